@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.18)
+project(tmbpy LANGUAGES CXX)
+
+option(TMBPY_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${TMBPY_WERROR}>:-Werror>)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# CppAD and Eigen come as Python distributions that hold headers.
+function(find_headers variable distribution folder)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+      "from importlib.metadata import distribution as d; print(d('${distribution}').locate_file('cmeel.prefix/${folder}'), end='')"
+    OUTPUT_VARIABLE path RESULT_VARIABLE status)
+  if(status)
+    message(FATAL_ERROR "The Python distribution ${distribution} is needed to build tmbpy")
+  endif()
+  set(${variable} "${path}" PARENT_SCOPE)
+endfunction()
+find_headers(CPPAD_HEADERS cmeel-cppad include)
+find_headers(EIGEN_HEADERS cmeel-eigen include/eigen3)
+
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+file(GLOB_RECURSE lane_sources CONFIGURE_DEPENDS cpp/lanes/*.cpp)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS cpp/*.cpp)
+list(REMOVE_ITEM runtime_sources ${binding_sources} ${lane_sources})
+
+# The runtime holds the only copy of CppAD's state. The extension and every compiled model call into it.
+add_library(tmbpy SHARED ${runtime_sources})
+target_include_directories(tmbpy PUBLIC cpp cpp/include)
+target_include_directories(tmbpy SYSTEM PRIVATE "${CPPAD_HEADERS}" "${EIGEN_HEADERS}")
+target_compile_definitions(tmbpy PRIVATE EIGEN_MPL2_ONLY)
+target_link_libraries(tmbpy PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# cpp/lanes is built once for each instruction set; the runtime picks one when it loads.
+function(add_lanes name)
+  add_library(lanes_${name} OBJECT ${lane_sources})
+  target_include_directories(lanes_${name} PRIVATE cpp cpp/include)
+  target_compile_definitions(lanes_${name} PRIVATE TMBPY_LANES=${name})
+  target_compile_options(lanes_${name} PRIVATE -fno-math-errno ${ARGN})
+  set_target_properties(lanes_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_sources(tmbpy PRIVATE $<TARGET_OBJECTS:lanes_${name}>)
+endfunction()
+if(lane_sources)
+add_lanes(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  add_lanes(avx2 -mavx2 -mfma)
+  target_compile_definitions(tmbpy PRIVATE TMBPY_HAS_AVX2)
+endif()
+endif()
+
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE tmbpy)
+target_compile_options(_core PRIVATE -O1)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+
+install(TARGETS tmbpy _core LIBRARY DESTINATION tmbpy)
+install(DIRECTORY cpp/include templates DESTINATION tmbpy)

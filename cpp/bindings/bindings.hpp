@@ -1,0 +1,44 @@
+// What the files of the Python extension share. src/tmbpy/_core.pyi documents the interface.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <string>
+#include <vector>
+
+namespace tmbpy::bindings {
+
+namespace py = pybind11;
+
+// Column-major doubles, converted from whatever Python gives.
+using Floats = py::array_t<double, py::array::f_style | py::array::forcecast>;
+using Integers = py::array_t<std::ptrdiff_t, py::array::f_style | py::array::forcecast>;
+
+template <class T, int Flags>
+std::vector<T> to_vector(const py::array_t<T, Flags>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+inline Floats to_array(const std::vector<double>& values) {
+  return Floats(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+// A message as a str, and a model's file as a str or None.
+py::object to_text(const std::string& text);
+py::object to_file(const std::string& file);
+
+// Runs `work`, which must not touch Python objects, while other Python threads go on.
+template <class Work>
+auto without_gil(Work&& work) {
+  py::gil_scoped_release release;
+  return work();
+}
+
+// A static Section adds its file's names to the module.
+struct Section {
+  explicit Section(void (*bind)(py::module_&));
+};
+
+}  // namespace tmbpy::bindings

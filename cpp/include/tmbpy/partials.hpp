@@ -1,0 +1,46 @@
+// A function of up to three numbers with its partial derivatives to third order, evaluated a block at a time.
+#pragma once
+
+namespace tmbpy {
+
+inline constexpr int max_arity = 3;
+inline constexpr int max_order = 3;
+inline constexpr int max_partials = 20;
+inline constexpr int block_size = 64;
+
+// Partial derivatives are numbered by order, then alphabetically:
+//   one argument    f  x  xx  xxx
+//   two             f  x y  xx xy yy  xxx xxy xyy yyy
+//   three           f  x y z  xx xy xz yy yz zz  xxx xxy xxz xyy xyz xzz yyy yyz yzz zzz
+constexpr int partial_count(int arity, int order) {
+  int count = 1;
+  for (int k = 1; k <= arity; ++k) count = count * (order + k) / k;
+  return count;
+}
+
+// The number of the partial that differentiates x, y and z times by the three arguments.
+constexpr int partial_number(int arity, int x, int y = 0, int z = 0) {
+  const int order = x + y + z, rest = y + z;
+  const int before = order == 0 ? 0 : partial_count(arity, order - 1);
+  return before + (arity == 3 ? rest * (rest + 1) / 2 + z : rest);
+}
+
+// One request. Every array has room for `count` rounded up to a multiple of 4, and none overlaps an output.
+struct Block {
+  int count;                       // at most block_size
+  int order;                       // fill the first partial_count(arity, order) outputs
+  unsigned active;                 // bit k is clear if no derivative by argument k will be read
+  const double* const* arguments;  // arguments[k][i]
+  double* const* partials;         // partials[number][i]: plain derivatives, without factorials
+};
+
+struct Function {
+  const char* name;
+  int arity;
+  // Safe on any thread, and never throws: outside its domain a function is NaN.
+  void (*evaluate)(const Block& block);
+  // Bit n is set if partial n is zero everywhere, which keeps Hessians sparse.
+  unsigned zero_partials = 0;
+};
+
+}  // namespace tmbpy

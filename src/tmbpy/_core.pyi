@@ -1,0 +1,148 @@
+"""The compiled core. Long calls release the GIL and answer Ctrl-C.
+
+`x` is the vector of all free parameters, fixed and random, in the model's order. `theta` and `u` are its fixed
+and its random entries, each in that order. Failures of the model raise `errors.model_error`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+#: The lower triangle of a symmetric matrix by columns, as SciPy takes it: (values, rows, starts).
+LowerTriangle = tuple[Floats, Integers, Integers]
+
+#: (message, file, line), for `errors.located`.
+Fault = tuple[str, str | None, int]
+
+instruction_set: str
+
+class Input:
+    """One item of data, copied. `name` is how messages show it."""
+
+    @staticmethod
+    def none(name: str) -> Input: ...
+    @staticmethod
+    def array(name: str, kind: str, values: Floats) -> Input:
+        """`kind` is "boolean", "integer" or "real". A 0-d array is a single number."""
+    @staticmethod
+    def text(name: str, text: str) -> Input: ...
+    @staticmethod
+    def sparse(
+        name: str, shape: Sequence[int], values: Floats, rows: Integers, starts: Integers
+    ) -> Input: ...
+    @staticmethod
+    def list(name: str, items: Sequence[Input]) -> Input: ...
+    @staticmethod
+    def mapping(name: str, keys: Sequence[str], items: Sequence[Input]) -> Input: ...
+    @staticmethod
+    def unusable(name: str, reason: str) -> Input:
+        """An item that is an error only if the model asks for it."""
+
+class Parameter:
+    def __init__(self, name: str, values: Floats, positions: Integers) -> None:
+        """`positions` gives, column-major, each entry's place in `x`, or -1 to hold it at its value."""
+
+class Run:
+    """A plain evaluation. Arrays are in their own shapes."""
+
+    value: float
+    #: Where the objective stopped being finite, if it did.
+    fault: Fault | None
+    reports: list[tuple[str, Floats]]
+    adreports: list[tuple[str, Floats]]
+
+class Model:
+    """A compiled library with its inputs. Immutable."""
+
+    def __init__(
+        self,
+        library: str,
+        data: dict[str, Input],
+        parameters: Sequence[Parameter],
+        is_random: NDArray[np.bool_],
+    ) -> None: ...
+    def parameter_order(self, x: ArrayLike) -> list[str]:
+        """The parameters that the model asks for, in order. It runs only until it has asked for all."""
+    def run(self, x: ArrayLike, simulate: bool = False, seed: int = 0) -> Run: ...
+    def record(self, x: ArrayLike, tilted: bool = False) -> Tape:
+        """If `tilted`, `x` gains one fixed effect ε for each adreported value r, and the objective Σ ε r."""
+    def cppad_derivatives(
+        self, x: ArrayLike, at: ArrayLike, weights: Floats | None = None
+    ) -> tuple[float, Floats, Floats, Floats]:
+        """Records at `x`; then, by CppAD's own sweeps at `at`: f, its gradient, its dense Hessian H and the
+        gradient of Σ weights * H. The oracle for tests."""
+
+class Tape:
+    """A recording. Making a `Plan` or a `SparseHessian` from it uses it up."""
+
+    value: float
+    fault: Fault | None
+    adreports: list[tuple[str, tuple[int, ...]]]
+    #: How many times the model's control flow depended on parameters, and where it first did.
+    branch_count: int
+    first_branch: tuple[str | None, int]
+
+class Plan:
+    """How to evaluate a recording quickly. Immutable, so threads share it."""
+
+    def __init__(self, tape: Tape, batch: bool = True) -> None:
+        """Without `batch`, all that depends on random effects takes the general path."""
+    #: Positions in `u` that have no curvature at any point.
+    flat_effects: list[int]
+    def describe(self) -> dict[str, object]:
+        """Sizes of the stages, batches, general path and factor."""
+
+class Workspace:
+    """Evaluates a plan. One thread at a time may use it."""
+
+    def __init__(
+        self, plan: Plan, tolerance: float = 1e-9, max_iterations: int = 200, threads: int = 1
+    ) -> None:
+        """The inner problem ends when Newton's step is below `tolerance` conditional standard deviations."""
+    def laplace(self, theta: ArrayLike, start: ArrayLike) -> float:
+        """Finds the mode from `start`, and returns the Laplace approximation (without random effects, the
+        objective). Starting from `mode` is the fast case. Where it fails it is not finite, and sets `failure`."""
+    #: "", "not finite", "derivative not finite", "not positive definite" or "no convergence".
+    failure: str
+    #: The position in `u` most to blame, or -1.
+    failed_effect: int
+    #: A copy of `u` where the last `laplace` ended, converged or not.
+    mode: Floats
+
+    # These need a `laplace` that succeeded, with no `joint` or `hessian` call since.
+    def gradient(self) -> Floats: ...
+    def inner_hessian(self) -> LowerTriangle: ...
+    def solve(self, b: ArrayLike) -> Floats:
+        """H⁻¹ b, where H is the inner Hessian."""
+    def solve_root(self, z: ArrayLike) -> Floats:
+        """Turns standard normal draws into draws with precision H."""
+    def mode_variances(self) -> Floats:
+        """The diagonal of H⁻¹."""
+    def report_variances(self) -> Floats:
+        """aᵀ H⁻¹ a for each adreported value r, where a = ∂r/∂u."""
+
+    # These take their own point.
+    def joint(self, x: ArrayLike) -> tuple[float, Floats]:
+        """The objective and its gradient, with nothing integrated out."""
+    def hessian(self, x: ArrayLike) -> Floats:
+        """The exact dense Hessian of a plan without random effects."""
+    def report_values(self, x: ArrayLike) -> Floats:
+        """All adreported values, each array column-major."""
+    def report_tangents(self, x: ArrayLike, directions: Floats) -> Floats:
+        """(∂r/∂x) @ directions, for directions of shape (len(x), k)."""
+    def report_gradient(self, x: ArrayLike, weights: ArrayLike) -> Floats:
+        """(∂r/∂x).T @ weights."""
+    def branches_hold(self, x: ArrayLike) -> bool:
+        """Whether the model would take the recorded branches at `x`."""
+    def profile(self) -> dict[str, tuple[int, float]]:
+        """Calls and seconds so far, by phase."""
+
+class SparseHessian:
+    """The exact Hessian of a recording by all of `x`. Safe on any thread."""
+
+    def __init__(self, tape: Tape) -> None: ...
+    def __call__(self, x: ArrayLike) -> LowerTriangle: ...
