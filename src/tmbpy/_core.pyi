@@ -146,3 +146,15 @@ class SparseHessian:
 
     def __init__(self, tape: Tape) -> None: ...
     def __call__(self, x: ArrayLike) -> LowerTriangle: ...
+
+def entry_arities() -> dict[str, int]:
+    """The catalogue of elementwise functions: how many numbers each takes."""
+
+def call_entry(name: str, arguments: Sequence[Floats], log: bool, lower_tail: bool, seed: int) -> Floats:
+    """Applies an entry of the catalogue to vectors of equal length."""
+
+def vector_density(name: str, x: Floats, parameter: Floats, log: bool) -> Floats:
+    """Applies "dmultinom" or "ddirichlet" to each row."""
+
+def vector_draws(name: str, sizes: Floats, parameter: Floats, seed: int) -> Floats:
+    """A row from "rmultinom" or "rdirichlet" for each row of the parameter."""
