@@ -21,7 +21,7 @@ class Cholesky {
   virtual double log_determinant() const = 0;
   // x ← H⁻¹ x.
   virtual void solve(double* x) = 0;
-  // x ← Pᵀ L⁻ᵀ x, which turns standard normal draws into draws with precision H.
+  // x ← Pᵀ L⁻ᵀ P x, which turns standard normal draws into draws with precision H.
   virtual void solve_root(double* x) = 0;
   // The entries of H⁻¹ on the pattern of H, by Takahashi's recursion. The factor stays usable.
   virtual void inverse_subset(double* values) = 0;
@@ -31,7 +31,7 @@ class Cholesky {
 };
 
 // The ordering and structure of L. Immutable, so threads share it.
-class CholeskyPlan {
+class TMBPY_API CholeskyPlan {
  public:
   // Fails, before allocating the factor, if it would not fit in memory.
   static std::shared_ptr<const CholeskyPlan> analyze(const SymmetricPattern& pattern);

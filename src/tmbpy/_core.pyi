@@ -158,3 +158,20 @@ def vector_density(name: str, x: Floats, parameter: Floats, log: bool) -> Floats
 
 def vector_draws(name: str, sizes: Floats, parameter: Floats, seed: int) -> Floats:
     """A row from "rmultinom" or "rdirichlet" for each row of the parameter."""
+
+class SparseCholesky:
+    """The factorisation that the engine uses, of a symmetric matrix given as a `LowerTriangle`."""
+
+    def __init__(self, rows: ArrayLike, starts: ArrayLike, threads: int = 1) -> None: ...
+    method: str
+    entry_count: int
+    flops: float
+    def factorize(self, values: ArrayLike) -> int | None:
+        """None, or the row at which the matrix proved not to be finite and positive definite."""
+    def log_determinant(self) -> float: ...
+    def solve(self, b: ArrayLike) -> Floats: ...
+    def solve_root(self, z: ArrayLike) -> Floats: ...
+    def inverse_subset(self) -> Floats:
+        """The inverse on the matrix's own pattern."""
+    def inverse_form(self, rows: ArrayLike, values: ArrayLike) -> float:
+        """aᵀ H⁻¹ a for the sparse vector a."""

@@ -1,0 +1,107 @@
+// The sparse factorisation on its own, and the ordering that it borrows from pymetis.
+#include <algorithm>
+
+#include "bindings/bindings.hpp"
+#include "sparse/cholesky.hpp"
+#include "sparse/ordering.hpp"
+
+namespace tmbpy::bindings {
+namespace {
+
+sparse::Rows to_rows(const Integers& rows) { return sparse::Rows(rows.data(), rows.data() + rows.size()); }
+
+sparse::Rows dissect_by_metis(const sparse::Graph& graph) {
+  const py::gil_scoped_acquire acquire;
+  if (py::module_::import("importlib.util").attr("find_spec")("pymetis").is_none()) return {};
+  const py::module_ metis = py::module_::import("pymetis");
+  const auto to_indices = [&](const auto& values) {
+    return py::array(static_cast<py::ssize_t>(values.size()), values.data())
+        .attr("astype")(metis.attr("zero_copy_dtype")());
+  };
+  const py::object adjacency = metis.attr("CSRAdjacency")(to_indices(graph.starts), to_indices(graph.items));
+  const py::tuple order_and_ranks = metis.attr("nested_dissection")(adjacency);
+  return to_rows(order_and_ranks[0].cast<Integers>());
+}
+
+void require(bool condition, const char* message) {
+  if (!condition) throw py::value_error(message);
+}
+
+SymmetricPattern checked_pattern(const Integers& rows, const Integers& starts) {
+  const SymmetricPattern pattern{to_vector(starts), to_rows(rows)};
+  const auto ascends = [](auto first, auto last) {
+    return std::adjacent_find(first, last, std::greater_equal<>()) == last;
+  };
+  const char* message = "each column must start at its diagonal, and its rows must ascend";
+  require(starts.size() > 0 && pattern.starts.front() == 0 && pattern.starts.back() == rows.size() &&
+              ascends(pattern.starts.begin(), pattern.starts.end()),
+          message);
+  for (Index j = 0; j < pattern.size(); ++j) {
+    const auto first = rows.data() + pattern.starts[j], last = rows.data() + pattern.starts[j + 1];
+    require(*first == j && last[-1] < pattern.size() && ascends(first, last), message);
+  }
+  return pattern;
+}
+
+struct SparseCholesky {
+  SparseCholesky(const Integers& rows, const Integers& starts, int threads)
+      : size(starts.size() - 1),
+        entry_count(rows.size()),
+        plan(CholeskyPlan::analyze(checked_pattern(rows, starts))),
+        factor(plan->make_factor(std::max(threads, 1))) {}
+
+  Cholesky& factored() const {
+    require(is_factored, "no matrix has been factorised");
+    return *factor;
+  }
+
+  template <void (Cholesky::*method)(double*)>
+  Floats transform(const Floats& vector) const {
+    require(vector.size() == size, "the vector must have one value for each row");
+    Floats result(size, vector.data());
+    (factored().*method)(result.mutable_data());
+    return result;
+  }
+
+  Index size, entry_count;
+  std::shared_ptr<const CholeskyPlan> plan;
+  std::unique_ptr<Cholesky> factor;
+  bool is_factored = false;
+};
+
+const Section section([](py::module_& module) {
+  sparse::set_nested_dissection(dissect_by_metis);
+  using Self = SparseCholesky;
+  py::class_<Self>(module, "SparseCholesky")
+      .def(py::init<const Integers&, const Integers&, int>(), py::arg("rows"), py::arg("starts"),
+           py::arg("threads") = 1)
+      .def_property_readonly("method", [](const Self& self) { return self.plan->method(); })
+      .def_property_readonly("entry_count", [](const Self& self) { return self.plan->factor_entry_count(); })
+      .def_property_readonly("flops", [](const Self& self) { return self.plan->factorization_flops(); })
+      .def("factorize",
+           [](Self& self, const Floats& values) -> std::optional<Index> {
+             require(values.size() == self.entry_count, "there must be one value for each entry");
+             self.is_factored = false;
+             self.is_factored = self.factor->factorize(values.data());
+             if (self.is_factored) return std::nullopt;
+             return self.factor->failed_row();
+           })
+      .def("log_determinant", [](const Self& self) { return self.factored().log_determinant(); })
+      .def("solve", &Self::transform<&Cholesky::solve>)
+      .def("solve_root", &Self::transform<&Cholesky::solve_root>)
+      .def("inverse_subset",
+           [](const Self& self) {
+             Floats values(self.entry_count);
+             self.factored().inverse_subset(values.mutable_data());
+             return values;
+           })
+      .def("inverse_form", [](const Self& self, const Integers& rows, const Floats& values) {
+        const auto exists = [&](Index row) { return 0 <= row && row < self.size; };
+        require(rows.size() == values.size() && std::all_of(rows.data(), rows.data() + rows.size(), exists),
+                "each value needs a row of the matrix");
+        return self.factored().inverse_form(rows.size(), to_rows(rows).data(), values.data());
+      });
+});
+
+}  // namespace
+}  // namespace tmbpy::bindings

@@ -1,0 +1,15 @@
+#include "sparse/cholesky.hpp"
+
+#include "sparse/factor.hpp"
+#include "sparse/ordering.hpp"
+
+namespace tmbpy {
+
+std::shared_ptr<const CholeskyPlan> CholeskyPlan::analyze(const SymmetricPattern& pattern) {
+  if (auto plan = sparse::tridiagonal_plan(pattern)) return plan;
+  const sparse::Graph graph = sparse::graph_of(pattern);
+  const sparse::Elimination elimination = sparse::choose_elimination(graph);
+  return sparse::simplicial_plan(pattern, graph, elimination);
+}
+
+}  // namespace tmbpy
