@@ -12,9 +12,9 @@ namespace {
 
 Rows (*nested_dissection)(const Graph&) = nullptr;
 
-// Dissection takes as long as about 12,000 flops of factorisation for each edge. A fit does the work of some
-// 200 factorisations, of which a better order may save a quarter.
-constexpr double flops_per_edge_worth_dissecting = 250;
+// Dissection takes as long as about 30,000 flops of factorisation for each edge. A fit does the work of some
+// 200 factorisations, of which a better order saves a tenth or more.
+constexpr double flops_per_edge_worth_dissecting = 1500;
 
 // An entry of the factor is also cleared, scattered and read in solves.
 double cost(const Elimination& elimination) { return elimination.flops + 30 * elimination.entries; }
