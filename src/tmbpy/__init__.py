@@ -3,6 +3,7 @@
 from tmbpy import functions
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
+from tmbpy.objective import BranchWarning, Objective, make_adfun
 
 __all__ = [
     "CompileError",
@@ -10,3 +11,4 @@ __all__ = [
     "UnsupportedError",
 ]
 __all__ += functions.__all__
+__all__ += ["BranchWarning", "Objective", "make_adfun"]

@@ -1,0 +1,155 @@
+"""The Hessian of the objective, and how the mode of the random effects moves with the fixed effects.
+
+Without random effects it is exact. With them it is a central difference of the exact gradient. Each step is a
+small share of that parameter's own standard deviation, so the result does not depend on units.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import isfinite, log2, sqrt
+
+import numpy as np
+
+from tmbpy.objective.evaluator import Evaluator, Point
+
+#: A step, in standard deviations given the other parameters.
+STEP = 3e-4
+#: How much the curvature may change across a step.
+SMOOTH = 2e-3
+#: Below this eigenvalue of the Hessian scaled to a unit diagonal, errors in the entries begin to matter.
+WEAK = 1e-4
+
+
+@dataclass(frozen=True)
+class Curvature:
+    hessian: np.ndarray
+    #: dû/dθ, with a row for each random effect.
+    mode_slopes: np.ndarray
+
+
+@dataclass
+class _Difference:
+    step: float
+    gradient_slope: np.ndarray
+    mode_slope: np.ndarray
+    curvature: float
+    #: The relative change of the curvature across the step, from 0 to 1. Rounding shows here too.
+    roughness: float
+
+
+def typical_size(theta: np.ndarray) -> np.ndarray:
+    """A guess at each parameter's scale, for when the objective has not yet given one."""
+    return np.maximum(np.abs(theta), 1)
+
+
+def unit_scales(hessian: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """The units in which the Hessian's diagonal is ±1, where it is not 0."""
+    root = np.sqrt(np.abs(hessian.diagonal()))
+    return np.divide(1, root, out=typical_size(theta), where=root > 1e-150)
+
+
+def measure_curvature(
+    evaluator: Evaluator,
+    point: Point,
+    guess: np.ndarray | None = None,
+    tick: Callable[[], None] = lambda: None,
+) -> Curvature:
+    """`guess` is roughly the Hessian's diagonal, and saves evaluations. `tick` is called for each column."""
+    size = point.theta.size
+    hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
+    if not np.isfinite(evaluator.gradient(point)).all():
+        return Curvature(hessian, mode_slopes)
+    if not point.mode.size:
+        hessian = evaluator.exact_hessian(point.theta)
+    else:
+        steps = (1e-4 if guess is None else 1e-3) * typical_size(point.theta)
+        if guess is not None:
+            steps = np.minimum(steps, STEP / np.sqrt(np.abs(guess) + 1e-300))
+        for k, direction in enumerate(np.eye(size)):
+            if found := _best_difference(evaluator, point, direction, steps[k]):
+                hessian[k], mode_slopes[:, k] = found.gradient_slope, found.mode_slope
+                if found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < STEP / 300:
+                    hessian[k, k] = 0  # lost in rounding
+            tick()
+    hessian = (hessian + hessian.T) / 2
+    if size > 1 and np.isfinite(hessian).all():
+        hessian = _refine_weak_directions(evaluator, point, hessian)
+    return Curvature(hessian, mode_slopes)
+
+
+def _best_difference(
+    evaluator: Evaluator, point: Point, direction: np.ndarray, step: float
+) -> _Difference | None:
+    best = too_long = None
+    for _ in range(8):
+        step = 2.0 ** round(log2(step))  # so that adding it rounds nothing
+        found = _difference(evaluator, point, direction, step)
+        length = step * sqrt(abs(found.curvature)) if found else np.inf
+        if found is None or length > 10 * STEP:
+            if best:
+                break
+            too_long = found or too_long
+            step *= max(STEP / length, 1e-3)
+            continue
+        if best is None or found.roughness < max(best.roughness / 2, SMOOTH):
+            best = found
+        elif best.roughness < 0.3:
+            break
+        if length < STEP / 300:
+            step *= 32
+        elif found.roughness > SMOOTH:
+            step *= max(SMOOTH / found.roughness / 2, 1 / 32)
+        else:
+            break
+    return best or too_long
+
+
+def _difference(evaluator: Evaluator, point: Point, direction: np.ndarray, step: float) -> _Difference | None:
+    def moved(multiple: int) -> Point | None:
+        other = evaluator.evaluate(point.theta + multiple * step * direction, point.mode)
+        return other if isfinite(evaluator.gradient(other).sum()) else None
+
+    ahead, behind = moved(1), moved(-1)
+    # The slope at `point` of the parabola through three points. At the domain's edge all lie on one side.
+    if ahead and behind:
+        points, weights = (behind, point, ahead), (-0.5, 0.0, 0.5)
+    elif ahead and (far := moved(2)):
+        points, weights = (point, ahead, far), (-1.5, 2.0, -0.5)
+    elif behind and (far := moved(-2)):
+        points, weights = (far, behind, point), (0.5, -2.0, 1.5)
+    else:
+        return None
+    gradients = np.array([evaluator.gradient(each) for each in points])
+    first, middle, last = (gradients @ direction).tolist()
+    bend, rise = abs(first - 2 * middle + last), abs(last - first)
+    slope = np.dot(weights, gradients) / step
+    mode_slope = np.dot(weights, [each.mode for each in points]) / step
+    return _Difference(step, slope, mode_slope, float(slope @ direction), bend / rise if bend < rise else 1.0)
+
+
+def _refine_weak_directions(evaluator: Evaluator, point: Point, hessian: np.ndarray) -> np.ndarray:
+    """Measures again along nearly flat combinations of parameters, which decide the largest errors.
+
+    Along a ridge, all that a difference finds is its own error, which changes with the step. So a direction
+    in which two steps disagree is flat.
+    """
+    scales = unit_scales(hessian, point.theta)
+    values, vectors = np.linalg.eigh(hessian * np.outer(scales, scales))
+    if not (weak := np.flatnonzero(np.abs(values) < WEAK)).size:
+        return hessian
+    rotated, flat = np.diag(values), []
+    for k in weak:
+        direction = scales * vectors[:, k]
+        longest = 1e-2 / np.abs(direction / typical_size(point.theta)).max()
+        step = min(STEP / sqrt(abs(values[k]) + 1e-300), longest)
+        short, long = (_difference(evaluator, point, direction, each) for each in (step, 2 * step))
+        if not (short and long):
+            continue
+        if abs(long.curvature - short.curvature) >= 0.1 * abs(short.curvature):
+            flat.append(k)
+        elif point.mode.size:
+            slope = (4 * short.gradient_slope - long.gradient_slope) / 3
+            rotated[k] = rotated[:, k] = (scales * slope) @ vectors
+    rotated[flat] = rotated[:, flat] = 0
+    refined = vectors @ rotated @ vectors.T / np.outer(scales, scales)
+    return (refined + refined.T) / 2

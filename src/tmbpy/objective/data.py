@@ -1,0 +1,214 @@
+"""Data as users hold them, copied into a few plain forms.
+
+The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict and `Unusable`.
+A missing value is NaN. pandas, polars and SciPy are never imported here: whoever holds their objects has.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import model_error
+
+LARGEST_EXACT_INTEGER = 2**53
+KINDS = {"b": "boolean", "i": "integer", "f": "real"}
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """An item that is an error only if the model asks for it."""
+
+    reason: str
+
+
+def named_items(table: Any, what: str) -> dict[str, Any]:
+    """The items of a mapping, or the columns of a table, by name and not yet copied."""
+    if table is None:
+        return {}
+    if not (isinstance(table, Mapping) or _is_table(table) or _is_a(table, "pandas", "Series")):
+        raise model_error(TypeError, f"{what} must be a dict or a DataFrame, not {type(table).__name__}")
+    items: dict[str, Any] = {}
+    for name, item in _pairs(table):
+        if isinstance(name, str):
+            items[name] = Unusable("several columns have this name") if name in items else item
+    return items
+
+
+def plain_copy(value: Any) -> Any:
+    """`value` in one of the plain forms, sharing no memory with it."""
+    try:
+        return _copy(value)
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        return Unusable(str(error))
+
+
+def real_array(value: Any, what: str) -> np.ndarray:
+    """A copy of numbers that must be usable now, such as starting values."""
+    if isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
+        value = [item.tolist() for item in value]
+    copy = plain_copy(value)
+    if not isinstance(copy, np.ndarray):
+        reason = copy.reason if isinstance(copy, Unusable) else f"it is {value!r:.60}"
+        raise model_error(TypeError, f"{what} must be a number or an array of numbers, but {reason}")
+    return copy.astype(float, copy=False)
+
+
+def to_input(name: str, value: Any) -> _core.Input:
+    """Hands a plain form to the core."""
+    match value:
+        case np.ndarray():
+            return _core.Input.array(
+                name, KINDS[value.dtype.kind], value.astype(float, order="F", copy=False)
+            )
+        case None:
+            return _core.Input.none(name)
+        case str():
+            return _core.Input.text(name, value)
+        case list():
+            return _core.Input.list(name, [to_input(f"{name}[{k}]", item) for k, item in enumerate(value)])
+        case dict():
+            items = [to_input(f"{name}[{key!r}]", item) for key, item in value.items()]
+            return _core.Input.mapping(name, list(value), items)
+        case Unusable():
+            return _core.Input.unusable(name, value.reason)
+    return _core.Input.sparse(name, value.shape, value.data, value.indices, value.indptr)
+
+
+def _is_a(value: Any, module: str, *classes: str) -> bool:
+    loaded = sys.modules.get(module)
+    return loaded is not None and any(isinstance(value, getattr(loaded, name)) for name in classes)
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return _is_a(value, "pandas", "DataFrame") or _is_a(value, "polars", "DataFrame")
+
+
+def _pairs(table: Any) -> Iterator[tuple[Any, Any]]:
+    if hasattr(table, "items"):
+        return iter(table.items())
+    names = table.dtype.names if isinstance(table, np.ndarray) else table.columns
+    return ((name, table[name]) for name in names)
+
+
+def _copy(value: Any) -> Any:
+    if value is None or isinstance(value, Unusable):
+        return value
+    if isinstance(value, str):
+        return value.encode().decode()  # refuses what is not valid text, and drops a subclass
+    if _is_table(value):
+        return _from_table(value)
+    if isinstance(value, np.ndarray | np.generic | Number | range):
+        return _from_array(np.asanyarray(value))
+    if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError("its keys are not all strings")
+        return {_copy(key): plain_copy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return _from_sequence(value)
+    if _is_a(value, "scipy.sparse", "sparray", "spmatrix"):
+        return _from_sparse(value)
+    if _is_a(value, "polars", "Series"):
+        return _from_polars(value)
+    if _is_a(value, "pandas", "Series", "Index"):
+        return _from_pandas(value.array)
+    if _is_a(value, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(value)
+    if (array := np.asarray(value)).ndim or array.dtype != object or _is_missing(value):
+        return _from_array(array)
+    raise TypeError(f"it is a {type(value).__name__}")
+
+
+def _is_missing(item: Any) -> bool:
+    return item is None or item is np.ma.masked or item is getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def _is_number(item: Any) -> bool:
+    return isinstance(item, Number | np.bool_) or _is_missing(item)
+
+
+def _from_array(array: np.ndarray) -> Any:
+    if np.ma.is_masked(array):
+        values = _from_array(np.ma.filled(array, 0))
+        return np.where(np.ma.getmaskarray(array), np.nan, values)
+    array = np.asarray(array)
+    match array.dtype.kind:
+        case "b":
+            return array.copy()
+        case "f":
+            return array.astype(float, order="F")
+        case "i" | "u":
+            if array.size and max(int(array.max()), -int(array.min())) > LARGEST_EXACT_INTEGER:
+                raise OverflowError("it holds integers beyond 2**53, which would be rounded")
+            return array.astype(np.int64)
+        case "U" | "T" if array.ndim == 0:
+            return _copy(array.item())
+        case "O" if all(map(_is_number, array.flat)):
+            numbers = np.array([np.nan if _is_missing(item) else item for item in array.flat])
+            return _from_array(numbers.astype(float if numbers.dtype == object else numbers.dtype)).reshape(
+                array.shape
+            )
+        case "O" if array.ndim == 1 and not any(isinstance(item, str) for item in array):
+            return [plain_copy(item) for item in array]
+        case "O" | "U" | "S" | "T":
+            raise TypeError("it holds text; pandas.Categorical turns labels into codes from 0")
+    raise TypeError(f"it holds values of type {array.dtype}")
+
+
+def _from_sequence(items: list | tuple) -> Any:
+    """Numbers, in lists nested evenly, are an array. Anything else stays a list."""
+    if all(map(_is_number, items)):
+        return _from_array(np.fromiter(items, dtype=object, count=len(items)))
+    copies = [plain_copy(item) for item in items]
+    nested = all(isinstance(item, list | tuple | range) for item in items)
+    if nested and all(isinstance(copy, np.ndarray) and copy.shape == copies[0].shape for copy in copies):
+        return np.array(copies)
+    return copies
+
+
+def _from_table(table: Any) -> Any:
+    """A DataFrame of numbers is a matrix. Any other table is a dict of columns."""
+    pairs = list(_pairs(table))
+    columns = [plain_copy(column) for _, column in pairs]
+    numeric = all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns)
+    coded = any(str(column.dtype).lower().startswith(("categor", "enum")) for _, column in pairs)
+    if numeric and not coded and not isinstance(table, np.ndarray):
+        return np.column_stack(columns) if columns else np.empty(table.shape)
+    return {str(name): column for (name, _), column in zip(pairs, columns, strict=True)}
+
+
+def _from_sparse(matrix: Any) -> Any:
+    if matrix.ndim != 2:
+        return _from_array(matrix.toarray())
+    if matrix.dtype.kind == "c":
+        raise TypeError(f"it holds values of type {matrix.dtype}")
+    copy = sys.modules["scipy.sparse"].csc_array(matrix, copy=True)
+    copy.check_format()
+    copy.sum_duplicates()
+    return copy.astype(float, copy=False)
+
+
+def _from_pandas(array: Any) -> Any:
+    if hasattr(array, "codes"):
+        return _from_array(np.ma.masked_less(array.codes, 0))
+    if array.dtype.kind in "biuf" and array.isna().any():
+        return array.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    return _from_array(np.asarray(array.to_numpy()))
+
+
+def _from_polars(series: Any) -> Any:
+    polars = sys.modules["polars"]
+    if series.dtype == polars.Enum:
+        series = series.to_physical()
+    elif series.dtype == polars.Categorical:
+        # Its own codes depend on what else the process has seen. Sorted labels give the codes of pandas.
+        series = series.cast(polars.String).rank("dense") - 1
+    return _from_array(series.to_numpy())

@@ -1,0 +1,157 @@
+"""Evaluates an objective for one thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import isfinite, nan, sqrt
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import ModelError
+from tmbpy.objective.recording import Recording, Recordings
+
+MOST_BRANCH_CHANGES = 50
+
+
+@dataclass(eq=False, slots=True)
+class Point:
+    """The objective at fixed effects `theta`. Nobody changes its arrays."""
+
+    theta: np.ndarray
+    value: float
+    #: The random effects where the inner problem ended.
+    mode: np.ndarray
+    #: Empty, one of `Workspace.failure`, "no branch holds", or the message of an error that the model raised.
+    failure: str = ""
+    failed_effect: int = -1
+    gradient: np.ndarray | None = None
+
+
+class Evaluator:
+    def __init__(self, recordings: Recordings) -> None:
+        self.recordings = recordings
+        self.recording = recordings.kept[0]
+        self.workspace = recordings.workspace(self.recording)
+        self._workspaces = {self.recording: self.workspace}
+        #: The point whose mode and factor the workspace holds.
+        self._held: Point | None = None
+
+    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
+        """Solves the inner problem from `start`."""
+        self._held = None
+        point = (
+            self._follow_branches(theta, start) if self.recording.has_branches else self._solve(theta, start)
+        )
+        self._held = point
+        return point
+
+    def gradient(self, point: Point) -> np.ndarray:
+        """NaN where the objective is undefined."""
+        if point.gradient is None:
+            failed = point.failure or not self._return_to(point)
+            point.gradient = np.full(point.theta.size, nan) if failed else self.workspace.gradient()
+        return point.gradient
+
+    def at(self, point: Point) -> _core.Workspace:
+        """The workspace, holding the mode and factor of a point that did not fail."""
+        if not self._return_to(point):
+            raise ModelError("The inner problem fails when it is started again from its own mode")
+        return self.workspace
+
+    def joint(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        self._held = None
+        self.select(x)
+        return self.workspace.joint(x)
+
+    def exact_hessian(self, x: np.ndarray) -> np.ndarray:
+        self._held = None
+        self.select(x)
+        return self.workspace.hessian(x)
+
+    def select(self, x: np.ndarray) -> Recording:
+        """Changes to a recording whose branches hold at `x`."""
+        if self.recording.has_branches and not self.workspace.branches_hold(x):
+            self._held = None
+            kept = self.recordings.kept
+            self._workspaces = {key: value for key, value in self._workspaces.items() if key in kept}
+            holding = (recording for recording in kept if self._workspace_for(recording).branches_hold(x))
+            recording = next(holding, None) or self.recordings.add(x)
+            self.recording, self.workspace = recording, self._workspace_for(recording)
+        return self.recording
+
+    def _workspace_for(self, recording: Recording) -> _core.Workspace:
+        if recording not in self._workspaces:
+            self._workspaces[recording] = self.recordings.workspace(recording)
+        return self._workspaces[recording]
+
+    def _return_to(self, point: Point) -> bool:
+        if self._held is not point:
+            if Evaluator.evaluate(self, point.theta, point.mode).failure:
+                return False
+            self._held = point
+        return True
+
+    def _solve(self, theta: np.ndarray, start: np.ndarray) -> Point:
+        workspace = self.workspace
+        value = workspace.laplace(theta, start)
+        if isfinite(value):
+            return Point(theta, value, workspace.mode)
+        return Point(theta, value, workspace.mode, workspace.failure or "not finite", workspace.failed_effect)
+
+    def _follow_branches(self, theta: np.ndarray, u: np.ndarray) -> Point:
+        """Solves again until the branches that were recorded are those taken at the mode."""
+        tried: dict[Recording, Point] = {}
+        try:
+            recording = self.select(self.recordings.join(theta, u))
+            while recording not in tried and len(tried) < MOST_BRANCH_CHANGES:
+                tried[recording] = point = self._solve(theta, u)
+                if not np.isfinite(point.mode).all():
+                    return point
+                u, solved = point.mode, recording
+                if (recording := self.select(self.recordings.join(theta, u))) is solved:
+                    return point
+        except ModelError as error:
+            return Point(theta, nan, u, str(error))
+        return Point(theta, nan, u, "no branch holds")
+
+
+class ProfilingEvaluator(Evaluator):
+    """For `profile=`: the inner problem also optimises some fixed effects b, which are not integrated out.
+
+    The objective is L(θ, b̂(θ)), where L is the Laplace approximation over the true random effects, and b̂ is
+    part of the joint mode. `Point.mode` and the workspace cover b as well.
+    """
+
+    def __init__(self, recordings: Recordings, marginal: Recordings) -> None:
+        super().__init__(recordings)
+        self._marginal = Evaluator(marginal)
+        self._last: tuple[Point, Point] | None = None
+
+    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
+        point = super().evaluate(theta, start)
+        if not point.failure:
+            marginal = self._marginal_point(point)
+            point.value, point.failure = marginal.value, marginal.failure
+        return point
+
+    def gradient(self, point: Point) -> np.ndarray:
+        if point.gradient is None and not point.failure:
+            ours, marginal = self.recordings, self._marginal.recordings
+            slope = np.zeros(ours.is_random.size)
+            slope[marginal.fixed] = self._marginal.gradient(self._marginal_point(point))
+            # The mode moves by −H⁻¹ ∂²f/∂u∂θ, so the chain rule needs one product with the joint Hessian.
+            pull = self.at(point).solve(slope[ours.random])
+            point.gradient = slope[ours.fixed]
+            if (length := sqrt(abs(pull @ slope[ours.random]))) > 0:
+                step = 1e-4 / length
+                ahead = self.joint(ours.join(point.theta, point.mode + step * pull))[1]
+                behind = self.joint(ours.join(point.theta, point.mode - step * pull))[1]
+                point.gradient -= (ahead - behind)[ours.fixed] / (2 * step)
+        return super().gradient(point)
+
+    def _marginal_point(self, point: Point) -> Point:
+        if self._last is None or self._last[0] is not point:
+            x, marginal = self.recordings.join(point.theta, point.mode), self._marginal.recordings
+            self._last = point, self._marginal.evaluate(x[marginal.fixed], x[marginal.random])
+        return self._last[1]

@@ -1,0 +1,154 @@
+"""Where named arrays lie in one vector, and the labels of its entries."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.objective.data import real_array
+
+
+def unknown_name(name: object, known: Iterable[str], where: str, kind: str) -> Exception:
+    known = list(known)
+    close = get_close_matches(str(name), known, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The choices are: {listed(known) or 'none'}."
+    return model_error(KeyError, f"{where} names {name!r}, which is not {kind}. {hint}")
+
+
+def listed(labels: Sequence[str], limit: int = 12) -> str:
+    """Words for a sentence: a, b and c."""
+    if len(labels) > limit:
+        return f"{', '.join(labels[:limit])} and {len(labels) - limit} more"
+    return " and ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    #: In the array's own shape. Entries that are not in the vector keep these values.
+    values: np.ndarray
+    #: Column-major, each entry's place in the vector, or -1. Entries may share a place.
+    positions: np.ndarray
+
+    def labels(self, entries: np.ndarray) -> list[str]:
+        name, shape = self.name, self.values.shape
+        if not shape or not entries.size:
+            return [name] * entries.size
+        indices = [axis.tolist() for axis in np.unravel_index(entries, shape, order="F")]
+        template = ",".join(["%d"] * len(shape))
+        return [f"{name}[{template % index}]" for index in zip(*indices, strict=True)]
+
+
+class Layout:
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self.blocks = {block.name: block for block in blocks}
+        self.size = 1 + max((int(b.positions.max(initial=-1)) for b in self.blocks.values()), default=-1)
+
+    @classmethod
+    def of_reports(cls, reports: Iterable[tuple[str, Sequence[int]]]) -> "Layout":
+        """Arrays end to end. A name that is reported again gains a last axis, or is flat if shapes differ."""
+        parts: dict[str, list[tuple[tuple[int, ...], np.ndarray]]] = {}
+        end = 0
+        for name, shape in reports:
+            start, end = end, end + prod(shape)
+            parts.setdefault(name, []).append((tuple(shape), np.arange(start, end)))
+        blocks = []
+        for name, calls in parts.items():
+            shapes, places = zip(*calls, strict=True)
+            positions, shape = np.concatenate(places), shapes[0]
+            if len(calls) > 1:
+                shape = (*shape, len(calls)) if len(set(shapes)) == 1 else positions.shape
+            blocks.append(Block(name, np.zeros(shape), positions))
+        return cls(blocks)
+
+    def subset(self, names: Iterable[str]) -> "Layout":
+        """The vector of just these arrays, in their present order."""
+        names, blocks, size = set(names), [], 0
+        for block in self.blocks.values():
+            if block.name in names:
+                free = block.positions >= 0
+                shift = size - block.positions[free].min() if free.any() else 0
+                blocks.append(Block(block.name, block.values, np.where(free, block.positions + shift, -1)))
+                size = max(size, 1 + blocks[-1].positions.max(initial=-1))
+        return Layout(blocks)
+
+    def mask(self, names: Iterable[str]) -> np.ndarray:
+        """Which places belong to these arrays."""
+        mask = np.zeros(self.size + 1, dtype=bool)
+        for name in names:
+            mask[self.blocks[name].positions] = True
+        return mask[:-1]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A place that several entries share takes the label of the first."""
+        labels = np.empty(self.size, dtype=object)
+        for block in self.blocks.values():
+            entries = np.flatnonzero(block.positions >= 0)
+            places, first = np.unique(block.positions[entries], return_index=True)
+            labels[places] = block.labels(entries[first])
+        return labels.tolist()
+
+    def unpack(self, vector: np.ndarray, held: float | None = None) -> dict[str, np.ndarray]:
+        """The arrays by name. Entries that are not in the vector take `held`, or else their own values."""
+        arrays = {}
+        for name, block in self.blocks.items():
+            flat = block.values.flatten("F") if held is None else np.full(block.values.size, held)
+            free = block.positions >= 0
+            flat[free] = vector[block.positions[free]]
+            arrays[name] = flat.reshape(block.values.shape, order="F")[()]
+        return arrays
+
+    def vector(self, given: Any, default: np.ndarray, what: str) -> np.ndarray:
+        """A copy of a user's vector, or `default` with the changes that a dict gives by name or label."""
+        if type(given) is np.ndarray and given.shape == (self.size,) and given.dtype == float:
+            return given.copy()
+        if hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
+            return self._changed(default, given, what)
+        if isinstance(given, Mapping) and not given:
+            return default.copy()
+        vector = real_array(given, what)
+        if vector.size != self.size or (vector.size and vector.squeeze().ndim > 1):
+            raise model_error(
+                ValueError,
+                f"{what} has shape {vector.shape}, but needs {self.size} values: {listed(self.labels)}",
+            )
+        return vector.ravel()
+
+    def places(self, name: str, what: str) -> np.ndarray:
+        """The places of an array's entries, or of one label."""
+        if name in self.blocks:
+            return self.blocks[name].positions
+        if (label := str(name).replace(" ", "")) in self.labels:
+            return np.array([self.labels.index(label)])
+        known = dict.fromkeys([*self.blocks, *self.labels[:1000]])
+        raise unknown_name(name, known, what, "among the parameters that are estimated here")
+
+    def _changed(self, default: np.ndarray, changes: Mapping[str, Any], what: str) -> np.ndarray:
+        vector = default.copy()
+        for name, value in changes.items():
+            places, values = self.places(name, what), real_array(value, f"{what}[{name!r}]")
+            shape = self.blocks[name].values.shape if name in self.blocks else ()
+            if values.size != 1 and not fits(values.shape, shape):
+                raise model_error(
+                    ValueError, f"{what}[{name!r}] has shape {values.shape}, but {name} has shape {shape}"
+                )
+            free = places >= 0
+            flat = np.broadcast_to(values.ravel("F"), places.shape)[free]
+            vector[places[free]] = flat
+            if not np.array_equal(vector[places[free]], flat, equal_nan=True):
+                raise model_error(
+                    ValueError, f"{what}[{name!r}] differs between entries that map makes equal"
+                )
+        return vector
+
+
+def fits(given: Sequence[int], shape: Sequence[int]) -> bool:
+    """Whether values come flat or in `shape`. Axes of length 1 do not count."""
+    axes = [n for n in given if n != 1]
+    return prod(given) == prod(shape) and (len(axes) <= 1 or axes == [n for n in shape if n != 1])

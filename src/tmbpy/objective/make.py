@@ -1,0 +1,108 @@
+"""`make_adfun`: compiles a model, and checks what it is given."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tmbpy.errors import model_error
+from tmbpy.objective.data import named_items, plain_copy, real_array
+from tmbpy.objective.layout import listed, unknown_name
+from tmbpy.objective.objective import Objective
+from tmbpy.objective.parameters import map_codes
+from tmbpy.objective.problem import Problem, Settings
+from tmbpy.program import Program
+
+
+def make_adfun(
+    model: Callable[..., Any] | str | os.PathLike[str] | Program,
+    data: Any,
+    parameters: Mapping[str, Any],
+    random: str | Iterable[str] | None = (),
+    map: Mapping[str, Any] | None = None,
+    profile: str | Iterable[str] | None = (),
+    *,
+    inner_tolerance: float = 1e-9,
+    inner_iterations: int = 200,
+    threads: int | None = None,
+) -> Objective:
+    """The negative log-likelihood of a model, with its random effects integrated out.
+
+    Args:
+        model: A `@model` function, or the path of a `.py` file that holds one, or of a TMB template.
+        data: A dict or a DataFrame. It is copied, and items that the model does not use are ignored.
+        parameters: Starting values by name.
+        random: The parameters to integrate out by the Laplace approximation.
+        map: Codes by parameter. Entries with equal codes share a value, and `None` fixes an entry.
+        profile: Fixed effects to optimise in the inner problem, beside the random effects.
+        inner_tolerance: The inner problem ends when Newton's step is below this many standard deviations.
+        inner_iterations: The most Newton steps that the inner problem may take.
+        threads: By default `TMBPY_NUM_THREADS`, or else all cores. Results do not depend on it.
+    """
+    if not (inner_tolerance > 0 and inner_iterations >= 1 and (threads is None or threads >= 1)):
+        raise ValueError("inner_tolerance, inner_iterations and threads must be positive")
+    given = named_items(data, "data")
+    values = {
+        name: real_array(value, f"The parameter {name}")
+        for name, value in named_items(parameters, "parameters").items()
+    }
+    random, profile = _names(random, values, "random"), _names(profile, values, "profile")
+    if both := [name for name in random if name in profile]:
+        raise model_error(ValueError, f"random and profile both name {listed(both)}")
+    maps = named_items(map, "map")
+    codes = {name: map_codes(name, maps[name], values[name].shape) for name in _names(maps, values, "map")}
+
+    program = _compile(model)
+    if program.arguments is not None:
+        given = _data_arguments(program, program.arguments, given, values)
+    # Module constants are copied now, like the data.
+    program = replace(
+        program, constants={k: plain_copy(v) for k, v in program.constants.items()}, defaults={}
+    )
+    copies = {name: plain_copy(value) for name, value in given.items()}
+    settings = Settings(inner_tolerance, inner_iterations, threads)
+    return Objective(Problem(program, copies, values, codes, random, profile, settings))
+
+
+def _compile(model: Any) -> Program:
+    if isinstance(model, Program):
+        return model
+    if isinstance(model, str | os.PathLike):
+        model = Path(model).expanduser()
+        if not model.is_file():
+            raise model_error(FileNotFoundError, f"There is no model file {model}")
+        if model.suffix != ".py":
+            from tmbpy.template import compile_template
+
+            return compile_template(model)
+    elif not callable(model):
+        raise model_error(TypeError, f"model must be a function or a path, not {type(model).__name__}")
+    from tmbpy.dsl import compile_model
+
+    return compile_model(model)
+
+
+def _names(given: str | Iterable[str] | None, parameters: Mapping[str, Any], what: str) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) else () if given is None else tuple(dict.fromkeys(given))
+    for name in names:
+        if name not in parameters:
+            raise unknown_name(name, parameters, what, "a parameter")
+    return names
+
+
+def _data_arguments(
+    program: Program, arguments: tuple[str, ...], data: dict[str, Any], parameters: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values of a Python model's arguments that are not parameters."""
+    for name in parameters:
+        if name not in arguments:
+            raise unknown_name(name, arguments, "parameters", f"an argument of {program.name}")
+    available = {**program.defaults, **data}
+    if missing := [name for name in arguments if name not in parameters and name not in available]:
+        unused = [name for name in data if name not in arguments]
+        hint = f" The data also hold {listed(unused)}, which it does not take." if unused else ""
+        raise model_error(
+            KeyError, f"{program.name} takes {listed(missing)}, which neither data nor parameters give.{hint}"
+        )
+    return {name: available[name] for name in arguments if name not in parameters}

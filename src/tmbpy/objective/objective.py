@@ -1,0 +1,211 @@
+"""The object that `make_adfun` returns."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from math import isfinite
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import model_error
+from tmbpy.objective.curvature import Curvature, measure_curvature
+from tmbpy.objective.data import plain_copy
+from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
+from tmbpy.objective.failure import explain, not_finite
+from tmbpy.objective.joint import Joint, reported
+from tmbpy.objective.layout import listed, unknown_name
+from tmbpy.objective.problem import Problem
+from tmbpy.objective.recording import Recording, Recordings
+
+
+class _Caller(threading.local):
+    evaluator: Evaluator | None = None
+    last: Point | None = None
+
+
+class Objective:
+    """A negative log-likelihood as a function of its free fixed effects. Threads may share it.
+
+    A point `x` is a vector like `par`, or a dict of changes to the default point by name. The default point
+    is the last fit, or else the best point seen.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        began = perf_counter()
+        self.problem = problem
+        #: `layout` and `start` cover all free parameters; `fixed` and `effects` are its two parts.
+        self.model, self.layout, self.start = problem.bind()
+        inner = (*problem.random, *problem.profile)
+        self.fixed = self.layout.subset(self.layout.blocks.keys() - inner)
+        self.effects = self.layout.subset(inner)
+        self.recordings = self._record(self.model, inner, warn=problem.program.arguments is None)
+        if flat := self.recordings.kept[0].plan.flat_effects:
+            raise model_error(
+                ValueError,
+                f"The objective has no curvature in {listed([self.effects.labels[k] for k in flat])}. "
+                "A random effect needs a distribution; one that is not used can be fixed with map.",
+            )
+        #: The recordings in which only the true random effects are random.
+        self.marginal = self.recordings
+        if problem.profile:
+            self.marginal = self._record(problem.model(self.layout, problem.random), problem.random)
+        #: Where the last fit ended, and the lowest point seen.
+        self.fitted: Point | None = None
+        self.best: Point | None = None
+        #: The lower and upper bounds of the last fit.
+        self.bounds = np.full(self.fixed.size, -np.inf), np.full(self.fixed.size, np.inf)
+        self._failed: Point | None = None
+        self._curvature: tuple[np.ndarray, Curvature] | None = None
+        self._caller = _Caller()
+        self.setup_seconds = perf_counter() - began
+
+    def _record(self, model: _core.Model, random: tuple[str, ...], warn: bool = False) -> Recordings:
+        tape = model.record(self.start)
+        if not isfinite(tape.value):
+            raise model_error(ValueError, not_finite(tape.value, tape.fault, " at the starting values"))
+        first = Recording(model, self.start, tape)
+        return Recordings(model, self.layout.mask(random), self.problem.settings, first, warn=warn)
+
+    @property
+    def par(self) -> np.ndarray:
+        """The starting values of the free fixed effects."""
+        return self.start[self.recordings.fixed]
+
+    @property
+    def names(self) -> list[str]:
+        """The labels of `par`, such as beta[0]."""
+        return list(self.fixed.labels)
+
+    @property
+    def joint(self) -> Joint:
+        return Joint(self)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the objective was undefined, the last time that it was."""
+        return self.explain(self._failed) if self._failed else None
+
+    def fn(self, x: Any = None) -> float:
+        """The objective. Where it is undefined this is NaN or infinite, and `failure` says why."""
+        return self.point(x).value
+
+    def gr(self, x: Any = None) -> np.ndarray:
+        """The exact gradient of `fn`."""
+        point = self.point(x)
+        gradient = self.evaluator.gradient(point)
+        if not np.isfinite(gradient).all():
+            self._failed = point
+        return gradient.copy()
+
+    def he(self, x: Any = None) -> np.ndarray:
+        """The Hessian of `fn`: exact without random effects, and a difference of `gr` with them."""
+        point = self.point(x)
+        if not self.effects.size and not point.failure:
+            return self.evaluator.exact_hessian(point.theta)
+        return self.curvature(point).hessian.copy()
+
+    def unpack(self, x: Any = None) -> dict[str, np.ndarray]:
+        """All parameters by name and in their own shapes, with the random effects at their mode."""
+        return self.layout.unpack(self.all_parameters(x))
+
+    def report(self, x: Any = None) -> dict[str, np.ndarray]:
+        """The reported values by name, with the random effects at their mode."""
+        return reported(self.model.run(self.all_parameters(x)))
+
+    def simulate(self, x: Any = None, seed: Any = None) -> dict[str, np.ndarray]:
+        """What the model reports when it simulates. `seed` is as for `numpy.random.default_rng`."""
+        seed = int(np.random.default_rng(seed).integers(2**63))
+        return reported(self.model.run(self.all_parameters(x), simulate=True, seed=seed))
+
+    def with_data(self, /, **changes: Any) -> Objective:
+        """A new object with the same model and starting values, in which these data items are replaced."""
+        problem = self.problem
+        for name in changes:
+            if name not in problem.data:
+                raise unknown_name(name, problem.data, "with_data", "among the model's data")
+        copies = {name: plain_copy(value) for name, value in changes.items()}
+        return Objective(replace(problem, data={**problem.data, **copies}))
+
+    def __repr__(self) -> str:
+        sizes = f"{self.fixed.size} fixed and {self.effects.size} random effects"
+        return f"<Objective {self.problem.program.name}: {sizes}>"
+
+    # What inference builds on.
+
+    @property
+    def evaluator(self) -> Evaluator:
+        """The calling thread's own."""
+        if self._caller.evaluator is None:
+            self._caller.evaluator = self.new_evaluator()
+        return self._caller.evaluator
+
+    def new_evaluator(self) -> Evaluator:
+        """One without a history, so that its results are the same in any process."""
+        if self.problem.profile:
+            return ProfilingEvaluator(self.recordings, self.marginal)
+        return Evaluator(self.recordings)
+
+    def theta(self, x: Any, what: str = "x") -> np.ndarray:
+        """The vector of fixed effects that a user's `x` stands for."""
+        known = self.fitted or self.best
+        default = known.theta if known else self.par
+        return default if x is None else self.fixed.vector(x, default, what)
+
+    def point(self, x: Any, what: str = "x") -> Point:
+        """Evaluates at `x`, unless that has been done."""
+        theta, caller = self.theta(x, what), self._caller
+        for known in (self.fitted, caller.last, self.best):
+            if known and known.theta.tobytes() == theta.tobytes():
+                return known
+        first = [known.mode for known in dict.fromkeys((caller.last, self.best)) if known]
+        for start in (*first, self.start[self.recordings.random]):
+            if np.isnan(theta).any():
+                point = Point(theta, np.nan, start, "not finite")
+            elif not (point := self.evaluator.evaluate(theta, start)).failure:
+                caller.last = point
+                self.offer(point)
+                return point
+            if not start.size:
+                break
+        self._failed = point
+        return point
+
+    def defined_point(self, x: Any, what: str = "x") -> Point:
+        """Like `point`, but raises where the objective is undefined."""
+        point = self.point(x, what)
+        if point.failure:
+            raise model_error(ValueError, self.explain(point))
+        return point
+
+    def all_parameters(self, x: Any) -> np.ndarray:
+        """The fixed effects joined with the mode of the random effects."""
+        if not self.effects.size:
+            return self.theta(x).copy()
+        point = self.defined_point(x)
+        return self.recordings.join(point.theta, point.mode)
+
+    def offer(self, point: Point) -> None:
+        """Keeps the point if it is the best so far."""
+        if self.best is None or point.value < self.best.value:
+            self.best = point
+
+    def explain(self, point: Point) -> str:
+        x = self.recordings.join(point.theta, point.mode)
+        return explain(point, x, self.model, self.layout, self.effects)
+
+    def curvature(self, point: Point, tick: Callable[[], None] = lambda: None) -> Curvature:
+        """The last result is kept, so that `fit`, `he` and `sdreport` share it."""
+        kept = self._curvature
+        if kept and np.array_equal(kept[0], point.theta):
+            return kept[1]
+        curvature = measure_curvature(self.evaluator, point, tick=tick)
+        self.keep_curvature(point, curvature)
+        return curvature
+
+    def keep_curvature(self, point: Point, curvature: Curvature) -> None:
+        self._curvature = point.theta, curvature

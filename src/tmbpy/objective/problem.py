@@ -1,0 +1,61 @@
+"""All that defines an objective, checked and copied, and its hand-over to the core."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import model_error
+from tmbpy.objective.data import plain_copy, to_input
+from tmbpy.objective.layout import Layout, listed
+from tmbpy.objective.parameters import lay_out
+from tmbpy.program import Program
+
+
+@dataclass(frozen=True)
+class Settings:
+    inner_tolerance: float
+    inner_iterations: int
+    #: None leaves the choice to the machine on which the object is used.
+    threads: int | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    program: Program
+    #: In the plain forms of `data`.
+    data: Mapping[str, Any]
+    parameters: Mapping[str, np.ndarray]
+    #: From `map_codes`.
+    codes: Mapping[str, np.ndarray]
+    random: tuple[str, ...]
+    profile: tuple[str, ...]
+    settings: Settings
+
+    def bind(self) -> tuple[_core.Model, Layout, np.ndarray]:
+        """The model on its inputs, with the layout and starting values of all free parameters."""
+        inner, arguments = (*self.random, *self.profile), self.program.arguments
+        order = [name for name in arguments or self.parameters if name in self.parameters]
+        layout, start = lay_out(order, self.parameters, self.codes)
+        model = self.model(layout, inner)
+        if arguments is None and (declared := model.parameter_order(start)) != order:
+            # As in TMB, a template ignores parameters that it does not declare.
+            if unused := [name for name in inner if name not in declared]:
+                raise model_error(
+                    ValueError, f"{self.program.name} never uses the random effect {listed(unused)}"
+                )
+            layout, start = lay_out(declared, self.parameters, self.codes)
+            model = self.model(layout, inner)
+        if (bad := np.flatnonzero(~np.isfinite(start))).size:
+            raise model_error(ValueError, f"The starting value of {layout.labels[bad[0]]} is {start[bad[0]]}")
+        return model, layout, start
+
+    def model(self, layout: Layout, random: tuple[str, ...]) -> _core.Model:
+        constants = {name: plain_copy(value) for name, value in self.program.constants.items()}
+        data = {name: to_input(name, value) for name, value in {**self.data, **constants}.items()}
+        parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
+        return _core.Model(str(self.program.library), data, parameters, layout.mask(random))

@@ -1,0 +1,88 @@
+"""The recordings of one model, which all threads share.
+
+A model whose control flow depends on parameters has one recording for each way through it. Others have one.
+"""
+
+from __future__ import annotations
+
+import os
+import warnings
+from functools import cached_property
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import located
+from tmbpy.objective.layout import Layout
+from tmbpy.objective.problem import Settings
+
+KEPT_RECORDINGS = 32
+
+
+class BranchWarning(UserWarning):
+    """A model has taken another branch than at its starting values, which TMB would not have done."""
+
+
+class Recording:
+    def __init__(self, model: _core.Model, x: np.ndarray, tape: _core.Tape) -> None:
+        self._model, self._x = model, x
+        self.has_branches = tape.branch_count > 0
+        self.first_branch = tape.first_branch
+        self.reports = Layout.of_reports(tape.adreports)
+        self.plan = _core.Plan(tape)
+
+    @cached_property
+    def sparse_hessian(self) -> _core.SparseHessian:
+        return _core.SparseHessian(self._model.record(self._x))
+
+
+class Recordings:
+    def __init__(
+        self,
+        model: _core.Model,
+        is_random: np.ndarray,
+        settings: Settings,
+        first: Recording,
+        tilted: bool = False,
+        warn: bool = False,
+    ) -> None:
+        """`is_random` covers the model's own parameters. A tilted recording has its ε after them."""
+        self.model, self.settings, self.tilted = model, settings, tilted
+        self.model_size = is_random.size
+        self.is_random = np.r_[is_random, np.zeros(first.reports.size, bool)] if tilted else is_random
+        self.fixed, self.random = np.flatnonzero(~self.is_random), np.flatnonzero(self.is_random)
+        #: Newest first. It is replaced, never changed, so that readers need no lock.
+        self.kept: tuple[Recording, ...] = (first,)
+        self._warn = warn
+
+    def join(self, theta: np.ndarray, u: np.ndarray) -> np.ndarray:
+        x = np.empty(self.is_random.size)
+        x[self.fixed], x[self.random] = theta, u
+        return x
+
+    def workspace(self, recording: Recording) -> _core.Workspace:
+        settings = self.settings
+        threads = settings.threads or default_threads()
+        return _core.Workspace(recording.plan, settings.inner_tolerance, settings.inner_iterations, threads)
+
+    def add(self, x: np.ndarray) -> Recording:
+        """Records the model again, at a point where none of the kept recordings holds."""
+        x = x[: self.model_size].copy()
+        recording = Recording(self.model, x, self.model.record(x, self.tilted))
+        self.kept = (recording, *self.kept[: KEPT_RECORDINGS - 1])
+        if self._warn:
+            self._warn = False
+            notice = (
+                "The model branches on a parameter, and has now taken another branch. tmbpy follows the code "
+                "as written; TMB would have kept the branch taken at the starting values. The first is at:"
+            )
+            warnings.warn(located(notice, *recording.first_branch), BranchWarning, stacklevel=2)
+        return recording
+
+
+def default_threads() -> int:
+    if chosen := os.environ.get("TMBPY_NUM_THREADS", "").strip():
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise ValueError(f"TMBPY_NUM_THREADS must be a positive whole number, not {chosen!r}")
+        return int(chosen)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
