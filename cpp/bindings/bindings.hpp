@@ -25,6 +25,14 @@ inline Floats to_array(const std::vector<double>& values) {
   return Floats(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+// An argument or result that is copied from or to a flat NumPy array, so that the call needs no GIL.
+struct Doubles : std::vector<double> {
+  Doubles() = default;
+  Doubles(std::vector<double> values) : std::vector<double>(std::move(values)) {}
+};
+
+using ReleaseGil = py::call_guard<py::gil_scoped_release>;
+
 // A message as a str, and a model's file as a str or None.
 py::object to_text(const std::string& text);
 py::object to_file(const std::string& file);
@@ -42,3 +50,18 @@ struct Section {
 };
 
 }  // namespace tmbpy::bindings
+
+template <>
+struct pybind11::detail::type_caster<tmbpy::bindings::Doubles> {
+  PYBIND11_TYPE_CASTER(tmbpy::bindings::Doubles, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool) {
+    const auto array = tmbpy::bindings::Floats::ensure(source);
+    if (array) value = tmbpy::bindings::to_vector(array);
+    return static_cast<bool>(array);
+  }
+
+  static handle cast(const tmbpy::bindings::Doubles& values, return_value_policy, handle) {
+    return tmbpy::bindings::to_array(values).release();
+  }
+};

@@ -42,6 +42,8 @@ py::handle built_in_exception(ErrorKind kind) {
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const Interrupted&) {
+    // check_signals() has left the handler's exception set.
   } catch (const Error& error) {
     const py::object exception =
         py::module_::import("tmbpy.errors")
@@ -51,9 +53,9 @@ void translate(std::exception_ptr thrown) {
   }
 }
 
-void check_signals() {
+bool check_signals() {
   py::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  return PyErr_CheckSignals() != 0;
 }
 
 }  // namespace

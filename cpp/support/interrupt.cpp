@@ -8,7 +8,7 @@
 namespace tmbpy {
 namespace {
 
-void (*interrupt_check)() = nullptr;
+bool (*interrupt_check)() = nullptr;
 unsigned long signal_thread = 0;
 double last_check = 0;
 
@@ -26,7 +26,7 @@ double coarse_seconds() {
 
 }  // namespace
 
-void set_interrupt_check(void (*check)(), unsigned long main_thread) {
+void set_interrupt_check(bool (*check)(), unsigned long main_thread) {
   interrupt_check = check;
   signal_thread = main_thread;
   pthread_atfork(nullptr, nullptr, [] { signal_thread = this_thread(); });
@@ -37,7 +37,7 @@ void poll_interrupt() {
   const double now = coarse_seconds();
   if (now - last_check < 0.1) return;
   last_check = now;
-  interrupt_check();
+  if (interrupt_check()) throw Interrupted();
 }
 
 }  // namespace tmbpy

@@ -5,8 +5,11 @@
 
 namespace tmbpy {
 
-// `check` throws if a signal is pending. It is called at most ten times a second, and only on `main_thread`,
-// where Python handles signals.
-TMBPY_API void set_interrupt_check(void (*check)(), unsigned long main_thread);
+// Not a std::exception, so that handlers in models let it pass.
+struct TMBPY_API Interrupted {};
+
+// `check` is true if a signal handler has raised. It is called at most ten times a second, and only on
+// `main_thread`, where Python handles signals.
+TMBPY_API void set_interrupt_check(bool (*check)(), unsigned long main_thread);
 
 }  // namespace tmbpy

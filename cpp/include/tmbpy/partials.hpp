@@ -39,7 +39,7 @@ struct Function {
   int arity;
   // Safe on any thread, and never throws: outside its domain a function is NaN.
   void (*evaluate)(const Block& block);
-  // Bit n is set if partial n is zero everywhere, which keeps Hessians sparse.
+  // Bit n is set if partial n is zero everywhere, which keeps Hessians sparse. It need not be written then.
   unsigned zero_partials = 0;
 };
 

@@ -1,0 +1,64 @@
+// Where each value that is not finite came from, so that a failed objective can name its cause.
+#pragma once
+
+#include <cmath>
+#include <initializer_list>
+#include <optional>
+
+#include "support/error.hpp"
+#include "tmbpy/context.hpp"
+
+namespace tmbpy {
+
+// The runtime's view of the inside of a Real.
+struct ad::RealAccess {
+  static constexpr std::uint32_t random_mark = Real::random_mark;
+  static std::uint32_t& marks(Real& x) { return x.marks_; }
+  static std::uint32_t marks(const Real& x) { return x.marks_; }
+  static std::uint32_t fault(const Real& x) { return x.marks_ & ~random_mark; }
+};
+using ad::RealAccess;
+
+// Collects the faults of the thread that made it, for as long as it lives.
+class FaultLog {
+ public:
+  FaultLog();
+  FaultLog(const FaultLog&) = delete;
+  ~FaultLog();
+
+  // Each gives the number of a fault, or 0 if the thread has no log.
+  static std::uint32_t blame_operation(const char* name, double result, const Real* operands, Index count);
+  static std::uint32_t blame_input(const Input& input, Index position);
+
+  // Nothing if x is finite.
+  std::optional<Blame> explain(const Real& x) const;
+
+ private:
+  struct Fault {
+    Place place;
+    double result;
+    const char* operation;
+    int arity;
+    double operands[3];
+    const Input* input;
+    Index position;
+  };
+
+  static std::uint32_t add(const Fault& fault);
+
+  std::vector<Fault> faults_;
+};
+
+// Completes the result of an operation with what it inherits from the operands.
+template <class... Operands>
+Real inherit(Real result, const char* operation, const Operands&... operands) {
+  std::uint32_t& marks = RealAccess::marks(result);
+  marks = result.depends_on_parameters() ? (RealAccess::marks(operands) | ...) & RealAccess::random_mark : 0;
+  if (__builtin_expect(!std::isfinite(result.value()), false)) {
+    const Real all[] = {operands...};
+    marks |= FaultLog::blame_operation(operation, result.value(), all, sizeof...(operands));
+  }
+  return result;
+}
+
+}  // namespace tmbpy
