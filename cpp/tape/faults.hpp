@@ -11,12 +11,14 @@
 namespace tmbpy {
 
 // The runtime's view of the inside of a Real.
-struct ad::RealAccess {
+namespace ad {
+struct RealAccess {
   static constexpr std::uint32_t random_mark = Real::random_mark;
   static std::uint32_t& marks(Real& x) { return x.marks_; }
   static std::uint32_t marks(const Real& x) { return x.marks_; }
   static std::uint32_t fault(const Real& x) { return x.marks_ & ~random_mark; }
 };
+}  // namespace ad
 using ad::RealAccess;
 
 // Collects the faults of the thread that made it, for as long as it lives.
