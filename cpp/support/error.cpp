@@ -12,6 +12,12 @@ Place& current_place() {
   return place;
 }
 
+Place fixed_place() {
+  Place place = current_place();
+  if (place.trace) place.file = place.trace();
+  return place;
+}
+
 Blame blame_place(std::string message, const Place& place) {
   return {std::move(message), place.file ? place.file : "", place.line};
 }
@@ -22,7 +28,7 @@ void fail(ErrorKind kind, const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  throw Error(kind, blame_place(message, current_place()));
+  throw Error(kind, blame_place(message, fixed_place()));
 }
 
 }  // namespace tmbpy

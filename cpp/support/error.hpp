@@ -23,6 +23,9 @@ struct TMBPY_API Error : std::exception {
   Blame blame;
 };
 
+// The current place, in a form that stays right when the model has moved on.
+Place fixed_place();
+
 Blame blame_place(std::string message, const Place& place);
 
 }  // namespace tmbpy

@@ -49,11 +49,11 @@ std::uint32_t FaultLog::blame_operation(const char* name, double result, const R
   if (inherited && current_log && inherited <= current_log->faults_.size()) {
     Fault fault = current_log->faults_[inherited - 1];
     if (!fault.input || fault.operation) return inherited;
-    fault.place = current_place();  // data are blamed together with the line that uses them
+    fault.place = fixed_place();  // data are blamed together with the line that uses them
     fault.operation = name;
     return add(fault);
   }
-  Fault fault{current_place(), result, name, count <= 3 ? static_cast<int>(count) : 0, {}, nullptr, 0};
+  Fault fault{fixed_place(), result, name, count <= 3 ? static_cast<int>(count) : 0, {}, nullptr, 0};
   for (int k = 0; k < fault.arity; ++k) fault.operands[k] = operands[k].value();
   return add(fault);
 }

@@ -98,7 +98,7 @@ void Recorder::call(std::shared_ptr<const MatrixFunction> function, const std::v
 }
 
 void Recorder::add_branch(const Real& step) {
-  if (branches_.empty()) first_branch_ = current_place();
+  if (branches_.empty()) first_branch_ = fixed_place();
   branches_.push_back(step);
 }
 

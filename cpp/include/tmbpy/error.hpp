@@ -30,6 +30,8 @@ struct Place {
   int line = 0;
   const char* function = nullptr;  // the density or function being applied, if any
   Index element = -1;              // its flat position among the results, if they are an array
+  // A template cannot keep its line current. It sets this instead, which gives the stack, to serve as `file`.
+  const char* (*trace)() = nullptr;
 };
 
 // The calling thread's place, for models to update. The reference stays good for the whole run.

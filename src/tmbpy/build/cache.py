@@ -12,8 +12,8 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -40,49 +40,70 @@ def compile_source(source: str, name: str, flags: Sequence[str] = ()) -> Path:
     """
     compiler = find_compiler()
     text = source.encode(errors="surrogateescape")
-    settings = (__version__, _headers_digest(), compiler.identity(), LIBRARY_FLAGS, tuple(flags))
-    key = hashlib.sha256(ascii(settings).encode() + text).hexdigest()[:32]
-    entry = cache_folder() / f"{re.sub('[^A-Za-z0-9]', '_', name)[:40]}-{key}"
+    entry = find_entry(name, compiler, tuple(flags), text)
+    with cache_errors():
+        if library := intact(entry, ".so"):
+            return library
+        with scratch_folder() as scratch:
+            file, library = scratch / "model.cpp", scratch / "model.so"
+            file.write_bytes(text)
+            compiler.run([*LIBRARY_FLAGS, "-I", include_folder(), *flags, file, "-o", library], name)
+            entry.mkdir(exist_ok=True)
+            file.replace(entry / file.name)
+            return publish(library, entry)
+
+
+def find_entry(name: str, compiler: Compiler, *inputs: object) -> Path:
+    """The folder for what this compiler makes of `inputs`, whose reprs must tell them apart."""
+    settings = (__version__, _headers_digest(), compiler.identity(), LIBRARY_FLAGS, inputs)
+    key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:32]
+    return cache_folder() / f"{re.sub('[^A-Za-z0-9]', '_', name)[:40]}-{key}"
+
+
+def intact(entry: Path, suffix: str) -> Path | None:
+    """A published file that still has its checksum."""
+    for file in sorted(entry.glob(f"*{suffix}")):
+        with suppress(FileNotFoundError):
+            if file.name == _checked_name(file):
+                return file
+    return None
+
+
+def publish(file: Path, entry: Path) -> Path:
+    entry.mkdir(parents=True, exist_ok=True)
+    return file.replace(entry / _checked_name(file))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    root = cache_folder() / "scratch"
+    root.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(root)
+    with tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def cache_errors() -> Iterator[None]:
     try:
-        return _intact_library(entry) or _build(entry, text, name, compiler, flags)
+        yield
     except OSError as error:
         raise CompileError(
-            f"The build cache {entry.parent} cannot be used ({error}). Name another in TMBPY_CACHE_DIR."
+            f"The build cache {cache_folder()} cannot be used ({error}). Name another in TMBPY_CACHE_DIR."
         ) from None
 
 
 @cache
 def _headers_digest() -> str:
     digest = hashlib.sha256()
-    for header in sorted(include_folder().rglob("*.hpp")):
+    for header in sorted(include_folder().rglob("*.h*")):
         digest.update(header.read_bytes())
     return digest.hexdigest()
 
 
-def _checked_name(library: Path) -> str:
-    content = library.read_bytes()
-    return f"{len(content)}-{zlib.crc32(content):08x}.so"
-
-
-def _intact_library(entry: Path) -> Path | None:
-    for library in sorted(entry.glob("*.so")):
-        with suppress(FileNotFoundError):
-            if library.name == _checked_name(library):
-                return library
-    return None
-
-
-def _build(entry: Path, text: bytes, name: str, compiler: Compiler, flags: Sequence[str]) -> Path:
-    scratch_root = entry.parent / "scratch"
-    scratch_root.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(scratch_root)
-    with tempfile.TemporaryDirectory(dir=scratch_root, ignore_cleanup_errors=True) as scratch:
-        source, library = Path(scratch, "model.cpp"), Path(scratch, "model.so")
-        source.write_bytes(text)
-        compiler.run([*LIBRARY_FLAGS, "-I", include_folder(), *flags, source, "-o", library], name)
-        entry.mkdir(exist_ok=True)
-        source.replace(entry / source.name)
-        return library.replace(entry / _checked_name(library))
+def _checked_name(file: Path) -> str:
+    content = file.read_bytes()
+    return f"{len(content)}-{zlib.crc32(content):08x}{file.suffix}"
 
 
 def _remove_abandoned(scratch_root: Path) -> None:

@@ -12,9 +12,11 @@ from pathlib import Path
 from tmbpy import _core
 from tmbpy.errors import CompileError
 
+LANGUAGE_FLAGS = ("-std=c++17", "-O1", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pipe")
 # A model links nothing: it finds the runtime's symbols in the process that loads it.
 LIBRARY_FLAGS = (
-    *("-std=c++17", "-O1", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pipe", "-shared"),
+    *LANGUAGE_FLAGS,
+    "-shared",
     *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()),
 )
 
@@ -42,6 +44,7 @@ class Compiler:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 errors="replace",
+                env={**os.environ, "LC_ALL": "C"},  # its messages are parsed
             )
         except OSError as error:
             raise CompileError(f"The C++ compiler {self.command[0]} cannot be run: {error}") from None

@@ -1,0 +1,190 @@
+// array: column-major values with any number of axes. To Eigen it is one flat column.
+#pragma once
+
+#include <memory>
+
+#include "tmb/vector.hpp"
+
+namespace tmbutils {
+
+template <class T>
+struct array : Map<Array<T, Dynamic, 1>> {
+  using Base = Array<T, Dynamic, 1>;
+  using MapBase = Map<Base>;
+
+  vector<int> dim;
+
+  array() : MapBase(nullptr, 0) {}
+  template <class Derived, std::enable_if_t<std::is_integral_v<typename Derived::Scalar>, int> = 0>
+  array(const DenseBase<Derived>& extents) : array() {
+    initZeroArray(extents);
+  }
+  template <class... I, tmbpy::tmb::IfPlain<I...> = 0>
+  array(I... extents) : array(vector<int>(std::vector<int>{static_cast<int>(extents)...})) {}
+  template <class Derived>
+  array(const DenseBase<Derived>& values, const vector<int>& extents) : array(extents) {
+    if (values.size() != this->size()) tmbpy::tmb::sizes_failed("an array", this->size(), values.size());
+    tmbpy::tmb::evaluate(values, this->data());
+  }
+  // A view of memory that it does not own.
+  array(T* values, const vector<int>& extents) : MapBase(values, count(extents)), dim(extents) {}
+  array(const array& other) : array() { *this = other; }
+  template <class U>
+  array(const array<U>& other) : array(other, other.dim) {}
+
+  // An array that owns its values takes any size from another. A view must keep its own.
+  array& operator=(const array& other) {
+    if (other.size() != this->size() && (owns_all_ || dim.size() == 0)) allocate(other.size());
+    if (other.size() != this->size()) tmbpy::tmb::sizes_failed("an assignment", this->size(), other.size());
+    if (other.data() != this->data()) std::copy_n(other.data(), other.size(), this->data());
+    dim = other.dim;
+    return *this;
+  }
+  template <class X, std::enable_if_t<!std::is_base_of_v<array, X>, int> = 0>
+  array& operator=(const X& x) {
+    if constexpr (tmbpy::tmb::is_scalar<X>) {
+      std::fill_n(this->data(), this->size(), T(x));
+    } else {
+      const tmbutils::matrix<T> values = x;
+      if (values.size() != this->size())
+        tmbpy::tmb::sizes_failed("an assignment", this->size(), values.size());
+      std::copy_n(values.data(), values.size(), this->data());
+    }
+    return *this;
+  }
+
+  void initZeroArray(const vector<int>& extents) {
+    allocate(count(extents));
+    dim = extents;
+  }
+  void setdim(const vector<int>& extents) {
+    if (count(extents) != this->size()) tmbpy::tmb::sizes_failed("setdim", this->size(), count(extents));
+    dim = extents;
+  }
+
+  int rows() const { return dim[0]; }
+  int cols() const { return dim[dim.size() - 1]; }
+
+  // A writable view of one slice along the last axis.
+  array col(Index i) const {
+    const Index rank = dim.size();
+    tmbpy::tmb::checked(i, cols(), rank - 1);
+    vector<int> extents(std::max<Index>(rank - 1, 1));
+    extents[0] = 1;
+    std::copy_n(dim.data(), rank - 1, extents.data());
+    const Index length = count(extents);
+    if (length * cols() != this->size()) tmbpy::tmb::sizes_failed("dim", length * cols(), this->size());
+    return array(storage_, this->m_data + i * length, length, std::move(extents));
+  }
+
+  TMBPY_ACCESS T& operator[](Index i) const {
+    return this->m_data[tmbpy::tmb::checked(i, this->m_rows.value())];
+  }
+  TMBPY_ACCESS T& operator()(Index i) const { return (*this)[i]; }
+  template <class... I>
+  TMBPY_ACCESS T& operator()(Index first, Index second, I... rest) const {
+    const Index indices[] = {first, second, static_cast<Index>(rest)...};
+    return (*this)[position(indices, 2 + sizeof...(I))];
+  }
+
+  int index(const vector<int>& indices) const {
+    return position(std::vector<Index>(indices.data(), indices.data() + indices.size()).data(),
+                    indices.size());
+  }
+  vector<int> tuple(int position) const {
+    tmbpy::tmb::checked(position, this->size());
+    vector<int> indices(dim.size());
+    for (Index k = 0; k < dim.size(); position /= dim[k++]) indices[k] = position % dim[k];
+    return indices;
+  }
+
+  // Axis k of the result is axis order[k].
+  array perm(const vector<int>& order) const {
+    if (order.size() != dim.size()) tmbpy::tmb::sizes_failed("perm", dim.size(), order.size());
+    array result(dim(order));
+    for (int i = 0; i < this->size(); ++i) result[result.index(tuple(i)(order))] = (*this)[i];
+    return result;
+  }
+  array transpose() const {
+    vector<int> order(dim.size());
+    for (int k = 0; k < order.size(); ++k) order[k] = order.size() - 1 - k;
+    return perm(order);
+  }
+  array rotate(int steps) const {
+    const int rank = dim.size();
+    vector<int> order(rank);
+    for (int k = 0; k < rank; ++k) order[k] = ((k - steps) % rank + rank) % rank;
+    return perm(order);
+  }
+
+  // Keeps the first axis, and merges the rest.
+  tmbutils::matrix<T> matrix() const {
+    Index columns = 1;
+    for (Index k = 1; k < dim.size(); ++k) columns *= dim[k];
+    if (rows() * columns != this->size()) tmbpy::tmb::sizes_failed("dim", rows() * columns, this->size());
+    tmbutils::matrix<T> result(rows(), columns);
+    std::copy_n(this->data(), this->size(), result.data());
+    return result;
+  }
+  vector<T> vec() const { return *this; }
+  void print() const { std::cout << "dim " << dim.transpose() << ": " << vec().transpose() << "\n"; }
+
+#define TMBPY_KEEP_SHAPE(op)                                    \
+  template <class X>                                            \
+  array operator op(const X& x) const {                         \
+    return array(static_cast<const MapBase&>(*this) op x, dim); \
+  }
+  TMBPY_KEEP_SHAPE(+)
+  TMBPY_KEEP_SHAPE(-)
+  TMBPY_KEEP_SHAPE(*)
+  TMBPY_KEEP_SHAPE(/)
+#undef TMBPY_KEEP_SHAPE
+  using MapBase::operator-;
+
+ private:
+  using Storage = std::shared_ptr<T[]>;
+  Storage storage_;  // shared with views, so that none dangles
+  bool owns_all_ = false;
+
+  using MapBase::row;  // it would be one element
+
+  array(const Storage& storage, T* values, Index length, vector<int>&& extents)
+      : MapBase(values, length), dim(std::move(extents)), storage_(storage) {}
+
+  static Index count(const vector<int>& extents) {
+    Index product = extents.size() > 0;
+    for (Index k = 0; k < extents.size(); ++k) {
+      if (__builtin_mul_overflow(product, tmbpy::tmb::checked_size(extents[k]), &product))
+        throw std::bad_alloc();
+    }
+    return product;
+  }
+
+  void allocate(Index size) {
+    storage_.reset(new T[size]());
+    owns_all_ = true;
+    new (static_cast<MapBase*>(this)) MapBase(storage_.get(), size);  // Eigen's way to move a map
+  }
+
+  Index position(const Index* indices, Index count) const {
+    return tmbpy::tmb::flat_position(indices, count, dim.data(), dim.size());
+  }
+};
+
+}  // namespace tmbutils
+
+namespace tmbpy::tmb {
+
+using tmbutils::array;
+
+template <class T>
+Shape shape_of(const array<T>& x) {
+  return Shape(x.dim.data(), x.dim.data() + x.dim.size());
+}
+
+template <class T>
+array<T> array_of(const Shape& shape, const linalg::Vector& values) {
+  return array<T>(vector_of<T>(values), vector<int>(shape));
+}
+
+}  // namespace tmbpy::tmb

@@ -1,0 +1,129 @@
+// autodiff::, and the macros with which templates define atomic functions.
+#pragma once
+
+#include "tmb/vector.hpp"
+
+namespace tmbpy::tmb {
+
+// A functor of a vector, giving a scalar or a vector.
+template <class F>
+TracedFunction traced_function(F& f) {
+  return [&f](const TracedValues& x) {
+    const auto y = f(vector<Traced>(x));
+    if constexpr (is_dense<decltype(y)>) {
+      return TracedValues(y.begin(), y.end());
+    } else {
+      return TracedValues{y};
+    }
+  };
+}
+
+template <class T>
+matrix<T> jacobian_matrix(const TracedFunction& f, const vector<T>& x) {
+  const TracedValues entries = jacobian(f, TracedValues(x.data(), x.data() + x.size()));
+  matrix<T> result(x.size() ? entries.size() / x.size() : 0, x.size());
+  for (Index k = 0; k < result.size(); ++k) {
+    if constexpr (std::is_same_v<T, Traced>) {
+      result(k / x.size(), k % x.size()) = entries[k];
+    } else {
+      result(k / x.size(), k % x.size()) = from_real<T>(entries[k].real());
+    }
+  }
+  return result;
+}
+
+// Definition::values() and Definition::pullback() hold the user's code.
+template <class Definition>
+struct AtomicOf {
+  template <int arity>
+  static void evaluate(const Block& block) {
+    evaluate_atomic(atomic, arity, block);
+  }
+  static constexpr Function by_arity[] = {{Definition::name, 1, evaluate<1>},
+                                          {Definition::name, 2, evaluate<2>},
+                                          {Definition::name, 3, evaluate<3>}};
+  static constexpr Atomic atomic = {Definition::name, Definition::values,
+                                    Definition::template pullback<Traced>, by_arity};
+
+  template <class T>
+  static CppAD::vector<T> call(const std::vector<T>& x) {
+    if constexpr (is_plain<T>) {
+      return Definition::values(x);
+    } else {
+      return call_atomic(atomic, x);
+    }
+  }
+};
+
+}  // namespace tmbpy::tmb
+
+namespace autodiff {
+
+template <class F, class T>
+tmbutils::matrix<T> jacobian(F f, const tmbutils::vector<T>& x) {
+  return tmbpy::tmb::jacobian_matrix(tmbpy::tmb::traced_function(f), x);
+}
+
+template <class F, class T>
+tmbutils::vector<T> gradient(F f, const tmbutils::vector<T>& x) {
+  return autodiff::jacobian(f, x).vec();
+}
+
+template <class F, class T>
+tmbutils::matrix<T> hessian(F f, const tmbutils::vector<T>& x) {
+  using namespace tmbpy::tmb;
+  return jacobian_matrix([&](const TracedValues& at) { return tmbpy::tmb::jacobian(traced_function(f), at); },
+                         x);
+}
+
+}  // namespace autodiff
+
+// The engine finds repeated code by itself, so these functions are simply recorded where they are called.
+#define REGISTER_ATOMIC(function)
+#define TMB_BIND_ATOMIC(function, mask, ...)                     \
+  template <class Float>                                         \
+  CppAD::vector<Float> function(const CppAD::vector<Float>& x) { \
+    return std::vector<Float>{__VA_ARGS__};                      \
+  }
+
+// The names tx, ty, px and py, and Type in the reverse code, are TMB's.
+#define TMB_ATOMIC_VECTOR_FUNCTION_DECLARE(function)     \
+  template <class T>                                     \
+  CppAD::vector<T> function(const CppAD::vector<T>& tx); \
+  template <class T>                                     \
+  void function(const CppAD::vector<T>& tx, CppAD::vector<T>& ty);
+#define TMB_ATOMIC_VECTOR_FUNCTION_DEFINE(function, output_size, forward, ...)                  \
+  struct function##_definition {                                                                \
+    static constexpr const char* name = #function;                                              \
+    static std::vector<double> values(const std::vector<double>& x_) {                          \
+      CppAD::vector<double> tx = x_, ty(output_size);                                           \
+      [&] { forward; }();                                                                       \
+      return std::move(ty);                                                                     \
+    }                                                                                           \
+    template <class Type>                                                                       \
+    static std::vector<Type> pullback(const std::vector<Type>& x_, const std::vector<Type>& y_, \
+                                      const std::vector<Type>& w_) {                            \
+      CppAD::vector<Type> tx = x_, ty = y_, py = w_, px(x_.size());                             \
+      [&] { __VA_ARGS__; }();                                                                   \
+      return std::move(px);                                                                     \
+    }                                                                                           \
+  };                                                                                            \
+  template <class T>                                                                            \
+  CppAD::vector<T> function(const CppAD::vector<T>& tx) {                                       \
+    return tmbpy::tmb::AtomicOf<function##_definition>::call<T>(tx);                            \
+  }                                                                                             \
+  template <class T>                                                                            \
+  void function(const CppAD::vector<T>& tx, CppAD::vector<T>& ty) {                             \
+    ty = function(tx);                                                                          \
+  }
+#define TMB_ATOMIC_VECTOR_FUNCTION(function, ...) \
+  TMB_ATOMIC_VECTOR_FUNCTION_DECLARE(function)    \
+  TMB_ATOMIC_VECTOR_FUNCTION_DEFINE(function, __VA_ARGS__)
+#define TMB_ATOMIC_STATIC_FUNCTION(function, input_size, ...)                \
+  template <class T>                                                         \
+  T function(const T* x);                                                    \
+  TMB_ATOMIC_VECTOR_FUNCTION(function, 1, __VA_ARGS__)                       \
+  template <class T>                                                         \
+  T function(const T* x) {                                                   \
+    return function(CppAD::vector<T>(std::vector<T>(x, x + input_size)))[0]; \
+  }

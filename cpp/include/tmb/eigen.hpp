@@ -1,0 +1,168 @@
+// Eigen, taught about Real. Its checks raise errors, and what it would decide by comparing values, and so
+// record again and again, goes to the runtime instead.
+#pragma once
+
+#include "tmb/traced.hpp"
+
+#define eigen_assert(condition) ((condition) ? void() : ::tmbpy::tmb::eigen_failed(#condition))
+#define VERIFY_RAISES_ASSERT  // lets the comma initialiser's destructor throw
+#define EIGEN_DONT_PARALLELIZE
+#define EIGEN_DONT_VECTORIZE  // Real has no packets, and their headers are slow to compile
+
+#include <Eigen/Core>
+
+#undef VERIFY_RAISES_ASSERT
+
+namespace tmbpy::tmb {
+
+template <class T>
+struct EigenTraits : Eigen::NumTraits<double> {
+  using Real = T;
+  using NonInteger = T;
+  using Nested = T;
+  using Literal = T;
+  // Arithmetic is dear, so Eigen evaluates an operand once rather than record it twice.
+  enum { RequireInitialization = 1, ReadCost = 1, AddCost = 20, MulCost = 20 };
+  static T epsilon() { return DBL_EPSILON; }
+  static T dummy_precision() { return 1e-12; }
+  static T highest() { return DBL_MAX; }
+  static T lowest() { return -DBL_MAX; }
+  static T infinity() { return HUGE_VAL; }
+  static T quiet_NaN() { return NAN; }
+};
+
+}  // namespace tmbpy::tmb
+
+template <>
+struct Eigen::NumTraits<tmbpy::Real> : tmbpy::tmb::EigenTraits<tmbpy::Real> {};
+template <>
+struct Eigen::NumTraits<tmbpy::tmb::Traced> : tmbpy::tmb::EigenTraits<tmbpy::tmb::Traced> {};
+
+template <>
+inline tmbpy::Real Eigen::numext::maxi(const tmbpy::Real& a, const tmbpy::Real& b) {
+  return tmbpy::tmb::larger(a, b);
+}
+template <>
+inline tmbpy::Real Eigen::numext::mini(const tmbpy::Real& a, const tmbpy::Real& b) {
+  return tmbpy::tmb::smaller(a, b);
+}
+
+#include <Eigen/Dense>
+#include <Eigen/Sparse>
+
+namespace tmbpy::tmb {
+
+template <class Derived>
+std::true_type derives_from_dense(const Eigen::DenseBase<Derived>*);
+std::false_type derives_from_dense(...);
+template <class Derived>
+std::true_type derives_from_sparse(const Eigen::SparseMatrixBase<Derived>*);
+std::false_type derives_from_sparse(...);
+
+template <class X>
+inline constexpr bool is_dense = decltype(derives_from_dense(std::declval<X*>()))::value;
+template <class X>
+inline constexpr bool is_sparse = decltype(derives_from_sparse(std::declval<X*>()))::value;
+
+// Writes out an expression, column-major. This instantiates far less than Eigen's assignment.
+template <class Derived, class T>
+void evaluate(const Eigen::DenseBase<Derived>& x, T* out) {
+  static_assert(!is_plain<T> || is_plain<typename Derived::Scalar>, "Type does not convert to int or double");
+  const Eigen::internal::evaluator<Derived> source(x.derived());
+  const Index rows = x.rows(), columns = x.cols();
+  for (Index j = 0; j < columns; ++j) {
+    for (Index i = 0; i < rows; ++i) *out++ = source.coeff(i, j);
+  }
+}
+
+template <class Derived>
+linalg::Matrix to_linalg(const Eigen::DenseBase<Derived>& x) {
+  linalg::Matrix result(x.rows(), x.cols());
+  if constexpr (std::is_same_v<typename Derived::Scalar, Traced>) {
+    evaluate(x.unaryExpr([](const Traced& value) { return untraced(value); }), result.values.data());
+  } else {
+    evaluate(x, result.values.data());
+  }
+  return result;
+}
+
+template <class Result>
+Result from_linalg(const linalg::Matrix& x) {
+  Result result;
+  result.resize(x.rows, x.columns);
+  auto* out = result.data();
+  const Real* in = x.values.data();
+  for (Index i = 0, size = x.rows * x.columns; i < size; ++i) {
+    out[i] = from_real<typename Result::Scalar>(in[i]);
+  }
+  return result;
+}
+
+template <class Derived>
+linalg::SparseMatrix to_linalg(const Eigen::SparseMatrixBase<Derived>& expression) {
+  const Eigen::SparseMatrix<typename Derived::Scalar>& x = expression.derived();
+  linalg::SparseMatrix result;
+  result.rows = x.rows();
+  result.columns = x.cols();
+  result.starts.resize(x.cols() + 1);
+  result.indices.resize(x.nonZeros());
+  result.values.resize(x.nonZeros());
+  Index *indices = result.indices.data(), count = 0;
+  Real* values = result.values.data();
+  const int *starts = x.outerIndexPtr(), *lengths = x.innerNonZeroPtr(), *rows = x.innerIndexPtr();
+  const auto* in = x.valuePtr();
+  for (Index j = 0; j < result.columns; ++j) {
+    for (int k = starts[j], end = lengths ? k + lengths[j] : starts[j + 1]; k < end; ++k, ++count) {
+      indices[count] = rows[k];
+      values[count] = to_real(in[k]);
+    }
+    result.starts[j + 1] = count;
+  }
+  return result;
+}
+
+template <class T>
+Eigen::SparseMatrix<T> sparse_from_linalg(const linalg::SparseMatrix& x) {
+  Eigen::SparseMatrix<T> result(x.rows, x.columns);
+  const Index count = x.starts.back();
+  result.resizeNonZeros(count);
+  int *starts = result.outerIndexPtr(), *rows = result.innerIndexPtr();
+  T* values = result.valuePtr();
+  for (Index j = 0; j <= x.columns; ++j) starts[j] = static_cast<int>(x.starts[j]);
+  for (Index k = 0; k < count; ++k) {
+    rows[k] = static_cast<int>(x.indices[k]);
+    values[k] = from_real<T>(x.values[k]);
+  }
+  return result;
+}
+
+}  // namespace tmbpy::tmb
+
+namespace Eigen::internal {
+
+template <class Source, class Result>
+struct compute_inverse<Source, Result, Dynamic> {
+  static void run(const Source& x, Result& result) {
+    using Scalar = typename Source::Scalar;
+    if constexpr (std::is_same_v<Scalar, tmbpy::Real>) {
+      using namespace tmbpy;
+      result = tmb::from_linalg<Matrix<Scalar, Dynamic, Dynamic>>(linalg::inverse(tmb::to_linalg(x)));
+    } else {
+      result = x.partialPivLu().inverse();
+    }
+  }
+};
+
+template <class Source>
+struct determinant_impl<Source, Dynamic> {
+  static typename Source::Scalar run(const Source& x) {
+    if constexpr (std::is_same_v<typename Source::Scalar, tmbpy::Real>) {
+      const auto [sign, log_abs] = tmbpy::linalg::slogdet(tmbpy::tmb::to_linalg(x));
+      return sign * exp(log_abs);
+    } else {
+      return x.rows() == 0 ? 1 : x.partialPivLu().determinant();
+    }
+  }
+};
+
+}  // namespace Eigen::internal

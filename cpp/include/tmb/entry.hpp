@@ -1,0 +1,37 @@
+// The function through which the engine runs a template, and the ways in which a template might end the
+// process.
+#pragma once
+
+#include <cstdlib>
+
+#include "tmb/objective.hpp"
+
+// The template's body follows this header, and is instantiated at the end of the file.
+extern "C" void tmbpy_model(tmbpy::Context& context, tmbpy::Real& objective) {
+  objective = tmbpy::tmb::run(context, [] { return objective_function<tmbpy::Real>()(); });
+}
+
+#ifdef _GLIBCXX_ASSERTIONS
+// The build gives this name to the handler of libstdc++'s checks, such as that of an index into a
+// std::vector.
+namespace std {
+void tmbpy_check_failed(const char*, int, const char*, const char* condition) noexcept {
+  tmbpy::tmb::abandon(condition);
+}
+}  // namespace std
+#endif
+
+[[noreturn]] inline void tmbpy_exit(int status) {
+  tmbpy::fail(tmbpy::ErrorKind::runtime, "the template called exit(%d)", status);
+}
+[[noreturn]] inline void tmbpy_abort() {
+  tmbpy::fail(tmbpy::ErrorKind::runtime, "the template called abort()");
+}
+
+namespace std {
+using ::tmbpy_abort;
+using ::tmbpy_exit;
+}  // namespace std
+
+#define exit(status) tmbpy_exit(status)
+#define abort() tmbpy_abort()

@@ -1,0 +1,123 @@
+// objective_function, and the macros that declare its inputs. Each macro ends its own statement.
+#pragma once
+
+#include "tmb/r_api.hpp"
+#include "tmb/report.hpp"
+
+// The engine divides the work among threads itself, so the body runs once, as a single parallel region.
+template <class Type>
+class objective_function {
+ public:
+  SEXP data = tmbpy::tmb::all_data();
+  bool do_simulate = tmbpy::tmb::context().is_simulating();
+  int max_parallel_regions = -1, current_parallel_region = -1, selected_parallel_region = -1;
+
+  bool parallel_region() const { return true; }
+  Type operator()();
+};
+
+template <class Type>
+struct parallel_accumulator {
+  Type result = 0;
+
+  parallel_accumulator(objective_function<Type>*) {}
+  void operator+=(const Type& x) { result += x; }
+  void operator-=(const Type& x) { result -= x; }
+  operator Type() const { return result; }
+};
+
+// Which observations count, and which count only through their distribution function. One-step residuals
+// give these as a parameter: all of the first kind, then any cdf_lower, then any cdf_upper.
+template <class Values, class Type = typename Values::Scalar>
+struct data_indicator : Values {
+  Values cdf_lower, cdf_upper;
+  tmbutils::vector<int> ord;
+  bool osa_flag = false;
+
+  data_indicator() = default;
+  data_indicator(const Values& observed, bool all_count = false)
+      : Values(observed), cdf_lower(observed), cdf_upper(observed) {
+    if (all_count) this->setOnes();
+    cdf_lower.setZero();
+    cdf_upper.setZero();
+  }
+  data_indicator(const char* name, const Values& observed) : data_indicator(observed, true) {
+    using namespace tmbpy::tmb;
+    if (!context().has_parameter(name)) return;
+    osa_flag = true;
+    const auto given = parameter(name, Rank::vector).values;
+    const Eigen::Index size = this->size(), count = given.size();
+    if (count != size && count != 2 * size && count != 3 * size) sizes_failed(name, size, count);
+    Values* const parts[] = {this, &cdf_lower, &cdf_upper};
+    for (Eigen::Index i = 0; i < count; ++i) (*parts[i / size])[i % size] = given[i];
+    const std::string order_name = std::string(name) + ".order";
+    if (context().has_data(order_name)) ord = integer_vector(context().data(order_name));
+  }
+
+  bool osa_active() const { return osa_flag; }
+
+  data_indicator segment(int start, int length) const {
+    data_indicator part(Values(Values::segment(start, length)));
+    part.cdf_lower = cdf_lower.segment(start, length);
+    part.cdf_upper = cdf_upper.segment(start, length);
+    if (ord.size()) part.ord = ord.segment(start, length);
+    part.osa_flag = osa_flag;
+    return part;
+  }
+
+  // The positions, in the order in which they are predicted.
+  tmbutils::vector<int> order() const {
+    tmbutils::vector<int> positions(this->size());
+    for (int i = 0; i < positions.size(); ++i) positions[i] = i;
+    if (ord.size()) {
+      std::stable_sort(positions.begin(), positions.end(), [&](int a, int b) { return ord[a] < ord[b]; });
+    }
+    return positions;
+  }
+};
+
+#define TMB_OBJECTIVE_PTR this
+#define SIMULATE if (tmbpy::tmb::context().is_simulating())
+#define PARALLEL_REGION if (true)
+
+#define TMBPY_SCALAR_INPUT(name, source) \
+  Type name = tmbpy::tmb::scalar_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::scalar));
+#define TMBPY_VECTOR_INPUT(name, source) \
+  tmbutils::vector<Type> name =          \
+      tmbpy::tmb::vector_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::vector).values);
+#define TMBPY_MATRIX_INPUT(name, source) \
+  tmbutils::matrix<Type> name =          \
+      tmbpy::tmb::matrix_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::matrix));
+#define TMBPY_ARRAY_INPUT(name, source) \
+  tmbutils::array<Type> name = tmbpy::tmb::array_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::array));
+
+#define PARAMETER(name) TMBPY_SCALAR_INPUT(name, parameter)
+#define PARAMETER_VECTOR(name) TMBPY_VECTOR_INPUT(name, parameter)
+#define PARAMETER_MATRIX(name) TMBPY_MATRIX_INPUT(name, parameter)
+#define PARAMETER_ARRAY(name) TMBPY_ARRAY_INPUT(name, parameter)
+
+#define DATA_SCALAR(name) TMBPY_SCALAR_INPUT(name, data_reals)
+#define DATA_VECTOR(name) TMBPY_VECTOR_INPUT(name, data_reals)
+#define DATA_MATRIX(name) TMBPY_MATRIX_INPUT(name, data_reals)
+#define DATA_ARRAY(name) TMBPY_ARRAY_INPUT(name, data_reals)
+
+#define DATA_INTEGER(name) int name = Rf_asInteger(&tmbpy::tmb::data(#name));
+#define DATA_IVECTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
+#define DATA_FACTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
+#define DATA_IMATRIX(name) tmbutils::matrix<int> name = tmbpy::tmb::integer_matrix(tmbpy::tmb::data(#name));
+#define DATA_IARRAY(name) tmbutils::array<int> name = tmbpy::tmb::integer_array(tmbpy::tmb::data(#name));
+#define DATA_STRING(name) std::string name = tmbpy::tmb::read_text(tmbpy::tmb::data(#name));
+#define DATA_SPARSE_MATRIX(name) \
+  Eigen::SparseMatrix<Type> name = tmbutils::asSparseMatrix<Type>(&tmbpy::tmb::data(#name));
+#define DATA_STRUCT(name, structure) structure<Type> name(&tmbpy::tmb::data(#name));
+#define NLEVELS(name) tmbpy::tmb::count_levels(#name)
+
+#define DATA_VECTOR_INDICATOR(name, observed) \
+  data_indicator<tmbutils::vector<Type>, Type> name(#name, observed);
+#define DATA_ARRAY_INDICATOR(name, observed) \
+  data_indicator<tmbutils::array<Type>, Type> name(#name, observed);
+
+// with_data() makes a new object, so there is nothing to update in place.
+#define DATA_UPDATE(name) \
+  {                       \
+  }

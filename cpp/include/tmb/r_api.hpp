@@ -1,0 +1,197 @@
+// The part of R's C interface that templates use: messages, missing values, and a read-only view of the data.
+#pragma once
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "tmb/algebra.hpp"
+
+using SEXP = const tmbpy::Input*;
+using R_xlen_t = std::ptrdiff_t;
+enum Rboolean { FALSE, TRUE };
+
+#define R_NilValue (tmbpy::tmb::nil())
+#define NA_INTEGER INT_MIN
+#define NA_LOGICAL INT_MIN
+#define NA_REAL (std::numeric_limits<double>::quiet_NaN())
+#define R_NaInt NA_INTEGER
+#define R_NaReal NA_REAL
+#define R_NaN NA_REAL
+#define R_PosInf HUGE_VAL
+#define R_NegInf (-HUGE_VAL)
+#define PROTECT(x) (x)
+#define UNPROTECT(count) void(count)
+
+namespace tmbpy::tmb {
+
+// isNA(x) is written R_IsNA(asDouble(x)), and should not tie the recording to the value of x. The object is
+// made before the argument of its method is evaluated.
+struct Classify {
+  Classify() { classifying() = true; }
+  ~Classify() { classifying() = false; }
+  bool missing(double x) { return classifying() = false, std::isnan(x); }
+  bool finite(double x) { return classifying() = false, std::isfinite(x); }
+};
+
+inline std::string format(const char* text) { return text; }
+template <class... X>
+std::string format(const char* pattern, const X&... x) {
+  const auto plain = [](const auto& value) {
+    if constexpr (std::is_same_v<decltype(value), const Real&>) {
+      return value.value();
+    } else {
+      return value;
+    }
+  };
+  std::string text(std::snprintf(nullptr, 0, pattern, plain(x)...), '\0');
+  std::snprintf(text.data(), text.size() + 1, pattern, plain(x)...);
+  return text;
+}
+
+template <class T>
+T scalar_of(const RealArray& x) {
+  return from_real<T>(x.values[0]);
+}
+template <class T>
+matrix<T> matrix_of(RealArray x) {
+  return from_linalg<matrix<T>>(linalg::Matrix(x.shape[0], x.shape[1], std::move(x.values)));
+}
+template <class T>
+array<T> array_of(const RealArray& x) {
+  return array_of<T>(x.shape, x.values);
+}
+inline vector<int> integer_vector(const Input& item) { return read_integers(item, Rank::vector).values; }
+
+template <class T = int>
+matrix<T> integer_matrix(const Input& item) {
+  const IntegerArray x = read_integers(item, Rank::matrix);
+  matrix<T> result(x.shape[0], x.shape[1]);
+  std::copy(x.values.begin(), x.values.end(), result.data());
+  return result;
+}
+template <class T = int>
+array<T> integer_array(const Input& item) {
+  const IntegerArray x = read_integers(item, Rank::array);
+  return array<T>(vector<T>(x.values), vector<int>(x.shape));
+}
+
+}  // namespace tmbpy::tmb
+
+// NumPy has no NA, so any NaN is one.
+#define R_IsNA(...) tmbpy::tmb::Classify().missing(__VA_ARGS__)
+#define R_IsNaN(...) R_IsNA(__VA_ARGS__)
+#define ISNA(...) R_IsNA(__VA_ARGS__)
+#define ISNAN(...) R_IsNA(__VA_ARGS__)
+#define R_finite(...) tmbpy::tmb::Classify().finite(__VA_ARGS__)
+#define R_FINITE(...) R_finite(__VA_ARGS__)
+
+template <class... X>
+[[noreturn]] void Rf_error(const char* pattern, const X&... x) {
+  tmbpy::fail(tmbpy::ErrorKind::runtime, "%s", tmbpy::tmb::format(pattern, x...).c_str());
+}
+template <class... X>
+[[noreturn]] void error(const char* pattern, const X&... x) {
+  Rf_error(pattern, x...);
+}
+template <class... X>
+void Rprintf(const char* pattern, const X&... x) {
+  std::cout << tmbpy::tmb::format(pattern, x...) << std::flush;
+}
+template <class... X>
+void REprintf(const char* pattern, const X&... x) {
+  std::cerr << tmbpy::tmb::format(pattern, x...);
+}
+template <class... X>
+void Rf_warning(const char* pattern, const X&... x) {
+  std::cerr << "Warning: " << tmbpy::tmb::format(pattern, x...) << "\n";
+}
+template <class... X>
+void warning(const char* pattern, const X&... x) {
+  Rf_warning(pattern, x...);
+}
+inline void R_CheckUserInterrupt() { tmbpy::poll_interrupt(); }
+inline void R_FlushConsole() { std::cout.flush(); }
+inline std::ostream& Rcout = std::cout;
+inline std::ostream& Rcerr = std::cerr;
+
+inline int LENGTH(SEXP x) { return tmbpy::tmb::length(x); }
+inline int Rf_length(SEXP x) { return LENGTH(x); }
+inline R_xlen_t XLENGTH(SEXP x) { return LENGTH(x); }
+inline SEXP VECTOR_ELT(SEXP list, R_xlen_t i) { return tmbpy::tmb::list_element(list, i); }
+inline double* REAL(SEXP x) { return tmbpy::tmb::doubles(x); }
+inline int* INTEGER(SEXP x) { return tmbpy::tmb::integers(x); }
+inline int* LOGICAL(SEXP x) { return INTEGER(x); }
+inline SEXP STRING_ELT(SEXP x, R_xlen_t i) {
+  return x->kind == tmbpy::Input::Kind::text && i == 0 ? x : VECTOR_ELT(x, i);
+}
+inline const char* CHAR(SEXP x) { return tmbpy::tmb::read_text(*x).c_str(); }
+inline int Rf_asInteger(SEXP x) { return tmbpy::tmb::read_integers(*x, tmbpy::tmb::Rank::scalar).values[0]; }
+inline double Rf_asReal(SEXP x) {
+  return tmbpy::tmb::read_reals(*x, tmbpy::tmb::Rank::scalar).values[0].value();
+}
+inline int Rf_nrows(SEXP x) { return x->shape.empty() ? LENGTH(x) : x->shape[0]; }
+inline int Rf_ncols(SEXP x) { return x->shape.size() < 2 ? 1 : x->shape[1]; }
+
+inline Rboolean Rf_isNull(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::none); }
+inline Rboolean Rf_isNumeric(SEXP x) {
+  using Kind = tmbpy::Input::Kind;
+  return Rboolean(x->kind == Kind::real || x->kind == Kind::integer || x->kind == Kind::boolean);
+}
+inline Rboolean Rf_isReal(SEXP x) { return Rf_isNumeric(x); }
+inline Rboolean Rf_isArray(SEXP x) { return Rboolean(Rf_isNumeric(x) && !x->shape.empty()); }
+inline Rboolean Rf_isMatrix(SEXP x) { return Rboolean(Rf_isNumeric(x) && x->shape.size() == 2); }
+inline Rboolean Rf_isNewList(SEXP x) {
+  return Rboolean(x->kind == tmbpy::Input::Kind::list || x->kind == tmbpy::Input::Kind::mapping);
+}
+inline Rboolean isNumericScalar(SEXP x) { return Rboolean(Rf_isNumeric(x) && LENGTH(x) == 1); }
+inline Rboolean isValidSparseMatrix(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::sparse); }
+
+// Whatever reads an item checks its kind, so a tester has nothing to add.
+using RObjectTester = Rboolean (*)(SEXP);
+inline void RObjectTestExpectedType(SEXP, RObjectTester, const char*) {}
+inline SEXP getListElement(SEXP list, const char* name, RObjectTester = nullptr) {
+  return tmbpy::tmb::list_element(list, name);
+}
+inline int getListInteger(SEXP list, const char* name, int otherwise = 0) {
+  const SEXP item = getListElement(list, name);
+  return Rf_isNull(item) ? otherwise : Rf_asInteger(item);
+}
+
+template <class T>
+tmbutils::vector<T> asVector(SEXP x) {
+  using namespace tmbpy::tmb;
+  if constexpr (std::is_integral_v<T>) {
+    return integer_vector(*x);
+  } else {
+    return vector_of<T>(read_reals(*x, Rank::vector).values);
+  }
+}
+
+template <class T>
+tmbutils::matrix<T> asMatrix(SEXP x) {
+  using namespace tmbpy::tmb;
+  if constexpr (std::is_integral_v<T>) {
+    return integer_matrix<T>(*x);
+  } else {
+    return matrix_of<T>(read_reals(*x, Rank::matrix));
+  }
+}
+
+namespace tmbutils {
+
+template <class T>
+array<T> asArray(SEXP x) {
+  using namespace tmbpy::tmb;
+  if constexpr (std::is_integral_v<T>) {
+    return integer_array<T>(*x);
+  } else {
+    return array_of<T>(read_reals(*x, Rank::array));
+  }
+}
+
+template <class T>
+SparseMatrix<T> asSparseMatrix(SEXP x) {
+  return tmbpy::tmb::sparse_from_linalg<T>(tmbpy::tmb::read_sparse(*x));
+}
+
+}  // namespace tmbutils

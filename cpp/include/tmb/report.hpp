@@ -1,0 +1,69 @@
+// REPORT and ADREPORT of scalars, containers and expressions.
+#pragma once
+
+#include "tmb/array.hpp"
+
+namespace tmbpy::tmb {
+
+template <class T>
+std::true_type derives_from_array(const array<T>*);
+std::false_type derives_from_array(...);
+
+// The shape in which a dense value is seen: a row or a column of a matrix is a vector.
+template <class X>
+Shape dense_shape(const X& x) {
+  if constexpr (decltype(derives_from_array(&x))::value) {
+    Shape shape = shape_of(x);
+    Index size = 1;
+    for (const Index extent : shape) size *= extent;
+    return size == x.size() ? shape : Shape{x.size()};
+  } else if constexpr (X::IsVectorAtCompileTime) {
+    return {x.size()};
+  } else {
+    return {x.rows(), x.cols()};
+  }
+}
+
+template <class X>
+RealArray real_array(const X& x) {
+  if constexpr (std::is_convertible_v<X, Real> && !is_dense<X>) {
+    return {{}, {x}};
+  } else if constexpr (is_dense<X>) {
+    return {dense_shape(x), to_linalg(x).values};
+  } else if constexpr (is_sparse<X>) {
+    return {{x.rows(), x.cols()}, linalg::to_dense(to_linalg(x)).values};
+  } else if constexpr (std::is_base_of_v<Eigen::EigenBase<X>, X>) {
+    return real_array(matrix<typename X::Scalar>(x));
+  } else {
+    return {{static_cast<Index>(x.size())}, {x.begin(), x.end()}};
+  }
+}
+
+template <class X, class = void>
+inline constexpr bool is_list = false;
+template <class X>
+inline constexpr bool is_list<X, std::void_t<typename X::value_type>> = !is_scalar<typename X::value_type>;
+
+template <class X>
+void report(const std::string& name, const X& x) {
+  if constexpr (is_sparse<X>) {
+    report_sparse(name, to_linalg(x));
+  } else if constexpr (is_list<X>) {
+    report_list(name, x.size());
+    for (Index i = 0; i < static_cast<Index>(x.size()); ++i) report(item_name(name, i), x.data()[i]);
+  } else {
+    context().report(name, real_array(x));
+  }
+}
+
+}  // namespace tmbpy::tmb
+
+// A recording has no use for a report, so the expression is not even evaluated.
+#define REPORT(...)                                                                           \
+  {                                                                                           \
+    if (!tmbpy::tmb::context().is_recording()) tmbpy::tmb::report(#__VA_ARGS__, __VA_ARGS__); \
+  }
+#define ADREPORT(...)                                                                  \
+  {                                                                                    \
+    tmbpy::tmb::context().adreport(#__VA_ARGS__, tmbpy::tmb::real_array(__VA_ARGS__)); \
+  }

@@ -1,0 +1,74 @@
+// The prebuilt half of TMB.hpp. Everything here acts on the run that is under way on the calling thread.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tmbpy/context.hpp"
+#include "tmbpy/linalg.hpp"
+#include "tmbpy/random.hpp"
+
+namespace tmbpy::tmb {
+
+// Evaluates a template's body. Meanwhile, errors are blamed on the stack frames in the body's library.
+TMBPY_API Real run(Context& context, Real (*body)());
+TMBPY_API Context& context();
+TMBPY_API stats::Generator& generator();
+
+// Failures.
+[[noreturn]] TMBPY_API void index_failed(Index index, Index extent, int axis = -1);
+[[noreturn]] TMBPY_API void sizes_failed(const char* operation, Index first, Index second);
+// Returns only while another exception is unwinding the stack.
+TMBPY_API void eigen_failed(const char* condition);
+// Ends the run from a function that may not throw. The memory that the body holds is lost.
+[[noreturn]] TMBPY_API void abandon(const char* condition);
+
+__attribute__((always_inline)) inline Index checked(Index index, Index extent, int axis = -1) {
+  if (static_cast<std::size_t>(index) >= static_cast<std::size_t>(extent)) index_failed(index, extent, axis);
+  return index;
+}
+
+// The place of an element in a column-major array. Trailing axes of length 1 may be added or left out.
+TMBPY_API Index flat_position(const Index* indices, Index count, const int* extents, Index rank);
+
+// What a macro declares. Axes of length 1 are added or dropped to fit, and a vector takes any shape, flat.
+enum class Rank { scalar, vector, matrix, array };
+
+struct IntegerArray {
+  Shape shape;
+  std::vector<int> values;  // a missing value is INT_MIN
+};
+
+TMBPY_API RealArray read_reals(const Input& item, Rank rank);
+TMBPY_API IntegerArray read_integers(const Input& item, Rank rank);
+TMBPY_API linalg::SparseMatrix read_sparse(const Input& item);
+TMBPY_API const std::string& read_text(const Input& item);
+
+TMBPY_API const Input& data(const char* name);
+// A Categorical comes with a further item, NAME.levels. Plain codes have levels up to the largest.
+TMBPY_API int count_levels(const char* name);
+TMBPY_API RealArray parameter(const char* name, Rank rank);
+// One-step residuals turn observations into parameters, so a parameter of that name comes first.
+TMBPY_API RealArray data_reals(const char* name, Rank rank);
+
+// R's view of the data. The arrays are copies that last as long as the run.
+TMBPY_API const Input* nil();
+TMBPY_API const Input* all_data();
+TMBPY_API const Input* list_element(const Input* list, const char* name);  // nil() if there is none
+TMBPY_API const Input* list_element(const Input* list, Index position);
+TMBPY_API int length(const Input* item);
+TMBPY_API double* doubles(const Input* item);
+TMBPY_API int* integers(const Input* item);
+
+// A report holds only dense arrays, so these travel under marked names, for assemble_reports() to rebuild.
+TMBPY_API void report_sparse(const std::string& name, const linalg::SparseMatrix& value);
+TMBPY_API void report_list(const std::string& name, Index length);
+TMBPY_API std::string item_name(const std::string& list, Index position);
+
+// The value of x, for use outside the tape. The model is recorded again when it changes.
+TMBPY_API double plain_value(const Real& x);
+TMBPY_API int plain_integer(const Real& x);
+// While set, plain_value() promises only to be right about whether its result is NaN or infinite.
+TMBPY_API bool& classifying();
+
+}  // namespace tmbpy::tmb

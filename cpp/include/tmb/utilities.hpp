@@ -1,0 +1,57 @@
+// Small functions of vectors.
+#pragma once
+
+#include "tmb/array.hpp"
+
+template <class Derived>
+typename Derived::Scalar sum(const Eigen::DenseBase<Derived>& x) {
+  return x.sum();
+}
+
+template <class T>
+T max(const tmbutils::vector<T>& x) {
+  return x.maxCoeff();
+}
+
+template <class T>
+T min(const tmbutils::vector<T>& x) {
+  return x.minCoeff();
+}
+
+template <class T>
+tmbutils::vector<T> diff(const tmbutils::vector<T>& x) {
+  tmbutils::vector<T> result(std::max<Eigen::Index>(x.size() - 1, 0));
+  for (int i = 0; i < result.size(); ++i) result[i] = x[i + 1] - x[i];
+  return result;
+}
+
+// The elements of x in each group, for groups numbered from 0.
+template <class T>
+tmbutils::vector<tmbutils::vector<T>> split(const tmbutils::vector<T>& x,
+                                            const tmbutils::vector<int>& group) {
+  if (x.size() != group.size()) tmbpy::tmb::sizes_failed("split", x.size(), group.size());
+  tmbutils::vector<int> filled(group.size() ? *std::max_element(group.data(), group.data() + x.size()) + 1
+                                            : 0);
+  for (int i = 0; i < x.size(); ++i) ++filled[group[i]];
+  tmbutils::vector<tmbutils::vector<T>> result(filled.size());
+  for (int g = 0; g < filled.size(); ++g) result[g].resize(filled[g]);
+  for (int i = x.size(); i-- > 0;) result[group[i]][--filled[group[i]]] = x[i];
+  return result;
+}
+
+// Fills the columns in turn.
+template <class T>
+tmbutils::matrix<T> asMatrix(const tmbutils::vector<T>& x, int rows, int columns) {
+  tmbutils::matrix<T> result(rows, columns);
+  if (result.size() != x.size()) tmbpy::tmb::sizes_failed("asMatrix", result.size(), x.size());
+  std::copy_n(x.data(), x.size(), result.data());
+  return result;
+}
+
+// A hint to TMB's inner optimiser, which leaves the value alone.
+namespace newton {
+template <class T>
+T Tag(const T& x) {
+  return x;
+}
+}  // namespace newton

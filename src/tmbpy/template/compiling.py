@@ -1,0 +1,41 @@
+"""Compiles a template against our TMB.hpp."""
+
+import linecache
+from functools import cache
+from pathlib import Path
+
+from tmbpy.build import include_folder
+from tmbpy.build.files import compile_file
+from tmbpy.errors import CompileError
+from tmbpy.program import Program
+from tmbpy.template.diagnostics import explain
+
+
+def compile_template(path: Path) -> Program:
+    path = path.absolute()
+    path.open("rb").close()  # a file that cannot be read is the user's OSError, not the compiler's
+    linecache.checkcache()  # messages quote the template, which may have been edited
+    try:
+        library = compile_file(path, include_folder() / "TMB.hpp", template_flags())
+    except CompileError as error:
+        raise explain(error, path, (include_folder(), eigen_folder())) from None
+    return Program(path.stem, library)
+
+
+@cache
+def eigen_folder() -> Path:
+    from importlib.metadata import distribution
+
+    return Path(str(distribution("cmeel-eigen").locate_file("cmeel.prefix/include/eigen3")))
+
+
+def template_flags() -> tuple[str, ...]:
+    folders = (include_folder(), include_folder() / "tmb" / "compat", eigen_folder())
+    return (
+        *(word for folder in folders for word in ("-isystem", str(folder))),
+        # An error's line comes from the stack, through the line tables.
+        *("-g1", "-fno-optimize-sibling-calls"),
+        # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns those of libstdc++ into errors.
+        *("-DNDEBUG", "-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed"),
+        *("-Werror=return-type", "-ftemplate-backtrace-limit=0"),
+    )

@@ -1,0 +1,100 @@
+"""Turns the compiler's output into a message that starts from the user's own line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tmbpy.errors import CompileError, located
+
+ERRORS_SHOWN = 3
+MESSAGE_WIDTH = 300
+
+#: What TMB has and we lack, by a pattern that the compiler's message or the offending line will contain.
+LACKING = {
+    r"\bTMBad\b": "the internals of TMBad",
+    r"\bnewton(::|')(?!Tag)": "newton:: solvers (only newton::Tag)",
+    r"\b(ADFun|Independent|checkpoint|atomic_base)\b": "CppAD's own tapes (autodiff:: gives derivatives)",
+    r"\btiny_(ad|vec)\b": "the internals of tiny_ad",
+    r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers and Rmath functions",
+    r"\b(Rf_\w+|SET_\w+_ELT|asSEXP|R_\w+Symbol)\b": "this part of R's C interface (data can only be read)",
+    r"\b(contAR2|PROJ)(_t)?\b": "density::contAR2 and density::PROJ",
+    r"\b(interpol2D\w*|matexp|discrLyap|sqrtm|absm|convol2d|mvIntegrate|vectorize)\b": "{}",
+}
+
+PLACE = re.compile(r"(?P<file>.+?):(?P<line>\d+):(?:\d+:)? +(?P<text>.*)")
+ERROR = re.compile(r"(?:fatal )?error: (.*)")
+# g++ gives the chain of instantiations before an error, and clang++ after it. Both give macros after it.
+CHAIN_BEFORE = re.compile(r"(recursively )?required (from|by)")
+CHAIN_AFTER = re.compile(r"note: (in instantiation of|in expansion of|while substituting)")
+
+PLAIN_NAMES = {
+    r" ?\[with .*\]| ?\{aka [^}]*\}| ?\(aka [^)]*\)| ?\[-[Wf][^]]*\]": "",
+    r"\btmbpy::(ad::)?Real\b": "Type",
+    r"\b(tmbutils|Eigen::internal|tmbpy::tmb)::": "",
+}
+
+
+@dataclass
+class Diagnostic:
+    message: str
+    #: (file, line), innermost first.
+    places: list[tuple[str, int]]
+
+
+def explain(error: CompileError, template: Path, libraries: Sequence[Path]) -> CompileError:
+    """The first few errors, each at the user's line. The result's `output` is all that the compiler said."""
+    heading, _, output = str(error).partition("\n")
+    by_line: dict[tuple[str, int], str] = {}
+    for diagnostic in _parse(output):
+        own = [place for place in diagnostic.places if _is_users(Path(place[0]), template, libraries)]
+        by_line.setdefault((own or diagnostic.places)[0], diagnostic.message)
+    if by_line:
+        shown = [_describe(message, *place) for place, message in list(by_line.items())[:ERRORS_SHOWN]]
+    elif re.search(r"(?is)undefined.*objective_function", output):
+        shown = ["it does not define objective_function<Type>::operator()"]
+    else:
+        return error
+    result = CompileError(f"{heading} " + "\n".join(shown))
+    result.output = output
+    return result
+
+
+def _parse(output: str) -> Iterator[Diagnostic]:
+    current, chain = None, []
+    for match in filter(None, map(PLACE.fullmatch, output.splitlines())):
+        place, text = (match["file"], int(match["line"])), match["text"]
+        if found := ERROR.match(text):
+            if current:
+                yield current
+            current, chain = Diagnostic(found[1], [place, *chain]), []
+        elif CHAIN_BEFORE.match(text):
+            chain.append(place)
+        elif current and not chain and CHAIN_AFTER.match(text):
+            # A macro's use is nearer to the fault than the calls that led to it.
+            current.places.insert(1 if "expansion" in text else len(current.places), place)
+        elif text.startswith("warning"):
+            chain = []
+    if current:
+        yield current
+
+
+def _is_users(file: Path, template: Path, libraries: Sequence[Path]) -> bool:
+    if any(map(file.is_relative_to, libraries)):
+        return False
+    return file.is_relative_to(template.parent) or not {"c++", "gcc", "clang", "usr"} & set(file.parts)
+
+
+def _describe(message: str, file: str, line: int) -> str:
+    if "return-type" in message:
+        message = "a function can reach its end without a `return`"
+    for pattern, plain in PLAIN_NAMES.items():
+        message = re.sub(pattern, plain, message)
+    if len(message) > MESSAGE_WIDTH:
+        message = message[:MESSAGE_WIDTH] + "..."
+    text = located(message, file, line)
+    if re.search(r"declared|member|No such file|not found|does not name|no t\w+ named|unknown type", message):
+        for pattern, feature in LACKING.items():
+            if found := re.search(pattern, message + text.rpartition("\n")[2]):
+                return f"{text}\n  This is a feature of TMB that tmbpy lacks: {feature.format(found[0])}."
+    return text

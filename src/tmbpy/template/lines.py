@@ -1,0 +1,29 @@
+"""Finds the line of a template from the stack at the moment of an error."""
+
+import os
+import subprocess
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from tmbpy.build.files import sources_of
+
+
+@lru_cache(maxsize=256)
+def find_line(trace: str) -> tuple[str | None, int]:
+    """The innermost line in the user's own files, given a library's path and then offsets in it, by lines.
+
+    It needs addr2line, which comes with the linker on Linux. Without it there is no line.
+    """
+    library, *offsets = trace.split("\n0x")
+    with suppress(OSError, ValueError):
+        sources = {os.path.realpath(source): str(source) for source in sources_of(Path(library))}
+        found = subprocess.run(
+            ["addr2line", "--inlines", "-e", library, *offsets], stdin=subprocess.DEVNULL, capture_output=True
+        )
+        for place in os.fsdecode(found.stdout).splitlines():
+            file, _, rest = place.rpartition(":")
+            line = rest.partition(" ")[0]
+            if (source := sources.get(os.path.realpath(file))) and line.isdigit() and int(line):
+                return source, int(line)
+    return None, 0
