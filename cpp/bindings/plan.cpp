@@ -1,0 +1,158 @@
+// Plans, and their evaluation.
+#include "bindings/bindings.hpp"
+#include "laplace/workspace.hpp"
+#include "support/memory.hpp"
+#include "tape/model.hpp"
+
+namespace tmbpy::bindings {
+namespace {
+
+using namespace py::literals;
+
+constexpr const char* failure_names[] = {"", "not finite", "derivative not finite", "not positive definite",
+                                         "no convergence"};
+
+Recording take_recording(Tape& tape) {
+  if (!tape.recording) throw py::value_error("the tape has been used up");
+  return *std::exchange(tape.recording, std::nullopt);
+}
+
+std::shared_ptr<Plan> make_plan(Recording recording, bool batch) {
+  return without_gil([&] { return std::make_shared<Plan>(std::move(recording), batch); });
+}
+
+py::tuple to_lower_triangle(const SymmetricPattern& pattern, const std::vector<double>& values) {
+  const std::vector<Index> rows(pattern.rows.begin(), pattern.rows.end());
+  return py::make_tuple(to_array(values), Integers(pattern.entry_count(), rows.data()),
+                        Integers(pattern.size() + 1, pattern.starts.data()));
+}
+
+py::dict describe(const Plan& plan) {
+  const Decomposition& parts = plan.parts;
+  py::list batches;
+  for (const Batch& batch : parts.batched.batches) {
+    batches.append(py::dict("terms"_a = batch.count, "inputs"_a = batch.input_count,
+                            "operations"_a = batch.formula_size, "steps"_a = batch.hessian.size()));
+  }
+  const auto computed = [](const Schedule& schedule) { return schedule.size() - schedule.first_computed(); };
+  py::dict facts("operations"_a = plan.operation_count,
+                 "coefficient_operations"_a = computed(parts.coefficients.schedule()), "batches"_a = batches,
+                 "general_operations"_a = computed(parts.general.schedule));
+  if (!plan.integrates) return facts;
+  facts["directions"] = plan.hessian().coloring.color_count;
+  facts["hessian_entries"] = plan.hessian().pattern.entry_count();
+  facts["factor_entries"] = plan.cholesky->factor_entry_count();
+  facts["factor_method"] = plan.cholesky->method();
+  return facts;
+}
+
+Floats dense_hessian(Workspace& workspace, const Doubles& x) {
+  const auto n = static_cast<Index>(x.size());
+  require_memory(8.0 * static_cast<double>(n * n),
+                 "the dense Hessian of " + std::to_string(n) + " parameters");
+  const std::vector<double> values = without_gil([&] { return workspace.hessian(x); });
+  const SymmetricPattern& pattern = workspace.plan().hessian().pattern;
+  Floats matrix({n, n});
+  double* entries = matrix.mutable_data();
+  std::fill_n(entries, n * n, 0);
+  for (Index j = 0; j < n; ++j) {
+    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k)
+      entries[j * n + pattern.rows[k]] = entries[pattern.rows[k] * n + j] = values[k];
+  }
+  return matrix;
+}
+
+Floats report_tangents(const Workspace& workspace, const Doubles& x, const Floats& directions) {
+  const Index count = directions.shape(1), rows = static_cast<Index>(workspace.plan().reports.outputs.size());
+  const std::vector<double> flat = to_vector(directions);
+  return Floats({rows, count}, without_gil([&] { return workspace.report_tangents(x, flat, count); }).data());
+}
+
+py::dict profile(const Workspace& workspace) {
+  py::dict phases;
+  for (int k = 0; k < static_cast<int>(Phase::count); ++k) {
+    const PhaseTime& phase = workspace.stopwatch().phases[k];
+    phases[phase_names[k]] = py::make_tuple(phase.calls, phase.seconds);
+  }
+  return phases;
+}
+
+// A method that takes and gives flat arrays.
+template <auto Method, class... Arrays>
+Doubles on_arrays(Workspace& workspace, const Arrays&... arrays) {
+  return without_gil([&] { return (workspace.*Method)(arrays...); });
+}
+
+// A plan in which nothing is integrated out.
+struct SparseHessian {
+  std::shared_ptr<Plan> plan;
+};
+
+const Section section([](py::module_& module) {
+  py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
+      .def(py::init([](Tape& tape, bool batch) { return make_plan(take_recording(tape), batch); }), "tape"_a,
+           "batch"_a = true)
+      .def_property_readonly(
+          "flat_effects",
+          [](const Plan& plan) { return plan.integrates ? plan.hessian().flat : std::vector<Index>(); })
+      .def("describe", describe);
+
+  py::class_<Workspace>(module, "Workspace")
+      .def(py::init([](std::shared_ptr<Plan> plan, double tolerance, int max_iterations, int threads) {
+             return std::make_unique<Workspace>(std::move(plan), InnerSettings{tolerance, max_iterations},
+                                                threads);
+           }),
+           "plan"_a, "tolerance"_a = 1e-9, "max_iterations"_a = 200, "threads"_a = 1)
+      .def(
+          "laplace",
+          [](Workspace& workspace, const Doubles& theta, const Doubles& start) {
+            return workspace.laplace(theta, start);
+          },
+          "theta"_a, "start"_a, ReleaseGil())
+      .def_property_readonly(
+          "failure",
+          [](const Workspace& workspace) { return failure_names[static_cast<int>(workspace.failure())]; })
+      .def_property_readonly("failed_effect", &Workspace::failed_effect)
+      .def_property_readonly("mode", [](const Workspace& workspace) { return to_array(workspace.mode()); })
+      .def("gradient", on_arrays<&Workspace::gradient>)
+      .def("inner_hessian",
+           [](Workspace& workspace) {
+             return to_lower_triangle(
+                 workspace.plan().integrates ? workspace.plan().hessian().pattern : SymmetricPattern(),
+                 workspace.inner_hessian());
+           })
+      .def("solve", on_arrays<&Workspace::solve, Doubles>)
+      .def("solve_root", on_arrays<&Workspace::solve_root, Doubles>)
+      .def("mode_variances", on_arrays<&Workspace::mode_variances>)
+      .def("report_variances", on_arrays<&Workspace::report_variances>)
+      .def(
+          "joint",
+          [](Workspace& workspace, const Doubles& x) {
+            return std::pair<double, Doubles>(workspace.joint(x));
+          },
+          ReleaseGil())
+      .def("hessian", dense_hessian)
+      .def("report_values", on_arrays<&Workspace::report_values, Doubles>)
+      .def("report_tangents", report_tangents)
+      .def("report_gradient", on_arrays<&Workspace::report_gradient, Doubles, Doubles>)
+      .def(
+          "branches_hold",
+          [](const Workspace& workspace, const Doubles& x) { return workspace.branches_hold(x); },
+          ReleaseGil())
+      .def("profile", profile);
+
+  py::class_<SparseHessian>(module, "SparseHessian")
+      .def(py::init([](Tape& tape) {
+        Recording recording = take_recording(tape);
+        recording.is_random.assign(recording.is_random.size(), false);
+        return SparseHessian{make_plan(std::move(recording), true)};
+      }))
+      .def("__call__", [](const SparseHessian& hessian, const Doubles& x) {
+        const std::vector<double> values =
+            without_gil([&] { return Workspace(hessian.plan, {}, 1).hessian(x); });
+        return to_lower_triangle(hessian.plan->hessian().pattern, values);
+      });
+});
+
+}  // namespace
+}  // namespace tmbpy::bindings

@@ -1,0 +1,46 @@
+// The part of the objective that does not batch, such as a recursion: one function g(u, c), where u are the
+// inner variables and c are values that do not depend on them.
+#pragma once
+
+#include "plan/coefficients.hpp"
+#include "sweep/sweep.hpp"
+
+namespace tmbpy {
+
+struct GeneralPart {
+  GeneralPart() = default;
+  // `inner_positions` gives each of the graph's inputs its place in u, or -1.
+  GeneralPart(const Graph& graph, NodeId total, const std::function<bool(NodeId)>& is_fixed,
+              const std::vector<std::int32_t>& inner_positions, Coefficients& coefficients);
+
+  bool empty() const { return schedule.outputs.empty(); }
+  bool varies(Slot slot) const {
+    return slot >= schedule.first_computed() || (slot < positions.size() && positions[slot] >= 0);
+  }
+
+  // Calls visit(bend, number of the partial) for each second derivative of one slot that a change of u can
+  // reach: its `second` operand varies, and its `first` is no constant.
+  template <class Visit>
+  void for_each_bend(const Schedule::Run& run, Slot node, Visit visit) const {
+    const Slot* operands = &schedule.sources[schedule.starts[node]];
+    const int arity = run.function->arity;
+    for (int b = 0; b < arity; ++b) {
+      if (!varies(operands[b])) continue;
+      for (int a = 0; a < arity; ++a) {
+        const int number =
+            partial_number(arity, (a == 0) + (b == 0), (a == 1) + (b == 1), (a == 2) + (b == 2));
+        if (!is_constant(operands[a]) && !(run.function->zero_partials >> number & 1)) {
+          visit(Bend{node, operands[a], operands[b]}, number);
+        }
+      }
+    }
+  }
+
+  bool is_constant(Slot slot) const { return slot >= positions.size() && slot < schedule.first_computed(); }
+
+  Schedule schedule;
+  std::vector<std::int32_t> positions;  // of each leaf in u, or -1
+  Index first_coefficient = 0;          // the other leaves, in order
+};
+
+}  // namespace tmbpy

@@ -1,0 +1,59 @@
+// The inner problem: the mode û of f(u, θ), and the Cholesky factor of the Hessian H there.
+#pragma once
+
+#include "plan/evaluator.hpp"
+#include "plan/plan.hpp"
+
+namespace tmbpy {
+
+struct InnerSettings {
+  double tolerance;  // on Newton's step, in conditional standard deviations
+  int max_iterations;
+};
+
+enum class Failure { none, not_finite, derivative_not_finite, not_positive_definite, no_convergence };
+
+// Newton's method with a line search, damped where H is not positive definite. Where a factorisation costs
+// many gradients, most steps reuse an earlier factor, even from another θ, with quasi-Newton corrections.
+class ModeFinder {
+ public:
+  ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings settings, int threads);
+
+  // At the evaluator's θ. On success, the evaluator, `hessian` and `factor` are all at `mode`.
+  Failure find(const double* start);
+
+  std::vector<double> mode, hessian;
+  double value = 0;
+  std::unique_ptr<Cholesky> factor;
+  Index failed_effect = -1;
+
+ private:
+  struct Correction {
+    std::vector<double> step, gradient_change;
+    double curvature, weight;
+  };
+
+  void move_to(const std::vector<double>& u, bool with_curvature);
+  bool factorize(const std::vector<double>& matrix);
+  void factorize_damped();
+  // Sets step_, and returns its length √(gᵀ H⁻¹ g).
+  double find_step();
+  // Moves along step_, and returns the multiple of it taken: 0 if f cannot be lowered.
+  double search_line(double length, bool with_curvature);
+  void descend_with_old_factor();
+  Failure give_up(Failure failure, const std::vector<double>& suspects);
+
+  const HessianPlan& plan_;
+  Evaluator& evaluator_;
+  InnerSettings settings_;
+  double target_;      // the length of step that counts as converged
+  double reuse_gain_;  // how many steps with an old factor cost as much as a new one
+
+  double magnitude_ = 0, damping_ = 0;
+  bool has_factor_ = false;
+  std::vector<double> gradient_, step_, origin_, damped_;
+  std::vector<Correction> corrections_;
+  std::size_t correction_count_ = 0;
+};
+
+}  // namespace tmbpy

@@ -1,0 +1,27 @@
+// The objective, split for repeated evaluation over the inner variables u:
+//
+//     f(u, θ) = constant(θ) + Σ term(A u + b, c) + general(u, c)
+//
+// Everything that does not depend on u is a coefficient, computed once for each θ. Immutable.
+#pragma once
+
+#include "general/general_part.hpp"
+#include "terms/batched_part.hpp"
+
+namespace tmbpy {
+
+struct Decomposition {
+  // Without `batch`, the general part takes all that depends on u.
+  Decomposition(Graph& graph, NodeId objective, const std::vector<bool>& is_inner, bool batch,
+                bool for_laplace);
+
+  Index inner_count = 0, outer_count = 0;
+  // Of each free parameter, its place in u or in θ, and -1 in the other list.
+  std::vector<std::int32_t> inner_positions, outer_positions;
+
+  Coefficients coefficients;  // the first is the constant
+  BatchedPart batched;
+  GeneralPart general;
+};
+
+}  // namespace tmbpy

@@ -1,0 +1,93 @@
+#include "plan/evaluator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tmbpy {
+
+Evaluator::Evaluator(const Decomposition& parts, int threads)
+    : parts_(parts),
+      outer_(parts.coefficients.schedule()),
+      coefficients_(parts.coefficients.initial()),
+      sensitivities_(parts.outer_count > 0 ? coefficients_.size() : 0),
+      u_(parts.inner_count),
+      spare_(parts.inner_count),
+      batched_(parts.batched, threads, coefficients_.data(), sensitivities_.data()),
+      general_(parts.general) {}
+
+void Evaluator::set_outer(const double* theta) {
+  stopwatch.time(Phase::coefficients, [&] {
+    const std::vector<NodeId>& leaves = parts_.coefficients.schedule().leaves;
+    for (Slot slot = 0; slot < leaves.size(); ++slot)
+      outer_.values[slot] = theta[parts_.outer_positions[leaves[slot]]];
+    outer_.forward();
+    parts_.coefficients.refresh(outer_.values.data(), coefficients_.data());
+  });
+}
+
+Total Evaluator::evaluate(const double* u, bool with_curvature, double* gradient) {
+  std::copy_n(u, u_.size(), u_.begin());
+  has_curvature_ = with_curvature;
+  const Total terms =
+      stopwatch.time(Phase::terms, [&] { return batched_.evaluate(u, with_curvature, gradient); });
+  const double rest = parts_.general.empty() ? 0 : stopwatch.time(Phase::general_path, [&] {
+    return general_.evaluate(u, coefficients_.data(), gradient);
+  });
+  return {terms.value + rest + coefficients_[0],
+          terms.magnitude + std::abs(rest) + std::abs(coefficients_[0])};
+}
+
+void Evaluator::hessian(const HessianPlan& plan, double* values) {
+  if (!has_curvature_)
+    stopwatch.time(Phase::terms, [&] { batched_.evaluate(u_.data(), true, spare_.data()); });
+  has_curvature_ = true;
+  stopwatch.time(Phase::assembly, [&] { batched_.assemble_hessian(plan.pattern, values); });
+  if (parts_.general.empty()) return;
+  stopwatch.time(Phase::general_path, [&] { general_.add_hessian(plan.bends, plan.coloring, values); });
+}
+
+// Ctrl-C may have stopped one.
+void Evaluator::forget_unfinished_gradient() {
+  if (has_sensitivities_) std::fill(sensitivities_.begin(), sensitivities_.end(), 0);
+  has_sensitivities_ = true;
+}
+
+void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weights, double* by_u) {
+  forget_unfinished_gradient();
+  std::fill_n(by_u, u_.size(), 0);
+  stopwatch.time(Phase::terms,
+                 [&] { batched_.add_hessian_derivatives(plan.pattern, weights, u_.data(), by_u); });
+  if (parts_.general.empty()) return;
+  stopwatch.time(Phase::general_path, [&] {
+    general_.add_hessian_derivatives(plan.bends, plan.coloring, weights, by_u, sensitivities_.data());
+  });
+}
+
+void Evaluator::finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient) {
+  if (!plan) {
+    forget_unfinished_gradient();
+    std::fill(spare_.begin(), spare_.end(), 0);
+    direction = spare_.data();
+  }
+  stopwatch.time(Phase::terms, [&] { batched_.add_gradient_derivatives(u_.data(), direction); });
+  if (!parts_.general.empty()) {
+    stopwatch.time(Phase::general_path, [&] {
+      general_.add_sensitivities(sensitivities_.data());
+      if (plan) general_.add_gradient_derivatives(plan->bends, direction, sensitivities_.data());
+    });
+  }
+
+  stopwatch.time(Phase::coefficients, [&] {
+    const Schedule& schedule = parts_.coefficients.schedule();
+    sensitivities_[0] = 1;
+    outer_weights_.assign(schedule.size(), 0);
+    parts_.coefficients.pull_back(sensitivities_.data(), outer_weights_.data());
+    has_sensitivities_ = false;
+    outer_.reverse(outer_weights_.data());
+    std::fill_n(gradient, parts_.outer_count, 0);
+    for (Slot slot = 0; slot < schedule.leaves.size(); ++slot)
+      gradient[parts_.outer_positions[schedule.leaves[slot]]] = outer_weights_[slot];
+  });
+}
+
+}  // namespace tmbpy

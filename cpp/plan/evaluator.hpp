@@ -1,0 +1,41 @@
+// A decomposition at one point (u, θ), owned by one thread.
+#pragma once
+
+#include "general/general_evaluator.hpp"
+#include "plan/hessian_plan.hpp"
+#include "support/stopwatch.hpp"
+#include "terms/batch_evaluator.hpp"
+
+namespace tmbpy {
+
+class Evaluator {
+ public:
+  Evaluator(const Decomposition& parts, int threads);
+
+  void set_outer(const double* theta);
+  // Moves to u, and gives f with its gradient by u. Asking for the curvature here saves a pass in hessian().
+  Total evaluate(const double* u, bool with_curvature, double* gradient);
+  void hessian(const HessianPlan& plan, double* values);
+
+  // The gradient by θ of  f + Σ weights × hessian + directionᵀ ∂f/∂u,  at fixed u, comes in two steps,
+  // because Laplace's direction depends on what the first gives: the derivative of the weighted Hessian by u.
+  // The first needs hessian() at this point. It may be left out if `plan` is null in the second, which takes
+  // no direction.
+  void begin_outer_gradient(const HessianPlan& plan, const double* weights, double* by_u);
+  void finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient);
+
+  Stopwatch stopwatch;
+
+ private:
+  void forget_unfinished_gradient();
+
+  const Decomposition& parts_;
+  Sweep outer_;
+  std::vector<double> coefficients_, sensitivities_, outer_weights_;
+  std::vector<double> u_, spare_;
+  BatchEvaluator batched_;
+  GeneralEvaluator general_;
+  bool has_curvature_ = false, has_sensitivities_ = false;
+};
+
+}  // namespace tmbpy

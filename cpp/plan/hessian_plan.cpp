@@ -1,0 +1,70 @@
+#include "plan/hessian_plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "general/general_evaluator.hpp"
+#include "plan/limits.hpp"
+#include "support/memory.hpp"
+
+namespace tmbpy {
+namespace {
+
+void check_term_sizes(const BatchedPart& part) {
+  for (const Batch& batch : part.batches) {
+    const auto width = [&](int input, Index term) {
+      const Index row = batch.first_row + input * batch.stride + term;
+      return part.row_starts[row + 1] - part.row_starts[row];
+    };
+    for (const auto& [k, l] : batch.curvatures) {
+      for (Index term = 0; term < batch.count; ++term) check_coupling(width(k, term), width(l, term));
+    }
+  }
+}
+
+}  // namespace
+
+HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.general)) {
+  const BatchedPart& batched = parts.batched;
+  check_term_sizes(batched);
+  const Sparsity sparsity(parts.general, bends);
+  const std::vector<std::int32_t>& positions = parts.general.positions;
+
+  std::vector<std::int32_t> last_column(parts.inner_count, -1);
+  std::size_t next_check = 1 << 20;
+  Slot leaf = 0;
+  for (std::int32_t j = 0; j < parts.inner_count; ++j) {
+    const auto add = [&](std::int32_t row) {
+      if (std::exchange(last_column[row], j) != j) pattern.rows.push_back(row);
+    };
+    for (std::uint32_t k = batched.column_starts[j]; k < batched.column_starts[j + 1]; ++k) {
+      for (const BatchedPart::Partner& partner : batched.partners[batched.by_column[k].input]) {
+        const Index s = batched.by_column[k].row + partner.row_shift,
+                    last = Index{batched.row_starts[s + 1]} - 1;
+        Index e = last;
+        for (; e >= batched.row_starts[s] && batched.columns[e] >= j; --e) add(batched.columns[e]);
+        product_count += static_cast<double>(last - e);
+      }
+    }
+    while (leaf < positions.size() && positions[leaf] < j) ++leaf;
+    if (leaf < positions.size() && positions[leaf] == j) {
+      for (Slot row : sparsity.row(leaf)) {
+        if (row >= leaf) add(positions[row]);
+      }
+    }
+    if (last_column[j] != j) flat.push_back(j);
+    add(j);
+    std::sort(pattern.rows.begin() + pattern.starts.back(), pattern.rows.end());
+    pattern.starts.push_back(pattern.entry_count());
+
+    if (j % 64 == 0) poll_interrupt();
+    if (pattern.rows.size() > next_check) {
+      next_check *= 2;
+      require_memory(60.0 * static_cast<double>(pattern.entry_count()),
+                     "a Hessian with over " + std::to_string(pattern.entry_count()) + " entries");
+    }
+  }
+  coloring = Coloring(parts.general, sparsity, pattern);
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,24 @@
+// The limit on how dense a Hessian may be.
+#pragma once
+
+#include <algorithm>
+
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+
+inline constexpr std::size_t most_coupled_effects = 10'000;
+
+// Refuses a dense block of this size, before anything is allocated for it.
+inline void check_coupling(std::size_t rows, std::size_t columns) {
+  if (rows * columns <= most_coupled_effects * most_coupled_effects) return;
+  fail(
+      ErrorKind::value,
+      "one term of the model ties at least %zu effects to each other, which makes the Hessian dense; the "
+      "limit is "
+      "%zu. The usual causes are a penalty on the sum of all effects, and a state that is the running sum of "
+      "them. Drop the penalty, or fix one effect with map; make the states themselves the random effects",
+      std::max(rows, columns), most_coupled_effects);
+}
+
+}  // namespace tmbpy

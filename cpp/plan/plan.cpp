@@ -1,0 +1,28 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+
+namespace tmbpy {
+
+Plan::Plan(Recording recording, bool batch)
+    : integrates(std::count(recording.is_random.begin(), recording.is_random.end(), true) > 0),
+      operation_count(recording.graph.size()),
+      reports(recording.graph, recording.reports),
+      branches(recording.graph, recording.branches),
+      branch_values(std::move(recording.branch_values)),
+      parts(recording.graph, recording.objective,
+            integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true), batch,
+            integrates) {
+  recording.graph = Graph(0);
+  if (integrates) cholesky = CholeskyPlan::analyze(hessian().pattern);
+}
+
+// Threads that race here each make one, and all keep the first. A lock could be left held by a fork.
+const HessianPlan& Plan::hessian() const {
+  std::shared_ptr<const HessianPlan> known = std::atomic_load(&hessian_);
+  if (known) return *known;
+  const auto made = std::make_shared<const HessianPlan>(parts);
+  return std::atomic_compare_exchange_strong(&hessian_, &known, made) ? *made : *known;
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,30 @@
+// Everything that is worked out once for a recording. It keeps nothing of the graph, and threads share it.
+#pragma once
+
+#include "plan/hessian_plan.hpp"
+#include "sparse/cholesky.hpp"
+#include "tape/recording.hpp"
+
+namespace tmbpy {
+
+class TMBPY_API Plan {
+ public:
+  // Without random effects, all parameters are the inner variables, so that the terms batch over them.
+  Plan(Recording recording, bool batch);
+
+  Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
+  // Without random effects, it is made when first asked for.
+  const HessianPlan& hessian() const;
+
+  const bool integrates;  // whether there are random effects
+  const Index operation_count;
+  const Schedule reports, branches;
+  const std::vector<double> branch_values;
+  const Decomposition parts;
+  std::shared_ptr<const CholeskyPlan> cholesky;
+
+ private:
+  mutable std::shared_ptr<const HessianPlan> hessian_;
+};
+
+}  // namespace tmbpy

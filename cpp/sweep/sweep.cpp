@@ -1,0 +1,184 @@
+#include "sweep/sweep.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+bool all_zero(const double* first, std::size_t count) {
+  return std::all_of(first, first + count, [](double x) { return x == 0; });
+}
+
+// One lane of some slots, to and from a plain vector.
+void gather(const double* from, int stride, const std::vector<Slot>& slots, std::vector<double>& to) {
+  to.resize(slots.size());
+  for (std::size_t k = 0; k < slots.size(); ++k) to[k] = from[std::size_t{slots[k]} * stride];
+}
+
+void scatter_add(const std::vector<double>& from, const std::vector<Slot>& slots, double* to, int stride) {
+  for (std::size_t k = 0; k < slots.size(); ++k) to[std::size_t{slots[k]} * stride] += from[k];
+}
+
+}  // namespace
+
+Sweep::Sweep(const Schedule& schedule)
+    : values(schedule.size()), schedule_(schedule), partials_(schedule.factors) {
+  std::copy(schedule.constants.begin(), schedule.constants.end(), values.begin() + schedule.leaves.size());
+  for (const Schedule::Matrix& matrix : schedule.matrices) matrices_.push_back(matrix.function->evaluation());
+}
+
+void Sweep::forward() {
+  std::size_t next_matrix = 0, next_poll = 0;
+  double* value = values.data();
+  for (const Schedule::Run& run : schedule_.runs) {
+    const Slot* source = schedule_.sources.data() + schedule_.starts[run.begin];
+    double* partial = partials_.data() + schedule_.starts[run.begin];
+    switch (run.kind) {
+      case Schedule::Kind::sum:
+        forward_sums(run);
+        break;
+      case Schedule::Kind::call:
+        forward_calls(run);
+        break;
+      case Schedule::Kind::matrix:
+        forward_matrix(next_matrix++);
+        break;
+      case Schedule::Kind::multiply:
+        for (Slot n = run.begin; n < run.end; ++n, source += 2, partial += 2) {
+          const double a = value[source[0]], b = value[source[1]];
+          value[n] = a * b;
+          partial[0] = b;
+          partial[1] = a;
+        }
+        break;
+      case Schedule::Kind::divide:
+        for (Slot n = run.begin; n < run.end; ++n, source += 2, partial += 2) {
+          const double b = value[source[1]], quotient = value[source[0]] / b, reciprocal = 1 / b;
+          value[n] = quotient;
+          partial[0] = reciprocal;
+          partial[1] = -quotient * reciprocal;
+        }
+        break;
+    }
+    if (run.end > next_poll) {
+      poll_interrupt();
+      next_poll = run.end + 4096;
+    }
+  }
+}
+
+void Sweep::forward_sums(const Schedule::Run& run) {
+  constexpr std::uint32_t piece = 256;  // adding long sums in pieces keeps their rounding error small
+  const Edges jacobian = edges();
+  double* value = values.data();
+  const auto add_up = [&](std::uint32_t e, std::uint32_t last) {
+    double sum = jacobian.partials[e] * value[jacobian.sources[e]];
+    while (++e < last) sum += jacobian.partials[e] * value[jacobian.sources[e]];
+    return sum;
+  };
+  for (Slot n = run.begin; n < run.end; ++n) {
+    const std::uint32_t first = jacobian.starts[n], last = jacobian.starts[n + 1];
+    double sum = add_up(first, std::min(first + piece, last));
+    for (std::uint32_t e = first + piece; e < last; e += piece) sum += add_up(e, std::min(e + piece, last));
+    value[n] = sum;
+  }
+}
+
+void Sweep::forward_calls(const Schedule::Run& run) {
+  const int arity = run.function->arity;
+  const unsigned needed = run.active & ~(run.function->zero_partials >> 1);
+  for_each_block(run, 1, [&](Slot first, int count, const BlockBuffers& block) {
+    for (int i = 0; i < count; ++i) values[first + i] = block.partials[0][i];
+    double* partial = &partials_[schedule_.starts[first]];
+    for (int k = 0; k < arity; ++k) {
+      if (!(needed >> k & 1)) continue;
+      for (int i = 0; i < count; ++i) partial[i * arity + k] = block.partials[1 + k][i];
+    }
+    if (count == block_size) poll_interrupt();
+  });
+}
+
+void Sweep::forward_matrix(std::size_t number) {
+  const Schedule::Matrix& matrix = schedule_.matrices[number];
+  gather(values.data(), 1, matrix.inputs, matrix_inputs_);
+  matrices_[number]->forward(matrix_inputs_.data(), &values[matrix.begin]);
+}
+
+void Sweep::reverse_slots(Slot begin, Slot end, double* weights) const {
+  const Edges jacobian = edges();
+  for (Slot n = end; n-- > begin;) {
+    const double weight = weights[n];
+    if (weight == 0) continue;
+    const std::uint32_t first = jacobian.starts[n], last = jacobian.starts[n + 1];
+    if (std::isfinite(weight)) {
+      for (std::uint32_t e = first; e < last; ++e)
+        weights[jacobian.sources[e]] += jacobian.partials[e] * weight;
+    } else {
+      for (std::uint32_t e = first; e < last; ++e)
+        weights[jacobian.sources[e]] += strong_multiply(jacobian.partials[e], weight);
+    }
+  }
+}
+
+void Sweep::reverse(double* weights) {
+  Slot end = schedule_.size();
+  for (std::size_t number = matrices_.size(); number-- > 0;) {
+    const Schedule::Matrix& matrix = schedule_.matrices[number];
+    reverse_slots(matrix.end, std::exchange(end, matrix.begin), weights);
+    if (all_zero(weights + matrix.begin, matrix.end - matrix.begin)) continue;
+    matrix_product_.resize(matrix.inputs.size());
+    matrices_[number]->reverse(weights + matrix.begin, matrix_product_.data());
+    scatter_add(matrix_product_, matrix.inputs, weights, 1);
+  }
+  reverse_slots(schedule_.first_computed(), end, weights);
+}
+
+void Sweep::forward_directions(double* tangents) {
+  Slot begin = schedule_.first_computed();
+  for (std::size_t number = 0; number < matrices_.size(); ++number) {
+    const Schedule::Matrix& matrix = schedule_.matrices[number];
+    lanes().sweeps.forward(edges(), std::exchange(begin, matrix.end), matrix.begin, tangents);
+    for (int lane = 0; lane < direction_count; ++lane) {
+      gather(tangents + lane, direction_count, matrix.inputs, matrix_inputs_);
+      matrix_outputs_.assign(matrix.end - matrix.begin, 0);
+      if (!all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
+        matrices_[number]->tangent(matrix_inputs_.data(), matrix_outputs_.data());
+      }
+      for (std::size_t n = matrix.begin; n < matrix.end; ++n)
+        tangents[n * direction_count + lane] = matrix_outputs_[n - matrix.begin];
+    }
+  }
+  lanes().sweeps.forward(edges(), begin, schedule_.size(), tangents);
+  poll_interrupt();
+}
+
+void Sweep::reverse_directions(double* weights, const double* adjoints, const double* tangents) {
+  Slot end = schedule_.size();
+  for (std::size_t number = matrices_.size(); number-- > 0;) {
+    const Schedule::Matrix& matrix = schedule_.matrices[number];
+    lanes().sweeps.reverse(edges(), matrix.end, std::exchange(end, matrix.begin), weights);
+    const bool has_weight = !all_zero(adjoints + matrix.begin, matrix.end - matrix.begin);
+    matrix_outputs_.resize(matrix.end - matrix.begin);
+    matrix_product_.resize(matrix.inputs.size());
+    for (int lane = 0; lane < direction_count; ++lane) {
+      for (std::size_t n = matrix.begin; n < matrix.end; ++n)
+        matrix_outputs_[n - matrix.begin] = weights[n * direction_count + lane];
+      if (!all_zero(matrix_outputs_.data(), matrix_outputs_.size())) {
+        matrices_[number]->reverse(matrix_outputs_.data(), matrix_product_.data());
+        scatter_add(matrix_product_, matrix.inputs, weights + lane, direction_count);
+      }
+      gather(tangents + lane, direction_count, matrix.inputs, matrix_inputs_);
+      if (has_weight && !all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
+        matrices_[number]->curvature(adjoints + matrix.begin, matrix_inputs_.data(), matrix_product_.data());
+        scatter_add(matrix_product_, matrix.inputs, weights + lane, direction_count);
+      }
+    }
+  }
+  lanes().sweeps.reverse(edges(), schedule_.first_computed(), end, weights);
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,60 @@
+// A schedule at one point, owned by one thread. The forward pass keeps each edge's partial derivative, so
+// every later pass is linear algebra on the edges, whatever the operations were.
+#pragma once
+
+#include "graph/primitives.hpp"
+#include "lanes/lanes.hpp"
+#include "sweep/schedule.hpp"
+
+namespace tmbpy {
+
+class Sweep {
+ public:
+  // The schedule must outlive the sweep.
+  explicit Sweep(const Schedule& schedule);
+
+  // Computes `values` from those of the leaves.
+  void forward();
+  // Carries weights, one for each slot, back towards the leaves.
+  void reverse(double* weights);
+
+  // The same two in `direction_count` lanes. The first overwrites the computed slots. The second adds the
+  // curvature of matrix nodes, for which it needs the `adjoints` of a plain reverse pass and the `tangents`.
+  void forward_directions(double* tangents);
+  void reverse_directions(double* weights, const double* adjoints, const double* tangents);
+
+  // Calls visit(first slot, count, buffers) for each block of a run, with its partials up to `order`.
+  template <class Visit>
+  void for_each_block(const Schedule::Run& run, int order, Visit visit) {
+    const int arity = run.function->arity;
+    for (Slot first = run.begin; first < run.end; first += block_size) {
+      const int count = static_cast<int>(std::min<Slot>(block_size, run.end - first));
+      const Slot* sources = &schedule_.sources[schedule_.starts[first]];
+      for (int k = 0; k < arity; ++k) {
+        double* argument = buffers_->arguments[k];
+        for (int i = 0; i < count; ++i) argument[i] = values[sources[i * arity + k]];
+        for (int i = count; i % 4 != 0; ++i) argument[i] = argument[0];
+      }
+      buffers_->evaluate(*run.function, count, order, run.active);
+      visit(first, count, *buffers_);
+    }
+  }
+
+  Edges edges() const { return {schedule_.starts.data(), schedule_.sources.data(), partials_.data()}; }
+
+  std::vector<double> values;
+
+ private:
+  void forward_sums(const Schedule::Run& run);
+  void forward_calls(const Schedule::Run& run);
+  void forward_matrix(std::size_t number);
+  void reverse_slots(Slot begin, Slot end, double* weights) const;
+
+  const Schedule& schedule_;
+  std::vector<double> partials_;
+  std::vector<std::unique_ptr<MatrixFunction::Evaluation>> matrices_;
+  std::vector<double> matrix_inputs_, matrix_outputs_, matrix_product_;
+  std::unique_ptr<BlockBuffers> buffers_ = std::make_unique<BlockBuffers>();
+};
+
+}  // namespace tmbpy

@@ -1,0 +1,267 @@
+#include "terms/batch_evaluator.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "support/parallel.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+using Chunk = BatchedPart::Chunk;
+
+// Below this many kernel steps, waking other threads costs more than it saves.
+constexpr Index least_parallel_work = 200'000;
+
+Total add_up(const double* values, Index count) {
+  double sums[4] = {}, sizes[4] = {};  // four chains keep the adder busy
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int k = 0; k < 4; ++k) {
+      sums[k] += values[i + k];
+      sizes[k] += std::abs(values[i + k]);
+    }
+  }
+  Total total{(sums[0] + sums[1]) + (sums[2] + sums[3]), (sizes[0] + sizes[1]) + (sizes[2] + sizes[3])};
+  for (; i < count; ++i) total = {total.value + values[i], total.magnitude + std::abs(values[i])};
+  return total;
+}
+
+template <class Visit>
+void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
+  for (int k = 0; k < batch.input_count; ++k) {
+    const Index first = batch.first_row + k * batch.stride + chunk.first;
+    for (Index row = first; row < first + chunk.count; ++row) visit(row);
+  }
+}
+
+}  // namespace
+
+BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coefficients,
+                               double* sensitivities)
+    : part_(part),
+      coefficients_(coefficients),
+      sensitivities_(sensitivities),
+      z_(part.row_count()),
+      slopes_(part.row_count()),
+      totals_(part.chunks.size()) {
+  Index work = static_cast<Index>(part.columns.size()) * 8;
+  for (const Batch& batch : part.batches) {
+    work += batch.count * batch.hessian.size();
+    most_varying_ = std::max(most_varying_, batch.varying_count);
+  }
+  threads_ = static_cast<int>(std::clamp<Index>(work / (least_parallel_work / 2), 1, threads));
+  workers_.resize(threads_);
+  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
+  column_sums_.resize(part.chunks.size() * most_varying_);
+
+  const auto inner_count = static_cast<Index>(part.column_starts.size()) - 1;
+  column_pieces_.push_back(0);
+  for (Index j = 1; j <= inner_count; ++j) {
+    if (j == inner_count || part.column_starts[j] - part.column_starts[column_pieces_.back()] >= 4096)
+      column_pieces_.push_back(j);
+  }
+}
+
+template <class Job>
+void BatchEvaluator::for_each_chunk(Job job) {
+  const auto task = [&](Index number, int worker) {
+    poll_interrupt();
+    job(number, part_.chunks[number], workers_[worker]);
+  };
+  parallel_for(static_cast<Index>(part_.chunks.size()), threads_, std::cref(task));
+}
+
+template <class Job>
+void BatchEvaluator::for_each_column(Job job) {
+  const auto task = [&](Index piece, int worker) {
+    poll_interrupt();
+    for (Index j = column_pieces_[piece]; j < column_pieces_[piece + 1]; ++j) job(j, workers_[worker]);
+  };
+  parallel_for(static_cast<Index>(column_pieces_.size()) - 1, threads_, std::cref(task));
+}
+
+void BatchEvaluator::multiply_rows(const Chunk& chunk, const double* x, const double* offsets,
+                                   double* result) const {
+  const double* entries = coefficients_ + part_.first_entry;
+  const std::uint32_t* starts = part_.row_starts.data();
+  const std::int32_t* columns = part_.columns.data();
+  for_each_row(part_.batches[chunk.batch], chunk, [=](Index row) {
+    std::uint32_t e = starts[row];
+    double sum = entries[e] * x[columns[e]];
+    while (++e < starts[row + 1]) sum += entries[e] * x[columns[e]];
+    result[row] = offsets ? sum + offsets[row] : sum;
+  });
+}
+
+void BatchEvaluator::add_transposed(const std::vector<double>& by_row, double* result) {
+  const double* entries = coefficients_ + part_.first_entry;
+  for_each_column([&](Index j, Worker&) {
+    double sum = 0;
+    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
+      sum += entries[part_.by_column[k].entry] * by_row[part_.by_column[k].row];
+    }
+    result[j] += sum;
+  });
+}
+
+// An array that is still empty is one that the kernel does not read.
+void BatchEvaluator::add_row_streams(const Chunk& chunk, std::vector<double>& rows, Worker& worker) const {
+  const Batch& batch = part_.batches[chunk.batch];
+  for (int k = 0; k < batch.input_count; ++k) {
+    worker.streams.push_back(rows.empty()
+                                 ? Kernel::Stream{nullptr, false}
+                                 : Kernel::Stream{&rows[batch.first_row + k * batch.stride + chunk.first]});
+  }
+}
+
+void BatchEvaluator::add_curvature_streams(const Chunk& chunk, std::vector<double>& curvatures,
+                                           Worker& worker) const {
+  const Batch& batch = part_.batches[chunk.batch];
+  for (std::size_t e = 0; e < batch.curvatures.size(); ++e) {
+    worker.streams.push_back(
+        curvatures.empty()
+            ? Kernel::Stream{nullptr, false}
+            : Kernel::Stream{&curvatures[batch.first_curvature + e * batch.stride + chunk.first]});
+  }
+}
+
+void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
+  worker.streams.clear();
+  add_row_streams(chunk, z_, worker);
+  for (const Batch::Column& column : part_.batches[chunk.batch].columns) {
+    worker.streams.push_back(
+        {coefficients_ + column.first + (column.is_uniform ? 0 : chunk.first), !column.is_uniform});
+  }
+  add_row_streams(chunk, moves_, worker);
+  add_curvature_streams(chunk, curvature_weights_, worker);
+}
+
+Total BatchEvaluator::evaluate(const double* u, bool with_curvature, double* gradient) {
+  if (with_curvature) curvatures_.resize(part_.curvature_count);
+  for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
+    const Batch& batch = part_.batches[chunk.batch];
+    multiply_rows(chunk, u, coefficients_ + part_.first_offset, z_.data());
+    set_input_streams(chunk, worker);
+    worker.streams.push_back({worker.outputs.data()});
+    add_row_streams(chunk, slopes_, worker);
+    if (with_curvature) add_curvature_streams(chunk, curvatures_, worker);
+    (with_curvature ? batch.hessian : batch.gradient).run(worker.streams, chunk.count, worker.scratch);
+    totals_[number] = add_up(worker.outputs.data(), chunk.count);
+  });
+  std::fill_n(gradient, column_pieces_.back(), 0);
+  add_transposed(slopes_, gradient);
+  Total total;
+  for (const Total& part : totals_) total = {total.value + part.value, total.magnitude + part.magnitude};
+  return total;
+}
+
+// Column j of Aᵀ B A is Σ A[r, j] B[r, s] A[s, ·], of which the rows i ≥ j are wanted.
+void BatchEvaluator::assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
+  const double* entries = coefficients_ + part_.first_entry;
+  const std::uint32_t* starts = part_.row_starts.data();
+  const std::int32_t* columns = part_.columns.data();
+  for (Worker& worker : workers_) worker.column.resize(pattern.size());
+  for_each_column([&](Index j, Worker& worker) {
+    double* column = worker.column.data();
+    double diagonal = 0;
+    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
+      const BatchedPart::ColumnEntry at = part_.by_column[k];
+      for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
+        const double scale = entries[at.entry] * curvatures_[at.row + partner.curvature_shift];
+        const Index s = at.row + partner.row_shift;
+        Index e = Index{starts[s + 1]} - 1;
+        for (; e >= starts[s] && columns[e] > j; --e) column[columns[e]] += scale * entries[e];
+        if (e >= starts[s] && columns[e] == j) diagonal += scale * entries[e];
+      }
+    }
+    hessian[pattern.starts[j]] = diagonal;
+    for (Index k = pattern.starts[j] + 1; k < pattern.starts[j + 1]; ++k)
+      hessian[k] = std::exchange(column[pattern.rows[k]], 0);
+  });
+}
+
+// The adjoint of assemble_hessian().
+void BatchEvaluator::weigh_curvatures(const SymmetricPattern& pattern, const double* weights) {
+  const double* entries = coefficients_ + part_.first_entry;
+  const std::uint32_t* starts = part_.row_starts.data();
+  const std::int32_t* columns = part_.columns.data();
+  double* by_entry = sensitivities_ + part_.first_entry;
+  double* column = workers_[0].column.data();
+  curvature_weights_.assign(part_.curvature_count, 0);
+  for (Index j = 0; j < pattern.size(); ++j) {
+    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = weights[k];
+    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
+      const BatchedPart::ColumnEntry at = part_.by_column[k];
+      for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
+        const Index s = at.row + partner.row_shift, place = at.row + partner.curvature_shift;
+        double sum = 0;
+        Index e = Index{starts[s + 1]} - 1;
+        for (; e >= starts[s] && columns[e] >= j; --e) sum += column[columns[e]] * entries[e];
+        curvature_weights_[place] += entries[at.entry] * sum;
+        if (!part_.entries_vary) continue;
+        by_entry[at.entry] += curvatures_[place] * sum;
+        const double scale = entries[at.entry] * curvatures_[place];
+        while (++e < starts[s + 1]) by_entry[e] += scale * column[columns[e]];
+      }
+    }
+    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = 0;
+    if (j % 64 == 0) poll_interrupt();
+  }
+}
+
+void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction) {
+  by_z_.resize(part_.row_count());
+  for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
+    const Batch& batch = part_.batches[chunk.batch];
+    const auto output = [&](int column) { return &worker.outputs[column * BatchedPart::chunk_size]; };
+    if (direction) multiply_rows(chunk, direction, nullptr, moves_.data());
+    set_input_streams(chunk, worker);
+    add_row_streams(chunk, by_z_, worker);
+    for (int c = 0; c < batch.varying_count; ++c) worker.streams.push_back({output(c)});
+    (batch.*kernel).run(worker.streams, chunk.count, worker.scratch);
+
+    for (int c = 0; c < batch.varying_count; ++c) {
+      if (batch.columns[c].is_uniform) {
+        column_sums_[number * most_varying_ + c] = add_up(output(c), chunk.count).value;
+        continue;
+      }
+      double* sensitivity = sensitivities_ + batch.columns[c].first + chunk.first;
+      for (Index t = 0; t < chunk.count; ++t) sensitivity[t] += output(c)[t];
+    }
+    if (part_.offsets_vary)
+      for_each_row(batch, chunk, [&](Index row) { sensitivities_[part_.first_offset + row] += by_z_[row]; });
+    if (!part_.entries_vary) return;
+    double* by_entry = sensitivities_ + part_.first_entry;
+    for_each_row(batch, chunk, [&](Index row) {
+      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e) {
+        const std::int32_t j = part_.columns[e];
+        by_entry[e] += by_z_[row] * u[j] + (direction ? slopes_[row] * direction[j] : 0);
+      }
+    });
+  });
+
+  for (std::size_t number = 0; number < part_.chunks.size(); ++number) {
+    const Batch& batch = part_.batches[part_.chunks[number].batch];
+    for (int c = 0; c < batch.varying_count; ++c) {
+      if (batch.columns[c].is_uniform)
+        sensitivities_[batch.columns[c].first] += column_sums_[number * most_varying_ + c];
+    }
+  }
+}
+
+void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights,
+                                             const double* u, double* by_u) {
+  weigh_curvatures(pattern, weights);
+  add_derivatives(&Batch::hessian_derivatives, u, nullptr);
+  add_transposed(by_z_, by_u);
+}
+
+void BatchEvaluator::add_gradient_derivatives(const double* u, const double* direction) {
+  moves_.resize(part_.row_count());
+  add_derivatives(&Batch::gradient_derivatives, u, direction);
+}
+
+}  // namespace tmbpy

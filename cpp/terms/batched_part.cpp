@@ -1,0 +1,102 @@
+#include "terms/batched_part.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/memory.hpp"
+#include "terms/affine_rows.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+// By the first inner variable that each term reads, so that passes over A run through memory in order.
+std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows) {
+  std::vector<std::uint64_t> keys(group.term_count);
+  for (Index t = 0; t < group.term_count; ++t) {
+    const std::size_t first = rows(group.inputs[t * group.input_count]).begin;
+    keys[t] = static_cast<std::uint64_t>(rows.entries()[first].column) << 32 | t;
+  }
+  if (!std::is_sorted(keys.begin(), keys.end())) std::sort(keys.begin(), keys.end());
+  return {keys.begin(), keys.end()};
+}
+
+}  // namespace
+
+BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
+                         const std::vector<std::int32_t>& inner_positions, Index inner_count,
+                         std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
+  AffineRows expand(graph, dependence, inner_positions);
+  std::vector<NodeId> roots;  // of each row, or no_node in padding
+  for (TermGroup& group : groups) {
+    poll_interrupt();
+    const std::vector<std::uint32_t> order = order_terms(group, expand);
+    Batch& batch = batches.emplace_back(graph, group, order, for_laplace, coefficients);
+    batch.first_row = static_cast<Index>(roots.size());
+    batch.first_curvature = curvature_count;
+    curvature_count += batch.stride * static_cast<Index>(batch.curvatures.size());
+    for (int k = 0; k < batch.input_count; ++k) {
+      for (const Index t : order) roots.push_back(group.inputs[t * batch.input_count + k]);
+      roots.insert(roots.end(), batch.stride - batch.count, no_node);
+    }
+    for (Index first = 0; first < batch.count; first += chunk_size) {
+      chunks.push_back(
+          {static_cast<std::uint32_t>(batches.size() - 1), first, std::min(chunk_size, batch.count - first)});
+    }
+    group = {};
+  }
+
+  first_offset = coefficients.size();
+  std::size_t entry_count = 0;
+  for (NodeId root : roots) {
+    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+    coefficients.append(row.offset);
+    offsets_vary |= !row.offset.is_constant();
+    entry_count += row.end - row.begin;
+  }
+  require_memory(50.0 * static_cast<double>(entry_count),
+                 "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
+  first_entry = coefficients.size();
+  columns.reserve(entry_count);
+  row_starts.reserve(roots.size() + 1);
+  for (NodeId root : roots) {
+    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+    for (std::size_t k = row.begin; k < row.end; ++k) {
+      const AffineRows::Entry& entry = expand.entries()[k];
+      columns.push_back(entry.column);
+      coefficients.append(entry.value);
+      entries_vary |= !entry.value.is_constant();
+    }
+    row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
+  }
+  index_columns(inner_count);
+}
+
+void BatchedPart::index_columns(Index inner_count) {
+  column_starts.resize(inner_count + 1);
+  for (const std::int32_t column : columns) ++column_starts[column + 1];
+  std::partial_sum(column_starts.begin(), column_starts.end(), column_starts.begin());
+  std::vector<std::uint32_t> next = column_starts;
+  by_column.resize(columns.size());
+
+  for (const Batch& batch : batches) {
+    for (int k = 0; k < batch.input_count; ++k) {
+      const auto input = static_cast<std::uint32_t>(partners.size());
+      const Index first_row = batch.first_row + k * batch.stride;
+      partners.emplace_back();
+      for (Index e = 0; e < static_cast<Index>(batch.curvatures.size()); ++e) {
+        const auto [a, b] = batch.curvatures[e];
+        if (a != k && b != k) continue;
+        partners.back().push_back(
+            {(a + b - 2 * k) * batch.stride, batch.first_curvature + e * batch.stride - first_row});
+      }
+      for (auto row = static_cast<std::uint32_t>(first_row); row < first_row + batch.count; ++row) {
+        for (std::uint32_t entry = row_starts[row]; entry < row_starts[row + 1]; ++entry) {
+          by_column[next[columns[entry]]++] = {row, entry, input};
+        }
+      }
+    }
+  }
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,42 @@
+// A small straight-line program, run over many terms a block at a time.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "lanes/lanes.hpp"
+
+namespace tmbpy {
+
+class Kernel {
+ public:
+  // One number for each term or, if it does not advance, one block that serves all. It is padded as in Block.
+  struct Stream {
+    double* first;
+    bool advances = true;
+  };
+
+  // A thread's memory for running kernels.
+  struct Scratch {
+    std::vector<double> blocks;
+    std::vector<double*> registers;
+  };
+
+  Kernel() = default;
+  // An output that is no_node is 0.
+  Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs);
+
+  // `streams` has the graph's inputs and then the outputs.
+  void run(const std::vector<Stream>& streams, Index count, Scratch& scratch) const;
+
+  Index size() const { return static_cast<Index>(instructions_.size()); }
+
+ private:
+  class Compiler;
+
+  // Registers are the streams, then the literals, then the temporaries.
+  std::vector<Instruction> instructions_;
+  std::vector<std::int32_t> call_results_;  // each call's list ends with -1
+  std::vector<double> literals_;            // a block of each
+  int temporary_count_ = 0;
+};
+
+}  // namespace tmbpy
