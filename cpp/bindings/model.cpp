@@ -18,12 +18,13 @@ Input named(std::string name, Kind kind) {
   return input;
 }
 
-Input array_input(std::string name, const std::string& kind, const Floats& values) {
+Input array_input(std::string name, const std::string& kind, const Floats& values, Index levels = 0) {
   Input input = named(std::move(name), kind == "boolean"   ? Kind::boolean
                                        : kind == "integer" ? Kind::integer
                                                            : Kind::real);
   input.shape.assign(values.shape(), values.shape() + values.ndim());
   input.values = to_vector(values);
+  input.levels = levels;
   return input;
 }
 
@@ -98,7 +99,7 @@ const Section section([](py::module_& module) {
 
   py::class_<Input, std::shared_ptr<Input>>(module, "Input")
       .def_static("none", [](std::string name) { return named(std::move(name), Kind::none); })
-      .def_static("array", array_input)
+      .def_static("array", array_input, "name"_a, "kind"_a, "values"_a, "levels"_a = 0)
       .def_static("sparse", sparse_input)
       .def_static("text", text_input<Kind::text>)
       .def_static("unusable", text_input<Kind::unusable>)

@@ -26,7 +26,7 @@ class Input:
     @staticmethod
     def none(name: str) -> Input: ...
     @staticmethod
-    def array(name: str, kind: str, values: Floats) -> Input:
+    def array(name: str, kind: str, values: Floats, levels: int = 0) -> Input:
         """`kind` is "boolean", "integer" or "real". A 0-d array is a single number."""
     @staticmethod
     def text(name: str, text: str) -> Input: ...

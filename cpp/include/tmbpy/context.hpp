@@ -20,6 +20,7 @@ struct TMBPY_API Input {
   Kind kind = Kind::none;
   Shape shape;                    // empty for a single number
   std::vector<double> values;     // column-major; a missing value is NaN, and makes the kind real
+  Index levels = 0;               // how many categories the values are codes of, if they are
   std::vector<Index> starts;      // sparse: where each column begins in `rows` and `values`
   std::vector<Index> rows;        // sparse: ascending within a column, without repeats
   std::string text;               // the text, or why the item is unusable

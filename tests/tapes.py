@@ -1,0 +1,90 @@
+"""Builds tapes from Python expressions, with no translator and only one compilation."""
+
+from functools import cache, partialmethod
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from tmbpy import _core
+from tmbpy.build import compile_source
+
+
+@cache
+def _library():
+    return str(
+        compile_source((Path(__file__).parent / "engine" / "interpreter.cpp").read_text(), "interpreter")
+    )
+
+
+class Node:
+    __array_ufunc__ = None
+
+    def __init__(self, name, *operands):
+        self.name, self.operands = name, operands
+
+    def _binary(self, name, reflected, other):
+        return Node(name, other, self) if reflected else Node(name, self, other)
+
+    __add__, __radd__ = partialmethod(_binary, "add", False), partialmethod(_binary, "add", True)
+    __sub__, __rsub__ = partialmethod(_binary, "subtract", False), partialmethod(_binary, "subtract", True)
+    __mul__, __rmul__ = partialmethod(_binary, "multiply", False), partialmethod(_binary, "multiply", True)
+    __truediv__ = partialmethod(_binary, "divide", False)
+    __rtruediv__ = partialmethod(_binary, "divide", True)
+    __pow__, __rpow__ = partialmethod(_binary, "power", False), partialmethod(_binary, "power", True)
+    __lt__, __gt__ = partialmethod(_binary, "less", False), partialmethod(_binary, "less", True)
+
+    def __neg__(self):
+        return Node("negative", self)
+
+
+class _Functions:
+    def __getattr__(self, name):
+        return lambda *operands: Node(name, *operands)
+
+
+f = _Functions()
+
+
+def build(objective, size, random=(), reports=lambda x: ()):
+    """The model of `objective(x)`, where x is a list of `size` parameters, and `random` lists positions in it."""
+    x = [Node("parameter") for _ in range(size)]
+    outputs = [objective(x), *reports(x)]
+
+    steps, constants, seen = [], {}, set(x)
+    waiting = [(node, False) for node in outputs]
+    while waiting:
+        node, is_ready = waiting.pop()
+        if is_ready:
+            steps.append(node)
+        elif not isinstance(node, Node):
+            constants[node] = None
+        elif node not in seen:
+            seen.add(node)
+            waiting += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+
+    numbers = {item: k for k, item in enumerate([*x, *constants, *steps])}
+    names = sorted({step.name for step in steps})
+    program = [
+        [names.index(step.name), *(numbers[operand] for operand in step.operands), 0, 0][:4] for step in steps
+    ]
+    arrays = {
+        "constants": list(constants),
+        "program": np.ravel(program),
+        "objective": numbers[outputs[0]],
+        "reports": [numbers[node] for node in outputs[1:]],
+    }
+    data = {name: _core.Input.array(name, "real", np.array(values, float)) for name, values in arrays.items()}
+    data["names"] = _core.Input.list("names", [_core.Input.text("name", name) for name in names])
+    parameter = _core.Parameter("x", np.zeros(size), np.arange(size))
+    return _core.Model(_library(), data, [parameter], np.isin(np.arange(size), random))
+
+
+def workspace(model, x, batch=True, **settings):
+    return _core.Workspace(_core.Plan(model.record(x), batch), **settings)
+
+
+def to_dense(triangle):
+    size = len(triangle[2]) - 1
+    lower = sparse.csc_array(triangle, shape=(size, size)).toarray()
+    return lower + np.tril(lower, -1).T
