@@ -36,9 +36,11 @@ class Evaluator:
         self._workspaces = {self.recording: self.workspace}
         #: The point whose mode and factor the workspace holds.
         self._held: Point | None = None
+        self.evaluations = 0
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
         """Solves the inner problem from `start`."""
+        self.evaluations += 1
         self._held = None
         point = (
             self._follow_branches(theta, start) if self.recording.has_branches else self._solve(theta, start)

@@ -1,0 +1,148 @@
+"""What is doubtful about the end of a fit, found by walking along the directions that the data hardly fix."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from tmbpy.inference.descent import Bounds, rounding
+from tmbpy.inference.spectrum import Spectrum
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import typical_size, unit_scales
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.layout import listed
+
+#: A rise of the objective that is no rounding error, and yet means nothing statistically.
+SLIGHT = 1e-3
+
+
+@dataclass(frozen=True)
+class Finding:
+    #: "bound", "zero variance", "infinite", "not identified", "not a minimum" or "unfinished".
+    kind: str
+    parameters: list[str]
+    text: str
+
+    @property
+    def is_fatal(self) -> bool:
+        """An estimate on a bound, or a variance of zero, is still the maximum of the likelihood."""
+        return self.kind not in ("bound", "zero variance")
+
+
+class Diagnosis:
+    """The `findings` at a point where the gradient is small. `lowest` is the best point met on the way."""
+
+    def __init__(
+        self, obj: Objective, evaluator: Evaluator, point: Point, hessian: np.ndarray, bounds: Bounds
+    ) -> None:
+        self._obj, self._evaluator, self._point, self._bounds = obj, evaluator, point, bounds
+        self._labels, theta = obj.fixed.labels, point.theta
+        self._scales = unit_scales(hessian, theta)
+        self._free = bounds.free(theta, evaluator.gradient(point))
+        self.spectrum = spectrum = Spectrum(hessian, theta, self._free)
+        self.lowest = point
+        self.findings: list[Finding] = []
+
+        for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
+            if (reached := (theta == limits) & (bounds.lower < bounds.upper)).any():
+                self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
+        if spectrum.falling.size:
+            self._descend(spectrum.falling[:, 0])
+            return
+        explained = np.zeros(theta.size, dtype=bool)
+        for k in np.flatnonzero(self._suspects()):
+            if not explained[k]:
+                explained |= self._examine(k)
+        if (loose := spectrum.is_loose & ~explained).any():
+            how = "it changes" if loose.sum() == 1 else "they change together"
+            self._add("not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}.")
+
+    def _add(self, kind: str, parameters: np.ndarray, text: str) -> None:
+        labels = [self._labels[k] for k in np.flatnonzero(parameters)]
+        self.findings.append(Finding(kind, labels, text.replace("{}", listed(labels), 1)))
+
+    def _suspects(self) -> np.ndarray:
+        """Parameters in a flat direction, or with a standard error out of all proportion."""
+        errors = np.linalg.norm(self.spectrum.root, axis=1)
+        return self.spectrum.is_loose | (errors > 100 * np.abs(self._point.theta))
+
+    def _rise(self, step: np.ndarray) -> tuple[float, Point]:
+        """Infinite where the objective is undefined."""
+        point = self._point
+        other = self._evaluator.evaluate(self._bounds.clip(point.theta + step), point.mode)
+        if other.failure:
+            return inf, other
+        if other.value < self.lowest.value - 1e-7 - 100 * rounding(point.value):
+            self.lowest = other
+        return other.value - point.value, other
+
+    def _sized(self, direction: np.ndarray) -> np.ndarray:
+        """The multiple of `direction` that is as large as the parameters themselves."""
+        return direction / np.abs(direction / typical_size(self._point.theta)).max()
+
+    def _involved(self, direction: np.ndarray) -> np.ndarray:
+        shares = np.abs(direction / self._scales)
+        return shares > 0.1 * shares.max()
+
+    def _descend(self, direction: np.ndarray) -> None:
+        longest = self._sized(direction)
+        for share in 4.0 ** -np.arange(12):
+            self._rise(share * longest), self._rise(-share * longest)
+            if self.lowest is not self._point:
+                break
+        text = "This is not a minimum: the objective curves downwards along {}."
+        self._add("not a minimum", self._involved(direction), text)
+
+    def _examine(self, k: int) -> np.ndarray:
+        """Whether parameter k runs off to a limit. Returns the parameters that a finding accounts for."""
+        spectrum, nothing = self.spectrum, np.zeros_like(self._free)
+        if spectrum.is_loose[k]:
+            direction = spectrum.flat @ spectrum.flat[k]
+        else:
+            direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
+            if 0.5 < self._rise(0.05 * direction)[0] / (0.05**2 / 2) < 2:
+                return nothing  # an ordinary estimate that happens to be near 0
+        for share in 2.0 ** np.arange(-3, 4):
+            step = share * self._sized(direction)
+            ahead, behind = self._rise(step)[0], self._rise(-step)[0]
+            if max(ahead, behind) > SLIGHT:
+                break
+        if not min(ahead, behind) < SLIGHT / 100 or max(ahead, behind) <= SLIGHT:
+            return nothing
+        outwards = step if ahead < behind else -step
+        rise, inside = self._slightly_higher(-outwards)
+        if not rise < inf:
+            return nothing
+        sizes = np.abs(outwards / typical_size(self._point.theta))
+        running = (sizes > 0.1 * sizes.max()) & self._suspects()
+        limits = listed([f"{self._labels[j]} → {'-+'[int(outwards[j] > 0)]}inf" for j in np.flatnonzero(running)])
+        if vanishing := self._vanishing_effects(inside, rise):
+            text = f"A variance collapses to zero as {limits}: the data show no variation in {listed(vanishing, 3)}."
+            self._add("zero variance", running, text)
+        else:
+            text = f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}."
+            self._add("infinite", running, text)
+        return running
+
+    def _slightly_higher(self, step: np.ndarray) -> tuple[float, Point]:
+        """A point on `step` where the objective has just begun to rise, and the rise."""
+        near, far = 0.0, 1.0
+        for _ in range(40):
+            rise, other = self._rise((middle := (near + far) / 2) * step)
+            if SLIGHT / 10 < rise <= SLIGHT:
+                return rise, other
+            near, far = (near, middle) if rise > SLIGHT else (middle, far)
+        return inf, other
+
+    def _vanishing_effects(self, inside: Point, rise: float) -> list[str]:
+        """The random effects that stop mattering between `inside` and the limit."""
+        if not inside.mode.size:
+            return []
+        before = self._evaluator.at(inside).mode_variances()
+        vanishing = self._evaluator.at(self._point).mode_variances() < 0.03 * before
+        if not vanishing.any():
+            # Effects that the model multiplies by their deviation keep their variance, but their modes vanish,
+            # as the root of the rise. Under separation modes vanish too, but in proportion to it.
+            vanishing = np.abs(self._point.mode) < 0.2 * np.abs(inside.mode)
+            vanishing &= (inside.mode**2 / before)[vanishing].sum() > rise**1.5
+        return [self._obj.effects.labels[j] for j in np.flatnonzero(vanishing)]

@@ -1,0 +1,212 @@
+"""`fit`: minimises an objective, and judges the result from its gradient and curvature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.descent import Bounds, Descent, rounding
+from tmbpy.inference.diagnosis import Diagnosis, Finding
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.spectrum import Spectrum, convex_model
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import Curvature, measure_curvature
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.layout import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Distances from the minimum, in standard errors.
+#: Where the quasi-Newton search hands over to one Newton step.
+HANDOVER = 2e-5
+#: How far that step may go before the Hessian has to be measured again.
+SAME_CURVATURE = 1e-4
+#: How near a fit must end to have converged.
+CONVERGED = 1e-3
+
+MOST_RESTARTS = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Displayed):
+    model: str
+    #: The estimates of the free fixed effects, labelled by `names`.
+    par: np.ndarray
+    names: list[str]
+    #: All parameters by name and in their own shapes, with the random effects at their mode.
+    parameters: dict[str, np.ndarray]
+    objective: float
+    aic: float
+    gradient: np.ndarray
+    #: The largest gradient among the parameters that no bound holds.
+    max_gradient: float
+    findings: list[Finding]
+    iterations: int
+    evaluations: int
+    #: For "setup", "search" and "curvature".
+    seconds: dict[str, float]
+
+    @property
+    def converged(self) -> bool:
+        """Whether this is a minimum, to a thousandth of a standard error, and the only one nearby."""
+        return not any(finding.is_fatal for finding in self.findings)
+
+    @property
+    def message(self) -> str:
+        verdict = "Converged." if self.converged else "Not converged."
+        return " ".join([verdict, *(finding.text for finding in self.findings)])
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        import pandas as pd
+
+        heading = f"Fit of {self.model}: objective {self.objective:.4f}, AIC {self.aic:.2f}"
+        effort = (
+            f"{self.iterations} iterations in {sum(self.seconds.values()):.2g} s; "
+            f"largest gradient {self.max_gradient:.1e}."
+        )
+        return [heading, self.message, effort], pd.DataFrame({"estimate": self.par}, index=self.names)
+
+
+def fit(
+    obj: Objective,
+    start: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    *,
+    max_iterations: int | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Minimises `obj.fn`. The result becomes the object's default point.
+
+    Args:
+        start: A vector, or a dict of changes to `obj.par` by name or label. It is moved inside the bounds.
+        lower: A number, a vector, or a dict by name or label.
+        upper: Likewise.
+        max_iterations: By default 1000, and 10 more for each parameter.
+        progress: Whether a fit that takes more than a few seconds shows its progress.
+    """
+    bounds = read_bounds(obj, lower, upper)
+    theta = obj.par if start is None else obj.fixed.vector(start, obj.par, "start")
+    with Progress("fit", "evaluations", show=progress) as bar:
+        search = Search(obj, obj.evaluator, obj.defined_point(bounds.clip(theta)), bounds, bar)
+        result = search.run(max_iterations)
+    adopt(obj, search.point, bounds)
+    obj.keep_curvature(search.point, search.curvature)
+    return result
+
+
+def adopt(obj: Objective, point: Point, bounds: Bounds) -> None:
+    obj.offer(point)
+    obj.fitted, obj.bounds = point, (bounds.lower, bounds.upper)
+
+
+def read_bounds(obj: Objective, lower: Any, upper: Any) -> Bounds:
+    def read(given: Any, default: float, what: str) -> np.ndarray:
+        if given is None or np.isscalar(given):
+            given = np.full(obj.fixed.size, default if given is None else given)
+        return obj.fixed.vector(given, np.full(obj.fixed.size, default), what)
+
+    bounds = Bounds(read(lower, -np.inf, "lower"), read(upper, np.inf, "upper"))
+    valid = (bounds.lower <= bounds.upper) & (bounds.lower < np.inf) & (bounds.upper > -np.inf)
+    for k in np.flatnonzero(~valid):
+        raise model_error(
+            ValueError, f"No value of {obj.names[k]} lies between {bounds.lower[k]} and {bounds.upper[k]}"
+        )
+    return bounds
+
+
+class Search:
+    """Descends, measures the curvature, and goes on if that shows the descent to have stopped too soon."""
+
+    curvature: Curvature
+
+    def __init__(
+        self, obj: Objective, evaluator: Evaluator, point: Point, bounds: Bounds, progress: Progress
+    ) -> None:
+        self._began, self._evaluations_before = perf_counter(), evaluator.evaluations
+        if not np.isfinite(evaluator.gradient(point)).all():
+            raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
+        self._obj, self._evaluator, self._bounds, self._progress = obj, evaluator, bounds, progress
+        self._descent = Descent(evaluator, point, bounds, tick=progress.tick)
+        self._curvature_seconds = 0.0
+
+    @property
+    def point(self) -> Point:
+        return self._descent.point
+
+    def run(self, max_iterations: int | None) -> Fit:
+        descent, first_value = self._descent, self.point.value
+        limit = 1000 + 10 * self.point.theta.size if max_iterations is None else max_iterations
+        # An objective that is tiny throughout is no log-likelihood, and its "standard errors" mean nothing.
+        scale = min(1, np.sqrt(max(abs(first_value), 1e-30)))
+        for restart in range(MOST_RESTARTS + 1):
+            before = self.point.value
+            descent.run(HANDOVER * scale / (100 if restart else 1), limit)
+            hessian = self._measure()
+            if not np.isfinite(hessian).all():
+                return self._result([self._unfinished("The curvature is undefined here.")])
+            spectrum = Spectrum(hessian, self.point.theta, self._free())
+            step, distance = spectrum.newton_step(self._evaluator.gradient(self.point))
+            helped = not restart or before - self.point.value > 1e-9 + 100 * rounding(before)
+            may_go_on = restart < MOST_RESTARTS and descent.iterations < limit
+            if distance > min(SAME_CURVATURE, 1e-2 * spectrum.weakest) and helped and may_go_on:
+                descent.model = convex_model(hessian, self.point.theta, 1e-12)
+                continue
+            if 0 < distance <= SAME_CURVATURE:
+                descent.move_to(self.point.theta + step)
+            if distance > CONVERGED:
+                return self._result([self._stopped_short(step, distance, descent.iterations >= limit)])
+            diagnosis = Diagnosis(self._obj, self._evaluator, self.point, hessian, self._bounds)
+            if diagnosis.lowest is self.point:
+                return self._result(diagnosis.findings)
+            if not (may_go_on and descent.move_to(diagnosis.lowest.theta)):
+                break
+            descent.measure_model()
+        return self._result([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
+
+    def _free(self) -> np.ndarray:
+        return self._bounds.free(self.point.theta, self._evaluator.gradient(self.point))
+
+    def _measure(self) -> np.ndarray:
+        began = perf_counter()
+        guess = self._descent.model.diagonal()
+        self.curvature = measure_curvature(self._evaluator, self.point, guess, self._progress.tick)
+        self._curvature_seconds += perf_counter() - began
+        return self.curvature.hessian
+
+    def _unfinished(self, text: str, parameters: list[str] | None = None) -> Finding:
+        if obstacle := self._descent.obstacle:
+            text += f" At the last point tried: {self._obj.explain(obstacle)}"
+        return Finding("unfinished", parameters or [], text)
+
+    def _stopped_short(self, step: np.ndarray, distance: float, out_of_iterations: bool) -> Finding:
+        gains = np.abs(step * self._evaluator.gradient(self.point))
+        labels = [self._obj.fixed.labels[k] for k in np.flatnonzero(gains > 0.2 * gains.max())]
+        why = "The iterations ran out" if out_of_iterations else "No step lowers the objective"
+        text = f"{why}, but its gradient in {listed(labels)} puts the minimum {distance:.2g} standard errors away."
+        return self._unfinished(text, labels)
+
+    def _result(self, findings: list[Finding]) -> Fit:
+        obj, point = self._obj, self.point
+        gradient = self._evaluator.gradient(point)
+        search_seconds = perf_counter() - self._began - self._curvature_seconds
+        return Fit(
+            model=obj.problem.program.name,
+            par=point.theta.copy(),
+            names=obj.names,
+            parameters=obj.layout.unpack(obj.recordings.join(point.theta, point.mode)),
+            objective=point.value,
+            aic=2 * point.value + 2 * obj.marginal.fixed.size,
+            gradient=gradient.copy(),
+            max_gradient=float(np.abs(gradient[self._free()]).max(initial=0)),
+            findings=findings,
+            iterations=self._descent.iterations,
+            evaluations=self._evaluator.evaluations - self._evaluations_before,
+            seconds={"setup": obj.setup_seconds, "search": search_seconds, "curvature": self._curvature_seconds},
+        )

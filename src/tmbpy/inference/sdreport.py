@@ -1,0 +1,227 @@
+"""`sdreport`: standard errors of the fixed effects, the random effects and the reported values.
+
+With Σ the inverse Hessian of the objective and H that of the inner problem, a value r(θ, û(θ)) has variance
+aᵀ H⁻¹ a + J Σ Jᵀ, where a = ∂r/∂u and J = dr/dθ (Kass and Steffey, 1989).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.descent import Bounds
+from tmbpy.inference.diagnosis import Diagnosis, Finding
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.spectrum import Spectrum
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import Curvature
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.layout import Layout
+from tmbpy.objective.recording import Recording, Recordings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csc_array
+
+#: Beyond this many standard errors from the minimum, a report says that it is not there.
+NEAR_MINIMUM = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    layout: Layout
+    estimate: np.ndarray
+    std_error: np.ndarray
+    bias_corrected: np.ndarray | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SdReport(Displayed):
+    """A `part` is "fixed", "random", "report" or "all"."""
+
+    model: str
+    parts: dict[str, Estimates]
+    #: Whether the Hessian is positive definite. If not, errors that it does not determine are NaN.
+    pd_hess: bool
+    findings: list[Finding]
+    cov_fixed: np.ndarray
+    gradient_fixed: np.ndarray
+    #: Of all free parameters, in the order of `obj.joint.names`.
+    joint_precision: csc_array | None = None
+    cov_report: np.ndarray | None = None
+
+    @property
+    def message(self) -> str:
+        verdict = f"The Hessian is {'' if self.pd_hess else 'not '}positive definite."
+        return " ".join([verdict, *(finding.text for finding in self.findings)])
+
+    def summary(self, part: str = "all") -> pd.DataFrame:
+        """Estimates and standard errors by label, with Wald's two-sided test against 0."""
+        import pandas as pd
+        from scipy.special import ndtr
+
+        parts = self._select(part)
+        estimate = np.concatenate([each.estimate for each in parts])
+        std_error = np.concatenate([each.std_error for each in parts])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z = estimate / std_error
+        columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": 2 * ndtr(-np.abs(z))}
+        if any(each.bias_corrected is not None for each in parts):
+            columns["bias_corrected"] = np.concatenate(
+                [np.full(e.layout.size, np.nan) if e.bias_corrected is None else e.bias_corrected for e in parts]
+            )
+        labels = [label for each in parts for label in each.layout.labels]
+        return pd.DataFrame(np.column_stack(list(columns.values())), index=labels, columns=list(columns))
+
+    def estimates(self, part: str = "all") -> dict[str, np.ndarray]:
+        """By name and in their own shapes. A parameter hides a reported value of the same name."""
+        return _merged([each.layout.unpack(each.estimate) for each in self._select(part)])
+
+    def std_errors(self, part: str = "all") -> dict[str, np.ndarray]:
+        """Like `estimates`. An entry that `map` fixes has error 0."""
+        return _merged([each.layout.unpack(each.std_error, held=0.0) for each in self._select(part)])
+
+    def _select(self, part: str) -> list[Estimates]:
+        if part != "all" and part not in self.parts:
+            raise ValueError(f'part must be "fixed", "random", "report" or "all", not {part!r}')
+        return [each for name, each in self.parts.items() if part in (name, "all")]
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        import pandas as pd
+
+        paragraphs = [f"Standard errors of {self.model}"]
+        if self.findings or not self.pd_hess:
+            paragraphs.append(self.message)
+        if count := self.parts["random"].layout.size:
+            paragraphs.append(f'summary("random") has the {count} random effects.')
+        return paragraphs, pd.concat([self.summary("fixed"), self.summary("report")])
+
+
+def _merged(dicts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    merged: dict[str, np.ndarray] = {}
+    for each in dicts:
+        merged |= {name: value for name, value in each.items() if name not in merged}
+    return merged
+
+
+def sdreport(
+    obj: Objective,
+    par: Any = None,
+    bias_correct: bool = False,
+    joint_precision: bool = False,
+    *,
+    report_covariance: bool = False,
+    progress: bool = True,
+) -> SdReport:
+    """Standard errors by the delta method.
+
+    Args:
+        par: The estimates. By default the last fit, or else the best point seen.
+        bias_correct: Adds each reported value's mean over the random effects, by the epsilon method.
+        joint_precision: Adds the sparse precision matrix of fixed and random effects together.
+        report_covariance: Adds `cov_report`, the dense covariance matrix of the reported values.
+        progress: Whether work that takes more than a few seconds shows its progress.
+    """
+    point, evaluator = obj.defined_point(par, "par"), obj.evaluator
+    curvature = finite_curvature(obj, point, progress)
+    spectrum, gradient = Spectrum(curvature.hessian, point.theta), evaluator.gradient(point)
+    findings = _findings(obj, point, curvature)
+
+    recordings, workspace = obj.recordings, evaluator.at(point)
+    x, reports = recordings.join(point.theta, point.mode), evaluator.recording.reports
+    cov_fixed = spectrum.covariance()
+    effect_variances = spectrum.variances(curvature.mode_slopes, workspace.mode_variances())
+    values, jacobian, given_theta = np.empty(0), np.empty((0, point.theta.size)), np.empty(0)
+    if reports.size:
+        given_theta = workspace.report_variances()
+        directions = np.empty((x.size, point.theta.size), order="F")
+        directions[recordings.fixed] = np.eye(point.theta.size)
+        directions[recordings.random] = curvature.mode_slopes
+        values, jacobian = workspace.report_values(x), workspace.report_tangents(x, directions)
+    report_variances = spectrum.variances(jacobian, given_theta)
+
+    cov_report = None
+    if report_covariance:
+        cov_report = _covariance_given_theta(obj, point, reports.size)
+        cov_report += (root := jacobian @ spectrum.root) @ root.T
+        cov_report[np.isnan(report_variances)] = cov_report[:, np.isnan(report_variances)] = np.nan
+    corrected = _posterior_means(obj.marginal, x, values) if bias_correct else None
+    return SdReport(
+        model=obj.problem.program.name,
+        parts={
+            "fixed": Estimates(obj.fixed, point.theta.copy(), np.sqrt(cov_fixed.diagonal())),
+            "random": Estimates(obj.effects, point.mode.copy(), np.sqrt(effect_variances)),
+            "report": Estimates(reports, values, np.sqrt(report_variances), corrected),
+        },
+        pd_hess=spectrum.is_positive,
+        findings=findings,
+        cov_fixed=cov_fixed,
+        gradient_fixed=gradient.copy(),
+        joint_precision=_joint_precision(obj, point, curvature) if joint_precision else None,
+        cov_report=cov_report,
+    )
+
+
+def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
+    with Progress("curvature", "parameters", point.theta.size, progress) as bar:
+        curvature = obj.curvature(point, bar.tick)
+    if not np.isfinite(curvature.hessian).all():
+        raise model_error(ValueError, "The Hessian of the objective is not finite at this point")
+    return curvature
+
+
+def _findings(obj: Objective, point: Point, curvature: Curvature) -> list[Finding]:
+    bounds = Bounds(*obj.bounds)
+    if not np.array_equal(bounds.clip(point.theta), point.theta):
+        bounds = Bounds(np.full(point.theta.size, -np.inf), np.full(point.theta.size, np.inf))
+    diagnosis = Diagnosis(obj, obj.evaluator, point, curvature.hessian, bounds)
+    _, distance = diagnosis.spectrum.newton_step(obj.evaluator.gradient(point))
+    if distance > NEAR_MINIMUM:
+        text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
+        return [Finding("unfinished", [], text), *diagnosis.findings]
+    return diagnosis.findings
+
+
+def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndarray:
+    """A H⁻¹ Aᵀ, where A = ∂r/∂u, a few columns at a time."""
+    covariance, random = np.zeros((count, count)), obj.recordings.random
+    x, workspace = obj.recordings.join(point.theta, point.mode), obj.evaluator.at(point)
+    for first in range(0, count if random.size else 0, 32):
+        weights = np.eye(min(32, count - first), count, first)
+        directions = np.zeros((x.size, len(weights)), order="F")
+        for column, unit in enumerate(weights):
+            directions[random, column] = workspace.solve(workspace.report_gradient(x, unit)[random])
+        covariance[first : first + 32] = workspace.report_tangents(x, directions).T
+    return (covariance + covariance.T) / 2
+
+
+def _posterior_means(recordings: Recordings, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The slope at ε = 0 of the Laplace approximation to f + εᵀr (Thorson and Kristensen, 2016)."""
+    if not (values.size and recordings.random.size):
+        return values.copy()
+    model = recordings.model
+    first = Recording(model, x, model.record(x, tilted=True))
+    evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted=True))
+    point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
+    return evaluator.gradient(point)[recordings.fixed.size :]
+
+
+def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_array:
+    """The joint Hessian, with the block of the fixed effects chosen so that their marginal precision is Σ⁻¹."""
+    from scipy import sparse
+
+    fixed, random = obj.recordings.fixed, obj.recordings.random
+    if not random.size:
+        return sparse.csc_array(curvature.hessian)
+    rows = obj.joint.he(obj.recordings.join(point.theta, point.mode))[random]
+    inner, cross = rows[:, random], rows[:, fixed]
+    workspace, outer = obj.evaluator.at(point), curvature.hessian.copy()
+    for k in range(fixed.size):
+        outer[k] += cross.T @ workspace.solve(cross[:, [k]].toarray().ravel())
+    blocks = sparse.block_array([[sparse.csc_array((outer + outer.T) / 2), cross.T], [cross, inner]], format="csc")
+    order = np.argsort(np.r_[fixed, random])
+    return blocks[order][:, order]
