@@ -1,7 +1,29 @@
 """Estimates, standard errors and intervals from an objective."""
 
 from tmbpy.inference.diagnosis import Finding
+from tmbpy.inference.draws import joint_draws
 from tmbpy.inference.fit import Fit, fit
+from tmbpy.inference.multistart import MultiStart, multistart
+from tmbpy.inference.profile import Profile, Profiles, ProfileWarning, tmbprofile, tmbroot
+from tmbpy.inference.saving import load, save
 from tmbpy.inference.sdreport import SdReport, sdreport
+from tmbpy.inference.tasks import Failed
 
-__all__ = ["Finding", "Fit", "SdReport", "fit", "sdreport"]
+__all__ = [
+    "Failed",
+    "Finding",
+    "Fit",
+    "MultiStart",
+    "Profile",
+    "ProfileWarning",
+    "Profiles",
+    "SdReport",
+    "fit",
+    "joint_draws",
+    "load",
+    "multistart",
+    "save",
+    "sdreport",
+    "tmbprofile",
+    "tmbroot",
+]

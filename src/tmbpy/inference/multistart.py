@@ -1,0 +1,107 @@
+"""`multistart`: fits from many starting points, to find out whether there are other minima."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.errors import ModelError, model_error
+from tmbpy.inference.descent import Bounds
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.fit import Fit, Search, adopt, read_bounds
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.evaluator import Point
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Fits whose objectives differ by less have found the same minimum.
+SAME_OBJECTIVE = 1e-5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MultiStart(Displayed):
+    #: The lowest fit; among equals, one that converged.
+    best: Fit
+    #: One row for each start.
+    starts: np.ndarray
+    fits: list[Fit | Failed]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The outcome of each start, lowest first."""
+        import pandas as pd
+
+        rows = [
+            (each.objective, each.converged, each.message) if isinstance(each, Fit) else (np.nan, False, str(each))
+            for each in self.fits
+        ]
+        table = pd.DataFrame(rows, columns=["objective", "converged", "message"]).rename_axis("start")
+        return table.sort_values("objective", kind="stable")
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        table, lowest = self.table, self.best.objective
+        agreeing = (table["objective"] < lowest + SAME_OBJECTIVE).sum()
+        heading = f"{agreeing} of {len(table)} starts of {self.best.model} reach the objective {lowest:.4f}"
+        return [heading], table.assign(message=table["message"].str.split("\n").str[0].str[:70])
+
+
+def multistart(
+    obj: Objective,
+    starts: int | Iterable[Any] = 10,
+    lower: Any = None,
+    upper: Any = None,
+    *,
+    jitter: float = 0.5,
+    seed: Any = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> MultiStart:
+    """Fits from each start. The best fit becomes the object's default point.
+
+    Args:
+        starts: Points, each as for `fit`, or their number. Then the first is `obj.par`, and the others add
+            normal noise to it, of `jitter` times each parameter's size, or 1 if that is more.
+        seed: As for `numpy.random.default_rng`.
+        executor: Runs the fits. Results are the same with any, or none.
+    """
+    bounds = read_bounds(obj, lower, upper)
+    if isinstance(starts, Iterable):
+        points = [obj.fixed.vector(start, obj.par, "start") for start in starts]
+    else:
+        noise = np.random.default_rng(seed).normal(size=(max(starts, 0), obj.fixed.size))
+        noise[:1] = 0
+        points = [_reflected(obj.par + jitter * typical_size(obj.par) * row, bounds) for row in noise]
+    if not points:
+        raise ValueError("multistart needs at least one start")
+    points = [bounds.clip(point) for point in points]
+    with Progress("multistart", "fits", len(points), progress) as bar:
+        outcomes = run_tasks(_fit_from, obj, [(point, bounds) for point in points], executor, bar)
+    if not (ended := [outcome for outcome in outcomes if not isinstance(outcome, Failed)]):
+        raise ModelError(f"Every start failed. The first: {outcomes[0]}")
+    lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
+    best, point = min((pair for pair in ended if pair[0].objective < lowest), key=lambda p: not p[0].converged)
+    adopt(obj, point, bounds)
+    return MultiStart(best, np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
+
+
+def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
+    """Inside the bounds, but not on them, where models are often undefined."""
+    return 2 * bounds.clip(theta) - theta
+
+
+def _fit_from(obj: Objective, argument: tuple[np.ndarray, Bounds]) -> tuple[Fit, Point]:
+    theta, bounds = argument
+    evaluator = obj.new_evaluator()
+    point = evaluator.evaluate(theta, obj.start[obj.recordings.random])
+    if point.failure:
+        raise model_error(ValueError, obj.explain(point))
+    search = Search(obj, evaluator, point, bounds, Progress("fit", "evaluations", show=False))
+    return search.run(None), search.point

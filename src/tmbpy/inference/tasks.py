@@ -1,0 +1,82 @@
+"""Independent tasks on one object, run here or by any `concurrent.futures.Executor`."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+from tmbpy.inference.progress import Progress
+from tmbpy.objective import Objective
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Failed:
+    """Stands in for the result of a task that raised, or whose worker died."""
+
+    error: Exception
+
+    def __str__(self) -> str:
+        return f"{type(self.error).__name__}: {self.error}"
+
+
+class _Parcel:
+    """An object on its way to workers. It is pickled once, and each process rebuilds it once."""
+
+    def __init__(self, obj: Objective | None, pickled: bytes | None = None) -> None:
+        self._obj = obj
+        if pickled is not None:
+            self._pickled = pickled
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self._obj)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (None, self._pickled)
+
+    def open(self) -> Objective:
+        return self._obj or _rebuilt(self._pickled)
+
+
+@lru_cache(maxsize=1)
+def _rebuilt(pickled: bytes) -> Objective:
+    return pickle.loads(pickled)
+
+
+def _attempt(task: Callable[[Objective, Any], Result], parcel: _Parcel, argument: Any) -> Result | Failed:
+    try:
+        return task(parcel.open(), argument)
+    except Exception as error:
+        return Failed(error.with_traceback(None))
+
+
+def run_tasks(
+    task: Callable[[Objective, Any], Result],
+    obj: Objective,
+    arguments: Sequence[Any],
+    executor: Executor | None,
+    progress: Progress,
+) -> list[Result | Failed]:
+    """`task(obj, argument)` for each argument, in order.
+
+    `task` must be importable, and must leave `obj` as it is: tasks share it. One that evaluates through
+    `obj.new_evaluator()` gives the same numbers wherever and whenever it runs.
+    """
+    parcel, results, futures = _Parcel(obj), [], []
+    try:
+        if executor is not None:
+            futures += [executor.submit(_attempt, task, parcel, argument) for argument in arguments]
+        for k, argument in enumerate(arguments):
+            try:
+                results.append(futures[k].result() if futures else _attempt(task, parcel, argument))
+            except Exception as error:
+                results.append(Failed(error))
+            progress.tick()
+    finally:
+        for future in futures[len(results) :]:
+            future.cancel()
+    return results
