@@ -1,8 +1,9 @@
 """Template Model Builder for Python."""
 
-from tmbpy import functions
+from tmbpy import functions, inference
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
+from tmbpy.inference import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
 
 __all__ = [
@@ -12,3 +13,4 @@ __all__ = [
 ]
 __all__ += functions.__all__
 __all__ += ["BranchWarning", "Objective", "make_adfun"]
+__all__ += inference.__all__

@@ -17,9 +17,8 @@ from tmbpy.inference.step import boxed_step
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 
-import os
-K = dict(floor=1e-3, cap=1.0, size=1.0, refresh=3.0, grow=2.0, up=0.0)
-K.update(eval(os.environ.get("TUNE", "{}")))
+#: The least eigenvalue of a measured model, scaled to a unit diagonal.
+FLOOR = 1e-3
 
 
 class Surface(Protocol):
@@ -67,9 +66,9 @@ class Descent:
             self.model = model
 
     def run(self, tolerance: float, max_iterations: int) -> None:
-        """Until the minimum seems within `tolerance` standard errors, or no step helps, or iterations run out."""
+        """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
         surface, bounds = self.surface, self.bounds
-        reach = K["cap"] * typical_size(self.point.theta)
+        reach = typical_size(self.point.theta)
         radius, age, stalls = np.inf, 0, 0
         while self.iterations < max_iterations and stalls < 4:
             point, model = self.point, self.model
@@ -96,22 +95,23 @@ class Descent:
             trial, gain = self._try(moved, promised)
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > promised / 4 else 0
             self._tick(objective=point.value)
-            if os.environ.get("TRACE"): print(self.iterations, f"{point.value:.9g} prom {promised:.3g} gain {gain:.3g} used {used:.2f} rad {radius:.3g}", theta[:8].round(3))
             if not gain > 1e-4 * promised:
                 # The minimum of the parabola through the two values and the slope.
                 shrink = min(max(slope / (2 * (slope + gain)), 0.1), 0.5) if isfinite(gain) else 0.25
                 radius = min(radius, full_radius * 4) * min(used, 1) * shrink
                 continue
             if gain > 0.6 * promised and used > 0.8:
-                radius *= K["grow"]
+                radius *= 2
             elif gain < 0.15 * promised:
                 radius *= 0.5 * min(used, 1)
             self.point, age = trial, age + 1
             new_gradient = surface.gradient(trial)
             # A parameter may go further next time if it went as far as it could, and is still pulled as hard.
-            eager = (np.abs(step) > 0.3 * reach) & (new_gradient * step < 0.6 * np.minimum(gradient * step, 0))
-            reach = np.maximum(np.where(eager, 3 * reach, reach), K["cap"] * np.abs(moved))
-            if age > K["refresh"] * theta.size + 10:
+            eager = (np.abs(step) > 0.3 * reach) & (
+                new_gradient * step < 0.6 * np.minimum(gradient * step, 0)
+            )
+            reach = np.maximum(np.where(eager, 3 * reach, reach), np.abs(moved))
+            if age > 3 * theta.size + 10:
                 self.measure_model()
                 age = 0
             else:
@@ -144,14 +144,16 @@ class Descent:
         if hessian is None or not np.isfinite(hessian).all():
             hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)], ndmin=2)
         hessian = hessian.reshape(point.theta.size, point.theta.size)
-        self.model = convex_model((hessian + hessian.T) / 2, point.theta, K["floor"])
+        self.model = convex_model((hessian + hessian.T) / 2, point.theta, FLOOR)
 
     def _hessian_row(self, k: int) -> np.ndarray:
         """A rough forward difference, or zeros if there is none."""
         surface, point = self.surface, self.point
         gradient = surface.gradient(point)
         step = min(1e-4 * max(abs(point.theta[k]), 1), 0.1 / (abs(gradient[k]) + 1e-300))
-        step = max(step, 1e-10 * abs(point.theta[k])) * (1 if point.theta[k] + step < self.bounds.upper[k] else -1)
+        step = max(step, 1e-10 * abs(point.theta[k])) * (
+            1 if point.theta[k] + step < self.bounds.upper[k] else -1
+        )
         for _ in range(6):
             theta = point.theta.copy()
             theta[k] += step
@@ -183,6 +185,6 @@ def _updated(model: np.ndarray, step: np.ndarray, pushed: np.ndarray, change: np
         # Powell's damping keeps the model convex.
         weight = 0.8 * expected / (expected - found)
         change, found = weight * change + (1 - weight) * pushed, 0.2 * expected
-    size = min(found / expected, 1) ** K["size"] * max(found / expected, 1) ** K["up"]
+    size = min(found / expected, 1)
     updated = size * (model - pushed[:, None] * (pushed / expected)) + change[:, None] * (change / found)
     return updated if (updated.diagonal() > 0).all() else model

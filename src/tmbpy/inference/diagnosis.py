@@ -50,12 +50,14 @@ class Diagnosis:
             self._descend(spectrum.falling[:, 0])
             return
         explained = np.zeros(theta.size, dtype=bool)
-        for k in np.flatnonzero(self._suspects()):
+        for k in np.flatnonzero(self._suspects()).tolist():
             if not explained[k]:
                 explained |= self._examine(k)
         if (loose := spectrum.is_loose & ~explained).any():
             how = "it changes" if loose.sum() == 1 else "they change together"
-            self._add("not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}.")
+            self._add(
+                "not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}."
+            )
 
     def _add(self, kind: str, parameters: np.ndarray, text: str) -> None:
         labels = [self._labels[k] for k in np.flatnonzero(parameters)]
@@ -115,9 +117,12 @@ class Diagnosis:
             return nothing
         sizes = np.abs(outwards / typical_size(self._point.theta))
         running = (sizes > 0.1 * sizes.max()) & self._suspects()
-        limits = listed([f"{self._labels[j]} → {'-+'[int(outwards[j] > 0)]}inf" for j in np.flatnonzero(running)])
+        limits = listed(
+            [f"{self._labels[j]} → {'-+'[int(outwards[j] > 0)]}inf" for j in np.flatnonzero(running)]
+        )
         if vanishing := self._vanishing_effects(inside, rise):
-            text = f"A variance collapses to zero as {limits}: the data show no variation in {listed(vanishing, 3)}."
+            effects = listed(vanishing, 3)
+            text = f"A variance collapses to zero as {limits}: the data show no variation in {effects}."
             self._add("zero variance", running, text)
         else:
             text = f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}."
@@ -141,7 +146,7 @@ class Diagnosis:
         before = self._evaluator.at(inside).mode_variances()
         vanishing = self._evaluator.at(self._point).mode_variances() < 0.03 * before
         if not vanishing.any():
-            # Effects that the model multiplies by their deviation keep their variance, but their modes vanish,
+            # Effects that the model multiplies by their deviation keep their variance, but their modes vanish
             # as the root of the rise. Under separation modes vanish too, but in proportion to it.
             vanishing = np.abs(self._point.mode) < 0.2 * np.abs(inside.mode)
             vanishing &= (inside.mode**2 / before)[vanishing].sum() > rise**1.5

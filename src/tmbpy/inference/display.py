@@ -19,7 +19,9 @@ class Displayed:
 
     def __repr__(self) -> str:
         paragraphs, table = self._display()
-        lines = [fill(line, 100) if line[:1] != " " else line for text in paragraphs for line in text.splitlines()]
+        lines = [
+            fill(line, 100) if line[:1] != " " else line for text in paragraphs for line in text.splitlines()
+        ]
         if len(table):
             lines += ["", table.to_string(float_format="{:.6g}".format, max_rows=MOST_ROWS)]
         return "\n".join(lines)

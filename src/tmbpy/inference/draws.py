@@ -10,8 +10,12 @@ from tmbpy.inference.spectrum import Spectrum
 from tmbpy.objective import Objective
 
 
-def joint_draws(obj: Objective, draws: int = 1000, par: Any = None, seed: Any = None) -> dict[str, np.ndarray]:
-    """Normal draws about the estimates, with `sdreport`'s joint precision. By name; the first axis counts draws.
+def joint_draws(
+    obj: Objective, draws: int = 1000, par: Any = None, seed: Any = None
+) -> dict[str, np.ndarray]:
+    """Normal draws about the estimates, with `sdreport`'s joint precision.
+
+    They come by name, and the first axis counts the draws.
 
     Args:
         par: The estimates. By default the last fit, or else the best point seen.

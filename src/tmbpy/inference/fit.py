@@ -189,7 +189,8 @@ class Search:
         gains = np.abs(step * self._evaluator.gradient(self.point))
         labels = [self._obj.fixed.labels[k] for k in np.flatnonzero(gains > 0.2 * gains.max())]
         why = "The iterations ran out" if out_of_iterations else "No step lowers the objective"
-        text = f"{why}, but its gradient in {listed(labels)} puts the minimum {distance:.2g} standard errors away."
+        where = f"the minimum {distance:.2g} standard errors away"
+        text = f"{why}, but the gradient by {listed(labels)} puts {where}."
         return self._unfinished(text, labels)
 
     def _result(self, findings: list[Finding]) -> Fit:
@@ -208,5 +209,9 @@ class Search:
             findings=findings,
             iterations=self._descent.iterations,
             evaluations=self._evaluator.evaluations - self._evaluations_before,
-            seconds={"setup": obj.setup_seconds, "search": search_seconds, "curvature": self._curvature_seconds},
+            seconds={
+                "setup": obj.setup_seconds,
+                "search": search_seconds,
+                "curvature": self._curvature_seconds,
+            },
         )

@@ -40,7 +40,9 @@ class MultiStart(Displayed):
         import pandas as pd
 
         rows = [
-            (each.objective, each.converged, each.message) if isinstance(each, Fit) else (np.nan, False, str(each))
+            (each.objective, each.converged, each.message)
+            if isinstance(each, Fit)
+            else (np.nan, False, str(each))
             for each in self.fits
         ]
         table = pd.DataFrame(rows, columns=["objective", "converged", "message"]).rename_axis("start")
@@ -87,7 +89,9 @@ def multistart(
     if not (ended := [outcome for outcome in outcomes if not isinstance(outcome, Failed)]):
         raise ModelError(f"Every start failed. The first: {outcomes[0]}")
     lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
-    best, point = min((pair for pair in ended if pair[0].objective < lowest), key=lambda p: not p[0].converged)
+    best, point = min(
+        (pair for pair in ended if pair[0].objective < lowest), key=lambda p: not p[0].converged
+    )
     adopt(obj, point, bounds)
     return MultiStart(best, np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
 

@@ -68,17 +68,24 @@ class Profile(Displayed):
         """The `parameter`'s values in ascending order, with the least `objective` at each."""
         import pandas as pd
 
-        return pd.DataFrame([(n.position, n.value) for n in self._nodes()], columns=["parameter", "objective"])
+        return pd.DataFrame(
+            [(n.position, n.value) for n in self._nodes()], columns=["parameter", "objective"]
+        )
 
     def confint(self, level: float = 0.95) -> tuple[float, float]:
         """The likelihood-ratio interval. A side that never rises enough ends at its bound, or at infinity."""
         if level not in self._intervals:
             root = _root_for(level)
             self._sides = [
-                side if side.limit is not None else trace(self._obj, (side, root, self._stride, side.sign * inf))
+                side
+                if side.limit is not None
+                else trace(self._obj, (side, root, self._stride, side.sign * inf))
                 for side in self._sides
             ]
-            self._intervals[level] = self._crossing(self._sides[0], root), self._crossing(self._sides[1], root)
+            self._intervals[level] = (
+                self._crossing(self._sides[0], root),
+                self._crossing(self._sides[1], root),
+            )
         return self._intervals[level]
 
     def _crossing(self, side: Side, root: float) -> float:
@@ -114,7 +121,9 @@ class Profile(Displayed):
         ends = self.confint(level)
         positions, values, slopes = np.array([(n.position, n.value, n.slope) for n in self._nodes()]).T
         if positions.size > 1:
-            grid = np.interp(np.linspace(0, positions.size - 1, 8 * positions.size), range(positions.size), positions)
+            grid = np.interp(
+                np.linspace(0, positions.size - 1, 8 * positions.size), range(positions.size), positions
+            )
             ax.plot(grid, CubicHermiteSpline(positions, values - self.objective, slopes)(grid))
         ax.axhline(_root_for(level) ** 2 / 2, color="grey", linestyle=":")
         ax.axvline(self.estimate, color="grey", linestyle="--")
@@ -185,8 +194,8 @@ def tmbprofile(
     """Profiles the objective about the last fit, within its bounds. An object without a fit is fitted first.
 
     Args:
-        name_or_index: A label or position in `obj.par`, for a `Profile`. A list of them, the name of an array,
-            or nothing at all gives `Profiles`. With `lincomb` it is only a title.
+        name_or_index: A label or position in `obj.par`, for a `Profile`. A list of them, the name of an
+            array, or nothing at all gives `Profiles`. With `lincomb` it is only a title.
         lincomb: Weights of the fixed effects, as a vector or a dict by name or label.
         range: The values to cover, in place of a 99% interval.
         executor: Runs each side of each profile as a task.
@@ -223,7 +232,7 @@ def tmbroot(
     root = _root_for(level)
     (sides,) = _first_sides(obj, list(targets.values()), progress=True)
     traced = [trace(obj, (side, root, 1.1, side.sign * inf)) for side in sides]
-    return Profile(obj, *targets, traced, 1.1).confint(level)
+    return Profile(obj, next(iter(targets)), traced, 1.1).confint(level)
 
 
 def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.ndarray], bool]:

@@ -58,7 +58,9 @@ def load(path: str | os.PathLike[str]) -> Saved:
             writer = tree["tmbpy"]
         except Exception as error:
             raise ValueError(f"{path} is damaged, or is not a fit saved by tmbpy") from error
-    raise ValueError(f"{path} was saved by tmbpy {writer} in a newer format. Upgrade from {__version__} to read it.")
+    raise ValueError(
+        f"{path} was saved by tmbpy {writer} in a newer format. Upgrade from {__version__} to read it."
+    )
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -75,7 +77,9 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, Layout):
         return {"Layout": _encode(list(value.blocks.values()), arrays)}
     if type(value).__name__ in RECORDS:
-        return {type(value).__name__: _encode({f.name: getattr(value, f.name) for f in fields(value)}, arrays)}
+        return {
+            type(value).__name__: _encode({f.name: getattr(value, f.name) for f in fields(value)}, arrays)
+        }
     assert isinstance(value, sys.modules["scipy.sparse"].csc_array)
     return {"sparse": _encode([value.data, value.indices, value.indptr], arrays)}
 

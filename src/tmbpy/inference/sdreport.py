@@ -72,7 +72,10 @@ class SdReport(Displayed):
         columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": 2 * ndtr(-np.abs(z))}
         if any(each.bias_corrected is not None for each in parts):
             columns["bias_corrected"] = np.concatenate(
-                [np.full(e.layout.size, np.nan) if e.bias_corrected is None else e.bias_corrected for e in parts]
+                [
+                    np.full(e.layout.size, np.nan) if e.bias_corrected is None else e.bias_corrected
+                    for e in parts
+                ]
             )
         labels = [label for each in parts for label in each.layout.labels]
         return pd.DataFrame(np.column_stack(list(columns.values())), index=labels, columns=list(columns))
@@ -211,7 +214,7 @@ def _posterior_means(recordings: Recordings, x: np.ndarray, values: np.ndarray) 
 
 
 def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_array:
-    """The joint Hessian, with the block of the fixed effects chosen so that their marginal precision is Σ⁻¹."""
+    """The joint Hessian, but for the block of the fixed effects, which gives them the covariance Σ."""
     from scipy import sparse
 
     fixed, random = obj.recordings.fixed, obj.recordings.random
@@ -222,6 +225,8 @@ def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_
     workspace, outer = obj.evaluator.at(point), curvature.hessian.copy()
     for k in range(fixed.size):
         outer[k] += cross.T @ workspace.solve(cross[:, [k]].toarray().ravel())
-    blocks = sparse.block_array([[sparse.csc_array((outer + outer.T) / 2), cross.T], [cross, inner]], format="csc")
+    blocks = sparse.block_array(
+        [[sparse.csc_array((outer + outer.T) / 2), cross.T], [cross, inner]], format="csc"
+    )
     order = np.argsort(np.r_[fixed, random])
     return blocks[order][:, order]

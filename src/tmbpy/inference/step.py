@@ -29,7 +29,7 @@ def boxed_step(
     least: np.ndarray,
     most: np.ndarray,
 ) -> np.ndarray:
-    """Walks towards the minimum over the free parameters. One that meets its bound stays, and the rest go on."""
+    """Walks towards the minimum. A parameter that meets its bound stays there, and the rest go on."""
     step, free = np.zeros(gradient.size), free.copy()
     while free.any():
         held = np.where(free, 0, step)

@@ -116,7 +116,7 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
 
 
 def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
-    """Extends a side in strides of about `stride` in its root, until that passes `goal` or ψ reaches `end`."""
+    """Extends a side by about `stride` in its root at a time, until that passes `goal` or ψ reaches `end`."""
     side, goal, stride, end = job
     evaluator, sign, centre = obj.new_evaluator(), side.sign, side.nodes[0].position
     bound = float((side.bounds.upper if sign > 0 else side.bounds.lower)[side.pivot])
