@@ -1,7 +1,9 @@
 #include "linalg/dense.hpp"
 
 #include <algorithm>
+#include <string_view>
 
+#include "lanes/lanes.hpp"
 #include "linalg/blas.hpp"
 #include "support/parallel.hpp"
 #include "tmbpy/error.hpp"
@@ -64,7 +66,7 @@ void subtract_square(Index rows, Index columns, Index depth, ConstPanel a, Panel
 
 const Kernels& kernels() {
 #ifdef TMBPY_HAS_AVX2
-  static const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  static const bool has_avx2 = std::string_view(lanes().instruction_set) == "avx2";
   if (has_avx2) return avx2::kernels;
 #endif
   return baseline::kernels;

@@ -1,0 +1,12 @@
+// Gaussians from matrices that must be symmetric. TMB's conventions allow one triangle; Python's do not.
+#pragma once
+
+#include "tmbpy/gaussian.hpp"
+
+namespace tmbpy::linalg {
+
+// Both fail if the matrix is not symmetric at the present parameters.
+TMBPY_API Gaussian with_symmetric_covariance(const Matrix& covariance);
+TMBPY_API Gaussian with_symmetric_precision(const SparseMatrix& precision, int power, bool normalize);
+
+}  // namespace tmbpy::linalg

@@ -1,0 +1,42 @@
+// Matrix operations as single nodes of the tape.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "tmbpy/function.hpp"
+#include "tmbpy/linalg.hpp"
+
+namespace tmbpy::linalg {
+
+using Evaluation = MatrixFunction::Evaluation;
+
+// Up to this size, a factorisation is shorter as scalar code, which the engine can also batch.
+inline constexpr Index tiny_size = 4;
+
+// Zero at every value of the parameters.
+inline bool is_zero(const Real& x) { return !x.depends_on_parameters() && x.value() == 0; }
+bool is_constant(const Vector& values);
+std::vector<double> values_of(const Vector& values);
+
+// Whether apply_node() may be given these inputs.
+bool allows_node(const Vector& inputs);
+
+// Records one node, or just evaluates it if the inputs are constants.
+Vector apply_node(const char* name, Index output_count, std::function<std::unique_ptr<Evaluation>()> make,
+                  const Vector& inputs);
+
+// The same, for the evaluation Operation(arguments...).
+template <class Operation, class... Arguments>
+Vector apply_node(const char* name, Index output_count, const Vector& inputs, Arguments... arguments) {
+  return apply_node(name, output_count, [=] { return std::make_unique<Operation>(arguments...); }, inputs);
+}
+
+Vector joined(Vector first, const Vector& second);
+void require_square(Index rows, Index columns, const char* purpose);
+
+// Applies a function of a square matrix to each of its independent diagonal blocks, whose rows need not be
+// adjacent. That saves work, and keeps the zeros between them known, which a node would hide.
+Matrix by_blocks(const Matrix& a, const std::function<Matrix(const Matrix&)>& function);
+
+}  // namespace tmbpy::linalg

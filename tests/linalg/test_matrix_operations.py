@@ -1,0 +1,190 @@
+"""Matrix operations on the tape against NumPy, and their nodes against scalar code swept by CppAD."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from numpy.testing import assert_allclose
+
+from tmbpy import ModelError
+
+
+def symmetric(a):
+    return np.tril(a) + np.tril(a, -1).T
+
+
+def positive_inverse(a, _):
+    result = np.linalg.inv(symmetric(a))
+    result[0, 0] += np.linalg.slogdet(symmetric(a))[1]
+    return result
+
+
+PRODUCTS = {
+    "product": np.matmul,
+    "sparse times dense": np.matmul,
+    "dense times sparse": np.matmul,
+    "sparse product": np.matmul,
+    "sparse sum": lambda a, b: a + 3 * b.T,
+    "sparse difference": np.subtract,
+    "sparse entries": np.multiply,
+    "kronecker": lambda a, b: np.kron(a, b.T),
+    "sparse kronecker": np.kron,
+}
+GENERAL = {
+    "solve": np.linalg.solve,
+    "solve lower": lambda a, b: np.linalg.solve(np.tril(a), b),
+    "solve upper": lambda a, b: np.linalg.solve(np.triu(a), b),
+    "inverse": lambda a, _: np.linalg.inv(a),
+    "slogdet": lambda a, _: np.array(np.linalg.slogdet(a))[:, None],
+    "expm": lambda a, _: scipy.linalg.expm(a),
+}
+POSITIVE = {
+    "cholesky": lambda a, _: np.linalg.cholesky(symmetric(a)),
+    "positive inverse": positive_inverse,
+    "sparse logdet": lambda a, _: np.linalg.slogdet(symmetric(a))[1],
+}
+OPERATIONS = PRODUCTS | GENERAL | POSITIVE
+
+PATTERNS = {
+    "single": np.ones((1, 1)),
+    "tiny": np.ones((3, 3)),
+    "full": np.ones((7, 7)),
+    "interleaved blocks": np.equal.outer(*[[0, 1, 0, 0, 2, 0, 1, 0]] * 2),
+    "band": np.abs(np.subtract.outer(range(7), range(7))) <= 1,
+    "triangle": np.tri(6),
+}
+
+
+def operands(name, pattern, rng):
+    a, b = rng.normal(size=(2, *pattern.shape)) * pattern
+    if name in POSITIVE:
+        np.fill_diagonal(a, np.abs(symmetric(a)).sum(axis=0) + 0.1)
+    return a, b
+
+
+def result_of(case):
+    return case.model.run(case.start).adreports[0][1]
+
+
+def assert_close(actual, expected, tolerance=1e-10):
+    assert_allclose(actual, expected, rtol=0, atol=tolerance * max(np.abs(expected).max(initial=0), 1))
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_values_and_derivatives_hold_away_from_the_recorded_point(algebra, name, pattern):
+    rng = np.random.default_rng(1)
+    start, other = operands(name, PATTERNS[pattern], rng), operands(name, PATTERNS[pattern], rng)
+    case = algebra(name, *start)
+    assert_close(result_of(case), OPERATIONS[name](*start))
+
+    x, workspace = case.point(*other), case.workspace()
+    assert_close(workspace.report_values(x), np.ravel(OPERATIONS[name](*other), "F"))
+    value, gradient, hessian, _ = case.model.cppad_derivatives(case.start, x)
+    assert_close(workspace.joint(x)[0], value)
+    assert_close(workspace.joint(x)[1], gradient)
+    assert_close(workspace.hessian(x), hessian)
+
+
+@pytest.mark.parametrize("name", ["product", *GENERAL, *POSITIVE])
+def test_large_nodes_match_differences_of_numpy(algebra, name):
+    rng = np.random.default_rng(2)
+    size = 230
+    a, b, da, db = rng.normal(size=(4, size, size)) / np.sqrt(size)
+    a += 3 * np.eye(size) * (name != "expm")
+    case = algebra(name, a, b)
+    assert_close(result_of(case), OPERATIONS[name](a, b))
+
+    workspace, direction, step = case.workspace(), case.point(da, db), 1e-5
+    above, below = (OPERATIONS[name](a + h * da, b + h * db) for h in (step, -step))
+    slope = np.ravel(above - below, "F") / (2 * step)
+    assert_close(workspace.report_tangents(case.start, direction[:, None])[:, 0], slope, 1e-7)
+    weights = rng.normal(size=slope.size)
+    assert_close(workspace.report_gradient(case.start, weights) @ direction, weights @ slope, 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(9, 5, 13), (6, 20, 1), (1, 7, 8), (3, 0, 4), (0, 3, 2)])
+def test_rectangular_products(algebra, shape):
+    rng = np.random.default_rng(3)
+    a, b = rng.normal(size=shape[:2]), rng.normal(size=shape[1:])
+    case = algebra("product", a, b)
+    assert_close(result_of(case), a @ b)
+    assert_close(
+        case.workspace().hessian(case.start), case.model.cppad_derivatives(case.start, case.start)[2]
+    )
+
+
+@pytest.mark.parametrize("random", ["", "a"])
+@pytest.mark.parametrize("name", ["solve", "inverse", "slogdet"])
+def test_pivots_follow_the_parameters(algebra, name, random):
+    b = np.array([[1.0], [2.0], [3.0]])
+    case = algebra(name, 10 * np.eye(3) + 1, b, random=random)
+    permutation = np.array([[0.0, 0, 2], [1e-20, 3, 0], [-1, 0, 0]])
+    values = case.workspace().report_values(case.point(permutation, b))
+    assert_close(values, np.ravel(GENERAL[name](permutation, b), "F"), 1e-14)
+
+
+@pytest.mark.parametrize("random", ["", "a"])
+@pytest.mark.parametrize(
+    "a",
+    [
+        [[0, 0], [0, 0]],
+        [[-1e4, 1e4], [3e4, -3e4]],
+        [[-60, 0], [5, -200]],
+        [[1, 1e8], [0, -1]],
+        [[0, 40], [-40, 0]],
+    ],
+)
+def test_the_exponential_rescales_with_the_parameters(algebra, a, random):
+    a, b = np.array(a, dtype=float), np.ones((1, 1))
+    case = algebra("expm", np.full((2, 2), 0.01), b, random=random)
+    values = case.workspace().report_values(case.point(a, b))
+    assert_allclose(values, scipy.linalg.expm(a).ravel("F"), rtol=1e-10)
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_a_singular_matrix_is_not_finite_and_has_determinant_zero(algebra, size):
+    a = b = np.ones((size, size))
+    assert not np.isfinite(result_of(algebra("inverse", a, b))).any()
+    assert result_of(algebra("slogdet", a, b)).ravel().tolist() == [0, -np.inf]
+
+
+@pytest.mark.parametrize("size", [2, 6])
+@pytest.mark.parametrize("name", POSITIVE)
+def test_an_indefinite_matrix_gives_nan_and_leaves_no_trace(algebra, name, size):
+    a, b = np.eye(size) + 0.5, np.ones((1, 1))
+    case = algebra(name, a, b)
+    workspace = case.workspace()
+    value, gradient = workspace.joint(case.start)
+    assert np.isnan(workspace.joint(case.point(-a, b))[0])
+    assert workspace.joint(case.start)[0] == value
+    assert_close(workspace.joint(case.start)[1], gradient)
+
+
+@pytest.mark.parametrize("size", [3, 8])
+def test_a_solve_is_linear_in_random_effects(algebra, size):
+    """½ ‖A⁻¹ u - c‖² has its Laplace approximation in closed form."""
+    rng = np.random.default_rng(4)
+    a, b = rng.normal(size=(size, size)), np.ones((size, 1))
+    case = algebra("solve", np.eye(size) + 0.1, b, random="b")
+    workspace = case.workspace()
+    value = workspace.laplace(a.ravel("F"), b.ravel())
+    assert_close(value, -np.linalg.slogdet(a)[1] - size / 2 * np.log(2 * np.pi))
+    assert_close(workspace.gradient(), -np.linalg.inv(a).ravel(), 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "message"),
+    [
+        ("product", [(2, 3), (2, 3)], r"cannot multiply matrices of shapes \(2, 3\) and \(2, 3\)"),
+        ("sparse product", [(2, 3), (2, 3)], "cannot multiply"),
+        ("sparse difference", [(2, 3), (3, 2)], "cannot subtract"),
+        ("solve", [(2, 2), (3, 1)], "2 equations for a right-hand side of 3 rows"),
+        *[
+            (name, [(2, 3), (2, 1)], r"square matrix, not one of shape \(2, 3\)")
+            for name in GENERAL | POSITIVE
+        ],
+    ],
+)
+def test_shapes_that_do_not_fit_are_named(algebra, name, shapes, message):
+    with pytest.raises(ModelError, match=message):
+        result_of(algebra(name, *map(np.ones, shapes)))
