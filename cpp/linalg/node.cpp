@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <string_view>
+#include <unordered_map>
 
 #include "sparse/elimination.hpp"
 #include "tmbpy/error.hpp"
@@ -41,20 +43,31 @@ class SkippingZeros final : public Evaluation {
 
 class Node final : public MatrixFunction {
  public:
-  Node(const char* name, Index inputs, Index outputs, std::function<std::unique_ptr<Evaluation>()> make)
-      : name_(name), inputs_(inputs), outputs_(outputs), make_(std::move(make)) {}
+  Node(const char* name, std::vector<Index> structure, Index inputs, Index outputs, EvaluationMaker make)
+      : name_(name),
+        structure_(std::move(structure)),
+        inputs_(inputs),
+        outputs_(outputs),
+        make_(std::move(make)) {}
 
   const char* name() const override { return name_; }
   Index output_count() const override { return outputs_; }
   std::unique_ptr<Evaluation> evaluation() const override {
     return std::make_unique<SkippingZeros>(make_(), inputs_, outputs_);
   }
+  bool is(std::string_view name, const std::vector<Index>& structure) const {
+    return name == name_ && structure == structure_;
+  }
 
  private:
   const char* name_;
+  std::vector<Index> structure_;
   Index inputs_, outputs_;
-  std::function<std::unique_ptr<Evaluation>()> make_;
+  EvaluationMaker make_;
 };
+
+// The functions that this thread has made and some tape still holds, by their number of inputs.
+thread_local std::unordered_map<Index, std::vector<std::weak_ptr<const Node>>> living_nodes;
 
 // The rows of each connected part of a square matrix's graph, ascending.
 sparse::Lists<Index> connected_parts(const Matrix& a) {
@@ -93,10 +106,19 @@ std::vector<double> values_of(const Vector& values) {
 
 bool allows_node(const Vector& inputs) { return is_constant(inputs) || wants_matrix_node(inputs); }
 
-Vector apply_node(const char* name, Index output_count, std::function<std::unique_ptr<Evaluation>()> make,
-                  const Vector& inputs) {
-  return tmbpy::apply(
-      std::make_shared<Node>(name, static_cast<Index>(inputs.size()), output_count, std::move(make)), inputs);
+Vector apply_shared_node(const char* name, std::vector<Index> structure, Index output_count,
+                         const std::function<EvaluationMaker()>& prepare, const Vector& inputs) {
+  const auto input_count = static_cast<Index>(inputs.size());
+  auto& known = living_nodes[input_count];
+  known.erase(std::remove_if(known.begin(), known.end(), [](const auto& node) { return node.expired(); }),
+              known.end());
+  for (const auto& candidate : known)
+    if (const auto node = candidate.lock(); node && node->is(name, structure))
+      return tmbpy::apply(node, inputs);
+  const auto node =
+      std::make_shared<const Node>(name, std::move(structure), input_count, output_count, prepare());
+  known.push_back(node);
+  return tmbpy::apply(node, inputs);
 }
 
 Vector joined(Vector first, const Vector& second) {

@@ -22,14 +22,19 @@ std::vector<double> values_of(const Vector& values);
 // Whether apply_node() may be given these inputs.
 bool allows_node(const Vector& inputs);
 
-// Records one node, or just evaluates it if the inputs are constants.
-Vector apply_node(const char* name, Index output_count, std::function<std::unique_ptr<Evaluation>()> make,
-                  const Vector& inputs);
+using EvaluationMaker = std::function<std::unique_ptr<Evaluation>()>;
 
-// The same, for the evaluation Operation(arguments...).
-template <class Operation, class... Arguments>
-Vector apply_node(const char* name, Index output_count, const Vector& inputs, Arguments... arguments) {
-  return apply_node(name, output_count, [=] { return std::make_unique<Operation>(arguments...); }, inputs);
+// Records one node, or just evaluates it if the inputs are constants. Calls with the same name and
+// `structure` share one function, which is prepared once; so the engine can also merge those whose inputs are
+// equal.
+Vector apply_shared_node(const char* name, std::vector<Index> structure, Index output_count,
+                         const std::function<EvaluationMaker()>& prepare, const Vector& inputs);
+
+// The same, for the evaluation Operation(sizes...).
+template <class Operation, class... Sizes>
+Vector apply_node(const char* name, Index output_count, const Vector& inputs, Sizes... sizes) {
+  const auto make = [=] { return std::make_unique<Operation>(sizes...); };
+  return apply_shared_node(name, {sizes...}, output_count, [&] { return make; }, inputs);
 }
 
 Vector joined(Vector first, const Vector& second);

@@ -126,9 +126,15 @@ NumericFactor::NumericFactor(const LowerTriangle& a)
 Real log_determinant(const SparseMatrix& a) {
   const LowerTriangle lower(a);
   if (a.rows > tiny_size && allows_node(lower.values)) {
-    const auto analysis =
-        std::make_shared<const Analysis>(Analysis{lower.pattern, CholeskyPlan::analyze(lower.pattern)});
-    return apply_node<LogDeterminantNode>("sparse log-determinant", 1, lower.values, analysis)[0];
+    const SymmetricPattern& pattern = lower.pattern;
+    std::vector<Index> structure = pattern.starts;
+    structure.insert(structure.end(), pattern.rows.begin(), pattern.rows.end());
+    const auto prepare = [&] {
+      const auto analysis =
+          std::make_shared<const Analysis>(Analysis{pattern, CholeskyPlan::analyze(pattern)});
+      return [analysis] { return std::make_unique<LogDeterminantNode>(analysis); };
+    };
+    return apply_shared_node("sparse log-determinant", std::move(structure), 1, prepare, lower.values)[0];
   }
   const sparse::Columns columns = factor_pattern(lower.pattern);
   const Vector factor = scalar_factor(columns, lower.values);
