@@ -44,7 +44,9 @@ TMBPY_INLINE Derivatives log1p_formula(Vector x) { return logarithm(log1p(x), 1 
 TMBPY_INLINE Derivatives logistic(Vector x, Vector e) {
   const Vector large = 1 / (1 + e), small = e * large;
   const Vector p = x < 0 ? small : large, q = x < 0 ? large : small, slope = large * small;
-  return {{p, slope, slope * (q - p), slope * (1 - 6 * slope)}};
+  const Vector square = x * x;  // near 0, q - p = -tanh(x / 2) would cancel
+  const Vector difference = square < 1e-4 ? x * (square * (1. / 24 - square * (1. / 240)) - 0.5) : q - p;
+  return {{p, slope, slope * difference, slope * (1 - 6 * slope)}};
 }
 
 TMBPY_INLINE Derivatives invlogit_formula(Vector x) { return logistic(x, exp(-abs(x))); }
@@ -107,7 +109,7 @@ void reflect_lgamma(double x, const Block& block, int i) {
   const Derivatives mirror = lgamma_formula(all(1 - x));
   const double angle = pi * (x - __builtin_rint(x)), cotangent = pi / __builtin_tan(angle);
   const double cosecant = pi / __builtin_fabs(__builtin_sin(angle));
-  const double y[] = {x == -infinity ? infinity : __builtin_log(cosecant) - mirror.d[0][0],
+  const double y[] = {x == __builtin_rint(x) ? infinity : __builtin_log(cosecant) - mirror.d[0][0],
                       mirror.d[1][0] - cotangent, cosecant * cosecant - mirror.d[2][0],
                       mirror.d[3][0] - 2 * cosecant * cosecant * cotangent};
   for (int k = 0; k <= block.order; ++k) block.partials[k][i] = y[k];

@@ -189,7 +189,7 @@ Failure ModeFinder::find(const double* start) {
   if (first_not_finite(gradient_) >= 0) return give_up(Failure::derivative_not_finite, gradient_);
 
   double last_length = infinity, last_log_determinant = 0;
-  bool is_definite = true, is_stuck = false;
+  bool is_definite = true, is_stuck = false, is_drifting = false;
   Index indefinite_row = -1;
   for (int iteration = 0; iteration <= settings_.max_iterations; ++iteration) {
     if (reuses_factor && is_definite && !is_stuck) descend_with_old_factor();
@@ -212,11 +212,12 @@ Failure ModeFinder::find(const double* start) {
     // infinity, or has no curvature; but there H keeps changing.
     const bool is_stalled = length < 1e5 * target_ && length > 0.5 * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
-      if (!is_definite) break;
+      if (!is_definite || (is_drifting && mode == origin_)) break;
       const bool has_settled =
           length < 0.01 * last_length || std::abs(factor->log_determinant() - last_log_determinant) < 0.1;
       if (has_settled && (!is_stuck || length < 1e-2)) return Failure::none;
       if (is_stuck) break;
+      is_drifting = true;
     }
     last_length = length;
     if (length < 1e5 * target_) last_log_determinant = factor->log_determinant();

@@ -1,0 +1,163 @@
+"""The inner problem and the plan, against closed forms."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
+from tapes import build, f, to_dense, workspace
+
+from tmbpy import ModelError, _core
+
+both_paths = pytest.mark.parametrize("batch", [True, False])
+
+
+def normal(x, mean, log_sd):
+    z = (x - mean) / f.exp(log_sd)
+    return z * z / 2 + log_sd + np.log(2 * np.pi) / 2
+
+
+def dot(numbers, nodes):
+    return sum(float(number) * node for number, node in zip(numbers, nodes, strict=True) if number)
+
+
+@both_paths
+@pytest.mark.parametrize("density", [0.1, 1.0])
+def test_exact_on_a_gaussian_model(batch, density):
+    rng = np.random.default_rng(0)
+    n, q = 90, 30
+    Z, y = rng.normal(size=(n, q)) * (rng.random((n, q)) < density), rng.normal(size=n).tolist()
+
+    def objective(x):
+        (mean, rho, log_step, log_noise), u = x[:4], x[4:]
+        prior = sum(normal(u[t], rho * u[t - 1] if t else 0, log_step) for t in range(q))
+        return prior + sum(normal(y[i], mean + dot(Z[i], u), log_noise) for i in range(n))
+
+    def exact(theta):
+        root = Z @ np.linalg.inv(np.eye(q) - theta[1] * np.eye(q, k=-1)) * np.exp(theta[2])
+        covariance = root @ root.T + np.exp(2 * theta[3]) * np.eye(n)
+        return -stats.multivariate_normal(np.full(n, theta[0]), covariance).logpdf(y)
+
+    space = workspace(build(objective, 4 + q, range(4, 4 + q)), np.zeros(4 + q), batch)
+    for theta in rng.normal(0, 0.5, (3, 4)):
+        assert space.laplace(theta, space.mode) == pytest.approx(exact(theta), rel=1e-12)
+        slopes = [(exact(theta + step) - exact(theta - step)) / 2e-5 for step in 1e-5 * np.eye(4)]
+        assert_allclose(space.gradient(), slopes, rtol=1e-6, atol=1e-6)
+
+
+@both_paths
+@pytest.mark.parametrize("start", [-300, -30, 0, 30, 600])
+def test_finds_a_poisson_mode_from_far_away(batch, start):
+    model = build(lambda x: f.exp(x[0] + x[1]) - 3000 * (x[0] + x[1]) + x[1] * x[1] / 2e6, 2, [1])
+    space = workspace(model, [0, 0], batch)
+    assert np.isfinite(space.laplace([1], [start]))
+    assert space.mode[0] == pytest.approx(
+        optimize.brentq(lambda u: np.exp(1 + u) - 3000 + u / 1e6, 0, 9), rel=1e-11
+    )
+
+
+@both_paths
+def test_starts_where_the_hessian_is_indefinite(batch):
+    model = build(
+        lambda x: sum(2 * f.log1p((u - x[0]) ** 2) + (u - x[0]) ** 2 / 1000 for u in x[1:]), 4, [1, 2, 3]
+    )
+    space = workspace(model, np.zeros(4), batch)
+    assert space.laplace([7], [0, 40, 7]) == pytest.approx(1.5 * np.log(4.002 / (2 * np.pi)))
+    assert_allclose(space.mode, 7)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_units_of_the_effects_do_not_matter(scale):
+    def value(unit):
+        model = build(lambda x: f.exp(x[1] / unit) - 3 * x[1] / unit + (x[1] / unit - x[0]) ** 2, 2, [1])
+        return workspace(model, [0, 0]).laplace([0.3], [0]) + np.log(unit)
+
+    assert value(scale) == pytest.approx(value(1), abs=1e-9)
+
+
+@both_paths
+@pytest.mark.parametrize(
+    ("term", "failure"),
+    [
+        (f.exp, "no convergence"),
+        (lambda u: (u - 1) ** 4, "no convergence"),
+        (lambda u: -u * u, "not positive definite"),
+        (lambda u: f.log(u - 1), "not finite"),
+        (f.sqrt, "derivative not finite"),
+    ],
+)
+def test_says_why_there_is_no_mode(batch, term, failure):
+    space = workspace(build(lambda x: (x[1] - x[0]) ** 2 + term(x[2]), 3, [1, 2]), np.zeros(3), batch)
+    assert np.isnan(space.laplace([1], [0, 0]))
+    assert space.failure in {
+        failure,
+        "not positive definite",
+    }  # curvature may underflow on the way to infinity
+    assert space.failed_effect == (-1 if failure == "not finite" else 1)
+    with pytest.raises(ModelError, match="not at a mode"):
+        space.gradient()
+
+
+@both_paths
+def test_finds_effects_without_curvature(batch):
+    model = build(lambda x: x[0] * x[0] + x[0] * x[1] + 3 * x[2], 4, range(4))
+    assert _core.Plan(model.record(np.zeros(4)), batch).flat_effects == [1, 2, 3]
+
+
+@both_paths
+def test_a_quadratic_form_keeps_its_own_pattern(batch):
+    q = 40
+    Q = 3 * np.eye(q) - np.eye(q, k=1) - np.eye(q, k=-1)
+    model = build(lambda x: f.exp(x[q]) * sum(x[i] * dot(Q[i], x[:q]) for i in range(q)) / 2, q + 1, range(q))
+    plan = _core.Plan(model.record(np.zeros(q + 1)), batch)
+    space = _core.Workspace(plan)
+    space.laplace([0], np.ones(q))
+    assert plan.describe()["hessian_entries"] == 2 * q - 1
+    assert plan.describe()["directions"] == (0 if batch else 3)
+    assert_allclose(to_dense(space.inner_hessian()), Q)
+
+
+def test_one_dense_row_takes_few_directions():
+    model = build(lambda x: sum(f.exp(x[0] * u) + u * u for u in x[1:]), 200, range(200))
+    assert _core.Plan(model.record(np.zeros(200)), False).describe()["directions"] == 2
+
+
+@both_paths
+def test_refuses_a_hessian_that_is_dense_by_accident(batch):
+    model = build(lambda x: sum(u * u for u in x) + sum(x) ** 2, 20_000, range(20_000))
+    with pytest.raises(ModelError, match=r"ties at least 20000 effects.*penalty on the sum"):
+        _core.Plan(model.record(np.zeros(20_000)), batch)
+
+
+def poisson_groups(n, groups):
+    rng = np.random.default_rng(3)
+    y, group, covariate = rng.poisson(4, n) + 2.0, rng.integers(groups, size=n), rng.normal(size=n)
+
+    def objective(x):
+        total = sum(normal(u, 0, x[1]) for u in x[2:])
+        for i in range(n):
+            rate = f.exp(x[0] * float(covariate[i]) + x[2 + group[i]])
+            total = total + f.lgamma(1 + rate) - float(y[i]) * f.log(rate)
+        return total
+
+    return build(objective, 2 + groups, range(2, 2 + groups))
+
+
+def test_a_loop_becomes_one_batch_and_threads_change_nothing():
+    n, groups = 20_000, 700
+    plan = _core.Plan(poisson_groups(n, groups).record(np.zeros(2 + groups)))
+    assert sorted(batch["terms"] for batch in plan.describe()["batches"]) == [groups, n]
+    assert plan.describe()["general_operations"] == 0
+    results = []
+    for threads in (1, 2, 5):
+        space = _core.Workspace(plan, threads=threads)
+        results.append([space.laplace([0.1, 0.2], np.zeros(groups)), *space.gradient(), *space.mode])
+    assert_array_equal(results[0], results[1])
+    assert_array_equal(results[0], results[2])
+
+
+def test_branches_hold_until_a_comparison_flips():
+    tape = build(lambda x: f.if_less(x[0], x[0] * x[0], 2 * x[0] - 1), 1).record([0])
+    assert tape.branch_count == 1
+    space = _core.Workspace(_core.Plan(tape))
+    assert space.branches_hold([0.9])
+    assert not space.branches_hold([3])
