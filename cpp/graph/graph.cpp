@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "graph/primitives.hpp"
 
@@ -92,6 +93,14 @@ NodeId Graph::call(const Function& function, const NodeId* arguments, int partia
 }
 
 NodeId Graph::matrix(MatrixCall call) {
+  const std::string_view bytes(reinterpret_cast<const char*>(call.inputs.data()),
+                               call.inputs.size() * sizeof(NodeId));
+  const std::size_t hash = std::hash<std::string_view>()(bytes);
+  for (auto [known, end] = matrices_by_inputs_.equal_range(hash); known != end; ++known) {
+    const MatrixCall& other = matrix_call(nodes_[known->second]);
+    if (other.function == call.function && other.inputs == call.inputs) return known->second + 1;
+  }
+  matrices_by_inputs_.emplace(hash, size());
   const auto output_count = static_cast<NodeId>(call.function->output_count());
   const NodeId node = append({Op::matrix, 0, 0, 0, {static_cast<NodeId>(matrix_calls_.size()), 0, 0}});
   matrix_calls_.push_back(std::move(call));

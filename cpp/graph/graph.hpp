@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "tmbpy/function.hpp"
@@ -94,6 +95,7 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<const Function*> functions_;
   std::vector<MatrixCall> matrix_calls_;
+  std::unordered_multimap<std::size_t, NodeId> matrices_by_inputs_;  // by their hash
 
   // A node's twin has the same newest operand, so each node lists the first few nodes whose newest operand it
   // is. That memory is still in the cache; only constants and the users of popular nodes need the hash table.
