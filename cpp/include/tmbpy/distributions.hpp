@@ -145,6 +145,9 @@ TMBPY_API Real dcombinom2(const Real& x, const Real& size, const Real& mean, con
 
 // Distributions of one vector. Unequal lengths are an error. `prob`, and the Dirichlet's x, must sum to 1.
 TMBPY_API Real dmultinom(const std::vector<Real>& x, const std::vector<Real>& prob, bool log = false);
+// The same formula whatever `prob` sums to, which templates written for TMB rely on.
+TMBPY_API Real dmultinom_unchecked(const std::vector<Real>& x, const std::vector<Real>& prob,
+                                   bool log = false);
 TMBPY_API Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool log = false);
 
 }  // namespace tmbpy::stats

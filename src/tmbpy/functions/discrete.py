@@ -79,7 +79,7 @@ def dnbinom(x: ArrayLike, size: ArrayLike, prob: ArrayLike, log: bool = False) -
 def pnbinom(
     q: ArrayLike, size: ArrayLike, prob: ArrayLike, *, lower_tail: bool = True, log: bool = False
 ) -> Values:
-    """The distribution function of the negative binomial distribution of the failures before `size` successes."""
+    """The distribution function of the negative binomial: failures before `size` successes."""
 
 
 @sampler

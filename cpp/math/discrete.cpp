@@ -1,0 +1,182 @@
+// Probabilities of discrete distributions.
+#include "math/formula.hpp"
+#include "tmbpy/distributions.hpp"
+#include "tmbpy/special.hpp"
+
+namespace tmbpy::stats {
+namespace {
+
+// The careful formulas need a positive count, which one that depends on parameters may cease to be.
+template <class Careful, class Plain>
+Real by_size(const Real& count, Careful careful, Plain plain) {
+  return is_large(count) ? either(less(1, count), careful, plain) : plain();
+}
+
+// log(λ^x e^-λ / x!), given x log λ.
+Real log_poisson(const Real& x, const Real& lambda, const Real& x_log_lambda) {
+  return by_size(
+      x, [&] { return log_gamma_density(lambda, x) - log(x); },
+      [&] { return x_log_lambda - lambda - lfactorial(x); });
+}
+
+// `powers` gives x log p + (size - x) log(1 - p).
+template <class Logit, class Powers>
+Real binomial(const Real& x, const Real& size, Logit logit_p, Powers powers, const Real& valid,
+              bool give_log) {
+  const Real rest = size - x;
+  const Real inside = by_size(
+      where(less(x, rest), x, rest),
+      [&] { return logit_beta_density(logit_p(), x, rest) + log(size / x / rest); },
+      [&] { return powers() + lchoose(size, x); });
+  return density(inside, less(x, 0) + less(size, x), valid * less_equal(0, size), give_log);
+}
+
+// `powers` gives size log p + x log(1 - p).
+template <class Logit, class Powers>
+Real negative_binomial(const Real& x, const Real& size, const Real& log_size, Logit logit_p, Powers powers) {
+  // The first factor of the rising factorial is taken out, since the size may underflow.
+  const auto rising = [&] {
+    return x.depends_on_parameters() || x.value() < 1 ? log_rising(size, x)
+                                                      : log_size + log_rising(size + 1, x - 1);
+  };
+  return by_size(
+      x, [&] { return logit_beta_density(logit_p(), size, x) - log(x); },
+      [&] { return powers() + rising() - lfactorial(x); });
+}
+
+Real zero_inflated(const Real& x, const Real& log_mass, const Real& zip, bool give_log) {
+  const Real inside = either(
+      equal(x, 0), [&] { return log_inflated(log_mass, zip); }, [&] { return log1p(-zip) + log_mass; });
+  return density(inside, 0, is_probability(zip), give_log);
+}
+
+Real compois(const Real& x, const Real& mode, const Real& log_mode, const Real& nu, bool give_log) {
+  const Real inside = nu * log_poisson(x, mode, count_times(x, log_mode)) - compois_series(log_mode, nu);
+  return density(inside, off_half_line(x), less_equal(0, mode) * positive(nu), give_log);
+}
+
+}  // namespace
+
+Real log_inflated(const Real& log_p, const Real& zip) {
+  // The first form keeps its digits where p is near 1, and its slope where zip is 0 and p underflows.
+  return either(
+      less(-0.5, log_p) + equal(zip, 0), [&] { return log_p + log1p(zip * expm1(at_most(-log_p, 700))); },
+      [&] { return log(zip + (1 - zip) * exp(log_p)); });
+}
+
+Real dpois(const Real& x, const Real& lambda, bool give_log) {
+  // Where the logarithm is taken, it makes the NaN.
+  const Real valid = either(positive(x), [] { return 1; }, [&] { return less_equal(0, lambda); });
+  return density(log_poisson(x, lambda, count_log(x, lambda)), off_half_line(x), valid, give_log);
+}
+
+Real dbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
+  return binomial(
+      x, size, [&] { return logit(prob); }, [&] { return count_log(x, prob) + count_log1p(size - x, -prob); },
+      is_probability(prob), give_log);
+}
+
+Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
+  const auto powers = [&] {
+    const Real rest = size - x;
+    if (is_constant(size, 0)) return require(equal(logit_p, logit_p));
+    if (is_constant(x, 0)) return -size * log1p_exp(logit_p);
+    if (is_constant(rest, 0)) return -size * log1p_exp(-logit_p);
+    if (std::isfinite(logit_p.value()) && !rest.depends_on_parameters())
+      return x * logit_p - size * log1p_exp(logit_p);
+    return count_times(x, log_invlogit(logit_p)) + count_times(rest, log_invlogit(-logit_p));
+  };
+  return binomial(x, size, [&] { return logit_p; }, powers, 1, give_log);
+}
+
+Real dbetabinom(const Real& x, const Real& size, const Real& shape1, const Real& shape2, bool give_log) {
+  const Real rest = size - x, total = shape1 + shape2;
+  const Real inside = by_size(
+      size,
+      [&] {
+        // Bayes' rule holds at any probability. At the posterior mean none of its three factors is extreme.
+        const Real a = shape1 + x, b = shape2 + rest, z = std::log(a.value() / b.value());
+        return dbinom_robust(x, size, z, true) + logit_beta_density(z, shape1, shape2) -
+               logit_beta_density(z, a, b);
+      },
+      [&] {
+        return log_rising(shape1, x) + log_rising(shape2, rest) - log_rising(total, size) + lchoose(size, x);
+      });
+  const Real valid = positive(shape1) * positive(shape2) * less_equal(0, size);
+  return density(inside, less(x, 0) + less(size, x), valid, give_log);
+}
+
+Real dnbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
+  const Real inside = negative_binomial(
+      x, size, log(size), [&] { return logit(prob); },
+      [&] { return size * log(prob) + count_log1p(x, -prob); });
+  return density(inside, off_half_line(x), positive(prob) * less_equal(prob, 1) * positive(size), give_log);
+}
+
+Real dnbinom_logit(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
+  const Real inside = negative_binomial(
+      x, size, log(size), [&] { return logit_p; },
+      [&] { return size * log_invlogit(logit_p) + count_times(x, log_invlogit(-logit_p)); });
+  return density(inside, off_half_line(x), positive(size), give_log);
+}
+
+Real dnbinom_robust(const Real& x, const Real& log_mu, const Real& log_var_minus_mu, bool give_log) {
+  const Real log_size = at_most(2 * log_mu - log_var_minus_mu, std::log(endless));
+  const Real size = exp(log_size), log_odds = log_mu - log_size;
+  const Real inside = negative_binomial(
+      x, size, log_size, [&] { return -log_odds; },
+      [&] { return x * log_odds - (size + x) * log1p_exp(log_odds); });
+  return density(inside, off_half_line(x), 1, give_log);
+}
+
+Real dnbinom2(const Real& x, const Real& mu, const Real& var, bool give_log) {
+  const Real odds = (var - mu) / mu;
+  // By the reciprocal of the size, the formula passes smoothly into the Poisson's where var = mu.
+  const auto plain = [&] {
+    return log_rising_excess(odds / mu, x) + count_log(x, mu) - x * log1p(odds) - mu * log1p_ratio(odds) -
+           lfactorial(x);
+  };
+  const auto careful = [&] {
+    return where(equal(odds, 0), dpois(x, mu, true), logit_beta_density(-log(odds), mu / odds, x) - log(x));
+  };
+  const Real inside = where(equal(mu, 0), where(equal(x, 0), -mu, -infinity), by_size(x, careful, plain));
+  return density(inside, off_half_line(x), less_equal(0, mu) * less_equal(mu, var) * equal(x, x), give_log);
+}
+
+Real dzipois(const Real& x, const Real& lambda, const Real& zip, bool give_log) {
+  return zero_inflated(x, dpois(x, lambda, true), zip, give_log);
+}
+
+Real dzinbinom(const Real& x, const Real& size, const Real& prob, const Real& zip, bool give_log) {
+  return zero_inflated(x, dnbinom(x, size, prob, true), zip, give_log);
+}
+
+Real dzinbinom2(const Real& x, const Real& mu, const Real& var, const Real& zip, bool give_log) {
+  return zero_inflated(x, dnbinom2(x, mu, var, true), zip, give_log);
+}
+
+Real dcompois(const Real& x, const Real& mode, const Real& nu, bool give_log) {
+  return compois(x, mode, log(mode), nu, give_log);
+}
+
+Real dcompois2(const Real& x, const Real& mean, const Real& nu, bool give_log) {
+  const Real log_mode = compois_calc_loglambda(log(mean), nu) / nu;
+  return compois(x, exp(log_mode), log_mode, nu, give_log);
+}
+
+Real dcombinom(const Real& x, const Real& size, const Real& logitp, const Real& nu, bool give_log) {
+  const Real log_z = combinom_calc_logZ(logitp, nu, size);
+  const Real inside = either(
+      is_infinite(logitp), [&] { return log(equal(x, where(positive(logitp), size, 0))); },
+      [&] { return nu * lchoose(size, x) + x * logitp - log_z; });
+  const Real valid = less_equal(0, size) * equal(size, floor(size)) * equal(nu, nu) * equal(x, x);
+  return density(inside, less(x, 0) + less(size, x), valid, give_log);
+}
+
+Real dcombinom2(const Real& x, const Real& size, const Real& mean, const Real& nu, bool give_log) {
+  // With no trials the mean is 0, and any logit gives it.
+  const Real logitp = where(equal(size, 0) * equal(mean, 0), 0, combinom_calc_logitp(mean, nu, size));
+  return dcombinom(x, size, logitp, nu, give_log) + require(less_equal(0, mean) * less_equal(mean, size));
+}
+
+}  // namespace tmbpy::stats

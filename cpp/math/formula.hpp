@@ -1,0 +1,77 @@
+// What the formulas on Real are written with. A test of data records nothing; a test of parameters is a mask.
+#pragma once
+
+#include <cmath>
+
+#include "math/constants.hpp"
+#include "tmbpy/real.hpp"
+
+namespace tmbpy::stats {
+
+inline bool is_constant(const Real& x, double value) {
+  return !x.depends_on_parameters() && x.value() == value;
+}
+
+// where(), computing only the branch that is needed if the mask is constant.
+template <class IfTrue, class IfFalse>
+Real either(const Real& mask, IfTrue if_true, IfFalse if_false) {
+  if (!mask.depends_on_parameters()) return mask.value() != 0 ? Real(if_true()) : Real(if_false());
+  const Real first = if_true();
+  return where(mask, first, if_false());
+}
+
+// Masks combine by * for "and", and by + for "or".
+inline Real positive(const Real& x) { return less(0, x); }
+inline Real is_infinite(const Real& x) { return equal(abs(x), infinity); }
+inline Real off_half_line(const Real& x) { return less(x, 0) + equal(x, infinity); }
+inline Real is_probability(const Real& p) { return less_equal(0, p) * less_equal(p, 1); }
+
+// 0, or NaN unless `valid`. As a summand it leaves the rest of a formula, and its derivatives, as they are.
+inline Real require(const Real& valid) { return where(valid, 0, undefined); }
+
+inline Real at_most(const Real& x, double limit) { return where(less(limit, x), limit, x); }
+
+// The size beyond which the plain formula of a density loses too many digits. The careful formula is the same
+// function everywhere, only slower, so the choice may rest on the values at hand.
+inline bool is_large(const Real& x) { return x.value() > 1e5 && x.value() < infinity; }
+
+// A density from its logarithm inside the support, the mask of what is outside, and that of valid parameters.
+inline Real density(const Real& inside, const Real& outside, const Real& valid, bool give_log) {
+  const Real result = where(outside, -infinity, inside) + require(valid);
+  return give_log ? result : exp(result);
+}
+
+// x y, x log y and x log(1 + y), where a count x of 0 gives 0 even if the other factor is infinite.
+Real count_times(const Real& x, const Real& y);
+Real count_log(const Real& x, const Real& y);
+Real count_log1p(const Real& x, const Real& y);
+
+Real log1p_ratio(const Real& t);                        // log(1 + t) / t
+Real log_inflated(const Real& log_p, const Real& zip);  // log(zip + (1 - zip) p)
+
+// log Γ(a + x) - log Γ(a), accurate however large a is.
+Real log_rising(const Real& a, const Real& x);
+// The same less x log a, by 1 / a, which may be 0.
+Real log_rising_excess(const Real& reciprocal, const Real& x);
+
+// The log densities of the logarithm of a gamma variable y, and of the logit of a beta variable. They are NaN
+// unless the shapes are positive, and accurate however large they are.
+Real log_gamma_density(const Real& y, const Real& shape);
+Real logit_beta_density(const Real& logit, const Real& a, const Real& b);
+
+// Distribution functions as logits, which hold both tails to full precision, and their inverses.
+Real gamma_logit(const Real& log_x, const Real& shape);
+Real beta_logit(const Real& logit_x, const Real& a, const Real& b);
+Real t_logit(const Real& t, const Real& df);
+Real gamma_log_quantile(const Real& logit, const Real& shape);
+Real beta_logit_quantile(const Real& logit, const Real& a, const Real& b);
+Real t_quantile(const Real& logit, const Real& df);
+Real normal_quantile(const Real& logit);
+Real log_normal_cdf(const Real& z);
+
+// log(y f(y)) for a Tweedie variable at its mean y, as a sum of Poisson(exp(log_count)) gamma variables.
+Real tweedie_series(const Real& log_count, const Real& shape);
+// log Σ Poisson(k; mode)^ν.
+Real compois_series(const Real& log_mode, const Real& nu);
+
+}  // namespace tmbpy::stats

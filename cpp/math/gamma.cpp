@@ -1,0 +1,139 @@
+// The gamma function's relatives.
+#include "math/formula.hpp"
+#include "math/node.hpp"
+#include "math/stirling.hpp"
+#include "tmbpy/special.hpp"
+
+namespace tmbpy::stats {
+namespace {
+
+constexpr int max_polygamma = 100;
+
+// Derivative n of the digamma function.
+double psi(int n, double x) {
+  const double sign = n % 2 == 0 ? 1 : -1;
+  if (x == 0) return -sign * infinity;
+  if (x < 0) {
+    // By the reflection formula, ψₙ(x) - (-1)ⁿ ψₙ(1 - x) has period 1.
+    const double above = x - std::floor(x), below = std::ceil(x) - x;
+    if (!(above > 0)) return n % 2 == 0 ? undefined : infinity;
+    return psi(n, above) + sign * (psi(n, 1 - x) - psi(n, below));
+  }
+  double factorial = 1, sum = 0;
+  for (int k = 2; k <= n; ++k) factorial *= k;
+  for (; x < stirling_start + 2 * n; x += 1) sum += n == 0 ? 1 / x : std::pow(x, -n - 1);
+  // The Euler-Maclaurin formula for the rest of Σ (x + k)^-(n+1).
+  const double power = std::pow(x, -n);
+  sum += (n == 0 ? -std::log(x) : power / n) + power / (2 * x);
+  double factor = power * (n + 1) / (2 * x * x);
+  for (int k = 1; k <= static_cast<int>(bernoulli.size()); ++k) {
+    sum += bernoulli[k - 1] * factor;
+    factor *= (n + 2 * k) * (n + 2 * k + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
+  }
+  return -sign * factorial * sum;
+}
+
+constexpr auto polygamma_formula = [](const auto& order, const auto& x) {
+  const double n = order.value();
+  std::array<double, 4> f{undefined};
+  if (n >= 0 && n <= max_polygamma && n == std::floor(n))
+    for (int k = 0; k <= x.order; ++k)
+      f[k] = psi(static_cast<int>(n) + k, x.value()) / (k == 3 ? 6 : k == 2 ? 2 : 1);
+  return compose(x, f);
+};
+
+constexpr auto gamma_formula = [](const auto& x) {
+  std::array<double, 4> log_ratio{};
+  for (int k = 1; k <= x.order; ++k) log_ratio[k] = psi(k - 1, x.value()) / (k == 3 ? 6 : k);
+  return std::tgamma(x.value()) * exp(compose(x, log_ratio));
+};
+
+constexpr auto peak_formula = [](const auto& a) { return is_shape(a.value()) ? gamma_peak(a) : undefined; };
+
+constexpr auto beta_formula = [](const auto& logit, const auto& a, const auto& b) {
+  return is_shape(a.value()) && is_shape(b.value()) ? beta_kernel(Odds(logit), a, b) : undefined;
+};
+
+// Above this the callers take the difference of two lgamma, so no time is spent there.
+constexpr double small_reciprocal = 1.0 / 32;
+
+constexpr auto stirling_excess = [](const auto& reciprocal, const auto& x) {
+  const auto t = x * reciprocal;
+  if (reciprocal.value() > small_reciprocal) return decltype(t)(0);
+  return (x - 0.5) * log1p(t) - x * t * log1p_gap(t) + stirling_remainder(reciprocal / (1 + t)) -
+         stirling_remainder(reciprocal);
+};
+
+}  // namespace
+
+Real log_rising_excess(const Real& reciprocal, const Real& x) {
+  if (is_constant(x, 0)) return 0;
+  return either(
+      less_equal(reciprocal, small_reciprocal),
+      [&] { return node<stirling_excess>("log_rising", reciprocal, x); },
+      [&] {
+        const Real a = 1 / reciprocal;
+        return lgamma(a + x) - lgamma(a) + x * log(reciprocal);
+      });
+}
+
+Real log_rising(const Real& a, const Real& x) {
+  if (is_constant(x, 0)) return 0;
+  const Real reciprocal = 1 / a;
+  return either(
+      less_equal(reciprocal, small_reciprocal),
+      [&] { return node<stirling_excess>("log_rising", reciprocal, x) + x * log(a); },
+      [&] { return lgamma(a + x) - lgamma(a); });
+}
+
+Real log_gamma_density(const Real& y, const Real& shape) {
+  // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
+  const Real ratio = y / shape;
+  return shape * (log(ratio) - (ratio - 1)) + node<peak_formula>("gamma_peak", shape);
+}
+
+Real logit_beta_density(const Real& logit, const Real& a, const Real& b) {
+  return node<beta_formula>("logit_beta_density", logit, a, b);
+}
+
+Real gamma(const Real& x) { return node<gamma_formula>("gamma", x); }
+
+Real digamma(const Real& x) { return polygamma(0, x); }
+
+Real polygamma(const Real& n, const Real& x) { return node<polygamma_formula>("polygamma", n, x); }
+
+Real factorial(const Real& x) { return where(less(x, 0), 0, gamma(x + 1)); }
+
+Real lfactorial(const Real& x) { return lgamma(x + 1); }
+
+Real lbeta(const Real& a, const Real& b) {
+  const Real ascending = less(a, b);
+  const Real high = where(ascending, b, a), low = where(ascending, a, b);
+  return lgamma(low) - log_rising(high, low) + require(less_equal(0, low));
+}
+
+Real beta(const Real& a, const Real& b) { return exp(lbeta(a, b)); }
+
+Real lchoose(const Real& n, const Real& k) {
+  const Real rest = n - k;
+  const Real ascending = less(k, rest);
+  const Real high = where(ascending, rest, k), low = where(ascending, k, rest);
+  // Beyond -1 the coefficient is 0 at whole numbers, and changes sign between them.
+  return either(
+             less_equal(low, -1), [&] { return where(equal(low, floor(low)), -infinity, undefined); },
+             [&] { return log_rising(high + 1, low) - lgamma(low + 1); }) +
+         require(less_equal(0, n));
+}
+
+Real choose(const Real& n, const Real& k) {
+  const Real result = exp(lchoose(n, k));
+  const auto is_whole = [](const Real& x) { return is_constant(x, std::floor(x.value())); };
+  if (!is_whole(n) || !is_whole(k) || !(result.value() > 0 && result.value() < 1e15)) return result;
+  // Whole numbers give the exact count. Each partial product is itself a binomial coefficient.
+  const double low = std::min(k.value(), n.value() - k.value());
+  long double count = 1;
+  for (double i = 1; i <= low; ++i) count = count * (n.value() - low + i) / i;
+  return static_cast<double>(count);
+}
+
+}  // namespace tmbpy::stats

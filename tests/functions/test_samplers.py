@@ -1,0 +1,104 @@
+"""Draws against the densities, which are themselves held against mpmath."""
+
+import numpy as np
+import pytest
+from function_oracles import DENSITIES
+from scipy import integrate, stats
+
+import tmbpy as tmb
+from tmbpy import _core
+from tmbpy.functions.table import ROWS
+
+COUNT = 20_000
+HARDER = [
+    ("pois", (40,)),
+    ("pois", (5000,)),
+    ("binom", (1000, 0.03)),
+    ("binom_robust", (60, 2)),
+    ("nbinom2", (3, 3)),
+    ("nbinom_robust", (1, -40)),
+    ("compois", (0.01, 0.05)),
+    ("compois", (500, 0.3)),
+    ("compois", (7, 40)),
+    ("combinom", (9, 0.1, -0.3)),
+    ("gamma", (0.05, 2)),
+    ("gamma", (1e18, 1)),
+    ("lgamma", (0.001, 2)),
+    ("beta", (0.3, 0.6)),
+    ("t", (np.inf,)),
+    ("sn", (-3,)),
+]
+SAMPLERS = [name[1:] for name in _core.entry_arities() if name.startswith("r")]
+
+
+def call(entry, *point):
+    return _core.call_entry(
+        entry, [np.asarray(x, float) for x in np.broadcast_arrays(*point)], False, True, 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [(name, DENSITIES["d" + name][1][0][1:]) for name in SAMPLERS] + HARDER
+)
+def test_draws_follow_the_density(name, parameters):
+    draws = call("r" + name, np.full(COUNT, parameters[0]), *parameters[1:])
+    edges = np.unique(np.quantile(draws, np.linspace(0.002, 0.998, 40), method="lower"))
+    if "p" + name in _core.entry_arities():
+        below = call("p" + name, edges, *parameters)
+    elif ROWS["d" + name].kind == "mass":
+        below = np.cumsum(call("d" + name, np.arange(edges[-1] + 1), *parameters))[edges.astype(int)]
+    else:
+        areas = [
+            integrate.quad(lambda x: call("d" + name, [x], *parameters)[0], edge, 50)[0] for edge in edges
+        ]
+        below = 1 - np.array(areas)
+    observed = np.bincount(np.searchsorted(edges, draws), minlength=len(edges) + 1)
+    expected = COUNT * np.diff(below, prepend=0, append=1)
+    possible = expected > 1e-6
+    assert observed[~possible].sum() == 0
+    assert stats.chisquare(observed[possible], expected[possible]).pvalue > 1e-4
+
+
+def test_huge_counts_have_the_right_moments():
+    for draws, mean, variance in [
+        (tmb.rpois(1e14, n=COUNT, seed=1), 1e14, 1e14),
+        (tmb.rbinom(1e14, 0.25, n=COUNT, seed=1), 0.25e14, 0.1875e14),
+        (tmb.rcompois(1e12, 2, n=COUNT, seed=1), 1e12, 0.5e12),
+    ]:
+        assert stats.kstest((draws - mean) / np.sqrt(variance), "norm").pvalue > 1e-4
+
+
+def test_multinomial_and_dirichlet_draws():
+    prob, alpha = np.array([0.2, 0, 0.5, 0.3]), np.array([0.4, 2, 5])
+    counts = tmb.rmultinom(30, prob, n=COUNT, seed=1)
+    assert (counts.sum(axis=1) == 30).all()
+    assert counts.mean(axis=0) == pytest.approx(30 * prob, rel=0.01)
+    assert np.cov(counts.T) == pytest.approx(stats.multinomial.cov(30, prob), rel=0.08, abs=1e-9)
+    shares = tmb.rdirichlet(alpha, n=COUNT, seed=1)
+    assert shares.sum(axis=1) == pytest.approx(1)
+    for share, a in zip(shares.T, alpha, strict=True):
+        assert stats.kstest(share, stats.beta(a, alpha.sum() - a).cdf).pvalue > 1e-4
+    assert np.isnan(tmb.rmultinom(3, [0.5, 0.6])).all()
+    assert np.isnan(tmb.rdirichlet([1, -1])).all()
+
+
+def test_the_stream_is_xoshiro256_plus_plus():
+    mask, seed, state, expected = 2**64 - 1, 5, [], []
+    for _ in range(4):
+        word = seed = (seed + 0x9E3779B97F4A7C15) & mask
+        for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+            word = (word ^ word >> shift) * factor & mask
+        state.append(word)
+    a, b, c, d = state
+    for _ in range(10):
+        total = (a + d) & mask
+        expected.append((((((total << 23 | total >> 41) + a) & mask) >> 12) + 0.5) / 2**52)
+        a, b, c, d = a ^ d ^ b, b ^ c ^ a, (c ^ a ^ b << 17) & mask, ((d ^ b) << 45 | (d ^ b) >> 19) & mask
+    assert list(call("runif", np.zeros(10), 1)) == expected
+
+
+def test_seeds():
+    assert (tmb.rnorm(n=3, seed=1) == tmb.rnorm(n=3, seed=1)).all()
+    assert tmb.rnorm() != tmb.rnorm()
+    generator = np.random.default_rng(1)
+    assert tmb.rnorm(seed=generator) != tmb.rnorm(seed=generator)
