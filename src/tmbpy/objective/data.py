@@ -1,7 +1,8 @@
 """Data as users hold them, copied into a few plain forms.
 
-The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict and `Unusable`.
-A missing value is NaN. pandas, polars and SciPy are never imported here: whoever holds their objects has.
+The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict, `Factor` and
+`Unusable`. A missing value is NaN.
+pandas, polars and SciPy are never imported here: whoever holds their objects has.
 """
 
 from __future__ import annotations
@@ -26,6 +27,13 @@ class Unusable:
     """An item that is an error only if the model asks for it."""
 
     reason: str
+
+
+@dataclass(frozen=True)
+class Factor:
+    codes: np.ndarray
+    #: How many categories there are, used or not.
+    levels: int
 
 
 def named_items(table: Any, what: str) -> dict[str, Any]:
@@ -54,19 +62,20 @@ def real_array(value: Any, what: str) -> np.ndarray:
     if isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
         value = [item.tolist() for item in value]
     copy = plain_copy(value)
+    copy = copy.codes if isinstance(copy, Factor) else copy
     if not isinstance(copy, np.ndarray):
         reason = copy.reason if isinstance(copy, Unusable) else f"it is {value!r:.60}"
         raise model_error(TypeError, f"{what} must be a number or an array of numbers, but {reason}")
     return copy.astype(float, copy=False)
 
 
-def to_input(name: str, value: Any) -> _core.Input:
+def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
     """Hands a plain form to the core."""
     match value:
         case np.ndarray():
-            return _core.Input.array(
-                name, KINDS[value.dtype.kind], value.astype(float, order="F", copy=False)
-            )
+            return _core.Input.array(name, KINDS[value.dtype.kind], np.asarray(value, float, "F"), levels)
+        case Factor():
+            return to_input(name, value.codes, value.levels)
         case None:
             return _core.Input.none(name)
         case str():
@@ -179,8 +188,7 @@ def _from_table(table: Any) -> Any:
     pairs = list(_pairs(table))
     columns = [plain_copy(column) for _, column in pairs]
     numeric = all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns)
-    coded = any(str(column.dtype).lower().startswith(("categor", "enum")) for _, column in pairs)
-    if numeric and not coded and not isinstance(table, np.ndarray):
+    if numeric and not isinstance(table, np.ndarray):
         return np.column_stack(columns) if columns else np.empty(table.shape)
     return {str(name): column for (name, _), column in zip(pairs, columns, strict=True)}
 
@@ -198,7 +206,7 @@ def _from_sparse(matrix: Any) -> Any:
 
 def _from_pandas(array: Any) -> Any:
     if hasattr(array, "codes"):
-        return _from_array(np.ma.masked_less(array.codes, 0))
+        return Factor(_from_array(np.ma.masked_less(array.codes, 0)), len(array.categories))
     if array.dtype.kind in "biuf" and array.isna().any():
         return array.to_numpy(dtype=float, na_value=np.nan, copy=True)
     return _from_array(np.asarray(array.to_numpy()))
@@ -207,8 +215,9 @@ def _from_pandas(array: Any) -> Any:
 def _from_polars(series: Any) -> Any:
     polars = sys.modules["polars"]
     if series.dtype == polars.Enum:
-        series = series.to_physical()
-    elif series.dtype == polars.Categorical:
+        return Factor(_from_array(series.to_physical().to_numpy()), len(series.dtype.categories))
+    if series.dtype == polars.Categorical:
         # Its own codes depend on what else the process has seen. Sorted labels give the codes of pandas.
-        series = series.cast(polars.String).rank("dense") - 1
+        ranks = series.cast(polars.String).rank("dense")
+        return Factor(_from_array((ranks - 1).to_numpy()), ranks.max() or 0)
     return _from_array(series.to_numpy())

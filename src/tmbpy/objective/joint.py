@@ -9,6 +9,7 @@ import numpy as np
 from tmbpy import _core
 from tmbpy.errors import ModelError
 from tmbpy.objective.layout import Layout
+from tmbpy.template import assemble_reports
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -77,4 +78,4 @@ def reported(run: _core.Run) -> dict[str, np.ndarray]:
     adreports = run.adreports
     layout = Layout.of_reports((name, values.shape) for name, values in adreports)
     flat = np.concatenate([np.empty(0), *(values.ravel("F") for _, values in adreports)])
-    return layout.unpack(flat) | {name: values[()] for name, values in run.reports}
+    return layout.unpack(flat) | assemble_reports((name, values[()]) for name, values in run.reports)

@@ -12,6 +12,7 @@ from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.objective import Objective
 from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
+from tmbpy.objective.source import Source
 from tmbpy.program import Program
 
 
@@ -62,7 +63,8 @@ def make_adfun(
     )
     copies = {name: plain_copy(value) for name, value in given.items()}
     settings = Settings(inner_tolerance, inner_iterations, threads)
-    return Objective(Problem(program, copies, values, codes, random, profile, settings))
+    source = None if isinstance(model, Program) else Source.of(program)
+    return Objective(Problem(program, copies, values, codes, random, profile, settings, source))
 
 
 def _compile(model: Any) -> Program:

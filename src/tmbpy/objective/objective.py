@@ -135,6 +135,10 @@ class Objective:
         sizes = f"{self.fixed.size} fixed and {self.effects.size} random effects"
         return f"<Objective {self.problem.program.name}: {sizes}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: getattr(self, name) for name in ("fitted", "best", "bounds")}
+        return _rebuild, (self.problem,), state
+
     # What inference builds on.
 
     @property
@@ -209,3 +213,7 @@ class Objective:
 
     def keep_curvature(self, point: Point, curvature: Curvature) -> None:
         self._curvature = point.theta, curvature
+
+
+def _rebuild(problem: Problem) -> Objective:
+    return Objective(problem.rebuilt())

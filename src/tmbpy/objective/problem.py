@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
-from tmbpy.objective.data import plain_copy, to_input
+from tmbpy.objective.data import to_input
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
+from tmbpy.objective.source import Source
 from tmbpy.program import Program
 
 
@@ -35,6 +36,14 @@ class Problem:
     random: tuple[str, ...]
     profile: tuple[str, ...]
     settings: Settings
+    #: None for a `Program` that the caller has compiled, which can then travel only by its path.
+    source: Source | None
+
+    def rebuilt(self) -> Problem:
+        """With the library of this machine."""
+        if self.source is None:
+            return self
+        return replace(self, program=replace(self.program, library=self.source.build()))
 
     def bind(self) -> tuple[_core.Model, Layout, np.ndarray]:
         """The model on its inputs, with the layout and starting values of all free parameters."""
@@ -55,7 +64,8 @@ class Problem:
         return model, layout, start
 
     def model(self, layout: Layout, random: tuple[str, ...]) -> _core.Model:
-        constants = {name: plain_copy(value) for name, value in self.program.constants.items()}
-        data = {name: to_input(name, value) for name, value in {**self.data, **constants}.items()}
+        data = {
+            name: to_input(name, value) for name, value in {**self.data, **self.program.constants}.items()
+        }
         parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
         return _core.Model(str(self.program.library), data, parameters, layout.mask(random))
