@@ -1,0 +1,61 @@
+// The catalogue's densities and special functions, across arrays.
+#include "python/elementwise.hpp"
+#include "python/run.hpp"
+#include "tmbpy/catalogue.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+static_assert(stats::max_entry_arity <= max_operands);
+
+// Every call of an elementwise density, distribution function or sampler in a Python model comes through here.
+// An argument that was read straight from an input still knows its origin.
+Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, stats::Options options,
+                  const Value& draws) {
+  Operands operands(arguments, entry.arity);
+  if (!draws.is_none()) {
+    operands.stretch(to_dims(draws));
+  } else if (role != Role::special) {
+    operands.require_one_of_full_shape(entry.name);
+  }
+  const Applying applying(entry.name);
+  if (entry.draws) {
+    // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
+    if (current_run().context.is_recording()) return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
+    options.generator = &current_run().generator;
+  }
+  return operands.map(Type::real, [&](const Real* elements) { return entry.call(elements, options); });
+}
+
+struct CataloguedFunction : Callable {
+  CataloguedFunction(const stats::Entry& entry, Role role) : entry(entry), role(role) {}
+
+  // The translator has already matched the arguments to the entry.
+  Value call(const Passed* passed, Index count) override {
+    Value arguments[max_operands], draws;
+    stats::Options options;
+    for (Index k = 0; k < count; ++k) {
+      const auto& [keyword, value] = passed[k];
+      if (k < entry.arity) arguments[k] = *value;
+      if (keyword == "log") options.log = bool(*value);
+      if (keyword == "lower_tail") options.lower_tail = bool(*value);
+      if (keyword == "n") draws = *value;
+    }
+    return apply_entry(entry, role, arguments, options, draws);
+  }
+
+  const stats::Entry& entry;
+  Role role;
+};
+
+const Rows rows = {
+    {"tmbpy.simulating", "", [](Value*) { return Value(current_run().context.is_simulating()); }},
+};
+
+}  // namespace
+
+Value catalogued(const char* entry, Role role) {
+  return make_object<CataloguedFunction>(Type::function, stats::find_entry(entry), role);
+}
+
+}  // namespace tmbpy::python

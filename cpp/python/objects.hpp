@@ -1,0 +1,141 @@
+// What a Value can refer to, apart from arrays, and the conversions that every function needs.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "tmbpy/python/model.hpp"
+
+namespace tmbpy::python {
+
+// Objects never leave the thread of their run, so the count is plain.
+struct Object {
+  Object() = default;
+  Object(const Object&) = delete;
+  virtual ~Object() = default;
+  Index references = 1;
+};
+
+// An object that can come to hold itself. The run keeps a ring of them, and empties those left at its end.
+struct Container : Object {
+  Container();
+  explicit Container(std::nullptr_t) {}
+  ~Container() override { unlink(); }
+  virtual void clear() {}
+  void unlink();
+  Container *previous = this, *next = this;
+};
+
+struct Sequence : Container {
+  explicit Sequence(std::vector<Value> items) : items(std::move(items)) {}
+  void clear() override { items.clear(); }
+  std::vector<Value> items;
+  Value fields;  // of a named tuple: a tuple of texts
+};
+
+struct Dict : Container {
+  struct Hash {
+    std::size_t operator()(const Value& key) const;
+  };
+  struct Same {
+    bool operator()(const Value& a, const Value& b) const;
+  };
+  void clear() override;
+  const Value* find(const Value& key) const;
+  const Value& get(const Value& key) const;
+  void set(const Value& key, const Value& value);
+  void erase(const Value& key);
+  // From a dict, or from an iterable of pairs.
+  void update(const Value& source);
+
+  std::vector<std::pair<Value, Value>> entries;
+  std::unordered_map<Value, std::size_t, Hash, Same> positions;
+};
+
+struct Iterator : Object {
+  virtual bool next(Value& item) = 0;
+};
+
+// An argument on its way to a function. The keyword is empty for a positional one.
+struct Passed {
+  std::string_view keyword;
+  const Value* value;
+};
+
+struct Callable : Object {
+  virtual Value call(const Passed* arguments, Index count) = 0;
+};
+
+template <class T, class... Given>
+Value make_object(Type type, Given&&... given) {
+  Object* object = new T(std::forward<Given>(given)...);
+  Value value(type);
+  value.object = object;
+  return value;
+}
+
+// `advance(item)` gives the next item, or returns false.
+template <class Advance>
+Value make_iterator(Advance advance) {
+  struct Adapter : Iterator {
+    explicit Adapter(Advance advance) : advance(std::move(advance)) {}
+    bool next(Value& item) override { return advance(item); }
+    Advance advance;
+  };
+  return make_object<Adapter>(Type::iterator, std::move(advance));
+}
+
+Value new_tuple(std::vector<Value> items);
+Value new_list(std::vector<Value> items);
+Value new_dict();
+Value new_text(std::string text);
+Value new_range(Index start, Index stop, Index step);
+
+inline bool is_sequence(const Value& x) { return x.type == Type::tuple || x.type == Type::list; }
+inline bool is_whole(const Value& x) { return x.type <= Type::integer; }
+// These three do not check the type.
+inline std::vector<Value>& items_of(const Value& x) { return static_cast<Sequence*>(x.object)->items; }
+inline Dict& dict_of(const Value& x) { return *static_cast<Dict*>(x.object); }
+inline std::string_view text_of(const Value& x) { return {x.characters.data, x.characters.size}; }
+
+// For messages. It fails for a variable that has no value, so every type error tells of that first.
+const char* type_name(const Value& x);
+std::string to_string(const Value& x, bool quoted = false);
+
+// A number that steers the model, and so may not depend on parameters. `use` completes "... cannot be ".
+double fixed_value(const Real& x, const char* use);
+// An integer that is a size, a count or an axis.
+Index to_index(const Value& x);
+// Of a number, or of an array of no dimensions.
+Value to_scalar(const Value& x);
+std::string_view to_text(const Value& x);
+std::vector<Value> collect(const Value& iterable);
+Index length(const Value& x);
+// Python's == within containers.
+bool same_value(const Value& a, const Value& b);
+
+// A slice holds this for a bound that is left out.
+inline constexpr Index open_bound = std::numeric_limits<Index>::min();
+
+// What a slice picks from `size` items.
+struct Stride {
+  Index start, count, step;
+};
+Stride resolve_slice(const Steps& slice, Index size);
+Index range_length(const Steps& range);
+
+// Bounds the depth of calls and of nested data, so that the stack cannot overflow.
+class Descent {
+ public:
+  Descent();
+  ~Descent() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+}  // namespace tmbpy::python

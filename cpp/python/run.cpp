@@ -1,0 +1,164 @@
+// How a model gets its inputs, and gives its results.
+#include "python/run.hpp"
+
+#include "tmbpy/linalg.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+thread_local RunState* running = nullptr;
+
+Dims dims_of(const Shape& shape) { return {shape.data(), shape.data() + shape.size()}; }
+
+// `element` takes a column-major position.
+template <class Element>
+Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
+  Array array(dtype, dims_of(shape));
+  Index position = 0;
+  const Array columns_first = transposed(array);
+  for (Real& slot : columns_first) slot = element(position++);
+  std::vector<Origin>& origins = running->origins;
+  if (origins.size() <= std::numeric_limits<std::uint16_t>::max()) {
+    array.storage->origin = static_cast<std::uint16_t>(origins.size());
+    origins.push_back({name, array.shape});
+  }
+  return array_or_scalar(std::move(array));
+}
+
+Value data_array(const Input& data, Type dtype) {
+  Value value = input_array(data.name, dtype, data.shape, [&](Index position) { return data.real(position); });
+  value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
+  return value;
+}
+
+Value from_data(const Input& data) {
+  switch (data.kind) {
+    case Input::Kind::none:
+      return None;
+    case Input::Kind::boolean:
+      return data_array(data, Type::boolean);
+    case Input::Kind::integer:
+      return data_array(data, Type::integer);
+    case Input::Kind::real:
+      return data_array(data, Type::real);
+    case Input::Kind::text:
+      return new_text(data.text);
+    case Input::Kind::sparse:
+      return new_sparse(linalg::to_sparse(data));
+    case Input::Kind::list: {
+      std::vector<Value> items;
+      for (const Input& item : data.items) items.push_back(from_data(item));
+      return new_list(std::move(items));
+    }
+    case Input::Kind::mapping: {
+      Value dict = new_dict();
+      for (std::size_t k = 0; k < data.items.size(); ++k) {
+        const Input& item = data.items[k];
+        const Value key = new_text(data.keys[k]);
+        if (item.kind != Input::Kind::unusable) {
+          dict_of(dict).set(key, from_data(item));
+          continue;
+        }
+        // Such as a column of dates in a table: an error only if the model reads it.
+        Value unusable(Type::unbound);
+        unusable.characters = new_text(item.name + " cannot be used: " + item.text).characters;
+        dict_of(dict).set(key, None);
+        dict_of(dict).entries.back().second = std::move(unusable);
+      }
+      return dict;
+    }
+    case Input::Kind::unusable:
+      break;
+  }
+  fail(ErrorKind::type, "%s cannot be used: %s", data.name.c_str(), data.text.c_str());
+}
+
+Implementation reporter(void (Context::*report)(const std::string&, const RealArray&)) {
+  return [report](Value* a) {
+    for (const auto& [name, value] : dict_of(a[0]).entries) {
+      const Array array = as_array(value);
+      const Shape shape(array.shape.begin(), array.shape.end());
+      (running->context.*report)(std::string(text_of(name)), {shape, column_major(array)});
+    }
+    return None;
+  };
+}
+
+const Rows rows = {
+    {"tmbpy.report", "**values", reporter(&Context::report)},
+    {"tmbpy.adreport", "**values", reporter(&Context::adreport)},
+};
+
+}  // namespace
+
+RunState& current_run() { return *running; }
+
+Run::Run(Context& context) : place_(current_place()), state_(new RunState(context)) {
+  running = state_;
+  state_->stack_start = static_cast<const char*>(__builtin_frame_address(0));
+  state_->empty_tuple = new_tuple({});
+}
+
+Run::~Run() {
+  state_->empty_tuple = None;
+  for (Container& ring = state_->containers; ring.next != &ring;) {
+    Container* container = ring.next;
+    Value held(Type::list);
+    held.object = container;
+    ++container->references;
+    container->unlink();
+    container->clear();
+  }
+  delete state_;
+  running = nullptr;
+}
+
+Value Run::input(const char* name) {
+  Context& context = state_->context;
+  if (!context.has_parameter(name)) return from_data(context.data(name));
+  const RealArray parameter = context.parameter(name);
+  return input_array(name, Type::real, parameter.shape, [&](Index position) { return parameter.values[position]; });
+}
+
+Value Run::input(const char* name, const Value& placeholder, const Value& fallback) {
+  Value given = input(name);
+  return given.type == Type::text && text_of(given) == text_of(placeholder) ? fallback : given;
+}
+
+Real Run::objective(const Value& returned) {
+  if (returned.is_number()) return returned.number;
+  if (returned.type == Type::array && array_of(returned).size() == 1) return *array_of(returned).data;
+  place_ = state_->last_return;
+  if (returned.type == Type::array) {
+    fail(ErrorKind::value, "the model must return one number, not an array of shape %s. Is .sum() missing?",
+         to_string(array_of(returned).shape).c_str());
+  }
+  fail(ErrorKind::type, "the model must return one number, its negative log-likelihood, %s'%s'",
+       returned.is_none() ? "but it ends without one. Is `return` missing? The result is " : "not ",
+       returned.is_none() ? "None" : type_name(returned));
+}
+
+void raise_error(ErrorKind kind, const Value& message) { fail(kind, "%s", to_string(message).c_str()); }
+
+std::string label(const Value& number) {
+  if (number.origin == 0) return "";
+  const Origin& origin = running->origins[number.origin];
+  std::string indices;
+  Index rest = number.position;
+  for (int axis = origin.shape.size() - 1; axis >= 0; --axis) {
+    indices = (axis > 0 ? "," : "") + std::to_string(rest % origin.shape[axis]) + indices;
+    rest /= origin.shape[axis];
+  }
+  return indices.empty() ? origin.name : origin.name + "[" + indices + "]";
+}
+
+std::string name_of(const Array& array) {
+  const Origin& origin = running->origins[array.storage->origin];
+  return array.storage->origin != 0 && origin.shape == array.shape ? origin.name : "the array";
+}
+
+bool raises_on(const Real& a, const Real& b) {
+  return running->context.is_recording() && !a.depends_on_parameters() && !b.depends_on_parameters();
+}
+
+}  // namespace tmbpy::python

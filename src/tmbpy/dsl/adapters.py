@@ -1,0 +1,65 @@
+"""Small functions that stand in for callables that have no source of their own to translate."""
+
+import ast
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from tmbpy.dsl import table
+from tmbpy.dsl.source import Definition, Source
+from tmbpy.functions.table import ROWS, Row
+
+
+def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType, Source]:
+    """For a density or special function that is passed around, or is called with * or **."""
+    signature = inspect.signature(function if ROWS.get(row.name) is row else row.bind)
+    kept = [p for p in signature.parameters.values() if p.name != "seed"]
+
+    def call(without: str = "") -> str:
+        passed = [p.name if p.kind is p.POSITIONAL_ONLY else f"{p.name}={p.name}" for p in kept if p.name != without]
+        return f"function({', '.join(passed)})"
+
+    body = f"return {call()}"
+    if {"scale", "rate"} <= signature.parameters.keys():
+        body = (
+            f"if (scale is None) == (rate is None): raise TypeError('{row.name}() needs either scale= or rate=')\n"
+            f"    return {call(without='rate')} if rate is None else {call(without='scale')}"
+        )
+    return _define(row.name, kept, body, function=function)
+
+
+def record_fields(kind: type) -> list[str] | None:
+    """Of a named tuple, or of a dataclass that only stores what it is given."""
+    if issubclass(kind, tuple):
+        return getattr(kind, "_fields", None)
+    if not dataclasses.is_dataclass(kind) or hasattr(kind, "__post_init__"):
+        return None
+    fields = dataclasses.fields(kind)
+    is_plain = all(field.init and field.default_factory is dataclasses.MISSING for field in fields)
+    return [field.name for field in fields] if is_plain else None
+
+
+def of_record(kind: type) -> tuple[FunctionType, Source]:
+    fields = record_fields(kind) or []
+    body = f"return _make({list(fields)}, [{', '.join(fields)}])"
+    parameters = list(inspect.signature(kind).parameters.values())
+    return _define(kind.__name__, parameters, body, _make=table.prebuilt("internal.named_tuple"))
+
+
+def _define(name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any) -> tuple[FunctionType, Source]:
+    plain = [p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None) for p in parameters]
+    text = f"def adapter{inspect.Signature(plain)}:\n    {body}"
+    exec(text, outside)
+    function, node = outside["adapter"], ast.parse(text).body[0]
+    assert isinstance(node, ast.FunctionDef)
+    function.__name__, function.__signature__ = name, inspect.Signature(parameters)
+    return function, Source(node, text.split("\n"), "")
+
+
+def without_first_parameter(method: Definition) -> Definition:
+    node = copy.deepcopy(method)
+    (node.args.posonlyargs or node.args.args).pop(0)
+    return node

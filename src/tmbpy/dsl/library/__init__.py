@@ -1,0 +1,8 @@
+"""Library functions that are written in the modelling language, and translated with the models that use them.
+
+Importing a module here adds its rows to the table.
+"""
+
+from tmbpy.dsl.library import arrays, linear, python, scipy_stats, statistics
+
+__all__ = ["arrays", "linear", "python", "scipy_stats", "statistics"]

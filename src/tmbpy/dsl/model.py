@@ -1,0 +1,87 @@
+"""The `@model` decorator, what models call, and the way from a model to a compiled program."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, ParamSpec, Protocol, cast
+
+from tmbpy.build import compile_source
+from tmbpy.dsl.source import remember_source
+from tmbpy.dsl.unit import Unit
+from tmbpy.errors import model_error
+from tmbpy.program import Program
+
+P = ParamSpec("P")
+
+# A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
+FLAGS = ("-O0", "-w")
+
+
+class Model(Protocol[P]):
+    """A negative log-likelihood. Called with arrays, it runs as ordinary Python."""
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any: ...
+
+    def cpp(self) -> str:
+        """The C++ to which it translates."""
+
+
+def model(function: Callable[P, Any]) -> Model[P]:
+    """Marks a function of data and parameters that returns a negative log-likelihood."""
+    if not isinstance(function, FunctionType):
+        raise model_error(TypeError, f"@model applies to a function, not to {type(function).__name__}")
+    remember_source(function)
+    vars(function)["cpp"] = partial(translate, function)
+    return cast(Model[P], function)
+
+
+def report(**values: Any) -> None:
+    """Makes numbers and arrays available from `obj.report()`. In plain Python it does nothing."""
+
+
+def adreport(**values: Any) -> None:
+    """Asks `sdreport` for the standard errors of numbers and arrays. In plain Python it does nothing."""
+
+
+def simulating() -> bool:
+    """Whether `obj.simulate` is running the model, which may then draw with the `r` functions."""
+    return False
+
+
+def translate(model: Callable[..., Any] | Path) -> str:
+    """The C++ of a model, or of the one that a file holds."""
+    return Unit(load_model(model) if isinstance(model, Path) else model).render()
+
+
+def compile_model(model: Callable[..., Any] | Path) -> Program:
+    """Translates the model as it is now, with its helpers and constants, and compiles it unless it is cached."""
+    unit = Unit(load_model(model) if isinstance(model, Path) else model)
+    library = compile_source(unit.render(), unit.name, FLAGS)
+    return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants)
+
+
+def load_model(path: Path) -> Callable[..., Any]:
+    """Runs a file afresh, and finds its model. It may import the modules beside it."""
+    path = path.absolute()
+    module = ModuleType(f"<{path}>")
+    module.__file__ = str(path)
+    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+    sys.path.insert(0, str(path.parent))
+    sys.modules[module.__name__] = module  # dataclasses look for it
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.modules.pop(module.__name__, None)
+    found = {item: name for name, item in vars(module).items() if inspect.isfunction(item) and hasattr(item, "cpp")}
+    own = [item for item in found if item.__module__ == module.__name__]
+    models = [item for item in found if found[item] == path.stem] or own or list(found)
+    if len(models) != 1:
+        names = ", ".join(found[item] for item in models) or "none"
+        raise model_error(ValueError, f"{path} must hold one function marked @tmbpy.model, but it holds {names}")
+    return models[0]

@@ -1,0 +1,145 @@
+"""Finds the syntax tree of a function, and makes sure that it is the function in memory.
+
+A file may have been edited since it was imported. So a text counts only if it compiles to the function's code.
+"""
+
+import __future__
+
+import ast
+import dis
+import inspect
+import linecache
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType, FunctionType
+
+from tmbpy.errors import UnsupportedError
+
+Definition = ast.FunctionDef | ast.Lambda
+
+#: The text that each file had when a model in it was defined.
+_remembered: dict[str, dict[str, None]] = {}
+
+
+@dataclass(frozen=True)
+class Source:
+    node: Definition
+    lines: list[str]
+    file: str
+
+
+def remember_source(function: FunctionType) -> None:
+    """Keeps the function's file as it is now, so that later edits on disk do no harm."""
+    with suppress(OSError):
+        _remembered.setdefault(function.__code__.co_filename, {})[_current_text(function)] = None
+
+
+def find_source(function: FunctionType) -> Source:
+    code = function.__code__
+    texts = [*reversed(_remembered.get(code.co_filename, {})), "".join(linecache.getlines(code.co_filename))]
+    for text in texts:
+        if source := _match(code, code.co_filename, text):
+            return source
+    with suppress(OSError):
+        texts.append(_current_text(function))
+    if source := _match(code, code.co_filename, texts[-1]):
+        return source
+    if any(texts):
+        raise UnsupportedError(
+            f"{code.co_filename} has changed since {code.co_name} was loaded from it, so the source of that "
+            "function is lost. Reload the module, or restart Python."
+        )
+    raise UnsupportedError(
+        f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython."
+    )
+
+
+def _current_text(function: FunctionType) -> str:
+    return "".join(inspect.findsource(function.__code__)[0])
+
+
+@lru_cache(maxsize=32)
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # Python gave them when it first read the text
+        return ast.parse(text)
+
+
+@lru_cache(maxsize=1024)
+def _match(code: CodeType, file: str, text: str) -> Source | None:
+    try:
+        statements = _parse(text).body
+    except (SyntaxError, ValueError):
+        return None
+    for statement in statements:
+        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+            node = _find_node(statement, code)
+            # Python compiles calls differently if it sees the import, and IPython compiles each statement alone.
+            settings = ([*filter(_imports, statements), statement], [statement], statements)
+            if node and any(_compiles_to(body, node, code) for body in settings):
+                return Source(node, text.split("\n"), file)
+    return None
+
+
+def _imports(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+
+
+def _find_node(statement: ast.stmt, code: CodeType) -> Definition | None:
+    """Of several lambdas on a line, it is the innermost one whose body holds all the instructions."""
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
+    found: Definition | None = None
+    for node in ast.walk(statement):
+        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno):
+            return node
+        if isinstance(node, ast.Lambda) and ("<lambda>", node.lineno) == (code.co_name, code.co_firstlineno):
+            first = (node.body.lineno, node.body.col_offset)
+            last = (node.body.end_lineno or 0, node.body.end_col_offset or 0)
+            if all(first <= start and end <= last for start, end in spans):
+                found = node
+    return found
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _compiles_to(body: list[ast.stmt], node: Definition, code: CodeType) -> bool:
+    flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = compile(ast.Module(body, []), code.co_filename, "exec", flags, dont_inherit=True)
+    except SyntaxError:
+        return False
+    candidates = [other for other in _nested(module) if other.co_firstlineno == code.co_firstlineno]
+    if not any("@pytest_ar" in part.co_names for part in _nested(code)):
+        return code in candidates
+    # pytest rewrites the asserts of a test module, so only the rest can be compared.
+    asserts = [part for part in ast.walk(node) if isinstance(part, ast.Assert)]
+    skipped = {line for part in asserts for line in range(part.lineno, (part.end_lineno or 0) + 1)}
+    return any(_operands(other, skipped) == _operands(code, skipped) for other in candidates)
+
+
+def _operands(code: CodeType, skipped: set[int]) -> set[tuple[object, str]]:
+    """The names, constants and operators of the code, with their places."""
+    return {
+        (instruction.positions, repr(instruction.argval))
+        for part in _nested(code)
+        for instruction in dis.get_instructions(part)
+        if instruction.positions and instruction.positions.lineno not in skipped
+        if instruction.opname.startswith(("LOAD", "STORE", "BINARY", "COMPARE"))
+        if instruction.argval is not None and not isinstance(instruction.argval, CodeType)
+    }

@@ -1,0 +1,236 @@
+"""One translation unit: a model with all the helpers, constants and library functions that it reaches."""
+
+import dataclasses
+import enum
+import inspect
+import os
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.dsl import adapters, refusals, table
+from tmbpy.dsl.code import Expression, Function, Member, Names, braces, comment, literal, quoted
+from tmbpy.dsl.frame import Module
+from tmbpy.dsl.refusals import Refusal
+from tmbpy.dsl.scopes import parameters
+from tmbpy.dsl.source import Source, find_source
+from tmbpy.dsl.statements import Statements
+from tmbpy.errors import UnsupportedError
+from tmbpy.functions.foreign import find_row as find_catalogued
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+#: What `make_adfun` passes for an argument that is left to its default.
+DEFAULT = "<default>"
+#: A longer list of numbers is passed as data, and not written out.
+LONGEST_WRITTEN_LIST = 32
+
+
+class Unit:
+    def __init__(self, model: Callable[..., Any]) -> None:
+        self.name = comment(getattr(model, "__name__", "model"))
+        self.names = Names()
+        self.members: list[Member] = []
+        #: Numbers and arrays from outside the model. They are passed as data, so new values need no compiling.
+        self.constants: dict[str, object] = {}
+        #: The fields of the named tuples met so far, and the refusals that wait for them all to be known.
+        self.fields: set[str] = set()
+        self.doubts: dict[str, UnsupportedError] = {}
+        self._known: dict[Hashable, Expression | None] = {}
+        self._held: list[object] = []  # so that no id is used twice
+        self._unlowered: list[Statements] = []
+        try:
+            self._translate(model)
+        except Refusal as refusal:
+            raise UnsupportedError(f"{self.name}: {refusal}") from None
+        except RecursionError:
+            raise UnsupportedError(f"{self.name} is nested too deeply. Split its longest expression.") from None
+
+    def _translate(self, model: Callable[..., Any]) -> None:
+        if refusals.is_library(model) and not isinstance(model, partial):
+            raise refusals.of_object(model, self.name)
+        signature = inspect.signature(model).parameters
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.values()):
+            raise Refusal("a model must name each of its arguments, without * or **")
+        self.arguments = tuple(signature)
+        self.defaults = {name: DEFAULT for name, p in signature.items() if p.default is not p.empty}
+        self.entry = self.value(model, self.name)
+        self.inputs = [self._input(parameter) for parameter in signature.values()]
+        while self._unlowered:
+            self._unlowered.pop(0).lower()
+        for name, error in self.doubts.items():
+            if name not in self.fields:
+                raise error
+
+    def _input(self, parameter: inspect.Parameter) -> str:
+        name = quoted(parameter.name)
+        value = f"input({name})"
+        if parameter.name in self.defaults:
+            value = f"input({name}, {literal(DEFAULT)}, {self.value(parameter.default, parameter.name)})"
+        return braces([name, value]) if parameter.kind is parameter.KEYWORD_ONLY else value
+
+    def render(self) -> str:
+        return _template().render(unit=self)
+
+    def member(self, key: Hashable, spelling: str, make: Callable[[], str]) -> Expression:
+        """The member for `key`, whose C++ is made only once. It follows the members that it is made from."""
+        if key not in self._known:
+            self._known[key] = None
+            self._add(key, spelling, make())
+        if (known := self._known[key]) is None:
+            raise Refusal(f"`{spelling}` contains itself")
+        return known
+
+    def _add(self, key: Hashable, spelling: str, code: str, function: Function | None = None) -> None:
+        self.members.append(Member(self.names.fresh(spelling), code, function))
+        self._known[key] = Expression(self.members[-1].name, is_inert=True)
+
+    def builtin(self, name: str, spelling: str = "") -> Expression:
+        return self.member(name, spelling or name.rpartition(".")[2], lambda: f"builtin({quoted(name)})")
+
+    def value(self, item: object, spelling: str) -> Expression:
+        """The C++ for an object from outside the model, which the source calls `spelling`."""
+        self._held.append(item)
+        if item is None or isinstance(item, bool):
+            return literal(item)
+        if item is Ellipsis:
+            return Expression("Ellipsis", is_inert=True)
+        if isinstance(item, str):
+            return literal(str.__str__(item))
+        if isinstance(item, enum.Enum) and not isinstance(item, int | float):
+            return literal(f"{type(item).__name__}.{item.name}")
+        if isinstance(item, np.dtype):
+            return self.value(item.type, spelling)
+        if callable(item):
+            return self._function(item, spelling)
+        # Equal small numbers are one object, but which constants are equal must not change the code.
+        key = (id(item), spelling) if isinstance(item, int | float) else id(item)
+        return self.member(key, spelling, lambda: self._data(item, spelling))
+
+    def _data(self, item: Any, spelling: str) -> str:
+        def each(items: Any) -> str:
+            return braces(self._item(part, f"{spelling}[{k}]") for k, part in enumerate(items))
+
+        if isinstance(item, int) and abs(item) > 2**53:
+            return str(literal(int(item)))
+        if isinstance(item, np.generic):
+            return f"{self.builtin('numpy.asarray')}({self._constant(item, spelling)})[{{}}]"
+        if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
+            return self._constant(item, spelling)
+        if isinstance(item, range | slice):
+            return f"{self.value(type(item), type(item).__name__)}({each([item.start, item.stop, item.step])})"
+        if isinstance(item, Mapping):
+            return f"make_dict({each(part for pair in item.items() for part in pair)})"
+        if fields := _fields(item):
+            self.fields.update(fields)
+            parts = [f"make_tuple({each(names_or_values)})" for names_or_values in (fields, fields.values())]
+            return f"{self.builtin('internal.named_tuple')}({braces(parts)})"
+        if not isinstance(item, list | tuple):
+            raise refusals.of_object(item, spelling)
+        maker = "make_list" if isinstance(item, list) else "make_tuple"
+        if len(item) > LONGEST_WRITTEN_LIST and {type(part) for part in item} in ({int}, {float}, {np.float64}):
+            return f'{maker}({{{{"*", {self._constant(item, spelling)}.call("tolist")}}}})'
+        return f"{maker}({each(item)})"
+
+    def _item(self, item: Any, spelling: str) -> Expression:
+        return literal(item) if type(item) in (int, float) else self.value(item, spelling)
+
+    def _constant(self, item: object, name: str) -> str:
+        while name in self.constants or name in self.arguments:
+            name += "'"
+        self.constants[name] = item
+        return f"input({quoted(name)})"
+
+    def _function(self, item: Any, spelling: str) -> Expression:
+        if row := table.find_row(item):
+            if row.implementation is None:
+                return self.builtin(row.name, spelling)
+            item = row.implementation
+        elif catalogued := find_catalogued(item):
+            return self._helper(item, spelling, *adapters.of_catalogued(item, catalogued))
+        if isinstance(item, partial):
+            return self._partial(item, spelling, item.func, item.args, item.keywords)
+        if isinstance(item, type) and (fields := adapters.record_fields(item)) is not None:
+            self.fields.update(fields)
+            return self._helper(item, spelling, *adapters.of_record(item))
+        if hasattr(item, "cache_info"):  # functools.cache changes no result
+            return self._function(item.__wrapped__, spelling)
+        if refusals.is_library(item) or isinstance(item, type):
+            raise refusals.of_object(item, spelling)
+        if not isinstance(item, FunctionType | MethodType):
+            item = item.__call__
+        function = getattr(item, "__func__", item)
+        if not isinstance(function, FunctionType):
+            raise refusals.of_object(item, spelling)
+        if inspect.iscoroutinefunction(function):
+            raise Refusal(f"`{spelling}` is an async function")
+        return self._helper(item, spelling, function, find_source(function))
+
+    def _partial(self, item: object, spelling: str, function: Any, args: Any, keywords: Any) -> Expression:
+        def make() -> str:
+            given = [self.value(function, getattr(function, "__name__", "function"))]
+            given += [self.value(part, f"{spelling}.args") for part in args]
+            named = [braces([quoted(name), self.value(part, name)]) for name, part in keywords.items()]
+            return f"{self.value(partial, 'partial')}({braces([*given, *named])})"
+
+        return self.member(id(item), spelling, make)
+
+    def _helper(self, item: Any, spelling: str, function: FunctionType, source: Source) -> Expression:
+        """Its body is lowered later, so that helpers may refer to each other."""
+        if item not in self._known:
+            is_users = bool(source.file) and not function.__module__.startswith("tmbpy.")
+            outside, node = _surroundings(function), source.node
+            if isinstance(item, MethodType):
+                # The object is a constant, whose attributes are looked up now.
+                outside = ChainMap({parameters(node)[0]: item.__self__}, outside)
+                node = adapters.without_first_parameter(node)
+            file = quoted(os.fsencode(source.file)) if is_users else "nullptr"
+            lowering = Statements(self, Module(source, outside, file), node)
+            place = f"{Path(source.file).name}, line {node.lineno}" if is_users else "provided by tmbpy"
+            lowering.function.comment = comment(f"{function.__name__}: {place}")
+            defaults = [
+                self._item(p.default, p.name)
+                for p in inspect.signature(item if isinstance(item, MethodType) else function, follow_wrapped=False).parameters.values()
+                if p.default is not p.empty
+            ]
+            heading = lowering.heading(function.__name__)
+            self._add(item, spelling, f"{heading}, {braces(defaults)}", lowering.function)
+            self._unlowered.append(lowering)
+        return self.member(item, spelling, str)
+
+
+def _surroundings(function: FunctionType) -> ChainMap[str, Any]:
+    """What the names that a function does not bind mean at this moment."""
+    closure = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            closure[name] = cell.cell_contents
+    return ChainMap(closure, function.__globals__, function.__builtins__)
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    """Of a named tuple, a dataclass or a namespace."""
+    if isinstance(item, tuple) and hasattr(item, "_asdict"):
+        return item._asdict()
+    if dataclasses.is_dataclass(item):
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    return vars(item) if isinstance(item, SimpleNamespace) else {}
+
+
+@cache
+def _template() -> "Template":
+    import jinja2
+
+    loader = jinja2.FileSystemLoader(Path(_core.__file__).parent / "templates")
+    environment = jinja2.Environment(
+        loader=loader, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.get_template("model.cpp.j2")
