@@ -1,6 +1,7 @@
 """Template Model Builder for Python."""
 
 from tmbpy import functions, inference
+from tmbpy.dsl import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
@@ -14,3 +15,4 @@ __all__ = [
 __all__ += functions.__all__
 __all__ += ["BranchWarning", "Objective", "make_adfun"]
 __all__ += inference.__all__
+__all__ += ["adreport", "model", "report", "simulating"]

@@ -175,3 +175,6 @@ class SparseCholesky:
         """The inverse on the matrix's own pattern."""
     def inverse_form(self, rows: ArrayLike, values: ArrayLike) -> float:
         """aᵀ H⁻¹ a for the sparse vector a."""
+
+def language_rows() -> list[tuple[str, str | None]]:
+    """The prebuilt functions of Python models, each with its parameters. An attribute has None."""
