@@ -127,6 +127,7 @@ const Rows rows = {
     {"numpy.argmax ndarray.argmax", "a, axis=None", position_of_best(Operator::greater)},
     {"numpy.argmin ndarray.argmin", "a, axis=None", position_of_best(Operator::less)},
     {"numpy.searchsorted ndarray.searchsorted", "a, v, side='left'", searchsorted},
+    {"internal.varies", "a", [](Value* a) { return Value(any_varies(column_major(as_array(a[0])))); }},
     {"builtins.sorted", "iterable, /, *, key=None, reverse=False", sorted},
     {"list.sort", "self, /, *, key=None, reverse=False",
      [](Value* a) {

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import along, as_vector_if
-from tmbpy.dsl.table import provides
+from tmbpy.dsl.table import prebuilt, provides
+
+varies = prebuilt("internal.varies")
 
 
 def count(a: Any, axis: Any) -> Any:
@@ -332,3 +334,20 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 @provides("scipy.special.softmax")
 def softmax(x: Any, axis: Any = None) -> Any:
     return np.exp(log_softmax(x, axis))
+
+
+@provides("numpy.interp")
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp, float)
+    if xp.ndim != 1 or xp.shape != fp.shape:
+        raise ValueError("xp and fp must be vectors of one length")
+    slopes = np.append(np.diff(fp) / np.diff(xp), 0.0)
+    if varies(x) or varies(xp):  # then so does the piece that holds x
+        y = fp[0] + 0.0 * x
+        for k in range(len(xp)):
+            y = np.where(x < xp[k], y, fp[k] + slopes[k] * (x - xp[k]))
+    else:
+        piece = np.maximum(np.searchsorted(xp, x, "right") - 1, 0)
+        y = np.where(x == xp[piece], fp[piece], fp[piece] + slopes[piece] * (x - xp[piece]))
+    y = np.where(x < xp[0], fp[0] if left is None else left, y)
+    return np.where(x > xp[-1], fp[-1] if right is None else right, y)
