@@ -85,7 +85,7 @@ Value slogdet(Value* a) {
     return Matrix(1, 2, {determinant.sign, determinant.log_abs});
   });
   const auto part = [&](int k) { return array_or_scalar(array_of(new_array(pairs)[{Ellipsis, 0, k}])); };
-  return builtin("internal.named_tuple")({new_tuple({"sign"_s, "logabsdet"_s}), new_tuple({part(0), part(1)})});
+  return new_tuple({part(0), part(1)});
 }
 
 const Rows rows = {
@@ -101,7 +101,7 @@ const Rows rows = {
     {"scipy.linalg.inv", "a, *, check_finite=True", of_square("inv", linalg::inverse)},
     {"numpy.linalg.cholesky", "a, /", of_square("cholesky", linalg::cholesky)},
     {"scipy.linalg.expm", "A", of_square("expm", linalg::expm)},
-    {"numpy.linalg.slogdet", "a", slogdet},
+    {"internal.slogdet", "a", slogdet},
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar
@@ -29,6 +29,8 @@ class Row:
     #: As in a `def`, if it is prebuilt. An attribute has none.
     parameters: str | None = None
     implementation: FunctionType | None = None
+    #: Those of the named tuple that it returns.
+    fields: tuple[str, ...] = ()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Lets the library call a row that has no Python counterpart."""
@@ -38,7 +40,7 @@ class Row:
     def is_attribute(self) -> bool:
         return self.parameters is None and self.implementation is None
 
-    @property
+    @cached_property
     def signature(self) -> inspect.Signature:
         written = inspect.signature(self.implementation or eval(f"lambda {self.parameters}: None"))
         return inspect.Signature([p.replace(annotation=p.empty) for p in written.parameters.values()])
@@ -47,12 +49,12 @@ class Row:
 _written: list[Row] = []
 
 
-def provides(*names: str) -> Callable[[F], F]:
+def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
     """Makes a function in the modelling language stand for the library functions or methods of these names."""
 
     def register(function: F) -> F:
         assert isinstance(function, FunctionType)
-        _written.extend(Row(name, implementation=function) for name in names)
+        _written.extend(Row(name, implementation=function, fields=fields) for name in names)
         return function
 
     return register

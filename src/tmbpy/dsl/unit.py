@@ -151,6 +151,7 @@ class Unit:
 
     def _function(self, item: Any, spelling: str) -> Expression:
         if row := table.find_row(item):
+            self.fields.update(row.fields)
             if row.implementation is None:
                 return self.builtin(row.name, spelling)
             item = row.implementation

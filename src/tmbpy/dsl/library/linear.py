@@ -8,6 +8,8 @@ from tmbpy.dsl.library.arrays import positive_axis
 from tmbpy.dsl.table import prebuilt, provides
 
 is_sparse = prebuilt("scipy.sparse.issparse")
+named_tuple = prebuilt("internal.named_tuple")
+signed_logarithm = prebuilt("internal.slogdet")
 sparse_array = prebuilt("scipy.sparse.csc_array")
 sparse_entries = prebuilt("internal.sparse_entries")
 triangular_solution = prebuilt("internal.solve_triangular")
@@ -150,9 +152,14 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     return np.power.outer(x, powers if increasing else powers[::-1])
 
 
+@provides("numpy.linalg.slogdet", fields=("sign", "logabsdet"))
+def slogdet(a: Any) -> Any:
+    return named_tuple(("sign", "logabsdet"), signed_logarithm(a))
+
+
 @provides("numpy.linalg.det", "scipy.linalg.det")
 def det(a: Any) -> Any:
-    sign, log_abs = np.linalg.slogdet(a)
+    sign, log_abs = signed_logarithm(a)
     return sign * np.exp(log_abs)
 
 

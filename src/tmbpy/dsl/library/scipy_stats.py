@@ -1,1 +1,94 @@
-"""The distributions of scipy.stats."""
+"""The common distributions of scipy.stats, in terms of tmbpy's."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tmbpy import functions as tmb
+from tmbpy.dsl.table import prebuilt, provides
+
+named_tuple = prebuilt("internal.named_tuple")
+
+
+def family(name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False) -> None:
+    """`read` takes SciPy's arguments, and gives loc, scale and what the three functions take after the variable."""
+
+    def logpdf(x: Any, *args: Any, **kwds: Any) -> Any:
+        loc, scale, *shapes = read(*args, **kwds)
+        z, *shapes = np.broadcast_arrays(np.subtract(x, loc) / scale, *shapes)
+        value = density(z, *shapes, log=True) - np.log(scale)
+        return np.where(z > np.floor(z), -np.inf, value) if counts else value
+
+    def pdf(x: Any, *args: Any, **kwds: Any) -> Any:
+        return np.exp(logpdf(x, *args, **kwds))
+
+    def probability(lower_tail: bool, log: bool) -> Any:
+        def tail(x: Any, *args: Any, **kwds: Any) -> Any:
+            loc, scale, *shapes = read(*args, **kwds)
+            z = np.subtract(x, loc) / np.where(np.greater(scale, 0), scale, np.nan)
+            return cumulative(*np.broadcast_arrays(np.floor(z) if counts else z, *shapes), lower_tail=lower_tail, log=log)
+
+        return tail
+
+    def ppf(q: Any, *args: Any, **kwds: Any) -> Any:
+        loc, scale, *shapes = read(*args, **kwds)
+        return loc + np.where(np.greater(scale, 0), scale, np.nan) * quantile(*np.broadcast_arrays(q, *shapes))
+
+    methods = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
+    if cumulative:
+        methods |= {"cdf": probability(True, False), "logcdf": probability(True, True)}
+        methods |= {"sf": probability(False, False), "logsf": probability(False, True)}
+    if quantile:
+        methods["ppf"] = ppf
+
+    def frozen(*args: Any, **kwds: Any) -> Any:
+        def bound(method: Any) -> Any:
+            return lambda x: method(x, *args, **kwds)
+
+        return named_tuple(list(methods), [bound(method) for method in methods.values()])
+
+    provides(f"scipy.stats.{name}", fields=tuple(methods))(frozen)
+    for method_name, method in methods.items():
+        provides(f"scipy.stats.{name}.{method_name}")(method)
+
+
+def plain(loc: Any = 0, scale: Any = 1) -> Any:
+    return loc, scale
+
+
+def folded(density: Any) -> Any:
+    """Of the absolute value of a symmetric variable."""
+    return lambda z, log: np.where(z < 0, -np.inf, np.log(2) + density(z, log=True))
+
+
+def inverse_gamma(z: Any, a: Any, log: bool) -> Any:
+    return np.where(z <= 0, -np.inf, -(a + 1) * np.log(z) - tmb.lgamma(a) - 1 / z)
+
+
+GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
+
+family("norm", plain, tmb.dnorm, tmb.pnorm, tmb.qnorm)
+family("logistic", plain, tmb.dlogis, tmb.plogis, tmb.qlogis)
+family("cauchy", plain, tmb.dcauchy, tmb.pcauchy, tmb.qcauchy)
+family("expon", plain, tmb.dexp, tmb.pexp, tmb.qexp)
+family("uniform", plain, tmb.dunif, tmb.punif, tmb.qunif)
+family("laplace", plain, lambda z, log: -np.abs(z) - np.log(2))
+family("gumbel_r", plain, lambda z, log: -z - np.exp(-z))
+family("halfnorm", plain, folded(tmb.dnorm))
+family("halfcauchy", plain, folded(tmb.dcauchy))
+family("t", lambda df, loc=0, scale=1: (loc, scale, df), tmb.dt, tmb.pt, tmb.qt)
+family("f", lambda dfn, dfd, loc=0, scale=1: (loc, scale, dfn, dfd), tmb.df, tmb.pf, tmb.qf)
+family("lognorm", lambda s, loc=0, scale=1: (loc, scale, 0, s), tmb.dlnorm, tmb.plnorm, tmb.qlnorm)
+family("gamma", lambda a, loc=0, scale=1: (loc, scale, a), GAMMA[0], GAMMA[1], GAMMA[2])
+family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, df / 2), GAMMA[0], GAMMA[1], GAMMA[2])
+family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
+family("beta", lambda a, b, loc=0, scale=1: (loc, scale, a, b), tmb.dbeta, tmb.pbeta, tmb.qbeta)
+family("weibull_min", lambda c, loc=0, scale=1: (loc, scale, c), tmb.dweibull, tmb.pweibull, tmb.qweibull)
+family("skewnorm", lambda a, loc=0, scale=1: (loc, scale, a), tmb.dsn)
+family("poisson", lambda mu, loc=0: (loc, 1, mu), tmb.dpois, tmb.ppois, counts=True)
+family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
+family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, counts=True)
+family("nbinom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dnbinom, tmb.pnbinom, counts=True)
+family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
+family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, a, b), tmb.dbetabinom, counts=True)
