@@ -108,7 +108,9 @@ class Snippets:
         try:
             self.plain(snippet)
         except Exception as error:
-            kind = next(kind for kind in (ValueError, TypeError, *KINDS, RuntimeError) if isinstance(error, kind))
+            kind = next(
+                kind for kind in (ValueError, TypeError, *KINDS, RuntimeError) if isinstance(error, kind)
+            )
         else:
             self.agree(snippet)
             return False

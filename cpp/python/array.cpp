@@ -99,7 +99,8 @@ Index Dims::product() const {
   return product;
 }
 
-Array::Array(Type dtype, const Dims& shape) : dtype(dtype), shape(shape), storage(std::make_shared<Storage>()) {
+Array::Array(Type dtype, const Dims& shape)
+    : dtype(dtype), shape(shape), storage(std::make_shared<Storage>()) {
   for (const Index extent : shape) {
     if (extent < 0) fail(ErrorKind::value, "the shape %s has a negative size", to_string(shape).c_str());
   }
@@ -186,8 +187,8 @@ Array copy_as(const Array& array, Type dtype) {
   Real* slot = copy.data;
   for (const Real& element : array) {
     if (dtype == Type::integer && array.storage->origin != 0 && !std::isfinite(element.value())) {
-      fail(ErrorKind::value, "%s is %g, which cannot be made an integer", label(array.scalar(element)).c_str(),
-           element.value());
+      fail(ErrorKind::value, "%s is %g, which cannot be made an integer",
+           label(array.scalar(element)).c_str(), element.value());
     }
     *slot++ = convert(element, array.dtype, dtype);
   }

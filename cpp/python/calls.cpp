@@ -138,14 +138,16 @@ const Value* find_field(const Value& owner, std::string_view name) {
 
 Value call(const Value& function, const Passed* arguments, Index count) {
   if (function.type == Type::builtin) return call_definition(*function.definition, arguments, count);
-  if (function.type != Type::function) fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
+  if (function.type != Type::function)
+    fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
   const Value held = function;  // the call may assign to the variable that holds it
   return static_cast<Callable*>(held.object)->call(arguments, count);
 }
 
 Value Value::operator()(Arguments arguments) const {
-  return with_arguments(nullptr, arguments,
-                        [this](const Passed* passed, Index count) { return python::call(*this, passed, count); });
+  return with_arguments(nullptr, arguments, [this](const Passed* passed, Index count) {
+    return python::call(*this, passed, count);
+  });
 }
 
 Value Value::operator()(const Value& argument) const {

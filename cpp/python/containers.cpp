@@ -8,7 +8,8 @@ namespace {
 Index sequence_position(const Value& sequence, const Value& index) {
   if (index.type == Type::array) {
     if (array_of(index).rank() == 0) return sequence_position(sequence, to_scalar(index));
-    fail(ErrorKind::type, "a %s cannot be indexed by an array. Apply np.array to it first", type_name(sequence));
+    fail(ErrorKind::type, "a %s cannot be indexed by an array. Apply np.array to it first",
+         type_name(sequence));
   }
   if (index.type == Type::real) to_index(index);
   if (!is_whole(index)) {
@@ -24,7 +25,8 @@ Value get_item(const Value& container, const Value& index) {
   if (!is_range && !is_sequence(container)) {
     const std::string from = container.is_number() ? label(container) : "";
     fail(container.is_number() && container.numpy ? ErrorKind::index : ErrorKind::type,
-         "%s is a single '%s', which cannot be indexed", from.empty() ? "this" : from.c_str(), type_name(container));
+         "%s is a single '%s', which cannot be indexed", from.empty() ? "this" : from.c_str(),
+         type_name(container));
   }
   const auto nth = [&](Index k) { return container.steps.start + k * container.steps.step; };
   if (index.type != Type::slice) {
@@ -39,7 +41,8 @@ Value get_item(const Value& container, const Value& index) {
 }
 
 std::vector<Value>& changeable_items(const Value& list) {
-  if (list.type != Type::list) fail(ErrorKind::type, "the items of a '%s' cannot be changed", type_name(list));
+  if (list.type != Type::list)
+    fail(ErrorKind::type, "the items of a '%s' cannot be changed", type_name(list));
   return items_of(list);
 }
 
@@ -53,7 +56,8 @@ void set_item(const Value& container, const Value& index, const Value& value) {
   const std::vector<Value> given = collect(value);
   const auto [start, count, step] = resolve_slice(index.steps, length(container));
   if (step == 1) {
-    items.insert(items.erase(items.begin() + start, items.begin() + start + count), given.begin(), given.end());
+    items.insert(items.erase(items.begin() + start, items.begin() + start + count), given.begin(),
+                 given.end());
     return;
   }
   if (count != static_cast<Index>(given.size())) {
@@ -69,7 +73,8 @@ Element element_of(const Value& container, const Value& index) {
 }
 
 Value key_of(const Element& element) {
-  return element.is_tuple ? new_tuple(std::vector<Value>(element.indices, element.indices + element.count)) : *element.indices;
+  return element.is_tuple ? new_tuple(std::vector<Value>(element.indices, element.indices + element.count))
+                          : *element.indices;
 }
 
 Value append(Value* a) {
@@ -148,14 +153,17 @@ const Rows rows = {
     {"list.insert", "self, index, item, /", insert},
     {"list.pop", "self, index=-1, /", pop_item},
     {"list.remove", "self, item, /", [](Value* a) { return a[0].erase(find_item(a)), None; }},
-    {"list.reverse", "self, /", [](Value* a) { return std::reverse(items_of(a[0]).begin(), items_of(a[0]).end()), None; }},
+    {"list.reverse", "self, /",
+     [](Value* a) { return std::reverse(items_of(a[0]).begin(), items_of(a[0]).end()), None; }},
     {"list.copy", "self, /", [](Value* a) { return new_list(items_of(a[0])); }},
-    {"list.clear dict.clear", "self, /", [](Value* a) { return static_cast<Container*>(a[0].object)->clear(), None; }},
+    {"list.clear dict.clear", "self, /",
+     [](Value* a) { return static_cast<Container*>(a[0].object)->clear(), None; }},
     {"list.index tuple.index", "self, item, /", find_item},
     {"list.count tuple.count", "self, item, /", count_items},
     {"dict.keys", "self, /", list_entries([](const Value& key, const Value&) { return key; })},
     {"dict.values", "self, /", list_entries([](const Value&, const Value& value) { return value; })},
-    {"dict.items", "self, /", list_entries([](const Value& key, const Value& value) { return new_tuple({key, value}); })},
+    {"dict.items", "self, /",
+     list_entries([](const Value& key, const Value& value) { return new_tuple({key, value}); })},
     {"dict.get", "self, key, default=None, /",
      [](Value* a) {
        const Value* found = dict_of(a[0]).find(a[1]);

@@ -8,8 +8,8 @@ namespace {
 
 static_assert(stats::max_entry_arity <= max_operands);
 
-// Every call of an elementwise density, distribution function or sampler in a Python model comes through here.
-// An argument that was read straight from an input still knows its origin.
+// Every call of an elementwise density, distribution function or sampler in a Python model comes through
+// here. An argument that was read straight from an input still knows its origin.
 Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, stats::Options options,
                   const Value& draws) {
   Operands operands(arguments, entry.arity);
@@ -21,7 +21,8 @@ Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, 
   const Applying applying(entry.name);
   if (entry.draws) {
     // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
-    if (current_run().context.is_recording()) return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
+    if (current_run().context.is_recording())
+      return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
     options.generator = &current_run().generator;
   }
   return operands.map(Type::real, [&](const Real* elements) { return entry.call(elements, options); });

@@ -36,7 +36,8 @@ double compute_whole(Operator op, double a, double b) {
     case Operator::multiply:
       return a * b;
     case Operator::power:
-      if (b < 0) fail(ErrorKind::value, "NumPy does not raise integers to negative integer powers. Use a float");
+      if (b < 0)
+        fail(ErrorKind::value, "NumPy does not raise integers to negative integer powers. Use a float");
       return std::pow(a, b);
     case Operator::left_shift:
     case Operator::right_shift:
@@ -45,7 +46,8 @@ double compute_whole(Operator op, double a, double b) {
       [[fallthrough]];
     default:
       if (is_rounded) break;
-      if (op == Operator::right_shift) return static_cast<double>(bits(a) >> std::min<std::int64_t>(bits(b), 63));
+      if (op == Operator::right_shift)
+        return static_cast<double>(bits(a) >> std::min<std::int64_t>(bits(b), 63));
       if (op == Operator::bitwise_and) return static_cast<double>(bits(a) & bits(b));
       if (op == Operator::bitwise_or) return static_cast<double>(bits(a) | bits(b));
       if (op == Operator::bitwise_xor) return static_cast<double>(bits(a) ^ bits(b));
@@ -80,8 +82,9 @@ Real compare(Operator op, const Real& a, const Real& b) {
 }  // namespace
 
 const char* symbol(Operator op) {
-  static const char* const symbols[] = {"+", "-", "*", "/",  "//", "%",  "**", "@",  "<<", ">>",     "&",  "|",
-                                        "^", "<", "<=", ">", ">=", "==", "!=", "is", "is not", "in", "not in"};
+  static const char* const symbols[] = {"+",  "-",  "*",  "/",  "//",     "%",  "**",    "@",
+                                        "<<", ">>", "&",  "|",  "^",      "<",  "<=",    ">",
+                                        ">=", "==", "!=", "is", "is not", "in", "not in"};
   return symbols[static_cast<int>(op)];
 }
 
@@ -93,7 +96,8 @@ Type result_type(Operator op, Type dtype) {
          op == Operator::bitwise_xor ? "For a power, write **" : "Put each comparison in parentheses");
   }
   if (dtype != Type::boolean) return dtype;
-  if (op == Operator::subtract) fail(ErrorKind::type, "NumPy does not subtract booleans. Use ^ or .astype(int)");
+  if (op == Operator::subtract)
+    fail(ErrorKind::type, "NumPy does not subtract booleans. Use ^ or .astype(int)");
   const bool is_logical = op == Operator::add || op == Operator::multiply || op >= Operator::bitwise_and;
   return is_logical ? Type::boolean : Type::integer;
 }
@@ -172,10 +176,11 @@ void Operands::require_one_of_full_shape(const char* function) const {
   if (arrays_.empty() || std::any_of(arrays_.begin(), arrays_.end(), is_full)) return;
   std::string shapes;
   for (const Array& array : arrays_) shapes += (shapes.empty() ? "" : ", ") + to_string(array.shape);
-  fail(ErrorKind::value,
-       "the arguments of %s have the shapes %s, and would broadcast to %s, which none of them has. If that is "
-       "meant, give one of them that shape with np.broadcast_to",
-       function, shapes.c_str(), to_string(shape_).c_str());
+  fail(
+      ErrorKind::value,
+      "the arguments of %s have the shapes %s, and would broadcast to %s, which none of them has. If that is "
+      "meant, give one of them that shape with np.broadcast_to",
+      function, shapes.c_str(), to_string(shape_).c_str());
 }
 
 void Operands::stretch(const Dims& shape) {
@@ -205,7 +210,8 @@ Value Operands::map_arrays(Type dtype, const std::function<Real(const Real*)>& f
   for (Index i = 0, size = result.size(); i < size; ++i) {
     if (i % 1024 == 1023) poll_interrupt();
     Array::Walk* walk = walks.data();
-    for (int k = 0; k < count_; ++k) elements[k] = steps[k] < 0 ? (walk++)->take() : arrays_[k].data[i * steps[k]];
+    for (int k = 0; k < count_; ++k)
+      elements[k] = steps[k] < 0 ? (walk++)->take() : arrays_[k].data[i * steps[k]];
     if (result.rank() > 0) blaming.element = i;
     result.data[i] = function(elements);
   }

@@ -218,8 +218,9 @@ Index checked_position(const Value& index, Index size, const Array* array, int a
          describe_index(index).c_str());
   }
   const std::string place = array ? "axis " + std::to_string(axis) + " of " + name_of(*array) : "a sequence";
-  fail(ErrorKind::index, "the index %s is out of bounds for %s with size %td%s", describe_index(index).c_str(),
-       place.c_str(), size, index.origin != 0 && position == extent ? ". Codes must count from 0" : "");
+  fail(ErrorKind::index, "the index %s is out of bounds for %s with size %td%s",
+       describe_index(index).c_str(), place.c_str(), size,
+       index.origin != 0 && position == extent ? ". Codes must count from 0" : "");
 }
 
 std::vector<Array> nonzero(const Array& array) {
@@ -246,7 +247,8 @@ Selection select(const Array& array, const Value* indices, Index count) {
 Value get_elements(const Array& array, const Value* indices, Index count) {
   if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
   Subscript subscript(array, indices, count);
-  if (subscript.is_basic()) return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
+  if (subscript.is_basic())
+    return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
   const Selection selection = subscript.selection();
   Array result(array.dtype, selection.shape);
   Real* slot = result.data;

@@ -18,7 +18,8 @@ Value iterate(const Value& iterable) {
 
 Value next(Value* a) {
   if (a[0].type != Type::iterator) fail(ErrorKind::type, "'%s' object is not an iterator", type_name(a[0]));
-  if (!Loop(a[0]).next(a[1]) && a[1].type == Type::ellipsis) fail(ErrorKind::runtime, "the iterator has no more items");
+  if (!Loop(a[0]).next(a[1]) && a[1].type == Type::ellipsis)
+    fail(ErrorKind::runtime, "the iterator has no more items");
   return a[1];
 }
 
@@ -37,7 +38,8 @@ Value zip(Value* a) {
   return make_iterator([loops, is_strict = bool(a[1])](Value& tuple) mutable {
     std::vector<Value> items(loops.size());
     std::size_t given = 0;
-    for (std::size_t k = 0; k < loops.size() && (is_strict || given == k); ++k) given += loops[k].next(items[k]);
+    for (std::size_t k = 0; k < loops.size() && (is_strict || given == k); ++k)
+      given += loops[k].next(items[k]);
     if (is_strict && given != 0 && given != loops.size()) {
       fail(ErrorKind::value, "the arguments of zip() differ in length");
     }
@@ -86,7 +88,8 @@ Implementation choose_by(Operator is_better) {
     bool is_empty = true;
     const auto consider = [&](const Value& item) {
       const Value item_key = key.is_none() ? item : key(item);
-      const Value wins = std::exchange(is_empty, false) ? Value(true) : operate(is_better, item_key, best_key);
+      const Value wins =
+          std::exchange(is_empty, false) ? Value(true) : operate(is_better, item_key, best_key);
       if (wins.is_number() && wins.number.depends_on_parameters() && key.is_none()) {
         const Value x = to_scalar(item), y = to_scalar(best);
         best_key = best = Value(std::max(x.type, y.type), where(wins.number, x.number, y.number), true);
@@ -103,7 +106,8 @@ Implementation choose_by(Operator is_better) {
       consider(a[1]);
       std::for_each(items_of(rest).begin(), items_of(rest).end(), consider);
     }
-    if (is_empty && a[4].type == Type::ellipsis) fail(ErrorKind::value, "min() and max() need at least one item");
+    if (is_empty && a[4].type == Type::ellipsis)
+      fail(ErrorKind::value, "min() and max() need at least one item");
     return is_empty ? a[4] : best;
   };
 }
@@ -130,7 +134,8 @@ const Rows rows = {
 Loop::Loop(const Value& iterable) : source_(iterable) {
   const Type type = source_.type;
   if (type == Type::iterator) return;
-  if (is_sequence(source_) || type == Type::range || type == Type::dict || type == Type::text || type == Type::array) {
+  if (is_sequence(source_) || type == Type::range || type == Type::dict || type == Type::text ||
+      type == Type::array) {
     size_ = length(source_);
     return;
   }
@@ -174,7 +179,8 @@ bool Loop::next(Value& item) {
 }
 
 std::vector<Value> collect(const Value& iterable) {
-  if (iterable.type == Type::range) require_memory(sizeof(Value) * static_cast<double>(length(iterable)), "this list");
+  if (iterable.type == Type::range)
+    require_memory(sizeof(Value) * static_cast<double>(length(iterable)), "this list");
   std::vector<Value> items;
   Value item;
   for (Loop loop(iterable); loop.next(item);) items.push_back(std::move(item));
@@ -186,8 +192,8 @@ Value unpack(const Value& iterable, int count, int starred) {
   std::vector<Value> items = collect(iterable);
   const Index extra = static_cast<Index>(items.size()) - count;
   if (starred < 0 ? extra != 0 : extra < -1) {
-    fail(ErrorKind::value, "%s values to unpack (expected %d, got %zu)", extra > 0 ? "too many" : "not enough",
-         count - (starred >= 0), items.size());
+    fail(ErrorKind::value, "%s values to unpack (expected %d, got %zu)",
+         extra > 0 ? "too many" : "not enough", count - (starred >= 0), items.size());
   }
   if (starred >= 0) {
     const auto first = items.begin() + starred, last = first + extra + 1;

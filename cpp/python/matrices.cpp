@@ -61,8 +61,8 @@ Array square_stack(const Value& x) {
 Value solve_with(const char* name, const Value& matrix, const Value& right, const MatrixMap& function) {
   const Array a = square_stack(matrix), b = as_array(right);
   if (b.rank() == 0 || inner_size(b) != matrix_shape(a)[0]) {
-    fail(ErrorKind::value, "a matrix of shape %s cannot be solved for the shape %s", to_string(a.shape).c_str(),
-         to_string(b.shape).c_str());
+    fail(ErrorKind::value, "a matrix of shape %s cannot be solved for the shape %s",
+         to_string(a.shape).c_str(), to_string(b.shape).c_str());
   }
   const Applying applying(name);
   return new_array(combine(a, b, inner_size(b), function));
@@ -93,9 +93,10 @@ const Rows rows = {
     {"numpy.linalg.solve", "a, b", [](Value* a) { return solve_with("solve", a[0], a[1], linalg::solve); }},
     {"internal.solve_triangular", "a, b, lower",
      [](Value* a) {
-       return solve_with("solve_triangular", a[0], a[1], [lower = bool(a[2])](const Matrix& m, const Matrix& b) {
-         return linalg::solve_triangular(m, b, lower);
-       });
+       return solve_with("solve_triangular", a[0], a[1],
+                         [lower = bool(a[2])](const Matrix& m, const Matrix& b) {
+                           return linalg::solve_triangular(m, b, lower);
+                         });
      }},
     {"numpy.linalg.inv", "a", of_square("inv", linalg::inverse)},
     {"scipy.linalg.inv", "a, *, check_finite=True", of_square("inv", linalg::inverse)},

@@ -14,9 +14,15 @@ constexpr double pi = 3.14159265358979323846, ln2 = 0.69314718055994530942, ln10
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Data get the exact answers that log2(8) and log10(1000) have.
-Real log_2(const Real& x) { return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln2 : std::log2(x.value()); }
-Real log_10(const Real& x) { return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln10 : std::log10(x.value()); }
-Real cube_root(const Real& x) { return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value()); }
+Real log_2(const Real& x) {
+  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln2 : std::log2(x.value());
+}
+Real log_10(const Real& x) {
+  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln10 : std::log10(x.value());
+}
+Real cube_root(const Real& x) {
+  return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value());
+}
 Real is_infinite(const Real& x) { return equal(abs(x), infinity); }
 Real is_finite(const Real& x) { return less(abs(x), infinity); }
 
@@ -70,7 +76,9 @@ const Elementary elementary[] = {
 
 Value apply_across(const Value& x, const char* name, Unary function, Gives gives) {
   const Operands operands(&x, 1);
-  const Type dtype = gives == Gives::real ? Type::real : gives == Gives::mask ? Type::boolean : operands.dtype(0);
+  const Type dtype = gives == Gives::real   ? Type::real
+                     : gives == Gives::mask ? Type::boolean
+                                            : operands.dtype(0);
   const Applying applying(name);
   return operands.map(dtype, [function](const Real* element) { return function(*element); });
 }
@@ -158,7 +166,8 @@ Value round_number(Value* a) {
   if (a[1].is_none()) return to_whole(rint(x.number));
   const Index decimals = to_index(a[1]);
   // Python rounds the exact decimal expansion, where NumPy scales first.
-  if (!x.numpy && x.type == Type::real && !x.number.depends_on_parameters() && decimals >= 0 && decimals < 100) {
+  if (!x.numpy && x.type == Type::real && !x.number.depends_on_parameters() && decimals >= 0 &&
+      decimals < 100) {
     return parse_number(format_field(x, ("." + std::to_string(decimals) + "f").c_str(), false), Type::real);
   }
   Value rounded = round_across(x, decimals);
@@ -169,7 +178,8 @@ Value round_number(Value* a) {
 bool is_instance(const Value& x, const Value& kind) {
   if (kind.type == Type::tuple) {
     const Descent descent;
-    return std::any_of(items_of(kind).begin(), items_of(kind).end(), [&](auto& one) { return is_instance(x, one); });
+    return std::any_of(items_of(kind).begin(), items_of(kind).end(),
+                       [&](auto& one) { return is_instance(x, one); });
   }
   const std::string name = kind.type == Type::builtin ? kind.definition->name : "";
   if (name == "numpy.ndarray") return x.type == Type::array;
@@ -196,20 +206,26 @@ const Rows rows = {
     {"builtins.float", "x=0, /", python_number(Type::real)},
     {"builtins.int", "x=0, /", python_number(Type::integer)},
     {"builtins.bool", "x=False, /",
-     [](Value* a) { return a[0].is_number() ? Value(Type::boolean, to_mask(a[0].number, a[0].type)) : bool(a[0]); }},
+     [](Value* a) {
+       return a[0].is_number() ? Value(Type::boolean, to_mask(a[0].number, a[0].type)) : bool(a[0]);
+     }},
     {"numpy.float64", "x=0, /", numpy_number(Type::real)},
     {"numpy.int64 numpy.int32 numpy.intp", "x=0, /", numpy_number(Type::integer)},
     {"numpy.bool", "x=False, /", numpy_number(Type::boolean)},
     {"builtins.round", "number, ndigits=None", round_number},
-    {"numpy.round numpy.around ndarray.round", "a, decimals=0", [](Value* a) { return round_across(a[0], to_index(a[1])); }},
+    {"numpy.round numpy.around ndarray.round", "a, decimals=0",
+     [](Value* a) { return round_across(a[0], to_index(a[1])); }},
     {"builtins.isinstance", "object, types, /", [](Value* a) { return Value(is_instance(a[0], a[1])); }},
     {"numpy.ndarray numpy.integer numpy.floating", "",
      [](Value*) -> Value { fail(ErrorKind::type, "in a model this type serves only in isinstance()"); }},
     {"builtins.callable", "object, /",
      [](Value* a) { return Value(a[0].type == Type::builtin || a[0].type == Type::function); }},
-    {"numpy.isscalar", "element", [](Value* a) { return Value(a[0].is_number() || a[0].type == Type::text); }},
+    {"numpy.isscalar", "element",
+     [](Value* a) { return Value(a[0].is_number() || a[0].type == Type::text); }},
     {"builtins.slice", "start, stop=..., step=None, /",
-     [](Value* a) { return a[1].type == Type::ellipsis ? make_slice({None, a[0]}) : make_slice({a[0], a[1], a[2]}); }},
+     [](Value* a) {
+       return a[1].type == Type::ellipsis ? make_slice({None, a[0]}) : make_slice({a[0], a[1], a[2]});
+     }},
     {"numpy.where", "condition, x=..., y=..., /",
      [](Value* a) { return a[1].type == Type::ellipsis ? builtin("numpy.nonzero")(a[0]) : select(a); }},
 };

@@ -20,8 +20,8 @@ Value operate_python_numbers(Operator op, const Value& a, const Value& b) {
     fail(ErrorKind::zero_division, "division by zero");
   }
   const Real result = compute(op, dtype, a.number, b.number);
-  if (!std::isfinite(result.value()) && (op == Operator::power || type == Type::integer) && std::isfinite(x) &&
-      std::isfinite(y) && raises_on(a.number, b.number)) {
+  if (!std::isfinite(result.value()) && (op == Operator::power || type == Type::integer) &&
+      std::isfinite(x) && std::isfinite(y) && raises_on(a.number, b.number)) {
     if (std::isinf(result.value())) fail(ErrorKind::overflow, "the result of %s is too large", symbol(op));
     fail(ErrorKind::value, "%g ** %g is a complex number, which models do not have", x, y);
   }
@@ -61,7 +61,8 @@ Value compare_sequences(Operator op, const Value& a, const Value& b) {
 
 bool same_entries(const Dict& a, const Dict& b) {
   const Descent descent;
-  return a.entries.size() == b.entries.size() && std::all_of(a.entries.begin(), a.entries.end(), [&](auto& entry) {
+  return a.entries.size() == b.entries.size() &&
+         std::all_of(a.entries.begin(), a.entries.end(), [&](auto& entry) {
            const Value* other = b.find(entry.first);
            return other && same_value(entry.second, *other);
          });
@@ -97,17 +98,20 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
     if (op == Operator::add) return (a.type == Type::list ? make_list : make_tuple)({{"*", a}, {"*", b}});
     if (op >= Operator::less) return compare_sequences(op, a, b);
   }
-  if (is_alike && a.type == Type::dict && op == Operator::bitwise_or) return make_dict({{"**", a}, {"**", b}});
+  if (is_alike && a.type == Type::dict && op == Operator::bitwise_or)
+    return make_dict({{"**", a}, {"**", b}});
   const Value& text = a.type == Type::text ? a : b;
   if (text.type == Type::text && (a.type == Type::array || b.type == Type::array)) {
     fail(ErrorKind::type, "an array of numbers cannot meet the text %s. A Categorical arrives as its codes",
          to_string(text, true).c_str());
   }
   if (op == Operator::equal || op == Operator::not_equal) {
-    const bool same = is_alike && a.type == Type::dict ? same_entries(dict_of(a), dict_of(b)) : is_identical(a, b);
+    const bool same =
+        is_alike && a.type == Type::dict ? same_entries(dict_of(a), dict_of(b)) : is_identical(a, b);
     return same == (op == Operator::equal);
   }
-  fail(ErrorKind::type, "unsupported operand types for %s: '%s' and '%s'", symbol(op), type_name(a), type_name(b));
+  fail(ErrorKind::type, "unsupported operand types for %s: '%s' and '%s'", symbol(op), type_name(a),
+       type_name(b));
 }
 
 Value operate_in_place(Operator op, const Value& a, const Value& b) {
@@ -135,9 +139,13 @@ Value operate_in_place(Operator op, const Value& a, const Value& b) {
 template <Operator op>
 Value arithmetic(const Value& a, const Value& b) {
   const bool is_numpy = a.numpy || b.numpy;
-  if (std::max(a.type, b.type) != Type::real || (op == Operator::divide && !is_numpy)) return operate(op, a, b);
+  if (std::max(a.type, b.type) != Type::real || (op == Operator::divide && !is_numpy))
+    return operate(op, a, b);
   const Real &x = a.number, &y = b.number;
-  const Real z = op == Operator::add ? x + y : op == Operator::subtract ? x - y : op == Operator::multiply ? x * y : x / y;
+  const Real z = op == Operator::add        ? x + y
+                 : op == Operator::subtract ? x - y
+                 : op == Operator::multiply ? x * y
+                                            : x / y;
   return Value(Type::real, z, is_numpy);
 }
 
@@ -167,7 +175,9 @@ bool same_value(const Value& a, const Value& b) {
 }
 
 Value in_order(Operator op, Items operands) { return operate(op, operands.begin()[0], operands.begin()[1]); }
-Value in_place(Operator op, Items operands) { return operate_in_place(op, operands.begin()[0], operands.begin()[1]); }
+Value in_place(Operator op, Items operands) {
+  return operate_in_place(op, operands.begin()[0], operands.begin()[1]);
+}
 
 Value operator+(const Value& a, const Value& b) { return arithmetic<Operator::add>(a, b); }
 Value operator-(const Value& a, const Value& b) { return arithmetic<Operator::subtract>(a, b); }
@@ -216,7 +226,8 @@ Value operator-(const Value& x) {
 
 Value operator~(const Value& x) {
   const Type dtype = x.type == Type::array ? array_of(x).dtype : to_scalar(x).type;
-  if (dtype == Type::real) fail(ErrorKind::type, "~ does not apply to floats. Put the comparison in parentheses");
+  if (dtype == Type::real)
+    fail(ErrorKind::type, "~ does not apply to floats. Put the comparison in parentheses");
   if (x.type == Type::boolean && !x.numpy) {
     fail(ErrorKind::type, "~ makes -1 or -2 of a Python bool. Write `not`, or np.logical_not");
   }

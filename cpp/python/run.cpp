@@ -26,7 +26,8 @@ Value input_array(const std::string& name, Type dtype, const Shape& shape, const
 }
 
 Value data_array(const Input& data, Type dtype) {
-  Value value = input_array(data.name, dtype, data.shape, [&](Index position) { return data.real(position); });
+  Value value =
+      input_array(data.name, dtype, data.shape, [&](Index position) { return data.real(position); });
   value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
   return value;
 }
@@ -117,7 +118,8 @@ Value Run::input(const char* name) {
   Context& context = state_->context;
   if (!context.has_parameter(name)) return from_data(context.data(name));
   const RealArray parameter = context.parameter(name);
-  return input_array(name, Type::real, parameter.shape, [&](Index position) { return parameter.values[position]; });
+  return input_array(name, Type::real, parameter.shape,
+                     [&](Index position) { return parameter.values[position]; });
 }
 
 Value Run::input(const char* name, const Value& placeholder, const Value& fallback) {

@@ -40,7 +40,8 @@ Value asarray(Value* a) {
 
 Value astype(Value* a) {
   if (!a[2]) return asarray(a);
-  return (a[0].is_number() ? array_or_scalar : new_array)(copy_as(as_array(a[0]), to_dtype(a[1], Type::real)));
+  return (a[0].is_number() ? array_or_scalar
+                           : new_array)(copy_as(as_array(a[0]), to_dtype(a[1], Type::real)));
 }
 
 Value arange(Value* a) {
@@ -50,7 +51,8 @@ Value arange(Value* a) {
   if (fixed(step) == 0) fail(ErrorKind::zero_division, "the step of np.arange must not be zero");
   const double first = fixed(start), count = std::ceil((fixed(stop) - first) / fixed(step));
   if (!(count < 0x1p61)) fail(ErrorKind::value, "np.arange cannot give %g elements", count);
-  const Array result(std::max({start.type, stop.type, step.type, Type::integer}), {static_cast<Index>(std::max(count, 0.0))});
+  const Array result(std::max({start.type, stop.type, step.type, Type::integer}),
+                     {static_cast<Index>(std::max(count, 0.0))});
   const double spacing = (first + fixed(step)) - first;  // as NumPy rounds it
   for (Index k = 0; k < result.size(); ++k) result.data[k] = first + static_cast<double>(k) * spacing;
   Value given[] = {new_array(result), a[3]};
@@ -58,9 +60,11 @@ Value arange(Value* a) {
 }
 
 Value eye(Value* a) {
-  const Index rows = to_index(a[0]), columns = a[1].is_none() ? rows : to_index(a[1]), offset = to_index(a[2]);
+  const Index rows = to_index(a[0]), columns = a[1].is_none() ? rows : to_index(a[1]),
+              offset = to_index(a[2]);
   const Array result(to_dtype(a[3], Type::real), {rows, columns});
-  for (Index i = std::max<Index>(0, -offset); i < rows && i + offset < columns; ++i) result.data[i * columns + i + offset] = 1;
+  for (Index i = std::max<Index>(0, -offset); i < rows && i + offset < columns; ++i)
+    result.data[i * columns + i + offset] = 1;
   return new_array(result);
 }
 
@@ -72,10 +76,12 @@ bool is_fortran(const Value& order) {
 Array reshape(const Array& array, const Dims& wanted, const Value& order) {
   Dims shape = wanted, reversed;
   const Index* unknown = std::find(wanted.begin(), wanted.end(), -1);
-  if (unknown != wanted.end() && wanted.product() < 0) shape[unknown - wanted.begin()] = array.size() / -wanted.product();
-  if (shape.product() != array.size() || std::any_of(shape.begin(), shape.end(), [](Index n) { return n < 0; })) {
-    fail(ErrorKind::value, "cannot reshape %s of size %td into the shape %s", name_of(array).c_str(), array.size(),
-         to_string(wanted).c_str());
+  if (unknown != wanted.end() && wanted.product() < 0)
+    shape[unknown - wanted.begin()] = array.size() / -wanted.product();
+  if (shape.product() != array.size() ||
+      std::any_of(shape.begin(), shape.end(), [](Index n) { return n < 0; })) {
+    fail(ErrorKind::value, "cannot reshape %s of size %td into the shape %s", name_of(array).c_str(),
+         array.size(), to_string(wanted).c_str());
   }
   if (!is_fortran(order)) return reshaped(array, shape);
   for (int axis = shape.size() - 1; axis >= 0; --axis) reversed.push_back(shape[axis]);
@@ -100,7 +106,8 @@ Value transpose(const Value& x, const Value& axes) {
 Value concatenate(Value* a) {
   std::vector<Array> parts;
   if (a[0].type == Type::iterator) fail(ErrorKind::type, "the arrays to join must be in a list or a tuple");
-  for (const Value& part : collect(a[0])) parts.push_back(a[1].is_none() ? flattened(as_array(part)) : as_array(part));
+  for (const Value& part : collect(a[0]))
+    parts.push_back(a[1].is_none() ? flattened(as_array(part)) : as_array(part));
   if (parts.empty()) fail(ErrorKind::value, "there must be at least one array to join");
   const Array& first = parts[0];
   if (first.rank() == 0) fail(ErrorKind::value, "single numbers cannot be concatenated. Put each in a list");
@@ -143,7 +150,8 @@ Value item(Value* a) {
   const Value& index = spread_or_given(a[1]);
   if (index.is_number()) return to_list(as_array(new_array(flattened(array))[index]));
   const Array chosen = length(index) == 0 ? array : as_array(a[0][index]);
-  if (chosen.size() != 1) fail(ErrorKind::value, "item() needs one element, not the shape %s", to_string(chosen.shape).c_str());
+  if (chosen.size() != 1)
+    fail(ErrorKind::value, "item() needs one element, not the shape %s", to_string(chosen.shape).c_str());
   return to_list(reshaped(chosen, {}));
 }
 
@@ -167,12 +175,16 @@ Value find_nonzero(Value* a) {
 
 Dims shape_of(const Value& x) {
   if (x.is_number()) return {};
-  return x.type == Type::array ? array_of(x).shape : x.type == Type::sparse ? to_dims(x.attribute("shape")) : as_array(x).shape;
+  return x.type == Type::array    ? array_of(x).shape
+         : x.type == Type::sparse ? to_dims(x.attribute("shape"))
+                                  : as_array(x).shape;
 }
 
 Value dtype_of(Value* a) {
   const Type dtype = as_array(a[0]).dtype;
-  return builtin(dtype == Type::real ? "builtins.float" : dtype == Type::integer ? "builtins.int" : "builtins.bool");
+  return builtin(dtype == Type::real      ? "builtins.float"
+                 : dtype == Type::integer ? "builtins.int"
+                                          : "builtins.bool");
 }
 
 const auto shape = [](Value* a) { return to_tuple(shape_of(a[0])); };
@@ -186,15 +198,21 @@ const Rows rows = {
     {"numpy.ones", "shape, dtype=None", fill_with(1)},
     {"numpy.full", "shape, fill_value, dtype=None",
      [](Value* a) { return filled(to_dims(a[0]), a[1], to_dtype(a[2], as_array(a[1]).dtype)); }},
-    {"numpy.zeros_like numpy.empty_like", "a, dtype=None, *, shape=None", [](Value* a) { return filled_like(a[0], 0, a[1], a[2]); }},
-    {"numpy.ones_like", "a, dtype=None, *, shape=None", [](Value* a) { return filled_like(a[0], 1, a[1], a[2]); }},
-    {"numpy.full_like", "a, fill_value, dtype=None, *, shape=None", [](Value* a) { return filled_like(a[0], a[1], a[2], a[3]); }},
+    {"numpy.zeros_like numpy.empty_like", "a, dtype=None, *, shape=None",
+     [](Value* a) { return filled_like(a[0], 0, a[1], a[2]); }},
+    {"numpy.ones_like", "a, dtype=None, *, shape=None",
+     [](Value* a) { return filled_like(a[0], 1, a[1], a[2]); }},
+    {"numpy.full_like", "a, fill_value, dtype=None, *, shape=None",
+     [](Value* a) { return filled_like(a[0], a[1], a[2], a[3]); }},
     {"numpy.arange", "start, stop=None, step=1, dtype=None", arange},
     {"numpy.eye", "N, M=None, k=0, dtype=None", eye},
     {"numpy.copy ndarray.copy", "a",
-     [](Value* a) { return a[0].is_number() ? a[0] : new_array(copy_as(as_array(a[0]), as_array(a[0]).dtype)); }},
+     [](Value* a) {
+       return a[0].is_number() ? a[0] : new_array(copy_as(as_array(a[0]), as_array(a[0]).dtype));
+     }},
     {"numpy.astype ndarray.astype", "a, dtype, *, copy=True", astype},
-    {"numpy.reshape", "a, /, shape, order='C'", [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(a[1]), a[2])); }},
+    {"numpy.reshape", "a, /, shape, order='C'",
+     [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(a[1]), a[2])); }},
     {"ndarray.reshape", "self, *shape, order='C'",
      [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(spread_or_given(a[1])), a[2])); }},
     {"numpy.ravel ndarray.ravel", "a, order='C'", ravel},
@@ -207,7 +225,8 @@ const Rows rows = {
     {"numpy.nonzero ndarray.nonzero", "a", find_nonzero},
     {"ndarray.tolist", "self, /", [](Value* a) { return to_list(as_array(a[0])); }},
     {"ndarray.item", "self, *index", item},
-    {"ndarray.fill", "self, value, /", [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
+    {"ndarray.fill", "self, value, /",
+     [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
     // A column of a table, and a row of a sparse matrix, are arrays here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
     {"ndarray.toarray", "self, /", itself},

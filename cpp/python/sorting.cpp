@@ -34,14 +34,16 @@ void sort_by_network(std::vector<Real>& x) {
 
 void sort_values(std::vector<Real>& x) {
   if (any_varies(x)) return sort_by_network(x);
-  std::stable_sort(x.begin(), x.end(), [](const Real& a, const Real& b) { return comes_before(a.value(), b.value()); });
+  std::stable_sort(x.begin(), x.end(),
+                   [](const Real& a, const Real& b) { return comes_before(a.value(), b.value()); });
 }
 
 void sort_positions(std::vector<Real>& x) {
   std::vector<std::size_t> order(x.size());
   std::iota(order.begin(), order.end(), 0);
   for (const Real& element : x) fixed_value(element, "ranked by np.argsort");
-  std::stable_sort(order.begin(), order.end(), [&](auto i, auto j) { return comes_before(x[i].value(), x[j].value()); });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](auto i, auto j) { return comes_before(x[i].value(), x[j].value()); });
   for (std::size_t k = 0; k < x.size(); ++k) x[k] = static_cast<double>(order[k]);
 }
 
@@ -71,7 +73,8 @@ Implementation position_of_best(Operator is_better) {
     Array best = along_axis(a[0], a[1], [is_better](std::vector<Real>& x) {
       Real value = x[0], position = 0;
       for (std::size_t k = 1; k < x.size(); ++k) {
-        const Real wins = where(is_nan(value), 0, where(is_nan(x[k]), 1, compute(is_better, Type::real, x[k], value)));
+        const Real wins =
+            where(is_nan(value), 0, where(is_nan(x[k]), 1, compute(is_better, Type::real, x[k], value)));
         value = where(wins, x[k], value);
         position = where(wins, static_cast<double>(k), position);
       }
@@ -79,7 +82,8 @@ Implementation position_of_best(Operator is_better) {
     });
     best.dtype = Type::integer;
     best = axes_last(best, {a[1].is_none() ? 0 : to_index(a[1])});
-    if (best.shape[best.rank() - 1] == 0) fail(ErrorKind::value, "an empty array has no largest or smallest element");
+    if (best.shape[best.rank() - 1] == 0)
+      fail(ErrorKind::value, "an empty array has no largest or smallest element");
     return array_or_scalar(copy_as(array_of(new_array(best)[{Ellipsis, 0}]), Type::integer));
   };
 }
@@ -109,7 +113,8 @@ Value sorted(Value* a) {
   const bool reverses = bool(a[2]);
   const auto varies = [](const Value& x) { return x.is_number() && x.number.depends_on_parameters(); };
   if (a[1].is_none() && std::any_of(items.begin(), items.end(), varies)) {
-    return new_list(collect(new_array(along_axis(new_list(items), 0, sort_values))[make_slice({None, None, reverses ? -1 : 1})]));
+    return new_list(collect(
+        new_array(along_axis(new_list(items), 0, sort_values))[make_slice({None, None, reverses ? -1 : 1})]));
   }
   // A multimap is stable, and is safe with comparisons that are not consistent, as those of NaN are not.
   const auto before = [reverses](const Value& x, const Value& y) { return bool(reverses ? y < x : x < y); };
@@ -122,7 +127,8 @@ Value sorted(Value* a) {
 
 const Rows rows = {
     {"numpy.sort", "a, axis=-1, kind=None, *, stable=None", sort},
-    {"ndarray.sort", "self, axis=-1, kind=None", [](Value* a) { return assign(as_array(a[0]), sort(a)), None; }},
+    {"ndarray.sort", "self, axis=-1, kind=None",
+     [](Value* a) { return assign(as_array(a[0]), sort(a)), None; }},
     {"numpy.argsort ndarray.argsort", "a, axis=-1, kind=None, *, stable=None", argsort},
     {"numpy.argmax ndarray.argmax", "a, axis=None", position_of_best(Operator::greater)},
     {"numpy.argmin ndarray.argmin", "a, axis=None", position_of_best(Operator::less)},

@@ -25,7 +25,9 @@ const SparseMatrix& transpose_of(const Value& x) {
 
 Dims shape_of(const SparseMatrix& a) { return {a.rows, a.columns}; }
 
-Value to_dense(const Value& x) { return x.type == Type::sparse ? new_array(from_matrix(linalg::to_dense(sparse_of(x)))) : x; }
+Value to_dense(const Value& x) {
+  return x.type == Type::sparse ? new_array(from_matrix(linalg::to_dense(sparse_of(x)))) : x;
+}
 
 // `visit` takes the row, the column and the position among the values.
 template <class Visit>
@@ -40,7 +42,8 @@ Value multiply_elements(const Value& sparse, const Value& other, Operator op = O
   if (other.type == Type::sparse) return new_sparse(linalg::multiply_elements(result, sparse_of(other)));
   const Array factors = broadcast_to(as_array(other), shape_of(result));
   for_entries(result, [&](Index i, Index j, Index k) {
-    result.values[k] = compute(op, Type::real, result.values[k], factors.data[i * factors.strides[0] + j * factors.strides[1]]);
+    result.values[k] = compute(op, Type::real, result.values[k],
+                               factors.data[i * factors.strides[0] + j * factors.strides[1]]);
   });
   return new_sparse(std::move(result));
 }
@@ -51,13 +54,16 @@ Value product(const Value& a, const Value& b) {
   const SparseMatrix& sparse = sparse_of(is_left ? a : b);
   const Array dense = as_array(is_left ? b : a);
   const bool is_vector = dense.rank() == 1;
-  if ((!is_vector && dense.rank() != 2) || (is_left ? dense.shape[0] != sparse.columns : dense.shape[dense.rank() - 1] != sparse.rows)) {
+  if ((!is_vector && dense.rank() != 2) ||
+      (is_left ? dense.shape[0] != sparse.columns : dense.shape[dense.rank() - 1] != sparse.rows)) {
     fail(ErrorKind::value, "the shapes %s and %s do not fit in a matrix product",
-         to_string(is_left ? shape_of(sparse) : dense.shape).c_str(), to_string(is_left ? dense.shape : shape_of(sparse)).c_str());
+         to_string(is_left ? shape_of(sparse) : dense.shape).c_str(),
+         to_string(is_left ? dense.shape : shape_of(sparse)).c_str());
   }
   const Dims as_matrix = is_left ? Dims{dense.shape[0], 1} : Dims{1, dense.shape[0]};
   const linalg::Matrix matrix = to_matrix(is_vector ? reshaped(dense, as_matrix) : dense);
-  const Array result = from_matrix(is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse));
+  const Array result =
+      from_matrix(is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse));
   return new_array(is_vector ? flattened(result) : result);
 }
 
@@ -80,11 +86,13 @@ Value from_entries(const Value& rows, const Value& columns, const Value& values,
   }
   const auto extent = [](const Array& positions) { return to_index(new_array(positions).call("max")) + 1; };
   const Dims shape = given_shape.is_none() ? Dims{extent(i), extent(j)} : to_dims(given_shape);
-  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0) fail(ErrorKind::value, "a sparse matrix cannot have the shape %s", to_string(shape).c_str());
+  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0)
+    fail(ErrorKind::value, "a sparse matrix cannot have the shape %s", to_string(shape).c_str());
   std::vector<linalg::Triplet> triplets;
   Array::Walk row(i), column(j);
   for (const Real& value : x) {
-    triplets.push_back({checked_position(i.scalar(row.take()), shape[0]), checked_position(j.scalar(column.take()), shape[1]), value});
+    triplets.push_back({checked_position(i.scalar(row.take()), shape[0]),
+                        checked_position(j.scalar(column.take()), shape[1]), value});
   }
   return new_sparse(linalg::from_triplets(shape[0], shape[1], triplets));
 }
@@ -92,7 +100,8 @@ Value from_entries(const Value& rows, const Value& columns, const Value& values,
 Value construct(Value* a) {
   if (a[0].type != Type::tuple) return new_sparse(as_sparse(a[0]));
   const std::vector<Value>& parts = items_of(a[0]);
-  if (parts.size() != 2) fail(ErrorKind::type, "in a model, give a sparse matrix as (values, (rows, columns))");
+  if (parts.size() != 2)
+    fail(ErrorKind::type, "in a model, give a sparse matrix as (values, (rows, columns))");
   const Value nothing = new_list({});
   if (parts[0].is_number()) return from_entries(nothing, nothing, nothing, a[0]);
   return from_entries(parts[1][0], parts[1][1], parts[0], a[1]);
@@ -102,7 +111,9 @@ Value sum(Value* a) {
   const SparseMatrix& matrix = sparse_of(a[0]);
   const int axis = a[1].is_none() ? -1 : to_axis(to_index(a[1]), 2);
   const Array totals(Type::real, axis < 0 ? Dims{} : Dims{shape_of(matrix)[1 - axis]});
-  for_entries(matrix, [&](Index i, Index j, Index k) { totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k]; });
+  for_entries(matrix, [&](Index i, Index j, Index k) {
+    totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k];
+  });
   return array_or_scalar(totals);
 }
 
@@ -126,7 +137,8 @@ const Rows rows = {
     {"scipy.sparse.csc_array scipy.sparse.csr_array scipy.sparse.coo_array scipy.sparse.csc_matrix "
      "scipy.sparse.csr_matrix scipy.sparse.coo_matrix",
      "arg1, shape=None", construct},
-    {"scipy.sparse.kron", "A, B, format=None", [](Value* a) { return new_sparse(linalg::kronecker(as_sparse(a[0]), as_sparse(a[1]))); }},
+    {"scipy.sparse.kron", "A, B, format=None",
+     [](Value* a) { return new_sparse(linalg::kronecker(as_sparse(a[0]), as_sparse(a[1]))); }},
     {"scipy.sparse.issparse", "x", [](Value* a) { return Value(a[0].type == Type::sparse); }},
     {"internal.sparse_entries", "a", entries},
     {"sparse.shape", nullptr, [](Value* a) { return to_tuple(shape_of(sparse_of(a[0]))); }},
@@ -170,7 +182,8 @@ Value operate_sparse(Operator op, const Value& a, const Value& b) {
          "product, or A.multiply(B) for an elementwise one",
          symbol(op));
   }
-  fail(ErrorKind::type, "%s is not supported between '%s' and '%s'. Use .toarray()", symbol(op), type_name(a), type_name(b));
+  fail(ErrorKind::type, "%s is not supported between '%s' and '%s'. Use .toarray()", symbol(op), type_name(a),
+       type_name(b));
 }
 
 Value get_sparse_elements(const Value& x, const Value* indices, Index count) {

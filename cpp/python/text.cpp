@@ -62,7 +62,8 @@ Value split(Value* a) {
   const std::string_view separator = to_text(a[1]);
   if (separator.empty()) fail(ErrorKind::value, "empty separator");
   std::vector<Value> parts;
-  for (std::size_t end = 0; end != text.npos; text.remove_prefix(end == text.npos ? 0 : end + separator.size())) {
+  for (std::size_t end = 0; end != text.npos;
+       text.remove_prefix(end == text.npos ? 0 : end + separator.size())) {
     end = text.find(separator);
     parts.push_back(operator""_s(text.data(), std::min(end, text.size())));
   }
@@ -71,7 +72,8 @@ Value split(Value* a) {
 
 const Rows rows = {
     {"builtins.str", "object='', /", [](Value* a) { return format_field(a[0], "", false); }},
-    {"str.join", "self, iterable, /", [](Value* a) { return new_text(joined(collect(a[1]), text_of(a[0]), false)); }},
+    {"str.join", "self, iterable, /",
+     [](Value* a) { return new_text(joined(collect(a[1]), text_of(a[0]), false)); }},
     {"str.split", "self, sep", split},
     {"str.lower", "self, /", change_case('A', 'a')},
     {"str.upper", "self, /", change_case('a', 'A')},
@@ -127,7 +129,8 @@ Value format_field(const Value& value, const char* specification, bool quoted) {
   std::string format = specification;
   if (format.empty()) return new_text(to_string(value, quoted));
   if (format.back() == 'd') {
-    if (!is_whole(value)) fail(ErrorKind::value, "the format 'd' needs an integer, not '%s'", type_name(value));
+    if (!is_whole(value))
+      fail(ErrorKind::value, "the format 'd' needs an integer, not '%s'", type_name(value));
     format.replace(format.size() - 1, 1, ".0f");
   }
   return new_text(printed("%" + format, to_scalar(value).number.value()));

@@ -21,7 +21,8 @@ struct Ufunc {
 Value apply(const Ufunc& ufunc, const Value* pair) {
   const Operands operands(pair, 2);
   const Type dtype = operands.common_dtype();
-  return operands.map(ufunc.result_type(dtype), [&](const Real* x) { return ufunc.compute(dtype, x[0], x[1]); });
+  return operands.map(ufunc.result_type(dtype),
+                      [&](const Real* x) { return ufunc.compute(dtype, x[0], x[1]); });
 }
 
 Value outer(const Ufunc& ufunc, const Value* pair) {
@@ -52,7 +53,8 @@ Value apply_at(const Ufunc& ufunc, const Value* a) {
 // The elements, in the type in which they are combined.
 Array to_fold(const Ufunc& ufunc, const Value& x, const Value& requested) {
   const Array array = as_array(x);
-  Type dtype = to_dtype(requested, ufunc.counts_booleans ? std::max(array.dtype, Type::integer) : array.dtype);
+  Type dtype =
+      to_dtype(requested, ufunc.counts_booleans ? std::max(array.dtype, Type::integer) : array.dtype);
   dtype = ufunc.result_type(dtype);
   if (dtype < array.dtype) return copy_as(array, dtype);
   Array view = array;
@@ -60,7 +62,8 @@ Array to_fold(const Ufunc& ufunc, const Value& x, const Value& requested) {
   return view;
 }
 
-Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Value& keeps_dims, const Value& initial) {
+Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Value& keeps_dims,
+             const Value& initial) {
   Dims axes, kept = array.shape;
   for (int k = 0; axis.is_none() && k < array.rank(); ++k) axes.push_back(k);
   if (!axis.is_none() && !(array.rank() == 0 && axis.is_number())) axes = to_dims(axis);
@@ -73,7 +76,8 @@ Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Va
   if (count == 0 && start.is_none()) fail(ErrorKind::value, "an empty array has no %s", ufunc.name.c_str());
   Array::Walk walk(lanes);
   for (Real& total : result) {
-    total = start.is_none() ? walk.take() : convert(to_scalar(start).number, to_scalar(start).type, array.dtype);
+    total =
+        start.is_none() ? walk.take() : convert(to_scalar(start).number, to_scalar(start).type, array.dtype);
     for (Index k = start.is_none(); k < count; ++k) {
       if (k % 1024 == 0) poll_interrupt();
       total = ufunc.compute(array.dtype, total, walk.take());
@@ -96,7 +100,8 @@ Value accumulate(const Ufunc& ufunc, const Value* a) {
 }
 
 // `reduction` and `accumulation` are the names of np.sum, np.cumsum and their like.
-void define_ufunc(const Ufunc& ufunc, const std::string& reduction = "", const std::string& accumulation = "") {
+void define_ufunc(const Ufunc& ufunc, const std::string& reduction = "",
+                  const std::string& accumulation = "") {
   const std::string name = "numpy." + ufunc.name;
   const auto with = [&](Value (*function)(const Ufunc&, const Value*)) {
     return [ufunc, function](Value* a) { return function(ufunc, a); };
@@ -128,7 +133,8 @@ Ufunc of_logic(const char* name, Operator op, bool identity) {
           identity};
 }
 
-Ufunc of_function(const char* name, Real (*function)(const Real&, const Real&), Type lowest, const Value& identity = {}) {
+Ufunc of_function(const char* name, Real (*function)(const Real&, const Real&), Type lowest,
+                  const Value& identity = {}) {
   return {name, [lowest](Type dtype) { return std::max(dtype, lowest); },
           [function](Type, const Real& a, const Real& b) { return function(a, b); }, identity};
 }
@@ -142,21 +148,27 @@ const bool defined = [] {
   define_ufunc(of_operator("add", Operator::add, 0), "numpy.sum ndarray.sum", "numpy.cumsum ndarray.cumsum");
   define_ufunc(of_operator("multiply", Operator::multiply, 1), "numpy.prod ndarray.prod",
                "numpy.cumprod ndarray.cumprod");
-  const std::pair<const char*, Operator> operators[] = {
-      {"subtract", Operator::subtract},   {"divide", Operator::divide},
-      {"floor_divide", Operator::floor_divide}, {"remainder", Operator::remainder},
-      {"power", Operator::power},         {"bitwise_and", Operator::bitwise_and},
-      {"bitwise_or", Operator::bitwise_or}, {"less", Operator::less},
-      {"less_equal", Operator::less_equal}, {"greater", Operator::greater},
-      {"greater_equal", Operator::greater_equal}, {"equal", Operator::equal},
-      {"not_equal", Operator::not_equal}};
+  const std::pair<const char*, Operator> operators[] = {{"subtract", Operator::subtract},
+                                                        {"divide", Operator::divide},
+                                                        {"floor_divide", Operator::floor_divide},
+                                                        {"remainder", Operator::remainder},
+                                                        {"power", Operator::power},
+                                                        {"bitwise_and", Operator::bitwise_and},
+                                                        {"bitwise_or", Operator::bitwise_or},
+                                                        {"less", Operator::less},
+                                                        {"less_equal", Operator::less_equal},
+                                                        {"greater", Operator::greater},
+                                                        {"greater_equal", Operator::greater_equal},
+                                                        {"equal", Operator::equal},
+                                                        {"not_equal", Operator::not_equal}};
   for (const auto& [name, op] : operators) define_ufunc(of_operator(name, op));
   define_ufunc(of_logic("logical_and", Operator::bitwise_and, true), "numpy.all ndarray.all");
   define_ufunc(of_logic("logical_or", Operator::bitwise_or, false), "numpy.any ndarray.any");
   define_ufunc(of_logic("logical_xor", Operator::bitwise_xor, false));
   define_ufunc(of_function("maximum", maximum, Type::boolean), "numpy.max numpy.amax ndarray.max");
   define_ufunc(of_function("minimum", minimum, Type::boolean), "numpy.min numpy.amin ndarray.min");
-  define_ufunc(of_function("logaddexp", stats::logspace_add, Type::real, -std::numeric_limits<double>::infinity()));
+  define_ufunc(
+      of_function("logaddexp", stats::logspace_add, Type::real, -std::numeric_limits<double>::infinity()));
   define_ufunc(of_function("arctan2", ad::atan2, Type::real));
   define_ufunc(of_function("float_power", ad::pow, Type::real));
   define_ufunc(of_function("fmod", truncated_remainder, Type::integer));

@@ -55,7 +55,8 @@ Value::operator bool() const {
       return false;
     case Type::array:
       if (array_of(*this).size() == 1) return bool(array_of(*this).scalar(*array_of(*this).data));
-      fail(ErrorKind::value, "the truth value of an array of shape %s is ambiguous. Use .any(), .all() or np.where",
+      fail(ErrorKind::value,
+           "the truth value of an array of shape %s is ambiguous. Use .any(), .all() or np.where",
            to_string(array_of(*this).shape).c_str());
     case Type::sparse:
     case Type::unbound:
@@ -72,9 +73,9 @@ Value::operator bool() const {
 }
 
 const char* type_name(const Value& x) {
-  static const char* const names[] = {"bool",  "int",      "float", "NoneType", "ellipsis", "str",
-                                      "range", "slice",    "function", "",      "tuple",    "list",
-                                      "dict",  "iterator", "function", "cell",  "ndarray",  "sparse matrix"};
+  static const char* const names[] = {
+      "bool", "int",   "float", "NoneType", "ellipsis", "str",      "range", "slice",   "function",
+      "",     "tuple", "list",  "dict",     "iterator", "function", "cell",  "ndarray", "sparse matrix"};
   if (x.type == Type::unbound) {
     // Data that could not be read are unbound too, and hold the reason.
     if (x.characters.size > 0) fail(ErrorKind::type, "%s", x.characters.data);
@@ -105,7 +106,8 @@ Value make_slice(Items bounds) {
   const auto bound = [](const Value& x) { return x.is_none() ? open_bound : to_index(x); };
   const Value* given = bounds.begin();
   Value value(Type::slice);
-  value.steps = {bound(given[0]), bound(given[1]), bounds.size() < 3 || given[2].is_none() ? 1 : to_index(given[2])};
+  value.steps = {bound(given[0]), bound(given[1]),
+                 bounds.size() < 3 || given[2].is_none() ? 1 : to_index(given[2])};
   return value;
 }
 
@@ -164,7 +166,8 @@ Index length(const Value& x) {
     return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
   }
   const std::string from = x.is_number() ? label(x) : "";
-  fail(ErrorKind::type, "%s of type '%s' has no length", from.empty() ? "an object" : from.c_str(), type_name(x));
+  fail(ErrorKind::type, "%s of type '%s' has no length", from.empty() ? "an object" : from.c_str(),
+       type_name(x));
 }
 
 Descent::Descent() : depth_(current_run().depth) {

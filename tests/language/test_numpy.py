@@ -240,7 +240,10 @@ FAILING = lines("""
 
 @pytest.fixture(scope="module")
 def snippets(tmp_path_factory):
-    return Snippets(tmp_path_factory.mktemp("numpy"), OPERATORS + INDEXING + SHAPES + FUNCTIONS + ALGEBRA + WRITING + FAILING)
+    return Snippets(
+        tmp_path_factory.mktemp("numpy"),
+        OPERATORS + INDEXING + SHAPES + FUNCTIONS + ALGEBRA + WRITING + FAILING,
+    )
 
 
 @pytest.mark.parametrize("snippet", OPERATORS + INDEXING + SHAPES + FUNCTIONS + ALGEBRA + WRITING)

@@ -19,7 +19,9 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType,
     kept = [p for p in signature.parameters.values() if p.name != "seed"]
 
     def call(without: str = "") -> str:
-        passed = [p.name if p.kind is p.POSITIONAL_ONLY else f"{p.name}={p.name}" for p in kept if p.name != without]
+        passed = [
+            p.name if p.kind is p.POSITIONAL_ONLY else f"{p.name}={p.name}" for p in kept if p.name != without
+        ]
         return f"function({', '.join(passed)})"
 
     body = f"return {call()}"
@@ -49,8 +51,12 @@ def of_record(kind: type) -> tuple[FunctionType, Source]:
     return _define(kind.__name__, parameters, body, _make=table.prebuilt("internal.named_tuple"))
 
 
-def _define(name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any) -> tuple[FunctionType, Source]:
-    plain = [p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None) for p in parameters]
+def _define(
+    name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any
+) -> tuple[FunctionType, Source]:
+    plain = [
+        p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else None) for p in parameters
+    ]
     text = f"def adapter{inspect.Signature(plain)}:\n    {body}"
     exec(text, outside)
     function, node = outside["adapter"], ast.parse(text).body[0]

@@ -44,7 +44,9 @@ class Calls(Expressions):
             str(self.index(part)) if k == index_position and not _spreads(node) else self.items([part])[0]
             for k, part in enumerate(node.args)
         ]
-        return given + [braces([quoted(key.arg or "**"), self.expression(key.value)]) for key in node.keywords]
+        return given + [
+            braces([quoted(key.arg or "**"), self.expression(key.value)]) for key in node.keywords
+        ]
 
     def _method(self, node: ast.Call, owner: ast.expr, name: str) -> Expression:
         rows = [row for row in table.members().get(name, ()) if not row.is_attribute]
@@ -71,7 +73,11 @@ class Calls(Expressions):
         flags = {"log": (call.log, False), "lower_tail": (call.lower_tail, True), "n": (call.n, None)}
         options = {name: given for name, (given, default) in flags.items() if given is not default}
         passed = [part for part in (*call.arguments, *options.values()) if isinstance(part, ast.expr)]
-        calling = [part for part in written if any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(part))]
+        calling = [
+            part
+            for part in written
+            if any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(part))
+        ]
         if calling and [part for part in passed if not isinstance(part, ast.Constant)] != [
             part for part in written if not isinstance(part, ast.Constant)
         ]:
@@ -81,7 +87,9 @@ class Calls(Expressions):
             (call.entry, row.kind), call.entry, lambda: f"catalogued({quoted(call.entry)}, Role::{row.kind})"
         )
         arguments = [str(self._bound(part)) for part in call.arguments]
-        return _applied(entry, arguments + [braces([quoted(name), self._bound(part)]) for name, part in options.items()])
+        return _applied(
+            entry, arguments + [braces([quoted(name), self._bound(part)]) for name, part in options.items()]
+        )
 
     def _bound(self, part: Any) -> Expression:
         return self.expression(part) if isinstance(part, ast.expr) else literal(part)
@@ -93,7 +101,9 @@ def _applied(function: Expression, arguments: list[str]) -> Expression:
 
 
 def _spreads(node: ast.Call) -> bool:
-    return any(isinstance(part, ast.Starred) for part in node.args) or any(not key.arg for key in node.keywords)
+    return any(isinstance(part, ast.Starred) for part in node.args) or any(
+        not key.arg for key in node.keywords
+    )
 
 
 def _check(rows: list[table.Row], node: ast.Call, spelling: str, *owner: ast.expr) -> None:
@@ -107,4 +117,6 @@ def _check(rows: list[table.Row], node: ast.Call, spelling: str, *owner: ast.exp
         except TypeError as error:
             problem = error
     shown = list(rows[-1].signature.parameters.values())[len(owner) :]
-    raise Refusal(f"{spelling}(): {problem}. In a model it is {spelling}{row.signature.replace(parameters=shown)}")
+    raise Refusal(
+        f"{spelling}(): {problem}. In a model it is {spelling}{row.signature.replace(parameters=shown)}"
+    )

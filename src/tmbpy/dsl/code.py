@@ -101,7 +101,9 @@ class Names:
         return self._given[name]
 
     def fresh(self, wish: str) -> str:
-        spelt = "".join(c if c.isascii() else f"_{unicodedata.name(c, 'u').split()[-1].lower()}_" for c in wish)
+        spelt = "".join(
+            c if c.isascii() else f"_{unicodedata.name(c, 'u').split()[-1].lower()}_" for c in wish
+        )
         name = stem = re.sub("[^A-Za-z0-9]+", "_", spelt).strip("_")
         if not name[:1].isalpha():
             name = stem = f"unnamed{name}"

@@ -41,7 +41,11 @@ def rewrite(node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> ast.expr:
 
 
 def _generate(
-    iterable: ast.expr, clause: ast.comprehension, rest: list[ast.comprehension], result: ast.expr, outer: list[str]
+    iterable: ast.expr,
+    clause: ast.comprehension,
+    rest: list[ast.comprehension],
+    result: ast.expr,
+    outer: list[str],
 ) -> Generate:
     body: list[ast.stmt] = [ast.Nonlocal(outer), ast.Assign([clause.target], ast.Name(ITEM, ast.Load()))]
     body += [ast.If(ast.UnaryOp(ast.Not(), test), [ast.Return(Skip())], []) for test in clause.ifs]
@@ -52,5 +56,7 @@ def _generate(
 def _node(iterable: ast.expr, body: list[Any], is_nested: bool) -> Generate:
     node = Generate()
     node.iterable, node.is_nested = iterable, is_nested
-    node.function = ast.FunctionDef(ITEM, ast.arguments([], [ast.arg(ITEM)], None, [], [], None, []), body, [])
+    node.function = ast.FunctionDef(
+        ITEM, ast.arguments([], [ast.arg(ITEM)], None, [], [], None, []), body, []
+    )
     return node

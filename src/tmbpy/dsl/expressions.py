@@ -63,7 +63,11 @@ class Expressions(Frame):
 
     def known(self, item: Any, node: ast.expr) -> Expression:
         spelling = ast.unparse(node)
-        if isinstance(node, ast.Attribute) and type(item) is float and any(self.resolve(node.value) is module for module in (np, math)):
+        if (
+            isinstance(node, ast.Attribute)
+            and type(item) is float
+            and any(self.resolve(node.value) is module for module in (np, math))
+        ):
             return literal(item)  # such as np.pi
         return self.unit.value(item, spelling)
 
@@ -108,7 +112,9 @@ class Expressions(Frame):
                 return Expression(f"make_list({braces(self.items(items))})")
             case ast.Dict(keys=keys, values=values):
                 entries = [
-                    f"{self.expression(key)}, {self.expression(value)}" if key else f'{{"**", {self.expression(value)}}}'
+                    f"{self.expression(key)}, {self.expression(value)}"
+                    if key
+                    else f'{{"**", {self.expression(value)}}}'
                     for key, value in zip(keys, values, strict=True)
                 ]
                 return Expression(f"make_dict({braces(entries)})")
@@ -135,7 +141,9 @@ class Expressions(Frame):
 
     def items(self, nodes: Sequence[ast.expr]) -> list[str]:
         return [
-            f'{{"*", {self.expression(node.value)}}}' if isinstance(node, ast.Starred) else str(self.expression(node))
+            f'{{"*", {self.expression(node.value)}}}'
+            if isinstance(node, ast.Starred)
+            else str(self.expression(node))
             for node in nodes
         ]
 
@@ -152,13 +160,17 @@ class Expressions(Frame):
             case ast.Compare():
                 op, parts = ast.And(), self._comparisons(node)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return Expression(f"!{self.condition(operand).within(Binding.ATOM)}", Binding.UNARY, is_native=True)
+                return Expression(
+                    f"!{self.condition(operand).within(Binding.ATOM)}", Binding.UNARY, is_native=True
+                )
             case _:
                 return self.expression(node)
         if len(parts) == 1:
             return parts[0]
         joint = " && " if isinstance(op, ast.And) else " || "
-        return Expression(joint.join(part.within(Binding.SUM) for part in parts), Binding.LOOSE, is_native=True)
+        return Expression(
+            joint.join(part.within(Binding.SUM) for part in parts), Binding.LOOSE, is_native=True
+        )
 
     def binary(self, op: ast.AST, left: ast.expr, right: ast.expr) -> Expression:
         name, symbol, binding = OPERATORS[type(op)]
@@ -205,7 +217,9 @@ class Expressions(Frame):
     def _subscript(self, owner: ast.expr, index: ast.expr) -> Expression:
         found = self.resolve(owner)
         if found is np.r_ or found is np.c_:
-            join = self.unit.value(table.row("internal.r_" if found is np.r_ else "numpy.column_stack"), "join")
+            join = self.unit.value(
+                table.row("internal.r_" if found is np.r_ else "numpy.column_stack"), "join"
+            )
             parts = map(_as_range, index.elts if isinstance(index, ast.Tuple) else [index])
             return Expression(f"{join}(make_list({braces(self.items(list(parts)))}))")
         before = self.effects
@@ -229,7 +243,9 @@ class Expressions(Frame):
         if not re.fullmatch(r"(\+?\d{0,2}(d|(\.\d\d?)?[efg]))?", specification):
             raise Refusal(f"the format :{specification} is not supported. Use one such as :02d or :.3f")
         is_quoted = literal(node.conversion == ord("r"))
-        return Expression(f"format_field({self.expression(node.value)}, {quoted(specification)}, {is_quoted})")
+        return Expression(
+            f"format_field({self.expression(node.value)}, {quoted(specification)}, {is_quoted})"
+        )
 
 
 def _assigns(node: ast.expr) -> bool:

@@ -48,7 +48,9 @@ class Frame:
         given = scopes.parameters(node)
         for name in self.locals:
             initial = f"scope.argument({given.index(name)})" if name in given else f"unbound({quoted(name)})"
-            self.function.variables.append(Variable(unit.names.of_variable(name), initial, name in self.shared))
+            self.function.variables.append(
+                Variable(unit.names.of_variable(name), initial, name in self.shared)
+            )
 
     def lower(self) -> None:
         """Fills in the function's body."""

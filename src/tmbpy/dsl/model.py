@@ -78,10 +78,14 @@ def load_model(path: Path) -> Callable[..., Any]:
     finally:
         sys.path.remove(str(path.parent))
         sys.modules.pop(module.__name__, None)
-    found = {item: name for name, item in vars(module).items() if inspect.isfunction(item) and hasattr(item, "cpp")}
+    found = {
+        item: name for name, item in vars(module).items() if inspect.isfunction(item) and hasattr(item, "cpp")
+    }
     own = [item for item in found if item.__module__ == module.__name__]
     models = [item for item in found if found[item] == path.stem] or own or list(found)
     if len(models) != 1:
         names = ", ".join(found[item] for item in models) or "none"
-        raise model_error(ValueError, f"{path} must hold one function marked @tmbpy.model, but it holds {names}")
+        raise model_error(
+            ValueError, f"{path} must hold one function marked @tmbpy.model, but it holds {names}"
+        )
     return models[0]

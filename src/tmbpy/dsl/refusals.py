@@ -61,8 +61,14 @@ def of_member(name: str, is_called: bool) -> Refusal:
     if name in table.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
     close = difflib.get_close_matches(name, table.members(), n=1, cutoff=0.75)
-    advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays, and tables as dicts. {ELSEWHERE}"
-    return Refusal(f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}")
+    advice = (
+        f"Is `.{close[0]}` meant?"
+        if close
+        else f"Data arrive as NumPy arrays, and tables as dicts. {ELSEWHERE}"
+    )
+    return Refusal(
+        f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
+    )
 
 
 def home(item: object) -> str:
@@ -77,4 +83,14 @@ def is_library(item: object) -> bool:
     if root in sys.stdlib_module_names:  # unless the user's own module shadows one
         file = getattr(sys.modules.get(root), "__file__", None)
         return file is None or file.startswith(sys.base_prefix)
-    return root in ("numpy", "scipy", "pandas", "polars", "matplotlib", "jax", "torch", "sklearn", "statsmodels")
+    return root in (
+        "numpy",
+        "scipy",
+        "pandas",
+        "polars",
+        "matplotlib",
+        "jax",
+        "torch",
+        "sklearn",
+        "statsmodels",
+    )

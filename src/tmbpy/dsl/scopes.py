@@ -11,7 +11,9 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 def parameters(node: Definition) -> list[str]:
     """In the order of the signature."""
     given = node.args
-    return [p.arg for p in (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg) if p]
+    return [
+        p.arg for p in (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg) if p
+    ]
 
 
 def defaults(node: Definition) -> list[ast.expr]:
@@ -72,7 +74,11 @@ def local_names(node: Definition) -> list[str]:
     outer: set[str] = set()
     for part in _nodes(body_of(node)):
         match part:
-            case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.FunctionDef(name=name) | ast.MatchAs(name=str(name)):
+            case (
+                ast.Name(id=name, ctx=ast.Store() | ast.Del())
+                | ast.FunctionDef(name=name)
+                | ast.MatchAs(name=str(name))
+            ):
                 names[name] = None
             case ast.Nonlocal(names=declared):
                 outer.update(declared)

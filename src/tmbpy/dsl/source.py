@@ -100,7 +100,10 @@ def _find_node(statement: ast.stmt, code: CodeType) -> Definition | None:
     ]
     found: Definition | None = None
     for node in ast.walk(statement):
-        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno):
+        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (
+            code.co_name,
+            code.co_firstlineno,
+        ):
             return node
         if isinstance(node, ast.Lambda) and ("<lambda>", node.lineno) == (code.co_name, code.co_firstlineno):
             first = (node.body.lineno, node.body.col_offset)

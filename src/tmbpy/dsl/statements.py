@@ -8,7 +8,19 @@ import numpy as np
 
 from tmbpy.dsl import refusals, scopes
 from tmbpy.dsl.calls import Calls
-from tmbpy.dsl.code import Binding, Branch, Do, Each, Expression, Repeat, SourceLine, Statement, comment, literal, quoted
+from tmbpy.dsl.code import (
+    Binding,
+    Branch,
+    Do,
+    Each,
+    Expression,
+    Repeat,
+    SourceLine,
+    Statement,
+    comment,
+    literal,
+    quoted,
+)
 from tmbpy.dsl.expressions import OPERATORS, Lowered
 from tmbpy.dsl.refusals import Refusal
 
@@ -72,7 +84,10 @@ class Statements(Calls):
                     self.emit(f"(void){code.as_owner()}" if code.text.startswith("Value(") else str(code))
             case ast.Return(value=value):
                 self.emit(f"return {self.expression(value) if value else 'None'}")
-            case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
+            case (
+                ast.Assign(targets=[target], value=value)
+                | ast.AnnAssign(target=target, value=ast.expr() as value)
+            ):
                 self._assign(target, self.expression(value))
             case ast.Assign(targets=targets, value=value):
                 held = self.stored(self.expression(value), "assigned")
@@ -84,7 +99,9 @@ class Statements(Calls):
                 for target in targets:
                     self._delete(target)
             case ast.If(test=test, body=body, orelse=otherwise):
-                self.emit(Branch(str(self.condition(test)), self._statements(body), self._statements(otherwise)))
+                self.emit(
+                    Branch(str(self.condition(test)), self._statements(body), self._statements(otherwise))
+                )
             case ast.Match(subject=subject, cases=cases):
                 self._match(Lowered(self.stored(self.expression(subject), "subject"), node), cases)
             case ast.For():
@@ -109,7 +126,9 @@ class Statements(Calls):
             case ast.With(items=items, body=body):
                 for item in items:
                     manager = item.context_expr
-                    if item.optional_vars or not any(self.resolve(getattr(manager, "func", manager)) is known for known in HARMLESS):
+                    if item.optional_vars or not any(
+                        self.resolve(getattr(manager, "func", manager)) is known for known in HARMLESS
+                    ):
                         raise Refusal("`with` is supported only for np.errstate")
                 self.block += self._statements(body)
             case ast.Import() | ast.ImportFrom():
@@ -130,7 +149,9 @@ class Statements(Calls):
                 starred = [f", {k}" for k, part in enumerate(parts) if isinstance(part, ast.Starred)]
                 items = self.stored(Expression(f"unpack({value}, {len(parts)}{''.join(starred)})"), "items")
                 for k, part in enumerate(parts):
-                    self._assign(part.value if isinstance(part, ast.Starred) else part, Expression(f"{items}[{k}]"))
+                    self._assign(
+                        part.value if isinstance(part, ast.Starred) else part, Expression(f"{items}[{k}]")
+                    )
             case _:
                 raise refusals.of_syntax(target)
 
@@ -143,15 +164,23 @@ class Statements(Calls):
         is_short = name in ("add", "subtract", "multiply", "divide")
         if isinstance(target, ast.Name):
             place = current = str(variable := self.variable(target.id))
-            is_short &= self.effects == before or (variable.is_inert and f"Value({place} = " not in value.text)
+            is_short &= self.effects == before or (
+                variable.is_inert and f"Value({place} = " not in value.text
+            )
         else:
             owner, index = self.expression(target.value), self.indices(target.slice)
             is_short &= self.effects == before
             if not is_short:
                 owner = self.stored(owner, "container")
-                index = str(self.stored(Expression(f"make_tuple({index})" if index[0] == "{" else index), "index"))
+                index = str(
+                    self.stored(Expression(f"make_tuple({index})" if index[0] == "{" else index), "index")
+                )
             place, current = f"{owner.as_owner()}.at({index})", f"{owner}[{index}]"
-        self.emit(f"{place} {symbol}= {value}" if is_short else f"{place} = in_place(Operator::{name}, {{{current}, {value}}})")
+        self.emit(
+            f"{place} {symbol}= {value}"
+            if is_short
+            else f"{place} = in_place(Operator::{name}, {{{current}, {value}}})"
+        )
 
     def _delete(self, target: ast.expr) -> None:
         match target:
@@ -166,7 +195,9 @@ class Statements(Calls):
         outer, self._broke = self._broke, self.stored(literal(False), "broke") if node.orelse else None
         if isinstance(node, ast.For):
             iterable = self.expression(node.iter)
-            item = self.variable(node.target.id) if isinstance(node.target, ast.Name) else self.temporary("item")
+            item = (
+                self.variable(node.target.id) if isinstance(node.target, ast.Name) else self.temporary("item")
+            )
         with self.nested_block() as body:
             if isinstance(node, ast.While):
                 self._mark(node)
@@ -197,9 +228,13 @@ class Statements(Calls):
             case ast.MatchSingleton(value=single):
                 return self.binary(ast.Is(), subject, Lowered(literal(single), subject))
             case ast.MatchOr(patterns=choices):
-                return Expression(" || ".join(str(self._pattern(subject, choice)) for choice in choices), Binding.LOOSE)
+                return Expression(
+                    " || ".join(str(self._pattern(subject, choice)) for choice in choices), Binding.LOOSE
+                )
             case ast.MatchAs(pattern=None, name=name):
-                return Expression(f"({self.variable(name)} = {self.expression(subject)}, true)" if name else "true")
+                return Expression(
+                    f"({self.variable(name)} = {self.expression(subject)}, true)" if name else "true"
+                )
         raise Refusal("`case` is supported only with constants, | and _. Use `if` for other patterns")
 
     def _raise(self, kind: object, message: ast.expr | None, otherwise: str) -> Do:
@@ -223,4 +258,6 @@ class Statements(Calls):
             raise Refusal(str(error)) from None
         for name, item in imported.items():
             if name in self.variables or self.outside.maps[0].setdefault(name, item) is not item:
-                raise Refusal(f"'{name}' is imported here and has another meaning too. Import it under a new name")
+                raise Refusal(
+                    f"'{name}' is imported here and has another meaning too. Import it under a new name"
+                )

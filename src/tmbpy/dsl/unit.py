@@ -52,7 +52,9 @@ class Unit:
         except Refusal as refusal:
             raise UnsupportedError(f"{self.name}: {refusal}") from None
         except RecursionError:
-            raise UnsupportedError(f"{self.name} is nested too deeply. Split its longest expression.") from None
+            raise UnsupportedError(
+                f"{self.name} is nested too deeply. Split its longest expression."
+            ) from None
 
     def _translate(self, model: Callable[..., Any]) -> None:
         if refusals.is_library(model) and not isinstance(model, partial):
@@ -126,7 +128,9 @@ class Unit:
         if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
             return self._constant(item, spelling)
         if isinstance(item, range | slice):
-            return f"{self.value(type(item), type(item).__name__)}({each([item.start, item.stop, item.step])})"
+            return (
+                f"{self.value(type(item), type(item).__name__)}({each([item.start, item.stop, item.step])})"
+            )
         if isinstance(item, Mapping):
             return f"make_dict({each(part for pair in item.items() for part in pair)})"
         if fields := _fields(item):
@@ -136,7 +140,11 @@ class Unit:
         if not isinstance(item, list | tuple):
             raise refusals.of_object(item, spelling)
         maker = "make_list" if isinstance(item, list) else "make_tuple"
-        if len(item) > LONGEST_WRITTEN_LIST and {type(part) for part in item} in ({int}, {float}, {np.float64}):
+        if len(item) > LONGEST_WRITTEN_LIST and {type(part) for part in item} in (
+            {int},
+            {float},
+            {np.float64},
+        ):
             return f'{maker}({{{{"*", {self._constant(item, spelling)}.call("tolist")}}}})'
         return f"{maker}({each(item)})"
 
@@ -199,7 +207,9 @@ class Unit:
             lowering.function.comment = comment(f"{function.__name__}: {place}")
             defaults = [
                 self._item(p.default, p.name)
-                for p in inspect.signature(item if isinstance(item, MethodType) else function, follow_wrapped=False).parameters.values()
+                for p in inspect.signature(
+                    item if isinstance(item, MethodType) else function, follow_wrapped=False
+                ).parameters.values()
                 if p.default is not p.empty
             ]
             heading = lowering.heading(function.__name__)

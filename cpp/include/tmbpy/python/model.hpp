@@ -47,8 +47,8 @@ struct Heading {
 TMBPY_API Value make_function(const Heading& heading, Items defaults, const Body& body,
                               const Value& cells = None);
 
-// The lazy iterator over one `for` of a comprehension. The body takes an item, and gives an iterable of results
-// if `nested`, and otherwise one result. To give none, it returns skip().
+// The lazy iterator over one `for` of a comprehension. The body takes an item, and gives an iterable of
+// results if `nested`, and otherwise one result. To give none, it returns skip().
 TMBPY_API Value generate(const Value& iterable, const Body& body, const Value& cells, const char* file,
                          bool nested);
 TMBPY_API Value skip();
@@ -56,8 +56,8 @@ TMBPY_API Value skip();
 // A function of the runtime's table, such as numpy.exp.
 TMBPY_API Value builtin(const char* name);
 
-// An entry of the catalogue of distributions and special functions. It takes the entry's arguments by position,
-// and log, lower_tail and n by keyword.
+// An entry of the catalogue of distributions and special functions. It takes the entry's arguments by
+// position, and log, lower_tail and n by keyword.
 enum class Role { density, mass, cumulative, quantile, sampler, special };
 TMBPY_API Value catalogued(const char* entry, Role role);
 
@@ -65,8 +65,8 @@ TMBPY_API Value catalogued(const char* entry, Role role);
 
 struct RunState;
 
-// One run of a model, which derives from it and holds its helpers and constants as members. Whatever the model
-// has made is freed when the run ends, cycles included.
+// One run of a model, which derives from it and holds its helpers and constants as members. Whatever the
+// model has made is freed when the run ends, cycles included.
 class Run {
  public:
   TMBPY_API explicit Run(Context& context);

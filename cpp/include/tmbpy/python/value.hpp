@@ -1,7 +1,7 @@
 // A Python value, as translated models hold it.
 //
-// Its type is known only when the model runs, and every operation is prebuilt. So a model compiles against these
-// declarations alone, and one library serves data of any kind.
+// Its type is known only when the model runs, and every operation is prebuilt. So a model compiles against
+// these declarations alone, and one library serves data of any kind.
 #pragma once
 
 #include <initializer_list>

@@ -132,7 +132,9 @@ def dstack(tup: Any) -> Any:
 def block(arrays: Any) -> Any:
     if not isinstance(arrays[0], list):
         return np.hstack(arrays)
-    return np.concatenate([np.concatenate([np.atleast_2d(a) for a in row], axis=-1) for row in arrays], axis=-2)
+    return np.concatenate(
+        [np.concatenate([np.atleast_2d(a) for a in row], axis=-1) for row in arrays], axis=-2
+    )
 
 
 @provides("internal.r_")
@@ -186,7 +188,9 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         if n % cuts:
             raise ValueError("the array does not split into equal parts")
         cuts = np.arange(1, cuts) * (n // cuts)
-    return [ary[along(ary, axis, slice(start, stop))] for start, stop in zip([0, *cuts], [*cuts, n], strict=True)]
+    return [
+        ary[along(ary, axis, slice(start, stop))] for start, stop in zip([0, *cuts], [*cuts, n], strict=True)
+    ]
 
 
 @provides("numpy.tile")
@@ -203,7 +207,9 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     counts = np.broadcast_to(repeats, np.size(a, axis))
     if (counts < 0).any():
         raise ValueError("repeats may not contain negative values")
-    return a[along(a, axis, np.searchsorted(counts.cumsum(), np.arange(len(np.zeros(counts.sum()))), "right"))]
+    return a[
+        along(a, axis, np.searchsorted(counts.cumsum(), np.arange(len(np.zeros(counts.sum()))), "right"))
+    ]
 
 
 @provides("numpy.flip")
@@ -241,7 +247,10 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     for axis, (before, after) in enumerate(np.broadcast_to(pad_width, (a.ndim, 2))):
         n = a.shape[axis]
         if mode == "constant":
-            ends = [np.full((*a.shape[:axis], width, *a.shape[axis + 1 :]), fill, a.dtype) for width, fill in zip((before, after), fills[axis], strict=True)]
+            ends = [
+                np.full((*a.shape[:axis], width, *a.shape[axis + 1 :]), fill, a.dtype)
+                for width, fill in zip((before, after), fills[axis], strict=True)
+            ]
             a = np.concatenate((ends[0], a, ends[1]), axis)
         else:
             places = np.arange(-before, n + after)
@@ -252,13 +261,17 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
 @provides("numpy.ix_")
 def ix_(*args: Any) -> Any:
     picks = [np.nonzero(a)[0] if np.asarray(a).dtype == bool else a for a in args]
-    return tuple([np.reshape(a, [-1 if k == axis else 1 for k in range(len(args))]) for axis, a in enumerate(picks)])
+    return tuple(
+        [np.reshape(a, [-1 if k == axis else 1 for k in range(len(args))]) for axis, a in enumerate(picks)]
+    )
 
 
 @provides("numpy.meshgrid")
 def meshgrid(*xi: Any, indexing: Any = "xy") -> Any:
     grids = np.broadcast_arrays(*np.ix_(*[np.ravel(x) for x in xi]))
-    return tuple([(grid.swapaxes(0, 1) if indexing == "xy" and len(xi) > 1 else grid).copy() for grid in grids])
+    return tuple(
+        [(grid.swapaxes(0, 1) if indexing == "xy" and len(xi) > 1 else grid).copy() for grid in grids]
+    )
 
 
 @provides("numpy.indices")

@@ -52,7 +52,10 @@ def kron(a: Any, b: Any) -> Any:
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     left, right = (range(a.ndim - axes, a.ndim), range(axes)) if np.isscalar(axes) else axes
-    left, right = [positive_axis(k, a.ndim) for k in np.ravel(left)], [positive_axis(k, b.ndim) for k in np.ravel(right)]
+    left, right = (
+        [positive_axis(k, a.ndim) for k in np.ravel(left)],
+        [positive_axis(k, b.ndim) for k in np.ravel(right)],
+    )
     a = a.transpose([k for k in range(a.ndim) if k not in left] + left)
     b = b.transpose(right + [k for k in range(b.ndim) if k not in right])
     kept, summed = a.shape[: a.ndim - len(left)], a.shape[a.ndim - len(left) :]
@@ -238,7 +241,9 @@ def solve_discrete_lyapunov(a: Any, q: Any) -> Any:
 @provides("scipy.linalg.toeplitz")
 def toeplitz(c: Any, r: Any = None) -> Any:
     r = c if r is None else r
-    return np.concatenate((np.asarray(r)[:0:-1], c))[np.subtract.outer(np.arange(len(c)), np.arange(len(r))) + len(r) - 1]
+    return np.concatenate((np.asarray(r)[:0:-1], c))[
+        np.subtract.outer(np.arange(len(c)), np.arange(len(r))) + len(r) - 1
+    ]
 
 
 @provides("scipy.linalg.block_diag")

@@ -79,7 +79,11 @@ def comb(n: Any, k: Any, /) -> Any:
     ways = float(k <= n)
     for i in range(min(k, n - k)):
         # Whole numbers stay whole in this order, and a common factor of i + 1 keeps them small.
-        ways = ways // (i + 1) * (n - i) + ways % (i + 1) * (n - i) / (i + 1) if ways < 2**53 else ways / (i + 1) * (n - i)
+        ways = (
+            ways // (i + 1) * (n - i) + ways % (i + 1) * (n - i) / (i + 1)
+            if ways < 2**53
+            else ways / (i + 1) * (n - i)
+        )
     return int(ways)
 
 

@@ -11,7 +11,9 @@ from tmbpy.dsl.table import prebuilt, provides
 named_tuple = prebuilt("internal.named_tuple")
 
 
-def family(name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False) -> None:
+def family(
+    name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False
+) -> None:
     """`read` takes SciPy's arguments, and gives loc, scale and what the three functions take after the variable."""
 
     def logpdf(x: Any, *args: Any, **kwds: Any) -> Any:
@@ -27,13 +29,17 @@ def family(name: str, read: Any, density: Any, cumulative: Any = None, quantile:
         def tail(x: Any, *args: Any, **kwds: Any) -> Any:
             loc, scale, *shapes = read(*args, **kwds)
             z = np.subtract(x, loc) / np.where(np.greater(scale, 0), scale, np.nan)
-            return cumulative(*np.broadcast_arrays(np.floor(z) if counts else z, *shapes), lower_tail=lower_tail, log=log)
+            return cumulative(
+                *np.broadcast_arrays(np.floor(z) if counts else z, *shapes), lower_tail=lower_tail, log=log
+            )
 
         return tail
 
     def ppf(q: Any, *args: Any, **kwds: Any) -> Any:
         loc, scale, *shapes = read(*args, **kwds)
-        return loc + np.where(np.greater(scale, 0), scale, np.nan) * quantile(*np.broadcast_arrays(q, *shapes))
+        return loc + np.where(np.greater(scale, 0), scale, np.nan) * quantile(
+            *np.broadcast_arrays(q, *shapes)
+        )
 
     methods = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
     if cumulative:

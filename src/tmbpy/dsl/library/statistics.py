@@ -232,7 +232,11 @@ def strips(y: Any, x: Any, dx: Any, axis: Any) -> Any:
 
 @provides("numpy.bincount")
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    if np.ndim(x) != 1 or np.min(x, initial=0) < 0 or (weights is not None and np.shape(weights) != np.shape(x)):
+    if (
+        np.ndim(x) != 1
+        or np.min(x, initial=0) < 0
+        or (weights is not None and np.shape(weights) != np.shape(x))
+    ):
         raise ValueError("np.bincount needs a vector without negative values, and weights of the same length")
     totals = np.zeros(max(np.max(x, initial=-1) + 1, minlength), int if weights is None else float)
     np.add.at(totals, np.add(x, 0), 1 if weights is None else weights)
@@ -243,12 +247,16 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
 def reduceat(array: Any, indices: Any, axis: Any = 0) -> Any:
     a = np.moveaxis(array, axis, 0)
     ends = [*indices[1:], len(a)]
-    totals = [a[start:end].sum(0) if start < end else a[start] for start, end in zip(indices, ends, strict=True)]
+    totals = [
+        a[start:end].sum(0) if start < end else a[start] for start, end in zip(indices, ends, strict=True)
+    ]
     return np.moveaxis(np.array(totals), 0, axis)
 
 
 @provides("numpy.unique")
-def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
     order = np.argsort(ar, axis=None)
     ordered = np.ravel(ar)[order]
     is_first = np.ones(len(order), bool)
@@ -268,7 +276,9 @@ def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, retu
 @provides("numpy.isin")
 def isin(element: Any, test_elements: Any) -> Any:
     ordered = np.sort(test_elements, axis=None)
-    return (np.searchsorted(ordered, element, "right") > np.searchsorted(ordered, element)) & ~np.isnan(element)
+    return (np.searchsorted(ordered, element, "right") > np.searchsorted(ordered, element)) & ~np.isnan(
+        element
+    )
 
 
 @provides("numpy.digitize")
@@ -298,7 +308,9 @@ def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     full = np.zeros(n + m - 1, (long[:1] * short[:1]).dtype)
     for k in range(m):
         full[k : k + n] += short[k] * long
-    return full[{"full": slice(None), "same": slice((m - 1) // 2, (m - 1) // 2 + n), "valid": slice(m - 1, n)}[mode]]
+    return full[
+        {"full": slice(None), "same": slice((m - 1) // 2, (m - 1) // 2 + n), "valid": slice(m - 1, n)}[mode]
+    ]
 
 
 @provides("scipy.signal.lfilter")
