@@ -131,7 +131,7 @@ Index factor_columns(Index rows, Index width, Panel a, int threads) {
 void invert_columns(Index rows, Index width, ConstPanel factor, Panel inverse, int threads) {
   for (Index end = width; end > 0;) {
     // Wider blocks do more arithmetic, but pass over Z₂₂ less often.
-    const Index known = rows - end, size = std::min<Index>(end, known < 320 ? 12 : 96), first = end - size;
+    const Index known = rows - end, size = std::min<Index>(end, known < 320 ? 8 : 96), first = end - size;
     const Panel z11 = inverse.from(first, first), z21 = inverse.from(end, first),
                 z12 = inverse.from(first, end);
     const ConstPanel l11 = factor.from(first, first), l21 = factor.from(end, first);

@@ -13,14 +13,16 @@ double panel_flops(double width, double below) {
   return width * (below * below + below * width + width * width / 3);
 }
 
-// The time that a supernode takes, in flops: its calls, the scattering of its update, its storage and its
-// arithmetic.
-double cost(double width, double below) {
-  return 2000 + 6 * below * below + 20 * width * (below + width / 2) + panel_flops(width, below);
+// In flops, the time that a supernode takes for its calls and for scattering its update.
+double overhead(double below) { return 5000 + 6 * below * below; }
+
+// The same for its storage and arithmetic. This adds up over columns, so it grows only if zeros are stored.
+double panel_cost(double width, double below) {
+  return 20 * width * (below + width / 2) + panel_flops(width, below);
 }
 
-// For each column, the last column of its supernode. A child joins its parent when the zeros that it must
-// then hold cost less than its own update.
+// For each column, the last column of its supernode. A child joins its parent unless all the zeros that they
+// would then hold cost more than the child's overhead. Along a band, that balances the two.
 Rows amalgamate(const Elimination& elimination) {
   const auto size = static_cast<std::int32_t>(elimination.order.size());
   const Rows& counts = elimination.counts;
@@ -28,14 +30,18 @@ Rows amalgamate(const Elimination& elimination) {
     for (std::int32_t j = size - 1; j >= 0; --j) add(elimination.parent[j], j);
   });
   Rows width(size, 1), last(size);
+  std::vector<double> waste(size);
   std::iota(last.begin(), last.end(), 0);
   for (std::int32_t j = 0; j < size; ++j) {
     std::sort(
         children.items.begin() + children.starts[j], children.items.begin() + children.starts[j + 1],
         [&](std::int32_t a, std::int32_t b) { return std::pair(counts[a], a) > std::pair(counts[b], b); });
     for (const std::int32_t child : children[j]) {
-      const double apart = cost(width[j], counts[j] - 1) + cost(width[child], counts[child] - 1);
-      if (cost(width[j] + width[child], counts[j] - 1) > apart) continue;
+      const double below = counts[j] - 1, child_below = counts[child] - 1;
+      const double joint_waste = waste[j] + waste[child] + panel_cost(width[child], below + width[j]) -
+                                 panel_cost(width[child], child_below);
+      if (child_below < below + width[j] && joint_waste > overhead(child_below)) continue;
+      waste[j] = joint_waste;
       width[j] += width[child];
       last[child] = j;
     }
@@ -166,7 +172,8 @@ void Supernodes::place_entries(const SymmetricPattern& pattern, const Rows& rank
 void Supernodes::schedule() {
   const auto count = static_cast<std::int32_t>(nodes.size());
   const auto own_work = [&](std::int32_t s) {
-    return cost(nodes[s].width, nodes[s].height - nodes[s].width);
+    const double below = nodes[s].height - nodes[s].width;
+    return overhead(below) + panel_cost(nodes[s].width, below);
   };
   std::vector<double> work(count + 1);
   for (std::int32_t s = 0; s < count; ++s) work[nodes[s].parent] += work[s] += own_work(s);
