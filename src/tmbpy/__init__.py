@@ -6,6 +6,7 @@ from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
+from tmbpy.rds import read_rds
 
 __all__ = [
     "CompileError",
@@ -15,4 +16,5 @@ __all__ = [
 __all__ += functions.__all__
 __all__ += ["BranchWarning", "Objective", "make_adfun"]
 __all__ += inference.__all__
+__all__ += ["read_rds"]
 __all__ += ["adreport", "model", "report", "simulating"]

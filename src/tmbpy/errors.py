@@ -15,6 +15,9 @@ class UnsupportedError(ModelError):
 class CompileError(ModelError):
     """The C++ compiler is missing, or has refused the model."""
 
+    #: All that the compiler said, where the message gives only the gist.
+    output = ""
+
 
 def located(message: str, file: str | None, line: int) -> str:
     """The message, followed by the line of the model to which it points."""

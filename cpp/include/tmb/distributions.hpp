@@ -39,6 +39,16 @@ inline Real approximate_qnorm(const Real& p) {
   return 2 * M_SQRT2 * radius * sinh(asinh(stats::logit(p) * 0.75 / (erf_linear * radius)) / 3);
 }
 
+// TMB leaves out the binomial coefficient for a size of at most 1, which shows when k is a proportion.
+inline Real binomial_by_logit(const Real& k, const Real& size, const Real& logit_p, bool give_log) {
+  const Real density = stats::dbinom_robust(k, size, logit_p, give_log);
+  const bool is_whole = k.value() == 0 || k.value() == size.value();
+  if (!size.depends_on_parameters() && (size.value() > 1 || (is_whole && !k.depends_on_parameters())))
+    return density;
+  const Real surplus = where(less(1, size), 0, stats::lchoose(size, k));
+  return give_log ? density - surplus : density * exp(-surplus);
+}
+
 // In TMB the argument of rexp acts as a mean.
 inline double draw_exponential(stats::Generator& source, double mean) {
   return stats::rexp(source, 1 / mean);
@@ -79,9 +89,9 @@ TMBPY_DENSITY(dnorm, 3)          TMBPY_DENSITY(dlogis, 3)         TMBPY_DENSITY(
 TMBPY_DENSITY(dsn, 2)            TMBPY_DENSITY(dSHASHo, 5)        TMBPY_DENSITY(dbeta, 3)
 TMBPY_DENSITY(dexp, 2)           TMBPY_DENSITY(dgamma, 3)         TMBPY_DENSITY(dlgamma, 3)
 TMBPY_DENSITY(dweibull, 3)       TMBPY_DENSITY(df, 3)             TMBPY_DENSITY(dtweedie, 4)
-TMBPY_DENSITY(dpois, 2)          TMBPY_DENSITY(dbinom, 3)         TMBPY_DENSITY(dbinom_robust, 3)
+TMBPY_DENSITY(dpois, 2)          TMBPY_DENSITY(dbinom, 3)         TMBPY_DENSITY(dnbinom_logit, 3)
 TMBPY_DENSITY(dnbinom, 3)        TMBPY_DENSITY(dnbinom2, 3)       TMBPY_DENSITY(dnbinom_robust, 3)
-TMBPY_DENSITY(dnbinom_logit, 3)  TMBPY_DENSITY(dzipois, 3)        TMBPY_DENSITY(dzinbinom, 4)
+TMBPY_DENSITY(dzipois, 3)        TMBPY_DENSITY(dzinbinom, 4)
 TMBPY_DENSITY(dzinbinom2, 4)     TMBPY_DENSITY(dcompois, 3)       TMBPY_DENSITY(dcompois2, 3)
 TMBPY_DENSITY(dcombinom, 4)      TMBPY_DENSITY(dcombinom2, 4)
 
@@ -101,6 +111,8 @@ TMBPY_SAMPLER(rweibull, 2)       TMBPY_SAMPLER(rcompois, 2)       TMBPY_SAMPLER(
 TMBPY_SAMPLER(rtweedie, 3)       TMBPY_SAMPLER(rnbinom, 2)        TMBPY_SAMPLER(rnbinom2, 2)
 TMBPY_SAMPLER_FROM(rexp, 1, tmbpy::tmb::draw_exponential)
 
+TMBPY_DEFINE_WITH(dbinom_robust, 3, (TMBPY_EACH(3, TMBPY_ANY), int give_log = 0), give_log,
+                  tmbpy::tmb::binomial_by_logit(a_, b_, c_, give_log))
 TMBPY_DEFINE(invlogit, 1, (TMBPY_ANY(a)), tmbpy::invlogit(a_))
 TMBPY_DEFINE(pnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::pnorm(a_, b_, c_))
 TMBPY_DEFINE(qnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::qnorm(a_, b_, c_))

@@ -110,7 +110,7 @@ struct data_indicator : Values {
 #define DATA_SPARSE_MATRIX(name) \
   Eigen::SparseMatrix<Type> name = tmbutils::asSparseMatrix<Type>(&tmbpy::tmb::data(#name));
 #define DATA_STRUCT(name, structure) structure<Type> name(&tmbpy::tmb::data(#name));
-#define NLEVELS(name) tmbpy::tmb::count_levels(#name)
+#define NLEVELS(name) tmbpy::tmb::count_levels(tmbpy::tmb::data(#name))
 
 #define DATA_VECTOR_INDICATOR(name, observed) \
   data_indicator<tmbutils::vector<Type>, Type> name(#name, observed);

@@ -43,10 +43,9 @@ TMBPY_API RealArray read_reals(const Input& item, Rank rank);
 TMBPY_API IntegerArray read_integers(const Input& item, Rank rank);
 TMBPY_API linalg::SparseMatrix read_sparse(const Input& item);
 TMBPY_API const std::string& read_text(const Input& item);
+TMBPY_API int count_levels(const Input& item);  // plain codes have levels up to the largest
 
 TMBPY_API const Input& data(const char* name);
-// A Categorical comes with a further item, NAME.levels. Plain codes have levels up to the largest.
-TMBPY_API int count_levels(const char* name);
 TMBPY_API RealArray parameter(const char* name, Rank rank);
 // One-step residuals turn observations into parameters, so a parameter of that name comes first.
 TMBPY_API RealArray data_reals(const char* name, Rank rank);

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tmbpy.build.cache import cache_errors, find_entry, intact, publish, scratch_folder
 from tmbpy.build.compiler import LANGUAGE_FLAGS, LIBRARY_FLAGS, Compiler, find_compiler
+from tmbpy.errors import CompileError
 
 SOURCES = "sources.json"
 # Each takes over 100 MB, and only another compiler or another installation needs another.
@@ -36,13 +37,22 @@ def compile_file(file: Path, header: Path, flags: Sequence[str]) -> Path:
         with scratch_folder() as scratch:
             started = scratch.stat().st_ctime_ns
             library, rules = scratch / "model.so", scratch / "model.d"
-            compiler.run(
-                [
-                    *(*LIBRARY_FLAGS, *flags, "-include", prefix, "-idirafter", file.parent),
-                    *("-MMD", "-MT", "model", "-MF", rules, "-x", "c++", file, "-o", library),
-                ],
-                file.name,
-            )
+            arguments: list[str | Path] = [
+                *LIBRARY_FLAGS,
+                *flags,
+                "-include",
+                prefix,
+                "-idirafter",
+                file.parent,
+            ]
+            arguments += ["-MMD", "-MT", "model", "-MF", rules, "-x", "c++", file, "-o", library]
+            try:
+                compiler.run(arguments, file.name)
+            except CompileError as error:
+                # g++ 12 refuses `typedef name<T> name;` in a class, which later versions and clang++ take.
+                if not all("changes meaning" in text for text in re.findall("error: .*", str(error)) or [""]):
+                    raise
+                compiler.run(["-fpermissive", *arguments], file.name)
             ours = (prefix.parent, header.parent)
             included = [path for path in _prerequisites(rules) if not any(map(path.is_relative_to, ours))]
             sources = list(dict.fromkeys([file, *included]))
@@ -70,7 +80,7 @@ def _digest(files: Sequence[Path]) -> str:
 
 
 def _prerequisites(rules: Path) -> list[Path]:
-    """The files in a rule for make. Names that it cannot spell, such as those with a newline, are left out."""
+    """The files in a rule for make, which cannot spell names that hold a newline."""
     text = os.fsdecode(rules.read_bytes()).removeprefix("model:").replace("\\\n", " ")
     words = re.findall(r"(?:\\ |[^ \n])+", text)
     paths = [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)).absolute() for word in words]

@@ -1,7 +1,7 @@
 """Turns the compiler's output into a message that starts from the user's own line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,12 +19,14 @@ LACKING = {
     r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers and Rmath functions",
     r"\b(Rf_\w+|SET_\w+_ELT|asSEXP|R_\w+Symbol)\b": "this part of R's C interface (data can only be read)",
     r"\b(contAR2|PROJ)(_t)?\b": "density::contAR2 and density::PROJ",
-    r"\b(interpol2D\w*|matexp|discrLyap|sqrtm|absm|convol2d|mvIntegrate|vectorize)\b": "{}",
+    r"\b(interpol2D\w*|concat|findInterval|matexp|discrLyap|sqrtm|absm)\b": "{}",
+    r"\b(convol2d|mvIntegrate|vectorize)\b": "{}",
 }
 
 PLACE = re.compile(r"(?P<file>.+?):(?P<line>\d+):(?:\d+:)? +(?P<text>.*)")
 ERROR = re.compile(r"(?:fatal )?error: (.*)")
 # g++ gives the chain of instantiations before an error, and clang++ after it. Both give macros after it.
+NEW_CONTEXT = re.compile(r"^\S.*: (In [a-z ]+ '|At global scope)")
 CHAIN_BEFORE = re.compile(r"(recursively )?required (from|by)")
 CHAIN_AFTER = re.compile(r"note: (in instantiation of|in expansion of|while substituting)")
 
@@ -60,23 +62,25 @@ def explain(error: CompileError, template: Path, libraries: Sequence[Path]) -> C
     return result
 
 
-def _parse(output: str) -> Iterator[Diagnostic]:
-    current, chain = None, []
-    for match in filter(None, map(PLACE.fullmatch, output.splitlines())):
-        place, text = (match["file"], int(match["line"])), match["text"]
-        if found := ERROR.match(text):
-            if current:
-                yield current
-            current, chain = Diagnostic(found[1], [place, *chain]), []
-        elif CHAIN_BEFORE.match(text):
-            chain.append(place)
-        elif current and not chain and CHAIN_AFTER.match(text):
-            # A macro's use is nearer to the fault than the calls that led to it.
-            current.places.insert(1 if "expansion" in text else len(current.places), place)
-        elif text.startswith("warning"):
+def _parse(output: str) -> list[Diagnostic]:
+    found: list[Diagnostic] = []
+    chain: list[tuple[str, int]] = []
+    last = None  # the error to which notes belong
+    for line in output.splitlines():
+        if NEW_CONTEXT.search(line):
             chain = []
-    if current:
-        yield current
+        elif match := PLACE.fullmatch(line):
+            place, text = (match["file"], int(match["line"])), match["text"]
+            if error := ERROR.match(text):
+                found.append(last := Diagnostic(error[1], [place, *chain]))
+            elif CHAIN_BEFORE.match(text):
+                chain.append(place)
+            elif last and CHAIN_AFTER.match(text):
+                # A macro's use is nearer to the fault than the calls that led to it.
+                last.places.insert(1 if "expansion" in text else len(last.places), place)
+            elif text.startswith("warning"):
+                last = None
+    return found
 
 
 def _is_users(file: Path, template: Path, libraries: Sequence[Path]) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 def assemble_reports(reports: Iterable[tuple[str, NDArray[np.float64]]]) -> dict[str, Any]:
-    """Reports by name. TMB.hpp sends a list or a sparse matrix as arrays whose names go on after a newline."""
+    """Reports by name. A list or a sparse matrix comes as arrays whose names go on after a newline."""
     parts = dict(reports)
 
     def assemble(name: str) -> Any:

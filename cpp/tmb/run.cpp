@@ -1,0 +1,171 @@
+// Runs a template, and turns whatever goes wrong in it into an error that points to its line.
+#include <dlfcn.h>
+#include <unwind.h>
+
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "tmb/session.hpp"
+
+namespace tmbpy::tmb {
+namespace {
+
+thread_local Session* active = nullptr;
+
+// Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
+constexpr int most_traces = 50000;
+
+// The library's path, then the offset in it of each call on the stack, innermost first, one to a line.
+// tmbpy.template.lines finds the source line from these, but only if a message is ever shown.
+const char* trace_stack() {
+  if (++active->traces > most_traces) return nullptr;
+  std::string trace = active->library;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* text) {
+        if (_Unwind_GetCFA(frame) > active->outer_frame) return _URC_END_OF_STACK;
+        const std::uintptr_t offset = _Unwind_GetIP(frame) - 1 - active->library_start;
+        if (offset < (1u << 30)) {
+          char line[16];
+          std::snprintf(line, sizeof line, "\n0x%x", static_cast<unsigned>(offset));
+          *static_cast<std::string*>(text) += line;
+        }
+        return _URC_NO_REASON;
+      },
+      &trace);
+  // A Place does not own its strings. There is one for each distinct stack at which something went wrong.
+  static std::mutex guard;
+  static auto& traces = *new std::set<std::string>;
+  const std::lock_guard<std::mutex> lock(guard);
+  return traces.insert(std::move(trace)).first->c_str();
+}
+
+bool mentions(const char* text, const char* part) { return std::strstr(text, part) != nullptr; }
+
+}  // namespace
+
+Session& session() {
+  if (!active) fail(ErrorKind::runtime, "TMB's functions work only on the thread that runs the objective");
+  return *active;
+}
+
+Real run(Context& context, Real (*body)()) {
+  const std::unique_ptr<Session> own(new Session{context, stats::Generator(context.seed())});
+  struct Activation {
+    ~Activation() {
+      active = nullptr;
+      current_place() = {};
+    }
+  } activation;
+  active = own.get();
+
+  Dl_info library;
+  if (dladdr(reinterpret_cast<void*>(body), &library)) {
+    own->library = library.dli_fname;
+    own->library_start = reinterpret_cast<std::uintptr_t>(library.dli_fbase);
+    own->outer_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    current_place().trace = trace_stack;
+  }
+  if (setjmp(own->way_out)) std::rethrow_exception(own->abandoned);
+  return body();
+}
+
+Context& context() { return session().context; }
+stats::Generator& generator() { return session().generator; }
+bool& classifying() { return session().classifying; }
+
+void index_failed(Index index, Index extent, int axis) {
+  if (index == std::numeric_limits<int>::min()) fail(ErrorKind::index, "an index is missing (NA)");
+  if (axis < 0) fail(ErrorKind::index, "index %td is out of range for size %td", index, extent);
+  fail(ErrorKind::index, "index %td is out of range for axis %d of size %td", index, axis, extent);
+}
+
+void sizes_failed(const char* operation, Index first, Index second) {
+  fail(ErrorKind::value, "sizes %td and %td do not match in %s", first, second, operation);
+}
+
+void eigen_failed(const char* condition) {
+  if (std::uncaught_exceptions()) return;
+  // Eigen explains some of its conditions, in a string at the end.
+  if (const char* explanation = std::strchr(condition, '"')) {
+    fail(ErrorKind::value, "Eigen refuses the operation: %.*s",
+         static_cast<int>(std::strcspn(explanation + 1, "\"")), explanation + 1);
+  }
+  if (mentions(condition, "<")) {
+    fail(ErrorKind::index, "an index, row, column or block is out of range");
+  }
+  if (mentions(condition, "==")) fail(ErrorKind::value, "the sizes do not match (%s)", condition);
+  fail(ErrorKind::value, "Eigen refuses the operation unless %s", condition);
+}
+
+void abandon(const char* condition) {
+  try {
+    if (mentions(condition, "size()") || mentions(condition, "empty()")) {
+      fail(ErrorKind::index, "an index is out of range (%s)", condition);
+    }
+    fail(ErrorKind::value, "the C++ library refuses the operation unless %s", condition);
+  } catch (...) {
+    session().abandoned = std::current_exception();
+  }
+  std::longjmp(session().way_out, 1);
+}
+
+Index flat_position(const Index* indices, Index count, const int* extents, Index rank) {
+  for (Index axis = count; axis < rank; ++axis) {
+    if (extents[axis] != 1) fail(ErrorKind::index, "an array of %td axes is given %td indices", rank, count);
+  }
+  Index position = 0;
+  for (Index axis = count; axis-- > 0;) {
+    if (axis >= rank && indices[axis] != 0) {
+      fail(ErrorKind::index, "an array of %td axes is given %td indices", rank, count);
+    }
+    const Index extent = axis < rank ? extents[axis] : 1;
+    position = position * extent + checked(indices[axis], extent, static_cast<int>(axis));
+  }
+  return position;
+}
+
+double plain_value(const Real& x) {
+  if (!x.depends_on_parameters()) return x.value();
+  if (classifying() || !std::isfinite(x.value())) {
+    branch(equal(x, x) + less(x, HUGE_VAL) + 2 * less(-HUGE_VAL, x));
+  } else if (x.depends_on_random_effects()) {
+    // A mode is found only to a tolerance, so its last digits must not call for another recording.
+    branch(rint(x * std::ldexp(1.0, 24 - std::ilogb(std::abs(x.value()) + 1))));
+  } else {
+    branch(x);
+  }
+  return x.value();
+}
+
+int plain_integer(const Real& x) {
+  const double whole = branch(trunc(x));
+  // What R's NA becomes.
+  if (!(std::abs(whole) <= std::numeric_limits<int>::max())) return std::numeric_limits<int>::min();
+  return static_cast<int>(whole);
+}
+
+void report_list(const std::string& name, Index length) {
+  context().report(name + "\nlist", {{}, {static_cast<double>(length)}});
+}
+
+std::string item_name(const std::string& list, Index position) {
+  return list + "\n" + std::to_string(position);
+}
+
+// One column for each entry, holding its row, column and value, after one that holds the shape.
+void report_sparse(const std::string& name, const linalg::SparseMatrix& value) {
+  const auto real = [](Index number) { return Real(static_cast<double>(number)); };
+  RealArray entries{{3, 1 + value.starts.back()}, {real(value.rows), real(value.columns), 0}};
+  for (Index j = 0; j < value.columns; ++j) {
+    for (Index k = value.starts[j]; k < value.starts[j + 1]; ++k) {
+      entries.values.insert(entries.values.end(), {real(value.indices[k]), real(j), value.values[k]});
+    }
+  }
+  context().report(name + "\nsparse", entries);
+}
+
+}  // namespace tmbpy::tmb

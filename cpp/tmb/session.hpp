@@ -1,0 +1,35 @@
+// The state of one run of a template.
+#pragma once
+
+#include <csetjmp>
+#include <exception>
+#include <map>
+
+#include "tmb/runtime.hpp"
+
+namespace tmbpy::tmb {
+
+struct Session {
+  Context& context;
+  stats::Generator generator;
+  bool classifying = false;
+
+  // Where the template's library is loaded, and the stack frame beyond which none of its own lie.
+  const char* library = nullptr;
+  std::uintptr_t library_start = 0, outer_frame = 0;
+  int traces = 0;
+
+  std::jmp_buf way_out = {};
+  std::exception_ptr abandoned = {};
+
+  // What REAL(), INTEGER() and VECTOR_ELT() point into.
+  std::map<const Input*, std::vector<double>> doubles = {};
+  std::map<const Input*, std::vector<int>> integers = {};
+  std::map<std::pair<const Input*, Index>, Input> elements = {};
+  // The last name that getListElement() did not find, to explain a later use of its result.
+  std::string last_missing = {};
+};
+
+Session& session();
+
+}  // namespace tmbpy::tmb
