@@ -40,8 +40,8 @@ Real dcauchy(const Real& x, const Real& location, const Real& scale, bool give_l
 
 Real dt(const Real& x, const Real& df, bool give_log) {
   const Real nu = at_most(df, endless);
-  const Real height = log_rising_excess(2 / nu, 0.5) - log_root_2pi;
-  return density(-0.5 * (nu + 1) * log1p_square(x, sqrt(nu)) + height, 0, positive(df), give_log);
+
+  return density(-0.5 * (nu + 1) * log1p_square(x, sqrt(nu)) + log_t_height(nu), 0, 1, give_log);
 }
 
 Real dsn(const Real& x, const Real& alpha, bool give_log) {
@@ -62,16 +62,14 @@ Real dunif(const Real& x, const Real& min, const Real& max, bool give_log) {
 }
 
 Real dbeta(const Real& x, const Real& shape1, const Real& shape2, bool give_log) {
-  const Real total = shape1 + shape2;
+  if (!x.depends_on_parameters() && x.value() > 0 && x.value() < 1)
+    return density(log_beta_density(x, shape1, shape2), 0, 1, give_log);
   const auto plain = [&] {
-    return lgamma(total) - lgamma(shape1) - lgamma(shape2) + count_log(shape1 - 1, x) +
-           count_log1p(shape2 - 1, -x);
-  };
-  const auto careful = [&] { return logit_beta_density(logit(x), shape1, shape2) - log(x) - log1p(-x); };
-  const auto at_end = [&] {
     return count_log(shape1 - 1, x) + count_log1p(shape2 - 1, -x) - lbeta(shape1, shape2);
   };
-  const Real inside = is_large(total) ? either(equal(x, 0) + equal(x, 1), at_end, careful) : plain();
+  const auto careful = [&] { return log_beta_density(x, shape1, shape2); };
+  const Real inside =
+      is_large(shape1.value() + shape2.value()) ? either(positive(x) * less(x, 1), careful, plain) : plain();
   return density(inside, less(x, 0) + less(1, x), positive(shape1) * positive(shape2), give_log);
 }
 
@@ -80,16 +78,19 @@ Real dexp(const Real& x, const Real& rate, bool give_log) {
 }
 
 Real dgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
-  const Real y = x / scale;
-  const Real inside = either(
-      less(x, 1e-30), [&] { return count_log(shape - 1, x) - y - shape * log(scale) - lgamma(shape); },
-      [&] { return log_gamma_density(y, shape) - log(x); });
-  return density(inside, off_half_line(x), positive(shape) * positive(scale), give_log);
+  constexpr double tiny = 1e-30;  // below which the ratio to the mean might underflow
+  const auto careful = [&] { return log_gamma_density(x / (shape * scale), shape) - log(x); };
+  const auto plain = [&] { return count_log(shape - 1, x) - x / scale - shape * log(scale) - lgamma(shape); };
+  // Ordinary data need no guard, since invalid parameters make that formula NaN.
+  if (!x.depends_on_parameters() && x.value() >= tiny && x.value() < infinity)
+    return density(careful(), 0, 1, give_log);
+  return density(either(less(x, tiny), plain, careful), off_half_line(x), positive(shape) * positive(scale),
+                 give_log);
 }
 
 Real dlgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
   const Real log_ratio = x - log(shape * scale);
-  const Real inside = shape * (log_ratio - expm1(log_ratio)) + log_gamma_density(shape, shape);
+  const Real inside = shape * (log_ratio - expm1(log_ratio)) + log_gamma_density(1, shape);
   return density(inside, is_infinite(x), positive(shape) * positive(scale), give_log);
 }
 

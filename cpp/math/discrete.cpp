@@ -15,7 +15,7 @@ Real by_size(const Real& count, Careful careful, Plain plain) {
 // log(λ^x e^-λ / x!), given x log λ.
 Real log_poisson(const Real& x, const Real& lambda, const Real& x_log_lambda) {
   return by_size(
-      x, [&] { return log_gamma_density(lambda, x) - log(x); },
+      x, [&] { return log_gamma_density(lambda / x, x) - log(x); },
       [&] { return x_log_lambda - lambda - lfactorial(x); });
 }
 

@@ -54,9 +54,12 @@ Real log_rising(const Real& a, const Real& x);
 // The same less x log a, by 1 / a, which may be 0.
 Real log_rising_excess(const Real& reciprocal, const Real& x);
 
-// The log densities of the logarithm of a gamma variable y, and of the logit of a beta variable. They are NaN
-// unless the shapes are positive, and accurate however large they are.
-Real log_gamma_density(const Real& y, const Real& shape);
+// Log densities that are NaN unless their shapes are positive, and accurate however large those are: of t at
+// 0, of a beta variable inside (0, 1), of the logarithm of a gamma variable that is `ratio` times its mean,
+// and of the logit of a beta variable.
+Real log_t_height(const Real& df);
+Real log_beta_density(const Real& x, const Real& a, const Real& b);
+Real log_gamma_density(const Real& ratio, const Real& shape);
 Real logit_beta_density(const Real& logit, const Real& a, const Real& b);
 
 // Distribution functions as logits, which hold both tails to full precision, and their inverses.

@@ -54,41 +54,31 @@ constexpr auto beta_formula = [](const auto& logit, const auto& a, const auto& b
   return is_shape(a.value()) && is_shape(b.value()) ? beta_kernel(Odds(logit), a, b) : undefined;
 };
 
-// Above this the callers take the difference of two lgamma, so no time is spent there.
+// Above this the caller takes the difference of two lgamma, so no time is spent there.
 constexpr double small_reciprocal = 1.0 / 32;
 
-constexpr auto stirling_excess = [](const auto& reciprocal, const auto& x) {
-  const auto t = x * reciprocal;
-  if (reciprocal.value() > small_reciprocal) return decltype(t)(0);
-  return (x - 0.5) * log1p(t) - x * t * log1p_gap(t) + stirling_remainder(reciprocal / (1 + t)) -
-         stirling_remainder(reciprocal);
+constexpr auto excess_formula = [](const auto& reciprocal, const auto& x) {
+  return reciprocal.value() > small_reciprocal ? 0.0 : stirling_excess(reciprocal, x);
+};
+
+constexpr auto t_height_formula = [](const auto& df) {
+  return is_shape(df.value()) ? t_log_height(df) : undefined;
 };
 
 }  // namespace
 
 Real log_rising_excess(const Real& reciprocal, const Real& x) {
-  if (is_constant(x, 0)) return 0;
+  if (is_constant(x, 0) || is_constant(x, 1)) return 0;
+  const Real small = less_equal(reciprocal, small_reciprocal);
   return either(
-      less_equal(reciprocal, small_reciprocal),
-      [&] { return node<stirling_excess>("log_rising", reciprocal, x); },
-      [&] {
-        const Real a = 1 / reciprocal;
-        return lgamma(a + x) - lgamma(a) + x * log(reciprocal);
-      });
+      small, [&] { return node<excess_formula>("log_rising", reciprocal, x); },
+      [&] { return log_rising(where(small, 1, 1 / reciprocal), x) + x * log(reciprocal); });
 }
 
-Real log_rising(const Real& a, const Real& x) {
-  if (is_constant(x, 0)) return 0;
-  const Real reciprocal = 1 / a;
-  return either(
-      less_equal(reciprocal, small_reciprocal),
-      [&] { return node<stirling_excess>("log_rising", reciprocal, x) + x * log(a); },
-      [&] { return lgamma(a + x) - lgamma(a); });
-}
+Real log_t_height(const Real& df) { return node<t_height_formula>("dt", df); }
 
-Real log_gamma_density(const Real& y, const Real& shape) {
+Real log_gamma_density(const Real& ratio, const Real& shape) {
   // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
-  const Real ratio = y / shape;
   return shape * (log(ratio) - (ratio - 1)) + node<peak_formula>("gamma_peak", shape);
 }
 

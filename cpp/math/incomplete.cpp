@@ -109,8 +109,8 @@ constexpr auto t_formula = [](const auto& t, const auto& df) -> std::decay_t<dec
   T sum = 1, term = 1;
   for (int n = 1; !is_negligible(term, sum); ++n)
     sum += (term *= ratio * (half + (n - 0.5)) / n) / (2 * n + 1);
-  const T log_height = gamma_peak(half) - gamma_peak(half + 0.5) + (half + 0.5) * log1p(1 / df) - 0.5;
-  const T above_half = t * sum * exp(log_height - log_root_2pi);
+
+  const T above_half = t * sum * exp(t_log_height(df));
   return log1p(2 * above_half / (0.5 - above_half));
 };
 

@@ -24,7 +24,7 @@ constexpr auto relative_exponential = [](const auto& x) {
 
 // `y`, or `harmless` where x is 0 and y is `singular`.
 Real unless_singular(const Real& x, const Real& y, double singular, double harmless) {
-  if (!x.depends_on_parameters()) return y;
+  if (!x.depends_on_parameters() || (!y.depends_on_parameters() && y.value() != singular)) return y;
   return where(equal(x, 0) * equal(y, singular), harmless, y);
 }
 

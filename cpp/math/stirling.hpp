@@ -47,6 +47,27 @@ T log1p_gap(const T& t) {
   return std::abs(t.value()) < log1p_series_end ? polynomial(t, series) : (1 - log1p(t) / t) / t;
 }
 
+// log Γ(a + x) - log Γ(a) - x log a, given 1 / a for a ≥ stirling_start.
+template <class T>
+T stirling_excess(const T& reciprocal, const T& x) {
+  if (x.is_constant() && x.value() >= 0 && x.value() <= 16 && x.value() == std::floor(x.value())) {
+    T growth = 0;  // Π (1 + k / a), less 1
+    for (int k = 1; k < x.value(); ++k) growth += k * reciprocal * (1 + growth);
+    return log1p(growth);
+  }
+  const T t = x * reciprocal;
+  return (x - 0.5) * log1p(t) - x * t * log1p_gap(t) + stirling_remainder(reciprocal / (1 + t)) -
+         stirling_remainder(reciprocal);
+}
+
+// The log density of Student's t at 0.
+template <class T>
+T t_log_height(const T& df) {
+  const T half = df / 2;
+  if (half.value() >= stirling_start) return stirling_excess(1 / half, T(0.5)) - log_root_2pi;
+  return gamma_peak(half) - gamma_peak(half + 0.5) + (half + 0.5) * log1p(1 / df) - (0.5 + log_root_2pi);
+}
+
 // a log(y / a) - (y - a): how far log(y^a e^-y) lies below its peak. `excess` is y - a.
 template <class T>
 T gamma_drop(const T& a, const T& log_y, const T& excess) {

@@ -1,6 +1,6 @@
 """The engine asks for fewer orders and arguments than CppAD's sweeps do, and runs the formulas in lanes."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -48,5 +48,5 @@ def check(name, point, active, log):
 def test_the_engine_agrees_with_cppad(name):
     for point in POINTS[name]:
         everything = continuous(point)
-        for active in [everything, *([k] for k in everything if len(everything) > 1)]:
-            check(name, point, active, log=name in DENSITIES or name in TAILS)
+        for active in {tuple(everything), *combinations(everything, 1), *combinations(everything, 2)}:
+            check(name, point, list(active), log=name in DENSITIES or name in TAILS)
