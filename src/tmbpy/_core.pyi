@@ -178,3 +178,24 @@ class SparseCholesky:
 
 def language_rows() -> list[tuple[str, str | None]]:
     """The prebuilt functions of Python models, each with its parameters. An attribute has None."""
+
+class Gaussian:
+    """A multivariate normal distribution of mean zero. Matrices of values hold one draw in each column."""
+
+    @staticmethod
+    def with_covariance(covariance: Floats) -> Gaussian: ...
+    @staticmethod
+    def with_precision(
+        size: int, rows: ArrayLike, columns: ArrayLike, values: Floats, power: int, normalize: bool
+    ) -> Gaussian: ...
+    @staticmethod
+    def autoregressive(phi: ArrayLike, size: int) -> Gaussian: ...
+    @staticmethod
+    def separable(axes: Sequence[Gaussian]) -> Gaussian:
+        """The first axis is the fastest."""
+    def scaled(self, scales: Floats) -> Gaussian: ...
+    size: int
+    def log_densities(self, x: Floats) -> Floats: ...
+    def draws(self, count: int, seed: int) -> Floats: ...
+
+def unstructured_correlation(theta: Floats) -> Floats: ...
