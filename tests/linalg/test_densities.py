@@ -74,7 +74,7 @@ SEPARABLE = np.kron(np.kron(first_order(0.6, 2) * [[1, 2], [2, 4]], np.eye(4)), 
 def test_dseparable_gives_the_first_factor_to_the_first_axis():
     x = values(5, 2, 4, 3)
     expected = multivariate_normal(np.full(24, 0.2), 2.25 * SEPARABLE).logpdf(x.reshape(5, 24))
-    assert_allclose(tmb.dseparable(*factors())(x, 0.2, 1.5, log=True), expected, rtol=1e-12)
+    assert_allclose(tmb.dseparable(*factors())(x, 0.2, 1.5), expected, rtol=1e-12)
 
 
 def test_unstructured_correlation_fills_its_factor_by_rows():
@@ -132,7 +132,8 @@ def test_outside_its_domain_a_density_is_nan():
             "passes its argument unchanged",
         ),
         (lambda: tmb.dseparable(lambda v: 1.0)(values(3)), "passes its argument unchanged"),
-        (lambda: tmb.dseparable(lambda v: tmb.dautoreg(v, 1, 0.5))(values(3)), "must have mean 0"),
+        (lambda: tmb.dseparable(lambda v: tmb.dautoreg(v, 1, 0.5, log=True))(values(3)), "must have mean 0"),
+        (lambda: tmb.dseparable(lambda v: tmb.dautoreg(v, 0, 0.5))(values(3)), "must have log=True"),
         (lambda: tmb.unstructured_correlation([1, 2]), r"n \(n - 1\) / 2 values"),
         (lambda: tmb.rmvnorm(0, -SIGMA), "covariance is not positive definite"),
         (lambda: tmb.rgmrf(0, -Q), "precision is not positive definite"),

@@ -50,6 +50,8 @@ def _density(
 ) -> Any:
     mean, scales = as_floats(name, mu), _scales(name, scale)
     if isinstance(x, Axis) and rank == 1:
+        if not log:
+            raise model_error(ValueError, "a factor of a separable density must have log=True")
         if mean.any():
             raise model_error(ValueError, "a factor of a separable density must have mean 0")
         draws_shape(name, scales.shape, x.length)
@@ -197,9 +199,9 @@ def rautoreg(
 
 
 def dseparable(*factors: Factor) -> Callable[..., Values]:
-    """The density `(x, mu=0, scale=1, *, log=False)` of an array with one factor for each axis."""
+    """From a log density for each axis, that of an array: `(x, mu=0, scale=1, *, log=True)`."""
 
-    def density(x: ArrayLike, mu: ArrayLike = 0, scale: ArrayLike = 1, *, log: bool = False) -> Values:
+    def density(x: ArrayLike, mu: ArrayLike = 0, scale: ArrayLike = 1, *, log: bool = True) -> Values:
         return _density(
             "dseparable", len(factors), lambda *shape: _separable(factors, shape), x, mu, scale, log
         )
