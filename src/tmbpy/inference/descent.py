@@ -19,6 +19,8 @@ from tmbpy.objective.evaluator import Point
 
 #: The least eigenvalue of a measured model, scaled to a unit diagonal.
 FLOOR = 1e-3
+#: Where the search gives up on an objective that falls without limit, before the arithmetic overflows.
+HUGE = 1e60
 
 
 class Surface(Protocol):
@@ -89,7 +91,7 @@ class Descent:
             step = moved - theta
             slope, pushed = float(gradient @ step), model @ step
             promised, used = -slope - float(step @ pushed) / 2, sqrt(np.square(step / axes).sum())
-            if not promised > 0:
+            if not (0 < promised < HUGE and np.abs(moved).max() < HUGE):
                 return
             self.iterations += 1
             trial, gain = self._try(moved, promised)

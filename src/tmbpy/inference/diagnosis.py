@@ -144,10 +144,12 @@ class Diagnosis:
         if not inside.mode.size:
             return []
         before = self._evaluator.at(inside).mode_variances()
-        vanishing = self._evaluator.at(self._point).mode_variances() < 0.03 * before
+        after = self._evaluator.at(self._point).mode_variances()
+        vanishing = after < 0.03 * before
         if not vanishing.any():
             # Effects that the model multiplies by their deviation keep their variance, but their modes vanish
             # as the root of the rise. Under separation modes vanish too, but in proportion to it.
             vanishing = np.abs(self._point.mode) < 0.2 * np.abs(inside.mode)
             vanishing &= (inside.mode**2 / before)[vanishing].sum() > rise**1.5
+            vanishing |= (inside.mode**2 < 1e-16 * before) & (after > before * (1 + 1e-7))
         return [self._obj.effects.labels[j] for j in np.flatnonzero(vanishing)]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Distances from the minimum, in standard errors.
 #: Where the quasi-Newton search hands over to one Newton step.
-HANDOVER = 2e-5
+HANDOVER = 3e-6
 #: How far that step may go before the Hessian has to be measured again.
 SAME_CURVATURE = 1e-4
 #: How near a fit must end to have converged.
@@ -149,6 +149,8 @@ class Search:
             before = self.point.value
             descent.run(HANDOVER * scale / (100 if restart else 1), limit)
             hessian = self._measure()
+            if self.point.value < -1e30 * (1 + abs(first_value)):
+                return self._result([self._bottomless()])
             if not np.isfinite(hessian).all():
                 return self._result([self._unfinished("The curvature is undefined here.")])
             spectrum = Spectrum(hessian, self.point.theta, self._free())
@@ -185,9 +187,18 @@ class Search:
             text += f" At the last point tried: {self._obj.explain(obstacle)}"
         return Finding("unfinished", parameters or [], text)
 
-    def _stopped_short(self, step: np.ndarray, distance: float, out_of_iterations: bool) -> Finding:
+    def _pulling(self, step: np.ndarray) -> list[str]:
+        """The parameters that account for most of the objective's change along `step`."""
         gains = np.abs(step * self._evaluator.gradient(self.point))
-        labels = [self._obj.fixed.labels[k] for k in np.flatnonzero(gains > 0.2 * gains.max())]
+        return [self._obj.fixed.labels[k] for k in np.flatnonzero(gains > 0.2 * gains.max())]
+
+    def _bottomless(self) -> Finding:
+        labels = self._pulling(self.point.theta)
+        text = f"The objective falls without limit along {listed(labels)}. Is it a negative log-likelihood?"
+        return Finding("infinite", labels, text)
+
+    def _stopped_short(self, step: np.ndarray, distance: float, out_of_iterations: bool) -> Finding:
+        labels = self._pulling(step)
         why = "The iterations ran out" if out_of_iterations else "No step lowers the objective"
         where = f"the minimum {distance:.2g} standard errors away"
         text = f"{why}, but the gradient by {listed(labels)} puts {where}."

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import model_error
+from tmbpy.inference.constraint import Constraint
 from tmbpy.inference.descent import Bounds
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fit import fit
@@ -20,7 +21,7 @@ from tmbpy.inference.progress import Progress
 from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.inference.spectrum import convex_model
 from tmbpy.inference.tasks import Failed, run_tasks
-from tmbpy.inference.tracing import Node, Side, advance, pivot_row, trace
+from tmbpy.inference.tracing import Node, Side, advance, trace
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size
 
@@ -105,7 +106,7 @@ class Profile(Displayed):
                 position = (inside.position + outside.position) / 2
             if abs(outside.position - inside.position) < 1e-9 * width or position == inside.position:
                 break
-            tangent = (outside.phi - inside.phi) / (outside.position - inside.position)
+            tangent = (outside.theta - inside.theta) / (outside.position - inside.position)
             between = replace(side, nodes=(side.nodes[0], inside), tangent=tangent)
             if (refined := advance(evaluator, between, position)) is None:
                 return nan
@@ -264,37 +265,18 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
     if obj.fitted is None:
         fit(obj, obj.theta(None), progress=progress)
     point = obj.defined_point(None)
-    theta, gradient = point.theta, obj.evaluator.gradient(point)
+    theta = point.theta
     model = convex_model(finite_curvature(obj, point, progress).hessian, theta, 1e-10)
     scales = model.diagonal() ** -0.5
     covariance = np.linalg.inv(model * np.outer(scales, scales)) * np.outer(scales, scales)
     pairs = []
     for weights in targets:
-        lower, upper = (limits.copy() for limits in obj.bounds)
-        # The pivot moves to keep ψ, so it should have no bounds of its own, and a large share in ψ.
-        shares, unbounded = np.abs(weights) * scales, np.isinf(lower) & np.isinf(upper)
-        pivot = int(np.argmax(shares * unbounded if (shares * unbounded).any() else shares))
-        pivot_bounds = (lower[pivot], upper[pivot]) if np.count_nonzero(weights) > 1 else (-inf, inf)
-        used = weights != 0
-        reach = np.sort([weights[used] * lower[used], weights[used] * upper[used]], axis=0)
-        lower[pivot], upper[pivot] = reach.sum(axis=1)
-
-        to_theta = np.eye(theta.size)
-        to_theta[pivot] = pivot_row(weights, pivot)
-        phi, variance = theta.copy(), float(weights @ covariance @ weights)
-        tangent = covariance @ weights / variance
-        phi[pivot], tangent[pivot] = weights @ theta, 1
-        side = Side(
-            weights=weights,
-            pivot=pivot,
-            sign=1,
-            bounds=Bounds(lower, upper),
-            model=to_theta.T @ model @ to_theta,
-            tangent=tangent,
-            pivot_bounds=pivot_bounds,
-            mode=point.mode,
-            scale=min(sqrt(variance), float(np.abs(weights) @ typical_size(theta))),
-            nodes=(Node(phi, float(phi[pivot]), point.value, float(gradient[pivot] / weights[pivot])),),
+        constraint, variance = (
+            Constraint(weights, Bounds(*obj.bounds), scales),
+            weights @ covariance @ weights,
         )
+        centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
+        scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))
+        side = Side(constraint, 1, scale, (centre,), model, covariance @ weights / variance, point.mode)
         pairs.append((replace(side, sign=-1), side))
     return pairs

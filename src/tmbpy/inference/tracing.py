@@ -1,16 +1,14 @@
 """Follows one side of a likelihood profile: the least objective at each value of ψ = weightsᵀθ."""
 
-from dataclasses import dataclass, field, replace
-from math import inf, isfinite, nan, sqrt
+from dataclasses import dataclass, replace
+from math import inf, isfinite, sqrt
 
 import numpy as np
 
-from tmbpy.inference.descent import Bounds, Descent
+from tmbpy.inference.constraint import Constraint
 from tmbpy.objective import Objective
-from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.evaluator import Evaluator
 
-#: How near each constrained fit comes to its minimum, in standard errors.
-TOLERANCE = 1e-4
 #: A rise of the objective below this is none.
 LEVEL = 1e-6
 MOST_FITS = 200
@@ -18,9 +16,8 @@ MOST_FITS = 200
 
 @dataclass(frozen=True)
 class Node:
-    """A point of the profile. In `phi`, ψ stands in for the pivot, the parameter that it replaces."""
-
-    phi: np.ndarray
+    theta: np.ndarray
+    #: The value of ψ.
     position: float
     value: float
     #: The exact derivative of the profile.
@@ -31,22 +28,15 @@ class Node:
 class Side:
     """What is known of one side, from the estimate outwards."""
 
-    weights: np.ndarray
-    pivot: int
+    constraint: Constraint
     sign: int
-    #: In the coordinates of `Node.phi`, as are the next two.
-    bounds: Bounds
-    #: The quasi-Newton model at the last node.
-    model: np.ndarray
-    #: How φ is expected to move with ψ.
-    tangent: np.ndarray
-    #: The bounds of the pivot itself, which those of φ cannot express.
-    pivot_bounds: tuple[float, float]
-    #: The random effects at the last node.
-    mode: np.ndarray
     #: The standard error of ψ, or a first step if that is shorter.
     scale: float
-    nodes: tuple[Node, ...] = ()
+    nodes: tuple[Node, ...]
+    #: At the last node: the quasi-Newton model, how θ is expected to move with ψ, and the random effects.
+    model: np.ndarray
+    tangent: np.ndarray
+    mode: np.ndarray
     #: Where an interval ends if the profile never rises enough: infinity, a bound, or the edge of the domain.
     limit: float | None = None
 
@@ -55,71 +45,28 @@ class Side:
         return sqrt(2 * max(node.value - self.nodes[0].value, 0))
 
 
-@dataclass(eq=False, slots=True)
-class _PivotedPoint(Point):
-    original: Point | None = field(default=None)
-
-
-class _Pivoted:
-    """The objective as a function of φ."""
-
-    def __init__(self, evaluator: Evaluator, side: Side) -> None:
-        self._evaluator, self._side = evaluator, side
-        self._pivot_row = pivot_row(side.weights, side.pivot)
-
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
-        original = theta.copy()
-        original[self._side.pivot] = pivot = self._pivot_row @ theta
-        if not self._side.pivot_bounds[0] <= pivot <= self._side.pivot_bounds[1]:
-            return _PivotedPoint(theta, nan, start, "out of bounds", gradient=np.full(theta.size, nan))
-        point = self._evaluator.evaluate(original, start)
-        return _PivotedPoint(theta, point.value, point.mode, point.failure, original=point)
-
-    def gradient(self, point: Point) -> np.ndarray:
-        if point.gradient is None:
-            assert isinstance(point, _PivotedPoint) and point.original
-            gradient, pivot = self._evaluator.gradient(point.original), self._side.pivot
-            point.gradient = gradient + gradient[pivot] * self._pivot_row
-            point.gradient[pivot] = gradient[pivot] * self._pivot_row[pivot]
-        return point.gradient
-
-    def exact_hessian(self, x: np.ndarray) -> None:
-        return None
-
-
-def pivot_row(weights: np.ndarray, pivot: int) -> np.ndarray:
-    """The pivot as a linear function of φ."""
-    row = -weights / weights[pivot]
-    row[pivot] = 1 / weights[pivot]
-    return row
-
-
 def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     """The side with one more node, or None if the objective is undefined there."""
-    surface, last = _Pivoted(evaluator, side), side.nodes[-1]
-    lower, upper = side.bounds.lower.copy(), side.bounds.upper.copy()
-    lower[side.pivot] = upper[side.pivot] = position
-    bounds = Bounds(lower, upper)
-    point = surface.evaluate(bounds.clip(last.phi + (position - last.position) * side.tangent), side.mode)
+    constraint, last = side.constraint, side.nodes[-1]
+    predicted = last.theta + (position - last.position) * side.tangent
+    point = evaluator.evaluate(constraint.nearest(predicted, position), side.mode)
     if point.failure or point.value > last.value + 10:
         # The prediction is poor, so see whether leaving the others where they were is better.
-        unmoved = surface.evaluate(bounds.clip(last.phi), side.mode)
+        unmoved = evaluator.evaluate(constraint.nearest(last.theta, position), side.mode)
         point = unmoved if point.failure or unmoved.value < point.value else point
-    if not isfinite(surface.gradient(point).sum()):
+    if not isfinite(evaluator.gradient(point).sum()):
         return None
-    descent = Descent(surface, point, bounds, side.model)
-    descent.run(TOLERANCE, 1000)
-    point = descent.point
-    node = Node(point.theta, position, point.value, float(surface.gradient(point)[side.pivot]))
-    tangent = (node.phi - last.phi) / (position - last.position)
-    return replace(side, nodes=(*side.nodes, node), model=descent.model, tangent=tangent, mode=point.mode)
+    point, model = constraint.minimise(evaluator, point, side.model)
+    node = Node(point.theta, position, point.value, constraint.slope(evaluator, point))
+    tangent = (node.theta - last.theta) / (position - last.position)
+    return replace(side, nodes=(*side.nodes, node), model=model, tangent=tangent, mode=point.mode)
 
 
 def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
     """Extends a side by about `stride` in its root at a time, until that passes `goal` or ψ reaches `end`."""
     side, goal, stride, end = job
     evaluator, sign, centre = obj.new_evaluator(), side.sign, side.nodes[0].position
-    bound = float((side.bounds.upper if sign > 0 else side.bounds.lower)[side.pivot])
+    bound = side.constraint.furthest(sign)
     stop = sign * min(sign * bound, sign * end)
     step, longest, wall = stride * side.scale, abs(stop - centre) / 10 if goal == inf else inf, inf
     for _ in range(MOST_FITS):

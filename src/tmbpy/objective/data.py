@@ -86,7 +86,7 @@ def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
             items = [to_input(f"{name}[{key!r}]", item) for key, item in value.items()]
             return _core.Input.mapping(name, list(value), items)
         case Unusable():
-            return _core.Input.unusable(name, value.reason)
+            return _core.Input.unusable(name, f"{name} cannot be used: {value.reason}")
     return _core.Input.sparse(name, value.shape, value.data, value.indices, value.indptr)
 
 
@@ -117,14 +117,14 @@ def _copy(value: Any) -> Any:
         return _from_table(value)
     if isinstance(value, np.ndarray | np.generic | Number | range):
         return _from_array(np.asanyarray(value))
+    if _is_a(value, "scipy.sparse", "sparray", "spmatrix"):
+        return _from_sparse(value)
     if isinstance(value, Mapping):
         if not all(isinstance(key, str) for key in value):
             raise TypeError("its keys are not all strings")
         return {_copy(key): plain_copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return _from_sequence(value)
-    if _is_a(value, "scipy.sparse", "sparray", "spmatrix"):
-        return _from_sparse(value)
     if _is_a(value, "polars", "Series"):
         return _from_polars(value)
     if _is_a(value, "pandas", "Series", "Index"):
@@ -161,10 +161,10 @@ def _from_array(array: np.ndarray) -> Any:
         case "U" | "T" if array.ndim == 0:
             return _copy(array.item())
         case "O" if all(map(_is_number, array.flat)):
-            numbers = np.array([np.nan if _is_missing(item) else item for item in array.flat])
-            return _from_array(numbers.astype(float if numbers.dtype == object else numbers.dtype)).reshape(
-                array.shape
-            )
+            items = [np.nan if _is_missing(item) else item for item in array.flat]
+            if (numbers := np.array(items)).dtype == object:
+                numbers = numbers.astype(np.int64 if all(isinstance(item, int) for item in items) else float)
+            return _from_array(numbers.reshape(array.shape))
         case "O" if array.ndim == 1 and not any(isinstance(item, str) for item in array):
             return [plain_copy(item) for item in array]
         case "O" | "U" | "S" | "T":

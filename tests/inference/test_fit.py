@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize
+from small_models import Y, grouped_data, mixed_object, regression_object, shape_object
+
+import tmbpy as tmb
+from tmbpy.inference import progress
+
+UNITS = [(1, 1), (1e-7, 1), (1e6, 1e-5), (1e9, 1e9)]
+
+
+def kinds(result):
+    return [(finding.kind, finding.parameters) for finding in result.findings]
+
+
+@pytest.mark.parametrize("units", UNITS)
+@pytest.mark.parametrize(
+    ("name", "start", "minimum"),
+    [("banana", [-1.2, 1], [1, 1]), ("banana", [0, 0], [1, 1]), ("barrier", [5, 0.01], [1e-3, 3])],
+)
+def test_hard_surfaces_in_any_units(name, start, minimum, units):
+    fit = tmb.fit(shape_object(name, start, units))
+    assert fit.message == "Converged."
+    assert_allclose(fit.par / units, minimum, rtol=1e-6)
+
+
+def test_it_leaves_a_saddle():
+    fit = tmb.fit(shape_object("saddle", [0, 1]))
+    assert fit.converged
+    assert_allclose(np.abs(fit.par), [1, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_bounded_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 12)) @ rng.normal(size=(12, 12)) * 10 ** rng.uniform(-2, 2, 12)
+    y, lower, upper = 10 * rng.normal(size=40), -rng.exponential(size=12), rng.exponential(size=12)
+    expected = optimize.lsq_linear(X, y, (lower, upper), method="bvls", tol=1e-14)
+    fit = tmb.fit(regression_object(y, X), rng.normal(size=12), lower, upper)
+    assert fit.converged and fit.max_gradient < 1e-5
+    assert_allclose(fit.par, expected.x, atol=1e-7)
+    held = {label for _, labels in kinds(fit) for label in labels}
+    assert held == {fit.names[k] for k in np.flatnonzero(expected.active_mask)}
+
+
+def test_bounds_by_name():
+    obj = regression_object(map={})
+    fit = tmb.fit(obj, upper={"beta": 2}, lower={"log_sd": -5})
+    assert_allclose(fit.par, [2, np.log(np.mean((Y - 2) ** 2)) / 2])
+    assert fit.converged and "upper bound" in fit.message
+    assert fit.aic == 2 * fit.objective + 4
+    assert tmb.fit(obj, lower={"log_sd": 1}, upper={"log_sd": 1}).par == pytest.approx([3, 1])
+    with pytest.raises(tmb.ModelError, match="No value of log_sd"):
+        tmb.fit(obj, lower={"log_sd": 2}, upper=1)
+    with pytest.raises(tmb.ModelError, match="lower names 'sd'"):
+        tmb.fit(obj, lower={"sd": 0})
+
+
+def test_a_start_where_the_model_is_undefined():
+    with pytest.raises(tmb.ModelError, match=r"np\.log\(a\)"):
+        tmb.fit(shape_object("barrier", [1, 1]), [-1, 1])
+
+
+@pytest.mark.parametrize("name", ["slope", "cliff", "product"])
+def test_what_has_no_single_minimum_has_not_converged(name):
+    fit = tmb.fit(shape_object(name, [1, 2]))
+    assert not fit.converged and "x[0]" in fit.message
+
+
+def test_running_out_of_iterations():
+    fit = tmb.fit(shape_object("banana", [-1.2, 1]), max_iterations=3)
+    assert not fit.converged and "iterations ran out" in fit.message
+
+
+@pytest.mark.parametrize("family", ["normal", "scaled normal"])
+@pytest.mark.parametrize("y", [[1, 3, 1, 3, 1, 3], [1, 3, 1.2, 3.1, 0.8, 3]])
+def test_a_variance_that_collapses(family, y):
+    fit = tmb.fit(mixed_object(family, y, [0, 0, 1, 1, 2, 2]))
+    assert fit.objective == pytest.approx(3 * np.log(2 * np.pi * np.var(y)) + 3, abs=1e-7)
+    assert kinds(fit) == [("zero variance", ["log_sigma"])] and fit.converged
+
+
+def test_it_comes_back_from_a_plateau():
+    obj = mixed_object("normal", *grouped_data("normal"))
+    expected = tmb.fit(obj).objective
+    for log_sigma in (-8, -15, -25):
+        assert tmb.fit(obj, {"log_sigma": log_sigma}).objective == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("random", ["u", None])
+def test_separation(random):
+    rng = np.random.default_rng(3)
+    group = np.repeat(np.arange(12), 8)
+    y = np.where(group < 3, 1, rng.random(96) < rng.random(12)[group])
+    X = np.column_stack([np.ones(96), group < 3])
+    held = [] if random else ["u", "log_sigma"]
+    fit = tmb.fit(mixed_object("binary", y, group, X, held, random=random))
+    assert kinds(fit) == [("infinite", ["beta[1]"])] and not fit.converged
+    assert "beta[1] → +inf" in fit.message
+
+
+def test_an_estimate_of_zero_is_no_finding():
+    assert tmb.fit(regression_object(Y - 3, beta=[1])).message == "Converged."
+
+
+def test_row_order_changes_nothing():
+    data = grouped_data("poisson")
+    order = np.random.default_rng(0).permutation(60)
+    first, second = (
+        tmb.fit(mixed_object("poisson", *(a[rows] for a in data))) for rows in (slice(None), order)
+    )
+    assert first.converged and second.converged
+    assert_allclose(first.par, second.par, atol=1e-8)
+
+
+def test_printing_and_progress(capsys, monkeypatch):
+    obj = regression_object(map={})
+    fit = tmb.fit(obj)
+    assert capsys.readouterr() == ("", "")
+    assert "Converged" in repr(fit) and "log_sd" in repr(fit) and "<table" in fit._repr_html_()
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    tmb.fit(obj, progress=False)
+    assert capsys.readouterr() == ("", "")
+    tmb.fit(obj)
+    assert "fit: " in capsys.readouterr().err

@@ -1,0 +1,135 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from small_models import Y, grouped_data, mixed_object, regression_object
+
+import tmbpy as tmb
+
+
+def report_of(obj, **options):
+    tmb.fit(obj)
+    return tmb.sdreport(obj, **options)
+
+
+def test_linear_regression():
+    y, _, X = grouped_data("normal")
+    report = report_of(regression_object(y, X), report_covariance=True)
+    covariance = np.linalg.inv(X.T @ X)
+    beta, errors = covariance @ X.T @ y, np.sqrt(covariance.diagonal())
+    table = report.summary("fixed")
+    assert list(table) == ["estimate", "std_error", "z", "p"] and report.pd_hess
+    assert_allclose(table.T, [beta, errors, beta / errors, 2 * stats.norm.sf(abs(beta / errors))], rtol=1e-7)
+    assert_allclose(report.cov_fixed, covariance)
+    assert_allclose(report.cov_report, X @ covariance @ X.T, atol=1e-14)
+    assert_allclose(report.estimates()["mean"], X @ beta)
+    assert "mean[3]" in repr(report) and "beta[1]" in report._repr_html_()
+    with pytest.raises(ValueError, match="part must be"):
+        report.summary("reports")
+
+
+@pytest.mark.parametrize("effects", [0, 3])
+@pytest.mark.parametrize("unit", [1, 1e6, 1e-12])
+@pytest.mark.parametrize("shared", [True, False])
+def test_errors_do_not_depend_on_units(effects, unit, shared):
+    X = np.array([[1, 0], [1, 2000 * unit]])
+    obj = mixed_object("unlinked poisson", [10, 20], [0, 0], X, ["log_sigma"], effects)
+    report = report_of(obj) if shared else tmb.sdreport(obj, [np.log(10), np.log(2) / 2000 / unit])
+    assert report.std_errors()["beta"][1] * unit == pytest.approx(1.936491673e-4, rel=1e-6)
+
+
+@pytest.mark.parametrize("random", ["u", None])
+def test_a_parabola_in_the_calendar_year(random):
+    """Its columns are collinear to ten digits. Centring the year must not change the error of its square."""
+    y, group, _ = grouped_data("poisson")
+    year, held = np.tile(np.arange(-10.0, 10), 3), [] if random else ["u", "log_sigma"]
+    raw, centred = (
+        report_of(mixed_object("poisson", y, group, np.vander(t, 3), held, random=random)).summary("fixed")
+        for t in (year + 2000, year)
+    )
+    assert_allclose(raw.iloc[0], centred.iloc[0], rtol=1e-3)
+
+
+def test_hendersons_equations():
+    """With known variances, the joint precision, the errors and the draws are those of one linear system."""
+    y, group, X = grouped_data("normal", groups=4)
+    obj = mixed_object("normal", y, group, X, held=["log_sigma", "log_sd"])
+    report = report_of(obj, joint_precision=True)
+    design = np.column_stack([X, np.eye(4)[group]])
+    precision = design.T @ design + np.diag([0, 0, 1, 1, 1, 1])
+    covariance = np.linalg.inv(precision)
+    mean = covariance @ design.T @ y
+    assert_allclose(report.joint_precision.toarray(), precision, atol=1e-7)
+    assert_allclose(report.summary().iloc[:6, :2].T, [mean, np.sqrt(covariance.diagonal())], rtol=1e-7)
+
+    draws = tmb.joint_draws(obj, 5000, seed=1)
+    together = np.column_stack([draws["beta"], draws["u"]])
+    assert_allclose(together.mean(axis=0), mean, atol=0.03)
+    assert_allclose(np.cov(together.T), covariance, atol=0.025)
+    assert (tmb.joint_draws(obj, 3, seed=1)["u"] == draws["u"][:3]).all()
+
+
+def test_reml_gives_the_analysis_of_variance():
+    y, group, _ = grouped_data("normal")
+    rows = y.reshape(12, 5)
+    within, between = rows.var(axis=1, ddof=1).mean(), rows.mean(axis=1).var(ddof=1)
+    fit = tmb.fit(mixed_object("normal", y, group, random=["beta", "u"]))
+    assert_allclose(np.exp(2 * fit.par), [between - within / 5, within], rtol=1e-7)
+
+
+def test_profiling_out_the_means_of_a_gaussian_model_changes_nothing():
+    data = grouped_data("normal")
+    for build in (
+        lambda **o: mixed_object("normal", *data, **o),
+        lambda **o: regression_object(*data[::2], map={}, **o),
+    ):
+        plain, profiled = tmb.fit(build()), tmb.fit(build(profile="beta"))
+        assert_allclose([profiled.objective, profiled.aic], [plain.objective, plain.aic], rtol=1e-12)
+        assert_allclose(profiled.parameters["beta"], plain.parameters["beta"], rtol=1e-7)
+
+
+def test_bias_correction_of_a_lognormal_mean():
+    """Given y, u is N(y / 2, 1 / 2). The epsilon method gives the second-order expansion of E exp(u)."""
+    obj = mixed_object("normal", Y, np.arange(4), held=["beta", "log_sigma", "log_sd"])
+    table = report_of(obj, bias_correct=True).summary("report")
+    assert_allclose(table["bias_corrected"], [1, *np.exp(Y / 2) * (1 + 0.5 / 2)], rtol=1e-9)
+
+
+@pytest.mark.parametrize("random", ["u", None])
+def test_parameters_that_are_not_identified(random):
+    y, group, X = grouped_data("poisson")
+    held = [] if random else ["u", "log_sigma"]
+    doubled, plain = (
+        report_of(mixed_object("poisson", y, group, columns, held, random=random))
+        for columns in (X[:, [0, 0, 1]], X)
+    )
+    assert not doubled.pd_hess and "Not identified: beta[0] and beta[1]." in doubled.message
+    assert_allclose(doubled.std_errors()["beta"], [np.nan, np.nan, plain.std_errors()["beta"][1]], rtol=1e-5)
+
+
+def test_a_sum_of_unidentified_parameters_keeps_its_error():
+    report = report_of(regression_object(X=np.ones((4, 2))))
+    assert not report.pd_hess
+    assert_allclose(report.summary("report").iloc[0, :2], [3, 0.5])
+
+
+def test_two_variances_that_cannot_be_told_apart():
+    report = report_of(mixed_object("normal", Y, np.arange(4)))
+    assert not report.pd_hess and "Not identified: log_sigma and log_sd." in report.message
+
+
+def test_it_says_when_the_point_is_not_the_minimum():
+    assert "6 standard errors from the minimum" in tmb.sdreport(regression_object()).message
+
+
+def test_memory_is_linear_in_the_reported_values():
+    size = 100_000
+    obj = mixed_object("normal", np.zeros(size), np.arange(size), held=["beta", "log_sigma", "log_sd"])
+    tracemalloc.start()
+    errors = tmb.sdreport(obj).std_errors()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose([errors["u"], errors["ratio"]], 0.5**0.5)
+    assert peak < 500 * size
