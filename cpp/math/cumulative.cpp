@@ -153,7 +153,9 @@ Real pnbinom_logit(const Real& q, const Real& size, const Real& logit_p, bool lo
 Real pnbinom_robust(const Real& q, const Real& log_mu, const Real& log_var_minus_mu, bool lower_tail,
                     bool give_log) {
   const Real log_size = at_most(2 * log_mu - log_var_minus_mu, std::log(endless));
-  return pnbinom_logit(q, exp(log_size), log_size - log_mu, lower_tail, give_log);
+  return either(
+      equal(log_mu, -infinity), [&] { return ppois(q, 0, lower_tail, give_log); },
+      [&] { return pnbinom_logit(q, exp(log_size), log_size - log_mu, lower_tail, give_log); });
 }
 
 Real pnbinom2(const Real& q, const Real& mu, const Real& var, bool lower_tail, bool give_log) {

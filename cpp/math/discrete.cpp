@@ -1,6 +1,7 @@
 // Probabilities of discrete distributions.
 #include "math/formula.hpp"
 #include "tmbpy/distributions.hpp"
+#include "tmbpy/partials.hpp"
 #include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
@@ -44,6 +45,11 @@ Real negative_binomial(const Real& x, const Real& size, const Real& log_size, Lo
       [&] { return powers() + rising() - lfactorial(x); });
 }
 
+// A probability that vanishes as such a power still has derivatives where it is 0, which its logarithm loses.
+bool is_low_power(const Real& count) {
+  return !count.depends_on_parameters() && count.value() > 0 && count.value() <= max_order;
+}
+
 Real zero_inflated(const Real& x, const Real& log_mass, const Real& zip, bool give_log) {
   const Real inside = either(
       equal(x, 0), [&] { return log_inflated(log_mass, zip); }, [&] { return log1p(-zip) + log_mass; });
@@ -65,15 +71,20 @@ Real log_inflated(const Real& log_p, const Real& zip) {
 }
 
 Real dpois(const Real& x, const Real& lambda, bool give_log) {
+  if (!give_log && is_low_power(x))
+    return pow(at_most(lambda, endless), x) *
+           density(-lambda - lfactorial(x), 0, less_equal(0, lambda), false);
   // Where the logarithm is taken, it makes the NaN.
   const Real valid = either(positive(x), [] { return 1; }, [&] { return less_equal(0, lambda); });
   return density(log_poisson(x, lambda, count_log(x, lambda)), off_half_line(x), valid, give_log);
 }
 
 Real dbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
-  return binomial(
-      x, size, [&] { return logit(prob); }, [&] { return count_log(x, prob) + count_log1p(size - x, -prob); },
-      is_probability(prob), give_log);
+  const Real rest = size - x;
+  const auto low = [&](const Real& count) { return !give_log && is_low_power(count) ? count : Real(0); };
+  const auto powers = [&] { return count_log(x - low(x), prob) + count_log1p(rest - low(rest), -prob); };
+  const Real result = binomial(x, size, [&] { return logit(prob); }, powers, is_probability(prob), give_log);
+  return give_log ? result : result * pow(prob, low(x)) * pow(1 - prob, low(rest));
 }
 
 Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
@@ -126,6 +137,9 @@ Real dnbinom_robust(const Real& x, const Real& log_mu, const Real& log_var_minus
   const Real inside = negative_binomial(
       x, size, log_size, [&] { return -log_odds; },
       [&] { return x * log_odds - (size + x) * log1p_exp(log_odds); });
+  // A mean of 0 comes from data, such as the offset of an effort of 0.
+  if (log_mu.value() == -infinity)
+    return density(where(equal(log_mu, -infinity), dpois(x, 0, true), inside), off_half_line(x), 1, give_log);
   return density(inside, off_half_line(x), 1, give_log);
 }
 

@@ -40,26 +40,47 @@ T logit_by_quadrature(const T& log_density, double slope, double curvature, Chan
   return (slope > 0 ? 1 : -1) * logit_from_log(log_density + log(area));
 }
 
-constexpr auto gamma_formula = [](const auto& log_x, const auto& a) -> std::decay_t<decltype(a)> {
+// With a tiny shape the lower tail is nearly 1 even far to the left, so its complement has few digits.
+template <class T>
+bool complement_cancels(const T& logit, const T& shape) {
+  return shape.value() < 0.01 && logit.value() > 4;
+}
+
+// The logit at `x`, from that at a point further right and the area between them.
+template <class T, class LogDensity>
+T logit_from_the_right(const T& x, double right, const T& logit_there, LogDensity log_density) {
+  const T width = right - x;
+  const int panels = static_cast<int>(std::min(1 + width.value() / 8, 100.0));
+  const T area = width * integrate([&](double u) { return exp(log_density(x + u * width)); }, 0, 1, panels);
+  return -logit_from_log(log(area + exp(-log1p_exp(logit_there))));
+}
+
+template <class T>
+T incomplete_gamma(const T& log_x, const T& a) {
   if (!is_shape(a.value())) return undefined;
-  const auto x = exp(log_x), excess = x - a;
+  const T x = exp(log_x), excess = x - a, peak = gamma_peak(a);
   if (log_x.value() == -infinity || x.value() == infinity) return log_x.value() * infinity;
-  const auto log_density = gamma_peak(a) + gamma_drop(a, log_x, excess);
+  const T log_density = peak + gamma_drop(a, log_x, excess);
   if (a.value() > large_shape)
     return logit_by_quadrature(log_density, -excess.value(), x.value(), [&](double t) {
       const double growth = std::expm1(t);  // t = log(1 + growth)
       return -t * excess - x * (growth * growth * log1p_gap(jets::Plain(growth)).value());
     });
-  if (excess.value() < 1) {
-    // The lower tail is the density times Σ xⁿ / (a (a + 1) ... (a + n)).
-    std::decay_t<decltype(a)> sum = 1, term = 1;
-    for (int n = 1; !is_negligible(term, sum); ++n) sum += term *= x / (a + n);
-    return logit_from_log(log_density - log(a) + log(sum));
+  if (excess.value() >= 1) {
+    const T fraction =
+        continued_fraction(excess + 1, [&](int n) { return std::pair(n * (a - n), excess + (2 * n + 1)); });
+    return -logit_from_log(log_density - log(fraction));
   }
-  const auto fraction =
-      continued_fraction(excess + 1, [&](int n) { return std::pair(n * (a - n), excess + (2 * n + 1)); });
-  return -logit_from_log(log_density - log(fraction));
-};
+  // The lower tail is the density times Σ xⁿ / (a (a + 1) ... (a + n)).
+  T sum = 1, term = 1;
+  for (int n = 1; !is_negligible(term, sum); ++n) sum += term *= x / (a + n);
+  const T logit = logit_from_log(log_density - log(a) + log(sum));
+  if (!complement_cancels(logit, a)) return logit;
+  return logit_from_the_right(log_x, 1, incomplete_gamma(T(1), a),
+                              [&](const T& s) { return peak + gamma_drop(a, s, exp(s) - a); });
+}
+
+constexpr auto gamma_formula = [](const auto& log_x, const auto& a) { return incomplete_gamma(log_x, a); };
 
 // The lower tail, by the even part of its continued fraction (DiDonato and Morris, 1992). That takes the
 // distance from the mean as one number, so it stays accurate where p rounds to 1.
@@ -73,6 +94,16 @@ T beta_by_fraction(const T& logit, const T& a, const T& b) {
                      n + falling + (a + n) / (a + (2 * n + 1)) * (distance + n * (1 + x.q)));
   });
   return logit_from_log(beta_kernel(x, a, b) - log(fraction));
+}
+
+// For p below (a + 1) / (a + b + 2), where the fraction converges quickly.
+template <class T>
+T beta_on_the_left(const T& logit_p, const T& a, const T& b) {
+  const T logit = beta_by_fraction(logit_p, a, b);
+  if (!complement_cancels(logit, a)) return logit;
+  const double right = std::log((a.value() + 1) / (b.value() + 1));
+  return logit_from_the_right(logit_p, right, -beta_by_fraction(T(-right), b, a),
+                              [&](const T& s) { return beta_kernel(Odds(s), a, b); });
 }
 
 // For p ≤ ½.
@@ -91,7 +122,7 @@ constexpr auto beta_formula = [](const auto& logit, const auto& a,
   if (std::min(a.value(), b.value()) > large_shape)
     return logit.value() < 0 ? beta_by_quadrature(logit, a, b) : -beta_by_quadrature(-logit, b, a);
   const bool below = logit.value() < std::log((a.value() + 1) / (b.value() + 1));
-  return below ? beta_by_fraction(logit, a, b) : -beta_by_fraction(-logit, b, a);
+  return below ? beta_on_the_left(logit, a, b) : -beta_on_the_left(-logit, b, a);
 };
 
 constexpr auto t_formula = [](const auto& t, const auto& df) -> std::decay_t<decltype(t)> {

@@ -63,6 +63,18 @@ def test_known_values(name, point, by, expected):
     assert [found[(by,) * order] for order in range(len(expected))] == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("name", "point", "expected"),
+    [
+        ("dpois", (1, 0.0), [0, 1, -2, 3]),  # λ exp(-λ)
+        ("dbinom", (1, 3, 0.0), [0, 3, -12, 18]),  # 3 p (1 - p)²
+        ("dbinom", (1, 3, 1.0), [0, 0, 6, 18]),
+    ],
+)
+def test_a_probability_of_zero_keeps_its_slope(name, point, expected):
+    assert list(partials(name, point).values()) == pytest.approx(expected)
+
+
 def test_an_infinite_cut_point_has_no_slope():
     for name, (q, probability) in product(["pnorm", "plogis"], [(-inf, 0), (inf, 1)]):
         found = partials(name, (q, 0.3, 1.2))
@@ -116,6 +128,7 @@ def test_outside_the_support(name):
         ("binom_robust", (3, inf), 3),
         ("nbinom", (2, 1), 0),
         ("nbinom2", (0, 0), 0),
+        ("nbinom_robust", (-inf, -inf), 0),
         ("zipois", (2, 1), 0),
         ("zipois", (0, 0.3), 0),
         ("tweedie", (0, 1, 1.5), 0),

@@ -91,7 +91,7 @@ def test_shapes():
         (
             lambda: tmb.dnorm(np.zeros(3), np.zeros((3, 1))),
             ValueError,
-            r"shape of one of them.*\(3,\), \(3, 1\)",
+            r"\(3,\), \(3, 1\).*none of them has",
         ),
         (lambda: tmb.dnorm(np.zeros(3), np.zeros(4)), ValueError, r"cannot broadcast.*\(3,\), \(4,\)"),
         (lambda: tmb.rnorm(np.zeros(3), n=1), ValueError, "cannot make"),

@@ -31,7 +31,7 @@ def _density(name: str, x: ArrayLike, parameter: ArrayLike, log: bool) -> Values
 
 def _draws(name: str, size: ArrayLike, parameter: ArrayLike, n: Size, seed: Seed) -> Values:
     sizes, vectors = as_floats(name, size), _vectors(name, parameter)
-    shape = draws_shape(name, common_shape(name, [sizes.shape, vectors.shape[:-1]], strict=n is None), n)
+    shape = draws_shape(name, common_shape(name, [sizes.shape, vectors.shape[:-1]], strict=False), n)
     draws = _core.vector_draws(
         name, np.broadcast_to(sizes, shape).ravel(), _rows(vectors, shape), stream_seed(seed)
     )

@@ -1,0 +1,66 @@
+"""The functions as a Python model calls them."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import tmbpy as tmb
+
+COUNTS = np.array([[3, 0, 2], [1, 4, 5], [0, 0, 7], [2, 2, 1]])
+DATA = {"counts": COUNTS, "shares": (COUNTS + 1) / (COUNTS + 1).sum(axis=1, keepdims=True)}
+
+
+@tmb.model
+def categories(counts, shares, logits, log_alpha):
+    weights = np.exp(np.concatenate([np.zeros(1), logits]))
+    prob, alpha = weights / weights.sum(), np.exp(log_alpha)
+    tmb.report(
+        rows=tmb.dmultinom(counts, prob),
+        one=tmb.ddirichlet(shares[0], alpha),
+        by_rate=tmb.pgamma(alpha, 2, rate=3, lower_tail=False, log=True),
+        foreign=special.kv(0.3, alpha) + special.betainc(2, alpha, 0.4) + math.lgamma(alpha[0]),
+    )
+    if tmb.simulating():
+        tmb.report(
+            new_counts=tmb.rmultinom(counts.sum(axis=1), prob), new_shares=tmb.rdirichlet(alpha, n=4000)
+        )
+    return -tmb.dmultinom(counts, prob, log=True).sum() - tmb.ddirichlet(shares, alpha, log=True).sum()
+
+
+@pytest.fixture
+def objective():
+    return tmb.make_adfun(categories, DATA, {"logits": [0.2, -0.3], "log_alpha": np.log([0.5, 1, 3])})
+
+
+def test_values_match_scipy_and_plain_python(objective):
+    prob, alpha = special.softmax([0, 0.2, -0.3]), np.array([0.5, 1, 3])
+    report = objective.report(objective.par)
+    assert report["rows"] == pytest.approx(stats.multinomial.pmf(COUNTS, COUNTS.sum(axis=1), prob))
+    assert report["one"] == pytest.approx(stats.dirichlet.pdf(DATA["shares"][0], alpha))
+    assert report["by_rate"] == pytest.approx(stats.gamma.logsf(alpha, 2, scale=1 / 3))
+    assert report["foreign"] == pytest.approx(
+        special.kv(0.3, alpha) + special.betainc(2, alpha, 0.4) + math.lgamma(0.5)
+    )
+    assert objective.fn(objective.par) == pytest.approx(categories(**DATA, **objective.unpack(objective.par)))
+
+
+def test_the_multinomial_estimate_is_the_pooled_share(objective):
+    logits = objective.unpack(tmb.fit(objective).par)["logits"]
+    assert special.softmax([0, *logits]) == pytest.approx(COUNTS.sum(axis=0) / COUNTS.sum(), rel=1e-5)
+
+
+def test_draws_of_vectors(objective):
+    draws = objective.simulate(objective.par, seed=1)
+    assert list(draws["new_counts"].sum(axis=1)) == list(COUNTS.sum(axis=1))
+    assert draws["new_shares"].mean(axis=0) == pytest.approx(np.array([0.5, 1, 3]) / 4.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [(COUNTS[:, :1], "none of them has"), (COUNTS[0, :1], "vectors of one length"), (3, "takes vectors")],
+)
+def test_counts_of_the_wrong_shape(objective, counts, message):
+    with pytest.raises(ValueError, match=message):
+        objective.with_data(counts=counts)
