@@ -34,8 +34,8 @@ def common_shape(name: str, shapes: list[tuple[int, ...]], strict: bool) -> tupl
     if strict and shape not in shapes:
         raise model_error(
             ValueError,
-            f"the arguments of {name} have the shapes {listed}, and would broadcast to {shape}, which none of them "
-            "has. If that is meant, give one of them that shape with np.broadcast_to",
+            f"the arguments of {name} have the shapes {listed}, and would broadcast to {shape}, "
+            "which none of them has. If that is meant, give one of them that shape with np.broadcast_to",
         )
     return shape
 
