@@ -113,7 +113,7 @@ class Descent:
                 new_gradient * step < 0.6 * np.minimum(gradient * step, 0)
             )
             reach = np.maximum(np.where(eager, 3 * reach, reach), np.abs(moved))
-            if age > 3 * theta.size + 10:
+            if age > 2 * theta.size + 15:
                 self.measure_model()
                 age = 0
             else:
@@ -187,6 +187,7 @@ def _updated(model: np.ndarray, step: np.ndarray, pushed: np.ndarray, change: np
         # Powell's damping keeps the model convex.
         weight = 0.8 * expected / (expected - found)
         change, found = weight * change + (1 - weight) * pushed, 0.2 * expected
-    size = min(found / expected, 1)
+    # A surprise in one direction is partly a sign of the same in all, as when a variance has changed.
+    size = sqrt(found / expected)
     updated = size * (model - pushed[:, None] * (pushed / expected)) + change[:, None] * (change / found)
     return updated if (updated.diagonal() > 0).all() else model

@@ -89,7 +89,10 @@ class Diagnosis:
     def _descend(self, direction: np.ndarray) -> None:
         longest = self._sized(direction)
         for share in 4.0 ** -np.arange(12):
-            self._rise(share * longest), self._rise(-share * longest)
+            rises = {sign: self._rise(sign * share * longest)[0] for sign in (1, -1)}
+            if share == 1 and min(rises.values()) < SLIGHT < max(rises.values()):
+                # From a plateau, the dip may lie just before the objective rises.
+                self._slightly_higher(longest if rises[1] > SLIGHT else -longest)
             if self.lowest is not self._point:
                 break
         text = "This is not a minimum: the objective curves downwards along {}."

@@ -105,11 +105,12 @@ def _best_difference(
 
 
 def _difference(evaluator: Evaluator, point: Point, direction: np.ndarray, step: float) -> _Difference | None:
-    def moved(multiple: int) -> Point | None:
-        other = evaluator.evaluate(point.theta + multiple * step * direction, point.mode)
+    def moved(multiple: int, start: np.ndarray = point.mode) -> Point | None:
+        other = evaluator.evaluate(point.theta + multiple * step * direction, start)
         return other if isfinite(evaluator.gradient(other).sum()) else None
 
-    ahead, behind = moved(1), moved(-1)
+    ahead = moved(1)
+    behind = moved(-1, 2 * point.mode - ahead.mode) if ahead else moved(-1)
     # The slope at `point` of the parabola through three points. At the domain's edge all lie on one side.
     if ahead and behind:
         points, weights = (behind, point, ahead), (-0.5, 0.0, 0.5)
