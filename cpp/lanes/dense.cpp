@@ -207,29 +207,64 @@ Index factor(Index rows, Index width, Panel a) {
   return width;
 }
 
-// Packs are counted from the last row, so that successive columns use the same ones.
-void solve_forward(Index rows, Index width, ConstPanel l, double* x) {
-  for (Index j = 0; j < width; ++j) {
-    const double* column = &l(0, j);
-    const double solved = x[j] *= 1 / column[j];
-    Index i = j + 1;
-    for (; (rows - i) % lanes != 0; ++i) x[i] -= column[i] * solved;
-    for (; i < rows; i += lanes) store(x + i, multiply_add(load(column + i), repeat(-solved), load(x + i)));
+// A few columns at a time share their passes over x. Packs are counted from the last row, so that a load
+// finds just what an earlier group stored.
+template <int width>
+void forward_narrow(Index rows, ConstPanel l, double* x) {
+  double solved[width];
+  UNROLLED for (int j = 0; j < width; ++j) {
+    double value = x[j];
+    UNROLLED for (int k = 0; k < j; ++k) value -= l(j, k) * solved[k];
+    x[j] = solved[j] = value * (1 / l(j, j));
+  }
+  Index i = width;
+  for (; (rows - i) % lanes != 0; ++i) {
+    double value = x[i];
+    UNROLLED for (int j = 0; j < width; ++j) value -= l(i, j) * solved[j];
+    x[i] = value;
+  }
+  for (; i < rows; i += lanes) {
+    Pack value = load(x + i);
+    UNROLLED for (int j = 0; j < width; ++j) value = multiply_add(load(&l(i, j)), repeat(-solved[j]), value);
+    store(x + i, value);
   }
 }
 
-void solve_backward(Index rows, Index width, ConstPanel l, double* x) {
-  for (Index j = width - 1; j >= 0; --j) {
-    const double* column = &l(0, j);
-    Pack sum{};
-    Index i = rows;
-    for (; i - lanes > j + 2; i -= lanes)
-      sum = multiply_add(load(column + i - lanes), load(x + i - lanes), sum);
-    double solved = x[j];
-    UNROLLED for (int lane = 0; lane < lanes; ++lane) solved -= sum[lane];
-    while (--i > j) solved -= column[i] * x[i];
-    x[j] = solved * (1 / column[j]);
+template <int width>
+void backward_narrow(Index rows, ConstPanel l, double* x) {
+  Pack sum[width] = {};
+  Index i = rows;
+  for (; i - lanes >= width; i -= lanes) {
+    const Pack known = load(x + i - lanes);
+    UNROLLED for (int j = 0; j < width; ++j) sum[j] = multiply_add(load(&l(i - lanes, j)), known, sum[j]);
   }
+  double value[width];
+  UNROLLED for (int j = 0; j < width; ++j) {
+    value[j] = x[j];
+    UNROLLED for (int lane = 0; lane < lanes; ++lane) value[j] -= sum[j][lane];
+  }
+  while (--i >= width) {
+    UNROLLED for (int j = 0; j < width; ++j) value[j] -= l(i, j) * x[i];
+  }
+  UNROLLED for (int j = width - 1; j >= 0; --j) {
+    x[j] = value[j] *= 1 / l(j, j);
+    UNROLLED for (int k = 0; k < j; ++k) value[k] -= l(j, k) * value[j];
+  }
+}
+
+using NarrowSolve = void (*)(Index, ConstPanel, double*);
+
+void solve_forward(Index rows, Index width, ConstPanel l, double* x) {
+  static constexpr NarrowSolve by_width[] = {nullptr, forward_narrow<1>, forward_narrow<2>, forward_narrow<3>,
+                                             forward_narrow<4>};
+  for (Index j = 0; j < width; j += 4) by_width[smaller(width - j, 4)](rows - j, l.from(j, j), x + j);
+}
+
+void solve_backward(Index rows, Index width, ConstPanel l, double* x) {
+  static constexpr NarrowSolve by_width[] = {nullptr, backward_narrow<1>, backward_narrow<2>,
+                                             backward_narrow<3>, backward_narrow<4>};
+  for (Index j = (width - 1) / 4 * 4; j >= 0; j -= 4)
+    by_width[smaller(width - j, 4)](rows - j, l.from(j, j), x + j);
 }
 
 // Stores to(i.., j..) = from(j.., i..)ᵀ for a square of one pack's size.

@@ -9,7 +9,7 @@ namespace tmbpy::dense {
 // Whether BLAS would be faster than the kernels.
 inline bool is_large(const Product& product) {
   return product.depth >= 24 && product.columns >= 24 &&
-         product.rows * product.columns * product.depth > 8'000'000;
+         product.rows * product.columns * product.depth > 20'000'000;
 }
 
 // c += product. Either the rows or the columns of its b must be adjacent.

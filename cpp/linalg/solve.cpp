@@ -131,11 +131,19 @@ bool is_random(const Matrix& a) {
                      [](const Real& x) { return x.depends_on_random_effects(); });
 }
 
+bool is_mostly_filled(const Matrix& triangle) {
+  return 4 * std::count_if(triangle.values.begin(), triangle.values.end(), is_zero) <
+         3 * triangle.rows * triangle.rows;
+}
+
 }  // namespace
 
 Matrix solve_triangular(const Matrix& a, Matrix b, bool lower) {
   require_solvable(a, b);
   const Index size = a.rows;
+  // The engine would expand a dense recursion over random effects into the same inverse, number by number.
+  if (size > tiny_size && is_random(b) && allows_node(a.values) && is_mostly_filled(a))
+    return multiply(solve_triangular(a, identity(size), lower), b);
   if (size > tiny_size && b.columns > tiny_size && allows_node(a.values) && allows_node(b.values)) {
     Matrix triangle(size, size);
     for (Index j = 0; j < size; ++j)

@@ -59,8 +59,16 @@ class SupernodalFactor final : public ColumnFactor {
   void solve(double* x) override {
     permute(x);
     for (Index s = 0; s < structure_.rows.size(); ++s) {
-      const Span<std::int32_t> rows = solve_step(s, dense::kernels().solve_forward);
-      for (Index k = 0; k < rows.size(); ++k) permuted_[rows[k]] = gathered_[k];
+      const Supernode& node = structure_.nodes[s];
+      const Span<std::int32_t> rows = structure_.rows[s];
+      if (node.width == 1) {
+        const double* l = &factor_[node.start];
+        const double solved = permuted_[node.first] /= l[0];
+        for (Index k = 1; k < node.height; ++k) permuted_[rows[k]] -= l[k] * solved;
+        continue;
+      }
+      dense::kernels().solve_forward(node.height, node.width, panel(factor_, node), gather(rows));
+      for (Index k = 0; k < node.height; ++k) permuted_[rows[k]] = gathered_[k];
     }
     solve_transposed(x);
   }
@@ -207,21 +215,26 @@ class SupernodalFactor final : public ColumnFactor {
     for (std::size_t j = 0; j < permuted_.size(); ++j) permuted_[j] = x[structure_.order[j]];
   }
 
-  // Applies one supernode's part of a triangular solve to a copy of its rows, which it returns.
-  Span<std::int32_t> solve_step(Index s, void (*solve)(Index, Index, dense::ConstPanel, double*)) {
-    const Supernode& node = structure_.nodes[s];
-    const Span<std::int32_t> rows = structure_.rows[s];
+  double* gather(Span<std::int32_t> rows) {
     for (Index k = 0; k < rows.size(); ++k) gathered_[k] = permuted_[rows[k]];
-    solve(node.height, node.width, panel(factor_, node), gathered_.data());
-    return rows;
+    return gathered_.data();
   }
 
   void solve_transposed(double* x) {
     for (Index s = structure_.rows.size() - 1; s >= 0; --s) {
-      const Span<std::int32_t> rows = solve_step(s, dense::kernels().solve_backward);
-      for (Index k = 0; k < structure_.nodes[s].width; ++k)
-        x[structure_.order[rows[k]]] = permuted_[rows[k]] = gathered_[k];
+      const Supernode& node = structure_.nodes[s];
+      const Span<std::int32_t> rows = structure_.rows[s];
+      if (node.width == 1) {
+        const double* l = &factor_[node.start];
+        double sum = permuted_[node.first];
+        for (Index k = node.height - 1; k > 0; --k) sum -= l[k] * permuted_[rows[k]];
+        permuted_[node.first] = sum / l[0];
+        continue;
+      }
+      dense::kernels().solve_backward(node.height, node.width, panel(factor_, node), gather(rows));
+      std::copy_n(gathered_.begin(), node.width, &permuted_[node.first]);
     }
+    for (std::size_t j = 0; j < permuted_.size(); ++j) x[structure_.order[j]] = permuted_[j];
   }
 
   Column column(Index j) const override {

@@ -88,7 +88,7 @@ def test_values_and_derivatives_hold_away_from_the_recorded_point(algebra, name,
 @pytest.mark.parametrize("name", ["product", *GENERAL, *POSITIVE])
 def test_large_nodes_match_differences_of_numpy(algebra, name):
     rng = np.random.default_rng(2)
-    size = 230
+    size = 280
     a, b, da, db = rng.normal(size=(4, size, size)) / np.sqrt(size)
     a += 3 * np.eye(size) * (name != "expm")
     case = algebra(name, a, b)
@@ -160,16 +160,19 @@ def test_an_indefinite_matrix_gives_nan_and_leaves_no_trace(algebra, name, size)
     assert_close(workspace.joint(case.start)[1], gradient)
 
 
-@pytest.mark.parametrize("size", [3, 8])
-def test_a_solve_is_linear_in_random_effects(algebra, size):
+@pytest.mark.parametrize("pattern", [np.ones((3, 3)), np.ones((8, 8)), np.tri(8), np.eye(8) + np.eye(8, k=1)])
+def test_a_solve_is_linear_in_random_effects(algebra, pattern):
     """½ ‖A⁻¹ u - c‖² has its Laplace approximation in closed form."""
-    rng = np.random.default_rng(4)
-    a, b = rng.normal(size=(size, size)), np.ones((size, 1))
-    case = algebra("solve", np.eye(size) + 0.1, b, random="b")
+    size, free = len(pattern), pattern.T != 0
+    a, b = (
+        (np.random.default_rng(4).normal(size=pattern.shape) + 4 * np.eye(size)) * pattern,
+        np.ones((size, 1)),
+    )
+    case = algebra("solve", np.eye(size) + 0.1 * pattern, b, random="b")
     workspace = case.workspace()
-    value = workspace.laplace(a.ravel("F"), b.ravel())
+    value = workspace.laplace(a.T[free], b.ravel())
     assert_close(value, -np.linalg.slogdet(a)[1] - size / 2 * np.log(2 * np.pi))
-    assert_close(workspace.gradient(), -np.linalg.inv(a).ravel(), 1e-8)
+    assert_close(workspace.gradient(), -np.linalg.inv(a)[free], 1e-8)
 
 
 @pytest.mark.parametrize(
