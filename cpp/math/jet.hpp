@@ -64,26 +64,34 @@ class Jet {
   }
 
   friend Jet operator+(Jet a, const Jet& b) {
-    for (int k = 0; k < size; ++k) a[k] += b[k];
+    each([&](int k) { a[k] += b[k]; });
     return a;
   }
   friend Jet operator-(Jet a, const Jet& b) {
-    for (int k = 0; k < size; ++k) a[k] -= b[k];
+    each([&](int k) { a[k] -= b[k]; });
     return a;
   }
+  friend Jet operator+(Jet a, double b) {
+    a[0] += b;
+    return a;
+  }
+  friend Jet operator+(double a, const Jet& b) { return b + a; }
+  friend Jet operator-(const Jet& a, double b) { return a + -b; }
   friend Jet operator*(Jet a, double b) {
-    for (int k = 0; k < size; ++k) a[k] *= b;
+    each([&](int k) { a[k] *= b; });
     return a;
   }
   friend Jet operator/(Jet a, double b) {
-    for (int k = 0; k < size; ++k) a[k] /= b;
+    const double value = a[0] / b;
+    if constexpr (Order > 0) a = a * (1 / b);
+    a[0] = value;
     return a;
   }
   friend Jet operator*(double a, const Jet& b) { return b * a; }
   friend Jet operator-(const Jet& a) { return a * -1.0; }
   friend Jet operator*(const Jet& a, const Jet& b) {
     Jet product = a * b[0];
-    for (int k = 1; k < size; ++k) product[k] += a[0] * b[k];
+    each<1>([&](int k) { product[k] += a[0] * b[k]; });
     add_pairings(product, a, b);
     return product;
   }
@@ -91,7 +99,7 @@ class Jet {
     // With b = b₀ (1 - e), the quotient q solves q = a / b₀ + q e, one coefficient after another.
     const Jet e = b / -b[0];
     Jet quotient = a / b[0];
-    for (int k = 1; k < size; ++k) quotient[k] += quotient[0] * e[k];
+    each<1>([&](int k) { quotient[k] += quotient[0] * e[k]; });
     add_pairings(quotient, quotient, e);
     return quotient;
   }
@@ -115,6 +123,13 @@ class Jet {
 
  private:
   static constexpr auto table = pairings<Variables, Order>();
+
+  // Unrolled, so that small jets stay in registers.
+  template <int First = 0, class Visit>
+  static void each(Visit visit) {
+#pragma GCC unroll 20
+    for (int k = First; k < size; ++k) visit(k);
+  }
 
   template <std::size_t... K>
   static void add_pairings(Jet& sum, const Jet& a, const Jet& b, std::index_sequence<K...>) {
@@ -141,6 +156,7 @@ bool is_negligible(const Jet<N, K>& change, const Jet<N, K>& sum) {
 // f(x), running f on one variable only.
 template <int N, int K, class F>
 Jet<N, K> univariate(const Jet<N, K>& x, F f) {
+  if (x.is_constant()) return f(Plain(x.value())).value();
   const Jet<1, K> y = f(Jet<1, K>::variable(x.value()));
   std::array<double, 4> coefficients{};
   for (int k = 0; k <= K; ++k) coefficients[k] = y[k];

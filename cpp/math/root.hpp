@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 
 #include "math/constants.hpp"
 #include "math/jet.hpp"
@@ -33,6 +34,28 @@ double find_root(F f, double x, double scale) {
   return undefined;
 }
 
+// The change in variable 0 that makes the polynomial f equal `target`, given the changes in the others.
+template <int Variables, int Order, class T>
+T solve_polynomial(const jets::Jet<Variables, Order>& f, const T& target,
+                   const std::array<T, Variables - 1>& others) {
+  constexpr auto powers = jets::monomials<Variables, Order>();
+  T by_power[Order + 1] = {target.value() - target};  // f - target, by the power of variable 0
+  for (int k = 1; k < f.size; ++k) {
+    T term = f[k];
+    for (int v = 1; v < Variables; ++v)
+      for (int times = 0; times < powers[k][v]; ++times) term *= others[v - 1];
+    by_power[powers[k][0]] += term;
+  }
+  // Each of Newton's steps makes one more order exact.
+  T change;
+  for (int step = 0; step < Order; ++step) {
+    T residual = by_power[Order];
+    for (int power = Order - 1; power >= 0; --power) residual = residual * change + by_power[power];
+    change = change - residual / f[1];
+  }
+  return change;
+}
+
 // The x at which f(x, parameters...) = target, where f increases from -∞ to ∞.
 template <class F, class T, class... Parameters>
 T invert(F f, double start, double scale, const T& target, const Parameters&... parameters) {
@@ -40,14 +63,20 @@ T invert(F f, double start, double scale, const T& target, const Parameters&... 
   using Slope = jets::Jet<1, 1>;
   const double root = find_root(
       [&](const Slope& x) { return f(x, Slope(parameters.value())...) - target.value(); }, start, scale);
-  T x = root;
-  if (T::order == 0 || std::isnan(root)) return x;
-  // Each further step of Newton's makes one more order of derivatives exact.
-  const double slope = f(Slope::variable(root), Slope(parameters.value())...)[1];
-  for (int order = 0; order < T::order; ++order) {
-    x = x - (f(x, parameters...) - target) / slope;
-    x[0] = root;
+  T x;
+  if constexpr (T::order > 0) {
+    if (std::isnan(root)) return root;
+    if ((parameters.is_constant() && ...)) {
+      using Local = jets::Jet<1, T::order>;
+      x = solve_polynomial(f(Local::variable(root), Local(parameters.value())...), target, {});
+    } else {
+      using Local = jets::Jet<1 + sizeof...(Parameters), T::order>;
+      [[maybe_unused]] int variable = 0;
+      const std::array point{Local::variable(root), Local::variable(parameters.value(), ++variable)...};
+      x = solve_polynomial(std::apply(f, point), target, {(parameters - parameters.value())...});
+    }
   }
+  x[0] = root;
   return x;
 }
 
