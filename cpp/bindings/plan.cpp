@@ -37,6 +37,7 @@ py::dict describe(const Plan& plan) {
   const auto computed = [](const Schedule& schedule) { return schedule.size() - schedule.first_computed(); };
   py::dict facts("operations"_a = plan.operation_count,
                  "coefficient_operations"_a = computed(parts.coefficients.schedule()), "batches"_a = batches,
+                 "general_summands"_a = parts.general_summand_count,
                  "general_operations"_a = computed(parts.general.schedule));
   if (!plan.integrates) return facts;
   facts["directions"] = plan.hessian().coloring.color_count;
@@ -75,6 +76,16 @@ py::dict profile(const Workspace& workspace) {
     phases[phase_names[k]] = py::make_tuple(phase.calls, phase.seconds);
   }
   return phases;
+}
+
+py::list locate_general_path(const Model& model, const Doubles& x) {
+  const auto choose = [](Recording& recording) {
+    return Plan(std::move(recording), true).parts.general_sample;
+  };
+  py::list places;
+  for (const Blame& place : without_gil([&] { return model.locate(x, choose); }))
+    places.append(py::make_tuple(to_file(place.file), place.line));
+  return places;
 }
 
 // A method that takes and gives flat arrays.
@@ -140,6 +151,8 @@ const Section section([](py::module_& module) {
           [](const Workspace& workspace, const Doubles& x) { return workspace.branches_hold(x); },
           ReleaseGil())
       .def("profile", profile);
+
+  module.def("locate_general_path", locate_general_path);
 
   py::class_<SparseHessian>(module, "SparseHessian")
       .def(py::init([](Tape& tape) {

@@ -63,11 +63,11 @@ Coloring::Coloring(const GeneralPart& part, const Sparsity& sparsity, const Symm
   const std::vector<std::uint32_t> colors = color_greedily(sparsity, hubs, is_hub);
 
   for (Slot leaf : curved) color_count = std::max<Index>(color_count, colors[leaf] + 1);
-  groups.resize((color_count + direction_count - 1) / direction_count);
-  const auto group = [&](Slot column) -> DirectionGroup& { return groups[colors[column] / direction_count]; };
-  const auto place = [&](Slot row, Slot column) {
-    return std::size_t{row} * direction_count + colors[column] % direction_count;
-  };
+  sweeps = &choose_sweeps(color_count, part.schedule.size());
+  const int width = sweeps->width;
+  groups.resize((color_count + width - 1) / width);
+  const auto group = [&](Slot column) -> DirectionGroup& { return groups[colors[column] / width]; };
+  const auto place = [&](Slot row, Slot column) { return std::size_t{row} * width + colors[column] % width; };
   for (Slot column : curved) {
     group(column).seeds.push_back(place(column, column));
     const std::int32_t* first = &pattern.rows[pattern.starts[part.positions[column]]];

@@ -6,7 +6,7 @@
 
 namespace tmbpy {
 
-// The directions that one sweep takes. A place is leaf slot × direction_count + lane.
+// The directions that one sweep takes. A place is leaf slot × width + lane.
 struct DirectionGroup {
   struct Reading {
     std::size_t place;  // in the product
@@ -23,6 +23,7 @@ struct Coloring {
   Coloring(const GeneralPart& part, const Sparsity& sparsity, const SymmetricPattern& pattern);
 
   Index color_count = 0;
+  const LaneSweeps* sweeps = nullptr;
   std::vector<DirectionGroup> groups;
 };
 

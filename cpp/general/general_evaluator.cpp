@@ -4,8 +4,8 @@
 
 namespace tmbpy {
 
-std::vector<Bend> list_bends(const GeneralPart& part) {
-  std::vector<Bend> bends;
+Buffer<Bend> list_bends(const GeneralPart& part) {
+  Buffer<Bend> bends;
   bends.reserve(part.schedule.sources.size());
   for (const Schedule::Run& run : part.schedule.runs) {
     for (Slot n = run.begin; run.function && n < run.end; ++n) {
@@ -22,7 +22,7 @@ double GeneralEvaluator::evaluate(const double* u, const double* coefficients, d
     sweep_.values[leaf] = part_.positions[leaf] < 0 ? *coefficient++ : u[part_.positions[leaf]];
   }
   sweep_.forward();
-  std::fill(adjoints_.begin(), adjoints_.end(), 0);
+  std::memset(adjoints_.data(), 0, sizeof(double) * adjoints_.size());
   adjoints_[part_.schedule.outputs[0]] = 1;
   sweep_.reverse(adjoints_.data());
   add_from_leaves(adjoints_.data(), 1, gradient, nullptr);
@@ -43,38 +43,45 @@ void GeneralEvaluator::add_sensitivities(double* sensitivities) const {
   add_from_leaves(adjoints_.data(), 1, nullptr, sensitivities);
 }
 
-void GeneralEvaluator::clear_seeds(Directions& directions) const {
-  directions.tangents.resize(std::size_t{part_.schedule.size()} * direction_count);
-  std::fill_n(directions.tangents.begin(), part_.positions.size() * direction_count, 0);
+void GeneralEvaluator::clear_seeds(const LaneSweeps& sweeps, Directions& directions) const {
+  directions.sweeps = &sweeps;
+  directions.tangents.resize(
+      std::max(directions.tangents.size(), std::size_t{part_.schedule.size()} * sweeps.width));
+  std::fill_n(directions.tangents.begin(), std::size_t{part_.schedule.first_computed()} * sweeps.width, 0);
 }
 
-void GeneralEvaluator::multiply_by_hessian(const std::vector<Bend>& bends, Directions& directions) {
-  sweep_.forward_directions(directions.tangents.data());
-  directions.adjoints.assign(directions.tangents.size(), 0);
-  lanes().sweeps.bend(bends.data(), weighted_curvatures_.data(), static_cast<Index>(bends.size()),
-                      directions.tangents.data(), directions.adjoints.data());
-  sweep_.reverse_directions(directions.adjoints.data(), adjoints_.data(), directions.tangents.data());
+void GeneralEvaluator::multiply_by_hessian(const Buffer<Bend>& bends, Directions& directions) {
+  const LaneSweeps& sweeps = *directions.sweeps;
+  sweep_.forward_directions(sweeps, directions.tangents.data());
+  directions.adjoints.resize(directions.tangents.size());
+  std::memset(directions.adjoints.data(), 0, sizeof(double) * part_.schedule.size() * sweeps.width);
+  sweeps.bend(bends.data(), weighted_curvatures_.data(), static_cast<Index>(bends.size()),
+              directions.tangents.data(), directions.adjoints.data());
+  sweep_.reverse_directions(sweeps, directions.adjoints.data(), adjoints_.data(), directions.tangents.data());
 }
 
-void GeneralEvaluator::add_hessian(const std::vector<Bend>& bends, const Coloring& coloring,
-                                   double* hessian) {
-  curvatures_.resize(bends.size());
-  weighted_curvatures_.resize(bends.size());
-  std::size_t next = 0;
+void GeneralEvaluator::find_curvatures(Buffer<double>& curvatures) {
+  double* next = curvatures.data();
   for (const Schedule::Run& run : part_.schedule.runs) {
     if (!run.function) continue;
     sweep_.for_each_block(run, 2, [&](Slot first, int count, const BlockBuffers& block) {
       for (int i = 0; i < count; ++i) {
-        part_.for_each_bend(run, first + i, [&](const Bend& bend, int number) {
-          curvatures_[next] = block.partials[number][i];
-          weighted_curvatures_[next++] = strong_multiply(block.partials[number][i], adjoints_[bend.node]);
-        });
+        part_.for_each_bend(run, first + i,
+                            [&](const Bend&, int number) { *next++ = block.partials[number][i]; });
       }
     });
   }
+}
+
+void GeneralEvaluator::add_hessian(const Buffer<Bend>& bends, const Coloring& coloring, double* hessian) {
+  weighted_curvatures_.resize(bends.size());
+  find_curvatures(weighted_curvatures_);
+  for (std::size_t k = 0; k < bends.size(); ++k) {
+    weighted_curvatures_[k] = strong_multiply(weighted_curvatures_[k], adjoints_[bends[k].node]);
+  }
 
   for (const DirectionGroup& group : coloring.groups) {
-    clear_seeds(seeds_);
+    clear_seeds(*coloring.sweeps, seeds_);
     for (const std::size_t place : group.seeds) seeds_.tangents[place] = 1;
     multiply_by_hessian(bends, seeds_);
     for (const auto& [place, entry] : group.readings) hessian[entry] += seeds_.adjoints[place];
@@ -86,20 +93,20 @@ void GeneralEvaluator::add_hessian(const std::vector<Bend>& bends, const Colorin
 // operand a
 //     Σ_b φ_ab (λ′_s b′_w + λ′_w b′_s)  +  λ Σ_b φ_ab b″  +  λ Σ_bc φ_abc b′_w c′_s.
 // Only the first derivatives differ between colours, so the rest is summed over them and swept once.
-void GeneralEvaluator::add_hessian_derivatives(const std::vector<Bend>& bends, const Coloring& coloring,
+void GeneralEvaluator::add_hessian_derivatives(const Buffer<Bend>& bends, const Coloring& coloring,
                                                const double* weights, double* by_u, double* sensitivities) {
   if (coloring.groups.empty()) return;
   const auto bend_count = static_cast<Index>(bends.size());
   crossings_.assign(bends.size(), 0);  // Σ a′_w b′_s
   couplings_.assign(bends.size(), 0);  // Σ λ′_s b′_w + λ′_w b′_s
   for (const DirectionGroup& group : coloring.groups) {
-    clear_seeds(seeds_);
-    clear_seeds(weights_);
+    clear_seeds(*coloring.sweeps, seeds_);
+    clear_seeds(*coloring.sweeps, weights_);
     for (const std::size_t place : group.seeds) seeds_.tangents[place] = 1;
     for (const auto& [place, entry] : group.readings) weights_.tangents[place] = weights[entry];
     multiply_by_hessian(bends, seeds_);
     multiply_by_hessian(bends, weights_);
-    const auto dot = lanes().sweeps.dot;
+    const auto dot = coloring.sweeps->dot;
     dot(bends.data(), bend_count, &Bend::first, weights_.tangents.data(), seeds_.tangents.data(),
         crossings_.data());
     dot(bends.data(), bend_count, &Bend::node, seeds_.adjoints.data(), weights_.tangents.data(),
@@ -110,6 +117,8 @@ void GeneralEvaluator::add_hessian_derivatives(const std::vector<Bend>& bends, c
 
   const Schedule& schedule = part_.schedule;
   const Edges edges = sweep_.edges();
+  curvatures_.resize(bends.size());
+  find_curvatures(curvatures_);
   second_tangents_.assign(schedule.size(), 0);
   for (Index k = 0; k < bend_count; ++k)
     second_tangents_[bends[k].node] += strong_multiply(curvatures_[k], crossings_[k]);
@@ -129,8 +138,7 @@ void GeneralEvaluator::add_hessian_derivatives(const std::vector<Bend>& bends, c
   add_from_leaves(third_.data(), 1, by_u, sensitivities);
 }
 
-void GeneralEvaluator::add_local_third_derivatives(const std::vector<double>& crossings,
-                                                   std::vector<double>& result) {
+void GeneralEvaluator::add_local_third_derivatives(const Buffer<double>& crossings, Buffer<double>& result) {
   const Schedule& schedule = part_.schedule;
   std::size_t next = 0;
   for (const Schedule::Run& run : schedule.runs) {
@@ -156,16 +164,16 @@ void GeneralEvaluator::add_local_third_derivatives(const std::vector<double>& cr
   }
 }
 
-void GeneralEvaluator::add_gradient_derivatives(const std::vector<Bend>& bends, const double* direction,
+void GeneralEvaluator::add_gradient_derivatives(const Buffer<Bend>& bends, const double* direction,
                                                 double* sensitivities) {
   if (bends.empty()) return;
-  clear_seeds(seeds_);
+  const LaneSweeps& sweeps = choose_sweeps(1, part_.schedule.size());
+  clear_seeds(sweeps, seeds_);
   for (std::size_t leaf = 0; leaf < part_.positions.size(); ++leaf) {
-    if (part_.positions[leaf] >= 0)
-      seeds_.tangents[leaf * direction_count] = direction[part_.positions[leaf]];
+    if (part_.positions[leaf] >= 0) seeds_.tangents[leaf * sweeps.width] = direction[part_.positions[leaf]];
   }
   multiply_by_hessian(bends, seeds_);
-  add_from_leaves(seeds_.adjoints.data(), direction_count, nullptr, sensitivities);
+  add_from_leaves(seeds_.adjoints.data(), sweeps.width, nullptr, sensitivities);
 }
 
 }  // namespace tmbpy

@@ -6,7 +6,7 @@
 namespace tmbpy {
 
 // Every second derivative that the part's operations have.
-std::vector<Bend> list_bends(const GeneralPart& part);
+Buffer<Bend> list_bends(const GeneralPart& part);
 
 class GeneralEvaluator {
  public:
@@ -18,34 +18,35 @@ class GeneralEvaluator {
   // ∂g/∂c.
   void add_sensitivities(double* sensitivities) const;
 
-  void add_hessian(const std::vector<Bend>& bends, const Coloring& coloring, double* hessian);
+  void add_hessian(const Buffer<Bend>& bends, const Coloring& coloring, double* hessian);
 
   // These need add_hessian() at the same point.
   // The derivatives of Σ weights × hessian, by u and by c.
-  void add_hessian_derivatives(const std::vector<Bend>& bends, const Coloring& coloring,
-                               const double* weights, double* by_u, double* sensitivities);
+  void add_hessian_derivatives(const Buffer<Bend>& bends, const Coloring& coloring, const double* weights,
+                               double* by_u, double* sensitivities);
   // The derivative of directionᵀ gradient, by c.
-  void add_gradient_derivatives(const std::vector<Bend>& bends, const double* direction,
-                                double* sensitivities);
+  void add_gradient_derivatives(const Buffer<Bend>& bends, const double* direction, double* sensitivities);
 
  private:
   // A direction at every slot, and what it does to every adjoint.
   struct Directions {
-    std::vector<double> tangents, adjoints;
+    const LaneSweeps* sweeps = nullptr;
+    Buffer<double> tangents, adjoints;
   };
 
-  void clear_seeds(Directions& directions) const;
-  void multiply_by_hessian(const std::vector<Bend>& bends, Directions& directions);
-  void add_local_third_derivatives(const std::vector<double>& crossings, std::vector<double>& result);
+  void clear_seeds(const LaneSweeps& sweeps, Directions& directions) const;
+  void find_curvatures(Buffer<double>& curvatures);
+  void multiply_by_hessian(const Buffer<Bend>& bends, Directions& directions);
+  void add_local_third_derivatives(const Buffer<double>& crossings, Buffer<double>& result);
   // From one number for each leaf, `stride` apart. Either output may be null.
   void add_from_leaves(const double* values, int stride, double* by_u, double* sensitivities) const;
 
   const GeneralPart& part_;
   Sweep sweep_;
-  std::vector<double> adjoints_;
-  std::vector<double> curvatures_, weighted_curvatures_;  // of each bend, and that times its node's adjoint
+  Buffer<double> adjoints_;
+  Buffer<double> curvatures_, weighted_curvatures_;  // of each bend, and that times its node's adjoint
   Directions seeds_, weights_;
-  std::vector<double> crossings_, couplings_, second_tangents_, third_;
+  Buffer<double> crossings_, couplings_, second_tangents_, third_;
 };
 
 }  // namespace tmbpy

@@ -13,7 +13,7 @@ namespace {
 using Id = LeafSets::Id;
 
 // The leaves on which each slot depends, for the slots that a second derivative looks at.
-std::vector<Id> find_dependence(const GeneralPart& part, const std::vector<Bend>& bends, LeafSets& sets) {
+Buffer<Id> find_dependence(const GeneralPart& part, const Buffer<Bend>& bends, LeafSets& sets) {
   const Schedule& schedule = part.schedule;
   std::vector<bool> is_needed(schedule.size()), is_squared(schedule.size());
   for (const Bend& bend : bends) {
@@ -28,7 +28,8 @@ std::vector<Id> find_dependence(const GeneralPart& part, const std::vector<Bend>
       is_needed[schedule.sources[e]] = true;
   }
 
-  std::vector<Id> dependence(schedule.size()), ids;
+  Buffer<Id> dependence(schedule.size());
+  std::vector<Id> ids;
   auto matrix = schedule.matrices.begin();
   for (Slot n = 0; n < schedule.size(); ++n) {
     ids.clear();
@@ -66,8 +67,8 @@ class Inboxes {
     Id id;
     std::uint32_t older;
   };
-  std::vector<Letter> letters_{{0, 0}};
-  std::vector<std::uint32_t> newest_;
+  Buffer<Letter> letters_{{0, 0}};
+  Buffer<std::uint32_t> newest_;
 };
 
 }  // namespace
@@ -106,10 +107,10 @@ Id LeafSets::unite(std::vector<Id>& ids) {
 }
 
 // The reverse sweep of a Hessian-vector product, with sets in place of numbers.
-Sparsity::Sparsity(const GeneralPart& part, const std::vector<Bend>& bends)
+Sparsity::Sparsity(const GeneralPart& part, const Buffer<Bend>& bends)
     : sets(part.positions.size()), rows(part.positions.size()) {
   const Schedule& schedule = part.schedule;
-  const std::vector<Id> dependence = find_dependence(part, bends, sets);
+  const Buffer<Id> dependence = find_dependence(part, bends, sets);
   Inboxes inboxes(schedule.size());
   const auto send = [&](Slot slot, Id id) {
     if (part.varies(slot)) inboxes.send(slot, id);

@@ -23,15 +23,15 @@ class LeafSets {
  private:
   Id close_set();
 
-  std::vector<std::size_t> starts_{0, 0};
-  std::vector<Slot> members_;
+  Buffer<std::size_t> starts_{0, 0};
+  Buffer<Slot> members_;
   std::vector<std::size_t> last_union_;
   std::size_t union_count_ = 0;
 };
 
 // The Hessian's pattern over the leaves, both triangles.
 struct Sparsity {
-  Sparsity(const GeneralPart& part, const std::vector<Bend>& bends);
+  Sparsity(const GeneralPart& part, const Buffer<Bend>& bends);
 
   NodeRange row(Slot leaf) const { return sets[rows[leaf]]; }
   std::size_t degree(Slot leaf) const { return sets.size(rows[leaf]); }

@@ -13,12 +13,18 @@ constexpr int most_listed_users = 6;
 
 bool commutes(Op op) { return op == Op::add || op == Op::multiply || op == Op::strong_multiply; }
 
-bool are_twins(const Node& a, const Node& b) {
-  if (std::memcmp(&a, &b, sizeof a) == 0) return true;
-  return a.op == b.op && commutes(a.op) && a.operands[0] == b.operands[1] && a.operands[1] == b.operands[0];
+template <class T>
+std::string_view bytes_of(const T* first, std::size_t count) {
+  return {reinterpret_cast<const char*>(first), count * sizeof(T)};
+}
+
+template <class T>
+std::size_t hash_of(const T* first, std::size_t count) {
+  return std::hash<std::string_view>()(bytes_of(first, count));
 }
 
 std::uint32_t hash_of(const Node& node) {
+  if (node.op == Op::linear) return node.operands[2];
   std::uint64_t a = node.operands[0], b = node.operands[1];
   if (commutes(node.op) && a > b) std::swap(a, b);
   const std::uint64_t kind = static_cast<std::uint64_t>(node.op) + 16u * node.partial + 1024u * node.function;
@@ -92,10 +98,25 @@ NodeId Graph::call(const Function& function, const NodeId* arguments, int partia
   return find_or_append(node);
 }
 
+NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors) {
+  const std::size_t count = operands.size(), first = linear_operands_.size();
+  if (count == 0) return constant(0);
+  if (count == 1) return multiply(operands[0], constant(factors[0]));
+  linear_operands_.insert(linear_operands_.end(), operands.begin(), operands.end());
+  linear_factors_.insert(linear_factors_.end(), factors, factors + count);
+  const auto hash = static_cast<NodeId>(hash_of(operands.data(), count) ^ hash_of(factors, count));
+  const NodeId next = size();
+  const NodeId id = find_or_append_in_table(
+      {Op::linear, 0, 0, 0, {static_cast<NodeId>(first), static_cast<NodeId>(count), hash}});
+  if (id != next) {
+    linear_operands_.resize(first);
+    linear_factors_.resize(first);
+  }
+  return id;
+}
+
 NodeId Graph::matrix(MatrixCall call) {
-  const std::string_view bytes(reinterpret_cast<const char*>(call.inputs.data()),
-                               call.inputs.size() * sizeof(NodeId));
-  const std::size_t hash = std::hash<std::string_view>()(bytes);
+  const std::size_t hash = hash_of(call.inputs.data(), call.inputs.size());
   for (auto [known, end] = matrices_by_inputs_.equal_range(hash); known != end; ++known) {
     const MatrixCall& other = matrix_call(nodes_[known->second]);
     if (other.function == call.function && other.inputs == call.inputs) return known->second + 1;
@@ -117,6 +138,19 @@ std::vector<std::uint8_t> Graph::count_uses(const std::vector<NodeId>& outputs) 
     for (NodeId operand : operands(id)) use(operand);
   }
   return uses;
+}
+
+bool Graph::are_twins(const Node& a, const Node& b) const {
+  if (a.op != b.op) return false;
+  if (a.op == Op::linear) {
+    const auto contents = [&](const Node& node) {
+      return std::pair(bytes_of(&linear_operands_[node.operands[0]], node.operands[1]),
+                       bytes_of(factors(node), node.operands[1]));
+    };
+    return contents(a) == contents(b);
+  }
+  if (std::memcmp(&a, &b, sizeof a) == 0) return true;
+  return commutes(a.op) && a.operands[0] == b.operands[1] && a.operands[1] == b.operands[0];
 }
 
 NodeId Graph::append(const Node& node) {
@@ -151,7 +185,7 @@ NodeId Graph::find_or_append_in_table(const Node& node) {
 }
 
 void Graph::grow_table() {
-  std::vector<TableEntry> larger(2 * table_.size());
+  Buffer<TableEntry> larger(2 * table_.size());
   const std::size_t mask = larger.size() - 1;
   for (const TableEntry& entry : table_) {
     if (entry.node == no_node) continue;

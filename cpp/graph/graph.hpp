@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "tmbpy/function.hpp"
 
 namespace tmbpy {
@@ -25,6 +26,8 @@ enum class Op : std::uint8_t {
   divide,
   negate,
   call,
+  linear,  // Σ factor × operand, over inputs and constants; it holds where they are listed, their count and a
+           // hash
   matrix,  // operands[0] numbers a MatrixCall
   result,  // output operands[1] of the matrix node operands[0]
 };
@@ -66,9 +69,15 @@ class Graph {
   const Function& function(const Node& call) const { return *functions_[call.function]; }
   const MatrixCall& matrix_call(const Node& matrix) const { return matrix_calls_[matrix.operands[0]]; }
 
+  const double* factors(const Node& linear) const { return linear_factors_.data() + linear.operands[0]; }
+
   NodeRange operands(NodeId id) const {
     const Node& node = nodes_[id];
-    if (node.op != Op::matrix) return {node.operands, node.operands + node.arity};
+    if (node.op != Op::matrix && node.op != Op::linear) return {node.operands, node.operands + node.arity};
+    if (node.op == Op::linear) {
+      const NodeId* first = linear_operands_.data() + node.operands[0];
+      return {first, first + node.operands[1]};
+    }
     const std::vector<NodeId>& inputs = matrix_call(node).inputs;
     return {inputs.data(), inputs.data() + inputs.size()};
   }
@@ -80,6 +89,7 @@ class Graph {
   NodeId arithmetic(Op op, NodeId a, NodeId b);
   NodeId negate(NodeId a);
   NodeId call(const Function& function, const NodeId* arguments, int partial = 0);
+  NodeId linear(const std::vector<NodeId>& operands, const double* factors);
   // Returns the first of the results, which are consecutive nodes.
   NodeId matrix(MatrixCall call);
 
@@ -87,12 +97,15 @@ class Graph {
   std::vector<std::uint8_t> count_uses(const std::vector<NodeId>& outputs) const;
 
  private:
+  bool are_twins(const Node& a, const Node& b) const;
   NodeId append(const Node& node);
   NodeId find_or_append(const Node& node);
   NodeId find_or_append_in_table(const Node& node);
   void grow_table();
 
-  std::vector<Node> nodes_;
+  Buffer<Node> nodes_;
+  Buffer<NodeId> linear_operands_;
+  Buffer<double> linear_factors_;
   std::vector<const Function*> functions_;
   std::vector<MatrixCall> matrix_calls_;
   std::unordered_multimap<std::size_t, NodeId> matrices_by_inputs_;  // by their hash
@@ -106,8 +119,8 @@ class Graph {
     NodeId node = no_node;
     std::uint32_t hash = 0;
   };
-  std::vector<Users> users_;
-  std::vector<TableEntry> table_;
+  Buffer<Users> users_;
+  Buffer<TableEntry> table_;
   std::size_t table_load_ = 0;
 };
 

@@ -9,8 +9,8 @@
 
 namespace tmbpy {
 
-// Sweeps carry this many directions for each value, side by side.
-inline constexpr int direction_count = 8;
+// Sweeps carry 2, 4 or 8 directions for each value, side by side.
+inline constexpr int width_count = 3;
 
 // One step of a kernel, applied to a block of terms. Operands and results are register numbers.
 struct Instruction {
@@ -43,6 +43,7 @@ struct LaneFunctions {
 
 // In all of these, 0 times anything is 0, so that a branch not taken cannot leak a NaN.
 struct LaneSweeps {
+  int width;
   // tangents[n] = Σ partial × tangents[source], for n in [begin, end).
   void (*forward)(const Edges& edges, Index begin, Index end, double* tangents);
   // adjoints[source] += partial × adjoints[n], for n from end - 1 down to begin.
@@ -58,11 +59,11 @@ struct LaneSweeps {
 using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
                              const std::int32_t* call_results, double* const* registers, int count);
 
-#define TMBPY_DECLARE_LANES(name)       \
-  namespace name {                      \
-  extern const LaneFunctions functions; \
-  extern const LaneSweeps sweeps;       \
-  extern const Interpreter interpreter; \
+#define TMBPY_DECLARE_LANES(name)              \
+  namespace name {                             \
+  extern const LaneFunctions functions;        \
+  extern const LaneSweeps sweeps[width_count]; \
+  extern const Interpreter interpreter;        \
   }
 TMBPY_DECLARE_LANES(baseline)
 TMBPY_DECLARE_LANES(avx2)
@@ -71,7 +72,7 @@ TMBPY_DECLARE_LANES(avx2)
 struct Lanes {
   const char* instruction_set;
   const LaneFunctions& functions;
-  const LaneSweeps& sweeps;
+  const LaneSweeps* sweeps;  // by ascending width
   const Interpreter& interpreter;
 };
 

@@ -36,7 +36,7 @@ double estimate_reuse_gain(const Plan& plan) {
   double step = 3 * general + 2 * static_cast<double>(parts.batched.columns.size()) + factor_entries +
                 10 * static_cast<double>(parts.inner_count);
   double renewal = general * (5 + 5 * static_cast<double>(plan.hessian().coloring.groups.size())) +
-                   2 * plan.hessian().product_count + 5 * factor_entries +
+                   2 * plan.hessian().assembly_work + 5 * factor_entries +
                    plan.cholesky->factorization_flops() / 15;
   for (const Batch& batch : parts.batched.batches) {
     step += 0.5 * static_cast<double>(batch.count * batch.gradient.size());

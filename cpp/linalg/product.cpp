@@ -1,10 +1,14 @@
 // Matrix products.
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
 #include <utility>
 
 #include "linalg/array.hpp"
 #include "linalg/node.hpp"
 #include "support/memory.hpp"
+#include "tape/linear_map.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
@@ -74,6 +78,29 @@ bool repays_node(const SparseMatrix& a, const Matrix& b) {
   return terms > 2 * static_cast<double>(a.rows * a.columns + (a.rows + b.rows) * b.columns);
 }
 
+// X β as a linear map, if it is data times the parameters themselves. `for_each_entry` calls its argument
+// with the row, column and value of each entry of X, in ascending columns within a row.
+template <class Left, class ForEachEntry>
+std::optional<Matrix> multiply_parameters(const Left& a, const Matrix& b, ForEachEntry for_each_entry) {
+  const auto is_data = [](const Real& x) { return !x.depends_on_parameters() && std::isfinite(x.value()); };
+  if (b.columns != 1 || !wants_linear_map(b.values.data(), b.rows) ||
+      !std::all_of(a.values.begin(), a.values.end(), is_data))
+    return std::nullopt;
+  LinearMap map;
+  map.starts.resize(a.rows + 2);
+  for_each_entry([&](Index i, Index, double value) { map.starts[i + 2] += value != 0; });
+  std::partial_sum(map.starts.begin(), map.starts.end(), map.starts.begin());
+  map.columns.resize(map.starts.back());
+  map.values.resize(map.starts.back());
+  for_each_entry([&](Index i, Index k, double value) {
+    if (value == 0) return;
+    map.columns[map.starts[i + 1]] = static_cast<std::int32_t>(k);
+    map.values[map.starts[i + 1]++] = value;
+  });
+  map.starts.pop_back();
+  return Matrix{a.rows, 1, apply(std::move(map), b.values.data(), b.rows)};
+}
+
 Matrix multiply_by_sums(const Matrix& a, const Matrix& b) {
   Matrix result(a.rows, b.columns);
   for (Index j = 0; j < b.columns; ++j) {
@@ -89,6 +116,11 @@ Matrix multiply_by_sums(const Matrix& a, const Matrix& b) {
 
 Matrix multiply(const Matrix& a, const Matrix& b) {
   require_conforming(a, b);
+  const auto for_each_entry = [&](auto visit) {
+    for (Index i = 0; i < a.rows; ++i)
+      for (Index k = 0; k < a.columns; ++k) visit(i, k, a(i, k).value());
+  };
+  if (auto product = multiply_parameters(a, b, for_each_entry)) return std::move(*product);
   if (std::min({a.rows, a.columns, b.columns}) <= tiny_size) return multiply_by_sums(a, b);
   if (is_constant(a.values) && is_constant(b.values)) return multiply_by_node(a, b);
   const SparseMatrix entries = to_sparse(a);
@@ -104,6 +136,11 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
 
 Matrix multiply(const SparseMatrix& a, const Matrix& b) {
   require_conforming(a, b);
+  const auto for_each_entry = [&](auto visit) {
+    for (Index k = 0; k < a.columns; ++k)
+      for (Index p = a.starts[k]; p < a.starts[k + 1]; ++p) visit(a.indices[p], k, a.values[p].value());
+  };
+  if (auto product = multiply_parameters(a, b, for_each_entry)) return std::move(*product);
   Matrix result(a.rows, b.columns);
   for (Index j = 0; j < b.columns; ++j) {
     poll_interrupt();

@@ -36,7 +36,7 @@ class Coefficients {
   void make_schedule(const Graph& graph);
 
   // An array in which refresh() need only set those that are not constants.
-  const std::vector<double>& initial() const { return initial_; }
+  const Buffer<double>& initial() const { return initial_; }
   // From the values of a sweep of the schedule.
   void refresh(const double* slot_values, double* coefficients) const;
   // The adjoint of refresh(). It leaves 0 in the sensitivities that it has read.
@@ -48,8 +48,8 @@ class Coefficients {
     Slot source;  // a node, until the schedule is made
   };
 
-  std::vector<double> initial_;  // of a link, its factor
-  std::vector<Link> links_;
+  Buffer<double> initial_;  // of a link, its factor
+  Buffer<Link> links_;
   Schedule schedule_;
 };
 

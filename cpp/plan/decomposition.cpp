@@ -19,6 +19,12 @@ Decomposition::Decomposition(Graph& graph, NodeId objective, const std::vector<b
   batched = BatchedPart(graph, dependence, inner_positions, inner_count, std::move(grouping.groups),
                         for_laplace, coefficients);
 
+  general_summand_count = static_cast<Index>(grouping.rest.size());
+  for (Index k = 0, count = std::min<Index>(general_summand_count, 101); k < count; ++k) {
+    general_sample.push_back(grouping.rest[k * general_summand_count / count].node);
+  }
+  std::sort(general_sample.begin(), general_sample.end());
+
   if (!grouping.rest.empty()) {
     // The nodes added so far are coefficients. Those of the sum vary if an operand does.
     const NodeId first_new = graph.size(), total = add_up(graph, grouping.rest);

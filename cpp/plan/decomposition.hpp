@@ -22,6 +22,8 @@ struct Decomposition {
   Coefficients coefficients;  // the first is the constant
   BatchedPart batched;
   GeneralPart general;
+  Index general_summand_count = 0;
+  std::vector<NodeId> general_sample;  // a few of those summands, ascending, to tell users where they are
 };
 
 }  // namespace tmbpy

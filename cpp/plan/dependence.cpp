@@ -21,11 +21,11 @@ Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
   if (varying == 0) return facts;
 
   const bool is_linear = node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
-                         (node.op == Op::multiply && varying == 1) ||
+                         node.op == Op::linear || (node.op == Op::multiply && varying == 1) ||
                          (node.op == Op::divide && is_fixed(node.operands[1]));
   if (!is_linear) facts.kind = Kind::nonlinear;
   if (facts.kind == Kind::nonlinear) facts.root = no_node;
-  if (facts.root == id) facts = {Kind::affine, 1, 0, id};
+  if (facts.root == id || node.op == Op::linear) facts = {Kind::affine, 1, 0, id};
   if (node.op == Op::matrix) facts.depth = too_deep;
   return facts;
 }
@@ -38,7 +38,7 @@ Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<s
   struct Expansion {
     float steps, own_steps;
   };
-  std::vector<Expansion> expansions(graph.size());
+  Buffer<Expansion> expansions(graph.size());
   constexpr float most_steps_added = 256, most_steps_per_own = 16, most_own_steps = 1 << 24;
 
   for (NodeId id = 0; id < size(); ++id) {
@@ -49,7 +49,8 @@ Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<s
     varying_count_ += facts.kind != Kind::fixed;
     if (facts.kind != Kind::affine) continue;
 
-    Expansion& expansion = expansions[id] = {1, 1};
+    Expansion& expansion =
+        expansions[id] = {1, graph[id].op == Op::linear ? static_cast<float>(graph[id].operands[1]) : 1};
     for (NodeId operand : graph.operands(id)) {
       expansion.steps += expansions[operand].steps;
       if (!is_shared(operand))

@@ -39,7 +39,7 @@ class Dependence {
   Facts examine(const Graph& graph, NodeId id) const;
 
   std::vector<std::uint8_t> uses_;
-  std::vector<Facts> nodes_;
+  Buffer<Facts> nodes_;
   Index varying_count_ = 0;
 };
 

@@ -31,7 +31,7 @@ class Evaluator {
 
   const Decomposition& parts_;
   Sweep outer_;
-  std::vector<double> coefficients_, sensitivities_, outer_weights_;
+  Buffer<double> coefficients_, sensitivities_, outer_weights_;
   std::vector<double> u_, spare_;
   BatchEvaluator batched_;
   GeneralEvaluator general_;

@@ -22,6 +22,20 @@ void check_term_sizes(const BatchedPart& part) {
   }
 }
 
+// The rows of the panels, less those whose columns the next row has too, and which so add nothing to the
+// pattern.
+std::vector<bool> find_telling_rows(const BatchedPart& part) {
+  std::vector<bool> is_telling(part.row_count());
+  const auto start = [&](Index row) { return part.columns.begin() + part.row_starts[row]; };
+  for (const BatchedPart::Panel& panel : part.panels) {
+    for (Index row = panel.first_row, last = row + panel.row_count - 1; row <= last; ++row) {
+      is_telling[row] =
+          row == last || !std::includes(start(row + 1), start(row + 2), start(row), start(row + 1));
+    }
+  }
+  return is_telling;
+}
+
 }  // namespace
 
 HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.general)) {
@@ -30,6 +44,12 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
   const Sparsity sparsity(parts.general, bends);
   const std::vector<std::int32_t>& positions = parts.general.positions;
 
+  const std::vector<bool> is_telling = find_telling_rows(batched);
+  for (const BatchedPart::Panel& panel : batched.panels) {
+    const auto width = static_cast<double>(panel.columns.size());
+    assembly_work += static_cast<double>(panel.row_count) * width * (2 + width / 25);
+  }
+
   std::vector<std::int32_t> last_column(parts.inner_count, -1);
   std::size_t next_check = 1 << 20;
   Slot leaf = 0;
@@ -37,14 +57,17 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
     const auto add = [&](std::int32_t row) {
       if (std::exchange(last_column[row], j) != j) pattern.rows.push_back(row);
     };
+    const auto add_row = [&](Index s) {
+      const Index last = Index{batched.row_starts[s + 1]} - 1;
+      Index e = last;
+      for (; e >= batched.row_starts[s] && batched.columns[e] >= j; --e) add(batched.columns[e]);
+      return static_cast<double>(last - e);
+    };
     for (std::uint32_t k = batched.column_starts[j]; k < batched.column_starts[j + 1]; ++k) {
-      for (const BatchedPart::Partner& partner : batched.partners[batched.by_column[k].input]) {
-        const Index s = batched.by_column[k].row + partner.row_shift,
-                    last = Index{batched.row_starts[s + 1]} - 1;
-        Index e = last;
-        for (; e >= batched.row_starts[s] && batched.columns[e] >= j; --e) add(batched.columns[e]);
-        product_count += static_cast<double>(last - e);
-      }
+      const BatchedPart::ColumnEntry at = batched.by_column[k];
+      if (is_telling[at.row]) add_row(at.row);
+      for (const BatchedPart::Partner& partner : batched.partners[at.input])
+        assembly_work += add_row(at.row + partner.row_shift);
     }
     while (leaf < positions.size() && positions[leaf] < j) ++leaf;
     if (leaf < positions.size() && positions[leaf] == j) {

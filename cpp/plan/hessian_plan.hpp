@@ -11,9 +11,9 @@ struct HessianPlan {
 
   SymmetricPattern pattern;
   std::vector<Index> flat;  // the variables whose diagonal entry is zero everywhere
-  std::vector<Bend> bends;
+  Buffer<Bend> bends;
   Coloring coloring;
-  double product_count = 0;  // in Aᵀ B A
+  double assembly_work = 0;  // of Aᵀ B A, in sparse products
 };
 
 }  // namespace tmbpy

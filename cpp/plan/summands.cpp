@@ -36,7 +36,7 @@ class WaitingWeights {
   static constexpr std::uint32_t none = ~std::uint32_t{0};
 
   Graph& graph_;
-  std::vector<std::uint32_t> places_, free_;
+  Buffer<std::uint32_t> places_, free_;
   std::vector<Scaled> pool_;
 };
 
@@ -83,7 +83,7 @@ WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& 
   return sum;
 }
 
-NodeId add_up(Graph& graph, const std::vector<Summand>& summands) {
+NodeId add_up(Graph& graph, const Buffer<Summand>& summands) {
   NodeId total = graph.constant(0);
   for (const Summand& summand : summands)
     total = graph.add(total, graph.multiply(summand.node, to_node(graph, summand.weight)));

@@ -16,12 +16,12 @@ struct Summand {
 
 struct WeightedSum {
   Scaled constant{0};
-  std::vector<Summand> summands;  // in the order of their nodes, each once
+  Buffer<Summand> summands;  // in the order of their nodes, each once
 };
 
 // Cuts through sums, and through factors that do not depend on the inner variables.
 WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& dependence);
 
-NodeId add_up(Graph& graph, const std::vector<Summand>& summands);
+NodeId add_up(Graph& graph, const Buffer<Summand>& summands);
 
 }  // namespace tmbpy

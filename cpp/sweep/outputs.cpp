@@ -19,21 +19,22 @@ std::vector<double> Outputs::values() const {
 }
 
 std::vector<double> Outputs::tangents(const std::vector<double>& directions, Index count) {
+  const LaneSweeps& sweeps = choose_sweeps(count, schedule_.size());
   const std::size_t output_count = schedule_.outputs.size();
-  std::vector<double> result(output_count * count), tangents(std::size_t{schedule_.size()} * direction_count);
-  for (Index first = 0; first < count; first += direction_count) {
-    const Index used = std::min<Index>(direction_count, count - first);
+  std::vector<double> result(output_count * count), tangents(std::size_t{schedule_.size()} * sweeps.width);
+  for (Index first = 0; first < count; first += sweeps.width) {
+    const Index used = std::min<Index>(sweeps.width, count - first);
     for (std::size_t slot = 0; slot < schedule_.leaves.size(); ++slot) {
       for (Index lane = 0; lane < used; ++lane) {
-        tangents[slot * direction_count + lane] =
+        tangents[slot * sweeps.width + lane] =
             directions[(first + lane) * input_count_ + schedule_.leaves[slot]];
       }
     }
-    sweep_.forward_directions(tangents.data());
+    sweep_.forward_directions(sweeps, tangents.data());
     for (std::size_t k = 0; k < output_count; ++k) {
       for (Index lane = 0; lane < used; ++lane) {
         result[(first + lane) * output_count + k] =
-            tangents[std::size_t{schedule_.outputs[k]} * direction_count + lane];
+            tangents[std::size_t{schedule_.outputs[k]} * sweeps.width + lane];
       }
     }
   }

@@ -14,11 +14,11 @@ using Kind = Schedule::Kind;
 
 // A stable counting sort by keys below `key_count`.
 template <class Key>
-void sort_by(std::vector<NodeId>& nodes, std::size_t key_count, Key key) {
+void sort_by(Buffer<NodeId>& nodes, std::size_t key_count, Key key) {
   std::vector<std::uint32_t> places(key_count + 1);
   for (NodeId id : nodes) ++places[key(id) + 1];
   std::partial_sum(places.begin(), places.end(), places.begin());
-  std::vector<NodeId> sorted(nodes.size());
+  Buffer<NodeId> sorted(nodes.size());
   for (NodeId id : nodes) sorted[places[key(id)]++] = id;
   nodes = std::move(sorted);
 }
@@ -29,7 +29,7 @@ class Scheduler {
 
   void build(const std::vector<NodeId>& wanted, const std::function<bool(NodeId)>& is_given) {
     find_needed(wanted, is_given);
-    const std::vector<NodeId> computed = order_computed();
+    const Buffer<NodeId> computed = order_computed();
     place_leaves_and_constants(wanted, computed);
     schedule_.starts.reserve(schedule_.starts.size() + computed.size());
     schedule_.sources.reserve(edge_bound_);
@@ -43,7 +43,7 @@ class Scheduler {
 
   bool is_sum(NodeId id) const {
     const Op op = graph_[id].op;
-    return op == Op::add || op == Op::subtract || is_multiple(id);
+    return op == Op::add || op == Op::subtract || op == Op::linear || is_multiple(id);
   }
 
   bool is_multiple(NodeId id) const {
@@ -78,7 +78,7 @@ class Scheduler {
     bool has_spine = false;
     for (int k = 0; k < 2; ++k) {
       const NodeId id = sum.operands[k];
-      if (roles_[id] != Role::used_once || !is_sum(id)) continue;
+      if (roles_[id] != Role::used_once || !is_sum(id) || graph_[id].op == Op::linear) continue;
       if (!is_multiple(id) && std::exchange(has_spine, true)) continue;
       roles_[id] = Role::absorbed;
     }
@@ -99,9 +99,9 @@ class Scheduler {
     return active;
   }
 
-  std::vector<NodeId> order_computed() {
-    std::vector<NodeId> computed;
-    std::vector<std::uint32_t>& depths = slots_;  // the slots are not known yet
+  Buffer<NodeId> order_computed() {
+    Buffer<NodeId> computed;
+    Buffer<std::uint32_t>& depths = slots_;  // the slots are not known yet
     depths.resize(roles_.size());
     std::uint32_t deepest = 0, last_function = 0;
     for (NodeId id = 0; id < roles_.size(); ++id) {
@@ -129,7 +129,7 @@ class Scheduler {
   }
 
   // Sums keep their constants as factors of the constant 1, so only the others need slots.
-  void place_leaves_and_constants(const std::vector<NodeId>& wanted, const std::vector<NodeId>& computed) {
+  void place_leaves_and_constants(const std::vector<NodeId>& wanted, const Buffer<NodeId>& computed) {
     std::fill(slots_.begin(), slots_.end(), no_node);
     for (Slot slot = 0; slot < schedule_.leaves.size(); ++slot) slots_[schedule_.leaves[slot]] = slot;
     one_ = schedule_.first_computed();
@@ -160,6 +160,11 @@ class Scheduler {
   }
 
   void add_sum_edges(NodeId id) {
+    if (graph_[id].op == Op::linear) {
+      const double* factor = graph_.factors(graph_[id]);
+      for (NodeId operand : graph_.operands(id)) add_summand(operand, *factor++);
+      return;
+    }
     if (is_multiple(id)) return add_edge(slots_[graph_[id].operands[0]], factor_of(graph_[id]));
     const auto is_spine = [&](NodeId operand) {
       return roles_[operand] == Role::absorbed && !is_multiple(operand);
@@ -227,8 +232,8 @@ class Scheduler {
 
   const Graph& graph_;
   Schedule& schedule_;
-  std::vector<Role> roles_;
-  std::vector<Slot> slots_;
+  Buffer<Role> roles_;
+  Buffer<Slot> slots_;
   Slot one_ = 0;
   std::size_t edge_bound_ = 0;
 };

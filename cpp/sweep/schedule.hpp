@@ -45,9 +45,9 @@ struct Schedule {
   std::vector<Slot> outputs;  // of `wanted`
 
   // Slot n reads sources[e], for e in [starts[n], starts[n + 1]). A sum multiplies it by factors[e].
-  std::vector<std::uint32_t> starts{0};
-  std::vector<Slot> sources;
-  std::vector<double> factors;
+  Buffer<std::uint32_t> starts{0};
+  Buffer<Slot> sources;
+  Buffer<double> factors;
 };
 
 }  // namespace tmbpy

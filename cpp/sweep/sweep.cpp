@@ -25,6 +25,13 @@ void scatter_add(const std::vector<double>& from, const std::vector<Slot>& slots
 
 }  // namespace
 
+const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count) {
+  const Index passes = slot_count > 250'000 ? 6 : 1;
+  const LaneSweeps* sweeps = lanes().sweeps;
+  return *std::find_if(sweeps, sweeps + width_count - 1,
+                       [&](const LaneSweeps& each) { return each.width * passes >= direction_count; });
+}
+
 Sweep::Sweep(const Schedule& schedule)
     : values(schedule.size()), schedule_(schedule), partials_(schedule.factors) {
   std::copy(schedule.constants.begin(), schedule.constants.end(), values.begin() + schedule.leaves.size());
@@ -137,48 +144,49 @@ void Sweep::reverse(double* weights) {
   reverse_slots(schedule_.first_computed(), end, weights);
 }
 
-void Sweep::forward_directions(double* tangents) {
+void Sweep::forward_directions(const LaneSweeps& sweeps, double* tangents) {
   Slot begin = schedule_.first_computed();
   for (std::size_t number = 0; number < matrices_.size(); ++number) {
     const Schedule::Matrix& matrix = schedule_.matrices[number];
-    lanes().sweeps.forward(edges(), std::exchange(begin, matrix.end), matrix.begin, tangents);
-    for (int lane = 0; lane < direction_count; ++lane) {
-      gather(tangents + lane, direction_count, matrix.inputs, matrix_inputs_);
+    sweeps.forward(edges(), std::exchange(begin, matrix.end), matrix.begin, tangents);
+    for (int lane = 0; lane < sweeps.width; ++lane) {
+      gather(tangents + lane, sweeps.width, matrix.inputs, matrix_inputs_);
       matrix_outputs_.assign(matrix.end - matrix.begin, 0);
       if (!all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
         matrices_[number]->tangent(matrix_inputs_.data(), matrix_outputs_.data());
       }
       for (std::size_t n = matrix.begin; n < matrix.end; ++n)
-        tangents[n * direction_count + lane] = matrix_outputs_[n - matrix.begin];
+        tangents[n * sweeps.width + lane] = matrix_outputs_[n - matrix.begin];
     }
   }
-  lanes().sweeps.forward(edges(), begin, schedule_.size(), tangents);
+  sweeps.forward(edges(), begin, schedule_.size(), tangents);
   poll_interrupt();
 }
 
-void Sweep::reverse_directions(double* weights, const double* adjoints, const double* tangents) {
+void Sweep::reverse_directions(const LaneSweeps& sweeps, double* weights, const double* adjoints,
+                               const double* tangents) {
   Slot end = schedule_.size();
   for (std::size_t number = matrices_.size(); number-- > 0;) {
     const Schedule::Matrix& matrix = schedule_.matrices[number];
-    lanes().sweeps.reverse(edges(), matrix.end, std::exchange(end, matrix.begin), weights);
+    sweeps.reverse(edges(), matrix.end, std::exchange(end, matrix.begin), weights);
     const bool has_weight = !all_zero(adjoints + matrix.begin, matrix.end - matrix.begin);
     matrix_outputs_.resize(matrix.end - matrix.begin);
     matrix_product_.resize(matrix.inputs.size());
-    for (int lane = 0; lane < direction_count; ++lane) {
+    for (int lane = 0; lane < sweeps.width; ++lane) {
       for (std::size_t n = matrix.begin; n < matrix.end; ++n)
-        matrix_outputs_[n - matrix.begin] = weights[n * direction_count + lane];
+        matrix_outputs_[n - matrix.begin] = weights[n * sweeps.width + lane];
       if (!all_zero(matrix_outputs_.data(), matrix_outputs_.size())) {
         matrices_[number]->reverse(matrix_outputs_.data(), matrix_product_.data());
-        scatter_add(matrix_product_, matrix.inputs, weights + lane, direction_count);
+        scatter_add(matrix_product_, matrix.inputs, weights + lane, sweeps.width);
       }
-      gather(tangents + lane, direction_count, matrix.inputs, matrix_inputs_);
+      gather(tangents + lane, sweeps.width, matrix.inputs, matrix_inputs_);
       if (has_weight && !all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
         matrices_[number]->curvature(adjoints + matrix.begin, matrix_inputs_.data(), matrix_product_.data());
-        scatter_add(matrix_product_, matrix.inputs, weights + lane, direction_count);
+        scatter_add(matrix_product_, matrix.inputs, weights + lane, sweeps.width);
       }
     }
   }
-  lanes().sweeps.reverse(edges(), schedule_.first_computed(), end, weights);
+  sweeps.reverse(edges(), schedule_.first_computed(), end, weights);
 }
 
 }  // namespace tmbpy

@@ -8,6 +8,10 @@
 
 namespace tmbpy {
 
+// The lanes in which to sweep `direction_count` directions. Wider ones take fewer passes, but once they
+// outgrow the cache they save little time and cost much memory.
+const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count);
+
 class Sweep {
  public:
   // The schedule must outlive the sweep.
@@ -18,10 +22,11 @@ class Sweep {
   // Carries weights, one for each slot, back towards the leaves.
   void reverse(double* weights);
 
-  // The same two in `direction_count` lanes. The first overwrites the computed slots. The second adds the
+  // The same two in lanes over directions. The first overwrites the computed slots. The second adds the
   // curvature of matrix nodes, for which it needs the `adjoints` of a plain reverse pass and the `tangents`.
-  void forward_directions(double* tangents);
-  void reverse_directions(double* weights, const double* adjoints, const double* tangents);
+  void forward_directions(const LaneSweeps& sweeps, double* tangents);
+  void reverse_directions(const LaneSweeps& sweeps, double* weights, const double* adjoints,
+                          const double* tangents);
 
   // Calls visit(first slot, count, buffers) for each block of a run, with its partials up to `order`.
   template <class Visit>
@@ -42,7 +47,7 @@ class Sweep {
 
   Edges edges() const { return {schedule_.starts.data(), schedule_.sources.data(), partials_.data()}; }
 
-  std::vector<double> values;
+  Buffer<double> values;
 
  private:
   void forward_sums(const Schedule::Run& run);
@@ -51,7 +56,7 @@ class Sweep {
   void reverse_slots(Slot begin, Slot end, double* weights) const;
 
   const Schedule& schedule_;
-  std::vector<double> partials_;
+  Buffer<double> partials_;
   std::vector<std::unique_ptr<MatrixFunction::Evaluation>> matrices_;
   std::vector<double> matrix_inputs_, matrix_outputs_, matrix_product_;
   std::unique_ptr<BlockBuffers> buffers_ = std::make_unique<BlockBuffers>();

@@ -16,6 +16,7 @@ struct RealAccess {
   static constexpr std::uint32_t random_mark = Real::random_mark;
   static std::uint32_t& marks(Real& x) { return x.marks_; }
   static std::uint32_t marks(const Real& x) { return x.marks_; }
+  static std::uint32_t address(const Real& x) { return x.tape_[1]; }  // parameter k is at k + 1
   static std::uint32_t fault(const Real& x) { return x.marks_ & ~random_mark; }
 };
 }  // namespace ad

@@ -216,8 +216,36 @@ Tape Model::record(std::vector<double> x, bool tilted) const {
   for (std::size_t k = free_count; k < x.size(); ++k)
     objective += recorder.variables()[k] * pass.adreported[k - free_count];
   Recording recording = recorder.finish(objective, pass.adreported);
+  if (recording.graph.size() > 100'000) release_free_memory();
   const auto branch_count = static_cast<Index>(recording.branches.size());
   return {std::move(pass.run), branch_count, blame_place("", recorder.first_branch()), std::move(recording)};
+}
+
+// The tape keeps no lines, so this records twice: to learn the nodes' addresses, and to watch for them.
+std::vector<Blame> Model::locate(const std::vector<double>& x,
+                                 const std::function<std::vector<NodeId>(Recording&)>& choose) const {
+  check_size(x);
+  const auto turn = wait_for_turn();
+  std::vector<std::uint32_t> addresses;
+  {
+    Recorder recorder(x, is_random_, true);
+    Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+    Buffer<NodeId> nodes;
+    Recording recording = recorder.finish(pass.execute(), {}, &nodes);
+    auto next = nodes.begin();
+    for (NodeId id : choose(recording)) {
+      const auto found = std::find(next, nodes.end(), id);
+      if (found != nodes.end())
+        addresses.push_back(static_cast<std::uint32_t>((next = found) - nodes.begin()));
+    }
+  }
+  Recorder recorder(x, is_random_, true);
+  recorder.watch(std::move(addresses));
+  Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+  pass.execute();
+  std::vector<Blame> places;
+  for (const Place& place : recorder.watched_places()) places.push_back(blame_place("", place));
+  return places;
 }
 
 Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,

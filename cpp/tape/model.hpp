@@ -1,6 +1,7 @@
 // A compiled model with its inputs, and the ways to run it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -48,6 +49,9 @@ class TMBPY_API Model {
   Run run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const;
   // If `tilted`, each adreported value r adds a fixed effect ε, and ε r to the objective.
   Tape record(std::vector<double> x, bool tilted) const;
+  // Where the model computes some nodes of its graph, which `choose` picks in ascending order.
+  std::vector<Blame> locate(const std::vector<double>& x,
+                            const std::function<std::vector<NodeId>(Recording&)>& choose) const;
   Derivatives cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
                                 const std::vector<double>& weights) const;
 

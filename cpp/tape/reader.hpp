@@ -18,7 +18,7 @@ class Recorder::Reader {
         constants_(tape.num_par_rec(), no_node) {}
 
   // The node of each of the tape's variables.
-  std::vector<NodeId> read() && {
+  Buffer<NodeId> read() && {
     using namespace CppAD::local;
     auto position = tape_.begin();
     for (std::size_t count = 1;; ++count) {
@@ -36,7 +36,7 @@ class Recorder::Reader {
         case AFunOp:  // it stands both before and after a call
           call_id_ = arguments[1];
           call_inputs_.clear();
-          next_result_ = no_node;
+          result_count_ = 0;
           break;
         case FunapOp:
           call_inputs_.push_back(constant(arguments[0]));
@@ -66,8 +66,16 @@ class Recorder::Reader {
   NodeId call_result() {
     const Callee& callee = callees_[call_id_];
     if (callee.function) return graph_.call(*callee.function, call_inputs_.data());
-    if (next_result_ == no_node) next_result_ = graph_.matrix({callee.matrix_function, call_inputs_});
-    return next_result_++;
+    if (callee.linear_map) return linear_row(*callee.linear_map, result_count_++);
+    if (result_count_ == 0) first_result_ = graph_.matrix({callee.matrix_function, call_inputs_});
+    return first_result_ + result_count_++;
+  }
+
+  NodeId linear_row(const LinearMap& map, Index row) {
+    row_operands_.clear();
+    for (Index k = map.starts[row]; k < map.starts[row + 1]; ++k)
+      row_operands_.push_back(call_inputs_[map.columns[k]]);
+    return graph_.linear(row_operands_, map.values.data() + map.starts[row]);
   }
 
   // Either a mask, (a < b ? 1 : 0), or a choice, (mask == 0 ? if_false : if_true).
@@ -122,11 +130,11 @@ class Recorder::Reader {
   const std::vector<Callee>& callees_;
   Graph& graph_;
   std::size_t input_count_;
-  std::vector<NodeId> variables_, constants_;
+  Buffer<NodeId> variables_, constants_;
 
   std::size_t call_id_ = 0;
-  std::vector<NodeId> call_inputs_;
-  NodeId next_result_ = no_node;
+  std::vector<NodeId> call_inputs_, row_operands_;
+  NodeId first_result_ = no_node, result_count_ = 0;
 };
 
 }  // namespace tmbpy

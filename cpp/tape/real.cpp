@@ -16,8 +16,7 @@ namespace {
 template <class Operation, class... Operands>
 Real compute(Operation operation, const Operands&... operands) {
   if (!(operands.depends_on_parameters() || ...)) return operation(operands.value()...);
-  Recorder::count_operation();
-  return to_real(operation(to_ad(operands)...));
+  return Recorder::count_operation(to_real(operation(to_ad(operands)...)));
 }
 
 Real call_with_value(const Function& function, double value, const Real& x, const Real& y = 0,
@@ -112,8 +111,8 @@ Real equal(const Real& a, const Real& b) { return mask(CppAD::CompareEq, a, b); 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;
   if (!mask.depends_on_parameters()) return taken;
-  Recorder::count_operation();
-  Real result = to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true)));
+  Real result = Recorder::count_operation(
+      to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true))));
   const std::uint32_t marks =
       RealAccess::marks(mask) | RealAccess::marks(if_true) | RealAccess::marks(if_false);
   RealAccess::marks(result) = (marks & RealAccess::random_mark) | RealAccess::fault(taken);
@@ -150,7 +149,7 @@ std::vector<Real> apply(std::shared_ptr<const MatrixFunction> function, const st
   const bool varies = std::any_of(inputs.begin(), inputs.end(),
                                   [](const Real& input) { return input.depends_on_parameters(); });
   if (varies && !outputs.empty() && Recorder::active())
-    Recorder::active()->call(std::move(function), inputs, outputs);
+    Recorder::active()->call({nullptr, std::move(function), {}}, inputs, outputs);
 
   std::uint32_t fault = 0;
   for (Real& output : outputs) {

@@ -50,6 +50,7 @@ Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_ran
     if (is_random[k]) RealAccess::marks(variables_[k]) = RealAccess::random_mark;
   }
   operation_count_ = x.size();
+  next_check_ = 0;
   active_ = this;
 }
 
@@ -64,7 +65,22 @@ Recorder::Atomic& Recorder::atomic() {
   return only;
 }
 
-void Recorder::check_progress() {
+void Recorder::watch(std::vector<std::uint32_t> addresses) {
+  watched_ = std::move(addresses);
+  next_check_ = 0;
+}
+
+void Recorder::check_progress(const Real& newest) {
+  next_check_ = operation_count_ + (1 << 16);
+  if (active_ && active_->watched_places_.size() < active_->watched_.size()) {
+    std::vector<Place>& places = active_->watched_places_;
+    const std::vector<std::uint32_t>& watched = active_->watched_;
+    const auto reached =
+        std::upper_bound(watched.begin(), watched.end(), RealAccess::address(newest)) - watched.begin();
+    while (static_cast<Index>(places.size()) < reached) places.push_back(fixed_place());
+    next_check_ = 0;
+    return poll_interrupt();
+  }
   poll_interrupt();
   if (operation_count_ > most_operations) {
     fail(ErrorKind::memory,
@@ -81,20 +97,19 @@ Real Recorder::call(const Function& function, const Real* arguments, double valu
                             [&](std::size_t id) { return callees_[id].function == &function; });
   if (known == function_ids_.end()) {
     known = function_ids_.insert(known, callees_.size());
-    callees_.push_back({&function, nullptr});
+    callees_.push_back({&function, nullptr, {}});
   }
   Real result = value;
   atomic().record(*known, arguments, function.arity, &result, 1);
-  count_operation();
-  return result;
+  return count_operation(result);
 }
 
-void Recorder::call(std::shared_ptr<const MatrixFunction> function, const std::vector<Real>& inputs,
-                    std::vector<Real>& outputs) {
-  operation_count_ += inputs.size() / 4 + outputs.size();
-  check_progress();
-  callees_.push_back({nullptr, std::move(function)});
+void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs,
+                    std::size_t size) {
+  operation_count_ += size + inputs.size() / 4 + outputs.size();
+  callees_.push_back(std::move(callee));
   atomic().record(callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  check_progress(outputs.back());
 }
 
 void Recorder::add_branch(const Real& step) {
@@ -102,7 +117,8 @@ void Recorder::add_branch(const Real& step) {
   branches_.push_back(step);
 }
 
-Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports) {
+Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
+                           Buffer<NodeId>* nodes_by_address) {
   std::vector<AD> outputs{to_ad(objective)};
   for (const Real& report : reports) outputs.push_back(to_ad(report));
   for (const Real& step : branches_) outputs.push_back(to_ad(step));
@@ -114,7 +130,7 @@ Recording Recorder::finish(const Real& objective, const std::vector<Real>& repor
   const auto expected_size = static_cast<Index>(tape.num_var_rec() + tape.num_par_rec()) * 5 / 4;
   Recording recording{
       Graph(static_cast<Index>(variables_.size()), expected_size), is_random_, no_node, {}, {}, {}};
-  const std::vector<NodeId> nodes = Reader(tape, callees_, recording.graph).read();
+  Buffer<NodeId> nodes = Reader(tape, callees_, recording.graph).read();
 
   std::size_t next_output = 0;
   const auto next_node = [&] { return nodes[Access::output(function, next_output++)]; };
@@ -124,6 +140,7 @@ Recording Recorder::finish(const Real& objective, const std::vector<Real>& repor
     recording.branches.push_back(next_node());
     recording.branch_values.push_back(step.value());
   }
+  if (nodes_by_address) *nodes_by_address = std::move(nodes);
   return recording;
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "tape/linear_map.hpp"
 #include "tape/recording.hpp"
 #include "tmbpy/error.hpp"
 
@@ -17,6 +19,13 @@ struct Derivatives {
 
 class Recorder {
  public:
+  // What an atomic operation on the tape stands for: one of the three.
+  struct Callee {
+    const Function* function;
+    std::shared_ptr<const MatrixFunction> matrix_function;
+    std::optional<LinearMap> linear_map;
+  };
+
   Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, bool allow_matrix_nodes);
   Recorder(const Recorder&) = delete;
   ~Recorder();
@@ -24,38 +33,38 @@ class Recorder {
   const std::vector<Real>& variables() const { return variables_; }
   const Place& first_branch() const { return first_branch_; }
 
+  // Notes where the model is when the tape reaches each of these ascending addresses.
+  void watch(std::vector<std::uint32_t> addresses);
+  const std::vector<Place>& watched_places() const { return watched_places_; }
+
   // Each of these ends the recording.
-  Recording finish(const Real& objective, const std::vector<Real>& reports);
+  Recording finish(const Real& objective, const std::vector<Real>& reports,
+                   Buffer<NodeId>* nodes_by_address = nullptr);
   // The objective at `x`, its gradient, its Hessian H and, unless `weights` is empty, the gradient of
   // Σ weights × H. It shares nothing with the planner, for which it is the oracle.
   Derivatives sweep(const Real& objective, const std::vector<double>& x, const std::vector<double>& weights);
 
   // For the operations of Real.
   static Recorder* active() { return active_; }
-  static void count_operation() {
-    if (++operation_count_ % (1 << 16) == 0) check_progress();
+  static Real count_operation(const Real& result) {
+    if (++operation_count_ >= next_check_) check_progress(result);
+    return result;
   }
   bool allows_matrix_nodes() const { return allow_matrix_nodes_; }
   Real call(const Function& function, const Real* arguments, double value);
-  void call(std::shared_ptr<const MatrixFunction> function, const std::vector<Real>& inputs,
-            std::vector<Real>& outputs);
+  // `outputs` come with their values. `size` is the callee's own memory, counted in operations.
+  void call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs, std::size_t size = 0);
   void add_branch(const Real& step);
 
  private:
   class Atomic;
   class Reader;
 
-  // What an atomic operation on the tape stands for: one of the two.
-  struct Callee {
-    const Function* function;
-    std::shared_ptr<const MatrixFunction> matrix_function;
-  };
-
-  static void check_progress();
+  static void check_progress(const Real& newest);
   static Atomic& atomic();
 
   static inline Recorder* active_ = nullptr;
-  static inline std::size_t operation_count_ = 0;
+  static inline std::size_t operation_count_ = 0, next_check_ = 0;
 
   std::vector<bool> is_random_;
   bool allow_matrix_nodes_;
@@ -64,6 +73,8 @@ class Recorder {
   std::vector<std::size_t> function_ids_;
   std::vector<Real> branches_;
   Place first_branch_;
+  std::vector<std::uint32_t> watched_;
+  std::vector<Place> watched_places_;
 };
 
 }  // namespace tmbpy

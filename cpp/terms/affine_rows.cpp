@@ -26,6 +26,11 @@ AffineRows::Row AffineRows::expand(NodeId root) {
       row.offset = add(graph_, row.offset, multiply(graph_, weight, id));
     } else if (node.op == Op::input) {
       entries_.push_back({inner_positions_[id], weight});
+    } else if (node.op == Op::linear) {
+      const NodeId* operands = graph_.operands(id).begin();
+      for (NodeId k = node.operands[1]; k-- > 0;) {
+        waiting_.emplace_back(operands[k], Scaled{weight.factor * graph_.factors(node)[k], weight.node});
+      }
     } else if (node.op == Op::negate) {
       waiting_.emplace_back(a, -weight);
     } else if (node.op == Op::divide) {

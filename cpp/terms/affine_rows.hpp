@@ -26,7 +26,7 @@ class AffineRows {
 
   // Each root is expanded once. The graph gains the products of coefficients that this needs.
   Row operator()(NodeId root);
-  const std::vector<Entry>& entries() const { return entries_; }
+  const Buffer<Entry>& entries() const { return entries_; }
 
  private:
   Row expand(NodeId root);
@@ -34,9 +34,9 @@ class AffineRows {
   Graph& graph_;
   const Dependence& dependence_;
   const std::vector<std::int32_t>& inner_positions_;
-  std::vector<std::uint32_t> numbers_;
-  std::vector<Row> rows_;
-  std::vector<Entry> entries_;
+  Buffer<std::uint32_t> numbers_;
+  Buffer<Row> rows_;
+  Buffer<Entry> entries_;
   std::vector<std::pair<NodeId, Scaled>> waiting_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "support/parallel.hpp"
 #include "tmbpy/error.hpp"
@@ -12,8 +11,13 @@ namespace {
 
 using Chunk = BatchedPart::Chunk;
 
-// Below this many kernel steps, waking other threads costs more than it saves.
-constexpr Index least_parallel_work = 200'000;
+// Waking a thread must not cost more than it saves.
+int useful_threads(const BatchedPart& part, int threads) {
+  constexpr Index least_steps = 100'000;
+  Index steps = static_cast<Index>(part.columns.size()) * 8;
+  for (const Batch& batch : part.batches) steps += batch.count * batch.hessian.size();
+  return static_cast<int>(std::clamp<Index>(steps / least_steps, 1, threads));
+}
 
 Total add_up(const double* values, Index count) {
   double sums[4] = {}, sizes[4] = {};  // four chains keep the adder busy
@@ -42,27 +46,17 @@ void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
 BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coefficients,
                                double* sensitivities)
     : part_(part),
+      threads_(useful_threads(part, threads)),
       coefficients_(coefficients),
       sensitivities_(sensitivities),
+      assembler_(part, threads_, coefficients + part.first_entry),
+      workers_(threads_),
       z_(part.row_count()),
       slopes_(part.row_count()),
       totals_(part.chunks.size()) {
-  Index work = static_cast<Index>(part.columns.size()) * 8;
-  for (const Batch& batch : part.batches) {
-    work += batch.count * batch.hessian.size();
-    most_varying_ = std::max(most_varying_, batch.varying_count);
-  }
-  threads_ = static_cast<int>(std::clamp<Index>(work / (least_parallel_work / 2), 1, threads));
-  workers_.resize(threads_);
+  for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
   for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
   column_sums_.resize(part.chunks.size() * most_varying_);
-
-  const auto inner_count = static_cast<Index>(part.column_starts.size()) - 1;
-  column_pieces_.push_back(0);
-  for (Index j = 1; j <= inner_count; ++j) {
-    if (j == inner_count || part.column_starts[j] - part.column_starts[column_pieces_.back()] >= 4096)
-      column_pieces_.push_back(j);
-  }
 }
 
 template <class Job>
@@ -72,15 +66,6 @@ void BatchEvaluator::for_each_chunk(Job job) {
     job(number, part_.chunks[number], workers_[worker]);
   };
   parallel_for(static_cast<Index>(part_.chunks.size()), threads_, std::cref(task));
-}
-
-template <class Job>
-void BatchEvaluator::for_each_column(Job job) {
-  const auto task = [&](Index piece, int worker) {
-    poll_interrupt();
-    for (Index j = column_pieces_[piece]; j < column_pieces_[piece + 1]; ++j) job(j, workers_[worker]);
-  };
-  parallel_for(static_cast<Index>(column_pieces_.size()) - 1, threads_, std::cref(task));
 }
 
 void BatchEvaluator::multiply_rows(const Chunk& chunk, const double* x, const double* offsets,
@@ -96,19 +81,22 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const double* x, const do
   });
 }
 
-void BatchEvaluator::add_transposed(const std::vector<double>& by_row, double* result) {
+void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
-  for_each_column([&](Index j, Worker&) {
-    double sum = 0;
-    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-      sum += entries[part_.by_column[k].entry] * by_row[part_.by_column[k].row];
+  const auto add_piece = [&](Index piece, int) {
+    for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j) {
+      double sum = 0;
+      for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
+        sum += entries[part_.by_column[k].entry] * by_row[part_.by_column[k].row];
+      }
+      result[j] += sum;
     }
-    result[j] += sum;
-  });
+  };
+  parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(add_piece));
 }
 
 // An array that is still empty is one that the kernel does not read.
-void BatchEvaluator::add_row_streams(const Chunk& chunk, std::vector<double>& rows, Worker& worker) const {
+void BatchEvaluator::add_row_streams(const Chunk& chunk, Buffer<double>& rows, Worker& worker) const {
   const Batch& batch = part_.batches[chunk.batch];
   for (int k = 0; k < batch.input_count; ++k) {
     worker.streams.push_back(rows.empty()
@@ -117,7 +105,7 @@ void BatchEvaluator::add_row_streams(const Chunk& chunk, std::vector<double>& ro
   }
 }
 
-void BatchEvaluator::add_curvature_streams(const Chunk& chunk, std::vector<double>& curvatures,
+void BatchEvaluator::add_curvature_streams(const Chunk& chunk, Buffer<double>& curvatures,
                                            Worker& worker) const {
   const Batch& batch = part_.batches[chunk.batch];
   for (std::size_t e = 0; e < batch.curvatures.size(); ++e) {
@@ -151,65 +139,11 @@ Total BatchEvaluator::evaluate(const double* u, bool with_curvature, double* gra
     (with_curvature ? batch.hessian : batch.gradient).run(worker.streams, chunk.count, worker.scratch);
     totals_[number] = add_up(worker.outputs.data(), chunk.count);
   });
-  std::fill_n(gradient, column_pieces_.back(), 0);
+  std::fill_n(gradient, part_.column_pieces.back(), 0);
   add_transposed(slopes_, gradient);
   Total total;
   for (const Total& part : totals_) total = {total.value + part.value, total.magnitude + part.magnitude};
   return total;
-}
-
-// Column j of Aᵀ B A is Σ A[r, j] B[r, s] A[s, ·], of which the rows i ≥ j are wanted.
-void BatchEvaluator::assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
-  const double* entries = coefficients_ + part_.first_entry;
-  const std::uint32_t* starts = part_.row_starts.data();
-  const std::int32_t* columns = part_.columns.data();
-  for (Worker& worker : workers_) worker.column.resize(pattern.size());
-  for_each_column([&](Index j, Worker& worker) {
-    double* column = worker.column.data();
-    double diagonal = 0;
-    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-      const BatchedPart::ColumnEntry at = part_.by_column[k];
-      for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
-        const double scale = entries[at.entry] * curvatures_[at.row + partner.curvature_shift];
-        const Index s = at.row + partner.row_shift;
-        Index e = Index{starts[s + 1]} - 1;
-        for (; e >= starts[s] && columns[e] > j; --e) column[columns[e]] += scale * entries[e];
-        if (e >= starts[s] && columns[e] == j) diagonal += scale * entries[e];
-      }
-    }
-    hessian[pattern.starts[j]] = diagonal;
-    for (Index k = pattern.starts[j] + 1; k < pattern.starts[j + 1]; ++k)
-      hessian[k] = std::exchange(column[pattern.rows[k]], 0);
-  });
-}
-
-// The adjoint of assemble_hessian().
-void BatchEvaluator::weigh_curvatures(const SymmetricPattern& pattern, const double* weights) {
-  const double* entries = coefficients_ + part_.first_entry;
-  const std::uint32_t* starts = part_.row_starts.data();
-  const std::int32_t* columns = part_.columns.data();
-  double* by_entry = sensitivities_ + part_.first_entry;
-  double* column = workers_[0].column.data();
-  curvature_weights_.assign(part_.curvature_count, 0);
-  for (Index j = 0; j < pattern.size(); ++j) {
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = weights[k];
-    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-      const BatchedPart::ColumnEntry at = part_.by_column[k];
-      for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
-        const Index s = at.row + partner.row_shift, place = at.row + partner.curvature_shift;
-        double sum = 0;
-        Index e = Index{starts[s + 1]} - 1;
-        for (; e >= starts[s] && columns[e] >= j; --e) sum += column[columns[e]] * entries[e];
-        curvature_weights_[place] += entries[at.entry] * sum;
-        if (!part_.entries_vary) continue;
-        by_entry[at.entry] += curvatures_[place] * sum;
-        const double scale = entries[at.entry] * curvatures_[place];
-        while (++e < starts[s + 1]) by_entry[e] += scale * column[columns[e]];
-      }
-    }
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = 0;
-    if (j % 64 == 0) poll_interrupt();
-  }
 }
 
 void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction) {
@@ -254,7 +188,9 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
 
 void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights,
                                              const double* u, double* by_u) {
-  weigh_curvatures(pattern, weights);
+  curvature_weights_.assign(part_.curvature_count, 0);
+  assembler_.differentiate(pattern, curvatures_.data(), weights, curvature_weights_.data(),
+                           sensitivities_ + part_.first_entry);
   add_derivatives(&Batch::hessian_derivatives, u, nullptr);
   add_transposed(by_z_, by_u);
 }

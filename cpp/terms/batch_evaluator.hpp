@@ -2,8 +2,7 @@
 // and added in their order, so no result depends on the number of threads.
 #pragma once
 
-#include "sparse/pattern.hpp"
-#include "terms/batched_part.hpp"
+#include "terms/assembly.hpp"
 
 namespace tmbpy {
 
@@ -21,7 +20,9 @@ class BatchEvaluator {
   Total evaluate(const double* u, bool with_curvature, double* gradient);
 
   // These need the curvature. The first overwrites its output, and the second adds to its outputs.
-  void assemble_hessian(const SymmetricPattern& pattern, double* hessian);
+  void assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
+    assembler_.assemble(pattern, curvatures_.data(), hessian);
+  }
   // The derivatives of Σ weights × hessian, by u and by the coefficients.
   void add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights, const double* u,
                                double* by_u);
@@ -34,34 +35,30 @@ class BatchEvaluator {
     Kernel::Scratch scratch;
     std::vector<Kernel::Stream> streams;
     std::vector<double> outputs;  // chunk_size of each
-    std::vector<double> column;   // dense, and zero between uses
   };
 
   template <class Job>
   void for_each_chunk(Job job);
-  template <class Job>
-  void for_each_column(Job job);
 
   void multiply_rows(const BatchedPart::Chunk& chunk, const double* x, const double* offsets,
                      double* result) const;
-  void add_transposed(const std::vector<double>& by_row, double* result);
+  void add_transposed(const Buffer<double>& by_row, double* result);
   void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
-  void add_row_streams(const BatchedPart::Chunk& chunk, std::vector<double>& rows, Worker& worker) const;
-  void add_curvature_streams(const BatchedPart::Chunk& chunk, std::vector<double>& curvatures,
+  void add_row_streams(const BatchedPart::Chunk& chunk, Buffer<double>& rows, Worker& worker) const;
+  void add_curvature_streams(const BatchedPart::Chunk& chunk, Buffer<double>& curvatures,
                              Worker& worker) const;
   // Runs one of the two kernels that differentiate by z and c, and carries both on to the coefficients.
   void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction);
-  void weigh_curvatures(const SymmetricPattern& pattern, const double* weights);
 
   const BatchedPart& part_;
   int threads_;
   double *coefficients_, *sensitivities_;
+  Assembler assembler_;
   std::vector<Worker> workers_;
-  std::vector<Index> column_pieces_;
 
   // By row: z, ∂f/∂z, A × direction, and the derivative by z that a kernel last gave.
-  std::vector<double> z_, slopes_, moves_, by_z_;
-  std::vector<double> curvatures_, curvature_weights_;
+  Buffer<double> z_, slopes_, moves_, by_z_;
+  Buffer<double> curvatures_, curvature_weights_;
   std::vector<Total> totals_;        // by chunk
   std::vector<double> column_sums_;  // by chunk and varying column
   int most_varying_ = 0;

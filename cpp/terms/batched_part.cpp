@@ -1,6 +1,7 @@
 #include "terms/batched_part.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "support/memory.hpp"
@@ -10,15 +11,19 @@
 namespace tmbpy {
 namespace {
 
-// By the first inner variable that each term reads, so that passes over A run through memory in order.
+// By the first and last inner variables that each term reads, so that passes over A run through memory in
+// order, and like rows are neighbours.
 std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows) {
-  std::vector<std::uint64_t> keys(group.term_count);
+  Buffer<std::pair<std::uint64_t, std::uint32_t>> keys(group.term_count);
   for (Index t = 0; t < group.term_count; ++t) {
-    const std::size_t first = rows(group.inputs[t * group.input_count]).begin;
-    keys[t] = static_cast<std::uint64_t>(rows.entries()[first].column) << 32 | t;
+    const AffineRows::Row row = rows(group.inputs[t * group.input_count]);
+    const std::uint64_t first = rows.entries()[row.begin].column, last = rows.entries()[row.end - 1].column;
+    keys[t] = {first << 32 | last, static_cast<std::uint32_t>(t)};
   }
   if (!std::is_sorted(keys.begin(), keys.end())) std::sort(keys.begin(), keys.end());
-  return {keys.begin(), keys.end()};
+  std::vector<std::uint32_t> order(keys.size());
+  std::transform(keys.begin(), keys.end(), order.begin(), [](const auto& key) { return key.second; });
+  return order;
 }
 
 }  // namespace
@@ -27,7 +32,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                          const std::vector<std::int32_t>& inner_positions, Index inner_count,
                          std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
   AffineRows expand(graph, dependence, inner_positions);
-  std::vector<NodeId> roots;  // of each row, or no_node in padding
+  Buffer<NodeId> roots;  // of each row, or no_node in padding
   for (TermGroup& group : groups) {
     poll_interrupt();
     const std::vector<std::uint32_t> order = order_terms(group, expand);
@@ -72,30 +77,60 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
   index_columns(inner_count);
 }
 
+void BatchedPart::find_panels(Index first_row, Index row_count, Index first_curvature) {
+  constexpr Index least_width = 8, least_rows = 8, most_rows = 512;
+  std::vector<std::int32_t> wider;
+  for (Index row = first_row, end = first_row + row_count; row < end;) {
+    Panel panel{row, 0, first_curvature + row - first_row, {}};
+    double products = 0;
+    for (; row < end && panel.row_count < most_rows && row_starts[row + 1] - row_starts[row] >= least_width;
+         ++row) {
+      wider.clear();
+      std::set_union(panel.columns.begin(), panel.columns.end(), columns.begin() + row_starts[row],
+                     columns.begin() + row_starts[row + 1], std::back_inserter(wider));
+      products += std::pow(row_starts[row + 1] - row_starts[row], 2);
+      if (3 * products < static_cast<double>(panel.row_count + 1) * std::pow(wider.size(), 2)) break;
+      panel.columns.swap(wider);
+      ++panel.row_count;
+    }
+    if (panel.row_count == 0) ++row;
+    if (panel.row_count >= least_rows) panels.push_back(std::move(panel));
+  }
+}
+
 void BatchedPart::index_columns(Index inner_count) {
   column_starts.resize(inner_count + 1);
   for (const std::int32_t column : columns) ++column_starts[column + 1];
   std::partial_sum(column_starts.begin(), column_starts.end(), column_starts.begin());
-  std::vector<std::uint32_t> next = column_starts;
+  Buffer<std::uint32_t> next = column_starts;
   by_column.resize(columns.size());
 
   for (const Batch& batch : batches) {
     for (int k = 0; k < batch.input_count; ++k) {
-      const auto input = static_cast<std::uint32_t>(partners.size());
+      const auto input = static_cast<std::uint32_t>(partners.size());  // the next list serves rows in panels
+      std::size_t panel = panels.size();
       const Index first_row = batch.first_row + k * batch.stride;
-      partners.emplace_back();
+      partners.resize(input + 2);
       for (Index e = 0; e < static_cast<Index>(batch.curvatures.size()); ++e) {
         const auto [a, b] = batch.curvatures[e];
         if (a != k && b != k) continue;
-        partners.back().push_back(
-            {(a + b - 2 * k) * batch.stride, batch.first_curvature + e * batch.stride - first_row});
+        const Index first_curvature = batch.first_curvature + e * batch.stride;
+        partners[input].push_back({(a + b - 2 * k) * batch.stride, first_curvature - first_row});
+        if (a != b) partners[input + 1].push_back(partners[input].back());
+        if (a == b) find_panels(first_row, batch.count, first_curvature);
       }
       for (auto row = static_cast<std::uint32_t>(first_row); row < first_row + batch.count; ++row) {
+        if (panel < panels.size() && row == panels[panel].first_row + panels[panel].row_count) ++panel;
+        const bool is_in_panel = panel < panels.size() && row >= panels[panel].first_row;
         for (std::uint32_t entry = row_starts[row]; entry < row_starts[row + 1]; ++entry) {
-          by_column[next[columns[entry]]++] = {row, entry, input};
+          by_column[next[columns[entry]]++] = {row, entry, input + is_in_panel};
         }
       }
     }
+  }
+  for (Index j = 1; j <= inner_count; ++j) {
+    if (j == inner_count || column_starts[j] - column_starts[column_pieces.back()] >= 4096)
+      column_pieces.push_back(j);
   }
 }
 

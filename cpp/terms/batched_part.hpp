@@ -25,6 +25,13 @@ struct BatchedPart {
     Index row_shift, curvature_shift;
   };
 
+  // Consecutive rows that fill most of the same columns, as those of a spline basis do. Each one's product
+  // with itself is left out of `partners`, and taken from a dense matrix product.
+  struct Panel {
+    Index first_row, row_count, first_curvature;
+    std::vector<std::int32_t> columns;
+  };
+
   BatchedPart() = default;
   BatchedPart(Graph& graph, const Dependence& dependence, const std::vector<std::int32_t>& inner_positions,
               Index inner_count, std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients);
@@ -36,15 +43,18 @@ struct BatchedPart {
   Index curvature_count = 0;
 
   // A by rows, with ascending columns, and again by columns.
-  std::vector<std::uint32_t> row_starts{0}, column_starts;
-  std::vector<std::int32_t> columns;
-  std::vector<ColumnEntry> by_column;
+  Buffer<std::uint32_t> row_starts{0}, column_starts;
+  Buffer<std::int32_t> columns;
+  Buffer<ColumnEntry> by_column;
   std::vector<std::vector<Partner>> partners;
+  std::vector<Panel> panels;
+  std::vector<Index> column_pieces{0};  // the bounds of the units of work of a thread
 
   Index first_entry = 0, first_offset = 0;  // where A and b are among the coefficients
   bool entries_vary = false, offsets_vary = false;
 
  private:
+  void find_panels(Index first_row, Index row_count, Index first_curvature);
   void index_columns(Index inner_count);
 };
 

@@ -82,7 +82,7 @@ class TermWriter {
 
   const Graph& graph_;
   const Dependence& dependence_;
-  std::vector<NodeId> positions_, written_;
+  Buffer<NodeId> positions_, written_;
 };
 
 std::string_view bytes_of(const std::vector<Node>& formula) {
@@ -91,7 +91,7 @@ std::string_view bytes_of(const std::vector<Node>& formula) {
 
 }  // namespace
 
-Grouping group_terms(const Graph& graph, const Dependence& dependence, const std::vector<Summand>& summands) {
+Grouping group_terms(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands) {
   const Joining joining = join_summands(graph, dependence, summands);
   const int largest = largest_affordable(joining, dependence.varying_count());
   constexpr std::uint32_t no_group = ~std::uint32_t{0};

@@ -12,15 +12,15 @@ struct TermGroup {
   int input_count = 0, coefficient_count = 0;
   Index term_count = 0;
   // Term after term.
-  std::vector<NodeId> inputs;
-  std::vector<Scaled> coefficients;
+  Buffer<NodeId> inputs;
+  Buffer<Scaled> coefficients;
 };
 
 struct Grouping {
   std::vector<TermGroup> groups;
-  std::vector<Summand> rest;  // for the general path
+  Buffer<Summand> rest;  // for the general path
 };
 
-Grouping group_terms(const Graph& graph, const Dependence& dependence, const std::vector<Summand>& summands);
+Grouping group_terms(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands);
 
 }  // namespace tmbpy

@@ -97,8 +97,8 @@ class Joiner {
 
   const Graph& graph_;
   const Dependence& dependence_;
-  std::vector<Marks> marks_;
-  std::vector<std::uint32_t> shapes_;  // a hash of each summand's operations
+  Buffer<Marks> marks_;
+  Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
   Joining joining_;
 
   std::uint32_t summand_ = 0;
@@ -107,8 +107,7 @@ class Joiner {
 
 }  // namespace
 
-Joining join_summands(const Graph& graph, const Dependence& dependence,
-                      const std::vector<Summand>& summands) {
+Joining join_summands(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands) {
   Joiner joiner(graph, dependence, summands.size());
   for (std::uint32_t k = 0; k < summands.size(); ++k) {
     if (k % 1024 == 0) poll_interrupt();

@@ -14,15 +14,15 @@ struct Joining {
     std::uint16_t input_count, size;
   };
 
-  std::vector<Term> terms;
-  std::vector<std::uint32_t> next;       // for each summand, the following one of its term
-  std::vector<NodeId> inputs;            // ascending within a term
+  Buffer<Term> terms;
+  Buffer<std::uint32_t> next;            // for each summand, the following one of its term
+  Buffer<NodeId> inputs;                 // ascending within a term
   std::vector<std::uint32_t> too_large;  // the summands that are in no term
 };
 
 // A term has at most this many nodes that depend on the inner variables.
 inline constexpr int most_term_nodes = 512;
 
-Joining join_summands(const Graph& graph, const Dependence& dependence, const std::vector<Summand>& summands);
+Joining join_summands(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands);
 
 }  // namespace tmbpy

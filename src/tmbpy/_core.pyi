@@ -1,7 +1,7 @@
 """The compiled core. Long calls release the GIL and answer Ctrl-C.
 
-`x` is the vector of all free parameters, fixed and random, in the model's order. `theta` and `u` are its fixed
-and its random entries, each in that order. Failures of the model raise `errors.model_error`.
+`x` is the vector of all free parameters, fixed and random, in the model's order. `theta` and `u` are its
+fixed and its random entries, each in that order. Failures of the model raise `errors.model_error`.
 """
 
 from collections.abc import Sequence
@@ -105,7 +105,7 @@ class Workspace:
         """The inner problem ends when Newton's step is below `tolerance` conditional standard deviations."""
     def laplace(self, theta: ArrayLike, start: ArrayLike) -> float:
         """Finds the mode from `start`, and returns the Laplace approximation (without random effects, the
-        objective). Starting from `mode` is the fast case. Where it fails it is not finite, and sets `failure`."""
+        objective). Starting from `mode` is fastest. Where it fails it is not finite, and sets `failure`."""
     #: "", "not finite", "derivative not finite", "not positive definite" or "no convergence".
     failure: str
     #: The position in `u` most to blame, or -1.
@@ -140,6 +140,9 @@ class Workspace:
         """Whether the model would take the recorded branches at `x`."""
     def profile(self) -> dict[str, tuple[int, float]]:
         """Calls and seconds so far, by phase."""
+
+def locate_general_path(model: Model, x: ArrayLike) -> list[tuple[str | None, int]]:
+    """The files and lines of an even sample of the summands that take the general path."""
 
 class SparseHessian:
     """The exact Hessian of a recording by all of `x`. Safe on any thread."""

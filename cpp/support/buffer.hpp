@@ -1,0 +1,35 @@
+// A vector for arrays that grow with the model. Large ones come straight from the system: in huge pages where
+// it has them, which are much cheaper to touch, and back to it when freed, so that set-up leaves nothing
+// behind.
+#pragma once
+
+#include <vector>
+
+#include "tmbpy/api.hpp"
+
+namespace tmbpy {
+
+TMBPY_API void* allocate_pages(std::size_t bytes);
+TMBPY_API void free_pages(void* memory, std::size_t bytes);
+
+template <class T>
+struct PageAllocator {
+  using value_type = T;
+
+  PageAllocator() = default;
+  template <class Other>
+  PageAllocator(const PageAllocator<Other>&) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(allocate_pages(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t count) { free_pages(memory, count * sizeof(T)); }
+  bool operator==(const PageAllocator&) const { return true; }
+  bool operator!=(const PageAllocator&) const { return false; }
+};
+
+template <class T>
+using Buffer = std::vector<T, PageAllocator<T>>;
+
+// Gives the system what the ordinary heap holds free, such as a tape that has been read.
+void release_free_memory();
+
+}  // namespace tmbpy
