@@ -1,0 +1,194 @@
+"""The values that variables take, and the way to them from the columns of a table.
+
+A value is a vector of numbers (NaN where missing), a `Factor` or a `Basis`.
+"""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tmbpy.errors import model_error
+from tmbpy.objective.data import Unusable, named_items
+from tmbpy.objective.layout import unknown_name
+
+# R sorts text as a dictionary does: these marks, then digits, then letters.
+_MARKS = {ord(mark): k + 1 for k, mark in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+_LETTERS = _MARKS | dict.fromkeys(range(0x300, 0x370)) | {ord("ø"): "o", ord("ł"): "l", ord("æ"): "ae"}
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    #: Positions in `levels`, and -1 where missing.
+    codes: np.ndarray
+    levels: list[str]
+    #: "text" if the order is only alphabetical, "logical" for FALSE and TRUE, or "declared".
+    kind: str = "declared"
+    contrast: str = "treatment"
+
+    def __getitem__(self, rows: np.ndarray) -> Factor:
+        return replace(self, codes=self.codes[rows])
+
+    def lookup(self, per_level: Any, missing: Any) -> np.ndarray:
+        """For each row, its level's entry."""
+        return np.append(per_level, missing)[self.codes]
+
+    def with_levels(self, levels: Sequence[str]) -> Factor:
+        """Rows of any other level become missing."""
+        places = {level: k for k, level in enumerate(levels)}
+        moves = np.array([places.get(level, -1) for level in self.levels], dtype=int)
+        return replace(self, codes=self.lookup(moves, -1), levels=list(levels))
+
+    def used(self) -> Factor:
+        counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return self.with_levels([self.levels[k] for k in np.flatnonzero(counts)])
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Several columns of numbers, with what each adds to the variable's name."""
+
+    columns: np.ndarray
+    suffixes: list[str]
+
+    def __getitem__(self, rows: np.ndarray) -> Basis:
+        return replace(self, columns=self.columns[rows])
+
+
+Value = np.ndarray | Factor | Basis
+
+
+def label(item: Any) -> str:
+    """A level's name. Equal numbers have equal names, whatever their types."""
+    if isinstance(item, str):
+        return unicodedata.normalize("NFC", item)
+    if isinstance(item, bool | np.bool_):
+        return str(item).upper()
+    if isinstance(item, Integral) or (isinstance(item, Real) and float(item).is_integer()):
+        return str(int(item))  # type: ignore[call-overload]
+    if isinstance(item, date):
+        return str(item).removesuffix(" 00:00:00")
+    return f"{item:.15g}" if isinstance(item, Real) else str(item)
+
+
+def logical(truth: Any, is_missing: Any = False) -> Factor:
+    return Factor(np.where(is_missing, -1, np.atleast_1d(truth).astype(int)), ["FALSE", "TRUE"], "logical")
+
+
+def numbers(value: Any) -> np.ndarray:
+    if isinstance(value, Basis):
+        raise TypeError("it has several columns")
+    if not isinstance(value, Factor):
+        return np.asarray(value, dtype=float)
+    if value.kind != "logical":
+        raise TypeError(f"it holds labels such as {next(iter(value.levels), '')!r}, not numbers")
+    return value.lookup([0.0, 1.0], np.nan)
+
+
+def level_numbers(factor: Factor) -> np.ndarray:
+    """The levels read as numbers, with NaN for those that are not."""
+    return np.asarray(pd.to_numeric(np.array(factor.levels, dtype=object), errors="coerce"), dtype=float)
+
+
+def as_factor(value: Any) -> Factor:
+    if isinstance(value, Basis):
+        raise TypeError("it has several columns")
+    if isinstance(value, Factor):
+        return value
+    return _labelled(*pd.factorize(np.atleast_1d(value), sort=True))
+
+
+def text_factor(items: Any) -> Factor:
+    factor = _labelled(*pd.factorize(items))
+    return replace(factor.with_levels(sorted(factor.levels, key=_dictionary_order)), kind="text")
+
+
+def is_missing(value: Value) -> np.ndarray:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    return np.isnan(value.columns).any(axis=1) if isinstance(value, Basis) else pd.isna(value)
+
+
+def _labelled(codes: np.ndarray, items: Any) -> Factor:
+    merged, levels = pd.factorize(np.array([label(item) for item in items.tolist()], dtype=object))
+    return Factor(np.append(merged, -1)[codes], levels.tolist())
+
+
+def _dictionary_order(text: str) -> tuple[str, str, str]:
+    """Letters count first, then accents, then case."""
+    accented = unicodedata.normalize("NFD", text.casefold())
+    return accented.translate(_LETTERS), accented, text.swapcase()
+
+
+class Table:
+    """A pandas or polars frame, or a dict of columns. A column is read when it is first asked for."""
+
+    def __init__(self, data: Any, what: str = "data") -> None:
+        self.what = what
+        self._given = {label(name): column for name, column in named_items(data, what).items()}
+        self._read: dict[str, Value] = {}
+        lengths = [len(column) for column in self._given.values() if pd.api.types.is_list_like(column)]
+        self.length = data.shape[0] if hasattr(data, "shape") else max(lengths, default=0)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._given)
+
+    def __getitem__(self, name: str) -> Value:
+        if name not in self._given:
+            raise unknown_name(name, self._given, "The formula", f"a column of {self.what}")
+        if name not in self._read:
+            self._read[name] = self.read(self._given[name], f"The column {name}")
+        return self._read[name]
+
+    def read(self, column: Any, what: str) -> Value:
+        if isinstance(column, Unusable):
+            raise model_error(ValueError, f"{what} cannot be used: {column.reason}")
+        if np.shape(column) != (self.length,):
+            shape = np.shape(column)
+            raise model_error(ValueError, f"{what} has shape {shape}, but there are {self.length} rows")
+        is_polars = type(column).__module__.startswith("polars")
+        try:
+            return _from_series(_from_polars(column) if is_polars else pd.Series(column))
+        except TypeError as error:
+            raise model_error(TypeError, f"{what} cannot be used: {error}") from None
+
+
+def _from_polars(column: Any) -> pd.Series:
+    if hasattr(column.dtype, "categories") and type(column.dtype).__name__ == "Enum":
+        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
+    if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
+        return pd.Series(column.to_numpy())
+    return pd.Series(column.to_list(), dtype=object)
+
+
+def _from_series(series: pd.Series) -> Value:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return _labelled(series.cat.codes.to_numpy(), series.cat.categories)
+    missing = series.isna().to_numpy()
+    present = series[missing == 0]
+    kind = pd.api.types.infer_dtype(present)
+    if missing.all():
+        return np.full(len(series), np.nan)
+    if kind == "boolean":
+        return logical(series.to_numpy(dtype=bool, na_value=False), missing)
+    if kind in ("datetime64", "datetime", "date"):
+        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
+    if kind in ("datetime64", "datetime", "date", "timedelta64", "timedelta"):
+        return (pd.to_timedelta(series) / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
+    if kind == "integer" and max(int(present.max()), -int(present.min())) > 2**53:
+        return series.astype(object).where(~missing, None).to_numpy()  # as floats, identifiers would merge
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        values = np.full(len(series), np.nan)
+        values[~missing] = present.to_numpy(dtype=float)
+        return values
+    if kind == "complex":
+        raise TypeError("it holds complex numbers")
+    return text_factor(series)

@@ -1,0 +1,126 @@
+"""Evaluates the variables of a formula on a table, and finds the rows that are complete."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.formula.syntax import Call, Constant, Name, Node, Operation, walk
+from tmbpy.formula.transforms import FUNCTIONS, State
+from tmbpy.formula.values import Basis, Factor, Table, Value, as_factor, is_missing, label, logical, numbers
+from tmbpy.objective.layout import unknown_name
+
+Frame = Mapping[Node, Value]
+
+_CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "T": True, "F": False}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
+_COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
+_COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
+
+
+class Variables:
+    """`states` holds what each transform has learnt, and grows when one is first applied."""
+
+    def __init__(self, table: Table, states: dict[Node, State]) -> None:
+        self.table, self.states = table, states
+        self._columns_used: set[str] = set()
+
+    def complete(self, variables: Sequence[Node], wanted: Any = True) -> tuple[Frame, np.ndarray]:
+        """The variables on the `wanted` rows in which none is missing, and the positions of those rows."""
+        values = {variable: self._variable(variable) for variable in variables}
+        is_whole, is_kept = np.full((2, self.table.length), wanted)
+        for name in self._columns_used:
+            is_whole &= ~is_missing(self.table[name])
+        for value in values.values():
+            is_kept &= ~is_missing(value)
+        for variable, value in values.items():
+            if not isinstance(value, Factor):
+                # A transform that fails on data that are all there is a mistake, not a missing value.
+                matrix = value.columns if isinstance(value, Basis) else numbers(value)[:, None]
+                is_checked = is_kept if Constant(None) in walk(variable) else is_kept | is_whole
+                for row, column in np.argwhere(~np.isfinite(matrix) & is_checked[:, None])[:1]:
+                    found = f"{variable} is {matrix[row, column]} in row {row}"
+                    raise model_error(ValueError, f"{found} of {self.table.what}, counting from 0")
+        rows = np.flatnonzero(is_kept)
+        return {variable: value[rows] for variable, value in values.items()}, rows
+
+    def _variable(self, node: Node) -> Value:
+        with np.errstate(all="ignore"):
+            value = self._value(node)
+        if isinstance(value, int | float):
+            return np.full(self.table.length, float(value))
+        if not isinstance(value, Value) or is_missing(value).shape != (self.table.length,):
+            raise model_error(ValueError, f"{node} does not give a value for each row")
+        return value
+
+    def _value(self, node: Node) -> Any:
+        if isinstance(node, Constant):
+            return np.nan if node.value is None else node.value
+        if isinstance(node, Name):
+            if node.text in _CONSTANTS and node.text not in self.table.names:
+                return _CONSTANTS[node.text]
+            self._columns_used.add(node.text)
+            return self.table[node.text]
+        if isinstance(node, Operation):
+            function, arguments, keywords = _operate, [node.operator, *map(self._value, node.operands)], {}
+        else:
+            function, arguments, keywords = self._call(node)
+        try:
+            result = function(*arguments, **keywords)
+        except (TypeError, ValueError) as error:
+            reason = re.sub(r"^\S*\(\) ", "it ", str(error))
+            raise model_error(ValueError, f"{node} cannot be worked out: {reason}") from None
+        return result.item() if isinstance(result, np.ndarray | np.generic) and not result.ndim else result
+
+    def _call(self, node: Call) -> tuple[Any, list[Any], dict[str, Any]]:
+        name = re.sub(r"^(np\.|numpy\.|\w+::)", "", node.function)
+        if name not in FUNCTIONS:
+            raise unknown_name(node.function, FUNCTIONS, "The formula", "a function that it may call")
+        # The name of a contrast is not a column.
+        arguments = [
+            str(part) if name == "C" and k else self._value(part) for k, part in enumerate(node.arguments)
+        ]
+        keywords = {
+            key.replace(".", "_"): str(part) if name == "C" else self._value(part) for key, part in node.keywords
+        }
+        if "state" in inspect.signature(FUNCTIONS[name]).parameters:
+            keywords["state"] = self.states.setdefault(node, {})
+        return FUNCTIONS[name], arguments, keywords
+
+
+def _has_labels(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
+
+
+def _operate(operator: str, left: Any, right: Any = None) -> Any:
+    if operator == "(":
+        return left
+    if operator == "%in%":
+        factor, wanted = as_factor(left), {label(item) for item in np.atleast_1d(right).tolist()}
+        return logical(factor.lookup([level in wanted for level in factor.levels], False))
+    if operator in ("==", "!=") and (_has_labels(left) or _has_labels(right)):
+        first, second = as_factor(left), as_factor(right)
+        is_same = first.codes == second.with_levels(first.levels).codes
+        return logical(is_same == (operator == "=="), is_missing(first) | is_missing(second))
+    x = numbers(left)
+    if right is None:
+        return logical(x == 0, np.isnan(x)) if operator == "!" else _operate(operator, 0, x)
+    y = numbers(right)
+    if operator in _ARITHMETIC:
+        return _ARITHMETIC[operator](x, y)
+    if operator in _COMPARISONS:
+        return logical(_COMPARISONS[operator](x, y), np.isnan(x) | np.isnan(y))
+    if operator == "&":
+        return logical((x != 0) & (y != 0), (np.isnan(x) | np.isnan(y)) & (x != 0) & (y != 0))
+    if operator == "|":
+        is_true = (np.abs(x) > 0) | (np.abs(y) > 0)
+        return logical(is_true, (np.isnan(x) | np.isnan(y)) & ~is_true)
+    if operator == ":" and not (x.ndim or y.ndim) and 0 <= y - x <= 10_000:
+        return tuple(np.arange(x, y + 1).tolist())
+    raise ValueError(f"{operator} has no meaning here")
