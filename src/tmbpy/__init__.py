@@ -1,5 +1,7 @@
 """Template Model Builder for Python."""
 
+from typing import TYPE_CHECKING
+
 from tmbpy import functions, gaussian, inference
 from tmbpy.dsl import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
@@ -8,6 +10,22 @@ from tmbpy.gaussian import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
 from tmbpy.rds import read_rds
+
+if TYPE_CHECKING:
+    from tmbpy.formula import Family, Glmm, GlmmWarning, anova, glmm
+else:
+
+    def __getattr__(name: str) -> object:
+        """Formulas need pandas, which is slow to import, so they are loaded when first used."""
+        if name not in __all__:
+            raise AttributeError(f"module 'tmbpy' has no attribute {name!r}")
+        from tmbpy import formula
+
+        return getattr(formula, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "CompileError",
@@ -20,3 +38,4 @@ __all__ += inference.__all__
 __all__ += ["read_rds"]
 __all__ += ["adreport", "model", "report", "simulating"]
 __all__ += gaussian.__all__
+__all__ += ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]

@@ -36,7 +36,8 @@ class Coding:
         for code in given.codes[codes < 0][:1]:
             known = ", ".join(self.levels[:10]) + ", ..." * (len(self.levels) > 10)
             raise model_error(
-                ValueError, f"{self.variable} has the new level {given.levels[code]!r}. The fit knows {known}."
+                ValueError,
+                f"{self.variable} has the new level {given.levels[code]!r}. The fit knows {known}.",
             )
         return self.matrix[codes]
 
@@ -107,7 +108,9 @@ def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
     if factor.kind == "text":
         _refuse_misread_numbers(variable, factor)
     if len(levels) < 2:
-        raise model_error(ValueError, f"{variable} has only the level {levels[0]!r} in the rows that are used")
+        raise model_error(
+            ValueError, f"{variable} has only the level {levels[0]!r} in the rows that are used"
+        )
     _check_width(variable, len(levels) - drops_level)
     if not drops_level:
         return Coding(variable, levels, levels, np.eye(len(levels)))
@@ -125,7 +128,11 @@ def _refuse_misread_numbers(variable: Node, factor: Factor) -> None:
     """Measurements arrive as text when a file has a stray word in them, or decimal commas."""
     read = level_numbers(Factor(factor.codes, [level.replace(",", ".") for level in factor.levels]))
     is_number = np.isfinite(read)
-    if is_number.sum() > 10 and is_number.mean() > 0.8 and ((read[is_number] % 1).any() or not is_number.all()):
+    if (
+        is_number.sum() > 10
+        and is_number.mean() > 0.8
+        and ((read[is_number] % 1).any() or not is_number.all())
+    ):
         example = factor.levels[int(is_number.argmin())]
         raise model_error(
             ValueError,

@@ -75,7 +75,7 @@ class RandomTerm:
 
     @cached_property
     def links(self) -> dict[str, Any]:
-        """For ar1: the cells that begin a series, and the others with their predecessors and gaps in steps."""
+        """For ar1: the cells that begin a series, and the others with their predecessors and gaps."""
         assert self.clock
         later, earlier, gaps = _successions(self.cells)
         steps = gaps / self.clock.step
@@ -157,7 +157,9 @@ def _times(variable: Node, value: Value, levels: list[str] | None) -> np.ndarray
     else:
         times = factor.with_levels(levels).lookup(np.arange(len(levels)), np.nan)
     for code in factor.codes[np.isnan(times)][:1]:
-        raise model_error(ValueError, f"{variable} has the new level {factor.levels[code]!r}, at no known time")
+        raise model_error(
+            ValueError, f"{variable} has the new level {factor.levels[code]!r}, at no known time"
+        )
     return times
 
 
@@ -177,7 +179,7 @@ def _is_whole(steps: np.ndarray) -> np.ndarray:
 def _clock(levels: list[str] | None, gaps: np.ndarray) -> Clock:
     typical = float(np.median(gaps))
     for step in gaps.min() / np.arange(1, 5):
-        # With gaps of many steps the correlation over one would be all but 1, and its sign would mean nothing.
+        # With gaps of many steps, the correlation over one is all but 1, and its sign means nothing.
         if typical < 10 * step and _is_whole(gaps / step).all():
             return Clock(levels, float(step), is_regular=True)
-    return Clock(levels, typical, is_regular=False)
+    return Clock(levels, 10.0 ** round(np.log10(typical)), is_regular=False)

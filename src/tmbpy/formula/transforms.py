@@ -182,7 +182,11 @@ def _elementwise(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
 
 _NUMPY = "abs sqrt exp expm1 log1p log2 log10 sin cos tan sinh cosh tanh floor ceil sign trunc square"
 _ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {
-    **{f"{prefix}{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh") for prefix in ("a", "arc")},
+    **{
+        f"{prefix}{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "sinh")
+        for prefix in ("a", "arc")
+    },
     "ceiling": np.ceil,
     "qlogis": special.logit,
     "plogis": special.expit,
@@ -194,7 +198,10 @@ _SUMMARIES = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     **{name: partial(_summary, function) for name, function in _SUMMARIES.items()},
-    **{each.__name__: each for each in (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)},
+    **{
+        each.__name__: each
+        for each in (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)
+    },
     "sd": partial(_summary, partial(np.std, ddof=1)),
     "I": lambda x: x,
     "c": lambda *items: items,

@@ -141,9 +141,9 @@ class Table:
     def names(self) -> list[str]:
         return list(self._given)
 
-    def __getitem__(self, name: str) -> Value:
-        if name not in self._given:
-            raise unknown_name(name, self._given, "The formula", f"a column of {self.what}")
+    def column(self, name: str, asker: str = "The formula") -> Value:
+        if (name := label(name)) not in self._given:
+            raise unknown_name(name, self._given, asker, f"a column of {self.what}")
         if name not in self._read:
             self._read[name] = self.read(self._given[name], f"The column {name}")
         return self._read[name]
@@ -162,7 +162,7 @@ class Table:
 
 
 def _from_polars(column: Any) -> pd.Series:
-    if hasattr(column.dtype, "categories") and type(column.dtype).__name__ == "Enum":
+    if type(column.dtype).__name__ == "Enum":
         return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
     if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
         return pd.Series(column.to_numpy())

@@ -36,7 +36,7 @@ class Variables:
         values = {variable: self._variable(variable) for variable in variables}
         is_whole, is_kept = np.full((2, self.table.length), wanted)
         for name in self._columns_used:
-            is_whole &= ~is_missing(self.table[name])
+            is_whole &= ~is_missing(self.table.column(name))
         for value in values.values():
             is_kept &= ~is_missing(value)
         for variable, value in values.items():
@@ -66,7 +66,7 @@ class Variables:
             if node.text in _CONSTANTS and node.text not in self.table.names:
                 return _CONSTANTS[node.text]
             self._columns_used.add(node.text)
-            return self.table[node.text]
+            return self.table.column(node.text)
         if isinstance(node, Operation):
             function, arguments, keywords = _operate, [node.operator, *map(self._value, node.operands)], {}
         else:
@@ -87,7 +87,8 @@ class Variables:
             str(part) if name == "C" and k else self._value(part) for k, part in enumerate(node.arguments)
         ]
         keywords = {
-            key.replace(".", "_"): str(part) if name == "C" else self._value(part) for key, part in node.keywords
+            key.replace(".", "_"): str(part) if name == "C" else self._value(part)
+            for key, part in node.keywords
         }
         if "state" in inspect.signature(FUNCTIONS[name]).parameters:
             keywords["state"] = self.states.setdefault(node, {})
@@ -122,5 +123,5 @@ def _operate(operator: str, left: Any, right: Any = None) -> Any:
         is_true = (np.abs(x) > 0) | (np.abs(y) > 0)
         return logical(is_true, (np.isnan(x) | np.isnan(y)) & ~is_true)
     if operator == ":" and not (x.ndim or y.ndim) and 0 <= y - x <= 10_000:
-        return tuple(np.arange(x, y + 1).tolist())
+        return tuple(np.arange(float(x), float(y) + 1).tolist())
     raise ValueError(f"{operator} has no meaning here")

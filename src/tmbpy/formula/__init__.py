@@ -1,0 +1,14 @@
+"""Mixed models from formulas.
+
+`syntax` and `terms` read a formula; `values`, `transforms` and `variables` evaluate it on data; and
+`columns`, `effects` and `response` make a `design` of that. `likelihood` is the one model that fits them all,
+for any `family`, in the `coordinates` that `start` chooses. The rest presents the `result`.
+"""
+
+from tmbpy.formula.comparison import anova
+from tmbpy.formula.design import GlmmWarning
+from tmbpy.formula.estimation import glmm
+from tmbpy.formula.family import Family
+from tmbpy.formula.result import Glmm
+
+__all__ = ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]

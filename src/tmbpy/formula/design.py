@@ -1,0 +1,201 @@
+"""A model's formulas applied to data: the response, and the matrices of its linear predictors.
+
+The predictors are "cond" for the mean, "zi" for the logit of an extra zero, and "disp" for the logarithm of
+the family's dispersion.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tmbpy.errors import model_error
+from tmbpy.formula.columns import Columns, numbers_of
+from tmbpy.formula.effects import RandomTerm, effect_matrix, random_term
+from tmbpy.formula.family import Family
+from tmbpy.formula.rank import Span
+from tmbpy.formula.response import read_response
+from tmbpy.formula.syntax import Name, Node, walk
+from tmbpy.formula.terms import Terms, expand, sides
+from tmbpy.formula.transforms import State
+from tmbpy.formula.values import Table
+from tmbpy.formula.variables import Frame, Variables
+from tmbpy.objective.layout import listed
+
+
+class GlmmWarning(UserWarning):
+    """A fit has left out a column, or has not converged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The linear predictors of some rows, by name. A constant zi or disp has just one row."""
+
+    #: Their positions in the table.
+    positions: np.ndarray
+    X: dict[str, np.ndarray]
+    offsets: dict[str, np.ndarray]
+    #: For the predictors that have random terms. The columns cover all the `terms`.
+    Z: dict[str, sparse.csr_array]
+    terms: list[RandomTerm]
+
+
+class Design:
+    def __init__(self, formulas: dict[str, str], data: Any, family: Family, link: str, weights: Any) -> None:
+        self.formulas, self.family, self.link = formulas, family, link
+        table = Table(data)
+        response, self.parts = _read_formulas(formulas, table, family)
+        self.response_name, self.given_rows = str(response), table.length
+        self._states: dict[Node, State] = {}
+        weights = _read_weights(weights, table, data)
+        variables = [response, *(variable for terms in self.parts.values() for variable in terms.variables())]
+        wanted = True if weights is None else ~np.isnan(weights)
+        frame, positions = Variables(table, self._states).complete(variables, wanted)
+        if not positions.size:
+            raise model_error(ValueError, f"No row has values for all of {listed([*map(str, variables)])}")
+        weights = None if weights is None else weights[positions]
+        has_zi = "zi" in self.parts
+        self.response = read_response(str(response), frame[response], weights, family, has_zi, positions)
+
+        self.columns = {part: Columns(terms, frame) for part, terms in self.parts.items()}
+        X = {part: self._matrix(part, frame, positions.size) for part in self.parts}
+        self.spans = {part: self._span(part, X[part]) for part in self.parts}
+        placed = [random_term(part, bar, frame) for part, terms in self.parts.items() for bar in terms.bars]
+        self.terms = [term for term, _ in placed]
+        values = [term.values(frame, positions.size) for term in self.terms]
+        #: For each term, the map to its effects from effects on orthonormal columns.
+        self.term_bases = [_term_basis(*pair) for pair in zip(self.terms, values, strict=True)]
+        self.rows = self._rows(frame, positions, X, self.terms, [codes for _, codes in placed], values)
+
+    def names(self, part: str) -> list[str]:
+        """Of the coefficients."""
+        return [self.columns[part].names[k] for k in self.spans[part].kept] if part in self.parts else []
+
+    def is_constant(self, part: str) -> bool:
+        return not self.parts[part].variables()
+
+    def new_rows(self, table: Table, parts: Collection[str], random: bool) -> Rows:
+        """The complete rows of new data. Cells that the fit has not seen are added to the terms."""
+        variables = [variable for part in parts for variable in self.parts[part].variables(random)]
+        frame, positions = Variables(table, self._states).complete(variables)
+        X = {part: self._matrix(part, frame, positions.size) for part in parts}
+        for part, matrix in X.items():
+            if lost := self.spans[part].beyond(matrix):
+                names = listed([self.columns[part].names[k] for k in lost])
+                raise model_error(ValueError, f"newdata needs {names}, which the fit could not estimate")
+        terms, cells, values = list(self.terms), [], []
+        for k, term in enumerate(self.terms):
+            terms[k], codes = (
+                term.extended(frame, positions.size) if random and term.part in parts else (term, None)
+            )
+            cells.append(codes)
+            values.append(None if codes is None else term.values(frame, positions.size))
+        return self._rows(frame, positions, X, terms, cells, values)
+
+    def _matrix(self, part: str, frame: Frame, length: int) -> np.ndarray:
+        return self.columns[part].matrix(frame, 1 if part != "cond" and self.is_constant(part) else length)
+
+    def _span(self, part: str, X: np.ndarray) -> Span:
+        columns = self.columns[part]
+        span = Span(X, columns.has_intercept)
+        if span.dropped:
+            estimable = {columns.owners[k] for k in span.kept}
+            hopeless = [k for k in span.dropped if columns.owners[k] not in estimable]
+            reasons = listed([span.explain(k, columns.names) for k in hopeless or span.dropped], 5)
+            message = f"The design of {self.formulas[part]!r} is rank-deficient: {reasons}."
+            if hopeless:
+                raise model_error(ValueError, f"{message} Leave out {columns.owners[hopeless[0]]}.")
+            # No formula can leave out just one column of a term, such as an empty cell of an interaction.
+            warnings.warn(f"{message} The fit leaves out these columns.", GlmmWarning, stacklevel=5)
+        return span
+
+    def _rows(
+        self,
+        frame: Frame,
+        positions: np.ndarray,
+        X: dict[str, np.ndarray],
+        terms: list[RandomTerm],
+        cells: list[Any],
+        values: list[Any],
+    ) -> Rows:
+        offsets = {part: np.zeros(len(matrix)) for part, matrix in X.items()}
+        for part, total in offsets.items():
+            for variable in self.parts[part].offsets:
+                total += numbers_of(f"The offset {variable}", frame[variable])
+        Z: dict[str, sparse.csr_array] = {}
+        firsts = np.cumsum([0, *(term.size for term in terms)])
+        for k, term in enumerate(terms):
+            if cells[k] is not None:
+                share = effect_matrix(cells[k], values[k], firsts[k], firsts[-1])
+                share.eliminate_zeros()
+                Z[term.part] = Z[term.part] + share if term.part in Z else share
+        kept = {part: m[:, self.spans[part].kept] if self.spans[part].dropped else m for part, m in X.items()}
+        return Rows(positions, kept, offsets, Z, terms)
+
+
+def _read_formulas(formulas: dict[str, str], table: Table, family: Family) -> tuple[Node, dict[str, Terms]]:
+    response, right = sides(formulas["cond"], "formula")
+    if response is None:
+        raise model_error(ValueError, f"The formula {formulas['cond']!r} needs a response before its ~")
+    others = [name for name in map(Name, table.names) if name not in walk(response)]
+    cond = expand(right, others)
+    cond.fixed = [term for term in cond.fixed if term != (response,)]
+    parts = {"cond": cond}
+    for part in ("zi", "disp"):
+        left, right = sides(formulas[part], part)
+        if left is not None:
+            raise model_error(ValueError, f"{part} takes no response: write {part}='~ {right}'")
+        # As in glmmTMB, a dot alone repeats the terms of the mean.
+        parts[part] = (
+            Terms(cond.has_intercept, cond.fixed, [], cond.bars)
+            if right == Name(".")
+            else expand(right, others)
+        )
+    if not (parts["zi"].has_intercept or parts["zi"].variables()):
+        del parts["zi"]
+    if not family.dispersion:
+        if parts.pop("disp").variables():
+            raise model_error(ValueError, f"The {family.name} family has no dispersion for disp= to model")
+    elif not (
+        parts["disp"].has_intercept or parts["disp"].variables() or (family.name == "gaussian" and cond.bars)
+    ):
+        raise model_error(
+            ValueError, "disp='~0' is for a gaussian model whose random terms replace the residual"
+        )
+    return response, parts
+
+
+def _read_weights(given: Any, table: Table, data: Any) -> np.ndarray | None:
+    if given is None:
+        return None
+    what = f"The weight {given}" if isinstance(given, str) else "weights"
+    if isinstance(given, pd.Series) and isinstance(data, pd.DataFrame) and not given.index.equals(data.index):
+        raise model_error(
+            ValueError, "weights and data have different indexes. Give a column's name or an array."
+        )
+    column = table.column(given, "weights") if isinstance(given, str) else table.read(given, what)
+    weights = numbers_of(what, column)
+    for row in np.flatnonzero((weights < 0) | np.isinf(weights))[:1]:
+        raise model_error(
+            ValueError, f"{what} must be finite and 0 or more, but row {row} has {weights[row]}"
+        )
+    return weights
+
+
+def _term_basis(term: RandomTerm, values: np.ndarray) -> np.ndarray:
+    span = Span(values, bool(term.columns and term.columns.has_intercept))
+    is_correlated = bool(term.pairs)
+    for k in span.dropped:
+        if is_correlated or not values[:, k].any():
+            reason = span.explain(k, term.names)
+            raise model_error(ValueError, f"The random term for {term.group} is rank-deficient: {reason}")
+    if term.group_count < 2 and not term.clock:
+        raise model_error(ValueError, f"{term.group} has only one level in the rows that are used")
+    # Mixing columns would change a model whose effects are independent.
+    return span.basis if is_correlated else np.diag(np.square(values).mean(axis=0) ** -0.5)

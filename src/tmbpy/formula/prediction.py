@@ -1,0 +1,151 @@
+"""Predictions, residuals and simulations, from the model's own functions run as plain Python."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tmbpy.errors import model_error
+from tmbpy.formula import likelihood
+from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.formula.design import Rows
+from tmbpy.formula.links import mean_of
+from tmbpy.formula.values import Table
+from tmbpy.functions import invlogit
+from tmbpy.inference import sdreport
+from tmbpy.objective.layout import unknown_name
+
+#: The predictor without which each type of prediction has no meaning.
+TYPES = {
+    "response": "cond",
+    "conditional": "cond",
+    "link": "cond",
+    "zprob": "zi",
+    "zlink": "zi",
+    "disp": "disp",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    coordinates: Coordinates
+    parameters: Parameters
+
+    def predict(self, newdata: Any, kind: str, random: bool, se: bool) -> np.ndarray | pd.DataFrame:
+        design, parts = self.coordinates.design, self._parts_for(kind)
+        if newdata is None:
+            rows = replace(design.rows, X={part: design.rows.X[part] for part in parts})
+            rows = rows if random else replace(rows, Z={})
+            results = np.empty((2, rows.positions.size))
+            places: Any = slice(None)
+        else:
+            table = Table(newdata, "newdata")
+            rows = design.new_rows(table, parts, random)
+            results, places = np.full((2, table.length), np.nan), rows.positions
+        if rows.positions.size and se:
+            self._check_times(rows)
+            report = sdreport(self.coordinates.objective(self.parameters, kind, rows))
+            results[0, places] = report.estimates("report")["prediction"]
+            results[1, places] = report.std_errors("report")["prediction"]
+        elif rows.positions.size:
+            eta = self._predictors(rows, self._modes(rows, kind))
+            results[0, places] = likelihood.prediction(
+                kind, design.link, design.family.mean, eta, self._shapes
+            )
+        if not se:
+            return results[0]
+        index = newdata.index if isinstance(newdata, pd.DataFrame) else None
+        return pd.DataFrame(results.T, index=index, columns=["estimate", "std_error"])
+
+    def residuals(self, kind: str) -> np.ndarray:
+        design = self.coordinates.design
+        if kind not in ("response", "pearson"):
+            raise unknown_name(kind, ("response", "pearson"), "type", "a type of residual")
+        response, eta = design.response, self._predictors(design.rows, self.parameters["u"])
+        mean = likelihood.prediction("conditional", design.link, design.family.mean, eta, self._shapes)
+        zero = invlogit(eta["zi"]) if "zi" in eta else 0
+        if kind == "response":
+            return response.shares(response.y) - (1 - zero) * mean
+        mean = mean if response.trials is None else mean * response.trials
+        variance = self._function("variance", "Pearson residuals")(*self._arguments(eta))
+        variance = (1 - zero) * (variance + zero * mean**2)
+        difference = (response.y - (1 - zero) * mean) * np.sqrt(response.weights)
+        return difference / np.sqrt(np.where(difference == 0, 1, variance))
+
+    def simulate(self, rng: np.random.Generator, conditional: bool) -> np.ndarray:
+        draw = self._function("draw", "Simulations")
+        eta = self._predictors(
+            self.coordinates.design.rows, self.parameters["u"] if conditional else self._draw_effects(rng)
+        )
+        y = np.asarray(draw(rng, *self._arguments(eta)), dtype=float)
+        return np.where(rng.random(y.size) < invlogit(eta["zi"]), 0, y) if "zi" in eta else y
+
+    def effects(self) -> np.ndarray:
+        terms = self.coordinates.terms_data(self.coordinates.design.terms)
+        return likelihood.effects(terms, self.parameters["theta"], self.parameters["u"])
+
+    @property
+    def _shapes(self) -> list[float]:
+        return likelihood.shapes_of(self.coordinates.bounds, self.parameters["psi"])
+
+    def _parts_for(self, kind: str) -> list[str]:
+        design = self.coordinates.design
+        if kind not in TYPES:
+            raise unknown_name(kind, TYPES, "type", "a type of prediction")
+        if TYPES[kind] not in design.parts:
+            raise model_error(
+                ValueError, f"type={kind!r} needs a model with {TYPES[kind]}=, and this has none"
+            )
+        needed = {TYPES[kind], "zi" if kind == "response" else None}
+        if design.family.mean and kind in ("response", "conditional"):
+            needed.add("disp")
+        return [part for part in design.parts if part in needed]
+
+    def _function(self, name: str, purpose: str) -> Any:
+        family = self.coordinates.design.family
+        if (function := getattr(family, name)) is None:
+            raise model_error(ValueError, f"{purpose} need Family(..., {name}=), which {family.name} lacks")
+        return function
+
+    def _arguments(self, eta: dict[str, np.ndarray]) -> list[Any]:
+        design = self.coordinates.design
+        others = likelihood.other_arguments(eta, design.response.trials, self._shapes)
+        return [mean_of(design.link, eta["cond"]), *others]
+
+    def _predictors(self, rows: Rows, u: np.ndarray) -> dict[str, np.ndarray]:
+        coefficients = {part: self.parameters[name] for part, name in PARAMETERS.items()}
+        b = likelihood.effects(self.coordinates.terms_data(rows.terms), self.parameters["theta"], u)
+        return likelihood.predictors(self.coordinates.rows_data(rows), coefficients, b)
+
+    def _modes(self, rows: Rows, kind: str) -> np.ndarray:
+        """A new group's effects are 0, but a new time in a series follows from its neighbours."""
+        known = self.coordinates.design.terms
+        if any(term.clock and term.size > old.size for term, old in zip(rows.terms, known, strict=True)):
+            self._check_times(rows)
+            return self.coordinates.objective(self.parameters, kind, rows).unpack()["u"]
+        return self.coordinates.padded(self.parameters["u"], rows.terms)
+
+    def _check_times(self, rows: Rows) -> None:
+        for term, given in zip(rows.terms, self.coordinates.terms_data(rows.terms), strict=True):
+            is_negative = term.clock and likelihood.step_correlation(given, self.parameters["theta"]) < 0
+            if is_negative and (term.links["gaps"] % 1).any():
+                raise model_error(
+                    ValueError,
+                    f"The correlation of {term.names[0]} is negative, so it has no value between its steps",
+                )
+
+    def _draw_effects(self, rng: np.random.Generator) -> np.ndarray:
+        u = rng.standard_normal(self.parameters["u"].size)
+        for term in self.coordinates.terms_data(self.coordinates.design.terms):
+            if series := term["series"]:
+                own, r = (
+                    u[term["first"] : term["last"]],
+                    likelihood.gap_correlations(term, self.parameters["theta"]),
+                )
+                own[series["later"]] *= np.sqrt(1 - r * r)
+                for later, earlier, correlation in zip(series["later"], series["earlier"], r, strict=True):
+                    own[later] += correlation * own[earlier]
+        return u

@@ -1,0 +1,222 @@
+"""What `glmm` returns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from tmbpy.errors import model_error
+from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.formula.effects import TIME
+from tmbpy.formula.likelihood import covariance_root
+from tmbpy.formula.prediction import Predictor
+from tmbpy.formula.quantities import Quantity, quantities
+from tmbpy.formula.summary import Summary, summarise
+from tmbpy.formula.values import label
+from tmbpy.inference import Fit, fit, sdreport, tmbroot
+from tmbpy.objective import Objective
+from tmbpy.objective.layout import unknown_name
+
+#: A deviation below this share of the spread of the data counts as 0.
+SINGULAR = 1e-4
+
+
+class Glmm:
+    """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
+
+    def __init__(self, coordinates: Coordinates, start: Parameters) -> None:
+        self._coordinates, self.design, self.reml = coordinates, coordinates.design, coordinates.reml
+        self._working = coordinates.objective(start)
+        self._fit = fit(self._working)
+        self._estimates = self._fit.parameters
+        self._predictor = Predictor(coordinates, self._estimates)
+        report = sdreport(self._working, report_covariance=True)
+        self._quantities = quantities(self.design, report)
+
+        #: With `reml`, the restricted log-likelihood.
+        self.loglik = -self._fit.objective
+        if self.reml:
+            self.loglik += float(np.log(np.abs(coordinates.bases["cond"].diagonal())).sum())
+        #: The positions in the data of the rows that were used.
+        self.rows = self.design.rows.positions
+        self.nobs = self.rows.size
+        #: The number of parameters.
+        self.df = sum(values.size for name, values in self._estimates.items() if name != "u")
+        self.aic = 2 * self.df - 2 * self.loglik
+        self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
+        self.converged = self._fit.converged
+
+        #: The coefficients of the three formulas, by R's names.
+        self.coef, self.zi_coef, self.disp_coef = map(self._coefficients, PARAMETERS)
+        assert report.cov_report is not None
+        names = self.coef.index
+        #: The covariance of `coef`.
+        self.vcov = pd.DataFrame(report.cov_report[: len(names), : len(names)], index=names, columns=names)
+        #: The standard deviations and correlations of the random terms, with their errors.
+        self.variance_components = self._table("sd", "correlation")
+        #: The dispersion, if it is constant, and the shape parameters, with their errors.
+        self.family_parameters = self._table("dispersion", "shape")
+        self.random_sd = self._table("sd")["estimate"].rename("sd").rename(lambda name: name[3:-1])
+
+    @property
+    def dispersion(self) -> float:
+        """Such as the gaussian deviation or the beta precision. NaN unless it is constant."""
+        return next((each.estimate for each in self._quantities if each.kind == "dispersion"), np.nan)
+
+    @property
+    def singular_terms(self) -> list[str]:
+        """The groups whose covariance is singular: a deviation is 0, or a correlation is ±1."""
+        terms, theta = self.design.terms, self._estimates["theta"]
+        roots = [
+            covariance_root(given | {"basis": np.eye(len(given["basis"]))}, theta)
+            for given in self._coordinates.terms_data(terms)
+        ]
+        return [
+            term.group for term, root in zip(terms, roots, strict=True) if np.linalg.norm(root, -2) < SINGULAR
+        ]
+
+    @property
+    def message(self) -> str:
+        if self.converged:
+            return "Converged."
+        # The working coordinates mix the coefficients, so it is `obj` that can tell which is at fault.
+        text = (self._fit if self._plain[1].converged else self._plain[1]).message
+        names = {f"{q.parameter[0]}[{q.parameter[1]}]": q.name for q in self._quantities if q.parameter}
+        names |= {
+            f"{q.parameter[0]}[{q.parameter[1]}]": f"log {q.name}"
+            for q in self._quantities
+            if q.parameter and q.limits == (0, np.inf)
+        }
+        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), text)
+
+    @property
+    def obj(self) -> Objective:
+        """The fitted objective, for `tmbprofile`, `sdreport` and `sample`. It is built when first asked for.
+
+        Its parameters are the coefficients `beta`, `beta_zi` and `beta_disp`; `theta`, with each term's log
+        deviations and then its correlation parameters; the shapes `psi`; and the standardised effects `u`.
+        """
+        return self._plain[0]
+
+    def summary(self) -> Summary:
+        return summarise(self)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def ranef(self, se: bool = False) -> pd.DataFrame:
+        """The conditional modes, by `group`, `level` and `term`. Errors include those of the parameters."""
+        keys = []
+        for term in self.design.terms:
+            groups = term.cells.drop(columns=TIME, errors="ignore").itertuples(index=False)
+            levels, names = [":".join(cell) for cell in groups], term.names * len(term.cells)
+            if term.clock:
+                known, variable = term.clock.levels, term.bar.inside.fixed[0][0]
+                names = [
+                    f"{variable}{known[int(time)] if known else label(time)}" for time in term.cells[TIME]
+                ]
+            keys += [(term.group, levels[k // term.width], name) for k, name in enumerate(names)]
+        table = pd.DataFrame(keys, columns=["group", "level", "term"]).assign(
+            estimate=self._predictor.effects()
+        )
+        if se:
+            report = sdreport(self._coordinates.objective(self._estimates, "effects"))
+            table["std_error"] = report.std_errors("report")["b"]
+        return table
+
+    def confint(
+        self, names: str | Sequence[str] | None = None, level: float = 0.95, method: str = "wald"
+    ) -> pd.DataFrame:
+        """Intervals by the "wald" or the "profile" method; by default, all that the method can give."""
+        if method not in ("wald", "profile"):
+            raise unknown_name(method, ("wald", "profile"), "method", "a method")
+        if not 0 < level < 1:
+            raise model_error(ValueError, f"level must lie between 0 and 1, not {level}")
+        has_dispersion = not np.isnan(self.dispersion)
+        chosen = [q for q in self._quantities if not (q.kind == "disp" and has_dispersion)]
+        if names is not None:
+            chosen = [q for name in ([names] if isinstance(names, str) else names) for q in self._named(name)]
+        elif method == "profile":
+            chosen = [q for q in chosen if q.parameter and not (self.reml and q.kind == "cond")]
+        ends = [q.wald(level) if method == "wald" else self._profile(q, level) for q in chosen]
+        rows = [(q.estimate, *pair) for q, pair in zip(chosen, ends, strict=True)]
+        return pd.DataFrame(rows, index=[q.name for q in chosen], columns=["estimate", "lower", "upper"])
+
+    def predict(
+        self, newdata: Any = None, type: str = "response", *, random: bool = True, se: bool = False
+    ) -> Any:
+        """An array with a value for each row, or with `se` a table of `estimate` and `std_error`.
+
+        Args:
+            newdata: By default the rows of the fit. A row with a missing value gives NaN.
+            type: "response" for the mean, "conditional" for that without extra zeros, "link", "zprob",
+                "zlink" or "disp".
+            random: Whether to include the random effects. A new group's are 0, with their full variance.
+        """
+        return self._predictor.predict(newdata, type, random, se)
+
+    def residuals(self, type: str = "response") -> np.ndarray:
+        """Given the random effects. "pearson" divides each by the standard deviation of its response."""
+        return self._predictor.residuals(type)
+
+    def simulate(self, n: int | None = None, seed: Any = None, *, conditional: bool = False) -> np.ndarray:
+        """A new response, or `n` of them as rows, with new random effects unless `conditional`."""
+        rng = np.random.default_rng(seed)
+        if n is None:
+            return self._predictor.simulate(rng, conditional)
+        return np.array([self._predictor.simulate(rng, conditional) for _ in range(n)]).reshape(n, self.nobs)
+
+    def _table(self, *kinds: str) -> pd.DataFrame:
+        chosen = [each for each in self._quantities if each.kind in kinds]
+        rows = [(each.estimate, each.std_error) for each in chosen]
+        return pd.DataFrame(
+            rows, index=[each.name for each in chosen], columns=["estimate", "std_error"], dtype=float
+        )
+
+    def _coefficients(self, part: str) -> pd.DataFrame:
+        table = self._table(part).set_axis(self.design.names(part))
+        z = table["estimate"] / table["std_error"]
+        return table.assign(z=z, p=2 * ndtr(-z.abs()))
+
+    def _named(self, name: str) -> list[Quantity]:
+        if found := [each for each in self._quantities if each.name == name]:
+            return found
+        raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
+
+    @cached_property
+    def _plain(self) -> tuple[Objective, Fit]:
+        coordinates, point = self._coordinates.logarithmic(self._estimates)
+        coordinates, point = coordinates.in_data_units(point)
+        obj = coordinates.objective(point)
+        return obj, fit(obj)
+
+    @cached_property
+    def _logarithmic(self) -> Objective:
+        coordinates, point = self._coordinates.logarithmic(self._estimates)
+        return coordinates.objective(point)
+
+    def _profile(self, quantity: Quantity, level: float) -> tuple[float, float]:
+        if quantity.parameter is None:
+            raise model_error(
+                ValueError, f"{quantity.name} has no profile: only a term's first correlation has"
+            )
+        name, k = quantity.parameter
+        if name == "beta" and self.reml:
+            raise model_error(ValueError, f"{quantity.name} has no profile, since reml integrates it out")
+        if name in ("theta", "psi"):
+            obj = self._logarithmic if name == "theta" else self._working
+            ends = np.array(tmbroot(obj, f"{name}[{k}]", level=level))
+        else:
+            part = next(part for part, parameter in PARAMETERS.items() if parameter == name)
+            weights = self._coordinates.bases[part][k]
+            size = np.linalg.norm(weights)
+            ends = np.array(tmbroot(self._working, lincomb={name: weights / size}, level=level))
+            ends = self._coordinates.origins[part][k] + size * ends
+        lower, upper = quantity.from_line(ends).tolist()
+        return lower, upper
