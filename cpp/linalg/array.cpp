@@ -30,7 +30,8 @@ Array operator*(const Array& a, const Array& b) {
 }
 
 Array symmetric_product(const Array& a, const Array& b) {
-  constexpr Index width = 48;
+  // Narrow strips waste less above the diagonal, but BLAS packs `a` afresh for each.
+  const Index width = a.rows < 500 ? 48 : 192;
   Array result(a.rows, a.rows);
   for (Index j = 0; j < a.rows; j += width) {
     add_product({a.rows - j, std::min(width, a.rows - j), a.columns, 1, a.panel().from(j, 0),

@@ -15,6 +15,10 @@ def covariance(P):
 def series(phi):
     return lambda x: tmb.dautoreg(x, phi=phi, log=True)
 
+def star(centre):
+    links = np.outer(np.arange(5) == centre, np.arange(5) != centre)
+    return 3 * np.eye(5) + 0.5 * links + 0.5 * links.T
+
 def precision(S, s):
     return S.T @ S + np.exp(s) * sparse.eye_array(3)
 """
@@ -28,6 +32,7 @@ AGREEING = lines("""
     tmb.dgmrf(P, s, precision(S, s), np.exp(P), log=True)
     tmb.dgmrf(p[:3], Q=covariance(P), power=2, log=True)
     tmb.dgmrf(p, 0, np.diff(np.eye(5)) @ np.diff(np.eye(5)).T, normalize=False, log=True)
+    [tmb.dgmrf(p, 0, star(k) + np.diag(np.exp(s) * v), log=True) for k in (0, 3, 0)]
     tmb.dautoreg(t, p[:4], phi=s, scale=2, log=True)
     tmb.dautoreg(p, phi=[s / 2, -0.3])
     tmb.dseparable(series(s), series([0.2, s / 2]))(t, p[:4], np.exp(s))

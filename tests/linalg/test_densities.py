@@ -120,7 +120,7 @@ def test_outside_its_domain_a_density_is_nan():
         ),
         (lambda: tmb.dgmrf(values(6), 0, sparse.triu(Q)), "Q must be symmetric"),
         (lambda: tmb.dmvnorm(values(3, 4), 0, SIGMA), "has 3 rows, but its vectors have 4 values"),
-        (lambda: tmb.dmvnorm(values(3), values(3, 1), SIGMA), "must broadcast to the shape of one"),
+        (lambda: tmb.dmvnorm(values(3), values(3, 1), SIGMA), r"shapes \(3,\), \(3, 1\)"),
         (lambda: tmb.dmvnorm(values(3), SIGMA), "missing the argument 'Sigma'"),
         (lambda: tmb.dmvnorm(values(3), 0, values(3)), "must be a square matrix"),
         (lambda: tmb.dmvnorm(values(3), 0, SIGMA, True), "write log=True"),

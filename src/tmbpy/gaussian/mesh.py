@@ -70,7 +70,7 @@ class Mesh:
         sites = _coordinates("points", points)
         if not (len(sites) and 0 < spacing < np.inf and 0 <= margin < np.inf):
             raise ValueError("a mesh needs at least one point, a positive spacing and a margin of at least 0")
-        # Every triangle that comes within the margin has its centre within this reach, in units of the spacing.
+        # Every triangle that comes within the margin has its centre within this many spacings.
         reach = margin / spacing + 0.6
         origin = sites.min(axis=0)
         angles = np.linspace(0, 2 * np.pi, 17)[1:]
