@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "gaussian/symmetric.hpp"
+#include "python/elementwise.hpp"
 #include "python/run.hpp"
 #include "support/error.hpp"
 
@@ -81,12 +82,10 @@ Value density(const char* name, int rank, const Build& build, const Value& x, co
     return as_factor(name, build, axis->length, mean, scales);
   }
   const Array values = as_array(x);
-  const Dims shape = broadcast_shapes(broadcast_shapes(values.shape, mean.shape), scales.shape);
-  if (shape != values.shape && shape != mean.shape && shape != scales.shape) {
-    fail(ErrorKind::value,
-         "the arguments of %s() must broadcast to the shape of one of them, but have %s, %s, %s", name,
-         to_string(values.shape).c_str(), to_string(mean.shape).c_str(), to_string(scales.shape).c_str());
-  }
+  const Value arguments[] = {x, mu, scale};
+  const Operands operands(arguments, 3);
+  operands.require_one_of_full_shape(name);
+  const Dims& shape = operands.shape();
   if (shape.size() < rank)
     fail(ErrorKind::value, "%s() needs x of rank %d or more, but was given shape %s", name, rank,
          to_string(shape).c_str());
