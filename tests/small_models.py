@@ -52,6 +52,8 @@ def shape(name, units, x):
         return a + b * b
     if name == "cliff":  # falls until it is undefined
         return np.sqrt(a) + b * b
+    if name == "edge":  # falls towards a = 0, where it is undefined
+        return (a * a + a**3) / a + (b - 1 - a) ** 2
     return a**4 + b * b
 
 

@@ -124,3 +124,33 @@ def test_printing_and_progress(capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
     tmb.fit(obj)
     assert "fit: " in capsys.readouterr().err
+
+
+def test_a_minimum_on_a_bound_where_the_model_is_undefined():
+    fit = tmb.fit(obj := shape_object("edge", [2, 5]), lower={"x[0]": 0})
+    assert kinds(fit) == [("bound", ["x[0]"])] and fit.iterations < 30
+    assert_allclose([*fit.par, fit.objective], [0, 1, 0], atol=1e-7)
+    assert tmb.sdreport(obj).findings == fit.findings
+
+
+def test_a_minimum_very_near_such_a_bound():
+    obj = shape_object("barrier", [1e9, 1], units=(1e-9, 1))
+    assert_allclose(tmb.fit(obj, lower=0).par, [1e-12, 3], rtol=1e-6)
+
+
+def test_errors_beside_a_bound_beyond_which_the_objective_curves_down():
+    tmb.fit(obj := shape_object("saddle", [0.1, 1]), upper={"x[0]": 0.2})
+    assert_allclose(tmb.sdreport(obj).std_errors()["x"], [np.nan, 0.5**0.5])
+
+
+def test_counts_that_are_all_zero():
+    fit = tmb.fit(mixed_object("poisson", [0] * 6, [0, 0, 1, 1, 2, 2]))
+    assert ("infinite", ["beta[0]"]) in kinds(fit) and not fit.converged
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_a_response_in_extreme_units(unit):
+    y, group, X = grouped_data("normal")
+    plain, scaled = (tmb.fit(mixed_object("normal", y * each, group, X)) for each in (1, unit))
+    assert scaled.converged
+    assert_allclose([*scaled.par[:2] / unit, *scaled.par[2:] - np.log(unit)], plain.par, rtol=1e-6)

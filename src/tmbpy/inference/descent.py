@@ -1,8 +1,6 @@
 """A trust-region quasi-Newton method with bounds.
 
-The model is BFGS's, started from a measured Hessian, so it is in the parameters' own units from the first
-step. The region is an ellipsoid whose axes follow the curvature. No axis is much longer than the parameter's
-own size, or one that the data say little about could leap onto a plateau from which there is no way back.
+The model is BFGS's, started from a measured Hessian, so it is in the parameters' own units from the start.
 """
 
 from collections.abc import Callable
@@ -13,14 +11,15 @@ from typing import Protocol
 import numpy as np
 
 from tmbpy.inference.spectrum import convex_model
-from tmbpy.inference.step import boxed_step
-from tmbpy.objective.curvature import typical_size
+from tmbpy.inference.step import TrustRegion, bounded_step, newton_step
 from tmbpy.objective.evaluator import Point
 
 #: The least eigenvalue of a measured model, scaled to a unit diagonal.
 FLOOR = 1e-3
 #: Where the search gives up on an objective that falls without limit, before the arithmetic overflows.
 HUGE = 1e60
+#: How near a search goes to a bound on which the model is undefined, as a share of the way there.
+HAIR = 1e-8
 
 
 class Surface(Protocol):
@@ -59,7 +58,7 @@ class Descent:
         tick: Callable[..., None] = lambda **status: None,
     ) -> None:
         self.surface, self.point, self.bounds, self._tick = surface, point, bounds, tick
-        self.iterations = 0
+        self._given_bounds, self.iterations = bounds, 0
         #: The last point tried, if the objective was undefined there.
         self.obstacle: Point | None = None
         if model is None:
@@ -69,28 +68,22 @@ class Descent:
 
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
-        surface, bounds = self.surface, self.bounds
-        reach = typical_size(self.point.theta)
-        radius, age, stalls = np.inf, 0, 0
+        region, age, stalls = TrustRegion(self.point.theta), 0, 0
+        # An exact Hessian is cheap enough to take more often.
+        lifetime = min(2 * self.point.theta.size + 15, np.inf if self.point.mode.size else 40)
         while self.iterations < max_iterations and stalls < 4:
             point, model = self.point, self.model
-            theta, gradient = point.theta, surface.gradient(point)
-            free = bounds.free(theta, gradient)
-            step = _newton_step(model, gradient, free)
-            if -(gradient @ step) <= tolerance**2:
-                return
-            lengths = np.sqrt(model.diagonal())
-            if radius == np.inf:
-                full_radius = radius = max(float(np.linalg.norm(step * lengths)), 1.0)
-            axes = np.minimum(radius / lengths, min(radius / full_radius, 1) * reach)
-            moved = bounds.clip(target := theta + step)
-            if not (np.square(step / axes).sum() <= 1 and (moved == target).all()):
-                step = boxed_step(model, gradient, axes, free, bounds.lower - theta, bounds.upper - theta)
-                moved = np.where(step >= bounds.upper - theta, bounds.upper, theta + step)
-                moved = bounds.clip(np.where(step <= bounds.lower - theta, bounds.lower, moved))
-            step = moved - theta
+            gradient = self.surface.gradient(point)
+            free = self.bounds.free(point.theta, gradient)
+            newton = newton_step(model, gradient, free)
+            if -(gradient @ newton) <= tolerance**2:
+                if self._edges_hold(gradient):
+                    return
+                continue
+            moved = self._proposal(gradient, free, newton, region.axes(model, newton))
+            step = moved - point.theta
             slope, pushed = float(gradient @ step), model @ step
-            promised, used = -slope - float(step @ pushed) / 2, sqrt(np.square(step / axes).sum())
+            promised = -slope - float(step @ pushed) / 2
             if not (0 < promised < HUGE and np.abs(moved).max() < HUGE):
                 return
             self.iterations += 1
@@ -98,26 +91,56 @@ class Descent:
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > promised / 4 else 0
             self._tick(objective=point.value)
             if not gain > 1e-4 * promised:
-                # The minimum of the parabola through the two values and the slope.
-                shrink = min(max(slope / (2 * (slope + gain)), 0.1), 0.5) if isfinite(gain) else 0.25
-                radius = min(radius, full_radius * 4) * min(used, 1) * shrink
+                if isfinite(gain):  # to the minimum of the parabola through both values and the slope
+                    region.shrink(step, min(max(slope / (2 * (slope + gain)), 0.1), 0.5))
+                elif not self._avoid_edges(moved):
+                    region.shrink(step, 0.25)
                 continue
-            if gain > 0.6 * promised and used > 0.8:
-                radius *= 2
-            elif gain < 0.15 * promised:
-                radius *= 0.5 * min(used, 1)
+            new_gradient = self.surface.gradient(trial)
+            region.learn(moved, step, gain / promised, gradient, new_gradient)
             self.point, age = trial, age + 1
-            new_gradient = surface.gradient(trial)
-            # A parameter may go further next time if it went as far as it could, and is still pulled as hard.
-            eager = (np.abs(step) > 0.3 * reach) & (
-                new_gradient * step < 0.6 * np.minimum(gradient * step, 0)
-            )
-            reach = np.maximum(np.where(eager, 3 * reach, reach), np.abs(moved))
-            if age > 2 * theta.size + 15:
+            if age % lifetime == 0:
                 self.measure_model()
-                age = 0
             else:
                 self.model = _updated(model, step, pushed, new_gradient - gradient)
+
+    def _proposal(
+        self, gradient: np.ndarray, free: np.ndarray, step: np.ndarray, axes: np.ndarray
+    ) -> np.ndarray:
+        """The next point to try, given Newton's step."""
+        theta, bounds = self.point.theta, self.bounds
+        target = theta + step
+        if (np.abs(step) <= axes).all() and (bounds.clip(target) == target).all():
+            return target
+        least, most = bounds.lower - theta, bounds.upper - theta
+        step = bounded_step(self.model, gradient, axes, free, least, most)
+        return bounds.clip(
+            np.select([step <= least, step >= most], [bounds.lower, bounds.upper], theta + step)
+        )
+
+    def _avoid_edges(self, failed: np.ndarray) -> bool:
+        """Models are often undefined on a bound, as at a variance of 0. This moves it a hair inwards."""
+        theta, given = self.point.theta, self._given_bounds
+        inside = failed + HAIR * (theta - failed)
+        below, above = ((failed == edge) & (inside != failed) for edge in (given.lower, given.upper))
+        self.bounds = Bounds(
+            np.where(below, inside, self.bounds.lower), np.where(above, inside, self.bounds.upper)
+        )
+        return bool((below | above).any())
+
+    def _edges_hold(self, gradient: np.ndarray) -> bool:
+        """Whether nothing is to be gained between a moved bound and the given one. If not, restores it."""
+        theta, given, bounds = self.point.theta, self._given_bounds, self.bounds
+        if bounds is given:
+            return True
+        edge = np.where(gradient > 0, given.lower, given.upper)
+        gap = np.where(bounds.free(theta, gradient) | (gradient == 0), 0, theta - edge)
+        if not (matters := gradient * gap > 1e-7).any():
+            return True
+        self.bounds = Bounds(
+            np.where(matters, given.lower, bounds.lower), np.where(matters, given.upper, bounds.upper)
+        )
+        return False
 
     def move_to(self, theta: np.ndarray) -> bool:
         """Takes a step that the caller has chosen, if it does no harm."""
@@ -165,17 +188,6 @@ class Descent:
                 return row
             step /= -100
         return np.zeros(gradient.size)
-
-
-def _newton_step(model: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
-    step = np.zeros(gradient.size)
-    if not free.all():
-        step[free] = _newton_step(model[free][:, free], gradient[free], free[free])
-        return step
-    scales = model.diagonal() ** -0.5
-    scaled = model * scales * scales[:, None]
-    scaled.flat[:: gradient.size + 1] += 1e-13
-    return -scales * np.linalg.solve(scaled, scales * gradient)
 
 
 def _updated(model: np.ndarray, step: np.ndarray, pushed: np.ndarray, change: np.ndarray) -> np.ndarray:

@@ -49,10 +49,16 @@ class Diagnosis:
         if spectrum.falling.size:
             self._descend(spectrum.falling[:, 0])
             return
-        explained = np.zeros(theta.size, dtype=bool)
+        explained, tried = np.zeros(theta.size, dtype=bool), np.empty((0, theta.size))
         for k in np.flatnonzero(self._suspects()).tolist():
-            if not explained[k]:
-                explained |= self._examine(k)
+            if explained[k] or (direction := self._doubtful_direction(k)) is None:
+                continue
+            # Alone it gives the plainest account. The parameters of one ridge all have the same direction.
+            explained |= self._examine(np.eye(1, theta.size, k)[0])
+            unit = direction / self._scales / np.linalg.norm(direction / self._scales)
+            if not explained[k] and np.abs(tried @ unit).max(initial=0) < 0.999:
+                explained |= self._examine(direction)
+                tried = np.vstack([tried, unit])
         if (loose := spectrum.is_loose & ~explained).any():
             how = "it changes" if loose.sum() == 1 else "they change together"
             self._add(
@@ -98,15 +104,17 @@ class Diagnosis:
         text = "This is not a minimum: the objective curves downwards along {}."
         self._add("not a minimum", self._involved(direction), text)
 
-    def _examine(self, k: int) -> np.ndarray:
-        """Whether parameter k runs off to a limit. Returns the parameters that a finding accounts for."""
-        spectrum, nothing = self.spectrum, np.zeros_like(self._free)
+    def _doubtful_direction(self, k: int) -> np.ndarray | None:
+        """How all parameters follow parameter k, unless it is an ordinary estimate that is near 0."""
+        spectrum = self.spectrum
         if spectrum.is_loose[k]:
-            direction = spectrum.flat @ spectrum.flat[k]
-        else:
-            direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
-            if 0.5 < self._rise(0.05 * direction)[0] / (0.05**2 / 2) < 2:
-                return nothing  # an ordinary estimate that happens to be near 0
+            return spectrum.flat @ (spectrum.flat[k] / self._scales[k])
+        direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
+        return None if 0.5 < self._rise(0.05 * direction)[0] / (0.05**2 / 2) < 2 else direction
+
+    def _examine(self, direction: np.ndarray) -> np.ndarray:
+        """Adds a finding if the objective is level one way and rises the other. Returns its parameters."""
+        nothing = np.zeros_like(self._free)
         for share in 2.0 ** np.arange(-3, 4):
             step = share * self._sized(direction)
             ahead, behind = self._rise(step)[0], self._rise(-step)[0]

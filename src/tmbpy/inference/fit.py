@@ -96,7 +96,7 @@ def fit(
     with Progress("fit", "evaluations", show=progress) as bar:
         search = Search(obj, obj.evaluator, obj.defined_point(bounds.clip(theta)), bounds, bar)
         result = search.run(max_iterations)
-    adopt(obj, search.point, bounds)
+    adopt(obj, search.point, search.bounds)
     obj.keep_curvature(search.point, search.curvature)
     return result
 
@@ -132,13 +132,17 @@ class Search:
         self._began, self._evaluations_before = perf_counter(), evaluator.evaluations
         if not np.isfinite(evaluator.gradient(point)).all():
             raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
-        self._obj, self._evaluator, self._bounds, self._progress = obj, evaluator, bounds, progress
+        self._obj, self._evaluator, self._progress = obj, evaluator, progress
         self._descent = Descent(evaluator, point, bounds, tick=progress.tick)
         self._curvature_seconds = 0.0
 
     @property
     def point(self) -> Point:
         return self._descent.point
+
+    @property
+    def bounds(self) -> Bounds:
+        return self._descent.bounds
 
     def run(self, max_iterations: int | None) -> Fit:
         descent, first_value = self._descent, self.point.value
@@ -164,7 +168,7 @@ class Search:
                 descent.move_to(self.point.theta + step)
             if distance > CONVERGED:
                 return self._result([self._stopped_short(step, distance, descent.iterations >= limit)])
-            diagnosis = Diagnosis(self._obj, self._evaluator, self.point, hessian, self._bounds)
+            diagnosis = Diagnosis(self._obj, self._evaluator, self.point, hessian, self.bounds)
             if diagnosis.lowest is self.point:
                 return self._result(diagnosis.findings)
             if not (may_go_on and descent.move_to(diagnosis.lowest.theta)):
@@ -173,7 +177,7 @@ class Search:
         return self._result([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
 
     def _free(self) -> np.ndarray:
-        return self._bounds.free(self.point.theta, self._evaluator.gradient(self.point))
+        return self.bounds.free(self.point.theta, self._evaluator.gradient(self.point))
 
     def _measure(self) -> np.ndarray:
         began = perf_counter()

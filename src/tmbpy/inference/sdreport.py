@@ -132,7 +132,9 @@ def sdreport(
     point, evaluator = obj.defined_point(par, "par"), obj.evaluator
     curvature = finite_curvature(obj, point, progress)
     spectrum, gradient = Spectrum(curvature.hessian, point.theta), evaluator.gradient(point)
-    findings = _findings(obj, point, curvature)
+    pd_hess, (findings, within_bounds) = spectrum.is_positive, _diagnose(obj, point, curvature)
+    if spectrum.falling.size:
+        spectrum = within_bounds  # a minimum on a bound may curve downwards beyond it
 
     recordings, workspace = obj.recordings, evaluator.at(point)
     x, reports = recordings.join(point.theta, point.mode), evaluator.recording.reports
@@ -160,7 +162,7 @@ def sdreport(
             "random": Estimates(obj.effects, point.mode.copy(), np.sqrt(effect_variances)),
             "report": Estimates(reports, values, np.sqrt(report_variances), corrected),
         },
-        pd_hess=spectrum.is_positive,
+        pd_hess=pd_hess,
         findings=findings,
         cov_fixed=cov_fixed,
         gradient_fixed=gradient.copy(),
@@ -177,7 +179,8 @@ def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
     return curvature
 
 
-def _findings(obj: Objective, point: Point, curvature: Curvature) -> list[Finding]:
+def _diagnose(obj: Objective, point: Point, curvature: Curvature) -> tuple[list[Finding], Spectrum]:
+    """The findings, and the spectrum of the parameters that no bound holds."""
     bounds = Bounds(*obj.bounds)
     if not np.array_equal(bounds.clip(point.theta), point.theta):
         bounds = Bounds(np.full(point.theta.size, -np.inf), np.full(point.theta.size, np.inf))
@@ -185,8 +188,8 @@ def _findings(obj: Objective, point: Point, curvature: Curvature) -> list[Findin
     _, distance = diagnosis.spectrum.newton_step(obj.evaluator.gradient(point))
     if distance > NEAR_MINIMUM:
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
-        return [Finding("unfinished", [], text), *diagnosis.findings]
-    return diagnosis.findings
+        diagnosis.findings.insert(0, Finding("unfinished", [], text))
+    return diagnosis.findings, diagnosis.spectrum
 
 
 def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndarray:

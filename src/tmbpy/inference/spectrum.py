@@ -12,7 +12,7 @@ class Spectrum:
     """Parameters outside `free` are held where they are. Directions are columns, in the parameters' units."""
 
     def __init__(self, hessian: np.ndarray, theta: np.ndarray, free: np.ndarray | None = None) -> None:
-        free = np.ones(theta.size, dtype=bool) if free is None else free
+        self._free = free = np.ones(theta.size, dtype=bool) if free is None else free
         scales = unit_scales(hessian, theta)[free]
         values, vectors = np.linalg.eigh(hessian[free][:, free] * np.outer(scales, scales))
         directions, shares = np.zeros((2, theta.size, values.size))
@@ -35,6 +35,7 @@ class Spectrum:
         whitened = gradient @ self.root
         return -self.root @ whitened, float(np.linalg.norm(whitened))
 
+    @np.errstate(invalid="ignore", over="ignore")
     def variances(self, jacobian: np.ndarray, given_theta: np.ndarray | float = 0) -> np.ndarray:
         """By the delta method, for each row of `jacobian`. NaN where the data do not determine it."""
         variances = np.square(jacobian @ self.root).sum(axis=1) + given_theta
@@ -43,7 +44,7 @@ class Spectrum:
 
     def covariance(self) -> np.ndarray:
         covariance = self.root @ self.root.T
-        undefined = self.is_loose | bool(self.falling.size)
+        undefined = self.is_loose | ~self._free | bool(self.falling.size)
         covariance[undefined] = covariance[:, undefined] = np.nan
         return covariance
 

@@ -1,27 +1,78 @@
-"""The trust-region step: the minimum of a convex quadratic inside an ellipsoid and a box."""
-
-from math import sqrt
+"""The trust-region step: towards the minimum of a convex quadratic, within a reach and within bounds."""
 
 import numpy as np
 
+from tmbpy.objective.curvature import typical_size
 
-def ellipsoid_step(model: np.ndarray, gradient: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Minimises gradientᵀs + sᵀ model s / 2 over |s / axes| ≤ 1, to within a few percent of the radius."""
+
+class TrustRegion:
+    """A box whose sides follow the curvature, but are no longer than each parameter's reach.
+
+    The reach is about the parameter's own size. Without it, one that the data say little about could leap
+    onto a plateau, hidden by the gains of the others, and find no way back.
+    """
+
+    def __init__(self, theta: np.ndarray) -> None:
+        self._reach, self._share_of_reach = typical_size(theta), 1.0
+        #: In standard deviations.
+        self._radius = np.inf
+
+    def axes(self, model: np.ndarray, newton: np.ndarray) -> np.ndarray:
+        """How far each parameter may go."""
+        self._lengths = np.sqrt(model.diagonal())
+        self._radius = min(self._radius, max(10 * self._length(newton), 1))
+        return np.minimum(self._radius / self._lengths, self._share_of_reach * self._reach)
+
+    def shrink(self, step: np.ndarray, factor: float) -> None:
+        self._radius = factor * self._length(step)
+        if (np.abs(step) > factor * self._share_of_reach * self._reach).any():
+            self._share_of_reach *= factor
+
+    def learn(
+        self, theta: np.ndarray, step: np.ndarray, success: float, before: np.ndarray, after: np.ndarray
+    ) -> None:
+        """From a step to `theta` that kept a share `success` of its promise, and its two gradients."""
+        if success < 0.15:
+            self.shrink(step, 0.5)
+        elif success > 0.6:
+            self._radius = max(self._radius, 2 * self._length(step))
+            self._share_of_reach = min(2 * self._share_of_reach, 1)
+        # A parameter may go further next time if it went far, and is still pulled as hard.
+        eager = (np.abs(step) > 0.3 * self._reach) & (after * step < 0.6 * np.minimum(before * step, 0))
+        self._reach = np.maximum(np.where(eager, 3 * self._reach, self._reach), np.abs(theta))
+
+    def _length(self, step: np.ndarray) -> float:
+        return float(np.abs(step * self._lengths).max())
+
+
+def newton_step(model: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
+    step = np.zeros(gradient.size)
+    if not free.all():
+        step[free] = newton_step(model[free][:, free], gradient[free], free[free])
+        return step
+    scales = model.diagonal() ** -0.5
+    scaled = model * scales * scales[:, None]
+    scaled.flat[:: gradient.size + 1] += 1e-13
+    return -scales * np.linalg.solve(scaled, scales * gradient)
+
+
+def damped_step(model: np.ndarray, gradient: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Levenberg's step for gradientᵀs + sᵀ model s / 2, damped until no |s| is much more than its axis."""
     values, vectors = np.linalg.eigh(model * np.outer(axes, axes))
     pull = (gradient * axes) @ vectors
     values = np.maximum(values, 1e-16 * values[-1] + 1e-300)
-    shift = max(0.0, (np.abs(pull) - values).max())
-    for _ in range(30):
-        step = pull / (values + shift)
-        length = sqrt(step @ step)
-        if length < 1.05:
+    shift = max(0.0, (np.abs(pull) / np.sqrt(pull.size) - values).max())
+    for _ in range(50):
+        rotated = pull / (values + shift)
+        step = vectors @ rotated
+        if (length := np.abs(step).max()) < 1.05:
             break
         # Newton's method on 1 / length, which is nearly linear in the shift (Moré and Sorensen).
-        shift += (length - 1) * length**2 / (step @ (step / (values + shift)))
-    return -axes * (vectors @ step)
+        shift += (length - 1) * (rotated @ rotated) / (rotated @ (rotated / (values + shift)))
+    return -axes * step
 
 
-def boxed_step(
+def bounded_step(
     model: np.ndarray,
     gradient: np.ndarray,
     axes: np.ndarray,
@@ -30,16 +81,21 @@ def boxed_step(
     most: np.ndarray,
 ) -> np.ndarray:
     """Walks towards the minimum. A parameter that meets its bound stays there, and the rest go on."""
+
+    def height(step: np.ndarray) -> float:
+        return float((gradient + model @ step / 2) @ step)
+
     step, free = np.zeros(gradient.size), free.copy()
     while free.any():
-        held = np.where(free, 0, step)
-        target = held.copy()
-        target[free] = ellipsoid_step(model[free][:, free], (gradient + model @ held)[free], axes[free])
+        target = np.where(free, 0, step)
+        target[free] = damped_step(model[free][:, free], (gradient + model @ target)[free], axes[free])
         inside = np.clip(target, least, most)
         if not (crossed := np.flatnonzero(inside != target)).size:
-            return target
+            return target if height(target) <= height(step) else step
         shares = (inside - step)[crossed] / (target - step)[crossed]
         stopped = crossed[shares <= shares.min()]
         step = np.clip(step + shares.min() * (target - step), least, most)
+        if height(inside) < height(step):
+            step, stopped = inside, crossed  # stopping all at once does better than stopping the first
         step[stopped], free[stopped] = inside[stopped], False
     return step

@@ -1,7 +1,7 @@
 """Data as users hold them, copied into a few plain forms.
 
-The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict, `Factor` and
-`Unusable`. A missing value is NaN.
+The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict, `Factor`,
+`Table` and `Unusable`. A missing value is NaN.
 pandas, polars and SciPy are never imported here: whoever holds their objects has.
 """
 
@@ -36,6 +36,15 @@ class Factor:
     levels: int
 
 
+@dataclass(frozen=True)
+class Table:
+    """A DataFrame of numbers, which a model may use as a matrix or by column."""
+
+    matrix: np.ndarray
+    #: A zero of each column's own type.
+    columns: dict[str, np.ndarray]
+
+
 def named_items(table: Any, what: str) -> dict[str, Any]:
     """The items of a mapping, or the columns of a table, by name and not yet copied."""
     if table is None:
@@ -62,20 +71,27 @@ def real_array(value: Any, what: str) -> np.ndarray:
     if isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
         value = [item.tolist() for item in value]
     copy = plain_copy(value)
-    copy = copy.codes if isinstance(copy, Factor) else copy
+    copy = copy.codes if isinstance(copy, Factor) else copy.matrix if isinstance(copy, Table) else copy
     if not isinstance(copy, np.ndarray):
         reason = copy.reason if isinstance(copy, Unusable) else f"it is {value!r:.60}"
         raise model_error(TypeError, f"{what} must be a number or an array of numbers, but {reason}")
     return copy.astype(float, copy=False)
 
 
+def to_inputs(data: Mapping[str, Any]) -> dict[str, _core.Input]:
+    """Hands plain forms to the core. The columns of a table NAME are described by an item NAME.columns."""
+    headers = {f"{name}.columns": value.columns for name, value in data.items() if isinstance(value, Table)}
+    return {name: to_input(name, value) for name, value in {**data, **headers}.items()}
+
+
 def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
-    """Hands a plain form to the core."""
     match value:
         case np.ndarray():
             return _core.Input.array(name, KINDS[value.dtype.kind], np.asarray(value, float, "F"), levels)
         case Factor():
             return to_input(name, value.codes, value.levels)
+        case Table():
+            return to_input(name, value.matrix)
         case None:
             return _core.Input.none(name)
         case str():
@@ -184,12 +200,17 @@ def _from_sequence(items: list | tuple) -> Any:
 
 
 def _from_table(table: Any) -> Any:
-    """A DataFrame of numbers is a matrix. Any other table is a dict of columns."""
+    """Any table but a DataFrame of numbers is a dict of columns."""
     pairs = list(_pairs(table))
     columns = [plain_copy(column) for _, column in pairs]
     numeric = all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns)
     if numeric and not isinstance(table, np.ndarray):
-        return np.column_stack(columns) if columns else np.empty(table.shape)
+        zeros = {
+            str(name): np.zeros((), column.dtype) for (name, _), column in zip(pairs, columns, strict=True)
+        }
+        matrix = np.column_stack(columns) if columns else np.empty(table.shape)
+        # With a repeated name, positions among the names would not be those among the columns.
+        return Table(matrix, zeros) if len(zeros) == len(columns) else matrix
     return {str(name): column for (name, _), column in zip(pairs, columns, strict=True)}
 
 

@@ -34,10 +34,10 @@ def not_finite(value: float, fault: _core.Fault | None, where: str = "") -> str:
     return located(f"The objective is {value}{where}: {message}", file, line)
 
 
-def explain(point: Point, x: np.ndarray, model: _core.Model, layout: Layout, effects: Layout) -> str:
+def explain(point: Point, x: np.ndarray, model: _core.Model, fixed: Layout, effects: Layout) -> str:
     """`x` is the point's fixed and random effects together. This runs the model, so it is not cheap."""
-    if (missing := np.flatnonzero(np.isnan(x))).size and np.isnan(point.theta).any():
-        return f"The parameter {layout.labels[missing[0]]} is nan."
+    if (missing := np.flatnonzero(np.isnan(point.theta))).size:
+        return f"The parameter {fixed.labels[missing[0]]} is nan."
     failure = point.failure or "derivative not finite"
     if failure not in INNER_FAILURES:
         return failure
@@ -48,6 +48,8 @@ def explain(point: Point, x: np.ndarray, model: _core.Model, layout: Layout, eff
     if not np.isfinite(run.value):
         return not_finite(run.value, run.fault)
     label = effects.labels[point.failed_effect] if point.failed_effect >= 0 else ""
+    if not point.failure and point.gradient is not None:
+        label = fixed.labels[np.argmin(np.isfinite(point.gradient))]
     return INNER_FAILURES[failure].format(
         by=label and f" by {label}", worst=label and f", least of all {label}"
     )

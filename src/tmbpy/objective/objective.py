@@ -200,7 +200,7 @@ class Objective:
 
     def explain(self, point: Point) -> str:
         x = self.recordings.join(point.theta, point.mode)
-        return explain(point, x, self.model, self.layout, self.effects)
+        return explain(point, x, self.model, self.fixed, self.effects)
 
     def curvature(self, point: Point, tick: Callable[[], None] = lambda: None) -> Curvature:
         """The last result is kept, so that `fit`, `he` and `sdreport` share it."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
-from tmbpy.objective.data import to_input
+from tmbpy.objective.data import to_inputs
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
 from tmbpy.objective.source import Source
@@ -64,8 +64,6 @@ class Problem:
         return model, layout, start
 
     def model(self, layout: Layout, random: tuple[str, ...]) -> _core.Model:
-        data = {
-            name: to_input(name, value) for name, value in {**self.data, **self.program.constants}.items()
-        }
+        data = to_inputs({**self.data, **self.program.constants})
         parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
         return _core.Model(str(self.program.library), data, parameters, layout.mask(random))
