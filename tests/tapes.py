@@ -1,9 +1,10 @@
-"""Builds tapes from Python expressions, with no translator and only one compilation."""
+"""Builds tapes from Python expressions, with only one compilation, and gives CppAD's answers for them."""
 
 from functools import cache, partialmethod
 from pathlib import Path
 
 import numpy as np
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 from tmbpy import _core
@@ -88,3 +89,17 @@ def to_dense(triangle):
     size = len(triangle[2]) - 1
     lower = sparse.csc_array(triangle, shape=(size, size)).toarray()
     return lower + np.tril(lower, -1).T
+
+
+def laplace_by_cppad(model, recorded_at, x, random):
+    """The Laplace approximation, its gradient and the joint Hessian, where `x` holds the mode."""
+    fixed = np.setdiff1d(np.arange(len(x)), random)
+    joint, gradient, hessian, _ = model.cppad_derivatives(recorded_at, x)
+    assert_allclose(gradient[random], 0, atol=1e-9)
+    inner = hessian[np.ix_(random, random)]
+    weights = np.zeros_like(hessian)
+    weights[np.ix_(random, random)] = np.linalg.inv(inner) / 2
+    total = gradient + model.cppad_derivatives(recorded_at, x, weights)[3]
+    mode_slopes = -np.linalg.solve(inner, hessian[np.ix_(random, fixed)])
+    value = joint + np.linalg.slogdet(inner / (2 * np.pi))[1] / 2
+    return value, total[fixed] + total[random] @ mode_slopes, hessian

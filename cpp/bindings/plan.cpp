@@ -113,7 +113,7 @@ const Section section([](py::module_& module) {
              return std::make_unique<Workspace>(std::move(plan), InnerSettings{tolerance, max_iterations},
                                                 threads);
            }),
-           "plan"_a, "tolerance"_a = 1e-9, "max_iterations"_a = 200, "threads"_a = 1)
+           "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1)
       .def(
           "laplace",
           [](Workspace& workspace, const Doubles& theta, const Doubles& start) {

@@ -49,18 +49,20 @@ double estimate_reuse_gain(const Plan& plan) {
 
 ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings settings, int threads)
     : mode(plan.parts.inner_count),
+      gradient(mode.size()),
       hessian(plan.hessian().pattern.entry_count()),
       factor(plan.cholesky->make_factor(threads)),
       plan_(plan.hessian()),
       evaluator_(evaluator),
       settings_(settings),
       target_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
+      near_(1e-4 * std::sqrt(static_cast<double>(mode.size()))),
       reuse_gain_(estimate_reuse_gain(plan)),
-      gradient_(mode.size()),
+
       corrections_(most_corrections) {}
 
 void ModeFinder::move_to(const Vector& u, bool with_curvature) {
-  const Total total = evaluator_.evaluate(u.data(), with_curvature, gradient_.data());
+  const Total total = evaluator_.evaluate(u.data(), with_curvature, gradient.data());
   value = total.value;
   magnitude_ = total.magnitude;
 }
@@ -95,7 +97,7 @@ void ModeFinder::factorize_damped() {
 // The two loops of limited-memory BFGS, around the factor.
 double ModeFinder::find_step() {
   step_.resize(mode.size());
-  std::transform(gradient_.begin(), gradient_.end(), step_.begin(), std::negate());
+  std::transform(gradient.begin(), gradient.end(), step_.begin(), std::negate());
   for (std::size_t k = correction_count_; k-- > 0;) {
     Correction& correction = corrections_[k];
     correction.weight = dot(correction.step, step_) / correction.curvature;
@@ -107,7 +109,7 @@ double ModeFinder::find_step() {
     add_multiple(step_, correction.weight - dot(correction.gradient_change, step_) / correction.curvature,
                  correction.step);
   }
-  return std::sqrt(std::abs(dot(gradient_, step_)));
+  return std::sqrt(std::abs(dot(gradient, step_)));
 }
 
 double ModeFinder::search_line(double length, bool with_curvature) {
@@ -116,7 +118,7 @@ double ModeFinder::search_line(double length, bool with_curvature) {
   const auto try_multiple = [&](double t, bool curvature) {
     for (std::size_t i = 0; i < mode.size(); ++i) mode[i] = origin_[i] + t * step_[i];
     move_to(mode, curvature);
-    const double slope = dot(gradient_, step_);
+    const double slope = dot(gradient, step_);
     return std::isfinite(value) ? slope : infinity;
   };
 
@@ -155,12 +157,12 @@ void ModeFinder::descend_with_old_factor() {
     last_length = length;
 
     Correction& correction = corrections_[correction_count_];
-    correction.gradient_change = gradient_;
+    correction.gradient_change = gradient;
     const double t = search_line(length, false);
     correction.step = step_;
     for (std::size_t i = 0; i < mode.size(); ++i) {
       correction.step[i] *= t;
-      correction.gradient_change[i] = gradient_[i] - correction.gradient_change[i];
+      correction.gradient_change[i] = gradient[i] - correction.gradient_change[i];
     }
     correction.curvature = dot(correction.step, correction.gradient_change);
     if (!(correction.curvature > 0) || t < 0.2 || t > 4) return;
@@ -186,7 +188,7 @@ Failure ModeFinder::find(const double* start) {
   correction_count_ = 0;
   move_to(mode, !reuses_factor);
   if (!std::isfinite(value)) return Failure::not_finite;
-  if (first_not_finite(gradient_) >= 0) return give_up(Failure::derivative_not_finite, gradient_);
+  if (first_not_finite(gradient) >= 0) return give_up(Failure::derivative_not_finite, gradient);
 
   double last_length = infinity, last_log_determinant = 0;
   bool is_definite = true, is_stuck = false, is_drifting = false;
@@ -210,7 +212,7 @@ Failure ModeFinder::find(const double* start) {
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
     // infinity, or has no curvature; but there H keeps changing.
-    const bool is_stalled = length < 1e5 * target_ && length > 0.5 * last_length;
+    const bool is_stalled = length < near_ && length > 0.5 * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
       if (!is_definite || (is_drifting && mode == origin_)) break;
       const bool has_settled =
@@ -220,7 +222,7 @@ Failure ModeFinder::find(const double* start) {
       is_drifting = true;
     }
     last_length = length;
-    if (length < 1e5 * target_) last_log_determinant = factor->log_determinant();
+    if (length < std::max(near_, target_)) last_log_determinant = factor->log_determinant();
     is_stuck = search_line(length, !reuses_factor) == 0;
   }
   if (is_definite) return give_up(Failure::no_convergence, step_);

@@ -22,7 +22,7 @@ class ModeFinder {
   // At the evaluator's θ. On success, the evaluator, `hessian` and `factor` are all at `mode`.
   Failure find(const double* start);
 
-  std::vector<double> mode, hessian;
+  std::vector<double> mode, gradient, hessian;
   double value = 0;
   std::unique_ptr<Cholesky> factor;
   Index failed_effect = -1;
@@ -47,11 +47,12 @@ class ModeFinder {
   Evaluator& evaluator_;
   InnerSettings settings_;
   double target_;      // the length of step that counts as converged
+  double near_;        // and the one that does if rounding stops all progress
   double reuse_gain_;  // how many steps with an old factor cost as much as a new one
 
   double magnitude_ = 0, damping_ = 0;
   bool has_factor_ = false;
-  std::vector<double> gradient_, step_, origin_, damped_;
+  std::vector<double> step_, origin_, damped_;
   std::vector<Correction> corrections_;
   std::size_t correction_count_ = 0;
 };

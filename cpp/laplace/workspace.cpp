@@ -82,7 +82,8 @@ Vector Workspace::inverse_subset() {
 }
 
 // d(½ log det H) = ½ tr(H⁻¹ dH) needs H⁻¹ only where H has entries. Let r be its derivative by u. The mode
-// moves by -H⁻¹ ∂²f/∂u∂θ, which adds the derivative of vᵀ ∂f/∂u with v = -H⁻¹ r.
+// moves by -H⁻¹ ∂²f/∂u∂θ, which adds the derivative of vᵀ ∂f/∂u with v = -H⁻¹ r. Adding to r what is left of
+// ∂f/∂u makes up, to first order, for stopping short of the mode.
 Vector Workspace::gradient() {
   require_mode();
   if (gradient_) return *gradient_;
@@ -93,7 +94,7 @@ Vector Workspace::gradient() {
   for (Index j = 0; j < plan.pattern.size(); ++j)
     weights[plan.pattern.starts[j]] /= 2;  // the others count twice
   evaluator_.begin_outer_gradient(plan, weights.data(), direction.data());
-  for (double& entry : direction) entry = -entry;
+  for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
   evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
   return *(gradient_ = gradient);

@@ -83,6 +83,13 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const double* x, const do
 
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
+  if (part_.columns.size() > 4 * by_row.size()) {  // long rows are better read in their own order
+    for (Index row = 0; row < part_.row_count(); ++row) {
+      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e)
+        result[part_.columns[e]] += entries[e] * by_row[row];
+    }
+    return;
+  }
   const auto add_piece = [&](Index piece, int) {
     for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j) {
       double sum = 0;

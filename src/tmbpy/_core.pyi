@@ -100,7 +100,7 @@ class Workspace:
     """Evaluates a plan. One thread at a time may use it."""
 
     def __init__(
-        self, plan: Plan, tolerance: float = 1e-9, max_iterations: int = 200, threads: int = 1
+        self, plan: Plan, tolerance: float = 1e-11, max_iterations: int = 200, threads: int = 1
     ) -> None:
         """The inner problem ends when Newton's step is below `tolerance` conditional standard deviations."""
     def laplace(self, theta: ArrayLike, start: ArrayLike) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from tapes import build, f, to_dense, workspace
+from tapes import build, f, laplace_by_cppad, to_dense, workspace
 
 from tmbpy import _core
 
@@ -94,24 +94,19 @@ def test_laplace_value_and_gradient(seed, batch):
     value = space.laplace(x[fixed], x[random])
     x[random] = space.mode
 
-    joint, gradient, hessian, _ = model.cppad_derivatives(recorded_at, x)
+    want, gradient, hessian = laplace_by_cppad(model, recorded_at, x, random)
     inner = hessian[np.ix_(random, random)]
-    weights = np.zeros((SIZE, SIZE))
-    weights[np.ix_(random, random)] = np.linalg.inv(inner) / 2
-    total = gradient + model.cppad_derivatives(recorded_at, x, weights)[3]
-    mode_slopes = -np.linalg.solve(inner, hessian[np.ix_(random, fixed)])
-
-    assert_allclose(gradient[random], 0, atol=1e-9)
     assert_allclose(to_dense(space.inner_hessian()), inner, rtol=1e-11, atol=1e-12)
-    assert value == pytest.approx(joint + np.linalg.slogdet(inner / (2 * np.pi))[1] / 2, rel=1e-12)
-    assert_allclose(space.gradient(), total[fixed] + total[random] @ mode_slopes, rtol=1e-9, atol=1e-10)
+    assert value == pytest.approx(want, rel=1e-12)
+    assert_allclose(space.gradient(), gradient, rtol=1e-9, atol=1e-10)
     assert_allclose(space.mode_variances(), np.diag(np.linalg.inv(inner)), rtol=1e-10)
 
     slopes = np.zeros((SIZE, SIZE))
     for k in range(SIZE):
         slopes[k, [k, k - 1]] = np.cos(x[k] * x[k - 1]) * x[[k - 1, k]]
     slopes[:, 0] += 1
-    assert_allclose(space.report_variances(), 2 * np.diag(slopes @ weights @ slopes.T), rtol=1e-9)
+    variances = np.diag(slopes[:, random] @ np.linalg.solve(inner, slopes[:, random].T))
+    assert_allclose(space.report_variances(), variances, rtol=1e-9)
     assert_allclose(space.report_tangents(x, np.eye(SIZE)), slopes, atol=1e-14)
     assert_allclose(space.report_gradient(x, x), x @ slopes, atol=1e-13)
 

@@ -4,6 +4,7 @@ from tmbpy.inference.diagnosis import Finding
 from tmbpy.inference.draws import joint_draws
 from tmbpy.inference.fit import Fit, fit
 from tmbpy.inference.multistart import MultiStart, multistart
+from tmbpy.inference.performance import Performance, performance
 from tmbpy.inference.profile import Profile, Profiles, ProfileWarning, tmbprofile, tmbroot
 from tmbpy.inference.saving import load, save
 from tmbpy.inference.sdreport import SdReport, sdreport
@@ -14,6 +15,7 @@ __all__ = [
     "Finding",
     "Fit",
     "MultiStart",
+    "Performance",
     "Profile",
     "ProfileWarning",
     "Profiles",
@@ -22,6 +24,7 @@ __all__ = [
     "joint_draws",
     "load",
     "multistart",
+    "performance",
     "save",
     "sdreport",
     "tmbprofile",

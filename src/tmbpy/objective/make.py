@@ -24,7 +24,7 @@ def make_adfun(
     map: Mapping[str, Any] | None = None,
     profile: str | Iterable[str] | None = (),
     *,
-    inner_tolerance: float = 1e-9,
+    inner_tolerance: float = 1e-11,
     inner_iterations: int = 200,
     threads: int | None = None,
 ) -> Objective:
