@@ -48,7 +48,7 @@ f = _Functions()
 
 
 def build(objective, size, random=(), reports=lambda x: ()):
-    """The model of `objective(x)`, where x is a list of `size` parameters, and `random` lists positions in it."""
+    """The model of `objective(x)`, for a list x of `size` parameters. `random` lists positions in it."""
     x = [Node("parameter") for _ in range(size)]
     outputs = [objective(x), *reports(x)]
 
