@@ -12,8 +12,7 @@ using Kind = Input::Kind;
 
 [[noreturn]] void refuse(const Input& item, const char* wanted) {
   if (&item == nil()) fail(ErrorKind::key, "%s is missing from the data", session().last_missing.c_str());
-  if (item.kind == Kind::unusable)
-    fail(ErrorKind::type, "%s cannot be used: %s", item.name.c_str(), item.text.c_str());
+  if (item.kind == Kind::unusable) fail(ErrorKind::type, "%s", item.text.c_str());
   const char* found = item.kind == Kind::none      ? "None"
                       : item.kind == Kind::text    ? "text"
                       : item.kind == Kind::sparse  ? "a sparse matrix"

@@ -184,7 +184,7 @@ Real Spline::operator()(Real x) const {
   const Real width = right - left, t = (x - left) / width, s = 1 - t;
   // A natural spline goes on in a straight line beyond its ends.
   const auto cube = [&](const Real& z) {
-    return ends_ == natural ? where(less(1, z), 3 * z - 2, z * z * z) : z * z * z;
+    return ends_ == natural ? where(less(z, 0), 0, z * z * z) : z * z * z;
   };
   return s * y_left + t * y_right + width * width / 6 * (m_left * (cube(s) - s) + m_right * (cube(t) - t));
 }

@@ -89,6 +89,7 @@ void sizes_failed(const char* operation, Index first, Index second) {
 
 void eigen_failed(const char* condition) {
   if (std::uncaught_exceptions()) return;
+  if (mentions(condition, "resize()")) fail(ErrorKind::value, "the sizes do not match in an assignment");
   // Eigen explains some of its conditions, in a string at the end.
   if (const char* explanation = std::strchr(condition, '"')) {
     fail(ErrorKind::value, "Eigen refuses the operation: %.*s",
@@ -101,12 +102,9 @@ void eigen_failed(const char* condition) {
   fail(ErrorKind::value, "Eigen refuses the operation unless %s", condition);
 }
 
-void abandon(const char* condition) {
+void abandon(ErrorKind kind, const char* message, const char* detail) {
   try {
-    if (mentions(condition, "size()") || mentions(condition, "empty()")) {
-      fail(ErrorKind::index, "an index is out of range (%s)", condition);
-    }
-    fail(ErrorKind::value, "the C++ library refuses the operation unless %s", condition);
+    fail(kind, "%s%s", message, detail);
   } catch (...) {
     session().abandoned = std::current_exception();
   }
@@ -148,8 +146,8 @@ int plain_integer(const Real& x) {
   return static_cast<int>(whole);
 }
 
-void report_list(const std::string& name, Index length) {
-  context().report(name + "\nlist", {{}, {static_cast<double>(length)}});
+void report_list(Context& context, const std::string& name, Index length) {
+  context.report(name + "\nlist", {{}, {static_cast<double>(length)}});
 }
 
 std::string item_name(const std::string& list, Index position) {
@@ -157,7 +155,7 @@ std::string item_name(const std::string& list, Index position) {
 }
 
 // One column for each entry, holding its row, column and value, after one that holds the shape.
-void report_sparse(const std::string& name, const linalg::SparseMatrix& value) {
+void report_sparse(Context& context, const std::string& name, const linalg::SparseMatrix& value) {
   const auto real = [](Index number) { return Real(static_cast<double>(number)); };
   RealArray entries{{3, 1 + value.starts.back()}, {real(value.rows), real(value.columns), 0}};
   for (Index j = 0; j < value.columns; ++j) {
@@ -165,7 +163,7 @@ void report_sparse(const std::string& name, const linalg::SparseMatrix& value) {
       entries.values.insert(entries.values.end(), {real(value.indices[k]), real(j), value.values[k]});
     }
   }
-  context().report(name + "\nsparse", entries);
+  context.report(name + "\nsparse", entries);
 }
 
 }  // namespace tmbpy::tmb

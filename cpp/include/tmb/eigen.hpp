@@ -146,7 +146,9 @@ struct compute_inverse<Source, Result, Dynamic> {
     using Scalar = typename Source::Scalar;
     if constexpr (std::is_same_v<Scalar, tmbpy::Real>) {
       using namespace tmbpy;
-      result = tmb::from_linalg<Matrix<Scalar, Dynamic, Dynamic>>(linalg::inverse(tmb::to_linalg(x)));
+      const auto inverse =
+          tmb::from_linalg<Matrix<Scalar, Dynamic, Dynamic>>(linalg::inverse(tmb::to_linalg(x)));
+      result = inverse;  // a copy: the caller may already point into the result's storage
     } else {
       result = x.partialPivLu().inverse();
     }

@@ -16,10 +16,28 @@ extern "C" void tmbpy_model(tmbpy::Context& context, tmbpy::Real& objective) {
 // std::vector.
 namespace std {
 void tmbpy_check_failed(const char*, int, const char*, const char* condition) noexcept {
-  tmbpy::tmb::abandon(condition);
+  tmbpy::tmb::abandon(tmbpy::ErrorKind::index, "out of range for a standard container, which needs ",
+                      condition);
 }
 }  // namespace std
 #endif
+
+#ifdef __APPLE__
+#define TMBPY_SYMBOL(name) __asm__("_" name)
+#else
+#define TMBPY_SYMBOL(name) __asm__(name)
+#endif
+
+// The compiler's own checks call these, in place of its sanitiser's library.
+extern "C" [[noreturn]] void tmbpy_divided(void*, void*, void*)
+    TMBPY_SYMBOL("__ubsan_handle_divrem_overflow_abort");
+extern "C" [[noreturn]] void tmbpy_overran(void*, void*) TMBPY_SYMBOL("__ubsan_handle_out_of_bounds_abort");
+void tmbpy_divided(void*, void*, void*) {
+  tmbpy::tmb::abandon(tmbpy::ErrorKind::zero_division, "integer division by zero");
+}
+void tmbpy_overran(void*, void*) {
+  tmbpy::tmb::abandon(tmbpy::ErrorKind::index, "an index is out of range for a C array");
+}
 
 [[noreturn]] inline void tmbpy_exit(int status) {
   tmbpy::fail(tmbpy::ErrorKind::runtime, "the template called exit(%d)", status);

@@ -13,7 +13,8 @@ class objective_function {
   int max_parallel_regions = -1, current_parallel_region = -1, selected_parallel_region = -1;
 
   bool parallel_region() const { return true; }
-  Type operator()();
+  // Hidden, so that a file that does not define it fails to link.
+  __attribute__((visibility("hidden"))) Type operator()();
 };
 
 template <class Type>

@@ -47,9 +47,9 @@ inline constexpr bool is_list<X, std::void_t<typename X::value_type>> = !is_scal
 template <class X>
 void report(const std::string& name, const X& x) {
   if constexpr (is_sparse<X>) {
-    report_sparse(name, to_linalg(x));
+    report_sparse(context(), name, to_linalg(x));
   } else if constexpr (is_list<X>) {
-    report_list(name, x.size());
+    report_list(context(), name, x.size());
     for (Index i = 0; i < static_cast<Index>(x.size()); ++i) report(item_name(name, i), x.data()[i]);
   } else {
     context().report(name, real_array(x));

@@ -21,7 +21,7 @@ TMBPY_API stats::Generator& generator();
 // Returns only while another exception is unwinding the stack.
 TMBPY_API void eigen_failed(const char* condition);
 // Ends the run from a function that may not throw. The memory that the body holds is lost.
-[[noreturn]] TMBPY_API void abandon(const char* condition);
+[[noreturn]] TMBPY_API void abandon(ErrorKind kind, const char* message, const char* detail = "");
 
 __attribute__((always_inline)) inline Index checked(Index index, Index extent, int axis = -1) {
   if (static_cast<std::size_t>(index) >= static_cast<std::size_t>(extent)) index_failed(index, extent, axis);
@@ -60,8 +60,8 @@ TMBPY_API double* doubles(const Input* item);
 TMBPY_API int* integers(const Input* item);
 
 // A report holds only dense arrays, so these travel under marked names, for assemble_reports() to rebuild.
-TMBPY_API void report_sparse(const std::string& name, const linalg::SparseMatrix& value);
-TMBPY_API void report_list(const std::string& name, Index length);
+TMBPY_API void report_sparse(Context& context, const std::string& name, const linalg::SparseMatrix& value);
+TMBPY_API void report_list(Context& context, const std::string& name, Index length);
 TMBPY_API std::string item_name(const std::string& list, Index position);
 
 // The value of x, for use outside the tape. The model is recorded again when it changes.

@@ -51,11 +51,13 @@ void check_subset(const Indices& indices, Index extent, int axis) {
 // Eigen leaves new numbers unset.
 template <class Base>
 void resize_zeroed(Base& x, Index rows, Index columns) {
-  const Index before = x.size();
-  x.resize(checked_size(rows), checked_size(columns));
-  if constexpr (is_plain<typename Base::Scalar>) {
-    if (x.size() != before) std::fill_n(x.data(), x.size(), typename Base::Scalar());
-  }
+  Index size;
+  if (__builtin_mul_overflow(checked_size(rows), checked_size(columns), &size)) throw std::bad_alloc();
+  if (size == x.size()) return x.resize(rows, columns);
+  x.resize(0,
+           Base::IsVectorAtCompileTime);  // or Eigen would free the old storage twice, should memory run out
+  x.resize(rows, columns);
+  if constexpr (is_plain<typename Base::Scalar>) std::fill_n(x.data(), size, typename Base::Scalar());
 }
 
 template <class Base>

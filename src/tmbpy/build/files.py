@@ -25,7 +25,7 @@ PRECOMPILED_KEPT = 4
 def compile_file(file: Path, header: Path, flags: Sequence[str]) -> Path:
     """The library built from `file` after `header`, which is precompiled once for all files.
 
-    The key covers every included file but `header` and those in system folders (`-isystem`).
+    `flags` are not given to the linker. The key covers every included file but `header` and those in system folders (`-isystem`).
     """
     compiler = find_compiler()
     entry = find_entry(file.stem, compiler, tuple(flags), file)
@@ -36,23 +36,11 @@ def compile_file(file: Path, header: Path, flags: Sequence[str]) -> Path:
         prefix = _precompiled(header, compiler, flags)
         with scratch_folder() as scratch:
             started = scratch.stat().st_ctime_ns
-            library, rules = scratch / "model.so", scratch / "model.d"
-            arguments: list[str | Path] = [
-                *LIBRARY_FLAGS,
-                *flags,
-                "-include",
-                prefix,
-                "-idirafter",
-                file.parent,
-            ]
-            arguments += ["-MMD", "-MT", "model", "-MF", rules, "-x", "c++", file, "-o", library]
-            try:
-                compiler.run(arguments, file.name)
-            except CompileError as error:
-                # g++ 12 refuses `typedef name<T> name;` in a class, which later versions and clang++ take.
-                if not all("changes meaning" in text for text in re.findall("error: .*", str(error)) or [""]):
-                    raise
-                compiler.run(["-fpermissive", *arguments], file.name)
+            code, library, rules = scratch / "model.o", scratch / "model.so", scratch / "model.d"
+            inputs = ("-include", prefix, "-idirafter", file.parent, "-x", "c++", file)
+            outputs = ("-MMD", "-MT", "model", "-MF", rules, "-c", "-o", code)
+            _compile(compiler, [*LANGUAGE_FLAGS, *flags, *inputs, *outputs], file.name)
+            compiler.run([*LIBRARY_FLAGS, code, "-o", library], file.name)
             ours = (prefix.parent, header.parent)
             included = [path for path in _prerequisites(rules) if not any(map(path.is_relative_to, ours))]
             sources = list(dict.fromkeys([file, *included]))
@@ -69,6 +57,16 @@ def compile_file(file: Path, header: Path, flags: Sequence[str]) -> Path:
 def sources_of(library: Path) -> list[Path]:
     """The user's files from which `compile_file` built a library."""
     return _read_sources(library.parent)
+
+
+def _compile(compiler: Compiler, arguments: Sequence[str | Path], name: str) -> None:
+    try:
+        compiler.run(arguments, name)
+    except CompileError as error:
+        # g++ 12 refuses `typedef name<T> name;` in a class, which later versions and clang++ take.
+        if not all("changes meaning" in text for text in re.findall("error: .*", str(error)) or [""]):
+            raise
+        compiler.run(["-fpermissive", *arguments], name)
 
 
 def _read_sources(folder: Path) -> list[Path]:

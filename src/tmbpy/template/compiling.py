@@ -33,9 +33,12 @@ def template_flags() -> tuple[str, ...]:
     folders = (include_folder(), include_folder() / "tmb" / "compat", eigen_folder())
     return (
         *(word for folder in folders for word in ("-isystem", str(folder))),
+        "-Og",  # halves the time to compile a long template; the body runs only to be recorded
         # An error's line comes from the stack, through the line tables.
         *("-g1", "-fno-optimize-sibling-calls"),
         # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns those of libstdc++ into errors.
         *("-DNDEBUG", "-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed"),
+        # It also handles these checks, so no sanitiser is linked.
+        *("-fsanitize=integer-divide-by-zero,bounds", "-fno-sanitize-recover=all"),
         *("-Werror=return-type", "-ftemplate-backtrace-limit=0"),
     )

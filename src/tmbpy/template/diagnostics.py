@@ -84,7 +84,7 @@ def _parse(output: str) -> list[Diagnostic]:
 
 
 def _is_users(file: Path, template: Path, libraries: Sequence[Path]) -> bool:
-    if any(map(file.is_relative_to, libraries)):
+    if any(file.resolve().is_relative_to(folder.resolve()) for folder in libraries):
         return False
     return file.is_relative_to(template.parent) or not {"c++", "gcc", "clang", "usr"} & set(file.parts)
 

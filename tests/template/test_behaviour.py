@@ -1,0 +1,151 @@
+"""models/behaviour.cpp against closed forms."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg, sparse, special
+
+import tmbpy
+
+MODEL = Path(__file__).parent / "models" / "behaviour.cpp"
+
+
+def build(what, p=(0.0,), data=None, parameters=None, **options):
+    return tmbpy.make_adfun(MODEL, {"what": what, **(data or {})}, {"p": p, **(parameters or {})}, **options)
+
+
+@pytest.mark.parametrize("what", ["if", "asDouble", "Integer"])
+def test_a_branch_on_a_parameter_is_followed_with_one_notice(what):
+    obj = build(what)
+    with pytest.warns(tmbpy.BranchWarning) as notices:
+        assert (obj.fn([3]), obj.gr([3])) == (5, [2])
+        assert (obj.fn([0.5]), obj.gr([0.5])) == (0.25, [1])
+    assert len(notices) == 1
+
+
+def test_what_needs_no_branch_gives_no_notice():
+    assert build("classify").fn([3]) == 9
+    assert_array_equal(build("largest", [0, 1]).gr([5, 4]), [1, 2])
+    # A pivot frozen at the start would be 0 here.
+    assert_allclose(build("pivot", [5]).fn([0]), -1)
+
+
+def test_elements_never_set_are_zero():
+    obj = build("unset")
+    assert obj.fn() == obj.report()["total"] == 2
+
+
+def test_the_sides_of_an_assignment_may_overlap():
+    report = build("overlap").report()
+    assert_array_equal(report["m"], [[1, 4], [2, 5], [3, 6]])
+    assert_array_equal(report["x"], [6, 5, 4, 3])
+
+
+def test_loose_inputs_come_back_in_their_declared_shapes():
+    table, cube = np.arange(6.0).reshape(2, 3), np.arange(24).reshape(2, 3, 4)
+    data = {
+        "number": [[2.5]],
+        "count": 3.0,
+        "values": [[7, 8, 9]],
+        "table": table[:, None, :],
+        "cube": cube.astype(float),
+        "group": pd.Categorical(["b", "a", None], ["a", "b", "unused"]),
+        "Z": table,
+    }
+    obj = build("shapes", [2], data)
+    report = obj.report()
+    expected = {"number": 2.5, "count": 3, "values": [7, 8, 9], "table": table, "cube": cube, "levels": 3}
+    expected |= {"missing": 1, "listed": [2, 2], "table.row(0)": table[0], "a * table": 2 * table}
+    for name, value in expected.items():
+        assert_array_equal(report[name], np.array(value, float), strict=True, err_msg=name)
+    assert sparse.issparse(report["Z"])
+    assert_array_equal(report["Z"].toarray(), table)
+    assert [list(piece) for piece in report["pieces"]] == [[8, 9], [7]]
+    assert [item.shape for item in report["tables"]] == [(0, 0), (2, 3)]
+    assert report["exp(a)"] == pytest.approx(np.exp(2))
+
+
+def test_is_double_tells_a_plain_run_from_a_recording():
+    obj = build("passes")
+    assert (obj.fn(), obj.report()["plain"]) == (0, 1)
+
+
+def test_simulate():
+    obj = build("simulate", [1, 20])
+    assert "normal" not in obj.report()
+    drawn = obj.simulate(seed=1)
+    assert_allclose(
+        [drawn["normal"].mean(), drawn["normal"].std(), drawn["waits"].mean()], [1, 2, 3], atol=0.08
+    )
+    assert_allclose(drawn["counts"][1], np.exp(20), rtol=1e-3)
+    assert_allclose(np.cov(drawn["field"]), [[4, 1], [1, 1]], rtol=0.08)
+    assert_allclose(np.corrcoef(drawn["field"][0, 1:], drawn["field"][0, :-1])[0, 1], 0.5, atol=0.03)
+    assert drawn["single"].shape == (2,)
+    assert_array_equal(obj.simulate(seed=1)["field"], drawn["field"])
+    assert obj.simulate(seed=2)["normal"][0] != drawn["normal"][0]
+
+
+def test_indicators_and_observations_can_be_parameters():
+    assert build("indicator", data={"y": [1, 2]}).fn() == 3
+    assert build("indicator", parameters={"y": [1, 2], "keep": [1, 0, 0, 1, 1, 0]}).fn() == 121
+
+
+def test_an_atomic_function_of_a_random_effect_equals_its_formula():
+    atomic, inline = (
+        build(what, [0.7, 1.2], parameters={"u": 0}, random="u") for what in ("atomic", "inline")
+    )
+    assert_allclose(atomic.fn([1.1, 0.8]), inline.fn([1.1, 0.8]), rtol=1e-12)
+    assert_allclose(atomic.gr([1.1, 0.8]), inline.gr([1.1, 0.8]), rtol=1e-9)
+
+
+def test_an_atomic_function_of_many_values():
+    obj, x, powers = build("atomic vector", np.ones(4)), np.array([2.0, 3, 4, 5]), np.array([1, 1, 1, 2])
+    value, slopes = np.prod(x**powers), powers / x
+    assert_allclose(obj.gr(x), value * slopes)
+    assert_allclose(obj.he(x), value * (np.outer(slopes, slopes) - np.diag(slopes / x)), atol=1e-9)
+    with pytest.raises(tmbpy.ModelError, match="products depends on random effects"):
+        build("atomic vector", np.ones(4), random="p")
+
+
+@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_adaptive_integration_follows_the_integrand():
+    obj = build("integrate", [1, 1])
+    for rate, end in [(1, 1), (900, 5)]:
+        assert_allclose(
+            obj.fn([rate, end]), np.sqrt(np.pi / rate) * (1 + special.erf(end * rate**0.5) / 2), 1e-5
+        )
+
+
+def test_autodiff_through_densities():
+    obj = build("autodiff", [0, 0])
+    precision = np.linalg.inv([[1, 0.5], [0.5, 1]])
+    assert_allclose(obj.report([1, 2])["H"], precision + np.diag([np.e, 0]))
+    assert_allclose(obj.gr([1, 2]), [np.e, 0], atol=1e-12)
+    with pytest.raises(tmbpy.ModelError, match=r"lacks.*besselK"):
+        build("autodiff lacks", [1])
+
+
+def test_the_exponential_of_a_sparse_generator():
+    assert_allclose(build("generator", [1, 3]).fn(), ([1, 3] @ linalg.expm([[-1, 1], [2, -2]]))[1], rtol=1e-4)
+
+
+def test_an_anisotropic_field_on_one_triangle():
+    corners, h = np.array([[0, 0], [2, 0], [0.5, 1]]), np.array([[2, 0.3], [0.3, 0.7]])
+    edges = {f"E{k}": [corners[(k + 2) % 3] - corners[(k + 1) % 3]] for k in range(3)}
+    mesh = {
+        "n_s": 3,
+        "n_tri": 1,
+        "Tri_Area": [1],
+        "TV": [[0, 1, 2]],
+        "G0": np.eye(3) / 3,
+        "G0_inv": 3 * np.eye(3),
+    }
+    slopes = np.linalg.inv(np.c_[np.ones(3), corners])[1:]  # of the three hat functions
+    operator = 4 * mesh["G0"] + slopes.T @ h @ slopes
+    report = build(
+        "triangle", h.ravel(), {"mesh": mesh | {k: np.array(v) for k, v in edges.items()}}
+    ).report()
+    assert_allclose(report["Q"].toarray(), operator @ mesh["G0_inv"] @ operator)

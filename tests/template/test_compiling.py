@@ -1,0 +1,84 @@
+import subprocess
+
+import pytest
+
+import tmbpy
+from tmbpy.build import cache_folder
+
+
+def write(path, body, before=""):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(
+        f"#include <TMB.hpp>\n{before}\n"
+        f"template <class Type> Type objective_function<Type>::operator()() {{\nPARAMETER(a);\n{body}\n}}\n"
+    )
+    return path
+
+
+def build(path):
+    return tmbpy.make_adfun(path, {}, {"a": 2.0})
+
+
+def refusal(path):
+    with pytest.raises(tmbpy.CompileError) as error:
+        build(path)
+    return str(error.value)
+
+
+def test_an_edit_to_an_included_file_gives_a_new_model(tmp_path, monkeypatch):
+    folder = tmp_path / "it's a #1 $(folder); é"
+    model = write(folder / "-o model.cpp", "return a * FACTOR;", '#include "outer part.hpp"')
+    (folder / "outer part.hpp").write_text('#include "../inner.hpp"\n')
+    (tmp_path / "inner.hpp").write_text("#define FACTOR 3\n")
+    old = build(model)
+    (tmp_path / "inner.hpp").write_text("#define FACTOR 4\n")
+    assert (build(model).fn(), old.fn()) == (8, 6)
+
+    monkeypatch.delattr(subprocess, "run")  # both versions are in the cache
+    (tmp_path / "inner.hpp").write_text("#define FACTOR 3\n")
+    assert build(model).fn() == 6
+
+
+def test_a_file_as_windows_saves_it(tmp_path):
+    model = write(tmp_path / "model.cpp", "return a; // Größe")
+    model.write_bytes(b"\xef\xbb\xbf" + model.read_text().replace("\n", "\r\n").encode("cp1252"))
+    assert build(model).fn() == 2
+
+
+def test_a_member_may_take_the_name_of_a_template(tmp_path):
+    traits = "template <class T> struct traits { typedef data_indicator<vector<T>, T> data_indicator; };"
+    assert build(write(tmp_path / "model.cpp", "return a;", traits)).fn() == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "words"),
+    [
+        ("a += 1;", 6, "without a `return`"),
+        ("if (a > 0) return a;", 6, "without a `return`"),
+        ("return vector<Type>(2);", 5, "vector<Type>"),
+        ("return undeclared;", 5, "undeclared"),
+        ("vector<Type> x(2); return x(a);", 5, "CppAD::Integer"),
+        ("matrix<Type> m; vector<Type> x; return (m + x).sum();", 5, ""),
+        ("REPORT(objective_function<Type>()); return a;", 5, ""),
+        ("return density::contAR2(a, a)(a);", 5, "feature of TMB that tmbpy lacks: density::contAR2"),
+    ],
+)
+def test_a_compile_error_starts_from_the_users_line(tmp_path, body, line, words):
+    model = write(tmp_path / "model.cpp", body)
+    message = refusal(model)
+    assert message.splitlines()[1] == f'  File "{model}", line {line}'
+    assert words in message
+    assert len(message) < 1500
+
+
+def test_a_file_without_an_objective(tmp_path):
+    (tmp_path / "empty.cpp").write_text("#include <TMB.hpp>\n")
+    assert "does not define objective_function" in refusal(tmp_path / "empty.cpp")
+
+
+def test_the_header_is_precompiled_once(tmp_path):
+    build(write(tmp_path / "first.cpp", "return a;"))
+    before = {file: file.stat().st_mtime_ns for file in cache_folder().rglob("*.gch")}
+    build(write(tmp_path / "second.cpp", "return a;"))
+    assert before
+    assert {file: file.stat().st_mtime_ns for file in cache_folder().rglob("*.gch")} == before
