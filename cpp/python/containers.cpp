@@ -258,7 +258,7 @@ void Dict::update(const Value& source) {
 Value Element::get() const {
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
-  const bool keeps_number = count > 0 && std::all_of(indices, indices + count, [](const Value& index) {
+  const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {
                               return index.is_none() || index.type == Type::ellipsis;
                             });
   if (container.is_number() && keeps_number) return get_elements(as_array(container), indices, count);

@@ -115,6 +115,7 @@ Value to_scalar(const Value& x);
 std::string_view to_text(const Value& x);
 std::vector<Value> collect(const Value& iterable);
 Index length(const Value& x);
+Value operate(Operator op, const Value& a, const Value& b);
 // Python's == within containers.
 bool same_value(const Value& a, const Value& b);
 

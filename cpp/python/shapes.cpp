@@ -24,7 +24,8 @@ Value filled_like(const Value& model, const Value& value, const Value& dtype, co
 
 Value array(Value* a) {
   const Array given = as_array(a[0]);
-  Array result = copy_as(given, to_dtype(a[1], given.dtype));
+  const Type dtype = to_dtype(a[1], given.dtype);
+ const Array result = a[3] || dtype != given.dtype ? copy_as(given, dtype) : given;
   Dims shape;
   for (Index k = result.rank(); k < to_index(a[2]); ++k) shape.push_back(1);
   for (const Index extent : result.shape) shape.push_back(extent);

@@ -201,7 +201,7 @@ Value get_sparse_elements(const Value& x, const Value* indices, Index count) {
   if (row.type != Type::slice && column.type != Type::slice) {
     fail(ErrorKind::index, "a sparse matrix takes one index array at a time, as in A[rows][:, columns]");
   }
-  return matmul(matmul(picker(row, matrix.rows), x), picker(column, matrix.columns).attribute("T"));
+  return picker(row, matrix.rows).matmul(x).matmul(picker(column, matrix.columns).attribute("T"));
 }
 
 }  // namespace tmbpy::python

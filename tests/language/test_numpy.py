@@ -57,6 +57,9 @@ SHAPES = lines("""
     np.pad(p, 1), np.pad(m, ((1, 0), (0, 2)), constant_values=3), np.pad(p, (2, 1), mode="edge"), np.pad(p, 2, "wrap")
     np.meshgrid(p, v[:2]), np.meshgrid(i, i[:2], indexing="ij"), np.broadcast_to(p, (2, 5)), np.broadcast_arrays(s, p), np.broadcast_shapes((3, 1), 4)
     list(np.ndindex(2, 2)), list(np.ndindex(m.shape)), list(np.ndenumerate(P)), np.apply_along_axis(np.cumsum, 0, m), np.apply_along_axis(sum, 1, t)
+    np.array_split(p, 3), np.ravel_multi_index((i % 3, i % 4), m.shape), np.unravel_index(i, (2, 3)), np.unravel_index(7, m.shape, order="F")
+    np.lib.stride_tricks.sliding_window_view(p, 3), np.lib.stride_tricks.sliding_window_view(m, 2, axis=0), np.fromfunction(lambda j, k: s * j + k, (2, 3))
+    np.vectorize(lambda y, z=1: math.exp(y) if z > 1 else 0.0)(p, z=i), np.piecewise(p, [p < 0], [np.exp, 2]), np.piecewise(v, [b, ~b], [np.cumsum, 1])
     np.diag(p), np.diag(i, 1), np.diag(m), np.diag(m, -1), m.diagonal(1), np.diagonal(t, 0, 1, 2), np.trace(P), m.trace(1)
     np.tril(P), np.triu(m, 1), np.tril(t, -1), np.tril_indices(3, -1), np.triu_indices(3, 1), np.tril_indices_from(m), np.triu_indices_from(P)
     np.diag_indices(2), np.diag_indices_from(P), np.outer(p, i), np.kron(P, m), np.kron(p, m), np.kron(s, i), np.vander(p, 3)
@@ -161,7 +164,7 @@ return p, alias, same, i, b, P
 i[0] = 2.9
 i[1:3] = [-1.5, True]
 b[1] = 0.5
-v[:] = [[1, 2, 3, 4, 5]]
+v[:] = np.array([[1, 2, 3, 4, 5]])
 m.fill(s)
 np.fill_diagonal(P, p[:3])
 p.sort()

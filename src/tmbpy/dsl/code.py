@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import ClassVar
+
+from tmbpy.dsl.refusals import Refusal
 
 
 class Binding(IntEnum):
@@ -51,6 +54,8 @@ def braces(items: Iterable[object]) -> str:
 def literal(value: bool | int | float | str | None) -> Expression:
     if value is None or isinstance(value, str):
         return Expression("None" if value is None else f"{quoted(value)}_s", is_inert=True)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise Refusal("this integer is too large for a model")
     if isinstance(value, int) and abs(value) >= 2**31:
         return Expression(f"Value(Type::integer, {literal(float(value))})", is_inert=True)
     if isinstance(value, float) and not math.isfinite(value):
@@ -83,7 +88,7 @@ _RESERVED = """
     NULL errno i386 linux offsetof unix
     Ellipsis ErrorKind Loop Model None Operator Real Role Run Scope Type Value builtin catalogued evaluate
     format_field from_end generate in_order in_place input join_text line loop make_dict make_function make_list
-    make_slice make_tuple matmul objective operate poll_interrupt power raise_error scope skip unbound unpack
+    make_slice make_tuple objective poll_interrupt raise_error scope skip unbound unpack
 """
 
 

@@ -30,8 +30,8 @@ OPERATORS: dict[type[ast.AST], tuple[str, str, Binding]] = {
     ast.GtE: ("greater_equal", ">=", Binding.LOOSE),
     ast.Eq: ("equal", "==", Binding.LOOSE),
     ast.NotEq: ("not_equal", "!=", Binding.LOOSE),
-    ast.Pow: ("power", "", Binding.ATOM),
-    ast.MatMult: ("matmul", "", Binding.ATOM),
+    ast.Pow: ("power", "power", Binding.ATOM),
+    ast.MatMult: ("matmul", "matmul", Binding.ATOM),
     ast.FloorDiv: ("floor_divide", "", Binding.ATOM),
     ast.LShift: ("left_shift", "", Binding.ATOM),
     ast.RShift: ("right_shift", "", Binding.ATOM),
@@ -178,12 +178,11 @@ class Expressions(Frame):
             right = ast.copy_location(ast.Tuple(right.elts), right)
         before = self.effects
         a, b = self.expression(left), self.expression(right)
-        if self.effects > before and (_assigns(left) or _assigns(right) or not (a.is_inert or b.is_inert)):
+        may_interfere = _assigns(left) or _assigns(right) or not (a.is_inert or b.is_inert)
+        if not symbol or (self.effects > before and may_interfere):
             return Expression(f"in_order(Operator::{name}, {braces([a, b])})")
-        if name in ("power", "matmul"):
-            return Expression(f"{name}({a}, {b})")
-        if not symbol:
-            return Expression(f"operate(Operator::{name}, {a}, {b})")
+        if binding is Binding.ATOM:
+            return Expression(f"{a.as_owner()}.{symbol}({b})")
         first = (a.as_value() if b.is_native else a).within(min(binding, Binding.SUM))
         return Expression(f"{first} {symbol} {b.within(Binding(binding - 1))}", binding)
 

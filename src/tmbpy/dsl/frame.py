@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -101,7 +102,7 @@ class Frame:
                 if name not in self.outside:
                     raise Refusal(f"the name '{name}' is not defined")
                 return self.outside[name]
-            case ast.Attribute(value=owner, attr=name) if _is_namespace(found := self.resolve(owner)):
+            case ast.Attribute(value=owner, attr=name) if _is_fixed(found := self.resolve(owner), name):
                 try:
                     return getattr(found, name)
                 except AttributeError as error:
@@ -109,6 +110,9 @@ class Frame:
             case ast.Subscript(value=owner, slice=ast.Constant(value=str(key))):
                 if hasattr(found := self.resolve(owner), "columns") and key in found.columns:
                     return found[key]
+            case ast.Call(func=function, args=[dtype], keywords=[]) if self.resolve(function) is np.finfo:
+                kind = dtype.value if isinstance(dtype, ast.Constant) else self.resolve(dtype)
+                return np.finfo(float if kind is DYNAMIC else kind)
         return DYNAMIC
 
     def error(self, message: str, node: ast.stmt | ast.expr) -> UnsupportedError:
@@ -124,8 +128,11 @@ class Frame:
             raise self.error(str(refusal), node) from None
 
 
-def _is_namespace(item: object) -> bool:
-    """Whether its attributes are looked up now. Those of data are the runtime's."""
-    is_data = isinstance(item, int | float | str | list | tuple | dict | np.ndarray | np.generic)
-    is_series = hasattr(item, "__array__") and not hasattr(item, "columns") and not isinstance(item, type)
-    return not (item is DYNAMIC or is_data or is_series or hasattr(item, "tocsc"))
+def _is_fixed(item: object, attribute: str) -> bool:
+    """Whether the attribute is looked up now. Those of data are the runtime's."""
+    if isinstance(item, tuple):
+        return not hasattr(tuple, attribute)
+    if isinstance(item, type | Enum) or hasattr(item, "columns"):
+        return attribute not in ("values", "to_numpy") or not hasattr(item, "columns")
+    is_data = isinstance(item, int | float | str | list | Mapping | range)
+    return not (item is DYNAMIC or is_data or hasattr(item, "__array__") or hasattr(item, "tocsc"))

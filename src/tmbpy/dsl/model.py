@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 import sys
 from collections.abc import Callable
@@ -66,18 +67,13 @@ def compile_model(model: Callable[..., Any] | Path) -> Program:
 
 
 def load_model(path: Path) -> Callable[..., Any]:
-    """Runs a file afresh, and finds its model. It may import the modules beside it."""
+    """Runs a file afresh, and finds its model."""
     path = path.absolute()
-    module = ModuleType(f"<{path}>")
-    module.__file__ = str(path)
-    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
     sys.path.insert(0, str(path.parent))
-    sys.modules[module.__name__] = module  # dataclasses look for it
     try:
-        exec(code, vars(module))
+        module = _run(path, {})
     finally:
         sys.path.remove(str(path.parent))
-        sys.modules.pop(module.__name__, None)
     found = {
         item: name for name, item in vars(module).items() if inspect.isfunction(item) and hasattr(item, "cpp")
     }
@@ -89,3 +85,24 @@ def load_model(path: Path) -> Callable[..., Any]:
             ValueError, f"{path} must hold one function marked @tmbpy.model, but it holds {names}"
         )
     return models[0]
+
+
+def _run(path: Path, loaded: dict[Path, ModuleType]) -> ModuleType:
+    """The files beside it that it imports are run afresh too, so that neither an edit to one is missed, nor a
+    module of the same name from another folder taken for it."""
+
+    def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        beside = path.with_name(f"{name}.py")
+        if level or not name.isidentifier() or not beside.is_file():
+            return __import__(name, globals, locals, fromlist, level)
+        return loaded.get(beside) or _run(beside, loaded)
+
+    module = loaded[path] = ModuleType(f"<{path}>")
+    vars(module).update(__file__=str(path), __builtins__=vars(builtins) | {"__import__": import_})
+    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+    sys.modules[module.__name__] = module  # dataclasses look for it
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.modules.pop(module.__name__, None)
+    return module

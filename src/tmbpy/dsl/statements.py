@@ -50,6 +50,7 @@ class Statements(Calls):
 
         self.block += self._statements(body)
         if not isinstance(body[-1], ast.Return):
+            self._mark(body[-1])
             self.emit("return None")
 
     def _statements(self, nodes: Sequence[ast.stmt]) -> list[Statement]:
@@ -251,7 +252,7 @@ class Statements(Calls):
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         """It happens now, and its names are constants."""
         imported: dict[str, object] = {}
-        package = {name: self.outside.get(name) for name in ("__name__", "__package__")}
+        package = {name: self.outside.get(name) for name in ("__name__", "__package__", "__builtins__")}
         try:
             exec(compile(ast.Module([node], []), self.module.source.file, "exec"), package, imported)
         except ImportError as error:

@@ -166,12 +166,14 @@ class Unit:
         elif catalogued := find_catalogued(item):
             return self._helper(item, spelling, *adapters.of_catalogued(item, catalogued))
         if isinstance(item, partial):
-            return self._partial(item, spelling, item.func, item.args, item.keywords)
+            return self._made(item, spelling, partial, [item.func, *item.args], **item.keywords)
         if isinstance(item, type) and (fields := adapters.record_fields(item)) is not None:
             self.fields.update(fields)
             return self._helper(item, spelling, *adapters.of_record(item))
-        if hasattr(item, "cache_info"):  # functools.cache changes no result
-            return self._function(item.__wrapped__, spelling)
+        if isinstance(item, np.vectorize) and not (item.signature or item.excluded):
+            return self._made(item, spelling, np.vectorize, [item.pyfunc, item.otypes and [np.dtype(item.otypes[0])]])
+        if hasattr(item, "cache_info"):
+            return self._made(item, spelling, cache, [item.__wrapped__])
         if refusals.is_library(item) or isinstance(item, type):
             raise refusals.of_object(item, spelling)
         if not isinstance(item, FunctionType | MethodType):
@@ -183,12 +185,13 @@ class Unit:
             raise Refusal(f"`{spelling}` is an async function")
         return self._helper(item, spelling, function, find_source(function))
 
-    def _partial(self, item: object, spelling: str, function: Any, args: Any, keywords: Any) -> Expression:
+    def _made(self, item: object, spelling: str, maker: Any, args: list[Any], /, **keywords: Any) -> Expression:
+        """A callable that the run builds again, as `maker(*args, **keywords)`."""
+
         def make() -> str:
-            given = [self.value(function, getattr(function, "__name__", "function"))]
-            given += [self.value(part, f"{spelling}.args") for part in args]
+            given = [self.value(part, getattr(part, "__name__", f"{spelling}.args")) for part in args]
             named = [braces([quoted(name), self.value(part, name)]) for name, part in keywords.items()]
-            return f"{self.value(partial, 'partial')}({braces([*given, *named])})"
+            return f"{self.value(maker, maker.__name__)}({braces([*given, *named])})"
 
         return self.member(id(item), spelling, make)
 

@@ -3,6 +3,6 @@
 Importing a module here adds its rows to the table.
 """
 
-from tmbpy.dsl.library import arrays, einsum, linear, python, scipy_stats, statistics
+from tmbpy.dsl.library import applying, arrays, einsum, linear, python, scipy_stats, statistics
 
-__all__ = ["arrays", "einsum", "linear", "python", "scipy_stats", "statistics"]
+__all__ = ["applying", "arrays", "einsum", "linear", "python", "scipy_stats", "statistics"]

@@ -183,11 +183,17 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
 
 @provides("numpy.split")
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    if np.ndim(indices_or_sections) == 0 and np.size(ary, axis) % indices_or_sections:
+        raise ValueError("the array does not split into equal parts")
+    return np.array_split(ary, indices_or_sections, axis)
+
+
+@provides("numpy.array_split")
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    ary = np.asarray(ary)
     n, cuts = np.size(ary, axis), indices_or_sections
     if np.ndim(cuts) == 0:
-        if n % cuts:
-            raise ValueError("the array does not split into equal parts")
-        cuts = np.arange(1, cuts) * (n // cuts)
+        cuts = [k * (n // cuts) + min(k, n % cuts) for k in range(1, cuts)]
     return [
         ary[along(ary, axis, slice(start, stop))] for start, stop in zip([0, *cuts], [*cuts, n], strict=True)
     ]
@@ -302,10 +308,22 @@ def argwhere(a: Any) -> Any:
     return np.transpose(np.nonzero(a))
 
 
-@provides("numpy.apply_along_axis")
-def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
-    lanes = np.moveaxis(arr, axis, -1)
-    results = np.array([func1d(lane, *args, **kwargs) for lane in lanes.reshape(-1, lanes.shape[-1])])
-    k, rank = positive_axis(axis, lanes.ndim), lanes.ndim - 1
-    results = results.reshape(lanes.shape[:-1] + results.shape[1:])
-    return results.transpose([*range(k), *range(rank, results.ndim), *range(k, rank)])
+@provides("numpy.ravel_multi_index")
+def ravel_multi_index(multi_index: Any, dims: Any, *, order: Any = "C") -> Any:
+    return np.arange(np.prod(dims)).reshape(dims, order=order)[tuple(multi_index)]
+
+
+@provides("numpy.unravel_index")
+def unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
+    return tuple([places.ravel(order)[indices] for places in np.indices(shape)])
+
+
+@provides("numpy.lib.stride_tricks.sliding_window_view")
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    if axis is None and np.ndim(x) != 1:
+        raise ValueError("in a model, a window slides along one axis")
+    axis = positive_axis(axis or 0, np.ndim(x))
+    if np.size(x, axis) < window_shape:
+        raise ValueError("the window is longer than the array")
+    places = np.add.outer(np.arange(np.size(x, axis) - window_shape + 1), np.arange(window_shape))
+    return np.moveaxis(np.take(x, places, axis), axis + 1, -1)

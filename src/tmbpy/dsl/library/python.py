@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.dsl.library.statistics import varies
 from tmbpy.dsl.table import provides
 
 
@@ -78,18 +79,38 @@ def comb(n: Any, k: Any, /) -> Any:
         raise ValueError("comb() is not defined for negative values")
     ways = float(k <= n)
     for i in range(min(k, n - k)):
-        # Whole numbers stay whole in this order, and a common factor of i + 1 keeps them small.
-        ways = (
-            ways // (i + 1) * (n - i) + ways % (i + 1) * (n - i) / (i + 1)
-            if ways < 2**53
-            else ways / (i + 1) * (n - i)
-        )
-    return int(ways)
+        ways = ways * (n - i) / (i + 1)
+    return round(ways)
 
 
 @provides("functools.partial")
 def partial(function: Any, /, *first: Any, **fixed: Any) -> Any:
     return lambda *rest, **more: function(*first, *rest, **(fixed | more))
+
+
+@provides("functools.wraps")
+def wraps(wrapped: Any) -> Any:
+    return lambda wrapper: wrapper
+
+
+@provides("functools.lru_cache")
+def lru_cache(maxsize: Any = 128) -> Any:
+    return cache(maxsize) if callable(maxsize) else cache
+
+
+@provides("functools.cache")
+def cache(user_function: Any, /) -> Any:
+    results = {}
+
+    def cached(*args: Any, **kwargs: Any) -> Any:
+        if any(isinstance(a, float) and varies(a) for a in (*args, *kwargs.values())):
+            return user_function(*args, **kwargs)
+        key = (args, *kwargs.items())
+        if key not in results:
+            results[key] = user_function(*args, **kwargs)
+        return results[key]
+
+    return cached
 
 
 @provides("functools.reduce")

@@ -8,6 +8,7 @@ import numpy as np
 from tmbpy import functions as tmb
 from tmbpy.dsl.table import prebuilt, provides
 
+dmvnorm = prebuilt("tmbpy.dmvnorm")
 named_tuple = prebuilt("internal.named_tuple")
 
 
@@ -98,3 +99,21 @@ family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, coun
 family("nbinom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dnbinom, tmb.pnbinom, counts=True)
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
 family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, a, b), tmb.dbetabinom, counts=True)
+
+
+@provides("scipy.stats.multivariate_normal.logpdf")
+def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
+    covariance = cov if np.ndim(cov) == 2 else np.diag(np.broadcast_to(cov, size))
+    points = np.expand_dims(x, -1) if size == 1 and np.ndim(x) < 2 else x
+    return np.squeeze(dmvnorm(points, 0 if mean is None else mean, covariance, log=True))[()]
+
+
+@provides("scipy.stats.multivariate_normal.pdf")
+def normal_pdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    return np.exp(normal_logpdf(x, mean, cov))
+
+
+@provides("scipy.stats.multivariate_normal", fields=("logpdf", "pdf"))
+def frozen_normal(mean: Any = None, cov: Any = 1) -> Any:
+    return named_tuple(["logpdf", "pdf"], [partial(f, mean=mean, cov=cov) for f in (normal_logpdf, normal_pdf)])
