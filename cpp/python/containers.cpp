@@ -18,7 +18,10 @@ Index sequence_position(const Value& sequence, const Value& index) {
   return checked_position(index, length(sequence));
 }
 
+const Flat* flat_of(const Value& x) { return x.type == Type::iterator ? dynamic_cast<Flat*>(x.object) : nullptr; }
+
 Value get_item(const Value& container, const Value& index) {
+  if (const Flat* flat = flat_of(container)) return flat->get(index);
   if (container.type == Type::dict) return dict_of(container).get(index);
   if (container.type == Type::text) return ""_s.call("join", {get_item(new_list(collect(container)), index)});
   const bool is_range = container.type == Type::range;
@@ -47,6 +50,7 @@ std::vector<Value>& changeable_items(const Value& list) {
 }
 
 void set_item(const Value& container, const Value& index, const Value& value) {
+  if (const Flat* flat = flat_of(container)) return flat->set(index, value);
   if (container.type == Type::dict) return dict_of(container).set(index, value);
   std::vector<Value>& items = changeable_items(container);
   if (index.type != Type::slice) {

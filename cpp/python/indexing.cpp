@@ -195,6 +195,16 @@ Real* find_element(const Array& array, const Value* indices, Index count) {
   return element;
 }
 
+Real& flat_element(const Array& array, const Value& index) {
+  Index rest = checked_position(index, array.size());
+  Real* element = array.data;
+  for (int axis = array.rank() - 1; axis >= 0; --axis) {
+    element += rest % array.shape[axis] * array.strides[axis];
+    rest /= array.shape[axis];
+  }
+  return *element;
+}
+
 // x[mask] = number picks no elements, so it can follow a mask that depends on parameters.
 bool set_by_mask(const Array& array, const Value& index, const Value& value) {
   if (index.type != Type::array || !value.is_number()) return false;
@@ -240,15 +250,34 @@ std::vector<Array> nonzero(const Array& array) {
   return positions;
 }
 
+bool Flat::next(Value& item) {
+  if (!(walk != nullptr)) return false;
+  item = array.scalar(walk.take());
+  return true;
+}
+
+Value Flat::get(const Value& index) const {
+  return is_whole(index) ? array.scalar(flat_element(array, index)) : new_array(flattened(array))[index].call("copy");
+}
+
+void Flat::set(const Value& index, const Value& value) const {
+  const Value positions = is_whole(index) ? index : builtin("numpy.arange")(array.size())[index];
+  const Array picked = as_array(positions), values = prepare_store(array, picked.shape, value);
+  Array::Walk source(values);
+  for (const Real& position : picked) {
+    flat_element(array, is_whole(index) ? index : picked.scalar(position)) = source.take();
+  }
+}
+
 Selection select(const Array& array, const Value* indices, Index count) {
   return Subscript(array, indices, count).selection();
 }
 
 Value get_elements(const Array& array, const Value* indices, Index count) {
   if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
+  if (count == 1 && indices->type == Type::text) return table_column(array, *indices);
   Subscript subscript(array, indices, count);
-  if (subscript.is_basic())
-    return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
+  if (subscript.is_basic()) return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
   const Selection selection = subscript.selection();
   Array result(array.dtype, selection.shape);
   Real* slot = result.data;

@@ -20,6 +20,17 @@ Value get_elements(const Array& array, const Value* indices, Index count);
 void set_elements(const Array& array, const Value* indices, Index count, const Value& value);
 Value get_sparse_elements(const Value& matrix, const Value* indices, Index count);
 
+// What array.flat gives: an iterator that can also be indexed.
+struct Flat : Iterator {
+  explicit Flat(Array array) : array(std::move(array)), walk(this->array) {}
+  bool next(Value& item) override;
+  Value get(const Value& index) const;
+  void set(const Value& index, const Value& value) const;
+
+  Array array;
+  Array::Walk walk;
+};
+
 // One array for each axis, of the positions whose elements are not zero.
 std::vector<Array> nonzero(const Array& array);
 

@@ -179,19 +179,19 @@ Value in_place(Operator op, Items operands) {
   return operate_in_place(op, operands.begin()[0], operands.begin()[1]);
 }
 
-Value Value::operator+(const Value& b) const { return arithmetic<Operator::add>(*this, b); }
-Value Value::operator-(const Value& b) const { return arithmetic<Operator::subtract>(*this, b); }
-Value Value::operator*(const Value& b) const { return arithmetic<Operator::multiply>(*this, b); }
-Value Value::operator/(const Value& b) const { return arithmetic<Operator::divide>(*this, b); }
-Value Value::operator%(const Value& b) const { return operate(Operator::remainder, *this, b); }
-Value Value::operator&(const Value& b) const { return operate(Operator::bitwise_and, *this, b); }
-Value Value::operator|(const Value& b) const { return operate(Operator::bitwise_or, *this, b); }
-Value Value::operator<(const Value& b) const { return operate(Operator::less, *this, b); }
-Value Value::operator<=(const Value& b) const { return operate(Operator::less_equal, *this, b); }
-Value Value::operator>(const Value& b) const { return operate(Operator::greater, *this, b); }
-Value Value::operator>=(const Value& b) const { return operate(Operator::greater_equal, *this, b); }
-Value Value::operator==(const Value& b) const { return operate(Operator::equal, *this, b); }
-Value Value::operator!=(const Value& b) const { return operate(Operator::not_equal, *this, b); }
+Value operator+(const Value& a, const Value& b) { return arithmetic<Operator::add>(a, b); }
+Value operator-(const Value& a, const Value& b) { return arithmetic<Operator::subtract>(a, b); }
+Value operator*(const Value& a, const Value& b) { return arithmetic<Operator::multiply>(a, b); }
+Value operator/(const Value& a, const Value& b) { return arithmetic<Operator::divide>(a, b); }
+Value operator%(const Value& a, const Value& b) { return operate(Operator::remainder, a, b); }
+Value operator&(const Value& a, const Value& b) { return operate(Operator::bitwise_and, a, b); }
+Value operator|(const Value& a, const Value& b) { return operate(Operator::bitwise_or, a, b); }
+Value operator<(const Value& a, const Value& b) { return operate(Operator::less, a, b); }
+Value operator<=(const Value& a, const Value& b) { return operate(Operator::less_equal, a, b); }
+Value operator>(const Value& a, const Value& b) { return operate(Operator::greater, a, b); }
+Value operator>=(const Value& a, const Value& b) { return operate(Operator::greater_equal, a, b); }
+Value operator==(const Value& a, const Value& b) { return operate(Operator::equal, a, b); }
+Value operator!=(const Value& a, const Value& b) { return operate(Operator::not_equal, a, b); }
 Value Value::power(const Value& b) const { return operate(Operator::power, *this, b); }
 Value Value::matmul(const Value& b) const { return operate(Operator::matmul, *this, b); }
 

@@ -62,7 +62,7 @@ Value from_data(const Input& data) {
         }
         // Such as a column of dates in a table: an error only if the model reads it.
         Value unusable(Type::unbound);
-        unusable.characters = new_text(item.name + " cannot be used: " + item.text).characters;
+        unusable.characters = new_text(item.text).characters;
         dict_of(dict).set(key, None);
         dict_of(dict).entries.back().second = std::move(unusable);
       }
@@ -71,23 +71,38 @@ Value from_data(const Input& data) {
     case Input::Kind::unusable:
       break;
   }
-  fail(ErrorKind::type, "%s cannot be used: %s", data.name.c_str(), data.text.c_str());
+  fail(ErrorKind::type, "%s", data.text.c_str());
 }
 
-Implementation reporter(void (Context::*report)(const std::string&, const RealArray&)) {
-  return [report](Value* a) {
-    for (const auto& [name, value] : dict_of(a[0]).entries) {
-      const Array array = as_array(value);
-      const Shape shape(array.shape.begin(), array.shape.end());
-      (running->context.*report)(std::string(text_of(name)), {shape, column_major(array)});
-    }
+RealArray to_real_array(const Value& value) {
+  const Array array = as_array(value);
+  return {Shape(array.shape.begin(), array.shape.end()), column_major(array)};
+}
+
+// Sparse matrices and lists of arrays travel as those of templates do.
+void report(const std::string& name, const Value& value) {
+  const Descent descent;
+  if (value.type == Type::sparse) return tmb::report_sparse(name, sparse_of(value));
+  const auto is_matrix = [](const Value& item) { return item.type >= Type::array; };
+  if (!is_sequence(value) || std::none_of(items_of(value).begin(), items_of(value).end(), is_matrix)) {
+    return running->context.report(name, to_real_array(value));
+  }
+  tmb::report_list(name, length(value));
+  for (Index k = 0; k < length(value); ++k) report(tmb::item_name(name, k), value[k]);
+}
+
+void adreport(const std::string& name, const Value& value) { running->context.adreport(name, to_real_array(value)); }
+
+Implementation reporter(void (*report_one)(const std::string& name, const Value& value)) {
+  return [report_one](Value* a) {
+    for (const auto& [name, value] : dict_of(a[0]).entries) report_one(std::string(text_of(name)), value);
     return None;
   };
 }
 
 const Rows rows = {
-    {"tmbpy.report", "**values", reporter(&Context::report)},
-    {"tmbpy.adreport", "**values", reporter(&Context::adreport)},
+    {"tmbpy.report", "**values", reporter(report)},
+    {"tmbpy.adreport", "**values", reporter(adreport)},
 };
 
 }  // namespace
@@ -157,6 +172,20 @@ std::string label(const Value& number) {
 std::string name_of(const Array& array) {
   const Origin& origin = running->origins[array.storage->origin];
   return array.storage->origin != 0 && origin.shape == array.shape ? origin.name : "the array";
+}
+
+Value table_column(const Array& table, const Value& key) {
+  const Context& context = running->context;
+  const std::string name = name_of(table);
+  if (!context.has_data(name + ".columns")) {
+    fail(ErrorKind::index, "%s is not a table, so it has no column %s", name.c_str(), to_string(key, true).c_str());
+  }
+  // Each name comes with a number of its column's type.
+  const Value columns = from_data(context.data(name + ".columns"));
+  const Type dtype = columns[key].type;
+  Array column = subarray(transposed(table), to_index(columns.call("keys").call("index", {key})));
+  column.dtype = dtype;
+  return new_array(column);
 }
 
 bool raises_on(const Real& a, const Real& b) {

@@ -239,6 +239,7 @@ const Rows rows = {
     {"ndarray.size", nullptr, [](Value* a) { return Value(shape_of(a[0]).product()); }},
     {"ndarray.T", nullptr, [](Value* a) { return transpose(a[0], None); }},
     {"ndarray.dtype", nullptr, dtype_of},
+{"ndarray.flat", nullptr, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
 };
 
 }  // namespace

@@ -94,7 +94,7 @@ NAMED = {
     "np.ones((10**10, 10**10))": (MemoryError, "too large"),
     "np.zeros((1,) * 13)": (ValueError, "at most 12 dimensions"),
     "ring = []\nring.append(ring)\nreturn np.array(ring)": (ValueError, "dimensions"),
-    "tmb.report(S=S)": (TypeError, "toarray"),
+    "tmb.adreport(S=S)": (TypeError, "toarray"),
 }
 
 

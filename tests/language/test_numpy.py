@@ -178,6 +178,11 @@ P[0], P[1] = P[1], P[0]
 p[0], p[1] = p[1], p[0]
 return P, p
 
+m.T.flat[1] = s
+m.T.flat[-2] += p[0]
+P.flat[::4] = p[:3]
+return m, P, t.T.flat[7], m.T.flat[[1, 2]], P.flat[2:4], sum(t[:, ::2].flat)
+
 total = np.zeros(())
 total += s
 kept = np.asarray(p)

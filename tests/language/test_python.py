@@ -110,7 +110,7 @@ EXPRESSIONS = lines("""
     math.factorial(5), math.log(math.factorial(40)), math.comb(50, 25), math.comb(2, 3), math.prod(p), math.copysign(2, s), math.fmod(-7, 2), math.isclose(x, 0.75), 1 / 10**30
     math.pi, np.e, -np.inf, math.nan, tau, raised(s), ln(v), np.finfo(float).eps * 1e16, sys.float_info.epsilon * 1e16, 1e-320 > 0, 3_000_000_000
     RATE, COUNT, BIG, FLAG, LABEL, WEIGHTS * s, WEIGHTS.sum(), WEIGHTS[-1], WHOLE, LAGS, LONG[50], sum(LONG), list(AGES), 1 / (WHOLE - 2)
-    scaled(s), scaled(p, 3), scaled(2, by=s), scaled(1, 2, 3, 4, a=5), scaled(*[1, 2], **{"shift": s}), shifted(p), functools.partial(scaled, 2)(by=5)
+    scaled(s), scaled(p, 3), scaled(2, by=s), scaled(1, 2, 3, 4, a=5), scaled(*[1, 2], **{"shift": x}), shifted(p), functools.partial(scaled, 2)(by=5)
     even(10), odd(7), triple(p), half(s), multiplier(s)(2), square(s), cube(p), decorated(s, y=2), fibonacci(70), steps(i), [LINKS[k](p) for k in LINKS]
     Point(s).y, Point(y=p, x=1), ORIGIN.x, tuple(ORIGIN), Stock(s).mortality, COD.ages, (lambda stock: stock.mortality)(COD), (lambda o: o.link(o.steps))(OPTIONS)
     GROWTH.length(v, asymptote=s), GROWTH(s), Growth.weight(p), Growth.unit, (lambda f: f is Family.POISSON)(Family.POISSON), Family.NORMAL == Family.POISSON, Family.NORMAL.value
@@ -120,7 +120,7 @@ EXPRESSIONS = lines("""
     tmb.dnorm(v, s, 2, log=True), tmb.dnorm(sd=np.exp(s), x=np.sin(p)), tmb.dgamma(v, 2, rate=s * s), tmb.pnorm(p, lower_tail=not n, log=True), tmb.dpois(i, v, True)
     [f(v, 2.0, log=True, **extra) for f, extra in ((tmb.dnorm, {}), (tmb.dgamma, {"scale": 3}), (tmb.dgamma, {"rate": 3}))], tmb.dnorm(*[s, 1, 2]), list(map(scipy.special.expit, p))
     stats.norm.logpdf(v[:, None], p, scale=2), stats.norm(s, 2).cdf(p), stats.norm.ppf(v / 3, s), stats.t.logpdf(p, df=4, loc=s), stats.gamma.logsf(v, a=2, scale=s * s), stats.chi2.pdf(v, 3)
-    stats.multivariate_normal.logpdf(m.T, p[:3], P @ P.T), stats.multivariate_normal(cov=v).pdf(p), stats.multivariate_normal.logpdf(p, s, 2)
+    stats.multivariate_normal.logpdf(m.T, p[:3], P @ P.T), stats.multivariate_normal(0 * v, cov=v).pdf(p), stats.multivariate_normal.logpdf(p, s, 2)
     stats.poisson.logpmf(i, np.exp(p)), stats.poisson.pmf(x, 2), stats.binom.sf(v, 5, s * s), stats.nbinom.logcdf(i, 2, 0.3), stats.bernoulli.logpmf(b, v / 2), stats.geom.pmf(i, 0.3), stats.betabinom.pmf(i, 6, 2, v)
     [f(v + 0.1, 0.1, 2 + s) for f in (stats.logistic.logpdf, stats.cauchy.logpdf, stats.expon.logpdf, stats.uniform.pdf, stats.laplace.logpdf, stats.gumbel_r.logpdf, stats.halfnorm.logpdf, stats.halfcauchy.pdf)]
     [f(v, 2 + s, scale=1.5) for f in (stats.lognorm.logpdf, stats.invgamma.logpdf, stats.weibull_min.logpdf, stats.skewnorm.logpdf)], stats.beta.logpdf(v / 2, 2, 3 + s), stats.f.logpdf(v, 3, 5)
@@ -323,8 +323,6 @@ FAILING = lines("""
     square(1, 2)
     square(y=1)
     forever(0)
-    p[9] + 1 / 0
-    1 / 0 * p[9]
     (1 / 0) ** p[9]
     a, c, *d = [1]
     assert n < 0

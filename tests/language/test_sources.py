@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import tmbpy as tmb
 from tmbpy.dsl import compile_model
@@ -105,7 +106,7 @@ def test_a_file_must_hold_one_model(tmp_path, text):
 
 def test_any_path_and_encoding_is_safe(tmp_path):
     folder = tmp_path / '-o "a\\ $(b) */ %s ??/\n é'
-    folder.mkdir()
+    folder.mkdir(parents=True)
     text = '# coding: latin-1\nimport tmbpy\n@tmbpy.model\ndef é(a, k):\n    "*/ é"\n    return [a][k]  # \\\n'
     (folder / "m.py").write_bytes(text.replace("\n", "\r\n").encode("latin-1"))
     assert value(folder / "m.py", k=0) == 3
@@ -164,6 +165,20 @@ def test_one_library_serves_every_kind_of_data():
     table = pd.DataFrame({"x": [1.5, 2.5], "site": ["a", "b"]})
     assert value(flexible, y=0, task="groups", lags={"parts": [y, np.ones(5)], "table": table}) == 17.5
     assert value(flexible, y=0, task="columns", lags=pd.DataFrame({"w": y, "x": 2 * y})) == 21
+
+
+def test_inputs_can_be_renamed_and_reports_keep_their_form():
+    @tmb.model(names={"lambda_": "lambda", "Q": "Q.prior"})
+    def renamed(Q, lambda_):
+        tmb.report(Q=lambda_ * Q, parts=[np.ones(2), Q @ np.eye(2)], numbers=[1, lambda_])
+        return lambda_**2
+
+    obj = tmb.make_adfun(renamed, {"Q.prior": sparse.eye_array(2)}, {"lambda": 3.0})
+    reported = obj.report()
+    assert list(obj.names) == ["lambda"]
+    assert reported["Q"].toarray().tolist() == [[3, 0], [0, 3]]
+    assert [part.shape for part in reported["parts"]] == [(2,), (2, 2)]
+    assert reported["numbers"].tolist() == [1, 3]
 
 
 def test_a_partial_is_a_model():

@@ -7,6 +7,7 @@ from tmbpy.dsl import table
 from tmbpy.dsl.code import Expression, braces, literal, quoted
 from tmbpy.dsl.expressions import Expressions
 from tmbpy.dsl.frame import DYNAMIC
+from tmbpy.dsl.nodes import Known
 from tmbpy.dsl.refusals import Refusal
 from tmbpy.functions.foreign import find_row as find_catalogued
 from tmbpy.functions.table import Row as Catalogued
@@ -22,7 +23,7 @@ INDEX_ARGUMENTS = {"at": 1, "take": 1, "delete": 1}
 
 class Calls(Expressions):
     def call(self, node: ast.Call) -> Expression:
-        function = node.func.value if isinstance(node.func, ast.Constant) else self.resolve(node.func)
+        function = self.resolve(node.func)
         if function is DYNAMIC and isinstance(node.func, ast.Attribute):
             return self._method(node, node.func.value, node.func.attr)
         if function is print or function is breakpoint:
@@ -31,7 +32,7 @@ class Calls(Expressions):
             _check([row], node, ast.unparse(node.func))
             name = row.name.rpartition(".")[2]
             self.effects += name in CHANGING
-            spelling = name if isinstance(node.func, ast.Constant) else ast.unparse(node.func)
+            spelling = name if isinstance(node.func, Known) else ast.unparse(node.func)
             return _applied(self.unit.value(row, spelling), self._arguments(node, INDEX_ARGUMENTS.get(name)))
         catalogued = find_catalogued(function)
         if catalogued and not _spreads(node) and (direct := self._catalogued(catalogued, node)):
@@ -67,7 +68,7 @@ class Calls(Expressions):
         try:
             call = row.bind(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
         except TypeError as error:
-            raise Refusal(str(error).replace("_unary.<locals>.<lambda>", row.name)) from None
+            raise Refusal(f"{row.name}(){str(error).partition('()')[2]}") from None
         if call.seed is not None:
             raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
         flags = {"log": (call.log, False), "lower_tail": (call.lower_tail, True), "n": (call.n, None)}

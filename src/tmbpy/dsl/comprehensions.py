@@ -4,21 +4,9 @@ import ast
 from typing import Any
 
 from tmbpy.dsl import scopes
+from tmbpy.dsl.nodes import Generate, Known, Skip
 
 ITEM = ".item"  # no Python variable can have this name
-
-
-class Generate(ast.expr):
-    """Applies `function` to each item. If it is nested, the function gives an iterable of results."""
-
-    _fields = ("iterable", "function")
-    iterable: ast.expr
-    function: ast.FunctionDef
-    is_nested: bool
-
-
-class Skip(ast.expr):
-    """What the function returns for an item that an `if` rejects."""
 
 
 def rewrite(node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> ast.expr:
@@ -35,8 +23,7 @@ def rewrite(node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> ast.expr:
     else:
         items = _generate(first.iter, first, rest, result, outer)
     if not isinstance(node, ast.GeneratorExp):
-        collect: Any = dict if isinstance(node, ast.DictComp) else list
-        items = ast.Call(ast.Constant(collect), [items], [])
+        items = ast.Call(Known(dict if isinstance(node, ast.DictComp) else list), [items], [])
     return ast.fix_missing_locations(ast.copy_location(items, node))
 
 
@@ -54,9 +41,5 @@ def _generate(
 
 
 def _node(iterable: ast.expr, body: list[Any], is_nested: bool) -> Generate:
-    node = Generate()
-    node.iterable, node.is_nested = iterable, is_nested
-    node.function = ast.FunctionDef(
-        ITEM, ast.arguments([], [ast.arg(ITEM)], None, [], [], None, []), body, []
-    )
-    return node
+    signature = ast.arguments([], [ast.arg(ITEM)], None, [], [], None, [])
+    return Generate(iterable, ast.FunctionDef(ITEM, signature, body, []), is_nested)

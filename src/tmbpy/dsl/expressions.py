@@ -12,6 +12,7 @@ import numpy as np
 from tmbpy.dsl import comprehensions, refusals, scopes, table
 from tmbpy.dsl.code import Binding, Expression, braces, literal, quoted
 from tmbpy.dsl.frame import DYNAMIC, Frame
+from tmbpy.dsl.nodes import Generate, Known, Lowered, Skip
 from tmbpy.dsl.refusals import Refusal
 from tmbpy.dsl.source import Definition
 
@@ -41,13 +42,6 @@ OPERATORS: dict[type[ast.AST], tuple[str, str, Binding]] = {
     ast.In: ("in", "", Binding.ATOM),
     ast.NotIn: ("not_in", "", Binding.ATOM),
 }
-
-
-class Lowered(ast.expr):
-    """An expression that is C++ already."""
-
-    def __init__(self, code: Expression, place: ast.expr | ast.stmt) -> None:
-        self.code, self.lineno = code, place.lineno
 
 
 class Expressions(Frame):
@@ -80,7 +74,7 @@ class Expressions(Frame):
             case ast.Constant(value=int() | float() as number):
                 return literal(number)
             case ast.Constant(value=value):
-                return self.unit.value(value, getattr(value, "__name__", repr(value)))
+                return self.unit.value(value, repr(value))
             case ast.Call():
                 return self.call(node)
             case ast.BinOp(left=left, op=op, right=right):
@@ -126,12 +120,12 @@ class Expressions(Frame):
                 return self.closure(node, "lambda")
             case ast.ListComp() | ast.DictComp() | ast.GeneratorExp():
                 return self.expression(comprehensions.rewrite(node))
-            case comprehensions.Generate():
+            case Generate():
                 iterable = self.expression(node.iterable)
-                _, body = self.define(node.function, "comprehension")
-                arguments = [iterable, body, "scope.cells()", self.module.file, literal(node.is_nested)]
+                _, inner = self.define(node.function, "comprehension")
+                arguments = [iterable, inner, "scope.cells()", self.module.file, literal(node.is_nested)]
                 return Expression(f"generate({', '.join(map(str, arguments))})")
-            case comprehensions.Skip():
+            case Skip():
                 return Expression("skip()")
         raise refusals.of_syntax(node)
 
@@ -270,4 +264,4 @@ def _as_range(part: ast.expr) -> ast.expr:
     if not isinstance(part, ast.Slice):
         return part
     bounds = [part.lower or ast.Constant(0), part.upper or ast.Constant(None), part.step or ast.Constant(1)]
-    return ast.fix_missing_locations(ast.copy_location(ast.Call(ast.Constant(np.arange), bounds, []), part))
+    return ast.fix_missing_locations(ast.copy_location(ast.Call(Known(np.arange), bounds, []), part))

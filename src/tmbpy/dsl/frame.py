@@ -14,6 +14,7 @@ import numpy as np
 
 from tmbpy.dsl import scopes
 from tmbpy.dsl.code import Define, Do, Expression, Function, Statement, Variable, braces, quoted
+from tmbpy.dsl.nodes import Known
 from tmbpy.dsl.refusals import Refusal
 from tmbpy.dsl.source import Definition, Source
 from tmbpy.errors import UnsupportedError
@@ -98,6 +99,8 @@ class Frame:
     def resolve(self, node: ast.expr) -> Any:
         """The object that a name from outside the model stands for, or an attribute of one; else `DYNAMIC`."""
         match node:
+            case Known():
+                return node.function
             case ast.Name(id=name) if name not in self.variables:
                 if name not in self.outside:
                     raise Refusal(f"the name '{name}' is not defined")

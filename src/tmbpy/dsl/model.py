@@ -5,11 +5,11 @@ from __future__ import annotations
 import builtins
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, ParamSpec, Protocol, cast
+from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.build import compile_source
 from tmbpy.dsl.source import remember_source
@@ -32,17 +32,26 @@ class Model(Protocol[P]):
         """The C++ to which it translates."""
 
 
-def model(function: Callable[P, Any]) -> Model[P]:
-    """Marks a function of data and parameters that returns a negative log-likelihood."""
+@overload
+def model(function: Callable[P, Any], /) -> Model[P]: ...
+@overload
+def model(*, names: Mapping[str, str]) -> Callable[[Callable[P, Any]], Model[P]]: ...
+def model(function: Any = None, /, *, names: Mapping[str, str] | None = None) -> Any:
+    """Marks a function of data and parameters that returns a negative log-likelihood.
+
+    `names` gives inputs names that arguments cannot have, as in `@model(names={"lambda_": "lambda"})`.
+    """
+    if function is None:
+        return partial(cast(Any, model), names=names)
     if not isinstance(function, FunctionType):
         raise model_error(TypeError, f"@model applies to a function, not to {type(function).__name__}")
     remember_source(function)
-    vars(function)["cpp"] = partial(translate, function)
-    return cast(Model[P], function)
+    vars(function).update(cpp=partial(translate, function), input_names=dict(names or {}))
+    return function
 
 
 def report(**values: Any) -> None:
-    """Makes numbers and arrays available from `obj.report()`. In plain Python it does nothing."""
+    """Makes numbers, arrays and matrices available from `obj.report()`. In plain Python it does nothing."""
 
 
 def adreport(**values: Any) -> None:
@@ -60,7 +69,7 @@ def translate(model: Callable[..., Any] | Path) -> str:
 
 
 def compile_model(model: Callable[..., Any] | Path) -> Program:
-    """Translates the model as it is now, with its helpers and constants, and compiles it unless it is cached."""
+    """Translates the model, its helpers and its constants as they are now, and compiles what is not cached."""
     unit = Unit(load_model(model) if isinstance(model, Path) else model)
     library = compile_source(unit.render(), unit.name, FLAGS)
     return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants)

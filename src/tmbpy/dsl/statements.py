@@ -21,7 +21,8 @@ from tmbpy.dsl.code import (
     literal,
     quoted,
 )
-from tmbpy.dsl.expressions import OPERATORS, Lowered
+from tmbpy.dsl.expressions import OPERATORS
+from tmbpy.dsl.nodes import Lowered
 from tmbpy.dsl.refusals import Refusal
 
 # The runtime's name for each exception that a model can raise.

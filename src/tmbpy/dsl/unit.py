@@ -62,22 +62,25 @@ class Unit:
         signature = inspect.signature(model).parameters
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.values()):
             raise Refusal("a model must name each of its arguments, without * or **")
-        self.arguments = tuple(signature)
-        self.defaults = {name: DEFAULT for name, p in signature.items() if p.default is not p.empty}
+        renamed = getattr(model, "input_names", {})
+        inputs = {renamed.get(name, name): parameter for name, parameter in signature.items()}
+        if len(inputs) < len(signature) or not renamed.keys() <= signature.keys():
+            raise Refusal("names= must take arguments of the model to names that differ from each other")
+        self.arguments = tuple(inputs)
+        self.defaults = {name: DEFAULT for name, p in inputs.items() if p.default is not p.empty}
         self.entry = self.value(model, self.name)
-        self.inputs = [self._input(parameter) for parameter in signature.values()]
+        self.inputs = [self._input(name, parameter) for name, parameter in inputs.items()]
         while self._unlowered:
             self._unlowered.pop(0).lower()
         for name, error in self.doubts.items():
             if name not in self.fields:
                 raise error
 
-    def _input(self, parameter: inspect.Parameter) -> str:
-        name = quoted(parameter.name)
-        value = f"input({name})"
-        if parameter.name in self.defaults:
-            value = f"input({name}, {literal(DEFAULT)}, {self.value(parameter.default, parameter.name)})"
-        return braces([name, value]) if parameter.kind is parameter.KEYWORD_ONLY else value
+    def _input(self, name: str, parameter: inspect.Parameter) -> str:
+        value = f"input({quoted(name)})"
+        if name in self.defaults:
+            value = f"input({quoted(name)}, {literal(DEFAULT)}, {self.value(parameter.default, name)})"
+        return braces([quoted(parameter.name), value]) if parameter.kind is parameter.KEYWORD_ONLY else value
 
     def render(self) -> str:
         return _template().render(unit=self)

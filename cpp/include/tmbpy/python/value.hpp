@@ -97,20 +97,6 @@ struct Value : Fields {
   // Fails if the answer depends on parameters.
   TMBPY_API explicit operator bool() const;
 
-  // Compilers evaluate the owner of a member first, so of two errors the left one is raised, as in Python.
-  TMBPY_API Value operator+(const Value& b) const;
-  TMBPY_API Value operator-(const Value& b) const;
-  TMBPY_API Value operator*(const Value& b) const;
-  TMBPY_API Value operator/(const Value& b) const;
-  TMBPY_API Value operator%(const Value& b) const;
-  TMBPY_API Value operator&(const Value& b) const;
-  TMBPY_API Value operator|(const Value& b) const;
-  TMBPY_API Value operator<(const Value& b) const;
-  TMBPY_API Value operator<=(const Value& b) const;
-  TMBPY_API Value operator>(const Value& b) const;
-  TMBPY_API Value operator>=(const Value& b) const;
-  TMBPY_API Value operator==(const Value& b) const;
-  TMBPY_API Value operator!=(const Value& b) const;
   TMBPY_API Value power(const Value& b) const;
   TMBPY_API Value matmul(const Value& b) const;
 
@@ -187,24 +173,19 @@ TMBPY_API Value in_order(Operator op, Items operands);
 // What `a op= b` assigns to a. An array or a list is changed in place.
 TMBPY_API Value in_place(Operator op, Items operands);
 
-// A plain number on the left of an operator.
-struct Number : Value {
-  using Value::Value;
-};
-inline Value operator+(const Number& a, const Value& b) { return a.operator+(b); }
-inline Value operator-(const Number& a, const Value& b) { return a.operator-(b); }
-inline Value operator*(const Number& a, const Value& b) { return a.operator*(b); }
-inline Value operator/(const Number& a, const Value& b) { return a.operator/(b); }
-inline Value operator%(const Number& a, const Value& b) { return a.operator%(b); }
-inline Value operator&(const Number& a, const Value& b) { return a.operator&(b); }
-inline Value operator|(const Number& a, const Value& b) { return a.operator|(b); }
-inline Value operator<(const Number& a, const Value& b) { return a.operator<(b); }
-inline Value operator<=(const Number& a, const Value& b) { return a.operator<=(b); }
-inline Value operator>(const Number& a, const Value& b) { return a.operator>(b); }
-inline Value operator>=(const Number& a, const Value& b) { return a.operator>=(b); }
-inline Value operator==(const Number& a, const Value& b) { return a.operator==(b); }
-inline Value operator!=(const Number& a, const Value& b) { return a.operator!=(b); }
-
+TMBPY_API Value operator+(const Value& a, const Value& b);
+TMBPY_API Value operator-(const Value& a, const Value& b);
+TMBPY_API Value operator*(const Value& a, const Value& b);
+TMBPY_API Value operator/(const Value& a, const Value& b);
+TMBPY_API Value operator%(const Value& a, const Value& b);
+TMBPY_API Value operator&(const Value& a, const Value& b);
+TMBPY_API Value operator|(const Value& a, const Value& b);
+TMBPY_API Value operator<(const Value& a, const Value& b);
+TMBPY_API Value operator<=(const Value& a, const Value& b);
+TMBPY_API Value operator>(const Value& a, const Value& b);
+TMBPY_API Value operator>=(const Value& a, const Value& b);
+TMBPY_API Value operator==(const Value& a, const Value& b);
+TMBPY_API Value operator!=(const Value& a, const Value& b);
 TMBPY_API Value operator-(const Value& x);
 TMBPY_API Value operator+(const Value& x);
 TMBPY_API Value operator~(const Value& x);

@@ -51,7 +51,7 @@ def kron(a: Any, b: Any) -> Any:
 @provides("numpy.tensordot")
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = np.asarray(a), np.asarray(b)
-    left, right = (range(a.ndim - axes, a.ndim), range(axes)) if np.isscalar(axes) else axes
+    left, right = (range(a.ndim - axes, a.ndim), range(axes)) if not isinstance(axes, (tuple, list)) else axes
     left, right = (
         [positive_axis(k, a.ndim) for k in np.ravel(left)],
         [positive_axis(k, b.ndim) for k in np.ravel(right)],
@@ -121,12 +121,12 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
 
 @provides("numpy.tril")
 def tril(m: Any, k: Any = 0) -> Any:
-    return np.where(np.tri(*np.shape(m)[-2:], k=k, dtype=bool), m, False)
+    return np.where(tri(np.shape(m)[-2:][0], np.shape(m)[-1], k), m, False)
 
 
 @provides("numpy.triu")
 def triu(m: Any, k: Any = 0) -> Any:
-    return np.where(np.tri(*np.shape(m)[-2:], k=k - 1, dtype=bool), False, m)
+    return np.where(tri(np.shape(m)[-2:][0], np.shape(m)[-1], k - 1), False, m)
 
 
 @provides("numpy.tril_indices")

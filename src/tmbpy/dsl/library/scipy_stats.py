@@ -42,7 +42,7 @@ def family(
             *np.broadcast_arrays(q, *shapes)
         )
 
-    methods = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
+    methods: dict[str, Any] = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
     if cumulative:
         methods |= {"cdf": probability(True, False), "logcdf": probability(True, True)}
         methods |= {"sf": probability(False, False), "logsf": probability(False, True)}
