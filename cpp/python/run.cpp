@@ -1,6 +1,7 @@
 // How a model gets its inputs, and gives its results.
 #include "python/run.hpp"
 
+#include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
