@@ -1,7 +1,7 @@
 """Holds pieces of Python, compiled together as one model, against the same pieces run as plain Python.
 
-A snippet is the body of a function of the inputs below, or one expression. Its result is compared in structure,
-shape, dtype and value; and the recording is evaluated at other parameters, where it must still be right.
+A snippet is the body of a function of the inputs below, or one expression. Its result is compared in
+structure, shape, dtype and value. The recording is then evaluated at other parameters, and must still hold.
 """
 
 import ast
@@ -57,7 +57,8 @@ def numbers(result):
     if sparse.issparse(result):
         return [-6, *numbers(result.toarray())]
     array = np.asarray(result)
-    return [0 if array.dtype == bool else 1 if array.dtype == float else 2, array.ndim, *array.shape, *array.ravel()]
+    dtype = 0 if array.dtype == bool else 1 if array.dtype == float else 2
+    return [dtype, array.ndim, *array.shape, *array.ravel()]
 
 @tmb.model
 def model(which, {NAMES}):

@@ -31,6 +31,7 @@ struct Nesting {
     if (depth >= shape.size() || shape[depth] != size) refuse();
   }
   void meet_elements(int depth, Type type) {
+    if (rank < 0) require_memory(2 * sizeof(Real) * static_cast<double>(shape.product()), "this array");
     if (rank < 0) rank = shape.size();
     if (rank != depth) refuse();
     dtype = std::max(dtype, type);
@@ -47,7 +48,6 @@ struct Nesting {
       const Array& array = array_of(x);
       for (const Index size : array.shape) meet_axis(depth++, size);
       meet_elements(depth, array.dtype);
-      require_memory(sizeof(Real) * static_cast<double>(shape.product()), "this array");
       for (const Real& element : array) values.push_back(element);
     } else if (is_sequence(x) || x.type == Type::range) {
       meet_axis(depth, length(x));

@@ -18,7 +18,9 @@ Index sequence_position(const Value& sequence, const Value& index) {
   return checked_position(index, length(sequence));
 }
 
-const Flat* flat_of(const Value& x) { return x.type == Type::iterator ? dynamic_cast<Flat*>(x.object) : nullptr; }
+const Flat* flat_of(const Value& x) {
+  return x.type == Type::iterator ? dynamic_cast<Flat*>(x.object) : nullptr;
+}
 
 Value get_item(const Value& container, const Value& index) {
   if (const Flat* flat = flat_of(container)) return flat->get(index);
@@ -263,8 +265,8 @@ Value Element::get() const {
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
   const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {
-                              return index.is_none() || index.type == Type::ellipsis;
-                            });
+    return index.is_none() || index.type == Type::ellipsis;
+  });
   if (container.is_number() && keeps_number) return get_elements(as_array(container), indices, count);
   return get_item(container, key_of(*this));
 }

@@ -257,7 +257,8 @@ bool Flat::next(Value& item) {
 }
 
 Value Flat::get(const Value& index) const {
-  return is_whole(index) ? array.scalar(flat_element(array, index)) : new_array(flattened(array))[index].call("copy");
+  return is_whole(index) ? array.scalar(flat_element(array, index))
+                         : new_array(flattened(array))[index].call("copy");
 }
 
 void Flat::set(const Value& index, const Value& value) const {
@@ -277,7 +278,8 @@ Value get_elements(const Array& array, const Value* indices, Index count) {
   if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
   if (count == 1 && indices->type == Type::text) return table_column(array, *indices);
   Subscript subscript(array, indices, count);
-  if (subscript.is_basic()) return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
+  if (subscript.is_basic())
+    return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
   const Selection selection = subscript.selection();
   Array result(array.dtype, selection.shape);
   Real* slot = result.data;

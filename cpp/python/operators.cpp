@@ -77,6 +77,11 @@ Value repeat(const Value& sequence, const Value& times) {
   return make_object<Sequence>(sequence.type, std::move(items));
 }
 
+// What array.dtype gives, which equals any spelling of its type.
+bool is_dtype(const Value& x) {
+  return x.type == Type::builtin && x.definition->name.rfind("internal.", 0) == 0;
+}
+
 Value operate_objects(Operator op, const Value& a, const Value& b) {
   const auto repeats = [](const Value& x) { return is_sequence(x) || x.type == Type::text; };
   const auto is_numeric = [](const Value& x) {
@@ -106,6 +111,9 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
          to_string(text, true).c_str());
   }
   if (op == Operator::equal || op == Operator::not_equal) {
+    if ((is_dtype(a) || is_dtype(b)) && !a.is_none() && !b.is_none()) {
+      return (to_dtype(a, Type::real) == to_dtype(b, Type::real)) == (op == Operator::equal);
+    }
     const bool same =
         is_alike && a.type == Type::dict ? same_entries(dict_of(a), dict_of(b)) : is_identical(a, b);
     return same == (op == Operator::equal);

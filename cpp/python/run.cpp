@@ -92,7 +92,9 @@ void report(const std::string& name, const Value& value) {
   for (Index k = 0; k < length(value); ++k) report(tmb::item_name(name, k), value[k]);
 }
 
-void adreport(const std::string& name, const Value& value) { running->context.adreport(name, to_real_array(value)); }
+void adreport(const std::string& name, const Value& value) {
+  running->context.adreport(name, to_real_array(value));
+}
 
 Implementation reporter(void (*report_one)(const std::string& name, const Value& value)) {
   return [report_one](Value* a) {
@@ -111,7 +113,7 @@ const Rows rows = {
 RunState& current_run() { return *running; }
 
 Run::Run(Context& context) : place_(current_place()), state_(new RunState(context)) {
-  running = state_;
+  state_->outer = std::exchange(running, state_);
   state_->stack_start = static_cast<const char*>(__builtin_frame_address(0));
   state_->empty_tuple = new_tuple({});
 }
@@ -126,8 +128,8 @@ Run::~Run() {
     container->unlink();
     container->clear();
   }
+  running = state_->outer;
   delete state_;
-  running = nullptr;
 }
 
 Value Run::input(const char* name) {
@@ -179,7 +181,8 @@ Value table_column(const Array& table, const Value& key) {
   const Context& context = running->context;
   const std::string name = name_of(table);
   if (!context.has_data(name + ".columns")) {
-    fail(ErrorKind::index, "%s is not a table, so it has no column %s", name.c_str(), to_string(key, true).c_str());
+    fail(ErrorKind::index, "%s is not a table, so it has no column %s", name.c_str(),
+         to_string(key, true).c_str());
   }
   // Each name comes with a number of its column's type.
   const Value columns = from_data(context.data(name + ".columns"));

@@ -25,6 +25,7 @@ struct RunState {
   Place last_return;
   std::vector<Origin> origins{Origin{}};  // number 0 stands for none
 
+  RunState* outer = nullptr;  // a signal handler may run a model within a model
   const char* stack_start = nullptr;
   int depth = 0;
   Container containers{nullptr};

@@ -25,7 +25,7 @@ Value filled_like(const Value& model, const Value& value, const Value& dtype, co
 Value array(Value* a) {
   const Array given = as_array(a[0]);
   const Type dtype = to_dtype(a[1], given.dtype);
- const Array result = a[3] || dtype != given.dtype ? copy_as(given, dtype) : given;
+  const Array result = a[3] || dtype != given.dtype ? copy_as(given, dtype) : given;
   Dims shape;
   for (Index k = result.rank(); k < to_index(a[2]); ++k) shape.push_back(1);
   for (const Index extent : result.shape) shape.push_back(extent);
@@ -183,9 +183,9 @@ Dims shape_of(const Value& x) {
 
 Value dtype_of(Value* a) {
   const Type dtype = as_array(a[0]).dtype;
-  return builtin(dtype == Type::real      ? "builtins.float"
-                 : dtype == Type::integer ? "builtins.int"
-                                          : "builtins.bool");
+  return builtin(dtype == Type::real      ? "internal.float64"
+                 : dtype == Type::integer ? "internal.int64"
+                                          : "internal.bool");
 }
 
 const auto shape = [](Value* a) { return to_tuple(shape_of(a[0])); };
@@ -239,7 +239,9 @@ const Rows rows = {
     {"ndarray.size", nullptr, [](Value* a) { return Value(shape_of(a[0]).product()); }},
     {"ndarray.T", nullptr, [](Value* a) { return transpose(a[0], None); }},
     {"ndarray.dtype", nullptr, dtype_of},
-{"ndarray.flat", nullptr, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
+    {"internal.float64 internal.int64 internal.bool", "",
+     [](Value*) -> Value { fail(ErrorKind::type, "a dtype is not callable"); }},
+    {"ndarray.flat", nullptr, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
 };
 
 }  // namespace

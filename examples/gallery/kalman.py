@@ -1,4 +1,4 @@
-"""A trend and a season in a series with gaps: Harvey's (1989) basic structural model, by the Kalman filter."""
+"""A trend and a season, with gaps: Harvey's (1989) basic structural model, by the Kalman filter."""
 
 import numpy as np
 from scipy.linalg import block_diag

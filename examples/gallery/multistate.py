@@ -1,4 +1,4 @@
-"""Illness and death seen at irregular visits: Kalbfleisch and Lawless's (1985) Markov model for panel data."""
+"""Illness and death at irregular visits: Kalbfleisch and Lawless's (1985) Markov model for panel data."""
 
 import itertools
 
@@ -25,7 +25,9 @@ def multistate(times, states, log_rates):
     transitions = {}
     nll = 0
     for patient in range(len(times)):
-        for (before, start), (after, end) in itertools.pairwise(zip(times[patient], states[patient], strict=True)):
+        for (before, start), (after, end) in itertools.pairwise(
+            zip(times[patient], states[patient], strict=True)
+        ):
             gap = after - before
             if gap not in transitions:
                 transitions[gap] = scipy.linalg.expm(Q * gap)

@@ -1,4 +1,4 @@
-"""Ratings on an ordered scale: McCullagh's (1980) cumulative link model, with a random effect for each judge."""
+"""Ratings on an ordered scale: McCullagh's (1980) cumulative link model, with random judges."""
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,16 @@ TRUTH = {"first_cut": -1.0, "log_gaps": np.log([1.2, 0.8, 1.5]), "beta": [1.0, -
 def example(rng):
     judge, X = rng.integers(40, size=800), rng.normal(size=(800, 2))
     latent = X @ TRUTH["beta"] + rng.normal(0, 0.8, 40)[judge] + rng.logistic(size=800)
-    rating = pd.cut(latent, [-np.inf, -1, 0.2, 1, 2.5, np.inf], labels=["bad", "poor", "fair", "good", "best"])
-    start = {"first_cut": 0, "log_gaps": np.zeros(3), "beta": np.zeros(2), "log_sd": 0, "leniency": np.zeros(40)}
+    rating = pd.cut(
+        latent, [-np.inf, -1, 0.2, 1, 2.5, np.inf], labels=["bad", "poor", "fair", "good", "best"]
+    )
+    start = {
+        "first_cut": 0,
+        "log_gaps": np.zeros(3),
+        "beta": np.zeros(2),
+        "log_sd": 0,
+        "leniency": np.zeros(40),
+    }
     return tmb.make_adfun(ordinal, {"rating": rating, "X": X, "judge": judge}, start, random="leniency")
 
 

@@ -10,6 +10,17 @@ from snippets import HEADER, Snippets
 
 import tmbpy as tmb
 
+SURROUNDINGS = """
+import typing
+GENERATOR = np.random.default_rng(1)
+RING = []
+RING.append(RING)
+class Dual(typing.NamedTuple):
+    value: float
+    def __add__(self, other):
+        return Dual(self.value + other.value)
+"""
+
 UNSUPPORTED = {
     "try:\n    pass\nexcept ValueError:\n    pass": "Test the data with `if`",
     "global TOTAL": "Pass the value as an argument",
@@ -41,14 +52,17 @@ UNSUPPORTED = {
     "tmb.report(y)": r"tmb.report\(\*\*values\)",
     "z = f'{y:>8}'": "format",
     "z = RING": "contains itself",
+    "z = Dual(y) + Dual(y)": "`Dual` is not supported",
 }
 
 
 @pytest.mark.parametrize(("statement", "advice"), UNSUPPORTED.items())
 def test_unsupported_code_is_refused_before_compiling(tmp_path, monkeypatch, statement, advice):
-    opening = f"{HEADER}GENERATOR = np.random.default_rng(1)\nRING = []\nRING.append(RING)\ndef helper(y):\n"
+    opening = f"{HEADER}{SURROUNDINGS}def helper(y):\n"
     path = tmp_path / "refused.py"
-    path.write_text(f"{opening}{textwrap.indent(statement, '    ')}\n@tmb.model\ndef f(y):\n    return helper(y)\n")
+    path.write_text(
+        f"{opening}{textwrap.indent(statement, '    ')}\n@tmb.model\ndef f(y):\n    return helper(y)\n"
+    )
     monkeypatch.setenv("CXX", "no such compiler")
     with pytest.raises(tmb.UnsupportedError, match=advice) as caught:
         tmb.make_adfun(path, {}, {"y": 1.0})

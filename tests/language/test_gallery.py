@@ -1,4 +1,4 @@
-"""Each model of the gallery is its plain Python, and its fit finds the values that its data were drawn from."""
+"""Each model of the gallery equals its plain Python, and finds the values that its data were drawn from."""
 
 import inspect
 import runpy
@@ -21,7 +21,9 @@ def test_example(path):
     model, estimates = example[path.stem], obj.unpack()
     data = {name: getattr(item, "codes", item) for name, item in obj.problem.data.items()}
     given = {name: item for name, item in (data | estimates).items() if not isinstance(item, str)}
-    point = np.concatenate([np.ravel(estimates[name], "F") for name in inspect.signature(model).parameters if name in estimates])
+    point = np.concatenate(
+        [np.ravel(estimates[name], "F") for name in inspect.signature(model).parameters if name in estimates]
+    )
     assert obj.joint.fn(point) == pytest.approx(model(**given), rel=1e-10)
 
     table = tmb.sdreport(obj).summary("fixed")

@@ -16,7 +16,7 @@ RATE, COUNT, BIG, FLAG, LABEL = 0.25, 3, 10**20, True, "north"
 WEIGHTS, WHOLE = np.array([1.0, 2.0, 4.0]), np.int64(2)
 LAGS, LONG, AGES = (1, 2.5), list(range(100)), range(1, 7, 2)
 Point = namedtuple("Point", "x y", defaults=[2.0])
-ORIGIN = Point(0.5)
+ORIGIN, COUNTS = Point(0.5), {"poisson", "binomial"}
 OPTIONS = types.SimpleNamespace(steps=2, link=np.exp)
 
 @dataclasses.dataclass
@@ -93,7 +93,7 @@ EXPRESSIONS = lines("""
     n - (n - 1), n / (x * 2), n * (n // 2), -(n + 1), (n + 1) * 2, 2 * n % 4, 2 * (n % 2), (n & 1) == 1, n & 1 == 1, (not n) == False
     1 < n < 5, 1 < n > 5, 0 < x <= 1 < n != 4, n == 3.0, word == "poisson", word != "a", "a" < word, None is None, n is not None, word == 3
     0 or x, n or x, 0 and x, n and x, [] or [1], None or 0 or 2, not [], not word, (n and 0) or 5, x if n > 2 else -1, s if b[0] else p
-    word in ("a", "poisson"), word in {"a", "b"}, "ss" in word, 3 in range(5), 2 not in [1, 3], "k" in {"k": 1}, (1, 2) < (1, 3), [1] == [1.0], (1,) == [1]
+    word in ("a", "poisson"), word in {"a", "b"}, word in COUNTS, "ss" in word, 3 in range(5), 2 not in [1, 3], "k" in {"k": 1}, (1, 2) < (1, 3), [1] == [1.0], (1,) == [1]
     abs(-n), abs(s), int(2.9), int(-2.9), int(True), int("12"), float(n), float(s), float("-inf"), bool(x), bool([]), divmod(-7, 2), pow(2, n)
     round(2.5), round(3.5), round(x, 1), round(2.675, 2), round(s, 1), round(1234, -2), min(n, x), max(n, 1, 7), max(s, 0.0), min(p), max(i), max([], default=4)
     min(range(5), key=lambda k: v[k]), max("a", "b"), sum(p), sum(i, 10), sum([p, v]), sum(k * s for k in range(4) if k % 2), sum([]), math.fsum(v)
@@ -123,7 +123,7 @@ EXPRESSIONS = lines("""
     stats.multivariate_normal.logpdf(m.T, p[:3], P @ P.T), stats.multivariate_normal(0 * v, cov=v).pdf(p), stats.multivariate_normal.logpdf(p, s, 2)
     stats.poisson.logpmf(i, np.exp(p)), stats.poisson.pmf(x, 2), stats.binom.sf(v, 5, s * s), stats.nbinom.logcdf(i, 2, 0.3), stats.bernoulli.logpmf(b, v / 2), stats.geom.pmf(i, 0.3), stats.betabinom.pmf(i, 6, 2, v)
     [f(v + 0.1, 0.1, 2 + s) for f in (stats.logistic.logpdf, stats.cauchy.logpdf, stats.expon.logpdf, stats.uniform.pdf, stats.laplace.logpdf, stats.gumbel_r.logpdf, stats.halfnorm.logpdf, stats.halfcauchy.pdf)]
-    [f(v, 2 + s, scale=1.5) for f in (stats.lognorm.logpdf, stats.invgamma.logpdf, stats.weibull_min.logpdf, stats.skewnorm.logpdf)], stats.beta.logpdf(v / 2, 2, 3 + s), stats.f.logpdf(v, 3, 5)
+    [f(v, 2 + s, scale=1.5) for f in (stats.lognorm.logpdf, stats.invgamma.logpdf, stats.weibull_min.logpdf, stats.skewnorm.logpdf, stats.vonmises.logpdf)], stats.beta.logpdf(v / 2, 2, 3 + s), stats.f.logpdf(v, 3, 5)
 """)
 
 STATEMENTS = blocks("""

@@ -78,7 +78,9 @@ def test_files_and_their_helpers_are_read_afresh(tmp_path):
 
 def test_an_edit_after_import_is_not_taken_for_the_function(tmp_path):
     path = tmp_path / "edited.py"
-    path.write_text("import tmbpy\ndef g(a):\n    return 2 * a\n@tmbpy.model\ndef f(a):\n    return g(a) + 1\n")
+    path.write_text(
+        "import tmbpy\ndef g(a):\n    return 2 * a\n@tmbpy.model\ndef f(a):\n    return g(a) + 1\n"
+    )
     module = imported(path)
     path.write_text(path.read_text().replace("+ 1", "+ 5").replace("2 *", "3 *"))
     assert "g(a) + 1" in module.f.cpp()
@@ -107,7 +109,9 @@ def test_a_file_must_hold_one_model(tmp_path, text):
 def test_any_path_and_encoding_is_safe(tmp_path):
     folder = tmp_path / '-o "a\\ $(b) */ %s ??/\n é'
     folder.mkdir(parents=True)
-    text = '# coding: latin-1\nimport tmbpy\n@tmbpy.model\ndef é(a, k):\n    "*/ é"\n    return [a][k]  # \\\n'
+    text = (
+        '# coding: latin-1\nimport tmbpy\n@tmbpy.model\ndef é(a, k):\n    "*/ é"\n    return [a][k]  # \\\n'
+    )
     (folder / "m.py").write_bytes(text.replace("\n", "\r\n").encode("latin-1"))
     assert value(folder / "m.py", k=0) == 3
     with pytest.raises(IndexError) as caught:

@@ -12,6 +12,21 @@ from tmbpy.dsl import table
 from tmbpy.dsl.source import Definition, Source
 from tmbpy.functions.table import ROWS, Row
 
+OPERATIONS = (
+    "add",
+    "mul",
+    "sub",
+    "truediv",
+    "pow",
+    "matmul",
+    "lt",
+    "bool",
+    "len",
+    "iter",
+    "getitem",
+    "array",
+)
+
 
 def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType, Source]:
     """For a density or special function that is passed around, or is called with * or **."""
@@ -27,14 +42,28 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType,
     body = f"return {call()}"
     if {"scale", "rate"} <= signature.parameters.keys():
         body = (
-            f"if (scale is None) == (rate is None): raise TypeError('{row.name}() needs either scale= or rate=')\n"
+            "if (scale is None) == (rate is None):\n"
+            f"        raise TypeError('{row.name}() needs either scale= or rate=')\n"
             f"    return {call(without='rate')} if rate is None else {call(without='scale')}"
         )
     return _define(row.name, kept, body, function=function)
 
 
+def is_inert_class(kind: type) -> bool:
+    """Whether it gives no meaning of its own to an operator or a method that a tuple would take otherwise."""
+    own = [
+        name
+        for base in kind.__mro__
+        for name, item in vars(base).items()
+        if isinstance(item, FunctionType | property)
+    ]
+    return not any(name in table.members() or name.strip("_").removeprefix("r") in OPERATIONS for name in own)
+
+
 def record_fields(kind: type) -> list[str] | None:
     """Of a named tuple, or of a dataclass that only stores what it is given."""
+    if not is_inert_class(kind):
+        return None
     if issubclass(kind, tuple):
         return getattr(kind, "_fields", None)
     if not dataclasses.is_dataclass(kind) or hasattr(kind, "__post_init__"):

@@ -72,7 +72,7 @@ def quoted(text: str | bytes) -> str:
 
 
 def comment(text: str) -> str:
-    """Text that stays within a // comment: one line, with nothing at its end that would join the next."""
+    """Text that stays within a // comment: one line, whose end cannot join it to the next."""
     return "".join(c if c.isprintable() else " " for c in text).replace("??/", "?? /").rstrip(" \\")
 
 
@@ -81,10 +81,10 @@ _RESERVED = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
     co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do
     double dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace
-    new noexcept not_eq nullptr operator or_eq private protected public register reinterpret_cast requires short
+    new noexcept not_eq nullptr operator or_eq private protected public register reinterpret_cast requires
     signed sizeof static static_assert static_cast struct switch template this thread_local throw true typedef
     typeid typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq
-    and break class continue else for if not or return try while
+    short and break class continue else for if not or return try while
     NULL errno i386 linux offsetof unix
     Ellipsis ErrorKind Loop Model None Operator Real Role Run Scope Type Value builtin catalogued evaluate
     format_field from_end generate in_order in_place input join_text line loop make_dict make_function make_list
@@ -192,3 +192,14 @@ class Member:
     name: str
     code: str
     function: Function | None = None
+
+
+@dataclass(frozen=True)
+class Translation:
+    """All that the templates are given."""
+
+    name: str
+    members: list[Member]
+    #: The member that is the model, and its arguments.
+    entry: str
+    inputs: list[str]

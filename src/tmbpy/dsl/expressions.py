@@ -170,6 +170,8 @@ class Expressions(Frame):
         name, symbol, binding = OPERATORS[type(op)]
         if isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.Set):
             right = ast.copy_location(ast.Tuple(right.elts), right)
+        elif isinstance(op, ast.In | ast.NotIn) and isinstance(found := self.resolve(right), set | frozenset):
+            right = Lowered(self.unit.value(sorted(found, key=repr), ast.unparse(right)), right)
         before = self.effects
         a, b = self.expression(left), self.expression(right)
         may_interfere = _assigns(left) or _assigns(right) or not (a.is_inert or b.is_inert)

@@ -33,7 +33,7 @@ class Module:
     source: Source
     #: Its closure, globals and builtins.
     outside: ChainMap[str, Any]
-    #: As a C++ string, or nullptr for tmbpy's own functions, whose errors belong to the line that called them.
+    #: As a C++ string; or nullptr for tmbpy's own functions, whose errors belong to their caller's line.
     file: str
 
 
@@ -97,7 +97,7 @@ class Frame:
         return Expression(self.unit.names.of_variable(name), is_inert=is_private)
 
     def resolve(self, node: ast.expr) -> Any:
-        """The object that a name from outside the model stands for, or an attribute of one; else `DYNAMIC`."""
+        """What a name from outside the model stands for, or an attribute of one; else `DYNAMIC`."""
         match node:
             case Known():
                 return node.function

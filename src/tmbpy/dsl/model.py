@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.build import compile_source
+from tmbpy.dsl.render import render, render_once
 from tmbpy.dsl.source import remember_source
 from tmbpy.dsl.unit import Unit
 from tmbpy.errors import model_error
@@ -21,6 +23,8 @@ P = ParamSpec("P")
 
 # A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
 FLAGS = ("-O0", "-w")
+# Reading a model changes sys.path and the filters of warnings for a moment.
+_translating = threading.RLock()
 
 
 class Model(Protocol[P]):
@@ -65,14 +69,19 @@ def simulating() -> bool:
 
 def translate(model: Callable[..., Any] | Path) -> str:
     """The C++ of a model, or of the one that a file holds."""
-    return Unit(load_model(model) if isinstance(model, Path) else model).render()
+    return render(_unit(model).translation)
 
 
 def compile_model(model: Callable[..., Any] | Path) -> Program:
-    """Translates the model, its helpers and its constants as they are now, and compiles what is not cached."""
-    unit = Unit(load_model(model) if isinstance(model, Path) else model)
-    library = compile_source(unit.render(), unit.name, FLAGS)
+    """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
+    unit = _unit(model)
+    library = compile_source(render_once(unit.translation), unit.name, FLAGS)
     return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants)
+
+
+def _unit(model: Callable[..., Any] | Path) -> Unit:
+    with _translating:
+        return Unit(load_model(model) if isinstance(model, Path) else model)
 
 
 def load_model(path: Path) -> Callable[..., Any]:
@@ -100,7 +109,9 @@ def _run(path: Path, loaded: dict[Path, ModuleType]) -> ModuleType:
     """The files beside it that it imports are run afresh too, so that neither an edit to one is missed, nor a
     module of the same name from another folder taken for it."""
 
-    def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+    def import_(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
         beside = path.with_name(f"{name}.py")
         if level or not name.isidentifier() or not beside.is_file():
             return __import__(name, globals, locals, fromlist, level)

@@ -25,12 +25,12 @@ SYNTAX: dict[type[ast.AST], str] = {
 
 # By the start of a function's dotted name.
 FUNCTIONS = {
-    "numpy.random": "Draw outside the model and pass the draws as data, or simulate with tmbpy.rnorm and its like",
+    "numpy.random": "Pass draws as data, or simulate with tmbpy.rnorm and its like",
     "random": "Draw outside the model and pass the draws as data",
     "numpy.float32": "Models compute in float64",
     "numpy.linalg.eig": "For a determinant use np.linalg.slogdet, and for an exponential scipy.linalg.expm",
     "numpy.linalg.pinv": "Use np.linalg.solve, or compute it outside the model if it depends on data alone",
-    "scipy.integrate": "Write the quadrature or the Runge-Kutta steps as a loop; a linear system has scipy.linalg.expm",
+    "scipy.integrate": "Write the quadrature or the Runge-Kutta steps as a loop, or use scipy.linalg.expm",
     "scipy.optimize": "Write a fixed number of Newton steps as a loop",
     "scipy.stats": "Use tmbpy's distributions, such as tmbpy.dnorm",
     "builtins.set": "Use np.unique",
@@ -48,7 +48,7 @@ def of_syntax(node: ast.AST) -> Refusal:
 def of_object(item: object, spelling: str) -> Refusal:
     if not callable(item):
         return Refusal(
-            f"`{spelling}` is a {type(item).__name__}, which a model cannot hold. It can use numbers, arrays, "
+            f"`{spelling}` is a {type(item).__name__}, which a model cannot hold. Use numbers, arrays, "
             "strings, functions, and lists, tuples and dicts of them"
         )
     name = f"{home(item)}.{getattr(item, '__name__', '')}"

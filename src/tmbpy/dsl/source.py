@@ -1,6 +1,6 @@
 """Finds the syntax tree of a function, and makes sure that it is the function in memory.
 
-A file may have been edited since it was imported. So a text counts only if it compiles to the function's code.
+A file may have been edited since its import, so a text counts only if it compiles to the function's code.
 """
 
 import __future__
@@ -58,7 +58,10 @@ def find_source(function: FunctionType) -> Source:
 
 
 def _current_text(function: FunctionType) -> str:
-    return "".join(inspect.findsource(function.__code__)[0])
+    file = function.__code__.co_filename
+    linecache.checkcache(file)
+    # inspect is slow at first, and is needed only for Python's own prompt.
+    return "".join(linecache.getlines(file, function.__globals__) or inspect.findsource(function.__code__)[0])
 
 
 @lru_cache(maxsize=32)
@@ -76,7 +79,7 @@ def _match(code: CodeType, file: str, text: str) -> Source | None:
     for statement in statements:
         if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             node = _find_node(statement, code)
-            # Python compiles calls differently if it sees the import, and IPython compiles each statement alone.
+            # Calls compile differently beside an import, and IPython compiles each statement alone.
             settings = ([*filter(_imports, statements), statement], [statement], statements)
             if node and any(_compiles_to(body, node, code) for body in settings):
                 return Source(node, text.split("\n"), file)
@@ -108,9 +111,19 @@ def _find_node(statement: ast.stmt, code: CodeType) -> Definition | None:
         if isinstance(node, ast.Lambda) and ("<lambda>", node.lineno) == (code.co_name, code.co_firstlineno):
             first = (node.body.lineno, node.body.col_offset)
             last = (node.body.end_lineno or 0, node.body.end_col_offset or 0)
-            if all(first <= start and end <= last for start, end in spans):
+            holds_all = all(first <= start and end <= last for start, end in spans)
+            if holds_all and (spans or _is_same_constant(node, code)):
                 found = node
     return found
+
+
+def _is_same_constant(node: ast.Lambda, code: CodeType) -> bool:
+    """The code of a lambda that returns a constant may hold no positions."""
+    alone = compile(ast.Expression(node), code.co_filename, "eval")
+    return any(
+        (other.co_code, repr(other.co_consts)) == (code.co_code, repr(code.co_consts))
+        for other in _nested(alone)
+    )
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

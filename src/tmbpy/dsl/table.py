@@ -1,8 +1,8 @@
 """The table of the library functions, methods and attributes that models may use.
 
 Functions are found by identity, so any style of import will do. A row is prebuilt (`Rows` in
-cpp/python/table.hpp), or is written in the language itself (`provides`). The elementwise distributions and special
-functions have a table of their own, in `tmbpy.functions`.
+cpp/python/table.hpp), or is written in the language itself (`provides`). The elementwise distributions and
+special functions have a table of their own, in `tmbpy.functions`.
 """
 
 import inspect
@@ -42,7 +42,7 @@ class Row:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        written = inspect.signature(self.implementation or eval(f"lambda {self.parameters}: None"))
+        written = inspect.signature(self.implementation or eval(f"lambda {self.parameters or ''}: None"))
         return inspect.Signature([p.replace(annotation=p.empty) for p in written.parameters.values()])
 
 
@@ -50,7 +50,7 @@ _written: list[Row] = []
 
 
 def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
-    """Makes a function in the modelling language stand for the library functions or methods of these names."""
+    """Makes a function in the modelling language stand for the functions or methods of these names."""
 
     def register(function: F) -> F:
         assert isinstance(function, FunctionType)
@@ -91,12 +91,15 @@ def find_row(function: object) -> Row | None:
         return function
     if not callable(function) or not isinstance(function, Hashable):
         return None
-    return _rows_by_function(len(sys.modules)).get(function)
+    return _rows_by_function(len(sys.modules), next(reversed(sys.modules))).get(function)
 
 
 @lru_cache(maxsize=1)
-def _rows_by_function(loaded_modules: int) -> dict[object, Row]:
-    """A module that nobody has imported cannot have supplied a function, so this imports none."""
+def _rows_by_function(modules: int, last_module: str) -> dict[object, Row]:
+    """A module that nobody has imported cannot have supplied a function, so this imports none.
+
+    The arguments only tell when to look again.
+    """
     found: dict[object, Row] = {}
     for row in rows():
         root, *path = row.name.split(".")

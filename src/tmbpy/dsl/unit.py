@@ -10,13 +10,12 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, MethodType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tmbpy import _core
 from tmbpy.dsl import adapters, refusals, table
-from tmbpy.dsl.code import Expression, Function, Member, Names, braces, comment, literal, quoted
+from tmbpy.dsl.code import Expression, Function, Member, Names, Translation, braces, comment, literal, quoted
 from tmbpy.dsl.frame import Module
 from tmbpy.dsl.refusals import Refusal
 from tmbpy.dsl.scopes import parameters
@@ -24,9 +23,6 @@ from tmbpy.dsl.source import Source, find_source
 from tmbpy.dsl.statements import Statements
 from tmbpy.errors import UnsupportedError
 from tmbpy.functions.foreign import find_row as find_catalogued
-
-if TYPE_CHECKING:
-    from jinja2 import Template
 
 #: What `make_adfun` passes for an argument that is left to its default.
 DEFAULT = "<default>"
@@ -39,7 +35,7 @@ class Unit:
         self.name = comment(getattr(model, "__name__", "model"))
         self.names = Names()
         self.members: list[Member] = []
-        #: Numbers and arrays from outside the model. They are passed as data, so new values need no compiling.
+        #: Numbers and arrays from outside the model, passed as data so that new values need no compiling.
         self.constants: dict[str, object] = {}
         #: The fields of the named tuples met so far, and the refusals that wait for them all to be known.
         self.fields: set[str] = set()
@@ -68,8 +64,9 @@ class Unit:
             raise Refusal("names= must take arguments of the model to names that differ from each other")
         self.arguments = tuple(inputs)
         self.defaults = {name: DEFAULT for name, p in inputs.items() if p.default is not p.empty}
-        self.entry = self.value(model, self.name)
-        self.inputs = [self._input(name, parameter) for name, parameter in inputs.items()]
+        entry = self.value(model, self.name)
+        given = [self._input(name, parameter) for name, parameter in inputs.items()]
+        self.translation = Translation(self.name, self.members, str(entry), given)
         while self._unlowered:
             self._unlowered.pop(0).lower()
         for name, error in self.doubts.items():
@@ -81,9 +78,6 @@ class Unit:
         if name in self.defaults:
             value = f"input({quoted(name)}, {literal(DEFAULT)}, {self.value(parameter.default, name)})"
         return braces([quoted(parameter.name), value]) if parameter.kind is parameter.KEYWORD_ONLY else value
-
-    def render(self) -> str:
-        return _template().render(unit=self)
 
     def member(self, key: Hashable, spelling: str, make: Callable[[], str]) -> Expression:
         """The member for `key`, whose C++ is made only once. It follows the members that it is made from."""
@@ -136,11 +130,11 @@ class Unit:
             )
         if isinstance(item, Mapping):
             return f"make_dict({each(part for pair in item.items() for part in pair)})"
-        if fields := _fields(item):
+        if (fields := _fields(item)) and adapters.is_inert_class(type(item)):
             self.fields.update(fields)
             parts = [f"make_tuple({each(names_or_values)})" for names_or_values in (fields, fields.values())]
             return f"{self.builtin('internal.named_tuple')}({braces(parts)})"
-        if not isinstance(item, list | tuple):
+        if fields or not isinstance(item, list | tuple):
             raise refusals.of_object(item, spelling)
         maker = "make_list" if isinstance(item, list) else "make_tuple"
         if len(item) > LONGEST_WRITTEN_LIST and {type(part) for part in item} in (
@@ -174,7 +168,9 @@ class Unit:
             self.fields.update(fields)
             return self._helper(item, spelling, *adapters.of_record(item))
         if isinstance(item, np.vectorize) and not (item.signature or item.excluded):
-            return self._made(item, spelling, np.vectorize, [item.pyfunc, item.otypes and [np.dtype(item.otypes[0])]])
+            return self._made(
+                item, spelling, np.vectorize, [item.pyfunc, item.otypes and [np.dtype(item.otypes[0])]]
+            )
         if hasattr(item, "cache_info"):
             return self._made(item, spelling, cache, [item.__wrapped__])
         if refusals.is_library(item) or isinstance(item, type):
@@ -188,7 +184,9 @@ class Unit:
             raise Refusal(f"`{spelling}` is an async function")
         return self._helper(item, spelling, function, find_source(function))
 
-    def _made(self, item: object, spelling: str, maker: Any, args: list[Any], /, **keywords: Any) -> Expression:
+    def _made(
+        self, item: object, spelling: str, maker: Any, args: list[Any], /, **keywords: Any
+    ) -> Expression:
         """A callable that the run builds again, as `maker(*args, **keywords)`."""
 
         def make() -> str:
@@ -230,7 +228,7 @@ def _surroundings(function: FunctionType) -> ChainMap[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
             closure[name] = cell.cell_contents
-    return ChainMap(closure, function.__globals__, function.__builtins__)
+    return ChainMap(closure, function.__globals__, getattr(function, "__builtins__", {}))
 
 
 def _fields(item: Any) -> dict[str, Any]:
@@ -240,14 +238,3 @@ def _fields(item: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(item):
         return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
     return vars(item) if isinstance(item, SimpleNamespace) else {}
-
-
-@cache
-def _template() -> "Template":
-    import jinja2
-
-    loader = jinja2.FileSystemLoader(Path(_core.__file__).parent / "templates")
-    environment = jinja2.Environment(
-        loader=loader, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    return environment.get_template("model.cpp.j2")

@@ -1,6 +1,5 @@
 """NumPy's functions that apply a function of the user's."""
 
-
 from typing import Any
 
 import numpy as np

@@ -14,7 +14,7 @@ def labels_of(term: Any, dots: Any) -> Any:
 
 
 def arranged(a: Any, own: Any, labels: Any) -> Any:
-    """`a` with one axis for each of `labels`, of size 1 where it has none. A repeated label takes a diagonal."""
+    """`a` with an axis for each of `labels`, of size 1 where it has none. A repeat takes a diagonal."""
     sizes = dict(zip(own, a.shape, strict=True))
     if len(sizes) < len(own):
         steps = dict(zip(sizes, np.ix_(*[np.arange(n) for n in sizes.values()]), strict=True))

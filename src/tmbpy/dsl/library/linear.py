@@ -266,9 +266,14 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     return squares if metric == "sqeuclidean" else np.where(squares == 0, 0.0, np.sqrt(squares))
 
 
-@provides("scipy.sparse.eye_array", "scipy.sparse.eye", "scipy.sparse.identity")
+@provides("scipy.sparse.eye_array", "scipy.sparse.eye")
 def sparse_eye(m: Any, n: Any = None, k: Any = 0, *, format: Any = None) -> Any:
     return diags([1.0], [k], (m, m if n is None else n))
+
+
+@provides("scipy.sparse.identity")
+def sparse_identity(n: Any, *, format: Any = None) -> Any:
+    return sparse_eye(n)
 
 
 @provides("scipy.sparse.diags_array", "scipy.sparse.diags")

@@ -15,7 +15,7 @@ named_tuple = prebuilt("internal.named_tuple")
 def family(
     name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False
 ) -> None:
-    """`read` takes SciPy's arguments, and gives loc, scale and what the three functions take after the variable."""
+    """`read` turns SciPy's arguments into loc, scale and the three functions' own parameters."""
 
     def logpdf(x: Any, *args: Any, **kwds: Any) -> Any:
         loc, scale, *shapes = read(*args, **kwds)
@@ -73,6 +73,10 @@ def inverse_gamma(z: Any, a: Any, log: bool) -> Any:
     return np.where(z <= 0, -np.inf, -(a + 1) * np.log(z) - tmb.lgamma(a) - 1 / z)
 
 
+def von_mises(z: Any, kappa: Any, log: bool) -> Any:
+    return kappa * np.cos(z) - np.log(2 * np.pi * tmb.besselI(kappa, 0))
+
+
 GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
 
 family("norm", plain, tmb.dnorm, tmb.pnorm, tmb.qnorm)
@@ -93,6 +97,7 @@ family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
 family("beta", lambda a, b, loc=0, scale=1: (loc, scale, a, b), tmb.dbeta, tmb.pbeta, tmb.qbeta)
 family("weibull_min", lambda c, loc=0, scale=1: (loc, scale, c), tmb.dweibull, tmb.pweibull, tmb.qweibull)
 family("skewnorm", lambda a, loc=0, scale=1: (loc, scale, a), tmb.dsn)
+family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
 family("poisson", lambda mu, loc=0: (loc, 1, mu), tmb.dpois, tmb.ppois, counts=True)
 family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
 family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, counts=True)
@@ -116,4 +121,6 @@ def normal_pdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
 
 @provides("scipy.stats.multivariate_normal", fields=("logpdf", "pdf"))
 def frozen_normal(mean: Any = None, cov: Any = 1) -> Any:
-    return named_tuple(["logpdf", "pdf"], [partial(f, mean=mean, cov=cov) for f in (normal_logpdf, normal_pdf)])
+    return named_tuple(
+        ["logpdf", "pdf"], [partial(f, mean=mean, cov=cov) for f in (normal_logpdf, normal_pdf)]
+    )
