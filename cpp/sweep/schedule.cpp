@@ -179,8 +179,9 @@ class Scheduler {
       sign = signs[inner];
     } while (is_spine(id));
     add_summand(id, sign);
-    std::reverse(schedule_.sources.begin() + schedule_.starts.back(), schedule_.sources.end());
-    std::reverse(schedule_.factors.begin() + schedule_.starts.back(), schedule_.factors.end());
+    const auto count = static_cast<Index>(schedule_.sources.size() - schedule_.starts.back());
+    std::reverse(schedule_.sources.end() - count, schedule_.sources.end());
+    std::reverse(schedule_.factors.end() - count, schedule_.factors.end());
   }
 
   void place_matrix(NodeId id) {
@@ -206,7 +207,7 @@ class Scheduler {
     if (run.kind == Kind::sum) {
       add_sum_edges(id);
     } else {
-      for (NodeId operand : graph_.operands(id)) add_edge(slots_[operand], 0);
+      for (NodeId operand : graph_.operands(id)) schedule_.sources.push_back(slots_[operand]);
       run.function = run.kind == Kind::multiply ? &primitive::multiply
                      : run.kind == Kind::divide ? &primitive::divide
                                                 : &graph_.function(node);

@@ -44,7 +44,8 @@ struct Schedule {
   std::vector<Matrix> matrices;
   std::vector<Slot> outputs;  // of `wanted`
 
-  // Slot n reads sources[e], for e in [starts[n], starts[n + 1]). A sum multiplies it by factors[e].
+  // Slot n reads sources[e], for e in [starts[n], starts[n + 1]). The edges of sums also have factors, in
+  // order.
   Buffer<std::uint32_t> starts{0};
   Buffer<Slot> sources;
   Buffer<double> factors;

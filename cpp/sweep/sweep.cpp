@@ -33,7 +33,13 @@ const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count) {
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : values(schedule.size()), schedule_(schedule), partials_(schedule.factors) {
+    : values(schedule.size()), schedule_(schedule), partials_(schedule.sources.size()) {
+  const double* factors = schedule.factors.data();
+  for (const Schedule::Run& run : schedule.runs) {
+    if (run.kind != Schedule::Kind::sum) continue;
+    const std::uint32_t first = schedule.starts[run.begin], count = schedule.starts[run.end] - first;
+    std::copy_n(std::exchange(factors, factors + count), count, &partials_[first]);
+  }
   std::copy(schedule.constants.begin(), schedule.constants.end(), values.begin() + schedule.leaves.size());
   for (const Schedule::Matrix& matrix : schedule.matrices) matrices_.push_back(matrix.function->evaluation());
 }
