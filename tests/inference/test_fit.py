@@ -154,3 +154,15 @@ def test_a_response_in_extreme_units(unit):
     plain, scaled = (tmb.fit(mixed_object("normal", y * each, group, X)) for each in (1, unit))
     assert scaled.converged
     assert_allclose([*scaled.par[:2] / unit, *scaled.par[2:] - np.log(unit)], plain.par, rtol=1e-6)
+
+
+def test_an_interrupted_fit_keeps_its_progress(monkeypatch):
+    def tick(self, **status):
+        if status.get("objective", np.inf) < 1:
+            raise KeyboardInterrupt
+
+    obj = shape_object("banana", [-1.2, 1])
+    monkeypatch.setattr(progress.Progress, "tick", tick)
+    with pytest.raises(KeyboardInterrupt):
+        tmb.fit(obj)
+    assert obj.fn() < 1

@@ -95,7 +95,10 @@ def fit(
     theta = obj.par if start is None else obj.fixed.vector(start, obj.par, "start")
     with Progress("fit", "evaluations", show=progress) as bar:
         search = Search(obj, obj.evaluator, obj.defined_point(bounds.clip(theta)), bounds, bar)
-        result = search.run(max_iterations)
+        try:
+            result = search.run(max_iterations)
+        finally:
+            obj.offer(search.point)  # so that Ctrl-C loses no progress
     adopt(obj, search.point, search.bounds)
     obj.keep_curvature(search.point, search.curvature)
     return result

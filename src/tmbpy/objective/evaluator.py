@@ -144,12 +144,13 @@ class ProfilingEvaluator(Evaluator):
             slope[marginal.fixed] = self._marginal.gradient(self._marginal_point(point))
             # The mode moves by −H⁻¹ ∂²f/∂u∂θ, so the chain rule needs one product with the joint Hessian.
             pull = self.at(point).solve(slope[ours.random])
-            point.gradient = slope[ours.fixed]
+            gradient = slope[ours.fixed]
             if (length := sqrt(abs(pull @ slope[ours.random]))) > 0:
                 step = 1e-4 / length
                 ahead = self.joint(ours.join(point.theta, point.mode + step * pull))[1]
                 behind = self.joint(ours.join(point.theta, point.mode - step * pull))[1]
-                point.gradient -= (ahead - behind)[ours.fixed] / (2 * step)
+                gradient -= (ahead - behind)[ours.fixed] / (2 * step)
+            point.gradient = gradient
         return super().gradient(point)
 
     def _marginal_point(self, point: Point) -> Point:
