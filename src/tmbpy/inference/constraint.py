@@ -54,7 +54,7 @@ class Constraint:
             descent = Descent(
                 surface, start, Bounds(lower, upper), surface.to_theta.T @ model @ surface.to_theta
             )
-            descent.run(TOLERANCE, 1000)
+            descent.run(TOLERANCE, 200 + 10 * point.theta.size)
             point, model = surface.unwrap(descent.point), surface.to_phi.T @ descent.model @ surface.to_phi
             # A pivot that has run into a bound of its own hands over to another.
             if not surface.met_bound or self._pivot(point.theta) == pivot:

@@ -10,7 +10,7 @@ from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Evaluator
 
 #: A rise of the objective below this is none.
-LEVEL = 1e-6
+LEVEL = 1e-4
 MOST_FITS = 200
 
 
@@ -107,7 +107,9 @@ def _has_levelled_off(side: Side) -> bool:
         return False
     centre, before, last = side.nodes[0], side.nodes[-2], side.nodes[-1]
     distance = abs(last.position - centre.position)
-    if max(abs(last.value - before.value), abs(last.slope) * distance) > 10 * LEVEL:
+    if abs(last.value - before.value) > 2 * LEVEL or abs(last.position - before.position) < distance / 4:
         return False
+    if abs(before.value - side.nodes[-3].value) > 100 * LEVEL:
+        return False  # perhaps just the two sides of a hill
     # An estimate on a plateau is level in both directions at first, and rises in one of them later.
-    return abs(last.value - centre.value) > 100 * LEVEL or distance > 3 * max(abs(centre.position), 10)
+    return abs(last.value - centre.value) > 20 * LEVEL or distance > 3 * max(abs(centre.position), 10)

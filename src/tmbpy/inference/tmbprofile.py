@@ -1,0 +1,129 @@
+"""`tmbprofile` and `tmbroot`: what to profile, and where each profile starts."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from math import ceil, inf, nan, sqrt
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.constraint import Constraint
+from tmbpy.inference.descent import Bounds
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.fit import fit
+from tmbpy.inference.profile import Profile, Profiles, root_for
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.sdreport import finite_curvature
+from tmbpy.inference.spectrum import convex_model
+from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.inference.tracing import Node, Side, advance, trace
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import typical_size
+
+# In the root of twice the rise: how far a profile goes at first (a 99% interval), and in what strides.
+GOAL, STRIDE = 2.6, 0.25
+
+
+def tmbprofile(
+    obj: Objective,
+    name_or_index: str | int | Sequence[str | int] | None = None,
+    lincomb: Any = None,
+    *,
+    range: tuple[float, float] | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Any:
+    """Profiles the objective about the last fit, within its bounds. An object without a fit is fitted first.
+
+    Args:
+        name_or_index: A label or position in `obj.par`, for a `Profile`. A list of them, the name of an
+            array, or nothing at all gives `Profiles`. With `lincomb` it is only a title.
+        lincomb: Weights of the fixed effects, as a vector or a dict by name or label.
+        range: The values to cover, in place of a 99% interval.
+        executor: Runs each side of each profile as a task.
+    """
+    targets, single = _targets(obj, name_or_index, lincomb)
+    ends = (-inf, inf) if range is None else (float(range[0]), float(range[1]))
+    if not ends[0] < ends[1]:
+        raise ValueError(f"range must be (lower, upper), not {range}")
+    jobs = [
+        (side, GOAL if abs(end) == inf else inf, STRIDE, end)
+        for sides in _first_sides(obj, list(targets.values()), progress)
+        for side, end in zip(sides, ends, strict=True)
+    ]
+    with Progress("profile", "sides", len(jobs), progress) as bar:
+        traced = iter(run_tasks(trace, obj, jobs, executor, bar))
+    profiles, failures = [], {}
+    for label, left, right in zip(targets, traced, traced, strict=True):
+        if isinstance(left, Side) and isinstance(right, Side):
+            profiles.append(Profile(obj, label, (left, right), STRIDE))
+        else:
+            failures[label] = next(side for side in (left, right) if isinstance(side, Failed))
+    if failures and not profiles:
+        raise next(iter(failures.values())).error
+    return profiles[0] if single else Profiles(profiles, failures)
+
+
+def tmbroot(
+    obj: Objective, name_or_index: str | int | None = None, lincomb: Any = None, level: float = 0.95
+) -> tuple[float, float]:
+    """The interval of `tmbprofile(...).confint(level)` alone, from fewer fits."""
+    targets, single = _targets(obj, name_or_index, lincomb)
+    if not single:
+        raise ValueError(f"tmbroot takes one parameter, such as {next(iter(targets), 'beta[0]')!r}")
+    root = root_for(level)
+    (sides,) = _first_sides(obj, list(targets.values()), progress=True)
+    traced = [trace(obj, (side, root, 1.1, side.sign * inf)) for side in sides]
+    return Profile(obj, next(iter(targets)), traced, 1.1).confint(level)
+
+
+def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.ndarray], bool]:
+    """The weights to profile, by label, and whether the user has asked for just one."""
+    size, labels = obj.fixed.size, obj.fixed.labels
+    if lincomb is not None:
+        weights = obj.fixed.vector(lincomb, np.zeros(size), "lincomb")
+        if not (weights.any() and np.isfinite(weights).all()):
+            raise model_error(ValueError, "lincomb must be finite, and not all zero")
+        terms = " ".join(f"{weights[k]:+g} {labels[k]}" for k in np.flatnonzero(weights))
+        return {chosen if isinstance(chosen, str) else terms.lstrip("+"): weights}, True
+    single = isinstance(chosen, str | int | np.integer)
+    places: list[int] = []
+    for item in [chosen] if single else labels if chosen is None else chosen:
+        if isinstance(item, str):
+            found = obj.fixed.places(item, "tmbprofile")
+            if not (found >= 0).any():
+                raise model_error(ValueError, f"{item} has no free entry to profile")
+            places += np.unique(found[found >= 0]).tolist()
+        elif -size <= item < size:
+            places.append(item % size)
+        else:
+            raise model_error(IndexError, f"There is no parameter {item}: the {size} of obj.par count from 0")
+    return {labels[k]: np.eye(1, size, k)[0] for k in places}, single and len(places) == 1
+
+
+def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
+    """Both sides of each profile, holding just the estimate."""
+    if obj.fitted is None:
+        fit(obj, obj.theta(None), progress=progress)
+    point = obj.defined_point(None)
+    theta = point.theta
+    model = convex_model(finite_curvature(obj, point, progress).hessian, theta, 1e-10)
+    scales = model.diagonal() ** -0.5
+    covariance = np.linalg.inv(model * np.outer(scales, scales)) * np.outer(scales, scales)
+    pairs = []
+    for weights in targets:
+        constraint, variance = (
+            Constraint(weights, Bounds(*obj.bounds), scales),
+            weights @ covariance @ weights,
+        )
+        centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
+        scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))
+        side = Side(constraint, 1, scale, (centre,), model, covariance @ weights / variance, point.mode)
+        pairs.append((replace(side, sign=-1), side))
+    return pairs
