@@ -84,7 +84,7 @@ def test_a_variance_that_collapses(family, y):
 def test_it_comes_back_from_a_plateau():
     obj = mixed_object("normal", *grouped_data("normal"))
     expected = tmb.fit(obj).objective
-    for log_sigma in (-8, -15, -25):
+    for log_sigma in (-8, -15, -25, -100, -320):
         assert tmb.fit(obj, {"log_sigma": log_sigma}).objective == pytest.approx(expected, abs=1e-8)
 
 

@@ -5,10 +5,11 @@ from tmbpy.inference.draws import joint_draws
 from tmbpy.inference.fit import Fit, fit
 from tmbpy.inference.multistart import MultiStart, multistart
 from tmbpy.inference.performance import Performance, performance
-from tmbpy.inference.profile import Profile, Profiles, ProfileWarning, tmbprofile, tmbroot
+from tmbpy.inference.profile import Profile, Profiles, ProfileWarning
 from tmbpy.inference.saving import load, save
 from tmbpy.inference.sdreport import SdReport, sdreport
 from tmbpy.inference.tasks import Failed
+from tmbpy.inference.tmbprofile import tmbprofile, tmbroot
 
 __all__ = [
     "Failed",

@@ -97,7 +97,7 @@ class Descent:
                     region.shrink(step, 0.25)
                 continue
             new_gradient = self.surface.gradient(trial)
-            region.learn(moved, step, gain / promised, gradient, new_gradient)
+            region.learn(step, gain / promised, gradient, new_gradient)
             self.point, age = trial, age + 1
             if age % lifetime == 0:
                 self.measure_model()

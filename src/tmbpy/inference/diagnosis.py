@@ -95,12 +95,11 @@ class Diagnosis:
     def _descend(self, direction: np.ndarray) -> None:
         longest = self._sized(direction)
         for share in 4.0 ** -np.arange(12):
-            rises = {sign: self._rise(sign * share * longest)[0] for sign in (1, -1)}
-            if share == 1 and min(rises.values()) < SLIGHT < max(rises.values()):
-                # From a plateau, the dip may lie just before the objective rises.
-                self._slightly_higher(longest if rises[1] > SLIGHT else -longest)
+            self._rise(share * longest), self._rise(-share * longest)
             if self.lowest is not self._point:
                 break
+        else:
+            self._one_sided_rise(direction)  # from a plateau, the dip lies just before the objective rises
         text = "This is not a minimum: the objective curves downwards along {}."
         self._add("not a minimum", self._involved(direction), text)
 
@@ -114,18 +113,9 @@ class Diagnosis:
 
     def _examine(self, direction: np.ndarray) -> np.ndarray:
         """Adds a finding if the objective is level one way and rises the other. Returns its parameters."""
-        nothing = np.zeros_like(self._free)
-        for share in 2.0 ** np.arange(-3, 4):
-            step = share * self._sized(direction)
-            ahead, behind = self._rise(step)[0], self._rise(-step)[0]
-            if max(ahead, behind) > SLIGHT:
-                break
-        if not min(ahead, behind) < SLIGHT / 100 or max(ahead, behind) <= SLIGHT:
-            return nothing
-        outwards = step if ahead < behind else -step
-        rise, inside = self._slightly_higher(-outwards)
-        if not rise < inf:
-            return nothing
+        if (found := self._one_sided_rise(direction)) is None:
+            return np.zeros_like(self._free)
+        outwards, rise, inside = found
         sizes = np.abs(outwards / typical_size(self._point.theta))
         running = (sizes > 0.1 * sizes.max()) & self._suspects()
         limits = listed(
@@ -139,6 +129,22 @@ class Diagnosis:
             text = f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}."
             self._add("infinite", running, text)
         return running
+
+    def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
+        """The way in which the objective is level, and `_slightly_higher` in the other."""
+        signs, unit = [1, -1], self._sized(direction)
+        for share in 2.0 ** np.arange(-3, 4):
+            rises = {sign: self._rise(sign * share * unit)[0] for sign in signs}
+            if not rises or max(rises.values()) <= SLIGHT:
+                continue
+            steep = max(rises, key=rises.__getitem__)
+            if rises.get(-steep, 0) > SLIGHT / 100:
+                return None
+            rise, inside = self._slightly_higher(steep * share * unit)
+            if rise < inf:
+                return -steep * unit, rise, inside
+            signs.remove(steep)  # level until the arithmetic gives out
+        return None
 
     def _slightly_higher(self, step: np.ndarray) -> tuple[float, Point]:
         """A point on `step` where the objective has just begun to rise, and the rise."""

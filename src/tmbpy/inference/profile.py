@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from math import ceil, inf, nan, sqrt
 from statistics import NormalDist
@@ -12,18 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmbpy.errors import model_error
-from tmbpy.inference.constraint import Constraint
-from tmbpy.inference.descent import Bounds
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fit import fit
-from tmbpy.inference.progress import Progress
-from tmbpy.inference.sdreport import finite_curvature
-from tmbpy.inference.spectrum import convex_model
-from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.inference.tasks import Failed
 from tmbpy.inference.tracing import Node, Side, advance, trace
 from tmbpy.objective import Objective
-from tmbpy.objective.curvature import typical_size
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -178,5 +169,3 @@ def _pyplot() -> Any:
     except ImportError as error:
         raise ImportError("Plots need matplotlib: pip install 'tmbpy[plot]'") from error
     return pyplot
-
-

@@ -8,12 +8,13 @@ from tmbpy.objective.curvature import typical_size
 class TrustRegion:
     """A box whose sides follow the curvature, but are no longer than each parameter's reach.
 
-    The reach is about the parameter's own size. Without it, one that the data say little about could leap
+    The reach starts at the parameter's own size. Without it, one that the data say little about could leap
     onto a plateau, hidden by the gains of the others, and find no way back.
     """
 
     def __init__(self, theta: np.ndarray) -> None:
-        self._reach, self._share_of_reach = typical_size(theta), 1.0
+        self._reach = self._least_reach = typical_size(theta)
+        self._share_of_reach = 1.0
         #: In standard deviations.
         self._radius = np.inf
 
@@ -28,18 +29,17 @@ class TrustRegion:
         if (np.abs(step) > factor * self._share_of_reach * self._reach).any():
             self._share_of_reach *= factor
 
-    def learn(
-        self, theta: np.ndarray, step: np.ndarray, success: float, before: np.ndarray, after: np.ndarray
-    ) -> None:
-        """From a step to `theta` that kept a share `success` of its promise, and its two gradients."""
+    def learn(self, step: np.ndarray, success: float, before: np.ndarray, after: np.ndarray) -> None:
+        """From a step that kept a share `success` of its promise, and its two gradients."""
         if success < 0.15:
             self.shrink(step, 0.5)
         elif success > 0.6:
             self._radius = max(self._radius, 2 * self._length(step))
             self._share_of_reach = min(2 * self._share_of_reach, 1)
-        # A parameter may go further next time if it went far, and is still pulled as hard.
-        eager = (np.abs(step) > 0.3 * self._reach) & (after * step < 0.6 * np.minimum(before * step, 0))
-        self._reach = np.maximum(np.where(eager, 3 * self._reach, self._reach), np.abs(theta))
+        # A parameter that went far may go further if it is still pulled as hard, and less far if it is not.
+        far, eager = np.abs(step) > 0.3 * self._reach, after * step < 0.6 * np.minimum(before * step, 0)
+        changed = np.where(eager, 3 * self._reach, np.maximum(self._reach / 3, self._least_reach))
+        self._reach = np.where(far, changed, self._reach)
 
     def _length(self, step: np.ndarray) -> float:
         return float(np.abs(step * self._lengths).max())

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from math import ceil, inf, nan, sqrt
-from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from math import inf, sqrt
+from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.constraint import Constraint
 from tmbpy.inference.descent import Bounds
-from tmbpy.inference.display import Displayed
 from tmbpy.inference.fit import fit
 from tmbpy.inference.profile import Profile, Profiles, root_for
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.inference.spectrum import convex_model
 from tmbpy.inference.tasks import Failed, run_tasks
-from tmbpy.inference.tracing import Node, Side, advance, trace
+from tmbpy.inference.tracing import Node, Side, trace
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size
 
