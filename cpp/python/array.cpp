@@ -156,8 +156,9 @@ Type to_dtype(const Value& x, Type otherwise) {
   if (x.is_none()) return otherwise;
   const std::string full = x.type == Type::builtin ? x.definition->name : to_string(x);
   const std::string name = full.substr(full.rfind('.') + 1);
-  if (name == "float" || name == "float64" || name == "double") return Type::real;
-  if (name == "int" || name == "int64" || name == "int32" || name == "intp") return Type::integer;
+  if (name == "float" || name == "float64" || name == "double" || name == "f8") return Type::real;
+  if (name == "int" || name == "int64" || name == "int32" || name == "intp" || name == "i8")
+    return Type::integer;
   if (name == "bool") return Type::boolean;
   fail(ErrorKind::type, "the dtype %s is not supported. Use float, int or bool", name.c_str());
 }

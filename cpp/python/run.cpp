@@ -1,6 +1,7 @@
 // How a model gets its inputs, and gives its results.
 #include "python/run.hpp"
 
+#include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
@@ -79,8 +80,16 @@ RealArray to_real_array(const Value& value) {
   return {Shape(array.shape.begin(), array.shape.end()), column_major(array)};
 }
 
+// Sparse matrices and lists of arrays travel as those of templates do.
 void report(const std::string& name, const Value& value) {
-  running->context.report(name, to_real_array(value));
+  const Descent descent;
+  if (value.type == Type::sparse) return tmb::report_sparse(running->context, name, sparse_of(value));
+  const auto is_matrix = [](const Value& item) { return item.type >= Type::array; };
+  if (!is_sequence(value) || std::none_of(items_of(value).begin(), items_of(value).end(), is_matrix)) {
+    return running->context.report(name, to_real_array(value));
+  }
+  tmb::report_list(running->context, name, length(value));
+  for (Index k = 0; k < length(value); ++k) report(tmb::item_name(name, k), value[k]);
 }
 
 void adreport(const std::string& name, const Value& value) {

@@ -238,6 +238,7 @@ const Rows rows = {
     {"numpy.ndim", "a", ndim},
     {"ndarray.size", nullptr, [](Value* a) { return Value(shape_of(a[0]).product()); }},
     {"ndarray.T", nullptr, [](Value* a) { return transpose(a[0], None); }},
+    {"ndarray.mT", nullptr, [](Value* a) { return new_array(axes_last(as_array(a[0]), {-1, -2})); }},
     {"ndarray.dtype", nullptr, dtype_of},
     {"internal.float64 internal.int64 internal.bool", "",
      [](Value*) -> Value { fail(ErrorKind::type, "a dtype is not callable"); }},

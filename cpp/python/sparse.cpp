@@ -107,6 +107,12 @@ Value construct(Value* a) {
   return from_entries(parts[1][0], parts[1][1], parts[0], a[1]);
 }
 
+Value with_dtype(const Value& matrix, const Value& dtype) {
+  if (to_dtype(dtype, Type::real) != Type::real)
+    fail(ErrorKind::type, "in a model, sparse matrices hold floats");
+  return matrix;
+}
+
 Value sum(Value* a) {
   const SparseMatrix& matrix = sparse_of(a[0]);
   const int axis = a[1].is_none() ? -1 : to_axis(to_index(a[1]), 2);
@@ -136,7 +142,7 @@ const auto transposed_matrix = [](Value* a) { return new_sparse(transpose_of(a[0
 const Rows rows = {
     {"scipy.sparse.csc_array scipy.sparse.csr_array scipy.sparse.coo_array scipy.sparse.csc_matrix "
      "scipy.sparse.csr_matrix scipy.sparse.coo_matrix",
-     "arg1, shape=None", construct},
+     "arg1, shape=None, dtype=None", [](Value* a) { return with_dtype(construct(a), a[2]); }},
     {"scipy.sparse.kron", "A, B, format=None",
      [](Value* a) { return new_sparse(linalg::kronecker(as_sparse(a[0]), as_sparse(a[1]))); }},
     {"scipy.sparse.issparse", "x", [](Value* a) { return Value(a[0].type == Type::sparse); }},
@@ -147,6 +153,7 @@ const Rows rows = {
     {"sparse.toarray sparse.todense", "self, /", [](Value* a) { return to_dense(a[0]); }},
     // Nothing changes a sparse matrix in place, so a copy can be the matrix itself.
     {"sparse.tocsc sparse.tocsr sparse.tocoo sparse.copy", "self, /", [](Value* a) { return a[0]; }},
+    {"sparse.astype", "self, dtype", [](Value* a) { return with_dtype(a[0], a[1]); }},
     {"sparse.multiply", "self, other, /", [](Value* a) { return multiply_elements(a[0], a[1]); }},
     {"sparse.sum", "self, axis=None", sum},
 };

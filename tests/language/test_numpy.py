@@ -92,6 +92,10 @@ FUNCTIONS = lines("""
     np.interp(v, [0.5, 1, 1.5], p[:3]), np.interp(p, [-1, 0, 1], v[:3], left=9), np.interp(1, [0, 1], [2, 3]), np.polyval(p, v), np.polyval([1, 2], i)
     np.convolve(p, v[:2]), np.convolve(v[:2], p, "same"), np.convolve(i, i[:3], mode="valid"), np.trapezoid(p, v), np.trapezoid(m, dx=2, axis=0)
     scipy.special.logsumexp(p), scipy.special.logsumexp(P, axis=1, keepdims=True), scipy.special.logsumexp(P, 0, b=v[:3]), scipy.special.logsumexp(p + 900)
+    np.divide(p, i, out=np.zeros(5), where=i > 0), np.add(p, 1, out=p) is p, p, np.copyto(v, s, where=b), v, np.choose(i % 2, [p, 1]), np.choose(p > 0, [1, 2])
+    np.gradient(p), np.gradient(p, v.cumsum()), np.gradient(m, 2, axis=0), np.correlate(p, v[:2]), np.correlate(v[:2], p, "same"), np.geomspace(1, 2 + s, 4)
+    np.nanvar(gaps[:3], ddof=1), np.nanstd(P, 0), np.isneginf(-gaps), np.isposinf(gaps), scipy.special.entr(i - 1), scipy.special.multigammaln(3 + p * p, 3)
+    [rule(k) for k in (1, 2, 7, 40) for rule in (np.polynomial.hermite.hermgauss, scipy.special.roots_hermitenorm, np.polynomial.legendre.leggauss)]
     scipy.special.softmax(P, axis=1), scipy.special.log_softmax(p), scipy.special.expit(p), scipy.special.gammaln(v), scipy.special.ndtr(p)
 """)
 
@@ -108,6 +112,7 @@ ALGEBRA = lines("""
     scipy.linalg.solve_triangular(P, m), scipy.linalg.solve_triangular(P, v[:3], lower=True), scipy.linalg.solve_triangular(P, m, "T", True)
     scipy.linalg.toeplitz(p), scipy.linalg.toeplitz(p, v[:2]), scipy.linalg.block_diag(P, s, m), scipy.linalg.solve_discrete_lyapunov(P / 4, np.eye(3))
     S @ p[:3], p[:3] @ S, S @ P, P @ S, S @ S, S.T, S.dot(m), s * S + S.T / s - S * 2, -S, S + P, sum([S, s * S]), S.shape, S.ndim
+    t.mT, np.vecdot(t, m), np.vecdot(p, v), scipy.linalg.circulant(p), S.power(2), S.astype(float), sparse.diags([1, -2], [0, 1], (3, 4), dtype=float)
     S.multiply(P), S.multiply(S.T), S.multiply(p[:3]), S.sum(), S.sum(0), S.sum(axis=1), S.diagonal(), S.trace(), S.tocsr().toarray()
     S[2, 0], S[0, 1], S[-1, -1], S[2].toarray(), S[:, 0].toarray(), S[2] @ p[:3], S[1:], S[:, [0, 2]], S[b[:3]][:, :2]
     sparse.csc_array(P), sparse.csr_matrix((p, (i, i[::-1]))), sparse.coo_array((p, (i, i)), shape=(6, 5)), sparse.kron(S, P), sparse.csr_array((2, 3))

@@ -115,7 +115,7 @@ EXPRESSIONS = lines("""
     Point(s).y, Point(y=p, x=1), ORIGIN.x, tuple(ORIGIN), Stock(s).mortality, COD.ages, (lambda stock: stock.mortality)(COD), (lambda o: o.link(o.steps))(OPTIONS)
     GROWTH.length(v, asymptote=s), GROWTH(s), Growth.weight(p), Growth.unit, (lambda f: f is Family.POISSON)(Family.POISSON), Family.NORMAL == Family.POISSON, Family.NORMAL.value
     functools.reduce(operator.mul, p, 1), list(itertools.accumulate(p)), list(itertools.product(range(2), "a")), list(itertools.combinations(range(4), 2)), list(itertools.pairwise(i))
-    list(itertools.chain(i, [s])), functools.reduce(np.logaddexp, p), [f(s, 2) for f in (operator.add, operator.sub, operator.truediv)], operator.matmul(P, P), copy.copy(p)
+    list(itertools.chain(i, [s])), dict.fromkeys("ab", s), math.isqrt(24), functools.reduce(np.logaddexp, p), [f(s, 2) for f in (operator.add, operator.sub, operator.truediv)], operator.matmul(P, P), copy.copy(p)
     isinstance(n, int), isinstance(x, (int, str)), isinstance(s, float), isinstance(p, np.ndarray), isinstance([], list), np.isscalar(s), np.isscalar(p), callable(square)
     tmb.dnorm(v, s, 2, log=True), tmb.dnorm(sd=np.exp(s), x=np.sin(p)), tmb.dgamma(v, 2, rate=s * s), tmb.pnorm(p, lower_tail=not n, log=True), tmb.dpois(i, v, True)
     [f(v, 2.0, log=True, **extra) for f, extra in ((tmb.dnorm, {}), (tmb.dgamma, {"scale": 3}), (tmb.dgamma, {"rate": 3}))], tmb.dnorm(*[s, 1, 2]), list(map(scipy.special.expit, p))

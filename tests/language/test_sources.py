@@ -174,12 +174,14 @@ def test_one_library_serves_every_kind_of_data():
 def test_inputs_can_be_renamed_and_reports_keep_their_form():
     @tmb.model(names={"lambda_": "lambda", "Q": "Q.prior"})
     def renamed(Q, lambda_):
-        tmb.report(numbers=[1, lambda_])
+        tmb.report(Q=lambda_ * Q, parts=[np.ones(2), Q @ np.eye(2)], numbers=[1, lambda_])
         return lambda_**2
 
     obj = tmb.make_adfun(renamed, {"Q.prior": sparse.eye_array(2)}, {"lambda": 3.0})
     reported = obj.report()
     assert list(obj.names) == ["lambda"]
+    assert reported["Q"].toarray().tolist() == [[3, 0], [0, 3]]
+    assert [part.shape for part in reported["parts"]] == [(2,), (2, 2)]
     assert reported["numbers"].tolist() == [1, 3]
 
 

@@ -3,6 +3,8 @@
 import ast
 from typing import Any
 
+import numpy as np
+
 from tmbpy.dsl import table
 from tmbpy.dsl.code import Expression, braces, literal, quoted
 from tmbpy.dsl.expressions import Expressions
@@ -15,7 +17,7 @@ from tmbpy.functions.table import Row as Catalogued
 # The library functions and methods that change something, as any of the user's own may.
 CHANGING = {
     *("append", "extend", "insert", "pop", "remove", "reverse", "clear", "sort", "setdefault", "update"),
-    *("fill", "fill_diagonal", "at", "next", "report", "adreport"),
+    *("fill", "fill_diagonal", "copyto", "at", "next", "report", "adreport"),
 }
 # Where these take an index, by position.
 INDEX_ARGUMENTS = {"at": 1, "take": 1, "delete": 1}
@@ -28,11 +30,16 @@ class Calls(Expressions):
             return self._method(node, node.func.value, node.func.attr)
         if function is print or function is breakpoint:
             return literal(None)
+        if isinstance(function, np.ufunc) and any(keyword.arg == "out" for keyword in node.keywords):
+            self.effects += 1
+            plain = ast.copy_location(ast.Call(node.func, node.args, []), node)
+            stored = ast.Call(Known(table.row("internal.store_result")), [plain], node.keywords)
+            return self.call(ast.fix_missing_locations(ast.copy_location(stored, node)))
         if row := table.find_row(function):
-            _check([row], node, ast.unparse(node.func))
             name = row.name.rpartition(".")[2]
-            self.effects += name in CHANGING
             spelling = name if isinstance(node.func, Known) else ast.unparse(node.func)
+            _check([row], node, spelling)
+            self.effects += name in CHANGING
             return _applied(self.unit.value(row, spelling), self._arguments(node, INDEX_ARGUMENTS.get(name)))
         catalogued = find_catalogued(function)
         if catalogued and not _spreads(node) and (direct := self._catalogued(catalogued, node)):

@@ -77,6 +77,8 @@ class Expressions(Frame):
                 return self.unit.value(value, repr(value))
             case ast.Call():
                 return self.call(node)
+            case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
+                raise refusals.of_member("format", is_called=True)
             case ast.BinOp(left=left, op=op, right=right):
                 return self.binary(op, left, right)
             case ast.Compare():

@@ -58,6 +58,8 @@ def of_object(item: object, spelling: str) -> Refusal:
 
 
 def of_member(name: str, is_called: bool) -> Refusal:
+    if name == "format":
+        return Refusal("text can be formatted only by an f-string")
     if name in table.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
     close = difflib.get_close_matches(name, table.members(), n=1, cutoff=0.75)

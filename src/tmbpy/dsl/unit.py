@@ -199,7 +199,7 @@ class Unit:
     def _helper(self, item: Any, spelling: str, function: FunctionType, source: Source) -> Expression:
         """Its body is lowered later, so that helpers may refer to each other."""
         if item not in self._known:
-            is_users = bool(source.file) and not function.__module__.startswith("tmbpy.")
+            is_users = bool(source.file) and not refusals.home(function).startswith("tmbpy.")
             outside, node = _surroundings(function), source.node
             if isinstance(item, MethodType):
                 # The object is a constant, whose attributes are looked up now.

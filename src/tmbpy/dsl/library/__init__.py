@@ -3,6 +3,28 @@
 Importing a module here adds its rows to the table.
 """
 
-from tmbpy.dsl.library import applying, arrays, einsum, linear, python, scipy_stats, statistics
+from tmbpy.dsl.library import (
+    applying,
+    arrays,
+    einsum,
+    elementwise,
+    linear,
+    python,
+    scipy_stats,
+    series,
+    sparse,
+    statistics,
+)
 
-__all__ = ["applying", "arrays", "einsum", "linear", "python", "scipy_stats", "statistics"]
+__all__ = [
+    "applying",
+    "arrays",
+    "einsum",
+    "elementwise",
+    "linear",
+    "python",
+    "scipy_stats",
+    "series",
+    "sparse",
+    "statistics",
+]

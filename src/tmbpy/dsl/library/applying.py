@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import positive_axis
-from tmbpy.dsl.library.statistics import varies
+from tmbpy.dsl.library.primitives import varies
 from tmbpy.dsl.table import provides
 
 

@@ -43,6 +43,11 @@ def logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: A
     return base ** np.linspace(start, stop, num, endpoint)
 
 
+@provides("numpy.geomspace")
+def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    return start * np.divide(stop, start) ** np.linspace(0 * start * stop, 1, num, endpoint)
+
+
 @provides("numpy.identity")
 def identity(n: Any, dtype: Any = None) -> Any:
     return np.eye(n, dtype=dtype)

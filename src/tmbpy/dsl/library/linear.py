@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import positive_axis
+from tmbpy.dsl.library.primitives import named_tuple
 from tmbpy.dsl.table import prebuilt, provides
 
 is_sparse = prebuilt("scipy.sparse.issparse")
-named_tuple = prebuilt("internal.named_tuple")
 signed_logarithm = prebuilt("internal.slogdet")
-sparse_array = prebuilt("scipy.sparse.csc_array")
-sparse_entries = prebuilt("internal.sparse_entries")
 triangular_solution = prebuilt("internal.solve_triangular")
 
 
@@ -28,6 +26,11 @@ def dot(a: Any, b: Any) -> Any:
 @provides("numpy.inner")
 def inner(a: Any, b: Any, /) -> Any:
     return np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(a) and np.ndim(b) > 1 else b)
+
+
+@provides("numpy.vecdot", "numpy.linalg.vecdot")
+def vecdot(x1: Any, x2: Any, /) -> Any:
+    return (np.expand_dims(x1, -2) @ np.expand_dims(x2, -1))[..., 0, 0][()]
 
 
 @provides("numpy.vdot")
@@ -246,6 +249,11 @@ def toeplitz(c: Any, r: Any = None) -> Any:
     ]
 
 
+@provides("scipy.linalg.circulant")
+def circulant(c: Any) -> Any:
+    return toeplitz(c, np.roll(c[::-1], 1))
+
+
 @provides("scipy.linalg.block_diag")
 def block_diag(*arrs: Any) -> Any:
     blocks = [np.atleast_2d(a) for a in arrs]
@@ -264,64 +272,3 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     squares = np.square(np.asarray(XA, float)[:, None] - XB).sum(-1)
     # The root has no derivative at 0, where a point meets itself.
     return squares if metric == "sqeuclidean" else np.where(squares == 0, 0.0, np.sqrt(squares))
-
-
-@provides("scipy.sparse.eye_array", "scipy.sparse.eye")
-def sparse_eye(m: Any, n: Any = None, k: Any = 0, *, format: Any = None) -> Any:
-    return diags([1.0], [k], (m, m if n is None else n))
-
-
-@provides("scipy.sparse.identity")
-def sparse_identity(n: Any, *, format: Any = None) -> Any:
-    return sparse_eye(n)
-
-
-@provides("scipy.sparse.diags_array", "scipy.sparse.diags")
-def diags(diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None) -> Any:
-    if np.isscalar(offsets):
-        diagonals, offsets = [np.ravel(diagonals)], [offsets]
-    if shape is None:
-        shape = (np.size(diagonals[0]) + abs(offsets[0]),) * 2
-    matrix = sparse_array(tuple(shape))
-    for values, k in zip(diagonals, offsets, strict=True):
-        steps = np.arange(min(shape[0] + min(k, 0), shape[1] - max(k, 0)))
-        values = np.broadcast_to(np.ravel(values)[: len(steps)], len(steps))
-        matrix = matrix + sparse_array((values, (steps - min(k, 0), steps + max(k, 0))), shape)
-    return matrix
-
-
-@provides("scipy.sparse.block_array", "scipy.sparse.bmat")
-def sparse_blocks(blocks: Any, format: Any = None) -> Any:
-    placed = [(i, j, a) for i, row in enumerate(blocks) for j, a in enumerate(row) if a is not None]
-    return assemble(placed, len(blocks), len(blocks[0]))
-
-
-@provides("scipy.sparse.block_diag")
-def sparse_block_diag(mats: Any, format: Any = None) -> Any:
-    return assemble([(k, k, a) for k, a in enumerate(mats)], len(mats), len(mats))
-
-
-@provides("scipy.sparse.hstack")
-def sparse_hstack(blocks: Any, format: Any = None) -> Any:
-    return sparse_blocks([blocks])
-
-
-@provides("scipy.sparse.vstack")
-def sparse_vstack(blocks: Any, format: Any = None) -> Any:
-    return sparse_blocks([[a] for a in blocks])
-
-
-def assemble(placed: Any, block_rows: Any, block_columns: Any) -> Any:
-    """A sparse matrix from blocks, each with its row and column among them."""
-    heights, widths = np.zeros(block_rows + 1, int), np.zeros(block_columns + 1, int)
-    for i, j, a in placed:
-        heights[i + 1], widths[j + 1] = np.shape(a)
-    tops, lefts = heights.cumsum(), widths.cumsum()
-    parts = []
-    for i, j, a in placed:
-        if np.shape(a) != (heights[i + 1], widths[j + 1]):
-            raise ValueError("the blocks of a sparse matrix do not line up")
-        rows, columns, values = sparse_entries(a)
-        parts.append((rows + tops[i], columns + lefts[j], values))
-    rows, columns, values = [np.concatenate(part) for part in zip(*parts, strict=True)]
-    return sparse_array((values, (rows, columns)), (tops[-1], lefts[-1]))

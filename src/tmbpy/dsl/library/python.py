@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.dsl.library.statistics import varies
+from tmbpy.dsl.library.primitives import varies
 from tmbpy.dsl.table import provides
 
 
@@ -17,6 +17,11 @@ def map_(function: Any, /, *iterables: Any) -> Any:
 @provides("builtins.filter")
 def filter_(function: Any, iterable: Any, /) -> Any:
     return (item for item in iterable if (item if function is None else function(item)))
+
+
+@provides("builtins.dict.fromkeys")
+def fromkeys(iterable: Any, value: Any = None, /) -> Any:
+    return dict([(key, value) for key in iterable])
 
 
 @provides("builtins.divmod", "numpy.divmod")
@@ -71,6 +76,12 @@ def factorial(n: Any, /) -> Any:
     if n < 0:
         raise ValueError("factorial() is not defined for negative values")
     return math.prod(range(2, n + 1))
+
+
+@provides("math.isqrt")
+def isqrt(n: Any, /) -> Any:
+    root = int(math.sqrt(n))
+    return root - (root * root > n)
 
 
 @provides("math.comb")
@@ -134,6 +145,11 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
 
 @provides("itertools.chain")
 def chain(*iterables: Any) -> Any:
+    return chain_from(iterables)
+
+
+@provides("itertools.chain.from_iterable")
+def chain_from(iterables: Any, /) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tmbpy import functions as tmb
+from tmbpy.dsl.library.primitives import named_tuple
 from tmbpy.dsl.table import prebuilt, provides
 
 dmvnorm = prebuilt("tmbpy.dmvnorm")
-named_tuple = prebuilt("internal.named_tuple")
 
 
 def family(
