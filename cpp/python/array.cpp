@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "python/run.hpp"
+#include "python/sites.hpp"
 #include "support/memory.hpp"
 #include "tmbpy/linalg.hpp"
 
@@ -172,6 +173,7 @@ Real convert(const Real& x, Type from, Type to) {
   if (to >= from) return x;
   if (to == Type::boolean) return to_mask(x, from);
   if (x.depends_on_parameters()) {
+    if (is_tracing()) return trunc(x);
     fail(ErrorKind::type,
          "a value that depends on a parameter cannot be made an integer, which would lose its derivative. If "
          "it goes into an array, make that with dtype=float. For a step, use np.floor or np.where");

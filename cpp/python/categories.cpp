@@ -1,6 +1,7 @@
 // The multinomial and Dirichlet distributions. The last axis holds the categories, and the others broadcast.
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "python/sites.hpp"
 #include "tmbpy/distributions.hpp"
 
 namespace tmbpy::python {
@@ -27,7 +28,7 @@ std::vector<Real> take(Array::Walk& walk, Index count) {
   return values;
 }
 
-Value density(const char* name, decltype(stats::dmultinom) function, const Value* arguments) {
+Value density(const char* name, decltype(watch_multinomial) log_density, const Value* arguments) {
   const Array x = as_vectors(name, arguments[0]), parameter = as_vectors(name, arguments[1]);
   const Operands operands(arguments, 2);
   operands.require_one_of_full_shape(name);
@@ -37,8 +38,10 @@ Value density(const char* name, decltype(stats::dmultinom) function, const Value
   Array::Walk at_x(all_x), at_parameter(all_parameters);
   const bool give_log = bool(arguments[2]);
   const Applying applying(name);
-  for (Real& value : result)
-    value = function(take(at_x, length(x)), take(at_parameter, length(parameter)), give_log);
+  for (Real& value : result) {
+    value = log_density(take(at_x, length(x)), take(at_parameter, length(parameter)));
+    if (!give_log) value = exp(value);
+  }
   return array_or_scalar(result);
 }
 
@@ -63,9 +66,9 @@ Value draws(const char* name, const Value& size, const Value& vectors, const Val
 
 const Rows rows = {
     {"tmbpy.dmultinom", "x, prob, log=False",
-     [](Value* a) { return density("dmultinom", stats::dmultinom, a); }},
+     [](Value* a) { return density("dmultinom", watch_multinomial, a); }},
     {"tmbpy.ddirichlet", "x, alpha, log=False",
-     [](Value* a) { return density("ddirichlet", stats::ddirichlet, a); }},
+     [](Value* a) { return density("ddirichlet", watch_dirichlet, a); }},
     {"tmbpy.rmultinom", "size, prob, *, n=None",
      [](Value* a) { return draws("rmultinom", a[0], a[1], a[2], stats::rmultinom); }},
     {"tmbpy.rdirichlet", "alpha, *, n=None",

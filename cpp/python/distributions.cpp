@@ -1,6 +1,7 @@
 // The catalogue's densities and special functions, across arrays.
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "python/sites.hpp"
 #include "tmbpy/catalogue.hpp"
 
 namespace tmbpy::python {
@@ -9,7 +10,7 @@ namespace {
 static_assert(stats::max_entry_arity <= max_operands);
 
 // Every call of an elementwise density, distribution function or sampler in a Python model comes through
-// here. An argument that was read straight from an input still knows its origin.
+// here.
 Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, stats::Options options,
                   const Value& draws) {
   Operands operands(arguments, entry.arity);
@@ -24,6 +25,12 @@ Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, 
     if (current_run().context.is_recording())
       return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
     options.generator = &current_run().generator;
+  }
+  if ((role == Role::density || role == Role::mass) && watches_densities()) {
+    return operands.map(Type::real, [&](const Real* elements) {
+      const Real log_density = watch_density(entry, role == Role::mass, elements);
+      return options.log ? log_density : exp(log_density);
+    });
   }
   return operands.map(Type::real, [&](const Real* elements) { return entry.call(elements, options); });
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "python/run.hpp"
+#include "python/sites.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -141,7 +142,7 @@ Value operate_elementwise(Operator op, const Value& a, const Value& b) {
   });
 }
 
-Real is_nan(const Real& x) { return 1 - equal(x, x); }
+Real is_nan(const Real& x) { return 1 - equal(as_observed(x), as_observed(x)); }
 
 // A comparison with NaN is false, so the second operand needs a test only if it can be NaN.
 Real maximum(const Real& a, const Real& b) {

@@ -6,6 +6,7 @@
 #include "gaussian/symmetric.hpp"
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "python/sites.hpp"
 #include "support/error.hpp"
 
 namespace tmbpy::python {
@@ -100,10 +101,9 @@ Value density(const char* name, int rank, const Build& build, const Value& x, co
   const bool wants_log = bool(log);
   for (Real& slot : result) {
     poll_interrupt();
-    Vector centred = take(next_value, gaussian.size());
-    for (Real& value : centred) value -= next_mean.take();
-    slot = (scales.rank() == 0 ? gaussian : gaussian.scaled(take(next_scale, gaussian.size())))
-               .log_density(centred);
+    const Index size = gaussian.size();
+    slot = watch_gaussian(scales.rank() == 0 ? gaussian : gaussian.scaled(take(next_scale, size)),
+                          take(next_value, size), take(next_mean, size));
     if (!wants_log) slot = exp(slot);
   }
   return array_or_scalar(result);

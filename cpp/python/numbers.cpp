@@ -4,6 +4,7 @@
 
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "python/sites.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -23,8 +24,8 @@ Real log_10(const Real& x) {
 Real cube_root(const Real& x) {
   return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value());
 }
-Real is_infinite(const Real& x) { return equal(abs(x), infinity); }
-Real is_finite(const Real& x) { return less(abs(x), infinity); }
+Real is_infinite(const Real& x) { return equal(abs(as_observed(x)), infinity); }
+Real is_finite(const Real& x) { return less(abs(as_observed(x)), infinity); }
 
 // What a function gives.
 enum class Gives { real, same, mask, step };

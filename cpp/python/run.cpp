@@ -1,6 +1,7 @@
 // How a model gets its inputs, and gives its results.
 #include "python/run.hpp"
 
+#include "python/sites.hpp"
 #include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
 
@@ -27,8 +28,13 @@ Value input_array(const std::string& name, Type dtype, const Shape& shape, const
 }
 
 Value data_array(const Input& data, Type dtype) {
-  Value value =
-      input_array(data.name, dtype, data.shape, [&](Index position) { return data.real(position); });
+  // Simulation and residuals make variables of data, by giving a parameter of the same name.
+  Context& context = running->context;
+  const bool varies = context.has_parameter(data.name);
+  const RealArray variables = varies ? context.parameter(data.name) : RealArray{};
+  Value value = input_array(data.name, dtype, data.shape, [&](Index position) {
+    return varies ? variables.values.at(position) : data.real(position);
+  });
   value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
   return value;
 }
@@ -134,7 +140,7 @@ Run::~Run() {
 
 Value Run::input(const char* name) {
   Context& context = state_->context;
-  if (!context.has_parameter(name)) return from_data(context.data(name));
+  if (context.has_data(name) || !context.has_parameter(name)) return from_data(context.data(name));
   const RealArray parameter = context.parameter(name);
   return input_array(name, Type::real, parameter.shape,
                      [&](Index position) { return parameter.values[position]; });
@@ -146,6 +152,7 @@ Value Run::input(const char* name, const Value& placeholder, const Value& fallba
 }
 
 Real Run::objective(const Value& returned) {
+  finish_trace();
   if (returned.is_number()) return returned.number;
   if (returned.type == Type::array && array_of(returned).size() == 1) return *array_of(returned).data;
   place_ = state_->last_return;

@@ -16,6 +16,8 @@ struct Origin {
   Dims shape;
 };
 
+struct Indicators;
+
 struct RunState {
   explicit RunState(Context& context) : context(context), generator(context.seed()) {}
 
@@ -23,6 +25,7 @@ struct RunState {
   stats::Generator generator;
   Place& place = current_place();
   Place last_return;
+  std::shared_ptr<Indicators> indicators;
   std::vector<Origin> origins{Origin{}};  // number 0 stands for none
 
   RunState* outer = nullptr;  // a signal handler may run a model within a model

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "python/run.hpp"
+#include "python/sites.hpp"
 
 namespace tmbpy::python {
 
@@ -46,6 +47,7 @@ void Container::unlink() {
 Value::operator bool() const {
   if (is_number()) {
     if (!number.depends_on_parameters()) return number.value() != 0;
+    if (is_tracing()) return branch(to_mask(number, type)) != 0;
     fail(ErrorKind::type,
          "this condition depends on a parameter, so a branch on it would stay as it is at the starting "
          "values. Write np.where(condition, a, b), and join conditions with &, | and ~");
@@ -128,7 +130,7 @@ Value from_end(Value index) {
 }
 
 double fixed_value(const Real& x, const char* use) {
-  if (!x.depends_on_parameters()) return x.value();
+  if (!x.depends_on_parameters() || is_tracing()) return branch(x);
   fail(ErrorKind::type,
        "a value that depends on a parameter cannot be %s, since it would stay as it is at the starting "
        "values. To choose between values, write np.where(condition, a, b)",

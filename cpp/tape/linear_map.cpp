@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "simulation/trace.hpp"
 #include "tape/faults.hpp"
 #include "tape/recorder.hpp"
 
@@ -15,7 +16,7 @@ bool wants_linear_map(const Real* x, Index count) {
     recorder = Recorder::active();
     if (!recorder || RealAccess::address(*entry) > recorder->variables().size()) return false;
   }
-  return recorder && recorder->allows_matrix_nodes();
+  return recorder && recorder->allows_matrix_nodes() && !simulation::Tracer::active();
 }
 
 std::vector<Real> apply(LinearMap map, const Real* x, Index count) {

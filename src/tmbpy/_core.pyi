@@ -4,7 +4,7 @@
 fixed and its random entries, each in that order. Failures of the model raise `errors.model_error`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -202,3 +202,21 @@ class Gaussian:
     def draws(self, count: int, seed: int) -> Floats: ...
 
 def unstructured_correlation(theta: Floats) -> Floats: ...
+
+class TraceInputs:
+    """The `x` of a Python model whose data are parameters too. cpp/simulation describes what is done with it."""
+
+    def __init__(
+        self, values: ArrayLike, roles: ArrayLike, arrays: ArrayLike, label: Callable[[int], str]
+    ) -> None: ...
+
+def survey_data(model: Model, inputs: TraceInputs) -> tuple[list[int], list[int]]:
+    """The arrays that are first arguments of densities, and the others that are in terms written by hand."""
+
+def draw_variables(model: Model, inputs: TraceInputs, seed: int) -> tuple[Floats, Floats, bool]:
+    """All inputs, which of them were drawn, and whether to draw again from there. The seed is not 0."""
+
+def list_observations(
+    model: Model, inputs: TraceInputs, ranks: ArrayLike
+) -> list[tuple[int, int, str, bool, float, float, float, int]]:
+    """(input, number, density, is_discrete, z, slope, offset, needs) for each observation with a density."""

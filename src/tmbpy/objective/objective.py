@@ -21,6 +21,7 @@ from tmbpy.objective.joint import Joint, reported
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.recording import Recording, Recordings
+from tmbpy.objective.simulation import Names, Recipe, as_names
 
 
 class _Caller(threading.local):
@@ -61,6 +62,7 @@ class Objective:
         self.bounds = np.full(self.fixed.size, -np.inf), np.full(self.fixed.size, np.inf)
         self._failed: Point | None = None
         self._curvature: tuple[np.ndarray, Curvature] | None = None
+        self._recipes: dict[Any, Recipe] = {}
         self._caller = _Caller()
         self.setup_seconds = perf_counter() - began
 
@@ -117,10 +119,18 @@ class Objective:
         """The reported values by name, with the random effects at their mode."""
         return reported(self.model.run(self.all_parameters(x)))
 
-    def simulate(self, x: Any = None, seed: Any = None) -> dict[str, np.ndarray]:
-        """What the model reports when it simulates. `seed` is as for `numpy.random.default_rng`."""
-        seed = int(np.random.default_rng(seed).integers(2**63))
-        return reported(self.model.run(self.all_parameters(x), simulate=True, seed=seed))
+    def simulate(
+        self, x: Any = None, seed: Any = None, *, hold: bool | Names = False, observed: Names | None = None
+    ) -> dict[str, Any]:
+        """New random effects and data by name, with what the model reports for them.
+
+        Args:
+            seed: As for `numpy.random.default_rng`.
+            hold: True leaves the random effects at their mode. Or the names of some, or of data to leave alone.
+            observed: The data to draw. By default those that are the first argument of a density.
+        """
+        point = self.all_parameters(x)
+        return self.recipe(point, hold, observed).draw(self.problem, self.layout, point, seed).values
 
     def with_data(self, /, **changes: Any) -> Objective:
         """A new object with the same model and starting values, in which these data items are replaced."""
@@ -197,6 +207,16 @@ class Objective:
             return self.theta(x).copy()
         point = self.defined_point(x)
         return self.recordings.join(point.theta, point.mode)
+
+    def recipe(self, x: np.ndarray, hold: bool | Names, observed: Names | None) -> Recipe:
+        """How to simulate. `x` is all free parameters, at any point where the model is defined."""
+        key = (
+            hold if isinstance(hold, bool) else as_names(hold),
+            None if observed is None else as_names(observed),
+        )
+        if key not in self._recipes:
+            self._recipes[key] = Recipe.of(self.problem, self.layout, x, *key)
+        return self._recipes[key]
 
     def offer(self, point: Point) -> None:
         """Keeps the point if it is the best so far."""

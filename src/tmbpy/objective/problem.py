@@ -63,7 +63,9 @@ class Problem:
             raise model_error(ValueError, f"The starting value of {layout.labels[bad[0]]} is {start[bad[0]]}")
         return model, layout, start
 
-    def model(self, layout: Layout, random: tuple[str, ...]) -> _core.Model:
+    def model(self, layout: Layout, random: tuple[str, ...] | np.ndarray) -> _core.Model:
+        """`random` is the names of parameters, or a mask."""
+        is_random = random if isinstance(random, np.ndarray) else layout.mask(random)
         data = to_inputs({**self.data, **self.program.constants})
         parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
-        return _core.Model(str(self.program.library), data, parameters, layout.mask(random))
+        return _core.Model(str(self.program.library), data, parameters, is_random)

@@ -1,0 +1,43 @@
+// Simulation and observations of Python models.
+#include "simulation/simulation.hpp"
+
+#include <pybind11/functional.h>
+
+#include "bindings/bindings.hpp"
+
+namespace tmbpy::bindings {
+namespace {
+
+using namespace simulation;
+
+const Section section([](py::module_& module) {
+  py::class_<Inputs>(module, "TraceInputs")
+      .def(py::init([](const Floats& values, const Integers& roles, const Integers& arrays,
+                       std::function<std::string(Index)> label) {
+        return Inputs{to_vector(values),
+                      {roles.data(), roles.data() + roles.size()},
+                      to_vector(arrays),
+                      std::move(label)};
+      }));
+
+  module.def("survey_data", [](const Model& model, const Inputs& inputs) {
+    const Survey found = without_gil([&] { return survey(model, inputs); });
+    return py::make_tuple(found.observed, found.by_hand);
+  });
+  module.def("draw_variables", [](const Model& model, const Inputs& inputs, std::uint64_t seed) {
+    const Draw found = without_gil([&] { return draw(model, inputs, seed); });
+    const Doubles is_drawn(Numbers(found.is_drawn.begin(), found.is_drawn.end()));
+    return py::make_tuple(to_array(found.values), to_array(is_drawn), found.is_stale);
+  });
+  module.def("list_observations", [](const Model& model, const Inputs& inputs, const Integers& ranks) {
+    const std::vector<Index> order = to_vector(ranks);
+    py::list rows;
+    for (const Observation& o : without_gil([&] { return list_observations(model, inputs, order); }))
+      rows.append(
+          py::make_tuple(o.input, o.number, o.density, o.is_discrete, o.z, o.slope, o.offset, o.needs));
+    return rows;
+  });
+});
+
+}  // namespace
+}  // namespace tmbpy::bindings

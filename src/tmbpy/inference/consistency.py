@@ -1,0 +1,125 @@
+"""`check_consistency`: on data from the model itself, the score has mean zero."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.replicates import Study, failure_notes, run_replicates
+from tmbpy.inference.tasks import Failed
+from tmbpy.objective import Objective
+from tmbpy.objective.simulation import Names
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTest:
+    #: Of the objective by the fixed effects, with a row for each replicate.
+    gradients: np.ndarray
+    #: Hotelling's test that their mean is zero.
+    p_value: float
+    #: The shift in the estimates that their mean stands for, and its Monte Carlo error.
+    bias: np.ndarray
+    bias_error: np.ndarray
+    #: Of an estimate from one data set.
+    std_error: np.ndarray
+
+    @classmethod
+    def of(cls, gradients: np.ndarray) -> ScoreTest:
+        from scipy.special import fdtrc
+
+        count = len(gradients)
+        sizes = np.sqrt(np.square(gradients).mean(axis=0))
+        sizes[sizes == 0] = 1
+        mean, covariance = (gradients / sizes).mean(axis=0), np.atleast_2d(np.cov((gradients / sizes).T))
+        # The variance of the score is the information.
+        values, vectors = np.linalg.eigh(covariance)
+        varies = values > 1e-12
+        root, rank = vectors[:, varies] / np.sqrt(values[varies]), int(varies.sum())
+        distance = count * np.square(mean @ root).sum()
+        p_value = fdtrc(rank, count - rank, distance * (count - rank) / (rank * (count - 1))) if rank else 1.0
+        if np.abs(mean @ vectors[:, ~varies]).max(initial=0) > 1e-5:
+            p_value = 0.0  # a score that is the same for all data, and not 0
+        std_error = np.linalg.norm(root, axis=1) / sizes
+        return cls(
+            gradients, float(p_value), -root @ (mean @ root) / sizes, std_error / count**0.5, std_error
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Consistency(Displayed):
+    names: list[str]
+    #: With the random effects that were drawn. A small p-value means that simulation and likelihood disagree.
+    #: None if the model does not draw its random effects.
+    joint: ScoreTest | None
+    #: Of the Laplace approximation. If the joint test passes, its bias is that of the approximation.
+    marginal: ScoreTest
+    failures: dict[int, Failed]
+
+    def summary(self) -> pd.DataFrame:
+        import pandas as pd
+
+        test = self.marginal
+        columns = {"bias": test.bias, "bias_error": test.bias_error, "std_error": test.std_error}
+        return pd.DataFrame(columns, index=self.names)
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        count = len(self.marginal.gradients)
+        joint = "The model does not draw its random effects, so neither test is exact."
+        if self.joint:
+            verdict = "disagree" if self.joint.p_value < 0.01 else "show no disagreement"
+            joint = f"The simulation and the likelihood {verdict} (p = {self.joint.p_value:.2g})."
+        marginal = f"The bias of the estimates (p = {self.marginal.p_value:.2g} that there is none):"
+        notes = failure_notes(self.failures, count + len(self.failures))
+        return [f"Consistency over {count} simulations", *notes, joint, marginal], self.summary()
+
+
+def check_consistency(
+    obj: Objective,
+    par: Any = None,
+    n: int = 100,
+    *,
+    observed: Names | None = None,
+    seed: Any = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Consistency:
+    """Tests the simulation against the likelihood, and estimates the bias of the Laplace approximation.
+
+    Args:
+        par: The truth. By default the last fit, or else the best point seen.
+        n: How many data sets to simulate.
+        observed: As for `obj.simulate`.
+        seed: As for `numpy.random.default_rng`.
+        executor: Runs the replicates. Results are the same with any, or none.
+    """
+    names = [obj.layout.labels[k] for k in obj.marginal.fixed]
+    if not 0 < len(names) < n - 1:
+        raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")
+    study = Study.of(obj, par, False, observed)
+    bar = Progress("check_consistency", "data sets", n, progress)
+    outcomes = run_replicates(_scores, obj, study, n, seed, executor, bar)
+    failures = {number: each for number, each in enumerate(outcomes) if isinstance(each, Failed)}
+    if n - len(failures) <= len(names):
+        raise model_error(ValueError, failure_notes(failures, n)[0])
+    scores = np.array([each for each in outcomes if not isinstance(each, Failed)])
+    has_effects = not obj.problem.random or set(obj.problem.random) & set(study.drawn)
+    joint = ScoreTest.of(scores[:, 0]) if has_effects else None
+    return Consistency(names, joint, ScoreTest.of(scores[:, 1]), failures)
+
+
+def _scores(obj: Objective, argument: Any) -> np.ndarray:
+    study, seed = argument
+    replicate = study.replicate(obj, seed, profile=())
+    scores = np.array([replicate.joint.gr(replicate.start)[obj.marginal.fixed], replicate.gr(replicate.par)])
+    if not np.isfinite(scores).all():
+        raise model_error(ValueError, replicate.failure or "The gradient is not finite")
+    return scores

@@ -1,0 +1,103 @@
+"""`check_laplace`: the error of the Laplace approximation, by importance sampling."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import lgamma, log
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmbpy.inference.display import Displayed
+from tmbpy.inference.progress import Progress
+from tmbpy.objective import Objective
+from tmbpy.objective.evaluator import Evaluator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The proposal is the Laplace approximation's normal, but this share of it is a t with so many degrees of
+#: freedom. A normal alone gives weights of infinite variance where the true tails are wider.
+HEAVY_SHARE, DEGREES = 0.3, 3
+#: Fewer effective pairs than this cannot show their own error.
+ENOUGH = 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LaplaceCheck(Displayed):
+    #: The objective by the Laplace approximation, and by importance sampling.
+    laplace: float
+    estimate: float
+    #: The Monte Carlo error of `estimate`.
+    std_error: float
+    #: How many pairs of equal weight the draws are worth.
+    effective_draws: float
+
+    @property
+    def error(self) -> float:
+        return self.laplace - self.estimate
+
+    @property
+    def reliable(self) -> bool:
+        return self.effective_draws >= ENOUGH
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        import pandas as pd
+
+        lines = [
+            f"The Laplace approximation is off by {self.error:.4g} ± {self.std_error:.2g}",
+            f"It gives {self.laplace:.6f}, and importance sampling {self.estimate:.6f}.",
+        ]
+        if not self.reliable:
+            lines.append(
+                f"The draws are worth only {self.effective_draws:.0f} of equal weight, so the estimate and its "
+                "error are not reliable. Take more, or use check_consistency."
+            )
+        return lines, pd.DataFrame()
+
+
+def check_laplace(
+    obj: Objective, par: Any = None, draws: int = 10_000, *, seed: Any = None, progress: bool = True
+) -> LaplaceCheck:
+    """Integrates out the random effects by importance sampling, and compares that with `obj.fn`.
+
+    Args:
+        par: The fixed effects. By default the last fit, or else the best point seen.
+        draws: How often to evaluate the joint objective.
+        seed: As for `numpy.random.default_rng`.
+    """
+    if draws < 4:
+        raise ValueError(f"draws must be at least 4, not {draws}")
+    x, recordings = obj.all_parameters(par), obj.marginal
+    if not (size := recordings.random.size):
+        raise ValueError("The model has no random effects, so its objective is exact")
+    factor, joint = Evaluator(recordings), Evaluator(recordings)
+    point = factor.evaluate(x[recordings.fixed], x[recordings.random])
+    workspace, generator = factor.at(point), np.random.default_rng(seed)
+    lowest = joint.joint(recordings.join(point.theta, point.mode))[0]
+
+    # Each pair is mirrored in the mode, which cancels the skewness.
+    pairs = draws // 2
+    squares, rises = np.empty(pairs), np.empty((pairs, 2))
+    with Progress("check_laplace", "pairs", pairs, progress) as bar:
+        for k in range(pairs):
+            z = generator.normal(size=size)
+            if generator.random() < HEAVY_SHARE:
+                z *= np.sqrt(DEGREES / generator.chisquare(DEGREES))
+            squares[k], step = z @ z, workspace.solve_root(z)
+            for side, u in enumerate((point.mode + step, point.mode - step)):
+                rises[k, side] = joint.joint(recordings.join(point.theta, u))[0] - lowest
+            bar.tick()
+    rises[np.isnan(rises)] = np.inf  # outside the model's domain
+
+    # Densities in z, times (2π)^(q/2).
+    heavy = lgamma((DEGREES + size) / 2) - lgamma(DEGREES / 2) - size / 2 * log(DEGREES / 2)
+    heavy -= (DEGREES + size) / 2 * np.log1p(squares / DEGREES)
+    proposal = np.logaddexp(log(1 - HEAVY_SHARE) - squares / 2, log(HEAVY_SHARE) + heavy)
+    logs = np.logaddexp(*-rises.T) - log(2) - proposal
+    # The normal's own weights have mean 1. Dividing by them leaves no error at all for a Gaussian model.
+    true, normal = np.exp(logs - logs.max()), np.exp(-squares / 2 - proposal)
+    log_ratio = logs.max() + log(true.mean() / normal.mean())
+    std_error = np.std(true / true.mean() - normal / normal.mean(), ddof=1) / np.sqrt(pairs)
+    effective = true.sum() ** 2 / (true @ true)
+    return LaplaceCheck(point.value, float(point.value - log_ratio), float(std_error), float(effective))

@@ -1,0 +1,143 @@
+"""`sample`: the No-U-Turn sampler, through nutpie."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.posterior import Chain, Posterior
+from tmbpy.objective import Objective
+from tmbpy.objective.layout import listed
+from tmbpy.objective.recording import default_threads
+
+#: The split R-hat above which chains have not mixed.
+MIXED = 1.1
+
+
+class SamplingWarning(UserWarning):
+    """The draws may not follow the posterior."""
+
+
+def sample(
+    obj: Objective,
+    chains: int = 4,
+    draws: int = 1000,
+    tune: int = 1000,
+    laplace: bool = False,
+    lower: Any = None,
+    upper: Any = None,
+    seed: Any = None,
+    *,
+    cores: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Any:
+    """Draws from the density exp(−objective), as ArviZ data by parameter name. Needs nutpie.
+
+    Priors are flat, apart from those in the model. Chains start and take their scales from the last fit, if
+    there is one.
+
+    Args:
+        laplace: Whether to sample the fixed effects alone, with the random effects integrated out. Those are
+            then drawn from their normal approximation, given each draw.
+        lower: A number or a vector for the fixed effects, or a dict by name or label.
+        upper: Likewise.
+        seed: As for `numpy.random.default_rng`.
+        cores: How many chains run at once. The draws do not depend on it.
+        options: For `nutpie.sample`, such as `target_accept` and `maxdepth`.
+    """
+    try:
+        import nutpie
+        from nutpie.compiled_pyfunc import from_pyfunc
+    except ImportError as error:
+        raise ImportError("sample needs nutpie: pip install 'tmbpy[mcmc]'") from error
+    if min(chains, draws, tune, 1 if cores is None else cores) < 1:
+        raise ValueError("chains, draws, tune and cores must be positive")
+    cores = min(chains, cores or default_threads())
+    posterior = Posterior(obj, laplace, lower, upper, max(1, default_threads() // cores))
+    layout, size = posterior.obj.layout, posterior.sampled.size
+    shapes = {name: b.values.shape for name, b in layout.blocks.items() if (b.positions >= 0).any()}
+    if reserved := [name for name in shapes if name in ("chain", "draw")]:
+        raise model_error(ValueError, f"ArviZ keeps the name {listed(reserved)} for itself")
+    if not isfinite(Chain(posterior).log_density(np.zeros(size))[0]):
+        raise model_error(ValueError, "The objective is not finite where the chains would start")
+
+    # An exception would bring down nutpie's thread, so it waits here while the chain sees an impossible point.
+    errors: list[Exception] = []
+
+    def guarded(function: Callable[[np.ndarray], Any], fallback: Any) -> Callable[[np.ndarray], Any]:
+        def call(z: np.ndarray) -> Any:
+            try:
+                return fallback if errors else function(z)
+            except Exception as error:
+                errors.append(error)
+                return fallback
+
+        return call
+
+    def by_name(x: np.ndarray) -> dict[str, np.ndarray]:
+        arrays = layout.unpack(x)
+        return {name: np.array(arrays[name], order="C") for name in shapes}
+
+    def make_density() -> Any:
+        return guarded(Chain(posterior).log_density, (-np.inf, np.zeros(size)))
+
+    def make_expansion(*seeds: int) -> Any:
+        chain, generator = Chain(posterior), np.random.default_rng(seeds)
+        return guarded(lambda z: by_name(chain.parameters(z, generator)), by_name(posterior.start))
+
+    def first_point(seed: int) -> np.ndarray:
+        density, z = make_density(), np.random.default_rng(seed).uniform(-1, 1, size)
+        while z.any() and not isfinite(density(z)[0]):
+            z /= 4
+        return z
+
+    dtypes = [np.dtype(float)] * len(shapes)
+    model = from_pyfunc(
+        size,
+        make_density,
+        make_expansion,
+        dtypes,
+        list(shapes.values()),
+        list(shapes),
+        make_initial_point_fn=first_point,
+    )
+    counts = {"chains": chains, "draws": draws, "tune": tune, "cores": cores}
+    seed = int(np.random.default_rng(seed).integers(2**63))
+    try:
+        result = nutpie.sample(
+            model, **counts, seed=seed, progress_bar=progress, **{"save_warmup": False, **options}
+        )
+    finally:
+        if errors:
+            raise errors[0]
+    _warn_of_doubts(result, [name for name in shapes if name in posterior.obj.fixed.blocks])
+    return result
+
+
+def _warn_of_doubts(result: Any, fixed: list[str]) -> None:
+    doubts = []
+    if diverged := int(result.sample_stats["diverging"].sum()):
+        doubts.append(f"{diverged} draws diverged.")
+    if unmixed := [name for name in fixed if _has_not_mixed(result.posterior[name].to_numpy())]:
+        doubts.append(f"The chains have not mixed in {listed(unmixed)}.")
+    if doubts:
+        advice = (
+            "Try a higher target_accept, bounds where the model is undefined, or laplace=True. A flat prior on "
+            "the log of a standard deviation can leave the posterior improper."
+        )
+        warnings.warn(" ".join([*doubts, advice]), SamplingWarning, stacklevel=3)
+
+
+def _has_not_mixed(values: np.ndarray) -> bool:
+    if (half := values.shape[1] // 2) < 2:
+        return False
+    halves = np.concatenate([values[:, :half], values[:, -half:]])
+    halves = halves - halves[:1, :1]  # so that an entry that map fixes is exactly 0
+    within, between = halves.var(axis=1, ddof=1).mean(axis=0), halves.mean(axis=1).var(axis=0, ddof=1)
+    return bool(np.any((half - 1) / half * within + between > MIXED**2 * within))

@@ -1,0 +1,187 @@
+"""The observations of a model as parameters, each with an indicator that can switch its density off."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import ModelError, model_error
+from tmbpy.objective import Objective
+from tmbpy.objective.layout import Block, listed
+from tmbpy.objective.problem import Problem
+from tmbpy.objective.simulation import refusals, survey
+from tmbpy.objective.variables import Role, Series, Variables, all_series, select_series
+
+#: The inputs by which cpp/python/sites.cpp puts indicators on a Python model's densities.
+SITES, VALUES, INDICATORS = "one-step sites", "one-step values", "one-step indicators"
+
+POSITIVE = ("dlnorm", "dexp", "dgamma", "dgamma_by_rate", "dweibull", "df", "dtweedie")
+RANGES = dict.fromkeys(POSITIVE, (0, inf)) | {"dbeta": (0, 1)}
+NORMAL = ("dnorm", "dmvnorm", "dgmrf", "dautoreg", "dseparable")
+
+ADVICE = (
+    "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by its "
+    "element. data_term_indicator= then names that array."
+)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Vectors here have one entry for each observation that the model has a parameter for."""
+
+    #: The model with its fixed effects held, and all that it needs but the two parameters named below.
+    problem: Problem
+    values_name: str
+    indicator_name: str | None
+    #: In the shape that the model takes.
+    values: np.ndarray
+    #: Positions in `values`, column-major: those to predict in their order, and those to condition on.
+    order: np.ndarray
+    conditional: np.ndarray
+    #: For each of `order`: its label, and what is known of its distribution.
+    labels: list[str]
+    is_discrete: np.ndarray
+    ranges: np.ndarray
+    #: Whether the lower end of the range has mass of its own.
+    has_atom: np.ndarray
+    is_normal: bool
+
+
+def find_observations(
+    obj: Objective, par: Any, name: str | None, indicator: str | None, subset: Any, conditional: Any
+) -> Observations:
+    x, problem = obj.all_parameters(par), obj.problem
+    series, is_python = all_series(problem.data), problem.program.arguments is not None
+    heading = f"No one-step residuals for {problem.program.name}"
+    if name is None and is_python and indicator is None:
+        with refusals(heading, "observation_name= names the data."):
+            names = survey(problem, obj.layout, x)[0]
+    else:
+        names = select_series([name] if name else [], series, "observation_name")
+    if len(names) != 1:
+        raise model_error(ValueError, f"observation_name must name one of {listed(names or list(series))}")
+    chosen = series[names[0]]
+
+    current = {key: np.asarray(values) for key, values in obj.layout.unpack(x).items()}
+    held = {key: np.full(values.size, -1) for key, values in current.items() if key not in problem.random}
+    fixed = replace(
+        problem, parameters={**problem.parameters, **current}, codes={**problem.codes, **held}, profile=()
+    )
+    given = _positions(conditional, len(chosen.entries), "conditional")
+    order = None if subset is None else _positions(subset, len(chosen.entries), "subset")
+    if order is not None and (both := np.intersect1d(order, given)).size:
+        raise ValueError(f"subset and conditional both hold {both[0]}")
+    if is_python and indicator is None:
+        roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
+        with refusals(heading, ADVICE):
+            return _at_densities(fixed, Variables(problem, obj.layout, x, roles), chosen, order, given)
+
+    values, first = chosen.values.astype(float), chosen.entries.start
+    if order is None:
+        order = np.setdiff1d(np.flatnonzero(np.isfinite(values.ravel("F")[chosen.entries])), given)
+    order, given = order + first, given + first
+    labels, unknown = _labels(chosen, order), np.zeros(order.size, bool)
+    for k in np.flatnonzero(~np.isfinite(values.ravel("F")[order])):
+        raise model_error(ValueError, f"{labels[k]} is missing, so it has no residual")
+    ranges = np.tile([-inf, inf], (order.size, 1))
+    return Observations(
+        fixed, chosen.array, indicator, values, order, given, labels, unknown, ranges, unknown, True
+    )
+
+
+def _positions(given: Any, size: int, what: str) -> np.ndarray:
+    array = np.asarray([] if given is None else given)
+    if array.dtype == bool and array.size == size:
+        return np.flatnonzero(array.ravel("F"))
+    if array.dtype == bool or array.ndim > 1 or not np.isin(array, np.arange(size)).all():
+        raise ValueError(f"{what} must be a mask of the {size} observations, or positions from 0 among them")
+    if np.unique(array).size < array.size:
+        raise ValueError(f"{what} holds a position twice")
+    return array.astype(int).ravel()
+
+
+def _labels(series: Series, entries: np.ndarray) -> list[str]:
+    return Block(series.array, series.values, entries).labels(entries)
+
+
+def _at_densities(
+    problem: Problem, variables: Variables, series: Series, order: np.ndarray | None, given: np.ndarray
+) -> Observations:
+    inputs = variables.layout.blocks[series.array].positions[series.entries]
+    wanted = np.setdiff1d(np.arange(inputs.size), given) if order is None else order
+    # The last rank, for missing values, is not read.
+    ranks = np.full(variables.layout.size + 1, inputs.size)
+    ranks[inputs[wanted]], ranks[inputs[given]] = np.arange(wanted.size), -1
+    if not (rows := _core.list_observations(variables.model, variables.inputs, ranks[:-1])):
+        raise ModelError(f"{series.array} is not the first argument of one of tmbpy's densities")
+    owners, numbers, densities, is_discrete, z, slopes, offsets, needs = map(
+        np.array, zip(*rows, strict=True)
+    )
+    places = np.full(ranks.size, -1)
+    places[owners] = np.arange(owners.size)
+    places = places[inputs]
+    if order is not None and (without := wanted[places[wanted] < 0]).size:
+        raise ModelError(f"{_labels(series, without + series.entries.start)[0]} has no density")
+    wanted, given = wanted[places[wanted] >= 0], given[places[given] >= 0]
+    order, used = places[wanted], places[np.r_[wanted, given]]
+    for k in used[(needs[used] >= 0) & (ranks[needs[used]] > ranks[owners[used]])]:
+        labels = variables.layout.labels
+        raise ModelError(
+            f"the density of {labels[owners[k]]} takes {labels[needs[k]]} as known, which must therefore come "
+            "earlier in subset=, or be in conditional="
+        )
+
+    ends = [(0, inf) if is_discrete[k] else RANGES.get(densities[k], (-inf, inf)) for k in order]
+    ranges = np.sort((np.reshape(ends, (-1, 2)) - offsets[order, None]) / slopes[order, None])
+    sites = np.array([numbers, z, slopes], order="F")
+    return Observations(
+        replace(problem, data={**problem.data, SITES: sites}),
+        VALUES,
+        INDICATORS,
+        z,
+        order,
+        places[given],
+        _labels(series, wanted + series.entries.start),
+        is_discrete[order],
+        ranges,
+        densities[order] == "dtweedie",
+        bool(np.isin(densities[order], NORMAL).all()),
+    )
+
+
+def open_up(
+    observations: Observations, indicators: np.ndarray, free: np.ndarray, is_random: bool = False
+) -> Objective:
+    """The object whose parameters are the values at the positions `free`, the indicators unless the values are
+    random, and the random effects."""
+    problem, name, indicator = observations.problem, observations.values_name, observations.indicator_name
+    codes = np.full(observations.values.size, -1)
+    codes[free] = np.arange(free.size)
+    parameters, data = {**problem.parameters, name: observations.values}, dict(problem.data)
+    maps, program = {**problem.codes, name: codes}, problem.program
+    if indicator:
+        parameters[indicator] = indicators
+        maps[indicator] = np.full(indicators.size, -1) if is_random else np.arange(indicators.size)
+    if program.arguments is not None:
+        added = [each for each in (name, indicator) if each and each not in program.arguments]
+        program = replace(program, arguments=(*program.arguments, *added))
+    elif indicator:
+        ranks = np.full(codes.size, codes.size)
+        sequence = np.r_[observations.conditional, observations.order]
+        ranks[sequence] = np.arange(sequence.size)
+        data[f"{indicator}.order"] = ranks
+    random = (*problem.random, name) if is_random else problem.random
+    opened = Objective(
+        replace(problem, program=program, data=data, parameters=parameters, codes=maps, random=random)
+    )
+    if name not in opened.layout.blocks:
+        raise model_error(
+            ValueError, f"{program.name} does not read {name} as a DATA_VECTOR, _ARRAY or _MATRIX"
+        )
+    if indicator and indicator not in opened.layout.blocks:
+        raise model_error(ValueError, f"{program.name} has no DATA_VECTOR_INDICATOR({indicator}, {name})")
+    return opened

@@ -1,0 +1,129 @@
+"""The two tails of a distribution on the line, from a costly function that gives its log density.
+
+Both go outwards from the observation, each to a precision relative to its own mass.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from math import exp, inf, isfinite, isnan, log, nan
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+LogDensity = Callable[[float], float]
+
+#: The logs of the share of a tail's mass that may be left out, and by which one panel may be off.
+NEGLIGIBLE, TOLERANCE = log(1e-10), log(1e-6)
+MOST_PANELS, MOST_COUNTS = 400, 1_000_000
+
+
+@dataclass
+class Mass:
+    """The log of a mass, and its mean."""
+
+    log: float = -inf
+    mean: float = 0.0
+
+    def add(self, log_mass: float, mean: float) -> None:
+        if isnan(log_mass + self.mean):
+            self.log = self.mean = nan
+        elif log_mass > -inf:
+            self.log = float(np.logaddexp(self.log, log_mass))
+            self.mean += exp(log_mass - self.log) * (mean - self.mean)
+
+
+def sum_counts(log_density: LogDensity, start: float, end: float) -> Mass:
+    """Over the whole steps from `start`, which is left out, to `end`."""
+    mass, previous, step = Mass(), -inf, 1 if end > start else -1
+    for distance in range(1, int(min(abs(end - start), MOST_COUNTS)) + 1):
+        mass.add(value := log_density(start + step * distance), start + step * distance)
+        if value == -inf or (value < previous and value < mass.log + NEGLIGIBLE):
+            if isfinite(end) and end != start + step * distance:
+                mass.add(log_density(end), end)  # there may be extra zeros
+            break
+        previous = value
+    else:
+        if abs(end - start) > MOST_COUNTS:
+            return Mass(nan, nan)
+    return mass
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval, as the image of the whole line, on which densities have no poles and no edges."""
+
+    lower: float
+    upper: float
+
+    def to_line(self, y: np.ndarray) -> np.ndarray:
+        above = np.log(y - self.lower) if isfinite(self.lower) else 0
+        below = np.log(self.upper - y) if isfinite(self.upper) else 0
+        return above - below if isfinite(self.lower) or isfinite(self.upper) else y
+
+    def from_line(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """y and log dy/dt."""
+        if isfinite(self.lower) and isfinite(self.upper):
+            width, log_share = self.upper - self.lower, -np.logaddexp(0, -t)
+            return self.lower + width * np.exp(log_share), log(width) + 2 * log_share - t
+        if isfinite(self.lower) or isfinite(self.upper):
+            edge, sign = (self.lower, 1) if isfinite(self.lower) else (self.upper, -1)
+            return edge + sign * np.exp(np.minimum(sign * t, 700)), sign * t
+        return t, np.zeros_like(t)
+
+
+@cache
+def _rules() -> tuple[np.ndarray, ...]:
+    """Chebyshev points, what turns values there into coefficients, and a fine rule for the interpolant."""
+    points, (fine, weights) = chebyshev.chebpts2(9), legendre.leggauss(48)
+    return (
+        points,
+        np.linalg.inv(chebyshev.chebvander(points, 8)),
+        fine,
+        chebyshev.chebvander(fine, 8),
+        weights,
+    )
+
+
+def integrate(log_density: LogDensity, support: Range, start: float, width: float) -> Mass:
+    """From `start` on the line, in the direction of `width`, which is a guess at the scale.
+
+    A log density is smooth and nearly a parabola, so a few polynomials follow it from end to end.
+    """
+    points, to_coefficients, fine, at_fine, weights = _rules()
+
+    def on_line(t: np.ndarray) -> Iterator[float]:
+        for y, log_slope in zip(*support.from_line(t), strict=True):
+            yield (value := log_density(y) + log_slope if support.lower < y < support.upper else -inf)
+            if not isfinite(value):
+                return
+
+    mass, edge, travelled = Mass(), next(on_line(np.array([start]))), 0.0
+    for _ in range(MOST_PANELS):
+        values = np.array([edge, *on_line(start + width * (points[1:] + 1) / 2)])
+        if np.isfinite(values).all() and values.max() - values[0] < 60:
+            coefficients = to_coefficients @ (values - (top := values.max()))
+            masses = weights * np.exp(np.minimum(at_fine @ coefficients, 50)) * abs(width) / 2
+            log_mass = top + log(masses.sum() + 1e-300)
+            error = log(np.abs(coefficients[-2:]).max() + 1e-300) + top + log(abs(width))
+            is_resolved = top - values.min() < 100 or top + log(abs(width)) < mass.log + TOLERANCE
+            if is_resolved and error < TOLERANCE + np.logaddexp(mass.log, log_mass):
+                y = support.from_line(start + width * (fine + 1) / 2)[0]
+                mass.add(log_mass, masses @ y / (masses.sum() + 1e-300))
+                start, travelled, edge = start + width, travelled + abs(width), values[-1]
+                if edge < values[-2] and edge + log(travelled) < mass.log + NEGLIGIBLE:
+                    return mass
+                width *= 2
+                continue
+        width /= 3
+        # An edge of the support, or a point beyond which the model cannot be evaluated.
+        if (
+            start + width == start
+            or abs(width) < 1e-8 * travelled
+            or (
+                edge + log(travelled + 3 * abs(width)) < mass.log + TOLERANCE
+                and not np.isfinite(values).all()
+            )
+        ):
+            return mass
+    return Mass(nan, nan)

@@ -1,0 +1,74 @@
+"""Studies that simulate many data sets, and make an object on each."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tmbpy.errors import ModelError, model_error
+from tmbpy.inference.progress import Progress
+from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.objective import Objective
+from tmbpy.objective.simulation import Names, Recipe, Simulated
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Study:
+    #: All free parameters: the truth.
+    x: np.ndarray
+    recipe: Recipe
+    #: The data items and random effects that are drawn.
+    drawn: tuple[str, ...]
+
+    @classmethod
+    def of(cls, obj: Objective, par: Any, hold: bool | Names, observed: Names | None) -> "Study":
+        """Simulates once, so that a model that cannot fails here and not in every replicate."""
+        x = obj.all_parameters(par)
+        recipe = obj.recipe(x, hold, observed)
+        drawn = recipe.draw(obj.problem, obj.layout, x, 0).drawn
+        if not obj.problem.data.keys() & drawn:
+            raise model_error(
+                ValueError,
+                f"{obj.problem.program.name} simulates none of its data. A model's own draw counts when it is "
+                "reported under the name of the data item, as in SIMULATE { y = rpois(mean); REPORT(y); }",
+            )
+        return cls(x, recipe, drawn)
+
+    def replicate(self, obj: Objective, seed: np.random.SeedSequence, **changes: Any) -> Objective:
+        """The object on new data. It starts at the truth, and at the random effects that were drawn."""
+        simulated: Simulated = self.recipe.draw(obj.problem, obj.layout, self.x, seed)
+        truth = {name: np.asarray(values) for name, values in obj.layout.unpack(simulated.x).items()}
+        return Objective(
+            replace(simulated.problem, parameters={**obj.problem.parameters, **truth}, **changes)
+        )
+
+
+def run_replicates(
+    task: Callable[[Objective, Any], Result],
+    obj: Objective,
+    shared: Any,
+    count: int,
+    seed: Any,
+    executor: Executor | None,
+    progress: Progress,
+) -> list[Result | Failed]:
+    """`task(obj, (shared, seed))` for each replicate. The k-th seed does not depend on `count`."""
+    if count < 2:
+        raise ValueError(f"A study needs at least 2 replicates, not {count}")
+    seeds = np.random.SeedSequence(np.random.default_rng(seed).integers(2**63)).spawn(count)
+    with progress:
+        outcomes = run_tasks(task, obj, [(shared, each) for each in seeds], executor, progress)
+    if all(isinstance(outcome, Failed) for outcome in outcomes):
+        raise ModelError(f"Every replicate failed. The first: {outcomes[0]}")
+    return outcomes
+
+
+def failure_notes(failures: dict[int, Failed], count: int) -> list[str]:
+    return [
+        f"{len(failures)} of {count} replicates failed, and are left out. Replicate {number}: {failure}"
+        for number, failure in list(failures.items())[:1]
+    ]

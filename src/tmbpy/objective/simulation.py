@@ -1,0 +1,176 @@
+"""Simulation: what a model draws itself, and for a Python model all else that has a density."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tmbpy import _core
+from tmbpy.errors import ModelError, model_error
+from tmbpy.objective.joint import reported
+from tmbpy.objective.layout import Layout, listed
+from tmbpy.objective.problem import Problem
+from tmbpy.objective.variables import Role, Variables, all_series, select_series, with_arrays
+
+#: How often draws may pass between the densities and the model's own code before all are final.
+MOST_ROUNDS = 100
+#: How many simulations must repeat a plain report before it is taken to be no draw.
+TRIALS = 20
+
+ADVICE = (
+    "observed= names the data to draw, and hold= the random effects to leave at their mode. A model can also "
+    "give a draw itself, under the variable's name: `if tmb.simulating(): tmb.report(y=tmb.rpois(mean))`."
+)
+
+Names = str | Iterable[str]
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@contextmanager
+def refusals(heading: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise model_error(ValueError, f"{heading}: {error}\n{advice}") from None
+
+
+def survey(problem: Problem, layout: Layout, x: np.ndarray, held: Iterable[str] = ()) -> list[list[str]]:
+    """The series that are first arguments of densities, and the others that are in terms written by hand."""
+    roles = {n: Role.OBSERVED if s.values.ndim else Role.SCALAR for n, s in all_series(problem.data).items()}
+    roles |= dict.fromkeys(problem.random, Role.RANDOM)
+    roles = {name: role for name, role in roles.items() if name not in held}
+    variables = Variables(problem, layout, x, roles, sparse=True)
+    found = _core.survey_data(variables.model, variables.inputs)
+    return [[variables.names[k] for k in numbers] for numbers in found]
+
+
+@dataclass(frozen=True)
+class Simulated:
+    #: The model on the new data.
+    problem: Problem
+    #: All free parameters, with the new random effects.
+    x: np.ndarray
+    #: The data items and random effects that were drawn.
+    drawn: tuple[str, ...]
+    #: Those by name, with the model's reports.
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is to be drawn, and by whom. It holds for any parameters, and pickles."""
+
+    #: The inputs that the model reports anew when it simulates.
+    given: tuple[str, ...]
+    #: Empty if nothing is drawn from densities.
+    roles: dict[str, Role]
+
+    @classmethod
+    def of(
+        cls, problem: Problem, layout: Layout, x: np.ndarray, hold: bool | Names, observed: Names | None
+    ) -> Recipe:
+        series = all_series(problem.data)
+        names = (problem.random if hold else ()) if isinstance(hold, bool) else as_names(hold)
+        held_data = select_series([name for name in names if name not in problem.random], series, "hold")
+        own = _own_draws(problem.model(layout, ()), x)
+        given = tuple(name for name in own if name in problem.random or name in series)
+        if both := [name for name in given if name in names]:
+            raise model_error(ValueError, f"{listed(both)} cannot be held: the model's own code draws it")
+        if problem.program.arguments is None:
+            if observed is not None:
+                raise ValueError("observed= is for Python models. A template draws in its SIMULATE blocks")
+            return cls(given, {})
+
+        roles = {name: Role.HELD if name in names else Role.RANDOM for name in problem.random}
+        with refusals(f"Cannot simulate {problem.program.name}", ADVICE):
+            found, by_hand = survey(problem, layout, x, held_data) if observed is None else ([], [])
+            found += select_series(as_names(observed or ()), series, "observed")
+            if own and not found and not given:
+                return cls((), {})  # it draws under other names, and leaves no data to us
+            if by_hand and not given:
+                raise ModelError(
+                    f"the objective has terms in {listed(by_hand)} that are not among tmbpy's densities"
+                )
+        roles |= dict.fromkeys(found, Role.OBSERVED) | dict.fromkeys(held_data, Role.GIVEN_DATA)
+        roles |= {name: Role.GIVEN_DATA if name in series else Role.GIVEN_EFFECT for name in given}
+        is_needed = not given or Role.RANDOM in roles.values() or Role.OBSERVED in roles.values()
+        return cls(given, roles if is_needed else {})
+
+    def draw(self, problem: Problem, layout: Layout, x: np.ndarray, seed: Any) -> Simulated:
+        """With its seeds fixed, each draw is a function of those before it, so going round ends at the truth."""
+        own_seed, our_seed = np.random.default_rng(seed).integers(1, 2**63, 2).tolist()
+        latest: dict[str, np.ndarray] = {}
+        heading = f"Cannot simulate {problem.program.name}"
+        for _ in range(MOST_ROUNDS):
+            before, is_stale = dict(latest), False
+            if self.roles:
+                with refusals(heading, ADVICE):
+                    ours, is_stale = self._from_densities(*_replaced(problem, layout, x, latest), our_seed)
+                latest |= ours
+            changed, _, moved = _replaced(problem, layout, x, _without(latest, self.given))
+            reports = reported(changed.model(layout, ()).run(moved, simulate=True, seed=own_seed))
+            latest |= {name: reports[name] for name in self.given if name in reports}
+            moving = [name for name in latest if not _same(latest[name], before.get(name))]
+            if not (moving and self.roles and (self.given or is_stale)):
+                break
+        else:
+            message = f"{heading}: the draws of {listed(moving)} go round in a circle, or too long a chain"
+            raise model_error(ValueError, f"{message}.\n{ADVICE}")
+
+        changed, _, moved = _replaced(problem, layout, x, latest)
+        items = {each.array: each.item for each in all_series(problem.data).values()}
+        drawn = tuple(dict.fromkeys(items.get(name, name) for name in latest))
+        values = {name: latest[name] if name in problem.random else changed.data[name] for name in drawn}
+        arrays = {name: v[()] for name, v in values.items() if isinstance(v, np.ndarray)}
+        return Simulated(changed, moved, drawn, reports | values | arrays)
+
+    def _from_densities(
+        self, problem: Problem, layout: Layout, x: np.ndarray, seed: int
+    ) -> tuple[dict[str, np.ndarray], bool]:
+        variables = Variables(problem, layout, x, self.roles)
+        values, is_drawn, is_stale = _core.draw_variables(variables.model, variables.inputs, seed)
+        if not (is_drawn.any() or self.given):
+            raise ModelError("no data or random effect is the first argument of one of tmbpy's densities")
+        arrays, flags = variables.layout.unpack(values), variables.layout.unpack(is_drawn, held=0)
+        return {name: array for name, array in arrays.items() if flags[name].any()}, is_stale
+
+
+def _without(arrays: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, np.ndarray]:
+    return {name: array for name, array in arrays.items() if name not in names}
+
+
+def _same(a: Any, b: Any) -> bool:
+    return b is not None and np.array_equal(a, b, equal_nan=True)
+
+
+def _replaced(
+    problem: Problem, layout: Layout, x: np.ndarray, arrays: dict[str, np.ndarray]
+) -> tuple[Problem, Layout, np.ndarray]:
+    data = {name: with_arrays(name, value, arrays) for name, value in problem.data.items()}
+    x = x.copy()
+    for name in arrays.keys() & set(problem.random):
+        positions, values = layout.blocks[name].positions, np.ravel(arrays[name], "F")
+        if values.size != positions.size:
+            raise model_error(
+                ValueError, f"The model draws {values.size} values for {name}, of {positions.size}"
+            )
+        x[positions[positions >= 0]] = values[positions >= 0]
+    return replace(problem, data=data), layout, x
+
+
+def _own_draws(model: _core.Model, x: np.ndarray) -> list[str]:
+    """The names of the reports that simulation adds or changes."""
+    plain, found = dict(model.run(x).reports), {}
+    for seed in range(TRIALS):
+        reports = model.run(x, simulate=True, seed=seed).reports
+        found |= {name: None for name, values in reports if not _same(values, plain.get(name))}
+        if len(found) == len(reports):
+            break
+    return list(found)
