@@ -106,6 +106,7 @@ void Trace::evaluate(NodeId id) {
     case Op::negate:          y = -x[0]; return;
     case Op::call:            y = partials_at(graph().function(node), x, 0, 0)[0]; return;
     case Op::matrix:          break;
+    default:                  fail(ErrorKind::runtime, "a trace must be recorded as scalar code");
   }
   // clang-format on
   Numbers operands;

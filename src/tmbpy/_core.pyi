@@ -204,7 +204,7 @@ class Gaussian:
 def unstructured_correlation(theta: Floats) -> Floats: ...
 
 class TraceInputs:
-    """The `x` of a Python model whose data are parameters too. cpp/simulation describes what is done with it."""
+    """The `x` of a Python model whose data are parameters too: see cpp/simulation."""
 
     def __init__(
         self, values: ArrayLike, roles: ArrayLike, arrays: ArrayLike, label: Callable[[int], str]

@@ -50,8 +50,8 @@ class LaplaceCheck(Displayed):
         ]
         if not self.reliable:
             lines.append(
-                f"The draws are worth only {self.effective_draws:.0f} of equal weight, so the estimate and its "
-                "error are not reliable. Take more, or use check_consistency."
+                f"The draws are worth only {self.effective_draws:.0f} of equal weight, so the estimate and "
+                "its error are not reliable. Take more, or use check_consistency."
             )
         return lines, pd.DataFrame()
 

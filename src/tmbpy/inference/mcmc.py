@@ -67,7 +67,7 @@ def sample(
     if not isfinite(Chain(posterior).log_density(np.zeros(size))[0]):
         raise model_error(ValueError, "The objective is not finite where the chains would start")
 
-    # An exception would bring down nutpie's thread, so it waits here while the chain sees an impossible point.
+    # An exception would bring down nutpie's thread. It waits here, and the chain sees an impossible point.
     errors: list[Exception] = []
 
     def guarded(function: Callable[[np.ndarray], Any], fallback: Any) -> Callable[[np.ndarray], Any]:
@@ -128,8 +128,8 @@ def _warn_of_doubts(result: Any, fixed: list[str]) -> None:
         doubts.append(f"The chains have not mixed in {listed(unmixed)}.")
     if doubts:
         advice = (
-            "Try a higher target_accept, bounds where the model is undefined, or laplace=True. A flat prior on "
-            "the log of a standard deviation can leave the posterior improper."
+            "Try a higher target_accept, bounds where the model is undefined, or laplace=True. A flat "
+            "prior on the log of a standard deviation can leave the posterior improper."
         )
         warnings.warn(" ".join([*doubts, advice]), SamplingWarning, stacklevel=3)
 

@@ -24,8 +24,8 @@ RANGES = dict.fromkeys(POSITIVE, (0, inf)) | {"dbeta": (0, 1)}
 NORMAL = ("dnorm", "dmvnorm", "dgmrf", "dautoreg", "dseparable")
 
 ADVICE = (
-    "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by its "
-    "element. data_term_indicator= then names that array."
+    "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by "
+    "its element. data_term_indicator= then names that array."
 )
 
 
@@ -131,8 +131,8 @@ def _at_densities(
     for k in used[(needs[used] >= 0) & (ranks[needs[used]] > ranks[owners[used]])]:
         labels = variables.layout.labels
         raise ModelError(
-            f"the density of {labels[owners[k]]} takes {labels[needs[k]]} as known, which must therefore come "
-            "earlier in subset=, or be in conditional="
+            f"the density of {labels[owners[k]]} takes {labels[needs[k]]} as known, which must "
+            "come earlier in subset=, or be in conditional="
         )
 
     ends = [(0, inf) if is_discrete[k] else RANGES.get(densities[k], (-inf, inf)) for k in order]
@@ -156,8 +156,7 @@ def _at_densities(
 def open_up(
     observations: Observations, indicators: np.ndarray, free: np.ndarray, is_random: bool = False
 ) -> Objective:
-    """The object whose parameters are the values at the positions `free`, the indicators unless the values are
-    random, and the random effects."""
+    """The object with the values at `free` as parameters. Unless they are random, the indicators are too."""
     problem, name, indicator = observations.problem, observations.values_name, observations.indicator_name
     codes = np.full(observations.values.size, -1)
     codes[free] = np.arange(free.size)
@@ -179,9 +178,7 @@ def open_up(
         replace(problem, program=program, data=data, parameters=parameters, codes=maps, random=random)
     )
     if name not in opened.layout.blocks:
-        raise model_error(
-            ValueError, f"{program.name} does not read {name} as a DATA_VECTOR, _ARRAY or _MATRIX"
-        )
+        raise model_error(ValueError, f"{program.name} does not read {name} as real data")
     if indicator and indicator not in opened.layout.blocks:
         raise model_error(ValueError, f"{program.name} has no DATA_VECTOR_INDICATOR({indicator}, {name})")
     return opened

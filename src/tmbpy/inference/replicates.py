@@ -33,8 +33,8 @@ class Study:
         if not obj.problem.data.keys() & drawn:
             raise model_error(
                 ValueError,
-                f"{obj.problem.program.name} simulates none of its data. A model's own draw counts when it is "
-                "reported under the name of the data item, as in SIMULATE { y = rpois(mean); REPORT(y); }",
+                f"{obj.problem.program.name} simulates none of its data. A model's own draw counts when "
+                "it is reported under the data item's name, as in SIMULATE { y = rpois(mean); REPORT(y); }",
             )
         return cls(x, recipe, drawn)
 

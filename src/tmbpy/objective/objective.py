@@ -126,7 +126,7 @@ class Objective:
 
         Args:
             seed: As for `numpy.random.default_rng`.
-            hold: True leaves the random effects at their mode. Or the names of some, or of data to leave alone.
+            hold: True leaves the random effects at their mode. Or it names effects and data to leave.
             observed: The data to draw. By default those that are the first argument of a density.
         """
         point = self.all_parameters(x)

@@ -14,7 +14,7 @@ from tmbpy.errors import ModelError, model_error
 from tmbpy.objective.joint import reported
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.problem import Problem
-from tmbpy.objective.variables import Role, Variables, all_series, select_series, with_arrays
+from tmbpy.objective.variables import Role, Variables, all_series, as_given, select_series, with_arrays
 
 #: How often draws may pass between the densities and the model's own code before all are final.
 MOST_ROUNDS = 100
@@ -79,8 +79,10 @@ class Recipe:
         series = all_series(problem.data)
         names = (problem.random if hold else ()) if isinstance(hold, bool) else as_names(hold)
         held_data = select_series([name for name in names if name not in problem.random], series, "hold")
+        named = select_series(as_names(observed or ()), series, "observed")
+        arrays = {each.array for each in series.values()}
         own = _own_draws(problem.model(layout, ()), x)
-        given = tuple(name for name in own if name in problem.random or name in series)
+        given = tuple(name for name in own if name in problem.random or name in arrays)
         if both := [name for name in given if name in names]:
             raise model_error(ValueError, f"{listed(both)} cannot be held: the model's own code draws it")
         if problem.program.arguments is None:
@@ -91,7 +93,7 @@ class Recipe:
         roles = {name: Role.HELD if name in names else Role.RANDOM for name in problem.random}
         with refusals(f"Cannot simulate {problem.program.name}", ADVICE):
             found, by_hand = survey(problem, layout, x, held_data) if observed is None else ([], [])
-            found += select_series(as_names(observed or ()), series, "observed")
+            found += named
             if own and not found and not given:
                 return cls((), {})  # it draws under other names, and leaves no data to us
             if by_hand and not given:
@@ -99,26 +101,32 @@ class Recipe:
                     f"the objective has terms in {listed(by_hand)} that are not among tmbpy's densities"
                 )
         roles |= dict.fromkeys(found, Role.OBSERVED) | dict.fromkeys(held_data, Role.GIVEN_DATA)
-        roles |= {name: Role.GIVEN_DATA if name in series else Role.GIVEN_EFFECT for name in given}
+        roles |= {name: Role.GIVEN_DATA for name, each in series.items() if each.array in given}
+        roles |= {name: Role.GIVEN_EFFECT for name in given if name in problem.random}
         is_needed = not given or Role.RANDOM in roles.values() or Role.OBSERVED in roles.values()
         return cls(given, roles if is_needed else {})
 
     def draw(self, problem: Problem, layout: Layout, x: np.ndarray, seed: Any) -> Simulated:
-        """With its seeds fixed, each draw is a function of those before it, so going round ends at the truth."""
+        """With the seeds fixed each draw is a function of earlier ones, so going round must settle."""
         own_seed, our_seed = np.random.default_rng(seed).integers(1, 2**63, 2).tolist()
         latest: dict[str, np.ndarray] = {}
         heading = f"Cannot simulate {problem.program.name}"
+        # A Python model runs again on the random effects that it has drawn, since its means may come first.
+        is_python = problem.program.arguments is not None
+        withheld = [name for name in self.given if not (is_python and name in problem.random)]
+        goes_round = bool(self.given and self.roles) or len(withheld) < len(self.given)
         for _ in range(MOST_ROUNDS):
             before, is_stale = dict(latest), False
             if self.roles:
                 with refusals(heading, ADVICE):
                     ours, is_stale = self._from_densities(*_replaced(problem, layout, x, latest), our_seed)
                 latest |= ours
-            changed, _, moved = _replaced(problem, layout, x, _without(latest, self.given))
+            inputs = {name: array for name, array in latest.items() if name not in withheld}
+            changed, _, moved = _replaced(problem, layout, x, inputs)
             reports = reported(changed.model(layout, ()).run(moved, simulate=True, seed=own_seed))
             latest |= {name: reports[name] for name in self.given if name in reports}
             moving = [name for name in latest if not _same(latest[name], before.get(name))]
-            if not (moving and self.roles and (self.given or is_stale)):
+            if not (moving and (goes_round or is_stale)):
                 break
         else:
             message = f"{heading}: the draws of {listed(moving)} go round in a circle, or too long a chain"
@@ -128,8 +136,7 @@ class Recipe:
         items = {each.array: each.item for each in all_series(problem.data).values()}
         drawn = tuple(dict.fromkeys(items.get(name, name) for name in latest))
         values = {name: latest[name] if name in problem.random else changed.data[name] for name in drawn}
-        arrays = {name: v[()] for name, v in values.items() if isinstance(v, np.ndarray)}
-        return Simulated(changed, moved, drawn, reports | values | arrays)
+        return Simulated(changed, moved, drawn, reports | as_given(values))
 
     def _from_densities(
         self, problem: Problem, layout: Layout, x: np.ndarray, seed: int
@@ -140,10 +147,6 @@ class Recipe:
             raise ModelError("no data or random effect is the first argument of one of tmbpy's densities")
         arrays, flags = variables.layout.unpack(values), variables.layout.unpack(is_drawn, held=0)
         return {name: array for name, array in arrays.items() if flags[name].any()}, is_stale
-
-
-def _without(arrays: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, np.ndarray]:
-    return {name: array for name, array in arrays.items() if name not in names}
 
 
 def _same(a: Any, b: Any) -> bool:

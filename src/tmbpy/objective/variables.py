@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.objective.data import Factor
+from tmbpy.objective.data import Factor, Table
 from tmbpy.objective.layout import Block, Layout, unknown_name
 from tmbpy.objective.problem import Problem
 
@@ -39,41 +40,61 @@ class Series:
     entries: range
 
 
-def _arrays(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    if isinstance(value, np.ndarray | Factor):
-        yield name, value.codes if isinstance(value, Factor) else value
+def _numbers(value: Any) -> Any:
+    return value.codes if isinstance(value, Factor) else value.matrix if isinstance(value, Table) else value
+
+
+def _series(item: str, name: str, value: Any) -> Iterator[tuple[str, Series]]:
+    if isinstance(value, Table):
+        rows = len(value.matrix)
+        for k, column in enumerate(value.columns):
+            yield f"{name}[{column!r}]", Series(item, name, value.matrix, range(k * rows, (k + 1) * rows))
+    elif isinstance(values := _numbers(value), np.ndarray):
+        yield name, Series(item, name, values, range(values.size))
     elif isinstance(value, list | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _arrays(f"{name}[{key!r}]", item)
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _series(item, f"{name}[{key!r}]", inner)
+
+
+def all_series(data: Mapping[str, Any]) -> dict[str, Series]:
+    return dict(pair for name, value in data.items() for pair in _series(name, name, value))
+
+
+def _like(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Whole numbers stay whole where they can."""
+    with np.errstate(invalid="ignore"):
+        converted = new.astype(old.dtype)
+    return converted if np.array_equal(converted, new) else new
 
 
 def with_arrays(name: str, value: Any, changes: Mapping[str, np.ndarray]) -> Any:
-    """A data item in which these arrays are replaced. Whole numbers stay whole where they can."""
+    """A data item in which these arrays are replaced."""
     if isinstance(value, list):
         return [with_arrays(f"{name}[{k}]", item, changes) for k, item in enumerate(value)]
     if isinstance(value, dict):
         return {key: with_arrays(f"{name}[{key!r}]", item, changes) for key, item in value.items()}
     if name not in changes:
         return value
-    old, new = value.codes if isinstance(value, Factor) else value, np.asarray(changes[name])
-    new = new.reshape(old.shape, order="F") if new.size == old.size else new
-    with np.errstate(invalid="ignore"):
-        converted = new.astype(old.dtype)
-    new = converted if np.array_equal(converted, new) else new
+    old, new = _numbers(value), np.asarray(changes[name])
+    new = _like(old, new.reshape(old.shape, order="F") if new.size == old.size else new)
+    if isinstance(value, Table):
+        pairs = zip(value.columns.items(), new.T, strict=True)
+        return Table(new, {key: np.zeros((), _like(zero, column).dtype) for (key, zero), column in pairs})
     return Factor(new, value.levels) if isinstance(value, Factor) else new
 
 
-def all_series(data: Mapping[str, Any]) -> dict[str, Series]:
-    found = {}
-    for item, value in data.items():
-        for array, values in _arrays(item, value) if "." not in item else ():
-            if columns := data.get(f"{array}.columns"):
-                for k, column in enumerate(columns):
-                    rows = range(k * len(values), (k + 1) * len(values))
-                    found[f"{array}[{column!r}]"] = Series(item, array, values, rows)
-            else:
-                found[array] = Series(item, array, values, range(values.size))
-    return found
+def as_given(value: Any) -> Any:
+    """A copy of a data item, in a form that users know and `with_data` takes."""
+    if isinstance(value, list):
+        return [as_given(item) for item in value]
+    if isinstance(value, dict):
+        return {key: as_given(item) for key, item in value.items()}
+    if isinstance(value, Table):
+        import pandas as pd
+
+        table = pd.DataFrame(value.matrix, columns=list(value.columns), copy=True)
+        return table.astype({key: zero.dtype for key, zero in value.columns.items()})
+    return values.copy()[()] if isinstance(values := _numbers(value), np.ndarray) else deepcopy(value)
 
 
 def select_series(names: Iterable[str], series: Mapping[str, Series], what: str) -> list[str]:
