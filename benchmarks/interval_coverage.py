@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Simulates the water-quality data from the fitted beta mixed model, and refits each data set here and in TMB.
+"""Simulates the water-quality data from the fitted beta mixed model, and refits them here and in TMB.
 
 Prints how often the 95% Wald intervals cover the truth. Needs Rscript with TMB on PATH. Exits 1 if the two
 disagree on more than 1% of the intervals.

@@ -10,7 +10,6 @@ from tmbpy.inference.mcmc import SamplingWarning, sample
 from tmbpy.inference.multistart import MultiStart, multistart
 from tmbpy.inference.performance import Performance, performance
 from tmbpy.inference.profile import Profile, Profiles, ProfileWarning
-from tmbpy.inference.profile import Profile, Profiles, ProfileWarning, tmbprofile, tmbroot
 from tmbpy.inference.residuals import ResidualWarning, one_step_predict
 from tmbpy.inference.saving import load, save
 from tmbpy.inference.sdreport import SdReport, sdreport

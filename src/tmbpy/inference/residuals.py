@@ -97,10 +97,8 @@ def one_step_predict(
     table.insert(0, "observation", found.values.ravel("F")[found.order])
     table.index = pd.Index(found.labels)
     if failed := table.index[table["residual"].isna()].tolist():
-        message = (
-            f"{listed(failed)} could not be predicted. If earlier data leave a random effect undetermined,"
-        )
-        warnings.warn(f"{message} name the first ones in conditional=", ResidualWarning, stacklevel=2)
+        advice = "If earlier data leave a random effect undetermined, name the first ones in conditional="
+        warnings.warn(f"{listed(failed)} could not be predicted. {advice}", ResidualWarning, stacklevel=2)
     return table
 
 
