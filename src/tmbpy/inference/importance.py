@@ -91,8 +91,8 @@ def check_laplace(
     rises[np.isnan(rises)] = np.inf  # outside the model's domain
 
     # Densities in z, times (2π)^(q/2).
-    heavy = lgamma((DEGREES + size) / 2) - lgamma(DEGREES / 2) - size / 2 * log(DEGREES / 2)
-    heavy -= (DEGREES + size) / 2 * np.log1p(squares / DEGREES)
+    constant = lgamma((DEGREES + size) / 2) - lgamma(DEGREES / 2) - size / 2 * log(DEGREES / 2)
+    heavy = constant - (DEGREES + size) / 2 * np.log1p(squares / DEGREES)
     proposal = np.logaddexp(log(1 - HEAVY_SHARE) - squares / 2, log(HEAVY_SHARE) + heavy)
     logs = np.logaddexp(*-rises.T) - log(2) - proposal
     # The normal's own weights have mean 1. Dividing by them leaves no error at all for a Gaussian model.

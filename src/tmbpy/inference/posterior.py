@@ -146,8 +146,8 @@ class Chain:
         if not posterior.laplace:
             return x
         point = self._solve(x)
-        noise = generator.normal(size=point.mode.size)
-        noise = np.nan if point.failure else self._evaluator.at(point).solve_root(noise)
+        z = generator.normal(size=point.mode.size)
+        noise = np.nan if point.failure else self._evaluator.at(point).solve_root(z)
         return posterior.obj.recordings.join(x, point.mode + noise)
 
     def _solve(self, theta: np.ndarray) -> Point:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from math import exp, inf, isfinite, isnan, log, nan
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -56,7 +57,7 @@ class Range:
     lower: float
     upper: float
 
-    def to_line(self, y: np.ndarray) -> np.ndarray:
+    def to_line(self, y: Any) -> Any:
         above = np.log(y - self.lower) if isfinite(self.lower) else 0
         below = np.log(self.upper - y) if isfinite(self.upper) else 0
         return above - below if isfinite(self.lower) or isfinite(self.upper) else y

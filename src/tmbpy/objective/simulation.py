@@ -170,7 +170,8 @@ def _replaced(
 
 def _own_draws(model: _core.Model, x: np.ndarray) -> list[str]:
     """The names of the reports that simulation adds or changes."""
-    plain, found = dict(model.run(x).reports), {}
+    plain = dict(model.run(x).reports)
+    found: dict[str, None] = {}
     for seed in range(TRIALS):
         reports = model.run(x, simulate=True, seed=seed).reports
         found |= {name: None for name, values in reports if not _same(values, plain.get(name))}
