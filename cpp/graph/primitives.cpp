@@ -211,6 +211,18 @@ const Function select{"where", 3, in_lanes<&LaneFunctions::select>, only(0, 2, 3
 
 }  // namespace primitive
 
+double estimate_cost(const Function& function) {
+  using namespace primitive;
+  const auto is_among = [&](std::initializer_list<const Function*> functions) {
+    return std::find(functions.begin(), functions.end(), &function) != functions.end();
+  };
+  if (is_among({&primitive::select, &less, &less_equal, &equal, &primitive::abs, &sign})) return 0.5;
+  if (is_among(
+          {&primitive::exp, &primitive::log, &primitive::log1p, &primitive::sqrt, &invlogit, &log1p_exp}))
+    return 3;
+  return &function == &primitive::lgamma ? 10 : 50;
+}
+
 Orders partial_orders(int arity, int number) {
   static constexpr auto table = [] {
     std::array<std::array<Orders, max_partials>, max_arity + 1> orders{};

@@ -17,6 +17,9 @@ extern const Function select;  // (mask, if_true, if_false)
 
 }  // namespace primitive
 
+// Roughly what one evaluation costs, in nanoseconds.  Those without SIMD code are far dearer.
+double estimate_cost(const Function& function);
+
 // The product in which 0 wins over NaN and infinity. Derivatives use it, so that a branch not taken, whose
 // weight is 0, cannot spoil them.
 inline double strong_multiply(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }

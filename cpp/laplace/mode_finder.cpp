@@ -33,14 +33,14 @@ double estimate_reuse_gain(const Plan& plan) {
   const Decomposition& parts = plan.parts;
   const auto general = static_cast<double>(parts.general.schedule.sources.size());
   const auto factor_entries = static_cast<double>(plan.cholesky->factor_entry_count());
-  double step = 3 * general + 2 * static_cast<double>(parts.batched.columns.size()) + factor_entries +
+  double step = 5000 + 3 * general + 2 * static_cast<double>(parts.batched.columns.size()) + factor_entries +
                 10 * static_cast<double>(parts.inner_count);
   double renewal = general * (5 + 5 * static_cast<double>(plan.hessian().coloring.groups.size())) +
                    2 * plan.hessian().assembly_work + 5 * factor_entries +
                    plan.cholesky->factorization_flops() / 15;
   for (const Batch& batch : parts.batched.batches) {
-    step += 0.5 * static_cast<double>(batch.count * batch.gradient.size());
-    renewal += 0.2 * static_cast<double>(batch.count * batch.hessian.size());
+    step += static_cast<double>(batch.count) * batch.gradient.cost();
+    renewal += static_cast<double>(batch.count) * (batch.hessian.cost() - batch.gradient.cost());
   }
   return renewal / step;
 }

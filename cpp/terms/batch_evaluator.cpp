@@ -13,10 +13,11 @@ using Chunk = BatchedPart::Chunk;
 
 // Waking a thread must not cost more than it saves.
 int useful_threads(const BatchedPart& part, int threads) {
-  constexpr Index least_steps = 100'000;
-  Index steps = static_cast<Index>(part.columns.size()) * 8;
-  for (const Batch& batch : part.batches) steps += batch.count * batch.hessian.size();
-  return static_cast<int>(std::clamp<Index>(steps / least_steps, 1, threads));
+  constexpr double least_nanoseconds = 25'000;
+  double nanoseconds = 2 * static_cast<double>(part.columns.size());
+  for (const Batch& batch : part.batches)
+    nanoseconds += static_cast<double>(batch.count) * batch.hessian.cost();
+  return static_cast<int>(std::clamp<double>(nanoseconds / least_nanoseconds, 1, threads));
 }
 
 Total add_up(const double* values, Index count) {

@@ -44,9 +44,10 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
       for (const Index t : order) roots.push_back(group.inputs[t * batch.input_count + k]);
       roots.insert(roots.end(), batch.stride - batch.count, no_node);
     }
-    for (Index first = 0; first < batch.count; first += chunk_size) {
+    const Index size = batch.hessian.cost() > 50 ? chunk_size / 8 : chunk_size;
+    for (Index first = 0; first < batch.count; first += size) {
       chunks.push_back(
-          {static_cast<std::uint32_t>(batches.size() - 1), first, std::min(chunk_size, batch.count - first)});
+          {static_cast<std::uint32_t>(batches.size() - 1), first, std::min(size, batch.count - first)});
     }
     group = {};
   }

@@ -12,7 +12,7 @@ struct BatchedPart {
     std::uint32_t batch;
     Index first, count;
   };
-  static constexpr Index chunk_size = 1024;
+  static constexpr Index chunk_size = 1024;  // at most
 
   // An entry of A, seen from its column.
   struct ColumnEntry {

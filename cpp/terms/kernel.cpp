@@ -146,6 +146,12 @@ Kernel::Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs
   Compiler(*this, graph, input_count, nodes);
 }
 
+double Kernel::cost() const {
+  double total = 0;
+  for (const Instruction& step : instructions_) total += step.function ? estimate_cost(*step.function) : 0.2;
+  return total;
+}
+
 void Kernel::run(const std::vector<Stream>& streams, Index count, Scratch& scratch) const {
   std::vector<double*>& registers = scratch.registers;
   registers.resize(streams.size());

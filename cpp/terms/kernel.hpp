@@ -29,6 +29,9 @@ class Kernel {
 
   Index size() const { return static_cast<Index>(instructions_.size()); }
 
+  // Roughly, in nanoseconds for a term.
+  double cost() const;
+
  private:
   class Compiler;
 
