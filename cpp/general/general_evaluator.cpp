@@ -3,12 +3,23 @@
 #include <algorithm>
 
 namespace tmbpy {
+namespace {
+
+Index count_product_bends(const GeneralPart& part, const Schedule::Run& run) {
+  if (run.kind != Schedule::Kind::products) return 0;
+  const Slot* sources = part.schedule.sources.data();
+  return std::count_if(sources + part.schedule.starts[run.begin], sources + part.schedule.starts[run.end],
+                       [&](Slot source) { return part.varies(source); });
+}
+
+}  // namespace
 
 Buffer<Bend> list_bends(const GeneralPart& part) {
   Buffer<Bend> bends;
   bends.reserve(part.schedule.sources.size());
   for (const Schedule::Run& run : part.schedule.runs) {
-    for (Slot n = run.begin; run.function && n < run.end; ++n) {
+    if (!run.function && run.kind != Schedule::Kind::products) continue;
+    for (Slot n = run.begin; n < run.end; ++n) {
       part.for_each_bend(run, n, [&](const Bend& bend, int) { bends.push_back(bend); });
     }
   }
@@ -63,6 +74,7 @@ void GeneralEvaluator::multiply_by_hessian(const Buffer<Bend>& bends, Directions
 void GeneralEvaluator::find_curvatures(Buffer<double>& curvatures) {
   double* next = curvatures.data();
   for (const Schedule::Run& run : part_.schedule.runs) {
+    next = std::fill_n(next, count_product_bends(part_, run), 1.0);
     if (!run.function) continue;
     sweep_.for_each_block(run, 2, [&](Slot first, int count, const BlockBuffers& block) {
       for (int i = 0; i < count; ++i) {
@@ -142,6 +154,7 @@ void GeneralEvaluator::add_local_third_derivatives(const Buffer<double>& crossin
   const Schedule& schedule = part_.schedule;
   std::size_t next = 0;
   for (const Schedule::Run& run : schedule.runs) {
+    next += count_product_bends(part_, run);
     if (!run.function) continue;
     const int arity = run.function->arity;
     int higher[max_partials][max_arity];

@@ -19,10 +19,17 @@ struct GeneralPart {
   }
 
   // Calls visit(bend, number of the partial) for each second derivative of one slot that a change of u can
-  // reach: its `second` operand varies, and its `first` is no constant.
+  // reach: its `second` operand varies, and its `first` is no constant. Those of products are 1, and have no
+  // number.
   template <class Visit>
   void for_each_bend(const Schedule::Run& run, Slot node, Visit visit) const {
     const Slot* operands = &schedule.sources[schedule.starts[node]];
+    if (run.kind == Schedule::Kind::products) {
+      for (std::uint32_t k = 0; k < schedule.starts[node + 1] - schedule.starts[node]; ++k) {
+        if (varies(operands[k])) visit(Bend{node, operands[k ^ 1], operands[k]}, 0);
+      }
+      return;
+    }
     const int arity = run.function->arity;
     for (int b = 0; b < arity; ++b) {
       if (!varies(operands[b])) continue;

@@ -41,12 +41,6 @@ void pairwise(const Block& block) {
   }
 }
 
-struct Product {
-  Product(double x, double y, const Block&) : x(x), y(y) {}
-  double operator()(int i, int j) const { return i > 1 || j > 1 ? 0 : (i ? 1 : x) * (j ? 1 : y); }
-  double x, y;
-};
-
 struct Quotient {
   Quotient(double x, double y, const Block&) : quotient(x / y), reciprocal(1 / y) {}
   double operator()(int i, int j) const {
@@ -172,7 +166,6 @@ constexpr unsigned only(Numbers... numbers) {
 
 namespace primitive {
 
-const Function multiply{"*", 2, pairwise<Product>, only(0, 1, 2, 4)};
 const Function divide{"/", 2, pairwise<Quotient>, only(0, 1, 2, 4, 5, 8, 9)};
 const Function pow{"pow", 2, pairwise<Power>};
 const Function atan2{"atan2", 2, pairwise<Angle>};

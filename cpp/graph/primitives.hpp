@@ -9,7 +9,7 @@ namespace tmbpy {
 
 namespace primitive {
 
-extern const Function multiply, divide, pow, atan2;
+extern const Function divide, pow, atan2;
 extern const Function exp, expm1, log, log1p, sqrt, abs, erf, erfc, lgamma, invlogit, log1p_exp;
 extern const Function sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
 extern const Function sign, floor, ceil, trunc, rint, less, less_equal, equal;

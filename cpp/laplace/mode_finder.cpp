@@ -56,7 +56,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       evaluator_(evaluator),
       settings_(settings),
       target_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
-      near_(1e-4 * std::sqrt(static_cast<double>(mode.size()))),
+
       reuse_gain_(estimate_reuse_gain(plan)),
 
       corrections_(most_corrections) {}
@@ -212,17 +212,18 @@ Failure ModeFinder::find(const double* start) {
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
     // infinity, or has no curvature; but there H keeps changing.
-    const bool is_stalled = length < near_ && length > 0.5 * last_length;
+    const double near = std::sqrt(1e-8 * static_cast<double>(mode.size()) + 1e-14 * magnitude_);
+    const bool is_stalled = length < near && length > 0.5 * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
       if (!is_definite || (is_drifting && mode == origin_)) break;
       const bool has_settled =
           length < 0.01 * last_length || std::abs(factor->log_determinant() - last_log_determinant) < 0.1;
-      if (has_settled && (!is_stuck || length < 1e-2)) return Failure::none;
+      if (has_settled && (!is_stuck || length < 1e-2 + near)) return Failure::none;
       if (is_stuck) break;
       is_drifting = true;
     }
     last_length = length;
-    if (length < std::max(near_, target_)) last_log_determinant = factor->log_determinant();
+    if (length < std::max(near, target_)) last_log_determinant = factor->log_determinant();
     is_stuck = search_line(length, !reuses_factor) == 0;
   }
   if (is_definite) return give_up(Failure::no_convergence, step_);

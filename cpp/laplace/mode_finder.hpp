@@ -46,8 +46,8 @@ class ModeFinder {
   const HessianPlan& plan_;
   Evaluator& evaluator_;
   InnerSettings settings_;
-  double target_;      // the length of step that counts as converged
-  double near_;        // and the one that does if rounding stops all progress
+  double target_;  // the length of step that counts as converged
+
   double reuse_gain_;  // how many steps with an old factor cost as much as a new one
 
   double magnitude_ = 0, damping_ = 0;

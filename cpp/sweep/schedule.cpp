@@ -42,6 +42,7 @@ class Scheduler {
   enum class Role : std::uint8_t { unused, used_once, shared, leaf, absorbed };
 
   bool is_sum(NodeId id) const {
+    if (is_products_[id]) return false;
     const Op op = graph_[id].op;
     return op == Op::add || op == Op::subtract || op == Op::linear || is_multiple(id);
   }
@@ -74,7 +75,16 @@ class Scheduler {
 
   // A sum takes in its operands' constant factors, and at most one operand that is a sum itself. So it adds
   // in the order that the model gave, and 1e-30 + (1 - p) keeps its meaning.
-  void absorb_operands(const Node& sum) {
+  void absorb_operands(NodeId sum_id) {
+    const Node& sum = graph_[sum_id];
+    const NodeId a = sum.operands[0], b = sum.operands[1];
+    const auto is_own_products = [&](NodeId id) { return roles_[id] == Role::used_once && is_products_[id]; };
+    if (sum.op == Op::add && is_own_products(a) && is_own_products(b) &&
+        (graph_[a].op != Op::add || graph_[b].op != Op::add)) {
+      is_products_[sum_id] = true;
+      roles_[a] = roles_[b] = Role::absorbed;
+      return;
+    }
     bool has_spine = false;
     for (int k = 0; k < 2; ++k) {
       const NodeId id = sum.operands[k];
@@ -87,7 +97,7 @@ class Scheduler {
   Kind kind_of(NodeId id) const {
     if (is_sum(id)) return Kind::sum;
     const Op op = graph_[id].op;
-    return op == Op::multiply ? Kind::multiply
+    return is_products_[id]   ? Kind::products
            : op == Op::divide ? Kind::divide
            : op == Op::call   ? Kind::call
                               : Kind::matrix;
@@ -103,12 +113,14 @@ class Scheduler {
     Buffer<NodeId> computed;
     Buffer<std::uint32_t>& depths = slots_;  // the slots are not known yet
     depths.resize(roles_.size());
+    is_products_.resize(roles_.size());
     std::uint32_t deepest = 0, last_function = 0;
     for (NodeId id = 0; id < roles_.size(); ++id) {
       if (roles_[id] == Role::leaf) schedule_.leaves.push_back(id);
       if (roles_[id] == Role::unused || roles_[id] == Role::leaf || graph_.is_constant(id)) continue;
       const Node& node = graph_[id];
-      if (node.op == Op::add || node.op == Op::subtract) absorb_operands(node);
+      is_products_[id] = node.op == Op::multiply && !is_multiple(id);
+      if (node.op == Op::add || node.op == Op::subtract) absorb_operands(id);
       for (NodeId operand : graph_.operands(id)) {
         depths[id] = std::max(depths[id], depths[operand] + (roles_[operand] != Role::absorbed));
       }
@@ -184,6 +196,19 @@ class Scheduler {
     std::reverse(schedule_.factors.end() - count, schedule_.factors.end());
   }
 
+  void add_product_edges(NodeId id) {
+    const auto add_pair = [&](NodeId product) {
+      for (NodeId operand : graph_.operands(product)) schedule_.sources.push_back(slots_[operand]);
+    };
+    while (graph_[id].op == Op::add) {
+      const int inner = graph_[graph_[id].operands[1]].op == Op::add;
+      add_pair(graph_[id].operands[1 - inner]);
+      id = graph_[id].operands[inner];
+    }
+    add_pair(id);
+    std::reverse(schedule_.sources.begin() + schedule_.starts.back(), schedule_.sources.end());
+  }
+
   void place_matrix(NodeId id) {
     const MatrixCall& call = graph_.matrix_call(graph_[id]);
     const Slot begin = slots_[id] = schedule_.size(),
@@ -206,11 +231,11 @@ class Scheduler {
     Schedule::Run run{kind_of(id), 3, slot, slot + 1, nullptr};
     if (run.kind == Kind::sum) {
       add_sum_edges(id);
+    } else if (run.kind == Kind::products) {
+      add_product_edges(id);
     } else {
       for (NodeId operand : graph_.operands(id)) schedule_.sources.push_back(slots_[operand]);
-      run.function = run.kind == Kind::multiply ? &primitive::multiply
-                     : run.kind == Kind::divide ? &primitive::divide
-                                                : &graph_.function(node);
+      run.function = run.kind == Kind::divide ? &primitive::divide : &graph_.function(node);
       if (run.kind == Kind::call) run.active = active_arguments(node);
     }
     schedule_.starts.push_back(static_cast<std::uint32_t>(schedule_.sources.size()));
@@ -234,6 +259,7 @@ class Scheduler {
   const Graph& graph_;
   Schedule& schedule_;
   Buffer<Role> roles_;
+  std::vector<bool> is_products_;
   Buffer<Slot> slots_;
   Slot one_ = 0;
   std::size_t edge_bound_ = 0;

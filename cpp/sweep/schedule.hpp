@@ -2,7 +2,7 @@
 //
 // Every value has a slot: first the leaves, then the constants, then what is computed. That is sorted by
 // depth and kind, so that like operations form runs, however the model interleaved them. A chain of additions
-// with constant factors is one sum, such as a row of X β.
+// with constant factors is one sum, such as a row of X β. So is a sum of products, whose edges come in pairs.
 #pragma once
 
 #include <functional>
@@ -14,13 +14,13 @@ namespace tmbpy {
 using Slot = std::uint32_t;
 
 struct Schedule {
-  enum class Kind : std::uint8_t { sum, multiply, divide, call, matrix };
+  enum class Kind : std::uint8_t { sum, products, divide, call, matrix };
 
   struct Run {
     Kind kind;
     std::uint8_t active;  // bit k is set unless argument k is a constant
     Slot begin, end;
-    const Function* function;  // of a product, quotient or call
+    const Function* function;  // of a quotient or call
   };
 
   // The run of a matrix node holds its results, which have no edges.

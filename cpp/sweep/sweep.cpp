@@ -60,12 +60,17 @@ void Sweep::forward() {
       case Schedule::Kind::matrix:
         forward_matrix(next_matrix++);
         break;
-      case Schedule::Kind::multiply:
-        for (Slot n = run.begin; n < run.end; ++n, source += 2, partial += 2) {
-          const double a = value[source[0]], b = value[source[1]];
-          value[n] = a * b;
-          partial[0] = b;
-          partial[1] = a;
+      case Schedule::Kind::products:
+        for (Slot n = run.begin; n < run.end; ++n) {
+          double sum = -0.0;
+          for (const Slot* last = schedule_.sources.data() + schedule_.starts[n + 1]; source != last;
+               source += 2, partial += 2) {
+            const double a = value[source[0]], b = value[source[1]];
+            sum += a * b;
+            partial[0] = b;
+            partial[1] = a;
+          }
+          value[n] = sum;
         }
         break;
       case Schedule::Kind::divide:

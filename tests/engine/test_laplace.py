@@ -161,3 +161,15 @@ def test_branches_hold_until_a_comparison_flips():
     space = _core.Workspace(_core.Plan(tape))
     assert space.branches_hold([0.9])
     assert not space.branches_hold([3])
+
+
+@both_paths
+def test_a_mode_that_rounding_blurs(batch):
+    y = 1e12 + np.random.default_rng(2).normal(0, 1e11, 9)
+    model = build(
+        lambda x: sum(normal(u, 0, x[0]) + normal(v, u, 0.3) for u, v in zip(x[1:], y.tolist(), strict=True)),
+        10,
+        range(1, 10),
+    )
+    want = -stats.norm(0, np.hypot(1, np.exp(0.3))).logpdf(y).sum()
+    assert workspace(model, np.zeros(10), batch).laplace([0], np.zeros(9)) == pytest.approx(want, rel=1e-14)
