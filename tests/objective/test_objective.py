@@ -88,12 +88,6 @@ def test_joint():
     assert_allclose(obj.gr([0.1]), [(obj.fn([0.1 + 1e-7]) - before) / 1e-7], rtol=1e-5)
 
 
-def test_describe():
-    tmb.fit(obj := mixed_object("poisson", *grouped_data("poisson")))
-    described = obj.describe()
-    assert described["hessian_entries"] == 12 and described["phases"]["factorization"][0] > 0
-
-
 def test_with_data_leaves_the_original_alone():
     obj = regression_object()
     other = obj.with_data(y=[5, 7], X=np.ones((2, 1)))

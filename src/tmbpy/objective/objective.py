@@ -141,11 +141,6 @@ class Objective:
         copies = {name: plain_copy(value) for name, value in changes.items()}
         return Objective(replace(problem, data={**problem.data, **copies}))
 
-    def describe(self) -> dict[str, Any]:
-        """How the model is evaluated, and under "phases" this thread's (calls, seconds) in each so far."""
-        evaluator = self.evaluator
-        return evaluator.recording.plan.describe() | {"phases": evaluator.workspace.profile()}
-
     def __repr__(self) -> str:
         sizes = f"{self.fixed.size} fixed and {self.effects.size} random effects"
         return f"<Objective {self.problem.program.name}: {sizes}>"
