@@ -42,12 +42,12 @@ def _check_comparable(first: Glmm, second: Glmm) -> None:
     if first.nobs != second.nobs:
         raise model_error(
             ValueError,
-            f"The fits use {first.nobs} and {second.nobs} rows. Drop the rows with missing values before both.",
+            f"The fits use {first.nobs} and {second.nobs} rows. Drop incomplete rows before both.",
         )
     if not np.array_equal(observations(first), observations(second)):
         raise model_error(ValueError, "The fits differ in their responses or weights")
     if first.reml != second.reml or (first.reml and set(first.coef.index) != set(second.coef.index)):
         raise model_error(
             ValueError,
-            "With reml, all the fits must have reml and the same fixed effects",
+            "With reml, every fit must have reml and the same coefficients",
         )

@@ -32,6 +32,8 @@ class Coordinates:
     term_bases: list[np.ndarray] | None
     #: Added to the predictor of the dispersion.
     dispersion_offset: float = 0.0
+    #: The positions in `theta` that stay at their starting values.
+    held: tuple[int, ...] = ()
 
     def objective(
         self, parameters: Parameters, wanted: str = "parameters", new: Rows | None = None
@@ -60,6 +62,7 @@ class Coordinates:
             data | {"new": self.rows_data(new) if new else None},
             parameters | {"u": self.padded(parameters["u"], terms)},
             random=["beta", "u"] if self.reml else ["u"],
+            map={"theta": [None if k in self.held else k for k in range(parameters["theta"].size)]},
         )
 
     @property
@@ -102,21 +105,20 @@ class Coordinates:
 
     def logarithmic(self, parameters: Parameters) -> tuple[Coordinates, Parameters]:
         """The same point, with standard deviations as logarithms."""
-        theta = parameters["theta"].copy()
+        theta, u = parameters["theta"].copy(), parameters["u"].copy()
         for term in self.terms_data(self.design.terms):
             root = covariance_root(term, parameters["theta"])
-            triangle = np.linalg.qr(root.T).R.T
-            triangle *= np.where(triangle.diagonal() < 0, -1, 1)
+            rotation, upper = np.linalg.qr(root.T)
+            signs = np.where(upper.diagonal() < 0, -1, 1)
+            triangle, cells = upper.T * signs, u[term["first"] : term["last"]].reshape(-1, len(root))
+            cells[:] = cells @ rotation * signs
             # A singular covariance is infinitely far away in this form, so stop just short of it.
             floor = 1e-5 / np.linalg.norm(np.linalg.inv(term["basis"]), axis=0)
             np.fill_diagonal(triangle, np.maximum(triangle.diagonal(), floor))
             below = [triangle[j, k] / triangle[j, j] for j, k in term["pairs"]]
             own = np.r_[np.log(np.linalg.norm(triangle, axis=1)), below]
             theta[term["parameters"][: own.size]] = own
-        return replace(self, term_bases=None), parameters | {
-            "theta": theta,
-            "u": np.zeros_like(parameters["u"]),
-        }
+        return replace(self, term_bases=None), parameters | {"theta": theta, "u": u}
 
     def in_data_units(self, parameters: Parameters) -> tuple[Coordinates, Parameters]:
         """The same point, with the coefficients themselves as parameters."""

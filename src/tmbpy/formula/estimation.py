@@ -12,6 +12,7 @@ from tmbpy.formula.families import find_family
 from tmbpy.formula.family import Family
 from tmbpy.formula.links import LINKS
 from tmbpy.formula.result import Glmm
+from tmbpy.formula.search import find_maximum
 from tmbpy.formula.start import working_coordinates
 from tmbpy.objective.layout import unknown_name
 
@@ -47,7 +48,7 @@ def glmm(
         design = Design({"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weights)
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
-    result = Glmm(*working_coordinates(design, bool(reml)))
+    result = Glmm(find_maximum(*working_coordinates(design, bool(reml))))
     if not result.converged:
         warnings.warn(result.message, GlmmWarning, stacklevel=2)
     return result

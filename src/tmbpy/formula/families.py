@@ -83,6 +83,7 @@ def _log_moments(mu: Any, sd: Any) -> Any:
     "positive",
     variance=lambda mu, sd: sd**2,
     draw=lambda rng, mu, sd: rng.lognormal(*_log_moments(mu, sd)),
+    multimodal=True,
 )
 def lognormal(y: Any, mu: Any, sd: Any) -> Any:
     """`mu` and `sd` are those of y itself."""

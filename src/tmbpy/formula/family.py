@@ -50,6 +50,7 @@ class Family:
             takes `mu` and the arguments that follow it.
         variance: The variance of `y`, for Pearson residuals.
         draw: Draws of `y`, for simulation. Its first argument is a NumPy generator.
+        multimodal: Whether the likelihood tends to have several maxima, so that a fit tries several starts.
     """
 
     log_density: Callable[..., Any]
@@ -61,6 +62,7 @@ class Family:
     mean: Callable[..., Any] | None = None
     variance: Callable[..., Any] | None = None
     draw: Callable[..., Any] | None = None
+    multimodal: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))

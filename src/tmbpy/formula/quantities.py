@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from tmbpy.formula.coordinates import PARAMETERS
+from tmbpy.formula.coordinates import PARAMETERS, Coordinates
 from tmbpy.formula.design import Design
 from tmbpy.formula.likelihood import to_correlation
 from tmbpy.formula.links import bounded, unbounded
@@ -48,7 +48,8 @@ class Quantity:
             return float(self.from_line(x - reach)), float(self.from_line(x + reach))
 
 
-def quantities(design: Design, report: SdReport) -> list[Quantity]:
+def quantities(coordinates: Coordinates, report: SdReport) -> list[Quantity]:
+    design = coordinates.design
     estimates, errors = report.estimates("report"), report.std_errors("report")
     pairs = {name: zip(estimates[name].tolist(), errors[name].tolist(), strict=True) for name in estimates}
     found = [
@@ -78,7 +79,9 @@ def quantities(design: Design, report: SdReport) -> list[Quantity]:
         )
     for k, (name, limits) in enumerate(family.shapes.items()):
         found.append(Quantity(name, "shape", ("psi", k), *next(pairs["shape"]), limits))
-    return [*found, *_variance_components(design, pairs["sd"], pairs["correlation"])]
+    found += _variance_components(design, pairs["sd"], pairs["correlation"])
+    held = [("theta", k) for k in coordinates.held]
+    return [replace(q, parameter=None, std_error=np.nan) if q.parameter in held else q for q in found]
 
 
 def _variance_components(

@@ -4,40 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from tmbpy.errors import model_error
-from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.errors import ModelError, model_error
+from tmbpy.formula.coordinates import PARAMETERS
 from tmbpy.formula.effects import TIME
-from tmbpy.formula.likelihood import covariance_root
 from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.quantities import Quantity, quantities
+from tmbpy.formula.search import Maximum
 from tmbpy.formula.summary import Summary, summarise
 from tmbpy.formula.values import label
-from tmbpy.inference import Fit, fit, sdreport, tmbroot
+from tmbpy.inference import fit, sdreport, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
-
-#: A deviation below this share of the spread of the data counts as 0.
-SINGULAR = 1e-4
 
 
 class Glmm:
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, coordinates: Coordinates, start: Parameters) -> None:
+    def __init__(self, maximum: Maximum) -> None:
+        coordinates, self._working, self._fit = maximum.coordinates, maximum.obj, maximum.fit
         self._coordinates, self.design, self.reml = coordinates, coordinates.design, coordinates.reml
-        self._working = coordinates.objective(start)
-        self._fit = fit(self._working)
         self._estimates = self._fit.parameters
         self._predictor = Predictor(coordinates, self._estimates)
         report = sdreport(self._working, report_covariance=True)
-        self._quantities = quantities(self.design, report)
+        self._quantities = quantities(coordinates, report)
 
         #: With `reml`, the restricted log-likelihood.
         self.loglik = -self._fit.objective
@@ -51,6 +49,8 @@ class Glmm:
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
         self.converged = self._fit.converged
+        #: The groups whose covariance is singular: a deviation is 0, or a correlation is at its limit.
+        self.singular_terms = [term.group for term in compress(self.design.terms, maximum.is_singular())]
 
         #: The coefficients of the three formulas, by R's names.
         self.coef, self.zi_coef, self.disp_coef = map(self._coefficients, PARAMETERS)
@@ -69,40 +69,36 @@ class Glmm:
         """Such as the gaussian deviation or the beta precision. NaN unless it is constant."""
         return next((each.estimate for each in self._quantities if each.kind == "dispersion"), np.nan)
 
-    @property
-    def singular_terms(self) -> list[str]:
-        """The groups whose covariance is singular: a deviation is 0, or a correlation is ±1."""
-        terms, theta = self.design.terms, self._estimates["theta"]
-        roots = [
-            covariance_root(given | {"basis": np.eye(len(given["basis"]))}, theta)
-            for given in self._coordinates.terms_data(terms)
-        ]
-        return [
-            term.group for term, root in zip(terms, roots, strict=True) if np.linalg.norm(root, -2) < SINGULAR
-        ]
-
-    @property
+    @cached_property
     def message(self) -> str:
         if self.converged:
             return "Converged."
-        # The working coordinates mix the coefficients, so it is `obj` that can tell which is at fault.
-        text = (self._fit if self._plain[1].converged else self._plain[1]).message
-        names = {f"{q.parameter[0]}[{q.parameter[1]}]": q.name for q in self._quantities if q.parameter}
-        names |= {
-            f"{q.parameter[0]}[{q.parameter[1]}]": f"log {q.name}"
+        result = self._fit
+        blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
+        if any(self._estimates[name].size > 1 for name in blamed & set(PARAMETERS.values())):
+            # The working coordinates mix the coefficients, so they cannot tell which is at fault.
+            coordinates, point = self._coordinates.in_data_units(self._estimates)
+            with suppress(ModelError):
+                unmixed = fit(coordinates.objective(point))
+                result = result if unmixed.converged else unmixed
+        names = {
+            "{}[{}]".format(*q.parameter): "log " * (q.kind != "sd" and q.limits == (0, np.inf)) + q.name
             for q in self._quantities
-            if q.parameter and q.limits == (0, np.inf)
+            if q.parameter
         }
-        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), text)
+        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), result.message)
 
-    @property
+    @cached_property
     def obj(self) -> Objective:
         """The fitted objective, for `tmbprofile`, `sdreport` and `sample`. It is built when first asked for.
 
         Its parameters are the coefficients `beta`, `beta_zi` and `beta_disp`; `theta`, with each term's log
         deviations and then its correlation parameters; the shapes `psi`; and the standardised effects `u`.
         """
-        return self._plain[0]
+        coordinates, point = self._coordinates.logarithmic(self._estimates)
+        coordinates, point = coordinates.in_data_units(point)
+        fit(obj := coordinates.objective(point))
+        return obj
 
     def summary(self) -> Summary:
         return summarise(self)
@@ -190,22 +186,14 @@ class Glmm:
         raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
 
     @cached_property
-    def _plain(self) -> tuple[Objective, Fit]:
-        coordinates, point = self._coordinates.logarithmic(self._estimates)
-        coordinates, point = coordinates.in_data_units(point)
-        obj = coordinates.objective(point)
-        return obj, fit(obj)
-
-    @cached_property
     def _logarithmic(self) -> Objective:
         coordinates, point = self._coordinates.logarithmic(self._estimates)
         return coordinates.objective(point)
 
     def _profile(self, quantity: Quantity, level: float) -> tuple[float, float]:
         if quantity.parameter is None:
-            raise model_error(
-                ValueError, f"{quantity.name} has no profile: only a term's first correlation has"
-            )
+            reason = "only a term's first correlation has one, unless it is at its limit"
+            raise model_error(ValueError, f"{quantity.name} has no profile: {reason}")
         name, k = quantity.parameter
         if name == "beta" and self.reml:
             raise model_error(ValueError, f"{quantity.name} has no profile, since reml integrates it out")

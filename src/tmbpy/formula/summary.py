@@ -95,6 +95,6 @@ def _notes(fit: Glmm) -> Iterator[str]:
         if names := [design.columns[part].names[k] for k in span.dropped]:
             yield f"Left out of {design.formulas[part]!r}, which is rank-deficient: {listed(names)}."
     if singular := fit.singular_terms:
-        yield f"The fit is singular: for {listed(singular)}, a deviation is 0 or a correlation is ±1."
+        yield f"Singular fit for {listed(singular)}: a deviation is 0, or a correlation is at its limit."
     if not fit.converged:
         yield fit.message

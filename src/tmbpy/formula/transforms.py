@@ -128,7 +128,12 @@ def cut(x: Any, breaks: Any, right: bool = True) -> Factor:
         raise ValueError("give the breaks themselves, as in c(0, 10, Inf)")
     values, ends = numbers(x), np.sort(breaks)
     codes = np.searchsorted(ends, values, "left" if right else "right") - 1
-    names = [label(end).replace("inf", "Inf") for end in ends.tolist()]
+    for digits in range(3, 18):
+        names = [f"{end:.{digits}g}".replace("-inf", "-Inf").replace("inf", " Inf") for end in ends]
+        if len(set(names)) == ends.size:
+            break
+    else:
+        raise ValueError("the breaks must differ")
     levels = [("({},{}]" if right else "[{},{})").format(*names[k : k + 2]) for k in range(ends.size - 1)]
     return Factor(np.where(codes < len(levels), codes, -1), levels)
 
@@ -167,9 +172,9 @@ def ifelse(test: Any, yes: Any, no: Any) -> np.ndarray | Factor:
     return text_factor(np.where(np.isnan(truth), None, np.where(truth != 0, first, second)))  # type: ignore[call-overload]
 
 
-def cbind(*columns: Any) -> Basis:
+def cbind(*columns: Any, names: list[str]) -> Basis:
     stacked = np.column_stack(np.broadcast_arrays(*map(numbers, columns)))
-    return Basis(stacked, [str(k + 1) for k in range(len(columns))])
+    return Basis(stacked, [name or str(k + 1) for k, name in enumerate(names)])
 
 
 def log(x: Any, base: float = np.e) -> np.ndarray:
@@ -193,7 +198,13 @@ _ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {
     "qnorm": special.ndtri,
     "pnorm": special.ndtr,
 }
-_SUMMARIES = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max, "sum": np.sum}
+_SUMMARIES: dict[str, Any] = {
+    "mean": np.mean,
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+    "sum": np.sum,
+}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},

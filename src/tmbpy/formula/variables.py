@@ -67,6 +67,7 @@ class Variables:
                 return _CONSTANTS[node.text]
             self._columns_used.add(node.text)
             return self.table.column(node.text)
+        keywords: dict[str, Any]
         if isinstance(node, Operation):
             function, arguments, keywords = _operate, [node.operator, *map(self._value, node.operands)], {}
         else:
@@ -90,6 +91,8 @@ class Variables:
             key.replace(".", "_"): str(part) if name == "C" else self._value(part)
             for key, part in node.keywords
         }
+        if name == "cbind":
+            keywords["names"] = [part.text if isinstance(part, Name) else "" for part in node.arguments]
         if "state" in inspect.signature(FUNCTIONS[name]).parameters:
             keywords["state"] = self.states.setdefault(node, {})
         return FUNCTIONS[name], arguments, keywords

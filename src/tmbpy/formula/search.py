@@ -1,0 +1,87 @@
+"""Finds the maximum, where one descent is not enough."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tmbpy.errors import ModelError
+from tmbpy.formula.coordinates import Coordinates, Parameters
+from tmbpy.formula.likelihood import covariance_root, step_correlation
+from tmbpy.inference import Fit, fit
+from tmbpy.objective import Objective
+
+#: A deviation below this share of the spread of the data counts as 0.
+SINGULAR = 1e-4
+#: For a family with several maxima: changes to the log dispersion, and multiples of the deviations.
+OTHER_STARTS = ((-1, 2), (-2, 2), (1, 0.3))
+#: The parameters of an ar1 correlation of about 1 - 1e-7, with irregular and with regular gaps.
+NEARLY_ONE = (16.0, 2000.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    coordinates: Coordinates
+    obj: Objective
+    fit: Fit
+
+    def is_singular(self) -> list[bool]:
+        """For each term, whether a deviation is 0 or a correlation is at its limit."""
+        coordinates, found = self.coordinates, []
+        for term in coordinates.terms_data(coordinates.design.terms):
+            root = covariance_root(term | {"basis": np.eye(len(term["basis"]))}, self.fit.parameters["theta"])
+            is_held = term["parameters"][-1] in coordinates.held
+            found.append(is_held or float(np.linalg.norm(root, -2)) < SINGULAR)
+        return found
+
+
+def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
+    best = _descend(coordinates, start)
+    for shift, multiple in OTHER_STARTS if coordinates.design.family.multimodal else ():
+        changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
+        changes["beta_disp"][:1] += shift
+        best = _better(best, start | changes)
+
+    terms = coordinates.terms_data(coordinates.design.terms)
+    series = [term for term in terms if term["series"]]
+    # A series may vanish at one correlation, and yet explain something at another.
+    for term in series:
+        deviation, correlation = term["parameters"]
+        for other in (-1.0, 3.0):
+            if abs(best.fit.parameters["theta"][deviation]) < SINGULAR:
+                theta = start["theta"].copy()
+                theta[correlation] = other
+                best = _better(best, start | {"theta": theta})
+
+    # The correlation of a series that vanishes is arbitrary, and one at its limit has no curvature.
+    theta, held = best.fit.parameters["theta"].copy(), []
+    for term in series:
+        deviation, correlation = term["parameters"]
+        is_regular, size = term["series"]["is_regular"], abs(step_correlation(term, theta))
+        is_at_limit = bool(best.fit.findings) and (size > 1 - 1e-5 or (size < 1e-5 and not is_regular))
+        if abs(theta[deviation]) < SINGULAR:
+            theta[correlation] = 0
+        elif not is_at_limit:
+            continue
+        elif size > 0.5:
+            theta[correlation] = np.copysign(NEARLY_ONE[is_regular], theta[correlation])
+        held.append(int(correlation))
+    if held:
+        with suppress(ModelError):
+            return _descend(replace(coordinates, held=tuple(held)), best.fit.parameters | {"theta": theta})
+    return best
+
+
+def _descend(coordinates: Coordinates, start: Parameters) -> Maximum:
+    obj = coordinates.objective(start)
+    return Maximum(coordinates, obj, fit(obj))
+
+
+def _better(best: Maximum, start: Parameters) -> Maximum:
+    """The maximum from another start, if the model is defined there and that is higher."""
+    with suppress(ModelError):
+        if (other := _descend(best.coordinates, start)).fit.objective < best.fit.objective - 1e-6:
+            return other
+    return best
