@@ -155,6 +155,7 @@ def test_separation_is_reported_by_name():
         ("y ~ factor(x):g", {}, "belongs after a bar"),
         ("y ~ misread", {}, "misread looks like numbers, but it holds text such as 'n/a'"),
         ("y ~ x + empty", {}, "No row has values for all of y, x and empty"),
+        ("constant ~ x", {}, "constant is 0.1 in every row"),
         ("a ~ x", {}, "response a must hold numbers"),
         ("y ~ x", {"family": "poison"}, "Did you mean 'poisson'"),
         ("y ~ x", {"link": "logistic"}, "'logistic', which is not a link"),
@@ -192,6 +193,11 @@ def test_mistakes_are_named(formula, options, message):
     )
     with pytest.raises(tmb.ModelError, match=message):
         tmb.glmm(formula, data, **options)
+
+
+def test_new_data_without_groups_is_told_of_the_way_out(clean, holed):
+    with pytest.raises(tmb.ModelError, match=r"no column g\. .*random=False"):
+        clean.predict(holed.drop(columns="g"))
 
 
 @pytest.mark.parametrize(

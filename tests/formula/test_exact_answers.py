@@ -116,11 +116,21 @@ def test_ar1_reads_times_of_every_type_alike():
         pd.Categorical(data["t"]),
         months,
         dates,
+        dates.astype(str),
+        dates.astype("category"),
         data["t"] * 86400.0 + 1.7e9,
     ):
         assert tmb.glmm("y ~ ar1(t + 0 | g)", data.assign(t=times)).loglik == pytest.approx(
             expected, abs=1e-7
         )
+
+
+def test_a_factor_of_dates_is_labelled_by_them():
+    data = series([1, 2, 5], 0.7)
+    dated = data.assign(t=pd.Timestamp("2024-02-27") + pd.to_timedelta(data["t"], unit="D"))
+    fit, expected = (tmb.glmm("y ~ factor(t) + ar1(factor(t) + 0 | g)", each) for each in (dated, data))
+    assert list(fit.coef.index[1:]) == ["factor(t)2024-02-29", "factor(t)2024-03-03"]
+    assert_allclose(fit.predict(dated), expected.predict(), atol=1e-6)
 
 
 def test_ar1_predicts_between_and_beyond_its_times():

@@ -1,5 +1,6 @@
 """What a fit offers beyond its estimates, and families of the user's own."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -168,6 +169,16 @@ def test_a_bare_log_density_is_a_family():
     assert fit.loglik == pytest.approx(fitted("poisson").loglik, abs=1e-7)
     with pytest.raises(tmb.ModelError, match="needs a link"):
         tmb.glmm("count ~ x", simulated(), counts)
+
+
+def test_a_constant_dispersion_is_one_number():
+    def unit_gamma(y, mu, phi):
+        rate = 1 / (mu ** (-1 / phi) - 1)
+        return phi * np.log(rate) - math.lgamma(phi) + (rate - 1) * np.log(y) + (phi - 1) * np.log(-np.log(y))
+
+    fit = tmb.glmm("y ~ quarter + location + (1 | id)", water(), unit_gamma, link="logit")
+    assert fit.loglik == pytest.approx(233.2328, abs=5e-5)
+    assert_allclose(fit.predict(type="disp", se=True), np.tile(fit.family_parameters, (190, 1)))
 
 
 def test_mistakes_in_a_family_are_named():

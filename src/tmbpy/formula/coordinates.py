@@ -73,9 +73,11 @@ class Coordinates:
         parts = {}
         for part, X in rows.X.items():
             offset = rows.offsets[part] + X @ self.origins[part] + self.dispersion_offset * (part == "disp")
-            chosen = None if part == "zi" or len(X) < rows.positions.size else counted
+            is_constant = self.design.is_constant(part)
+            chosen = None if part == "zi" or is_constant else counted
             given = {"X": X @ self.bases[part], "offset": offset, "Z": rows.Z.get(part)}
             parts[part] = {name: _chosen(item, chosen) for name, item in given.items()}
+            parts[part]["is_constant"] = is_constant
         return {"parts": parts}
 
     def terms_data(self, terms: list[RandomTerm]) -> list[dict[str, Any]]:

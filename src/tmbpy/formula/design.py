@@ -78,11 +78,19 @@ class Design:
         return [self.columns[part].names[k] for k in self.spans[part].kept] if part in self.parts else []
 
     def is_constant(self, part: str) -> bool:
-        return not self.parts[part].variables()
+        """Whether this is a zi or disp that is one number for all rows."""
+        return part != "cond" and not self.parts[part].variables()
 
     def new_rows(self, table: Table, parts: Collection[str], random: bool) -> Rows:
         """The complete rows of new data. Cells that the fit has not seen are added to the terms."""
         variables = [variable for part in parts for variable in self.parts[part].variables(random)]
+        for term in self.terms:
+            absent = [
+                each for each in term.bar.groups if isinstance(each, Name) and each.text not in table.names
+            ]
+            if absent and random and term.part in parts:
+                advice = "To predict without the random effects, give random=False."
+                raise model_error(KeyError, f"newdata has no column {absent[0]}. {advice}")
         frame, positions = Variables(table, self._states).complete(variables)
         X = {part: self._matrix(part, frame, positions.size) for part in parts}
         for part, matrix in X.items():
@@ -99,7 +107,7 @@ class Design:
         return self._rows(frame, positions, X, terms, cells, values)
 
     def _matrix(self, part: str, frame: Frame, length: int) -> np.ndarray:
-        return self.columns[part].matrix(frame, 1 if part != "cond" and self.is_constant(part) else length)
+        return self.columns[part].matrix(frame, 1 if self.is_constant(part) else length)
 
     def _span(self, part: str, X: np.ndarray) -> Span:
         columns = self.columns[part]

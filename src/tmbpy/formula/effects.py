@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +16,7 @@ from tmbpy.errors import model_error
 from tmbpy.formula.columns import Columns, numbers_of
 from tmbpy.formula.syntax import Node
 from tmbpy.formula.terms import Bar
-from tmbpy.formula.values import Factor, Value, as_factor, level_numbers
+from tmbpy.formula.values import Factor, Value, as_factor, days, level_numbers
 from tmbpy.formula.variables import Frame
 
 TIME = "time"
@@ -24,7 +26,7 @@ TIME = "time"
 class Clock:
     """How an ar1 term reads time."""
 
-    #: The levels of a factor that are not numbers, and so count as steps.
+    #: The levels of a factor that are neither numbers nor dates, and so count as steps.
     levels: list[str] | None
     #: The gap to which the parameter refers.
     step: float
@@ -136,8 +138,16 @@ def _distinct(keys: pd.DataFrame, sort: bool) -> tuple[np.ndarray, pd.DataFrame]
     return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
 
 
+def _level_times(factor: Factor) -> np.ndarray:
+    """The levels as numbers, or if they are dates as days. NaN for one that is neither."""
+    if all(re.match(r"\d{4}-\d\d-\d\d", level) for level in factor.levels):
+        with suppress(ValueError):
+            return days(factor.levels)
+    return level_numbers(factor)
+
+
 def _time_levels(variable: Node, value: Value) -> list[str] | None:
-    if not isinstance(value, Factor) or np.isfinite(level_numbers(value)).all():
+    if not isinstance(value, Factor) or np.isfinite(_level_times(value)).all():
         return None
     if value.kind == "text":
         raise model_error(
@@ -153,7 +163,7 @@ def _times(variable: Node, value: Value, levels: list[str] | None) -> np.ndarray
         return numbers_of(variable, value)
     factor = as_factor(value)
     if levels is None:
-        times = factor.lookup(level_numbers(factor), np.nan)
+        times = factor.lookup(_level_times(factor), np.nan)
     else:
         times = factor.with_levels(levels).lookup(np.arange(len(levels)), np.nan)
     for code in factor.codes[np.isnan(times)][:1]:

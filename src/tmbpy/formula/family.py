@@ -74,6 +74,8 @@ class Family:
             raise model_error(TypeError, f"{self.name} must take y, and then mu, log_mu or logit_mu")
         if "trials" in self.arguments[3:]:
             raise model_error(TypeError, f"{self.name} must take trials as its third argument")
+        if self.has_trials and self.mean:
+            raise model_error(TypeError, f"{self.name} takes trials, so its mean must be mu for each trial")
         for name in self.bounds.keys() - self.shapes.keys():
             raise unknown_name(name, self.shapes, "bounds", f"a shape parameter of {self.name}")
 

@@ -63,6 +63,8 @@ def predictors(rows: Any, coefficients: Any, b: Any) -> Any:
             eta[part] = eta[part] + given["X"] @ coefficients[part]
         if given["Z"] is not None:
             eta[part] = eta[part] + given["Z"] @ b
+        if given["is_constant"]:
+            eta[part] = eta[part][0]
     return eta
 
 

@@ -44,6 +44,8 @@ def read_response(
         require(holds, whose, y, support.wording + " (zeros need zi=)" * bool((y[~holds] == 0).any()))
         if not (family.holds_zero or y.any()):
             raise model_error(ValueError, f"{name} is 0 in every row")
+        if family.dispersion and "counts" not in family.support and y.min() == y.max():
+            raise model_error(ValueError, f"{name} is {y[0]:.15g} in every row, so it has no dispersion")
         return Response(y, None, weights)
     if isinstance(value, Basis):
         if value.columns.shape[1] != 2:

@@ -60,7 +60,8 @@ def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
     for term in series:
         deviation, correlation = term["parameters"]
         is_regular, size = term["series"]["is_regular"], abs(step_correlation(term, theta))
-        is_at_limit = bool(best.fit.findings) and (size > 1 - 1e-5 or (size < 1e-5 and not is_regular))
+        distance = 1 - size if is_regular else min(size, 1 - size)
+        is_at_limit = distance < (1e-5 if best.fit.findings else 1e-8)
         if abs(theta[deviation]) < SINGULAR:
             theta[correlation] = 0
         elif not is_at_limit:

@@ -98,7 +98,7 @@ def _likelihood(design: Design, eta: np.ndarray, rows: np.ndarray) -> Callable[[
     def at(log_dispersion: float, stride: int) -> float:
         chosen = rows[::stride]
         arguments = [] if response.trials is None else [response.trials[chosen]]
-        arguments += [np.exp([log_dispersion])] if family.dispersion else []
+        arguments += [np.exp(log_dispersion)] if family.dispersion else []
         return float(np.mean(family.log_density(response.y[chosen], mean[chosen], *arguments, *shapes)))
 
     return at

@@ -62,6 +62,10 @@ class Basis:
         return replace(self, columns=self.columns[rows])
 
 
+class Days(np.ndarray):
+    """Dates as days since 1970. As the levels of a factor they are dates again."""
+
+
 Value = np.ndarray | Factor | Basis
 
 
@@ -97,12 +101,19 @@ def level_numbers(factor: Factor) -> np.ndarray:
     return np.asarray(pd.to_numeric(np.array(factor.levels, dtype=object), errors="coerce"), dtype=float)
 
 
+def days(dates: Any) -> np.ndarray:
+    moments = pd.to_datetime(pd.Series(dates), utc=True, format="ISO8601")
+    since = (moments - pd.Timestamp("1970", tz="UTC")) / pd.Timedelta(days=1)
+    return since.to_numpy(dtype=float, na_value=np.nan).view(Days)
+
+
 def as_factor(value: Any) -> Factor:
     if isinstance(value, Basis):
         raise TypeError("it has several columns")
     if isinstance(value, Factor):
         return value
-    return _labelled(*pd.factorize(np.atleast_1d(value), sort=True))
+    codes, items = pd.factorize(np.array(value, ndmin=1), sort=True)
+    return _labelled(codes, pd.to_datetime(items, unit="D").round("ms") if isinstance(value, Days) else items)
 
 
 def text_factor(items: Any) -> Factor:
@@ -180,8 +191,8 @@ def _from_series(series: pd.Series) -> Value:
     if kind == "boolean":
         return logical(series.to_numpy(dtype=bool, na_value=False), missing)
     if kind in ("datetime64", "datetime", "date"):
-        series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
-    if kind in ("datetime64", "datetime", "date", "timedelta64", "timedelta"):
+        return days(series)
+    if kind in ("timedelta64", "timedelta"):
         return (pd.to_timedelta(series) / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
     if kind == "integer" and max(int(present.max()), -int(present.min())) > 2**53:
         return series.astype(object).where(~missing, None).to_numpy()  # as floats, identifiers would merge
