@@ -63,7 +63,7 @@ GRAMMAR = {
     "statement": (
         ["y = <real>", "y <op>= <real>", "j = <int>", "k += <int>", "z = <data>", "j, k = k, <int>", "a = <vector> * 1.0",
          "w = c[::-1]", "c, a = a, c", "<name> <op>= <real>", "a <op>= <vector>", "w[<index>] = <real>", "c[<slice>] = <real>",
-         "a[1:] = w[:-1]", "c[i] += <vector>", "a[b] = <vector>[:3]", "A[<index>] -= <vector>[1:]", "A = <matrix> + 0",
+         "a[1:] = w[:-1]", "c[i] += <vector>", "a[b] = <vector>[:3].copy()", "A[<index>] -= <vector>[1:]", "A = <matrix> + 0",
          "A[<slice>, <index>] *= <real>", "items.append(<real>)", "np.add.at(c, i, <vector>)", "a[<index>] += <real>",
          "c[<slice>] = a[<slice>]"],
         ["if <test>:\n<block>", "if <test>:\n<block>\nelif <test>:\n<block>\nelse:\n<block>", "for j in range(abs(<int>) % 4):\n<loop>",
