@@ -86,7 +86,7 @@ def test_an_edit_after_import_is_not_taken_for_the_function(tmp_path):
     assert "g(a) + 1" in module.f.cpp()
     assert "2 * a" in module.f.cpp()
 
-    path = tmp_path / "unmarked.py"
+    path = tmp_path / "statistics.py"
     path.write_text("def f(a):\n    return a + 1\n")
     module = imported(path)
     path.write_text("def f(a):\n    return a - 1\n")
@@ -130,10 +130,13 @@ for cell in [
     "assert (first, tmb.make_adfun(f, {}, {'a': 0}).fn([3])) == (11, 5)",
 ]:
     shell.run_cell(cell, store_history=True).raise_error()
+
+import tmbpy
+assert "return 2 * a;" in tmbpy.model(lambda a: 2 * a).cpp()
 """
 
 
-def test_models_in_ipython(tmp_path, monkeypatch):
+def test_models_in_ipython_and_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     done = subprocess.run([sys.executable, "-c", NOTEBOOK], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -3,6 +3,8 @@
 import ast
 import difflib
 import sys
+from pathlib import Path
+from types import FunctionType
 
 from tmbpy.dsl import table
 
@@ -83,8 +85,9 @@ def is_library(item: object) -> bool:
     """Whether it belongs to a package whose own source no model could use."""
     root = home(item).partition(".")[0]
     if root in sys.stdlib_module_names:  # unless the user's own module shadows one
-        file = getattr(sys.modules.get(root), "__file__", None)
-        return file is None or file.startswith(sys.base_prefix)
+        return not isinstance(item, FunctionType) or Path(item.__code__.co_filename).is_relative_to(
+            Path(ast.__file__).parent
+        )
     return root in (
         "numpy",
         "scipy",

@@ -9,6 +9,7 @@ import ast
 import dis
 import inspect
 import linecache
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -59,6 +60,8 @@ def find_source(function: FunctionType) -> Source:
 
 def _current_text(function: FunctionType) -> str:
     file = function.__code__.co_filename
+    if file == "<string>" and sys.argv[:1] == ["-c"]:
+        return sys.orig_argv[-len(sys.argv)]
     linecache.checkcache(file)
     # inspect is slow at first, and is needed only for Python's own prompt.
     return "".join(linecache.getlines(file, function.__globals__) or inspect.findsource(function.__code__)[0])

@@ -45,6 +45,7 @@ HARMLESS = (np.errstate, warnings.catch_warnings)
 class Statements(Calls):
     #: The flag that `break` sets in the innermost loop, if that has an `else`.
     _broke: Expression | None = None
+    _marked_line = 0
 
     def lower(self) -> None:
         body = scopes.body_of(self.node)
@@ -63,9 +64,9 @@ class Statements(Calls):
 
     def _mark(self, node: ast.stmt | ast.expr) -> None:
         """Notes the line for errors, and shows its text, up to the first statement inside it."""
-        last = next((part for part in reversed(self.block) if isinstance(part, SourceLine)), None)
-        if self.module.file == "nullptr" or (last and last.line == node.lineno):
+        if self.module.file == "nullptr" or self._marked_line == node.lineno:
             return
+        self._marked_line = node.lineno
         inner = getattr(node, "body", None) or [case.pattern for case in getattr(node, "cases", [])]
         end = inner[0].lineno - 1 if isinstance(inner, list) and inner else node.end_lineno or 0
         lines = self.module.source.lines[node.lineno - 1 : max(end, node.lineno)]
@@ -200,6 +201,7 @@ class Statements(Calls):
             item = (
                 self.variable(node.target.id) if isinstance(node.target, ast.Name) else self.temporary("item")
             )
+        self._marked_line = 0
         with self.nested_block() as body:
             if isinstance(node, ast.While):
                 self._mark(node)
