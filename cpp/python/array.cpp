@@ -54,6 +54,11 @@ struct Nesting {
       meet_axis(depth, length(x));
       if (length(x) == 0) meet_elements(depth + 1, Type::real);
       for (const Value& item : collect(x)) add(item, depth + 1);
+    } else if (x.type == Type::text) {
+      const std::string from = label(x);
+      fail(ErrorKind::type,
+           "a number is needed here, but %s is the text %s. pandas.Categorical turns labels into codes",
+           from.empty() ? "this" : from.c_str(), to_string(x, true).c_str());
     } else {
       fail(ErrorKind::type, "a number or an array is needed here, not '%s'%s", type_name(x),
            x.type == Type::sparse     ? ". Use .toarray()"

@@ -158,6 +158,11 @@ Value Value::operator()(const Value& argument) const {
 Value Value::attribute(const char* name) const {
   if (const Value* field = find_field(*this, name)) return *field;
   const Definition* definition = find_member(*this, name, true);
+  if (!definition && is_table(*this)) {
+    const Value key = operator""_s(name, std::strlen(name));
+    return text_of(key) == "shape" ? new_tuple({dict_of(*this).table_rows, length(*this)})
+                                   : table_columns(*this, key);
+  }
   if (!definition) fail(ErrorKind::attribute, "'%s' object has no attribute '%s'", type_name(*this), name);
   Value self = *this;
   return definition->implementation(&self);

@@ -78,6 +78,11 @@ Element element_of(const Value& container, const Value& index) {
   return {container, items_of(index).data(), length(index), true};
 }
 
+bool names_columns(const Value& index) {
+  return index.type == Type::text ||
+         (index.type == Type::list && index && items_of(index)[0].type == Type::text);
+}
+
 Value key_of(const Element& element) {
   return element.is_tuple ? new_tuple(std::vector<Value>(element.indices, element.indices + element.count))
                           : *element.indices;
@@ -262,6 +267,7 @@ void Dict::update(const Value& source) {
 }
 
 Value Element::get() const {
+  if (count == 1 && names_columns(*indices) && is_table(container)) return table_columns(container, *indices);
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
   const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {

@@ -276,7 +276,7 @@ Selection select(const Array& array, const Value* indices, Index count) {
 
 Value get_elements(const Array& array, const Value* indices, Index count) {
   if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
-  if (count == 1 && indices->type == Type::text) return table_column(array, *indices);
+
   Subscript subscript(array, indices, count);
   if (subscript.is_basic())
     return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));

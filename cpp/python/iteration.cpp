@@ -11,6 +11,10 @@ Value range(Value* a) {
   return new_range(start, stop, to_index(a[2]));
 }
 
+Value len(Value* a) {
+  return a[0].type == Type::dict && is_table(a[0]) ? dict_of(a[0]).table_rows : length(a[0]);
+}
+
 Value iterate(const Value& iterable) {
   if (iterable.type == Type::iterator) return iterable;
   return make_iterator([loop = Loop(iterable)](Value& item) mutable { return loop.next(item); });
@@ -116,7 +120,7 @@ constexpr const char* choice_parameters = "first, second=..., /, *rest, key=None
 
 const Rows rows = {
     {"builtins.range", "start, stop=..., step=1, /", range},
-    {"builtins.len", "object, /", [](Value* a) { return Value(length(a[0])); }},
+    {"builtins.len", "object, /", len},
     {"builtins.iter", "iterable, /", [](Value* a) { return iterate(a[0]); }},
     {"builtins.next", "iterator, default=..., /", next},
     {"builtins.enumerate", "iterable, start=0", enumerate},

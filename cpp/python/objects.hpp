@@ -54,6 +54,7 @@ struct Dict : Container {
 
   std::vector<std::pair<Value, Value>> entries;
   std::unordered_map<Value, std::size_t, Hash, Same> positions;
+  Index table_rows = -1;  // if it holds the columns of a table
 };
 
 struct Iterator : Object {

@@ -12,6 +12,14 @@ thread_local RunState* running = nullptr;
 
 Dims dims_of(const Shape& shape) { return {shape.data(), shape.data() + shape.size()}; }
 
+// Inputs beyond the last number go without a name in messages.
+std::uint16_t add_origin(const std::string& name, const Dims& shape) {
+  std::vector<Origin>& origins = running->origins;
+  if (origins.size() > std::numeric_limits<std::uint16_t>::max()) return 0;
+  origins.push_back({name, shape});
+  return static_cast<std::uint16_t>(origins.size() - 1);
+}
+
 // `element` takes a column-major position.
 template <class Element>
 Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
@@ -19,11 +27,7 @@ Value input_array(const std::string& name, Type dtype, const Shape& shape, const
   Index position = 0;
   const Array columns_first = transposed(array);
   for (Real& slot : columns_first) slot = element(position++);
-  std::vector<Origin>& origins = running->origins;
-  if (origins.size() <= std::numeric_limits<std::uint16_t>::max()) {
-    array.storage->origin = static_cast<std::uint16_t>(origins.size());
-    origins.push_back({name, array.shape});
-  }
+  array.storage->origin = add_origin(name, array.shape);
   return array_or_scalar(std::move(array));
 }
 
@@ -49,8 +53,11 @@ Value from_data(const Input& data) {
       return data_array(data, Type::integer);
     case Input::Kind::real:
       return data_array(data, Type::real);
-    case Input::Kind::text:
-      return new_text(data.text);
+    case Input::Kind::text: {
+      Value text = new_text(data.text);
+      text.origin = add_origin(data.name, {});
+      return text;
+    }
     case Input::Kind::sparse:
       return new_sparse(linalg::to_sparse(data));
     case Input::Kind::list: {
@@ -60,8 +67,10 @@ Value from_data(const Input& data) {
     }
     case Input::Kind::mapping: {
       Value dict = new_dict();
+      const bool is_table = running->context.has_data(data.name + ".columns");
       for (std::size_t k = 0; k < data.items.size(); ++k) {
         const Input& item = data.items[k];
+        if (is_table && !item.shape.empty()) dict_of(dict).table_rows = item.shape[0];
         const Value key = new_text(data.keys[k]);
         if (item.kind != Input::Kind::unusable) {
           dict_of(dict).set(key, from_data(item));
@@ -160,9 +169,8 @@ Real Run::objective(const Value& returned) {
     fail(ErrorKind::value, "the model must return one number, not an array of shape %s. Is .sum() missing?",
          to_string(array_of(returned).shape).c_str());
   }
-  fail(ErrorKind::type, "the model must return one number, its negative log-likelihood, %s'%s'",
-       returned.is_none() ? "but it ends without one. Is `return` missing? The result is " : "not ",
-       returned.is_none() ? "None" : type_name(returned));
+  if (returned.is_none()) fail(ErrorKind::type, "the model ends without a result. Is `return` missing?");
+  fail(ErrorKind::type, "the model must return one number, not '%s'", type_name(returned));
 }
 
 void raise_error(ErrorKind kind, const Value& message) { fail(kind, "%s", to_string(message).c_str()); }
@@ -184,17 +192,22 @@ std::string name_of(const Array& array) {
   return array.storage->origin != 0 && origin.shape == array.shape ? origin.name : "the array";
 }
 
-Value table_column(const Array& table, const Value& key) {
-  const Context& context = running->context;
-  const std::string name = name_of(table);
-  if (!context.has_data(name + ".columns")) {
-    fail(ErrorKind::index, "%s is not a table, so it has no column %s", name.c_str(),
-         to_string(key, true).c_str());
+bool is_table(const Value& x) {
+  if (x.type == Type::dict) return dict_of(x).table_rows >= 0;
+  return x.type == Type::array && running->context.has_data(name_of(array_of(x)) + ".columns");
+}
+
+Value table_columns(const Value& table, const Value& key) {
+  if (key.type == Type::list) {
+    std::vector<Value> columns;
+    for (const Value& name : items_of(key)) columns.push_back(table_columns(table, name));
+    return new_array(transposed(as_array(new_list(std::move(columns)))));
   }
+  if (table.type == Type::dict) return dict_of(table).get(key);
   // Each name comes with a number of its column's type.
-  const Value columns = from_data(context.data(name + ".columns"));
+  const Value columns = from_data(running->context.data(name_of(array_of(table)) + ".columns"));
   const Type dtype = columns[key].type;
-  Array column = subarray(transposed(table), to_index(columns.call("keys").call("index", {key})));
+  Array column = subarray(transposed(array_of(table)), to_index(columns.call("keys").call("index", {key})));
   column.dtype = dtype;
   return new_array(column);
 }

@@ -46,8 +46,10 @@ std::string label(const Value& number);
 // The name of an array that is a whole input, or else "the array".
 std::string name_of(const Array& array);
 
-// A table of numbers arrives as a matrix, whose columns can still be had by name.
-Value table_column(const Array& table, const Value& key);
+// A table arrives as a matrix if it holds only numbers, and otherwise as a dict.
+bool is_table(const Value& x);
+// One column by its name, or a matrix by a list of names.
+Value table_columns(const Value& table, const Value& key);
 
 // Whether Python's errors of arithmetic apply to these operands. Where parameters are involved the result is
 // instead not finite, so that an optimiser can back off; and only a recording can tell where they are.

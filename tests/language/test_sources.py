@@ -188,6 +188,28 @@ def test_inputs_can_be_renamed_and_reports_keep_their_form():
     assert reported["numbers"].tolist() == [1, 3]
 
 
+def by_rows(tables, a):
+    total = 0
+    for table in tables:
+        total += table[["x", "k"]].to_numpy()[:, 0].sum() * table.shape[1]
+        for row in range(len(table)):
+            total += a * table.x[table["k"][row]]
+    return total
+
+
+def test_tables_keep_their_rows_and_columns():
+    numbers = pd.DataFrame({"k": [1, 1, 0, 2], "x": [0.5, 2, 4, 8]})
+    tables = [numbers, numbers.assign(site=list("abcd"))]
+    assert value(by_rows, tables=tables) == by_rows(tables, 3)
+    with pytest.raises(AttributeError, match="no attribute 'x'"):
+        value(lambda table, a: table.x, table={"x": 1})
+
+
+def test_text_among_numbers_is_named():
+    with pytest.raises(TypeError, match=r"y\[0\] is the text 'a'"):
+        value(flexible, y=["a", "b"])
+
+
 def test_a_partial_is_a_model():
     assert value(partial(flexible, link=abs), y=1) == 10
 

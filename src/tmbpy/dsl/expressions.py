@@ -94,7 +94,9 @@ class Expressions(Frame):
                 self.effects += 1
                 return Expression(f"Value({self.variable(target.id)} = {self.expression(value)})")
             case ast.Attribute(value=owner, attr=name):
-                if not any(row.is_attribute for row in table.members().get(name, ())):
+                # Any other name may turn out to be a column of a table.
+                is_known = any(row.is_attribute for row in table.members().get(name, ()))
+                if not is_known and refusals.is_library_member(name):
                     self.doubt(name, node, is_called=False)
                 return Expression(f"{self.expression(owner).as_owner()}.attribute({quoted(name)})")
             case ast.Subscript(value=owner, slice=index):

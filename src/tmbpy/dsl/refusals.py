@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from types import FunctionType
 
+import numpy as np
+
 from tmbpy.dsl import table
 
 
@@ -65,14 +67,16 @@ def of_member(name: str, is_called: bool) -> Refusal:
     if name in table.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
     close = difflib.get_close_matches(name, table.members(), n=1, cutoff=0.75)
-    advice = (
-        f"Is `.{close[0]}` meant?"
-        if close
-        else f"Data arrive as NumPy arrays, and tables as dicts. {ELSEWHERE}"
-    )
+    advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
     return Refusal(
         f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
     )
+
+
+def is_library_member(name: str) -> bool:
+    """Whether arrays, sparse matrices or tables have a method or an attribute of that name."""
+    others = ("A", "A1", "cat", "columns", "iat", "iloc", "index", "indices", "indptr", "loc", "nnz")
+    return name in table.members() or hasattr(np.ndarray, name) or name in others
 
 
 def home(item: object) -> str:

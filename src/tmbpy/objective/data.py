@@ -45,6 +45,10 @@ class Table:
     columns: dict[str, np.ndarray]
 
 
+class Columns(dict[str, Any]):
+    """Any other table. Unlike a dict's, its length in a model is the number of its rows."""
+
+
 def named_items(table: Any, what: str) -> dict[str, Any]:
     """The items of a mapping, or the columns of a table, by name and not yet copied."""
     if table is None:
@@ -80,8 +84,16 @@ def real_array(value: Any, what: str) -> np.ndarray:
 
 def to_inputs(data: Mapping[str, Any]) -> dict[str, _core.Input]:
     """Hands plain forms to the core. The columns of a table NAME are described by an item NAME.columns."""
-    headers = {f"{name}.columns": value.columns for name, value in data.items() if isinstance(value, Table)}
+    headers = dict(header for name, value in data.items() for header in _headers(name, value))
     return {name: to_input(name, value) for name, value in {**data, **headers}.items()}
+
+
+def _headers(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Table | Columns):
+        yield f"{name}.columns", value.columns if isinstance(value, Table) else None
+    elif isinstance(value, list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _headers(f"{name}[{key!r}]", item)
 
 
 def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
@@ -138,7 +150,8 @@ def _copy(value: Any) -> Any:
     if isinstance(value, Mapping):
         if not all(isinstance(key, str) for key in value):
             raise TypeError("its keys are not all strings")
-        return {_copy(key): plain_copy(item) for key, item in value.items()}
+        items = {_copy(key): plain_copy(item) for key, item in value.items()}
+        return Columns(items) if isinstance(value, Columns) else items
     if isinstance(value, list | tuple):
         return _from_sequence(value)
     if _is_a(value, "polars", "Series"):
@@ -211,7 +224,7 @@ def _from_table(table: Any) -> Any:
         matrix = np.column_stack(columns) if columns else np.empty(table.shape)
         # With a repeated name, positions among the names would not be those among the columns.
         return Table(matrix, zeros) if len(zeros) == len(columns) else matrix
-    return {str(name): column for (name, _), column in zip(pairs, columns, strict=True)}
+    return Columns({str(name): column for (name, _), column in zip(pairs, columns, strict=True)})
 
 
 def _from_sparse(matrix: Any) -> Any:
