@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from tmbpy import functions, gaussian, inference
+from tmbpy import functions, gaussian, inference, inputs
 from tmbpy.dsl import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
 from tmbpy.gaussian import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
+from tmbpy.inputs import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
 from tmbpy.rds import read_rds
 
@@ -39,3 +40,4 @@ __all__ += ["read_rds"]
 __all__ += ["adreport", "model", "report", "simulating"]
 __all__ += gaussian.__all__
 __all__ += ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]
+__all__ += inputs.__all__

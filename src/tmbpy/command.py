@@ -1,0 +1,144 @@
+"""The `tmbpy` command."""
+
+import argparse
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from tmbpy.build import cache_folder, find_compiler
+from tmbpy.dsl.model import translate
+from tmbpy.errors import CompileError, ModelError
+from tmbpy.rds import read_rds
+from tmbpy.version import __version__
+
+PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "nutpie", "pymetis", "rdata", "tree-sitter-cpp")
+# The cache may share its folder with a user's own files, so only what has the form of an entry is ours.
+ENTRY = re.compile(r"\w{0,40}-[0-9a-f]{32}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    try:
+        options.pop("run")(**options)
+    except (ModelError, OSError, ImportError, SyntaxError, ValueError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tmbpy", description="Template Model Builder for Python.")
+    parser.add_argument("--version", action="version", version=f"tmbpy {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parsers = {}
+    for run in (port, show, info, clean):
+        parsers[run] = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        parsers[run].set_defaults(run=run)
+    add = parsers[port].add_argument
+    add("template", type=Path, help="the .cpp file")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="MODEL.py",
+        help="where to write the model; by default it is printed",
+    )
+    add("--force", action="store_true", help="replace the output if it exists")
+    add(
+        "--check",
+        type=Path,
+        metavar="INPUTS.rds",
+        help="first compare both models at several points, on the `data`, `parameters` and `map` of this "
+        ".rds or .RData file",
+    )
+    parsers[show].add_argument("model", type=Path, help="a .py file that holds one @tmbpy.model")
+    return parser
+
+
+def port(template: Path, output: Path | None, force: bool, check: Path | None) -> None:
+    """Turn a TMB template into a Python model, or list what cannot be translated."""
+    from tmbpy.port import compare_models, port_template
+
+    if output and output.suffix != ".py":
+        raise ValueError(f"The output must be a .py file, but is {output}")
+    if output and output.exists() and not force:
+        raise FileExistsError(f"{output} exists. To replace it, give --force.")
+    if output and not output.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {output.parent}")
+    text = port_template(template)
+    if check:
+        with tempfile.TemporaryDirectory() as folder:
+            draft = Path(folder, f"{template.stem}.py")
+            draft.write_text(text, encoding="utf-8")
+            difference = compare_models(template, draft, read_rds(check))
+        print(f"Value, gradient and reports agree, to a relative {difference:.0e}.", file=sys.stderr)
+    if output is None:
+        print(text, end="")
+        return
+    with output.open("w" if force else "x", encoding="utf-8") as file:
+        file.write(text)
+
+
+def show(model: Path) -> None:
+    """Print the C++ to which a Python model translates."""
+    if model.suffix != ".py":
+        raise ValueError(f"The model must be a .py file, but is {model}")
+    print(translate(model))
+
+
+def info() -> None:
+    """Print the versions, the compiler and the size of the build cache."""
+    entries = _cache_entries()
+    facts = {
+        "tmbpy": __version__,
+        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        **{name: _version(name) for name in PACKAGES},
+        "compiler": _compiler(),
+        "cache": f"{cache_folder()} ({_amount(entries)})",
+    }
+    for name, fact in facts.items():
+        print(f"{name:16}{fact}")
+
+
+def clean() -> None:
+    """Empty the build cache. Models are compiled again when they are next used."""
+    entries = _cache_entries()
+    amount = _amount(entries)
+    for entry in entries:
+        shutil.rmtree(entry)
+    print(f"Removed {amount} from {cache_folder()}")
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _compiler() -> str:
+    try:
+        command = find_compiler().command
+    except CompileError as error:
+        return str(error)
+    done = subprocess.run([*command, "--version"], capture_output=True, errors="replace")
+    return f"{shlex.join(command)}: {done.stdout.partition(chr(10))[0]}"
+
+
+def _cache_entries() -> list[Path]:
+    found = cache_folder().glob("*")
+    return [
+        entry for entry in found if ENTRY.fullmatch(entry.name) and entry.is_dir() and not entry.is_symlink()
+    ]
+
+
+def _amount(entries: list[Path]) -> str:
+    size = sum(file.stat().st_size for entry in entries for file in entry.rglob("*") if file.is_file())
+    return f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'}, {size / 1e6:.1f} MB"

@@ -1,0 +1,103 @@
+"""Runs the compiler's preprocessor over a template, and remembers where each line came from."""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tmbpy.build import find_compiler, include_folder
+from tmbpy.build.compiler import LANGUAGE_FLAGS
+from tmbpy.port.library import CONSTANTS
+from tmbpy.port.macros import INPUTS
+from tmbpy.template.compiling import eigen_folder, template_flags
+
+# TMB's macros keep their names, since the name is what gets translated. Most also end their own statement.
+STATEMENTS = (*INPUTS, "DATA_VECTOR_INDICATOR", "DATA_ARRAY_INDICATOR", "DATA_UPDATE")
+VECTORIZERS = ("1_t", "2_tt", "3_ttt", "3_tti", "4_ttti", "5_tttti", "6_ttttti")
+FUNCTIONS = ("R_IsNA", "R_IsNaN", "ISNA", "ISNAN", "R_finite", "R_FINITE", "NLEVELS", "exit", "abort")
+MACROS = {
+    **{f"{name}(...)": f"{name}(__VA_ARGS__);" for name in STATEMENTS},
+    **{f"{name}(...)": f"{name}(#__VA_ARGS__, __VA_ARGS__);" for name in ("REPORT", "ADREPORT")},
+    **{f"VECTORIZE{kinds}(name)": "using VECTORIZE::name;" for kinds in VECTORIZERS},
+    **{name: name for name in (*CONSTANTS, *FUNCTIONS)},
+    "SIMULATE": "if (SIMULATE)",
+    "PARALLEL_REGION": "",
+    "REGISTER_ATOMIC(name)": "",
+    "TMB_BIND_ATOMIC(...)": "using TMB_BIND_ATOMIC::function;",
+}
+
+# A line of output, which a block comment may prolong.
+LINE = re.compile(r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//[^\n]*|/\*(?s:.*?)\*/|[^\n])*\n""")
+MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*\n')
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    #: One for each line of the text.
+    places: list[Place]
+
+
+def preprocess(path: Path) -> Source:
+    """The template and its own headers, with the user's macros expanded and the comments kept."""
+    path.open("rb").close()
+    with tempfile.TemporaryDirectory() as folder:
+        macros, output = Path(folder, "macros.hpp"), Path(folder, "template.ii")
+        changes = "".join(
+            f"#undef {key.split('(')[0]}\n#define {key} {text}\n" for key, text in MACROS.items()
+        )
+        macros.write_text(f"#include <TMB.hpp>\n{changes}")
+        options: list[str | Path] = [
+            "-E",
+            "-C",
+            "-w",
+            "-imacros",
+            macros,
+            "-idirafter",
+            path.absolute().parent,
+            "-o",
+            output,
+        ]
+        find_compiler().run(
+            [*LANGUAGE_FLAGS, *template_flags(), *options, "-x", "c++", path.absolute()], path.name
+        )
+        return _own_lines(output.read_bytes().decode(errors="replace"), path.absolute(), Path(folder))
+
+
+def _own_lines(output: str, template: Path, scratch: Path) -> Source:
+    foreign = tuple(map(str, ("<", scratch, include_folder(), eigen_folder())))
+    lines: list[str] = []
+    places: list[Place] = []
+    is_own: dict[str, bool] = {}
+    file, number = "<", 0
+    for line in LINE.findall(output):
+        if marker := MARKER.fullmatch(line):
+            number, file = int(marker[1]), _unescaped(marker[2])
+            is_system = " 3" in line[marker.end(2) :] and not Path(file).is_relative_to(template.parent)
+            is_own.setdefault(file, not is_system and not file.startswith(foreign))
+            continue
+        if not is_own.get(file):
+            continue
+        if "\n\n" in line and b"\r\n" in Path(file).read_bytes():
+            line = line.replace("\n\n", "\n")  # g++ doubles Windows' line ends in a comment
+        for part in line[:-1].split("\n"):
+            if places and places[-1] == Place(file, number):  # a system header's macro broke the line
+                lines[-1] += " " + part
+            else:
+                if lines and lines[-1] and places[-1] != Place(file, number - 1):
+                    lines.append("")  # for a run of blank lines, or between files
+                    places.append(Place(file, number - 1))
+                lines.append(part)
+                places.append(Place(file, number))
+            number += 1
+    return Source("\n".join(lines) + "\n", [*places, places[-1] if places else Place(str(template), 1)])
+
+
+def _unescaped(name: str) -> str:
+    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

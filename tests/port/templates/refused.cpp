@@ -1,0 +1,76 @@
+// Each line that ends in a comment is refused, with those words.
+#include <TMB.hpp>
+
+int calls = 0;
+
+template <class Type>
+Type factorial(int n) {
+  return n < 2 ? Type(1) : n * factorial<Type>(n - 1);  // calls itself
+}
+
+template <class Type>
+Type scribble(array<Type> x) {
+  x(0) = 1;
+  return x.sum();
+}
+
+template <class Type>
+Type count(Type x, Type& total) {
+  total += x;
+  return total;
+}
+
+template <class Type>
+struct Curve {  // struct or class
+  Type height;
+};
+
+template <class Type>
+Type objective_function<Type>::operator()() {
+  DATA_VECTOR(y);
+  DATA_IVECTOR(codes);
+  DATA_INTEGER(n);
+  PARAMETER(a);
+  PARAMETER_MATRIX(M);
+  PARAMETER_ARRAY(A);
+  Type nll = factorial<Type>(n);
+  Curve<Type> curve;
+  nll += curve.height;
+  Type* pointer = &nll;            // pointers
+  Type& reference = y(0);          // a reference
+  float rough = 0.1;               // the type `float`
+  nll += 0.1f;                     // not a plain
+  static int runs = 0;             // `static`
+  calls++;                         // an assignment to `calls`
+  size_t size = n;                 // unsigned
+  nll += y(n++) + n;               // `n` changes inside
+  if (n > 0 && y(n--) > 0) n = 0;  // `n` changes inside
+  nll += count(a, nll);            // `nll` changes inside
+  y.tail(2) = y.head(2);           // may overlap
+  M.row(0) = M.col(1);             // may overlap
+  y(codes) = y;                    // an assignment to `y(codes)`
+  codes = codes / 2;               // `/` between
+  array<Type> view = A.col(0);     // is a view
+  auto lazy = y * 2;               // is a view
+  A(0) = y(0) = 1;
+  nll += scribble(A.col(1));       // write through
+  nll += NLEVELS(codes);           // `NLEVELS`
+  nll += rnorm(a, Type(1));        // only inside SIMULATE
+  nll += asDouble(a);              // asDouble
+  nll += y(CppAD::Integer(a));     // into a constant
+  nll += y(a > 0);                 // an index depends
+  while (nll < 10) nll += 1;       // how often
+  if (a < 0) error("negative");    // raises an error
+  if (a < 0) y = exp(y);           // a whole vector
+  if (a < 0) REPORT(a);            // does more than assign
+  if (isDouble<Type>::value) n++;  // `isDouble`
+  for (int i = 0; i < 3; i++) {
+    if (a > i) break;  // leaves a loop
+    switch (i) {
+      case 0:
+        if (n) break;  // in the middle of a `case`
+        nll += 1;
+    }
+  }
+  return nll;
+}
