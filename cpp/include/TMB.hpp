@@ -6,6 +6,20 @@
 #ifndef TMBPY_TMB_HPP  // not #pragma once, which a precompiled header does not always honour
 #define TMBPY_TMB_HPP
 
+// Templates count on getting these with it. The first two put abs(double) among the global names.
+#include <math.h>
+#include <stdlib.h>
+
+#include <cassert>
+#include <ctime>
+#include <fstream>
+#include <iomanip>
+#include <list>
+#include <map>
+#include <numeric>
+#include <set>
+#include <sstream>
+
 #include "tmb/algebra.hpp"
 #include "tmb/atomic.hpp"
 #include "tmb/autodiff.hpp"
@@ -13,6 +27,7 @@
 #include "tmb/distributions.hpp"
 #include "tmb/numerics.hpp"
 #include "tmb/objective.hpp"
+#include "tmb/rmath.hpp"
 #include "tmb/spde.hpp"
 #include "tmb/utilities.hpp"
 

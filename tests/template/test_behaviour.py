@@ -33,6 +33,22 @@ def test_what_needs_no_branch_gives_no_notice():
     assert_allclose(build("pivot", [5]).fn([0]), -1)
 
 
+@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_eigens_own_decompositions_hold_when_their_pivots_change():
+    obj = build("decompositions", [3, 2])
+    for a, b in [(3, 2), (2, 5)]:
+        determinant = a * b - 1
+        solved = (2 * a * b - a - b) / determinant
+        assert_allclose(obj.fn([a, b]), 3 * solved + determinant + np.log(determinant) + min(a, b))
+
+
+def test_double_mixes_with_type_but_never_drops_a_derivative():
+    obj = build("plain", [1])
+    assert_allclose([obj.fn(), *obj.gr()], [2.5 + np.exp(-1), 2])
+    with pytest.raises(TypeError, match="double or int depends on parameters"):
+        build("lost derivative")
+
+
 def test_elements_never_set_are_zero():
     obj = build("unset")
     assert obj.fn() == obj.report()["total"] == 2

@@ -14,7 +14,7 @@ using Product =
 template <class Result, class A, class B>
 Result multiply(const A& a, const B& b) {
   using T = typename Result::Scalar;
-  if constexpr (std::is_same_v<T, Real>) {
+  if constexpr (std::is_same_v<T, Real> || is_plain<T>) {
     return from_linalg<Result>(linalg::multiply(to_linalg(a), to_linalg(b)));
   } else {
     using Dense = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;

@@ -285,14 +285,17 @@ UNSTRUCTURED_CORR_t<T> UNSTRUCTURED_CORR(const vector<T>& theta) {
 }
 
 // A bool says whether to normalise, where an int is a power of the precision.
-template <class Derived>
-GMRF_t<typename Derived::Scalar> GMRF(const SparseMatrixBase<Derived>& precision, bool normalize = true) {
-  return {precision.derived(), 1, normalize};
+template <class T>
+GMRF_t<T> GMRF(const SparseMatrix<T>& precision, bool normalize = true) {
+  return {precision, 1, normalize};
 }
-template <class Derived>
-GMRF_t<typename Derived::Scalar> GMRF(const SparseMatrixBase<Derived>& precision, int power,
-                                      bool normalize = true) {
-  return {precision.derived(), power, normalize};
+template <class T>
+GMRF_t<T> GMRF(const SparseMatrix<T>& precision, int power, bool normalize = true) {
+  return {precision, power, normalize};
+}
+template <class Derived, class... Options>
+GMRF_t<typename Derived::Scalar> GMRF(const SparseMatrixBase<Derived>& expression, Options... options) {
+  return GMRF(SparseMatrix<typename Derived::Scalar>(expression), options...);
 }
 template <class T, class Delta>
 GMRF_t<T> GMRF(const array<T>& nodes, const Delta& delta, int power = 1, bool normalize = true) {

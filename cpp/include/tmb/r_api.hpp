@@ -146,6 +146,14 @@ inline Rboolean Rf_isNewList(SEXP x) {
 inline Rboolean isNumericScalar(SEXP x) { return Rboolean(Rf_isNumeric(x) && LENGTH(x) == 1); }
 inline Rboolean isValidSparseMatrix(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::sparse); }
 
+// Before R 4.5 these needed no prefix.
+inline Rboolean isNull(SEXP x) { return Rf_isNull(x); }
+inline Rboolean isNumeric(SEXP x) { return Rf_isNumeric(x); }
+inline Rboolean isReal(SEXP x) { return Rf_isReal(x); }
+inline Rboolean isMatrix(SEXP x) { return Rf_isMatrix(x); }
+inline int asInteger(SEXP x) { return Rf_asInteger(x); }
+inline double asReal(SEXP x) { return Rf_asReal(x); }
+
 // Whatever reads an item checks its kind, so a tester has nothing to add.
 using RObjectTester = Rboolean (*)(SEXP);
 inline void RObjectTestExpectedType(SEXP, RObjectTester, const char*) {}

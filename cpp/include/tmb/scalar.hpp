@@ -68,6 +68,8 @@ Real to_real(const T& x) {
 template <class T>
 T from_real(const Real& x) {
   if constexpr (is_plain<T>) {
+    if (x.depends_on_parameters())
+      fail(ErrorKind::type, "a result of type double or int depends on parameters");
     return static_cast<T>(x.value());
   } else {
     return T(x);

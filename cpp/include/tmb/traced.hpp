@@ -64,8 +64,14 @@ TMBPY_API Traced erf(const Traced& x);
 TMBPY_API Traced lgamma(const Traced& x);
 TMBPY_API Traced abs(const Traced& x);
 inline Traced fabs(const Traced& x) { return abs(x); }
+inline bool isnan(const Traced& x) { return isnan(x.real()); }
+inline bool isinf(const Traced& x) { return isinf(x.real()); }
+inline bool isfinite(const Traced& x) { return isfinite(x.real()); }
 
 }  // namespace tmbpy::traced
+
+template <>
+struct std::numeric_limits<tmbpy::traced::Traced> : std::numeric_limits<double> {};
 
 namespace tmbpy::tmb {
 

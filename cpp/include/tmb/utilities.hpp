@@ -1,7 +1,7 @@
 // Small functions of vectors.
 #pragma once
 
-#include "tmb/array.hpp"
+#include "tmb/algebra.hpp"
 
 template <class Derived>
 typename Derived::Scalar sum(const Eigen::DenseBase<Derived>& x) {
@@ -48,10 +48,34 @@ tmbutils::matrix<T> asMatrix(const tmbutils::vector<T>& x, int rows, int columns
   return result;
 }
 
-// A hint to TMB's inner optimiser, which leaves the value alone.
 namespace newton {
+
+// A hint to TMB's inner optimiser, which leaves the value alone.
 template <class T>
 T Tag(const T& x) {
   return x;
 }
+
+// Of a positive definite matrix.
+template <class T>
+T log_determinant(const Eigen::SparseMatrix<T>& x) {
+  return tmbpy::tmb::from_real<T>(tmbpy::linalg::log_determinant(tmbpy::tmb::to_linalg(x)));
+}
+
 }  // namespace newton
+
+namespace TMBad {
+
+using atomic::matmul;
+
+template <class T>
+T max(const T& a, const T& b) {
+  return CppAD::CondExpLt(a, b, b, a);
+}
+
+template <class T>
+T min(const T& a, const T& b) {
+  return CppAD::CondExpLt(b, a, b, a);
+}
+
+}  // namespace TMBad

@@ -7,7 +7,7 @@
 
 #include "tmb/eigen.hpp"
 
-// Element access is the inner loop of a recording, and models are compiled with little optimisation.
+// Element access is the inner loop of a recording, and models are compiled without optimisation.
 #define TMBPY_ACCESS __attribute__((always_inline))
 
 namespace CppAD {
@@ -141,8 +141,8 @@ struct vector : Array<T, Dynamic, 1> {
   TMBPY_ACCESS const T& operator()(Index i) const { return (*this)[i]; }
   T& operator()(Index i, Index j) { return (*this)[i + tmbpy::tmb::checked(j, 1, 1)]; }
   const T& operator()(Index i, Index j) const { return (*this)[i + tmbpy::tmb::checked(j, 1, 1)]; }
-  T& coeffRef(Index i) { return (*this)[i]; }
-  const T& coeff(Index i) const { return (*this)[i]; }
+  T& coeffRef(Index i, Index j = 0) { return (*this)(i, j); }
+  const T& coeff(Index i, Index j = 0) const { return (*this)(i, j); }
 
   // A vector of indices gives a copy, and Eigen's other kinds of subset give a view.
   template <class Indices, tmbpy::tmb::UnlessPlain<Indices> = 0>

@@ -25,7 +25,8 @@ PRECOMPILED_KEPT = 4
 def compile_file(file: Path, header: Path, flags: Sequence[str]) -> Path:
     """The library built from `file` after `header`, which is precompiled once for all files.
 
-    `flags` are not given to the linker. The key covers every included file but `header` and those in system folders (`-isystem`).
+    `flags` are not given to the linker. The key covers every included file but `header` and
+    those in system folders (`-isystem`).
     """
     compiler = find_compiler()
     entry = find_entry(file.stem, compiler, tuple(flags), file)

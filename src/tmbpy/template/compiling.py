@@ -33,9 +33,9 @@ def template_flags() -> tuple[str, ...]:
     folders = (include_folder(), include_folder() / "tmb" / "compat", eigen_folder())
     return (
         *(word for folder in folders for word in ("-isystem", str(folder))),
-        "-Og",  # halves the time to compile a long template; the body runs only to be recorded
-        # An error's line comes from the stack, through the line tables.
-        *("-g1", "-fno-optimize-sibling-calls"),
+        # An error's line comes from the stack, and optimisers merge lines. The body runs only to be
+        # recorded, which optimising would speed up by a tenth, at thrice the time to compile.
+        *("-O0", "-gdwarf-4", "-g1"),  # addr2line takes the wrong file from clang's DWARF 5
         # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns those of libstdc++ into errors.
         *("-DNDEBUG", "-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed"),
         # It also handles these checks, so no sanitiser is linked.

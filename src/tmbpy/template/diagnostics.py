@@ -10,13 +10,13 @@ from tmbpy.errors import CompileError, located
 ERRORS_SHOWN = 3
 MESSAGE_WIDTH = 300
 
-#: What TMB has and we lack, by a pattern that the compiler's message or the offending line will contain.
+#: What TMB has and we lack, by a pattern that the compiler's message will contain.
 LACKING = {
     r"\bTMBad\b": "the internals of TMBad",
-    r"\bnewton(::|')(?!Tag)": "newton:: solvers (only newton::Tag)",
+    r"\bnewton\b": "the solvers of newton::",
     r"\b(ADFun|Independent|checkpoint|atomic_base)\b": "CppAD's own tapes (autodiff:: gives derivatives)",
     r"\btiny_(ad|vec)\b": "the internals of tiny_ad",
-    r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers and Rmath functions",
+    r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers, and most of its math library",
     r"\b(Rf_\w+|SET_\w+_ELT|asSEXP|R_\w+Symbol)\b": "this part of R's C interface (data can only be read)",
     r"\b(contAR2|PROJ)(_t)?\b": "density::contAR2 and density::PROJ",
     r"\b(interpol2D\w*|concat|findInterval|matexp|discrLyap|sqrtm|absm)\b": "{}",
@@ -99,6 +99,6 @@ def _describe(message: str, file: str, line: int) -> str:
     text = located(message, file, line)
     if re.search(r"declared|member|No such file|not found|does not name|no t\w+ named|unknown type", message):
         for pattern, feature in LACKING.items():
-            if found := re.search(pattern, message + text.rpartition("\n")[2]):
+            if found := re.search(pattern, message.partition("did you mean")[0]):
                 return f"{text}\n  This is a feature of TMB that tmbpy lacks: {feature.format(found[0])}."
     return text

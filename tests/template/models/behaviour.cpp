@@ -74,6 +74,21 @@ Type objective_function<Type>::operator()() {
     REPORT(x);
   }
 
+  if (what == "decompositions") {
+    matrix<Type> S(2, 2);
+    S << a, 1, 1, p(1);
+    SparseMatrix<Type> Q = asSparseMatrix(S);
+    matrix<Type> b = p.matrix();
+    Type total = S.ldlt().solve(b).sum() + S.ldlt().vectorD().prod() + (S.inverse() * b).sum();
+    total += SimplicialLLT<SparseMatrix<Type> >(Q).solve(b).sum() + newton::log_determinant(Q);
+    return total + TMBad::min(a, p(1));
+  }
+  if (what == "plain") {
+    matrix<double> twice = matrix<double>::Identity(1, 1) * 2.0;
+    return (twice * p)(0) + abs(-0.5) + exp(atomic::Rmath::Rf_ppois(0, 1, true, true));
+  }
+  if (what == "lost derivative") return AR1(0.5)(p);
+
   if (what == "shapes") {
     DATA_SCALAR(number);
     DATA_INTEGER(count);
