@@ -116,6 +116,8 @@ def test_ar1_reads_times_of_every_type_alike():
         pd.Categorical(data["t"]),
         months,
         dates,
+        dates.dt.date,
+        dates.dt.tz_localize("UTC"),
         dates.astype(str),
         dates.astype("category"),
         data["t"] * 86400.0 + 1.7e9,
