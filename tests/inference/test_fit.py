@@ -166,3 +166,35 @@ def test_an_interrupted_fit_keeps_its_progress(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         tmb.fit(obj)
     assert obj.fn() < 1
+
+
+def test_data_that_a_model_fits_exactly():
+    assert kinds(tmb.fit(regression_object([3, 3, 3, 3], map={}))) == [("infinite", ["log_sd"])]
+
+
+def test_equal_bounds_fix_a_parameter_as_map_does():
+    data = grouped_data("normal")
+    pinned, mapped = mixed_object("normal", *data), mixed_object("normal", *data, held=["log_sigma"])
+    fit = tmb.fit(pinned, lower=[None, None, 0, None], upper={"log_sigma": 0})
+    assert fit.aic == pytest.approx(tmb.fit(mapped).aic)
+    errors, expected = (tmb.sdreport(obj).std_errors() for obj in (pinned, mapped))
+    for name in expected:
+        assert_allclose(errors[name], expected[name], rtol=1e-6)
+    assert not tmb.joint_draws(pinned, 3)["log_sigma"].any()
+
+
+def test_points_by_name():
+    obj = mixed_object("normal", *grouped_data("normal"), map={"beta": [0, None], "log_sd": None})
+    fit = tmb.fit(obj)
+    assert tmb.fit(obj, fit.parameters).iterations == 0
+    assert obj.joint.fn({"log_sigma": fit.parameters["log_sigma"]}) == pytest.approx(obj.joint.fn())
+    assert obj.fn({"beta": 2}) == obj.fn({"beta": [2, 0]}) == pytest.approx(obj.fn([2, fit.par[1]]))
+    for change in ({"log_sd": 1}, {"beta": [2, 1]}, {"beta[1]": 1}):
+        with pytest.raises(tmb.ModelError, match=r"changes (log_sd|beta\[1\]), which map fixes at 0"):
+            obj.fn(change)
+
+
+@pytest.mark.parametrize("call", [tmb.fit, tmb.sdreport, tmb.tmbprofile, tmb.multistart, tmb.joint_draws])
+def test_a_fit_in_place_of_its_object(call):
+    with pytest.raises(TypeError, match="make_adfun returns, not a Fit"):
+        call(tmb.fit(regression_object()))

@@ -99,3 +99,19 @@ def test_all_parameters_on_one_figure():
 def test_bad_choices(choice, message):
     with pytest.raises(tmb.ModelError, match=message):
         tmb.tmbprofile(regression_object(), choice)
+
+
+def test_a_fit_that_stopped_short_is_carried_on():
+    tmb.fit(obj := regression_object(map={}), max_iterations=1)
+    assert [finding.kind for finding in tmb.sdreport(obj).findings] == ["unfinished"]
+    assert_allclose(tmb.tmbroot(obj, 0), interval_of_the_mean(0.95), rtol=1e-7)
+
+
+def test_a_combination_of_entries_that_map_shares_or_fixes():
+    obj = regression_object(X=np.full((4, 2), 0.5), map={"beta": [0, 0], "log_sd": None})
+    assert_allclose(tmb.tmbroot(obj, lincomb={"beta": [1, 1]}), stats.norm.interval(0.95, 6, 1))
+    assert_allclose(tmb.tmbroot(obj, "beta[1]"), stats.norm.interval(0.95, 3, 0.5))
+    with pytest.raises(tmb.ModelError, match="weight to an entry that map fixes"):
+        tmb.tmbroot(obj, lincomb={"beta": 1, "log_sd": 1})
+    with pytest.raises(tmb.ModelError, match="not by False"):
+        tmb.tmbprofile(obj, [False])

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbpy.inference.descent import Bounds, Descent
+from tmbpy.inference.walk import SLIGHT, Walk
+from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: How near each constrained fit comes to its minimum, in standard errors.
@@ -17,6 +19,10 @@ class Constraint:
     bounds: Bounds
     #: Each parameter's standard deviation, given the others.
     scales: np.ndarray
+    #: As in `Diagnosis`, at the estimate.
+    off_plateau: np.ndarray
+    #: The model's starting values.
+    start: np.ndarray
 
     def furthest(self, sign: int) -> float:
         """How far the bounds let ψ go, upwards or downwards."""
@@ -44,21 +50,60 @@ class Constraint:
         pivot = self._pivot(point.theta)
         return float(evaluator.gradient(point)[pivot] / self.weights[pivot])
 
-    def minimise(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> tuple[Point, np.ndarray]:
+    def minimise(
+        self, evaluator: Evaluator, point: Point, model: np.ndarray | None
+    ) -> tuple[Point, np.ndarray]:
         """The constrained minimum from `point`, and the quasi-Newton model there."""
+        point, model = self._descend(evaluator, point, model)
+        for _ in range(point.theta.size):
+            lower = self._lower_point(evaluator, point, model)
+            if lower is point or not np.isfinite(evaluator.gradient(lower)).all():
+                break
+            point, model = self._descend(evaluator, lower, None)
+        return point, model
+
+    def is_level(self, point: Point, model: np.ndarray) -> np.ndarray:
+        """The parameters that may be on a plateau, here or at the estimate."""
+        sizes = typical_size(point.theta)
+        return (np.sqrt(model.diagonal()) * sizes < 1) | (self.scales > 30 * sizes)
+
+    def has_plateau(self, point: Point, model: np.ndarray) -> bool:
+        """Whether a parameter that is left free has stopped mattering."""
+        is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < 0.1
+        return bool((is_flat & (self.weights == 0) & ~self.bounds.pinned).any())
+
+    def _lower_point(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> Point:
+        """A variance at zero has no slope, so no descent notices when the data come to want it back."""
+        theta, bounds = point.theta, self.bounds
+        reach = np.minimum(self.scales, typical_size(theta))
+        inwards = np.select(
+            [theta - bounds.lower < 1e-3 * reach, bounds.upper - theta < 1e-3 * reach], [1, -1]
+        )
+        steps = np.where(inwards, inwards * reach, self.is_level(point, model) * (self.off_plateau - theta))
+        steps[(self.weights != 0) | bounds.pinned | (evaluator.gradient(point) * steps > 10 * SLIGHT)] = 0
+        walk = Walk(evaluator, point, bounds)
+        for k in np.flatnonzero(steps).tolist():
+            step = np.eye(1, theta.size, k)[0] * steps[k]
+            if walk.rise(step)[0] > SLIGHT:
+                walk.slightly_higher(step)
+        return walk.lowest
+
+    def _descend(
+        self, evaluator: Evaluator, point: Point, model: np.ndarray | None
+    ) -> tuple[Point, np.ndarray]:
         for _ in range(2 * np.count_nonzero(self.weights)):
             surface = _Pivoted(evaluator, self, self._pivot(point.theta))
             start, pivot = surface.wrap(point), surface.pivot
             lower, upper = self.bounds.lower.copy(), self.bounds.upper.copy()
             lower[pivot] = upper[pivot] = start.theta[pivot]
-            descent = Descent(
-                surface, start, Bounds(lower, upper), surface.to_theta.T @ model @ surface.to_theta
-            )
+            pivoted = None if model is None else surface.to_theta.T @ model @ surface.to_theta
+            descent = Descent(surface, start, Bounds(lower, upper), pivoted)
             descent.run(TOLERANCE, 200 + 10 * point.theta.size)
             point, model = surface.unwrap(descent.point), surface.to_phi.T @ descent.model @ surface.to_phi
             # A pivot that has run into a bound of its own hands over to another.
             if not surface.met_bound or self._pivot(point.theta) == pivot:
                 break
+        assert model is not None
         return point, model
 
     def _pivot(self, theta: np.ndarray) -> int:

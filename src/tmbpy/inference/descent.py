@@ -3,8 +3,10 @@
 The model is BFGS's, started from a measured Hessian, so it is in the parameters' own units from the start.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, repeat
 from math import isfinite, sqrt
 from typing import Protocol
 
@@ -12,10 +14,12 @@ import numpy as np
 
 from tmbpy.inference.spectrum import convex_model
 from tmbpy.inference.step import TrustRegion, bounded_step, newton_step
+from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 
-#: The least eigenvalue of a measured model, scaled to a unit diagonal.
-FLOOR = 1e-3
+#: The least eigenvalue of each measured model in turn, scaled to a unit diagonal. The first is cautious; a
+#: search that needs more is likely to be in a long, narrow valley.
+FLOORS = (1e-3, 1e-6, 1e-9, 1e-13)
 #: Where the search gives up on an objective that falls without limit, before the arithmetic overflows.
 HUGE = 1e60
 #: How near a search goes to a bound on which the model is undefined, as a share of the way there.
@@ -33,6 +37,11 @@ class Bounds:
     lower: np.ndarray
     upper: np.ndarray
 
+    @property
+    def pinned(self) -> np.ndarray:
+        """The parameters that equal bounds fix."""
+        return self.lower == self.upper
+
     def clip(self, theta: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(theta, self.lower), self.upper)
 
@@ -44,6 +53,16 @@ class Bounds:
 def rounding(value: float) -> float:
     """Changes of the objective below this may be noise."""
     return 1e-12 * abs(value) + 1e-13
+
+
+def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """The parameters that have all but stopped mattering, such as the logarithm of a variance near 0.
+
+    To follow them further gains nothing, and leads to where the inner problem is too near singular to solve.
+    """
+    curvatures = np.abs(hessian.diagonal())
+    is_level = (gradient**2 < 3e-8 * curvatures) & (np.sqrt(curvatures) * typical_size(point.theta) < 0.03)
+    return is_level & bool(point.mode.size)
 
 
 class Descent:
@@ -59,12 +78,18 @@ class Descent:
     ) -> None:
         self.surface, self.point, self.bounds, self._tick = surface, point, bounds, tick
         self._given_bounds, self.iterations = bounds, 0
-        #: The last point tried, if the objective was undefined there.
-        self.obstacle: Point | None = None
+        self._floors = chain(FLOORS, repeat(FLOORS[-1]))
+        #: The last points tried. Those where the objective was defined are None.
+        self._obstacles: deque[Point | None] = deque(maxlen=20)
         if model is None:
             self.measure_model()
         else:
             self.model = model
+
+    @property
+    def obstacle(self) -> Point | None:
+        """A point lately tried where the objective was undefined."""
+        return next(filter(None, reversed(self._obstacles)), None)
 
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
@@ -74,7 +99,7 @@ class Descent:
         while self.iterations < max_iterations and stalls < 4:
             point, model = self.point, self.model
             gradient = self.surface.gradient(point)
-            free = self.bounds.free(point.theta, gradient)
+            free = self.bounds.free(point.theta, gradient) & ~on_plateau(point, gradient, model)
             newton = newton_step(model, gradient, free)
             if -(gradient @ newton) <= tolerance**2:
                 if self._edges_hold(gradient):
@@ -155,9 +180,9 @@ class Descent:
         trial = surface.evaluate(theta, point.mode)
         gain, noise = point.value - trial.value, rounding(point.value)
         if trial.failure or (gain > -100 * noise and not isfinite(surface.gradient(trial).sum())):
-            self.obstacle = trial
+            self._obstacles.append(trial)
             return trial, np.nan
-        self.obstacle = None
+        self._obstacles.append(None)
         if max(promised, abs(gain)) < 100 * noise:
             # Gradients still tell the difference where values no longer can.
             gain = float((surface.gradient(point) + surface.gradient(trial)) @ (point.theta - theta)) / 2
@@ -169,7 +194,7 @@ class Descent:
         if hessian is None or not np.isfinite(hessian).all():
             hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)], ndmin=2)
         hessian = hessian.reshape(point.theta.size, point.theta.size)
-        self.model = convex_model((hessian + hessian.T) / 2, point.theta, FLOOR)
+        self.model = convex_model((hessian + hessian.T) / 2, point.theta, next(self._floors))
 
     def _hessian_row(self, k: int) -> np.ndarray:
         """A rough forward difference, or zeros if there is none."""

@@ -5,15 +5,13 @@ from math import inf
 
 import numpy as np
 
-from tmbpy.inference.descent import Bounds, rounding
-from tmbpy.inference.spectrum import Spectrum
+from tmbpy.inference.descent import Bounds
+from tmbpy.inference.spectrum import FLAT, Spectrum
+from tmbpy.inference.walk import SLIGHT, Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
-
-#: A rise of the objective that is no rounding error, and yet means nothing statistically.
-SLIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,26 +27,49 @@ class Finding:
         return self.kind not in ("bound", "zero variance")
 
 
-class Diagnosis:
-    """The `findings` at a point where the gradient is small. `lowest` is the best point met on the way."""
+def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
+    """Collinear effects without a distribution, as in REML, can pass for positive definite by rounding."""
+    labels = [obj.effects.labels[k] for k in np.flatnonzero(evaluator.inflations(point) > 1 / FLAT)]
+    text = f"Not identified: {listed(labels)}. The objective stays the same as they change together."
+    return [Finding("not identified", labels, text)] if labels else []
+
+
+class Diagnosis(Walk):
+    """The `findings` at a point where the gradient is small."""
 
     def __init__(
         self, obj: Objective, evaluator: Evaluator, point: Point, hessian: np.ndarray, bounds: Bounds
     ) -> None:
-        self._obj, self._evaluator, self._point, self._bounds = obj, evaluator, point, bounds
-        self._labels, theta = obj.fixed.labels, point.theta
+        super().__init__(evaluator, point, bounds)
+        self._obj, self._labels = obj, obj.fixed.labels
+        theta, gradient = point.theta, evaluator.gradient(point)
         self._scales = unit_scales(hessian, theta)
-        self._free = bounds.free(theta, evaluator.gradient(point))
-        self.spectrum = spectrum = Spectrum(hessian, theta, self._free)
-        self.lowest = point
+        self._free = bounds.free(theta, gradient)
+        self._spectrum = spectrum = Spectrum(hessian, theta, self._free)
+        self.hessian = hessian
         self.findings: list[Finding] = []
+        #: The point, but with each parameter that is on a plateau moved to where it begins to matter.
+        self.off_plateau = theta.copy()
 
         for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
-            if (reached := (theta == limits) & (bounds.lower < bounds.upper)).any():
+            if (reached := (theta == limits) & ~bounds.pinned).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
         if spectrum.falling.size:
-            self._descend(spectrum.falling[:, 0])
-            return
+            # Among parameters that no longer matter, a fall that leads nowhere is no more than flatness.
+            matters = self._scales < 30 * typical_size(theta)
+            levelled = hessian * np.outer(matters, matters)
+            if self._descend(spectrum.falling[:, 0]) or Spectrum(levelled, theta, self._free).falling.size:
+                self._add_fall(spectrum.falling[:, 0])
+                return
+            self.hessian, self._scales = levelled, unit_scales(levelled, theta)
+            self._spectrum = spectrum = Spectrum(levelled, theta, self._free)
+        # A bound may hold a parameter by no force at all: by symmetry, a deviation has no slope at 0.
+        resting = ~self._free & ~bounds.pinned & (np.abs(gradient) * self._scales < SLIGHT)
+        for k in np.flatnonzero(resting).tolist():
+            for direction in Spectrum(hessian, theta, self._free | (np.arange(theta.size) == k)).falling.T:
+                if self._descend(direction):
+                    self._add_fall(direction)
+                    return
         explained, tried = np.zeros(theta.size, dtype=bool), np.empty((0, theta.size))
         for k in np.flatnonzero(self._suspects()).tolist():
             if explained[k] or (direction := self._doubtful_direction(k)) is None:
@@ -71,18 +92,8 @@ class Diagnosis:
 
     def _suspects(self) -> np.ndarray:
         """Parameters in a flat direction, or with a standard error out of all proportion."""
-        errors = np.linalg.norm(self.spectrum.root, axis=1)
-        return self.spectrum.is_loose | (errors > 100 * np.abs(self._point.theta))
-
-    def _rise(self, step: np.ndarray) -> tuple[float, Point]:
-        """Infinite where the objective is undefined."""
-        point = self._point
-        other = self._evaluator.evaluate(self._bounds.clip(point.theta + step), point.mode)
-        if other.failure:
-            return inf, other
-        if other.value < self.lowest.value - 1e-7 - 100 * rounding(point.value):
-            self.lowest = other
-        return other.value - point.value, other
+        errors = np.linalg.norm(self._spectrum.root, axis=1)
+        return self._spectrum.is_loose | (errors > 10 * np.abs(self._point.theta))
 
     def _sized(self, direction: np.ndarray) -> np.ndarray:
         """The multiple of `direction` that is as large as the parameters themselves."""
@@ -92,69 +103,68 @@ class Diagnosis:
         shares = np.abs(direction / self._scales)
         return shares > 0.1 * shares.max()
 
-    def _descend(self, direction: np.ndarray) -> None:
+    def _descend(self, direction: np.ndarray) -> bool:
+        """Whether there is a lower point, either way."""
         longest = self._sized(direction)
         for share in 4.0 ** -np.arange(12):
-            self._rise(share * longest), self._rise(-share * longest)
+            self.rise(share * longest), self.rise(-share * longest)
             if self.lowest is not self._point:
-                break
-        else:
-            self._one_sided_rise(direction)  # from a plateau, the dip lies just before the objective rises
+                return True
+        self._one_sided_rise(direction)  # from a plateau, the dip lies just before the objective rises
+        return self.lowest is not self._point
+
+    def _add_fall(self, direction: np.ndarray) -> None:
         text = "This is not a minimum: the objective curves downwards along {}."
         self._add("not a minimum", self._involved(direction), text)
 
     def _doubtful_direction(self, k: int) -> np.ndarray | None:
         """How all parameters follow parameter k, unless it is an ordinary estimate that is near 0."""
-        spectrum = self.spectrum
+        spectrum = self._spectrum
         if spectrum.is_loose[k]:
             return spectrum.flat @ (spectrum.flat[k] / self._scales[k])
         direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
-        return None if 0.5 < self._rise(0.05 * direction)[0] / (0.05**2 / 2) < 2 else direction
+        return None if 0.5 < self.rise(0.05 * direction)[0] / (0.05**2 / 2) < 2 else direction
 
     def _examine(self, direction: np.ndarray) -> np.ndarray:
         """Adds a finding if the objective is level one way and rises the other. Returns its parameters."""
         if (found := self._one_sided_rise(direction)) is None:
             return np.zeros_like(self._free)
         outwards, rise, inside = found
-        sizes = np.abs(outwards / typical_size(self._point.theta))
+        theta = self._point.theta
+        sizes = np.abs(outwards / typical_size(theta))
         running = (sizes > 0.1 * sizes.max()) & self._suspects()
-        limits = listed(
-            [f"{self._labels[j]} → {'-+'[int(outwards[j] > 0)]}inf" for j in np.flatnonzero(running)]
+        self.off_plateau[running] = inside.theta[running]
+        # A deviation that is not on the log scale ends at 0.
+        ends = np.where(
+            (outwards * theta < 0) & (np.abs(theta) < 1), "0", np.where(outwards > 0, "+inf", "-inf")
         )
+        limits = listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(running)])
         if vanishing := self._vanishing_effects(inside, rise):
             effects = listed(vanishing, 3)
             text = f"A variance collapses to zero as {limits}: the data show no variation in {effects}."
             self._add("zero variance", running, text)
-        else:
+        elif (ends[running] != "0").any():
             text = f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}."
             self._add("infinite", running, text)
         return running
 
     def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
-        """The way in which the objective is level, and `_slightly_higher` in the other."""
+        """The way in which the objective is level, and `slightly_higher` in the other."""
         signs, unit = [1, -1], self._sized(direction)
         for share in 2.0 ** np.arange(-3, 4):
-            rises = {sign: self._rise(sign * share * unit)[0] for sign in signs}
-            if not rises or max(rises.values()) <= SLIGHT:
-                continue
-            steep = max(rises, key=rises.__getitem__)
-            if rises.get(-steep, 0) > SLIGHT / 100:
-                return None
-            rise, inside = self._slightly_higher(steep * share * unit)
-            if rise < inf:
-                return -steep * unit, rise, inside
-            signs.remove(steep)  # level until the arithmetic gives out
+            rises = {sign: self.rise(sign * share * unit)[0] for sign in signs}
+            found = {
+                sign: self.slightly_higher(sign * share * unit) for sign in signs if rises[sign] > SLIGHT
+            }
+            # The others are level until the arithmetic gives out.
+            signs = [sign for sign in signs if sign not in found]
+            if steep := [sign for sign, (rise, _) in found.items() if rise < inf]:
+                if len(steep) > 1 or any(rises[sign] > SLIGHT / 100 for sign in signs):
+                    return None
+                outwards = -steep[0] * unit
+                # To be undefined from the first is not to be level.
+                return (outwards, *found[steep[0]]) if self.rise(outwards / 64)[0] < SLIGHT else None
         return None
-
-    def _slightly_higher(self, step: np.ndarray) -> tuple[float, Point]:
-        """A point on `step` where the objective has just begun to rise, and the rise."""
-        near, far = 0.0, 1.0
-        for _ in range(40):
-            rise, other = self._rise((middle := (near + far) / 2) * step)
-            if SLIGHT / 10 < rise <= SLIGHT:
-                return rise, other
-            near, far = (near, middle) if rise > SLIGHT else (middle, far)
-        return inf, other
 
     def _vanishing_effects(self, inside: Point, rise: float) -> list[str]:
         """The random effects that stop mattering between `inside` and the limit."""

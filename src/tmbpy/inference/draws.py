@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.sdreport import finite_curvature
+from tmbpy.inference.sdreport import bounds_at, finite_curvature
 from tmbpy.inference.spectrum import Spectrum
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 
 
 def joint_draws(
@@ -21,16 +21,17 @@ def joint_draws(
         par: The estimates. By default the last fit, or else the best point seen.
         seed: As for `numpy.random.default_rng`.
     """
+    require_objective(obj, "joint_draws")
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     curvature = finite_curvature(obj, point, progress=True)
-    spectrum = Spectrum(curvature.hessian, point.theta)
+    spectrum = Spectrum(curvature.hessian, point.theta, ~bounds_at(obj, point).pinned)
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     workspace = obj.evaluator.at(point)
     arrays = {name: np.empty((draws, *block.values.shape)) for name, block in obj.layout.blocks.items()}
     for k in range(draws):
         # The fixed effects from their marginal, then the random effects given those.
-        shift = spectrum.root @ generator.normal(size=point.theta.size)
+        shift = spectrum.root @ generator.normal(size=spectrum.root.shape[1])
         u = point.mode + curvature.mode_slopes @ shift
         u += workspace.solve_root(generator.normal(size=u.size))
         for name, values in obj.layout.unpack(obj.recordings.join(point.theta + shift, u)).items():

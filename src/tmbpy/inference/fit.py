@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.descent import Bounds, Descent, rounding
-from tmbpy.inference.diagnosis import Diagnosis, Finding
+from tmbpy.inference.descent import Bounds, Descent, on_plateau, rounding
+from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.spectrum import Spectrum, convex_model
-from tmbpy.objective import Objective
+from tmbpy.inference.walk import out_of_noise
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, measure_curvature
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
@@ -30,7 +31,7 @@ SAME_CURVATURE = 1e-4
 #: How near a fit must end to have converged.
 CONVERGED = 1e-3
 
-MOST_RESTARTS = 8
+MOST_RESTARTS, MOST_PAUSES = 12, 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -91,8 +92,8 @@ def fit(
         max_iterations: By default 1000, and 10 more for each parameter.
         progress: Whether a fit that takes more than a few seconds shows its progress.
     """
-    bounds = read_bounds(obj, lower, upper)
-    theta = obj.par if start is None else obj.fixed.vector(start, obj.par, "start")
+    require_objective(obj, "fit")
+    bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
     with Progress("fit", "evaluations", show=progress) as bar:
         search = Search(obj, obj.evaluator, obj.defined_point(bounds.clip(theta)), bounds, bar)
         try:
@@ -111,8 +112,10 @@ def adopt(obj: Objective, point: Point, bounds: Bounds) -> None:
 
 def read_bounds(obj: Objective, lower: Any, upper: Any) -> Bounds:
     def read(given: Any, default: float, what: str) -> np.ndarray:
-        if given is None or np.isscalar(given):
-            given = np.full(obj.fixed.size, default if given is None else given)
+        if given is None or np.isscalar(given) or getattr(given, "shape", None) == ():
+            given = [given] * obj.fixed.size
+        if isinstance(given, list | tuple):
+            given = [default if item is None else item for item in given]
         return obj.fixed.vector(given, np.full(obj.fixed.size, default), what)
 
     bounds = Bounds(read(lower, -np.inf, "lower"), read(upper, np.inf, "upper"))
@@ -154,14 +157,21 @@ class Search:
         scale = min(1, np.sqrt(max(abs(first_value), 1e-30)))
         for restart in range(MOST_RESTARTS + 1):
             before = self.point.value
-            descent.run(HANDOVER * scale / (100 if restart else 1), limit)
+            # A long descent may be in a valley too narrow for its own rough measures of the curvature.
+            pause = descent.iterations + 60 + 8 * self.point.theta.size if restart < MOST_PAUSES else limit
+            descent.run(HANDOVER * scale / (100 if restart else 1), min(pause, limit))
+            descent.point = out_of_noise(self._evaluator, self.point, self.bounds)
             hessian = self._measure()
             if self.point.value < -1e30 * (1 + abs(first_value)):
                 return self._result([self._bottomless()])
             if not np.isfinite(hessian).all():
-                return self._result([self._unfinished("The curvature is undefined here.")])
-            spectrum = Spectrum(hessian, self.point.theta, self._free())
-            step, distance = spectrum.newton_step(self._evaluator.gradient(self.point))
+                if pause <= descent.iterations < limit:
+                    continue
+                return self._result([self._without_curvature(hessian)])
+            gradient = self._evaluator.gradient(self.point)
+            moving = self._free() & ~on_plateau(self.point, gradient, hessian)
+            spectrum = Spectrum(hessian, self.point.theta, moving)
+            step, distance = spectrum.newton_step(gradient)
             helped = not restart or before - self.point.value > 1e-9 + 100 * rounding(before)
             may_go_on = restart < MOST_RESTARTS and descent.iterations < limit
             if distance > min(SAME_CURVATURE, 1e-2 * spectrum.weakest) and helped and may_go_on:
@@ -191,7 +201,7 @@ class Search:
 
     def _unfinished(self, text: str, parameters: list[str] | None = None) -> Finding:
         if obstacle := self._descent.obstacle:
-            text += f" At the last point tried: {self._obj.explain(obstacle)}"
+            text += f" At a point tried nearby: {self._obj.explain(obstacle)}"
         return Finding("unfinished", parameters or [], text)
 
     def _pulling(self, step: np.ndarray) -> list[str]:
@@ -203,6 +213,15 @@ class Search:
         labels = self._pulling(self.point.theta)
         text = f"The objective falls without limit along {listed(labels)}. Is it a negative log-likelihood?"
         return Finding("infinite", labels, text)
+
+    def _without_curvature(self, hessian: np.ndarray) -> Finding:
+        theta, labels = self.point.theta, self._obj.fixed.labels
+        outwards = self._free() & (self._evaluator.gradient(self.point) * theta < -100)
+        if running := [labels[k] for k in np.flatnonzero(outwards)]:
+            text = f"The objective falls along {listed(running)} until the arithmetic gives out, "
+            return Finding("infinite", running, text + "as when a model fits its data exactly.")
+        undefined = [labels[k] for k in np.flatnonzero(~np.isfinite(hessian).all(axis=0))]
+        return self._unfinished(f"The curvature by {listed(undefined)} is undefined here.", undefined)
 
     def _stopped_short(self, step: np.ndarray, distance: float, out_of_iterations: bool) -> Finding:
         labels = self._pulling(step)
@@ -221,10 +240,10 @@ class Search:
             names=obj.names,
             parameters=obj.layout.unpack(obj.recordings.join(point.theta, point.mode)),
             objective=point.value,
-            aic=2 * point.value + 2 * obj.marginal.fixed.size,
+            aic=2 * point.value + 2 * (obj.marginal.fixed.size - int(self.bounds.pinned.sum())),
             gradient=gradient.copy(),
             max_gradient=float(np.abs(gradient[self._free()]).max(initial=0)),
-            findings=findings,
+            findings=[*inner_findings(obj, self._evaluator, point), *findings],
             iterations=self._descent.iterations,
             evaluations=self._evaluator.evaluations - self._evaluations_before,
             seconds={

@@ -15,7 +15,7 @@ from tmbpy.inference.display import Displayed
 from tmbpy.inference.fit import Fit, Search, adopt, read_bounds
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 
@@ -74,9 +74,12 @@ def multistart(
         seed: As for `numpy.random.default_rng`.
         executor: Runs the fits. Results are the same with any, or none.
     """
+    require_objective(obj, "multistart")
     bounds = read_bounds(obj, lower, upper)
+    if hasattr(starts, "keys"):
+        raise TypeError('starts must be a number or a list of points, such as table.to_dict("records")')
     if isinstance(starts, Iterable):
-        points = [obj.fixed.vector(start, obj.par, "start") for start in starts]
+        points = [obj.first_theta(start) for start in starts]
     else:
         noise = np.random.default_rng(seed).normal(size=(max(starts, 0), obj.fixed.size))
         noise[:1] = 0

@@ -13,11 +13,11 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.descent import Bounds
-from tmbpy.inference.diagnosis import Diagnosis, Finding
+from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.spectrum import Spectrum
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import Layout
@@ -129,17 +129,31 @@ def sdreport(
         report_covariance: Adds `cov_report`, the dense covariance matrix of the reported values.
         progress: Whether work that takes more than a few seconds shows its progress.
     """
+    require_objective(obj, "sdreport")
     point, evaluator = obj.defined_point(par, "par"), obj.evaluator
     curvature = finite_curvature(obj, point, progress)
-    spectrum, gradient = Spectrum(curvature.hessian, point.theta), evaluator.gradient(point)
-    pd_hess, (findings, within_bounds) = spectrum.is_positive, _diagnose(obj, point, curvature)
-    if spectrum.falling.size:
-        spectrum = within_bounds  # a minimum on a bound may curve downwards beyond it
+    bounds, gradient = bounds_at(obj, point), evaluator.gradient(point)
+    hessian, free = curvature.hessian, bounds.free(point.theta, gradient)
+    _, distance = Spectrum(hessian, point.theta, free).newton_step(gradient)
+    if distance > NEAR_MINIMUM:
+        text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
+        findings = [Finding("unfinished", [], text)]
+    else:
+        diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
+        findings, hessian = diagnosis.findings, diagnosis.hessian
+    spectrum = Spectrum(hessian, point.theta, ~bounds.pinned)
+    collinear = inner_findings(obj, evaluator, point)
+    pd_hess = spectrum.is_positive and not collinear
+    if spectrum.falling.size:  # a minimum on a bound may curve downwards beyond it
+        spectrum = Spectrum(hessian, point.theta, free)
 
     recordings, workspace = obj.recordings, evaluator.at(point)
     x, reports = recordings.join(point.theta, point.mode), evaluator.recording.reports
     cov_fixed = spectrum.covariance()
+    cov_fixed[bounds.pinned] = cov_fixed[:, bounds.pinned] = 0
     effect_variances = spectrum.variances(curvature.mode_slopes, workspace.mode_variances())
+    for finding in collinear:
+        effect_variances[np.isin(obj.effects.labels, finding.parameters)] = np.nan
     values, jacobian, given_theta = np.empty(0), np.empty((0, point.theta.size)), np.empty(0)
     if reports.size:
         given_theta = workspace.report_variances()
@@ -163,7 +177,7 @@ def sdreport(
             "report": Estimates(reports, values, np.sqrt(report_variances), corrected),
         },
         pd_hess=pd_hess,
-        findings=findings,
+        findings=[*collinear, *findings],
         cov_fixed=cov_fixed,
         gradient_fixed=gradient.copy(),
         joint_precision=_joint_precision(obj, point, curvature) if joint_precision else None,
@@ -179,17 +193,12 @@ def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
     return curvature
 
 
-def _diagnose(obj: Objective, point: Point, curvature: Curvature) -> tuple[list[Finding], Spectrum]:
-    """The findings, and the spectrum of the parameters that no bound holds."""
+def bounds_at(obj: Objective, point: Point) -> Bounds:
+    """Those of the last fit, unless the point lies outside them."""
     bounds = Bounds(*obj.bounds)
-    if not np.array_equal(bounds.clip(point.theta), point.theta):
-        bounds = Bounds(np.full(point.theta.size, -np.inf), np.full(point.theta.size, np.inf))
-    diagnosis = Diagnosis(obj, obj.evaluator, point, curvature.hessian, bounds)
-    _, distance = diagnosis.spectrum.newton_step(obj.evaluator.gradient(point))
-    if distance > NEAR_MINIMUM:
-        text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
-        diagnosis.findings.insert(0, Finding("unfinished", [], text))
-    return diagnosis.findings, diagnosis.spectrum
+    if np.array_equal(bounds.clip(point.theta), point.theta):
+        return bounds
+    return Bounds(np.full(point.theta.size, -np.inf), np.full(point.theta.size, np.inf))
 
 
 def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndarray:

@@ -13,15 +13,18 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.inference.constraint import Constraint
 from tmbpy.inference.descent import Bounds
-from tmbpy.inference.fit import fit
+from tmbpy.inference.diagnosis import Diagnosis
+from tmbpy.inference.fit import CONVERGED, Search, fit
 from tmbpy.inference.profile import Profile, Profiles, root_for
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.sdreport import finite_curvature
-from tmbpy.inference.spectrum import convex_model
+from tmbpy.inference.spectrum import Spectrum, convex_model
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.inference.tracing import Node, Side, trace
-from tmbpy.objective import Objective
+from tmbpy.inference.walk import noise
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.evaluator import Point
 
 # In the root of twice the rise: how far a profile goes at first (a 99% interval), and in what strides.
 GOAL, STRIDE = 2.6, 0.25
@@ -82,14 +85,15 @@ def tmbroot(
 
 def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.ndarray], bool]:
     """The weights to profile, by label, and whether the user has asked for just one."""
+    require_objective(obj, "A profile")
     size, labels = obj.fixed.size, obj.fixed.labels
     if lincomb is not None:
-        weights = obj.fixed.vector(lincomb, np.zeros(size), "lincomb")
+        weights = obj.fixed.weights(lincomb, "lincomb")
         if not (weights.any() and np.isfinite(weights).all()):
             raise model_error(ValueError, "lincomb must be finite, and not all zero")
         terms = " ".join(f"{weights[k]:+g} {labels[k]}" for k in np.flatnonzero(weights))
         return {chosen if isinstance(chosen, str) else terms.lstrip("+"): weights}, True
-    single = isinstance(chosen, str | int | np.integer)
+    single = np.isscalar(chosen)
     places: list[int] = []
     for item in [chosen] if single else labels if chosen is None else chosen:
         if isinstance(item, str):
@@ -97,30 +101,54 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.nd
             if not (found >= 0).any():
                 raise model_error(ValueError, f"{item} has no free entry to profile")
             places += np.unique(found[found >= 0]).tolist()
+        elif isinstance(item, bool) or not isinstance(item, int | np.integer):
+            raise model_error(TypeError, f"A parameter is chosen by its name or position, not by {item!r}")
         elif -size <= item < size:
-            places.append(item % size)
+            places.append(int(item) % size)
         else:
             raise model_error(IndexError, f"There is no parameter {item}: the {size} of obj.par count from 0")
     return {labels[k]: np.eye(1, size, k)[0] for k in places}, single and len(places) == 1
 
 
-def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
-    """Both sides of each profile, holding just the estimate."""
+def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray]:
+    """The point from which rises are measured, and its Hessian. A fit that stopped short is carried on."""
     if obj.fitted is None:
         fit(obj, obj.theta(None), progress=progress)
-    point = obj.defined_point(None)
-    theta = point.theta
-    model = convex_model(finite_curvature(obj, point, progress).hessian, theta, 1e-10)
+    point, bounds = obj.defined_point(None), Bounds(*obj.bounds)
+    hessian, gradient = finite_curvature(obj, point, progress).hessian, obj.evaluator.gradient(point)
+    spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
+    if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
+        with Progress("fit", "evaluations", show=progress) as bar:
+            (search := Search(obj, obj.evaluator, point, bounds, bar)).run(None)
+        if np.isfinite(search.curvature.hessian).all():
+            return search.point, search.curvature.hessian
+    return point, hessian
+
+
+def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
+    """Both sides of each profile, holding just the estimate."""
+    point, hessian = _minimum(obj, progress)
+    theta, bounds = point.theta, Bounds(*obj.bounds)
+    off_plateau = Diagnosis(obj, obj.evaluator, point, hessian, bounds).off_plateau
+    model = convex_model(hessian, theta, 1e-10)
     scales = model.diagonal() ** -0.5
-    covariance = np.linalg.inv(model * np.outer(scales, scales)) * np.outer(scales, scales)
+    values, vectors = np.linalg.eigh(model * np.outer(scales, scales))
+    root = scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-10))
     pairs = []
     for weights in targets:
-        constraint, variance = (
-            Constraint(weights, Bounds(*obj.bounds), scales),
-            weights @ covariance @ weights,
-        )
+        constraint = Constraint(weights, bounds, scales, off_plateau, obj.par)
+        variance = (whitened := weights @ root) @ whitened
         centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
         scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))
-        side = Side(constraint, 1, scale, (centre,), model, covariance @ weights / variance, point.mode)
+        side = Side(
+            constraint,
+            1,
+            scale,
+            (centre,),
+            noise(obj.evaluator, point),
+            model,
+            root @ whitened / variance,
+            point.mode,
+        )
         pairs.append((replace(side, sign=-1), side))
     return pairs

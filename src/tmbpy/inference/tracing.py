@@ -1,13 +1,14 @@
 """Follows one side of a likelihood profile: the least objective at each value of ψ = weightsᵀθ."""
 
 from dataclasses import dataclass, replace
-from math import inf, isfinite, sqrt
+from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
 from tmbpy.inference.constraint import Constraint
+from tmbpy.inference.walk import SLIGHT, is_noise
 from tmbpy.objective import Objective
-from tmbpy.objective.evaluator import Evaluator
+from tmbpy.objective.evaluator import Evaluator, Point
 
 #: A rise of the objective below this is none.
 LEVEL = 1e-4
@@ -33,6 +34,8 @@ class Side:
     #: The standard error of ψ, or a first step if that is shorter.
     scale: float
     nodes: tuple[Node, ...]
+    #: The objective's rounding error at the estimate.
+    noise: float
     #: At the last node: the quasi-Newton model, how θ is expected to move with ψ, and the random effects.
     model: np.ndarray
     tangent: np.ndarray
@@ -48,17 +51,32 @@ class Side:
 def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     """The side with one more node, or None if the objective is undefined there."""
     constraint, last = side.constraint, side.nodes[-1]
-    predicted = last.theta + (position - last.position) * side.tangent
-    point = evaluator.evaluate(constraint.nearest(predicted, position), side.mode)
+
+    def start_from(theta: np.ndarray) -> Point:
+        return evaluator.evaluate(constraint.nearest(theta, position), side.mode)
+
+    def minimised(start: Point, model: np.ndarray | None) -> tuple[Point, np.ndarray] | None:
+        if not isfinite(evaluator.gradient(start).sum()):
+            return None
+        point, model = constraint.minimise(evaluator, start, model)
+        return None if is_noise(evaluator, point, side.noise) else (point, model)
+
+    point = start_from(last.theta + (position - last.position) * side.tangent)
     if point.failure or point.value > last.value + 10:
         # The prediction is poor, so see whether leaving the others where they were is better.
-        unmoved = evaluator.evaluate(constraint.nearest(last.theta, position), side.mode)
+        unmoved = start_from(last.theta)
         point = unmoved if point.failure or unmoved.value < point.value else point
-    if not isfinite(evaluator.gradient(point).sum()):
+    # Another parameter may have drifted along a plateau to where nothing can be computed.
+    if not (found := minimised(point, side.model) or minimised(start_from(constraint.off_plateau), None)):
         return None
-    point, model = constraint.minimise(evaluator, point, side.model)
+    if constraint.has_plateau(*found):
+        # No path leads from one plateau to another, as from a correlation of 1 to one of -1.
+        afresh = minimised(start_from(constraint.start), None)
+        found = afresh if afresh and afresh[0].value < found[0].value - LEVEL / 10 else found
+    point, model = found
     node = Node(point.theta, position, point.value, constraint.slope(evaluator, point))
     tangent = (node.theta - last.theta) / (position - last.position)
+    tangent[constraint.is_level(point, model) & (constraint.weights == 0)] = 0
     return replace(side, nodes=(*side.nodes, node), model=model, tangent=tangent, mode=point.mode)
 
 
@@ -81,14 +99,14 @@ def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
         step = min(step, longest, (wall - distance) / 2)
         if step < 1e-7 * max(distance, side.scale):
             if wall < inf:
-                return replace(side, limit=last.position)
+                return _ending_at(side, last.position)
             wall = distance + step  # a jump, which no shorter step will resolve
         position = sign * min(sign * last.position + step, sign * stop)
         if position == last.position:
-            return replace(side, limit=position)
+            return _ending_at(side, position)
         step = abs(position - last.position)
         if (further := advance(evaluator, side, position)) is None:
-            if root**2 < 2 * LEVEL and distance > max(abs(centre), 1):
+            if distance > 0.1 * max(abs(centre), 1) and abs(last.slope) * max(distance, abs(centre)) < LEVEL:
                 return replace(side, limit=bound)  # level all the way to where the arithmetic gives out
             wall = distance + step
             continue
@@ -100,6 +118,11 @@ def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
         side = further
         step *= min(allowed / (risen + 1e-300), 2)
     return side
+
+
+def _ending_at(side: Side, wall: float) -> Side:
+    """A profile that runs into a wall while below the estimate says nothing about an interval."""
+    return replace(side, limit=nan if side.nodes[-1].value < side.nodes[0].value - SLIGHT else wall)
 
 
 def _has_levelled_off(side: Side) -> bool:

@@ -73,7 +73,7 @@ def measure_curvature(
             tick()
     hessian = (hessian + hessian.T) / 2
     if size > 1 and np.isfinite(hessian).all():
-        hessian = _refine_weak_directions(evaluator, point, hessian)
+        return _refine_weak_directions(evaluator, point, hessian, mode_slopes)
     return Curvature(hessian, mode_slopes)
 
 
@@ -91,11 +91,15 @@ def _best_difference(
             too_long = found or too_long
             step *= max(STEP / length, 1e-3)
             continue
+        is_short = step * np.abs(direction / typical_size(point.theta)).max() < 0.05
         if best is None or found.roughness < max(best.roughness / 2, SMOOTH):
+            best = found
+        elif is_short and step > best.step and abs(found.curvature) < abs(best.curvature) / 4:
+            # What shrinks as the step grows was rounding.
             best = found
         elif best.roughness < 0.3:
             break
-        if length < STEP / 300:
+        if length < STEP / 300 or (is_short and found.roughness > 0.1 and length < STEP / 3):
             step *= 32
         elif found.roughness > SMOOTH:
             step *= max(SMOOTH / found.roughness / 2, 1 / 32)
@@ -128,7 +132,9 @@ def _difference(evaluator: Evaluator, point: Point, direction: np.ndarray, step:
     return _Difference(step, slope, mode_slope, float(slope @ direction), bend / rise if bend < rise else 1.0)
 
 
-def _refine_weak_directions(evaluator: Evaluator, point: Point, hessian: np.ndarray) -> np.ndarray:
+def _refine_weak_directions(
+    evaluator: Evaluator, point: Point, hessian: np.ndarray, mode_slopes: np.ndarray
+) -> Curvature:
     """Measures again along nearly flat combinations of parameters, which decide the largest errors.
 
     Along a ridge, all that a difference finds is its own error, which changes with the step. So a direction
@@ -137,7 +143,7 @@ def _refine_weak_directions(evaluator: Evaluator, point: Point, hessian: np.ndar
     scales = unit_scales(hessian, point.theta)
     values, vectors = np.linalg.eigh(hessian * np.outer(scales, scales))
     if not (weak := np.flatnonzero(np.abs(values) < WEAK)).size:
-        return hessian
+        return Curvature(hessian, mode_slopes)
     rotated, flat = np.diag(values), []
     for k in weak:
         direction = scales * vectors[:, k]
@@ -151,6 +157,8 @@ def _refine_weak_directions(evaluator: Evaluator, point: Point, hessian: np.ndar
         elif point.mode.size:
             slope = (4 * short.gradient_slope - long.gradient_slope) / 3
             rotated[k] = rotated[:, k] = (scales * slope) @ vectors
+            missed = (4 * short.mode_slope - long.mode_slope) / 3 - mode_slopes @ direction
+            mode_slopes += np.outer(missed, vectors[:, k] / scales)
     rotated[flat] = rotated[:, flat] = 0
     refined = vectors @ rotated @ vectors.T / np.outer(scales, scales)
-    return (refined + refined.T) / 2
+    return Curvature((refined + refined.T) / 2, mode_slopes)

@@ -36,6 +36,7 @@ class Evaluator:
         self._workspaces = {self.recording: self.workspace}
         #: The point whose mode and factor the workspace holds.
         self._held: Point | None = None
+        self._inflations: tuple[Point, np.ndarray] | None = None
         self.evaluations = 0
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
@@ -60,6 +61,16 @@ class Evaluator:
         if not self._return_to(point):
             raise ModelError("The inner problem fails when it is started again from its own mode")
         return self.workspace
+
+    def inflations(self, point: Point) -> np.ndarray:
+        """Each random effect's variance over its variance given the others. It magnifies rounding as much."""
+        if not point.mode.size:
+            return np.empty(0)
+        if self._inflations is None or self._inflations[0] is not point:
+            workspace = self.at(point)
+            values, _, starts = workspace.inner_hessian()
+            self._inflations = point, values[starts[:-1]] * workspace.mode_variances()
+        return self._inflations[1]
 
     def joint(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         self._held = None

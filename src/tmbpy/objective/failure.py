@@ -14,7 +14,8 @@ INNER_FAILURES = {
     "derivative not finite": "The objective is finite, but a derivative{by} is not.",
     "not positive definite": (
         "The random effects have no single mode: the curvature{by} is not positive. "
-        "Does each have a distribution, and is its log density subtracted?"
+        "Does each have a distribution, and is its log density subtracted? "
+        "Those without one, as in REML or profile=, must not be collinear."
     ),
     "no convergence": (
         "The search for the mode of the random effects did not converge{worst}. "

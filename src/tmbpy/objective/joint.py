@@ -70,7 +70,8 @@ class Joint:
 
     def _vector(self, x: Any) -> np.ndarray:
         obj = self._obj
-        return obj.all_parameters(None) if x is None else obj.layout.vector(x, obj.start, "x")
+        default = obj.all_parameters(None) if x is None or hasattr(x, "keys") else obj.start
+        return default if x is None else obj.layout.point(x, default, "x")
 
 
 def reported(run: _core.Run) -> dict[str, np.ndarray]:

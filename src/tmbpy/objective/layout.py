@@ -1,6 +1,8 @@
 """Where named arrays lie in one vector, and the labels of its entries."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -108,7 +110,7 @@ class Layout:
         """A copy of a user's vector, or `default` with the changes that a dict gives by name or label."""
         if type(given) is np.ndarray and given.shape == (self.size,) and given.dtype == float:
             return given.copy()
-        if hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
+        if _is_by_name(given):
             return self._changed(default, given, what)
         if isinstance(given, Mapping) and not given:
             return default.copy()
@@ -120,32 +122,73 @@ class Layout:
             )
         return vector.ravel()
 
+    def point(self, given: Any, default: np.ndarray, what: str) -> np.ndarray:
+        """Like `vector`, but refuses to pass over a new value for an entry that is not in the vector."""
+        for name, places, values in self._items(given, what) if _is_by_name(given) else ():
+            held = places < 0
+            if held.all() or (held.any() and values.size > 1):
+                block, entries = self._block(name), self._entries(name, what)
+                own = block.values.ravel("F")[entries]
+                for k in np.flatnonzero(held & (values != own))[:1]:
+                    (label,) = block.labels(entries[[k]])
+                    raise model_error(ValueError, f"{what} changes {label}, which map fixes at {own[k]:g}")
+        return self.vector(given, default, what)
+
+    def weights(self, given: Any, what: str) -> np.ndarray:
+        """A linear combination. By name it is one of the arrays' entries, so shared ones add up."""
+        if not _is_by_name(given):
+            return self.vector(given, np.zeros(self.size), what)
+        weights = np.zeros(self.size + 1)
+        for name, places, values in self._items(given, what):
+            if ((places < 0) & (values != 0)).any():
+                raise model_error(ValueError, f"{what}[{name!r}] gives weight to an entry that map fixes")
+            np.add.at(weights, places, values)
+        return weights[:-1]
+
     def places(self, name: str, what: str) -> np.ndarray:
-        """The places of an array's entries, or of one label."""
+        """The places of an array's entries, or of the one with this label."""
+        entries = self._entries(name, what)
+        return self._block(name).positions[entries]
+
+    def _block(self, name: str) -> Block:
+        return self.blocks[name if name in self.blocks else name.rpartition("[")[0].strip()]
+
+    def _entries(self, name: str, what: str) -> np.ndarray:
+        """Column-major, all the entries of an array, or the one with this label."""
         if name in self.blocks:
-            return self.blocks[name].positions
-        if (label := str(name).replace(" ", "")) in self.labels:
-            return np.array([self.labels.index(label)])
+            return np.arange(self.blocks[name].values.size)
+        if indices := re.fullmatch(r".+\[([\d, ]+)\]", str(name)):
+            with suppress(KeyError, ValueError):
+                index = [int(k) for k in indices[1].split(",")]
+                return np.array([np.ravel_multi_index(index, self._block(name).values.shape, order="F")])
         known = dict.fromkeys([*self.blocks, *self.labels[:1000]])
         raise unknown_name(name, known, what, "among the parameters that are estimated here")
 
-    def _changed(self, default: np.ndarray, changes: Mapping[str, Any], what: str) -> np.ndarray:
-        vector = default.copy()
-        for name, value in changes.items():
+    def _items(self, given: Any, what: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Each name of a dict with its places and its values, which are one or as many."""
+        for name, value in given.items():
             places, values = self.places(name, what), real_array(value, f"{what}[{name!r}]")
             shape = self.blocks[name].values.shape if name in self.blocks else ()
             if values.size != 1 and not fits(values.shape, shape):
                 raise model_error(
                     ValueError, f"{what}[{name!r}] has shape {values.shape}, but {name} has shape {shape}"
                 )
+            yield name, places, values.ravel("F")
+
+    def _changed(self, default: np.ndarray, changes: Mapping[str, Any], what: str) -> np.ndarray:
+        vector = default.copy()
+        for name, places, values in self._items(changes, what):
             free = places >= 0
-            flat = np.broadcast_to(values.ravel("F"), places.shape)[free]
-            vector[places[free]] = flat
+            vector[places[free]] = flat = np.broadcast_to(values, places.shape)[free]
             if not np.array_equal(vector[places[free]], flat, equal_nan=True):
                 raise model_error(
                     ValueError, f"{what}[{name!r}] differs between entries that map makes equal"
                 )
         return vector
+
+
+def _is_by_name(given: Any) -> bool:
+    return hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys())  # noqa: SIM118
 
 
 def fits(given: Sequence[int], shape: Sequence[int]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import isfinite
 from time import perf_counter
@@ -168,7 +168,13 @@ class Objective:
         """The vector of fixed effects that a user's `x` stands for."""
         known = self.fitted or self.best
         default = known.theta if known else self.par
-        return default if x is None else self.fixed.vector(x, default, what)
+        return default if x is None else self.fixed.point(x, default, what)
+
+    def first_theta(self, start: Any) -> np.ndarray:
+        """Where a fit begins. Random effects are passed over, so that a fit's `parameters` can serve."""
+        if isinstance(start, Mapping):
+            start = {name: value for name, value in start.items() if name not in self.effects.blocks}
+        return self.par if start is None else self.fixed.point(start, self.par, "start")
 
     def point(self, x: Any, what: str = "x") -> Point:
         """Evaluates at `x`, unless that has been done."""
@@ -233,6 +239,11 @@ class Objective:
 
     def keep_curvature(self, point: Point, curvature: Curvature) -> None:
         self._curvature = point.theta, curvature
+
+
+def require_objective(obj: object, caller: str) -> None:
+    if not isinstance(obj, Objective):
+        raise TypeError(f"{caller} takes the object that make_adfun returns, not a {type(obj).__name__}")
 
 
 def _rebuild(problem: Problem) -> Objective:
