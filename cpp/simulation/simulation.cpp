@@ -35,10 +35,12 @@ Survey survey(const Model& model, Inputs inputs) {
   const Trace trace(model, std::move(inputs), 0);
   const std::vector<Sources> sources = find_sources(trace);
   std::set<Index> observed, by_hand;
+  std::vector<NodeId> variables;
   for (std::size_t k = 0; k < trace.weights.size(); ++k) {
     const Site& site = trace.tracer.sites[k];
     if (trace.weights[k] == 0) continue;
     for (const NodeId variable : trace.variable(site)) {
+      variables.push_back(variable);
       const Roles roles = trace.roles[variable];
       if (roles != role::scalar && !(roles & role::observed)) continue;
       const NodeId subject = trace.subject(variable, role::observed | (roles == role::scalar ? roles : 0));
@@ -58,10 +60,11 @@ Survey survey(const Model& model, Inputs inputs) {
   }
   std::vector<NodeId> terms;
   for (const Trace::Term& term : trace.terms) terms.push_back(term.node);
-  const std::vector<bool> is_in_term = trace.ancestors(terms);
+  // What is in a first argument may also be in its Jacobian, which is checked with each draw.
+  const std::vector<bool> is_in_term = trace.ancestors(terms), is_in_variable = trace.ancestors(variables);
   for (NodeId id = 0; id < trace.input_count(); ++id) {
     const Index array = trace.inputs.arrays[id];
-    if (is_in_term[id] && trace.roles[id] == role::observed && !observed.count(array)) by_hand.insert(array);
+    if (is_in_term[id] && !is_in_variable[id] && trace.roles[id] == role::observed && !observed.count(array)) by_hand.insert(array);
   }
   return {{observed.begin(), observed.end()}, {by_hand.begin(), by_hand.end()}};
 }

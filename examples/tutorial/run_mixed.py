@@ -1,10 +1,11 @@
-"""Water quality at 16 power plants: beta and unit gamma mixed models, their tables and their profiles."""
+"""Water quality at 16 power plants: beta and unit gamma mixed models, their tables, profiles and posteriors."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from beta_mixed import beta_mixed
+from posterior_plots import show_posterior
 from unit_gamma_mixed import unit_gamma_mixed
 
 import tmbpy as tmb
@@ -39,5 +40,8 @@ for model in (beta_mixed, unit_gamma_mixed):
     profiles = tmb.tmbprofile(obj)
     print("95% profile intervals", profiles.confint().rename(terms), sep="\n", end="\n\n")
     profiles.plot().savefig(FIGURES / f"{fit.model}_profiles.png")
+
+    # With flat priors, over the fixed and the random effects together.
+    show_posterior(tmb.sample(obj, chains=4, seed=1), fit, FIGURES)
 
 print(pd.DataFrame({fit.model: {"log-likelihood": -fit.objective, "AIC": fit.aic} for fit in fits}).T)

@@ -1,4 +1,4 @@
-"""Stress against anxiety in 166 women: beta regression, its standard errors and its profiles."""
+"""Stress against anxiety in 166 women: beta regression, its standard errors, profiles and posterior."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from beta_regression import beta_regression
 from beta_regression_by_hand import beta_regression_by_hand
+from posterior_plots import show_posterior
 
 import tmbpy as tmb
 
@@ -40,5 +41,8 @@ comparison = pd.DataFrame(
 print(comparison, end="\n\n")
 
 profiles = tmb.tmbprofile(obj)
-print(profiles)
+print(profiles, end="\n\n")
 profiles.plot().savefig(FIGURES / "beta_regression_profiles.png")
+
+# With flat priors.
+show_posterior(tmb.sample(obj, chains=3, seed=1), fit, FIGURES)

@@ -198,3 +198,5 @@ def test_a_template_needs_its_indicator():
     ]:
         with pytest.raises(ValueError, match=message):
             tmb.one_step_predict(obj, *arguments)
+    with pytest.raises(ValueError, match="Say whether they are counts"):
+        tmb.one_step_predict(series_object("template", "poisson"), "y", "keep")

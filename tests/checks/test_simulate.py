@@ -38,6 +38,8 @@ def forms(form, y, z, x, a, b, u):
         total = norm((y - a * x) / np.exp(u)) - u.sum() + prior
     elif form == "scipy":
         total = stats.norm.logpdf(y, mean, s).sum() + stats.poisson.logpmf(z, np.exp(u)).sum() + prior
+    elif form == "scipy scale":
+        total = stats.gamma.logpdf(y, 2, scale=np.exp(mean)).sum() + prior
     elif form == "gamma effect":
         total = (tmb.dgamma(np.exp(u), 3, rate=s, log=True) + u).sum() + norm(y, u)
     elif form == "centred effect":
@@ -130,6 +132,7 @@ INNOVATIONS = {
     "logit": lambda y, u, **_: [special.logit(y) - A * X - u, u / S],
     "standardised": lambda y, u, **_: [(y - A * X) / np.exp(u), u / S],
     "scipy": lambda y, z, u, **_: [(y - A * X - u) / S, jittered(stats.poisson(np.exp(u)), z), u / S],
+    "scipy scale": lambda y, u, **_: [special.ndtri(stats.gamma.cdf(y / np.exp(A * X + u), 2)), u / S],
     "gamma effect": lambda y, u, **_: [special.ndtri(stats.gamma.cdf(np.exp(u) * S, 3)), y - u],
     "centred effect": lambda y, u, **_: [(u - A * X) / S, y - u],
     "counts": lambda z, u, **_: [jittered(stats.poisson(np.exp(u) * stats.norm.pdf(X, 0, 3) * 20), z), u / S],

@@ -69,6 +69,10 @@ def one_step_predict(
         raise unknown_name(method, METHODS, "method", "a method")
     found = find_observations(obj, par, observation_name, data_term_indicator, subset, conditional)
     atoms = None if discrete_support is None else np.unique(np.asarray(discrete_support, float))
+    values = found.values.ravel("F")[found.order]
+    is_unsaid = discrete is None and atoms is None and found.indicator_name != INDICATORS
+    if is_unsaid and values.size and (values == np.round(values)).all():
+        raise ValueError("The observations are all whole numbers. Say whether they are counts, with discrete=")
     found = _described(found, discrete, atoms, range)
     has_mass = found.is_discrete.any() or found.has_atom.any() or atoms is not None
     method = method or METHODS[0 if found.is_normal and not has_mass else 3]
@@ -94,7 +98,7 @@ def one_step_predict(
         table = pd.DataFrame(rows)
     if "below" in table:
         _add_quantile_residuals(table, np.random.default_rng(seed))
-    table.insert(0, "observation", found.values.ravel("F")[found.order])
+    table.insert(0, "observation", values)
     table.index = pd.Index(found.labels)
     if failed := table.index[table["residual"].isna()].tolist():
         advice = "If earlier data leave a random effect undetermined, name the first ones in conditional="
