@@ -13,6 +13,10 @@ namespace tmbpy::python {
 inline bool is_tracing() { return simulation::Tracer::active() != nullptr; }
 // For tests of missing values, whose answer no draw changes.
 inline Real as_observed(const Real& x) { return is_tracing() ? x.value() : x; }
+// Whether a result must be recorded so that it follows x. In a trace, only what is drawn will move.
+inline bool may_move(const Real& x) {
+  return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();
+}
 // Hands the sites to the recording, when the model has returned.
 void finish_trace();
 

@@ -5,6 +5,7 @@
 
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "python/sites.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 bool comes_before(double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); }
 
 bool any_varies(const std::vector<Real>& values) {
-  return std::any_of(values.begin(), values.end(), [](const Real& x) { return x.depends_on_parameters(); });
+  return std::any_of(values.begin(), values.end(), may_move);
 }
 
 // Batcher's merge exchange, whose comparisons are the same for all values, so that it can be recorded.
@@ -96,7 +97,7 @@ Value searchsorted(Value* a) {
   const std::vector<Real> sorted = column_major(edges);
   const bool edges_vary = any_varies(sorted);
   return Operands(a + 1, 1).map(Type::integer, [&](const Real* x) {
-    if (edges_vary || x->depends_on_parameters()) {
+    if (edges_vary || may_move(*x)) {
       Real count = 0;
       for (const Real& edge : sorted) count += is_right ? less_equal(edge, *x) : less(edge, *x);
       return count;

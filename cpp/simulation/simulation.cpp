@@ -64,7 +64,8 @@ Survey survey(const Model& model, Inputs inputs) {
   const std::vector<bool> is_in_term = trace.ancestors(terms), is_in_variable = trace.ancestors(variables);
   for (NodeId id = 0; id < trace.input_count(); ++id) {
     const Index array = trace.inputs.arrays[id];
-    if (is_in_term[id] && !is_in_variable[id] && trace.roles[id] == role::observed && !observed.count(array)) by_hand.insert(array);
+    if (is_in_term[id] && !is_in_variable[id] && trace.roles[id] == role::observed && !observed.count(array))
+      by_hand.insert(array);
   }
   return {{observed.begin(), observed.end()}, {by_hand.begin(), by_hand.end()}};
 }

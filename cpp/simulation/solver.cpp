@@ -50,14 +50,14 @@ void Solver::list_equations() {
     const auto is_given = [&](NodeId id) { return trace_.subject(id, role::given_data) != no_node; };
     if (!(roles & role::observed) && std::any_of(variable.begin(), variable.end(), is_given)) continue;
 
-    const auto is_drawn = [&](NodeId id) { return trace_.roles[id] & role::drawn; };
+    const auto is_unknown = [&](NodeId id) { return trace_.roles[id] & role::drawn; };
     const NodeRange holder = roles & role::drawn ? variable : arguments;
-    const NodeId* found = std::find_if(holder.begin(), holder.end(), is_drawn);
+    const NodeId* found = std::find_if(holder.begin(), holder.end(), is_unknown);
     if (found == holder.end() || (!(roles & role::drawn) && (roles & role::given))) continue;
     const NodeId input = trace_.find_input(*found, roles & role::observed ? role::observed : role::drawn);
     if (!(roles & role::drawn))
       trace_.refuse("$ is an argument of @, whose first argument is held as it is", input, &site);
-    if (!std::all_of(variable.begin(), variable.end(), is_drawn))
+    if (!std::all_of(variable.begin(), variable.end(), is_unknown))
       trace_.refuse("$ shares a vector of @ with elements that are fixed", input, &site);
     if (std::abs(weight - 1) > 1e-12) {
       std::ostringstream message;

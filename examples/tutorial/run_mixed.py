@@ -1,4 +1,4 @@
-"""Water quality at 16 power plants: beta and unit gamma mixed models, their tables, profiles and posteriors."""
+"""Water quality at 16 plants: beta and unit gamma mixed models, with tables, profiles and posteriors."""
 
 from pathlib import Path
 

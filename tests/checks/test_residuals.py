@@ -80,6 +80,8 @@ def kinds(kind, y, keep, a, u):
         terms = tmb.dmultinom(y, np.array([0.2, 0.3, 0.5]), log=True)
     elif kind == "stretched":
         terms = tmb.dnorm(y / np.exp(u), 0, 1, log=True) - u
+    elif kind == "flat":
+        nll, terms = 0, tmb.dnorm(y, u, 1, log=True)
     elif kind == "by hand":
         terms = -keep * (0.5 * (y - u) ** 2 + 0.5 * np.log(2 * np.pi))
     return nll - terms.sum()
@@ -142,6 +144,13 @@ def test_transformed_lagged_and_joint_observations(method):
     y = np.array([[0.5, -1, 2], [1, 0, 0.3]])
     expected = whiten(1 + np.kron(SIGMA, np.eye(2)), y.ravel("F"))
     assert_allclose(residuals("vectors", y, method=method)["residual"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", [None, "oneStepGaussian", "oneStepGeneric"])
+def test_an_observation_that_nothing_predicts_has_no_residual(method):
+    with pytest.warns(tmb.ResidualWarning, match=r"^y\[0\] could not"):
+        table = residuals("flat", [1, 2, 4], method=method)
+    assert_allclose(table["residual"], [np.nan, 1 / np.sqrt(2), 2.5 / np.sqrt(1.5)], atol=1e-6)
 
 
 def test_a_likelihood_by_hand_takes_an_indicator():

@@ -72,7 +72,9 @@ def one_step_predict(
     values = found.values.ravel("F")[found.order]
     is_unsaid = discrete is None and atoms is None and found.indicator_name != INDICATORS
     if is_unsaid and values.size and (values == np.round(values)).all():
-        raise ValueError("The observations are all whole numbers. Say whether they are counts, with discrete=")
+        raise ValueError(
+            "The observations are all whole numbers. Say whether they are counts, with discrete="
+        )
     found = _described(found, discrete, atoms, range)
     has_mass = found.is_discrete.any() or found.has_atom.any() or atoms is not None
     method = method or METHODS[0 if found.is_normal and not has_mass else 3]
@@ -92,10 +94,9 @@ def one_step_predict(
         predict = predict or (predictor.gaussian if method == "oneStepGaussian" else predictor.off_mode)
         with Progress("one_step_predict", "observations", found.order.size, progress) as bar:
             for _ in found.order:
-                predictor.advance()
-                rows.append(predict())
+                rows.append(predict() if predictor.advance() else {})
                 bar.tick()
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame(rows if any(rows) else {"residual": [nan] * len(rows)})
     if "below" in table:
         _add_quantile_residuals(table, np.random.default_rng(seed))
     table.insert(0, "observation", values)
@@ -185,7 +186,8 @@ class _Predictor:
         self._number, self._point = -1, self._evaluate(self._theta)
         self._observed = self._theta[self._places]
 
-    def advance(self) -> None:
+    def advance(self) -> bool:
+        """Takes in the next observation, and tells whether those before it give it a distribution."""
         self._number += 1
         self._place, self._switch = (
             self._places[self._number],
@@ -193,6 +195,7 @@ class _Predictor:
         )
         self._y, self._theta[self._switch[0]] = self._theta[self._place], 1
         self._before, self._point = self._point.value, self._evaluate(self._theta)
+        return isfinite(self._before) and not self._point.failure
 
     def _evaluate(self, theta: np.ndarray) -> Point:
         for start in (self._mode, self._first_mode):
@@ -267,7 +270,7 @@ class _Predictor:
             whole.add(part.log, part.mean)
         row = {"nll": self._point.value + whole.log, "mean": whole.mean}
         return row | {
-            "below": below.log if isfinite(self._point.value) else nan,
+            "below": below.log,
             "at": at.log,
             "above": above.log,
         }

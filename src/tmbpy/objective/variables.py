@@ -72,7 +72,9 @@ def with_arrays(name: str, value: Any, changes: Mapping[str, np.ndarray]) -> Any
     if isinstance(value, list):
         return [with_arrays(f"{name}[{k}]", item, changes) for k, item in enumerate(value)]
     if isinstance(value, dict):
-        return {key: with_arrays(f"{name}[{key!r}]", item, changes) for key, item in value.items()}
+        return type(value)(
+            {key: with_arrays(f"{name}[{key!r}]", item, changes) for key, item in value.items()}
+        )
     if name not in changes:
         return value
     old, new = _numbers(value), np.asarray(changes[name])
@@ -88,7 +90,7 @@ def as_given(value: Any) -> Any:
     if isinstance(value, list):
         return [as_given(item) for item in value]
     if isinstance(value, dict):
-        return {key: as_given(item) for key, item in value.items()}
+        return type(value)({key: as_given(item) for key, item in value.items()})
     if isinstance(value, Table):
         import pandas as pd
 
