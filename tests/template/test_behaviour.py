@@ -26,6 +26,12 @@ def test_a_branch_on_a_parameter_is_followed_with_one_notice(what):
     assert len(notices) == 1
 
 
+@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_a_branch_on_a_random_effect_is_taken_at_its_mode():
+    obj = build("branch on effect", parameters={"u": 0}, random="u")
+    assert_allclose([obj.fn([2.1]), obj.fn([0.3])], np.array([6.3, 0.3]) - np.log(2 * np.pi) / 2)
+
+
 def test_what_needs_no_branch_gives_no_notice():
     assert build("classify").fn([3]) == 9
     assert_array_equal(build("largest", [0, 1]).gr([5, 4]), [1, 2])

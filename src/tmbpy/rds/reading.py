@@ -40,8 +40,10 @@ def read_rds(path: str | os.PathLike[str]) -> Any:
     except MemoryError:
         raise
     except Exception as error:  # the parser fails in many ways on what it does not expect
-        reason = str(error) or type(error).__name__
-        raise ValueError(f"{path} cannot be read as a file from R's saveRDS() or save(): {reason}") from error
+        raise ValueError(
+            f"{path} cannot be read as a file from R's saveRDS() or save() ({error!r}). "
+            "If R can read it, save only the model's inputs, with the default compression."
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class _Converter:
 
     def pairs(self, node: Any) -> dict[str, Any]:
         """The nodes of a pairlist, which is how R keeps attributes and saved variables."""
-        found = {}
+        found: dict[str, Any] = {}
         while node is not None and node.info.type.name == "LIST":
             tag = node.tag and (node.tag.referenced_object or node.tag)
             found[self.text(tag.value) if tag else f"[[{len(found) + 1}]]"], node = node.value

@@ -17,7 +17,7 @@ LACKING = {
     r"\b(ADFun|Independent|checkpoint|atomic_base)\b": "CppAD's own tapes (autodiff:: gives derivatives)",
     r"\btiny_(ad|vec)\b": "the internals of tiny_ad",
     r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers, and most of its math library",
-    r"\b(Rf_\w+|SET_\w+_ELT|asSEXP|R_\w+Symbol)\b": "this part of R's C interface (data can only be read)",
+    r"\b(Rf_\w+|SET_\w+_ELT|\w+SXP|asSEXP|R_\w+Symbol)\b": "this part of R's C interface",
     r"\b(contAR2|PROJ)(_t)?\b": "density::contAR2 and density::PROJ",
     r"\b(interpol2D\w*|concat|findInterval|matexp|discrLyap|sqrtm|absm)\b": "{}",
     r"\b(convol2d|mvIntegrate|vectorize)\b": "{}",

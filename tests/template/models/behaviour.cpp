@@ -139,6 +139,10 @@ Type objective_function<Type>::operator()() {
     x[1] = u;
     return (what == "atomic" ? grow(x)[0] : a * exp(u)) + (u - 1) * (u - 1) * doubled(p)(1);
   }
+  if (what == "branch on effect") {
+    PARAMETER(u);
+    return (u - a) * (u - a) / 2 + (asDouble(u) < 1 ? a : 3 * a);
+  }
   if (what == "atomic vector") {
     vector<Type> y = products(CppAD::vector<Type>(p));
     ADREPORT(y);
