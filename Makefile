@@ -6,7 +6,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find src cpp templates -type f 
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export CXX
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs clean
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -20,8 +20,11 @@ lint: $(VENV)/installed $(VENV)/lint-extra
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(shell find cpp tests -name '*.[ch]pp')
 
+docs: $(VENV)/installed $(VENV)/docs-extra
+	$(BIN)/mkdocs build
+
 clean:
-	rm -rf $(VENV) build
+	rm -rf $(VENV) site
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -42,4 +42,4 @@ def _error_class(kind: type[Exception]) -> type[Exception]:
 
 def model_error(kind: type[Exception], message: str, file: str | None = None, line: int = 0) -> Exception:
     """A `ModelError` that is also the built-in exception that plain Python would raise."""
-    return _error_class(kind)(located(message, file, line))
+    return _error_class(kind)(located(message, file, line))  # type: ignore[arg-type]

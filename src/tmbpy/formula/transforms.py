@@ -5,6 +5,7 @@ One that takes `state` learns something from the data of the fit, and applies th
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -177,7 +178,7 @@ def cbind(*columns: Any, names: list[str]) -> Basis:
     return Basis(stacked, [name or str(k + 1) for k, name in enumerate(names)])
 
 
-def log(x: Any, base: float = np.e) -> np.ndarray:
+def log(x: Any, base: float = math.e) -> np.ndarray:
     return np.log(numbers(x)) / np.log(base)
 
 
