@@ -133,3 +133,14 @@ def test_memory_is_linear_in_the_reported_values():
     tracemalloc.stop()
     assert_allclose([errors["u"], errors["ratio"]], 0.5**0.5)
     assert peak < 500 * size
+
+
+def test_a_reported_value_that_is_undefined_has_no_error():
+    @tmb.model
+    def logs(y, mean):
+        tmb.adreport(logs=np.log(mean - np.array([1, 5])))
+        return -tmb.dnorm(y, mean, 1, log=True).sum()
+
+    assert_allclose(
+        report_of(tmb.make_adfun(logs, {"y": Y}, {"mean": 0})).std_errors()["logs"], [0.25, np.nan]
+    )

@@ -115,3 +115,12 @@ def test_an_empty_random_effect():
 def test_a_random_effect_that_is_never_used():
     with pytest.raises(tmb.ModelError, match=r"no curvature in log_sd"):
         mixed_object("poisson", Y, [0] * 4, random=["u", "log_sd"], map={})
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_map_codes_in_a_column(dtype):
+    codes = pd.Series(["b", None, "a", "b"], dtype=dtype)
+    obj = regression_object(X=np.eye(4), map={"beta": codes, "log_sd": None})
+    assert_allclose(tmb.fit(obj).parameters["beta"], [3.5, 0, 3, 3.5])
+    with pytest.raises(tmb.ModelError, match="booleans"):
+        regression_object(X=np.eye(4), map={"beta": codes.notna()})

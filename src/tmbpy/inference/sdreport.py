@@ -161,7 +161,7 @@ def sdreport(
         directions[recordings.fixed] = np.eye(point.theta.size)
         directions[recordings.random] = curvature.mode_slopes
         values, jacobian = workspace.report_values(x), workspace.report_tangents(x, directions)
-    report_variances = spectrum.variances(jacobian, given_theta)
+    report_variances = np.where(np.isfinite(values), spectrum.variances(jacobian, given_theta), np.nan)
 
     cov_report = None
     if report_covariance:

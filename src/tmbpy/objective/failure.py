@@ -15,7 +15,8 @@ INNER_FAILURES = {
     "not positive definite": (
         "The random effects have no single mode: the curvature{by} is not positive. "
         "Does each have a distribution, and is its log density subtracted? "
-        "Those without one, as in REML or profile=, must not be collinear."
+        "Those without one, as in REML or profile=, must not be collinear. "
+        "In a model that is symmetric in them, start them away from 0."
     ),
     "no convergence": (
         "The search for the mode of the random effects did not converge{worst}. "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.objective.data import real_array
+from tmbpy.objective.data import Factor, plain_copy, real_array
 from tmbpy.objective.layout import Block, Layout, fits
 
 
@@ -28,14 +28,14 @@ def map_codes(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _labels_as_numbers(given: Any, what: str) -> Any:
-    if not isinstance(given, list | tuple | np.ndarray | str | bool):
+    if isinstance(plain_copy(given), Factor):
         return given
     items = np.array(given, dtype=object)
     if any(isinstance(item, bool | np.bool_) for item in items.flat):
         raise model_error(TypeError, f"{what} holds booleans. Give free entries a code, and fixed ones None.")
     if not (labels := sorted({item for item in items.flat if isinstance(item, str)})):
         return given
-    if any(not isinstance(item, str | None) and item == item for item in items.flat):
+    if not all(isinstance(item, str) or np.isnan(real_array([item], what)).all() for item in items.flat):
         raise model_error(TypeError, f"{what} mixes text and numbers")
     numbers = {label: rank for rank, label in enumerate(labels)}
     return np.reshape([numbers.get(item, np.nan) for item in items.flat], items.shape)
