@@ -222,7 +222,7 @@ def _posterior_means(recordings: Recordings, x: np.ndarray, values: np.ndarray) 
     first = Recording(model, x, model.record(x, tilted=True))
     evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted=True))
     point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
-    return evaluator.gradient(point)[recordings.fixed.size :]
+    return np.where(np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
 
 
 def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_array:
