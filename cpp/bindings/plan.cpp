@@ -124,6 +124,7 @@ const Section section([](py::module_& module) {
           "failure",
           [](const Workspace& workspace) { return failure_names[static_cast<int>(workspace.failure())]; })
       .def_property_readonly("failed_effect", &Workspace::failed_effect)
+      .def_property_readonly("met_indefinite", &Workspace::met_indefinite)
       .def_property_readonly("mode", [](const Workspace& workspace) { return to_array(workspace.mode()); })
       .def("gradient", on_arrays<&Workspace::gradient>)
       .def("inner_hessian",

@@ -170,6 +170,34 @@ void ModeFinder::descend_with_old_factor() {
   }
 }
 
+// Effects start at 0, which symmetry can make a saddle, as in u² or u v. Inverse iteration with the damped
+// factor turns a fixed, irregular direction towards those of negative curvature.
+bool ModeFinder::leave_saddle() {
+  for (std::size_t i = 0; i < step_.size(); ++i) step_[i] = 1 + 0.5 * std::sin(static_cast<double>(i));
+  factor->solve_root(step_.data());
+  Vector pull(mode.size());
+  for (int iteration = 0; iteration < 20; ++iteration) {
+    for (std::size_t j = 0; j < mode.size(); ++j) {
+      const Index diagonal = plan_.pattern.starts[j];
+      pull[j] = (damped_[diagonal] - hessian[diagonal]) * step_[j];
+    }
+    step_ = pull;
+    factor->solve(step_.data());
+    const double length = std::sqrt(dot(pull, step_));
+    for (double& entry : step_) entry /= length;
+  }
+
+  const double start_value = value, rounding = 1e-14 * magnitude_;
+  origin_ = mode;
+  for (double t = 0.25; t > 1e-4; t /= 4) {
+    add_multiple(mode = origin_, t, step_);
+    move_to(mode, true);
+    if (value < start_value - rounding) return true;
+  }
+  mode = origin_;
+  return false;
+}
+
 Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
   has_factor_ = false;
   failed_effect = first_not_finite(suspects);
@@ -203,11 +231,13 @@ Failure ModeFinder::find(const double* start) {
         failed_effect = pattern.rows[entry];
         return Failure::derivative_not_finite;
       }
+      met_indefinite = true;
       indefinite_row = factor->failed_row();
       factorize_damped();
       if (!has_factor_) break;
     }
     const double length = find_step();
+    if (!std::isfinite(length) && !is_definite) break;
     if (!std::isfinite(length)) return give_up(Failure::derivative_not_finite, step_);
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
@@ -215,6 +245,11 @@ Failure ModeFinder::find(const double* start) {
     const double near = std::sqrt(1e-8 * static_cast<double>(mode.size()) + 1e-14 * magnitude_);
     const bool is_stalled = length < near && length > 0.5 * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
+      if (!is_definite && leave_saddle()) {
+        is_stuck = false;
+        last_length = infinity;
+        continue;
+      }
       if (!is_definite || (is_drifting && mode == origin_)) break;
       const bool has_settled =
           length < 0.01 * last_length || std::abs(factor->log_determinant() - last_log_determinant) < 0.1;

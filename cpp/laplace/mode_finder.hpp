@@ -26,6 +26,7 @@ class ModeFinder {
   double value = 0;
   std::unique_ptr<Cholesky> factor;
   Index failed_effect = -1;
+  bool met_indefinite = false;  // at any θ
 
  private:
   struct Correction {
@@ -41,6 +42,8 @@ class ModeFinder {
   // Moves along step_, and returns the multiple of it taken: 0 if f cannot be lowered.
   double search_line(double length, bool with_curvature);
   void descend_with_old_factor();
+  // False if that lowers f nowhere.
+  bool leave_saddle();
   Failure give_up(Failure failure, const std::vector<double>& suspects);
 
   const HessianPlan& plan_;

@@ -21,6 +21,7 @@ class TMBPY_API Workspace {
   double laplace(const Vector& theta, const Vector& start);
   Failure failure() const { return failure_; }
   Index failed_effect() const { return finder_ ? finder_->failed_effect : -1; }
+  bool met_indefinite() const { return finder_ && finder_->met_indefinite; }
   Vector mode() const { return finder_ ? finder_->mode : Vector(); }
 
   // At the last successful laplace().

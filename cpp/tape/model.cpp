@@ -213,8 +213,10 @@ Tape Model::record(std::vector<double> x, bool tilted) const {
   if (tilted && pass.adreported.size() != x.size() - free_count) {
     fail(ErrorKind::value, "the model adreports other values when it is recorded than when it is evaluated");
   }
-  for (std::size_t k = free_count; k < x.size(); ++k)
-    objective += recorder.variables()[k] * pass.adreported[k - free_count];
+  for (std::size_t k = free_count; k < x.size(); ++k) {
+    const Real& report = pass.adreported[k - free_count];
+    if (std::isfinite(report.value())) objective += recorder.variables()[k] * report;
+  }
   Recording recording = recorder.finish(objective, pass.adreported);
   if (recording.graph.size() > 100'000) release_free_memory();
   const auto branch_count = static_cast<Index>(recording.branches.size());

@@ -47,7 +47,7 @@ class TMBPY_API Model {
 
   std::vector<std::string> parameter_order(const std::vector<double>& x) const;
   Run run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const;
-  // If `tilted`, each adreported value r adds a fixed effect ε, and ε r to the objective.
+  // If `tilted`, each adreported value r adds a fixed effect ε, and, if it is finite, ε r to the objective.
   Tape record(std::vector<double> x, bool tilted) const;
   // Where the model computes some nodes of its graph, which `choose` picks in ascending order.
   std::vector<Blame> locate(const std::vector<double>& x,

@@ -69,7 +69,8 @@ class Model:
         """The parameters that the model asks for, in order. It runs only until it has asked for all."""
     def run(self, x: ArrayLike, simulate: bool = False, seed: int = 0) -> Run: ...
     def record(self, x: ArrayLike, tilted: bool = False) -> Tape:
-        """If `tilted`, `x` gains one fixed effect ε for each adreported value r, and the objective Σ ε r."""
+        """If `tilted`, `x` gains one fixed effect ε for each adreported value r, and the objective Σ ε r
+        over those that are finite."""
     def cppad_derivatives(
         self, x: ArrayLike, at: ArrayLike, weights: Floats | None = None
     ) -> tuple[float, Floats, Floats, Floats]:
@@ -110,6 +111,8 @@ class Workspace:
     failure: str
     #: The position in `u` most to blame, or -1.
     failed_effect: int
+    #: Whether any `laplace` has met an indefinite Hessian, so that there may be several modes.
+    met_indefinite: bool
     #: A copy of `u` where the last `laplace` ended, converged or not.
     mode: Floats
 

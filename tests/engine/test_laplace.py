@@ -88,10 +88,8 @@ def test_units_of_the_effects_do_not_matter(scale):
 def test_says_why_there_is_no_mode(batch, term, failure):
     space = workspace(build(lambda x: (x[1] - x[0]) ** 2 + term(x[2]), 3, [1, 2]), np.zeros(3), batch)
     assert np.isnan(space.laplace([1], [0, 0]))
-    assert space.failure in {
-        failure,
-        "not positive definite",
-    }  # curvature may underflow on the way to infinity
+    # Curvature may underflow on the way to infinity.
+    assert space.failure in {failure, "not positive definite"}
     assert space.failed_effect == (-1 if failure == "not finite" else 1)
     with pytest.raises(ModelError, match="not at a mode"):
         space.gradient()
@@ -173,3 +171,15 @@ def test_a_mode_that_rounding_blurs(batch):
     )
     want = -stats.norm(0, np.hypot(1, np.exp(0.3))).logpdf(y).sum()
     assert workspace(model, np.zeros(10), batch).laplace([0], np.zeros(9)) == pytest.approx(want, rel=1e-14)
+
+
+@both_paths
+def test_leaves_a_saddle_at_the_start(batch):
+    def objective(x):
+        squares = sum((u * u - x[0]) ** 2 for u in x[1:4])
+        return squares + (x[4] * x[5] + 3) ** 2 + x[4] ** 2 + x[5] ** 2
+
+    space = workspace(build(objective, 6, range(1, 6)), np.zeros(6), batch)
+    assert np.isfinite(space.laplace([4], np.zeros(5)))
+    assert_allclose(abs(space.mode), [2, 2, 2, 2**0.5, 2**0.5])
+    assert space.met_indefinite
