@@ -4,7 +4,7 @@ import ast
 
 from tmbpy.port import densities
 from tmbpy.port.calls import Calls, stored
-from tmbpy.port.code import branch, noted, py, same, statement
+from tmbpy.port.code import branch, called, noted, parts_of, py, same, statement
 from tmbpy.port.conversions import converted, copied, flat, grid, integer, mismatch, real, shaped_like, zeros
 from tmbpy.port.effects import root_name
 from tmbpy.port.kinds import INT, MATRIX, SPARSE, Value, computed, literal
@@ -178,11 +178,11 @@ def _to_scalar(target: Value, operator: str, value: Value) -> ast.stmt:
 
 def _elements(target: Value) -> ast.expr:
     """A target that is filled, where a plain name would be bound anew."""
-    code = target.code
-    is_part = isinstance(code, ast.Subscript) and any(
-        mark in ast.unparse(code.slice) for mark in (":", "...", "diag_")
+    indices = parts_of(target.code.slice) if isinstance(target.code, ast.Subscript) else []
+    is_part = len(indices) > 1 or any(
+        isinstance(x, ast.Slice) or called(x) == "np.diag_indices" for x in indices
     )
-    return code if is_part else py("{0}[:]", code)
+    return target.code if is_part else py("{0}[:]", target.code)
 
 
 def _in_place(target: Value, operator: str, value: Value) -> ast.stmt:
@@ -204,7 +204,7 @@ def _in_place(target: Value, operator: str, value: Value) -> ast.stmt:
     elif value.kind == SPARSE and kind.form == "grid":
         value = converted(value, MATRIX)
     elif not value.kind.is_dense or value.kind.element != kind.element:
-        raise mismatch(value, f"a {kind}")
+        raise mismatch(value, f"`{kind}`")
     elif kind.form == "array":
         value = shaped_like(value, target)
     else:
@@ -212,7 +212,11 @@ def _in_place(target: Value, operator: str, value: Value) -> ast.stmt:
     if not operator:
         return statement("{0} = {1}", _elements(target), value.code)
     operator, code = without_sign(operator, value.code)
-    return statement(f"{{0}} {operator}= {{1}}", target.code, code)
+    return statement(
+        f"{{0}} {operator}= {{1}}",
+        _elements(target) if isinstance(target.code, ast.Attribute) else target.code,
+        code,
+    )
 
 
 def _refuse_overlap(target: Value, value: Value) -> None:

@@ -128,7 +128,7 @@ class Branches:
             kept = [self._keep("result", part, lines) for part in parts_of(result.value)]
             result.value = kept[0] if len(kept) == 1 else py("({0},)", kept)
         if (merged := self._merged(test, result, second[-1])) is None:
-            raise Refusal("returns a whole vector or matrix")
+            raise Refusal("returns something other than numbers")
         return [*lines, *others, merged]
 
     def _merged(self, test: ast.expr, first: ast.stmt, second: ast.stmt) -> ast.stmt | None:

@@ -106,12 +106,11 @@ class Calls(Expressions):
         arguments = self.arguments(node)
         if own:
             is_shared = bool(translate or is_density)
-            if helper := self.module.helpers.resolve(own, node, given, arguments, is_shared):
-                return self._helper(node, helper, arguments)
-            if spelling in self.module.helpers.vectorized and any(x.kind.is_dense for x in arguments):
-                scalars = [Value(x.code, x.kind.scalar) if x.kind.is_dense else x for x in arguments]
-                if helper := self.module.helpers.resolve(own, node, given, scalars, is_shared):
-                    return self._vectorized(node, helper, arguments)
+            has_vectors = {x.kind for x in arguments if x.kind.is_dense} == {VECTOR}
+            is_mapped = has_vectors and spelling in self.module.helpers.vectorized
+            seen = [Value(x.code, REAL) if is_mapped and x.kind.is_dense else x for x in arguments]
+            if helper := self.module.helpers.resolve(own, node, given, seen, is_shared):
+                return (self._vectorized if is_mapped else self._helper)(node, helper, arguments)
         if is_density:
             return densities.construct(spelling, arguments)
         if translate and all(kind == REAL for kind in given):
@@ -157,6 +156,6 @@ class Calls(Expressions):
         scalars = [Value(items[k], x.kind.scalar) if k in items else x for k, x in enumerate(arguments)]
         call, vectors = self._helper(node, helper, scalars), [flat(arguments[k]).code for k in items]
         if len(items) == 1:
-            return computed("np.array([{0} for {1} in {2}])", VECTOR, call, *items.values(), *vectors)
-        template = "np.array([{0} for {1}, in zip({2}, strict=True)])"
+            return computed("np.array([{0} for {1} in {2}], float)", VECTOR, call, *items.values(), *vectors)
+        template = "np.array([{0} for {1}, in zip({2}, strict=True)], float)"
         return computed(template, VECTOR, call, list(items.values()), vectors)

@@ -9,7 +9,7 @@ from tmbpy.port.refusals import Refusal
 
 
 def mismatch(value: Value, wanted: object) -> Refusal:
-    return Refusal(f"a {value.kind} is not translated where {wanted} is needed")
+    return Refusal(f"`{value.kind}` is not translated where {wanted} is needed")
 
 
 def truth(value: Value) -> Value:
@@ -97,7 +97,7 @@ def converted(value: Value, kind: Kind) -> Value:
             return grid(value).but(kind=kind)
     if given == kind:
         return value
-    raise mismatch(value, f"a {kind}")
+    raise mismatch(value, f"`{kind}`")
 
 
 def copied(value: Value) -> Value:

@@ -64,6 +64,8 @@ class Frame:
         # What must run before and after the statement that is being translated.
         self.before: list[ast.stmt] = []
         self.after: list[ast.stmt] = []
+        #: The targets of those changes.
+        self.moved: set[Node] = set()
         self.full_expression = definition
         self.is_conditional = False
 
@@ -121,7 +123,9 @@ class Frame:
     def require_single_effect(self, target: Node) -> None:
         """A change inside an expression moves out of it, so nothing else there may see the variable."""
         changed = root_name(target)
-        if self.is_conditional or self.full_expression.names().count(changed) != 1:
+        is_repeated = target in self.moved
+        self.moved.add(target)
+        if is_repeated or self.is_conditional or self.full_expression.names().count(changed) != 1:
             raise Refusal(f"`{changed}` changes inside this expression. Give the change its own statement")
 
     def find_type(self, node: Node) -> Kind | None:

@@ -172,7 +172,7 @@ def _by_signature(name: str, arguments: list[Value]) -> Value | None:
 
 def _other(name: str, arguments: list[Value]) -> Value | None:
     match name, arguments:
-        case "pow", [x, y]:
+        case "pow", [x, y] if not any(v.kind.is_dense and v.kind.element == "int" for v in (x, y)):
             if (
                 x.kind.is_matrix
                 or y.kind.is_matrix

@@ -89,7 +89,10 @@ class Module:
                 self.namespaces.add(inner)
                 self._collect(node["body"].children, inner, ())
             elif node.kind == "template_declaration":
-                names = tuple(part.children[0].text for part in node["parameters"].children if part.children)
+                given = node["parameters"].children
+                names = tuple(
+                    part.children[0].text for part in given if "type_parameter" in part.kind and part.children
+                )
                 self._collect(node.children[1:], namespace, names)
             elif node.kind == "using_declaration" and node.text.startswith("using VECTORIZE::"):
                 self.helpers.vectorized.add(split_name(node.children[0])[1])

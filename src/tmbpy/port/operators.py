@@ -42,7 +42,7 @@ def binary(operator: str, left: Value, right: Value) -> Value:
             is_product = operator == "*" and (a.is_matrix or b.is_matrix)
             result = _product(left, right) if is_product else _elementwise(operator, left, right)
     if result is None or (operator == "/" and result.kind.element == "int"):
-        raise Refusal(f"`{operator}` between a {a} and a {b} is not translated")
+        raise Refusal(f"`{operator}` between `{a}` and `{b}` is not translated")
     return result
 
 
@@ -57,7 +57,7 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
     if operator in COMPARISONS:
         return computed(f"{{0}} {operator} {{1}}", BOOL, left, right, is_natural=True)
     if operator not in ("+", "-", "*", "/", "%") or (operator == "%" and not is_whole):
-        raise Refusal(f"`{operator}` between a {left.kind} and a {right.kind} is not translated")
+        raise Refusal(f"`{operator}` between `{left.kind}` and `{right.kind}` is not translated")
     if not is_whole:
         return Value(_arithmetic(operator, left.code, right.code), REAL)
     left, right = integer(left), integer(right)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tmbpy.port.calls import stored
-from tmbpy.port.code import blocks_of, branch, comment, leaves, note, noted, py, without_comments
+from tmbpy.port.code import blocks_of, branch, comment, leaves, note, noted, py, statement, without_comments
 from tmbpy.port.commentary import Commentary, blank_before
 from tmbpy.port.conversions import copied, integer
 from tmbpy.port.effects import FILLING, RESHAPING, is_stream
@@ -55,7 +55,7 @@ class Statements(Loops):
 
     def attempt(self, node: Node, translate: Callable[[], list[ast.stmt]]) -> list[ast.stmt]:
         outer = self.before, self.after, self.full_expression
-        self.before, self.after, self.full_expression = [], [], node
+        self.before, self.after, self.full_expression, self.moved = [], [], node, set()
         try:
             own = translate()
             lines = [*self.before, *own, *self.after]
@@ -156,6 +156,11 @@ class Statements(Loops):
     def _switch(self, node: Node) -> list[ast.stmt]:
         with self.conditionally():
             subject = integer(self.value(node["condition"])).code
+        if any(isinstance(part, ast.Call) for part in ast.walk(subject)):
+            self.before.append(
+                noted(statement("{0} = {1}", choice := self.new_name("choice"), subject), declares=True)
+            )
+            subject = choice
         cases: list[tuple[list[ast.expr | None], list[Node]]] = []
         labels: list[ast.expr | None] = []
         for case in node["body"].children:

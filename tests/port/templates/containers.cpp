@@ -72,6 +72,7 @@ Type objective_function<Type>::operator()() {
   matrix<Type> square = M * M, squared = M.array() * M.array();
   matrix<Type> outer = b.matrix() * b.matrix().transpose(), column = b.matrix();
   square *= M;
+  square.transpose() += M;
   square.diagonal() += b.matrix();
   square.diagonal()(1) = 3;
   vector<Type> eta = X * b, picked = b(group), mixed = X.col(0).array() * y;

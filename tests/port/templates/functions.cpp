@@ -14,10 +14,16 @@ Type dlognorm(Type x, Type meanlog, Type sdlog, int give_log = 0) {
   if (give_log) return density;
   return exp(density);
 }
-VECTORIZE4_ttti(dlognorm)
+VECTORIZE4_ttti(dlognorm);
 
-    template <class Type>
-    vector<Type> doubled(vector<Type> x) {
+template <class Type>
+Type level(Type x) {
+  return x > 1 ? Type(2) : Type(1);
+}
+VECTORIZE1_t(level);
+
+template <class Type>
+vector<Type> doubled(vector<Type> x) {
   x *= 2;
   return x;
 }
@@ -75,6 +81,9 @@ Type objective_function<Type>::operator()() {
   Type nll = -dlognorm(y, b(0), exp(b(1)), true).sum() + dlognorm(y(0), b(0), Type(1)), penalty = 0;
   vector<Type> twice = doubled(b), other = same(b), elements = square(b);
   other(0) = 7;
+  vector<Type> levels = level(y);
+  levels(0) = 0.5;
+  nll += levels.sum();
   int count = 0;
   bump(twice, count);
   bump(twice, count);

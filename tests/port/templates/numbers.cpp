@@ -70,7 +70,7 @@ Type objective_function<Type>::operator()() {
   } while (left < 3);
 
   for (int c = 0; c < codes.size(); c++) {
-    switch (codes(c)) {
+    switch (abs(codes(c))) {
       case identity:
         nll += lambda;  // and on
       case logarithm:

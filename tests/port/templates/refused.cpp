@@ -52,6 +52,8 @@ Type objective_function<Type>::operator()() {
   codes = codes / 2;               // `/` between
   array<Type> view = A.col(0);     // is a view
   auto lazy = y * 2;               // is a view
+  Eigen::SparseMatrix<Type> Q(2, 2);
+  Q.coeffRef(n++, 0) += 1;  // `n` changes inside
   A(0) = y(0) = 1;
   nll += scribble(A.col(1));       // write through
   nll += NLEVELS(codes);           // `NLEVELS`
