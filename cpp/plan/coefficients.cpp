@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graph/primitives.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -54,7 +55,8 @@ void Coefficients::refresh(const double* slot_values, double* coefficients) cons
 
 void Coefficients::pull_back(double* sensitivities, double* slot_weights) const {
   for (const Link& link : links_)
-    slot_weights[link.source] += initial_[link.place] * std::exchange(sensitivities[link.place], 0);
+    slot_weights[link.source] +=
+        strong_multiply(initial_[link.place], std::exchange(sensitivities[link.place], 0));
 }
 
 }  // namespace tmbpy

@@ -21,7 +21,9 @@ void Evaluator::set_outer(const double* theta) {
     for (Slot slot = 0; slot < leaves.size(); ++slot)
       outer_.values[slot] = theta[parts_.outer_positions[leaves[slot]]];
     outer_.forward();
+    if (parts_.batched.entries_vary) batched_.restore_entries();
     parts_.coefficients.refresh(outer_.values.data(), coefficients_.data());
+    if (parts_.batched.entries_vary) batched_.screen_entries();
   });
 }
 

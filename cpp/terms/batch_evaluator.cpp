@@ -58,6 +58,25 @@ BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coe
   for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
   for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
   column_sums_.resize(part.chunks.size() * most_varying_);
+  screen_entries();
+}
+
+void BatchEvaluator::restore_entries() {
+  for (const auto& [entry, value] : screened_) coefficients_[part_.first_entry + entry] = value;
+  screened_.clear();
+  is_undefined_.clear();
+}
+
+void BatchEvaluator::screen_entries() {
+  double* entries = coefficients_ + part_.first_entry;
+  for (Index e = 0; e < static_cast<Index>(part_.columns.size()); ++e) {
+    if (std::isfinite(entries[e])) continue;
+    screened_.emplace_back(e, entries[e]);
+    entries[e] = 0;
+    is_undefined_.resize(part_.row_count());
+    is_undefined_[std::upper_bound(part_.row_starts.begin(), part_.row_starts.end(), e) -
+                  part_.row_starts.begin() - 1] = true;
+  }
 }
 
 template <class Job>
@@ -140,6 +159,8 @@ Total BatchEvaluator::evaluate(const double* u, bool with_curvature, double* gra
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
     multiply_rows(chunk, u, coefficients_ + part_.first_offset, z_.data());
+    if (!is_undefined_.empty())
+      for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
     set_input_streams(chunk, worker);
     worker.streams.push_back({worker.outputs.data()});
     add_row_streams(chunk, slopes_, worker);

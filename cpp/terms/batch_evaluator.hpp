@@ -16,6 +16,12 @@ class BatchEvaluator {
   // The arrays are laid out as the Coefficients are. Derivatives by the coefficients go to `sensitivities`.
   BatchEvaluator(const BatchedPart& part, int threads, double* coefficients, double* sensitivities);
 
+  // Call the first before the coefficients change, and the second after. An entry of A that is not finite
+  // would spoil the gradient even from a branch not taken. So it becomes 0, and its row of z becomes NaN in
+  // its place.
+  void restore_entries();
+  void screen_entries();
+
   // Moves to u, and overwrites the gradient.
   Total evaluate(const double* u, bool with_curvature, double* gradient);
 
@@ -59,8 +65,10 @@ class BatchEvaluator {
   // By row: z, ∂f/∂z, A × direction, and the derivative by z that a kernel last gave.
   Buffer<double> z_, slopes_, moves_, by_z_;
   Buffer<double> curvatures_, curvature_weights_;
-  std::vector<Total> totals_;        // by chunk
-  std::vector<double> column_sums_;  // by chunk and varying column
+  std::vector<bool> is_undefined_;                  // by row, or empty if none is
+  std::vector<Total> totals_;                       // by chunk
+  std::vector<double> column_sums_;                 // by chunk and varying column
+  std::vector<std::pair<Index, double>> screened_;  // entries of A, with their values
   int most_varying_ = 0;
 };
 

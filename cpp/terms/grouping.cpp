@@ -19,7 +19,7 @@ bool pays_for_kernel(const TermGroup& group) { return group.term_count >= 8 || g
 
 // The size of the largest terms that keep to the duplication.
 int largest_affordable(const Joining& joining, Index graph_size) {
-  std::vector<Index> totals(most_term_nodes + 2);
+  std::vector<Index> totals(most_term_nodes + 1);
   for (const Joining::Term& term : joining.terms) totals[term.size] += term.size;
   Index total = 0;
   for (int size = 0; size < static_cast<int>(totals.size()); ++size) {

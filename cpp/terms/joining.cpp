@@ -48,13 +48,13 @@ class Joiner {
   bool explore(NodeId id) {
     if (dependence_.is_fixed(id) || std::exchange(marks_[id].visitor, summand_) == summand_) return true;
     cone_.push_back(id);
+    if (cone_.size() > most_term_nodes) return false;
     if (dependence_.is_root(id)) {
       inputs_.push_back(id);
       return inputs_.size() <= most_term_inputs;
     }
     const Node& node = graph_[id];
     shapes_[summand_] = shapes_[summand_] * 31 + static_cast<std::uint32_t>(node.op) + 16 * node.function;
-    if (cone_.size() > most_term_nodes) return false;
     for (int k = 0; k < node.arity; ++k) {
       if (!explore(node.operands[k])) return false;
     }

@@ -183,3 +183,29 @@ def test_leaves_a_saddle_at_the_start(batch):
     assert np.isfinite(space.laplace([4], np.zeros(5)))
     assert_allclose(abs(space.mode), [2, 2, 2, 2**0.5, 2**0.5])
     assert space.met_indefinite
+
+
+@both_paths
+def test_a_predictor_that_is_nan_in_the_branch_not_taken(batch):
+    def objective(x):
+        rho, u, v = x
+        unused = f.where(u > 50, f.exp(np.nan * u + v + np.nan * rho), 0)
+        return f.where(rho > 0, (u + f.sqrt(rho) * v) ** 2, 0) + unused + (u - rho) ** 2 + v * v
+
+    space = workspace(build(objective, 3, [1, 2]), [1, 0, 0], batch)
+    for rho in (-1, 2, -3):
+        value, slope = (rho**2 / (2 + rho) + np.log(2 + rho) / 2, 0.875) if rho > 0 else (0, 0)
+        assert space.laplace([rho], [0, 0]) == pytest.approx(value - np.log(np.pi))
+        assert space.gradient() == pytest.approx([slope], abs=1e-12)
+
+
+@pytest.mark.parametrize("depth", range(248, 256))
+def test_terms_at_the_limit_of_their_size(depth):
+    def chain(first, second):
+        for _ in range(depth):
+            first, second = f.sin(first), f.cos(second)
+        return first * second
+
+    model = build(lambda x: sum(chain(x[k], x[k + 8]) for k in range(8)), 16)
+    x = np.linspace(0.1, 1, 16)
+    assert_allclose(workspace(model, x).hessian(x), model.cppad_derivatives(x, x)[2], rtol=1e-10)
