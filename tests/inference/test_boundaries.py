@@ -106,7 +106,7 @@ def test_a_singular_covariance_of_intercepts_and_slopes(seed):
     study = slopes(seed)
     fit = tmb.fit(study.obj)
     assert fit.objective == pytest.approx(study.least(), abs=1e-6)
-    assert ("zero variance" if seed == 3 else "infinite") in kinds(fit)
+    assert fit.converged and "zero variance" in kinds(fit)
 
     estimates, X = fit.parameters, study.X
     rho, sd = np.tanh(estimates["c"]), np.exp(estimates["s"])
@@ -143,3 +143,32 @@ def test_collinear_columns_that_are_profiled_out(seed):
     else:
         assert not fit.converged
         assert np.isnan(tmb.sdreport(obj).std_errors()["beta"]).all()
+
+
+@tmb.model
+def drifting_walk(y, u, drift, log_step, log_sd):
+    nll = -tmb.dnorm(u[1:], u[:-1] + drift, np.exp(log_step), log=True).sum()
+    return nll - tmb.dnorm(y, u, np.exp(log_sd), log=True).sum()
+
+
+@pytest.mark.parametrize(("seed", "size", "unit"), [(6, 20, 1), (9, 200, 1), (15, 200, 1e4)])
+def test_a_random_walk_that_takes_no_steps(seed, size, unit):
+    rng = np.random.default_rng(seed)
+    y = unit * (50 + np.cumsum(0.01 * rng.normal(size=size)) + rng.normal(size=size))
+    # The differences are independent along the eigenvectors of their covariance.
+    values, vectors = np.linalg.eigh(2 * np.eye(size - 1) - np.eye(size - 1, k=1) - np.eye(size - 1, k=-1))
+    rotated, ones = np.diff(y) @ vectors, vectors.sum(axis=0)
+
+    def objective(drift, ratio):
+        variances = values + ratio**2
+        scale = np.mean((rotated - drift * ones) ** 2 / variances)
+        return (np.log(2 * np.pi * scale * variances) + 1).sum() / 2
+
+    parameters = {"u": np.zeros(size), "drift": 0.0, "log_step": 0.0, "log_sd": 0.0}
+    fit = tmb.fit(obj := tmb.make_adfun(drifting_walk, {"y": y}, parameters, "u"))
+    assert fit.converged and kinds(fit) == ["zero variance"]
+    least = objective(np.polyfit(np.arange(size), y, 1)[0], 0)
+    assert fit.objective == pytest.approx(least, abs=1e-5)
+    for end in tmb.tmbroot(obj, "drift"):
+        rise = min(objective(end, ratio) for ratio in np.geomspace(1e-5, 1, 1000)) - least
+        assert rise == pytest.approx(HALF_CHI2, abs=1e-3)

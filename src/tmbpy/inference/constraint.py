@@ -19,7 +19,8 @@ class Constraint:
     bounds: Bounds
     #: Each parameter's standard deviation, given the others.
     scales: np.ndarray
-    #: As in `Diagnosis`, at the estimate.
+    #: Which parameters are on a plateau at the estimate, and the estimate with those moved off it.
+    dormant: np.ndarray
     off_plateau: np.ndarray
     #: The model's starting values.
     start: np.ndarray
@@ -63,14 +64,9 @@ class Constraint:
         return point, model
 
     def is_level(self, point: Point, model: np.ndarray) -> np.ndarray:
-        """The parameters that may be on a plateau, here or at the estimate."""
-        sizes = typical_size(point.theta)
-        return (np.sqrt(model.diagonal()) * sizes < 1) | (self.scales > 30 * sizes)
-
-    def has_plateau(self, point: Point, model: np.ndarray) -> bool:
-        """Whether a parameter that is left free has stopped mattering."""
-        is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < 0.1
-        return bool((is_flat & (self.weights == 0) & ~self.bounds.pinned).any())
+        """The parameters left free that are on a plateau, here or at the estimate."""
+        is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < 0.3
+        return (is_flat | self.dormant) & (self.weights == 0) & ~self.bounds.pinned
 
     def _lower_point(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> Point:
         """A variance at zero has no slope, so no descent notices when the data come to want it back."""

@@ -55,13 +55,16 @@ def rounding(value: float) -> float:
     return 1e-12 * abs(value) + 1e-13
 
 
-def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: float = 0) -> np.ndarray:
     """The parameters that have all but stopped mattering, such as the logarithm of a variance near 0.
 
     To follow them further gains nothing, and leads to where the inner problem is too near singular to solve.
     """
     curvatures = np.abs(hessian.diagonal())
-    is_level = (gradient**2 < 3e-8 * curvatures) & (np.sqrt(curvatures) * typical_size(point.theta) < 0.03)
+    negligible = max(3e-8, min(1000 * noise, 1e-4))
+    is_level = (gradient**2 < negligible * curvatures) & (
+        np.sqrt(curvatures) * typical_size(point.theta) < 170 * sqrt(negligible)
+    )
     return is_level & bool(point.mode.size)
 
 

@@ -139,8 +139,9 @@ class Diagnosis(Walk):
             (outwards * theta < 0) & (np.abs(theta) < 1), "0", np.where(outwards > 0, "+inf", "-inf")
         )
         limits = listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(running)])
-        if vanishing := self._vanishing_effects(inside, rise):
-            effects = listed(vanishing, 3)
+        vanishing = self._vanishing_effects(inside, rise)
+        if vanishing or (tied := self._tied_effects(inside)):
+            effects = listed(vanishing, 3) or f"{listed(tied, 3)}, given the other random effects"
             text = f"A variance collapses to zero as {limits}: the data show no variation in {effects}."
             self._add("zero variance", running, text)
         elif (ends[running] != "0").any():
@@ -165,6 +166,11 @@ class Diagnosis(Walk):
                 # To be undefined from the first is not to be level.
                 return (outwards, *found[steep[0]]) if self.rise(outwards / 64)[0] < SLIGHT else None
         return None
+
+    def _tied_effects(self, inside: Point) -> list[str]:
+        """Those that come to follow from the others: a walk without steps, or a correlation of ±1."""
+        before, after = (self._evaluator.inflations(point) for point in (inside, self._point))
+        return [self._obj.effects.labels[j] for j in np.flatnonzero(after > 4 * before)]
 
     def _vanishing_effects(self, inside: Point, rise: float) -> list[str]:
         """The random effects that stop mattering between `inside` and the limit."""

@@ -14,7 +14,7 @@ from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.spectrum import Spectrum, convex_model
-from tmbpy.inference.walk import out_of_noise
+from tmbpy.inference.walk import noise, out_of_noise
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, measure_curvature
 from tmbpy.objective.evaluator import Evaluator, Point
@@ -169,7 +169,9 @@ class Search:
                     continue
                 return self._result([self._without_curvature(hessian)])
             gradient = self._evaluator.gradient(self.point)
-            moving = self._free() & ~on_plateau(self.point, gradient, hessian)
+            moving = self._free() & ~on_plateau(
+                self.point, gradient, hessian, noise(self._evaluator, self.point)
+            )
             spectrum = Spectrum(hessian, self.point.theta, moving)
             step, distance = spectrum.newton_step(gradient)
             helped = not restart or before - self.point.value > 1e-9 + 100 * rounding(before)

@@ -136,7 +136,7 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
     root = scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-10))
     pairs = []
     for weights in targets:
-        constraint = Constraint(weights, bounds, scales, off_plateau, obj.par)
+        constraint = Constraint(weights, bounds, scales, off_plateau != theta, off_plateau, obj.par)
         variance = (whitened := weights @ root) @ whitened
         centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
         scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))

@@ -69,14 +69,14 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     # Another parameter may have drifted along a plateau to where nothing can be computed.
     if not (found := minimised(point, side.model) or minimised(start_from(constraint.off_plateau), None)):
         return None
-    if constraint.has_plateau(*found):
+    if constraint.is_level(*found).any():
         # No path leads from one plateau to another, as from a correlation of 1 to one of -1.
         afresh = minimised(start_from(constraint.start), None)
         found = afresh if afresh and afresh[0].value < found[0].value - LEVEL / 10 else found
     point, model = found
     node = Node(point.theta, position, point.value, constraint.slope(evaluator, point))
     tangent = (node.theta - last.theta) / (position - last.position)
-    tangent[constraint.is_level(point, model) & (constraint.weights == 0)] = 0
+    tangent[constraint.is_level(point, model)] = 0
     return replace(side, nodes=(*side.nodes, node), model=model, tangent=tangent, mode=point.mode)
 
 
