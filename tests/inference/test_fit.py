@@ -198,3 +198,17 @@ def test_points_by_name():
 def test_a_fit_in_place_of_its_object(call):
     with pytest.raises(TypeError, match="make_adfun returns, not a Fit"):
         call(tmb.fit(regression_object()))
+
+
+@pytest.mark.parametrize(("y", "kind"), [(1, None), (3.5, "several modes"), (4.5, "lesser mode")])
+def test_a_random_effect_with_two_modes(y, kind):
+    """The fit follows the mode at y while the mean goes to 0. For a large y, the one near 0 is higher."""
+
+    @tmb.model
+    def outlier(y, mean, u):
+        nll = -tmb.dnorm(mean, 0, 0.01, log=True) - tmb.dnorm(u, mean, 1, log=True)
+        return nll - tmb.dt((y - u) / 0.05, 1, log=True)
+
+    fit = tmb.fit(tmb.make_adfun(outlier, {"y": y}, {"mean": y, "u": 0}, "u"))
+    assert fit.parameters["u"] == pytest.approx(y, abs=0.01)
+    assert kinds(fit) == ([(kind, ["u"])] if kind else []) and fit.converged == (kind != "lesser mode")

@@ -135,12 +135,12 @@ def test_memory_is_linear_in_the_reported_values():
     assert peak < 500 * size
 
 
-def test_a_reported_value_that_is_undefined_has_no_error():
+def test_a_reported_value_that_is_undefined_spoils_no_other():
     @tmb.model
-    def logs(y, mean):
-        tmb.adreport(logs=np.log(mean - np.array([1, 5])))
-        return -tmb.dnorm(y, mean, 1, log=True).sum()
+    def logs(y, u):
+        tmb.adreport(logs=np.log(u - np.array([1, 5])))
+        return -tmb.dnorm(y, u, 1, log=True).sum()
 
-    assert_allclose(
-        report_of(tmb.make_adfun(logs, {"y": Y}, {"mean": 0})).std_errors()["logs"], [0.25, np.nan]
-    )
+    table = report_of(tmb.make_adfun(logs, {"y": Y}, {"u": 3}, "u"), bias_correct=True).summary("report")
+    assert_allclose(table["std_error"], [0.25, np.nan])
+    assert_allclose(table["bias_corrected"], [np.log(2) - 0.25**2 / 2, np.nan])

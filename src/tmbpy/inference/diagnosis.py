@@ -7,7 +7,7 @@ import numpy as np
 
 from tmbpy.inference.descent import Bounds
 from tmbpy.inference.spectrum import FLAT, Spectrum
-from tmbpy.inference.walk import SLIGHT, Walk
+from tmbpy.inference.walk import SLIGHT, Walk, noise
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
@@ -16,7 +16,8 @@ from tmbpy.objective.layout import listed
 
 @dataclass(frozen=True)
 class Finding:
-    #: "bound", "zero variance", "infinite", "not identified", "not a minimum" or "unfinished".
+    #: "bound", "zero variance", "several modes", "lesser mode", "infinite", "not identified",
+    #: "not a minimum" or "unfinished".
     kind: str
     parameters: list[str]
     text: str
@@ -24,7 +25,7 @@ class Finding:
     @property
     def is_fatal(self) -> bool:
         """An estimate on a bound, or a variance of zero, is still the maximum of the likelihood."""
-        return self.kind not in ("bound", "zero variance")
+        return self.kind not in ("bound", "zero variance", "several modes")
 
 
 def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
@@ -32,6 +33,24 @@ def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[F
     labels = [obj.effects.labels[k] for k in np.flatnonzero(evaluator.inflations(point) > 1 / FLAT)]
     text = f"Not identified: {listed(labels)}. The objective stays the same as they change together."
     return [Finding("not identified", labels, text)] if labels else []
+
+
+def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
+    """Where the inner problem has proved not to be convex, solves it again from the starting values."""
+    if not (point.mode.size and evaluator.workspace.met_indefinite):
+        return []
+    other = evaluator.evaluate(point.theta, obj.start[obj.recordings.random])
+    if other.failure or abs(other.value - point.value) < SLIGHT + 100 * noise(evaluator, point):
+        return []
+    gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())
+    labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > 0.3 * gaps.max())]
+    ours, theirs = (evaluator.joint(obj.recordings.join(point.theta, p.mode))[0] for p in (point, other))
+    kind, which = ("lesser mode", "a higher") if theirs < ours else ("several modes", "a lower")
+    text = (
+        f"The Laplace approximation is doubtful: from their starting values, {listed(labels, 3)} reach "
+        f"another mode, {which} one, where the objective is {other.value:.4f}."
+    )
+    return [Finding(kind, labels, text)]
 
 
 class Diagnosis(Walk):

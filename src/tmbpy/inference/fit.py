@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.descent import Bounds, Descent, on_plateau, rounding
-from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings
+from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings, other_modes
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.spectrum import Spectrum, convex_model
@@ -235,6 +235,11 @@ class Search:
     def _result(self, findings: list[Finding]) -> Fit:
         obj, point = self._obj, self.point
         gradient = self._evaluator.gradient(point)
+        findings = [
+            *inner_findings(obj, self._evaluator, point),
+            *findings,
+            *other_modes(obj, self._evaluator, point),
+        ]
         search_seconds = perf_counter() - self._began - self._curvature_seconds
         return Fit(
             model=obj.problem.program.name,
@@ -245,7 +250,7 @@ class Search:
             aic=2 * point.value + 2 * (obj.marginal.fixed.size - int(self.bounds.pinned.sum())),
             gradient=gradient.copy(),
             max_gradient=float(np.abs(gradient[self._free()]).max(initial=0)),
-            findings=[*inner_findings(obj, self._evaluator, point), *findings],
+            findings=findings,
             iterations=self._descent.iterations,
             evaluations=self._evaluator.evaluations - self._evaluations_before,
             seconds={
