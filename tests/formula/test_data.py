@@ -98,6 +98,21 @@ def test_the_fit_keeps_its_own_copy_of_the_data():
     assert_allclose(fit.residuals("pearson"), before)
 
 
+def test_the_weights_of_a_binary_response_are_no_trials():
+    data = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "w": [30, 10, 5, 15]}
+    fit = tmb.glmm("y ~ x", data, "binomial", weights="w")
+    assert_allclose(fit.predict(), [0.25, 0.25, 0.75, 0.75], rtol=1e-5)
+    assert set(fit.simulate(20, seed=0).flat) == {0, 1}
+
+
+@pytest.mark.parametrize(("known", "given"), [("007", 7), (7, "7.0"), ("a", "a "), (True, 1)])
+def test_a_group_in_another_spelling_is_not_taken_for_a_new_one(known, given):
+    groups = [known, type(known)(0)] * 3
+    fit = tmb.glmm("y ~ (1 | g)", {"y": [1, 5, 2, 6, 1.5, 7], "g": groups})
+    with pytest.raises(tmb.ModelError, match=r"g has the level .* where the fit has"):
+        fit.predict({"g": [given]})
+
+
 def test_whole_weights_repeat_rows():
     data = simulated().assign(times=lambda data: data["k"] % 5)
     weighted = tmb.glmm("count ~ x + (1 | g)", data, "poisson", weights=data["times"])
@@ -180,6 +195,8 @@ def test_separation_is_reported_by_name():
         ("count ~ x", {"family": "poisson", "disp": "~x"}, "no dispersion"),
         ("share ~ x", {"family": "beta", "disp": "~0"}, "is for a gaussian model"),
         ("y ~ x", {"zi": "y ~ x"}, "zi takes no response"),
+        ("z ~ x", {"family": "Gamma"}, "Gamma has the inverse link in R"),
+        ("y ~ I(x - max(x, 9))", {}, "cannot be worked out"),
         ("y ~ x", {"weights": "x"}, "weight x must be finite and 0 or more"),
         ("y ~ x", {"weights": "mass"}, "weights names 'mass'"),
         ("y ~ x", {"weights": [1, 2]}, "there are 360 rows"),

@@ -127,6 +127,48 @@ def test_ar1_reads_times_of_every_type_alike():
         )
 
 
+STEPS = np.array([1, 2, 3, 4, 7, 10, 11])
+TIMES = {
+    "summer time": pd.date_range("2021-03-25", periods=12, tz="Europe/Oslo"),
+    "first of the month": pd.date_range("2021-01-01", periods=12, freq="MS"),
+    "last of the month": pd.date_range("2021-01-01", periods=12, freq="ME"),
+    "years": pd.date_range("2011-01-01", periods=12, freq="YS"),
+    "periods": pd.period_range("2021-06", periods=12, freq="M"),
+    "rounded": (2000 + np.arange(12) / 12).round(3),
+    "single precision": (100 + np.arange(12) / 10).astype("float32"),
+    "labels": np.array([f"week{k}" for k in range(12)]),
+}
+
+
+@pytest.mark.parametrize("name", TIMES)
+def test_ar1_finds_the_step_that_times_keep(name):
+    data = series(STEPS, -0.6)
+    expected, data = tmb.glmm("y ~ ar1(t + 0 | g)", data), data.assign(t=TIMES[name][data["t"]])
+    for time in ("t", "factor(t)"):
+        fit = tmb.glmm(f"y ~ ar1({time} + 0 | g)", data)
+        assert fit.loglik == pytest.approx(expected.loglik, abs=1e-7)
+        ahead = fit.predict({"t": TIMES[name][[5]], "g": [0]})
+        assert_allclose(ahead, expected.predict({"t": [5], "g": [0]}), atol=1e-5)
+
+
+def test_ar1_takes_times_that_differ_by_arithmetic_as_one():
+    data = series([1, 2, 3, 6, 7], 0.6)
+    divided, multiplied = data.assign(t=data["t"] / 10), data.assign(t=data["t"] * 0.1)
+    fit = tmb.glmm("y ~ ar1(t + 0 | g)", divided)
+    assert_allclose(fit.predict(multiplied), fit.predict())
+    mixed, same = (
+        tmb.glmm("y ~ ar1(t + 0 | g)", pd.concat([divided, each.assign(y=each["y"] + 1)]))
+        for each in (multiplied, divided)
+    )
+    assert mixed.loglik == pytest.approx(same.loglik, abs=1e-7)
+
+
+def test_ar1_refuses_levels_whose_order_is_not_that_of_their_numbers():
+    data = series([1, 11, 12], 0.6)
+    with pytest.raises(tmb.ModelError, match="levels of t read as times, but they have another order"):
+        tmb.glmm("y ~ ar1(t + 0 | g)", data.assign(t=pd.Categorical(data["t"], [11, 12, 1])))
+
+
 def test_a_factor_of_dates_is_labelled_by_them():
     data = series([1, 2, 5], 0.7)
     dated = data.assign(t=pd.Timestamp("2024-02-27") + pd.to_timedelta(data["t"], unit="D"))

@@ -82,8 +82,41 @@ def test_intervals_are_those_of_obj(name):
 def test_profiles_that_do_not_exist_are_refused():
     with pytest.raises(tmb.ModelError, match="reml integrates it out"):
         fitted("reml").confint("x", method="profile")
-    with pytest.raises(tmb.ModelError, match="only a term's first correlation"):
-        fitted("three slopes").confint("cor(x, z | g)", method="profile")
+
+
+def test_every_correlation_has_the_profile_that_it_has_as_the_first():
+    data = simulated().assign(one=1.0)
+    fit, reordered = fitted("three slopes"), FITS["three slopes"]["formula"].split("(")[0]
+    for first, second, third in (("x", "z", "one"), ("one", "z", "x")):
+        other = tmb.glmm(f"{reordered}(0 + {first} + {second} + {third} | g)", data)
+        name = f"cor({first}, {second} | g)"
+        ours = fit.confint(name.replace("one", "(Intercept)"), method="profile")
+        assert_allclose(ours, other.confint(name, method="profile"), atol=2e-3)
+
+
+def test_anova_tells_other_rows_from_another_order():
+    data = simulated().assign(y=lambda data: data["y"] > data["y"].median())
+    first, second = np.flatnonzero(data["y"])[:2]
+
+    def fit(right, rows):
+        return tmb.glmm(f"y ~ {right}", rows, "binomial")
+
+    holed = data.assign(x=data["x"].drop(first), z=data["z"].drop(second))
+    for pair in (
+        (fit("x", holed), fit("z + a", holed)),
+        (fit("x", data.drop(first)), fit("x + z", data.drop(second))),
+    ):
+        with pytest.raises(tmb.ModelError, match="different rows"):
+            tmb.anova(*pair)
+    small, whole = fit("scale(x) + k + a + flag", holed.drop(second)), holed.dropna(subset=["x", "z"])
+    retyped = whole.sample(frac=1, random_state=0).astype({"k": "category", "a": "category", "flag": int})
+    large = fit("scale(x) + k + a + flag + z", retyped)
+    assert tmb.anova(small, large)["chisq"].iloc[1] == pytest.approx(2 * (large.loglik - small.loglik))
+
+
+def test_save_says_how_to_keep_a_fit(tmp_path):
+    with pytest.raises(TypeError, match=r"glmm .* pickle"):
+        tmb.save(tmp_path / "fit.npz", fitted("gaussian"))
 
 
 def test_anova():

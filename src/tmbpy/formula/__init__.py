@@ -1,8 +1,8 @@
 """Mixed models from formulas.
 
 `syntax` and `terms` read a formula; `values`, `transforms` and `variables` evaluate it on data; and
-`columns`, `effects` and `response` make a `design` of that. `likelihood` is the one model that fits them all,
-for any `family`, in the `coordinates` that `start` chooses. The rest presents the `result`.
+`columns`, `effects`, `clock` and `response` make a `design` of that. `likelihood` is the one model that fits
+them all, for any `family`, in the `coordinates` that `start` chooses. The rest presents the `result`.
 """
 
 from tmbpy.formula.comparison import anova

@@ -1,5 +1,7 @@
 """Likelihood-ratio tests between fits."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
@@ -12,8 +14,8 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     """Orders nested fits by their numbers of parameters, and tests each against the one before it."""
     if len(fits) < 2 or not all(isinstance(each, Glmm) for each in fits):
         raise model_error(TypeError, "anova compares two or more results of glmm")
-    for other in fits[1:]:
-        _check_comparable(fits[0], other)
+    for pair in combinations(fits, 2):
+        _check_comparable(*pair)
     ordered = sorted(fits, key=lambda each: each.df)
     rows = [(each.df, each.aic, each.bic, each.loglik) for each in ordered]
     table = pd.DataFrame(rows, index=list(map(_title, ordered)), columns=["df", "aic", "bic", "loglik"])
@@ -46,6 +48,14 @@ def _check_comparable(first: Glmm, second: Glmm) -> None:
         )
     if not np.array_equal(observations(first), observations(second)):
         raise model_error(ValueError, "The fits differ in their responses or weights")
+    ours, theirs = first.design.checksums, second.design.checksums
+    shared, advice = [name for name in ours if name in theirs], "Fit both to one table of complete rows."
+    is_one_table = all(ours[name][0] == theirs[name][0] for name in shared)
+    if is_one_table and not np.array_equal(first.rows, second.rows):
+        raise model_error(ValueError, f"The fits use different rows. {advice}")
+    for name in shared:
+        if ours[name][1] != theirs[name][1]:
+            raise model_error(ValueError, f"The fits use different rows, or other values of {name}. {advice}")
     if first.reml != second.reml or (first.reml and set(first.coef.index) != set(second.coef.index)):
         raise model_error(
             ValueError,

@@ -34,6 +34,9 @@ class Coordinates:
     dispersion_offset: float = 0.0
     #: The positions in `theta` that stay at their starting values.
     held: tuple[int, ...] = ()
+    #: A term and two of its effects, which the logarithmic form takes first. One parameter then gives their
+    #: correlation.
+    leading: tuple[int, int, int] | None = None
 
     def objective(
         self, parameters: Parameters, wanted: str = "parameters", new: Rows | None = None
@@ -91,10 +94,15 @@ class Coordinates:
                     "pairs": np.array(term.pairs, dtype=int).reshape(-1, 2),
                     "basis": np.eye(term.width) if self.term_bases is None else self.term_bases[k],
                     "is_logarithmic": self.term_bases is None,
+                    "rows": np.argsort(self._order(k)),
                     "series": term.clock and term.links | {"is_regular": term.clock.is_regular},
                 }
             )
         return found
+
+    def _order(self, term: int) -> list[int]:
+        first = self.leading[1:] if self.leading and self.leading[0] == term else ()
+        return list(dict.fromkeys([*first, *range(self.design.terms[term].width)]))
 
     def padded(self, u: np.ndarray, terms: list[RandomTerm]) -> np.ndarray:
         """The effects of the fit, with zeros for the cells that `terms` add."""
@@ -105,22 +113,26 @@ class Coordinates:
     def coefficients(self, parameters: Parameters, part: str) -> np.ndarray:
         return self.origins[part] + self.bases[part] @ parameters[PARAMETERS[part]]
 
-    def logarithmic(self, parameters: Parameters) -> tuple[Coordinates, Parameters]:
+    def logarithmic(
+        self, parameters: Parameters, leading: tuple[int, int, int] | None = None
+    ) -> tuple[Coordinates, Parameters]:
         """The same point, with standard deviations as logarithms."""
         theta, u = parameters["theta"].copy(), parameters["u"].copy()
-        for term in self.terms_data(self.design.terms):
-            root = covariance_root(term, parameters["theta"])
+        changed = replace(self, term_bases=None, leading=leading)
+        for position, term in enumerate(self.terms_data(self.design.terms)):
+            order = changed._order(position)
+            root = covariance_root(term, parameters["theta"])[order]
             rotation, upper = np.linalg.qr(root.T)
             signs = np.where(upper.diagonal() < 0, -1, 1)
             triangle, cells = upper.T * signs, u[term["first"] : term["last"]].reshape(-1, len(root))
             cells[:] = cells @ rotation * signs
             # A singular covariance is infinitely far away in this form, so stop just short of it.
-            floor = 1e-5 / np.linalg.norm(np.linalg.inv(term["basis"]), axis=0)
+            floor = 1e-5 / np.linalg.norm(np.linalg.inv(term["basis"]), axis=0)[order]
             np.fill_diagonal(triangle, np.maximum(triangle.diagonal(), floor))
             below = [triangle[j, k] / triangle[j, j] for j, k in term["pairs"]]
             own = np.r_[np.log(np.linalg.norm(triangle, axis=1)), below]
             theta[term["parameters"][: own.size]] = own
-        return replace(self, term_bases=None), parameters | {"theta": theta, "u": u}
+        return changed, parameters | {"theta": theta, "u": u}
 
     def in_data_units(self, parameters: Parameters) -> tuple[Coordinates, Parameters]:
         """The same point, with the coefficients themselves as parameters."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 from scipy import sparse
 
 from tmbpy.errors import model_error
@@ -24,7 +25,7 @@ from tmbpy.formula.response import read_response
 from tmbpy.formula.syntax import Name, Node, walk
 from tmbpy.formula.terms import Terms, expand, sides
 from tmbpy.formula.transforms import State
-from tmbpy.formula.values import Table
+from tmbpy.formula.values import Factor, Table, level_numbers
 from tmbpy.formula.variables import Frame, Variables
 from tmbpy.objective.layout import listed
 
@@ -62,6 +63,12 @@ class Design:
         weights = None if weights is None else weights[positions]
         has_zi = "zi" in self.parts
         self.response = read_response(str(response), frame[response], weights, family, has_zi, positions)
+
+        used = {node.text for variable in variables for node in walk(variable) if isinstance(node, Name)}
+        hashes = {name: _hashes(table.column(name)) for name in table.names if name in used}
+        places, responses = hash_array(np.arange(table.length)), hash_array(self.response.y) | np.uint64(1)
+        #: Of each column as it was given; and of its pairs with the response in the fit, in whatever order.
+        self.checksums = {name: (each @ places, each[positions] @ responses) for name, each in hashes.items()}
 
         self.columns = {part: Columns(terms, frame) for part, terms in self.parts.items()}
         X = {part: self._matrix(part, frame, positions.size) for part in self.parts}
@@ -194,6 +201,16 @@ def _read_weights(given: Any, table: Table, data: Any) -> np.ndarray | None:
             ValueError, f"{what} must be finite and 0 or more, but row {row} has {weights[row]}"
         )
     return weights
+
+
+def _hashes(column: Any) -> np.ndarray:
+    if isinstance(column, Factor):
+        # Numbers are the same data when they are made into a factor.
+        factor = column if column.kind == "logical" else column.used()
+        read = np.arange(2.0) if factor.kind == "logical" else level_numbers(factor)
+        levels = np.array(factor.levels, dtype=object) if np.isnan(read).any() else read
+        return factor.lookup(hash_array(levels), np.uint64(0))
+    return hash_array(np.asarray(column))
 
 
 def _term_basis(term: RandomTerm, values: np.ndarray) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,25 +11,14 @@ import pandas as pd
 from scipy import sparse
 
 from tmbpy.errors import model_error
-from tmbpy.formula.columns import Columns, numbers_of
+from tmbpy.formula.clock import Clock, find_clock, read_times, step_levels
+from tmbpy.formula.columns import Columns
 from tmbpy.formula.syntax import Node
 from tmbpy.formula.terms import Bar
-from tmbpy.formula.values import Factor, Value, as_factor, days, level_numbers
+from tmbpy.formula.values import Factor, as_factor, level_numbers
 from tmbpy.formula.variables import Frame
 
 TIME = "time"
-
-
-@dataclass(frozen=True, eq=False)
-class Clock:
-    """How an ar1 term reads time."""
-
-    #: The levels of a factor that are neither numbers nor dates, and so count as steps.
-    levels: list[str] | None
-    #: The gap to which the parameter refers.
-    step: float
-    #: Whether all gaps are whole steps. Only then can the correlation be negative.
-    is_regular: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +67,7 @@ class RandomTerm:
         """For ar1: the cells that begin a series, and the others with their predecessors and gaps."""
         assert self.clock
         later, earlier, gaps = _successions(self.cells)
-        steps = gaps / self.clock.step
-        steps = np.where(_is_whole(steps), steps.round(), steps)
-        distinct, codes = np.unique(steps, return_inverse=True)
+        distinct, codes = np.unique(self.clock.steps(gaps), return_inverse=True)
         firsts = np.setdiff1d(np.arange(len(self.cells)), later)
         return {"firsts": firsts, "later": later, "earlier": earlier, "gaps": distinct, "gap_codes": codes}
 
@@ -92,7 +77,11 @@ class RandomTerm:
 
     def extended(self, frame: Frame, length: int) -> tuple[RandomTerm, np.ndarray]:
         """The term with the new cells of these rows at its end, and the cell of each row."""
-        keys = _keys(self.bar, frame, self.clock.levels if self.clock else None)
+        keys = _keys(self.bar, frame, self.clock.levels if self.clock else None, self.cells.get(TIME, ()))
+        for k, variable in enumerate(self.bar.groups):
+            _refuse_respelt(
+                variable, *(pd.Index(each[k].unique(), dtype=object) for each in (self.cells, keys))
+            )
         both = pd.concat([self.cells.astype(object), keys.astype(object)], ignore_index=True)
         codes, cells = _distinct(both, sort=False)
         return replace(self, cells=cells), codes[len(self.cells) :]
@@ -104,11 +93,11 @@ def random_term(part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarr
         codes, cells = _distinct(_keys(bar, frame, None), sort=True)
         return RandomTerm(part, bar, cells, Columns(bar.inside, frame)), codes
     variable = bar.inside.fixed[0][0]
-    levels = _time_levels(variable, frame[variable])
+    levels = step_levels(variable, frame[variable])
     codes, cells = _distinct(_keys(bar, frame, levels), sort=True)
     if not (gaps := _successions(cells)[2]).size:
         raise model_error(ValueError, f"ar1 needs a group that is seen at two values of {variable}")
-    return RandomTerm(part, bar, cells, clock=_clock(levels, gaps)), codes
+    return RandomTerm(part, bar, cells, clock=find_clock(frame[variable], levels, gaps)), codes
 
 
 def effect_matrix(codes: np.ndarray, values: np.ndarray, first: int, total: int) -> sparse.csr_array:
@@ -119,7 +108,7 @@ def effect_matrix(codes: np.ndarray, values: np.ndarray, first: int, total: int)
     return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(length, total))
 
 
-def _keys(bar: Bar, frame: Frame, time_levels: list[str] | None) -> pd.DataFrame:
+def _keys(bar: Bar, frame: Frame, time_levels: list[str] | None, known_times: Any = ()) -> pd.DataFrame:
     keys: dict[int | str, Any] = {}
     for k, variable in enumerate(bar.groups):
         try:
@@ -129,48 +118,13 @@ def _keys(bar: Bar, frame: Frame, time_levels: list[str] | None) -> pd.DataFrame
         keys[k] = pd.Categorical.from_codes(factor.codes, factor.levels)
     if bar.structure == "ar1":
         variable = bar.inside.fixed[0][0]
-        keys[TIME] = _times(variable, frame[variable], time_levels)
+        keys[TIME] = read_times(variable, frame[variable], time_levels, np.array(known_times))
     return pd.DataFrame(keys)
 
 
 def _distinct(keys: pd.DataFrame, sort: bool) -> tuple[np.ndarray, pd.DataFrame]:
     codes = keys.groupby(list(keys.columns), sort=sort, observed=True).ngroup().to_numpy()
     return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-
-
-def _level_times(factor: Factor) -> np.ndarray:
-    """The levels as numbers, or if they are dates as days. NaN for one that is neither."""
-    if all(re.match(r"\d{4}-\d\d-\d\d", level) for level in factor.levels):
-        with suppress(ValueError):
-            return days(factor.levels)
-    return level_numbers(factor)
-
-
-def _time_levels(variable: Node, value: Value) -> list[str] | None:
-    if not isinstance(value, Factor) or np.isfinite(_level_times(value)).all():
-        return None
-    if value.kind == "text":
-        raise model_error(
-            ValueError,
-            f"The times in {variable} are text such as {value.levels[0]!r}, which gives neither their order "
-            "nor their gaps. Use numbers, dates, or a Categorical whose levels are equal steps.",
-        )
-    return value.levels
-
-
-def _times(variable: Node, value: Value, levels: list[str] | None) -> np.ndarray:
-    if levels is None and not isinstance(value, Factor):
-        return numbers_of(variable, value)
-    factor = as_factor(value)
-    if levels is None:
-        times = factor.lookup(_level_times(factor), np.nan)
-    else:
-        times = factor.with_levels(levels).lookup(np.arange(len(levels)), np.nan)
-    for code in factor.codes[np.isnan(times)][:1]:
-        raise model_error(
-            ValueError, f"{variable} has the new level {factor.levels[code]!r}, at no known time"
-        )
-    return times
 
 
 def _successions(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -182,14 +136,20 @@ def _successions(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return later, earlier, times[later] - times[earlier]
 
 
-def _is_whole(steps: np.ndarray) -> np.ndarray:
-    return np.abs(steps - steps.round()) < 1e-6 * steps.clip(max=1)
+def _refuse_respelt(variable: Node, known: pd.Index, given: pd.Index) -> None:
+    """A file may turn the group 007 into 7, which would then pass for a new group."""
 
+    def plain(levels: pd.Index) -> list[Any]:
+        texts = [{"FALSE": "0", "TRUE": "1"}.get(level, level.strip()) for level in levels]
+        read = level_numbers(Factor(np.arange(len(texts)), texts))
+        return [x if abs(x) < 2**53 else text for x, text in zip(read.tolist(), texts, strict=True)]
 
-def _clock(levels: list[str] | None, gaps: np.ndarray) -> Clock:
-    typical = float(np.median(gaps))
-    for step in gaps.min() / np.arange(1, 5):
-        # With gaps of many steps, the correlation over one is all but 1, and its sign means nothing.
-        if typical < 10 * step and _is_whole(gaps / step).all():
-            return Clock(levels, float(step), is_regular=True)
-    return Clock(levels, 10.0 ** round(np.log10(typical)), is_regular=False)
+    if len(new := given.difference(known)):
+        spellings = dict(zip(plain(known), known, strict=True))
+        for level, key in zip(new, plain(new), strict=True):
+            if key in spellings:
+                raise model_error(
+                    ValueError,
+                    f"{variable} has the level {level!r} where the fit has {spellings[key]!r}. "
+                    "Write it the same way, or if it is a new group give it another name.",
+                )

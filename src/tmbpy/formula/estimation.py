@@ -39,7 +39,7 @@ def glmm(
         reml: Whether to integrate out the coefficients of the mean too.
         link: In place of the family's own.
         weights: A column's name or an array. They multiply each row's log density, except that for binomial
-            proportions they are the numbers of trials.
+            proportions, unless all are 0 or 1, they are the numbers of trials.
     """
     if link is not None and link not in LINKS:
         raise unknown_name(link, LINKS, "link", "a link")

@@ -29,6 +29,11 @@ def find_family(family: str | Family | Callable[..., Any], link: str | None = No
     if isinstance(family, str):
         if (name := _R_NAMES.get(family, family)) not in FAMILIES:
             raise unknown_name(family, FAMILIES, "family", "a family")
+        if name == "gamma" != family and link is None:
+            raise model_error(
+                ValueError,
+                f'{family} has the inverse link in R. Give link=, or write "gamma" for the log link.',
+            )
         return FAMILIES[name]
     if not callable(family):
         raise model_error(TypeError, f"family must be a name, a Family or a log density, not {family!r}")

@@ -119,7 +119,8 @@ def covariance_root(term: Any, theta: Any) -> Any:
     for k in range(len(term["pairs"])):
         triangle[term["pairs"][k, 0], term["pairs"][k, 1]] = own[width + k]
     if term["is_logarithmic"]:
-        return triangle * (np.exp(own[:width]) / np.sqrt((triangle * triangle).sum(axis=1)))[:, None]
+        root = triangle * (np.exp(own[:width]) / np.sqrt((triangle * triangle).sum(axis=1)))[:, None]
+        return root[term["rows"]]
     return (term["basis"][:, :, None] * triangle).sum(axis=1)
 
 

@@ -22,11 +22,13 @@ class Quantity:
     name: str
     #: "cond", "zi" or "disp" for a coefficient; or "sd", "correlation", "dispersion" or "shape".
     kind: str
-    #: The parameter and position that determine it, in the logarithmic coordinates. None if several do.
+    #: The parameter and position that determine it, in the logarithmic coordinates. None if it is held.
     parameter: tuple[str, int] | None
     estimate: float
     std_error: float
     limits: tuple[float, float] = (-inf, inf)
+    #: What those coordinates must take first, for a correlation other than a term's first.
+    leading: tuple[int, int, int] | None = None
 
     def from_line(self, x: Any) -> Any:
         """Its value where its parameter is x."""
@@ -88,15 +90,15 @@ def _variance_components(
     design: Design, deviations: Iterator[tuple[float, float]], correlations: Iterator[tuple[float, float]]
 ) -> Iterator[Quantity]:
     first = 0
-    for term in design.terms:
+    for position, term in enumerate(design.terms):
         for k, name in enumerate(term.names):
             yield Quantity(
                 f"sd({name} | {term.group})", "sd", ("theta", first + k), *next(deviations), (0, inf)
             )
         for j, k in term.pairs:
             name = f"cor({term.names[k]}, {term.names[j]} | {term.group})"
-            parameter = ("theta", first + term.width) if j == 1 else None
-            yield Quantity(name, "correlation", parameter, *next(correlations), (-1, 1))
+            parameter, leading = ("theta", first + term.width), (position, k, j) if j > 1 else None
+            yield Quantity(name, "correlation", parameter, *next(correlations), (-1, 1), leading)
         if term.clock:
             name = f"cor({term.names[0]} at lag {term.clock.step:.6g} | {term.group})"
             limits = (-1 if term.clock.is_regular else 0, 1)

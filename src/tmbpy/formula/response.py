@@ -60,7 +60,7 @@ def read_response(
         value = value.with_levels(levels).codes
     y = numbers_of(name, value)
     require((y >= 0) & (y <= 1), whose, y, "from 0 to 1 (counts go in cbind(successes, failures))")
-    if (y % 1 == 0).all() and (weights % 1).any():
+    if (y % 1 == 0).all():
         return Response(y, np.ones(y.size), weights)
     # As in R, the weights of proportions are their numbers of trials.
     successes = _rounded(y * weights, 1e-3)

@@ -84,7 +84,7 @@ class Glmm:
         names = {
             "{}[{}]".format(*q.parameter): "log " * (q.kind != "sd" and q.limits == (0, np.inf)) + q.name
             for q in self._quantities
-            if q.parameter
+            if q.parameter and not q.leading
         }
         return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), result.message)
 
@@ -185,20 +185,15 @@ class Glmm:
             return found
         raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
 
-    @cached_property
-    def _logarithmic(self) -> Objective:
-        coordinates, point = self._coordinates.logarithmic(self._estimates)
-        return coordinates.objective(point)
-
     def _profile(self, quantity: Quantity, level: float) -> tuple[float, float]:
         if quantity.parameter is None:
-            reason = "only a term's first correlation has one, unless it is at its limit"
-            raise model_error(ValueError, f"{quantity.name} has no profile: {reason}")
+            raise model_error(ValueError, f"{quantity.name} has no profile, since its series is singular")
         name, k = quantity.parameter
         if name == "beta" and self.reml:
             raise model_error(ValueError, f"{quantity.name} has no profile, since reml integrates it out")
         if name in ("theta", "psi"):
-            obj = self._logarithmic if name == "theta" else self._working
+            coordinates, point = self._coordinates.logarithmic(self._estimates, quantity.leading)
+            obj = coordinates.objective(point) if name == "theta" else self._working
             ends = np.array(tmbroot(obj, f"{name}[{k}]", level=level))
         else:
             part = next(part for part, parameter in PARAMETERS.items() if parameter == name)

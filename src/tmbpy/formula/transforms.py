@@ -93,7 +93,7 @@ def ns(x: Any, df: float = 1, knots: Any = None, Boundary_knots: Any = None, *, 
     return _basis(x, make)
 
 
-def _summary(function: Callable[..., Any], x: Any, na_rm: bool = True, *, state: State) -> float:
+def _summary(function: Callable[..., Any], x: Any, *, na_rm: bool = True, state: State) -> float:
     if not state:
         state["value"] = function(_present(x))
     return state["value"]

@@ -28,7 +28,10 @@ class Saved(NamedTuple):
 def save(path: str | os.PathLike[str], fit: Fit, report: SdReport | None = None) -> None:
     """Writes the file whole or not at all. An older file at `path` stays until the new one is complete."""
     if not (isinstance(fit, Fit) and isinstance(report, SdReport | None)):
-        raise TypeError("save takes a path, the result of fit, and perhaps that of sdreport")
+        raise TypeError(
+            "save takes a path, the result of fit, and perhaps that of sdreport. "
+            "A result of glmm holds its data and its family: keep that with pickle."
+        )
     arrays: dict[str, Any] = {}
     tree = {"format": FORMAT, "tmbpy": __version__, "content": _encode([fit, report], arrays)}
     path = Path(path).expanduser().resolve()
