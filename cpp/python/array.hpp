@@ -101,7 +101,20 @@ struct Array {
 struct ArrayObject : Object {
   explicit ArrayObject(Array array) : array(std::move(array)) {}
   Array array;
+  // What it would be in plain Python, if that gives some operations another meaning than an array does.
+  enum class Likeness { array, numpy_matrix, table, column } likeness = Likeness::array;
+  Value columns;  // of a table: a dict with a number of each column's type
 };
+using Likeness = ArrayObject::Likeness;
+
+inline bool is_like(const Value& x, Likeness likeness) {
+  return x.type == Type::array && static_cast<ArrayObject*>(x.object)->likeness == likeness;
+}
+// Changes the object, if it is an array.
+inline Value made_like(Value x, Likeness likeness) {
+  if (x.type == Type::array) static_cast<ArrayObject*>(x.object)->likeness = likeness;
+  return x;
+}
 
 // Does not check the type.
 inline const Array& array_of(const Value& x) { return static_cast<ArrayObject*>(x.object)->array; }
@@ -155,5 +168,7 @@ const linalg::SparseMatrix& sparse_of(const Value& x);
 // Of a sparse matrix, or of anything that as_array() makes a matrix of.
 linalg::SparseMatrix as_sparse(const Value& x);
 Value new_sparse(linalg::SparseMatrix matrix);
+// In place, and without a check of the type.
+void assign_sparse(const Value& x, const linalg::SparseMatrix& matrix);
 
 }  // namespace tmbpy::python

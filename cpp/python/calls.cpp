@@ -1,6 +1,7 @@
 // Calling functions and methods, and the functions that models define.
 #include <cstring>
 
+#include "python/data_frames.hpp"
 #include "python/run.hpp"
 
 namespace tmbpy::python {
@@ -170,6 +171,7 @@ Value Value::attribute(const char* name) const {
 
 Value Value::call(const char* method, Arguments arguments) const {
   if (const Value* field = find_field(*this, method)) return (*field)(arguments);
+  if (arguments.size() == 0) require_axis(*this, method);
   const Definition* definition = find_member(*this, method, false);
   if (!definition) fail(ErrorKind::attribute, "'%s' object has no method '%s'", type_name(*this), method);
   return with_arguments(this, arguments, [definition](const Passed* passed, Index count) {

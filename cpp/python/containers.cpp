@@ -1,4 +1,5 @@
 // Tuples, lists and dicts, and subscripts of every type.
+#include "python/data_frames.hpp"
 #include "python/indexing.hpp"
 #include "python/run.hpp"
 
@@ -78,11 +79,6 @@ Element element_of(const Value& container, const Value& index) {
   return {container, items_of(index).data(), length(index), true};
 }
 
-bool names_columns(const Value& index) {
-  return index.type == Type::text ||
-         (index.type == Type::list && index && items_of(index)[0].type == Type::text);
-}
-
 Value key_of(const Element& element) {
   return element.is_tuple ? new_tuple(std::vector<Value>(element.indices, element.indices + element.count))
                           : *element.indices;
@@ -148,7 +144,28 @@ Value named_tuple(Value* a) {
   return tuple;
 }
 
+Value named_fields(Value* a) {
+  const Value fields = a[0].type == Type::tuple ? static_cast<Sequence*>(a[0].object)->fields : None;
+  if (fields.is_none()) fail(ErrorKind::attribute, "this '%s' has no named fields", type_name(a[0]));
+  const Value dict = new_dict();
+  for (Index k = 0; k < length(fields); ++k) dict_of(dict).set(fields[k], a[0][k]);
+  return dict;
+}
+
+Value replace_fields(Value* a) {
+  const Value fields = named_fields(a);
+  for (const auto& [name, value] : dict_of(a[1]).entries) {
+    if (!dict_of(fields).find(name))
+      fail(ErrorKind::type, "there is no field %s", to_string(name, true).c_str());
+    dict_of(fields).set(name, value);
+  }
+  Value parts[] = {new_tuple(collect(fields)), fields.call("values")};
+  return named_tuple(parts);
+}
+
 const Rows rows = {
+    {"tuple._asdict", "self, /", named_fields},
+    {"tuple._replace dataclasses.replace", "self, /, **changes", replace_fields},
     {"builtins.tuple", "iterable=..., /",
      [](Value* a) { return a[0].type == Type::ellipsis ? new_tuple({}) : new_tuple(collect(a[0])); }},
     {"builtins.list", "iterable=..., /",
@@ -267,7 +284,9 @@ void Dict::update(const Value& source) {
 }
 
 Value Element::get() const {
-  if (count == 1 && names_columns(*indices) && is_table(container)) return table_columns(container, *indices);
+  if (count == 1 && is_table(container)) {
+    if (Value part = table_part(container, *indices); !part.is_none()) return part;
+  }
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
   const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {

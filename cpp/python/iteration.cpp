@@ -1,4 +1,5 @@
 // Loops, and the built-in functions that make or use iterators.
+#include "python/data_frames.hpp"
 #include "python/run.hpp"
 #include "support/memory.hpp"
 

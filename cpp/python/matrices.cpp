@@ -73,7 +73,8 @@ Implementation of_square(const char* name, Matrix (*function)(const Matrix&)) {
     const Array stack = square_stack(a[0]), result(Type::real, stack.shape);
     const Applying applying(name);
     fill_stack(result, stack, nullptr, [function](const Matrix& m, const Matrix&) { return function(m); });
-    return new_array(result);
+    const bool is_matrix = is_like(a[0], Likeness::numpy_matrix);
+    return made_like(new_array(result), is_matrix ? Likeness::numpy_matrix : Likeness::array);
   };
 }
 

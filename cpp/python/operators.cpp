@@ -82,6 +82,28 @@ bool is_dtype(const Value& x) {
   return x.type == Type::builtin && x.definition->name.rfind("internal.", 0) == 0;
 }
 
+// Where SciPy's sparse arrays give an array, its sparse matrices give an np.matrix. That has two dimensions
+// even as a sum along an axis, and its * and ** are those of matrices.
+Value operate_on_arrays(Operator op, const Value& a, const Value& b) {
+  const bool is_left = is_like(a, Likeness::numpy_matrix);
+  const auto apply = [&] {
+    return op == Operator::matmul ? multiply_matrices(a, b) : operate_elementwise(op, a, b);
+  };
+  if (!is_left && !is_like(b, Likeness::numpy_matrix)) return apply();
+  const int rank = array_of(is_left ? a : b).rank(), other = as_array(is_left ? b : a).rank();
+  if (rank == 1 ? other > 1 && op != Operator::matmul
+                : (op == Operator::multiply && other > 0) || (op == Operator::power && is_left)) {
+    fail(ErrorKind::type,
+         "an operand of %s comes from a sparse matrix, and SciPy's matrices and arrays disagree on what that "
+         "means here. Write %s",
+         symbol(op),
+         rank == 1 ? "np.ravel(sums), with [:, None] for a column" : "@, or np.asarray around it");
+  }
+  const Value result = apply();
+  const bool stays = result.type == Type::array && (other == 0 || array_of(result).rank() == 2);
+  return stays ? made_like(result, Likeness::numpy_matrix) : result;
+}
+
 Value operate_objects(Operator op, const Value& a, const Value& b) {
   const auto repeats = [](const Value& x) { return is_sequence(x) || x.type == Type::text; };
   const auto is_numeric = [](const Value& x) {
@@ -91,9 +113,7 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
   if (op == Operator::multiply && repeats(a) && b.is_number()) return repeat(a, b);
   if (op == Operator::multiply && repeats(b) && a.is_number()) return repeat(b, a);
   if (a.type == Type::sparse || b.type == Type::sparse) return operate_sparse(op, a, b);
-  if ((is_numpy(a) && is_numeric(b)) || (is_numpy(b) && is_numeric(a))) {
-    return op == Operator::matmul ? multiply_matrices(a, b) : operate_elementwise(op, a, b);
-  }
+  if ((is_numpy(a) && is_numeric(b)) || (is_numpy(b) && is_numeric(a))) return operate_on_arrays(op, a, b);
   const bool is_alike = a.type == b.type;
   if (is_alike && a.type == Type::text) {
     if (op == Operator::add) return join_text({a, b});
@@ -137,6 +157,8 @@ Value operate_in_place(Operator op, const Value& a, const Value& b) {
     items_of(a) = items_of(result);
   } else if (a.type == Type::dict) {
     dict_of(a).update(b);
+  } else if (a.type == Type::sparse && (op == Operator::multiply || op == Operator::divide)) {
+    assign_sparse(a, sparse_of(result));
   } else {
     return result;
   }

@@ -1,6 +1,7 @@
 // How a model gets its inputs, and gives its results.
 #include "python/run.hpp"
 
+#include "python/data_frames.hpp"
 #include "python/sites.hpp"
 #include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
@@ -31,6 +32,8 @@ Value input_array(const std::string& name, Type dtype, const Shape& shape, const
   return array_or_scalar(std::move(array));
 }
 
+Value from_data(const Input& data);
+
 Value data_array(const Input& data, Type dtype) {
   // Simulation and residuals make variables of data, by giving a parameter of the same name.
   Context& context = running->context;
@@ -40,7 +43,8 @@ Value data_array(const Input& data, Type dtype) {
     return varies ? variables.values.at(position) : data.real(position);
   });
   value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
-  return value;
+  const std::string header = data.name + ".columns";
+  return context.has_data(header) ? as_table(value, from_data(context.data(header))) : value;
 }
 
 Value from_data(const Input& data) {
@@ -190,26 +194,6 @@ std::string label(const Value& number) {
 std::string name_of(const Array& array) {
   const Origin& origin = running->origins[array.storage->origin];
   return array.storage->origin != 0 && origin.shape == array.shape ? origin.name : "the array";
-}
-
-bool is_table(const Value& x) {
-  if (x.type == Type::dict) return dict_of(x).table_rows >= 0;
-  return x.type == Type::array && running->context.has_data(name_of(array_of(x)) + ".columns");
-}
-
-Value table_columns(const Value& table, const Value& key) {
-  if (key.type == Type::list) {
-    std::vector<Value> columns;
-    for (const Value& name : items_of(key)) columns.push_back(table_columns(table, name));
-    return new_array(transposed(as_array(new_list(std::move(columns)))));
-  }
-  if (table.type == Type::dict) return dict_of(table).get(key);
-  // Each name comes with a number of its column's type.
-  const Value columns = from_data(running->context.data(name_of(array_of(table)) + ".columns"));
-  const Type dtype = columns[key].type;
-  Array column = subarray(transposed(array_of(table)), to_index(columns.call("keys").call("index", {key})));
-  column.dtype = dtype;
-  return new_array(column);
 }
 
 bool raises_on(const Real& a, const Real& b) {

@@ -46,11 +46,6 @@ std::string label(const Value& number);
 // The name of an array that is a whole input, or else "the array".
 std::string name_of(const Array& array);
 
-// A table arrives as a matrix if it holds only numbers, and otherwise as a dict.
-bool is_table(const Value& x);
-// One column by its name, or a matrix by a list of names.
-Value table_columns(const Value& table, const Value& key);
-
 // Whether Python's errors of arithmetic apply to these operands. Where parameters are involved the result is
 // instead not finite, so that an optimiser can back off; and only a recording can tell where they are.
 bool raises_on(const Real& a, const Real& b = 0);

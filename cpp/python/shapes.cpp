@@ -36,7 +36,7 @@ Value asarray(Value* a) {
   const Array given = as_array(a[0]);
   const Type dtype = to_dtype(a[1], given.dtype);
   if (dtype != given.dtype) return new_array(copy_as(given, dtype));
-  return a[0].type == Type::array ? a[0] : new_array(given);
+  return is_like(a[0], Likeness::array) ? a[0] : new_array(given);
 }
 
 Value astype(Value* a) {
@@ -101,7 +101,9 @@ const Value& spread_or_given(const Value& rest) { return length(rest) == 1 ? ite
 Value transpose(const Value& x, const Value& axes) {
   const Array array = as_array(x);
   const bool reverses = axes.is_none() || (is_sequence(axes) && length(axes) == 0);
-  return x.is_number() ? x : new_array(reverses ? transposed(array) : transposed(array, to_dims(axes)));
+  const Value result = new_array(reverses ? transposed(array) : transposed(array, to_dims(axes)));
+  if (is_like(x, Likeness::numpy_matrix)) return made_like(result, Likeness::numpy_matrix);
+  return x.is_number() ? x : result;
 }
 
 Value concatenate(Value* a) {
@@ -159,6 +161,21 @@ Value item(Value* a) {
 Value broadcast(Value* a) {
   Array view = broadcast_to(as_array(a[0]), to_dims(a[1]));
   view.is_writable = false;
+  return new_array(view);
+}
+
+// A step along axis k of the view is one along each of the array's axes[k]. The caller sees that it fits.
+Value strided_view(Value* a) {
+  const Array array = as_array(a[0]);
+  Array view = array;
+  view.shape = to_dims(a[1]);
+  view.strides = {};
+  for (const Value& axes : collect(a[2])) {
+    Index stride = 0;
+    for (const Index axis : to_dims(axes)) stride += array.strides[to_axis(axis, array.rank())];
+    view.strides.push_back(stride);
+  }
+  view.is_writable = array.is_writable && a[3];
   return new_array(view);
 }
 
@@ -231,7 +248,9 @@ const Rows rows = {
     // A column of a table, and a row of a sparse matrix, are arrays here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
     {"ndarray.toarray", "self, /", itself},
-    {"ndarray.values", nullptr, itself},
+    {"ndarray.values ndarray.iloc ndarray.A", nullptr, [](Value* a) { return new_array(as_array(a[0])); }},
+    {"ndarray.A1", nullptr, [](Value* a) { return new_array(flattened(as_array(a[0]))); }},
+    {"internal.strided_view", "a, shape, axes, is_writable", strided_view},
     {"ndarray.shape", nullptr, shape},
     {"numpy.shape", "a", shape},
     {"ndarray.ndim sparse.ndim", nullptr, ndim},

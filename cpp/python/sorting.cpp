@@ -100,7 +100,7 @@ Value searchsorted(Value* a) {
     if (edges_vary || may_move(*x)) {
       Real count = 0;
       for (const Real& edge : sorted) count += is_right ? less_equal(edge, *x) : less(edge, *x);
-      return count;
+      return where(is_nan(*x), static_cast<double>(sorted.size()), count);
     }
     const auto passed = std::partition_point(sorted.begin(), sorted.end(), [&](const Real& edge) {
       return is_right ? !comes_before(x->value(), edge.value()) : comes_before(edge.value(), x->value());

@@ -110,7 +110,7 @@ Value construct(Value* a) {
 Value with_dtype(const Value& matrix, const Value& dtype) {
   if (to_dtype(dtype, Type::real) != Type::real)
     fail(ErrorKind::type, "in a model, sparse matrices hold floats");
-  return matrix;
+  return new_sparse(sparse_of(matrix));
 }
 
 Value sum(Value* a) {
@@ -120,7 +120,7 @@ Value sum(Value* a) {
   for_entries(matrix, [&](Index i, Index j, Index k) {
     totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k];
   });
-  return array_or_scalar(totals);
+  return made_like(array_or_scalar(totals), Likeness::numpy_matrix);
 }
 
 Value dense_column(const SparseMatrix& a, const Value& index) {
@@ -150,9 +150,10 @@ const Rows rows = {
     {"sparse.shape", nullptr, [](Value* a) { return to_tuple(shape_of(sparse_of(a[0]))); }},
     {"sparse.T", nullptr, transposed_matrix},
     {"sparse.transpose", "self, /", transposed_matrix},
-    {"sparse.toarray sparse.todense", "self, /", [](Value* a) { return to_dense(a[0]); }},
-    // Nothing changes a sparse matrix in place, so a copy can be the matrix itself.
-    {"sparse.tocsc sparse.tocsr sparse.tocoo sparse.copy", "self, /", [](Value* a) { return a[0]; }},
+    {"sparse.toarray", "self, /", [](Value* a) { return to_dense(a[0]); }},
+    {"sparse.todense", "self, /", [](Value* a) { return made_like(to_dense(a[0]), Likeness::numpy_matrix); }},
+    {"sparse.tocsc sparse.tocsr sparse.tocoo sparse.copy", "self, /",
+     [](Value* a) { return new_sparse(sparse_of(a[0])); }},
     {"sparse.astype", "self, dtype", [](Value* a) { return with_dtype(a[0], a[1]); }},
     {"sparse.multiply", "self, other, /", [](Value* a) { return multiply_elements(a[0], a[1]); }},
     {"sparse.sum", "self, axis=None", sum},
@@ -162,6 +163,12 @@ const Rows rows = {
 
 const SparseMatrix& sparse_of(const Value& x) { return static_cast<SparseObject*>(x.object)->matrix; }
 Value new_sparse(SparseMatrix matrix) { return make_object<SparseObject>(Type::sparse, std::move(matrix)); }
+
+void assign_sparse(const Value& x, const SparseMatrix& matrix) {
+  SparseObject& object = *static_cast<SparseObject*>(x.object);
+  object.matrix = matrix;
+  object.by_rows.reset();
+}
 
 SparseMatrix as_sparse(const Value& x) {
   return x.type == Type::sparse ? sparse_of(x) : linalg::to_sparse(to_matrix(as_array(x)));
@@ -179,9 +186,9 @@ Value operate_sparse(Operator op, const Value& a, const Value& b) {
     if (other.type == Type::sparse) {
       return new_sparse((op == Operator::add ? linalg::add : linalg::subtract)(sparse_of(a), sparse_of(b)));
     }
-    if (!is_number) return operate(op, to_dense(a), to_dense(b));
+    if (!is_number) return made_like(operate(op, to_dense(a), to_dense(b)), Likeness::numpy_matrix);
     if (other) fail(ErrorKind::type, "a number cannot be added to a sparse matrix. Use .toarray()");
-    return op == Operator::subtract && !is_left ? -sparse : sparse;
+    return op == Operator::subtract && !is_left ? -sparse : sparse.call("copy");
   }
   if (op == Operator::multiply || op == Operator::power) {
     fail(ErrorKind::type,

@@ -63,7 +63,7 @@ Array to_fold(const Ufunc& ufunc, const Value& x, const Value& requested) {
 }
 
 Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Value& keeps_dims,
-             const Value& initial) {
+             const Value& initial, const Value& included) {
   Dims axes, kept = array.shape;
   for (int k = 0; axis.is_none() && k < array.rank(); ++k) axes.push_back(k);
   if (!axis.is_none() && !(array.rank() == 0 && axis.is_number())) axes = to_dims(axis);
@@ -72,15 +72,27 @@ Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Va
   const Index count = Dims(split, lanes.shape.end()).product();
   for (const Index k : axes) kept[to_axis(k, array.rank())] = 1;
   Array result(array.dtype, keeps_dims ? kept : Dims(lanes.shape.begin(), split));
-  const Value start = initial.is_none() && count == 0 ? ufunc.identity : initial;
+  const bool is_masked = !included.is_none();
+  const Value start = initial.is_none() && (count == 0 || is_masked) ? ufunc.identity : initial;
+  if (is_masked && start.is_none())
+    fail(ErrorKind::value, "where= needs initial= in a %s", ufunc.name.c_str());
+  const Array mask = is_masked ? axes_last(broadcast_to(as_array(included), array.shape), axes) : lanes;
+  if (is_masked && mask.dtype != Type::boolean) fail(ErrorKind::type, "where= must be a mask of booleans");
   if (count == 0 && start.is_none()) fail(ErrorKind::value, "an empty array has no %s", ufunc.name.c_str());
-  Array::Walk walk(lanes);
+  Array::Walk walk(lanes), flags(mask);
   for (Real& total : result) {
     total =
         start.is_none() ? walk.take() : convert(to_scalar(start).number, to_scalar(start).type, array.dtype);
     for (Index k = start.is_none(); k < count; ++k) {
       if (k % 1024 == 0) poll_interrupt();
-      total = ufunc.compute(array.dtype, total, walk.take());
+      const Real& element = walk.take();
+      if (!is_masked) {
+        total = ufunc.compute(array.dtype, total, element);
+      } else if (ufunc.identity.is_none()) {
+        total = where(flags.take(), ufunc.compute(array.dtype, total, element), total);
+      } else {  // a sum stays a sum of separate terms
+        total = ufunc.compute(array.dtype, total, where(flags.take(), element, ufunc.identity.number));
+      }
     }
   }
   return array_or_scalar(std::move(result));
@@ -107,15 +119,15 @@ void define_ufunc(const Ufunc& ufunc, const std::string& reduction = "",
     return [ufunc, function](Value* a) { return function(ufunc, a); };
   };
   const auto fold = with([](const Ufunc& self, const Value* a) {
-    return reduce(self, to_fold(self, a[0], a[2]), a[1], a[3], a[4]);
+    return reduce(self, to_fold(self, a[0], a[2]), a[1], a[3], a[4], a[5]);
   });
   define({name, "x1, x2, /", with(apply)});
   define({name + ".outer", "a, b, /", with(outer)});
   if (ufunc.result_type(Type::integer) == Type::boolean && ufunc.identity.is_none()) return;  // a comparison
   define({name + ".at", "a, indices, b, /", with(apply_at)});
-  define({name + ".reduce", "array, axis=0, dtype=None, *, keepdims=False, initial=None", fold});
+  define({name + ".reduce", "array, axis=0, dtype=None, *, keepdims=False, initial=None, where=None", fold});
   define({name + ".accumulate", "array, axis=0, dtype=None", with(accumulate)});
-  define({reduction, "a, axis=None, dtype=None, *, keepdims=False, initial=None", fold});
+  define({reduction, "a, axis=None, dtype=None, *, keepdims=False, initial=None, where=None", fold});
   define({accumulation, "a, axis=None, dtype=None", with(accumulate)});
 }
 

@@ -38,7 +38,7 @@ UNSUPPORTED = {
     "z = np.zeros(3, dtype=np.float32)": "float64",
     "z = 'beta%d' % 1": "f-string",
     "z = np.exp(y, where=y > 0)": r"In a model it is np.exp\(x, /\)",
-    "z = y.sum(where=y > 0)": "unexpected keyword argument 'where'",
+    "z = y.sum(out=y)": "unexpected keyword argument 'out'",
     "z = y.cumsun()": r"Is `.cumsum` meant\?",
     "z = y.strides": "the attribute `.strides`",
     "z = y.sum": "must be called",

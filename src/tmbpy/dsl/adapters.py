@@ -55,7 +55,7 @@ def is_inert_class(kind: type) -> bool:
         name
         for base in kind.__mro__
         for name, item in vars(base).items()
-        if isinstance(item, FunctionType | property)
+        if isinstance(item, FunctionType | property) and name not in ("_asdict", "_replace")
     ]
     return not any(name in table.members() or name.strip("_").removeprefix("r") in OPERATIONS for name in own)
 

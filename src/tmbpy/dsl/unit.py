@@ -122,6 +122,8 @@ class Unit:
             return str(literal(int(item)))
         if isinstance(item, np.generic):
             return f"{self.builtin('numpy.asarray')}({self._constant(item, spelling)})[{{}}]"
+        if type(item).__name__ == "Series":
+            return f"{self.builtin('internal.as_column')}({self._constant(item, spelling)})"
         if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
             return self._constant(item, spelling)
         if isinstance(item, range | slice):

@@ -6,6 +6,7 @@ Importing a module here adds its rows to the table.
 from tmbpy.dsl.library import (
     applying,
     arrays,
+    distances,
     einsum,
     elementwise,
     linear,
@@ -19,6 +20,7 @@ from tmbpy.dsl.library import (
 __all__ = [
     "applying",
     "arrays",
+    "distances",
     "einsum",
     "elementwise",
     "linear",

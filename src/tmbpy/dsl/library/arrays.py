@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.dsl.library.primitives import strided_view
 from tmbpy.dsl.table import provides
 
 
@@ -59,7 +60,9 @@ def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
 
 
 @provides("numpy.atleast_1d")
-def atleast_1d(a: Any, /) -> Any:
+def atleast_1d(a: Any, /, *more: Any) -> Any:
+    if more:
+        return tuple([atleast_1d(x) for x in (a, *more)])
     return np.asarray(a) if np.ndim(a) else np.reshape(a, 1)
 
 
@@ -181,9 +184,20 @@ def take(a: Any, indices: Any, axis: Any = None) -> Any:
 
 @provides("numpy.take_along_axis")
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    return arr[index_along(arr, indices, axis)]
+
+
+@provides("numpy.put_along_axis")
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+    arr[index_along(arr, indices, axis)] = values
+
+
+def index_along(arr: Any, indices: Any, axis: Any) -> Any:
+    if np.ndim(indices) != arr.ndim:
+        raise ValueError("the indices must have as many dimensions as the array")
     index = list(np.ix_(*[np.arange(n) for n in arr.shape]))
     index[positive_axis(axis, arr.ndim)] = indices
-    return arr[tuple(index)]
+    return tuple(index)
 
 
 @provides("numpy.split")
@@ -191,6 +205,16 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     if np.ndim(indices_or_sections) == 0 and np.size(ary, axis) % indices_or_sections:
         raise ValueError("the array does not split into equal parts")
     return np.array_split(ary, indices_or_sections, axis)
+
+
+@provides("numpy.hsplit")
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return np.split(ary, indices_or_sections, int(np.ndim(ary) > 1))
+
+
+@provides("numpy.vsplit")
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return np.split(ary, indices_or_sections)
 
 
 @provides("numpy.array_split")
@@ -328,7 +352,7 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     if axis is None and np.ndim(x) != 1:
         raise ValueError("in a model, a window slides along one axis")
     axis = positive_axis(axis or 0, np.ndim(x))
-    if np.size(x, axis) < window_shape:
-        raise ValueError("the window is longer than the array")
-    places = np.add.outer(np.arange(np.size(x, axis) - window_shape + 1), np.arange(window_shape))
-    return np.moveaxis(np.take(x, places, axis), axis + 1, -1)
+    if not 1 <= window_shape <= np.size(x, axis):
+        raise ValueError("the window is empty, or longer than the array")
+    shape = [n - window_shape + 1 if k == axis else n for k, n in enumerate(np.shape(x))]
+    return strided_view(x, [*shape, window_shape], [*range(len(shape)), axis], False)

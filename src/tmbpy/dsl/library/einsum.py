@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.dsl.library.primitives import strided_view
 from tmbpy.dsl.table import provides
 
 
@@ -14,13 +15,12 @@ def labels_of(term: Any, dots: Any) -> Any:
 
 
 def arranged(a: Any, own: Any, labels: Any) -> Any:
-    """`a` with an axis for each of `labels`, of size 1 where it has none. A repeat takes a diagonal."""
+    """A view with an axis for each of `labels`, of size 1 where `a` has none. A repeat takes a diagonal."""
     sizes = dict(zip(own, a.shape, strict=True))
-    if len(sizes) < len(own):
-        steps = dict(zip(sizes, np.ix_(*[np.arange(n) for n in sizes.values()]), strict=True))
-        a = a[tuple([steps[label] for label in own])]
-    order = [list(sizes).index(label) for label in labels if label in sizes]
-    return a.transpose(order).reshape([sizes.get(label, 1) for label in labels])
+    if tuple([sizes[label] for label in own]) != a.shape:
+        raise ValueError("axes of one operand of np.einsum share a letter, but differ in size")
+    axes = [[k for k, other in enumerate(own) if other == label] for label in labels]
+    return strided_view(a, [sizes.get(label, 1) for label in labels], axes, True)
 
 
 @provides("numpy.einsum")
@@ -40,6 +40,8 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
     for k, a in enumerate(arrays):
         if len(inputs[k]) != a.ndim:
             raise ValueError(f"the term '{terms[k]}' does not fit an operand of shape {a.shape}")
+        if len(arrays) == 1 and len(labels) == len(output) > 0:
+            return arranged(a, inputs[k], labels)
         needed = [label for own in [output, *inputs[k + 1 :]] for label in own]
         done = tuple([axis for axis, label in enumerate(labels) if label not in needed])
         product: Any = result * arranged(a, inputs[k], labels)

@@ -26,7 +26,9 @@ def reciprocal(x: Any, /) -> Any:
 
 @provides("numpy.hypot")
 def hypot(x1: Any, x2: Any, /) -> Any:
-    return np.sqrt(np.square(x1) + np.square(x2))
+    size = np.fabs(x1) + np.fabs(x2)
+    scale = np.where(size > 1e150, 2.0**-600, np.where(size < 1e-150, 2.0**600, 1.0))  # so that squares fit
+    return np.sqrt(np.square(x1 * scale) + np.square(x2 * scale)) / scale
 
 
 @provides("numpy.copysign")
@@ -122,6 +124,34 @@ def isneginf(x: Any) -> Any:
 @provides("scipy.special.entr")
 def entr(x: Any, /) -> Any:
     return np.where(np.less(x, 0), -np.inf, np.where(np.equal(x, 0), 0.0, -np.multiply(x, np.log(x))))
+
+
+@provides("scipy.special.rel_entr")
+def rel_entr(x: Any, y: Any, /) -> Any:
+    x, y = np.broadcast_arrays(x, y)
+    return np.where((x < 0) | (y < 0), np.inf, np.where((x == 0) & (y >= 0), 0, x * np.log(x / y)))
+
+
+@provides("scipy.special.huber")
+def huber(delta: Any, r: Any, /) -> Any:
+    size = np.fabs(r)
+    loss = np.where(size <= delta, np.square(r) / 2, delta * (size - np.divide(delta, 2)))
+    return np.where(np.less(delta, 0), np.inf, loss)
+
+
+@provides("scipy.special.loggamma")
+def loggamma(z: Any, /) -> Any:
+    return np.where(np.less(z, 0), np.nan, lgamma(z))
+
+
+@provides("scipy.special.log1p")
+def log1p(x: Any, /) -> Any:
+    return np.log1p(x)
+
+
+@provides("scipy.special.expm1")
+def expm1(x: Any, /) -> Any:
+    return np.expm1(x)
 
 
 @provides("scipy.special.multigammaln")

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import positive_axis
-from tmbpy.dsl.library.primitives import named_tuple
+from tmbpy.dsl.library.primitives import is_sparse, named_tuple, strided_view, varies
 from tmbpy.dsl.table import prebuilt, provides
 
-is_sparse = prebuilt("scipy.sparse.issparse")
 signed_logarithm = prebuilt("internal.slogdet")
 triangular_solution = prebuilt("internal.solve_triangular")
 
@@ -75,9 +74,8 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
         return np.array([a[top + k, left + k] for k in range(min(a.shape[0] - top, a.shape[1] - left))])
     a = np.asarray(a)
     pair = [positive_axis(axis1, a.ndim), positive_axis(axis2, a.ndim)]
-    a = a.transpose([k for k in range(a.ndim) if k not in pair] + pair)
-    steps = np.arange(min(a.shape[-2] - top, a.shape[-1] - left))
-    return a[..., top + steps, left + steps]
+    a = a.transpose([k for k in range(a.ndim) if k not in pair] + pair)[..., top:, left:]
+    return strided_view(a, (*a.shape[:-2], min(a.shape[-2:])), [*range(a.ndim - 2), (-2, -1)], False)
 
 
 @provides("numpy.trace", "ndarray.trace", "sparse.trace")
@@ -90,13 +88,17 @@ def diag(v: Any, k: Any = 0) -> Any:
     v = np.asarray(v)
     if v.ndim not in (1, 2):
         raise ValueError("np.diag needs a vector or a matrix")
-    steps = np.arange(len(v) if v.ndim == 1 else min(len(v) + min(k, 0), v.shape[1] - max(k, 0)))
-    places = steps - min(k, 0), steps + max(k, 0)
     if v.ndim == 2:
-        return v[places]
+        return np.diagonal(v, k)
+    steps = np.arange(len(v))
     matrix = np.zeros((len(v) + abs(k), len(v) + abs(k)), v.dtype)
-    matrix[places] = v
+    matrix[steps - min(k, 0), steps + max(k, 0)] = v
     return matrix
+
+
+@provides("numpy.diagflat")
+def diagflat(v: Any, k: Any = 0) -> Any:
+    return np.diag(np.ravel(v), k)
 
 
 @provides("numpy.fill_diagonal")
@@ -165,8 +167,14 @@ def slogdet(a: Any) -> Any:
 
 @provides("numpy.linalg.det", "scipy.linalg.det")
 def det(a: Any) -> Any:
+    a = np.asarray(a, float)
+    if varies(a) and a.shape[-2:] in ((1, 1), (2, 2)):
+        product = np.diagonal(a, 0, -2, -1).prod(-1)
+        return product if a.shape[-1] == 1 else product - a[..., 0, 1] * a[..., 1, 0]
     sign, log_abs = signed_logarithm(a)
-    return sign * np.exp(log_abs)
+    # At a singular matrix the logarithm would give the derivative 0, which is false. The root gives it none.
+    total = a.sum((-2, -1))
+    return np.where(log_abs == -np.inf, np.sqrt(total - total), sign * np.exp(log_abs))[()]
 
 
 @provides("numpy.linalg.matrix_power")
@@ -206,9 +214,11 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
 
 
 @provides("scipy.linalg.solve")
-def solve(a: Any, b: Any, *, assume_a: Any = None, check_finite: Any = True) -> Any:
+def solve(a: Any, b: Any, lower: Any = False, *, assume_a: Any = None, check_finite: Any = True) -> Any:
     if assume_a not in (None, "gen", "general", "sym", "symmetric", "pos", "positive definite"):
         raise ValueError(f"assume_a={assume_a!r} is not supported in a model")
+    if assume_a not in (None, "gen", "general"):  # then only one triangle is read
+        a = np.where(np.tri(np.shape(a)[-1], dtype=bool) == bool(lower), a, np.swapaxes(a, -1, -2))
     return np.linalg.solve(a, b)
 
 
@@ -241,6 +251,12 @@ def solve_discrete_lyapunov(a: Any, q: Any) -> Any:
     return np.linalg.solve(np.eye(np.size(q)) - np.kron(a, a), np.ravel(q)).reshape(np.shape(q))
 
 
+@provides("scipy.linalg.solve_continuous_lyapunov")
+def solve_continuous_lyapunov(a: Any, q: Any) -> Any:
+    unit = np.eye(len(a))
+    return np.linalg.solve(np.kron(a, unit) + np.kron(unit, a), np.ravel(q)).reshape(np.shape(q))
+
+
 @provides("scipy.linalg.toeplitz")
 def toeplitz(c: Any, r: Any = None) -> Any:
     r = c if r is None else r
@@ -263,12 +279,3 @@ def block_diag(*arrs: Any) -> Any:
         matrix[i : i + a.shape[0], j : j + a.shape[1]] = a
         i, j = i + a.shape[0], j + a.shape[1]
     return matrix
-
-
-@provides("scipy.spatial.distance.cdist")
-def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
-    if metric not in ("euclidean", "sqeuclidean"):
-        raise ValueError("in a model, cdist has the metrics 'euclidean' and 'sqeuclidean'")
-    squares = np.square(np.asarray(XA, float)[:, None] - XB).sum(-1)
-    # The root has no derivative at 0, where a point meets itself.
-    return squares if metric == "sqeuclidean" else np.where(squares == 0, 0.0, np.sqrt(squares))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.dsl.library.primitives import varies
+from tmbpy.dsl.library.primitives import is_sparse, varies
 from tmbpy.dsl.table import provides
 
 
@@ -56,7 +56,7 @@ def copysign(x: Any, y: Any, /) -> Any:
 
 @provides("math.hypot")
 def hypot(*coordinates: Any) -> Any:
-    return math.sqrt(sum(x * x for x in coordinates))
+    return float(reduce(np.hypot, coordinates, 0.0))
 
 
 @provides("math.isclose")
@@ -176,6 +176,22 @@ def combinations(iterable: Any, r: Any) -> Any:
     return (tuple(pool[k] for k in pick) for pick in picks)
 
 
+@provides("itertools.combinations_with_replacement")
+def combinations_with_replacement(iterable: Any, r: Any) -> Any:
+    pool = list(iterable)
+    picks = combinations(range(len(pool) + r - 1), r)
+    return (tuple(pool[k - place] for place, k in enumerate(pick)) for pick in picks)
+
+
+@provides("itertools.permutations")
+def permutations(iterable: Any, r: Any = None) -> Any:
+    pool = list(iterable)
+    picks: list[Any] = [()]
+    for _ in range(len(pool) if r is None else r):
+        picks = [(*pick, k) for pick in picks for k in range(len(pool)) if k not in pick]
+    return (tuple(pool[k] for k in pick) for pick in picks)
+
+
 @provides("operator.add")
 def add(a: Any, b: Any, /) -> Any:
     return a + b
@@ -203,4 +219,4 @@ def matmul(a: Any, b: Any, /) -> Any:
 
 @provides("copy.copy")
 def copy(x: Any) -> Any:
-    return x.copy() if isinstance(x, (list, dict, np.ndarray)) else x
+    return x.copy() if isinstance(x, (list, dict, np.ndarray)) or is_sparse(x) else x

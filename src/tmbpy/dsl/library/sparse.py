@@ -7,6 +7,7 @@ import numpy as np
 from tmbpy.dsl.table import prebuilt, provides
 
 sparse_array = prebuilt("scipy.sparse.csc_array")
+sparse_kron = prebuilt("scipy.sparse.kron")
 sparse_entries = prebuilt("internal.sparse_entries")
 
 
@@ -75,3 +76,20 @@ def assemble(placed: Any, block_rows: Any, block_columns: Any) -> Any:
 def power(a: Any, n: Any) -> Any:
     rows, columns, values = sparse_entries(a)
     return sparse_array((values**n, (rows, columns)), a.shape)
+
+
+@provides("scipy.sparse.kronsum")
+def kronsum(A: Any, B: Any, format: Any = None) -> Any:
+    return sparse_kron(sparse_eye(np.shape(B)[0]), A) + sparse_kron(B, sparse_eye(np.shape(A)[0]))
+
+
+@provides("scipy.sparse.tril")
+def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
+    rows, columns, values = sparse_entries(A)
+    kept = columns - rows <= k
+    return sparse_array((values[kept], (rows[kept], columns[kept])), np.shape(A))
+
+
+@provides("scipy.sparse.triu")
+def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
+    return tril(A.T, -k).T

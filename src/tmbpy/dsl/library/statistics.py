@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import as_vector_if
+from tmbpy.dsl.library.primitives import is_column, is_table, require_axis, varies
 from tmbpy.dsl.table import provides
 
 
@@ -28,20 +29,48 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.not_equal(a, 0).sum(axis, keepdims=keepdims)
 
 
-@provides("numpy.mean", "ndarray.mean")
-def mean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return np.sum(a, axis, keepdims=keepdims) / count(a, axis)
+@provides("numpy.mean")
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None) -> Any:
+    if dtype is not None and np.zeros(0, dtype).dtype != float:
+        raise TypeError("in a model, a mean is a float")
+    n = count(a, axis) if where is None else np.broadcast_to(where, np.shape(a)).sum(axis, keepdims=keepdims)
+    return np.sum(a, axis, keepdims=keepdims, where=where) / n
 
 
-@provides("numpy.var", "ndarray.var")
+@provides("ndarray.mean")
+def mean_method(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None
+) -> Any:
+    if axis is None:
+        require_axis(a, "mean")
+    return np.mean(a, axis, dtype, keepdims=keepdims, where=where)
+
+
+@provides("numpy.var")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     squares = np.square(a - np.mean(a, axis, keepdims=True))
     return squares.sum(axis, keepdims=keepdims) / max(count(a, axis) - ddof, 0)
 
 
-@provides("numpy.std", "ndarray.std")
+@provides("numpy.std")
 def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+@provides("ndarray.var")
+def var_method(a: Any, axis: Any = None, *, ddof: Any = None, keepdims: Any = False) -> Any:
+    if ddof is None and (is_column(a) or is_table(a)):
+        raise TypeError(
+            "pandas and NumPy disagree on .var() and .std(). Give ddof=1 as pandas has, or ddof=0"
+        )
+    if axis is None:
+        require_axis(a, "var")
+    return np.var(a, axis, ddof=ddof or 0, keepdims=keepdims)
+
+
+@provides("ndarray.std")
+def std_method(a: Any, axis: Any = None, *, ddof: Any = None, keepdims: Any = False) -> Any:
+    return np.sqrt(var_method(a, axis, ddof=ddof, keepdims=keepdims))
 
 
 @provides("numpy.average")
@@ -108,11 +137,15 @@ def percentile(a: Any, q: Any, axis: Any = None) -> Any:
 
 @provides("numpy.median")
 def median(a: Any, axis: Any = None) -> Any:
-    return np.quantile(a, 0.5, axis)
+    a, axis = as_vector_if(np.multiply(a, 1.0), axis)
+    ordered = np.moveaxis(np.sort(a, axis), axis, 0)
+    middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return np.where(np.isnan(ordered[-1]), np.nan, middle)
 
 
 @provides("numpy.cov")
-def cov(m: Any, y: Any = None, rowvar: Any = True, *, ddof: Any = 1) -> Any:
+def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+    ddof = int(not bias) if ddof is None else ddof
     parts = [m] if y is None else [m, y]
     rows = np.vstack([part if rowvar else np.transpose(part) for part in parts])
     centred = rows - rows.mean(1, keepdims=True)
@@ -177,11 +210,30 @@ def isin(element: Any, test_elements: Any) -> Any:
     )
 
 
+@provides("numpy.setdiff1d")
+def setdiff1d(ar1: Any, ar2: Any) -> Any:
+    return np.unique(np.ravel(ar1)[~np.isin(np.ravel(ar1), ar2)])
+
+
+@provides("numpy.intersect1d")
+def intersect1d(ar1: Any, ar2: Any) -> Any:
+    both = np.union1d(ar1, ar2)
+    return both[np.isin(both, ar1) & np.isin(both, ar2)]
+
+
+@provides("numpy.union1d")
+def union1d(ar1: Any, ar2: Any) -> Any:
+    return np.unique(np.concatenate((ar1, ar2), None))
+
+
 @provides("numpy.digitize")
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
-    if bins[0] > bins[-1]:
-        return len(bins) - np.digitize(x, bins[::-1], right)
-    return np.searchsorted(bins, x, "left" if right else "right")
+    steps = np.diff(bins)
+    if not varies(bins) and (steps < 0).any() and (steps > 0).any():
+        raise ValueError("the bins must be in rising or in falling order")
+    side: Any = "left" if right else "right"
+    from_top = len(bins) - np.searchsorted(bins[::-1], x, side)
+    return np.where(bins[0] > bins[-1], from_top, np.searchsorted(bins, x, side))
 
 
 @provides("scipy.special.logsumexp")
@@ -189,9 +241,11 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) ->
     if b is None:
         return np.logaddexp.reduce(a, axis, keepdims=keepdims)
     a, b = np.broadcast_arrays(a, b)
-    largest = np.max(a, axis, keepdims=True)
+    largest = np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True)
     shift = np.where(np.isfinite(largest), largest, 0)
-    total = np.log((b * np.exp(a - shift)).sum(axis, keepdims=True)) + shift
+    # A term of weight 0 keeps its derivative by the weight, unless it would overflow.
+    exponents = np.where((b == 0) & ~(a - shift < 700), 0, a - shift)
+    total = np.log((b * np.exp(exponents)).sum(axis, keepdims=True)) + shift
     return total if keepdims else total.sum(axis)
 
 
