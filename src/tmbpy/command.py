@@ -78,7 +78,10 @@ def port(template: Path, output: Path | None, force: bool, check: Path | None) -
             draft = Path(folder, f"{template.stem}.py")
             draft.write_text(text, encoding="utf-8")
             difference = compare_models(template, draft, read_rds(check))
-        print(f"Value, gradient and reports agree, to a relative {difference:.0e}.", file=sys.stderr)
+        print(
+            f"Value, gradient and reports agree. The largest relative difference is {difference:.1g}.",
+            file=sys.stderr,
+        )
     if output is None:
         print(text, end="")
         return

@@ -85,7 +85,7 @@ def extents(value: Value) -> Value:
 
 
 def method(owner: Value, name: str, arguments: list[Value]) -> Value:
-    result = None
+    result, owner = None, owner if name == "size" else extents(owner)
     if name in ("coeff", "coeffRef") and owner.kind.is_dense:
         result = element(owner, arguments)
     elif name == "coeff" and owner.kind == SPARSE and len(arguments) == 2:

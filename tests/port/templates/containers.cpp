@@ -65,6 +65,7 @@ Type objective_function<Type>::operator()() {
   REPORT(cube.matrix());
   REPORT(2 * A);
   REPORT(cube.dim);
+  REPORT(cube.dim.prod() + cube.dim.size());
   REPORT(cube.cols());
   REPORT(A.vec() * A);
   REPORT(cube.col(1).size());
