@@ -113,6 +113,13 @@ def test_a_group_in_another_spelling_is_not_taken_for_a_new_one(known, given):
         fit.predict({"g": [given]})
 
 
+def test_a_saturated_model_has_no_dispersion():
+    data = {"y": [1, 3], "x": [0, 1]}
+    assert_allclose(tmb.glmm("y ~ x", data, "poisson").predict(), [1, 3], rtol=1e-5)
+    with pytest.raises(tmb.ModelError, match=r"as many coefficients as rows.* dispersion of y"):
+        tmb.glmm("y ~ x", data)
+
+
 def test_whole_weights_repeat_rows():
     data = simulated().assign(times=lambda data: data["k"] % 5)
     weighted = tmb.glmm("count ~ x + (1 | g)", data, "poisson", weights=data["times"])

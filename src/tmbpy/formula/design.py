@@ -73,6 +73,12 @@ class Design:
         self.columns = {part: Columns(terms, frame) for part, terms in self.parts.items()}
         X = {part: self._matrix(part, frame, positions.size) for part in self.parts}
         self.spans = {part: self._span(part, X[part]) for part in self.parts}
+        is_continuous = "counts" not in family.support
+        if is_continuous and self.names("disp") and len(self.names("cond")) == positions.size:
+            raise model_error(
+                ValueError,
+                f"There are as many coefficients as rows, so none is left for the dispersion of {response}",
+            )
         placed = [random_term(part, bar, frame) for part, terms in self.parts.items() for bar in terms.bars]
         self.terms = [term for term, _ in placed]
         values = [term.values(frame, positions.size) for term in self.terms]

@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from tmbpy.errors import model_error
+from tmbpy.errors import ModelError, model_error
 from tmbpy.formula.design import Design, GlmmWarning
 from tmbpy.formula.families import find_family
 from tmbpy.formula.family import Family
-from tmbpy.formula.links import LINKS
+from tmbpy.formula.links import LINKS, OVERSTEPPING
 from tmbpy.formula.result import Glmm
 from tmbpy.formula.search import find_maximum
 from tmbpy.formula.start import working_coordinates
@@ -48,7 +48,17 @@ def glmm(
         design = Design({"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weights)
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
-    result = Glmm(find_maximum(*working_coordinates(design, bool(reml))))
+    start = working_coordinates(design, bool(reml))
+    try:
+        result = Glmm(find_maximum(*start))
+    except ModelError as error:
+        if design.link not in OVERSTEPPING.get(family.link, ()):
+            raise
+        raise model_error(
+            ValueError,
+            f"The fit failed, perhaps because the {design.link} link lets the mean of {design.response_name} "
+            f"leave its range. The {family.link} link does not. The failure: {error}",
+        ) from error
     if not result.converged:
         warnings.warn(result.message, GlmmWarning, stacklevel=2)
     return result

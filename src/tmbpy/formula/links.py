@@ -20,6 +20,8 @@ _LINKS: dict[str, Any] = {
 LINKS = tuple(_LINKS)
 #: Those under which η has the units of the response, or a power of them.
 WITH_UNITS = ("identity", "inverse", "sqrt")
+#: For a family's own link, the others under which the mean can leave its range.
+OVERSTEPPING = {"log": ("identity", "inverse"), "logit": ("log", *WITH_UNITS)}
 
 
 def link_of(link: str, mu: Any) -> Any:
