@@ -1,40 +1,17 @@
 // The dense kernels, built once for each instruction set.
-#include <cfloat>
-#ifdef __FMA__
-#include <immintrin.h>
-#endif
+#include "lanes/dense.hpp"
 
-#include "linalg/kernels.hpp"
+#include <cfloat>
+
+#include "lanes/vector.hpp"
 
 // Loops of a fixed length must be unrolled for their arrays to live in registers.
 #define UNROLLED _Pragma("GCC unroll 4")
 
-namespace tmbpy::dense::TMBPY_LANES {
+namespace tmbpy::TMBPY_LANES {
 namespace {
 
-#ifdef __AVX2__
-constexpr int lanes = 4;
-#else
-constexpr int lanes = 2;
-#endif
-using Pack = double __attribute__((vector_size(8 * lanes)));
-using Mask = std::int64_t __attribute__((vector_size(8 * lanes)));
-
-Pack load(const double* from) {
-  Pack pack;
-  __builtin_memcpy(&pack, from, sizeof pack);
-  return pack;
-}
-void store(double* to, Pack pack) { __builtin_memcpy(to, &pack, sizeof pack); }
-Pack repeat(double value) { return value - Pack{}; }
-
-Pack multiply_add(Pack a, Pack b, Pack c) {
-#ifdef __FMA__
-  return _mm256_fmadd_pd(a, b, c);
-#else
-  return a * b + c;
-#endif
-}
+using namespace dense;
 
 // Rows that do not fill a pack are covered by one that overlaps the pack before; this clears the overlap.
 Mask without_first(Index count) {
@@ -43,7 +20,7 @@ Mask without_first(Index count) {
   __builtin_memcpy(&mask, bits + 4 - count, sizeof mask);
   return mask;
 }
-Pack masked(Pack pack, Mask mask) { return (Pack)((Mask)pack & mask); }
+Vector masked(Vector pack, Mask mask) { return (Vector)((Mask)pack & mask); }
 
 Index smaller(Index a, Index b) { return a < b ? a : b; }
 
@@ -54,24 +31,24 @@ struct Strip {
 };
 
 // A tile of the product stays in registers through the whole depth.
-template <bool scattered, int packs, int width>
-TMBPY_INLINED void add_tile(const Product& product, const Strip& strip, Index column, Panel c,
-                            const std::int32_t* places) {
+template <bool scattered, int packs, int span>
+TMBPY_INLINE void add_tile(const Product& product, const Strip& strip, Index column, Panel c,
+                           const std::int32_t* places) {
   Index row[packs];
-  Pack sum[width][packs] = {};
-  UNROLLED for (int v = 0; v < packs; ++v) row[v] = v + 1 < packs ? strip.first + v * lanes : strip.last;
+  Vector sum[span][packs] = {};
+  UNROLLED for (int v = 0; v < packs; ++v) row[v] = v + 1 < packs ? strip.first + v * width : strip.last;
   const double *a = product.a.data, *b = product.b.data + column * product.b.column_step;
   for (Index k = product.depth; k > 0; --k, a += product.a.step, b += product.b.row_step) {
-    Pack left[packs];
+    Vector left[packs];
     UNROLLED for (int v = 0; v < packs; ++v) left[v] = load(a + row[v]);
-    UNROLLED for (int j = 0; j < width; ++j) {
-      const Pack right = repeat(b[j * product.b.column_step]);
+    UNROLLED for (int j = 0; j < span; ++j) {
+      const Vector right = all(b[j * product.b.column_step]);
       UNROLLED for (int v = 0; v < packs; ++v) sum[j][v] = multiply_add(left[v], right, sum[j][v]);
     }
   }
-  const Pack scale = repeat(product.scale);
-  double* to[width];
-  UNROLLED for (int j = 0; j < width; ++j) {
+  const Vector scale = all(product.scale);
+  double* to[span];
+  UNROLLED for (int j = 0; j < span; ++j) {
     to[j] = c.data + (scattered ? places[column + j] : column + j) * c.step;
     sum[j][packs - 1] = masked(sum[j][packs - 1], strip.mask);
   }
@@ -79,11 +56,11 @@ TMBPY_INLINED void add_tile(const Product& product, const Strip& strip, Index co
   bool adjacent = true;
   if constexpr (scattered) {
     UNROLLED for (int v = 0; v < packs; ++v) adjacent &=
-        places[row[v] + lanes - 1] - places[row[v]] == lanes - 1;
+        places[row[v] + width - 1] - places[row[v]] == width - 1;
   }
   if (adjacent) {
     UNROLLED for (int v = 0; v < packs; ++v) row[v] = scattered ? places[row[v]] : row[v];
-    UNROLLED for (int j = 0; j < width; ++j) {
+    UNROLLED for (int j = 0; j < span; ++j) {
       UNROLLED for (int v = 0; v < packs; ++v) sum[j][v] =
           multiply_add(scale, sum[j][v], load(to[j] + row[v]));
       UNROLLED for (int v = packs - 1; v >= 0; --v) store(to[j] + row[v], sum[j][v]);
@@ -91,9 +68,9 @@ TMBPY_INLINED void add_tile(const Product& product, const Strip& strip, Index co
   } else {
     UNROLLED for (int v = 0; v < packs; ++v) {
       const std::int32_t* place = places + row[v];
-      UNROLLED for (int j = 0; j < width; ++j) {
-        const Pack change = scale * sum[j][v];
-        UNROLLED for (int i = 0; i < lanes; ++i) to[j][place[i]] += change[i];
+      UNROLLED for (int j = 0; j < span; ++j) {
+        const Vector change = scale * sum[j][v];
+        UNROLLED for (int i = 0; i < width; ++i) to[j][place[i]] += change[i];
       }
     }
   }
@@ -111,7 +88,7 @@ void add_strip(const Product& product, const Strip& strip, Index columns, Panel 
 
 template <bool scattered>
 void add_strips(const Product& product, Panel c, bool lower, const std::int32_t* places) {
-  if (product.rows < lanes) {
+  if (product.rows < width) {
     for (Index j = 0; j < product.columns; ++j) {
       for (Index i = lower ? j : 0; i < product.rows; ++i) {
         double sum = 0;
@@ -123,9 +100,9 @@ void add_strips(const Product& product, Panel c, bool lower, const std::int32_t*
   }
   for (Index first = 0; first < product.rows;) {
     // Two strips of two packs keep the processor busier than three and one.
-    const Index left = (product.rows - first + lanes - 1) / lanes, packs = left == 4 ? 2 : smaller(left, 3);
-    const Index end = smaller(first + packs * lanes, product.rows);
-    const Strip strip{first, end - lanes, without_first(first + packs * lanes - end)};
+    const Index left = (product.rows - first + width - 1) / width, packs = left == 4 ? 2 : smaller(left, 3);
+    const Index end = smaller(first + packs * width, product.rows);
+    const Strip strip{first, end - width, without_first(first + packs * width - end)};
     const Index columns = lower ? smaller(end, product.columns) : product.columns;
     if (packs == 3) add_strip<scattered, 3>(product, strip, columns, c, places);
     if (packs == 2) add_strip<scattered, 2>(product, strip, columns, c, places);
@@ -142,10 +119,10 @@ void scatter_product(const Product& product, Panel c, const std::int32_t* places
   add_strips<true>(product, c, true, places);
 }
 
-template <int width>
+template <int span>
 void solve_narrow(Index rows, Panel x, View t) {
-  if (rows < lanes) {
-    for (int j = 0; j < width; ++j) {
+  if (rows < width) {
+    for (int j = 0; j < span; ++j) {
       for (Index i = 0; i < rows; ++i) {
         for (int k = 0; k < j; ++k) x(i, j) -= x(i, k) * t(j, k);
         x(i, j) /= t(j, j);
@@ -153,41 +130,41 @@ void solve_narrow(Index rows, Panel x, View t) {
     }
     return;
   }
-  Pack coefficient[width][width], last[width];
-  UNROLLED for (int j = 0; j < width; ++j) {
-    UNROLLED for (int k = 0; k < j; ++k) coefficient[j][k] = repeat(-t(j, k));
-    coefficient[j][j] = repeat(1 / t(j, j));
+  Vector coefficient[span][span], last[span];
+  UNROLLED for (int j = 0; j < span; ++j) {
+    UNROLLED for (int k = 0; k < j; ++k) coefficient[j][k] = all(-t(j, k));
+    coefficient[j][j] = all(1 / t(j, j));
   }
-  const auto solve = [&](Index i, Pack* solved) __attribute__((always_inline)) {
-    UNROLLED for (int j = 0; j < width; ++j) {
-      Pack value = load(&x(i, j));
+  const auto solve = [&](Index i, Vector* solved) __attribute__((always_inline)) {
+    UNROLLED for (int j = 0; j < span; ++j) {
+      Vector value = load(&x(i, j));
       UNROLLED for (int k = 0; k < j; ++k) value = multiply_add(solved[k], coefficient[j][k], value);
       solved[j] = value * coefficient[j][j];
     }
   };
-  solve(rows - lanes, last);
-  for (Index i = 0; i + lanes < rows; i += lanes) {
-    Pack solved[width];
+  solve(rows - width, last);
+  for (Index i = 0; i + width < rows; i += width) {
+    Vector solved[span];
     solve(i, solved);
-    UNROLLED for (int j = 0; j < width; ++j) store(&x(i, j), solved[j]);
+    UNROLLED for (int j = 0; j < span; ++j) store(&x(i, j), solved[j]);
   }
-  UNROLLED for (int j = 0; j < width; ++j) store(&x(rows - lanes, j), last[j]);
+  UNROLLED for (int j = 0; j < span; ++j) store(&x(rows - width, j), last[j]);
 }
 
 constexpr void (*solve_by_width[])(Index, Panel, View) = {nullptr, solve_narrow<1>, solve_narrow<2>,
                                                           solve_narrow<3>, solve_narrow<4>};
 
-void solve_right(Index rows, Index width, Panel x, View t) {
-  for (Index j = 0; j < width; j += 4) {
-    const Index count = smaller(width - j, 4);
+void solve_right(Index rows, Index span, Panel x, View t) {
+  for (Index j = 0; j < span; j += 4) {
+    const Index count = smaller(span - j, 4);
     if (j > 0) add_product({rows, count, j, -1, x, t.from(j, 0).transposed()}, x.from(0, j), false);
     solve_by_width[count](rows, x.from(0, j), t.from(j, j));
   }
 }
 
-Index factor(Index rows, Index width, Panel a) {
-  for (Index first = 0; first < width; first += 4) {
-    const Index count = smaller(width - first, 4);
+Index factor(Index rows, Index span, Panel a) {
+  for (Index first = 0; first < span; first += 4) {
+    const Index count = smaller(span - first, 4);
     const Panel left = a.from(first, 0), block = a.from(first, first);
     if (first > 0) add_product({rows - first, count, first, -1, left, view(left).transposed()}, block, false);
     for (Index j = 0; j < count; ++j) {
@@ -204,49 +181,49 @@ Index factor(Index rows, Index width, Panel a) {
     }
     solve_by_width[count](rows - first - count, block.from(count, 0), view(block));
   }
-  return width;
+  return span;
 }
 
 // A few columns at a time share their passes over x. Packs are counted from the last row, so that a load
 // finds just what an earlier group stored.
-template <int width>
+template <int span>
 void forward_narrow(Index rows, ConstPanel l, double* x) {
-  double solved[width];
-  UNROLLED for (int j = 0; j < width; ++j) {
+  double solved[span];
+  UNROLLED for (int j = 0; j < span; ++j) {
     double value = x[j];
     UNROLLED for (int k = 0; k < j; ++k) value -= l(j, k) * solved[k];
     x[j] = solved[j] = value * (1 / l(j, j));
   }
-  Index i = width;
-  for (; (rows - i) % lanes != 0; ++i) {
+  Index i = span;
+  for (; (rows - i) % width != 0; ++i) {
     double value = x[i];
-    UNROLLED for (int j = 0; j < width; ++j) value -= l(i, j) * solved[j];
+    UNROLLED for (int j = 0; j < span; ++j) value -= l(i, j) * solved[j];
     x[i] = value;
   }
-  for (; i < rows; i += lanes) {
-    Pack value = load(x + i);
-    UNROLLED for (int j = 0; j < width; ++j) value = multiply_add(load(&l(i, j)), repeat(-solved[j]), value);
+  for (; i < rows; i += width) {
+    Vector value = load(x + i);
+    UNROLLED for (int j = 0; j < span; ++j) value = multiply_add(load(&l(i, j)), all(-solved[j]), value);
     store(x + i, value);
   }
 }
 
-template <int width>
+template <int span>
 void backward_narrow(Index rows, ConstPanel l, double* x) {
-  Pack sum[width] = {};
+  Vector sum[span] = {};
   Index i = rows;
-  for (; i - lanes >= width; i -= lanes) {
-    const Pack known = load(x + i - lanes);
-    UNROLLED for (int j = 0; j < width; ++j) sum[j] = multiply_add(load(&l(i - lanes, j)), known, sum[j]);
+  for (; i - width >= span; i -= width) {
+    const Vector known = load(x + i - width);
+    UNROLLED for (int j = 0; j < span; ++j) sum[j] = multiply_add(load(&l(i - width, j)), known, sum[j]);
   }
-  double value[width];
-  UNROLLED for (int j = 0; j < width; ++j) {
+  double value[span];
+  UNROLLED for (int j = 0; j < span; ++j) {
     value[j] = x[j];
-    UNROLLED for (int lane = 0; lane < lanes; ++lane) value[j] -= sum[j][lane];
+    UNROLLED for (int lane = 0; lane < width; ++lane) value[j] -= sum[j][lane];
   }
-  while (--i >= width) {
-    UNROLLED for (int j = 0; j < width; ++j) value[j] -= l(i, j) * x[i];
+  while (--i >= span) {
+    UNROLLED for (int j = 0; j < span; ++j) value[j] -= l(i, j) * x[i];
   }
-  UNROLLED for (int j = width - 1; j >= 0; --j) {
+  UNROLLED for (int j = span - 1; j >= 0; --j) {
     x[j] = value[j] *= 1 / l(j, j);
     UNROLLED for (int k = 0; k < j; ++k) value[k] -= l(j, k) * value[j];
   }
@@ -254,45 +231,45 @@ void backward_narrow(Index rows, ConstPanel l, double* x) {
 
 using NarrowSolve = void (*)(Index, ConstPanel, double*);
 
-void solve_forward(Index rows, Index width, ConstPanel l, double* x) {
+void solve_forward(Index rows, Index span, ConstPanel l, double* x) {
   static constexpr NarrowSolve by_width[] = {nullptr, forward_narrow<1>, forward_narrow<2>, forward_narrow<3>,
                                              forward_narrow<4>};
-  for (Index j = 0; j < width; j += 4) by_width[smaller(width - j, 4)](rows - j, l.from(j, j), x + j);
+  for (Index j = 0; j < span; j += 4) by_width[smaller(span - j, 4)](rows - j, l.from(j, j), x + j);
 }
 
-void solve_backward(Index rows, Index width, ConstPanel l, double* x) {
+void solve_backward(Index rows, Index span, ConstPanel l, double* x) {
   static constexpr NarrowSolve by_width[] = {nullptr, backward_narrow<1>, backward_narrow<2>,
                                              backward_narrow<3>, backward_narrow<4>};
-  for (Index j = (width - 1) / 4 * 4; j >= 0; j -= 4)
-    by_width[smaller(width - j, 4)](rows - j, l.from(j, j), x + j);
+  for (Index j = (span - 1) / 4 * 4; j >= 0; j -= 4)
+    by_width[smaller(span - j, 4)](rows - j, l.from(j, j), x + j);
 }
 
 // Stores to(i.., j..) = from(j.., i..)ᵀ for a square of one pack's size.
 void transpose_square(const double* from, Index from_step, double* to, Index to_step) {
-  const Pack a = load(from), b = load(from + from_step);
+  const Vector a = load(from), b = load(from + from_step);
 #ifdef __AVX2__
-  const Pack c = load(from + 2 * from_step), d = load(from + 3 * from_step);
-  const Pack even_ab = _mm256_unpacklo_pd(a, b), odd_ab = _mm256_unpackhi_pd(a, b);
-  const Pack even_cd = _mm256_unpacklo_pd(c, d), odd_cd = _mm256_unpackhi_pd(c, d);
+  const Vector c = load(from + 2 * from_step), d = load(from + 3 * from_step);
+  const Vector even_ab = _mm256_unpacklo_pd(a, b), odd_ab = _mm256_unpackhi_pd(a, b);
+  const Vector even_cd = _mm256_unpacklo_pd(c, d), odd_cd = _mm256_unpackhi_pd(c, d);
   store(to, _mm256_permute2f128_pd(even_ab, even_cd, 0x20));
   store(to + to_step, _mm256_permute2f128_pd(odd_ab, odd_cd, 0x20));
   store(to + 2 * to_step, _mm256_permute2f128_pd(even_ab, even_cd, 0x31));
   store(to + 3 * to_step, _mm256_permute2f128_pd(odd_ab, odd_cd, 0x31));
 #else
-  store(to, Pack{a[0], b[0]});
-  store(to + to_step, Pack{a[1], b[1]});
+  store(to, Vector{a[0], b[0]});
+  store(to + to_step, Vector{a[1], b[1]});
 #endif
 }
 
 void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
-  if (rows < lanes || columns < lanes) {
+  if (rows < width || columns < width) {
     for (Index j = 0; j < columns; ++j)
       for (Index i = 0; i < rows; ++i) to(j, i) = from(i, j);
     return;
   }
-  for (Index i = 0; i < rows; i += lanes) {
-    for (Index j = 0; j < columns; j += lanes) {
-      const Index row = smaller(i, rows - lanes), column = smaller(j, columns - lanes);
+  for (Index i = 0; i < rows; i += width) {
+    for (Index j = 0; j < columns; j += width) {
+      const Index row = smaller(i, rows - width), column = smaller(j, columns - width);
       transpose_square(&from(row, column), from.step, &to(column, row), to.step);
     }
   }
@@ -300,7 +277,7 @@ void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
 
 }  // namespace
 
-const Kernels kernels{add_product,   scatter_product, solve_right, factor,
-                      solve_forward, solve_backward,  transpose};
+const dense::Kernels dense_kernels{add_product,   scatter_product, solve_right, factor,
+                                   solve_forward, solve_backward,  transpose};
 
-}  // namespace tmbpy::dense::TMBPY_LANES
+}  // namespace tmbpy::TMBPY_LANES

@@ -7,7 +7,13 @@
 #include "tmbpy/api.hpp"
 #include "tmbpy/partials.hpp"
 
+#define TMBPY_INLINE inline __attribute__((always_inline))
+
 namespace tmbpy {
+
+namespace dense {
+struct Kernels;
+}
 
 // Sweeps carry 2, 4 or 8 directions for each value, side by side.
 inline constexpr int width_count = 3;
@@ -63,6 +69,7 @@ using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
   namespace name {                             \
   extern const LaneFunctions functions;        \
   extern const LaneSweeps sweeps[width_count]; \
+  extern const dense::Kernels dense_kernels;   \
   extern const Interpreter interpreter;        \
   }
 TMBPY_DECLARE_LANES(baseline)
@@ -74,6 +81,7 @@ struct Lanes {
   const LaneFunctions& functions;
   const LaneSweeps* sweeps;  // by ascending width
   const Interpreter& interpreter;
+  const dense::Kernels& dense;
 };
 
 // The best that the processor has. TMBPY_SIMD=baseline in the environment picks the portable code.

@@ -6,6 +6,8 @@
 #include <immintrin.h>
 #endif
 
+#include "lanes/lanes.hpp"
+
 namespace tmbpy::TMBPY_LANES {
 
 #ifdef __AVX2__
@@ -17,8 +19,6 @@ inline constexpr int width = 2;
 typedef double Vector __attribute__((vector_size(8 * width)));
 typedef std::uint64_t Bits __attribute__((vector_size(8 * width)));
 using Mask = decltype(Vector{} < Vector{});
-
-#define TMBPY_INLINE inline __attribute__((always_inline))
 
 inline constexpr double infinity = __builtin_inf();
 

@@ -1,9 +1,7 @@
 #include "linalg/dense.hpp"
 
 #include <algorithm>
-#include <string_view>
 
-#include "lanes/lanes.hpp"
 #include "linalg/blas.hpp"
 #include "support/parallel.hpp"
 #include "tmbpy/error.hpp"
@@ -63,14 +61,6 @@ void subtract_square(Index rows, Index columns, Index depth, ConstPanel a, Panel
 }
 
 }  // namespace
-
-const Kernels& kernels() {
-#ifdef TMBPY_HAS_AVX2
-  static const bool has_avx2 = std::string_view(lanes().instruction_set) == "avx2";
-  if (has_avx2) return avx2::kernels;
-#endif
-  return baseline::kernels;
-}
 
 void add_product(const Product& product, Panel c, int threads) {
   const auto in_pieces = [&](auto add) {

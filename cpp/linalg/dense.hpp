@@ -2,7 +2,7 @@
 // on the number of threads.
 #pragma once
 
-#include "linalg/kernels.hpp"
+#include "lanes/dense.hpp"
 
 namespace tmbpy::dense {
 

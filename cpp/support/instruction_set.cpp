@@ -11,10 +11,10 @@ Lanes choose_lanes() {
   const char* wish = std::getenv("TMBPY_SIMD");
   const bool portable = wish && std::string_view(wish) == "baseline";
   if (!portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return {"avx2", avx2::functions, avx2::sweeps, avx2::interpreter};
+    return {"avx2", avx2::functions, avx2::sweeps, avx2::interpreter, avx2::dense_kernels};
   }
 #endif
-  return {"baseline", baseline::functions, baseline::sweeps, baseline::interpreter};
+  return {"baseline", baseline::functions, baseline::sweeps, baseline::interpreter, baseline::dense_kernels};
 }
 
 }  // namespace

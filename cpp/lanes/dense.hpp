@@ -3,10 +3,7 @@
 
 #include <cstdint>
 
-#include "tmbpy/api.hpp"
-
-// Were one of these left as a function, the linker could pick the copy built for another processor.
-#define TMBPY_INLINED __attribute__((always_inline)) inline
+#include "lanes/lanes.hpp"
 
 namespace tmbpy::dense {
 
@@ -16,9 +13,9 @@ struct Columns {
   T* data;
   Index step;  // from one column to the next
 
-  TMBPY_INLINED T& operator()(Index i, Index j) const { return data[i + j * step]; }
-  TMBPY_INLINED Columns from(Index i, Index j) const { return {&(*this)(i, j), step}; }
-  TMBPY_INLINED operator Columns<const T>() const { return {data, step}; }
+  TMBPY_INLINE T& operator()(Index i, Index j) const { return data[i + j * step]; }
+  TMBPY_INLINE Columns from(Index i, Index j) const { return {&(*this)(i, j), step}; }
+  TMBPY_INLINE operator Columns<const T>() const { return {data, step}; }
 };
 using Panel = Columns<double>;
 using ConstPanel = Columns<const double>;
@@ -28,11 +25,11 @@ struct View {
   const double* data;
   Index row_step, column_step;
 
-  TMBPY_INLINED double operator()(Index i, Index j) const { return data[i * row_step + j * column_step]; }
+  TMBPY_INLINE double operator()(Index i, Index j) const { return data[i * row_step + j * column_step]; }
   View from(Index i, Index j) const { return {data + i * row_step + j * column_step, row_step, column_step}; }
   View transposed() const { return {data, column_step, row_step}; }
 };
-TMBPY_INLINED View view(ConstPanel panel) { return {panel.data, 1, panel.step}; }
+TMBPY_INLINE View view(ConstPanel panel) { return {panel.data, 1, panel.step}; }
 
 // scale a b, where a has `depth` columns.
 struct Product {
@@ -59,13 +56,6 @@ struct Kernels {
 };
 
 // The build for this processor.
-const Kernels& kernels();
-
-namespace baseline {
-extern const Kernels kernels;
-}
-namespace avx2 {
-extern const Kernels kernels;
-}
+TMBPY_INLINE const Kernels& kernels() { return lanes().dense; }
 
 }  // namespace tmbpy::dense
