@@ -96,6 +96,14 @@ def test_draws_depend_on_the_seed_alone():
     assert not np.isin(first[0], first[1]).any()
 
 
+def test_chains_and_seeds_share_no_noise_in_the_random_effects():
+    obj = series_object("python", "normal", map={"log_sd": None})
+    runs = [run(obj, draws=300, tune=100, laplace=True, seed=seed).posterior for seed in (1, 2)]
+    at_0, at_1 = (obj.unpack([mean])["u"][0] for mean in (0, 1))
+    noise = np.concatenate([each["u"][..., 0] - at_0 - (at_1 - at_0) * each["mean"] for each in runs])
+    assert_allclose(np.corrcoef(noise), np.eye(4), atol=4 / np.sqrt(300))
+
+
 def test_divergences_are_reported():
     with pytest.warns(tmb.SamplingWarning, match="draws diverged"):
         run(target("beta", 2.0), draws=300)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.posterior import Chain, Posterior
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import listed
 from tmbpy.objective.recording import default_threads
 
@@ -51,6 +51,7 @@ def sample(
         cores: How many chains run at once. The draws do not depend on it.
         options: For `nutpie.sample`, such as `target_accept` and `maxdepth`.
     """
+    require_objective(obj, "sample")
     try:
         import nutpie
         from nutpie.compiled_pyfunc import from_pyfunc
@@ -87,9 +88,9 @@ def sample(
     def make_density() -> Any:
         return guarded(Chain(posterior).log_density, (-np.inf, np.zeros(size)))
 
-    def make_expansion(*seeds: int) -> Any:
-        chain, generator = Chain(posterior), np.random.default_rng(seeds)
-        return guarded(lambda z: by_name(chain.parameters(z, generator)), by_name(posterior.start))
+    def make_expansion(*_: int) -> Any:
+        chain = Chain(posterior)
+        return guarded(lambda z: by_name(chain.parameters(z)), by_name(posterior.start))
 
     def first_point(seed: int) -> np.ndarray:
         density, z = make_density(), np.random.default_rng(seed).uniform(-1, 1, size)

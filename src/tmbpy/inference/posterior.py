@@ -122,6 +122,7 @@ class Chain:
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._evaluator = posterior, posterior.obj.new_evaluator()
         self._first_mode = self._mode = posterior.start[posterior.obj.recordings.random]
+        self._draws = 0
 
     def log_density(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         posterior = self._posterior
@@ -139,14 +140,16 @@ class Chain:
         with np.errstate(all="ignore"):
             return float(log_jacobian - value), posterior.pull_back(pull - slopes * gradient)
 
-    def parameters(self, z: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    def parameters(self, z: np.ndarray) -> np.ndarray:
         """All of them. Random effects that are integrated out come from their normal approximation."""
         posterior = self._posterior
         x = posterior.unbounding(posterior.unbounded(z))[0]
         if not posterior.laplace:
             return x
         point = self._solve(x)
-        z = generator.normal(size=point.mode.size)
+        # nutpie hands the same seed to every chain of every run. The bits of the draw tell them apart.
+        self._draws += 1
+        z = np.random.default_rng([self._draws, *z.view(np.uint64)]).normal(size=point.mode.size)
         noise = np.nan if point.failure else self._evaluator.at(point).solve_root(z)
         return posterior.obj.recordings.join(x, point.mode + noise)
 
