@@ -58,7 +58,8 @@ Value draws(const char* name, const Value& size, const Value& vectors, const Val
   for (const Real& trials : all_sizes) {
     for (double& value : values) value = at_parameter.take().value();
     // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
-    for (const double value : draw(run.generator, trials.value(), values))
+    stats::Generator generator = next_stream();
+    for (const double value : draw(generator, trials.value(), values))
       out.take() = run.context.is_recording() ? sqrt(Real(-1)) : Real(value);
   }
   return new_array(result);

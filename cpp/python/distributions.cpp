@@ -24,7 +24,10 @@ Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, 
     // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
     if (current_run().context.is_recording())
       return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
-    options.generator = &current_run().generator;
+    return operands.map(Type::real, [&](const Real* elements) {
+      stats::Generator generator = next_stream();
+      return entry.call(elements, {options.log, options.lower_tail, &generator});
+    });
   }
   if ((role == Role::density || role == Role::mass) && watches_densities()) {
     return operands.map(Type::real, [&](const Real* elements) {

@@ -111,7 +111,7 @@ Value density(const char* name, int rank, const Build& build, const Value& x, co
 
 Value draws(const char* name, const Gaussian& gaussian, const Dims& draw, const Value& mu, const Value& scale,
             const Value& n) {
-  stats::Generator& generator = current_run().generator;
+  stats::Generator generator = next_stream();
   const Applying applying(name);
   const Array mean = as_array(mu), scales = scales_of(name, scale);
   const Dims common = broadcast_shapes(broadcast_shapes(draw, mean.shape), scales.shape);

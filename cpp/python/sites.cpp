@@ -32,7 +32,7 @@ struct Indicators {
     return false;
   }
 
-  Real weigh(const stats::Entry& density, Reals arguments);
+  Real weigh(const stats::Entry& density, bool is_discrete, Reals arguments);
 
   const Numbers& table;
   Reals values, weights;
@@ -65,7 +65,7 @@ bool is_predicted(std::size_t count) {
 
 }  // namespace
 
-Real Indicators::weigh(const stats::Entry& density, Reals arguments) {
+Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals arguments) {
   const auto found = columns.find(next++);
   if (found == columns.end()) return density.call(arguments.data(), {true});
   const std::size_t k = found->second, count = values.size();
@@ -78,6 +78,8 @@ Real Indicators::weigh(const stats::Entry& density, Reals arguments) {
   const stats::Entry* cumulative = counterpart(density, 'p');
   if (!cumulative)
     fail(ErrorKind::value, "%s has no distribution function; use method=\"oneStepGeneric\"", density.name);
+  // The lower tail holds the observation, also where the count falls as that rises.
+  if (is_discrete && slope < 0) arguments[0] -= 1;
   for (const bool is_lower : {true, false}) {
     sum += weighted(weights[k + (is_lower ? 1 : 2) * count],
                     cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
@@ -96,7 +98,7 @@ bool watches_densities() {
 }
 
 Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments) {
-  if (!is_tracing()) return indicators().weigh(density, {arguments, arguments + density.arity});
+  if (!is_tracing()) return indicators().weigh(density, is_discrete, {arguments, arguments + density.arity});
   Site site;
   site.is_discrete = is_discrete;
   site.draw = [sampler = counterpart(density, 'r')](const Numbers& numbers, stats::Generator& generator) {
@@ -122,7 +124,7 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
       Real shift = 0;
       for (Index j = 0; j < k; ++j) shift += factor(k, j) * centred[j];
       centred[k] = (centred[k] - shift) / factor(k, k);
-      sum += indicators().weigh(stats::find_entry("dnorm"), {x[k], mean[k] + shift, factor(k, k)});
+      sum += indicators().weigh(stats::find_entry("dnorm"), false, {x[k], mean[k] + shift, factor(k, k)});
     }
     return sum;
   }
@@ -171,7 +173,7 @@ Real watch_multinomial(const Reals& x, const Reals& prob) {
   Real sum = 0;
   for (std::size_t k = 0; k < x.size(); total -= x[k++].value()) {
     const Real share = rest[k + 1].value() > 0 ? prob[k] / rest[k] : 1;
-    sum += indicators().weigh(stats::find_entry("dbinom"), {x[k], total, share});
+    sum += indicators().weigh(stats::find_entry("dbinom"), true, {x[k], total, share});
   }
   return sum;
 }

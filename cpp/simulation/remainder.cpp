@@ -70,6 +70,23 @@ class Slopes {
   Numbers net_, gross_;
 };
 
+// A prior on a function of one fixed effect may come with its Jacobian, as in dexp(exp(b), log=True) + b.
+void add_prior_jacobians(const Trace& trace, Slopes& slopes) {
+  const auto varies = [&](NodeId id) { return trace.roles[id] != 0; };
+  for (const Site& site : trace.tracer.sites) {
+    for (NodeId id : trace.variable(site)) {
+      while (trace.roles[id] == role::fixed && id >= trace.input_count()) {
+        const NodeRange operands = trace.graph().operands(id);
+        const Step step{id, *std::find_if(operands.begin(), operands.end(), varies)};
+        if (std::count_if(operands.begin(), operands.end(), varies) > 1 || !can_undo(trace, step, false))
+          break;
+        differentiate_log_slope(trace, step, [&](NodeId node, double slope) { slopes.add(node, slope); });
+        id = step.operand;
+      }
+    }
+  }
+}
+
 void check_conditions(const Trace& trace, const Solver& solver) {
   std::vector<NodeId> steering;
   for (const auto& [node, value, is_mask] : trace.conditions) {
@@ -121,7 +138,10 @@ void check_remainder(const Trace& trace, const Solver& solver) {
     for (const Step& step : equation.path)
       differentiate_log_slope(trace, step, [&](NodeId id, double slope) { slopes.add(id, slope); });
   }
+  Slopes with_priors = slopes;
+  add_prior_jacobians(trace, with_priors);
   slopes.sweep();
+  with_priors.sweep();
 
   // The likelihood of what is given or held also has terms in its parameters alone.
   for (const Site& site : trace.tracer.sites) {
@@ -136,7 +156,7 @@ void check_remainder(const Trace& trace, const Solver& solver) {
                           is_in_others = trace.ancestors(others);
   for (const Roles wanted : {role::random, role::parameter}) {
     for (NodeId id = 0; id < trace.input_count(); ++id) {
-      if (!(trace.roles[id] & wanted) || slopes.cancels(id)) continue;
+      if (!(trace.roles[id] & wanted) || slopes.cancels(id) || with_priors.cancels(id)) continue;
       const bool is_random = trace.roles[id] & role::random;
       if (is_random && !drawn_arrays.count(trace.inputs.arrays[id])) trace.refuse(by_hand, id);
       if (given_steers || serves_given[id] || (serves_held[id] && trace.roles[id] == role::fixed)) continue;

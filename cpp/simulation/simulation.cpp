@@ -43,13 +43,19 @@ Survey survey(const Model& model, Inputs inputs) {
       variables.push_back(variable);
       const Roles roles = trace.roles[variable];
       if (roles != role::scalar && !(roles & role::observed)) continue;
-      const NodeId subject = trace.subject(variable, role::observed | (roles == role::scalar ? roles : 0));
+      bool is_offset = false;
+      const NodeId subject =
+          trace.subject(variable, role::observed | (roles == role::scalar ? roles : 0), &is_offset);
       if (subject == no_node && (roles & role::random)) continue;
-      if (subject == no_node) {
+      // In dnorm(a + x, y), the prediction may have been put first.
+      const NodeRange arguments = trace.arguments(site);
+      const bool is_swapped =
+          is_offset && arguments.first != arguments.last && trace.roles[*arguments.first] == role::observed;
+      if (subject == no_node || is_swapped) {
         trace.refuse("$ is in the first argument of @, but may be a covariate there", sources[variable].first,
                      &site);
       }
-      const auto [first, second] = sources[subject];
+      const auto [first, second] = sources[is_offset ? variable : subject];
       if (first != second) {
         trace.refuse("the first argument of @ holds both $ and " + trace.inputs.label(second) +
                          ", and either may be the observation",
@@ -138,8 +144,9 @@ std::vector<Observation> list_observations(const Model& model, Inputs inputs,
       for (const NodeId other : trace.graph().operands(step.node))
         if (other != step.operand && !is_odds(trace, step.node)) needs = later(needs, latest[other]);
     }
-    // Counts keep their own scale, on which they are whole.
-    if (site->is_discrete) {
+    // Counts go in whole steps. Where the observation does not, they keep their own scale.
+    const bool is_whole = std::abs(outer) == 1 && trace.values[z] == std::round(trace.values[z]);
+    if (site->is_discrete && !is_whole) {
       inner *= outer;
       outer = 1;
       z = variable;

@@ -127,12 +127,13 @@ NodeId Trace::find_input(NodeId id, Roles wanted) const {
   return id;
 }
 
-NodeId Trace::subject(NodeId id, Roles data) const {
+NodeId Trace::subject(NodeId id, Roles data, bool* is_offset) const {
   while ((roles[id] & data) && (roles[id] & role::parameter)) {
     const Node& node = graph()[id];
     if (node.op == Op::result) return no_node;
     id = node.operands[0];
     if (node.op != Op::add && node.op != Op::multiply) continue;
+    if (is_offset && node.op == Op::add) *is_offset = true;
     // The data stand alone in a sum, and are already centred in a product.
     const auto rank = [&](NodeId side) {
       return roles[side] & data ? 1 + (!(roles[side] & role::parameter) == (node.op == Op::add)) : 0;

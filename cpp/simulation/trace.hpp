@@ -90,7 +90,8 @@ class Trace {
   // The first input with one of these roles on which the node depends.
   NodeId find_input(NodeId id, Roles wanted) const;
   // In a first argument such as (log(y) - mu) / sd, the part that holds the data: log(y). Else no_node.
-  NodeId subject(NodeId id, Roles data) const;
+  // `is_offset` is set if parameters are added to it, which is how a prediction uses a covariate.
+  NodeId subject(NodeId id, Roles data, bool* is_offset = nullptr) const;
 
   // In `message`, $ stands for the label of the input and @ for the name of the density.
   [[noreturn]] void refuse(const std::string& message, NodeId input, const Site* site = nullptr) const;

@@ -1,10 +1,13 @@
+import json
+
 import numpy as np
 import pytest
-from latent_series import ANSWERS, normal_covariance, series_object
+from latent_series import ANSWERS, FOLDER, normal_covariance, series_object
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import tmbpy as tmb
+from tmbpy.inference.predictive import sum_counts
 from tmbpy.inference.residuals import METHODS
 
 LANGUAGES = ["python", "template"]
@@ -41,6 +44,35 @@ def test_another_order_against_tmb(language):
     assert_allclose(table["residual"], ANSWERS["reordered"], atol=1e-6)
 
 
+CROSSED = json.loads((FOLDER / "crossed.json").read_text())
+
+
+@tmb.model
+def crossed(y, family, mean, rows, columns):
+    """As tmb/crossed.cpp."""
+    eta = mean + rows[:, None] + np.zeros(y.shape)
+    if family == "normal":
+        terms = tmb.dnorm(y, eta, np.exp(columns), log=True)
+    else:
+        terms = tmb.dbinom(y, 6, tmb.invlogit(eta + columns), log=True)
+    prior = tmb.dnorm(rows, 0, 0.8, log=True).sum() + tmb.dnorm(columns, 0, 0.3, log=True).sum()
+    return -prior - terms[~np.isnan(y)].sum()
+
+
+@pytest.mark.parametrize(
+    ("family", "method"), [(f, m) for f, each in CROSSED["residuals"].items() for m in each]
+)
+def test_crossed_effects_with_a_gap_against_tmb(family, method):
+    data = {"y": np.array(CROSSED["tables"][family], float), "family": family}
+    start = {"mean": 0.5, "rows": np.zeros(4), "columns": np.zeros(3)}
+    table = tmb.one_step_predict(
+        tmb.make_adfun(crossed, data, start, random=["rows", "columns"]), method=method
+    )
+    for column, values in CROSSED["residuals"][family][method].items():
+        assert_allclose(table[column], values, atol=1e-4, rtol=0, err_msg=column)
+    assert list(table.index[4:6]) == ["y[0,1]", "y[2,1]"]
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("method", EXACT_FOR_NORMALS)
 def test_normal_residuals_are_the_innovations(language, method):
@@ -66,6 +98,14 @@ def kinds(kind, y, keep, a, u):
         terms = tmb.dexp(a - y, 3, log=True)
     elif kind == "binomial":
         terms = tmb.dbinom(y, 6, a / 5, log=True)
+    elif kind == "failures":
+        terms = tmb.dbinom(6 - y, 6, 1 - a / 5, log=True)
+    elif kind == "volatile":
+        terms = tmb.dnorm(y, 0, np.exp(u / a), log=True)
+    elif kind == "large counts":
+        terms = tmb.dnbinom(y, 2, 1e-7, log=True)
+    elif kind == "signed counts":
+        terms = keep * (np.log(np.tanh(0.5)) - np.abs(y))
     elif kind == "extra zeros":
         terms = tmb.dzipois(y, 30 * a, 0.3, log=True)
     elif kind == "tweedie":
@@ -111,13 +151,47 @@ def test_continuous_families_far_into_their_tails(kind, y, distribution, method)
 
 @pytest.mark.parametrize("method", [None, "cdf"])
 def test_counts(method):
-    y, share = np.array([0, 2, 6]), np.random.default_rng(4).uniform(size=3)
-    table, binomial = residuals("binomial", y, method=method, seed=4), stats.binom(6, 0.4)
-    assert_allclose(table["residual"], special.ndtri(binomial.cdf(y) - share * binomial.pmf(y)), atol=1e-8)
+    y, share, binomial = np.array([0, 2, 6]), np.random.default_rng(4).uniform(size=3), stats.binom(6, 0.4)
+    for kind in ("binomial", "failures"):
+        table = residuals(kind, y, method=method, seed=4)
+        assert_allclose(
+            table["residual"], special.ndtri(binomial.cdf(y) - share * binomial.pmf(y)), atol=1e-8
+        )
+        assert_array_equal(table["observation"], y)
     y = np.array([0, 3, 60, 75])
     assert_allclose(residuals("extra zeros", y, method=method)["Fx"], 0.3 + 0.7 * stats.poisson.cdf(y, 60))
     table = residuals("multinomial", [[1, 3, 2]], method=method)
     assert_allclose(table["Fx"], [stats.binom.cdf(1, 6, 0.2), stats.binom.cdf(3, 5, 0.375), 1])
+
+
+def test_counts_with_long_tails():
+    y = np.array([0, 500, 2e7, 1e8])
+    table = residuals("large counts", y)
+    assert_allclose(table["Fx"], stats.nbinom.cdf(y, 2, 1e-7), rtol=1e-5)
+    assert_allclose(table["mean"], stats.nbinom.mean(2, 1e-7), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "y"),
+    [(stats.poisson(900), 850), (stats.binom(400, 0.97), 300), (stats.betabinom(500, 0.3, 0.4), 200)],
+)
+def test_panels_of_counts_keep_to_the_support(distribution, y):
+    tails = [np.exp(sum_counts(distribution.logpmf, y, end).log) for end in (0, np.inf)]
+    assert_allclose(tails, [distribution.cdf(y - 1), distribution.sf(y)], rtol=1e-6)
+
+
+def test_counts_of_both_signs():
+    y = np.array([-1, 0, 2])
+    table = residuals("signed counts", y, observation_name="y", data_term_indicator="keep", discrete=True)
+    assert_allclose(table["Fx"], stats.dlaplace.cdf(y, 1))
+
+
+def test_normals_with_a_random_variance_are_not_taken_for_normal():
+    u, weights = special.roots_hermitenorm(80)
+    expected = special.ndtri(special.ndtr(0.1 / np.exp(u / 2)) @ weights / weights.sum())
+    # What is left is the Laplace error. The Gaussian methods give four times the residual.
+    assert_allclose(residuals("volatile", [0.1])["residual"], expected, atol=1e-3)
+    assert "sd" in residuals("lagged", [1, 2, 3])
 
 
 def test_a_mass_at_zero_beside_a_density():
@@ -151,6 +225,30 @@ def test_an_observation_that_nothing_predicts_has_no_residual(method):
     with pytest.warns(tmb.ResidualWarning, match=r"^y\[0\] could not"):
         table = residuals("flat", [1, 2, 4], method=method)
     assert_allclose(table["residual"], [np.nan, 1 / np.sqrt(2), 2.5 / np.sqrt(1.5)], atol=1e-6)
+
+
+@tmb.model
+def free_walk(y, sd, u):
+    return -tmb.dnorm(np.diff(u), 0, sd, log=True).sum() - tmb.dnorm(y, u, 0.71, log=True).sum()
+
+
+@pytest.mark.parametrize("sd", [0.37, 0.3, 0.9, 1.7, 2.3])
+def test_rounding_does_not_give_a_walk_a_start(sd):
+    y = np.array([0.5, -1, 2, 3.3, 0.1, -2.4])
+    obj = tmb.make_adfun(free_walk, {"y": y}, {"sd": sd, "u": np.zeros(6)}, random="u")
+    steps = np.arange(1, 6)
+    expected = whiten(sd**2 * np.minimum.outer(steps, steps) + 0.71**2 * (1 + np.eye(5)), y[1:] - y[0])
+    with pytest.warns(tmb.ResidualWarning):
+        assert_allclose(tmb.one_step_predict(obj)["residual"], [np.nan, *expected])
+    with pytest.raises(ValueError, match="name the first ones in conditional="):
+        tmb.one_step_predict(obj, method="fullGaussian")
+    assert_allclose(tmb.one_step_predict(obj, method="fullGaussian", conditional=[0])["residual"], expected)
+
+
+def test_an_observation_without_an_indicator_has_no_residual():
+    with pytest.warns(tmb.ResidualWarning, match="keep must also multiply"):
+        table = residuals("gamma", [0.5, 2], observation_name="y", data_term_indicator="keep")
+    assert table["residual"].isna().all()
 
 
 def test_a_likelihood_by_hand_takes_an_indicator():

@@ -64,6 +64,16 @@ def forms(form, y, z, x, a, b, u):
         total = -(0.5 * (y - mean) ** 2 + 0.5 * (u / s) ** 2 + b).sum()
         if tmb.simulating():
             tmb.report(u=tmb.rnorm(0, s, n=len(u)), y=tmb.rnorm(mean, 1))
+    elif form == "own data first":
+        total = (z * (u + 2) - np.exp(u + 2)).sum() + prior
+        if tmb.simulating():
+            tmb.report(z=tmb.rpois(np.exp(u + 2)), u=tmb.rnorm(0, s, n=len(u)))
+    elif form == "prior with jacobian":
+        total = norm(y, mean) + prior + tmb.dexp(s, 1, log=True) + b
+    elif form == "prediction first":
+        total = norm(a + x, y) + prior
+    elif form == "prediction less data":
+        total = norm(a + x - y) + prior
     elif form == "effect by hand":
         total = norm(y, mean) - (0.5 * (u / s) ** 2 + b).sum()
     elif form == "data by hand":
@@ -137,6 +147,8 @@ INNOVATIONS = {
     "centred effect": lambda y, u, **_: [(u - A * X) / S, y - u],
     "counts": lambda z, u, **_: [jittered(stats.poisson(np.exp(u) * stats.norm.pdf(X, 0, 3) * 20), z), u / S],
     "own data": lambda y, z, u, **_: [jittered(stats.poisson(np.exp(u)), z), y - z, u / S],
+    "own data first": lambda z, u, **_: [jittered(stats.poisson(np.exp(u + 2)), z), u / S],
+    "prior with jacobian": lambda y, u, **_: [y - A * X - u, u / S],
     "own both": lambda y, u, **_: [y - A * X - u, u / S],
     "own effect": lambda y, u, **_: [y - A * X - u, u / S],
 }
@@ -213,6 +225,8 @@ REFUSALS = {
     "no inverse": r"function of y\[0\] that has no known inverse",
     "out of reach": r"no value of y\[\d+\] gives",
     "offset": r"holds both y\[0\] and x\[0\]",
+    "prediction first": r"x\[0\] is in the first argument of dnorm, but may be a covariate",
+    "prediction less data": r"holds both x\[0\] and y\[0\]",
     "sums": r"y\[\d+\] has a density only in combination",
 }
 

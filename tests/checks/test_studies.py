@@ -151,3 +151,11 @@ def test_too_few_effective_draws_are_owned_up_to():
     check = tmb.check_laplace(coins_object(np.ones(500), 5), draws=1000, seed=1)
     assert not check.reliable
     assert "not reliable" in str(check)
+
+
+@pytest.mark.parametrize(
+    "name", ["sample", "bootstrap", "one_step_predict", "check_consistency", "check_laplace"]
+)
+def test_a_fit_is_not_taken_for_its_object(name):
+    with pytest.raises(TypeError, match=f"{name} takes the object that make_adfun returns"):
+        getattr(tmb, name)(tmb.fit(series_object("python", "normal")))

@@ -14,7 +14,7 @@ from tmbpy.inference.fit import Fit, fit
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import Layout
 from tmbpy.objective.simulation import Names
 
@@ -82,6 +82,7 @@ def bootstrap(
     """
     import pandas as pd
 
+    require_objective(obj, "bootstrap")
     study = Study.of(obj, par, hold, observed)
     bar = Progress("bootstrap", "fits", replicates, progress)
     outcomes = run_replicates(_refit, obj, (study, obj.bounds, statistic), replicates, seed, executor, bar)

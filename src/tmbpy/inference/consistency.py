@@ -13,7 +13,7 @@ from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.simulation import Names
 
 if TYPE_CHECKING:
@@ -101,6 +101,7 @@ def check_consistency(
         seed: As for `numpy.random.default_rng`.
         executor: Runs the replicates. Results are the same with any, or none.
     """
+    require_objective(obj, "check_consistency")
     names = [obj.layout.labels[k] for k in obj.marginal.fixed]
     if not 0 < len(names) < n - 1:
         raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")

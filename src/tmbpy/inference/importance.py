@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
-from tmbpy.objective import Objective
+from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ def check_laplace(
         draws: How often to evaluate the joint objective.
         seed: As for `numpy.random.default_rng`.
     """
+    require_objective(obj, "check_laplace")
     if draws < 4:
         raise ValueError(f"draws must be at least 4, not {draws}")
     x, recordings = obj.all_parameters(par), obj.marginal

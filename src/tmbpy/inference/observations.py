@@ -48,6 +48,7 @@ class Observations:
     ranges: np.ndarray
     #: Whether the lower end of the range has mass of its own.
     has_atom: np.ndarray
+    #: False where the distribution given earlier observations is known not to be normal.
     is_normal: bool
 
 
@@ -62,6 +63,9 @@ def find_observations(
             names = survey(problem, obj.layout, x)[0]
     else:
         names = select_series([name] if name else [], series, "observation_name")
+    if not names and is_python and indicator is None:
+        message = f"{heading}: no data are the first argument of one of tmbpy's densities"
+        raise model_error(ValueError, f"{message}.\n{ADVICE}")
     if len(names) != 1:
         raise model_error(ValueError, f"observation_name must name one of {listed(names or list(series))}")
     chosen = series[names[0]]
@@ -78,7 +82,8 @@ def find_observations(
     if is_python and indicator is None:
         roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
         with refusals(heading, ADVICE):
-            return _at_densities(fixed, Variables(problem, obj.layout, x, roles), chosen, order, given)
+            found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), chosen, order, given)
+        return replace(found, is_normal=found.is_normal and _is_quadratic(obj, x))
 
     values, first = chosen.values.astype(float), chosen.entries.start
     if order is None:
@@ -91,6 +96,15 @@ def find_observations(
     return Observations(
         fixed, chosen.array, indicator, values, order, given, labels, unknown, ranges, unknown, True
     )
+
+
+def _is_quadratic(obj: Objective, x: np.ndarray) -> bool:
+    """In the random effects. If not, as with a random variance, normal densities do not mix to a normal."""
+    is_random = obj.layout.mask(obj.problem.random)
+    step = is_random * np.cos(np.arange(x.size))
+    slopes = np.array([obj.joint.gr(x + k * step)[is_random] for k in range(3)])
+    with np.errstate(invalid="ignore"):
+        return bool((np.abs(np.diff(slopes, 2, axis=0)) < 1e-8 * np.abs(slopes).sum(axis=0) + 1e-300).all())
 
 
 def _positions(given: Any, size: int, what: str) -> np.ndarray:

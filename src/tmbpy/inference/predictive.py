@@ -16,7 +16,9 @@ LogDensity = Callable[[float], float]
 
 #: The logs of the share of a tail's mass that may be left out, and by which one panel may be off.
 NEGLIGIBLE, TOLERANCE = log(1e-10), log(1e-6)
-MOST_PANELS, MOST_COUNTS = 400, 1_000_000
+MOST_PANELS, MOST_STEPS = 400, 10_000
+#: Fewer counts than the first are taken one by one. A panel of more than the second is summed in cells.
+NARROWEST, MOST_CELLS = 32, 2**15
 
 
 @dataclass
@@ -35,19 +37,43 @@ class Mass:
 
 
 def sum_counts(log_density: LogDensity, start: float, end: float) -> Mass:
-    """Over the whole steps from `start`, which is left out, to `end`."""
+    """Over the whole steps from `start`, which is left out, to `end`. A long tail goes by panels."""
     mass, previous, step = Mass(), -inf, 1 if end > start else -1
-    for distance in range(1, int(min(abs(end - start), MOST_COUNTS)) + 1):
-        mass.add(value := log_density(start + step * distance), start + step * distance)
-        if value == -inf or (value < previous and value < mass.log + NEGLIGIBLE):
-            if isfinite(end) and end != start + step * distance:
+    here, width = start, 1.0
+    for _ in range(MOST_STEPS):
+        if (width := min(width, abs(end - here))) < 1:
+            return mass
+        if width < NARROWEST:
+            here, width = here + step, width + 1
+            mass.add(value := log_density(here), here)
+        elif (value := _add_panel(mass, log_density, here + step, here + step * width)) > -inf:
+            here, width = here + step * width, 2 * width
+        else:
+            width //= 3
+            continue
+        if value == -inf or (value < previous and value + log(abs(here - start)) < mass.log + NEGLIGIBLE):
+            if isfinite(end) and end != here:
                 mass.add(log_density(end), end)  # there may be extra zeros
-            break
+            return mass
         previous = value
-    else:
-        if abs(end - start) > MOST_COUNTS:
-            return Mass(nan, nan)
-    return mass
+    return Mass(nan, nan)
+
+
+def _add_panel(mass: Mass, log_density: LogDensity, first: float, last: float) -> float:
+    """Adds the counts from `first` to `last`. Gives the last log density, or −inf if no polynomial fits."""
+    nodes, width = np.round(first + (last - first) * (_rules()[0] + 1) / 2), abs(last - first) + 1
+    values = np.array([log_density(node) for node in nodes])
+    if not np.isfinite(values).all() or np.ptp(values) > 60:
+        return -inf
+    curve = chebyshev.Chebyshev.fit(nodes, values - (top := values.max()), nodes.size - 1)
+    cells = int(min(width, MOST_CELLS))
+    counts = min(first, last) - 0.5 + (np.arange(cells) + 0.5) * (width / cells)
+    masses = np.exp(np.minimum(curve(counts), 50)) * (width / cells)
+    log_mass = top + log(masses.sum())
+    if log(np.abs(curve.coef[-2:]).max() + 1e-300) + log_mass > TOLERANCE + np.logaddexp(mass.log, log_mass):
+        return -inf
+    mass.add(log_mass, masses @ counts / masses.sum())
+    return float(values[-1])
 
 
 @dataclass(frozen=True)
@@ -69,7 +95,7 @@ class Range:
             return self.lower + width * np.exp(log_share), log(width) + 2 * log_share - t
         if isfinite(self.lower) or isfinite(self.upper):
             edge, sign = (self.lower, 1) if isfinite(self.lower) else (self.upper, -1)
-            return edge + sign * np.exp(np.minimum(sign * t, 700)), sign * t
+            return edge + sign * np.exp(np.where(sign * t < 600, sign * t, inf)), sign * t
         return t, np.zeros_like(t)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from math import exp, inf, isfinite, log, nan, pi, sqrt
+from math import exp, inf, isclose, isfinite, log, nan, pi, sqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from tmbpy.errors import model_error
 from tmbpy.inference.observations import INDICATORS, Observations, find_observations, open_up
 from tmbpy.inference.predictive import Mass, Range, integrate, sum_counts
 from tmbpy.inference.progress import Progress
-from tmbpy.objective import Objective
-from tmbpy.objective.evaluator import Point
+from tmbpy.objective import Objective, require_objective
+from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed, unknown_name
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 METHODS = ("oneStepGaussianOffMode", "oneStepGaussian", "fullGaussian", "oneStepGeneric", "cdf")
 #: fullGaussian holds a dense covariance of the observations.
 MOST_JOINT_OBSERVATIONS = 10_000
+#: A singular Hessian may factorise by rounding. A variance is then inflated by more than this.
+UNDETERMINED = 1e12
+UNDETERMINED_ADVICE = (
+    "If earlier data leave a random effect undetermined, name the first ones in conditional="
+)
 
 Row = dict[str, float]
 
@@ -54,7 +59,7 @@ def one_step_predict(
         observation_name: The data to predict.
         data_term_indicator: The name in a template's `DATA_VECTOR_INDICATOR`.
         method: One of `METHODS`. By default "oneStepGaussianOffMode", but "oneStepGeneric" for data that are
-            known not to be normal.
+            known not to be normal once the random effects are integrated out.
         subset: The observations to predict, in order: positions from 0 (column-major), or a mask.
         conditional: Those to take as known from the start. Any others are left out.
         discrete: Whether the observations are counts.
@@ -65,6 +70,7 @@ def one_step_predict(
     """
     import pandas as pd
 
+    require_objective(obj, "one_step_predict")
     if method not in (None, *METHODS):
         raise unknown_name(method, METHODS, "method", "a method")
     found = find_observations(obj, par, observation_name, data_term_indicator, subset, conditional)
@@ -102,8 +108,10 @@ def one_step_predict(
     table.insert(0, "observation", values)
     table.index = pd.Index(found.labels)
     if failed := table.index[table["residual"].isna()].tolist():
-        advice = "If earlier data leave a random effect undetermined, name the first ones in conditional="
-        warnings.warn(f"{listed(failed)} could not be predicted. {advice}", ResidualWarning, stacklevel=2)
+        message = f"{listed(failed)} could not be predicted. {UNDETERMINED_ADVICE}"
+        if found.indicator_name != INDICATORS:
+            message += f". The indicator {found.indicator_name} must also multiply each one's term"
+        warnings.warn(message, ResidualWarning, stacklevel=2)
     return table
 
 
@@ -117,9 +125,12 @@ def _described(
         discrete = not found.has_atom.any()
     if discrete is not None:
         found = replace(found, is_discrete=np.full(count, discrete))
+    values = found.values.ravel("F")[found.order]
+    if ends is None and discrete and np.isinf(found.ranges).all() and values.min() >= 0:
+        ends = (0, inf)
     if ends is not None:
         found = replace(found, ranges=np.tile(np.asarray(ends, float), (count, 1)))
-    values, (lower, upper) = found.values.ravel("F")[found.order], found.ranges.T
+    lower, upper = found.ranges.T
     is_atom = np.isin(values, [] if atoms is None else atoms)
     is_count = (np.abs(values - np.round(values)) < 1e-9) & (atoms is None)
     is_possible = is_atom | ((lower <= values) & (values <= upper) & (is_count | ~found.is_discrete))
@@ -142,6 +153,10 @@ def _add_quantile_residuals(table: pd.DataFrame, generator: np.random.Generator)
     table["residual"] = np.where(lower < upper, ndtri_exp(lower), -ndtri_exp(upper))
 
 
+def _is_determined(evaluator: Evaluator, point: Point) -> bool:
+    return not point.failure and evaluator.inflations(point).max(initial=0) < UNDETERMINED
+
+
 def _full_gaussian(found: Observations) -> dict[str, np.ndarray]:
     from scipy.linalg import cholesky, solve_triangular
 
@@ -150,7 +165,10 @@ def _full_gaussian(found: Observations) -> dict[str, np.ndarray]:
     keep = np.zeros(found.values.size)
     keep[found.order] = keep[found.conditional] = 1
     opened = open_up(found, keep.reshape(_indicator_shape(found, 1), order="F"), found.order, is_random=True)
-    point = opened.defined_point(None)
+    if not _is_determined(opened.evaluator, point := opened.point(None)):
+        raise model_error(
+            ValueError, f"fullGaussian finds no joint normal distribution. {UNDETERMINED_ADVICE}"
+        )
     workspace, places = (
         opened.evaluator.at(point),
         opened.effects.blocks[found.values_name].positions[found.order],
@@ -184,18 +202,31 @@ class _Predictor:
         self._theta[self._switches] = 0
         self._theta[self._switches[0, found.conditional]] = 1
         self._number, self._point = -1, self._evaluate(self._theta)
-        self._observed = self._theta[self._places]
+        self._observed, self._is_proper = self._theta[self._places], False
 
     def advance(self) -> bool:
         """Takes in the next observation, and tells whether those before it give it a distribution."""
         self._number += 1
+        self._is_proper = self._is_proper or _is_determined(self._evaluator, self._point)
         self._place, self._switch = (
             self._places[self._number],
             self._switches[:, self._found.order[self._number]],
         )
         self._y, self._theta[self._switch[0]] = self._theta[self._place], 1
         self._before, self._point = self._point.value, self._evaluate(self._theta)
-        return isfinite(self._before) and not self._point.failure
+        if self._found.indicator_name != INDICATORS and self._ignores_switch():
+            return False
+        return self._is_proper and isfinite(self._before) and not self._point.failure
+
+    def _ignores_switch(self) -> bool:
+        """A density of 1 leaves the objective as it was too, but not at other values."""
+        if not isclose(self._point.value, self._before, rel_tol=1e-12):
+            return False
+        theta = self._theta.copy()
+        theta[self._place] += 1
+        with_term = self._evaluate(theta).value
+        theta[self._switch[0]] = 0
+        return isfinite(with_term) and isclose(with_term, self._evaluate(theta).value, rel_tol=1e-12)
 
     def _evaluate(self, theta: np.ndarray) -> Point:
         for start in (self._mode, self._first_mode):
@@ -263,17 +294,13 @@ class _Predictor:
                 tail.add(part.log, part.mean)
         elif self._atoms is None:
             at.add(self._log_density(y), y)
-            below = sum_counts(self._log_density, y, lower if isfinite(lower) or y < 0 else 0)
+            below = sum_counts(self._log_density, y, lower)
             above = sum_counts(self._log_density, y, upper)
         whole = Mass()
         for part in (below, at, above):
             whole.add(part.log, part.mean)
         row = {"nll": self._point.value + whole.log, "mean": whole.mean}
-        return row | {
-            "below": below.log,
-            "at": at.log,
-            "above": above.log,
-        }
+        return row | {"below": below.log, "at": at.log, "above": above.log}
 
     def cdf(self) -> Row:
         tails = []
