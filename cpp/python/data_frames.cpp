@@ -69,6 +69,10 @@ bool is_table(const Value& x) {
 }
 
 Value as_table(Value matrix, Value columns) {
+  // The user's own data may have a name that ends in .columns.
+  if (matrix.type != Type::array || array_of(matrix).rank() != 2 || columns.type != Type::dict ||
+      length(columns) != array_of(matrix).shape[1])
+    return matrix;
   static_cast<ArrayObject*>(matrix.object)->columns = std::move(columns);
   return made_like(std::move(matrix), Likeness::table);
 }

@@ -6,7 +6,7 @@
 namespace tmbpy::python {
 
 bool is_table(const Value& x);
-// Marks a matrix. `columns` is a dict with a number of each column's type.
+// Marks a matrix, if `columns` is a dict with a number of each column's type.
 Value as_table(Value matrix, Value columns);
 // One column by its name, or a matrix by a list of names.
 Value table_columns(const Value& table, const Value& key);

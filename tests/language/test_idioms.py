@@ -20,6 +20,8 @@ Pair = collections.namedtuple("Pair", "a c")
 class Rates:
     birth: float
     death: float = 2.0
+PRIOR = stats.gamma(2, scale=3)
+PRIORS = {"s": stats.norm(1, 2), "p": stats.multivariate_normal([0, 1], [2, 3]), "i": stats.poisson(2)}
 TABLE = pd.DataFrame({"x": [1.0, 2.0, 6.0]})
 """
 
@@ -40,6 +42,7 @@ EXPRESSIONS = lines("""
     Pair(s, 1)._replace(c=p).c, Pair(s, 1)._asdict(), dataclasses.replace(Rates(s), death=3).death, TABLE.x.std(ddof=1)
     list(itertools.permutations(i[:3], 2)), list(itertools.combinations_with_replacement(p[:3], 2))
     stats.vonmises.logpdf(v / 100, 1000 + s), stats.invgamma.logpdf(1, -0.5), stats.invgauss.logpdf(p, 1 + s, scale=2)
+    PRIOR.logpdf(v + s * s), PRIOR.cdf(1), PRIORS["s"].logpdf(s), PRIORS["p"].logpdf(p[:2]), PRIORS["i"].pmf(i)
     stats.wrapcauchy.logpdf(3 * p, 0.5 + s / 3), stats.gumbel_r.cdf(gaps, s), stats.gumbel_r.logsf(20 * v, s)
     stats.truncnorm.logpdf(v, 0, np.inf, s, 2), stats.truncnorm.logpdf(40 + v, 40, 41 + s), stats.truncnorm.pdf(p, -np.inf, s)
     stats.fisk.logpdf(np.r_[p, 0], 2 + s), stats.fisk.logsf(gaps, 1 + s), stats.fisk.cdf(v, 2, scale=1 + s)
@@ -133,6 +136,12 @@ def test_a_singular_determinant_has_no_false_slope():
     assert (large.gr([0.5])[0], large.he([0.5])[0, 0]) == pytest.approx((6, 0))
 
 
+def test_a_constant_np_matrix_is_refused():
+    square = np.ones((2, 2)).view(np.matrix)
+    with pytest.raises(tmb.UnsupportedError, match=r"`square` is an np\.matrix"):
+        tmb.make_adfun(lambda a: a * (square * square).sum(), {}, {"a": 1.0})
+
+
 def by_subject(table, task, a):
     numbers = table[["dose", "id"]]
     if task == "sum":
@@ -158,3 +167,9 @@ def test_rows_of_tables(more):
     for task in ("sum", "mean", "std"):
         with pytest.raises(TypeError, match="pandas and NumPy disagree"):
             obj.with_data(task=task)
+
+
+def test_a_name_that_ends_in_columns_is_ordinary_data():
+    for x in (2.0, np.ones((1, 2))):
+        obj = tmb.make_adfun(lambda x, a: a * x.sum(), {"x": x, "x.columns": 5}, {"a": 1.0})
+        assert obj.fn([3.0]) == 6

@@ -4,7 +4,9 @@ import ast
 import copy
 import dataclasses
 import inspect
+import sys
 from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -47,6 +49,22 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType,
             f"    return {call(without='rate')} if rate is None else {call(without='scale')}"
         )
     return _define(row.name, kept, body, function=function)
+
+
+def of_frozen_distribution(item: Any) -> dict[str, partial[Any]]:
+    """The methods that a model can use, if it is a distribution of scipy.stats such as norm(0, 2)."""
+    if not type(item).__module__.startswith("scipy.stats."):
+        return {}
+    stats = sys.modules["scipy.stats"]
+    if type(item).__name__ == "multivariate_normal_frozen":
+        family, keywords = stats.multivariate_normal, {"mean": item.mean, "cov": item.cov}
+    elif hasattr(item, "dist") and type(family := getattr(stats, item.dist.name, None)) is type(item.dist):
+        names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        keywords = dict(zip(names, item.args, strict=False)) | item.kwds
+    else:
+        return {}
+    row = table.find_row(family)
+    return {name: partial(getattr(family, name), **keywords) for name in row.fields} if row else {}
 
 
 def is_inert_class(kind: type) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tmbpy.dsl import scopes
+from tmbpy.dsl import adapters, scopes
 from tmbpy.dsl.code import Define, Do, Expression, Function, Statement, Variable, braces, quoted
 from tmbpy.dsl.nodes import Known
 from tmbpy.dsl.refusals import Refusal
@@ -133,6 +133,8 @@ class Frame:
 
 def _is_fixed(item: object, attribute: str) -> bool:
     """Whether the attribute is looked up now. Those of data are the runtime's."""
+    if adapters.of_frozen_distribution(item):
+        return False
     if isinstance(item, tuple):
         return not hasattr(tuple, attribute)
     if isinstance(item, type | Enum) or hasattr(item, "columns"):

@@ -122,6 +122,10 @@ class Unit:
             return str(literal(int(item)))
         if isinstance(item, np.generic):
             return f"{self.builtin('numpy.asarray')}({self._constant(item, spelling)})[{{}}]"
+        if isinstance(item, np.matrix):
+            raise Refusal(f"`{spelling}` is an np.matrix. Make it an array, and write @ for its products")
+        if methods := adapters.of_frozen_distribution(item):
+            return self._data(SimpleNamespace(**methods), spelling)
         if type(item).__name__ == "Series":
             return f"{self.builtin('internal.as_column')}({self._constant(item, spelling)})"
         if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
@@ -189,7 +193,10 @@ class Unit:
     def _made(
         self, item: object, spelling: str, maker: Any, args: list[Any], /, **keywords: Any
     ) -> Expression:
-        """A callable that the run builds again, as `maker(*args, **keywords)`."""
+        """A callable that the run builds again, as `maker(*args, **keywords)`.
+
+        `maker` runs before the members that its body names exist, so it may only return a closure.
+        """
 
         def make() -> str:
             given = [self.value(part, getattr(part, "__name__", f"{spelling}.args")) for part in args]
