@@ -24,9 +24,10 @@ def series(y, family, mean, log_sd, u):
     return nll - tmb.dgamma(y, 5, scale=np.exp(eta) / 5, log=True).sum()
 
 
-def series_object(language, family, y=None, with_tails=0, error=0.0, **options):
+def series_object(language, family, y=None, with_tails=0, error=0.0, reports_u=1, **options):
     y = ANSWERS["series"][family] if y is None else y
     data = {"y": y, "family": FAMILIES.index(family), "with_tails": with_tails, "error": error}
+    data["reports_u"] = reports_u
     parameters = {"mean": 1.0, "log_sd": -0.7, "u": np.zeros(len(y))}
     model = series if language == "python" else FOLDER / "series.cpp"
     return tmb.make_adfun(model, data, parameters, random="u", **options)

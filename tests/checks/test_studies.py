@@ -104,6 +104,20 @@ def test_a_simulation_that_misses_the_likelihood_is_found():
     assert abs(check.marginal.bias[0] - 0.3) < 3 * check.marginal.bias_error[0] + 0.03
 
 
+def test_an_effect_that_a_template_draws_unreported():
+    obj = series_object("template", "normal", reports_u=0)
+    check = tmb.check_consistency(obj, n=50, seed=1)
+    assert check.joint is None
+    assert check.marginal.p_value > 0.01
+    with pytest.raises(ValueError, match="u cannot be held"):
+        obj.simulate(hold=True)
+
+
+def test_a_template_s_draws_must_keep_to_the_map():
+    with pytest.raises(ValueError, match="elements of u that map fixes"):
+        tmb.bootstrap(series_object("template", "normal", map={"u": [None, *range(7)]}))
+
+
 @tmb.model
 def coins(y, log_sd, u):
     return -tmb.dnorm(u, 0, np.exp(log_sd), log=True).sum() - tmb.dbinom_robust(y, 1, u, log=True).sum()

@@ -58,7 +58,7 @@ class ScoreTest:
 class Consistency(Displayed):
     names: list[str]
     #: With the random effects that were drawn. A small p-value means that simulation and likelihood disagree.
-    #: None if the model does not draw its random effects.
+    #: None if the model does not report a draw of every random effect.
     joint: ScoreTest | None
     #: Of the Laplace approximation. If the joint test passes, its bias is that of the approximation.
     marginal: ScoreTest
@@ -73,7 +73,7 @@ class Consistency(Displayed):
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
         count = len(self.marginal.gradients)
-        joint = "The model does not draw its random effects, so neither test is exact."
+        joint = "There is no joint test, since the model does not report a draw of every random effect."
         if self.joint:
             verdict = "disagree" if self.joint.p_value < 0.01 else "show no disagreement"
             joint = f"The simulation and the likelihood {verdict} (p = {self.joint.p_value:.2g})."
@@ -112,7 +112,8 @@ def check_consistency(
     if n - len(failures) <= len(names):
         raise model_error(ValueError, failure_notes(failures, n)[0])
     scores = np.array([each for each in outcomes if not isinstance(each, Failed)])
-    has_effects = not obj.problem.random or set(obj.problem.random) & set(study.drawn)
+    # A template may draw an effect and not report it, which leaves the joint score at a stale value.
+    has_effects = all(name in study.drawn or name in study.recipe.roles for name in obj.problem.random)
     joint = ScoreTest.of(scores[:, 0]) if has_effects else None
     return Consistency(names, joint, ScoreTest.of(scores[:, 1]), failures)
 

@@ -29,14 +29,21 @@ class Study:
         """Simulates once, so that a model that cannot fails here and not in every replicate."""
         x = obj.all_parameters(par)
         recipe = obj.recipe(x, hold, observed)
-        drawn = recipe.draw(obj.problem, obj.layout, x, 0).drawn
-        if not obj.problem.data.keys() & drawn:
+        first = recipe.draw(obj.problem, obj.layout, x, 0)
+        for name, kept in obj.layout.unpack(first.x).items():
+            is_templates = name in recipe.given and obj.problem.program.arguments is None
+            if is_templates and not np.array_equal(np.ravel(kept, "F"), np.ravel(first.values[name], "F")):
+                raise model_error(
+                    ValueError,
+                    f"SIMULATE draws elements of {name} that map fixes or ties, unlike the model",
+                )
+        if not obj.problem.data.keys() & first.drawn:
             raise model_error(
                 ValueError,
                 f"{obj.problem.program.name} simulates none of its data. A model's own draw counts when "
                 "it is reported under the data item's name, as in SIMULATE { y = rpois(mean); REPORT(y); }",
             )
-        return cls(x, recipe, drawn)
+        return cls(x, recipe, first.drawn)
 
     def replicate(self, obj: Objective, seed: np.random.SeedSequence, **changes: Any) -> Objective:
         """The object on new data. It starts at the truth, and at the random effects that were drawn."""

@@ -88,6 +88,11 @@ class Recipe:
         if problem.program.arguments is None:
             if observed is not None:
                 raise ValueError("observed= is for Python models. A template draws in its SIMULATE blocks")
+            for name in names:
+                if name in problem.random and own and _passes_over(problem, layout, x, name, own):
+                    raise model_error(
+                        ValueError, f"{name} cannot be held: the SIMULATE blocks do not use its value"
+                    )
             return cls(given, {})
 
         roles = {name: Role.HELD if name in names else Role.RANDOM for name in problem.random}
@@ -166,6 +171,16 @@ def _replaced(
             )
         x[positions[positions >= 0]] = values[positions >= 0]
     return replace(problem, data=data), layout, x
+
+
+def _passes_over(problem: Problem, layout: Layout, x: np.ndarray, effect: str, own: list[str]) -> bool:
+    """Whether the model's draws are the same at any value of the effect, as when it draws that unreported."""
+    model, mask = problem.model(layout, ()), layout.mask([effect])
+    for seed in range(TRIALS):
+        here, there = (dict(model.run(point, simulate=True, seed=seed).reports) for point in (x, x + mask))
+        if not all(_same(here[name], there.get(name)) for name in own if name in here):
+            return False
+    return bool(mask.any())
 
 
 def _own_draws(model: _core.Model, x: np.ndarray) -> list[str]:

@@ -11,7 +11,7 @@ series <- list(
   gamma = c(3.1, 0.9, 2.2, 6.5, 8.3, 2.9, 1.1, 1.7)
 )
 make <- function(family, with_tails = 0) {
-  data <- list(y = series[[family]], family = match(family, names(series)) - 1, with_tails = with_tails, error = 0)
+  data <- list(y = series[[family]], family = match(family, names(series)) - 1, with_tails = with_tails, error = 0, reports_u = 1)
   obj <- MakeADFun(data, list(mean = 1, log_sd = -0.7, u = numeric(8)), random = "u", DLL = "series", silent = TRUE)
   obj$fn(obj$par)
   obj

@@ -8,6 +8,7 @@ Type objective_function<Type>::operator()() {
   DATA_INTEGER(family);
   DATA_INTEGER(with_tails);
   DATA_SCALAR(error);  // by which the simulation misses the likelihood
+  DATA_INTEGER(reports_u);
   PARAMETER(mean);
   PARAMETER(log_sd);
   PARAMETER_VECTOR(u);
@@ -34,7 +35,7 @@ Type objective_function<Type>::operator()() {
     if (with_tails) nll -= keep.cdf_lower(t) * log(squeeze(lower)) + keep.cdf_upper(t) * log(1 - squeeze(lower));
   }
   SIMULATE {
-    REPORT(u);
+    if (reports_u) REPORT(u);
     REPORT(y);
   }
   return nll;
