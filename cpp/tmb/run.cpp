@@ -74,7 +74,11 @@ Real run(Context& context, Real (*body)()) {
 }
 
 Context& context() { return session().context; }
-stats::Generator& generator() { return session().generator; }
+// A new stream for each draw, as in a Python model, so that a port gives the same numbers.
+stats::Generator& generator() {
+  thread_local stats::Generator stream;
+  return stream = stats::Generator(static_cast<std::uint64_t>(session().generator.uniform() * 0x1p53));
+}
 bool& classifying() { return session().classifying; }
 
 void index_failed(Index index, Index extent, int axis) {
