@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import tmbpy as tmb
-from tmbpy.inference.predictive import sum_counts
-from tmbpy.inference.residuals import METHODS
+from tmbpy.inference.checks.predictive import sum_counts
+from tmbpy.inference.checks.residuals import METHODS
 
 LANGUAGES = ["python", "template"]
 # The Laplace approximation to a tail is not exact even for a normal.

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
 import tmbpy as tmb
-from tmbpy.inference.consistency import ScoreTest
+from tmbpy.inference.checks.consistency import ScoreTest
 
 LANGUAGES = ["python", "template"]
 

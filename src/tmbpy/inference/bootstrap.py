@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fit import Fit, fit
+from tmbpy.inference.fitting.fit import Fit, fit
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed

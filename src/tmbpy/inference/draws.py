@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
+from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.inference.sdreport import bounds_at, finite_curvature
-from tmbpy.inference.spectrum import Spectrum
 from tmbpy.objective import Objective, require_objective
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import ModelError, model_error
-from tmbpy.inference.spectrum import Spectrum
+from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Point
 

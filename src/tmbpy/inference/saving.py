@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmbpy.inference.diagnosis import Finding
-from tmbpy.inference.fit import Fit
+from tmbpy.inference.fitting.diagnosis import Finding
+from tmbpy.inference.fitting.fit import Fit
 from tmbpy.inference.sdreport import Estimates, SdReport
 from tmbpy.objective.layout import Block, Layout
 from tmbpy.version import __version__

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.descent import Bounds
-from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.display import Displayed
+from tmbpy.inference.fitting.descent import Bounds
+from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
+from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.spectrum import Spectrum
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature
 from tmbpy.objective.evaluator import Evaluator, Point

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.descent import Bounds, Descent, on_plateau, rounding
-from tmbpy.inference.diagnosis import Diagnosis, Finding, inner_findings, other_modes
 from tmbpy.inference.display import Displayed
+from tmbpy.inference.fitting.descent import Bounds, Descent, on_plateau, rounding
+from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings, other_modes
+from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
+from tmbpy.inference.fitting.walk import noise, out_of_noise
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.spectrum import Spectrum, convex_model
-from tmbpy.inference.walk import noise, out_of_noise
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, measure_curvature
 from tmbpy.objective.evaluator import Evaluator, Point

@@ -12,8 +12,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tmbpy.inference.spectrum import convex_model
-from tmbpy.inference.step import TrustRegion, bounded_step, newton_step
+from tmbpy.inference.fitting.spectrum import convex_model
+from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.constraint import Constraint
-from tmbpy.inference.descent import Bounds
-from tmbpy.inference.diagnosis import Diagnosis
-from tmbpy.inference.fit import CONVERGED, Search, fit
-from tmbpy.inference.profile import Profile, Profiles, root_for
+from tmbpy.inference.fitting.descent import Bounds
+from tmbpy.inference.fitting.diagnosis import Diagnosis
+from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
+from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
+from tmbpy.inference.fitting.walk import noise
+from tmbpy.inference.profiles.constraint import Constraint
+from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
+from tmbpy.inference.profiles.tracing import Node, Side, trace
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.sdreport import finite_curvature
-from tmbpy.inference.spectrum import Spectrum, convex_model
 from tmbpy.inference.tasks import Failed, run_tasks
-from tmbpy.inference.tracing import Node, Side, trace
-from tmbpy.inference.walk import noise
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.observations import INDICATORS, Observations, find_observations, open_up
-from tmbpy.inference.predictive import Mass, Range, integrate, sum_counts
+from tmbpy.inference.checks.observations import INDICATORS, Observations, find_observations, open_up
+from tmbpy.inference.checks.predictive import Mass, Range, integrate, sum_counts
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.evaluator import Evaluator, Point

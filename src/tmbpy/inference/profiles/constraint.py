@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmbpy.inference.descent import Bounds, Descent
-from tmbpy.inference.walk import SLIGHT, Walk
+from tmbpy.inference.fitting.descent import Bounds, Descent
+from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 

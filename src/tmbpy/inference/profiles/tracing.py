@@ -5,8 +5,8 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from tmbpy.inference.constraint import Constraint
-from tmbpy.inference.walk import SLIGHT, is_noise
+from tmbpy.inference.fitting.walk import SLIGHT, is_noise
+from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Evaluator, Point
 

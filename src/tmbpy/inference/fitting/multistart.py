@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.errors import ModelError, model_error
-from tmbpy.inference.descent import Bounds
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fit import Fit, Search, adopt, read_bounds
+from tmbpy.inference.fitting.descent import Bounds
+from tmbpy.inference.fitting.fit import Fit, Search, adopt, read_bounds
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective, require_objective

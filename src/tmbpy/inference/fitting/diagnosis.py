@@ -5,9 +5,9 @@ from math import inf
 
 import numpy as np
 
-from tmbpy.inference.descent import Bounds
-from tmbpy.inference.spectrum import FLAT, Spectrum
-from tmbpy.inference.walk import SLIGHT, Walk, noise
+from tmbpy.inference.fitting.descent import Bounds
+from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
+from tmbpy.inference.fitting.walk import SLIGHT, Walk, noise
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.inference.display import Displayed
+from tmbpy.inference.profiles.tracing import Node, Side, advance, trace
 from tmbpy.inference.tasks import Failed
-from tmbpy.inference.tracing import Node, Side, advance, trace
 from tmbpy.objective import Objective
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Checks on a model: its residuals, its simulation code and its Laplace approximation."""

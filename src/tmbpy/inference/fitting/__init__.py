@@ -1,0 +1,1 @@
+"""Finding a minimum, and judging it."""
