@@ -2,11 +2,13 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <set>
 
 #include "tmb/session.hpp"
@@ -99,10 +101,11 @@ void eigen_failed(const char* condition) {
     fail(ErrorKind::value, "Eigen refuses the operation: %.*s",
          static_cast<int>(std::strcspn(explanation + 1, "\"")), explanation + 1);
   }
+  if (mentions(condition, "dataPtr == 0")) fail(ErrorKind::value, "a block cannot have a negative size");
   if (mentions(condition, "<")) {
     fail(ErrorKind::index, "an index, row, column or block is out of range");
   }
-  if (mentions(condition, "==")) fail(ErrorKind::value, "the sizes do not match (%s)", condition);
+  if (mentions(condition, "==")) fail(ErrorKind::value, "the sizes do not match (Eigen needs %s)", condition);
   fail(ErrorKind::value, "Eigen refuses the operation unless %s", condition);
 }
 
@@ -128,6 +131,22 @@ Index flat_position(const Index* indices, Index count, const int* extents, Index
     position = position * extent + checked(indices[axis], extent, static_cast<int>(axis));
   }
   return position;
+}
+
+std::vector<Index> permuted_positions(const Shape& shape, const Shape& order) {
+  Shape axes(shape.size()), strides(shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()))
+    fail(ErrorKind::value, "perm() needs each of the array's %zu axes once, counted from 0", shape.size());
+  std::exclusive_scan(shape.begin(), shape.end(), strides.begin(), Index{1}, std::multiplies<>());
+  // Each further axis repeats the positions so far, one stride apart.
+  std::vector<Index> positions = {0};
+  for (const Index axis : order) {
+    const Index known = static_cast<Index>(positions.size());
+    positions.resize(known * shape[axis]);
+    for (Index k = known; k < known * shape[axis]; ++k) positions[k] = positions[k - known] + strides[axis];
+  }
+  return positions;
 }
 
 double plain_value(const Real& x) {

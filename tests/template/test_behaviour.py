@@ -66,6 +66,37 @@ def test_the_sides_of_an_assignment_may_overlap():
     assert_array_equal(report["x"], [6, 5, 4, 3])
 
 
+def test_an_expression_keeps_the_products_in_it():
+    m = np.array([[1, 3], [2, 4]])
+    assert_array_equal(build("kept product", m.ravel("F")).report()["result"], (m @ m).T + m)
+
+
+def test_the_last_of_equal_extremes_takes_the_derivative():
+    assert_array_equal(build("ties", [0, 0, 0]).gr(), [0, 0, 3])
+
+
+def test_distributions_at_a_shape_scale_or_rate_of_zero():
+    obj = build("point masses")
+    assert_array_equal(obj.simulate(seed=1)["limits"], [0, 0, 1, 2, 0, 1, 2])
+    assert_allclose([obj.fn([0]), *obj.gr([0]), obj.fn([1])], [0, 2, 1 - np.exp(-2)])
+
+
+def test_conventions_of_sparse_matrices():
+    indefinite, x = np.array([[1.0, 3], [3, 2]]), np.array([1.0, 2])
+    obj = build("sparse conventions", x, {"Q": indefinite, "flag": 0})
+    assert_allclose(obj.fn(), x @ indefinite @ x / 2 + np.log(2 * np.pi))
+    assert_allclose(obj.report()["inverse"], np.linalg.inv(indefinite))
+    assert_allclose(obj.report()["series"], x + x @ indefinite + x @ indefinite @ indefinite / 2)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4, 5), (2, 0, 1, 3)])
+def test_the_axes_of_an_array_can_be_moved(shape):
+    x = np.arange(np.prod(shape), dtype=float).reshape(shape)
+    report = build("axes", data={"x": x}).report()
+    for name, order in {"back": (1, 2, 3, 0), "far": (2, 3, 0, 1), "reversed": (3, 2, 1, 0)}.items():
+        assert_array_equal(report[name], x.transpose(order), strict=True)
+
+
 def test_loose_inputs_come_back_in_their_declared_shapes():
     table, cube = np.arange(6.0).reshape(2, 3), np.arange(24).reshape(2, 3, 4)
     data = {

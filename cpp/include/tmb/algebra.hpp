@@ -5,11 +5,20 @@
 
 namespace tmbpy::tmb {
 
+// Eigen's expressions only refer to a matrix, which would dangle in `auto c = a * b + d`. They copy this.
+struct SharedElements {
+  std::shared_ptr<const linalg::Matrix> owner;
+  const Real* values = owner->values.data();
+  Index rows = owner->rows;
+
+  TMBPY_ACCESS const Real& operator()(Index i) const { return values[i]; }
+  TMBPY_ACCESS const Real& operator()(Index i, Index j) const { return values[i + rows * j]; }
+};
+
 // A product keeps what Eigen knows of its shape, so that a row or column still acts as one.
-template <class A, class B, class T = typename A::Scalar>
+template <class A, class B>
 using Product =
-    std::conditional_t<A::RowsAtCompileTime == Eigen::Dynamic && B::ColsAtCompileTime == Eigen::Dynamic,
-                       matrix<T>, Eigen::Matrix<T, A::RowsAtCompileTime, B::ColsAtCompileTime>>;
+    Eigen::CwiseNullaryOp<SharedElements, Eigen::Matrix<Real, A::RowsAtCompileTime, B::ColsAtCompileTime>>;
 
 template <class Result, class A, class B>
 Result multiply(const A& a, const B& b) {
@@ -42,6 +51,11 @@ using IsRealMatrix = decltype(holds_reals(std::declval<X*>()));
 
 }  // namespace tmbpy::tmb
 
+template <>
+struct Eigen::internal::functor_traits<tmbpy::tmb::SharedElements> {
+  enum { Cost = 1, PacketAccess = false, IsRepeatable = true };
+};
+
 // In Eigen's namespace, so that they are found for its expressions from anywhere. Each fits its arguments
 // better than Eigen's own operator does.
 namespace Eigen {
@@ -62,7 +76,10 @@ template <
     std::enable_if_t<std::conjunction_v<tmbpy::tmb::IsRealMatrix<A>, tmbpy::tmb::IsRealMatrix<B>>, int> = 0,
     std::enable_if_t<A::RowsAtCompileTime != 1 || B::ColsAtCompileTime != 1, int> = 0>
 tmbpy::tmb::Product<A, B> operator*(const A& a, const B& b) {
-  return tmbpy::tmb::multiply<tmbpy::tmb::Product<A, B>>(a, b);
+  using namespace tmbpy;
+  auto result =
+      std::make_shared<const linalg::Matrix>(linalg::multiply(tmb::to_linalg(a), tmb::to_linalg(b)));
+  return {a.rows(), b.cols(), {std::move(result)}};
 }
 
 }  // namespace Eigen
@@ -131,12 +148,15 @@ SparseVector<T> asSparseVector(const vector<T>& x) {
   return asSparseMatrix(matrix<T>(x)).col(0);
 }
 
-// Of a positive definite matrix.
+// Of a symmetric matrix, definite or not, of which only the lower triangle is read.
 template <class A>
 tmbpy::tmb::MatrixOf<A> invertSparseMatrix(const SparseMatrixBase<A>& a) {
   using namespace tmbpy;
-  const auto result = linalg::positive_inverse(linalg::to_dense(tmb::to_linalg(a)));
-  return tmb::from_linalg<tmb::MatrixOf<A>>(result.inverse);
+  linalg::Matrix full = linalg::to_dense(tmb::to_linalg(a));
+  for (Index j = 0; j < std::min(full.rows, full.columns); ++j) {
+    for (Index i = 0; i < j; ++i) full(i, j) = full(j, i);
+  }
+  return tmb::from_linalg<tmb::MatrixOf<A>>(linalg::inverse(full));
 }
 
 }  // namespace tmbutils

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 
 #include "tmb/vector.hpp"
 
@@ -65,6 +66,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
   int rows() const { return dim[0]; }
   int cols() const { return dim[dim.size() - 1]; }
 
+  void row(Index) const = delete;  // Eigen's would give one element
   // A writable view of one slice along the last axis.
   array col(Index i) const {
     const Index rank = dim.size();
@@ -99,22 +101,17 @@ struct array : Map<Array<T, Dynamic, 1>> {
   }
 
   // Axis k of the result is axis order[k].
-  array perm(const vector<int>& order) const {
-    if (order.size() != dim.size()) tmbpy::tmb::sizes_failed("perm", dim.size(), order.size());
-    array result(dim(order));
-    for (int i = 0; i < this->size(); ++i) result[result.index(tuple(i)(order))] = (*this)[i];
-    return result;
-  }
+  array perm(const vector<int>& order) const { return with_axes({order.begin(), order.end()}); }
   array transpose() const {
-    vector<int> order(dim.size());
-    for (int k = 0; k < order.size(); ++k) order[k] = order.size() - 1 - k;
-    return perm(order);
+    const tmbpy::Shape order = axes();
+    return with_axes({order.rbegin(), order.rend()});
   }
+  // Each step brings the last axis to the front.
   array rotate(int steps) const {
-    const int rank = dim.size();
-    vector<int> order(rank);
-    for (int k = 0; k < rank; ++k) order[k] = ((k - steps) % rank + rank) % rank;
-    return perm(order);
+    tmbpy::Shape order = axes();
+    if (const int shift = order.empty() ? 0 : steps % dim.size())
+      std::rotate(order.begin(), (shift > 0 ? order.end() : order.begin()) - shift, order.end());
+    return with_axes(order);
   }
 
   // Keeps the first axis, and merges the rest.
@@ -146,10 +143,21 @@ struct array : Map<Array<T, Dynamic, 1>> {
   Storage storage_;  // shared with views, so that none dangles
   bool owns_all_ = false;
 
-  using MapBase::row;  // it would be one element
-
   array(const Storage& storage, T* values, Index length, vector<int>&& extents)
       : MapBase(values, length), dim(std::move(extents)), storage_(storage) {}
+
+  tmbpy::Shape axes() const {
+    tmbpy::Shape all(dim.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+
+  array with_axes(const tmbpy::Shape& order) const {
+    const tmbpy::Shape sources = tmbpy::tmb::permuted_positions({dim.begin(), dim.end()}, order);
+    array result(dim(vector<int>(order)));
+    for (Index i = 0; i < result.size(); ++i) result[i] = (*this)[sources[i]];
+    return result;
+  }
 
   static Index count(const vector<int>& extents) {
     Index product = extents.size() > 0;

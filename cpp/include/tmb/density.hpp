@@ -151,11 +151,17 @@ class GMRF_t : public tmbpy::tmb::MatrixDistribution<T> {
   GMRF_t(const array<T>& nodes, const vector<T>& delta, int power = 1, bool normalize = true) {
     using namespace tmbpy::tmb;
     const auto precision = lattice_precision(to_linalg(nodes.matrix()), to_linalg(delta).values);
-    this->set(Gaussian::with_precision(precision, power, normalize));
+    set_precision(precision, power, normalize);
   }
 
   void setQ(const SparseMatrix<T>& precision, int power = 1, bool normalize = true) {
-    this->set(tmbpy::tmb::Gaussian::with_precision(tmbpy::tmb::to_linalg(precision), power, normalize));
+    set_precision(tmbpy::tmb::to_linalg(precision), power, normalize);
+  }
+
+ private:
+  // In TMB a power of 0 acts as `false`, so that a DATA_INTEGER can say whether to normalise.
+  void set_precision(const tmbpy::linalg::SparseMatrix& precision, int power, bool normalize) {
+    this->set(tmbpy::tmb::Gaussian::with_precision(precision, power ? power : 1, normalize && power));
   }
 };
 

@@ -50,6 +50,21 @@ inline tmbpy::Real Eigen::numext::mini(const tmbpy::Real& a, const tmbpy::Real& 
 #include <Eigen/Dense>
 #include <Eigen/Sparse>
 
+// Eigen does not check the column of an iterator.
+#define TMBPY_CHECK_COLUMN(T)                                                               \
+  template <>                                                                               \
+  inline Eigen::SparseCompressedBase<Eigen::SparseMatrix<T>>::InnerIterator::InnerIterator( \
+      const SparseCompressedBase& x, Index column)                                          \
+      : m_values(x.valuePtr()),                                                             \
+        m_indices(x.innerIndexPtr()),                                                       \
+        m_outer(tmbpy::tmb::checked(column, x.cols(), 1)),                                  \
+        m_id(x.outerIndexPtr()[column]),                                                    \
+        m_end(x.isCompressed() ? x.outerIndexPtr()[column + 1] : m_id + x.innerNonZeroPtr()[column]) {}
+TMBPY_CHECK_COLUMN(tmbpy::Real)
+TMBPY_CHECK_COLUMN(double)
+TMBPY_CHECK_COLUMN(int)
+#undef TMBPY_CHECK_COLUMN
+
 namespace tmbpy::tmb {
 
 template <class Derived>

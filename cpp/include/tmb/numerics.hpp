@@ -92,20 +92,20 @@ struct config {
   int Nmax = 100;
 };
 
-// xᵀ exp(A), by the Taylor series to the given power.
+// xᵀ exp(A), by the given number of terms of the Taylor series.
 template <class T>
 class expm_series {
  public:
   expm_series() = default;
-  expm_series(const Eigen::SparseMatrix<T>& a, const T& power, config<T> = {})
-      : power_(CppAD::Integer(power)) {
+  expm_series(const Eigen::SparseMatrix<T>& a, const T& terms, config<T> = {})
+      : terms_(CppAD::Integer(terms)) {
     update(a);
   }
   void update(const Eigen::SparseMatrix<T>& a) { transposed_ = a.transpose(); }
 
   tmbutils::vector<T> operator()(tmbutils::vector<T> x) const {
     tmbutils::vector<T> total = x;
-    for (int k = 1; k <= power_; ++k) {
+    for (int k = 1; k < terms_; ++k) {
       x = (transposed_ * x) / T(k);
       total += x;
     }
@@ -114,7 +114,7 @@ class expm_series {
 
  private:
   Eigen::SparseMatrix<T> transposed_;
-  int power_ = 0;
+  int terms_ = 0;
 };
 
 // xᵀ exp(Q) for a generator, by uniformisation: Q + rate I has no negative entry, so nothing cancels.

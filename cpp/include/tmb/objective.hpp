@@ -57,14 +57,7 @@ struct data_indicator : Values {
 
   bool osa_active() const { return osa_flag; }
 
-  data_indicator segment(int start, int length) const {
-    data_indicator part(Values(Values::segment(start, length)));
-    part.cdf_lower = cdf_lower.segment(start, length);
-    part.cdf_upper = cdf_upper.segment(start, length);
-    if (ord.size()) part.ord = ord.segment(start, length);
-    part.osa_flag = osa_flag;
-    return part;
-  }
+  data_indicator segment(int start, int length) const { return {*this, start, length}; }
 
   // The positions, in the order in which they are predicted.
   tmbutils::vector<int> order() const {
@@ -75,6 +68,14 @@ struct data_indicator : Values {
     }
     return positions;
   }
+
+ private:
+  data_indicator(const data_indicator& whole, int start, int length)
+      : Values(whole.Values::segment(start, length)),
+        cdf_lower(whole.cdf_lower.segment(start, length)),
+        cdf_upper(whole.cdf_upper.segment(start, length)),
+        ord(whole.ord.size() ? whole.ord.segment(start, length) : whole.ord.segment(0, 0)),
+        osa_flag(whole.osa_flag) {}
 };
 
 #define TMB_OBJECTIVE_PTR this

@@ -31,6 +31,9 @@ __attribute__((always_inline)) inline Index checked(Index index, Index extent, i
 // The place of an element in a column-major array. Trailing axes of length 1 may be added or left out.
 TMBPY_API Index flat_position(const Index* indices, Index count, const int* extents, Index rank);
 
+// Where each element lay before the axes of an array were put in this order.
+TMBPY_API std::vector<Index> permuted_positions(const Shape& shape, const Shape& order);
+
 // What a macro declares. Axes of length 1 are added or dropped to fit, and a vector takes any shape, flat.
 enum class Rank { scalar, vector, matrix, array };
 

@@ -8,14 +8,15 @@ typename Derived::Scalar sum(const Eigen::DenseBase<Derived>& x) {
   return x.sum();
 }
 
+// Of equal elements the last takes the derivative, as in TMB.
 template <class T>
 T max(const tmbutils::vector<T>& x) {
-  return x.maxCoeff();
+  return x.reverse().maxCoeff();
 }
 
 template <class T>
 T min(const tmbutils::vector<T>& x) {
-  return x.minCoeff();
+  return x.reverse().minCoeff();
 }
 
 template <class T>
@@ -30,13 +31,13 @@ template <class T>
 tmbutils::vector<tmbutils::vector<T>> split(const tmbutils::vector<T>& x,
                                             const tmbutils::vector<int>& group) {
   if (x.size() != group.size()) tmbpy::tmb::sizes_failed("split", x.size(), group.size());
-  tmbutils::vector<int> filled(group.size() ? *std::max_element(group.data(), group.data() + x.size()) + 1
-                                            : 0);
-  for (int i = 0; i < x.size(); ++i) ++filled[group[i]];
-  tmbutils::vector<tmbutils::vector<T>> result(filled.size());
-  for (int g = 0; g < filled.size(); ++g) result[g].resize(filled[g]);
-  for (int i = x.size(); i-- > 0;) result[group[i]][--filled[group[i]]] = x[i];
-  return result;
+  std::vector<std::vector<T>> members;
+  for (int i = 0; i < x.size(); ++i) {
+    if (group[i] < 0) tmbpy::tmb::index_failed(group[i], members.size());
+    if (group[i] >= static_cast<int>(members.size())) members.resize(group[i] + std::size_t{1});
+    members[group[i]].push_back(x[i]);
+  }
+  return members;
 }
 
 // Fills the columns in turn.

@@ -74,6 +74,35 @@ Type objective_function<Type>::operator()() {
     REPORT(x);
   }
 
+  if (what == "kept product") {
+    matrix<Type> m = asMatrix(p, 2, 2);
+    auto lazy = (m * m).transpose() + m;
+    matrix<Type> other = m.transpose() * m * m, result = lazy;
+    REPORT(result);
+  }
+  if (what == "ties") return max(p) + 2 * min(p);
+  if (what == "point masses") {
+    vector<Type> limits(7);
+    Type none = 0, two = 2;
+    limits << rgamma(none, two), rbeta(none, two), rbeta(two, none), rlogis(two, none), rweibull(two, none),
+        pnorm(two, none, none), qnorm(Type(0.3), two, none);
+    REPORT(limits);
+    return pexp(two, a);
+  }
+  if (what == "sparse conventions") {
+    DATA_SPARSE_MATRIX(Q);
+    DATA_INTEGER(flag);
+    matrix<Type> inverse = invertSparseMatrix(SparseMatrix<Type>(Q.template triangularView<Lower>()));
+    vector<Type> series = sparse_matrix_exponential::expm_series<Type>(Q, 3)(p);
+    REPORT(inverse) REPORT(series)
+    return GMRF(Q, flag)(p);
+  }
+  if (what == "axes") {
+    DATA_ARRAY(x);
+    array<Type> back = x.rotate(-1), far = x.rotate(6), reversed = x.transpose();
+    REPORT(back) REPORT(far) REPORT(reversed)
+  }
+
   if (what == "decompositions") {
     matrix<Type> S(2, 2);
     S << a, 1, 1, p(1);

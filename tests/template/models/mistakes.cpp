@@ -37,6 +37,10 @@ Type objective_function<Type>::operator()() {
   if (what == "slice") a += cube.col(4).sum();
   if (what == "std::vector") a += plain[2];
   if (what == "C array") a += fixed[3 + zero];
+  if (what == "sparse column") a += typename SparseMatrix<Type>::InnerIterator(asSparseMatrix(m), 3).value();
+  if (what == "repeated axis") a += cube.perm(vector<int>(3)).sum();
+  if (what == "negative block") a += three.segment(1, -1).sum();
+  if (what == "missing group") a += split(vector<Type>(1), vector<int>(far * 0 + NA_INTEGER)).size();
   if (what == "included") a += element(three, 7);
   if (what == "missing index") a += three(NA_INTEGER);
   if (what == "sparse") a += Eigen::SparseMatrix<Type>(2, 2).coeff(2, 0);
