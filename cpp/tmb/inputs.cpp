@@ -68,6 +68,7 @@ RealArray read_reals(const Input& item, Rank rank) {
 
 IntegerArray read_integers(const Input& item, Rank rank) {
   if (!is_numeric(item)) refuse(item, rank == Rank::scalar ? "an integer" : "integers");
+  if (rank != Rank::scalar) session().integer_items.push_back(&item);
   IntegerArray result{fit_shape(item.name, item.shape, size_of(item), rank), {}};
   result.values.reserve(item.values.size());
   for (Index i = 0; i < size_of(item); ++i) {

@@ -45,6 +45,18 @@ const char* trace_stack() {
   return traces.insert(std::move(trace)).first->c_str();
 }
 
+// An int does not know where it came from, but R's codes overrun in a telling way.
+std::string codes_from_one(Index index, Index extent) {
+  if (!active || index != extent) return "";
+  for (const Input* item : active->integer_items) {
+    const auto [least, most] = std::minmax_element(item->values.begin(), item->values.end());
+    if (item->values.empty() || !(*least >= 1) || *most != static_cast<double>(index)) continue;
+    return ". Indices count from 0, but " + item->name + " holds no 0, and " +
+           item->label(most - item->values.begin()) + " is " + std::to_string(index);
+  }
+  return "";
+}
+
 bool mentions(const char* text, const char* part) { return std::strstr(text, part) != nullptr; }
 
 }  // namespace
@@ -85,8 +97,9 @@ bool& classifying() { return session().classifying; }
 
 void index_failed(Index index, Index extent, int axis) {
   if (index == std::numeric_limits<int>::min()) fail(ErrorKind::index, "an index is missing (NA)");
-  if (axis < 0) fail(ErrorKind::index, "index %td is out of range for size %td", index, extent);
-  fail(ErrorKind::index, "index %td is out of range for axis %d of size %td", index, axis, extent);
+  const std::string where = axis < 0 ? "" : "axis " + std::to_string(axis) + " of ";
+  fail(ErrorKind::index, "index %td is out of range for %ssize %td%s", index, where.c_str(), extent,
+       codes_from_one(index, extent).c_str());
 }
 
 void sizes_failed(const char* operation, Index first, Index second) {

@@ -59,6 +59,8 @@ def assert_points_to(error, marker):
         ("separable", ValueError, "2 axes"),
         ("empty maximum", ValueError, "empty"),
         ("error", RuntimeError, "stock 7 is 100% gone"),
+        ("format", RuntimeError, "format: 007, 0.5, 3.0, 1, 5% and %s"),
+        ("traps", tmbpy.ModelError, r"log\(-1\) is NaN"),
         ("exit", RuntimeError, r"exit\(3\)"),
         ("abort", RuntimeError, "abort"),
         ("divide", ZeroDivisionError, "division by zero"),
@@ -77,6 +79,12 @@ def test_a_mistake_in_an_included_file():
     with pytest.raises(IndexError) as error:
         build("included")
     assert_points_to(error, "// included")
+
+
+def test_codes_that_count_from_one():
+    with pytest.raises(IndexError, match=r"site holds no 0, and site\[1\] is 3") as error:
+        build("codes", site=[1, 3, 2])
+    assert_points_to(error, '"codes"')
 
 
 def test_a_matrix_too_large_for_memory():

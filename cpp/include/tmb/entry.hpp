@@ -2,6 +2,7 @@
 // process.
 #pragma once
 
+#include <cfenv>
 #include <cstdlib>
 
 #include "tmb/objective.hpp"
@@ -46,6 +47,9 @@ void tmbpy_overran(void*, void*) {
   tmbpy::fail(tmbpy::ErrorKind::runtime, "the template called abort()");
 }
 
+// A trap would end the process, and a value that is not finite remembers its line without one.
+inline int tmbpy_enable_traps(int) { return 0; }
+
 namespace std {
 using ::tmbpy_abort;
 using ::tmbpy_exit;
@@ -53,3 +57,4 @@ using ::tmbpy_exit;
 
 #define exit(status) tmbpy_exit(status)
 #define abort() tmbpy_abort()
+#define feenableexcept(traps) tmbpy_enable_traps(traps)

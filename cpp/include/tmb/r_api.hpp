@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "tmb/algebra.hpp"
+#include "tmb/print.hpp"
 
 using SEXP = const tmbpy::Input*;
 using R_xlen_t = std::ptrdiff_t;
@@ -33,19 +34,21 @@ struct Classify {
   bool finite(double x) { return classifying() = false, std::isfinite(x); }
 };
 
-inline std::string format(const char* text) { return text; }
+template <class X>
+Printable printable(const X& x) {
+  if constexpr (std::is_convertible_v<X, std::string>) {
+    return x;
+  } else if constexpr (is_plain<X>) {
+    return static_cast<double>(x);
+  } else if constexpr (is_scalar<X>) {
+    return value_of(x).value();
+  } else {
+    return std::string("?");
+  }
+}
 template <class... X>
 std::string format(const char* pattern, const X&... x) {
-  const auto plain = [](const auto& value) {
-    if constexpr (std::is_same_v<decltype(value), const Real&>) {
-      return value.value();
-    } else {
-      return value;
-    }
-  };
-  std::string text(std::snprintf(nullptr, 0, pattern, plain(x)...), '\0');
-  std::snprintf(text.data(), text.size() + 1, pattern, plain(x)...);
-  return text;
+  return print(pattern, {printable(x)...});
 }
 
 template <class T>

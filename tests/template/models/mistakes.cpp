@@ -1,6 +1,8 @@
 // Each case goes wrong on its own line, which the tests find by the case's name.
 #include <TMB.hpp>
 
+#include <fenv.h>
+
 #include "helpers.hpp"
 
 using namespace density;
@@ -41,6 +43,9 @@ Type objective_function<Type>::operator()() {
   if (what == "repeated axis") a += cube.perm(vector<int>(3)).sum();
   if (what == "negative block") a += three.segment(1, -1).sum();
   if (what == "missing group") a += split(vector<Type>(1), vector<int>(far * 0 + NA_INTEGER)).size();
+  if (what == "format") error("%s: %03d, %d, %.1f, %s, 5%% and %s", what, 7, a / 2, three.size(), a);
+  if (what == "traps") a += feenableexcept(FE_INVALID | FE_DIVBYZERO), a += log(-a);
+  if (what == "codes") { DATA_IVECTOR(site) a += three(site(1)); }
   if (what == "included") a += element(three, 7);
   if (what == "missing index") a += three(NA_INTEGER);
   if (what == "sparse") a += Eigen::SparseMatrix<Type>(2, 2).coeff(2, 0);
