@@ -47,7 +47,9 @@ Real zero_inflated(const Real& q, const Real& log_tail, const Real& zip, Tail ta
 
 Real pnorm(const Real& q, const Real& mean, const Real& sd, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, -infinity, infinity, positive(sd),
+  const Real is_point = equal(sd, 0);
+  return tail.bounded(equal(q, -infinity) + is_point * less(q, mean),
+                      equal(q, infinity) + is_point * less_equal(mean, q), less_equal(0, sd),
                       [&] { return standard_normal((q - mean) / sd, tail); });
 }
 
@@ -97,7 +99,7 @@ Real pbeta(const Real& q, const Real& shape1, const Real& shape2, bool lower_tai
 
 Real pexp(const Real& q, const Real& rate, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, 0, infinity, positive(rate), [&] { return tail.mirrored().from_log(-rate * q); });
+  return tail.between(q, 0, infinity, less_equal(0, rate), [&] { return tail.mirrored().from_log(-rate * q); });
 }
 
 Real pgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {

@@ -5,7 +5,7 @@
 namespace tmbpy::stats {
 
 Real qnorm(const Real& p, const Real& mean, const Real& sd, bool lower_tail, bool give_log) {
-  return mean + sd * normal_quantile(Tail{lower_tail, give_log}.to_logit(p)) + require(positive(sd));
+  return mean + sd * normal_quantile(Tail{lower_tail, give_log}.to_logit(p)) + require(less_equal(0, sd));
 }
 
 Real qlnorm(const Real& p, const Real& meanlog, const Real& sdlog, bool lower_tail, bool give_log) {
@@ -13,14 +13,14 @@ Real qlnorm(const Real& p, const Real& meanlog, const Real& sdlog, bool lower_ta
 }
 
 Real qlogis(const Real& p, const Real& location, const Real& scale, bool lower_tail, bool give_log) {
-  return location + scale * Tail{lower_tail, give_log}.to_logit(p) + require(positive(scale));
+  return location + scale * Tail{lower_tail, give_log}.to_logit(p) + require(less_equal(0, scale));
 }
 
 Real qcauchy(const Real& p, const Real& location, const Real& scale, bool lower_tail, bool give_log) {
   const Real z = Tail{lower_tail, give_log}.to_logit(p);
   const Real standard =
       where(less(abs(z), 1), tan(pi / 2 * tanh(z / 2)), sign(z) / tan(pi * invlogit(-abs(z))));
-  return location + scale * standard + require(positive(scale));
+  return location + scale * standard + require(less_equal(0, scale));
 }
 
 Real qt(const Real& p, const Real& df, bool lower_tail, bool give_log) {
@@ -28,7 +28,7 @@ Real qt(const Real& p, const Real& df, bool lower_tail, bool give_log) {
 }
 
 Real norm2SHASHo(const Real& x, const Real& mu, const Real& sigma, const Real& nu, const Real& tau) {
-  return mu + sigma * sinh((asinh(x) + nu) / tau) + require(positive(sigma) * positive(tau));
+  return mu + sigma * sinh((asinh(x) + nu) / tau) + require(less_equal(0, sigma) * positive(tau));
 }
 
 Real qSHASHo(const Real& p, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
@@ -52,14 +52,14 @@ Real qexp(const Real& p, const Real& rate, bool lower_tail, bool give_log) {
 
 Real qgamma(const Real& p, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
   return scale * exp(gamma_log_quantile(Tail{lower_tail, give_log}.to_logit(p), shape)) +
-         require(positive(scale));
+         require(less_equal(0, scale));
 }
 
 Real qweibull(const Real& p, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
   // A tiny lower tail equals the cumulative hazard, and may underflow.
   const Real z = Tail{lower_tail, give_log}.to_logit(p);
   const Real log_hazard = where(less(z, -40), z, log(log1p_exp(z)));
-  return scale * exp(log_hazard / shape) + require(positive(shape) * positive(scale));
+  return scale * exp(log_hazard / shape) + require(positive(shape) * less_equal(0, scale));
 }
 
 Real qf(const Real& p, const Real& df1, const Real& df2, bool lower_tail, bool give_log) {

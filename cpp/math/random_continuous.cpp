@@ -14,6 +14,7 @@ std::uint64_t rotate(std::uint64_t x, int bits) { return x << bits | x >> (64 - 
 // The logarithm of a standard gamma variable, since one of small shape underflows. Marsaglia and Tsang
 // (2000).
 double log_gamma_draw(Generator& generator, double shape) {
+  if (shape == 0) return -infinity;  // A total of no events.
   if (!(shape > 0 && shape < infinity)) return undefined;
   if (shape < 1) {
     const double larger = log_gamma_draw(generator, shape + 1);

@@ -146,6 +146,17 @@ def test_degenerate_distributions(name, parameters, certain):
         assert call("p" + name, (x, *parameters)) == pytest.approx(1.0 * (x >= certain), abs=1e-15)
 
 
+def test_a_scale_or_shape_of_zero_is_a_point_mass():
+    for name in ("norm", "logis", "cauchy"):
+        assert call("r" + name, (2, 0)) == call("q" + name, (0.3, 2, 0)) == 2
+    for name in ("gamma", "weibull"):
+        assert call("r" + name, (2, 0)) == call("q" + name, (0.3, 2, 0)) == 0
+    assert call("rgamma", (0, 2)) == 0
+    assert list(call("rbeta", ([0, 2], [2, 0]))) == [0, 1]
+    assert list(call("pnorm", ([1, 2, 3], 2, 0))) == [0, 1, 1]
+    assert list(partials("pexp", (2, 0.0), active=[1]).values()) == pytest.approx([0, 2, -4, 8])
+
+
 def test_densities_at_the_end_of_the_support():
     shapes = [0.5, 1, 2]
     assert tmb.dgamma(0, shapes, scale=2) == pytest.approx([inf, 0.5, 0])

@@ -54,27 +54,6 @@ inline double draw_exponential(stats::Generator& source, double mean) {
   return stats::rexp(source, 1 / mean);
 }
 
-// A shape or a scale of 0 puts all the mass at one point. A gamma total of no events is the usual case.
-inline double draw_gamma(stats::Generator& source, double shape, double scale) {
-  return shape == 0 ? 0 : stats::rgamma(source, shape, scale);
-}
-inline double draw_beta(stats::Generator& source, double a, double b) {
-  return std::min(a, b) == 0 && a + b > 0 ? a / (a + b) : stats::rbeta(source, a, b);
-}
-inline double draw_logistic(stats::Generator& source, double location, double scale) {
-  return scale == 0 ? location : stats::rlogis(source, location, scale);
-}
-inline double draw_weibull(stats::Generator& source, double shape, double scale) {
-  return scale == 0 ? 0 : stats::rweibull(source, shape, scale);
-}
-inline Real exponential_probability(const Real& q, const Real& rate) {
-  return where(equal(rate, 0), -expm1(-rate * larger(q, 0)), stats::pexp(q, rate));
-}
-inline Real normal_probability(const Real& q, const Real& mean, const Real& sd) {
-  const bool is_point = !sd.depends_on_parameters() && sd.value() == 0;
-  return is_point ? stats::pnorm((q - mean) / sd, 0, 1) : stats::pnorm(q, mean, sd);
-}
-
 }  // namespace tmbpy::tmb
 
 #define TMBPY_DEFAULTED(x) class Type_##x = double
@@ -116,7 +95,7 @@ TMBPY_DENSITY(dzipois, 3)        TMBPY_DENSITY(dzinbinom, 4)
 TMBPY_DENSITY(dzinbinom2, 4)     TMBPY_DENSITY(dcompois, 3)       TMBPY_DENSITY(dcompois2, 3)
 TMBPY_DENSITY(dcombinom, 4)      TMBPY_DENSITY(dcombinom2, 4)
 
-TMBPY_FUNCTION(ppois, 2)         TMBPY_FUNCTION(qexp, 2)
+TMBPY_FUNCTION(ppois, 2)         TMBPY_FUNCTION(pexp, 2)          TMBPY_FUNCTION(qexp, 2)
 TMBPY_FUNCTION(pweibull, 3)      TMBPY_FUNCTION(qweibull, 3)      TMBPY_FUNCTION(pbeta, 3)
 TMBPY_FUNCTION(qbeta, 3)         TMBPY_FUNCTION(logit, 1)         TMBPY_FUNCTION(squeeze, 1)
 TMBPY_FUNCTION(logspace_add, 2)  TMBPY_FUNCTION(logspace_sub, 2)  TMBPY_FUNCTION(lfactorial, 1)
@@ -127,20 +106,16 @@ TMBPY_FUNCTION(combinom_calc_logZ, 3)  TMBPY_FUNCTION(combinom_calc_logitp, 3)
 
 TMBPY_SAMPLER(rnorm, 2)          TMBPY_SAMPLER(rpois, 1)          TMBPY_SAMPLER(runif, 2)
 TMBPY_SAMPLER(rbinom, 2)         TMBPY_SAMPLER(rf, 2)             TMBPY_SAMPLER(rt, 1)
-TMBPY_SAMPLER(rcompois, 2)       TMBPY_SAMPLER(rcompois2, 2)
+TMBPY_SAMPLER(rcompois, 2)       TMBPY_SAMPLER(rcompois2, 2)      TMBPY_SAMPLER(rgamma, 2)
+TMBPY_SAMPLER(rbeta, 2)          TMBPY_SAMPLER(rlogis, 2)         TMBPY_SAMPLER(rweibull, 2)
 TMBPY_SAMPLER(rtweedie, 3)       TMBPY_SAMPLER(rnbinom, 2)        TMBPY_SAMPLER(rnbinom2, 2)
 TMBPY_SAMPLER_FROM(rexp, 1, tmbpy::tmb::draw_exponential)
-TMBPY_SAMPLER_FROM(rgamma, 2, tmbpy::tmb::draw_gamma)
-TMBPY_SAMPLER_FROM(rbeta, 2, tmbpy::tmb::draw_beta)
-TMBPY_SAMPLER_FROM(rlogis, 2, tmbpy::tmb::draw_logistic)
-TMBPY_SAMPLER_FROM(rweibull, 2, tmbpy::tmb::draw_weibull)
 
 TMBPY_DEFINE_WITH(dbinom_robust, 3, (TMBPY_EACH(3, TMBPY_ANY), int give_log = 0), give_log,
                   tmbpy::tmb::binomial_by_logit(a_, b_, c_, give_log))
 TMBPY_DEFINE(invlogit, 1, (TMBPY_ANY(a)), tmbpy::invlogit(a_))
-TMBPY_DEFINE(pnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::tmb::normal_probability(a_, b_, c_))
-TMBPY_DEFINE(qnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), b_ + c_ * tmbpy::stats::qnorm(a_, 0, 1))
-TMBPY_DEFINE(pexp, 2, (TMBPY_EACH(2, TMBPY_ANY)), tmbpy::tmb::exponential_probability(a_, b_))
+TMBPY_DEFINE(pnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::pnorm(a_, b_, c_))
+TMBPY_DEFINE(qnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::qnorm(a_, b_, c_))
 TMBPY_DEFINE(pgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::pgamma(a_, b_, c_))
 TMBPY_DEFINE(qgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::qgamma(a_, b_, c_))
 TMBPY_DEFINE(pSHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int give_log = 0),
