@@ -1,0 +1,1 @@
+../../examples/tutorial/beta_mixed.py
