@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from tmbpy.port.code import constant, name, names_in, py
 from tmbpy.port.conversions import converted, flat, mismatch, shape_of, shaped_like, truth
-from tmbpy.port.kinds import BOOL, MATRIX, REAL, SPARSE, VECTOR, Kind, Value, computed
+from tmbpy.port.kinds import BOOL, INT, MATRIX, REAL, SPARSE, VECTOR, Kind, Value, computed, literal
 from tmbpy.port.operators import binary
 from tmbpy.port.refusals import Refusal
 
@@ -90,15 +90,7 @@ def _description(label: str, arguments: list[Value]) -> Density:
             matrix = computed("tmb.unstructured_correlation({0})", MATRIX, converted(theta, VECTOR))
             return Density((Factor("mvnorm", matrix),))
         case "GMRF", [Q, *rest] if Q.kind == SPARSE and len(rest) < 3 and all(x.kind.is_whole for x in rest):
-            pairs = zip(
-                ["normalize"] if [x.kind for x in rest] == [BOOL] else ["power", "normalize"],
-                rest,
-                strict=False,
-            )
-            options = [
-                (key, truth(x) if key == "normalize" else x) for key, x in pairs if constant(x.code) != 1
-            ]
-            return Density((Factor("gmrf", Q, options=tuple(options)),))
+            return Density((Factor("gmrf", Q, options=_gmrf_options(*rest)),))
         case "N01", []:
             return Density((Factor("norm"),))
         case "ARk", [phi]:
@@ -123,6 +115,20 @@ def _description(label: str, arguments: list[Value]) -> Density:
             product = _times(inner.factors[0].scale, converted(scales, VECTOR))
             return replace(inner, factors=(replace(inner.factors[0], scale=product),))
     raise Refusal(f"this form of {label} is not translated")
+
+
+def _gmrf_options(power: Value | None = None, flag: Value | None = None) -> tuple[tuple[str, Value], ...]:
+    """In TMB a power of 0, or false, means the first power without its normalising constant."""
+    if power is None:
+        return ()
+    known, normalize = constant(power.code), truth(flag) if flag else literal(True)
+    if known is None:
+        is_always = constant(normalize.code) is True
+        normalize = truth(power) if is_always else computed("{0} and {1}", BOOL, truth(power), normalize)
+        power = literal(1) if power.kind == BOOL else computed("{0} or 1", INT, power)
+    elif not known:
+        power, normalize = literal(1), literal(False)
+    return tuple((key, x) for key, x in (("power", power), ("normalize", normalize)) if constant(x.code) != 1)
 
 
 def _times(first: Value | None, second: Value | None) -> Value | None:

@@ -51,6 +51,8 @@ Type objective_function<Type>::operator()() {
       SEPARABLE(AR1(phi), SEPARABLE(VECSCALE(correlation, scales), early))(cube), AR1(phi, AR1(-phi))(cube),
       GMRF(Q_spde(mesh, s))(field);
   ADREPORT(many);
+  for (int order = 0; order < 3; order++)
+    many(order) += GMRF(Q, order)(b) + GMRF(Q, order, order > 1)(b) + GMRF(Q, order > 0)(b) + GMRF(Q, 0)(b);
 
   SIMULATE {
     vector<Type> waits = rexp(4000, s), amounts = rgamma(4000, s, Type(3));
