@@ -99,7 +99,8 @@ Real pbeta(const Real& q, const Real& shape1, const Real& shape2, bool lower_tai
 
 Real pexp(const Real& q, const Real& rate, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, 0, infinity, less_equal(0, rate), [&] { return tail.mirrored().from_log(-rate * q); });
+  return tail.between(q, 0, infinity, less_equal(0, rate),
+                      [&] { return tail.mirrored().from_log(-rate * q); });
 }
 
 Real pgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {

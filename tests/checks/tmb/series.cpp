@@ -32,7 +32,8 @@ Type objective_function<Type>::operator()() {
       if (with_tails) lower = pgamma(y(t), shape, exp(eta) / shape);
       SIMULATE { y(t) = rgamma(shape, exp(eta + error) / shape); }
     }
-    if (with_tails) nll -= keep.cdf_lower(t) * log(squeeze(lower)) + keep.cdf_upper(t) * log(1 - squeeze(lower));
+    if (with_tails)
+      nll -= keep.cdf_lower(t) * log(squeeze(lower)) + keep.cdf_upper(t) * log(1 - squeeze(lower));
   }
   SIMULATE {
     if (reports_u) REPORT(u);
