@@ -18,7 +18,7 @@ lint: $(VENV)/installed $(VENV)/lint-extra
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(shell find cpp tests -name '*.[ch]pp')
+	find cpp tests -name '*.[ch]pp' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
 docs: $(VENV)/installed $(VENV)/docs-extra
 	$(BIN)/mkdocs build
