@@ -48,7 +48,7 @@ def find_source(function: FunctionType) -> Source:
         texts.append(_current_text(function))
     if source := _match(code, code.co_filename, texts[-1]):
         return source
-    if any(texts):
+    if any(texts) and code.co_filename != "<string>":  # the name that eval shares with python -c
         raise UnsupportedError(
             f"{code.co_filename} has changed since {code.co_name} was loaded from it, so the source of that "
             "function is lost. Reload the module, or restart Python."
