@@ -181,8 +181,14 @@ def test_autodiff_through_densities():
         build("autodiff lacks", [1])
 
 
-def test_the_exponential_of_a_sparse_generator():
-    assert_allclose(build("generator", [1, 3]).fn(), ([1, 3] @ linalg.expm([[-1, 1], [2, -2]]))[1], rtol=1e-4)
+@pytest.mark.parametrize("rate", [1, 30, 2000])
+def test_the_exponential_of_a_sparse_generator(rate):
+    def exact(a):
+        return ([a, 3] @ linalg.expm([[-a, a], [2, -2]]))[1]
+
+    obj = build("generator", [rate, 3])
+    assert_allclose(obj.fn(), exact(rate), rtol=1e-11)
+    assert_allclose(obj.gr()[0], (exact(rate + 1e-4) - exact(rate - 1e-4)) / 2e-4, rtol=1e-5)
 
 
 def test_an_anisotropic_field_on_one_triangle():
