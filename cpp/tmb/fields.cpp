@@ -40,18 +40,19 @@ linalg::Vector draw(const Gaussian& gaussian) {
   return gaussian.draw([&source = generator()] { return source.normal(); });
 }
 
-// A value that is not kept becomes 0, independent of the rest, and with the variance that gives it density 1.
+// With K = diag(keep), the law N(0, I + K (Σ - I) K) is the wanted margin times a standard normal for each
+// value left out. Kx puts those at 0, and their densities there are taken away again.
 Real marginal_log_density(linalg::Matrix covariance, linalg::Vector x, const linalg::Vector& keep) {
   require_size("a density and its argument", covariance.rows, count(x));
   require_size("a density and its indicators", covariance.rows, count(keep));
+  Real left_out = 0;
   for (Index j = 0; j < covariance.rows; ++j) {
-    for (Index i = 0; i < covariance.rows; ++i) {
-      covariance(i, j) = i == j ? keep[j] * covariance(j, j) + (1 - keep[j]) / (2 * M_PI)
-                                : keep[i] * keep[j] * covariance(i, j);
-    }
-    x[j] = keep[j] * x[j];
+    for (Index i = 0; i < covariance.rows; ++i) covariance(i, j) *= keep[i] * keep[j];
+    covariance(j, j) += 1 - keep[j] * keep[j];
+    x[j] = where(keep[j], keep[j] * x[j], 0);
+    left_out += 1 - keep[j];
   }
-  return Gaussian::with_covariance(covariance).log_density(x);
+  return Gaussian::with_covariance(covariance).log_density(x) + left_out * (std::log(2 * M_PI) / 2);
 }
 
 linalg::SparseMatrix lattice_precision(const linalg::Matrix& coordinates, const linalg::Vector& delta) {
