@@ -1,16 +1,15 @@
 """The same mixed model with a distribution of our own: the unit gamma, that of exp(-G) for a gamma G."""
 
-from math import lgamma
-
 import numpy as np
 
 import tmbpy as tmb
 
 
 def unit_gamma_log_density(y, mu, phi):
-    root = mu ** (1 / phi)
-    tau = root / (1 - root)
-    return phi * np.log(tau) - lgamma(phi) + (tau - 1) * np.log(y) + (phi - 1) * np.log(-np.log(y))
+    # E exp(-G) = (1 + scale)^-phi must be mu, and the change from G to y has Jacobian 1 / y.
+    scale = np.expm1(-np.log(mu) / phi)
+    g = -np.log(y)
+    return tmb.dgamma(g, phi, scale, log=True) + g
 
 
 @tmb.model
