@@ -64,7 +64,8 @@ Summary<T> sum_over_peak(const T& log_m, const T& sharpness, double first, Weigh
   if (!(m.value() < infinity)) return {undefined, log_m};
   if (m.value() > 4 * sharpness.value() && m.value() * sharpness.value() > 200) {
     // A wide peak far from 0 sums to its integral, which the trapezoid rule gives in steps of half a standard
-    // deviation. The points move with the parameters, so that the derivatives do not cancel.
+    // deviation. The points move with the parameters, so that the derivatives do not cancel. They reach 11
+    // deviations down, and the test above puts 0 at least √200 ≈ 14 away.
     const T step = 0.5 / (sqrt(m) * sqrt(sharpness));
     LogSum<T> sum(weight(m));
     for (int k = -22; k <= 26; ++k) {

@@ -90,6 +90,8 @@ void transform(const Real* real, const Real* imaginary, Index count, Index strid
 
 }  // namespace
 
+// The method of QUADPACK's QAG and QAGI (Piessens et al. 1983), without extrapolation: halve the worst
+// interval until the error is small, after x = (1 - t) / t has mapped an infinite range onto (0, 1].
 Real integrate(const Integrand& f, const Real& from, const Real& to, int max_intervals, double relative,
                double absolute) {
   const bool open_below = std::isinf(from.value()), open_above = std::isinf(to.value());

@@ -36,12 +36,8 @@ struct data_indicator : Values {
   bool osa_flag = false;
 
   data_indicator() = default;
-  data_indicator(const Values& observed, bool all_count = false)
-      : Values(observed), cdf_lower(observed), cdf_upper(observed) {
-    if (all_count) this->setOnes();
-    cdf_lower.setZero();
-    cdf_upper.setZero();
-  }
+  data_indicator(const Values& like, bool all_count = false)
+      : Values(all_count ? filled(like, 1) : like), cdf_lower(filled(like, 0)), cdf_upper(cdf_lower) {}
   data_indicator(const char* name, const Values& observed) : data_indicator(observed, true) {
     using namespace tmbpy::tmb;
     if (!context().has_parameter(name)) return;
@@ -70,6 +66,10 @@ struct data_indicator : Values {
   }
 
  private:
+  static Values filled(Values shape, double value) {
+    shape.fill(Type(value));
+    return shape;
+  }
   data_indicator(const data_indicator& whole, int start, int length)
       : Values(whole.Values::segment(start, length)),
         cdf_lower(whole.cdf_lower.segment(start, length)),

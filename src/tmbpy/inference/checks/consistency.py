@@ -40,7 +40,6 @@ class ScoreTest:
         sizes = np.sqrt(np.square(gradients).mean(axis=0))
         sizes[sizes == 0] = 1
         mean, covariance = (gradients / sizes).mean(axis=0), np.atleast_2d(np.cov((gradients / sizes).T))
-        # The variance of the score is the information.
         values, vectors = np.linalg.eigh(covariance)
         varies = values > 1e-12
         root, rank = vectors[:, varies] / np.sqrt(values[varies]), int(varies.sum())
