@@ -9,7 +9,7 @@ def unit_gamma_log_density(y, mu, phi):
     # E exp(-G) = (1 + scale)^-phi must be mu, and the change from G to y has Jacobian 1 / y.
     scale = np.expm1(-np.log(mu) / phi)
     g = -np.log(y)
-    return tmb.dgamma(g, phi, scale, log=True) + g
+    return tmb.dgamma(g, phi, scale=scale, log=True) + g
 
 
 @tmb.model
