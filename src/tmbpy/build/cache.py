@@ -102,8 +102,11 @@ def _headers_digest() -> str:
 
 
 def _checked_name(file: Path) -> str:
-    content = file.read_bytes()
-    return f"{len(content)}-{zlib.crc32(content):08x}{file.suffix}"
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):  # a precompiled header is larger than most fits
+            checksum = zlib.crc32(block, checksum)
+        return f"{stream.tell()}-{checksum:08x}{file.suffix}"
 
 
 def _remove_abandoned(scratch_root: Path) -> None:
