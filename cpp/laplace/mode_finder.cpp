@@ -14,6 +14,7 @@ using Vector = std::vector<double>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr std::size_t most_corrections = 12;
+constexpr int most_retreats = 20;
 
 double dot(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -56,9 +57,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       evaluator_(evaluator),
       settings_(settings),
       target_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
-
       reuse_gain_(estimate_reuse_gain(plan)),
-
       corrections_(most_corrections) {}
 
 void ModeFinder::move_to(const Vector& u, bool with_curvature) {
@@ -74,8 +73,9 @@ bool ModeFinder::factorize(const Vector& matrix) {
                                                  [&] { return factor->factorize(matrix.data()); });
 }
 
-// Adds a multiple of each row's absolute sum to the diagonal. A multiple above 1 makes any matrix diagonally
-// dominant, and the search starts below the one that last worked.
+// Makes the diagonal positive, which mends an effect that stands alone without slowing the others, and adds a
+// multiple of each row's absolute sum. A multiple above 1 makes any matrix diagonally dominant, and the
+// search starts below the one that last worked.
 void ModeFinder::factorize_damped() {
   const SymmetricPattern& pattern = plan_.pattern;
   Vector sums(mode.size());
@@ -88,7 +88,8 @@ void ModeFinder::factorize_damped() {
   damped_ = hessian;
   for (damping_ = damping_ == 0 ? 1e-3 : std::max(damping_ / 16, 1e-12); damping_ < 100; damping_ *= 4) {
     for (Index j = 0; j < pattern.size(); ++j) {
-      damped_[pattern.starts[j]] = hessian[pattern.starts[j]] + (sums[j] > 0 ? damping_ * sums[j] : 1);
+      damped_[pattern.starts[j]] =
+          std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : 1);
     }
     if (factorize(damped_)) return;
   }
@@ -112,9 +113,35 @@ double ModeFinder::find_step() {
   return std::sqrt(std::abs(dot(gradient, step_)));
 }
 
+// f is a sum over the parts that H does not connect, so each can have its own length of step. Otherwise the
+// worst of many groups would hold back all the rest. Only a part's slope is known, not its value: it has gone
+// too far if it climbs a fifth as fast as it fell, and is to blame for a rise of f if it climbs at all.
+bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
+  if (parts_.empty()) parts_ = connected_parts(plan_.pattern);
+  Vector before(mode.size()), after(mode.size());
+  for (std::size_t i = 0; i < mode.size(); ++i) {
+    before[parts_[i]] += origin_gradient_[i] * step_[i];
+    after[parts_[i]] += gradient[i] * step_[i];
+  }
+  const auto overshoots = [&](std::int32_t part) {
+    return before[part] < 0 && !(after[part] < 0.1 - (has_risen ? 0 : 0.2 * before[part]));
+  };
+  const auto count = std::count_if(parts_.begin(), parts_.end(), overshoots);
+  if (count == 0 || count == static_cast<Index>(mode.size())) return false;
+  for (std::size_t i = 0; i < mode.size(); ++i) {
+    const std::int32_t part = parts_[i];
+    // Where the slope would be 0 if it were linear. A tail that flattens out puts that too far.
+    const double root = before[part] / (before[part] - after[part]);
+    if (overshoots(part)) step_[i] *= std::fmin(std::fmax(0.1, root), 0.3);
+  }
+  return true;
+}
+
 double ModeFinder::search_line(double length, bool with_curvature) {
-  const double start_value = value, start_slope = -length * length, rounding = 1e-14 * magnitude_;
+  const double start_value = value, rounding = 1e-14 * magnitude_;
+  double start_slope = -length * length;
   origin_ = mode;
+  origin_gradient_ = gradient;
   const auto try_multiple = [&](double t, bool curvature) {
     for (std::size_t i = 0; i < mode.size(); ++i) mode[i] = origin_[i] + t * step_[i];
     move_to(mode, curvature);
@@ -125,6 +152,10 @@ double ModeFinder::search_line(double length, bool with_curvature) {
   double t = 1;
   for (int trial = 0; trial < 60; ++trial) {
     const double slope = try_multiple(t, with_curvature && trial == 0), rise = value - start_value;
+    if (length > 1 && trial < 8 && shorten_overshooting_parts(!(rise < 0))) {
+      start_slope = dot(origin_gradient_, step_);
+      continue;
+    }
     // Close to the mode, rounding hides the fall of f, but its slope still shows the progress.
     const bool falls = rise <= 1e-4 * t * start_slope + rounding;
     const bool flattens = std::abs(slope) < -0.9 * start_slope && rise < 1e-7 * (1 + magnitude_);
@@ -157,12 +188,12 @@ void ModeFinder::descend_with_old_factor() {
     last_length = length;
 
     Correction& correction = corrections_[correction_count_];
-    correction.gradient_change = gradient;
     const double t = search_line(length, false);
     correction.step = step_;
+    correction.gradient_change = gradient;
     for (std::size_t i = 0; i < mode.size(); ++i) {
       correction.step[i] *= t;
-      correction.gradient_change[i] = gradient[i] - correction.gradient_change[i];
+      correction.gradient_change[i] -= origin_gradient_[i];
     }
     correction.curvature = dot(correction.step, correction.gradient_change);
     if (!(correction.curvature > 0) || t < 0.2 || t > 4) return;
@@ -211,6 +242,7 @@ Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
 Failure ModeFinder::find(const double* start) {
   const bool reuses_factor = reuse_gain_ > 1.5;
   mode.assign(start, start + mode.size());
+  last_sound_ = mode;
   failed_effect = -1;
   damping_ = 0;
   correction_count_ = 0;
@@ -221,21 +253,29 @@ Failure ModeFinder::find(const double* start) {
   double last_length = infinity, last_log_determinant = 0;
   bool is_definite = true, is_stuck = false, is_drifting = false;
   Index indefinite_row = -1;
+  int retreats = 0;
   for (int iteration = 0; iteration <= settings_.max_iterations; ++iteration) {
     if (reuses_factor && is_definite && !is_stuck) descend_with_old_factor();
     evaluator_.hessian(plan_, hessian.data());
     is_definite = factorize(hessian);
     if (!is_definite) {
-      const SymmetricPattern& pattern = plan_.pattern;
       if (const Index entry = first_not_finite(hessian); entry >= 0) {
-        failed_effect = pattern.rows[entry];
-        return Failure::derivative_not_finite;
+        // A long step can end where f is finite and its curvature overflows, as at a probability of 1e-160.
+        if (mode == last_sound_ || ++retreats > most_retreats) {
+          failed_effect = plan_.pattern.rows[entry];
+          return Failure::derivative_not_finite;
+        }
+        for (std::size_t i = 0; i < mode.size(); ++i)
+          mode[i] = last_sound_[i] + (mode[i] - last_sound_[i]) / 4;
+        move_to(mode, true);
+        continue;
       }
       met_indefinite = true;
       indefinite_row = factor->failed_row();
       factorize_damped();
       if (!has_factor_) break;
     }
+    last_sound_ = mode;
     const double length = find_step();
     if (!std::isfinite(length) && !is_definite) break;
     if (!std::isfinite(length)) return give_up(Failure::derivative_not_finite, step_);

@@ -39,6 +39,8 @@ class ModeFinder {
   void factorize_damped();
   // Sets step_, and returns its length √(gᵀ H⁻¹ g).
   double find_step();
+  // After a trial along step_. False if that singles out no part.
+  bool shorten_overshooting_parts(bool has_risen);
   // Moves along step_, and returns the multiple of it taken: 0 if f cannot be lowered.
   double search_line(double length, bool with_curvature);
   void descend_with_old_factor();
@@ -49,13 +51,14 @@ class ModeFinder {
   const HessianPlan& plan_;
   Evaluator& evaluator_;
   InnerSettings settings_;
-  double target_;  // the length of step that counts as converged
-
+  double target_;      // the length of step that counts as converged
   double reuse_gain_;  // how many steps with an old factor cost as much as a new one
 
   double magnitude_ = 0, damping_ = 0;
   bool has_factor_ = false;
-  std::vector<double> step_, origin_, damped_;
+  std::vector<double> step_, origin_, origin_gradient_, damped_;
+  std::vector<double> last_sound_;   // the start, or the last point where H was finite
+  std::vector<std::int32_t> parts_;  // found when first needed
   std::vector<Correction> corrections_;
   std::size_t correction_count_ = 0;
 };

@@ -65,6 +65,17 @@ def test_starts_where_the_hessian_is_indefinite(batch):
     assert_allclose(space.mode, 7)
 
 
+def test_the_worst_of_many_groups_does_not_hold_back_the_rest():
+    centres = np.random.default_rng(0).normal(0, 3, 1000).tolist()
+
+    def heavy_tails(x):
+        return sum(20 * f.log1p((u - c) ** 2) + (u - c) ** 2 / 100 for u, c in zip(x, centres, strict=True))
+
+    space = workspace(build(heavy_tails, 1000, range(1000)), np.zeros(1000), max_iterations=50)
+    assert space.laplace([], np.zeros(1000)) == pytest.approx(500 * np.log(40.02 / (2 * np.pi)))
+    assert_allclose(space.mode, centres, atol=1e-9)
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_units_of_the_effects_do_not_matter(scale):
     def value(unit):

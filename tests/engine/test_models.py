@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, special
 from tapes import laplace_by_cppad
 
 import tmbpy as tmb
@@ -89,3 +89,22 @@ def test_a_loop_gets_the_plan_of_array_code():
     assert loop.plan["batches"] == arrays.plan["batches"]
     assert [batch["terms"] for batch in loop.plan["batches"]] == [20, 300]
     assert "Nothing takes the general path" in repr(loop)
+
+
+@tmb.model
+def far_off_logistic(y, group, item, offset, u, v):
+    prior = tmb.dnorm(u, 0, 10, log=True).sum() + tmb.dnorm(v, 0, 1, log=True).sum()
+    return -prior - tmb.dbinom(y, 50, tmb.invlogit(offset + u[group] + v[item]), log=True).sum()
+
+
+def test_the_mode_is_found_after_a_step_to_where_the_curvature_overflows():
+    rng = np.random.default_rng(0)
+    group, effects = np.repeat(np.arange(1000), 8), rng.normal(size=1000)
+    y, item = rng.binomial(50, special.expit(effects[group])), rng.integers(0, 5, 8000)
+    start = {"offset": 5, "u": np.zeros(1000), "v": np.zeros(5)}
+    obj = tmb.make_adfun(far_off_logistic, {"y": y, "group": group, "item": item}, start, random=["u", "v"])
+    assert np.isfinite(obj.fn())
+    mode = obj.unpack(obj.par)
+    residuals = y - 50 * special.expit(5 + mode["u"][group] + mode["v"][item])
+    assert_allclose(np.bincount(group, residuals), mode["u"] / 100, atol=1e-7)
+    assert_allclose(np.bincount(item, residuals), mode["v"], atol=1e-7)
