@@ -109,6 +109,16 @@ def test_parameters_that_are_not_identified(random):
     assert_allclose(doubled.std_errors()["beta"], [np.nan, np.nan, plain.std_errors()["beta"][1]], rtol=1e-5)
 
 
+@pytest.mark.parametrize("unused", [1, 3, 6])
+def test_an_unused_parameter_spoils_no_other(unused):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 7)), rng.normal(size=30)
+    report = report_of(regression_object(y, np.insert(X, unused, 0, axis=1)))
+    assert f"Not identified: beta[{unused}]." in report.message
+    errors = np.sqrt(np.linalg.inv(X.T @ X).diagonal())
+    assert_allclose(report.std_errors()["beta"], np.insert(errors, unused, np.nan))
+
+
 def test_a_sum_of_unidentified_parameters_keeps_its_error():
     report = report_of(regression_object(X=np.ones((4, 2))))
     assert not report.pd_hess

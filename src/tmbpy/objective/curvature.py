@@ -160,5 +160,9 @@ def _refine_weak_directions(
             missed = (4 * short.mode_slope - long.mode_slope) / 3 - mode_slopes @ direction
             mode_slopes += np.outer(missed, vectors[:, k] / scales)
     rotated[flat] = rotated[:, flat] = 0
-    refined = vectors @ rotated @ vectors.T / np.outer(scales, scales)
+    refined = vectors @ rotated @ vectors.T
+    # The rotation leaves rounding in the row of an unused parameter, and a unit diagonal would magnify it.
+    unused = np.abs(refined.diagonal()) < 1e-24
+    refined[unused] = refined[:, unused] = 0
+    refined /= np.outer(scales, scales)
     return Curvature((refined + refined.T) / 2, mode_slopes)
