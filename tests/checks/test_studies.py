@@ -113,6 +113,16 @@ def test_an_effect_that_a_template_draws_unreported():
         obj.simulate(hold=True)
 
 
+def test_an_effect_that_a_template_does_not_draw_must_be_held():
+    obj = series_object("template", "normal", reports_u=-1, map={"log_sd": None})
+    for study in (tmb.bootstrap, tmb.check_consistency):
+        with pytest.raises(ValueError, match="use u without a draw"):
+            study(obj)
+    weights = np.linalg.inv(normal_covariance(8)).sum(axis=0)
+    error = tmb.bootstrap(obj, hold="u", seed=1).summary().loc["mean", "std_error"]
+    assert error == pytest.approx(0.4 * np.linalg.norm(weights) / weights.sum(), rel=0.15)
+
+
 def test_a_template_s_draws_must_keep_to_the_map():
     with pytest.raises(ValueError, match="elements of u that map fixes"):
         tmb.bootstrap(series_object("template", "normal", map={"u": [None, *range(7)]}))

@@ -11,7 +11,7 @@ from tmbpy.errors import ModelError, model_error
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective
-from tmbpy.objective.simulation import Names, Recipe, Simulated
+from tmbpy.objective.simulation import Names, Recipe, Simulated, require_effects_drawn
 
 Result = TypeVar("Result")
 
@@ -43,6 +43,7 @@ class Study:
                 f"{obj.problem.program.name} simulates none of its data. A model's own draw counts when "
                 "it is reported under the data item's name, as in SIMULATE { y = rpois(mean); REPORT(y); }",
             )
+        require_effects_drawn(obj.problem, obj.layout, x, hold)
         return cls(x, recipe, first.drawn)
 
     def replicate(self, obj: Objective, seed: np.random.SeedSequence, **changes: Any) -> Objective:

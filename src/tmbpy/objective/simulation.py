@@ -173,6 +173,20 @@ def _replaced(
     return replace(problem, data=data), layout, x
 
 
+def require_effects_drawn(problem: Problem, layout: Layout, x: np.ndarray, hold: bool | Names) -> None:
+    """Data simulated around the modes vary too little. A template may do that only if `hold` asks for it."""
+    if problem.program.arguments is not None or hold is True:
+        return
+    own, held = _own_draws(problem.model(layout, ()), x), as_names(hold or ())
+    unreported = [name for name in problem.random if name not in (*own, *held) and layout.mask([name]).any()]
+    if undrawn := [name for name in unreported if not _passes_over(problem, layout, x, name, own)]:
+        raise model_error(
+            ValueError,
+            f"The SIMULATE blocks use {listed(undrawn)} without a draw, so the data would vary too little. "
+            f"Draw and REPORT each random effect, or give hold={undrawn} to leave it at its mode.",
+        )
+
+
 def _passes_over(problem: Problem, layout: Layout, x: np.ndarray, effect: str, own: list[str]) -> bool:
     """Whether the model's draws are the same at any value of the effect, as when it draws that unreported."""
     model, mask = problem.model(layout, ()), layout.mask([effect])

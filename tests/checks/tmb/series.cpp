@@ -7,8 +7,8 @@ Type objective_function<Type>::operator()() {
   DATA_VECTOR_INDICATOR(keep, y);
   DATA_INTEGER(family);
   DATA_INTEGER(with_tails);
-  DATA_SCALAR(error);  // by which the simulation misses the likelihood
-  DATA_INTEGER(reports_u);
+  DATA_SCALAR(error);       // by which the simulation misses the likelihood
+  DATA_INTEGER(reports_u);  // -1: nor is it drawn
   PARAMETER(mean);
   PARAMETER(log_sd);
   PARAMETER_VECTOR(u);
@@ -17,7 +17,9 @@ Type objective_function<Type>::operator()() {
   for (int t = 0; t < y.size(); t++) {
     Type expected = t == 0 ? Type(0) : Type(0.7) * u(t - 1);
     nll -= dnorm(u(t), expected, sd, true);
-    SIMULATE { u(t) = rnorm(expected, sd); }
+    SIMULATE {
+      if (reports_u >= 0) u(t) = rnorm(expected, sd);
+    }
     Type eta = mean + u(t), lower;
     if (family == 0) {
       nll -= keep(t) * dnorm(y(t), eta, noise, true);
@@ -36,7 +38,7 @@ Type objective_function<Type>::operator()() {
       nll -= keep.cdf_lower(t) * log(squeeze(lower)) + keep.cdf_upper(t) * log(1 - squeeze(lower));
   }
   SIMULATE {
-    if (reports_u) REPORT(u);
+    if (reports_u > 0) REPORT(u);
     REPORT(y);
   }
   return nll;

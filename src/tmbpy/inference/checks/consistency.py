@@ -86,6 +86,7 @@ def check_consistency(
     par: Any = None,
     n: int = 100,
     *,
+    hold: bool | Names = False,
     observed: Names | None = None,
     seed: Any = None,
     executor: Executor | None = None,
@@ -96,7 +97,8 @@ def check_consistency(
     Args:
         par: The truth. By default the last fit, or else the best point seen.
         n: How many data sets to simulate.
-        observed: As for `obj.simulate`.
+        hold: As for `obj.simulate`. It is for effects without a distribution, as in REML.
+        observed: Likewise.
         seed: As for `numpy.random.default_rng`.
         executor: Runs the replicates. Results are the same with any, or none.
     """
@@ -104,7 +106,7 @@ def check_consistency(
     names = [obj.layout.labels[k] for k in obj.marginal.fixed]
     if not 0 < len(names) < n - 1:
         raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")
-    study = Study.of(obj, par, False, observed)
+    study = Study.of(obj, par, hold, observed)
     bar = Progress("check_consistency", "data sets", n, progress)
     outcomes = run_replicates(_scores, obj, study, n, seed, executor, bar)
     failures = {number: each for number, each in enumerate(outcomes) if isinstance(each, Failed)}
