@@ -212,3 +212,15 @@ def test_a_random_effect_with_two_modes(y, kind):
     fit = tmb.fit(tmb.make_adfun(outlier, {"y": y}, {"mean": y, "u": 0}, "u"))
     assert fit.parameters["u"] == pytest.approx(y, abs=0.01)
     assert kinds(fit) == ([(kind, ["u"])] if kind else []) and fit.converged == (kind != "lesser mode")
+
+
+@tmb.model
+def cornered(y, is_uniform, theta):
+    return -tmb.dunif(y, 0, theta, log=True).sum() if is_uniform else abs(y - theta).sum()
+
+
+@pytest.mark.parametrize(("is_uniform", "start", "minimum"), [(False, 0, 2), (True, 9, 7)])
+def test_a_minimum_at_a_corner(is_uniform, start, minimum):
+    fit = tmb.fit(tmb.make_adfun(cornered, {"y": [1, 2, 7], "is_uniform": is_uniform}, {"theta": start}))
+    assert fit.par[0] == pytest.approx(minimum)
+    assert kinds(fit) == [("unfinished", ["theta"])]

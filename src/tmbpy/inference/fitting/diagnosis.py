@@ -73,6 +73,11 @@ class Diagnosis(Walk):
         for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
             if (reached := (theta == limits) & ~bounds.pinned).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
+        for direction in (*spectrum.falling.T[:1], *spectrum.flat.T):
+            if self.is_corner(self._sized(direction)):
+                text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "
+                self._add("unfinished", self._involved(direction), text + "Standard errors do not apply.")
+                return
         if spectrum.falling.size:
             # Among parameters that no longer matter, a fall that leads nowhere is no more than flatness.
             matters = self._scales < 30 * typical_size(theta)

@@ -55,6 +55,16 @@ class Walk:
             self.lowest = other
         return other.value - point.value, other
 
+    def is_corner(self, step: np.ndarray) -> bool:
+        """Whether the objective rises in proportion to a short distance, each way that it is defined."""
+        least, rising = 100 * (rounding(self._point.value) + self._noise), False
+        for short in (1e-6 * step, -1e-6 * step):
+            if (near := self.rise(short)[0]) < inf:
+                if not (near > least and 1.8 < self.rise(2 * short)[0] / near < 2.2):
+                    return False
+                rising = True
+        return rising
+
     def slightly_higher(self, step: np.ndarray) -> tuple[float, Point]:
         """A point on `step`, whose end is higher, where the objective has just begun to rise; and the rise.
 
