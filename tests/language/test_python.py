@@ -121,7 +121,7 @@ EXPRESSIONS = lines("""
     [f(v, 2.0, log=True, **extra) for f, extra in ((tmb.dnorm, {}), (tmb.dgamma, {"scale": 3}), (tmb.dgamma, {"rate": 3}))], tmb.dnorm(*[s, 1, 2]), list(map(scipy.special.expit, p))
     stats.norm.logpdf(v[:, None], p, scale=2), stats.norm(s, 2).cdf(p), stats.norm.ppf(v / 3, s), stats.t.logpdf(p, df=4, loc=s), stats.gamma.logsf(v, a=2, scale=s * s), stats.chi2.pdf(v, 3)
     stats.multivariate_normal.logpdf(m.T, p[:3], P @ P.T), stats.multivariate_normal(0 * v, cov=v).pdf(p), stats.multivariate_normal.logpdf(p, s, 2)
-    stats.poisson.logpmf(i, np.exp(p)), stats.poisson.pmf(x, 2), stats.binom.sf(v, 5, s * s), stats.nbinom.logcdf(i, 2, 0.3), stats.bernoulli.logpmf(b, v / 2), stats.geom.pmf(i, 0.3), stats.betabinom.pmf(i, 6, 2, v)
+    stats.poisson.logpmf(i, np.exp(p)), stats.poisson.pmf(k=x, mu=2), stats.binom.sf(v, 5, s * s), stats.nbinom.logcdf(i, 2, 0.3), stats.bernoulli.logpmf(b, v / 2), stats.geom.pmf(i, 0.3), stats.betabinom.pmf(i, 6, 2, v)
     [f(v + 0.1, 0.1, 2 + s) for f in (stats.logistic.logpdf, stats.cauchy.logpdf, stats.expon.logpdf, stats.uniform.pdf, stats.laplace.logpdf, stats.gumbel_r.logpdf, stats.halfnorm.logpdf, stats.halfcauchy.pdf)]
     [f(v, 2 + s, scale=1.5) for f in (stats.lognorm.logpdf, stats.invgamma.logpdf, stats.weibull_min.logpdf, stats.skewnorm.logpdf, stats.vonmises.logpdf)], stats.beta.logpdf(v / 2, 2, 3 + s), stats.f.logpdf(v, 3, 5)
 """)

@@ -12,6 +12,15 @@ from tmbpy.dsl.table import prebuilt, provides
 dmvnorm = prebuilt("tmbpy.dmvnorm")
 
 
+def of_count(method: Any) -> Any:
+    """SciPy calls the first argument of a discrete distribution `k`."""
+
+    def at(k: Any, *args: Any, **kwds: Any) -> Any:
+        return method(k, *args, **kwds)
+
+    return at
+
+
 def family(
     name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False
 ) -> None:
@@ -46,6 +55,8 @@ def family(
     if cumulative:
         methods |= {"cdf": probability(True, False), "logcdf": probability(True, True)}
         methods |= {"sf": probability(False, False), "logsf": probability(False, True)}
+    if counts:
+        methods = {key: of_count(method) for key, method in methods.items()}
     if quantile:
         methods["ppf"] = ppf
 
