@@ -337,6 +337,7 @@ def test_a_column_of_a_table(text):
     drawn = obj.simulate(seed=1)
     assert_white(np.asarray(drawn["y"]["height"] - X - drawn["u"][:, 0]))
     assert_array_equal(drawn["y"]["plot"], table["plot"])
+    assert drawn["y"].get("name") is None
     assert obj.with_data(y=drawn["y"]).fn() == obj.with_data(y=table.assign(height=drawn["y"]["height"])).fn()
 
 

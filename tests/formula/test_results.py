@@ -112,6 +112,7 @@ def test_anova_tells_other_rows_from_another_order():
     retyped = whole.sample(frac=1, random_state=0).astype({"k": "category", "a": "category", "flag": int})
     large = fit("scale(x) + k + a + flag + z", retyped)
     assert tmb.anova(small, large)["chisq"].iloc[1] == pytest.approx(2 * (large.loglik - small.loglik))
+    assert "loglik" in str(tmb.anova(small, large))
 
 
 def test_save_says_how_to_keep_a_fit(tmp_path):

@@ -10,6 +10,13 @@ from tmbpy.errors import model_error
 from tmbpy.formula.result import Glmm
 
 
+class Comparison(pd.DataFrame):
+    """Prints whole. Beside long formulas, pandas would hide most of the columns."""
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+
 def anova(*fits: Glmm) -> pd.DataFrame:
     """Orders nested fits by their numbers of parameters, and tests each against the one before it."""
     if len(fits) < 2 or not all(isinstance(each, Glmm) for each in fits):
@@ -20,7 +27,7 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     rows = [(each.df, each.aic, each.bic, each.loglik) for each in ordered]
     table = pd.DataFrame(rows, index=list(map(_title, ordered)), columns=["df", "aic", "bic", "loglik"])
     chisq, df = (2 * table["loglik"].diff()).clip(lower=0), table["df"].diff()
-    return table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq))
+    return Comparison(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)))
 
 
 def _title(fit: Glmm) -> str:

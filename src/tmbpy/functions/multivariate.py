@@ -1,5 +1,7 @@
 """Distributions of a vector. The last axis holds the vector, and the others broadcast."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -2,6 +2,8 @@
 
 # mypy: disable-error-code="empty-body"
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from tmbpy.functions.table import Values, special

@@ -1,5 +1,7 @@
 """The Gaussian densities as plain Python. The last axes of `x` hold one draw, and the others stack draws."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod

@@ -1,5 +1,7 @@
 """Triangulations, and the matrices that turn a Matérn field on one into a Markov field."""
 
+from __future__ import annotations
+
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -63,7 +65,7 @@ class Mesh:
             )
 
     @classmethod
-    def covering(cls, points: ArrayLike, spacing: float, margin: float = 0.0) -> "Mesh":
+    def covering(cls, points: ArrayLike, spacing: float, margin: float = 0.0) -> Mesh:
         """Equilateral triangles with sides of `spacing`, over the points' hull and `margin` beyond."""
         from scipy.spatial import ConvexHull
 
@@ -108,7 +110,7 @@ class Mesh:
     def __repr__(self) -> str:
         return f"<Mesh of {len(self)} vertices and {len(self.triangles)} triangles>"
 
-    def spde(self) -> dict[str, "csc_array"]:
+    def spde(self) -> dict[str, csc_array]:
         """M0, M1 and M2, for the precision κ⁴ M0 + 2 κ² M1 + M2 of a Matérn field of smoothness 1.
 
         M0 is the lumped mass matrix, M1 the stiffness matrix, and M2 = M1 M0⁻¹ M1 (Lindgren, Rue and
@@ -125,7 +127,7 @@ class Mesh:
         root = diags_array(mass**-0.5) @ stiffness
         return {"M0": diags_array(mass, format="csc"), "M1": stiffness, "M2": csc_array(root.T @ root)}
 
-    def projection(self, points: ArrayLike) -> "csc_array":
+    def projection(self, points: ArrayLike) -> csc_array:
         """The matrix A for which `A @ field` is the field at the points, which must lie on the mesh."""
         from scipy.sparse import csc_array
         from scipy.spatial import KDTree

@@ -17,9 +17,10 @@ from tmbpy.objective.data import real_array
 
 def unknown_name(name: object, known: Iterable[str], where: str, kind: str) -> Exception:
     known = list(known)
-    close = get_close_matches(str(name), known, 1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The choices are: {listed(known) or 'none'}."
-    return model_error(KeyError, f"{where} names {name!r}, which is not {kind}. {hint}")
+    hints = [f"Did you mean {close!r}?" for close in get_close_matches(str(name), known, 1)]
+    if not get_close_matches(str(name), known, 1, cutoff=0.8):
+        hints.append(f"The choices are: {listed(known) or 'none'}.")
+    return model_error(KeyError, " ".join([f"{where} names {name!r}, which is not {kind}.", *hints]))
 
 
 def listed(labels: Sequence[str], limit: int = 12) -> str:

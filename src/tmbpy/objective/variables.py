@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.objective.data import Factor, Table
+from tmbpy.objective.data import Factor, Table, Unusable
 from tmbpy.objective.layout import Block, Layout, unknown_name
 from tmbpy.objective.problem import Problem
 
@@ -86,7 +86,9 @@ def with_arrays(name: str, value: Any, changes: Mapping[str, np.ndarray]) -> Any
 
 
 def as_given(value: Any) -> Any:
-    """A copy of a data item, in a form that users know and `with_data` takes."""
+    """A copy of a data item, in a form that users know and `with_data` takes. None for what is unusable."""
+    if isinstance(value, Unusable):
+        return None
     if isinstance(value, list):
         return [as_given(item) for item in value]
     if isinstance(value, dict):
