@@ -2,7 +2,7 @@
 
 The preprocessed template is parsed, and each statement becomes Python as its C++ types dictate (`module`, and
 the chain of classes from `frame` to `functions`). Conditions on parameters are then found (`dependence`) and
-rewritten (`branches`), and the result is tidied and printed.
+rewritten (`masks`, `branches`), and the result is tidied and printed.
 """
 
 from tmbpy.port.checking import compare_models

@@ -8,7 +8,6 @@ from tmbpy.port.code import (
     Comment,
     base_name,
     blocks_of,
-    called,
     comment,
     leaves,
     name,
@@ -24,6 +23,7 @@ from tmbpy.port.code import (
 from tmbpy.port.dependence import may_return, varies
 from tmbpy.port.frame import free_name
 from tmbpy.port.helpers import Helper
+from tmbpy.port.masks import guard_and_mask, is_conjunction
 from tmbpy.port.refusals import Refusal
 
 ACTIONS = {
@@ -32,42 +32,6 @@ ACTIONS = {
     ast.Break: "leaves a loop",
     ast.Continue: "skips the rest of a loop",
 }
-
-
-class Masks(ast.NodeTransformer):
-    """Python's `and`, `or`, `not` and `a if c else b` would branch."""
-
-    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        is_varying = varies(node.test)
-        self.generic_visit(node)
-        return py("np.where({0}, {1}, {2})", node.test, node.body, node.orelse) if is_varying else node
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
-        return (
-            _varying(py("np.logical_not({0})", node.operand))
-            if isinstance(node.op, ast.Not) and varies(node)
-            else node
-        )
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        first = next((k for k, part in enumerate(node.values) if varies(part)), None)
-        self.generic_visit(node)
-        if first is None:
-            return node
-        mask = node.values[first]
-        for part in node.values[first + 1 :]:
-            mask = _varying(py("{0} & {1}" if isinstance(node.op, ast.And) else "{0} | {1}", mask, part))
-        return _varying(ast.BoolOp(node.op, [*node.values[:first], mask])) if first else mask
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        return node.args[0] if called(node) == "frozen" else node
-
-
-def _varying(node: ast.expr) -> ast.expr:
-    vars(node)["varies"] = True
-    return node
 
 
 class Branches:
@@ -220,12 +184,10 @@ def _with_one_return(block: list[ast.stmt]) -> list[ast.stmt]:
 
 def _guard_first(line: ast.If) -> ast.If:
     """In `if i > 0 and x[i - 1] > 0`, the test on data must also keep the body from running."""
-    test = line.test
-    if not (isinstance(test, ast.BoolOp) and varies(test) and not varies(test.values[0])):
+    guard, mask = guard_and_mask(line.test)
+    if guard is None:
         return line
-    *guards, mask = test.values
-    guard = guards[0] if len(guards) == 1 else ast.BoolOp(test.op, guards)
     inner = noted(ast.If(mask, line.body, line.orelse), row=note(line).row, trailing=note(line).trailing)
-    if isinstance(test.op, ast.And):
+    if is_conjunction(line.test):
         return ast.If(guard, [inner], copy.deepcopy(line.orelse))
     return ast.If(guard, copy.deepcopy(line.body), [inner])

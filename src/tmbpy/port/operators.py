@@ -72,8 +72,11 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
 
 
 def _logical(operator: type[ast.boolop], left: ast.expr, right: ast.expr) -> Value:
-    first = left.values if isinstance(left, ast.BoolOp) and isinstance(left.op, operator) else [left]
-    return Value(ast.BoolOp(operator(), [*first, right]), BOOL, is_natural=True)
+    first, second = (
+        side.values if isinstance(side, ast.BoolOp) and isinstance(side.op, operator) else [side]
+        for side in (left, right)
+    )
+    return Value(ast.BoolOp(operator(), [*first, *second]), BOOL, is_natural=True)
 
 
 def without_sign(operator: str, right: ast.expr) -> tuple[str, ast.expr]:

@@ -7,9 +7,10 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from tmbpy.port.branches import Branches, Masks
+from tmbpy.port.branches import Branches
 from tmbpy.port.code import called
 from tmbpy.port.dependence import Dependence
+from tmbpy.port.masks import Masks
 from tmbpy.port.module import Module
 from tmbpy.port.preprocess import Source, preprocess
 from tmbpy.port.printing import module_text

@@ -117,6 +117,16 @@ Type objective_function<Type>::operator()() {
       nll -= alias;
     else
       nll *= 1.1;
+    if (b(i) > 0 && i < 2) nll += b(i + 1);
+    nll += i < 2 && b(i + 1) > 0 ? b(i + 1) : Type(0);
+    nll += b(i) > 0 || (b(0) > 1 || i == 2) ? Type(1) : b(i + 1);
+    int side = 1;
+    if (b(i) > 0) side = 3;
+    switch (side) {
+      case 1:
+      case 2:
+        nll += b(i);
+    }
     Type moving = b(i);
     if (moving < 0) {
       moving = 1 - moving;
