@@ -16,6 +16,7 @@ from tmbpy.port.code import (
     noted,
     parts_of,
     py,
+    rename,
     same,
     statement,
     without_comments,
@@ -25,6 +26,7 @@ from tmbpy.port.frame import free_name
 from tmbpy.port.helpers import Helper
 from tmbpy.port.masks import guard_and_mask, is_conjunction
 from tmbpy.port.refusals import Refusal
+from tmbpy.port.tidying import read_by
 
 ACTIONS = {
     ast.Raise: "raises an error",
@@ -75,6 +77,8 @@ class Branches:
         ]
         if len(first) == len(second) == 1 and (merged := self._merged(line.test, first[0], second[0])):
             return [*lines, *remarks, merged]
+        if clashes := _declared(sides[0]) & read_by(sides[1]):
+            raise Refusal(f"reads `{min(clashes)}`, which is declared again below. Rename one")
         returns = all(code and isinstance(code[-1], ast.Return) for code in codes)
         is_single = len(first) + len(second) == 1 and isinstance(
             (first or second)[0], ast.Assign | ast.AugAssign
@@ -84,11 +88,8 @@ class Branches:
             return [*lines, *self._guarded(sides[0], test, True), *self._guarded(sides[1], test, False)]
         lines += self._guarded([part for part in sides[0] if part is not first[-1]], test, True)
         others = self._guarded([part for part in sides[1] if part is not second[-1]], test, False)
-        inner = [part for block in blocks_of(others) for part in block]
-        declared = names_in(*(x.targets[0] for x in inner if isinstance(x, ast.Assign) and note(x).declares))
-        declared |= names_in(*(x.target for x in inner if isinstance(x, ast.For)))
         result = first[-1]
-        if isinstance(result, ast.Return) and result.value and declared & names_in(result):
+        if isinstance(result, ast.Return) and result.value and _declared(others) & names_in(result):
             kept = [self._keep("result", part, lines) for part in parts_of(result.value)]
             result.value = kept[0] if len(kept) == 1 else py("({0},)", kept)
         if (merged := self._merged(test, result, second[-1])) is None:
@@ -133,6 +134,8 @@ class Branches:
         def guarded(line: ast.stmt, is_in_loop: bool) -> ast.stmt:
             if names_in(line) & self._changing:
                 raise Refusal("calls a function that changes its arguments")
+            if isinstance(line, ast.For) and not (note(line).declares or base_name(line.target) in own):
+                line = self._with_own_counter(line)
             match line := copy.copy(line):
                 case Comment():
                     pass
@@ -148,8 +151,6 @@ class Branches:
                     line.value = chosen(line.value, line.targets[0])
                 case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div()):
                     line.value = chosen(line.value, int(isinstance(line.op, ast.Mult | ast.Div)))
-                case ast.For(target=counter) if line.orelse and base_name(counter) not in own:
-                    raise Refusal("counts with a variable that is read afterwards")
                 case ast.If() | ast.For() | ast.While():
                     is_in_loop |= not isinstance(line, ast.If)
                     line.body = [guarded(part, is_in_loop) for part in line.body]
@@ -159,6 +160,21 @@ class Branches:
             return line
 
         return [guarded(line, False) for line in block]
+
+    def _with_own_counter(self, loop: ast.For) -> ast.stmt:
+        """The loop will run on either side of its condition, so it must leave the outer counter alone."""
+        if loop.orelse:
+            raise Refusal("counts with a variable that is read afterwards")
+        loop, outer = copy.deepcopy(loop), base_name(loop.target)
+        self._taken.add(counter := free_name(outer, self._taken))
+        rename(loop, outer, counter)
+        return noted(loop, declares=True)
+
+
+def _declared(block: list[ast.stmt]) -> set[str]:
+    lines = [line for inner in blocks_of(block) for line in inner if note(line).declares]
+    counters = (line.target for line in lines if isinstance(line, ast.For))
+    return names_in(*counters, *(line.targets[0] for line in lines if isinstance(line, ast.Assign)))
 
 
 def _continued(line: ast.If, rest: list[ast.stmt]) -> ast.If:

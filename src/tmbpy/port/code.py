@@ -118,6 +118,14 @@ def names_in(*trees: ast.AST) -> set[str]:
     return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
+def rename(tree: ast.AST, old: str, new: str) -> None:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id == old:
+            node.id = new
+        elif isinstance(node, ast.arg) and node.arg == old:
+            node.arg = new
+
+
 def base_name(target: ast.expr) -> str:
     """`x` in `x.T.flat[i]`."""
     while isinstance(target, ast.Subscript | ast.Attribute):

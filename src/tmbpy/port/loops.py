@@ -134,7 +134,7 @@ class Loops(Macros):
         )
         ending = [] if is_own else [noted(statement("{0} = {1}", variable.code, final), is_implied=True)]
         loop = ast.For(variable.code, count, body, ending, lineno=0)
-        return [*lines, noted(loop, trailing=trailing)]
+        return [*lines, noted(loop, trailing=trailing, declares=is_own)]
 
     def _step(self, update: Node, counter: str) -> int | None:
         if update.kind == "update_expression" and update["argument"].text == counter:

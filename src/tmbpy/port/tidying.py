@@ -30,6 +30,11 @@ def drop_unread(block: list[ast.stmt], declarations: bool) -> None:
         lines[:] = kept
 
 
+def read_by(block: list[ast.stmt]) -> set[str]:
+    """The variables that a block may read before it assigns them."""
+    return _live(block, set(), set(), set())
+
+
 def _live(block: list[ast.stmt], live: set[str], jumps: set[str], needed: set[ast.stmt]) -> set[str]:
     """The variables that may be read from the start of a block, given those after it and after a jump."""
     for line in reversed(block):

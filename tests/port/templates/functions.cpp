@@ -135,6 +135,14 @@ Type objective_function<Type>::operator()() {
     nll += sign * size + (b(i) < 0 ? exp(b(i)) : b(i)) + (b(i) > 0) * moving;
     nll += CppAD::CondExpLt(b(i), Type(0), b(i) * b(i), b(i)) + std::max(b(i), Type(0.1));
   }
+  int j = 2;
+  if (b(0) > 0) {
+    for (j = 0; j < 2; j++) nll += b(j);
+    j = 5;
+  } else {
+    nll += y(j) * b(0);
+  }
+  nll += j * b(1);
   ADREPORT(kept);
   return nll + penalty;
 }

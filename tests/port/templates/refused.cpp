@@ -21,6 +21,19 @@ Type count(Type x, Type& total) {
 }
 
 template <class Type>
+Type hidden(Type x) {
+  {
+    Type t = 5 * x;
+    if (x > 0)  // declared again
+      x += 1;
+    else
+      return t;
+  }
+  Type t = 2;
+  return t * x;
+}
+
+template <class Type>
 struct Curve {  // struct or class
   Type height;
 };
@@ -33,7 +46,7 @@ Type objective_function<Type>::operator()() {
   PARAMETER(a);
   PARAMETER_MATRIX(M);
   PARAMETER_ARRAY(A);
-  Type nll = factorial<Type>(n);
+  Type nll = factorial<Type>(n) + hidden(a);
   Curve<Type> curve;
   nll += curve.height;
   Type* pointer = &nll;            // pointers
