@@ -94,7 +94,7 @@ class Expressions(Frame, ABC):
         if first.kind.is_scalar and second.kind.is_scalar:
             if first.kind.is_unsigned != second.kind.is_unsigned:
                 raise Refusal("an unsigned integer may wrap around here. Use `int`")
-            if first.kind != second.kind:
+            if first.kind != second.kind or first.kind == REAL:
                 convert = real if REAL in (first.kind, second.kind) else integer
                 first, second = convert(first), convert(second)
             is_natural = first.is_natural and second.is_natural

@@ -140,6 +140,8 @@ def _numpy(name: str, arguments: list[Value]) -> Value | None:
     x = arguments[0] if arguments[0].kind.form in ("grid", "row") else _operand(arguments[0])
     if name == "abs" and x.kind.element == "int":
         return computed("abs({0})", x.kind, x, is_natural=True)
+    if x.kind.is_scalar and NUMPY[name] in ("abs", "floor", "ceil", "trunc", "sign"):
+        x = real(x)  # NumPy would keep an integer
     if x.kind.is_matrix or (x.kind.is_dense and x.kind.element != "real"):
         return None
     return computed(f"np.{NUMPY[name]}({{0}})", replace(x.kind, element="real", is_unsigned=False), x)

@@ -59,6 +59,8 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
     if operator not in ("+", "-", "*", "/", "%") or (operator == "%" and not is_whole):
         raise Refusal(f"`{operator}` between `{left.kind}` and `{right.kind}` is not translated")
     if not is_whole:
+        if operator != "/" and _is_python_int(left) and _is_python_int(right):
+            left, right = (real(x) if x.kind == REAL else x for x in (left, right))
         return Value(_arithmetic(operator, left.code, right.code), REAL)
     left, right = integer(left), integer(right)
     # C++ rounds a quotient towards zero, where Python rounds it down.
@@ -69,6 +71,11 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
     template = spellings.get(operator, f"{{0}} {operator} {{1}}")
     kind = replace(INT, is_unsigned=is_unsigned)
     return computed(template, kind, left, right, is_natural=is_natural and operator != "-")
+
+
+def _is_python_int(value: Value) -> bool:
+    """`Type(2)` is written as 2, and integers would overflow and refuse negative powers."""
+    return value.kind.is_whole or isinstance(constant(value.code), int)
 
 
 def _logical(operator: type[ast.boolop], left: ast.expr, right: ast.expr) -> Value:
@@ -141,8 +148,7 @@ def _product(left: Value, right: Value) -> Value | None:
 
 
 def power(base: Value, exponent: Value) -> Value:
-    is_whole = base.kind.is_whole or isinstance(constant(base.code), int)
-    if is_whole and not (exponent.kind.element == "real" and constant(exponent.code) is None):
+    if _is_python_int(base) and not (exponent.kind.element == "real" and constant(exponent.code) is None):
         base = real(base)  # NumPy refuses negative powers of integers
     kind = base.kind if base.kind.is_dense else exponent.kind if exponent.kind.is_dense else REAL
     return computed("{0} ** {1}", replace(kind, element="real"), base, exponent)

@@ -33,6 +33,9 @@ Type objective_function<Type>::operator()() {
   k /= negative;
   bool flag = n;
   Type powers = pow(2, negative) + pow(n, -1) + pow(Type(n), 2) + abs(negative) + flag + !n + third;
+  Type doubled = Type(2) * codes(0), either = n > 2 ? Type(2) : Type(3);
+  powers += pow(doubled, -1) + pow(either, codes(0) - 2) + pow(fabs(codes(2)), -1) + pow(floor(codes(3)), -2);
+  powers += Type(3000000) * Type(3000000) * Type(3000000) * codes(2) * 1e-19;
   REPORT(k);
   REPORT(powers);
 
