@@ -184,6 +184,9 @@ def _other(name: str, arguments: list[Value]) -> Value | None:
             return power(*(v if v.kind.form in ("grid", "row") else _operand(v) for v in (x, y)))
         case "sum", [x] if x.kind.is_dense:
             return total(x)
+        case "max" | "min", [x] if x.kind.is_dense and x.kind.element == "real":
+            # TMB starts from the last element, which matters in a tie and beside NaN.
+            return computed(f"{name}({{0}}[::-1])", REAL, flat(x))
         case "max" | "min", [x] if x.kind.is_dense:
             return computed(f"{{0}}.{name}()", x.kind.scalar, x)
         case "max" | "min", [x, y] if x.kind.is_scalar and x.kind == y.kind:

@@ -10,7 +10,9 @@ from tmbpy.port.operators import power
 from tmbpy.port.refusals import Refusal
 
 INDICES = Kind("column", "int")
-REDUCTIONS = {"sum": "sum", "prod": "prod", "mean": "mean", "maxCoeff": "max", "minCoeff": "min"}
+# Python's own choose as Eigen does beside NaN, and NumPy's do not.
+EXTREMES = {"maxCoeff": "max", "minCoeff": "min"}
+REDUCTIONS = {"sum": "sum", "prod": "prod", "mean": "mean", **EXTREMES}
 ELEMENTWISE = ("exp", "log", "sqrt", "abs", "square", "sin", "cos", "tan", "tanh", "log1p", "log10")
 ON_MATRICES = {
     "inverse": ("np.linalg.inv({0})", MATRIX),
@@ -142,9 +144,15 @@ def _without_arguments(owner: Value, name: str) -> Value | None:
     if kind.label in ("rowwise", "colwise") and name in REDUCTIONS and kind.element == "real":
         axis = int(kind.label == "rowwise")
         line = Kind("column" if axis else "row", is_matrix=kind.is_matrix)
+        if name in EXTREMES:
+            lines = owner.code if axis else py("{0}.T", owner.code)
+            each = f"np.array([{EXTREMES[name]}({{0}}) for {{0}} in {{1}}], float)"
+            return computed(each, line, ast.Name("line"), owner.but(code=lines))
         return computed(f"{{0}}.{REDUCTIONS[name]}(axis={axis})", line, owner)
     if not kind.is_dense:
         return None
+    if name in EXTREMES and kind.element == "real":
+        return computed(f"{EXTREMES[name]}({{0}})", REAL, flat(owner))
     if name in REDUCTIONS and not (name == "mean" and kind.element == "int"):
         return total(owner) if name == "sum" else computed(f"{{0}}.{REDUCTIONS[name]}()", kind.scalar, owner)
     if name == "vec":

@@ -84,6 +84,14 @@ Type objective_function<Type>::operator()() {
   vector<Type> levels = level(y);
   levels(0) = 0.5;
   nll += levels.sum();
+  matrix<Type> holes(2, 3);
+  holes << gaps(0), gaps(1), gaps(2), gaps(1), b(0), b(1);
+  vector<Type> extremes(11), tied(2);
+  extremes << max(gaps), min(gaps), gaps.maxCoeff(), gaps.tail(2).minCoeff(), max(vector<Type>(gaps.tail(2))),
+      holes.maxCoeff(), holes.rowwise().maxCoeff().array(), holes.colwise().minCoeff().transpose().array();
+  REPORT(extremes);
+  tied << b(0), 0.4;
+  nll += max(tied) + 2 * tied.maxCoeff() + 4 * min(tied) + 8 * tied.minCoeff();
   int count = 0;
   bump(twice, count);
   bump(twice, count);
