@@ -34,7 +34,9 @@ class Declarations(Assignments):
         new = node.get("name") or node["declarator"]
         if new.kind != "type_identifier":
             raise refused_syntax(new.kind)
-        self.scopes[-1].types[new.text] = self.type_of(node["type"])
+        kind = self.type_of(node["type"])
+        if self.scopes[-1].types.setdefault(new.text, kind) != kind:  # namespaces share one scope here
+            raise Refusal(f"there are two types named `{new.text}`. Rename one")
 
     def enumeration(self, node: Node) -> list[ast.stmt]:
         lines, value = [], -1
@@ -54,8 +56,10 @@ class Declarations(Assignments):
         inner = node["declarator"] if node.kind == "init_declarator" else node
         qualifiers = {part.text for part in declaration.children}
         is_constant = bool(qualifiers & {"const", "constexpr"})
-        if "static" in qualifiers and not is_constant and declaration.parent and self.definition.parent:
-            raise Refusal("a `static` variable is not translated")
+        if "static" in qualifiers and self.definition.parent:
+            local = {spelling for scope in self.scopes[1:] for spelling in scope.variables}
+            if not is_constant or local & set(node.names()):  # it would keep the value of the first call
+                raise Refusal("a `static` variable is not translated")
         if initial and spelling in initial.names():
             raise Refusal(f"`{spelling}` is read in its own declaration")
         if inner.kind == "reference_declarator" and not is_constant:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from tmbpy.port.effects import function_declarator
 from tmbpy.port.frame import Frame
@@ -65,7 +65,7 @@ class Helpers:
         return [found for found in self.by_name.get(name, ()) if space in ("", found.namespace)]
 
     def instance(self, definition: Definition, types: dict[str, Kind]) -> Helper:
-        key = (definition, *((name, kind, kind.is_unsigned) for name, kind in sorted(types.items())))
+        key = (definition, *((name, astuple(kind)) for name, kind in sorted(types.items())))
         if key not in self._instances:
             self._instances[key] = None
             try:
@@ -103,6 +103,7 @@ class Helpers:
         is_early = all(found.node.start < call.start for found, _, _ in fitting) or len(fitting) == 1
         if (
             len(best) > 1
+            or len({found.namespace for found, _, _ in fitting}) > 1  # one may hide the other
             or not is_early
             or (is_shared and not (is_exact and is_plainly_visible and is_general))
         ):

@@ -35,6 +35,8 @@ class Kind:
     #: The class of a struct or a density.
     label: str = ""
     is_unsigned: bool = field(default=False, compare=False)
+    #: A transpose that has not been stored in a matrix, so that one index runs along its rows.
+    is_row_major: bool = field(default=False, compare=False)
 
     @property
     def is_scalar(self) -> bool:

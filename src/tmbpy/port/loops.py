@@ -87,6 +87,8 @@ class Loops(Macros):
         first, test, update = (node.get(part) for part in ("initializer", "condition", "update"))
         if not (first and test and update) or (test := test.bare()).kind != "binary_expression":
             return None
+        if test["left"].bare().kind != "identifier":
+            return None
         counter, limit = test["left"].bare().text, test["right"]
         step, initial = self._step(update.bare(), counter), _initial(first, counter)
         if not (step and initial) or test.operator not in BOUNDS or BOUNDS[test.operator][0] * step < 0:

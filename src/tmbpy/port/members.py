@@ -45,6 +45,8 @@ def element(owner: Value, indices: list[Value]) -> Value:
         positions, count = ([position], 1) if constant(other) == 0 else (positions, 0)
     if not kind.is_dense or not count or (count > 2 and kind.form != "array"):
         raise Refusal(f"these indices of a {kind} are not translated")
+    if kind.form == "grid" and kind.is_row_major and count == 1 and constant(positions[0]) != 0:
+        raise Refusal("one index into a transpose is not translated. Give the row and the column")
     if count > 1 or kind.is_line or owner.rank == 1:
         code = _subscript(owner.code, positions)
     else:  # one index runs down the columns
@@ -176,7 +178,7 @@ def _rearranged(owner: Value, name: str) -> Value | None:
     if name == "transpose" and kind.is_line:
         return owner.but(kind=replace(kind, form="row" if kind.form == "column" else "column"))
     if name == "transpose":
-        return _part(owner, "{0}.T", kind)
+        return _part(owner, "{0}.T", replace(kind, is_row_major=not kind.is_row_major))
     if name == "reverse" and kind.is_line:
         return _part(owner, "{0}[::-1]", kind)
     if name == "diagonal" and kind.form == "grid":

@@ -64,6 +64,11 @@ Type objective_function<Type>::operator()() {
     nll += np(t) * lambda;
   }
   for (size_t t = 0; t < codes.size(); t++) nll += codes[t] * last;
+  vector<int> at(1);
+  for (at(0) = 0; at(0) < n; at(0)++) {
+    nll += np(at(0)) * last;
+    at(0)++;
+  }
   int left = n;
   while (left > 0) nll += np(--left) * range;
   do {

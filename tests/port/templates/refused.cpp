@@ -3,6 +3,14 @@
 
 int calls = 0;
 
+typedef int Amount;
+double step(int n) { return 7; }
+namespace inner {
+typedef double Amount;  // two types
+double step(double x) { return x; }
+double walk() { return step(1); }  // several functions
+}
+
 template <class Type>
 Type factorial(int n) {
   return n < 2 ? Type(1) : n * factorial<Type>(n - 1);  // calls itself
@@ -46,7 +54,7 @@ Type objective_function<Type>::operator()() {
   PARAMETER(a);
   PARAMETER_MATRIX(M);
   PARAMETER_ARRAY(A);
-  Type nll = factorial<Type>(n) + hidden(a);
+  Type nll = factorial<Type>(n) + hidden(a) + inner::walk();
   Curve<Type> curve;
   nll += curve.height;
   Type* pointer = &nll;            // pointers
@@ -54,6 +62,7 @@ Type objective_function<Type>::operator()() {
   float rough = 0.1;               // the type `float`
   nll += 0.1f;                     // not a plain
   static int runs = 0;             // `static`
+  static const int first = n;  // `static`
   calls++;                         // an assignment to `calls`
   size_t size = n;                 // unsigned
   nll += y(n++) + n;               // `n` changes inside
@@ -61,6 +70,7 @@ Type objective_function<Type>::operator()() {
   nll += count(a, nll);            // `nll` changes inside
   y.tail(2) = y.head(2);           // may overlap
   M.row(0) = M.col(1);             // may overlap
+  nll += M.transpose()(1);  // into a transpose
   y(codes) = y;                    // an assignment to `y(codes)`
   codes = codes / 2;               // `/` between
   array<Type> view = A.col(0);     // is a view
