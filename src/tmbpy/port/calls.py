@@ -123,8 +123,10 @@ class Calls(Expressions):
         parts = node["arguments"].children
         values = [stored(value, kind) for value, kind in zip(arguments, helper.parameters, strict=False)]
         for position, value in enumerate(arguments):
-            if value.is_slice and position in helper.changed_copies:
-                raise Refusal("the function would write through this `.col()` into its array. Pass a copy")
+            is_slice = value.is_slice and helper.parameters[position].form == "array"
+            is_part = value.aliases and not (value.is_assignable and parts[position].kind == "identifier")
+            if (is_slice and position in helper.changed_copies) or (is_part and position in helper.deduced):
+                raise Refusal(f"the function would write through `{parts[position].text}`. Pass a copy")
             if position in helper.references:
                 self._require_reference(node, parts[position], value, helper.parameters[position])
         call = Value(py("{0}({1})", name(helper.name), [value.code for value in values]), helper.result)

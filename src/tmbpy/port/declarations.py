@@ -81,12 +81,9 @@ class Declarations(Assignments):
         writes = self.writes_in_lifetime(node)
         written = {write.name for write in writes}
         # Each of these still looks at the variables that it was made from.
-        is_view = inner.kind == "reference_declarator" or value.is_slice or (is_automatic and kind.is_dense)
-        if (
-            initial
-            and is_view
-            and written & {spelling, *(value.aliases if value.is_slice else initial.names())}
-        ):
+        is_slice = value.is_slice and kind.form == "array"
+        is_view = inner.kind == "reference_declarator" or is_slice or (is_automatic and kind.is_dense)
+        if initial and is_view and written & {spelling, *(value.aliases if is_slice else initial.names())}:
             raise Refusal(f"`{spelling}` is a view, and it or what it views is changed later. Make a copy")
         is_sized = initial and initial.kind == "argument_list" and len(initial.children) == 2
         fills = (re.match(rf"{spelling}\.(coeffRef|insert)\b", write.node.text) for write in writes)
@@ -99,6 +96,7 @@ class Declarations(Assignments):
         variable = self.declare(
             spelling,
             kind,
+            is_assignable=not is_view,
             is_natural=value.is_natural and spelling not in written,
             rank=None if is_replaced else value.rank,
         )

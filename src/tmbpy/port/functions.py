@@ -52,6 +52,8 @@ class Function(Statements):
                 self.outputs.append(variable)
         elif writes:
             helper.changed_copies.add(position)
+            if kind.is_dense and node["type"].text in self.scopes[1].types:
+                helper.deduced.add(position)
             if variable.aliases and any(write.in_place for write in writes):
                 helper.tree.body.append(statement("{0} = {1}", variable.code, copied(variable).code))
                 self.borrowed.remove(spelling)

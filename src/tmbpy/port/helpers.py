@@ -40,6 +40,8 @@ class Helper:
     outputs: list[int] = field(default_factory=list)
     #: The positions of the parameters that it takes by value, and changes.
     changed_copies: set[int] = field(default_factory=set)
+    #: Those of them whose whole type is deduced, so that a part of a matrix stays a view.
+    deduced: set[int] = field(default_factory=set)
 
     @property
     def name(self) -> str:

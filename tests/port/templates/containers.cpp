@@ -49,7 +49,10 @@ Type objective_function<Type>::operator()() {
   array<Type> B = cube;
   B.col(1) = A * Type(2);
   B.col(0).col(2) += b.head(2);
+  vector<Type> slice = B.col(1).col(2);
+  slice(0) = 8;
   B(1, 2, 1) = b(0);
+  REPORT(slice);
   array<Type> C(A.dim), D(3, 2);
   C = exp(A);
   D = C - A;

@@ -22,6 +22,11 @@ Type scribble(array<Type> x) {
   return x.sum();
 }
 
+template <class T>
+void halve(T part) {
+  part /= 2;
+}
+
 template <class Type>
 Type count(Type x, Type& total) {
   total += x;
@@ -79,6 +84,7 @@ Type objective_function<Type>::operator()() {
   Q.coeffRef(n++, 0) += 1;  // `n` changes inside
   A(0) = y(0) = 1;
   nll += scribble(A.col(1));       // write through
+  halve(M.row(0));  // write through
   nll += NLEVELS(codes);           // `NLEVELS`
   nll += rnorm(a, Type(1));        // only inside SIMULATE
   nll += asDouble(a);              // asDouble
