@@ -54,6 +54,12 @@ def test_what_is_no_template(tmp_path, text, line, words):
     assert [(number, words in reason) for _, number, reason in listed(tmp_path / "m.cpp")] == [(line, True)]
 
 
+def test_a_refused_line_of_a_latin_1_file_is_shown(tmp_path):
+    (tmp_path / "m.cpp").write_text(HEAD + MODEL.format("  return mystery(a);  // blåkveite"), "latin-1")
+    with pytest.raises(PortError, match=r"mystery\(a\);  // blåkveite"):
+        port_template(tmp_path / "m.cpp")
+
+
 def test_a_missing_header_is_named(tmp_path):
     (tmp_path / "m.cpp").write_text('#include "absent.hpp"\n')
     with pytest.raises(CompileError, match=r"m\.cpp:1.*absent\.hpp"):

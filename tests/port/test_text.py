@@ -91,7 +91,8 @@ def test_comments_messages_and_file_names_stay_text(tmp_path):
         b'  if (n) error("{x} \\"%d\\" \'", n);\n'
         b"  return a;\n}\n"
     )
-    tree = ast.parse(port_template(template))
+    tree = ast.parse(text := port_template(template))
+    assert "café" in text
     assert ast.get_docstring(tree).strip() == '""" + x + """ \\N coding: rot13 "'
     assert "x" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     assert tree.body[-1].name == "_1st__model_"

@@ -93,7 +93,7 @@ class Calls(Expressions):
 
     def _named_call(self, node: Node, function: Node) -> Value:
         space, spelling, types = split_name(function)
-        if spelling == "static_cast":
+        if spelling == "static_cast" and len(types) == len(node["arguments"].children) == 1:
             return cast(self.arguments(node)[0], self.type_of(types[0]))
         if kind := self.find_type(function):
             return constructed(kind, [self.expression(part) for part in node["arguments"].children])

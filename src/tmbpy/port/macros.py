@@ -30,6 +30,7 @@ INPUTS: dict[str, tuple[Kind, str]] = {
 }
 ERRORS = ("error", "Rf_error", "exit", "abort")
 PRINTING = ("Rprintf", "REprintf", "printf", "warning", "Rf_warning", "feenableexcept")
+COMMENT = re.compile(r"/\*.*?\*/", re.S)
 FORMAT = re.compile(r"%[-+ #0-9.]*l*[difgesu]")
 
 
@@ -54,6 +55,9 @@ class Macros(Declarations):
         if spelling in PRINTING:
             return self.printing(node)
         if spelling.startswith(("DATA_", "PARAMETER")) or spelling in ("REPORT", "ADREPORT"):
+            count = 2 if spelling.endswith(("_STRUCT", "_INDICATOR", "REPORT")) else 1
+            if len(parts) != count:
+                raise Refusal(f"{spelling} has the wrong number of arguments")
             if spelling in INPUTS or spelling.endswith("_INDICATOR"):
                 self.scopes[-1].variables[parts[0].text] = None  # unless it is accepted
             if not self.is_model:
@@ -61,7 +65,8 @@ class Macros(Declarations):
         if spelling in INPUTS:
             return self._input(node, spelling, parts)
         if spelling in ("REPORT", "ADREPORT"):
-            return [self._report(spelling.lower(), text_of(parts[0]), self.value(parts[1]))]
+            label = " ".join(COMMENT.sub(" ", text_of(parts[0])).split())  # a compiler sees no comments
+            return [self._report(spelling.lower(), label, self.value(parts[1]))]
         if spelling in ("DATA_VECTOR_INDICATOR", "DATA_ARRAY_INDICATOR"):
             return self._indicator(parts[0].text, self.value(parts[1]))
         return [] if spelling == "DATA_UPDATE" else None

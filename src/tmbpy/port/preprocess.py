@@ -26,8 +26,10 @@ MACROS = {
     "TMB_BIND_ATOMIC(...)": "using TMB_BIND_ATOMIC::function;",
 }
 
+QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
 # A line of output, which a block comment may prolong.
-LINE = re.compile(r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//[^\n]*|/\*(?s:.*?)\*/|[^\n])*\n""")
+LINE = re.compile(rf"(?:{QUOTED}|{COMMENT}|[^\n])*\n")
 MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*\n')
 
 
@@ -35,6 +37,12 @@ MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*\n')
 class Place:
     file: str
     line: int
+
+    @property
+    def text(self) -> str:
+        path = Path(self.file)
+        lines = path.read_bytes().splitlines() if path.is_file() else []
+        return _legible(b"".join(lines[self.line - 1 : self.line])).strip()
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,20 @@ def preprocess(path: Path) -> Source:
         find_compiler().run(
             [*LANGUAGE_FLAGS, *template_flags(), *options, "-x", "c++", path.absolute()], path.name
         )
-        return _own_lines(output.read_bytes().decode(errors="replace"), path.absolute(), Path(folder))
+        return _own_lines(_decoded(output.read_bytes()), path.absolute(), Path(folder))
+
+
+def _decoded(output: bytes) -> str:
+    """Only comments may be in Latin-1, since a string is compared by its bytes."""
+    parts = re.finditer(f"{QUOTED}|({COMMENT})|(?s:.)[^\"'/]*".encode(), output)
+    return "".join(_legible(part[0]) if part[1] else part[0].decode(errors="replace") for part in parts)
+
+
+def _legible(text: bytes) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text.decode("cp1252", errors="replace")
 
 
 def _own_lines(output: str, template: Path, scratch: Path) -> Source:
@@ -84,6 +105,8 @@ def _own_lines(output: str, template: Path, scratch: Path) -> Source:
             continue
         if not is_own.get(file):
             continue
+        if line.startswith("#pragma"):  # advice to a compiler
+            line = "\n"
         if "\n\n" in line and b"\r\n" in Path(file).read_bytes():
             line = line.replace("\n\n", "\n")  # g++ doubles Windows' line ends in a comment
         for part in line[:-1].split("\n"):

@@ -1,7 +1,6 @@
 """The steps from a template to the text of its Python model."""
 
 import ast
-import linecache
 import os
 import re
 from importlib.util import find_spec
@@ -72,7 +71,6 @@ def _translated(tree: Tree, name: str, nan_is_data: bool) -> Module:
 
 
 def _error(path: Path, source: Source, refusals: list[tuple[int, str]]) -> PortError:
-    linecache.checkcache()
     lines = [f"{path} cannot be ported:"]
     for row, reason in sorted({entry for entry in refusals if entry[1]} or set(refusals)):
         place = source.places[min(row, len(source.places) - 1)]
@@ -83,5 +81,5 @@ def _error(path: Path, source: Source, refusals: list[tuple[int, str]]) -> PortE
             else file
         )
         lines.append(f"{shown}:{place.line}: {reason or 'this is not translated'}")
-        lines.append(f"    {linecache.getline(place.file, place.line).strip()}".rstrip())
+        lines.append(f"    {place.text}".rstrip())
     return PortError("\n".join(filter(None, lines)))

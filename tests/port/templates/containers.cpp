@@ -25,7 +25,7 @@ Type objective_function<Type>::operator()() {
   vector<Type> before = filled;
   filled = b(0);
   REPORT(copy)
-  REPORT(kept);
+  REPORT(kept /* as given */);
   REPORT(part);
   REPORT(row);
   REPORT(turned);

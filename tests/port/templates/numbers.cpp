@@ -2,6 +2,7 @@
 #include <TMB.hpp>
 #include <iostream>
 
+#pragma GCC diagnostic ignored "-Wunused-variable"
 #define TWICE(x) (2 * (x))
 
 enum Link { identity = 1, logarithm, root = 7 };

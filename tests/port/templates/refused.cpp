@@ -56,6 +56,7 @@ Type objective_function<Type>::operator()() {
   DATA_VECTOR(y);
   DATA_IVECTOR(codes);
   DATA_INTEGER(n);
+  DATA_STRUCT(mesh);  // number of arguments
   PARAMETER(a);
   PARAMETER_MATRIX(M);
   PARAMETER_ARRAY(A);
