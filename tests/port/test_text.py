@@ -76,6 +76,13 @@ def test_names_comments_and_order_are_kept(tmp_path):
     assert port_template(tmp_path / "growth.cpp") == PORT
 
 
+def test_no_module_is_taken_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "growth.cpp").write_text(TEMPLATE)
+    (tmp_path / "ruff.py").write_text("print('the model of a wading bird')")
+    monkeypatch.chdir(tmp_path)
+    assert port_template("growth.cpp") == PORT
+
+
 def test_a_file_saved_on_windows_gives_the_same_port(tmp_path):
     (tmp_path / "growth.cpp").write_bytes(TEMPLATE.replace("\n", "\r\n").encode("utf-8-sig"))
     assert port_template(tmp_path / "growth.cpp") == PORT

@@ -118,6 +118,7 @@ def _spell_library(body: list[ast.stmt]) -> tuple[str, list[str]]:
 def _formatted(text: str) -> str:
     command = [
         sys.executable,
+        "-P",  # a model in the working folder may have the name of a module
         "-m",
         "ruff",
         "format",
