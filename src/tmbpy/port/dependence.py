@@ -65,6 +65,7 @@ class Dependence:
                 case ast.If():
                     is_varying, other = self._varies(line.test, state), set(state)
                     self._block(line.body, state, set() if is_varying else own)
+                    other |= state if is_varying else set()  # both sides will run, one after the other
                     self._block(line.orelse, other, set() if is_varying else own)
                     state |= other
                     own = set() if may_return(line) else own

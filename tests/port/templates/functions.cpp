@@ -146,11 +146,17 @@ Type objective_function<Type>::operator()() {
   int j = 2;
   if (b(0) > 0) {
     for (j = 0; j < 2; j++) nll += b(j);
-    j = 5;
   } else {
     nll += y(j) * b(0);
   }
-  nll += j * b(1);
+  int stage = 2;
+  if (b(1) > 0) {
+    for (stage = 0; stage < 2; stage++) nll += b(stage);
+    stage = 5;
+  } else if (stage == 2) {
+    nll += b(1);
+  }
+  nll += stage * b(1);
   ADREPORT(kept);
   return nll + penalty;
 }
