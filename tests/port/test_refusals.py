@@ -22,7 +22,7 @@ def listed(template):
 
 def test_each_refusal_has_its_own_line_and_nothing_else_is_listed():
     template = TEMPLATES / "refused.cpp"
-    lines = enumerate(template.read_text().splitlines(), 1)
+    lines = enumerate(template.read_text().replace("// namespace inner", "").splitlines(), 1)
     expected = {number: words for number, line in lines if (words := line.partition("  // ")[2])}
     found = listed(template)
     assert {line for _, line, _ in found} == set(expected)

@@ -9,7 +9,7 @@ namespace inner {
 typedef double Amount;  // two types
 double step(double x) { return x; }
 double walk() { return step(1); }  // several functions
-}
+}  // namespace inner
 
 template <class Type>
 Type factorial(int n) {
@@ -68,7 +68,7 @@ Type objective_function<Type>::operator()() {
   float rough = 0.1;               // the type `float`
   nll += 0.1f;                     // not a plain
   static int runs = 0;             // `static`
-  static const int first = n;  // `static`
+  static const int first = n;      // `static`
   calls++;                         // an assignment to `calls`
   size_t size = n;                 // unsigned
   nll += y(n++) + n;               // `n` changes inside
@@ -76,7 +76,7 @@ Type objective_function<Type>::operator()() {
   nll += count(a, nll);            // `nll` changes inside
   y.tail(2) = y.head(2);           // may overlap
   M.row(0) = M.col(1);             // may overlap
-  nll += M.transpose()(1);  // into a transpose
+  nll += M.transpose()(1);         // into a transpose
   y(codes) = y;                    // an assignment to `y(codes)`
   codes = codes / 2;               // `/` between
   array<Type> view = A.col(0);     // is a view
@@ -85,7 +85,7 @@ Type objective_function<Type>::operator()() {
   Q.coeffRef(n++, 0) += 1;  // `n` changes inside
   A(0) = y(0) = 1;
   nll += scribble(A.col(1));       // write through
-  halve(M.row(0));  // write through
+  halve(M.row(0));                 // write through
   nll += NLEVELS(codes);           // `NLEVELS`
   nll += rnorm(a, Type(1));        // only inside SIMULATE
   nll += asDouble(a);              // asDouble
