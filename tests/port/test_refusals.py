@@ -22,7 +22,7 @@ def listed(template):
 
 def test_each_refusal_has_its_own_line_and_nothing_else_is_listed():
     template = TEMPLATES / "refused.cpp"
-    lines = enumerate(template.read_text().splitlines(), 1)
+    lines = enumerate(template.read_text().replace("// namespace inner", "").splitlines(), 1)
     expected = {number: words for number, line in lines if (words := line.partition("  // ")[2])}
     found = listed(template)
     assert {line for _, line, _ in found} == set(expected)
@@ -52,6 +52,12 @@ def test_a_line_of_a_header_is_found_past_macros_and_blank_lines(tmp_path):
 def test_what_is_no_template(tmp_path, text, line, words):
     (tmp_path / "m.cpp").write_text(text)
     assert [(number, words in reason) for _, number, reason in listed(tmp_path / "m.cpp")] == [(line, True)]
+
+
+def test_a_refused_line_of_a_latin_1_file_is_shown(tmp_path):
+    (tmp_path / "m.cpp").write_text(HEAD + MODEL.format("  return mystery(a);  // blåkveite"), "latin-1")
+    with pytest.raises(PortError, match=r"mystery\(a\);  // blåkveite"):
+        port_template(tmp_path / "m.cpp")
 
 
 def test_a_missing_header_is_named(tmp_path):

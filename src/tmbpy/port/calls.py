@@ -93,7 +93,7 @@ class Calls(Expressions):
 
     def _named_call(self, node: Node, function: Node) -> Value:
         space, spelling, types = split_name(function)
-        if spelling == "static_cast":
+        if spelling == "static_cast" and len(types) == len(node["arguments"].children) == 1:
             return cast(self.arguments(node)[0], self.type_of(types[0]))
         if kind := self.find_type(function):
             return constructed(kind, [self.expression(part) for part in node["arguments"].children])
@@ -123,8 +123,10 @@ class Calls(Expressions):
         parts = node["arguments"].children
         values = [stored(value, kind) for value, kind in zip(arguments, helper.parameters, strict=False)]
         for position, value in enumerate(arguments):
-            if value.is_slice and position in helper.changed_copies:
-                raise Refusal("the function would write through this `.col()` into its array. Pass a copy")
+            is_slice = value.is_slice and helper.parameters[position].form == "array"
+            is_part = value.aliases and not (value.is_assignable and parts[position].kind == "identifier")
+            if (is_slice and position in helper.changed_copies) or (is_part and position in helper.deduced):
+                raise Refusal(f"the function would write through `{parts[position].text}`. Pass a copy")
             if position in helper.references:
                 self._require_reference(node, parts[position], value, helper.parameters[position])
         call = Value(py("{0}({1})", name(helper.name), [value.code for value in values]), helper.result)

@@ -34,7 +34,9 @@ class Declarations(Assignments):
         new = node.get("name") or node["declarator"]
         if new.kind != "type_identifier":
             raise refused_syntax(new.kind)
-        self.scopes[-1].types[new.text] = self.type_of(node["type"])
+        kind = self.type_of(node["type"])
+        if self.scopes[-1].types.setdefault(new.text, kind) != kind:  # namespaces share one scope here
+            raise Refusal(f"there are two types named `{new.text}`. Rename one")
 
     def enumeration(self, node: Node) -> list[ast.stmt]:
         lines, value = [], -1
@@ -54,8 +56,10 @@ class Declarations(Assignments):
         inner = node["declarator"] if node.kind == "init_declarator" else node
         qualifiers = {part.text for part in declaration.children}
         is_constant = bool(qualifiers & {"const", "constexpr"})
-        if "static" in qualifiers and not is_constant and declaration.parent and self.definition.parent:
-            raise Refusal("a `static` variable is not translated")
+        if "static" in qualifiers and self.definition.parent:
+            local = {spelling for scope in self.scopes[1:] for spelling in scope.variables}
+            if not is_constant or local & set(node.names()):  # it would keep the value of the first call
+                raise Refusal("a `static` variable is not translated")
         if initial and spelling in initial.names():
             raise Refusal(f"`{spelling}` is read in its own declaration")
         if inner.kind == "reference_declarator" and not is_constant:
@@ -77,12 +81,9 @@ class Declarations(Assignments):
         writes = self.writes_in_lifetime(node)
         written = {write.name for write in writes}
         # Each of these still looks at the variables that it was made from.
-        is_view = inner.kind == "reference_declarator" or value.is_slice or (is_automatic and kind.is_dense)
-        if (
-            initial
-            and is_view
-            and written & {spelling, *(value.aliases if value.is_slice else initial.names())}
-        ):
+        is_slice = value.is_slice and kind.form == "array"
+        is_view = inner.kind == "reference_declarator" or is_slice or (is_automatic and kind.is_dense)
+        if initial and is_view and written & {spelling, *(value.aliases if is_slice else initial.names())}:
             raise Refusal(f"`{spelling}` is a view, and it or what it views is changed later. Make a copy")
         is_sized = initial and initial.kind == "argument_list" and len(initial.children) == 2
         fills = (re.match(rf"{spelling}\.(coeffRef|insert)\b", write.node.text) for write in writes)
@@ -95,6 +96,7 @@ class Declarations(Assignments):
         variable = self.declare(
             spelling,
             kind,
+            is_assignable=not is_view,
             is_natural=value.is_natural and spelling not in written,
             rank=None if is_replaced else value.rank,
         )

@@ -10,7 +10,9 @@ from tmbpy.port.operators import power
 from tmbpy.port.refusals import Refusal
 
 INDICES = Kind("column", "int")
-REDUCTIONS = {"sum": "sum", "prod": "prod", "mean": "mean", "maxCoeff": "max", "minCoeff": "min"}
+# Python's own choose as Eigen does beside NaN, and NumPy's do not.
+EXTREMES = {"maxCoeff": "max", "minCoeff": "min"}
+REDUCTIONS = {"sum": "sum", "prod": "prod", "mean": "mean", **EXTREMES}
 ELEMENTWISE = ("exp", "log", "sqrt", "abs", "square", "sin", "cos", "tan", "tanh", "log1p", "log10")
 ON_MATRICES = {
     "inverse": ("np.linalg.inv({0})", MATRIX),
@@ -43,6 +45,8 @@ def element(owner: Value, indices: list[Value]) -> Value:
         positions, count = ([position], 1) if constant(other) == 0 else (positions, 0)
     if not kind.is_dense or not count or (count > 2 and kind.form != "array"):
         raise Refusal(f"these indices of a {kind} are not translated")
+    if kind.form == "grid" and kind.is_row_major and count == 1 and constant(positions[0]) != 0:
+        raise Refusal("one index into a transpose is not translated. Give the row and the column")
     if count > 1 or kind.is_line or owner.rank == 1:
         code = _subscript(owner.code, positions)
     else:  # one index runs down the columns
@@ -142,9 +146,15 @@ def _without_arguments(owner: Value, name: str) -> Value | None:
     if kind.label in ("rowwise", "colwise") and name in REDUCTIONS and kind.element == "real":
         axis = int(kind.label == "rowwise")
         line = Kind("column" if axis else "row", is_matrix=kind.is_matrix)
+        if name in EXTREMES:
+            lines = owner.code if axis else py("{0}.T", owner.code)
+            each = f"np.array([{EXTREMES[name]}({{0}}) for {{0}} in {{1}}], float)"
+            return computed(each, line, ast.Name("line"), owner.but(code=lines))
         return computed(f"{{0}}.{REDUCTIONS[name]}(axis={axis})", line, owner)
     if not kind.is_dense:
         return None
+    if name in EXTREMES and kind.element == "real":
+        return computed(f"{EXTREMES[name]}({{0}})", REAL, flat(owner))
     if name in REDUCTIONS and not (name == "mean" and kind.element == "int"):
         return total(owner) if name == "sum" else computed(f"{{0}}.{REDUCTIONS[name]}()", kind.scalar, owner)
     if name == "vec":
@@ -168,7 +178,7 @@ def _rearranged(owner: Value, name: str) -> Value | None:
     if name == "transpose" and kind.is_line:
         return owner.but(kind=replace(kind, form="row" if kind.form == "column" else "column"))
     if name == "transpose":
-        return _part(owner, "{0}.T", kind)
+        return _part(owner, "{0}.T", replace(kind, is_row_major=not kind.is_row_major))
     if name == "reverse" and kind.is_line:
         return _part(owner, "{0}[::-1]", kind)
     if name == "diagonal" and kind.form == "grid":

@@ -59,6 +59,8 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
     if operator not in ("+", "-", "*", "/", "%") or (operator == "%" and not is_whole):
         raise Refusal(f"`{operator}` between `{left.kind}` and `{right.kind}` is not translated")
     if not is_whole:
+        if operator != "/" and _is_python_int(left) and _is_python_int(right):
+            left, right = (real(x) if x.kind == REAL else x for x in (left, right))
         return Value(_arithmetic(operator, left.code, right.code), REAL)
     left, right = integer(left), integer(right)
     # C++ rounds a quotient towards zero, where Python rounds it down.
@@ -71,9 +73,17 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value:
     return computed(template, kind, left, right, is_natural=is_natural and operator != "-")
 
 
+def _is_python_int(value: Value) -> bool:
+    """`Type(2)` is written as 2, and integers would overflow and refuse negative powers."""
+    return value.kind.is_whole or isinstance(constant(value.code), int)
+
+
 def _logical(operator: type[ast.boolop], left: ast.expr, right: ast.expr) -> Value:
-    first = left.values if isinstance(left, ast.BoolOp) and isinstance(left.op, operator) else [left]
-    return Value(ast.BoolOp(operator(), [*first, right]), BOOL, is_natural=True)
+    first, second = (
+        side.values if isinstance(side, ast.BoolOp) and isinstance(side.op, operator) else [side]
+        for side in (left, right)
+    )
+    return Value(ast.BoolOp(operator(), [*first, *second]), BOOL, is_natural=True)
 
 
 def without_sign(operator: str, right: ast.expr) -> tuple[str, ast.expr]:
@@ -138,8 +148,7 @@ def _product(left: Value, right: Value) -> Value | None:
 
 
 def power(base: Value, exponent: Value) -> Value:
-    is_whole = base.kind.is_whole or isinstance(constant(base.code), int)
-    if is_whole and not (exponent.kind.element == "real" and constant(exponent.code) is None):
+    if _is_python_int(base) and not (exponent.kind.element == "real" and constant(exponent.code) is None):
         base = real(base)  # NumPy refuses negative powers of integers
     kind = base.kind if base.kind.is_dense else exponent.kind if exponent.kind.is_dense else REAL
     return computed("{0} ** {1}", replace(kind, element="real"), base, exponent)

@@ -1,15 +1,15 @@
 """The steps from a template to the text of its Python model."""
 
 import ast
-import linecache
 import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from tmbpy.port.branches import Branches, Masks
+from tmbpy.port.branches import Branches
 from tmbpy.port.code import called
 from tmbpy.port.dependence import Dependence
+from tmbpy.port.masks import Masks
 from tmbpy.port.module import Module
 from tmbpy.port.preprocess import Source, preprocess
 from tmbpy.port.printing import module_text
@@ -71,7 +71,6 @@ def _translated(tree: Tree, name: str, nan_is_data: bool) -> Module:
 
 
 def _error(path: Path, source: Source, refusals: list[tuple[int, str]]) -> PortError:
-    linecache.checkcache()
     lines = [f"{path} cannot be ported:"]
     for row, reason in sorted({entry for entry in refusals if entry[1]} or set(refusals)):
         place = source.places[min(row, len(source.places) - 1)]
@@ -82,5 +81,5 @@ def _error(path: Path, source: Source, refusals: list[tuple[int, str]]) -> PortE
             else file
         )
         lines.append(f"{shown}:{place.line}: {reason or 'this is not translated'}")
-        lines.append(f"    {linecache.getline(place.file, place.line).strip()}".rstrip())
+        lines.append(f"    {place.text}".rstrip())
     return PortError("\n".join(filter(None, lines)))

@@ -84,6 +84,14 @@ Type objective_function<Type>::operator()() {
   vector<Type> levels = level(y);
   levels(0) = 0.5;
   nll += levels.sum();
+  matrix<Type> holes(2, 3);
+  holes << gaps(0), gaps(1), gaps(2), gaps(1), b(0), b(1);
+  vector<Type> extremes(11), tied(2);
+  extremes << max(gaps), min(gaps), gaps.maxCoeff(), gaps.tail(2).minCoeff(), max(vector<Type>(gaps.tail(2))),
+      holes.maxCoeff(), holes.rowwise().maxCoeff().array(), holes.colwise().minCoeff().transpose().array();
+  REPORT(extremes);
+  tied << b(0), 0.4;
+  nll += max(tied) + 2 * tied.maxCoeff() + 4 * min(tied) + 8 * tied.minCoeff();
   int count = 0;
   bump(twice, count);
   bump(twice, count);
@@ -117,6 +125,16 @@ Type objective_function<Type>::operator()() {
       nll -= alias;
     else
       nll *= 1.1;
+    if (b(i) > 0 && i < 2) nll += b(i + 1);
+    nll += i < 2 && b(i + 1) > 0 ? b(i + 1) : Type(0);
+    nll += b(i) > 0 || (b(0) > 1 || i == 2) ? Type(1) : b(i + 1);
+    int side = 1;
+    if (b(i) > 0) side = 3;
+    switch (side) {
+      case 1:
+      case 2:
+        nll += b(i);
+    }
     Type moving = b(i);
     if (moving < 0) {
       moving = 1 - moving;
@@ -125,6 +143,20 @@ Type objective_function<Type>::operator()() {
     nll += sign * size + (b(i) < 0 ? exp(b(i)) : b(i)) + (b(i) > 0) * moving;
     nll += CppAD::CondExpLt(b(i), Type(0), b(i) * b(i), b(i)) + std::max(b(i), Type(0.1));
   }
+  int j = 2;
+  if (b(0) > 0) {
+    for (j = 0; j < 2; j++) nll += b(j);
+  } else {
+    nll += y(j) * b(0);
+  }
+  int stage = 2;
+  if (b(1) > 0) {
+    for (stage = 0; stage < 2; stage++) nll += b(stage);
+    stage = 5;
+  } else if (stage == 2) {
+    nll += b(1);
+  }
+  nll += stage * b(1);
   ADREPORT(kept);
   return nll + penalty;
 }

@@ -2,6 +2,7 @@
 #include <TMB.hpp>
 #include <iostream>
 
+#pragma GCC diagnostic ignored "-Wunused-variable"
 #define TWICE(x) (2 * (x))
 
 enum Link { identity = 1, logarithm, root = 7 };
@@ -33,6 +34,9 @@ Type objective_function<Type>::operator()() {
   k /= negative;
   bool flag = n;
   Type powers = pow(2, negative) + pow(n, -1) + pow(Type(n), 2) + abs(negative) + flag + !n + third;
+  Type doubled = Type(2) * codes(0), either = n > 2 ? Type(2) : Type(3);
+  powers += pow(doubled, -1) + pow(either, codes(0) - 2) + pow(fabs(codes(2)), -1) + pow(floor(codes(3)), -2);
+  powers += Type(3000000) * Type(3000000) * Type(3000000) * codes(2) * 1e-19;
   REPORT(k);
   REPORT(powers);
 
@@ -61,6 +65,11 @@ Type objective_function<Type>::operator()() {
     nll += np(t) * lambda;
   }
   for (size_t t = 0; t < codes.size(); t++) nll += codes[t] * last;
+  vector<int> at(1);
+  for (at(0) = 0; at(0) < n; at(0)++) {
+    nll += np(at(0)) * last;
+    at(0)++;
+  }
   int left = n;
   while (left > 0) nll += np(--left) * range;
   do {

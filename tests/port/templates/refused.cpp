@@ -3,6 +3,14 @@
 
 int calls = 0;
 
+typedef int Amount;
+double step(int n) { return 7; }
+namespace inner {
+typedef double Amount;  // two types
+double step(double x) { return x; }
+double walk() { return step(1); }  // several functions
+}  // namespace inner
+
 template <class Type>
 Type factorial(int n) {
   return n < 2 ? Type(1) : n * factorial<Type>(n - 1);  // calls itself
@@ -14,10 +22,28 @@ Type scribble(array<Type> x) {
   return x.sum();
 }
 
+template <class T>
+void halve(T part) {
+  part /= 2;
+}
+
 template <class Type>
 Type count(Type x, Type& total) {
   total += x;
   return total;
+}
+
+template <class Type>
+Type hidden(Type x) {
+  {
+    Type t = 5 * x;
+    if (x > 0)  // declared again
+      x += 1;
+    else
+      return t;
+  }
+  Type t = 2;
+  return t * x;
 }
 
 template <class Type>
@@ -30,10 +56,11 @@ Type objective_function<Type>::operator()() {
   DATA_VECTOR(y);
   DATA_IVECTOR(codes);
   DATA_INTEGER(n);
+  DATA_STRUCT(mesh);  // number of arguments
   PARAMETER(a);
   PARAMETER_MATRIX(M);
   PARAMETER_ARRAY(A);
-  Type nll = factorial<Type>(n);
+  Type nll = factorial<Type>(n) + hidden(a) + inner::walk();
   Curve<Type> curve;
   nll += curve.height;
   Type* pointer = &nll;            // pointers
@@ -41,6 +68,7 @@ Type objective_function<Type>::operator()() {
   float rough = 0.1;               // the type `float`
   nll += 0.1f;                     // not a plain
   static int runs = 0;             // `static`
+  static const int first = n;      // `static`
   calls++;                         // an assignment to `calls`
   size_t size = n;                 // unsigned
   nll += y(n++) + n;               // `n` changes inside
@@ -48,6 +76,7 @@ Type objective_function<Type>::operator()() {
   nll += count(a, nll);            // `nll` changes inside
   y.tail(2) = y.head(2);           // may overlap
   M.row(0) = M.col(1);             // may overlap
+  nll += M.transpose()(1);         // into a transpose
   y(codes) = y;                    // an assignment to `y(codes)`
   codes = codes / 2;               // `/` between
   array<Type> view = A.col(0);     // is a view
@@ -56,6 +85,7 @@ Type objective_function<Type>::operator()() {
   Q.coeffRef(n++, 0) += 1;  // `n` changes inside
   A(0) = y(0) = 1;
   nll += scribble(A.col(1));       // write through
+  halve(M.row(0));                 // write through
   nll += NLEVELS(codes);           // `NLEVELS`
   nll += rnorm(a, Type(1));        // only inside SIMULATE
   nll += asDouble(a);              // asDouble
