@@ -26,16 +26,15 @@ Decomposition::Decomposition(Graph& graph, NodeId objective, const std::vector<b
   std::sort(general_sample.begin(), general_sample.end());
 
   if (!grouping.rest.empty()) {
-    // The nodes added so far are coefficients. Those of the sum vary if an operand does.
-    const NodeId first_new = graph.size(), total = add_up(graph, grouping.rest);
-    std::vector<bool> is_new_and_fixed(graph.size() - dependence.size(), true);
-    const auto is_fixed = [&](NodeId id) -> bool {
-      return id < dependence.size() ? dependence.is_fixed(id) : is_new_and_fixed[id - dependence.size()];
-    };
-    for (NodeId id = first_new; id < graph.size(); ++id) {
+    // `dependence` cannot say which nodes of the sum vary: some are new, and others were there but unused.
+    const NodeId total = add_up(graph, grouping.rest);
+    std::vector<bool> varies = is_inner;
+    varies.resize(graph.size());
+    for (auto id = static_cast<NodeId>(is_inner.size()); id < graph.size(); ++id) {
       const NodeRange operands = graph.operands(id);
-      is_new_and_fixed[id - dependence.size()] = std::all_of(operands.begin(), operands.end(), is_fixed);
+      varies[id] = std::any_of(operands.begin(), operands.end(), [&](NodeId x) -> bool { return varies[x]; });
     }
+    const auto is_fixed = [&](NodeId id) { return !varies[id]; };
     general = GeneralPart(graph, total, is_fixed, inner_positions, coefficients);
   }
   coefficients.make_schedule(graph);

@@ -126,6 +126,39 @@ def test_joint_derivatives(seed):
     )
 
 
+def model_of_coincidences(seed):
+    """So few numbers and operations that the plan's own nodes often exist already, used or not."""
+    rng = np.random.default_rng(seed)
+    spare = []
+
+    def objective(x):
+        pool = [*x]
+        for _ in range(rng.integers(3, 40)):
+            a, b = (pool[-rng.integers(1, 1 + min(len(pool), rng.choice([3, 99])))] for _ in range(2))
+            c = float(rng.choice([-1, 0, 0.5, 1, 2]))
+            choices = [a + b, a - b, b - a, -a, a * c, c - a, a / 2, f.sin(a), f.sin(a * b), f.cos(a) * b / 2]
+            pool.append(choices[rng.integers(len(choices))])
+            spare.extend(choices)
+        summands = [pool[k] for k in np.sort(rng.integers(0, len(pool), 4))]
+        spare.extend(np.cumsum(summands))
+        return sum(summands[::-1]) / 64 + sum(8 * u * u for u in x[:2]) if seed % 2 else sum(summands[::-1])
+
+    return build(objective, 4, [0, 1], lambda x: spare), rng.normal(0, 0.4, 4)
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_nodes_that_coincide(batch):
+    for seed in range(200):
+        model, x = model_of_coincidences(seed)
+        space = workspace(model, x, batch)
+        value, gradient = model.cppad_derivatives(x, x)[:2]
+        assert_allclose(np.hstack(space.joint(x)), [value, *gradient], rtol=1e-10, atol=1e-11)
+        if seed % 2:
+            got = space.laplace(x[2:], x[:2]), space.gradient()
+            want = laplace_by_cppad(model, x, np.r_[space.mode, x[2:]], [0, 1])[:2]
+            assert_allclose(np.hstack(got), np.hstack(want), rtol=1e-9, atol=1e-10)
+
+
 def test_the_random_models_reach_both_paths():
     model, *_ = random_model(1)
     plan = _core.Plan(model.record(np.ones(SIZE))).describe()

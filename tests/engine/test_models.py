@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse, special
+from scipy import sparse, special, stats
 from tapes import laplace_by_cppad
 
 import tmbpy as tmb
@@ -108,3 +108,14 @@ def test_the_mode_is_found_after_a_step_to_where_the_curvature_overflows():
     residuals = y - 50 * special.expit(5 + mode["u"][group] + mode["v"][item])
     assert_allclose(np.bincount(group, residuals), mode["u"] / 100, atol=1e-7)
     assert_allclose(np.bincount(item, residuals), mode["v"], atol=1e-7)
+
+
+@tmb.model
+def two_counts(a):
+    return tmb.dpois(2, np.exp(a), log=True) + tmb.dnbinom2(2, np.exp(a), 9, log=True)
+
+
+def test_a_sum_that_the_tape_holds_unused():
+    mean = np.exp(0.3)
+    want = stats.poisson.logpmf(2, mean) + stats.nbinom.logpmf(2, mean**2 / (9 - mean), mean / 9)
+    assert tmb.make_adfun(two_counts, {}, {"a": 0.3}).fn() == pytest.approx(want, rel=1e-12)
