@@ -102,18 +102,22 @@ Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool gi
 
 Real dbetabinom(const Real& x, const Real& size, const Real& shape1, const Real& shape2, bool give_log) {
   const Real rest = size - x, total = shape1 + shape2;
-  const Real inside = by_size(
-      size,
-      [&] {
-        // Bayes' rule holds at any probability. At the posterior mean none of its three factors is extreme.
-        const Real a = shape1 + x, b = shape2 + rest, z = std::log(a.value() / b.value());
-        return dbinom_robust(x, size, z, true) + logit_beta_density(z, shape1, shape2) -
-               logit_beta_density(z, a, b);
-      },
-      [&] {
-        return log_rising(shape1, x) + log_rising(shape2, rest) - log_rising(total, size) + lchoose(size, x);
-      });
-  const Real valid = positive(shape1) * positive(shape2) * less_equal(0, size);
+  const auto by_bayes = [&] {
+    // Bayes' rule holds at any probability. At the posterior mean none of its three factors is extreme.
+    const Real a = shape1 + x, b = shape2 + rest, z = log(a) - log(b);
+    return dbinom_robust(x, size, z, true) + logit_beta_density(z, shape1, shape2) -
+           logit_beta_density(z, a, b);
+  };
+  const auto careful = [&] {
+    // Where all trials end alike, this form is smooth as the shape of the other outcome vanishes.
+    const Real none = equal(x, 0), seen = where(none, shape2, shape1), unseen = where(none, shape1, shape2);
+    return either((none + equal(rest, 0)) * less(unseen, 1),
+                  [&] { return log_rising(seen, unseen) - log_rising(seen + size, unseen); }, by_bayes);
+  };
+  const Real inside = by_size(size, careful, [&] {
+    return log_rising(shape1, x) + log_rising(shape2, rest) - log_rising(total, size) + lchoose(size, x);
+  });
+  const Real valid = less_equal(0, shape1) * less_equal(0, shape2) * positive(total) * less_equal(0, size);
   return density(inside, less(x, 0) + less(size, x), valid, give_log);
 }
 
