@@ -126,6 +126,7 @@ const Section section([](py::module_& module) {
       .def_property_readonly("failed_effect", &Workspace::failed_effect)
       .def_property_readonly("met_indefinite", &Workspace::met_indefinite)
       .def_property_readonly("mode", [](const Workspace& workspace) { return to_array(workspace.mode()); })
+      .def("forget", &Workspace::forget)
       .def("gradient", on_arrays<&Workspace::gradient>)
       .def("inner_hessian",
            [](Workspace& workspace) {

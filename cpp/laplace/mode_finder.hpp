@@ -21,12 +21,14 @@ class ModeFinder {
 
   // At the evaluator's θ. On success, the evaluator, `hessian` and `factor` are all at `mode`.
   Failure find(const double* start);
+  // The next search owes nothing to earlier ones.
+  void forget() { has_factor_ = met_indefinite = false; }
 
   std::vector<double> mode, gradient, hessian;
   double value = 0;
   std::unique_ptr<Cholesky> factor;
   Index failed_effect = -1;
-  bool met_indefinite = false;  // at any θ
+  bool met_indefinite = false;  // at any θ since forget()
 
  private:
   struct Correction {

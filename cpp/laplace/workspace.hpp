@@ -19,6 +19,9 @@ class TMBPY_API Workspace {
   Workspace(const Workspace&) = delete;
 
   double laplace(const Vector& theta, const Vector& start);
+  void forget() {
+    if (finder_) finder_->forget();
+  }
   Failure failure() const { return failure_; }
   Index failed_effect() const { return finder_ ? finder_->failed_effect : -1; }
   bool met_indefinite() const { return finder_ && finder_->met_indefinite; }

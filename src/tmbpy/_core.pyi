@@ -115,6 +115,8 @@ class Workspace:
     met_indefinite: bool
     #: A copy of `u` where the last `laplace` ended, converged or not.
     mode: Floats
+    def forget(self) -> None:
+        """Clears `met_indefinite`, and keeps the next `laplace` from reusing an earlier factor."""
 
     # These need a `laplace` that succeeded, with no `joint` or `hessian` call since.
     def gradient(self) -> Floats: ...

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.sdreport import bounds_at, finite_curvature
+from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.objective import Objective, require_objective
 
 
@@ -24,7 +24,7 @@ def joint_draws(
     require_objective(obj, "joint_draws")
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     curvature = finite_curvature(obj, point, progress=True)
-    spectrum = Spectrum(curvature.hessian, point.theta, ~bounds_at(obj, point).pinned)
+    spectrum = Spectrum(curvature.hessian, point.theta, ~obj.bounds_at(par, "par").pinned)
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     workspace = obj.evaluator.at(point)

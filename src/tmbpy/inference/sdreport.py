@@ -13,7 +13,6 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fitting.descent import Bounds
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.inference.progress import Progress
@@ -132,7 +131,7 @@ def sdreport(
     require_objective(obj, "sdreport")
     point, evaluator = obj.defined_point(par, "par"), obj.evaluator
     curvature = finite_curvature(obj, point, progress)
-    bounds, gradient = bounds_at(obj, point), evaluator.gradient(point)
+    bounds, gradient = obj.bounds_at(par, "par"), evaluator.gradient(point)
     hessian, free = curvature.hessian, bounds.free(point.theta, gradient)
     _, distance = Spectrum(hessian, point.theta, free).newton_step(gradient)
     if distance > NEAR_MINIMUM:
@@ -191,14 +190,6 @@ def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
     if not np.isfinite(curvature.hessian).all():
         raise model_error(ValueError, "The Hessian of the objective is not finite at this point")
     return curvature
-
-
-def bounds_at(obj: Objective, point: Point) -> Bounds:
-    """Those of the last fit, unless the point lies outside them."""
-    bounds = Bounds(*obj.bounds)
-    if np.array_equal(bounds.clip(point.theta), point.theta):
-        return bounds
-    return Bounds(np.full(point.theta.size, -np.inf), np.full(point.theta.size, np.inf))
 
 
 def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndarray:

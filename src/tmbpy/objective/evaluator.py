@@ -49,6 +49,11 @@ class Evaluator:
         self._held = point
         return point
 
+    def forget(self) -> None:
+        """Keeps earlier points from steering the next search for the mode."""
+        for workspace in self._workspaces.values():
+            workspace.forget()
+
     def gradient(self, point: Point) -> np.ndarray:
         """NaN where the objective is undefined."""
         if point.gradient is None:

@@ -13,10 +13,12 @@ import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import Curvature, measure_curvature
 from tmbpy.objective.data import plain_copy
 from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
 from tmbpy.objective.failure import explain, not_finite
+from tmbpy.objective.history import History, Optimum
 from tmbpy.objective.joint import Joint, reported
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.problem import Problem
@@ -27,6 +29,8 @@ from tmbpy.objective.simulation import Names, Recipe, as_names
 class _Caller(threading.local):
     evaluator: Evaluator | None = None
     last: Point | None = None
+    #: The fit from whose mode `last` was found, if it is near one.
+    origin: Optimum | None = None
 
 
 class Objective:
@@ -55,13 +59,11 @@ class Objective:
         self.marginal = self.recordings
         if problem.profile:
             self.marginal = self._record(problem.model(self.layout, problem.random), problem.random)
-        #: Where the last fit ended, and the lowest point seen.
-        self.fitted: Point | None = None
+        #: The lowest point seen.
         self.best: Point | None = None
-        #: The lower and upper bounds of the last fit.
-        self.bounds = np.full(self.fixed.size, -np.inf), np.full(self.fixed.size, np.inf)
+        self._history = History()
         self._failed: Point | None = None
-        self._curvature: tuple[np.ndarray, Curvature] | None = None
+        self._curvature: tuple[Point, Curvature] | None = None
         self._recipes: dict[Any, Recipe] = {}
         self._caller = _Caller()
         self.setup_seconds = perf_counter() - began
@@ -82,6 +84,16 @@ class Objective:
     def names(self) -> list[str]:
         """The labels of `par`, such as beta[0]."""
         return list(self.fixed.labels)
+
+    @property
+    def fitted(self) -> Point | None:
+        """Where the last fit ended."""
+        return last.point if (last := self._history.last) else None
+
+    @property
+    def bounds(self) -> Bounds:
+        """The lower and upper bounds of the last fit."""
+        return last.bounds if (last := self._history.last) else Bounds.none(self.fixed.size)
 
     @property
     def joint(self) -> Joint:
@@ -146,8 +158,12 @@ class Objective:
         return f"<Objective {self.problem.program.name}: {sizes}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {name: getattr(self, name) for name in ("fitted", "best", "bounds")}
-        return _rebuild, (self.problem,), state
+        return _rebuild, (self.problem,), {"best": self.best, "history": self._history}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.best, self._history = state["best"], state.get("history", History())
+        if state.get("fitted"):  # as version 0.1.0 stored it
+            self.adopt(Optimum.unmeasured(state["fitted"], Bounds(*state["bounds"])))
 
     # What inference builds on.
 
@@ -177,23 +193,56 @@ class Objective:
         return self.par if start is None else self.fixed.point(start, self.par, "start")
 
     def point(self, x: Any, what: str = "x") -> Point:
-        """Evaluates at `x`, unless that has been done."""
+        """Evaluates at `x`, unless that has been done.
+
+        Near a fit the inner problem starts from that fit's mode. Elsewhere it starts from the last point.
+        """
         theta, caller = self.theta(x, what), self._caller
-        for known in (self.fitted, caller.last, self.best):
+        origin = self._history.near(x, theta)
+        last = caller.last if origin is caller.origin else None
+        for known in (origin.point, last) if origin else (last, self.best):
             if known and known.theta.tobytes() == theta.tobytes():
                 return known
-        first = [known.mode for known in dict.fromkeys((caller.last, self.best)) if known]
-        for start in (*first, self.start[self.recordings.random]):
+        if origin is not caller.origin:
+            self.evaluator.forget()
+        earlier = (origin.point,) if origin else (caller.last, self.best)
+        point = self._solve(
+            theta, [*(known.mode for known in dict.fromkeys(earlier) if known), self.first_mode]
+        )
+        if not point.failure:
+            caller.last, caller.origin = point, origin
+        return point
+
+    def first_point(self, start: Any, theta: np.ndarray) -> Point:
+        """Where a fit begins. Unless `start` resumes an earlier search, it owes nothing to earlier calls."""
+        is_best = self.best is not None and np.array_equal(self.best.theta, theta)
+        if start is None or not (is_best or self._history.near(start, theta)):
+            self.evaluator.forget()
+            if not (point := self._solve(theta, [self.first_mode])).failure or not point.mode.size:
+                return point
+        return self.point(start if np.array_equal(start, theta) else theta)
+
+    @property
+    def first_mode(self) -> np.ndarray:
+        """The starting values of the random effects."""
+        return self.start[self.recordings.random]
+
+    def _solve(self, theta: np.ndarray, starts: list[np.ndarray]) -> Point:
+        """From the first of `starts` that works."""
+        for start in starts if self.effects.size else starts[:1]:
             if np.isnan(theta).any():
                 point = Point(theta, np.nan, start, "not finite")
             elif not (point := self.evaluator.evaluate(theta, start)).failure:
-                caller.last = point
                 self.offer(point)
                 return point
-            if not start.size:
-                break
+            else:
+                self.evaluator.forget()
         self._failed = point
         return point
+
+    def bounds_at(self, x: Any, what: str = "x") -> Bounds:
+        """Those of the fit to which `x` belongs: the nearest whose bounds allow it."""
+        return self._history.bounds(x, self.theta(x, what))
 
     def defined_point(self, x: Any, what: str = "x") -> Point:
         """Like `point`, but raises where the objective is undefined."""
@@ -224,21 +273,28 @@ class Objective:
         if self.best is None or point.value < self.best.value:
             self.best = point
 
+    def adopt(self, *optima: Optimum) -> None:
+        """Keeps the ends of fits. The first becomes the default point."""
+        self.offer(optima[0].point)
+        while True:  # threads may fit at once, and a lock could be left held by a fork
+            before = self._history
+            after = History([*optima, *before.optima])
+            if self._history is before:
+                self._history = after
+                return
+
     def explain(self, point: Point) -> str:
         x = self.recordings.join(point.theta, point.mode)
         return explain(point, x, self.model, self.fixed, self.effects)
 
     def curvature(self, point: Point, tick: Callable[[], None] = lambda: None) -> Curvature:
-        """The last result is kept, so that `fit`, `he` and `sdreport` share it."""
-        kept = self._curvature
-        if kept and np.array_equal(kept[0], point.theta):
-            return kept[1]
-        curvature = measure_curvature(self.evaluator, point, tick=tick)
-        self.keep_curvature(point, curvature)
-        return curvature
-
-    def keep_curvature(self, point: Point, curvature: Curvature) -> None:
-        self._curvature = point.theta, curvature
+        """That of a fit is kept, and so is the last other one, so that `he` and `sdreport` share it."""
+        optimum = next((each for each in self._history.optima if each.point is point), None)
+        if optimum and (curvature := optimum.curvature):
+            return curvature
+        if not ((kept := self._curvature) and kept[0] is point):
+            self._curvature = kept = point, measure_curvature(self.evaluator, point, tick=tick)
+        return kept[1]
 
 
 def require_objective(obj: object, caller: str) -> None:

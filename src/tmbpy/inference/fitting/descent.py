@@ -5,7 +5,6 @@ The model is BFGS's, started from a measured Hessian, so it is in the parameters
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain, repeat
 from math import isfinite, sqrt
 from typing import Protocol
@@ -14,6 +13,7 @@ import numpy as np
 
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 
@@ -30,24 +30,6 @@ class Surface(Protocol):
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point: ...
     def gradient(self, point: Point) -> np.ndarray: ...
     def exact_hessian(self, x: np.ndarray) -> np.ndarray | None: ...
-
-
-@dataclass(frozen=True)
-class Bounds:
-    lower: np.ndarray
-    upper: np.ndarray
-
-    @property
-    def pinned(self) -> np.ndarray:
-        """The parameters that equal bounds fix."""
-        return self.lower == self.upper
-
-    def clip(self, theta: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(theta, self.lower), self.upper)
-
-    def free(self, theta: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """The parameters that no bound is holding back."""
-        return ((theta > self.lower) | (gradient < 0)) & ((theta < self.upper) | (gradient > 0))
 
 
 def rounding(value: float) -> float:

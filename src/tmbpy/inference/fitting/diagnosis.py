@@ -5,10 +5,10 @@ from math import inf
 
 import numpy as np
 
-from tmbpy.inference.fitting.descent import Bounds
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
 from tmbpy.inference.fitting.walk import SLIGHT, Walk, noise
 from tmbpy.objective import Objective
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
@@ -39,7 +39,7 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     """Where the inner problem has proved not to be convex, solves it again from the starting values."""
     if not (point.mode.size and evaluator.workspace.met_indefinite):
         return []
-    other = evaluator.evaluate(point.theta, obj.start[obj.recordings.random])
+    other = evaluator.evaluate(point.theta, obj.first_mode)
     if other.failure or abs(other.value - point.value) < SLIGHT + 100 * noise(evaluator, point):
         return []
     gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())

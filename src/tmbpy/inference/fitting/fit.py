@@ -10,14 +10,16 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fitting.descent import Bounds, Descent, on_plateau, rounding
+from tmbpy.inference.fitting.descent import Descent, on_plateau, rounding
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings, other_modes
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.fitting.walk import noise, out_of_noise
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
-from tmbpy.objective.curvature import Curvature, measure_curvature
+from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import Curvature, measure_curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.history import Optimum
 from tmbpy.objective.layout import listed
 
 if TYPE_CHECKING:
@@ -95,19 +97,15 @@ def fit(
     require_objective(obj, "fit")
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
     with Progress("fit", "evaluations", show=progress) as bar:
-        search = Search(obj, obj.evaluator, obj.defined_point(bounds.clip(theta)), bounds, bar)
+        search = Search(obj, obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds, bar)
         try:
             result = search.run(max_iterations)
         finally:
             obj.offer(search.point)  # so that Ctrl-C loses no progress
-    adopt(obj, search.point, search.bounds)
-    obj.keep_curvature(search.point, search.curvature)
+    optimum = search.optimum()
+    optimum.par = result.par
+    obj.adopt(optimum)
     return result
-
-
-def adopt(obj: Objective, point: Point, bounds: Bounds) -> None:
-    obj.offer(point)
-    obj.fitted, obj.bounds = point, (bounds.lower, bounds.upper)
 
 
 def read_bounds(obj: Objective, lower: Any, upper: Any) -> Bounds:
@@ -136,6 +134,8 @@ class Search:
         self, obj: Objective, evaluator: Evaluator, point: Point, bounds: Bounds, progress: Progress
     ) -> None:
         self._began, self._evaluations_before = perf_counter(), evaluator.evaluations
+        if point.failure:
+            raise model_error(ValueError, obj.explain(point))
         if not np.isfinite(evaluator.gradient(point)).all():
             raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self._obj, self._evaluator, self._progress = obj, evaluator, progress
@@ -190,6 +190,14 @@ class Search:
                 break
             descent.measure_model()
         return self._result([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
+
+    def optimum(self) -> Optimum:
+        """What the object is to remember, after `run`."""
+        theta, hessian = self.point.theta, self.curvature.hessian
+        errors = typical_size(theta)
+        if np.isfinite(hessian).all():
+            errors = np.fmin(errors, np.sqrt(Spectrum(hessian, theta).variances(np.eye(theta.size))))
+        return Optimum(self.point, self.bounds, errors, self.curvature)
 
     def _free(self) -> np.ndarray:
         return self.bounds.free(self.point.theta, self._evaluator.gradient(self.point))

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmbpy.errors import ModelError, model_error
+from tmbpy.errors import ModelError
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.fitting.descent import Bounds
-from tmbpy.inference.fitting.fit import Fit, Search, adopt, read_bounds
+from tmbpy.inference.fitting.fit import Fit, Search, read_bounds
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective, require_objective
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
-from tmbpy.objective.evaluator import Point
+from tmbpy.objective.history import Optimum
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,10 +92,11 @@ def multistart(
     if not (ended := [outcome for outcome in outcomes if not isinstance(outcome, Failed)]):
         raise ModelError(f"Every start failed. The first: {outcomes[0]}")
     lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
-    best, point = min(
-        (pair for pair in ended if pair[0].objective < lowest), key=lambda p: not p[0].converged
-    )
-    adopt(obj, point, bounds)
+    ended.sort(key=lambda pair: (pair[0].objective >= lowest, not pair[0].converged))
+    for each, optimum in ended:
+        optimum.par = each.par
+    obj.adopt(*(optimum for _, optimum in ended))
+    best = ended[0][0]
     return MultiStart(best, np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
 
 
@@ -104,11 +105,10 @@ def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
     return 2 * bounds.clip(theta) - theta
 
 
-def _fit_from(obj: Objective, argument: tuple[np.ndarray, Bounds]) -> tuple[Fit, Point]:
+def _fit_from(obj: Objective, argument: tuple[np.ndarray, Bounds]) -> tuple[Fit, Optimum]:
     theta, bounds = argument
     evaluator = obj.new_evaluator()
-    point = evaluator.evaluate(theta, obj.start[obj.recordings.random])
-    if point.failure:
-        raise model_error(ValueError, obj.explain(point))
+    point = evaluator.evaluate(theta, obj.first_mode)
     search = Search(obj, evaluator, point, bounds, Progress("fit", "evaluations", show=False))
-    return search.run(None), search.point
+    # Without its curvature, which is large, and which workers would not send back.
+    return search.run(None), replace(search.optimum(), curvature=None)

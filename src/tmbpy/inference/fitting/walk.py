@@ -5,7 +5,8 @@ from math import inf
 
 import numpy as np
 
-from tmbpy.inference.fitting.descent import Bounds, rounding
+from tmbpy.inference.fitting.descent import rounding
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: A rise of the objective that is no rounding error, and yet means nothing statistically.

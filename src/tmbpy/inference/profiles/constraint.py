@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmbpy.inference.fitting.descent import Bounds, Descent
+from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.walk import SLIGHT, Walk
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 

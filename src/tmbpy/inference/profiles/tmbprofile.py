@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.fitting.descent import Bounds
 from tmbpy.inference.fitting.diagnosis import Diagnosis
 from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
@@ -114,7 +113,7 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray]:
     """The point from which rises are measured, and its Hessian. A fit that stopped short is carried on."""
     if obj.fitted is None:
         fit(obj, obj.theta(None), progress=progress)
-    point, bounds = obj.defined_point(None), Bounds(*obj.bounds)
+    point, bounds = obj.defined_point(None), obj.bounds
     hessian, gradient = finite_curvature(obj, point, progress).hessian, obj.evaluator.gradient(point)
     spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
     if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
@@ -128,7 +127,7 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray]:
 def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
     """Both sides of each profile, holding just the estimate."""
     point, hessian = _minimum(obj, progress)
-    theta, bounds = point.theta, Bounds(*obj.bounds)
+    theta, bounds = point.theta, obj.bounds
     off_plateau = Diagnosis(obj, obj.evaluator, point, hessian, bounds).off_plateau
     model = convex_model(hessian, theta, 1e-10)
     scales = model.diagonal() ** -0.5
