@@ -56,7 +56,7 @@ def test_what_is_no_template(tmp_path, text, line, words):
 
 def test_a_refused_line_of_a_latin_1_file_is_shown(tmp_path):
     (tmp_path / "m.cpp").write_text(HEAD + MODEL.format("  return mystery(a);  // blåkveite"), "latin-1")
-    with pytest.raises(PortError, match=r"mystery\(a\);  // blåkveite"):
+    with pytest.raises(PortError, match=r"mystery\(a\);  // bl\ufffdkveite"):
         port_template(tmp_path / "m.cpp")
 
 

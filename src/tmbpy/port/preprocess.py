@@ -42,7 +42,7 @@ class Place:
     def text(self) -> str:
         path = Path(self.file)
         lines = path.read_bytes().splitlines() if path.is_file() else []
-        return _legible(b"".join(lines[self.line - 1 : self.line])).strip()
+        return b"".join(lines[self.line - 1 : self.line]).decode(errors="replace").strip()
 
 
 @dataclass(frozen=True)
@@ -75,20 +75,7 @@ def preprocess(path: Path) -> Source:
         find_compiler().run(
             [*LANGUAGE_FLAGS, *template_flags(), *options, "-x", "c++", path.absolute()], path.name
         )
-        return _own_lines(_decoded(output.read_bytes()), path.absolute(), Path(folder))
-
-
-def _decoded(output: bytes) -> str:
-    """Only comments may be in Latin-1, since a string is compared by its bytes."""
-    parts = re.finditer(f"{QUOTED}|({COMMENT})|(?s:.)[^\"'/]*".encode(), output)
-    return "".join(_legible(part[0]) if part[1] else part[0].decode(errors="replace") for part in parts)
-
-
-def _legible(text: bytes) -> str:
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode("cp1252", errors="replace")
+        return _own_lines(output.read_bytes().decode(errors="replace"), path.absolute(), Path(folder))
 
 
 def _own_lines(output: str, template: Path, scratch: Path) -> Source:
