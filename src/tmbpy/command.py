@@ -1,36 +1,46 @@
 """The `tmbpy` command."""
 
 import argparse
+import os
 import platform
-import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 from tmbpy.build import cache_folder, find_compiler
+from tmbpy.build.cache import discard, entries
 from tmbpy.dsl.model import translate
 from tmbpy.errors import CompileError, ModelError
 from tmbpy.rds import read_rds
+from tmbpy.streams import flush_or_silence
 from tmbpy.version import __version__
 
 PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "nutpie", "pymetis", "rdata", "tree-sitter-cpp")
-# The cache may share its folder with a user's own files, so only what has the form of an entry is ours.
-ENTRY = re.compile(r"\w{0,40}-[0-9a-f]{32}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
     try:
+        options = vars(_parser().parse_args(arguments))
         options.pop("run")(**options)
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        pass
     except (ModelError, OSError, ImportError, SyntaxError, ValueError) as error:
-        print(error, file=sys.stderr)
+        _tell(error)
         return 1
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            flush_or_silence(stream)
     return 0
+
+
+def _tell(message: object) -> None:
+    with suppress(BrokenPipeError):
+        print(message, file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,10 +88,7 @@ def port(template: Path, output: Path | None, force: bool, check: Path | None) -
             draft = Path(folder, f"{template.stem}.py")
             draft.write_text(text, encoding="utf-8")
             difference = compare_models(template, draft, read_rds(check))
-        print(
-            f"Value, gradient and reports agree. The largest relative difference is {difference:.1g}.",
-            file=sys.stderr,
-        )
+        _tell(f"Value, gradient and reports agree. The largest relative difference is {difference:.1g}.")
     if output is None:
         print(text, end="")
         return
@@ -98,13 +105,12 @@ def show(model: Path) -> None:
 
 def info() -> None:
     """Print the versions, the compiler and the size of the build cache."""
-    entries = _cache_entries()
     facts = {
         "tmbpy": __version__,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         **{name: _version(name) for name in PACKAGES},
         "compiler": _compiler(),
-        "cache": f"{cache_folder()} ({_amount(entries)})",
+        "cache": f"{cache_folder()} ({_amount(_cache_entries())})",
     }
     for name, fact in facts.items():
         print(f"{name:16}{fact}")
@@ -112,10 +118,10 @@ def info() -> None:
 
 def clean() -> None:
     """Empty the build cache. Models are compiled again when they are next used."""
-    entries = _cache_entries()
-    amount = _amount(entries)
-    for entry in entries:
-        shutil.rmtree(entry)
+    found = _cache_entries()
+    amount = _amount(found)
+    for entry in found:
+        discard(entry)
     print(f"Removed {amount} from {cache_folder()}")
 
 
@@ -136,12 +142,12 @@ def _compiler() -> str:
 
 
 def _cache_entries() -> list[Path]:
-    found = cache_folder().glob("*")
-    return [
-        entry for entry in found if ENTRY.fullmatch(entry.name) and entry.is_dir() and not entry.is_symlink()
-    ]
+    return [*entries(), *entries("precompiled/*")]  # where tmbpy 0.1.0 keeps its largest files
 
 
-def _amount(entries: list[Path]) -> str:
-    size = sum(file.stat().st_size for entry in entries for file in entry.rglob("*") if file.is_file())
-    return f"{len(entries)} {'entry' if len(entries) == 1 else 'entries'}, {size / 1e6:.1f} MB"
+def _amount(found: list[Path]) -> str:
+    size = 0
+    for folder, _, names in (step for entry in found for step in os.walk(entry)):
+        with suppress(OSError):
+            size += sum(Path(folder, name).lstat().st_size for name in names)
+    return f"{len(found)} {'entry' if len(found) == 1 else 'entries'}, {size / 1e6:.1f} MB"

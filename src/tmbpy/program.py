@@ -15,3 +15,5 @@ class Program:
     defaults: Mapping[str, object] = field(default_factory=dict)
     #: Further data that the code asks for, such as arrays that are module constants.
     constants: Mapping[str, object] = field(default_factory=dict)
+    #: The C++ that was compiled, by path. The model's own file is the first.
+    files: dict[str, bytes] | None = field(default=None, repr=False)

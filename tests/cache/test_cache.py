@@ -28,7 +28,7 @@ def answer(library):
 
 def test_a_warm_hit_starts_no_process(monkeypatch):
     library = build()
-    monkeypatch.delattr(subprocess, "run")
+    monkeypatch.delattr(subprocess, "Popen")
     assert build() == library
     assert answer(library) == 42
 
@@ -56,11 +56,13 @@ def test_racing_builds_all_succeed():
 
 
 def test_what_a_killed_build_left_is_cleared(cache):
-    abandoned = cache / "scratch" / "killed"
+    abandoned = cache / f"tmbpy.scratch-{0:032}"
     abandoned.mkdir(parents=True)
-    os.utime(abandoned, (0, 0))
+    (users := cache / "scratch" / "notes").mkdir(parents=True)
+    for folder in (abandoned, users):
+        os.utime(folder, (0, 0))
     build()
-    assert not list((cache / "scratch").iterdir())
+    assert not list(cache.glob("tmbpy.scratch-*")) and users.is_dir()
 
 
 def test_a_compile_error_carries_the_diagnostic():

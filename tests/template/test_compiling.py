@@ -34,7 +34,7 @@ def test_an_edit_to_an_included_file_gives_a_new_model(tmp_path, monkeypatch):
     (tmp_path / "inner.hpp").write_text("#define FACTOR 4\n")
     assert (build(model).fn(), old.fn()) == (8, 6)
 
-    monkeypatch.delattr(subprocess, "run")  # both versions are in the cache
+    monkeypatch.delattr(subprocess, "Popen")  # both versions are in the cache
     (tmp_path / "inner.hpp").write_text("#define FACTOR 3\n")
     assert build(model).fn() == 6
 
@@ -53,8 +53,6 @@ def test_a_member_may_take_the_name_of_a_template(tmp_path):
 @pytest.mark.parametrize(
     ("body", "line", "words"),
     [
-        ("a += 1;", 6, "without a `return`"),
-        ("if (a > 0) return a;", 6, "without a `return`"),
         ("return vector<Type>(2);", 5, "vector<Type>"),
         ("return undeclared;", 5, "undeclared"),
         ("vector<Type> x(2); return x(a);", 5, "CppAD::Integer"),

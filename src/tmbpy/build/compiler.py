@@ -3,13 +3,13 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tmbpy import _core
+from tmbpy.children import run_child
 from tmbpy.errors import CompileError
 
 LANGUAGE_FLAGS = ("-std=c++17", "-O1", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pipe")
@@ -38,18 +38,12 @@ class Compiler:
     def run(self, arguments: Sequence[str | Path], name: str) -> None:
         """Raises a `CompileError` whose first line names the model, and whose rest is the compiler's."""
         try:
-            done = subprocess.run(
-                [*self.command, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                env={**os.environ, "LC_ALL": "C"},  # its messages are parsed
-            )
+            done = run_child([*self.command, *arguments], {"LC_ALL": "C"})  # its messages are parsed
         except OSError as error:
             raise CompileError(f"The C++ compiler {self.command[0]} cannot be run: {error}") from None
         if done.returncode:
-            output = done.stdout.strip() or f"{self.command[0]} ended with status {done.returncode}"
+            output = (done.stdout + done.stderr).decode(errors="replace").strip()
+            output = output or f"{self.command[0]} ended with status {done.returncode}"
             raise CompileError(f"{name} does not compile:\n{output}")
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import builtins
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -14,9 +14,10 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.build import compile_source
 from tmbpy.dsl.render import render, render_once
-from tmbpy.dsl.source import remember_source
+from tmbpy.dsl.source import Texts, receive_texts, remember_source
 from tmbpy.dsl.unit import Unit
-from tmbpy.errors import model_error
+from tmbpy.errors import ModelError, model_error
+from tmbpy.forks import ForkSafeLock
 from tmbpy.program import Program
 
 P = ParamSpec("P")
@@ -24,7 +25,7 @@ P = ParamSpec("P")
 # A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
 FLAGS = ("-O0", "-w")
 # Reading a model changes sys.path and the filters of warnings for a moment.
-_translating = threading.RLock()
+_translating = ForkSafeLock()
 
 
 class Model(Protocol[P]):
@@ -34,6 +35,30 @@ class Model(Protocol[P]):
 
     def cpp(self) -> str:
         """The C++ to which it translates."""
+
+
+class Sources:
+    """Pickled beside functions in the modelling language, it takes their source and their helpers' along.
+
+    Dask and joblib send a notebook's functions to a worker as bytecode, which cannot be translated.
+    """
+
+    def __init__(self, *functions: Callable[..., Any] | None) -> None:
+        self._functions = [function for function in functions if function is not None]
+        for function in self._functions:
+            if isinstance(function, FunctionType):
+                remember_source(function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        texts: Texts = {}
+        for function in self._functions:
+            with _translating, suppress(ModelError):  # the worker meets the same error, and raises it
+                Unit(function, texts)
+        return Sources, (), (self._functions, texts)
+
+    def __setstate__(self, state: tuple[list[Callable[..., Any]], Texts]) -> None:
+        self._functions, texts = state
+        receive_texts(texts)
 
 
 @overload
@@ -49,8 +74,9 @@ def model(function: Any = None, /, *, names: Mapping[str, str] | None = None) ->
         return partial(cast(Any, model), names=names)
     if not isinstance(function, FunctionType):
         raise model_error(TypeError, f"@model applies to a function, not to {type(function).__name__}")
-    remember_source(function)
-    vars(function).update(cpp=partial(translate, function), input_names=dict(names or {}))
+    vars(function).update(
+        cpp=partial(translate, function), input_names=dict(names or {}), sources=Sources(function)
+    )
     return function
 
 
@@ -75,8 +101,9 @@ def translate(model: Callable[..., Any] | Path) -> str:
 def compile_model(model: Callable[..., Any] | Path) -> Program:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
     unit = _unit(model)
-    library = compile_source(render_once(unit.translation), unit.name, FLAGS)
-    return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants)
+    text = render_once(unit.translation)
+    library, files = compile_source(text, unit.name, FLAGS), {"model.cpp": text.encode()}
+    return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants, files)
 
 
 def _unit(model: Callable[..., Any] | Path) -> Unit:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tmbpy import _core
 from tmbpy.build import find_compiler
-from tmbpy.build.cache import cache_errors, find_entry, intact, publish, scratch_folder
+from tmbpy.build.cache import find_entry, intact, publish, scratch_folder, uses_cache
 from tmbpy.dsl.code import Translation
 
 if TYPE_CHECKING:
@@ -19,17 +19,17 @@ def render(translation: Translation) -> str:
     return _template().render(unit=translation)
 
 
+@uses_cache
 def render_once(translation: Translation) -> str:
     """Through the build cache, since loading Jinja takes far longer than all else in a warm start."""
     entry = find_entry(translation.name, find_compiler(), translation, _template_texts())
-    with cache_errors():
-        if kept := intact(entry, ".cpp"):
-            return kept.read_text("utf-8")
-        text = render(translation)
-        with scratch_folder() as scratch:
-            (scratch / "model.cpp").write_text(text, "utf-8")
-            publish(scratch / "model.cpp", entry)
-        return text
+    if kept := intact(entry, ".cpp"):
+        return kept.read_text("utf-8")
+    text = render(translation)
+    with scratch_folder() as scratch:
+        (scratch / "model.cpp").write_text(text, "utf-8")
+        publish(scratch / "model.cpp", entry)
+    return text
 
 
 @cache

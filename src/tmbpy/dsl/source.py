@@ -20,9 +20,11 @@ from types import CodeType, FunctionType
 from tmbpy.errors import UnsupportedError
 
 Definition = ast.FunctionDef | ast.Lambda
+#: By file, the texts that it has had, oldest first.
+Texts = dict[str, dict[str, None]]
 
-#: The text that each file had when a model in it was defined.
-_remembered: dict[str, dict[str, None]] = {}
+#: Those in which a model was defined, here or in a process that sent it.
+_remembered: Texts = {}
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ def remember_source(function: FunctionType) -> None:
         _remembered.setdefault(function.__code__.co_filename, {})[_current_text(function)] = None
 
 
+def receive_texts(texts: Texts) -> None:
+    for file, versions in texts.items():
+        _remembered.setdefault(file, {}).update(versions)
+        if not linecache.getlines(file):  # messages quote the model's line
+            *_, text = versions
+            linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+
+
 def find_source(function: FunctionType) -> Source:
     code = function.__code__
     texts = [*reversed(_remembered.get(code.co_filename, {})), "".join(linecache.getlines(code.co_filename))]
@@ -48,14 +58,26 @@ def find_source(function: FunctionType) -> Source:
         texts.append(_current_text(function))
     if source := _match(code, code.co_filename, texts[-1]):
         return source
+    for file, text in _other_texts(function):
+        if source := _match(code, file, text):
+            return source
     if any(texts) and code.co_filename != "<string>":  # the name that eval shares with python -c
         raise UnsupportedError(
             f"{code.co_filename} has changed since {code.co_name} was loaded from it, so the source of that "
             "function is lost. Reload the module, or restart Python."
         )
     raise UnsupportedError(
-        f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython."
+        f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython. "
+        "To send it from a notebook to a worker, first mark it with @tmbpy.model."
     )
+
+
+def _other_texts(function: FunctionType) -> Iterator[tuple[str, str]]:
+    """With their files. A function that cloudpickle has sent may have lost the name of its own."""
+    for file, versions in reversed(_remembered.copy().items()):
+        yield from ((file, text) for text in versions.copy())
+    if isinstance(script := function.__globals__.get("__file__"), str):
+        yield script, "".join(linecache.getlines(script))
 
 
 def _current_text(function: FunctionType) -> str:

@@ -16,10 +16,10 @@ def compile_template(path: Path) -> Program:
     path.open("rb").close()  # a file that cannot be read is the user's OSError, not the compiler's
     linecache.checkcache()  # messages quote the template, which may have been edited
     try:
-        library = compile_file(path, include_folder() / "TMB.hpp", template_flags())
+        library, files = compile_file(path, include_folder() / "TMB.hpp", template_flags())
     except CompileError as error:
         raise explain(error, path, (include_folder(), eigen_folder())) from None
-    return Program(path.stem, library)
+    return Program(path.stem, library, files=files)
 
 
 @cache
@@ -39,6 +39,8 @@ def template_flags() -> tuple[str, ...]:
         # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns those of libstdc++ into errors.
         *("-DNDEBUG", "-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed"),
         # It also handles these checks, so no sanitiser is linked.
-        *("-fsanitize=integer-divide-by-zero,bounds", "-fno-sanitize-recover=all"),
-        *("-Werror=return-type", "-ftemplate-backtrace-limit=0"),
+        *("-fsanitize=integer-divide-by-zero,bounds,return", "-fno-sanitize-recover=all"),
+        # Runs take turns, and one that is abandoned or forked must leave no static locked.
+        "-fno-threadsafe-statics",
+        "-ftemplate-backtrace-limit=0",
     )

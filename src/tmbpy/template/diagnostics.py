@@ -90,8 +90,6 @@ def _is_users(file: Path, template: Path, libraries: Sequence[Path]) -> bool:
 
 
 def _describe(message: str, file: str, line: int) -> str:
-    if "return-type" in message:
-        message = "a function can reach its end without a `return`"
     for pattern, plain in PLAIN_NAMES.items():
         message = re.sub(pattern, plain, message)
     if len(message) > MESSAGE_WIDTH:

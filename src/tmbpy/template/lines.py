@@ -1,12 +1,13 @@
 """Finds the line of a template from the stack at the moment of an error."""
 
 import os
-import subprocess
+import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from tmbpy.build.files import sources_of
+from tmbpy.children import run_child
 
 
 @lru_cache(maxsize=256)
@@ -16,11 +17,10 @@ def find_line(trace: str) -> tuple[str | None, int]:
     It needs addr2line, which comes with the linker on Linux. Without it there is no line.
     """
     library, *offsets = trace.split("\n0x")
+    library = re.sub(r"(?<=\.so)\.\w{6}$", "", library)  # what the core has loaded is a copy
     with suppress(OSError, ValueError):
         sources = {os.path.realpath(source): str(source) for source in sources_of(Path(library))}
-        found = subprocess.run(
-            ["addr2line", "--inlines", "-e", library, *offsets], stdin=subprocess.DEVNULL, capture_output=True
-        )
+        found = run_child(["addr2line", "--inlines", "-e", library, *offsets], {})
         for place in os.fsdecode(found.stdout).splitlines():
             file, _, rest = place.rpartition(":")
             line = rest.partition(" ")[0]
