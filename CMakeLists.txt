@@ -40,7 +40,7 @@ add_library(tmbpy SHARED ${runtime_sources})
 target_include_directories(tmbpy PUBLIC cpp cpp/include)
 target_include_directories(tmbpy SYSTEM PRIVATE "${CPPAD_HEADERS}" "${EIGEN_HEADERS}")
 target_compile_definitions(tmbpy PRIVATE EIGEN_MPL2_ONLY)
-target_link_libraries(tmbpy PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tmbpy PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Linux>:rt>)
 
 # cpp/lanes is built once for each instruction set; the runtime picks one when it loads.
 function(add_lanes name)

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "bindings/gil.hpp"
+
 namespace tmbpy::bindings {
 
 namespace py = pybind11;
@@ -22,7 +24,7 @@ std::vector<T> to_vector(const py::array_t<T, Flags>& array) {
 }
 
 inline Floats to_array(const std::vector<double>& values) {
-  return Floats(static_cast<py::ssize_t>(values.size()), values.data());
+  return or_sleep_at_exit([&] { return Floats(static_cast<py::ssize_t>(values.size()), values.data()); });
 }
 
 // An argument or result that is copied from or to a flat NumPy array, so that the call needs no GIL.
@@ -31,18 +33,9 @@ struct Doubles : std::vector<double> {
   Doubles(std::vector<double> values) : std::vector<double>(std::move(values)) {}
 };
 
-using ReleaseGil = py::call_guard<py::gil_scoped_release>;
-
 // A message as a str, and a model's file as a str or None.
 py::object to_text(const std::string& text);
 py::object to_file(const std::string& file);
-
-// Runs `work`, which must not touch Python objects, while other Python threads go on.
-template <class Work>
-auto without_gil(Work&& work) {
-  py::gil_scoped_release release;
-  return work();
-}
 
 // A static Section adds its file's names to the module.
 struct Section {
@@ -56,7 +49,8 @@ struct pybind11::detail::type_caster<tmbpy::bindings::Doubles> {
   PYBIND11_TYPE_CASTER(tmbpy::bindings::Doubles, const_name("numpy.ndarray"));
 
   bool load(handle source, bool) {
-    const auto array = tmbpy::bindings::Floats::ensure(source);
+    const auto array =
+        tmbpy::bindings::or_sleep_at_exit([&] { return tmbpy::bindings::Floats::ensure(source); });
     if (array) value = tmbpy::bindings::to_vector(array);
     return static_cast<bool>(array);
   }

@@ -13,7 +13,6 @@ void find(Routine& routine, const char* module, const char* name) {
 }
 
 dense::Blas load_from_scipy() {
-  const py::gil_scoped_acquire acquire;
   dense::Blas blas;
   find(blas.dgemm, "scipy.linalg.cython_blas", "dgemm");
   find(blas.dgetrf, "scipy.linalg.cython_lapack", "dgetrf");
@@ -21,7 +20,7 @@ dense::Blas load_from_scipy() {
   return blas;
 }
 
-const Section section([](py::module_&) { dense::set_blas_loader(load_from_scipy); });
+const Section section([](py::module_&) { dense::set_blas_loader([] { return with_gil(load_from_scipy); }); });
 
 }  // namespace
 }  // namespace tmbpy::bindings

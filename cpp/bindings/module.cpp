@@ -1,4 +1,4 @@
-// The module itself: loading, errors and Ctrl-C.
+// The module itself: loading and errors.
 #include "bindings/bindings.hpp"
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
@@ -43,19 +43,16 @@ void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Interrupted&) {
-    // check_signals() has left the handler's exception set.
+    // After Ctrl-C, the signal handler's own exception is set.
+    if (!PyErr_Occurred()) PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const Error& error) {
-    const py::object exception =
-        py::module_::import("tmbpy.errors")
-            .attr("model_error")(built_in_exception(error.kind), to_text(error.blame.message),
-                                 to_file(error.blame.file), error.blame.line);
+    const py::object exception = or_sleep_at_exit([&] {
+      return py::module_::import("tmbpy.errors")
+          .attr("model_error")(built_in_exception(error.kind), to_text(error.blame.message),
+                               to_file(error.blame.file), error.blame.line);
+    });
     py::set_error(py::type::handle_of(exception), exception);
   }
-}
-
-bool check_signals() {
-  py::gil_scoped_acquire acquire;
-  return PyErr_CheckSignals() != 0;
 }
 
 }  // namespace
@@ -74,7 +71,5 @@ py::object to_file(const std::string& file) {
 PYBIND11_MODULE(_core, module) {
   using namespace tmbpy::bindings;
   py::register_local_exception_translator(translate);
-  const py::object main_thread = py::module_::import("threading").attr("main_thread")();
-  tmbpy::set_interrupt_check(check_signals, main_thread.attr("ident").cast<unsigned long>());
   for (auto bind : sections()) bind(module);
 }

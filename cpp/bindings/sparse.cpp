@@ -11,16 +11,13 @@ namespace {
 sparse::Rows to_rows(const Integers& rows) { return sparse::Rows(rows.data(), rows.data() + rows.size()); }
 
 sparse::Rows dissect_by_metis(const sparse::Graph& graph) {
-  const py::gil_scoped_acquire acquire;
-  if (py::module_::import("importlib.util").attr("find_spec")("pymetis").is_none()) return {};
-  const py::module_ metis = py::module_::import("pymetis");
-  const auto to_indices = [&](const auto& values) {
-    return py::array(static_cast<py::ssize_t>(values.size()), values.data())
-        .attr("astype")(metis.attr("zero_copy_dtype")());
-  };
-  const py::object adjacency = metis.attr("CSRAdjacency")(to_indices(graph.starts), to_indices(graph.items));
-  const py::tuple order_and_ranks = metis.attr("nested_dissection")(adjacency);
-  return to_rows(order_and_ranks[0].cast<Integers>());
+  return with_gil([&] {
+    const auto to_numpy = [](const auto& values) {
+      return py::array(static_cast<py::ssize_t>(values.size()), values.data());
+    };
+    const py::object dissect = py::module_::import("tmbpy.dissection").attr("dissect");
+    return to_rows(dissect(to_numpy(graph.starts), to_numpy(graph.items)).cast<Integers>());
+  });
 }
 
 void require(bool condition, const char* message) {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <utility>
 
 namespace tmbpy::dense {
 namespace {
@@ -22,12 +23,17 @@ int (*exchange_mkl_threads)(int) = nullptr;
 std::mutex mutex;
 int user_count = 0, previous_openblas_threads = 1;
 
+void restore_threads() {
+  if (previous_openblas_threads != 1) set_openblas_threads(previous_openblas_threads);
+}
+
 // A forked child has none of the threads that were using the library.
-[[maybe_unused]] const int fork_handler = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
-                                                         [] {
-                                                           user_count = 0;
-                                                           mutex.unlock();
-                                                         });
+void reset_in_child() {
+  if (std::exchange(user_count, 0) > 0) restore_threads();
+  mutex.unlock();
+}
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, reset_in_child);
 
 // SciPy's wrapper links to the library, so a search from the wrapper finds the library's own functions.
 void find_thread_controls() {
@@ -73,7 +79,7 @@ SerialBlas::SerialBlas() {
 SerialBlas::~SerialBlas() {
   if (exchange_mkl_threads) exchange_mkl_threads(previous_mkl_threads_);
   const std::lock_guard lock(mutex);
-  if (--user_count == 0 && previous_openblas_threads != 1) set_openblas_threads(previous_openblas_threads);
+  if (--user_count == 0) restore_threads();
 }
 
 const Blas* SerialBlas::operator->() const { return &routines; }

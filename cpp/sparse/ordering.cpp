@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 
+#include "support/interrupt.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::sparse {
@@ -16,11 +18,20 @@ Rows (*nested_dissection)(const Graph&) = nullptr;
 // 200 factorisations, of which a better order saves a tenth or more.
 constexpr double flops_per_edge_worth_dissecting = 1500;
 
+// Minimum degree takes about a tenth of a second for this many entries, which nobody needs to interrupt.
+constexpr Index entries_ordered_at_once = 100'000;
+
 // An entry of the factor is also cleared, scattered and read in solves.
 double cost(const Elimination& elimination) { return elimination.flops + 30 * elimination.entries; }
 
 Rows minimum_degree(const Graph& graph) {
-  Eigen::SparseMatrix<char> lower(graph.size(), graph.size());
+  struct Problem {
+    Eigen::SparseMatrix<char> lower;
+    Eigen::AMDOrdering<int>::PermutationType order;
+  };
+  const auto problem = std::make_shared<Problem>();
+  auto& [lower, order] = *problem;
+  lower.resize(graph.size(), graph.size());
   lower.reserve(static_cast<Index>(graph.items.size() / 2) + graph.size());
   for (Index j = 0; j < graph.size(); ++j) {
     lower.startVec(j);
@@ -29,8 +40,10 @@ Rows minimum_degree(const Graph& graph) {
       if (row > j) lower.insertBack(row, j) = 1;
   }
   lower.finalize();
-  Eigen::AMDOrdering<int>::PermutationType order;
-  Eigen::AMDOrdering<int>()(lower.selfadjointView<Eigen::Lower>(), order);
+  const auto solve = [problem] {
+    Eigen::AMDOrdering<int>()(problem->lower.selfadjointView<Eigen::Lower>(), problem->order);
+  };
+  lower.nonZeros() <= entries_ordered_at_once ? solve() : run_interruptibly(solve);
   return Rows(order.indices().data(), order.indices().data() + graph.size());
 }
 

@@ -36,6 +36,7 @@ class SupernodalFactor final : public ColumnFactor {
       run(wave, [&](Task task, int worker, int threads) {
         for (std::int32_t s = task.first; s < task.end; ++s) {
           const Supernode& node = structure_.nodes[s];
+          if (node.width > 1) poll_interrupt();
           assemble(s, values, worker, threads);
           const Index done = dense::factor_columns(node.height, node.width, panel(factor_, node), threads);
           if (done == node.width) continue;
@@ -116,6 +117,7 @@ class SupernodalFactor final : public ColumnFactor {
       return;
     }
     parallel_for((node.width + group_width - 1) / group_width, threads, [&](Index group, int helper) {
+      poll_interrupt();
       for (const Link& link : structure_.incoming[s]) {
         const std::int32_t* places = &structure_.places[link.places];
         const auto before = [&](Index column) {
@@ -175,6 +177,7 @@ class SupernodalFactor final : public ColumnFactor {
   }
 
   void invert_panel(std::int32_t s, int worker, int threads) {
+    poll_interrupt();
     const Supernode& node = structure_.nodes[s];
     const Index height = node.height, width = node.width;
     const Panel result = panel(inverse_, node);

@@ -4,29 +4,20 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 
+#include "support/quota.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
-namespace {
-
-// The machine's memory, or what a container leaves us of it.
-double installed_memory() {
-  const double physical =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  double container = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(physical, container) : physical;
-}
-
-}  // namespace
 
 void require_memory(double bytes, const std::string& what) {
   if (bytes < 1e7) return;
-  static const double installed = installed_memory();
+  const double installed =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   rlimit address_space;
   getrlimit(RLIMIT_AS, &address_space);
-  const double limit = std::min(installed, static_cast<double>(address_space.rlim_cur));
+  const double limit =
+      std::min({installed, current_quota().bytes, static_cast<double>(address_space.rlim_cur)});
   if (bytes > limit) {
     fail(ErrorKind::memory, "%s would need %.1f GB of memory, and there are %.1f GB", what.c_str(),
          bytes / 1e9, limit / 1e9);

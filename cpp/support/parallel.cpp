@@ -9,6 +9,9 @@
 #include <thread>
 #include <utility>
 
+#include "support/interrupt.hpp"
+#include "tmbpy/error.hpp"
+
 namespace tmbpy {
 namespace {
 
@@ -26,13 +29,18 @@ class Pool {
     task_count_ = task_count;
     threads_ = threads;
     next_task_ = 0;
+    has_failed_ = false;
     ++round_;
     lock.unlock();
     work_arrived_.notify_all();
     take_tasks(0);
     spin_while([&] { return busy_workers_ != 0; });
     lock.lock();
-    work_ended_.wait(lock, [&] { return busy_workers_ == 0; });
+    while (!work_ended_.wait_for(lock, waiting_poll_period, [&] { return busy_workers_ == 0; })) {
+      lock.unlock();
+      if (!has_failed_) attempt(poll_interrupt);
+      lock.lock();
+    }
     job_ = nullptr;
     const std::exception_ptr error = std::exchange(error_, nullptr);
     lock.unlock();
@@ -49,6 +57,7 @@ class Pool {
   }
 
   void serve(int worker) {
+    heed(&has_failed_);
     for (unsigned seen = 0;;) {
       spin_while([&] { return round_ == seen; });
       std::unique_lock lock(mutex_);
@@ -64,16 +73,25 @@ class Pool {
   }
 
   void take_tasks(int worker) {
-    try {
+    attempt([&] {
       for (Index task; (task = next_task_++) < task_count_;) (*job_)(task, worker);
+    });
+  }
+
+  // The first exception ends the round, and interrupts the workers that are in a task.
+  template <class Work>
+  void attempt(Work work) {
+    try {
+      work();
     } catch (...) {
       next_task_ = task_count_;
       const std::lock_guard lock(mutex_);
       if (!error_) error_ = std::current_exception();
+      has_failed_ = true;
     }
   }
 
-  std::atomic<bool> in_use_{false};
+  std::atomic<bool> in_use_{false}, has_failed_{false};
   std::mutex mutex_;
   std::condition_variable work_arrived_, work_ended_;
   const Job* job_ = nullptr;

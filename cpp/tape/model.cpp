@@ -1,13 +1,16 @@
 #include "tape/model.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
-#include <chrono>
+#include <cmath>
 #include <mutex>
 
+#include "support/interrupt.hpp"
+#include "sweep/outputs.hpp"
 #include "tape/faults.hpp"
+#include "tape/library.hpp"
+#include "tape/rounding.hpp"
 
 namespace tmbpy {
 namespace {
@@ -19,19 +22,34 @@ std::timed_mutex* run_mutex = new std::timed_mutex;
 
 std::unique_lock<std::timed_mutex> wait_for_turn() {
   std::unique_lock turn(*run_mutex, std::defer_lock);
-  while (!turn.try_lock_for(std::chrono::milliseconds(100))) poll_interrupt();
+  while (!turn.try_lock_for(waiting_poll_period)) poll_interrupt();
   return turn;
 }
 
-// Libraries stay loaded: recordings point to their functions, and exceptions to their types.
-decltype(&tmbpy_model) load(const std::string& path) {
-  Dl_info runtime;  // models link nothing, and find the runtime's symbols among the global ones
-  dladdr(reinterpret_cast<void*>(&current_place), &runtime);
-  dlopen(runtime.dli_fname, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library ? dlsym(library, "tmbpy_model") : nullptr;
-  if (!entry) fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s", dlerror());
-  return reinterpret_cast<decltype(&tmbpy_model)>(entry);
+// The engine's last bits may differ from those with which the model ran at `x`, and then a branch would not
+// hold even there. The engine's value is no cure: beyond an edge, it stands for the way that was not
+// recorded. So such a branch is held by the parameters that it depends on, at their values in `x`.
+void pin_disputed_branches(Recording& recording, const std::vector<double>& x) {
+  if (recording.branches.empty()) return;
+  const Schedule schedule(recording.graph, recording.branches);
+  const std::vector<double> found = Outputs(schedule, x).values();
+  std::vector<NodeId> disputed, branches;
+  std::vector<double> values;
+  for (std::size_t k = 0; k < found.size(); ++k) {
+    const double recorded = recording.branch_values[k];
+    const bool agree = found[k] == recorded || (std::isnan(found[k]) && std::isnan(recorded));
+    (agree ? branches : disputed).push_back(recording.branches[k]);
+    if (agree) values.push_back(recorded);
+  }
+  if (disputed.empty()) return;
+  const std::vector<std::uint8_t> uses = recording.graph.count_uses(disputed);
+  for (NodeId input = 0; input < x.size(); ++input) {
+    if (!uses[input]) continue;
+    branches.push_back(input);
+    values.push_back(x[input]);
+  }
+  recording.branches = std::move(branches);
+  recording.branch_values = std::move(values);
 }
 
 NamedArray plain(const std::string& name, const RealArray& array) {
@@ -160,7 +178,7 @@ class Model::Pass final : public Context {
 
 Model::Model(const std::string& library, Data data, std::vector<Parameter> parameters,
              std::vector<bool> is_random)
-    : entry_(load(library)),
+    : entry_(load_library(library)),
       data_(std::move(data)),
       parameters_(std::move(parameters)),
       is_random_(std::move(is_random)) {
@@ -184,29 +202,39 @@ void Model::check_size(const std::vector<double>& x) const {
 std::vector<std::string> Model::parameter_order(const std::vector<double>& x) const {
   check_size(x);
   const auto turn = wait_for_turn();
-  Pass pass(*this, {x.begin(), x.end()}, Pass::Purpose::order);
-  pass.execute();
-  return pass.order;
+  return whichever_way_rounded([&] {
+    Pass pass(*this, {x.begin(), x.end()}, Pass::Purpose::order);
+    pass.execute();
+    return pass.order;
+  });
 }
 
 Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const {
   check_size(x);
   const auto turn = wait_for_turn();
-  Pass pass(*this, {x.begin(), x.end()}, simulate ? Pass::Purpose::simulate : Pass::Purpose::evaluate, seed);
-  pass.execute();
-  return std::move(pass.run);
+  return whichever_way_rounded([&] {
+    Pass pass(*this, {x.begin(), x.end()}, simulate ? Pass::Purpose::simulate : Pass::Purpose::evaluate,
+              seed);
+    pass.execute();
+    return std::move(pass.run);
+  });
 }
 
 Tape Model::record(std::vector<double> x, bool tilted) const {
   check_size(x);
-  const std::size_t free_count = x.size();
   if (tilted) {
     for (const NamedArray& report : run(x, false, 0).adreports) x.resize(x.size() + report.values.size());
   }
+  const auto turn = wait_for_turn();
+  Tape tape = whichever_way_rounded([&] { return record_once(x, tilted); });
+  pin_disputed_branches(*tape.recording, x);
+  return tape;
+}
+
+Tape Model::record_once(const std::vector<double>& x, bool tilted) const {
+  const std::size_t free_count = is_random_.size();
   std::vector<bool> is_random = is_random_;
   is_random.resize(x.size());
-
-  const auto turn = wait_for_turn();
   Recorder recorder(x, is_random, true);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   Real objective = pass.execute();

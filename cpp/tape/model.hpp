@@ -59,6 +59,7 @@ class TMBPY_API Model {
   class Pass;
 
   void check_size(const std::vector<double>& x) const;
+  Tape record_once(const std::vector<double>& x, bool tilted) const;
 
   decltype(&tmbpy_model) entry_;
   Data data_;

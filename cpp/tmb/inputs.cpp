@@ -3,6 +3,7 @@
 #include <climits>
 #include <cmath>
 
+#include "tape/rounding.hpp"
 #include "tmb/session.hpp"
 
 namespace tmbpy::tmb {
@@ -66,20 +67,11 @@ RealArray read_reals(const Input& item, Rank rank) {
   return result;
 }
 
-IntegerArray read_integers(const Input& item, Rank rank) {
+IntegerArray read_integers(const Input& item, Rank rank, Fractions fractions) {
   if (!is_numeric(item)) refuse(item, rank == Rank::scalar ? "an integer" : "integers");
   if (rank != Rank::scalar) session().integer_items.push_back(&item);
-  IntegerArray result{fit_shape(item.name, item.shape, size_of(item), rank), {}};
-  result.values.reserve(item.values.size());
-  for (Index i = 0; i < size_of(item); ++i) {
-    const double value = item.values[i];
-    if (!std::isnan(value) && (value != std::trunc(value) || std::abs(value) > INT_MAX)) {
-      fail(ErrorKind::value, "the template reads %s as %s, but %s is %.17g", item.name.c_str(),
-           value == std::trunc(value) ? "32-bit integers" : "integers", item.label(i).c_str(), value);
-    }
-    result.values.push_back(std::isnan(value) ? INT_MIN : static_cast<int>(value));
-  }
-  return result;
+  return {fit_shape(item.name, item.shape, size_of(item), rank),
+          Rounding::integers(item, fractions == Fractions::refused_if_used)};
 }
 
 linalg::SparseMatrix read_sparse(const Input& item) {
@@ -169,7 +161,7 @@ double* doubles(const Input* item) {
 
 int* integers(const Input* item) {
   auto& copy = session().integers[item];
-  if (copy.empty()) copy = read_integers(*item, Rank::vector).values;
+  if (copy.empty()) copy = read_integers(*item, Rank::vector, Fractions::refused_if_used).values;
   if (copy.empty()) copy.push_back(INT_MIN);
   return copy.data();
 }

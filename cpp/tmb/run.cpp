@@ -7,10 +7,11 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <numeric>
 #include <set>
 
+#include "support/interrupt.hpp"
+#include "tmb/preemption.hpp"
 #include "tmb/session.hpp"
 
 namespace tmbpy::tmb {
@@ -39,9 +40,8 @@ const char* trace_stack() {
       },
       &trace);
   // A Place does not own its strings. There is one for each distinct stack at which something went wrong.
-  static std::mutex guard;
+  // Runs take turns, so it needs no lock.
   static auto& traces = *new std::set<std::string>;
-  const std::lock_guard<std::mutex> lock(guard);
   return traces.insert(std::move(trace)).first->c_str();
 }
 
@@ -55,6 +55,11 @@ std::string codes_from_one(Index index, Index extent) {
            item->label(most - item->values.begin()) + " is " + std::to_string(index);
   }
   return "";
+}
+
+[[noreturn]] void leave(std::exception_ptr reason) {
+  session().abandoned = std::move(reason);
+  std::longjmp(session().way_out, 1);
 }
 
 bool mentions(const char* text, const char* part) { return std::strstr(text, part) != nullptr; }
@@ -83,13 +88,19 @@ Real run(Context& context, Real (*body)()) {
     own->outer_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     current_place().trace = trace_stack;
   }
-  if (setjmp(own->way_out)) std::rethrow_exception(own->abandoned);
+  const Preemption preemption(reinterpret_cast<void*>(body),
+                              [] { leave(std::make_exception_ptr(Interrupted())); });
+  if (setjmp(own->way_out)) {
+    forget_traced_steps();
+    std::rethrow_exception(own->abandoned);
+  }
   return body();
 }
 
 Context& context() { return session().context; }
 // A new stream for each draw, as in a Python model, so that a port gives the same numbers.
 stats::Generator& generator() {
+  poll_interrupt();
   thread_local stats::Generator stream;
   return stream = stats::Generator(static_cast<std::uint64_t>(session().generator.uniform() * 0x1p53));
 }
@@ -123,12 +134,13 @@ void eigen_failed(const char* condition) {
 }
 
 void abandon(ErrorKind kind, const char* message, const char* detail) {
+  std::exception_ptr error;
   try {
     fail(kind, "%s%s", message, detail);
   } catch (...) {
-    session().abandoned = std::current_exception();
+    error = std::current_exception();
   }
-  std::longjmp(session().way_out, 1);
+  leave(std::move(error));
 }
 
 Index flat_position(const Index* indices, Index count, const int* extents, Index rank) {

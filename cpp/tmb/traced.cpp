@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "tmb/session.hpp"
 #include "tmbpy/function.hpp"
 
 namespace tmbpy::tmb {
@@ -140,6 +141,11 @@ class AtomicNode : public MatrixFunction {
 };
 
 }  // namespace
+
+void forget_traced_steps() {
+  steps.clear();
+  depth = 0;
+}
 
 TracedValues trace(TracedValues x, const linalg::Vector& y, Pullback pullback) {
   if (y.empty() || is_constant(x)) return constants(y);

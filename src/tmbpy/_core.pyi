@@ -20,6 +20,21 @@ Fault = tuple[str, str | None, int]
 
 instruction_set: str
 
+class Stop:
+    """Once it is set, long calls raise `KeyboardInterrupt` on any thread but the main one that heeds it."""
+
+    def set(self) -> None: ...
+    def is_set(self) -> bool: ...
+
+def heed(stop: Stop | None) -> None:
+    """For the calling thread, which must keep `stop` alive until its next call."""
+
+def processor_quota() -> float:
+    """How many processors' worth of time a container leaves the process. It may be infinite."""
+
+def read_quota(root: str) -> tuple[float, float]:
+    """The limits on bytes and processors that /proc/self and the control groups under `root` give."""
+
 class Input:
     """One item of data, copied. `name` is how messages show it."""
 

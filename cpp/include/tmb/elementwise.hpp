@@ -47,7 +47,10 @@ class Operand {
 template <class T, class F, class... Operands>
 vector<T> map_operands(const F& f, const Index& length, const Operands&... operands) {
   vector<T> result(length);
-  for (Index i = 0; i < length; ++i) result[i] = f(operands[i]...);
+  for (Index i = 0; i < length; ++i) {
+    if (i % 256 == 0) poll_interrupt();
+    result[i] = f(operands[i]...);
+  }
   return result;
 }
 
@@ -58,6 +61,7 @@ auto elementwise(const F& f, const X&... x) {
     Index length = -1;
     return map_operands<T>(f, length, Operand<T>(x, length)...);
   } else {
+    poll_interrupt();
     return T(f(T(x)...));
   }
 }

@@ -33,11 +33,15 @@ void tmbpy_check_failed(const char*, int, const char*, const char* condition) no
 extern "C" [[noreturn]] void tmbpy_divided(void*, void*, void*)
     TMBPY_SYMBOL("__ubsan_handle_divrem_overflow_abort");
 extern "C" [[noreturn]] void tmbpy_overran(void*, void*) TMBPY_SYMBOL("__ubsan_handle_out_of_bounds_abort");
+extern "C" [[noreturn]] void tmbpy_ran_off(void*) TMBPY_SYMBOL("__ubsan_handle_missing_return");
 void tmbpy_divided(void*, void*, void*) {
   tmbpy::tmb::abandon(tmbpy::ErrorKind::zero_division, "integer division by zero");
 }
 void tmbpy_overran(void*, void*) {
   tmbpy::tmb::abandon(tmbpy::ErrorKind::index, "an index is out of range for a C array");
+}
+void tmbpy_ran_off(void*) {
+  tmbpy::tmb::abandon(tmbpy::ErrorKind::runtime, "a function has reached its end without a `return`");
 }
 
 [[noreturn]] inline void tmbpy_exit(int status) {

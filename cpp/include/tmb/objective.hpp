@@ -103,7 +103,7 @@ struct data_indicator : Values {
 #define DATA_MATRIX(name) TMBPY_MATRIX_INPUT(name, data_reals)
 #define DATA_ARRAY(name) TMBPY_ARRAY_INPUT(name, data_reals)
 
-#define DATA_INTEGER(name) int name = Rf_asInteger(&tmbpy::tmb::data(#name));
+#define DATA_INTEGER(name) int name = tmbpy::tmb::integer_scalar(tmbpy::tmb::data(#name));
 #define DATA_IVECTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
 #define DATA_FACTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
 #define DATA_IMATRIX(name) tmbutils::matrix<int> name = tmbpy::tmb::integer_matrix(tmbpy::tmb::data(#name));

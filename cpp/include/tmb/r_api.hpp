@@ -63,18 +63,23 @@ template <class T>
 array<T> array_of(const RealArray& x) {
   return array_of<T>(x.shape, x.values);
 }
-inline vector<int> integer_vector(const Input& item) { return read_integers(item, Rank::vector).values; }
+inline vector<int> integer_vector(const Input& item, Fractions fractions = Fractions::refused) {
+  return read_integers(item, Rank::vector, fractions).values;
+}
+inline int integer_scalar(const Input& item, Fractions fractions = Fractions::refused) {
+  return read_integers(item, Rank::scalar, fractions).values[0];
+}
 
 template <class T = int>
-matrix<T> integer_matrix(const Input& item) {
-  const IntegerArray x = read_integers(item, Rank::matrix);
+matrix<T> integer_matrix(const Input& item, Fractions fractions = Fractions::refused) {
+  const IntegerArray x = read_integers(item, Rank::matrix, fractions);
   matrix<T> result(x.shape[0], x.shape[1]);
   std::copy(x.values.begin(), x.values.end(), result.data());
   return result;
 }
 template <class T = int>
-array<T> integer_array(const Input& item) {
-  const IntegerArray x = read_integers(item, Rank::array);
+array<T> integer_array(const Input& item, Fractions fractions = Fractions::refused) {
+  const IntegerArray x = read_integers(item, Rank::array, fractions);
   return array<T>(vector<T>(x.values), vector<int>(x.shape));
 }
 
@@ -128,7 +133,9 @@ inline SEXP STRING_ELT(SEXP x, R_xlen_t i) {
   return x->kind == tmbpy::Input::Kind::text && i == 0 ? x : VECTOR_ELT(x, i);
 }
 inline const char* CHAR(SEXP x) { return tmbpy::tmb::read_text(*x).c_str(); }
-inline int Rf_asInteger(SEXP x) { return tmbpy::tmb::read_integers(*x, tmbpy::tmb::Rank::scalar).values[0]; }
+inline int Rf_asInteger(SEXP x) {
+  return tmbpy::tmb::integer_scalar(*x, tmbpy::tmb::Fractions::refused_if_used);
+}
 inline double Rf_asReal(SEXP x) {
   return tmbpy::tmb::read_reals(*x, tmbpy::tmb::Rank::scalar).values[0].value();
 }
@@ -172,7 +179,7 @@ template <class T>
 tmbutils::vector<T> asVector(SEXP x) {
   using namespace tmbpy::tmb;
   if constexpr (std::is_integral_v<T>) {
-    return integer_vector(*x);
+    return integer_vector(*x, Fractions::refused_if_used);
   } else {
     return vector_of<T>(read_reals(*x, Rank::vector).values);
   }
@@ -182,7 +189,7 @@ template <class T>
 tmbutils::matrix<T> asMatrix(SEXP x) {
   using namespace tmbpy::tmb;
   if constexpr (std::is_integral_v<T>) {
-    return integer_matrix<T>(*x);
+    return integer_matrix<T>(*x, Fractions::refused_if_used);
   } else {
     return matrix_of<T>(read_reals(*x, Rank::matrix));
   }
@@ -194,7 +201,7 @@ template <class T>
 array<T> asArray(SEXP x) {
   using namespace tmbpy::tmb;
   if constexpr (std::is_integral_v<T>) {
-    return integer_array<T>(*x);
+    return integer_array<T>(*x, Fractions::refused_if_used);
   } else {
     return array_of<T>(read_reals(*x, Rank::array));
   }

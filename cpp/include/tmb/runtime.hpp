@@ -37,13 +37,16 @@ TMBPY_API std::vector<Index> permuted_positions(const Shape& shape, const Shape&
 // What a macro declares. Axes of length 1 are added or dropped to fit, and a vector takes any shape, flat.
 enum class Rank { scalar, vector, matrix, array };
 
+// A macro declares a whole item to be integers. R's conversions are also applied to lists of options.
+enum class Fractions { refused, refused_if_used };
+
 struct IntegerArray {
   Shape shape;
   std::vector<int> values;  // a missing value is INT_MIN
 };
 
 TMBPY_API RealArray read_reals(const Input& item, Rank rank);
-TMBPY_API IntegerArray read_integers(const Input& item, Rank rank);
+TMBPY_API IntegerArray read_integers(const Input& item, Rank rank, Fractions fractions = Fractions::refused);
 TMBPY_API linalg::SparseMatrix read_sparse(const Input& item);
 TMBPY_API const std::string& read_text(const Input& item);
 TMBPY_API int count_levels(const Input& item);  // plain codes have levels up to the largest

@@ -1,5 +1,6 @@
 """Independent tasks on one object, run here or by any `concurrent.futures.Executor`."""
 
+import os
 import pickle
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
+from tmbpy import _core
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective
 
@@ -54,6 +56,28 @@ def _attempt(task: Callable[[Objective, Any], Result], parcel: _Parcel, argument
         return Failed(error.with_traceback(None))
 
 
+@lru_cache(maxsize=64)
+def _stop_of(run: bytes) -> _core.Stop:
+    """All the tasks of a run that are in this process share it."""
+    return _core.Stop()
+
+
+def _attempt_unless_stopped(run: bytes, *attempt: Any) -> Any:
+    """An executor can cancel neither a task that has begun, nor one that it has handed to a process."""
+    stop = _stop_of(run)
+    try:
+        _core.heed(stop)
+        if not stop.is_set():
+            return _attempt(*attempt)
+    except KeyboardInterrupt:
+        if not stop.is_set():  # Ctrl-C has reached this worker itself
+            stop.set()
+            raise
+    finally:
+        _core.heed(None)
+    return Failed(InterruptedError("The run was interrupted"))
+
+
 def run_tasks(
     task: Callable[[Objective, Any], Result],
     obj: Objective,
@@ -66,10 +90,11 @@ def run_tasks(
     `task` must be importable, and must leave `obj` as it is: tasks share it. One that evaluates through
     `obj.new_evaluator()` gives the same numbers wherever and whenever it runs.
     """
-    parcel, results, futures = _Parcel(obj), [], []
+    parcel, run, results, futures = _Parcel(obj), os.urandom(16), [], []
     try:
         if executor is not None:
-            futures += [executor.submit(_attempt, task, parcel, argument) for argument in arguments]
+            for argument in arguments:  # one by one, so that after Ctrl-C each is there to be cancelled
+                futures.append(executor.submit(_attempt_unless_stopped, run, task, parcel, argument))
         for k, argument in enumerate(arguments):
             try:
                 results.append(futures[k].result() if futures else _attempt(task, parcel, argument))
@@ -77,6 +102,7 @@ def run_tasks(
                 results.append(Failed(error))
             progress.tick()
     finally:
+        _stop_of(run).set()
         for future in futures[len(results) :]:
             future.cancel()
     return results

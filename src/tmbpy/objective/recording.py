@@ -85,4 +85,5 @@ def default_threads() -> int:
         if not chosen.isdecimal() or int(chosen) < 1:
             raise ValueError(f"TMBPY_NUM_THREADS must be a positive whole number, not {chosen!r}")
         return int(chosen)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(min(cores, _core.processor_quota())))

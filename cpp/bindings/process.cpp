@@ -1,0 +1,84 @@
+// The runtime as a part of a Python process: Ctrl-C, stopping other threads, the end, and a container's
+// quota.
+#include <pthread.h>
+
+#include <thread>
+
+#include "bindings/bindings.hpp"
+#include "support/interrupt.hpp"
+#include "support/quota.hpp"
+
+namespace tmbpy::bindings {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A thread that has not polled within this time is in a library's routine, and is left there.
+constexpr auto longest_wait_at_exit = 2s;
+
+std::atomic<int> working_threads{0};
+thread_local int own_releases = 0;
+
+void count_work(int change) {
+  own_releases += change;
+  working_threads += change;
+}
+
+// Python has ended by now, and the destructors of the runtime, the models and the BLAS are about to run.
+void stop_working_threads() {
+  interrupt_all_threads();
+  const auto deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
+  while (working_threads > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+}
+
+// Within a destructor, the compiler could drop the cleanup that puts the thread to sleep.
+__attribute__((noinline)) void take_gil(PyThreadState* state) {
+  or_sleep_at_exit([&] { return PyEval_RestoreThread(state), true; });
+}
+
+bool check_signals() {
+  const py::gil_scoped_acquire acquire;
+  return PyErr_CheckSignals() != 0;
+}
+
+struct Stop {
+  std::atomic<bool> is_set{false};
+};
+
+const Section section([](py::module_& module) {
+  const py::object main_thread = py::module_::import("threading").attr("main_thread")();
+  set_interrupt_check(check_signals, main_thread.attr("ident").cast<unsigned long>());
+  Py_AtExit(stop_working_threads);
+  pthread_atfork(nullptr, nullptr, [] { working_threads = own_releases; });
+
+  py::class_<Stop>(module, "Stop")
+      .def(py::init())
+      .def("set", [](Stop& stop) { stop.is_set = true; })
+      .def("is_set", [](const Stop& stop) { return stop.is_set.load(); });
+  module.def("heed", [](const Stop* stop) { heed(stop ? &stop->is_set : nullptr); });
+
+  module.def("processor_quota", [] { return current_quota().processors; });
+  module.def("read_quota", [](const std::string& root) {
+    const Quota quota = read_quota(root);
+    return std::pair(quota.bytes, quota.processors);
+  });
+});
+
+}  // namespace
+
+void sleep_for_ever() {
+  count_work(-own_releases);
+  for (;;) std::this_thread::sleep_for(24h);
+}
+
+GilReleased::GilReleased() {
+  count_work(1);
+  state_ = PyEval_SaveThread();
+}
+
+GilReleased::~GilReleased() {
+  count_work(-1);
+  take_gil(state_);
+}
+
+}  // namespace tmbpy::bindings
