@@ -36,3 +36,35 @@ parameters <- list(theta = c(1, 3, 7), log_sd = 0)
 map <- list(theta = factor(c("a", "a", NA)), log_sd = factor(NA))
 save(data, parameters, map, file = "inputs.RData")
 save(data, parameters, map, file = "inputs_version2.RData", version = 2, compress = "bzip2")
+
+# Vectors that R keeps in a compact form, beside the same values written out in full.
+numbers <- c(1, NA, 2.5, 1e5, 123456, 1e-4, 1e-5, 0.1 + 0.2, 1 / 3, -1e15, 2^53, 1e-300, NaN, -Inf, -0)
+compact <- list(
+  falling = 5:1, through_zero = 2:-3, real = as.numeric(7:3), large = 3e9:(3e9 - 2), sorted = sort(c(2L, NA, 1L), na.last = TRUE),
+  texts = as.character(numbers), integer_texts = as.character(c(100000L, NA, -3L)), sequence_texts = as.character(3:1),
+  shaped = structure(600:1, dim = c(20, 30)), long_list = structure(as.list(1:70), note = "wrapped")
+)
+saveRDS(compact, "compact.rds")
+saveRDS(compact, "written_out.rds", version = 2)
+
+# Data among all else that a workspace may hold.
+weak <- rlang::new_weakref(new.env())
+shared <- new.env()
+Point <- setClass("Point", representation(x = "numeric", f = "function"))
+identifiers <- structure(readBin(as.raw(c(1, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 0, 0, 0, 0, 128)), "double", 2), class = "integer64")
+crowded <- list(
+  code = compiler::cmpfun(function(x, ...) for (i in x) (function(y = 2) y + i)(x[, 1])),
+  spaces = list(.BaseNamespaceEnv, as.environment("package:stats"), asNamespace("stats"), shared, shared, weak, weak),
+  point = Point(x = 1, f = sum), pairs = as.pairlist(setNames(as.list(1:1500), rep("a", 1500))),
+  bytes = as.raw(c(1, 255)), letters = matrix(c("a", "b", NA, "d"), 2), day = as.Date("1970-01-11"),
+  euro = `Encoding<-`("\x80", "latin1"),
+  table = data.frame(
+    day = as.Date(c("2020-02-29", NA)), moment = as.POSIXct(c("2020-06-01 12:00", NA), "Europe/Oslo"),
+    wait = as.difftime(c(1.5, NA), units = "hours"), age = 2:1, row.names = c("cod", "hake")
+  ),
+  y = c(1.5, 2.5)
+)
+suppressWarnings({
+  saveRDS(c(crowded, list(identifiers = identifiers)), "crowded.rds", compress = "xz")
+  saveRDS(crowded, gzfile("crowded_ascii.rds"), ascii = TRUE, version = 2)
+})

@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -101,3 +102,36 @@ def test_a_cut_file_is_refused(tmp_path, keep):
         (tmp_path / "cut.rds").write_bytes(cut)
         with pytest.raises(ValueError, match=r"cut\.rds cannot be read"):
             tmbpy.read_rds(tmp_path / "cut.rds")
+
+
+def test_compact_vectors_equal_those_that_r_writes_out():
+    compact, written = (tmbpy.read_rds(HERE / f"{name}.rds") for name in ("compact", "written_out"))
+    assert list(written["falling"]) == [5, 4, 3, 2, 1] and written["texts"][:4] == ["1", None, "2.5", "1e+05"]
+    for name, expected in written.items():
+        assert_array_equal(compact[name], expected, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize("file", ["crowded.rds", "crowded_ascii.rds"])
+def test_data_among_bytecode_and_environments(file):
+    found = tmbpy.read_rds(HERE / file)
+    assert (list(found["y"]), list(found["bytes"]), found["day"], found["euro"]) == (
+        [1.5, 2.5],
+        [1, 255],
+        10,
+        "€",
+    )
+    assert found["letters"].tolist() == [["a", None], ["b", "d"]]
+    assert [found[name].kind for name in ("code", "point")] == ["CLO", "Point"]
+    cod, hake = (found["table"].loc[name] for name in ("cod", "hake"))
+    assert list(cod) == [
+        pd.Timestamp("2020-02-29"),
+        pd.Timestamp("2020-06-01 10:00Z"),
+        pd.Timedelta(minutes=90),
+        2,
+    ]
+    assert list(hake.isna()) == [True, True, True, False]
+
+
+def test_large_integers_stay_exact_beside_a_missing_one():
+    first, missing = tmbpy.read_rds(HERE / "crowded.rds")["identifiers"]
+    assert int(first) == 2**62 + 1 and pd.isna(missing)

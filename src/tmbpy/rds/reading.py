@@ -1,16 +1,19 @@
 """R's values as NumPy, pandas and SciPy hold them. The rdata package parses the file."""
 
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 
+from tmbpy.objective.data import LARGEST_EXACT_INTEGER
 from tmbpy.rds.matrices import from_matrix_package
 
 LATIN1_FLAG = 1 << 2
+#: In each of the units that R gives durations.
+SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,17 @@ def read_rds(path: str | os.PathLike[str]) -> Any:
 
     A list with names is a dict, a vector of length 1 a single value, and NA is NaN. A factor is a
     `pandas.Categorical`, whose codes start at 0 as they do in TMB, or an array of those codes if it has
-    dimensions. The Matrix package's classes become SciPy or NumPy arrays.
+    dimensions. The Matrix package's classes become SciPy or NumPy arrays. Dates and times are pandas's in a
+    data frame, and elsewhere the days or seconds since 1970 that TMB would see. A function, an environment or
+    the like becomes a placeholder, which is an error only if a model uses it.
     """
     try:
-        from rdata.parser import parse_data
+        from tmbpy.rds.parsing import parse
     except ImportError:
         raise ImportError("read_rds needs the rdata package: pip install 'tmbpy[rds]'") from None
     content = Path(path).expanduser().read_bytes()
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Unknown file type|Tag not implemented")
-            parsed = parse_data(content)
+        parsed = parse(content)
         return _Converter(parsed.extra.encoding or "utf-8").convert(parsed.object)
     except MemoryError:
         raise
@@ -53,7 +56,7 @@ class _Converter:
     def convert(self, node: Any) -> Any:
         """A value in a list or a variable, where R does not tell a vector of length 1 from a single value."""
         value = self.vector(node)
-        is_text = node.info.type.name == "STR"
+        is_text = node.info.type.name == "STR" and isinstance(value, list)
         if isinstance(value, np.ndarray) and value.shape == (1,):
             return value.item()
         return value[0] if is_text and len(value) == 1 else value
@@ -65,8 +68,11 @@ class _Converter:
             case "LIST":
                 return {name: self.convert(item) for name, item in self.pairs(node).items()}
             case "STR":
-                return [self.text(item) for item in node.value]
-            case "LGL" | "INT" | "REAL" | "CPLX":
+                texts, shape = [self.text(item) for item in node.value], self.attribute(node, "dim")
+                return texts if np.size(shape) < 2 else np.array(texts, object).reshape(shape, order="F")
+            case "REF":
+                return self.vector(node.referenced_object)
+            case "LGL" | "INT" | "REAL" | "CPLX" | "RAW":
                 return self.numbers(node)
             case "VEC":
                 return self.items(node)
@@ -80,8 +86,8 @@ class _Converter:
         if node.value is None:
             return None
         if node.info.gp & LATIN1_FLAG:
-            return node.value.decode("latin-1")
-        return node.value.decode("utf-8" if node.info.gp else self.native_encoding, errors="replace")
+            return node.value.decode("cp1252", errors="backslashreplace")  # as R reads latin1
+        return node.value.decode("utf-8" if node.info.gp else self.native_encoding, errors="backslashreplace")
 
     def pairs(self, node: Any) -> dict[str, Any]:
         """The nodes of a pairlist, which is how R keeps attributes and saved variables."""
@@ -99,6 +105,10 @@ class _Converter:
         values, classes, shape = node.value, self.attribute(node, "class") or (), self.attribute(node, "dim")
         if "integer64" in classes:
             values = np.ma.masked_equal(values.view(np.int64), np.iinfo(np.int64).min)
+            if np.ma.is_masked(values) and shape is None and np.abs(values).max() > LARGEST_EXACT_INTEGER:
+                import pandas as pd
+
+                return pd.arrays.IntegerArray(values.data, values.mask)  # as floats, identifiers would merge
         elif "factor" in classes:
             values = values - 1
             if shape is None:
@@ -109,7 +119,7 @@ class _Converter:
                 return pd.Categorical.from_codes(np.ma.filled(values, -1), levels, "ordered" in classes)
         if np.ma.is_masked(values):
             values = values.astype(float).filled(np.nan)
-        values = np.asarray(values, dtype=np.int64 if values.dtype.kind == "i" else None)
+        values = np.asarray(values, dtype=np.int64 if values.dtype.kind in "iu" else None)
         if values.dtype.kind == "f":
             values = np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that may signal
         return values if shape is None else values.reshape(shape, order="F")
@@ -129,5 +139,25 @@ class _Converter:
         ):
             import pandas as pd
 
-            return pd.DataFrame(found)
+            rows = self.attribute(node, "row.names")
+            columns = {key: self.timed(item, found[key]) for key, item in zip(found, node.value, strict=True)}
+            return pd.DataFrame(columns, index=rows if isinstance(rows, list) else None)
         return found
+
+    def timed(self, node: Any, column: Any) -> Any:
+        """A column of dates, times or durations as pandas holds one. Any other stays as it is."""
+        import pandas as pd
+
+        classes = self.attribute(node, "class") or ()
+        if "difftime" in classes:
+            return pd.to_timedelta(column * SECONDS[self.attribute(node, "units")[0]], unit="s")
+        if not {"Date", "POSIXct"} & set(classes) or np.isinf(column).any():
+            return column
+        seconds = column * (SECONDS["days"] if "Date" in classes else 1)
+        moments = pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+        zone = (self.attribute(node, "tzone") or [""])[0]
+        return (
+            moments
+            if "Date" in classes
+            else moments.tz_localize("UTC").tz_convert(zone if zone in available_timezones() else "UTC")
+        )
