@@ -194,7 +194,7 @@ Array copy_as(const Array& array, Type dtype) {
   Array copy(dtype, array.shape);
   Real* slot = copy.data;
   for (const Real& element : array) {
-    if (dtype == Type::integer && array.storage->origin != 0 && !std::isfinite(element.value())) {
+    if (dtype == Type::integer && !std::isfinite(element.value()) && !label(array.scalar(element)).empty()) {
       fail(ErrorKind::value, "%s is %g, which cannot be made an integer",
            label(array.scalar(element)).c_str(), element.value());
     }

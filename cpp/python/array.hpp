@@ -102,8 +102,7 @@ struct ArrayObject : Object {
   explicit ArrayObject(Array array) : array(std::move(array)) {}
   Array array;
   // What it would be in plain Python, if that gives some operations another meaning than an array does.
-  enum class Likeness { array, numpy_matrix, table, column } likeness = Likeness::array;
-  Value columns;  // of a table: a dict with a number of each column's type
+  enum class Likeness { array, numpy_matrix, labelled } likeness = Likeness::array;
 };
 using Likeness = ArrayObject::Likeness;
 

@@ -1,7 +1,8 @@
 // Calling functions and methods, and the functions that models define.
 #include <cstring>
+#include <typeinfo>
 
-#include "python/data_frames.hpp"
+#include "python/pandas/pandas.hpp"
 #include "python/run.hpp"
 
 namespace tmbpy::python {
@@ -58,29 +59,50 @@ const Signature& cached_signature(const char* parameters) {
   return current_run().signatures.try_emplace(parameters, parameters).first->second;
 }
 
+// Most calls have no Series and no Categorical among their arguments, and go straight through.
+template <class Plain>
+Value call_library(const char* name, const char* parameters, const Passed* arguments, Index count,
+                   const Plain& plain) {
+  const auto has_labels = [](const Passed& passed) {
+    return passed.value->type == Type::array && (is_labelled(*passed.value) || levels_of(*passed.value));
+  };
+  if (std::none_of(arguments, arguments + count, has_labels) || !reads_labels(name))
+    return plain(arguments, count);
+  return call_labelled(name, parameters ? parameters : "", arguments, count, plain);
+}
+
 struct UserFunction : Callable {
   UserFunction(const Heading& heading, Items defaults, const Body& body, const Value& cells)
       : name(heading.name),
+        parameters(heading.parameters),
         signature(cached_signature(heading.parameters)),
         defaults(defaults),
         closure(body, cells, heading.file) {}
 
   Value call(const Passed* arguments, Index count) override {
-    Buffer<Value> bound(signature.size());
-    signature.bind(name, arguments, count, defaults.data(), bound.data());
-    return closure.run(bound.data());
+    return call_library(name, parameters, arguments, count, [this](const Passed* passed, Index passed_count) {
+      Buffer<Value> bound(signature.size());
+      signature.bind(name, passed, passed_count, defaults.data(), bound.data());
+      return closure.run(bound.data());
+    });
   }
 
+  // That of a function of NumPy or SciPy is its whole path, such as numpy.mean.
   const char* name;
+  const char* parameters;
   const Signature& signature;
   std::vector<Value> defaults;
   Closure closure;
 };
 
 Value call_definition(const Definition& definition, const Passed* arguments, Index count) {
-  Buffer<Value> bound(definition.signature.size());
-  definition.signature.bind(definition.name.c_str(), arguments, count, nullptr, bound.data());
-  return definition.implementation(bound.data());
+  const char* name = definition.name.c_str();
+  return call_library(name, definition.parameters, arguments, count,
+                      [&](const Passed* passed, Index passed_count) {
+                        Buffer<Value> bound(definition.signature.size());
+                        definition.signature.bind(name, passed, passed_count, nullptr, bound.data());
+                        return definition.implementation(bound.data());
+                      });
 }
 
 bool is_spread(const Argument& argument) { return argument.keyword && argument.keyword[0] == '*'; }
@@ -142,7 +164,11 @@ Value call(const Value& function, const Passed* arguments, Index count) {
   if (function.type != Type::function)
     fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
   const Value held = function;  // the call may assign to the variable that holds it
-  return static_cast<Callable*>(held.object)->call(arguments, count);
+  Callable& callable = *static_cast<Callable*>(held.object);
+  if (typeid(callable) == typeid(UserFunction)) return callable.call(arguments, count);
+  return call_library(
+      "tmbpy.density", nullptr, arguments, count,
+      [&](const Passed* passed, Index passed_count) { return callable.call(passed, passed_count); });
 }
 
 Value Value::operator()(Arguments arguments) const {
@@ -158,12 +184,10 @@ Value Value::operator()(const Value& argument) const {
 
 Value Value::attribute(const char* name) const {
   if (const Value* field = find_field(*this, name)) return *field;
-  const Definition* definition = find_member(*this, name, true);
-  if (!definition && is_table(*this)) {
-    const Value key = operator""_s(name, std::strlen(name));
-    return text_of(key) == "shape" ? new_tuple({dict_of(*this).table_rows, length(*this)})
-                                   : table_columns(*this, key);
+  if (is_labelled(*this) || is_mixed_table(*this)) {
+    if (Value found = labelled_attribute(*this, name); !found.is_none()) return found;
   }
+  const Definition* definition = find_member(*this, name, true);
   if (!definition) fail(ErrorKind::attribute, "'%s' object has no attribute '%s'", type_name(*this), name);
   Value self = *this;
   return definition->implementation(&self);
@@ -171,7 +195,6 @@ Value Value::attribute(const char* name) const {
 
 Value Value::call(const char* method, Arguments arguments) const {
   if (const Value* field = find_field(*this, method)) return (*field)(arguments);
-  if (arguments.size() == 0) require_axis(*this, method);
   const Definition* definition = find_member(*this, method, false);
   if (!definition) fail(ErrorKind::attribute, "'%s' object has no method '%s'", type_name(*this), method);
   return with_arguments(this, arguments, [definition](const Passed* passed, Index count) {

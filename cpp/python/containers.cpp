@@ -1,6 +1,6 @@
 // Tuples, lists and dicts, and subscripts of every type.
-#include "python/data_frames.hpp"
 #include "python/indexing.hpp"
+#include "python/pandas/pandas.hpp"
 #include "python/run.hpp"
 
 namespace tmbpy::python {
@@ -204,7 +204,10 @@ const Rows rows = {
      }},
     {"dict.pop", "self, key, default=..., /", pop_key},
     {"dict.update", "self, source=None, /, **items", update},
-    {"dict.copy", "self, /", [](Value* a) { return make_dict({{"**", a[0]}}); }},
+    {"dict.copy", "self, /",
+     [](Value* a) {
+       return is_mixed_table(a[0]) ? a[0][make_slice({None, None})] : make_dict({{"**", a[0]}});
+     }},
 };
 
 }  // namespace
@@ -284,9 +287,7 @@ void Dict::update(const Value& source) {
 }
 
 Value Element::get() const {
-  if (count == 1 && is_table(container)) {
-    if (Value part = table_part(container, *indices); !part.is_none()) return part;
-  }
+  if (is_indexed_by_pandas(container)) return get_labelled(*this);
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
   const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {
@@ -297,6 +298,7 @@ Value Element::get() const {
 }
 
 void Element::operator=(const Value& value) const {
+  if (is_indexed_by_pandas(container)) return set_labelled(*this, value);
   if (container.type == Type::array) return set_elements(array_of(container), indices, count, value);
   set_item(container, key_of(*this), value);
 }

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "python/run.hpp"
+#include "python/pandas/pandas.hpp"
 #include "support/memory.hpp"
 
 namespace tmbpy::python {
@@ -220,6 +220,7 @@ bool set_by_mask(const Array& array, const Value& index, const Value& value) {
 
 Index checked_position(const Value& index, Index size, const Array* array, int axis) {
   const double position = fixed_value(index.number, "an index"), extent = static_cast<double>(size);
+  if (const Labels* levels = levels_of(index)) require_codes_meant(*levels, size);
   if (position >= 0 && position < extent) return static_cast<Index>(position);
   if (position < 0 && position >= -extent) {
     if (index.from_end) return static_cast<Index>(position + extent);
@@ -282,6 +283,7 @@ Value get_elements(const Array& array, const Value* indices, Index count) {
     return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
   const Selection selection = subscript.selection();
   Array result(array.dtype, selection.shape);
+  result.storage->origin = origin_of_copy(array);
   Real* slot = result.data;
   for (const Real* element : selection.elements) *slot++ = *element;
   return array_or_scalar(std::move(result));

@@ -1,5 +1,5 @@
 // Loops, and the built-in functions that make or use iterators.
-#include "python/data_frames.hpp"
+#include "python/pandas/pandas.hpp"
 #include "python/run.hpp"
 #include "support/memory.hpp"
 
@@ -12,9 +12,7 @@ Value range(Value* a) {
   return new_range(start, stop, to_index(a[2]));
 }
 
-Value len(Value* a) {
-  return a[0].type == Type::dict && is_table(a[0]) ? dict_of(a[0]).table_rows : length(a[0]);
-}
+Value len(Value* a) { return is_mixed_table(a[0]) ? dict_of(a[0]).table_rows : length(a[0]); }
 
 Value iterate(const Value& iterable) {
   if (iterable.type == Type::iterator) return iterable;
@@ -136,7 +134,7 @@ const Rows rows = {
 
 }  // namespace
 
-Loop::Loop(const Value& iterable) : source_(iterable) {
+Loop::Loop(const Value& iterable) : source_(is_labelled(iterable) ? iterated_part(iterable) : iterable) {
   const Type type = source_.type;
   if (type == Type::iterator) return;
   if (is_sequence(source_) || type == Type::range || type == Type::dict || type == Type::text ||

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "python/elementwise.hpp"
-#include "python/run.hpp"
+#include "python/pandas/pandas.hpp"
 #include "support/memory.hpp"
 
 namespace tmbpy::python {
@@ -40,6 +40,7 @@ bool is_identical(const Value& a, const Value& b) {
 }
 
 bool contains(const Value& container, const Value& item) {
+  if (is_labelled(container)) return contains(searched_part(container), item);
   if (container.type == Type::dict) return dict_of(container).find(item) != nullptr;
   if (container.type == Type::text) return text_of(container).find(to_text(item)) != std::string_view::npos;
   if (container.type == Type::array) return bool((container == item).call("any"));
@@ -105,6 +106,7 @@ Value operate_on_arrays(Operator op, const Value& a, const Value& b) {
 }
 
 Value operate_objects(Operator op, const Value& a, const Value& b) {
+  if (is_labelled(a) || is_labelled(b)) return operate_labelled(op, a, b);
   const auto repeats = [](const Value& x) { return is_sequence(x) || x.type == Type::text; };
   const auto is_numeric = [](const Value& x) {
     return x.is_number() || x.type == Type::array || x.type == Type::range || is_sequence(x);
@@ -127,7 +129,8 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
     return make_dict({{"**", a}, {"**", b}});
   const Value& text = a.type == Type::text ? a : b;
   if (text.type == Type::text && (a.type == Type::array || b.type == Type::array)) {
-    fail(ErrorKind::type, "an array of numbers cannot meet the text %s. A Categorical arrives as its codes",
+    fail(ErrorKind::type,
+         "an array of numbers cannot meet the text %s, though a Categorical can be compared with it",
          to_string(text, true).c_str());
   }
   if (op == Operator::equal || op == Operator::not_equal) {
@@ -144,6 +147,7 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
 
 Value operate_in_place(Operator op, const Value& a, const Value& b) {
   if (a.type == Type::list && op == Operator::add && b.type != Type::array) return a.call("extend", {b}), a;
+  if (a.type == Type::array && (is_labelled(a) || is_labelled(b))) return operate_labelled_in_place(op, a, b);
   Value result = operate(op, a, b);
   if (a.type == Type::array) {
     const Array &target = array_of(a), values = as_array(result);
@@ -191,13 +195,21 @@ void update(const Element& element, const Value& b) {
   element = a;
 }
 
+Value operate_on_values(Operator op, const Value& a, const Value& b) {
+  if (!a.is_number() || !b.is_number() || op == Operator::matmul) return operate_objects(op, a, b);
+  return a.numpy || b.numpy ? operate_elementwise(op, a, b) : operate_python_numbers(op, a, b);
+}
+
 }  // namespace
 
 Value operate(Operator op, const Value& a, const Value& b) {
   if (op >= Operator::in) return contains(b, a) == (op == Operator::in);
   if (op >= Operator::is) return is_identical(a, b) == (op == Operator::is);
-  if (!a.is_number() || !b.is_number() || op == Operator::matmul) return operate_objects(op, a, b);
-  return a.numpy || b.numpy ? operate_elementwise(op, a, b) : operate_python_numbers(op, a, b);
+  if (op >= Operator::less && !is_labelled(a) && !is_labelled(b)) {
+    if (levels_of(a)) return operate_on_values(op, a, as_codes_of(a, b, op < Operator::equal));
+    if (levels_of(b)) return operate_on_values(op, as_codes_of(b, a, op < Operator::equal), b);
+  }
+  return operate_on_values(op, a, b);
 }
 
 bool same_value(const Value& a, const Value& b) {
@@ -242,6 +254,7 @@ Value operator+(const Value& x) {
 
 Value operator-(const Value& x) {
   if (x.type == Type::sparse) return x * -1;
+  if (is_labelled(x)) return with_labels_of(x, -new_array(array_of(x)));
   if (x.type != Type::array) to_scalar(x);
   const Operands operands(&x, 1);
   const Type dtype = operands.dtype(0);

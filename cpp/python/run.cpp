@@ -1,7 +1,7 @@
 // How a model gets its inputs, and gives its results.
 #include "python/run.hpp"
 
-#include "python/data_frames.hpp"
+#include "python/pandas/pandas.hpp"
 #include "python/sites.hpp"
 #include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
@@ -43,8 +43,7 @@ Value data_array(const Input& data, Type dtype) {
     return varies ? variables.values.at(position) : data.real(position);
   });
   value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
-  const std::string header = data.name + ".columns";
-  return context.has_data(header) ? as_table(value, from_data(context.data(header))) : value;
+  return with_input_labels(data.name, value);
 }
 
 Value from_data(const Input& data) {
@@ -71,10 +70,8 @@ Value from_data(const Input& data) {
     }
     case Input::Kind::mapping: {
       Value dict = new_dict();
-      const bool is_table = running->context.has_data(data.name + ".columns");
       for (std::size_t k = 0; k < data.items.size(); ++k) {
         const Input& item = data.items[k];
-        if (is_table && !item.shape.empty()) dict_of(dict).table_rows = item.shape[0];
         const Value key = new_text(data.keys[k]);
         if (item.kind != Input::Kind::unusable) {
           dict_of(dict).set(key, from_data(item));
@@ -86,7 +83,7 @@ Value from_data(const Input& data) {
         dict_of(dict).set(key, None);
         dict_of(dict).entries.back().second = std::move(unusable);
       }
-      return dict;
+      return with_input_labels(data.name, dict);
     }
     case Input::Kind::unusable:
       break;
@@ -155,8 +152,8 @@ Value Run::input(const char* name) {
   Context& context = state_->context;
   if (context.has_data(name) || !context.has_parameter(name)) return from_data(context.data(name));
   const RealArray parameter = context.parameter(name);
-  return input_array(name, Type::real, parameter.shape,
-                     [&](Index position) { return parameter.values[position]; });
+  const auto element = [&](Index position) { return parameter.values[position]; };
+  return with_input_labels(name, input_array(name, Type::real, parameter.shape, element));
 }
 
 Value Run::input(const char* name, const Value& placeholder, const Value& fallback) {
@@ -180,8 +177,8 @@ Real Run::objective(const Value& returned) {
 void raise_error(ErrorKind kind, const Value& message) { fail(kind, "%s", to_string(message).c_str()); }
 
 std::string label(const Value& number) {
-  if (number.origin == 0) return "";
   const Origin& origin = running->origins[number.origin];
+  if (origin.name.empty()) return "";
   std::string indices;
   Index rest = number.position;
   for (int axis = origin.shape.size() - 1; axis >= 0; --axis) {
@@ -193,7 +190,7 @@ std::string label(const Value& number) {
 
 std::string name_of(const Array& array) {
   const Origin& origin = running->origins[array.storage->origin];
-  return array.storage->origin != 0 && origin.shape == array.shape ? origin.name : "the array";
+  return !origin.name.empty() && origin.shape == array.shape ? origin.name : "the array";
 }
 
 bool raises_on(const Real& a, const Real& b) {

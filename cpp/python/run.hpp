@@ -10,10 +10,15 @@
 
 namespace tmbpy::python {
 
+class Labels;
+
 // An array among the model's inputs.
 struct Origin {
   std::string name;
   Dims shape;
+  // Of a Categorical: its levels, and an origin without a name that has them too.
+  std::shared_ptr<const Labels> levels = nullptr;
+  std::uint16_t of_copies = 0;
 };
 
 struct Indicators;

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "python/indexing.hpp"
-#include "python/run.hpp"
+#include "python/pandas/pandas.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -22,10 +22,17 @@ Value filled_like(const Value& model, const Value& value, const Value& dtype, co
   return filled(shape.is_none() ? array.shape : to_dims(shape), value, to_dtype(dtype, array.dtype));
 }
 
+// The copy of a Categorical keeps its levels.
+Array copy_of(const Array& array) {
+  const Array copy = copy_as(array, array.dtype);
+  copy.storage->origin = origin_of_copy(array);
+  return copy;
+}
+
 Value array(Value* a) {
   const Array given = as_array(a[0]);
   const Type dtype = to_dtype(a[1], given.dtype);
-  const Array result = a[3] || dtype != given.dtype ? copy_as(given, dtype) : given;
+  const Array result = dtype != given.dtype ? copy_as(given, dtype) : a[3] ? copy_of(given) : given;
   Dims shape;
   for (Index k = result.rank(); k < to_index(a[2]); ++k) shape.push_back(1);
   for (const Index extent : result.shape) shape.push_back(extent);
@@ -225,9 +232,7 @@ const Rows rows = {
     {"numpy.arange", "start, stop=None, step=1, dtype=None", arange},
     {"numpy.eye", "N, M=None, k=0, dtype=None", eye},
     {"numpy.copy ndarray.copy", "a",
-     [](Value* a) {
-       return a[0].is_number() ? a[0] : new_array(copy_as(as_array(a[0]), as_array(a[0]).dtype));
-     }},
+     [](Value* a) { return a[0].is_number() ? a[0] : new_array(copy_of(as_array(a[0]))); }},
     {"numpy.astype ndarray.astype", "a, dtype, *, copy=True", astype},
     {"numpy.reshape", "a, /, shape, order='C'",
      [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(a[1]), a[2])); }},
@@ -245,7 +250,7 @@ const Rows rows = {
     {"ndarray.item", "self, *index", item},
     {"ndarray.fill", "self, value, /",
      [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
-    // A column of a table, and a row of a sparse matrix, are arrays here already.
+    // A row of a sparse matrix is an array here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
     {"ndarray.toarray", "self, /", itself},
     {"ndarray.values ndarray.iloc ndarray.A", nullptr, [](Value* a) { return new_array(as_array(a[0])); }},

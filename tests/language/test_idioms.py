@@ -39,7 +39,7 @@ EXPRESSIONS = lines("""
     [scipy.linalg.solve(P, v[:3], lower, assume_a="sym") for lower in (False, True)], np.linalg.det(t[:, :2, :2] * s), np.linalg.det([[s]]), np.linalg.det(0 * P)
     sparse.kronsum(S, s * sparse.eye(2, k=1)), sparse.tril(s * S), sparse.triu(S, 1), sparse.csr_matrix(P).sum(1).A1
     np.asarray(sparse.eye(3) + P) * P, np.diag(S.sum(1)) - s * S, S.sum(1) * p[:3], P / S.sum(1)[:, None], 2 * S.todense() @ P
-    Pair(s, 1)._replace(c=p).c, Pair(s, 1)._asdict(), dataclasses.replace(Rates(s), death=3).death, TABLE.x.std(ddof=1)
+    Pair(s, 1)._replace(c=p).c, Pair(s, 1)._asdict(), dataclasses.replace(Rates(s), death=3).death, TABLE.x.std()
     list(itertools.permutations(i[:3], 2)), list(itertools.combinations_with_replacement(p[:3], 2))
     stats.vonmises.logpdf(v / 100, 1000 + s), stats.invgamma.logpdf(1, -0.5), stats.invgauss.logpdf(p, 1 + s, scale=2)
     PRIOR.logpdf(v + s * s), PRIOR.cdf(1), PRIORS["s"].logpdf(s), PRIORS["p"].logpdf(p[:2]), PRIORS["i"].pmf(i)
@@ -79,14 +79,13 @@ FAILING = lines("""
     Rates(s, birth=1)
 """)
 
-# Each has two meanings, by whether the sparse matrix is one of SciPy's matrices or arrays, or by library.
+# Each has two meanings, by whether the sparse matrix is one of SciPy's matrices or arrays.
 AMBIGUOUS = lines("""
     sparse.eye(3).todense() * P
     np.linalg.inv(2 * S.todense()).T * p[:3]
     (sparse.eye(3) + P) ** 2
     S.toarray() / S.sum(axis=1)
     P * (1 / S.sum(1))
-    TABLE.x.std()
 """)
 
 
@@ -142,14 +141,8 @@ def test_a_constant_np_matrix_is_refused():
         tmb.make_adfun(lambda a: a * (square * square).sum(), {}, {"a": 1.0})
 
 
-def by_subject(table, task, a):
+def by_subject(table, a):
     numbers = table[["dose", "id"]]
-    if task == "sum":
-        return numbers.sum()
-    if task == "mean":
-        return numbers.mean()
-    if task == "std":
-        return table.dose.std()
     total = (numbers.to_numpy().std() + numbers.std(axis=0, ddof=1).sum() + table.dose.values.var()) * a
     for subject in np.unique(table.id):
         rows = table[table.id == subject]
@@ -162,14 +155,11 @@ def by_subject(table, task, a):
 @pytest.mark.parametrize("more", [{}, {"site": list("abcde"), "day": pd.date_range("2020", periods=5)}])
 def test_rows_of_tables(more):
     table = pd.DataFrame({"id": [2, 0, 2, 0, 2], "dose": [0.5, 2, 4, 8, 3], **more})
-    obj = tmb.make_adfun(by_subject, {"table": table, "task": ""}, {"a": 1.0})
-    assert obj.fn([3.0]) == pytest.approx(by_subject(table, "", 3.0))
-    for task in ("sum", "mean", "std"):
-        with pytest.raises(TypeError, match="pandas and NumPy disagree"):
-            obj.with_data(task=task)
+    obj = tmb.make_adfun(by_subject, {"table": table}, {"a": 1.0})
+    assert obj.fn([3.0]) == pytest.approx(by_subject(table, 3.0))
 
 
-def test_a_name_that_ends_in_columns_is_ordinary_data():
+def test_a_name_that_ends_in_labels_is_ordinary_data():
     for x in (2.0, np.ones((1, 2))):
-        obj = tmb.make_adfun(lambda x, a: a * x.sum(), {"x": x, "x.columns": 5}, {"a": 1.0})
+        obj = tmb.make_adfun(lambda x, a: a * x.sum(), {"x": x, "x labels": 5}, {"a": 1.0})
         assert obj.fn([3.0]) == 6

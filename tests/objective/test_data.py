@@ -9,7 +9,7 @@ from scipy import sparse
 from small_models import Y, mixed_object, regression, regression_object
 
 import tmbpy as tmb
-from tmbpy.objective.data import Unusable, plain_copy
+from tmbpy.objective.data import Unusable, bare, plain_copy
 
 NAN = np.nan
 MATRIX = np.array([[1.0, 0], [1, 1], [0, 2], [1, 3]])
@@ -50,7 +50,7 @@ MATRIX = np.array([[1.0, 0], [1, 1], [0, 2], [1, 3]])
     ],
 )
 def test_numbers_keep_their_values_and_kind(held, expected):
-    copy = plain_copy(held)
+    copy = bare(plain_copy(held))
     assert_array_equal(getattr(copy, "codes", getattr(copy, "matrix", copy)), np.array(expected), strict=True)
 
 

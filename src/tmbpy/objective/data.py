@@ -1,8 +1,9 @@
 """Data as users hold them, copied into a few plain forms.
 
 The forms are None, str, an array of bool, int64 or float64, a CSC matrix, a list, a dict, `Factor`,
-`Table` and `Unusable`. A missing value is NaN.
-pandas, polars and SciPy are never imported here: whoever holds their objects has.
+`Table` and `Unusable`. A missing value is NaN. A copy of what has labels or levels is `Labelled`, until a
+`Problem` takes those off.
+polars and SciPy are never imported here, and pandas only for tables: whoever holds their objects has.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
+from tmbpy.objective.labels import Labels, as_index, is_default
 
 LARGEST_EXACT_INTEGER = 2**53
 KINDS = {"b": "boolean", "i": "integer", "f": "real"}
@@ -42,11 +44,24 @@ class Table:
 
     matrix: np.ndarray
     #: A zero of each column's own type.
-    columns: dict[str, np.ndarray]
+    columns: dict[Any, np.ndarray]
+    #: The labels of its rows, for when it is handed back.
+    index: Any = None
 
 
 class Columns(dict[str, Any]):
     """Any other table. Unlike a dict's, its length in a model is the number of its rows."""
+
+    @property
+    def row_count(self) -> int:
+        columns = (column.codes if isinstance(column, Factor) else column for column in self.values())
+        return next((len(column) for column in columns if isinstance(column, np.ndarray | list)), 0)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    value: Any
+    labels: Labels
 
 
 def named_items(table: Any, what: str) -> dict[str, Any]:
@@ -70,11 +85,15 @@ def plain_copy(value: Any) -> Any:
         return Unusable(str(error))
 
 
+def bare(copy: Any) -> Any:
+    return copy.value if isinstance(copy, Labelled) else copy
+
+
 def real_array(value: Any, what: str) -> np.ndarray:
     """A copy of numbers that must be usable now, such as starting values."""
     if isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
         value = [item.tolist() for item in value]
-    copy = plain_copy(value)
+    copy = bare(plain_copy(value))
     copy = copy.codes if isinstance(copy, Factor) else copy.matrix if isinstance(copy, Table) else copy
     if not isinstance(copy, np.ndarray):
         reason = copy.reason if isinstance(copy, Unusable) else f"it is {value!r:.60}"
@@ -82,18 +101,30 @@ def real_array(value: Any, what: str) -> np.ndarray:
     return copy.astype(float, copy=False)
 
 
-def to_inputs(data: Mapping[str, Any]) -> dict[str, _core.Input]:
-    """Hands plain forms to the core. The columns of a table NAME are described by an item NAME.columns."""
-    headers = dict(header for name, value in data.items() for header in _headers(name, value))
-    return {name: to_input(name, value) for name, value in {**data, **headers}.items()}
+def parts(data: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each item and all that lies within it, by names such as fleets[0]['catch']."""
+    for name, value in data.items():
+        yield name, value
+        if isinstance(inner := bare(value), list | dict):
+            pairs = inner.items() if isinstance(inner, dict) else enumerate(inner)
+            yield from parts({f"{name}[{key!r}]": item for key, item in pairs})
 
 
-def _headers(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Table | Columns):
-        yield f"{name}.columns", value.columns if isinstance(value, Table) else None
-    elif isinstance(value, list | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _headers(f"{name}[{key!r}]", item)
+def headers(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[str, Any]:
+    """The items that describe a Python model's Series, tables and Categoricals."""
+    found = {name: each.header for name, each in labels.items() if each.is_parameter}
+    for name, value in parts(data):
+        given = labels.get(name)
+        if isinstance(value, Table) and not (given and given.axes):
+            given = Labels((None, as_index(value.columns)))
+        header = given.header if given else {}
+        if isinstance(value, Table):
+            header = header | {"types": list(value.columns.values())}
+        elif isinstance(value, Columns):
+            header = header | {"row_count": np.array(value.row_count)}
+        if header:
+            found[name] = header
+    return {f"{name} labels": header for name, header in found.items()}
 
 
 def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
@@ -155,14 +186,24 @@ def _copy(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return _from_sequence(value)
     if _is_a(value, "polars", "Series"):
-        return _from_polars(value)
-    if _is_a(value, "pandas", "Series", "Index"):
+        return _with_axes(_from_polars(value), None)
+    if _is_a(value, "pandas", "Series"):
+        return _with_axes(_from_pandas(value.array), value.index)
+    if _is_a(value, "pandas", "Index"):
         return _from_pandas(value.array)
     if _is_a(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
     if (array := np.asarray(value)).ndim or array.dtype != object or _is_missing(value):
         return _from_array(array)
     raise TypeError(f"it is a {type(value).__name__}")
+
+
+def _with_axes(copy: Any, *axes: Any) -> Any:
+    if isinstance(copy, list):
+        if axes[0] is not None and axes[0].dtype.kind in "iuf" and not is_default(axes[0]):
+            raise TypeError("it holds lists or arrays, which would lose their labels. Pass .tolist()")
+        return copy
+    return Labelled(bare(copy), Labels(axes, copy.labels.levels if isinstance(copy, Labelled) else None))
 
 
 def _is_missing(item: Any) -> bool:
@@ -215,16 +256,32 @@ def _from_sequence(items: list | tuple) -> Any:
 def _from_table(table: Any) -> Any:
     """Any table but a DataFrame of numbers is a dict of columns."""
     pairs = list(_pairs(table))
-    columns = [plain_copy(column) for _, column in pairs]
-    numeric = all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns)
-    if numeric and not isinstance(table, np.ndarray):
-        zeros = {
-            str(name): np.zeros((), column.dtype) for (name, _), column in zip(pairs, columns, strict=True)
-        }
-        matrix = np.column_stack(columns) if columns else np.empty(table.shape)
-        # With a repeated name, positions among the names would not be those among the columns.
-        return Table(matrix, zeros) if len(zeros) == len(columns) else matrix
-    return Columns({str(name): column for (name, _), column in zip(pairs, columns, strict=True)})
+    columns = [_column(column) for _, column in pairs]
+    mixed = Columns({str(name): column for (name, _), column in zip(pairs, columns, strict=True)})
+    if isinstance(table, np.ndarray):
+        return mixed
+    axes = table.axes if _is_a(table, "pandas", "DataFrame") else (None, as_index(table.columns))
+    if not all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
+        return _with_axes(mixed, *axes)
+    zeros = {
+        name if type(name) is int else str(name): np.zeros((), column.dtype)
+        for (name, _), column in zip(pairs, columns, strict=True)
+    }
+    matrix = np.column_stack(columns) if columns else np.empty(table.shape)
+    # With a repeated name, positions among the names would not be those among the columns.
+    return _with_axes(Table(matrix, zeros, axes[0]) if len(zeros) == len(columns) else matrix, *axes)
+
+
+def _column(column: Any) -> Any:
+    """With its levels, but without the labels of its rows, which are the table's."""
+    copy = plain_copy(column.array if _is_a(column, "pandas", "Series") else column)
+    if not isinstance(copy, Labelled):
+        return copy
+    return copy.value if copy.labels.levels is None else _categorical(copy.value.codes, copy.labels.levels)
+
+
+def _categorical(codes: np.ndarray, levels: Any) -> Labelled:
+    return Labelled(Factor(codes, len(levels)), Labels(levels=levels))
 
 
 def _from_sparse(matrix: Any) -> Any:
@@ -240,7 +297,7 @@ def _from_sparse(matrix: Any) -> Any:
 
 def _from_pandas(array: Any) -> Any:
     if hasattr(array, "codes"):
-        return Factor(_from_array(np.ma.masked_less(array.codes, 0)), len(array.categories))
+        return _categorical(_from_array(np.ma.masked_less(array.codes, 0)), array.categories)
     if array.dtype.kind in "biuf" and array.isna().any():
         return array.to_numpy(dtype=float, na_value=np.nan, copy=True)
     return _from_array(np.asarray(array.to_numpy()))
@@ -249,9 +306,10 @@ def _from_pandas(array: Any) -> Any:
 def _from_polars(series: Any) -> Any:
     polars = sys.modules["polars"]
     if series.dtype == polars.Enum:
-        return Factor(_from_array(series.to_physical().to_numpy()), len(series.dtype.categories))
+        return _categorical(_from_array(series.to_physical().to_numpy()), as_index(series.dtype.categories))
     if series.dtype == polars.Categorical:
         # Its own codes depend on what else the process has seen. Sorted labels give the codes of pandas.
-        ranks = series.cast(polars.String).rank("dense")
-        return Factor(_from_array((ranks - 1).to_numpy()), ranks.max() or 0)
+        texts = series.cast(polars.String)
+        levels = as_index(texts.drop_nulls().unique().sort())
+        return _categorical(_from_array((texts.rank("dense") - 1).to_numpy()), levels)
     return _from_array(series.to_numpy())

@@ -13,6 +13,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.objective.data import real_array
+from tmbpy.objective.labels import Orders, in_order_of
 
 
 def unknown_name(name: object, known: Iterable[str], where: str, kind: str) -> Exception:
@@ -48,6 +49,9 @@ class Block:
 
 
 class Layout:
+    #: By name. Values that come with labels are put in these orders.
+    orders: Mapping[str, Orders] = {}
+
     def __init__(self, blocks: Iterable[Block]) -> None:
         self.blocks = {block.name: block for block in blocks}
         self.size = 1 + max((int(b.positions.max(initial=-1)) for b in self.blocks.values()), default=-1)
@@ -78,7 +82,9 @@ class Layout:
                 shift = size - block.positions[free].min() if free.any() else 0
                 blocks.append(Block(block.name, block.values, np.where(free, block.positions + shift, -1)))
                 size = max(size, 1 + blocks[-1].positions.max(initial=-1))
-        return Layout(blocks)
+        subset = Layout(blocks)
+        subset.orders = self.orders
+        return subset
 
     def mask(self, names: Iterable[str]) -> np.ndarray:
         """Which places belong to these arrays."""
@@ -168,6 +174,7 @@ class Layout:
     def _items(self, given: Any, what: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each name of a dict with its places and its values, which are one or as many."""
         for name, value in given.items():
+            value = in_order_of(value, self.orders.get(name, ()), f"{what}[{name!r}]")
             places, values = self.places(name, what), real_array(value, f"{what}[{name!r}]")
             shape = self.blocks[name].values.shape if name in self.blocks else ()
             if values.size != 1 and not fits(values.shape, shape):

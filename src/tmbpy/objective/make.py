@@ -8,10 +8,12 @@ from typing import Any
 
 from tmbpy.errors import model_error
 from tmbpy.objective.data import named_items, plain_copy, real_array
+from tmbpy.objective.labels import in_order_of, orders_for, start_labels
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.objective import Objective
 from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
+from tmbpy.objective.relabelling import take_labels
 from tmbpy.objective.source import Source
 from tmbpy.program import Program
 
@@ -44,27 +46,31 @@ def make_adfun(
     if not (inner_tolerance > 0 and inner_iterations >= 1 and (threads is None or threads >= 1)):
         raise ValueError("inner_tolerance, inner_iterations and threads must be positive")
     given = named_items(data, "data")
-    values = {
-        name: real_array(value, f"The parameter {name}")
-        for name, value in named_items(parameters, "parameters").items()
-    }
+    starts = named_items(parameters, "parameters")
+    values = {name: real_array(value, f"The parameter {name}") for name, value in starts.items()}
     random, profile = _names(random, values, "random"), _names(profile, values, "profile")
     if both := [name for name in random if name in profile]:
         raise model_error(ValueError, f"random and profile both name {listed(both)}")
     maps = named_items(map, "map")
-    codes = {name: map_codes(name, maps[name], values[name].shape) for name in _names(maps, values, "map")}
+    mapped = _names(maps, values, "map")
 
     program = _compile(model)
     if program.arguments is not None:
         given = _data_arguments(program, program.arguments, given, values)
     # Module constants are copied now, like the data.
-    program = replace(
-        program, constants={k: plain_copy(v) for k, v in program.constants.items()}, defaults={}
+    constants, labels = take_labels(
+        {name: plain_copy(value) for name, value in program.constants.items()}, {}
     )
-    copies = {name: plain_copy(value) for name, value in given.items()}
+    program = replace(program, constants=constants, defaults={})
+    copies, labels = take_labels({name: plain_copy(value) for name, value in given.items()}, labels)
+    labels |= {name: found for name, value in starts.items() if (found := start_labels(value))}
+    ordered = {name: in_order_of(maps[name], orders_for(name, labels), f"map[{name!r}]") for name in mapped}
+    codes = {name: map_codes(name, value, values[name].shape) for name, value in ordered.items()}
     settings = Settings(inner_tolerance, inner_iterations, threads)
     source = None if isinstance(model, Program) else Source.of(program)
-    return Objective(Problem(program, copies, values, codes, random, profile, settings, source))
+    return Objective(
+        Problem(program, copies, values, codes, random, profile, settings, source, labels, copies)
+    )
 
 
 def _compile(model: Any) -> Program:

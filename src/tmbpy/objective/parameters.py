@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.objective.data import Factor, plain_copy, real_array
+from tmbpy.objective.data import Factor, bare, plain_copy, real_array
 from tmbpy.objective.layout import Block, Layout, fits
 
 
@@ -28,7 +28,7 @@ def map_codes(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _labels_as_numbers(given: Any, what: str) -> Any:
-    if isinstance(plain_copy(given), Factor):
+    if isinstance(bare(plain_copy(given)), Factor):
         return given
     items = np.array(given, dtype=object)
     if any(isinstance(item, bool | np.bool_) for item in items.flat):

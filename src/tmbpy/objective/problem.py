@@ -10,9 +10,11 @@ import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
-from tmbpy.objective.data import to_inputs
+from tmbpy.objective.data import headers, to_input
+from tmbpy.objective.labels import Labels, orders_for
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
+from tmbpy.objective.relabelling import for_template, take_labels
 from tmbpy.objective.source import Source
 from tmbpy.program import Program
 
@@ -38,6 +40,17 @@ class Problem:
     settings: Settings
     #: None for a `Program` that the caller has compiled, which can then travel only by its path.
     source: Source | None
+    #: Of data, constants and starting values, by the name of each array. Those of new data join them.
+    labels: Mapping[str, Labels] | None = None
+    #: The data to which `labels` belong, by which a copy made with `replace` tells its new items.
+    labelled_data: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        known = self.labelled_data or {}
+        new = {name: value for name, value in self.data.items() if value is not known.get(name)}
+        taken, labels = take_labels(new, self.labels or {})
+        data = {**self.data, **taken}
+        vars(self).update(data=data, labels=labels, labelled_data=data)
 
     def rebuilt(self) -> Problem:
         """With the library of this machine."""
@@ -61,11 +74,15 @@ class Problem:
             model = self.model(layout, inner)
         if (bad := np.flatnonzero(~np.isfinite(start))).size:
             raise model_error(ValueError, f"The starting value of {layout.labels[bad[0]]} is {start[bad[0]]}")
+        layout.orders = {name: orders_for(name, self.labels or {}) for name in layout.blocks}
         return model, layout, start
 
     def model(self, layout: Layout, random: tuple[str, ...] | np.ndarray) -> _core.Model:
         """`random` is the names of parameters, or a mask."""
         is_random = random if isinstance(random, np.ndarray) else layout.mask(random)
-        data = to_inputs({**self.data, **self.program.constants})
+        items, labels = {**self.data, **self.program.constants}, self.labels or {}
+        is_template = self.program.arguments is None
+        items = for_template(items, labels) if is_template else items | headers(items, labels)
+        data = {name: to_input(name, value) for name, value in items.items()}
         parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
         return _core.Model(str(self.program.library), data, parameters, is_random)

@@ -3,6 +3,9 @@
 Importing a module here adds its rows to the table.
 """
 
+from typing import Any
+
+from tmbpy.dsl import table
 from tmbpy.dsl.library import (
     applying,
     arrays,
@@ -30,3 +33,9 @@ __all__ = [
     "sparse",
     "statistics",
 ]
+
+# The runtime knows by a function's name what it does with the labels of a Series. Its first name counts.
+for _row in reversed(table.rows()):
+    _function: Any = _row.implementation
+    if _function and _function.__module__.startswith(__name__):
+        _function.__name__ = _row.name

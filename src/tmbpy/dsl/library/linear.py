@@ -12,7 +12,7 @@ signed_logarithm = prebuilt("internal.slogdet")
 triangular_solution = prebuilt("internal.solve_triangular")
 
 
-@provides("numpy.dot", "ndarray.dot", "sparse.dot")
+@provides("numpy.dot")
 def dot(a: Any, b: Any) -> Any:
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return a * b if is_sparse(a) else np.multiply(a, b)
@@ -20,6 +20,12 @@ def dot(a: Any, b: Any) -> Any:
         rows = np.moveaxis(b, -2, 0)
         return (a @ rows.reshape(len(rows), -1)).reshape(np.shape(a)[:-1] + rows.shape[1:])
     return a @ b if is_sparse(a) else np.matmul(a, b)
+
+
+@provides("ndarray.dot", "sparse.dot")
+def dot_method(a: Any, b: Any) -> Any:
+    """It has a name of its own, since that of a Series aligns labels and np.dot does not."""
+    return np.dot(a, b)
 
 
 @provides("numpy.inner")

@@ -8,8 +8,4 @@ named_tuple = prebuilt("internal.named_tuple")
 varies = prebuilt("internal.varies")
 #: (array, shape, axes, is_writable): a view whose axis k steps along all of the array's axes[k] at once.
 strided_view = prebuilt("internal.strided_view")
-#: Whether it is a DataFrame, or a column taken from one, and has not been made an array.
-is_table, is_column = prebuilt("internal.is_table"), prebuilt("internal.is_column")
-#: (array, method): fails for a DataFrame.
-require_axis = prebuilt("internal.require_axis")
 is_sparse = prebuilt("scipy.sparse.issparse")

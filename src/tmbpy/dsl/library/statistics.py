@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.dsl.library.arrays import as_vector_if
-from tmbpy.dsl.library.primitives import is_column, is_table, require_axis, varies
+from tmbpy.dsl.library.primitives import varies
 from tmbpy.dsl.table import provides
 
 
@@ -41,8 +41,6 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, 
 def mean_method(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None
 ) -> Any:
-    if axis is None:
-        require_axis(a, "mean")
     return np.mean(a, axis, dtype, keepdims=keepdims, where=where)
 
 
@@ -58,19 +56,13 @@ def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> An
 
 
 @provides("ndarray.var")
-def var_method(a: Any, axis: Any = None, *, ddof: Any = None, keepdims: Any = False) -> Any:
-    if ddof is None and (is_column(a) or is_table(a)):
-        raise TypeError(
-            "pandas and NumPy disagree on .var() and .std(). Give ddof=1 as pandas has, or ddof=0"
-        )
-    if axis is None:
-        require_axis(a, "var")
-    return np.var(a, axis, ddof=ddof or 0, keepdims=keepdims)
+def var_method(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.var(a, axis, ddof=ddof, keepdims=keepdims)
 
 
 @provides("ndarray.std")
-def std_method(a: Any, axis: Any = None, *, ddof: Any = None, keepdims: Any = False) -> Any:
-    return np.sqrt(var_method(a, axis, ddof=ddof, keepdims=keepdims))
+def std_method(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.std(a, axis, ddof=ddof, keepdims=keepdims)
 
 
 @provides("numpy.average")
