@@ -155,7 +155,7 @@ def _as_character(x: float, penalty: int) -> str:
     return fixed if len(fixed) <= len(scientific) + penalty else scientific
 
 
-#: How to expand each of R's compact forms of vectors. One from a package, which we cannot know, is unreadable.
+#: How to expand each of R's compact forms of vectors. One that a package defines is unreadable.
 ALTERNATIVES: dict[bytes, Any] = defaultdict(
     lambda: lambda state: (_info(Type.ALTREP), None),
     {
