@@ -105,7 +105,7 @@ def test_the_weights_of_a_binary_response_are_no_trials():
     assert set(fit.simulate(20, seed=0).flat) == {0, 1}
 
 
-@pytest.mark.parametrize(("known", "given"), [("007", 7), (7, "7.0"), ("a", "a "), (True, 1)])
+@pytest.mark.parametrize(("known", "given"), [("007", 7), (7, "7.0"), ("a", "A"), (True, 1)])
 def test_a_group_in_another_spelling_is_not_taken_for_a_new_one(known, given):
     groups = [known, type(known)(0)] * 3
     fit = tmb.glmm("y ~ (1 | g)", {"y": [1, 5, 2, 6, 1.5, 7], "g": groups})
@@ -175,7 +175,7 @@ def test_separation_is_reported_by_name():
         ("y ~ (1 | constant)", {}, "constant has only one level"),
         ("y ~ (x + I(2 * x) | g)", {}, "random term for g is rank-deficient"),
         ("y ~ factor(x):g", {}, "belongs after a bar"),
-        ("y ~ misread", {}, "misread looks like numbers, but it holds text such as 'n/a'"),
+        ("y ~ misread", {}, "misread may not be meant as a factor, since it holds text such as .<1."),
         ("y ~ x + empty", {}, "No row has values for all of y, x and empty"),
         ("constant ~ x", {}, "constant is 0.1 in every row"),
         ("a ~ x", {}, "response a must hold numbers"),
@@ -212,9 +212,7 @@ def test_separation_is_reported_by_name():
     ids=lambda item: str(item)[:30],
 )
 def test_mistakes_are_named(formula, options, message):
-    data = simulated().assign(
-        constant=0.1, empty=None, misread=lambda data: ["n/a", *map(str, data["x"][1:])]
-    )
+    data = simulated().assign(constant=0.1, empty=None, misread=lambda data: ["<1", *map(str, data["x"][1:])])
     with pytest.raises(tmb.ModelError, match=message):
         tmb.glmm(formula, data, **options)
 

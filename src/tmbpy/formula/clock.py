@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.formula.columns import numbers_of
 from tmbpy.formula.syntax import Node
-from tmbpy.formula.values import Days, Factor, Value, as_factor, days, level_numbers
+from tmbpy.formula.values import Days, Factor, Value, as_factor, is_alphabetical, iso_days, level_numbers
 from tmbpy.objective.layout import listed
 
 #: The mean month, in days.
@@ -22,6 +22,8 @@ MONTH = 365.2425 / 12
 EXACT, ROUNDED = 1e-6, 0.02
 #: The days by which it may miss: when the clocks change, and through the lengths of months.
 SUMMER_TIME, MONTHS = 0.05, 3.5
+#: What the visit at time 0 is called.
+BASELINES = ("baseline", "base", "bl")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,22 +68,55 @@ def step_levels(variable: Node, value: Value) -> list[str] | None:
     if not isinstance(value, Factor):
         return None
     if np.isfinite(times := _level_times(value)).all():
-        is_alphabetical = value.kind == "text" or value.levels == sorted(value.levels)
-        is_sorted = is_alphabetical or np.unique(np.sign(np.diff(times))).size < 2
-        if not is_sorted:
+        if not (is_alphabetical(value.levels) or _is_monotone(times)):
             raise model_error(
                 ValueError,
                 f"The levels of {variable} read as times, but they have another order: "
                 f"{listed(value.levels)}. Use numbers that rise with time, or dates.",
             )
         return None
-    if value.kind == "text":
+    is_sorted = is_alphabetical(value.levels)
+    if is_sorted and (visits := _visits(value.levels)):
+        return visits
+    series: dict[tuple[str, str], list[float]] = {}
+    for words, number in filter(None, map(_numbered, value.levels)):
+        series.setdefault(words, []).append(number)
+    is_meant = value.kind == "ordered" or not is_sorted or _sorts_in_time(value.levels)
+    if value.kind == "text" or not (is_meant and all(map(_is_monotone, series.values()))):
         raise model_error(
             ValueError,
-            f"The times in {variable} are text such as {value.levels[0]!r}, which gives neither their order "
-            "nor their gaps. Use numbers, dates, or a Categorical whose levels are equal steps.",
+            f"The times in {variable} are text ({listed(value.levels, 5)}), which gives neither their order "
+            "nor their gaps. Use numbers, dates, or an ordered Categorical whose levels are equal steps.",
         )
     return value.levels
+
+
+def _is_monotone(times: Any) -> bool:
+    return np.unique(np.sign(np.diff(times))).size < 2
+
+
+def _numbered(level: str) -> tuple[tuple[str, str], float] | None:
+    """The words around a label's one number, and that number."""
+    pieces = re.split(r"(\d+(?:\.\d+)?)", level)
+    return ((pieces[0], pieces[2]), float(pieces[1])) if len(pieces) == 3 else None
+
+
+def _visits(levels: list[str]) -> list[str] | None:
+    """A baseline and numbered visits in their order, if those go up from it in equal steps."""
+    starts = [level for level in levels if level.casefold() in BASELINES]
+    visits = sorted((found, level) for level in levels if (found := _numbered(level)))
+    if len(starts) != 1 or len(visits) != len(levels) - 1 or len({words for (words, _), _ in visits}) != 1:
+        return None
+    gaps = np.diff([0, *(number for (_, number), _ in visits)])
+    return [*starts, *(level for _, level in visits)] if gaps[0] > 0 and np.allclose(gaps, gaps[0]) else None
+
+
+def _sorts_in_time(levels: list[str]) -> bool:
+    """Whether alphabetical order will do: for two levels, for letters, and for labels such as 2020Q1."""
+    is_dated = len(set(map(len, levels))) == 1 and all(
+        re.fullmatch(r"\d{4}\D{1,3}\d+", level) for level in levels
+    )
+    return len(levels) <= 2 or is_dated or all(len(level) == 1 for level in levels)
 
 
 def read_times(variable: Node, value: Value, levels: list[str] | None, known: np.ndarray) -> np.ndarray:
@@ -100,13 +135,12 @@ def _common_step(gaps: np.ndarray, unit: float) -> float:
 
 def _level_times(factor: Factor) -> np.ndarray:
     """The levels as days if they are dates, or else as numbers, such as 2 for week2. NaN where neither."""
-    if all(re.match(r"\d{4}-\d\d(-\d\d|$)", level) for level in factor.levels):
-        with suppress(ValueError):
-            return days(factor.levels)
-    pieces = [re.split(r"(\d+(?:\.\d+)?)", level) for level in factor.levels]
+    if (dates := iso_days(factor.levels)) is not None:
+        return dates
     times = level_numbers(factor)
-    if np.isnan(times).all() and len({tuple(each[::2]) for each in pieces}) == 1 and len(pieces[0]) == 3:
-        return np.array([float(each[1]) for each in pieces])
+    numbered = [found for level in factor.levels if (found := _numbered(level))]
+    if np.isnan(times).all() and len(numbered) == times.size and len({words for words, _ in numbered}) == 1:
+        return np.array([number for _, number in numbered])
     return times
 
 

@@ -8,9 +8,10 @@ from math import prod
 import numpy as np
 
 from tmbpy.errors import model_error
+from tmbpy.formula.spelling import are_measurements, read_numbers
 from tmbpy.formula.syntax import Node
 from tmbpy.formula.terms import Terms
-from tmbpy.formula.values import Basis, Factor, Value, as_factor, level_numbers, numbers
+from tmbpy.formula.values import Basis, Factor, Value, as_factor, label, numbers
 from tmbpy.formula.variables import Frame
 
 MOST_COLUMNS = 2000
@@ -25,14 +26,16 @@ class Coding:
     #: For a factor, its levels and a row of `matrix` for each.
     levels: list[str] | None = None
     matrix: np.ndarray | None = None
+    #: For numbers that came as text, their decimal mark, by which new data are read too.
+    mark: str = ""
 
     def apply(self, value: Value) -> np.ndarray:
         if isinstance(value, Basis):
             return value.columns
         if self.levels is None or self.matrix is None:
-            return numbers_of(self.variable, value)[:, None]
+            return numbers_of(self.variable, value, self.mark)[:, None]
         given = as_factor(value)
-        codes = given.with_levels(self.levels).codes
+        codes = given.with_levels([label(level) for level in self.levels]).codes
         for code in given.codes[codes < 0][:1]:
             known = ", ".join(self.levels[:10]) + ", ..." * (len(self.levels) > 10)
             raise model_error(
@@ -42,9 +45,9 @@ class Coding:
         return self.matrix[codes]
 
 
-def numbers_of(variable: Node | str, value: Value) -> np.ndarray:
+def numbers_of(variable: Node | str, value: Value, mark: str = "") -> np.ndarray:
     try:
-        return numbers(value)
+        return numbers(value, mark)
     except TypeError as error:
         raise model_error(TypeError, f"{variable} must hold numbers, but {error}") from None
 
@@ -67,7 +70,7 @@ class Columns:
                 rest = set(term) - {variable}
                 is_spanned = not rest or any(rest <= set(earlier) for earlier in terms.fixed[:k])
                 codings.append(_coding(variable, frame[variable], is_spanned and has_constant))
-                has_constant |= isinstance(frame[variable], Factor)
+                has_constant |= codings[-1].levels is not None
             owner = ":".join(map(str, term))
             _check_width(owner, len(self.names) + prod(len(coding.suffixes) for coding in codings))
             names = [""]
@@ -105,8 +108,8 @@ def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
         return Coding(variable, value.suffixes if isinstance(value, Basis) else [""])
     factor = value.used()
     levels = factor.levels
-    if factor.kind == "text":
-        _refuse_misread_numbers(variable, factor)
+    if factor.is_raw and (numeric := _numeric_coding(variable, factor)):
+        return numeric
     if len(levels) < 2:
         raise model_error(
             ValueError, f"{variable} has only the level {levels[0]!r} in the rows that are used"
@@ -124,18 +127,15 @@ def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
     return Coding(variable, suffixes, levels, matrix)
 
 
-def _refuse_misread_numbers(variable: Node, factor: Factor) -> None:
-    """Measurements arrive as text when a file has a stray word in them, or decimal commas."""
-    read = level_numbers(Factor(factor.codes, [level.replace(",", ".") for level in factor.levels]))
-    is_number = np.isfinite(read)
-    if (
-        is_number.sum() > 10
-        and is_number.mean() > 0.8
-        and ((read[is_number] % 1).any() or not is_number.all())
-    ):
-        example = factor.levels[int(is_number.argmin())]
+def _numeric_coding(variable: Node, factor: Factor) -> Coding | None:
+    """For a column of text that can only be measurements. None if it can only be labels."""
+    try:
+        if not are_measurements(str(variable), factor.levels, factor.kind, factor.has_marks):
+            return None
+    except TypeError as error:
         raise model_error(
             ValueError,
-            f"{variable} looks like numbers, but it holds text such as {example!r}. "
-            f"Convert it, or write factor({variable}) to give each value its own coefficient.",
-        )
+            f"{variable} may not be meant as a factor, since {error}. "
+            f"To give each value its own coefficient, write factor({variable}).",
+        ) from None
+    return Coding(variable, [""], mark=read_numbers(factor.levels).mark)

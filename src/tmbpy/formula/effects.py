@@ -13,6 +13,7 @@ from scipy import sparse
 from tmbpy.errors import model_error
 from tmbpy.formula.clock import Clock, find_clock, read_times, step_levels
 from tmbpy.formula.columns import Columns
+from tmbpy.formula.spelling import likeness
 from tmbpy.formula.syntax import Node
 from tmbpy.formula.terms import Bar
 from tmbpy.formula.values import Factor, as_factor, level_numbers
@@ -137,12 +138,12 @@ def _successions(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def _refuse_respelt(variable: Node, known: pd.Index, given: pd.Index) -> None:
-    """A file may turn the group 007 into 7, which would then pass for a new group."""
+    """A file may turn the group 007 into 7, or North into north, which would then pass for a new group."""
 
     def plain(levels: pd.Index) -> list[Any]:
         texts = [{"FALSE": "0", "TRUE": "1"}.get(level, level.strip()) for level in levels]
         read = level_numbers(Factor(np.arange(len(texts)), texts))
-        return [x if abs(x) < 2**53 else text for x, text in zip(read.tolist(), texts, strict=True)]
+        return [x if abs(x) < 2**53 else likeness(text) for x, text in zip(read.tolist(), texts, strict=True)]
 
     if len(new := given.difference(known)):
         spellings = dict(zip(plain(known), known, strict=True))

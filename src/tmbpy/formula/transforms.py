@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from tmbpy.formula.spelling import are_numbers
 from tmbpy.formula.values import (
     Basis,
     Factor,
     as_factor,
     is_missing,
     label,
-    level_numbers,
     logical,
     numbers,
+    spelt_numbers,
     text_factor,
 )
 
@@ -107,7 +108,8 @@ def factor(x: Any, levels: Any = None, labels: Any = None) -> Factor:
         if levels is None or len({label(each) for each in labels}) != len(found.levels):
             raise ValueError("labels needs levels, and a different label for each")
         found = replace(found, levels=[label(each) for each in labels])
-    return replace(found, kind="declared")
+    is_ordered = levels is not None or found.kind == "ordered"
+    return replace(found, kind="ordered" if is_ordered else "declared", is_raw=False)
 
 
 def relevel(x: Any, ref: Any, *, state: State) -> Factor:
@@ -136,7 +138,7 @@ def cut(x: Any, breaks: Any, right: bool = True) -> Factor:
     else:
         raise ValueError("the breaks must differ")
     levels = [("({},{}]" if right else "[{},{})").format(*names[k : k + 2]) for k in range(ends.size - 1)]
-    return Factor(np.where(codes < len(levels), codes, -1), levels)
+    return Factor(np.where(codes < len(levels), codes, -1), levels, "ordered")
 
 
 def interaction(*parts: Any) -> Factor:
@@ -158,7 +160,12 @@ def as_numeric(x: Any, *, state: State) -> np.ndarray:
     if not isinstance(x, Factor) or x.kind == "logical":
         return numbers(x)
     if state.setdefault("kind", x.kind) == "text":
-        return x.lookup(level_numbers(x), np.nan)
+        return spelt_numbers(x, takes_percent=True)
+    if x.is_raw and are_numbers(x.levels) and x.levels != [str(k + 1) for k in range(len(x.levels))]:
+        raise ValueError(
+            f"a Categorical gives the positions of its levels, but these spell numbers: {x.levels[0]!r}. "
+            "Put as.character() around it for those, or factor() for the positions"
+        )
     levels = state.setdefault("levels", x.levels)
     if unknown := set(x.used().levels) - set(levels):
         raise ValueError(f"the level {min(unknown)!r} is new")
@@ -170,7 +177,8 @@ def ifelse(test: Any, yes: Any, no: Any) -> np.ndarray | Factor:
     if not any(isinstance(x, str) or (isinstance(x, Factor) and x.kind != "logical") for x in (yes, no)):
         return np.where(np.isnan(truth), np.nan, np.where(truth != 0, numbers(yes), numbers(no)))
     first, second = (x.lookup(np.array(x.levels, dtype=object), None) for x in map(as_factor, (yes, no)))
-    return text_factor(np.where(np.isnan(truth), None, np.where(truth != 0, first, second)))  # type: ignore[call-overload]
+    chosen = text_factor(np.where(np.isnan(truth), None, np.where(truth != 0, first, second)))  # type: ignore[call-overload]
+    return replace(chosen, is_raw=any(isinstance(x, Factor) and x.is_raw for x in (yes, no)))
 
 
 def cbind(*columns: Any, names: list[str]) -> Basis:
@@ -222,7 +230,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ordered": lambda x, levels=None: with_contrast(factor(x, levels), "poly"),
     "as.numeric": as_numeric,
     "as.integer": lambda x, *, state: np.trunc(as_numeric(x, state=state)),
-    "as.character": lambda x: ifelse(True, as_factor(x), ""),
+    "as.character": lambda x: ifelse(True, factor(x), ""),
     "is.na": lambda x: logical(is_missing(x)),
     "center": lambda x, *, state: scale(x, scale=False, state=state),
     "round": lambda x, digits=0: np.round(numbers(x), int(digits)),

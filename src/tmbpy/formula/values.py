@@ -5,8 +5,10 @@ A value is a vector of numbers (NaN where missing), a `Factor` or a `Basis`.
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Integral, Real
@@ -16,7 +18,9 @@ import numpy as np
 import pandas as pd
 
 from tmbpy.errors import model_error
+from tmbpy.formula.spelling import MARKS, likeness, missing_marks, read_numbers, tidy
 from tmbpy.objective.data import Unusable, named_items
+from tmbpy.objective.labels import is_reordering, shown
 from tmbpy.objective.layout import unknown_name
 
 # R sorts text as a dictionary does: these marks, then digits, then letters.
@@ -29,9 +33,15 @@ class Factor:
     #: Positions in `levels`, and -1 where missing.
     codes: np.ndarray
     levels: list[str]
-    #: "text" if the order is only alphabetical, "logical" for FALSE and TRUE, or "declared".
+    #: "text" if the order is only alphabetical, "logical" for FALSE and TRUE, "ordered" if the order has a
+    #: meaning, or "declared".
     kind: str = "declared"
     contrast: str = "treatment"
+    #: Whether the levels are a table's own text, which may spell numbers, and which the formula has not yet
+    #: called a factor.
+    is_raw: bool = False
+    #: Whether texts such as n/a have been made missing.
+    has_marks: bool = False
 
     def __getitem__(self, rows: np.ndarray) -> Factor:
         return replace(self, codes=self.codes[rows])
@@ -71,8 +81,8 @@ Value = np.ndarray | Factor | Basis
 
 def label(item: Any) -> str:
     """A level's name. Equal numbers have equal names, whatever their types."""
-    if isinstance(item, str):
-        return unicodedata.normalize("NFC", item)
+    if isinstance(item, str | bytes):
+        return tidy(item if isinstance(item, str) else item.decode(errors="backslashreplace"))
     if isinstance(item, bool | np.bool_):
         return str(item).upper()
     if isinstance(item, Integral) or (isinstance(item, Real) and float(item).is_integer()):
@@ -86,14 +96,63 @@ def logical(truth: Any, is_missing: Any = False) -> Factor:
     return Factor(np.where(is_missing, -1, np.atleast_1d(truth).astype(int)), ["FALSE", "TRUE"], "logical")
 
 
-def numbers(value: Any) -> np.ndarray:
+def numbers(value: Any, mark: str = "") -> np.ndarray:
     if isinstance(value, Basis):
         raise TypeError("it has several columns")
     if not isinstance(value, Factor):
         return np.asarray(value, dtype=float)
-    if value.kind != "logical":
+    if value.kind == "logical":
+        return value.lookup([0.0, 1.0], np.nan)
+    if not value.is_raw:
         raise TypeError(f"it holds labels such as {next(iter(value.levels), '')!r}, not numbers")
-    return value.lookup([0.0, 1.0], np.nan)
+    return spelt_numbers(without_marks(value), mark)
+
+
+def spelt_numbers(factor: Factor, mark: str = "", takes_percent: bool = False) -> np.ndarray:
+    """The numbers that the levels spell, or the days of dates such as 2020-01-31."""
+    factor = factor.used()
+    if (dates := iso_days(factor.levels)) is not None:
+        return factor.lookup(dates, np.nan)
+    found = read_numbers(factor.levels, mark)
+    if found.unit == "%" and not takes_percent:
+        raise TypeError(
+            f"it holds percentages such as {factor.levels[0]!r}. as.numeric() gives the numbers before the % "
+            "signs, and a hundredth of those gives shares"
+        )
+    return factor.lookup(found.values, np.nan)
+
+
+def iso_days(texts: Sequence[str]) -> np.ndarray | None:
+    """None unless all are dates or months, written with the year first."""
+    if texts and all(re.match(r"\d{4}-\d\d(-\d\d|$)", text) for text in texts):
+        with suppress(ValueError):
+            return days(texts)
+    return None
+
+
+def without_marks(factor: Factor, kept: Collection[str] = ()) -> Factor:
+    """With the texts that can only mean a missing value made missing, but for those that are `kept`."""
+    if not (marks := missing_marks(factor.levels).difference(kept)):
+        return factor
+    return replace(
+        factor.with_levels([level for level in factor.levels if level not in marks]), has_marks=True
+    )
+
+
+def require_distinct(name: str, factor: Factor, kept: Collection[str]) -> None:
+    """Refuses levels that may be a missing value, or one level in two spellings."""
+    way_out = f"or write factor({name}) if"
+    levels, spellings = factor.used().levels, dict[str, str]()
+    for level in MARKS.intersection(levels).difference(kept):
+        raise model_error(
+            ValueError, f"{name} holds the text {level!r}. Make it missing, {way_out} it is a level."
+        )
+    for level in levels:
+        if (first := spellings.setdefault(likeness(level), level)) != level:
+            raise model_error(
+                ValueError,
+                f"{name} holds both {first!r} and {level!r}. Spell them alike, {way_out} they differ.",
+            )
 
 
 def level_numbers(factor: Factor) -> np.ndarray:
@@ -132,6 +191,11 @@ def _labelled(codes: np.ndarray, items: Any) -> Factor:
     return Factor(np.append(merged, -1)[codes], levels.tolist())
 
 
+def is_alphabetical(texts: list[str]) -> bool:
+    """Whether they are in the order that Python or R would sort them in."""
+    return any(texts == sorted(texts, key=key) for key in (str, _dictionary_order))
+
+
 def _dictionary_order(text: str) -> tuple[str, str, str]:
     """Letters count first, then accents, then case."""
     accented = unicodedata.normalize("NFD", text.casefold())
@@ -143,7 +207,12 @@ class Table:
 
     def __init__(self, data: Any, what: str = "data") -> None:
         self.what = what
-        self._given = {label(name): column for name, column in named_items(data, what).items()}
+        self._given: dict[str, Any] = {}
+        for name, column in named_items(data, what).items():
+            is_repeated = label(name) in self._given
+            self._given[label(name)] = Unusable("several columns have this name") if is_repeated else column
+        #: The first Series that was read.
+        self._first: tuple[str, pd.Index] | None = None
         self._read: dict[str, Value] = {}
         lengths = [len(column) for column in self._given.values() if pd.api.types.is_list_like(column)]
         self.length = data.shape[0] if hasattr(data, "shape") else max(lengths, default=0)
@@ -165,6 +234,14 @@ class Table:
         if np.shape(column) != (self.length,):
             shape = np.shape(column)
             raise model_error(ValueError, f"{what} has shape {shape}, but there are {self.length} rows")
+        if isinstance(column, pd.Series):
+            other, index = self._first = self._first or (what.replace("The ", "the ", 1), column.index)
+            if is_reordering(column.index, index):
+                raise model_error(
+                    ValueError,
+                    f"{what} has its labels in another order ({shown(column.index)}) than {other} "
+                    f"({shown(index)}). Put them in one DataFrame, which aligns them.",
+                )
         is_polars = type(column).__module__.startswith("polars")
         try:
             return _from_series(_from_polars(column) if is_polars else pd.Series(column))
@@ -174,7 +251,7 @@ class Table:
 
 def _from_polars(column: Any) -> pd.Series:
     if type(column.dtype).__name__ == "Enum":
-        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
+        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list(), True))
     if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
         return pd.Series(column.to_numpy())
     return pd.Series(column.to_list(), dtype=object)
@@ -182,7 +259,13 @@ def _from_polars(column: Any) -> pd.Series:
 
 def _from_series(series: pd.Series) -> Value:
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return _labelled(series.cat.codes.to_numpy(), series.cat.categories)
+        factor = _labelled(series.cat.codes.to_numpy(), series.cat.categories)
+        items = series.cat.categories.tolist()
+        is_text = [isinstance(item, str) for item in items]
+        is_automatic = (
+            not series.cat.ordered and any(is_text) and (not all(is_text) or is_alphabetical(items))
+        )
+        return replace(factor, kind="declared" if is_automatic else "ordered", is_raw=any(is_text))
     missing = series.isna().to_numpy()
     present = series[missing == 0]
     kind = pd.api.types.infer_dtype(present)
@@ -202,4 +285,4 @@ def _from_series(series: pd.Series) -> Value:
         return values
     if kind == "complex":
         raise TypeError("it holds complex numbers")
-    return text_factor(series)
+    return replace(text_factor(series), is_raw=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,26 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.formula.syntax import Call, Constant, Name, Node, Operation, walk
 from tmbpy.formula.transforms import FUNCTIONS, State
-from tmbpy.formula.values import Basis, Factor, Table, Value, as_factor, is_missing, label, logical, numbers
+from tmbpy.formula.values import (
+    Basis,
+    Factor,
+    Table,
+    Value,
+    as_factor,
+    is_missing,
+    label,
+    logical,
+    numbers,
+    require_distinct,
+    without_marks,
+)
 from tmbpy.objective.layout import unknown_name
 
 Frame = Mapping[Node, Value]
 
 _CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "T": True, "F": False}
+#: The functions that say for themselves what a column's texts are.
+_DECLARING = ("factor", "as.factor", "ordered", "as.numeric", "as.integer")
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
@@ -29,14 +44,16 @@ class Variables:
 
     def __init__(self, table: Table, states: dict[Node, State]) -> None:
         self.table, self.states = table, states
-        self._columns_used: set[str] = set()
+        self._columns_used: dict[str, Value] = {}
+        #: The texts that the variable in hand spells out, which are then no missing values.
+        self._texts: set[str] = set()
 
     def complete(self, variables: Sequence[Node], wanted: Any = True) -> tuple[Frame, np.ndarray]:
         """The variables on the `wanted` rows in which none is missing, and the positions of those rows."""
         values = {variable: self._variable(variable) for variable in variables}
         is_whole, is_kept = np.full((2, self.table.length), wanted)
-        for name in self._columns_used:
-            is_whole &= ~is_missing(self.table.column(name))
+        for column in self._columns_used.values():
+            is_whole &= ~is_missing(column)
         for value in values.values():
             is_kept &= ~is_missing(value)
         for variable, value in values.items():
@@ -51,6 +68,8 @@ class Variables:
         return {variable: value[rows] for variable, value in values.items()}, rows
 
     def _variable(self, node: Node) -> Value:
+        constants = [part.value for part in walk(node) if isinstance(part, Constant)]
+        self._texts = {label(value) for value in constants if isinstance(value, str)}
         with np.errstate(all="ignore"):
             value = self._value(node)
         if isinstance(value, int | float):
@@ -59,14 +78,23 @@ class Variables:
             raise model_error(ValueError, f"{node} does not give a value for each row")
         return value
 
-    def _value(self, node: Node) -> Any:
+    def _column(self, name: str, is_declared: bool) -> Value:
+        column = self.table.column(name)
+        if isinstance(column, Factor) and column.is_raw:
+            column = without_marks(column, self._texts)
+            if not is_declared:
+                require_distinct(str(Name(name)), column, self._texts)
+        self._columns_used[name] = column
+        return column
+
+    def _value(self, node: Node, is_declared: bool = False) -> Any:
+        """`is_declared` says that the formula takes it for a factor, with the levels that it has."""
         if isinstance(node, Constant):
             return np.nan if node.value is None else node.value
         if isinstance(node, Name):
             if node.text in _CONSTANTS and node.text not in self.table.names:
                 return _CONSTANTS[node.text]
-            self._columns_used.add(node.text)
-            return self.table.column(node.text)
+            return self._column(node.text, is_declared)
         keywords: dict[str, Any]
         if isinstance(node, Operation):
             function, arguments, keywords = _operate, [node.operator, *map(self._value, node.operands)], {}
@@ -85,7 +113,8 @@ class Variables:
             raise unknown_name(node.function, FUNCTIONS, "The formula", "a function that it may call")
         # The name of a contrast is not a column.
         arguments = [
-            str(part) if name == "C" and k else self._value(part) for k, part in enumerate(node.arguments)
+            str(part) if name == "C" and k else self._value(part, name in _DECLARING)
+            for k, part in enumerate(node.arguments)
         ]
         keywords = {
             key.replace(".", "_"): str(part) if name == "C" else self._value(part)
@@ -102,9 +131,19 @@ def _has_labels(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
 
 
+def _beside(value: Any, other: Any) -> Any:
+    """Text that is compared with numbers is the numbers that it spells, if it spells any."""
+    if isinstance(value, Factor) and value.is_raw and np.asarray(other).dtype.kind in "if":
+        with suppress(TypeError):
+            return numbers(value)
+    return value
+
+
 def _operate(operator: str, left: Any, right: Any = None) -> Any:
     if operator == "(":
         return left
+    if operator in ("==", "!=", "%in%"):
+        left, right = _beside(left, right), _beside(right, left)
     if operator == "%in%":
         factor, wanted = as_factor(left), {label(item) for item in np.atleast_1d(right).tolist()}
         return logical(factor.lookup([level in wanted for level in factor.levels], False))
