@@ -91,6 +91,7 @@ def test_responses_offsets_and_weights_held_as_text():
         (["5 Jan 2020", "Feb 7, 2020", "09MAR2020"], "dates or times as text"),
         ([f"{x} kg" for x in X], "numbers with units"),
         (["drug", "Drug", "placebo"], "both 'drug' and 'Drug'"),
+        (["drug", "drug.", "placebo"], r"both 'drug' and 'drug\.'"),
         (["B12", "B 12", "none"], "both 'B 12' and 'B12'"),
         (["drug", "placebo", "n/a"], "the text 'n/a'"),
     ],

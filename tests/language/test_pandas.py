@@ -1,6 +1,7 @@
 """Series, DataFrames and Categoricals in a model, against the same code in plain Python."""
 
 import copy
+import pickle
 import warnings
 
 import numpy as np
@@ -53,6 +54,7 @@ AGREE = lines("""
     [row.Index * row.x for row in mixed.itertuples()], (mixed[1:].x * mixed.k[1:])[2], len(list(mixed))
     mixed.g == "u", h != "v", [h[i] == "v" for i in range(4)], h[1:] == "w", h[[0, 2]] == "u", h == "none"
     mixed.g.values == h, mixed.x[mixed.g == "v"], mixed.g.cat.codes, len(h.categories), doses == 20
+    np.interp(b * w, w[::-1], w[::-1]).shape, np.append(y, z), (f.T.T * b).x[0], CATCH.cat * b
     nested["all"][0] - b * nested["all"][1]
 """) + blocks("""
     w[1] = b
@@ -101,6 +103,7 @@ import numpy as np, pandas as pd, tmbpy as tmb
 from scipy import stats
 
 CONSTANT = pd.Series([2.0, 4, 8], [3, 2, 1])
+CATCH = pd.DataFrame({{"cat": [1.0, 2]}})
 {functions}
 
 def numbers(result):
@@ -236,7 +239,9 @@ def test_simulated_data_keep_their_labels():
     obj = tmb.make_adfun(model, {"w": pd.Series([0.0, 0], [2, 1])}, {"b": 1.0})
     drawn = obj.simulate([1.0], seed=1)["w"]
     assert drawn == pytest.approx([100, 1], abs=4)
-    assert obj.with_data(w=drawn).fn([1.0]) == pytest.approx(model(pd.Series(drawn, [2, 1]), 1.0))
+    assert pickle.loads(pickle.dumps(obj)).with_data(w=drawn).fn([1.0]) == pytest.approx(
+        model(pd.Series(drawn, [2, 1]), 1.0)
+    )
 
 
 def test_a_template_refuses_series_in_different_orders(tmp_path):

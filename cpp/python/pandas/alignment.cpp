@@ -205,6 +205,14 @@ bool is_fold(std::string_view method) {
                             "argmin", "argmax", "cumsum", "cumprod"});
 }
 
+// Whether it pairs the rows of its arguments by position, and takes no notice of labels.
+bool pairs_rows(std::string_view name, std::string_view method) {
+  return starts_with(name, "tmbpy.") || starts_with(name, "scipy.stats.") ||
+         starts_with(name, "scipy.special.") ||
+         is_one_of(method, {"where", "dot", "inner", "vdot", "einsum", "average", "cov", "corrcoef",
+                            "isclose", "bincount", "trapezoid", "solve", "lstsq"});
+}
+
 // For a Categorical's sake, since the function itself would see only codes.
 void translate_levels(Given& given, std::string_view name, std::string_view method) {
   const Value& x = given.values[0];
@@ -292,7 +300,8 @@ Value call_labelled(std::string_view name, std::string_view parameters, const Pa
     if (method == "take" && is_table(x))
       fail(ErrorKind::type, "take() is not supported for a DataFrame. Write .iloc[...]");
   }
-  // The function goes by position, which cannot be meant for rows that are in different orders.
+  if (!pairs_rows(name, method)) return given.call();
+  // That cannot be meant for rows that are in different orders.
   LabelsPointer rows;
   for (const Value& value : given.values) {
     if (!is_labelled(value) || !labels_of(value, 0)) continue;

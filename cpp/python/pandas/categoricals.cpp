@@ -40,22 +40,21 @@ Real code_of_number(const Labels& levels, const Real& number) {
   return code;
 }
 
+const Value& categorical(const Value& x) {
+  if (!levels_of(x)) fail(ErrorKind::attribute, "only a Categorical has .cat, .codes and .categories");
+  return x;
+}
+
 Value codes(Value* a) {
-  if (!levels_of(a[0])) fail(ErrorKind::attribute, "only a Categorical has .codes");
-  const Operands operands(a, 1);
+  const Operands operands(&categorical(a[0]), 1);
   const auto whole = [](const Real* code) { return std::isnan(code->value()) ? Real(no_code) : *code; };
   return with_labels_of(a[0], operands.map(Type::integer, whole));
 }
 
-Value categories(Value* a) {
-  if (!levels_of(a[0])) fail(ErrorKind::attribute, "only a Categorical has .categories");
-  return levels_of(a[0])->all();
-}
-
 const Rows rows = {
-    {"ndarray.cat", nullptr, [](Value* a) { return a[0]; }},
+    {"ndarray.cat", nullptr, [](Value* a) { return categorical(a[0]); }},
     {"ndarray.codes", nullptr, codes},
-    {"ndarray.categories", nullptr, categories},
+    {"ndarray.categories", nullptr, [](Value* a) { return levels_of(categorical(a[0]))->all(); }},
 };
 
 }  // namespace

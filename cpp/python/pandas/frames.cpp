@@ -184,7 +184,8 @@ Value labelled_attribute(const Value& x, std::string_view name) {
   if (!is_table(x)) return None;
   if (name == "columns") return column_names(x);
   if (name == "shape") return new_tuple({extent(x, 0), extent(x, 1)});
-  return find_member(x, name, true) ? None : x[operator""_s(name.data(), name.size())];
+  const bool is_of_series = name == "cat" || name == "codes" || name == "categories";
+  return !is_of_series && find_member(x, name, true) ? None : x[operator""_s(name.data(), name.size())];
 }
 
 }  // namespace tmbpy::python

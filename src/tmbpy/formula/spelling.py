@@ -48,14 +48,13 @@ _DATE = re.compile(
 
 def tidy(text: str) -> str:
     """Without the differences that nobody can see: blanks around and between words, and Unicode's forms."""
-    return " ".join(
-        (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE))).split()
-    )
+    visible = text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(visible.rstrip("\0").split())
 
 
 def likeness(text: str) -> str:
-    """The same for texts that are probably one label: Drug and drug, B 12 and B12, or 007, 7 and 7.0."""
-    text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+    """The same for what is probably one label: "Drug." and "drug", "B 12" and "B12", or 007 and 7.0."""
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold().rstrip(".,;")
     if (whole := text.removesuffix(".0")).isdecimal():
         return whole.lstrip("0")
     return re.sub(r"(?<!\d) | (?!\d)", "", text) if " " in text else text
