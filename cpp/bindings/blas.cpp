@@ -15,6 +15,7 @@ void find(Routine& routine, const char* module, const char* name) {
 dense::Blas load_from_scipy() {
   dense::Blas blas;
   find(blas.dgemm, "scipy.linalg.cython_blas", "dgemm");
+  find(blas.dtrsm, "scipy.linalg.cython_blas", "dtrsm");
   find(blas.dgetrf, "scipy.linalg.cython_lapack", "dgetrf");
   find(blas.dgetrs, "scipy.linalg.cython_lapack", "dgetrs");
   return blas;

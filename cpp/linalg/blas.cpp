@@ -3,17 +3,20 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <string>
 #include <utility>
+
+#include "tmbpy/error.hpp"
 
 namespace tmbpy::dense {
 namespace {
 
 Blas (*load_blas)() = nullptr;
 std::atomic<bool> is_loaded{false};
-Blas routines;
+Blas routines, interruptible;
 
 // OpenBLAS has one setting for the process, and MKL one for each thread.
 int (*get_openblas_threads)() = nullptr;
@@ -52,6 +55,46 @@ void find_thread_controls() {
   find(exchange_mkl_threads, "MKL_Set_Num_Threads_Local");
 }
 
+// A matrix of this size takes a tenth of a second. Pieces of this width keep the library at its full speed.
+constexpr int largest_whole = 1500, piece_width = 256;
+
+void factor_in_pieces(const int* rows, const int* columns, double* a, const int* step, int* pivots,
+                      int* status) {
+  const int size = *rows;
+  if (size <= largest_whole || size != *columns)
+    return routines.dgetrf(rows, columns, a, step, pivots, status);
+  const auto at = [&](Index row, Index column) { return a + row + column * *step; };
+  const double one = 1, minus_one = -1;
+  *status = 0;
+  for (int first = 0; first < size; first += piece_width) {
+    const int height = size - first, width = std::min(piece_width, height), end = first + width;
+    int zero_pivot = 0;
+    routines.dgetrf(&height, &width, at(first, first), step, pivots + first, &zero_pivot);
+    if (zero_pivot && !*status) *status = first + zero_pivot;
+    for (int k = first; k < end; ++k) pivots[k] += first;
+    for (int j = 0; j < size; ++j) {
+      if (j >= first && j < end) continue;
+      for (int k = first; k < end; ++k) std::swap(*at(k, j), *at(pivots[k] - 1, j));
+    }
+    poll_interrupt();
+    const int rest = size - end;
+    if (rest == 0) return;
+    routines.dtrsm("L", "L", "N", "U", &width, &rest, &one, at(first, first), step, at(first, end), step);
+    routines.dgemm("N", "N", &rest, &rest, &width, &minus_one, at(end, first), step, at(first, end), step,
+                   &one, at(end, end), step);
+  }
+}
+
+void solve_in_pieces(const char* transpose, const int* size, const int* columns, const double* a,
+                     const int* step, const int* pivots, double* b, const int* b_step, int* status) {
+  const int most = *size <= largest_whole ? *columns : piece_width;
+  for (int first = 0; first < *columns; first += most) {
+    const int width = std::min(most, *columns - first);
+    poll_interrupt();
+    routines.dgetrs(transpose, size, &width, a, step, pivots, b + Index{first} * *b_step, b_step, status);
+  }
+}
+
 // The loader waits for Python's lock, so ours must not be held meanwhile.
 void ensure_loaded() {
   if (is_loaded) return;
@@ -59,6 +102,7 @@ void ensure_loaded() {
   const std::lock_guard lock(mutex);
   if (is_loaded) return;
   routines = loaded;
+  interruptible = {loaded.dgemm, loaded.dtrsm, factor_in_pieces, solve_in_pieces};
   find_thread_controls();
   is_loaded = true;
 }
@@ -82,6 +126,6 @@ SerialBlas::~SerialBlas() {
   if (--user_count == 0) restore_threads();
 }
 
-const Blas* SerialBlas::operator->() const { return &routines; }
+const Blas* SerialBlas::operator->() const { return &interruptible; }
 
 }  // namespace tmbpy::dense

@@ -3,8 +3,12 @@
 import sys
 from contextlib import suppress
 
+import numpy as np
 import psutil
 import pytest
+from numpy.testing import assert_allclose
+
+import tmbpy as tmb
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a template's loops are watched only there")
 
@@ -111,3 +115,17 @@ def test_daemon_threads_end_quietly(script, endless_compiler, tmp_path):
         wait_until(lambda: os.path.exists("worker"))
     """)
     assert_ends(tmp_path / "worker")
+
+
+@tmb.model
+def solved(A, B, scale):
+    tmb.report(X=np.linalg.solve(A, B), log_determinant=np.linalg.slogdet(A)[1])
+    return scale**2
+
+
+def test_a_large_matrix_is_factorised_in_pieces_that_agree_with_numpy():
+    rng = np.random.default_rng(0)
+    A, B = rng.normal(size=(1540, 1540)), rng.normal(size=(1540, 260))
+    report = tmb.make_adfun(solved, {"A": A, "B": B}, {"scale": 1.0}).report()
+    assert_allclose(A @ report["X"], B, atol=1e-8)
+    assert_allclose(report["log_determinant"], np.linalg.slogdet(A)[1], rtol=1e-12)
