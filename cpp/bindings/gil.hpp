@@ -8,6 +8,8 @@
 
 #include <exception>
 
+#include "support/interrupt.hpp"
+
 namespace tmbpy::bindings {
 
 [[noreturn]] void sleep_for_ever();
@@ -47,12 +49,18 @@ auto without_gil(Work&& work) {
   return work();
 }
 
-// Runs `work`, which uses Python, from any thread of the runtime.
+// Runs `work`, which uses Python, from any thread of the runtime. Ctrl-C within it stays an interrupt.
 template <class Work>
 auto with_gil(Work&& work) {
   return or_sleep_at_exit([&] {
     const pybind11::gil_scoped_acquire acquire;
-    return or_sleep_at_exit(work);
+    try {
+      return or_sleep_at_exit(work);
+    } catch (pybind11::error_already_set& error) {
+      if (error.matches(PyExc_Exception)) throw;
+      error.restore();
+      throw Interrupted();
+    }
   });
 }
 

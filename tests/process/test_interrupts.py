@@ -65,6 +65,25 @@ def test_compiling_leaves_no_compiler_behind(script, endless_compiler, tmp_path)
     assert_ends(tmp_path / "worker")
 
 
+def test_a_library_that_a_recording_loads(script):
+    script("""
+        @tmb.model
+        def determinant(a):
+            return np.linalg.slogdet(a * (np.eye(150) + 1))[1]
+
+        class SlowDisk:
+            def find_spec(name, *rest):
+                if name == "scipy.linalg":
+                    sys.meta_path.remove(SlowDisk)
+                    wait_until(lambda: False)
+
+        sys.meta_path.insert(0, SlowDisk)
+        build = lambda: tmb.make_adfun(determinant, {}, {"a": 1.0})
+        interrupt(build, lambda: SlowDisk not in sys.meta_path)
+        assert abs(build().fn() - np.log(151)) < 1e-10
+    """)
+
+
 def test_the_tasks_of_an_executor_stop_too(script):
     printed = script("""
         from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
