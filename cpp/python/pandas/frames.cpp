@@ -85,7 +85,7 @@ Value needs_labels(Value*) {
   fail(ErrorKind::attribute, "an array has no labels, unlike a Series or DataFrame");
 }
 
-const Rows rows = {
+const Rows members = {
     {"ndarray.itertuples dict.itertuples", "self, /, index=True", named_rows},
     {"ndarray.loc ndarray.at ndarray.index ndarray.columns", nullptr, needs_labels},
     {"ndarray.iat", nullptr, [](Value* a) { return a[0]; }},

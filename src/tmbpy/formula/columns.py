@@ -11,7 +11,7 @@ from tmbpy.errors import model_error
 from tmbpy.formula.spelling import are_measurements, read_numbers
 from tmbpy.formula.syntax import Node
 from tmbpy.formula.terms import Terms
-from tmbpy.formula.values import Basis, Factor, Value, as_factor, label, numbers
+from tmbpy.formula.values import Basis, Factor, Value, as_factor, numbers
 from tmbpy.formula.variables import Frame
 
 MOST_COLUMNS = 2000
@@ -34,8 +34,8 @@ class Coding:
             return value.columns
         if self.levels is None or self.matrix is None:
             return numbers_of(self.variable, value, self.mark)[:, None]
-        given = as_factor(value)
-        codes = given.with_levels([label(level) for level in self.levels]).codes
+        given = as_factor(value).spelt_as(self.levels)
+        codes = given.with_levels(self.levels).codes
         for code in given.codes[codes < 0][:1]:
             known = ", ".join(self.levels[:10]) + ", ..." * (len(self.levels) > 10)
             raise model_error(

@@ -78,7 +78,7 @@ class RandomTerm:
 
     def extended(self, frame: Frame, length: int) -> tuple[RandomTerm, np.ndarray]:
         """The term with the new cells of these rows at its end, and the cell of each row."""
-        keys = _keys(self.bar, frame, self.clock.levels if self.clock else None, self.cells.get(TIME, ()))
+        keys = _keys(self.bar, frame, self.clock.levels if self.clock else None, self.cells)
         for k, variable in enumerate(self.bar.groups):
             _refuse_respelt(
                 variable, *(pd.Index(each[k].unique(), dtype=object) for each in (self.cells, keys))
@@ -109,16 +109,20 @@ def effect_matrix(codes: np.ndarray, values: np.ndarray, first: int, total: int)
     return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(length, total))
 
 
-def _keys(bar: Bar, frame: Frame, time_levels: list[str] | None, known_times: Any = ()) -> pd.DataFrame:
+def _keys(
+    bar: Bar, frame: Frame, time_levels: list[str] | None, known: pd.DataFrame | None = None
+) -> pd.DataFrame:
     keys: dict[int | str, Any] = {}
     for k, variable in enumerate(bar.groups):
         try:
             factor = as_factor(frame[variable])
         except TypeError as error:
             raise model_error(TypeError, f"{variable} cannot give groups: {error}") from None
+        factor = factor if known is None else factor.spelt_as(known[k].unique().tolist())
         keys[k] = pd.Categorical.from_codes(factor.codes, factor.levels)
     if bar.structure == "ar1":
         variable = bar.inside.fixed[0][0]
+        known_times = () if known is None else known[TIME]
         keys[TIME] = read_times(variable, frame[variable], time_levels, np.array(known_times))
     return pd.DataFrame(keys)
 

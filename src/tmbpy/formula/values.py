@@ -56,6 +56,13 @@ class Factor:
         moves = np.array([places.get(level, -1) for level in self.levels], dtype=int)
         return replace(self, codes=self.lookup(moves, -1), levels=list(levels))
 
+    def spelt_as(self, known: Collection[str]) -> Factor:
+        """With the blanks that the `known` levels have. Those of a fit saved by 0.1.0 may have stray ones."""
+        if not (new := set(self.levels).difference(known)):
+            return self
+        spellings = {tidied: level for level in known if (tidied := label(level)) in new}
+        return replace(self, levels=[spellings.get(level, level) for level in self.levels])
+
     def used(self) -> Factor:
         counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
         return self.with_levels([self.levels[k] for k in np.flatnonzero(counts)])
