@@ -27,6 +27,12 @@ py::tuple to_lower_triangle(const SymmetricPattern& pattern, const std::vector<d
                         Integers(pattern.size() + 1, pattern.starts.data()));
 }
 
+py::array_t<bool> to_mask(const std::vector<bool>& flags) {
+  py::array_t<bool> mask(static_cast<py::ssize_t>(flags.size()));
+  std::copy(flags.begin(), flags.end(), mask.mutable_data());
+  return mask;
+}
+
 py::dict describe(const Plan& plan) {
   const Decomposition& parts = plan.parts;
   py::list batches;
@@ -106,6 +112,9 @@ const Section section([](py::module_& module) {
       .def_property_readonly(
           "flat_effects",
           [](const Plan& plan) { return plan.integrates ? plan.hessian().flat : std::vector<Index>(); })
+      .def_property_readonly("has_seams", [](const Plan& plan) { return plan.seams.in_objective; })
+      .def_property_readonly("steers", [](const Plan& plan) { return to_mask(plan.seams.steers); })
+      .def_property_readonly("is_stepped", [](const Plan& plan) { return to_mask(plan.seams.is_stepped); })
       .def("describe", describe);
 
   py::class_<Workspace>(module, "Workspace")

@@ -7,9 +7,9 @@ namespace {
 
 Index count_product_bends(const GeneralPart& part, const Schedule::Run& run) {
   if (run.kind != Schedule::Kind::products) return 0;
-  const Slot* sources = part.schedule.sources.data();
-  return std::count_if(sources + part.schedule.starts[run.begin], sources + part.schedule.starts[run.end],
-                       [&](Slot source) { return part.varies(source); });
+  Index count = 0;
+  for (Slot n = run.begin; n < run.end; ++n) part.for_each_bend(run, n, [&](const Bend&, int) { ++count; });
+  return count;
 }
 
 }  // namespace
@@ -26,13 +26,20 @@ Buffer<Bend> list_bends(const GeneralPart& part) {
   return bends;
 }
 
-double GeneralEvaluator::evaluate(const double* u, const double* coefficients, double* gradient) {
+double GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* nearby, double* gradient) {
   if (part_.empty()) return 0;
-  const double* coefficient = coefficients + part_.first_coefficient;
-  for (Slot leaf = 0; leaf < part_.positions.size(); ++leaf) {
-    sweep_.values[leaf] = part_.positions[leaf] < 0 ? *coefficient++ : u[part_.positions[leaf]];
+  const auto leaves_in_turn = [&](const InnerPoint& at) {
+    return [&, coefficient = at.coefficients + part_.first_coefficient](Slot leaf) mutable {
+      return part_.positions[leaf] < 0 ? *coefficient++ : at.u[part_.positions[leaf]];
+    };
+  };
+  if (nearby) {
+    sweep_.break_ties(leaves_in_turn(*nearby), true);
+  } else {
+    auto next_leaf = leaves_in_turn(point);
+    for (Slot leaf = 0; leaf < part_.positions.size(); ++leaf) sweep_.values[leaf] = next_leaf(leaf);
+    sweep_.forward();
   }
-  sweep_.forward();
   std::memset(adjoints_.data(), 0, sizeof(double) * adjoints_.size());
   adjoints_[part_.schedule.outputs[0]] = 1;
   sweep_.reverse(adjoints_.data());

@@ -13,8 +13,9 @@ class GeneralEvaluator {
   explicit GeneralEvaluator(const GeneralPart& part)
       : part_(part), sweep_(part.schedule), adjoints_(part.schedule.size()) {}
 
-  // Moves to (u, c), and returns g.
-  double evaluate(const double* u, const double* coefficients, double* gradient);
+  // Moves to (u, c), and returns g. A second call with `nearby` breaks ties as they are there.
+  double evaluate(const InnerPoint& point, const InnerPoint* nearby, double* gradient);
+  bool has_ties() const { return sweep_.has_ties(); }
   // ∂g/∂c.
   void add_sensitivities(double* sensitivities) const;
 

@@ -23,6 +23,7 @@ struct GeneralPart {
   // number.
   template <class Visit>
   void for_each_bend(const Schedule::Run& run, Slot node, Visit visit) const {
+    if (!has_slope[node]) return;
     const Slot* operands = &schedule.sources[schedule.starts[node]];
     if (run.kind == Schedule::Kind::products) {
       for (std::uint32_t k = 0; k < schedule.starts[node + 1] - schedule.starts[node]; ++k) {
@@ -48,6 +49,7 @@ struct GeneralPart {
   Schedule schedule;
   std::vector<std::int32_t> positions;  // of each leaf in u, or -1
   Index first_coefficient = 0;          // the other leaves, in order
+  std::vector<bool> has_slope;          // of each slot: false if it reaches g only through masks and guards
 };
 
 }  // namespace tmbpy

@@ -87,6 +87,10 @@ NodeId Graph::negate(NodeId a) {
 }
 
 NodeId Graph::call(const Function& function, const NodeId* arguments, int partial) {
+  return find_or_append(make_call(function, arguments, partial));
+}
+
+Node Graph::make_call(const Function& function, const NodeId* arguments, int partial) {
   const auto number = std::find(functions_.begin(), functions_.end(), &function) - functions_.begin();
   if (number == static_cast<Index>(functions_.size())) functions_.push_back(&function);
   Node node{Op::call,
@@ -95,7 +99,7 @@ NodeId Graph::call(const Function& function, const NodeId* arguments, int partia
             static_cast<std::uint16_t>(number),
             {}};
   std::copy_n(arguments, function.arity, node.operands);
-  return find_or_append(node);
+  return node;
 }
 
 NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors) {

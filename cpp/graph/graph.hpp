@@ -2,6 +2,7 @@
 // them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -67,6 +68,7 @@ class Graph {
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   bool is_constant(NodeId id) const { return nodes_[id].op == Op::constant; }
   const Function& function(const Node& call) const { return *functions_[call.function]; }
+  const std::vector<const Function*>& functions() const { return functions_; }
   const MatrixCall& matrix_call(const Node& matrix) const { return matrix_calls_[matrix.operands[0]]; }
 
   const double* factors(const Node& linear) const { return linear_factors_.data() + linear.operands[0]; }
@@ -92,11 +94,16 @@ class Graph {
   NodeId linear(const std::vector<NodeId>& operands, const double* factors);
   // Returns the first of the results, which are consecutive nodes.
   NodeId matrix(MatrixCall call);
+  // Makes a node into a call that has the same value.
+  void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments) {
+    nodes_[id] = make_call(function, arguments.data(), 0);
+  }
 
   // For each node, how many of `outputs` and of the nodes that they need use it, counted up to 2.
   std::vector<std::uint8_t> count_uses(const std::vector<NodeId>& outputs) const;
 
  private:
+  Node make_call(const Function& function, const NodeId* arguments, int partial);
   bool are_twins(const Node& a, const Node& b) const;
   NodeId append(const Node& node);
   NodeId find_or_append(const Node& node);

@@ -91,12 +91,19 @@ struct Angle {
 };
 
 double sign_of(double x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
+double zero_of(double x) { return 0 * x; }
 double floor_of(double x) { return std::floor(x); }
 double ceil_of(double x) { return std::ceil(x); }
 double trunc_of(double x) { return std::trunc(x); }
 double rint_of(double x) { return std::rint(x); }
 
-Derivatives abs_formula(double x) { return {std::abs(x), sign_of(x), 0, 0}; }
+// The sign of a 0 says from which side it is reached.
+Derivatives abs_formula(double x) { return {std::abs(x), std::isnan(x) ? x : std::copysign(1.0, x), 0, 0}; }
+
+void gate_formula(const Block& block) {
+  for (int i = 0; i < block.count; ++i) block.partials[0][i] = block.arguments[0][i] * block.arguments[1][i];
+  if (block.order > 0) std::copy_n(block.arguments[0], block.count, block.partials[2]);
+}
 
 Derivatives expm1_formula(double x) {
   const double slope = std::exp(x);
@@ -201,15 +208,20 @@ const Function less{"<", 2, in_lanes<&LaneFunctions::less>, only(0)};
 const Function less_equal{"<=", 2, in_lanes<&LaneFunctions::less_equal>, only(0)};
 const Function equal{"==", 2, in_lanes<&LaneFunctions::equal>, only(0)};
 const Function select{"where", 3, in_lanes<&LaneFunctions::select>, only(0, 2, 3)};
+const Function zero{"0 × ", 1, steps<zero_of>, only(0)};
+const Function gate{"*", 2, gate_formula, only(0, 2)};
+const Function norm{"sqrt", 1, one_by_one<sqrt_formula>};
 
 }  // namespace primitive
 
 double estimate_cost(const Function& function) {
   using namespace primitive;
   const auto is_among = [&](std::initializer_list<const Function*> functions) {
-    return std::find(functions.begin(), functions.end(), &function) != functions.end();
+    return std::any_of(functions.begin(), functions.end(),
+                       [&](const Function* other) { return other->evaluate == function.evaluate; });
   };
-  if (is_among({&primitive::select, &less, &less_equal, &equal, &primitive::abs, &sign})) return 0.5;
+  if (is_among({&primitive::select, &less, &less_equal, &equal, &primitive::abs, &sign, &zero, &gate}))
+    return 0.5;
   if (is_among(
           {&primitive::exp, &primitive::log, &primitive::log1p, &primitive::sqrt, &invlogit, &log1p_exp}))
     return 3;

@@ -14,6 +14,11 @@ extern const Function exp, expm1, log, log1p, sqrt, abs, erf, erfc, lgamma, invl
 extern const Function sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
 extern const Function sign, floor, ceil, trunc, rint, less, less_equal, equal;
 extern const Function select;  // (mask, if_true, if_false)
+extern const Function zero;    // 0 × x: see tape/guards.hpp
+
+// The planner puts these in place of plainer operations, for graph/ties.hpp.
+extern const Function gate;  // (step, x): their product
+extern const Function norm;  // the root of a sum of squares
 
 }  // namespace primitive
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "tape/guards.hpp"
 #include "tmbpy/function.hpp"
 #include "tmbpy/linalg.hpp"
 
@@ -14,8 +15,6 @@ using Evaluation = MatrixFunction::Evaluation;
 // Up to this size, a factorisation is shorter as scalar code, which the engine can also batch.
 inline constexpr Index tiny_size = 4;
 
-// Zero at every value of the parameters.
-inline bool is_zero(const Real& x) { return !x.depends_on_parameters() && x.value() == 0; }
 bool is_constant(const Vector& values);
 std::vector<double> values_of(const Vector& values);
 

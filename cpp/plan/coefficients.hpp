@@ -25,6 +25,12 @@ Scaled add(Graph& graph, Scaled a, Scaled b);
 Scaled multiply(Graph& graph, Scaled a, NodeId b);
 Scaled divide(Graph& graph, Scaled a, NodeId b);
 
+// All that the inner problem reads.
+struct InnerPoint {
+  const double* u;
+  const double* coefficients;
+};
+
 class Coefficients {
  public:
   Index size() const { return static_cast<Index>(initial_.size()); }

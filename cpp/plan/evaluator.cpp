@@ -21,6 +21,8 @@ void Evaluator::set_outer(const double* theta) {
     for (Slot slot = 0; slot < leaves.size(); ++slot)
       outer_.values[slot] = theta[parts_.outer_positions[leaves[slot]]];
     outer_.forward();
+    has_outer_ties_ = outer_.has_ties();
+    has_nearby_coefficients_ = false;
     if (parts_.batched.entries_vary) batched_.restore_entries();
     parts_.coefficients.refresh(outer_.values.data(), coefficients_.data());
     if (parts_.batched.entries_vary) batched_.screen_entries();
@@ -29,11 +31,37 @@ void Evaluator::set_outer(const double* theta) {
 
 Total Evaluator::evaluate(const double* u, bool with_curvature, double* gradient) {
   std::copy_n(u, u_.size(), u_.begin());
+  nearby_.reset();
+  const Total total = evaluate_parts(with_curvature, gradient);
+  if (std::isfinite(total.value) && (has_outer_ties_ || batched_.has_ties() || general_.has_ties())) {
+    find_nearby_point();
+    evaluate_parts(with_curvature, gradient);
+  }
+  return total;
+}
+
+void Evaluator::find_nearby_point() {
+  nearby_u_.resize(u_.size());
+  for (std::size_t k = 0; k < parts_.inner_positions.size(); ++k) {
+    if (const Index j = parts_.inner_positions[k]; j >= 0) nearby_u_[j] = nearby_value(u_[j], k);
+  }
+  if (!has_nearby_coefficients_) {
+    const std::vector<NodeId>& leaves = parts_.coefficients.schedule().leaves;
+    outer_.break_ties([&](Slot leaf) { return nearby_value(outer_.values[leaf], leaves[leaf]); }, false);
+    nearby_coefficients_ = coefficients_;
+    parts_.coefficients.refresh(outer_.nearby.data(), nearby_coefficients_.data());
+    has_nearby_coefficients_ = true;
+  }
+  nearby_ = {nearby_u_.data(), nearby_coefficients_.data()};
+}
+
+Total Evaluator::evaluate_parts(bool with_curvature, double* gradient) {
   has_curvature_ = with_curvature;
-  const Total terms =
-      stopwatch.time(Phase::terms, [&] { return batched_.evaluate(u, with_curvature, gradient); });
+  const InnerPoint* nearby = nearby_ ? &*nearby_ : nullptr;
+  const Total terms = stopwatch.time(
+      Phase::terms, [&] { return batched_.evaluate(u_.data(), nearby, with_curvature, gradient); });
   const double rest = parts_.general.empty() ? 0 : stopwatch.time(Phase::general_path, [&] {
-    return general_.evaluate(u, coefficients_.data(), gradient);
+    return general_.evaluate({u_.data(), coefficients_.data()}, nearby, gradient);
   });
   return {terms.value + rest + coefficients_[0],
           terms.magnitude + std::abs(rest) + std::abs(coefficients_[0])};
@@ -41,7 +69,8 @@ Total Evaluator::evaluate(const double* u, bool with_curvature, double* gradient
 
 void Evaluator::hessian(const HessianPlan& plan, double* values) {
   if (!has_curvature_)
-    stopwatch.time(Phase::terms, [&] { batched_.evaluate(u_.data(), true, spare_.data()); });
+    stopwatch.time(Phase::terms,
+                   [&] { batched_.evaluate(u_.data(), nearby_ ? &*nearby_ : nullptr, true, spare_.data()); });
   has_curvature_ = true;
   stopwatch.time(Phase::assembly, [&] { batched_.assemble_hessian(plan.pattern, values); });
   if (parts_.general.empty()) return;

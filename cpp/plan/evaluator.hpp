@@ -1,6 +1,8 @@
 // A decomposition at one point (u, θ), owned by one thread.
 #pragma once
 
+#include <optional>
+
 #include "general/general_evaluator.hpp"
 #include "plan/hessian_plan.hpp"
 #include "support/stopwatch.hpp"
@@ -27,6 +29,8 @@ class Evaluator {
   Stopwatch stopwatch;
 
  private:
+  Total evaluate_parts(bool with_curvature, double* gradient);
+  void find_nearby_point();
   void forget_unfinished_gradient();
 
   const Decomposition& parts_;
@@ -35,6 +39,10 @@ class Evaluator {
   std::vector<double> u_, spare_;
   BatchEvaluator batched_;
   GeneralEvaluator general_;
+  // The point by which ties are broken. It is found only where there are any.
+  std::optional<InnerPoint> nearby_;
+  Buffer<double> nearby_u_, nearby_coefficients_;
+  bool has_outer_ties_ = false, has_nearby_coefficients_ = false;
   bool has_curvature_ = false, has_sensitivities_ = false;
 };
 

@@ -7,6 +7,7 @@ namespace tmbpy {
 Plan::Plan(Recording recording, bool batch)
     : integrates(std::count(recording.is_random.begin(), recording.is_random.end(), true) > 0),
       operation_count(recording.graph.size()),
+      seams(recording),
       reports(recording.graph, recording.reports),
       branches(recording.graph, recording.branches),
       branch_values(std::move(recording.branch_values)),

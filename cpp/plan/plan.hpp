@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/hessian_plan.hpp"
+#include "plan/seams.hpp"
 #include "sparse/cholesky.hpp"
 #include "tape/recording.hpp"
 
@@ -18,6 +19,7 @@ class TMBPY_API Plan {
 
   const bool integrates;  // whether there are random effects
   const Index operation_count;
+  const Seams seams;
   const Schedule reports, branches;
   const std::vector<double> branch_values;
   const Decomposition parts;

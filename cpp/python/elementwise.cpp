@@ -4,6 +4,7 @@
 
 #include "python/run.hpp"
 #include "python/sites.hpp"
+#include "tape/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -115,9 +116,9 @@ Real compute(Operator op, Type dtype, const Real& a, const Real& b) {
     case Operator::subtract:
       return a - b;
     case Operator::multiply:
-      return a * b;
+      return guarded_product(a, b);
     case Operator::divide:
-      return a / b;
+      return guarded_quotient(a, b);
     case Operator::power:
       return pow(a, b);
     case Operator::floor_divide:

@@ -1,6 +1,7 @@
 // Products, and numpy.linalg over stacks of matrices.
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
+#include "tape/faults.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
@@ -50,6 +51,42 @@ Array combine(const Array& a, const Array& b, Index rows, const MatrixMap& funct
 }
 
 Index inner_size(const Array& b) { return b.shape[std::max(b.rank() - 2, 0)]; }
+
+// The sums of a product leave out the zeros of either factor, so this guards against what they would hide.
+// Entry (i, k) of `zeros` meets entries (k, j) of `other`, and gives (i, j) of `product`.
+template <class Zeros, class Other, class Product>
+void guard_zeros(Index rows, Index depth, Index columns, Zeros zeros, Other other, Product product) {
+  std::vector<bool> row_has_zero(rows), column_has_zero(depth);
+  for (Index k = 0; k < depth; ++k) {
+    bool may_fail = false;
+    for (Index j = 0; j < columns; ++j) may_fail |= can_fail(other(k, j));
+    for (Index i = 0; i < rows && may_fail; ++i) {
+      if (is_zero(zeros(i, k))) row_has_zero[i] = column_has_zero[k] = true;
+    }
+  }
+  for (Index j = 0; j < columns; ++j) {
+    Real hidden = 0;
+    for (Index k = 0; k < depth; ++k) {
+      if (column_has_zero[k] && std::isfinite(other(k, j).value())) hidden += guarded_product(0, other(k, j));
+      for (Index i = 0; i < rows && column_has_zero[k] && !std::isfinite(other(k, j).value()); ++i) {
+        if (is_zero(zeros(i, k))) product(i, j) += guarded_product(0, other(k, j));
+      }
+    }
+    for (Index i = 0; i < rows; ++i) {
+      if (row_has_zero[i]) product(i, j) = with_guard(product(i, j), RealAccess::guard(hidden));
+    }
+  }
+}
+
+Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
+  Matrix product = linalg::multiply(a, b);
+  const auto transposed = [](auto& matrix) {
+    return [&](Index i, Index j) -> auto& { return matrix(j, i); };
+  };
+  guard_zeros(a.rows, a.columns, b.columns, std::cref(a), std::cref(b), std::ref(product));
+  guard_zeros(b.columns, a.columns, a.rows, transposed(b), transposed(a), transposed(product));
+  return product;
+}
 
 Array square_stack(const Value& x) {
   Array stack = as_array(x);
@@ -115,8 +152,7 @@ Value multiply_matrices(const Value& left, const Value& right) {
          to_string(b.shape).c_str());
   }
   const Array matrix = a.rank() == 1 ? reshaped(a, {1, a.shape[0]}) : a;
-  Array product = combine(matrix, b, matrix_shape(matrix)[0],
-                          [](const Matrix& x, const Matrix& y) { return linalg::multiply(x, y); });
+  Array product = combine(matrix, b, matrix_shape(matrix)[0], multiply_guarded);
   if (a.rank() == 1) {
     const Dims kept(product.shape.begin(), product.shape.end() - std::min(b.rank(), 2));
     product = reshaped(product, b.rank() == 1 ? kept : extended(kept, {matrix_shape(b)[1]}));

@@ -5,6 +5,7 @@
 #include "python/elementwise.hpp"
 #include "python/run.hpp"
 #include "python/sites.hpp"
+#include "tape/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -24,8 +25,12 @@ Real log_10(const Real& x) {
 Real cube_root(const Real& x) {
   return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value());
 }
-Real is_infinite(const Real& x) { return equal(abs(as_observed(x)), infinity); }
-Real is_finite(const Real& x) { return less(abs(as_observed(x)), infinity); }
+
+// These must see a NaN that only the guard of x knows of, and their answer holds whether there is one or not.
+Real exposed(const Real& x) { return without_guard(as_observed(x)); }
+Real is_undefined(const Real& x) { return is_nan(exposed(x)); }
+Real is_infinite(const Real& x) { return equal(abs(exposed(x)), infinity); }
+Real is_finite(const Real& x) { return less(abs(exposed(x)), infinity); }
 
 // What a function gives.
 enum class Gives { real, same, mask, step };
@@ -69,7 +74,7 @@ const Elementary elementary[] = {
     {"floor", "floor", ad::floor, Gives::step},
     {"ceil", "ceil", ad::ceil, Gives::step},
     {"trunc", "trunc", ad::trunc, Gives::step},
-    {"isnan", "isnan", is_nan, Gives::mask},
+    {"isnan", "isnan", is_undefined, Gives::mask},
     {"isinf", "isinf", is_infinite, Gives::mask},
     {"isfinite", "isfinite", is_finite, Gives::mask},
     {"logical_not", nullptr, [](const Real& x) { return equal(x, 0); }, Gives::mask},

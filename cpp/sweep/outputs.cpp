@@ -12,6 +12,12 @@ Outputs::Outputs(const Schedule& schedule, const std::vector<double>& x)
   sweep_.forward();
 }
 
+void Outputs::break_ties() {
+  if (!sweep_.has_ties()) return;
+  sweep_.break_ties([&](Slot leaf) { return nearby_value(sweep_.values[leaf], schedule_.leaves[leaf]); },
+                    false);
+}
+
 std::vector<double> Outputs::values() const {
   std::vector<double> values;
   for (Slot slot : schedule_.outputs) values.push_back(sweep_.values[slot]);
@@ -19,6 +25,7 @@ std::vector<double> Outputs::values() const {
 }
 
 std::vector<double> Outputs::tangents(const std::vector<double>& directions, Index count) {
+  break_ties();
   const LaneSweeps& sweeps = choose_sweeps(count, schedule_.size());
   const std::size_t output_count = schedule_.outputs.size();
   std::vector<double> result(output_count * count), tangents(std::size_t{schedule_.size()} * sweeps.width);
@@ -42,6 +49,7 @@ std::vector<double> Outputs::tangents(const std::vector<double>& directions, Ind
 }
 
 std::vector<double> Outputs::gradient(const std::vector<double>& weights) {
+  break_ties();
   std::vector<double> adjoints(schedule_.size()), gradient(input_count_);
   for (std::size_t k = 0; k < weights.size(); ++k) adjoints[schedule_.outputs[k]] += weights[k];
   sweep_.reverse(adjoints.data());
@@ -51,6 +59,7 @@ std::vector<double> Outputs::gradient(const std::vector<double>& weights) {
 }
 
 void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit) {
+  break_ties();
   const Edges edges = sweep_.edges();
   const std::size_t leaf_count = schedule_.leaves.size();
   std::vector<bool> varies(schedule_.size()), is_waiting(schedule_.size());
@@ -84,7 +93,7 @@ void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVi
         row_values.push_back(weight);
       }
       for (std::uint32_t e = edges.starts[n]; e < edges.starts[n + 1]; ++e) {
-        add(edges.sources[e], strong_multiply(edges.partials[e], weight));
+        if (edges.partials[e] != 0) add(edges.sources[e], strong_multiply(edges.partials[e], weight));
       }
     }
     visit(static_cast<Index>(k), static_cast<Index>(row_columns.size()), row_columns.data(),

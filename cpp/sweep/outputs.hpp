@@ -22,6 +22,8 @@ class Outputs {
   void for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit);
 
  private:
+  void break_ties();
+
   const Schedule& schedule_;
   std::size_t input_count_;
   Sweep sweep_;

@@ -36,6 +36,7 @@ Sweep::Sweep(const Schedule& schedule)
     : values(schedule.size()), schedule_(schedule), partials_(schedule.sources.size()) {
   const double* factors = schedule.factors.data();
   for (const Schedule::Run& run : schedule.runs) {
+    if (run.function && can_tie(*run.function)) tying_runs_.push_back(&run);
     if (run.kind != Schedule::Kind::sum) continue;
     const std::uint32_t first = schedule.starts[run.begin], count = schedule.starts[run.end] - first;
     std::copy_n(std::exchange(factors, factors + count), count, &partials_[first]);
@@ -44,7 +45,39 @@ Sweep::Sweep(const Schedule& schedule)
   for (const Schedule::Matrix& matrix : schedule.matrices) matrices_.push_back(matrix.function->evaluation());
 }
 
-void Sweep::forward() {
+void Sweep::forward() { forward_runs(Side::plain); }
+
+bool Sweep::has_ties() const {
+  for (const Schedule::Run* run : tying_runs_) {
+    const int arity = run->function->arity;
+    const Slot* source = &schedule_.sources[schedule_.starts[run->begin]];
+    for (Slot n = run->begin; n < run->end; ++n, source += arity) {
+      if (values[source[0]] == (arity == 2 ? values[source[1]] : 0)) return true;
+    }
+  }
+  return false;
+}
+
+void Sweep::break_ties(const std::function<double(Slot)>& nearby_leaf, bool for_curvature) {
+  for_curvature_ = for_curvature;
+  nearby = values;
+  for (Slot leaf = 0; leaf < schedule_.leaves.size(); ++leaf) nearby[leaf] = nearby_leaf(leaf);
+  for (const Side side : {Side::nearby, Side::here}) {
+    std::swap(values, nearby);
+    forward_runs(side);
+  }
+}
+
+void Sweep::adjust_arguments(const Function& function, Slot first, int count) {
+  double others[max_arity][block_size];
+  gather_arguments(nearby, first, count, function.arity, others);
+  const ArgumentRows own = buffers_->arguments;
+  tmbpy::break_ties(function, count, side_ == Side::here ? own : others, side_ == Side::here ? others : own,
+                    for_curvature_);
+}
+
+void Sweep::forward_runs(Side side) {
+  side_ = side;
   std::size_t next_matrix = 0, next_poll = 0;
   double* value = values.data();
   for (const Schedule::Run& run : schedule_.runs) {

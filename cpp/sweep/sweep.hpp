@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/primitives.hpp"
+#include "graph/ties.hpp"
 #include "lanes/lanes.hpp"
 #include "sweep/schedule.hpp"
 
@@ -19,6 +20,11 @@ class Sweep {
 
   // Computes `values` from those of the leaves.
   void forward();
+  // Whether a call was tied in that.
+  bool has_ties() const;
+  // Then this gives the partials that graph/ties.hpp describes, until the next forward(). `nearby_leaf` gives
+  // each leaf's value at the nearby point, in turn.
+  void break_ties(const std::function<double(Slot)>& nearby_leaf, bool for_curvature);
   // Carries weights, one for each slot, back towards the leaves.
   void reverse(double* weights);
 
@@ -34,12 +40,8 @@ class Sweep {
     const int arity = run.function->arity;
     for (Slot first = run.begin; first < run.end; first += block_size) {
       const int count = static_cast<int>(std::min<Slot>(block_size, run.end - first));
-      const Slot* sources = &schedule_.sources[schedule_.starts[first]];
-      for (int k = 0; k < arity; ++k) {
-        double* argument = buffers_->arguments[k];
-        for (int i = 0; i < count; ++i) argument[i] = values[sources[i * arity + k]];
-        for (int i = count; i % 4 != 0; ++i) argument[i] = argument[0];
-      }
+      gather_arguments(values, first, count, arity, buffers_->arguments);
+      if (side_ != Side::plain) adjust_arguments(*run.function, first, count);
       buffers_->evaluate(*run.function, count, order, run.active);
       visit(first, count, *buffers_);
     }
@@ -48,14 +50,30 @@ class Sweep {
   Edges edges() const { return {schedule_.starts.data(), schedule_.sources.data(), partials_.data()}; }
 
   Buffer<double> values;
+  Buffer<double> nearby;  // after break_ties()
 
  private:
+  // The point whose numbers `values` holds. While that is the nearby one, `nearby` holds the other's.
+  enum class Side { plain, here, nearby };
+
+  void gather_arguments(const Buffer<double>& from, Slot first, int count, int arity, ArgumentRows to) const {
+    const Slot* sources = &schedule_.sources[schedule_.starts[first]];
+    for (int k = 0; k < arity; ++k) {
+      for (int i = 0; i < count; ++i) to[k][i] = from[sources[i * arity + k]];
+      for (int i = count; i % 4 != 0; ++i) to[k][i] = to[k][0];
+    }
+  }
+  void adjust_arguments(const Function& function, Slot first, int count);
+  void forward_runs(Side side);
   void forward_sums(const Schedule::Run& run);
   void forward_calls(const Schedule::Run& run);
   void forward_matrix(std::size_t number);
   void reverse_slots(Slot begin, Slot end, double* weights) const;
 
   const Schedule& schedule_;
+  std::vector<const Schedule::Run*> tying_runs_;
+  Side side_ = Side::plain;
+  bool for_curvature_ = false;
   Buffer<double> partials_;
   std::vector<std::unique_ptr<MatrixFunction::Evaluation>> matrices_;
   std::vector<double> matrix_inputs_, matrix_outputs_, matrix_product_;

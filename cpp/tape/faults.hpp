@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "support/error.hpp"
+#include "tape/guards.hpp"
 #include "tmbpy/context.hpp"
 
 namespace tmbpy {
@@ -17,7 +18,20 @@ struct RealAccess {
   static std::uint32_t& marks(Real& x) { return x.marks_; }
   static std::uint32_t marks(const Real& x) { return x.marks_; }
   static std::uint32_t address(const Real& x) { return x.tape_[1]; }  // parameter k is at k + 1
-  static std::uint32_t fault(const Real& x) { return x.marks_ & ~random_mark; }
+  // One field serves both, since only a value that is finite needs a guard.
+  static std::uint32_t fault(const Real& x) { return std::isfinite(x.value_) ? 0 : x.marks_ & ~random_mark; }
+  static Guard guard(const Real& x) { return std::isfinite(x.value_) ? x.marks_ & ~random_mark : 0; }
+
+  static Real bare(Real x) {
+    x.marks_ = 0;
+    return x;
+  }
+  // The variable at an address on the tape of `other`, given that its value is 0.
+  static Real zero_at(std::uint32_t address, Real other) {
+    other.value_ = 0;
+    other.tape_[1] = address;
+    return bare(other);
+  }
 };
 }  // namespace ad
 using ad::RealAccess;
@@ -56,10 +70,13 @@ class FaultLog {
 template <class... Operands>
 Real inherit(Real result, const char* operation, const Operands&... operands) {
   std::uint32_t& marks = RealAccess::marks(result);
-  marks = result.depends_on_parameters() ? (RealAccess::marks(operands) | ...) & RealAccess::random_mark : 0;
-  if (__builtin_expect(!std::isfinite(result.value()), false)) {
+  const std::uint32_t inherited = (RealAccess::marks(operands) | ...);
+  marks = result.depends_on_parameters() ? inherited & RealAccess::random_mark : 0;
+  if (__builtin_expect(!std::isfinite(result.value()) || (inherited & ~RealAccess::random_mark), false)) {
     const Real all[] = {operands...};
-    marks |= FaultLog::blame_operation(operation, result.value(), all, sizeof...(operands));
+    marks |= std::isfinite(result.value())
+                 ? join_guards(all, sizeof...(operands))
+                 : FaultLog::blame_operation(operation, result.value(), all, sizeof...(operands));
   }
   return result;
 }

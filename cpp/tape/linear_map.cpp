@@ -11,7 +11,7 @@ namespace tmbpy {
 bool wants_linear_map(const Real* x, Index count) {
   const Recorder* recorder = nullptr;
   for (const Real* entry = x; entry != x + count; ++entry) {
-    if (!std::isfinite(entry->value())) return false;
+    if (!std::isfinite(entry->value()) || RealAccess::guard(*entry)) return false;
     if (!entry->depends_on_parameters()) continue;
     recorder = Recorder::active();
     if (!recorder || RealAccess::address(*entry) > recorder->variables().size()) return false;

@@ -85,7 +85,10 @@ class Recorder::Reader {
     const auto comparison = static_cast<CppAD::CompareOp>(arguments[0]);
     if (comparison == CppAD::CompareLt) return graph_.call(primitive::less, x);
     if (comparison == CppAD::CompareLe) return graph_.call(primitive::less_equal, x);
-    if (!graph_.is_constant(x[1]) || graph_[x[1]].value() != 0) return graph_.call(primitive::equal, x);
+    const auto is = [&](NodeId id, double value) {
+      return graph_.is_constant(id) && graph_[id].value() == value;
+    };
+    if (is(x[2], 1) && is(x[3], 0)) return graph_.call(primitive::equal, x);
     const NodeId choice[] = {x[0], x[3], x[2]};
     return graph_.call(primitive::select, choice);
   }

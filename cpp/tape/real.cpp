@@ -110,13 +110,14 @@ Real equal(const Real& a, const Real& b) { return mask(CppAD::CompareEq, a, b); 
 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;
-  if (!mask.depends_on_parameters()) return taken;
+  if (!mask.depends_on_parameters()) return with_guard(taken, RealAccess::guard(mask));
   Real result = Recorder::count_operation(
       to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true))));
   const std::uint32_t marks =
       RealAccess::marks(mask) | RealAccess::marks(if_true) | RealAccess::marks(if_false);
   RealAccess::marks(result) = (marks & RealAccess::random_mark) | RealAccess::fault(taken);
-  return result;
+  return marks & ~RealAccess::random_mark ? with_guard(result, choose_guard(mask, if_true, if_false))
+                                          : result;
 }
 
 double branch(const Real& step) {
@@ -151,8 +152,10 @@ std::vector<Real> apply(std::shared_ptr<const MatrixFunction> function, const st
   if (varies && !outputs.empty() && Recorder::active())
     Recorder::active()->call({nullptr, std::move(function), {}}, inputs, outputs);
 
+  const Guard guard = join_guards(inputs.data(), static_cast<Index>(inputs.size()));
   std::uint32_t fault = 0;
   for (Real& output : outputs) {
+    output = with_guard(output, guard);
     if (std::isfinite(output.value())) continue;
     if (!fault)
       fault =

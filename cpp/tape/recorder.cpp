@@ -24,6 +24,35 @@ CppAD::ADFun<double> stop_recording(const std::vector<AD>& outputs) {
   return function;
 }
 
+// A sum that is NaN where `guard` is, short of overflow, with one summand for each operation that can fail.
+NodeId simplify_guard(Graph& graph, NodeId guard) {
+  std::vector<bool> is_reached(guard + 1);
+  std::vector<NodeId> fallible;
+  is_reached[guard] = true;
+  for (NodeId id = guard + 1; id-- > 0;) {
+    if (!is_reached[id]) continue;
+    const Node node = graph[id];
+    const Function* function = node.op == Op::call ? &graph.function(node) : nullptr;
+    if (function == &primitive::less || function == &primitive::less_equal || function == &primitive::equal)
+      continue;
+    if (node.op == Op::divide) {
+      is_reached[node.operands[0]] = true;
+      fallible.push_back(graph.arithmetic(Op::divide, graph.constant(1), node.operands[1]));
+    } else if (node.op == Op::constant || node.op == Op::result ||
+               (function && function != &primitive::zero && function != &primitive::abs)) {
+      fallible.push_back(id);
+    } else {  // these are finite if their operands are
+      for (NodeId operand : graph.operands(id)) is_reached[operand] = true;
+    }
+  }
+  NodeId sum = graph.constant(0);
+  for (auto id = fallible.rbegin(); id != fallible.rend(); ++id) {
+    sum = graph.add(sum, graph.is_constant(*id) ? graph.constant(0 * graph[*id].value())
+                                                : graph.call(primitive::zero, &*id));
+  }
+  return sum;
+}
+
 }  // namespace
 }  // namespace tmbpy
 
@@ -48,6 +77,7 @@ Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_ran
   for (std::size_t k = 0; k < x.size(); ++k) {
     variables_.push_back(to_real(independents[k]));
     if (is_random[k]) RealAccess::marks(variables_[k]) = RealAccess::random_mark;
+    has_random_effects_ |= is_random[k];
   }
   operation_count_ = x.size();
   next_check_ = 0;
@@ -119,8 +149,8 @@ void Recorder::add_branch(const Real& step) {
 
 Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
                            Buffer<NodeId>* nodes_by_address) {
-  std::vector<AD> outputs{to_ad(objective)};
-  for (const Real& report : reports) outputs.push_back(to_ad(report));
+  std::vector<AD> outputs{to_ad(objective), to_ad(guard_of(objective))};
+  for (const Real& report : reports) outputs.push_back(to_ad(without_guard(report)));
   for (const Real& step : branches_) outputs.push_back(to_ad(step));
   const CppAD::ADFun<double> function = stop_recording(outputs);
 
@@ -135,6 +165,8 @@ Recording Recorder::finish(const Real& objective, const std::vector<Real>& repor
   std::size_t next_output = 0;
   const auto next_node = [&] { return nodes[Access::output(function, next_output++)]; };
   recording.objective = next_node();
+  if (const NodeId guard = next_node(); !recording.graph.is_constant(guard))
+    recording.objective = recording.graph.add(recording.objective, simplify_guard(recording.graph, guard));
   for (std::size_t k = 0; k < reports.size(); ++k) recording.reports.push_back(next_node());
   for (const Real& step : branches_) {
     recording.branches.push_back(next_node());

@@ -50,6 +50,7 @@ class Recorder {
     if (++operation_count_ >= next_check_) check_progress(result);
     return result;
   }
+  bool has_random_effects() const { return has_random_effects_; }
   bool allows_matrix_nodes() const { return allow_matrix_nodes_; }
   Real call(const Function& function, const Real* arguments, double value);
   // `outputs` come with their values. `size` is the callee's own memory, counted in operations.
@@ -67,7 +68,7 @@ class Recorder {
   static inline std::size_t operation_count_ = 0, next_check_ = 0;
 
   std::vector<bool> is_random_;
-  bool allow_matrix_nodes_;
+  bool has_random_effects_ = false, allow_matrix_nodes_;
   std::vector<Real> variables_;
   std::vector<Callee> callees_;  // by CppAD's call_id
   std::vector<std::size_t> function_ids_;

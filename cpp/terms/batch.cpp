@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/differentiate.hpp"
+#include "graph/primitives.hpp"
+#include "graph/ties.hpp"
 
 namespace tmbpy {
 namespace {
@@ -77,6 +79,7 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
   Graph graph(first_weight + input_count * (input_count + 1) / 2);
 
   std::vector<NodeId> nodes;
+  NodeId ties = graph.constant(0);
   int next_input = 0, next_coefficient = 0;
   for (const Node& node : group.formula) {
     NodeId x[max_arity] = {};
@@ -89,6 +92,8 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
                                         : input_count + column);
     } else if (node.op == Op::call) {
       nodes.push_back(graph.call(source.function(node), x));
+      if (node.arity == 1) x[1] = graph.constant(0);
+      if (tmbpy::can_tie(source.function(node))) ties = graph.add(ties, graph.call(primitive::equal, x));
     } else {
       nodes.push_back(node.op == Op::negate ? graph.negate(x[0]) : graph.arithmetic(node.op, x[0], x[1]));
     }
@@ -109,6 +114,7 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
 
   const int stream_count = first_weight + static_cast<int>(curvatures.size());
   std::vector<NodeId> outputs{value};
+  if ((can_tie = !graph.is_constant(ties))) outputs.push_back(ties);
   outputs.insert(outputs.end(), slopes.begin(), slopes.end());
   gradient = Kernel(graph, stream_count, outputs);
   outputs.insert(outputs.end(), second.begin(), second.end());

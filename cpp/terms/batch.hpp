@@ -26,7 +26,8 @@ struct Batch {
   std::vector<Column> columns;  // first those that depend on the fixed effects
   int varying_count = 0;
   std::vector<std::pair<int, int>>
-      curvatures;  // the pairs of inputs k ≥ l whose derivative is not zero everywhere
+      curvatures;        // the pairs of inputs k ≥ l whose derivative is not zero everywhere
+  bool can_tie = false;  // then the first two kernels give the number of tied calls, after f
   Index first_row = 0, first_curvature = 0;
 
   // Each kernel reads z, the columns, a direction v for each input and a weight w for each curvature. They

@@ -56,7 +56,7 @@ BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coe
       slopes_(part.row_count()),
       totals_(part.chunks.size()) {
   for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
-  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
+  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 2) * BatchedPart::chunk_size);
   column_sums_.resize(part.chunks.size() * most_varying_);
   screen_entries();
 }
@@ -88,9 +88,10 @@ void BatchEvaluator::for_each_chunk(Job job) {
   parallel_for(static_cast<Index>(part_.chunks.size()), threads_, std::cref(task));
 }
 
-void BatchEvaluator::multiply_rows(const Chunk& chunk, const double* x, const double* offsets,
+void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, bool with_offsets,
                                    double* result) const {
-  const double* entries = coefficients_ + part_.first_entry;
+  const double *x = point.u, *entries = point.coefficients + part_.first_entry;
+  const double* offsets = with_offsets ? point.coefficients + part_.first_offset : nullptr;
   const std::uint32_t* starts = part_.row_starts.data();
   const std::int32_t* columns = part_.columns.data();
   for_each_row(part_.batches[chunk.batch], chunk, [=](Index row) {
@@ -144,29 +145,46 @@ void BatchEvaluator::add_curvature_streams(const Chunk& chunk, Buffer<double>& c
 }
 
 void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
-  worker.streams.clear();
-  add_row_streams(chunk, z_, worker);
-  for (const Batch::Column& column : part_.batches[chunk.batch].columns) {
-    worker.streams.push_back(
-        {coefficients_ + column.first + (column.is_uniform ? 0 : chunk.first), !column.is_uniform});
+  const auto start_with = [&](Buffer<double>& z, const double* coefficients) {
+    worker.streams.clear();
+    add_row_streams(chunk, z, worker);
+    for (const Batch::Column& column : part_.batches[chunk.batch].columns) {
+      const double* first = coefficients + column.first + (column.is_uniform ? 0 : chunk.first);
+      worker.streams.push_back({const_cast<double*>(first), !column.is_uniform});
+    }
+  };
+  worker.nearby_streams.clear();
+  if (nearby_coefficients_) {
+    start_with(nearby_z_, nearby_coefficients_);
+    std::swap(worker.streams, worker.nearby_streams);
   }
+  start_with(z_, coefficients_);
   add_row_streams(chunk, moves_, worker);
   add_curvature_streams(chunk, curvature_weights_, worker);
 }
 
-Total BatchEvaluator::evaluate(const double* u, bool with_curvature, double* gradient) {
+Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool with_curvature,
+                               double* gradient) {
   if (with_curvature) curvatures_.resize(part_.curvature_count);
+  if (nearby) nearby_z_.resize(z_.size());
+  nearby_coefficients_ = nearby ? nearby->coefficients : nullptr;
+  has_ties_ = false;
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
-    multiply_rows(chunk, u, coefficients_ + part_.first_offset, z_.data());
+    multiply_rows(chunk, {u, coefficients_}, true, z_.data());
+    if (nearby) multiply_rows(chunk, *nearby, true, nearby_z_.data());
     if (!is_undefined_.empty())
       for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
     set_input_streams(chunk, worker);
+    double* const ties = &worker.outputs[BatchedPart::chunk_size];
     worker.streams.push_back({worker.outputs.data()});
+    if (batch.can_tie) worker.streams.push_back({ties});
     add_row_streams(chunk, slopes_, worker);
     if (with_curvature) add_curvature_streams(chunk, curvatures_, worker);
-    (with_curvature ? batch.hessian : batch.gradient).run(worker.streams, chunk.count, worker.scratch);
+    (with_curvature ? batch.hessian : batch.gradient)
+        .run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
     totals_[number] = add_up(worker.outputs.data(), chunk.count);
+    if (batch.can_tie && add_up(ties, chunk.count).value > 0) has_ties_ = true;
   });
   std::fill_n(gradient, part_.column_pieces.back(), 0);
   add_transposed(slopes_, gradient);
@@ -180,11 +198,11 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
     const auto output = [&](int column) { return &worker.outputs[column * BatchedPart::chunk_size]; };
-    if (direction) multiply_rows(chunk, direction, nullptr, moves_.data());
+    if (direction) multiply_rows(chunk, {direction, coefficients_}, false, moves_.data());
     set_input_streams(chunk, worker);
     add_row_streams(chunk, by_z_, worker);
     for (int c = 0; c < batch.varying_count; ++c) worker.streams.push_back({output(c)});
-    (batch.*kernel).run(worker.streams, chunk.count, worker.scratch);
+    (batch.*kernel).run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
 
     for (int c = 0; c < batch.varying_count; ++c) {
       if (batch.columns[c].is_uniform) {

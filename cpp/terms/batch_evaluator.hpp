@@ -2,6 +2,8 @@
 // and added in their order, so no result depends on the number of threads.
 #pragma once
 
+#include <atomic>
+
 #include "terms/assembly.hpp"
 
 namespace tmbpy {
@@ -22,8 +24,10 @@ class BatchEvaluator {
   void restore_entries();
   void screen_entries();
 
-  // Moves to u, and overwrites the gradient.
-  Total evaluate(const double* u, bool with_curvature, double* gradient);
+  // Moves to u, and overwrites the gradient. If `nearby` is not null, ties are broken as they are there, in
+  // this call and in those that follow.
+  Total evaluate(const double* u, const InnerPoint* nearby, bool with_curvature, double* gradient);
+  bool has_ties() const { return has_ties_; }
 
   // These need the curvature. The first overwrites its output, and the second adds to its outputs.
   void assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
@@ -39,14 +43,14 @@ class BatchEvaluator {
  private:
   struct Worker {
     Kernel::Scratch scratch;
-    std::vector<Kernel::Stream> streams;
+    std::vector<Kernel::Stream> streams, nearby_streams;
     std::vector<double> outputs;  // chunk_size of each
   };
 
   template <class Job>
   void for_each_chunk(Job job);
 
-  void multiply_rows(const BatchedPart::Chunk& chunk, const double* x, const double* offsets,
+  void multiply_rows(const BatchedPart::Chunk& chunk, const InnerPoint& point, bool with_offsets,
                      double* result) const;
   void add_transposed(const Buffer<double>& by_row, double* result);
   void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
@@ -70,6 +74,9 @@ class BatchEvaluator {
   std::vector<double> column_sums_;                 // by chunk and varying column
   std::vector<std::pair<Index, double>> screened_;  // entries of A, with their values
   int most_varying_ = 0;
+  std::atomic<bool> has_ties_ = false;
+  const double* nearby_coefficients_ = nullptr;
+  Buffer<double> nearby_z_;
 };
 
 }  // namespace tmbpy

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "graph/primitives.hpp"
+#include "graph/ties.hpp"
 
 namespace tmbpy {
 
@@ -140,7 +141,8 @@ class Kernel::Compiler {
   int first_temporary_;
 };
 
-Kernel::Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs) {
+Kernel::Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs)
+    : input_count_(input_count) {
   std::vector<NodeId> nodes = outputs;
   std::replace(nodes.begin(), nodes.end(), no_node, graph.constant(0));
   Compiler(*this, graph, input_count, nodes);
@@ -152,7 +154,40 @@ double Kernel::cost() const {
   return total;
 }
 
-void Kernel::run(const std::vector<Stream>& streams, Index count, Scratch& scratch) const {
+// One instruction at a time, at both points. Each call reads copies of its arguments, which ties may change.
+void Kernel::run_beside_nearby(const std::vector<Stream>& nearby, Index first, int count,
+                               Scratch& scratch) const {
+  alignas(32) double arguments[2][max_arity][block_size];
+  std::vector<double*>* const sides[] = {&scratch.registers, &scratch.nearby_registers};
+  const auto size = static_cast<int>(scratch.registers.size());
+  scratch.nearby_blocks.resize(std::size_t{block_size} * size);
+  scratch.nearby_registers = scratch.registers;
+  for (int k = 0; k < size; ++k) {
+    double*& place = scratch.nearby_registers[k];
+    if (k < static_cast<int>(nearby.size())) place = nearby[k].first + (nearby[k].advances ? first : 0);
+    if (k >= input_count_) place = &scratch.nearby_blocks[std::size_t{block_size} * k];
+  }
+  const int first_literal = size - temporary_count_ - static_cast<int>(literals_.size()) / block_size;
+  std::copy(literals_.begin(), literals_.end(), scratch.nearby_blocks.begin() + block_size * first_literal);
+  for (int side = 0; side < 2; ++side) {
+    for (double* row : arguments[side]) sides[side]->push_back(row);
+  }
+
+  for (Instruction step : instructions_) {
+    for (int k = 0; step.function && k < step.function->arity; ++k) {
+      for (int side = 0; side < 2; ++side)
+        std::copy_n((*sides[side])[step.operands[k]], (count + 3) / 4 * 4, arguments[side][k]);
+      step.operands[k] = size + k;
+    }
+    if (step.function) break_ties(*step.function, count, arguments[0], arguments[1], true);
+    for (std::vector<double*>* side : sides)
+      lanes().interpreter(&step, &step + 1, call_results_.data(), side->data(), count);
+  }
+  scratch.registers.resize(size);
+}
+
+void Kernel::run(const std::vector<Stream>& streams, const std::vector<Stream>& nearby, Index count,
+                 Scratch& scratch) const {
   std::vector<double*>& registers = scratch.registers;
   registers.resize(streams.size());
   for (std::size_t k = 0; k < literals_.size(); k += block_size)
@@ -166,8 +201,13 @@ void Kernel::run(const std::vector<Stream>& streams, Index count, Scratch& scrat
   for (Index first = 0; first < count; first += block_size) {
     for (std::size_t k = 0; k < streams.size(); ++k)
       registers[k] = streams[k].first + (streams[k].advances ? first : 0);
-    interpret(instructions_.data(), instructions_.data() + instructions_.size(), call_results_.data(),
-              registers.data(), static_cast<int>(std::min<Index>(block_size, count - first)));
+    const auto size = static_cast<int>(std::min<Index>(block_size, count - first));
+    if (nearby.empty()) {
+      interpret(instructions_.data(), instructions_.data() + instructions_.size(), call_results_.data(),
+                registers.data(), size);
+    } else {
+      run_beside_nearby(nearby, first, size, scratch);
+    }
   }
 }
 

@@ -16,16 +16,18 @@ class Kernel {
 
   // A thread's memory for running kernels.
   struct Scratch {
-    std::vector<double> blocks;
-    std::vector<double*> registers;
+    std::vector<double> blocks, nearby_blocks;
+    std::vector<double*> registers, nearby_registers;
   };
 
   Kernel() = default;
   // An output that is no_node is 0.
   Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs);
 
-  // `streams` has the graph's inputs and then the outputs.
-  void run(const std::vector<Stream>& streams, Index count, Scratch& scratch) const;
+  // `streams` has the graph's inputs and then the outputs. Unless `nearby` is empty, it has the first few of
+  // those inputs at the point by which to break ties.
+  void run(const std::vector<Stream>& streams, const std::vector<Stream>& nearby, Index count,
+           Scratch& scratch) const;
 
   Index size() const { return static_cast<Index>(instructions_.size()); }
 
@@ -35,11 +37,13 @@ class Kernel {
  private:
   class Compiler;
 
+  void run_beside_nearby(const std::vector<Stream>& nearby, Index first, int count, Scratch& scratch) const;
+
   // Registers are the streams, then the literals, then the temporaries.
   std::vector<Instruction> instructions_;
   std::vector<std::int32_t> call_results_;  // each call's list ends with -1
   std::vector<double> literals_;            // a block of each
-  int temporary_count_ = 0;
+  int input_count_ = 0, temporary_count_ = 0;
 };
 
 }  // namespace tmbpy

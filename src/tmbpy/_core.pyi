@@ -109,6 +109,12 @@ class Plan:
         """Without `batch`, all that depends on random effects takes the general path."""
     #: Positions in `u` that have no curvature at any point.
     flat_effects: list[int]
+    #: Whether the objective is made of pieces, and so may have kinks and jumps.
+    has_seams: bool
+    #: Which of `x` reach the objective through a comparison, a rounding or a branch.
+    steers: NDArray[np.bool_]
+    #: Which adreported values a comparison or a rounding reaches.
+    is_stepped: NDArray[np.bool_]
     def describe(self) -> dict[str, object]:
         """Sizes of the stages, batches, general path and factor."""
 

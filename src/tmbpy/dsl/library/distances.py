@@ -13,8 +13,7 @@ def lengths(differences: Any, metric: Any) -> Any:
     if metric not in ("euclidean", "sqeuclidean"):
         raise ValueError("in a model, the metrics are 'euclidean', 'sqeuclidean' and 'cityblock'")
     squares = np.square(differences).sum(-1)
-    # The root has no derivative at 0, where a point meets itself.
-    return squares if metric == "sqeuclidean" else np.where(squares == 0, 0.0, np.sqrt(squares))
+    return squares if metric == "sqeuclidean" else np.sqrt(squares)
 
 
 def points(X: Any) -> Any:

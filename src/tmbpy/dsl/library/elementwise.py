@@ -27,13 +27,15 @@ def reciprocal(x: Any, /) -> Any:
 @provides("numpy.hypot")
 def hypot(x1: Any, x2: Any, /) -> Any:
     size = np.fabs(x1) + np.fabs(x2)
-    scale = np.where(size > 1e150, 2.0**-600, np.where(size < 1e-150, 2.0**600, 1.0))  # so that squares fit
+    is_tiny = (size < 1e-150) & (size >= 5e-324)
+    scale = np.where(size > 1e150, 2.0**-600, np.where(is_tiny, 2.0**600, 1.0))  # so that squares fit
     return np.sqrt(np.square(x1 * scale) + np.square(x2 * scale)) / scale
 
 
 @provides("numpy.copysign")
 def copysign(x1: Any, x2: Any, /) -> Any:
-    return np.where(np.less(x2, 0) | (np.divide(1, x2) < 0), -np.fabs(x1), np.fabs(x1))
+    is_negative = np.where(np.equal(x2, 0), np.divide(1, x2) < 0, np.less(x2, 0))
+    return np.where(is_negative, -np.fabs(x1), np.fabs(x1))
 
 
 @provides("numpy.heaviside")

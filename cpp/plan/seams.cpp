@@ -1,0 +1,105 @@
+#include "plan/seams.hpp"
+
+#include <algorithm>
+
+#include "graph/primitives.hpp"
+#include "graph/ties.hpp"
+
+namespace tmbpy {
+namespace {
+
+struct Facts {
+  bool is_random : 1;
+  bool is_step : 1;       // or a constant
+  bool is_quadratic : 1;  // a sum of products, so that it has no slope where all their factors are 0
+  bool makes_step : 1;    // out of something that is none
+  bool follows_step : 1;
+  bool is_needed : 1;
+  bool steers : 1;
+};
+
+bool has_no_slope(const Function& function) {
+  const unsigned slopes = (2u << function.arity) - 2;
+  return (function.zero_partials & slopes) == slopes;
+}
+
+// The same function at another address, which can_tie() does not know. Masks equal each other all the time.
+const Function& unwatched(const Function& function) {
+  static const Function copies[] = {primitive::less, primitive::less_equal, primitive::equal, primitive::sign,
+                                    primitive::abs};
+  return *std::find_if(std::begin(copies), std::end(copies),
+                       [&](const Function& copy) { return copy.evaluate == function.evaluate; });
+}
+
+Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
+  const Node node = graph[id];
+  Facts facts{};
+  facts.is_step = true;
+  for (NodeId operand : graph.operands(id)) {
+    facts.is_random |= known[operand].is_random;
+    facts.is_step &= known[operand].is_step;
+    facts.follows_step |= known[operand].follows_step;
+  }
+  if (node.arity == 0 || node.op == Op::result) return facts;
+
+  const NodeId a = node.operands[0], b = node.operands[node.arity > 1];
+  const bool has_twins = node.arity == 2 && a == b;
+  if (node.op == Op::subtract) {
+    facts.is_step |= has_twins;  // as in the distance of a point from itself
+  } else if (node.op == Op::add) {
+    facts.is_quadratic = known[a].is_quadratic && known[b].is_quadratic;
+  } else if (node.op == Op::divide) {
+    facts.is_quadratic = known[a].is_quadratic;
+  } else if (node.op == Op::multiply) {
+    facts.is_quadratic = known[a].is_quadratic || !graph.is_constant(b);
+    const auto [step, other] = known[a].is_step ? std::pair(a, b) : std::pair(b, a);
+    // A multiple of the random effects stays a product, which the planner knows to be linear in them.
+    if (known[step].is_step && known[step].follows_step && !known[other].is_step &&
+        (known[step].is_random || !known[other].is_random))
+      graph.replace(id, primitive::gate, {step, other});
+  } else if (node.op == Op::call) {
+    const Function& function = graph.function(node);
+    if (has_no_slope(function)) {
+      facts.is_step |= has_twins || &function == &primitive::zero;
+      facts.follows_step |= facts.makes_step = !facts.is_step;
+    }
+    if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
+    if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic)
+      graph.replace(id, primitive::norm, {a});
+    facts.is_step |= facts.makes_step;
+  }
+  return facts;
+}
+
+}  // namespace
+
+Seams::Seams(Recording& recording)
+    : steers(recording.is_random.size()), is_stepped(recording.reports.size()) {
+  Graph& graph = recording.graph;
+  const auto matters = [](const Function* function) {
+    return has_no_slope(*function) || can_tie(*function) || function == &primitive::sqrt;
+  };
+  if (recording.branches.empty() && std::none_of(graph.functions().begin(), graph.functions().end(), matters))
+    return;
+
+  Buffer<Facts> facts(graph.size());
+  const auto input_count = static_cast<NodeId>(steers.size());
+  for (NodeId id = 0; id < input_count; ++id) facts[id].is_random = recording.is_random[id];
+  for (NodeId id = input_count; id < graph.size(); ++id) facts[id] = examine(graph, id, facts);
+  for (std::size_t k = 0; k < is_stepped.size(); ++k)
+    is_stepped[k] = facts[recording.reports[k]].follows_step;
+
+  facts[recording.objective].is_needed = true;
+  for (NodeId id : recording.branches) facts[id].is_needed = facts[id].steers = in_objective = true;
+  for (NodeId id = graph.size(); id-- > input_count;) {
+    if (!facts[id].is_needed) continue;
+    in_objective |= facts[id].makes_step || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
+    for (NodeId operand : graph.operands(id)) {
+      facts[operand].is_needed = true;
+      facts[operand].steers |= facts[id].steers || facts[id].makes_step;
+    }
+  }
+  for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id].steers;
+}
+
+}  // namespace tmbpy
