@@ -179,8 +179,8 @@ def det(a: Any) -> Any:
         return product if a.shape[-1] == 1 else product - a[..., 0, 1] * a[..., 1, 0]
     sign, log_abs = signed_logarithm(a)
     # At a singular matrix the logarithm would give the derivative 0, which is false. The root gives it none.
-    total = a.sum((-2, -1))
-    return np.where(log_abs == -np.inf, np.sqrt(total - total), sign * np.exp(log_abs))[()]
+    total, is_regular = a.sum((-2, -1)), log_abs != -np.inf
+    return sign * np.exp(log_abs) + (np.sqrt(total - total + is_regular) - is_regular)
 
 
 @provides("numpy.linalg.matrix_power")
