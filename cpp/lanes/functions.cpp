@@ -57,6 +57,114 @@ TMBPY_INLINE Derivatives log1p_exp_formula(Vector x) {
   return {{keep(x > 0, x) + log1p(e), p.d[0], p.d[1], p.d[2]}};
 }
 
+// The sums Σ wᵐ / (m + k + 1) for k = 1, 2, 3, given the one for k = 0, which is -log(1 - w) / w. Each is
+// 1 / (k + 1) plus w times the next, and the recurrence is stable downwards where w is small.
+struct LogSeries {
+  TMBPY_INLINE LogSeries(Vector w, Vector zeroth) {
+    static constexpr double series[] = {1. / 4,  1. / 5,  1. / 6,  1. / 7,  1. / 8,  1. / 9,
+                                        1. / 10, 1. / 11, 1. / 12, 1. / 13, 1. / 14, 1. / 15,
+                                        1. / 16, 1. / 17, 1. / 18, 1. / 19};
+    const Mask small = abs(w) < 0.1;
+    const Vector r = 1 / w, low3 = polynomial(w, series), low2 = 1. / 3 + w * low3;
+    first = small ? 0.5 + w * low2 : (zeroth - 1) * r;
+    second = small ? low2 : (first - 0.5) * r;
+    third = small ? low3 : (second - 1. / 3) * r;
+  }
+  Vector first, second, third;
+};
+
+// Stores the partial that differentiates X, Y and Z times by the arguments.
+template <int Arity, int X, int Y, int Z = 0>
+TMBPY_INLINE void put(const Block& block, int lane, Vector partial) {
+  constexpr int number = partial_number(Arity, X, Y, Z);
+  store(block.partials[number] + lane, partial);
+}
+
+// log(1 + t) / r, where t = r x².
+void damped_square(const Block& block) {
+  for (int i = 0; i < block.count; i += width) {
+    const Vector x = load(block.arguments[0] + i), r = load(block.arguments[1] + i);
+    const Vector square = x * x, t = x * r * x, df = 1 / r;
+    Vector logarithm = log1p(t);
+    if (any(t == infinity)) logarithm = t == infinity ? 2 * log(abs(x)) + log(r) : logarithm;
+    put<2, 0, 0>(block, i, abs(t) > 1e-20 ? logarithm * df : square);
+    if (block.order == 0) continue;
+    // u = 1 / (1 + t), and its products with x, x² and t, none of which overflows.
+    const Mask large = t > 1;
+    const Vector u = 1 / (1 + t), w = large ? 1 - u : t * u, v = large ? w * df : square * u;
+    const Vector k = any(t > 1e200) ? (t > 1e200 ? v / x : x * u) : x * u;
+    const LogSeries sums(w, (block.active & 2) != 0 ? logarithm / w : w);
+    put<2, 1, 0>(block, i, 2 * k);
+    put<2, 0, 1>(block, i, -v * v * sums.first);
+    if (block.order == 1) continue;
+    put<2, 2, 0>(block, i, 2 * u * (2 * u - 1));
+    put<2, 1, 1>(block, i, -2 * k * v);
+    put<2, 0, 2>(block, i, 2 * v * v * v * sums.second);
+    if (block.order == 2) continue;
+    const Vector bend = -2 * u * (4 * u - 1);
+    put<2, 3, 0>(block, i, 2 * k * r * bend);
+    put<2, 2, 1>(block, i, v * bend);
+    put<2, 1, 2>(block, i, 4 * k * v * v);
+    put<2, 0, 3>(block, i, -6 * (v * v) * (v * v) * sums.third);
+  }
+}
+
+// x log(mean q) + size log q, where q = 1 - p = size / (mean + size), by log mean, log size and x.
+void nbinom_powers(const Block& block) {
+  const bool by_x = (block.active & 4) != 0;
+  for (int i = 0; i < block.count; i += width) {
+    const Vector log_mean = load(block.arguments[0] + i), log_size = load(block.arguments[1] + i);
+    const Vector x = load(block.arguments[2] + i), z = log_mean - log_size;
+    const Vector e = exp(-abs(z)), large = 1 / (1 + e), small = e * large, log1p_e = log1p(e);
+    const Vector p = z < 0 ? small : large, q = z < 0 ? large : small, lesser = z < 0 ? log_mean : log_size;
+    const Vector size_p = exp(lesser) * large, per_count = lesser - log1p_e;
+    const Vector zeroth = p < 1e-20 ? all(1) : (keep(z > 0, z) + log1p_e) / p;
+    put<3, 0, 0>(block, i, keep(x != 0, x * per_count) - size_p * zeroth);
+    if (block.order == 0) continue;
+    // Each derivative by the size has the factor p, with which it vanishes in the Poisson limit.
+    const Vector by_size = p * (x - size_p * LogSeries(p, zeroth).first), slope = x * q - size_p;
+    put<3, 1, 0>(block, i, slope);
+    put<3, 0, 1>(block, i, by_size);
+    if (by_x) put<3, 0, 0, 1>(block, i, per_count);
+    if (block.order == 1) continue;
+    const Vector bend = -q * (x * p + size_p), mixed = p * slope;
+    put<3, 2, 0>(block, i, bend);
+    put<3, 1, 1>(block, i, mixed);
+    put<3, 0, 2>(block, i, by_size - x * p - mixed);
+    if (by_x) put<3, 1, 0, 1>(block, i, q), put<3, 0, 1, 1>(block, i, p);
+    if (block.order == 2) continue;
+    const Vector pq = p * q, skew = x * pq * (q - p), rest = size_p * p;
+    put<3, 3, 0>(block, i, bend * (q - p));
+    put<3, 2, 1>(block, i, skew - 2 * rest * q);
+    put<3, 1, 2>(block, i, rest * (q - p) - skew);
+    put<3, 0, 3>(block, i, by_size - x * p + 2 * rest * p + skew);
+    if (by_x) put<3, 2, 0, 1>(block, i, -pq), put<3, 1, 1, 1>(block, i, pq), put<3, 0, 2, 1>(block, i, -pq);
+  }
+}
+
+// (exp(x) - 1) / x, whose derivative k is the integral of uᵏ exp(x u) over (0, 1). By parts each follows from
+// its neighbour, which is stable downwards where x is small.
+struct ExprelSeries {
+  double third[18] = {};
+  constexpr ExprelSeries() {
+    double factorial = 1;
+    for (int m = 0; m < 18; factorial *= ++m) third[m] = 1 / (factorial * (m + 4));
+  }
+};
+
+TMBPY_INLINE Derivatives exprel_formula(Vector x) {
+  static constexpr ExprelSeries series;
+  const Vector e = exp(x), r = 1 / x;
+  const Vector low3 = polynomial(x, series.third), low2 = (e - x * low3) * (1. / 3),
+               low1 = (e - x * low2) * 0.5;
+  const Vector high0 = (e - 1) * r, high1 = (e - high0) * r, high2 = (e - 2 * high1) * r;
+  const Mask small = abs(x) < 1;
+  return {{small           ? e - x * low1
+           : x == infinity ? x
+                           : high0,
+           small ? low1 : high1, small ? low2 : high2, small ? low3 : (e - 3 * high2) * r}};
+}
+
 // Stirling's series and its derivatives for z ≥ 8, in the Bernoulli numbers B₂ … B₂₀.
 struct StirlingSeries {
   double c[max_order + 1][10] = {};
@@ -161,6 +269,9 @@ const LaneFunctions functions = {evaluate<exp_formula>,
                                  select,
                                  compare<is_less>,
                                  compare<is_less_equal>,
-                                 compare<is_equal>};
+                                 compare<is_equal>,
+                                 damped_square,
+                                 nbinom_powers,
+                                 evaluate<exprel_formula>};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "math/formula.hpp"
 #include "tmbpy/distributions.hpp"
 #include "tmbpy/error.hpp"
 #include "tmbpy/special.hpp"
@@ -62,7 +63,7 @@ const std::vector<Entry>& catalogue() {
       ENTRY(choose), ENTRY(lchoose), ENTRY(erfcx), ENTRY(erfinv), ENTRY(erfcinv), ENTRY(besselI),
       ENTRY(besselJ), ENTRY(besselK), ENTRY(besselY), ENTRY(besselI_scaled), ENTRY(besselK_scaled),
       ENTRY(matern), ENTRY(compois_calc_logZ), ENTRY(compois_calc_loglambda), ENTRY(combinom_calc_logZ),
-      ENTRY(combinom_calc_logitp),
+      ENTRY(combinom_calc_logitp), ENTRY(log_abs_beta), ENTRY(comb),
 
       ENTRY(dnorm), ENTRY(pnorm), ENTRY(qnorm), ENTRY(dlnorm), ENTRY(plnorm), ENTRY(qlnorm), ENTRY(dlogis),
       ENTRY(plogis), ENTRY(qlogis), ENTRY(dcauchy), ENTRY(pcauchy), ENTRY(qcauchy), ENTRY(dt), ENTRY(pt),

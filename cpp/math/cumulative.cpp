@@ -25,16 +25,23 @@ Real count_tail(const Real& q, Tail tail, const Real& log_at_zero, const Real& a
 }
 
 Real binomial(const Real& q, const Real& size, const Real& logit_p, const Real& log_q, Tail tail) {
-  const Real valid = less_equal(0, size) * equal(logit_p, logit_p);
+  const Real valid = less_equal(0, size) * less(size, infinity) * equal(logit_p, logit_p);
   const Real at_one = less_equal(size, q) + equal(logit_p, -infinity);
   return count_tail(q, tail, count_times(size, log_q), at_one, valid,
                     [&](const Real& next) { return beta_logit(-logit_p, size - next + 1, next); });
 }
 
 Real negative_binomial(const Real& q, const Real& size, const Real& logit_p, const Real& log_p, Tail tail) {
-  return count_tail(q, tail, size * log_p, equal(logit_p, infinity),
-                    positive(size) * less(-infinity, logit_p),
+  return count_tail(q, tail, product(size, log_p), equal(logit_p, infinity),
+                    less_equal(0, size) * less(-infinity, logit_p),
                     [&](const Real& next) { return beta_logit(logit_p, size, next); });
+}
+
+// The negative binomial by its mean and 1 / size, in which it passes smoothly into the Poisson.
+Real overdispersed(const Real& q, const Real& log_mu, const Real& reciprocal, const Real& log_at_zero,
+                   const Real& valid, Tail tail) {
+  return count_tail(q, tail, log_at_zero, equal(log_mu, -infinity), valid,
+                    [&](const Real& next) { return f_logit(log(next) - log_mu, reciprocal, 1 / next); });
 }
 
 // `log_tail` is that of the distribution without its extra zeros, on the side that is asked for.
@@ -72,15 +79,15 @@ Real pcauchy(const Real& q, const Real& location, const Real& scale, bool lower_
 
 Real pt(const Real& q, const Real& df, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, -infinity, infinity, positive(df),
-                      [&] { return tail.from_logit(t_logit(q, at_most(df, endless))); });
+  return tail.between(q, -infinity, infinity, positive(df), [&] { return tail.from_logit(t_logit(q, df)); });
 }
 
 Real pSHASHo(const Real& q, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
              bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, -infinity, infinity, positive(sigma) * positive(tau),
-                      [&] { return standard_normal(sinh(tau * asinh((q - mu) / sigma) - nu), tail); });
+  return tail.between(q, -infinity, infinity, positive(sigma) * positive(tau), [&] {
+    return standard_normal(sinh(product(tau, asinh((q - mu) / sigma)) - nu), tail);
+  });
 }
 
 Real punif(const Real& q, const Real& min, const Real& max, bool lower_tail, bool give_log) {
@@ -93,25 +100,25 @@ Real punif(const Real& q, const Real& min, const Real& max, bool lower_tail, boo
 
 Real pbeta(const Real& q, const Real& shape1, const Real& shape2, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, 0, 1, positive(shape1) * positive(shape2),
+  return tail.between(q, 0, 1, less_equal(0, shape1) * less_equal(0, shape2),
                       [&] { return tail.from_logit(beta_logit(logit(q), shape1, shape2)); });
 }
 
 Real pexp(const Real& q, const Real& rate, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
   return tail.between(q, 0, infinity, less_equal(0, rate),
-                      [&] { return tail.mirrored().from_log(-rate * q); });
+                      [&] { return tail.mirrored().from_log(-product(rate, q)); });
 }
 
 Real pgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, 0, infinity, positive(shape) * positive(scale),
+  return tail.between(q, 0, infinity, less_equal(0, shape) * positive(scale),
                       [&] { return tail.from_logit(gamma_logit(log(q / scale), shape)); });
 }
 
 Real plgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, -infinity, infinity, positive(shape) * positive(scale),
+  return tail.between(q, -infinity, infinity, less_equal(0, shape) * positive(scale),
                       [&] { return tail.from_logit(gamma_logit(q - log(scale), shape)); });
 }
 
@@ -126,10 +133,8 @@ Real pweibull(const Real& q, const Real& shape, const Real& scale, bool lower_ta
 
 Real pf(const Real& q, const Real& df1, const Real& df2, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
-  return tail.between(q, 0, infinity, positive(df1) * positive(df2), [&] {
-    const Real a = at_most(df1, endless) / 2, b = at_most(df2, endless) / 2;
-    return tail.from_logit(beta_logit(log(q * a / b), a, b));
-  });
+  return tail.between(q, 0, infinity, positive(df1) * positive(df2),
+                      [&] { return tail.from_logit(f_logit(log(q), 2 / df1, 2 / df2)); });
 }
 
 Real ppois(const Real& q, const Real& lambda, bool lower_tail, bool give_log) {
@@ -155,16 +160,15 @@ Real pnbinom_logit(const Real& q, const Real& size, const Real& logit_p, bool lo
 
 Real pnbinom_robust(const Real& q, const Real& log_mu, const Real& log_var_minus_mu, bool lower_tail,
                     bool give_log) {
-  const Real log_size = at_most(2 * log_mu - log_var_minus_mu, std::log(endless));
-  return either(
-      equal(log_mu, -infinity), [&] { return ppois(q, 0, lower_tail, give_log); },
-      [&] { return pnbinom_logit(q, exp(log_size), log_size - log_mu, lower_tail, give_log); });
+  const Real log_size = log_nbinom_size(log_mu, log_var_minus_mu);
+  return overdispersed(q, log_mu, exp(-log_size), nbinom_powers(log_mu, log_size, 0),
+                       equal(log_size, log_size), {lower_tail, give_log});
 }
 
 Real pnbinom2(const Real& q, const Real& mu, const Real& var, bool lower_tail, bool give_log) {
-  return either(
-      equal(mu, var), [&] { return ppois(q, mu, lower_tail, give_log); },
-      [&] { return pnbinom_robust(q, log(mu), log(var - mu), lower_tail, give_log); });
+  const Real odds = where(equal(mu, 0), 0, (var - mu) / mu);
+  return overdispersed(q, log(mu), odds / mu, -mu * damped_square(1, odds),
+                       less_equal(0, mu) * less_equal(mu, var), {lower_tail, give_log});
 }
 
 Real pzipois(const Real& q, const Real& lambda, const Real& zip, bool lower_tail, bool give_log) {

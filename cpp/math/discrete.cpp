@@ -7,16 +7,11 @@
 namespace tmbpy::stats {
 namespace {
 
-// The careful formulas need a positive count, which one that depends on parameters may cease to be.
-template <class Careful, class Plain>
-Real by_size(const Real& count, Careful careful, Plain plain) {
-  return is_large(count) ? either(less(1, count), careful, plain) : plain();
-}
-
 // log(λ^x e^-λ / x!), given x log λ.
 Real log_poisson(const Real& x, const Real& lambda, const Real& x_log_lambda) {
   return by_size(
-      x, [&] { return log_gamma_density(lambda / x, x) - log(x); },
+      is_large(x), x,
+      [&](const Real& count) { return log_gamma_density(lambda / count, count) - log(count); },
       [&] { return x_log_lambda - lambda - lfactorial(x); });
 }
 
@@ -26,23 +21,31 @@ Real binomial(const Real& x, const Real& size, Logit logit_p, Powers powers, con
               bool give_log) {
   const Real rest = size - x;
   const Real inside = by_size(
-      where(less(x, rest), x, rest),
-      [&] { return logit_beta_density(logit_p(), x, rest) + log(size / x / rest); },
+      is_large(x) * is_large(rest), x,
+      [&](const Real& count) {
+        return logit_beta_density(logit_p(), count, rest) + log(size / count / rest);
+      },
       [&] { return powers() + lchoose(size, x); });
-  return density(inside, less(x, 0) + less(size, x), valid * less_equal(0, size), give_log);
+  return density(inside, less(x, 0) + less(size, x), valid * less_equal(0, size) * less(size, infinity),
+                 give_log);
 }
 
 // `powers` gives size log p + x log(1 - p).
 template <class Logit, class Powers>
-Real negative_binomial(const Real& x, const Real& size, const Real& log_size, Logit logit_p, Powers powers) {
-  // The first factor of the rising factorial is taken out, since the size may underflow.
-  const auto rising = [&] {
-    return x.depends_on_parameters() || x.value() < 1 ? log_rising(size, x)
-                                                      : log_size + log_rising(size + 1, x - 1);
-  };
+Real negative_binomial(const Real& x, const Real& size, Logit logit_p, Powers powers) {
   return by_size(
-      x, [&] { return logit_beta_density(logit_p(), size, x) - log(x); },
-      [&] { return powers() + rising() - lfactorial(x); });
+      is_large(x), x,
+      [&](const Real& count) { return logit_beta_density(logit_p(), size, count) - log(count); },
+      [&] { return powers() + log_rising(size, x) - lfactorial(x); });
+}
+
+// The negative binomial by its mean and 1 / size, in which it passes smoothly into the Poisson.
+template <class LogMean, class Reciprocal, class Plain>
+Real overdispersed(const Real& x, LogMean log_mu, Reciprocal reciprocal, Plain plain) {
+  const auto careful = [&](const Real& count) {
+    return log_f_density(log(count) - log_mu(), reciprocal(), 1 / count) - log(count);
+  };
+  return by_size(is_large(x), x, careful, [&] { return plain() - lfactorial(x); });
 }
 
 // A probability that vanishes as such a power still has derivatives where it is 0, which its logarithm loses.
@@ -67,7 +70,12 @@ Real log_inflated(const Real& log_p, const Real& zip) {
   // The first form keeps its digits where p is near 1, and its slope where zip is 0 and p underflows.
   return either(
       less(-0.5, log_p) + equal(zip, 0), [&] { return log_p + log1p(zip * expm1(at_most(-log_p, 700))); },
-      [&] { return log(zip + (1 - zip) * exp(log_p)); });
+      [&] { return log(zip + product(1 - zip, exp(log_p))); });
+}
+
+Real log_nbinom_size(const Real& log_mu, const Real& log_var_minus_mu) {
+  // At a mean of 0, as from the offset of an effort of 0, any size will do.
+  return where(equal(log_mu, -infinity), 0, 2 * log_mu - log_var_minus_mu);
 }
 
 Real dpois(const Real& x, const Real& lambda, bool give_log) {
@@ -84,7 +92,7 @@ Real dbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
   const auto low = [&](const Real& count) { return !give_log && is_low_power(count) ? count : Real(0); };
   const auto powers = [&] { return count_log(x - low(x), prob) + count_log1p(rest - low(rest), -prob); };
   const Real result = binomial(x, size, [&] { return logit(prob); }, powers, is_probability(prob), give_log);
-  return give_log ? result : result * pow(prob, low(x)) * pow(1 - prob, low(rest));
+  return give_log ? result : product(product(result, pow(prob, low(x))), pow(1 - prob, low(rest)));
 }
 
 Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
@@ -93,7 +101,8 @@ Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool gi
     if (is_constant(size, 0)) return require(equal(logit_p, logit_p));
     if (is_constant(x, 0)) return -size * log1p_exp(logit_p);
     if (is_constant(rest, 0)) return -size * log1p_exp(-logit_p);
-    if (std::isfinite(logit_p.value()) && !rest.depends_on_parameters())
+    // This is faster, but cancels if nearly all of many trials succeed.
+    if (std::isfinite(logit_p.value()) && !rest.depends_on_parameters() && is_constant(is_large(x), 0))
       return x * logit_p - size * log1p_exp(logit_p);
     return count_times(x, log_invlogit(logit_p)) + count_times(rest, log_invlogit(-logit_p));
   };
@@ -102,19 +111,19 @@ Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool gi
 
 Real dbetabinom(const Real& x, const Real& size, const Real& shape1, const Real& shape2, bool give_log) {
   const Real rest = size - x, total = shape1 + shape2;
-  const auto by_bayes = [&] {
-    // Bayes' rule holds at any probability. At the posterior mean none of its three factors is extreme.
-    const Real a = shape1 + x, b = shape2 + rest, z = log(a) - log(b);
-    return dbinom_robust(x, size, z, true) + logit_beta_density(z, shape1, shape2) -
-           logit_beta_density(z, a, b);
-  };
-  const auto careful = [&] {
+  const auto careful = [&](const Real& trials) {
+    const auto by_bayes = [&] {
+      // Bayes' rule holds at any probability. At the posterior mean none of its three factors is extreme.
+      const Real a = shape1 + x, b = shape2 + (trials - x), z = log(a) - log(b);
+      return dbinom_robust(x, trials, z, true) + logit_beta_density(z, shape1, shape2) -
+             logit_beta_density(z, a, b);
+    };
     // Where all trials end alike, this form is smooth as the shape of the other outcome vanishes.
     const Real none = equal(x, 0), seen = where(none, shape2, shape1), unseen = where(none, shape1, shape2);
     return either((none + equal(rest, 0)) * less(unseen, 1),
-                  [&] { return log_rising(seen, unseen) - log_rising(seen + size, unseen); }, by_bayes);
+                  [&] { return log_rising(seen, unseen) - log_rising(seen + trials, unseen); }, by_bayes);
   };
-  const Real inside = by_size(size, careful, [&] {
+  const Real inside = by_size(is_large(size), size, careful, [&] {
     return log_rising(shape1, x) + log_rising(shape2, rest) - log_rising(total, size) + lchoose(size, x);
   });
   const Real valid = less_equal(0, shape1) * less_equal(0, shape2) * positive(total) * less_equal(0, size);
@@ -123,41 +132,34 @@ Real dbetabinom(const Real& x, const Real& size, const Real& shape1, const Real&
 
 Real dnbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
   const Real inside = negative_binomial(
-      x, size, log(size), [&] { return logit(prob); },
-      [&] { return size * log(prob) + count_log1p(x, -prob); });
-  return density(inside, off_half_line(x), positive(prob) * less_equal(prob, 1) * positive(size), give_log);
+      x, size, [&] { return logit(prob); }, [&] { return size * log(prob) + count_log1p(x, -prob); });
+  return density(inside, off_half_line(x), positive(prob) * less_equal(prob, 1) * less_equal(0, size),
+                 give_log);
 }
 
 Real dnbinom_logit(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
   const Real inside = negative_binomial(
-      x, size, log(size), [&] { return logit_p; },
-      [&] { return size * log_invlogit(logit_p) + count_times(x, log_invlogit(-logit_p)); });
-  return density(inside, off_half_line(x), positive(size), give_log);
+      x, size, [&] { return logit_p; },
+      [&] { return product(size, log_invlogit(logit_p)) + count_times(x, log_invlogit(-logit_p)); });
+  return density(inside, off_half_line(x), less_equal(0, size), give_log);
 }
 
 Real dnbinom_robust(const Real& x, const Real& log_mu, const Real& log_var_minus_mu, bool give_log) {
-  const Real log_size = at_most(2 * log_mu - log_var_minus_mu, std::log(endless));
-  const Real size = exp(log_size), log_odds = log_mu - log_size;
-  const Real inside = negative_binomial(
-      x, size, log_size, [&] { return -log_odds; },
-      [&] { return x * log_odds - (size + x) * log1p_exp(log_odds); });
-  // A mean of 0 comes from data, such as the offset of an effort of 0.
-  if (log_mu.value() == -infinity)
-    return density(where(equal(log_mu, -infinity), dpois(x, 0, true), inside), off_half_line(x), 1, give_log);
+  const Real log_size = log_nbinom_size(log_mu, log_var_minus_mu);
+  const auto plain = [&] {
+    return nbinom_powers(log_mu, log_size, x) + log_rising_excess_by_log(log_size, x);
+  };
+  const Real inside = overdispersed(x, [&] { return log_mu; }, [&] { return exp(-log_size); }, plain);
   return density(inside, off_half_line(x), 1, give_log);
 }
 
 Real dnbinom2(const Real& x, const Real& mu, const Real& var, bool give_log) {
   const Real odds = (var - mu) / mu;
-  // By the reciprocal of the size, the formula passes smoothly into the Poisson's where var = mu.
   const auto plain = [&] {
-    return log_rising_excess(odds / mu, x) + count_log(x, mu) - x * log1p(odds) - mu * log1p_ratio(odds) -
-           lfactorial(x);
+    return log_rising_excess(odds / mu, x) + count_log(x, mu) - x * log1p(odds) - mu * damped_square(1, odds);
   };
-  const auto careful = [&] {
-    return where(equal(odds, 0), dpois(x, mu, true), logit_beta_density(-log(odds), mu / odds, x) - log(x));
-  };
-  const Real inside = where(equal(mu, 0), where(equal(x, 0), -mu, -infinity), by_size(x, careful, plain));
+  const Real inside = where(equal(mu, 0), where(equal(x, 0), -mu, -infinity),
+                            overdispersed(x, [&] { return log(mu); }, [&] { return odds / mu; }, plain));
   return density(inside, off_half_line(x), less_equal(0, mu) * less_equal(mu, var) * equal(x, x), give_log);
 }
 
@@ -178,8 +180,15 @@ Real dcompois(const Real& x, const Real& mode, const Real& nu, bool give_log) {
 }
 
 Real dcompois2(const Real& x, const Real& mean, const Real& nu, bool give_log) {
-  const Real log_mode = compois_calc_loglambda(log(mean), nu) / nu;
-  return compois(x, exp(log_mode), log_mode, nu, give_log);
+  const Real log_rate = compois_calc_loglambda(log(mean), nu);
+  const auto by_mode = [&](const Real& own) { return compois(x, exp(own / nu), own / nu, nu, true); };
+  // This form passes smoothly into the geometric distribution at ν = 0, but cancels if the mode is large.
+  const auto by_rate = [&] {
+    return count_times(x, log_rate) - nu * lfactorial(x) -
+           compois_calc_logZ(where(less(log_rate, 0), log_rate, undefined), nu);
+  };
+  return density(by_size(less_equal(0, log_rate), log_rate, by_mode, by_rate), off_half_line(x),
+                 less_equal(0, mean) * less_equal(0, nu), give_log);
 }
 
 Real dcombinom(const Real& x, const Real& size, const Real& logitp, const Real& nu, bool give_log) {

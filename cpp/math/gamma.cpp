@@ -1,15 +1,11 @@
 // The gamma function's relatives.
+#include "math/beta.hpp"
 #include "math/formula.hpp"
 #include "math/node.hpp"
-#include "math/stirling.hpp"
 #include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
-namespace {
 
-constexpr int max_polygamma = 100;
-
-// Derivative n of the digamma function.
 double psi(int n, double x) {
   const double sign = n % 2 == 0 ? 1 : -1;
   if (x == 0) return -sign * infinity;
@@ -21,7 +17,7 @@ double psi(int n, double x) {
   }
   double factorial = 1, sum = 0;
   for (int k = 2; k <= n; ++k) factorial *= k;
-  for (; x < stirling_start + 2 * n; x += 1) sum += n == 0 ? 1 / x : std::pow(x, -n - 1);
+  for (; x < stirling_start + 2 * n; x += 1) sum += __builtin_powi(1 / x, n + 1);
   // The Euler-Maclaurin formula for the rest of Σ (x + k)^-(n+1).
   const double power = std::pow(x, -n);
   sum += (n == 0 ? -std::log(x) : power / n) + power / (2 * x);
@@ -33,13 +29,15 @@ double psi(int n, double x) {
   return -sign * factorial * sum;
 }
 
+namespace {
+
+// Beyond this order n! overflows in a third derivative.
+constexpr int max_polygamma = 167;
+
 constexpr auto polygamma_formula = [](const auto& order, const auto& x) {
   const double n = order.value();
-  std::array<double, 4> f{undefined};
-  if (n >= 0 && n <= max_polygamma && n == std::floor(n))
-    for (int k = 0; k <= x.order; ++k)
-      f[k] = psi(static_cast<int>(n) + k, x.value()) / (k == 3 ? 6 : k == 2 ? 2 : 1);
-  return compose(x, f);
+  return n >= 0 && n <= max_polygamma && n == std::floor(n) ? polygamma_of(static_cast<int>(n), x)
+                                                            : undefined;
 };
 
 constexpr auto gamma_formula = [](const auto& x) {
@@ -48,10 +46,12 @@ constexpr auto gamma_formula = [](const auto& x) {
   return std::tgamma(x.value()) * exp(compose(x, log_ratio));
 };
 
-constexpr auto peak_formula = [](const auto& a) { return is_shape(a.value()) ? gamma_peak(a) : undefined; };
-
 constexpr auto beta_formula = [](const auto& logit, const auto& a, const auto& b) {
-  return is_shape(a.value()) && is_shape(b.value()) ? beta_kernel(Odds(logit), a, b) : undefined;
+  return beta_kernel(logit, a, b);
+};
+
+constexpr auto f_formula = [](const auto& y, const auto& a_reciprocal, const auto& b_reciprocal) {
+  return log_f_kernel(y, shape_of_reciprocal(a_reciprocal), shape_of_reciprocal(b_reciprocal));
 };
 
 // Above this the caller takes the difference of two lgamma, so no time is spent there.
@@ -61,9 +61,22 @@ constexpr auto excess_formula = [](const auto& reciprocal, const auto& x) {
   return reciprocal.value() > small_reciprocal ? 0.0 : stirling_excess(reciprocal, x);
 };
 
-constexpr auto t_height_formula = [](const auto& df) {
-  return is_shape(df.value()) ? t_log_height(df) : undefined;
+constexpr auto t_height_formula = [](const auto& reciprocal) {
+  return is_reciprocal(reciprocal.value()) ? t_log_height(reciprocal) : undefined;
 };
+
+Real is_pole(const Real& x) { return less_equal(x, 0) * equal(x, floor(x)); }
+
+// Γ(x) is negative where the floor of x is negative and odd.
+Real gamma_sign(const Real& x) { return where(less(x, 0) * less(2 * floor(x / 2), floor(x)), -1, 1); }
+
+Real log_abs_choose(const Real& n, const Real& k) {
+  const Real rest = n - k, ascending = less(k, rest);
+  const Real high = where(ascending, rest, k), low = where(ascending, k, rest);
+  return either(
+      is_pole(low + 1), [] { return -infinity; },
+      [&] { return log_rising(high + 1, low) - lgamma(low + 1); });
+}
 
 }  // namespace
 
@@ -75,15 +88,19 @@ Real log_rising_excess(const Real& reciprocal, const Real& x) {
       [&] { return log_rising(where(small, 1, 1 / reciprocal), x) + x * log(reciprocal); });
 }
 
-Real log_t_height(const Real& df) { return node<t_height_formula>("dt", df); }
+Real log_t_height(const Real& df) { return node<t_height_formula>("dt", 1 / df); }
 
 Real log_gamma_density(const Real& ratio, const Real& shape) {
   // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
-  return shape * (log(ratio) - (ratio - 1)) + node<peak_formula>("gamma_peak", shape);
+  return product(shape, log(ratio) - (ratio - 1)) + log_gamma_peak(shape);
 }
 
 Real logit_beta_density(const Real& logit, const Real& a, const Real& b) {
   return node<beta_formula>("logit_beta_density", logit, a, b);
+}
+
+Real log_f_density(const Real& log_x, const Real& a_reciprocal, const Real& b_reciprocal) {
+  return node<f_formula>("log_f_density", log_x, a_reciprocal, b_reciprocal);
 }
 
 Real gamma(const Real& x) { return node<gamma_formula>("gamma", x); }
@@ -96,27 +113,33 @@ Real factorial(const Real& x) { return where(less(x, 0), 0, gamma(x + 1)); }
 
 Real lfactorial(const Real& x) { return lgamma(x + 1); }
 
-Real lbeta(const Real& a, const Real& b) {
+Real log_abs_beta(const Real& a, const Real& b) {
   const Real ascending = less(a, b);
   const Real high = where(ascending, b, a), low = where(ascending, a, b);
-  return lgamma(low) - log_rising(high, low) + require(less_equal(0, low));
+  return lgamma(low) - log_rising(high, low) + require(equal(high, high));
 }
 
-Real beta(const Real& a, const Real& b) { return exp(lbeta(a, b)); }
+Real lbeta(const Real& a, const Real& b) {
+  return log_abs_beta(a, b) + require(less_equal(0, a) * less_equal(0, b));
+}
+
+Real beta(const Real& a, const Real& b) {
+  return gamma_sign(a) * gamma_sign(b) * gamma_sign(a + b) * exp(log_abs_beta(a, b));
+}
 
 Real lchoose(const Real& n, const Real& k) {
-  const Real rest = n - k;
-  const Real ascending = less(k, rest);
-  const Real high = where(ascending, rest, k), low = where(ascending, k, rest);
   // Beyond -1 the coefficient is 0 at whole numbers, and changes sign between them.
-  return either(
-             less_equal(low, -1), [&] { return where(equal(low, floor(low)), -infinity, undefined); },
-             [&] { return log_rising(high + 1, low) - lgamma(low + 1); }) +
-         require(less_equal(0, n));
+  const Real low = where(less(k, n - k), k, n - k);
+  return log_abs_choose(n, k) + require(less_equal(0, n) * (less(-1, low) + equal(low, floor(low))));
+}
+
+Real comb(const Real& n, const Real& k) {
+  return either(less(k, 0) + less(n, k), [] { return 0; }, [&] { return choose(n, k); });
 }
 
 Real choose(const Real& n, const Real& k) {
-  const Real result = exp(lchoose(n, k));
+  const Real sign = gamma_sign(n + 1) * gamma_sign(k + 1) * gamma_sign(n - k + 1);
+  const Real result = sign * exp(log_abs_choose(n, k)) + require(equal(n, n) * (1 - is_pole(n + 1)));
   const auto is_whole = [](const Real& x) { return is_constant(x, std::floor(x.value())); };
   if (!is_whole(n) || !is_whole(k) || !(result.value() > 0 && result.value() < 1e15)) return result;
   // Whole numbers give the exact count. Each partial product is itself a binomial coefficient.

@@ -1,26 +1,9 @@
 // Links, and arithmetic on logarithms.
 #include "math/formula.hpp"
-#include "math/node.hpp"
-#include "math/stirling.hpp"
 #include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
 namespace {
-
-// Beyond the series the caller takes another branch, so no time is spent there.
-constexpr auto small_log1p_ratio = [](const auto& t) {
-  return std::abs(t.value()) < log1p_series_end ? 1 - t * log1p_gap(t) : 0.0;
-};
-
-constexpr auto relative_exponential = [](const auto& x) {
-  constexpr auto series = [] {
-    std::array<double, 22> c{1};
-    for (std::size_t k = 1; k < c.size(); ++k) c[k] = c[k - 1] / (k + 1);
-    return c;
-  }();
-  if (x.value() == infinity) return x;
-  return std::abs(x.value()) < 1 ? polynomial(x, series) : expm1(x) / x;
-};
 
 // `y`, or `harmless` where x is 0 and y is `singular`.
 Real unless_singular(const Real& x, const Real& y, double singular, double harmless) {
@@ -40,12 +23,6 @@ Real count_log(const Real& x, const Real& y) {
 
 Real count_log1p(const Real& x, const Real& y) {
   return is_constant(x, 0) ? Real(0) : x * log1p(unless_singular(x, y, -1, 0));
-}
-
-Real log1p_ratio(const Real& t) {
-  return either(
-      less(abs(t), log1p_series_end), [&] { return node<small_log1p_ratio>("log1p_ratio", t); },
-      [&] { return log1p(t) / t; });
 }
 
 Real logit(const Real& p) { return log(p / (1 - p)); }
@@ -69,23 +46,22 @@ Real logspace_sub(const Real& logx, const Real& logy) {
 
 // Where x is 0, SciPy gives 0 for every y but NaN.
 Real xlogy(const Real& x, const Real& y) {
-  return where(equal(x, 0) * (less_equal(y, 0) + equal(y, infinity)), 0, x * log(y)) + require(equal(y, y));
+  return where(equal(x, 0) * (less_equal(y, 0) + equal(y, infinity)), 0, product(x, log(y))) +
+         require(equal(y, y));
 }
 
 Real xlog1py(const Real& x, const Real& y) {
-  return where(equal(x, 0) * (less_equal(y, -1) + equal(y, infinity)), 0, x * log1p(y)) +
+  return where(equal(x, 0) * (less_equal(y, -1) + equal(y, infinity)), 0, product(x, log1p(y))) +
          require(equal(y, y));
 }
 
 Real squeeze(const Real& u) { return 0.5 + (u - 0.5) * (1 - std::numeric_limits<double>::epsilon()); }
 
-Real exprel(const Real& x) { return node<relative_exponential>("exprel", x); }
-
 Real boxcox(const Real& x, const Real& lambda) {
   const Real log_x = log(x);
   return either(
       is_infinite(log_x), [&] { return where(equal(lambda, 0), log_x, (pow(x, lambda) - 1) / lambda); },
-      [&] { return log_x * exprel(lambda * log_x) + require(equal(lambda, lambda)); });
+      [&] { return log_x * exprel(lambda * log_x) + require(less(abs(lambda), infinity)); });
 }
 
 }  // namespace tmbpy::stats

@@ -3,9 +3,18 @@
 #include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
+namespace {
+
+Real located(const Real& location, const Real& scale, const Real& standard) {
+  const auto at_an_end = [&] { return standard + require(equal(location, location)); };
+  return either(is_infinite(standard), at_an_end, [&] { return location + product(scale, standard); }) +
+         require(less_equal(0, scale));
+}
+
+}  // namespace
 
 Real qnorm(const Real& p, const Real& mean, const Real& sd, bool lower_tail, bool give_log) {
-  return mean + sd * normal_quantile(Tail{lower_tail, give_log}.to_logit(p)) + require(less_equal(0, sd));
+  return located(mean, sd, normal_quantile(Tail{lower_tail, give_log}.to_logit(p)));
 }
 
 Real qlnorm(const Real& p, const Real& meanlog, const Real& sdlog, bool lower_tail, bool give_log) {
@@ -13,22 +22,22 @@ Real qlnorm(const Real& p, const Real& meanlog, const Real& sdlog, bool lower_ta
 }
 
 Real qlogis(const Real& p, const Real& location, const Real& scale, bool lower_tail, bool give_log) {
-  return location + scale * Tail{lower_tail, give_log}.to_logit(p) + require(less_equal(0, scale));
+  return located(location, scale, Tail{lower_tail, give_log}.to_logit(p));
 }
 
 Real qcauchy(const Real& p, const Real& location, const Real& scale, bool lower_tail, bool give_log) {
   const Real z = Tail{lower_tail, give_log}.to_logit(p);
   const Real standard =
       where(less(abs(z), 1), tan(pi / 2 * tanh(z / 2)), sign(z) / tan(pi * invlogit(-abs(z))));
-  return location + scale * standard + require(less_equal(0, scale));
+  return located(location, scale, standard);
 }
 
 Real qt(const Real& p, const Real& df, bool lower_tail, bool give_log) {
-  return t_quantile(Tail{lower_tail, give_log}.to_logit(p), at_most(df, endless));
+  return t_quantile(Tail{lower_tail, give_log}.to_logit(p), df) + require(positive(df));
 }
 
 Real norm2SHASHo(const Real& x, const Real& mu, const Real& sigma, const Real& nu, const Real& tau) {
-  return mu + sigma * sinh((asinh(x) + nu) / tau) + require(less_equal(0, sigma) * positive(tau));
+  return located(mu, sigma, sinh((asinh(x) + nu) / tau)) + require(positive(tau));
 }
 
 Real qSHASHo(const Real& p, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
@@ -51,20 +60,19 @@ Real qexp(const Real& p, const Real& rate, bool lower_tail, bool give_log) {
 }
 
 Real qgamma(const Real& p, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
-  return scale * exp(gamma_log_quantile(Tail{lower_tail, give_log}.to_logit(p), shape)) +
-         require(less_equal(0, scale));
+  return located(0, scale, exp(gamma_log_quantile(Tail{lower_tail, give_log}.to_logit(p), shape)));
 }
 
 Real qweibull(const Real& p, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {
   // A tiny lower tail equals the cumulative hazard, and may underflow.
   const Real z = Tail{lower_tail, give_log}.to_logit(p);
   const Real log_hazard = where(less(z, -40), z, log(log1p_exp(z)));
-  return scale * exp(log_hazard / shape) + require(positive(shape) * less_equal(0, scale));
+  return located(0, scale, exp(log_hazard / shape)) + require(positive(shape));
 }
 
 Real qf(const Real& p, const Real& df1, const Real& df2, bool lower_tail, bool give_log) {
-  const Real a = at_most(df1, endless) / 2, b = at_most(df2, endless) / 2;
-  return b / a * exp(beta_logit_quantile(Tail{lower_tail, give_log}.to_logit(p), a, b));
+  return exp(f_log_quantile(Tail{lower_tail, give_log}.to_logit(p), 2 / df1, 2 / df2)) +
+         require(positive(df1) * positive(df2));
 }
 
 }  // namespace tmbpy::stats

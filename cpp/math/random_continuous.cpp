@@ -38,6 +38,19 @@ double logit_beta_draw(Generator& generator, double a, double b) {
   return first - log_gamma_draw(generator, b);
 }
 
+// A draw that has rounded to an end of an open support, where its density is not finite, moves just inside.
+constexpr double least_positive = std::numeric_limits<double>::min();
+double inside_half_line(double x) {
+  return std::clamp(x, least_positive, std::numeric_limits<double>::max());
+}
+double inside_unit(double x) { return std::clamp(x, least_positive, std::nextafter(1.0, 0.0)); }
+
+// The same for a standardised draw, with room left for a scale.
+double inside_line(double x) {
+  constexpr double farthest = 1e300;
+  return std::clamp(x, -farthest, farthest);
+}
+
 }  // namespace
 
 // The state is filled by SplitMix64, and advanced by xoshiro256++ (Blackman and Vigna, 2021).
@@ -67,7 +80,8 @@ double rnorm(Generator& generator, double mean, double sd) {
 }
 
 double rlnorm(Generator& generator, double meanlog, double sdlog) {
-  return std::exp(rnorm(generator, meanlog, sdlog));
+  const double log_draw = rnorm(generator, meanlog, sdlog);
+  return std::isfinite(log_draw) ? inside_half_line(std::exp(log_draw)) : std::exp(log_draw);
 }
 
 double rlogis(Generator& generator, double location, double scale) {
@@ -80,7 +94,9 @@ double rcauchy(Generator& generator, double location, double scale) {
 
 double rt(Generator& generator, double df) {
   const double z = generator.normal();
-  return df == infinity ? z : z * std::exp((std::log(df / 2) - log_gamma_draw(generator, df / 2)) / 2);
+  return df == infinity
+             ? z
+             : inside_line(z * std::exp((std::log(df / 2) - log_gamma_draw(generator, df / 2)) / 2));
 }
 
 double rsn(Generator& generator, double alpha) {
@@ -89,7 +105,8 @@ double rsn(Generator& generator, double alpha) {
 }
 
 double rSHASHo(Generator& generator, double mu, double sigma, double nu, double tau) {
-  return norm2SHASHo(generator.normal(), mu, sigma, nu, tau).value();
+  const double standard = norm2SHASHo(generator.normal(), 0, 1, nu, tau).value();
+  return sigma >= 0 ? mu + sigma * inside_line(standard) : undefined;
 }
 
 double runif(Generator& generator, double min, double max) {
@@ -97,7 +114,8 @@ double runif(Generator& generator, double min, double max) {
 }
 
 double rbeta(Generator& generator, double shape1, double shape2) {
-  return 1 / (1 + std::exp(-logit_beta_draw(generator, shape1, shape2)));
+  const double draw = 1 / (1 + std::exp(-logit_beta_draw(generator, shape1, shape2)));
+  return shape1 == 0 || shape2 == 0 ? draw : inside_unit(draw);
 }
 
 double rexp(Generator& generator, double rate) {
@@ -105,7 +123,10 @@ double rexp(Generator& generator, double rate) {
 }
 
 double rgamma(Generator& generator, double shape, double scale) {
-  return scale >= 0 ? scale * std::exp(log_gamma_draw(generator, shape)) : undefined;
+  if (!(scale >= 0)) return undefined;
+  const double log_draw = log_gamma_draw(generator, shape), standard = std::exp(log_draw);
+  const double draw = standard < least_positive ? std::exp(log_draw + std::log(scale)) : scale * standard;
+  return shape == 0 || scale == 0 ? draw : inside_half_line(draw);
 }
 
 double rlgamma(Generator& generator, double shape, double scale) {
@@ -113,16 +134,18 @@ double rlgamma(Generator& generator, double shape, double scale) {
 }
 
 double rweibull(Generator& generator, double shape, double scale) {
-  return qweibull(generator.uniform(), shape, scale).value();
+  const double standard = qweibull(generator.uniform(), shape, 1).value();
+  return scale > 0 ? inside_half_line(scale * standard) : scale == 0 && shape > 0 ? 0 : undefined;
 }
 
 double rf(Generator& generator, double df1, double df2) {
   const double a = std::min(df1, endless) / 2, b = std::min(df2, endless) / 2;
-  return b / a * std::exp(logit_beta_draw(generator, a, b));
+  return inside_half_line(std::exp(std::log(b / a) + logit_beta_draw(generator, a, b)));
 }
 
 double rtweedie(Generator& generator, double mu, double phi, double p) {
-  if (!(mu >= 0 && phi > 0 && p > 1 && p < 2)) return undefined;
+  if (!(mu >= 0 && phi > 0 && p > 1 && p <= 2)) return undefined;
+  if (p == 2) return rgamma(generator, 1 / phi, phi * mu);
   const double count = rpois(generator, std::pow(mu, 2 - p) / (phi * (2 - p)));
   return count == 0 ? 0 : rgamma(generator, count * (2 - p) / (p - 1), phi * (p - 1) * std::pow(mu, p - 1));
 }
@@ -132,7 +155,9 @@ std::vector<double> rdirichlet(Generator& generator, const std::vector<double>& 
   double top = -infinity, total = 0;
   for (const double shape : alpha) top = std::max(top, shares.emplace_back(log_gamma_draw(generator, shape)));
   for (double& share : shares) total += share = std::exp(share - top);
-  for (double& share : shares) share /= total;
+  const bool varies = std::count(alpha.begin(), alpha.end(), 0.0) + 1 < static_cast<Index>(alpha.size());
+  for (std::size_t k = 0; k < shares.size(); ++k)
+    shares[k] = varies && alpha[k] > 0 ? inside_unit(shares[k] / total) : shares[k] / total;
   return shares;
 }
 

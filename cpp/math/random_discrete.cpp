@@ -19,6 +19,7 @@ bool is_count(double x) { return x >= 0 && x < infinity && x == std::floor(x); }
 // Poisson with a gamma mean.
 double mixed_poisson(Generator& generator, double size, double log_mean) {
   if (size > endless || log_mean == -infinity) return rpois(generator, std::exp(log_mean));
+  if (size == 0) return std::isnan(log_mean) ? undefined : 0;
   return rpois(generator, std::exp(log_mean + rlgamma(generator, size, 1) - std::log(size)));
 }
 
@@ -136,6 +137,7 @@ double rcompois(Generator& generator, double mode, double nu) {
 }
 
 double rcompois2(Generator& generator, double mean, double nu) {
+  if (nu == 0) return mixed_poisson(generator, 1, std::log(mean));
   return compois_draw(generator, compois_calc_loglambda(std::log(mean), nu).value() / nu, nu);
 }
 

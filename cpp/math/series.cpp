@@ -89,10 +89,43 @@ Summary<T> sum_over_peak(const T& log_m, const T& sharpness, double first, Weigh
   return {sum.log_sum(), sum.log_mean()};
 }
 
-constexpr auto tweedie_formula = [](const auto& log_count, const auto& shape) {
-  if (!is_shape(shape.value())) return shape * undefined;
+// Below this shape of each gamma variable, derivatives of the Tweedie's sum by its power begin to cancel.
+constexpr double nearly_gamma = 0.02;
+
+// The sum mixes gamma densities over a total shape s that is `step` times a Poisson count, with mean k.
+// Taking out a factor s shifts that count by 1, and leaves E exp(h(s) - h(k)), where h(s) = s log k - log Γ(s
+// + 1). That follows from the moments of s - k, as a series in `step`.
+template <class T>
+T tweedie_near_gamma(const T& k, const T& step) {
+  constexpr int degree = 18;
+  // Each is a Taylor coefficient times its degree: of h, and of the cumulant generating function of s - k.
+  T h[degree + 1], cumulant[degree + 1];
+  h[1] = log(k) - polygamma_of(0, k + 1), cumulant[1] = step;
+  T scaled_cumulant = k;
+  double factorial = 1;
+  for (int n = 2; n <= degree; ++n) {
+    factorial *= n - 1;
+    h[n] = polygamma_of(n - 1, k + 1) / -factorial;
+    cumulant[n] = (scaled_cumulant *= step) / factorial;
+  }
+  T exponential[degree + 1] = {1}, moment[degree + 1] = {1}, sum;
+  factorial = 1;
+  for (int n = 1; n <= degree; ++n) {
+    for (int j = 1; j <= n; ++j) {
+      exponential[n] += h[j] * exponential[n - j] / n;
+      moment[n] += cumulant[j] * moment[n - j] / n;
+    }
+    sum += (factorial *= n) * exponential[n] * moment[n];
+  }
+  return gamma_peak(k) + log1p(sum);
+}
+
+constexpr auto tweedie_formula = [](const auto& log_precision, const auto& p) {
+  if (!(p.value() > 1 && p.value() <= 2)) return p * undefined;
+  const auto shape = (2 - p) / (p - 1);
+  if (shape.value() < nearly_gamma) return tweedie_near_gamma(exp(log_precision) / (p - 1), shape);
   const auto weight = [&](const auto& j) { return poisson_peak(j) + gamma_peak(j * shape); };
-  return sum_over_peak(log_count, 1 + shape, 1, weight).log_sum;
+  return sum_over_peak(log_precision - log(2 - p), 1 + shape, 1, weight).log_sum;
 };
 
 template <class T>
@@ -106,13 +139,32 @@ constexpr auto compois_formula = [](const auto& log_mode, const auto& nu) {
   return compois_summary(log_mode, nu).log_sum;
 };
 
+// Of λ^j / j!^ν. Where λ is below 1 the terms fall from the first on, and ν may go to 0, the geometric limit.
+template <class T>
+Summary<T> compois_by_rate(const T& log_rate, const T& nu) {
+  if (!(log_rate.value() < 0)) {
+    const Summary<T> summary = compois_summary(log_rate / nu, nu);
+    return {summary.log_sum + nu * exp(log_rate / nu), summary.log_mean};
+  }
+  if (!(nu.value() >= 0 && nu.value() < infinity)) return {undefined, undefined};
+  if (log_rate.value() == -infinity) return {0, -infinity};
+  LogSum<T> sum(0);
+  for (double j = 0, log_factorial = 0; j <= max_series_terms; log_factorial += std::log(++j))
+    if (!sum.add(j * log_rate - log_factorial * nu, j) && j > 2) return {sum.log_sum(), sum.log_mean()};
+  return {undefined, undefined};
+}
+
+constexpr auto compois_rate_formula = [](const auto& log_rate, const auto& nu) {
+  return compois_by_rate(log_rate, nu).log_sum;
+};
+
 constexpr auto compois_inverse = [](const auto& log_mean, const auto& nu) {
-  if (!is_shape(nu.value())) return nu * undefined;
+  if (!(nu.value() >= 0 && nu.value() < infinity)) return nu * undefined;
   // The mean is near mode + (1 - ν) / 2ν if that is large, and near the geometric's λ / (1 - λ) if λ is
   // small.
   const double mean = std::exp(log_mean.value()), v = nu.value(), mode = mean - (1 - v) / (2 * v);
   const double start = std::min(mean, mode) > 1 ? v * std::log(mode) : log_mean.value() - std::log1p(mean);
-  const auto by_log_rate = [](const auto& x, const auto& y) { return compois_summary(x / y, y).log_mean; };
+  const auto by_log_rate = [](const auto& x, const auto& y) { return compois_by_rate(x, y).log_mean; };
   return invert(by_log_rate, start, v + 0.25 / (1 + mean), log_mean, nu);
 };
 
@@ -146,8 +198,8 @@ constexpr auto combinom_inverse = [](const auto& share, const auto& nu, const au
 
 }  // namespace
 
-Real tweedie_series(const Real& log_count, const Real& shape) {
-  return node<tweedie_formula>("tweedie_series", log_count, shape);
+Real tweedie_series(const Real& log_precision, const Real& p) {
+  return node<tweedie_formula>("tweedie_series", log_precision, p);
 }
 
 Real compois_series(const Real& log_mode, const Real& nu) {
@@ -155,8 +207,7 @@ Real compois_series(const Real& log_mode, const Real& nu) {
 }
 
 Real compois_calc_logZ(const Real& loglambda, const Real& nu) {
-  const Real log_mode = loglambda / nu;
-  return nu * exp(log_mode) + compois_series(log_mode, nu);
+  return node<compois_rate_formula>("compois_calc_logZ", loglambda, nu);
 }
 
 Real compois_calc_loglambda(const Real& logmean, const Real& nu) {

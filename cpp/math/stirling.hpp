@@ -12,6 +12,16 @@ inline constexpr std::array<double, 9> bernoulli = {
 
 inline constexpr double stirling_start = 10;
 
+// Derivative n of the digamma function.
+double psi(int n, double x);
+
+template <class T>
+T polygamma_of(int n, const T& x) {
+  std::array<double, 4> f{};
+  for (int k = 0; k <= T::order; ++k) f[k] = psi(n + k, x.value()) / (k == 3 ? 6 : k == 2 ? 2 : 1);
+  return compose(x, f);
+}
+
 // log Γ(a) - [(a - ½) log a - a + log √(2π)], given 1 / a for a ≥ stirling_start.
 template <class T>
 T stirling_remainder(const T& reciprocal) {
@@ -60,38 +70,57 @@ T stirling_excess(const T& reciprocal, const T& x) {
          stirling_remainder(reciprocal);
 }
 
-// The log density of Student's t at 0.
+// A shape with its reciprocal. A formula that reads a large shape by the reciprocal alone has no derivative
+// that cancels as the shape grows, and holds at infinity.
 template <class T>
-T t_log_height(const T& df) {
-  const T half = df / 2;
-  if (half.value() >= stirling_start) return stirling_excess(1 / half, T(0.5)) - log_root_2pi;
-  return gamma_peak(half) - gamma_peak(half + 0.5) + (half + 0.5) * log1p(1 / df) - (0.5 + log_root_2pi);
-}
+struct Shape {
+  bool is_valid() const { return reciprocal.value() > 0 || size.value() == 0; }
+  bool is_zero() const { return size.value() == 0; }
+  bool is_large() const { return size.value() >= stirling_start; }
 
-// a log(y / a) - (y - a): how far log(y^a e^-y) lies below its peak. `excess` is y - a.
-template <class T>
-T gamma_drop(const T& a, const T& log_y, const T& excess) {
-  const T relative = excess / a;
-  if (std::abs(relative.value()) < 0.5) return -excess * relative * log1p_gap(relative);
-  return a * (log_y - log(a)) - excess;
-}
+  // x / a, 1 / (a + k), and (a + k) / (a + k + gap).
+  T divide(const T& x) const { return is_large() ? x * reciprocal : x / size; }
+  T reciprocal_past(double k) const {
+    return is_large() ? reciprocal / (1 + k * reciprocal) : 1 / (size + k);
+  }
+  T share(double k, double gap) const {
+    return is_large() ? 1 - gap * reciprocal_past(k + gap) : (size + k) / (size + (k + gap));
+  }
 
-// A probability with its complement and their logarithms, each to full precision.
-template <class T>
-struct Odds {
-  explicit Odds(const T& logit)
-      : log_p(-log1p_exp(-logit)), log_q(-log1p_exp(logit)), p(exp(log_p)), q(exp(log_q)) {}
-  T log_p, log_q, p, q;
+  T size, reciprocal;
 };
 
-// log(p^a q^b / B(a, b)): the log density of the logit of a beta variable.
 template <class T>
-T beta_kernel(const Odds<T>& x, const T& a, const T& b) {
-  const T log_n = log(a + b), excess = x.p * b - x.q * a;
-  return gamma_peak(a) + gamma_peak(b) - gamma_peak(a + b) + gamma_drop(a, x.log_p + log_n, excess) +
-         gamma_drop(b, x.log_q + log_n, -excess);
+Shape<T> shape_of(const T& size) {
+  return {size, 1 / size};
+}
+
+template <class T>
+Shape<T> shape_of_reciprocal(T reciprocal) {
+  constexpr double least = 1e-300;  // keeps the size finite, and changes no digit of a result
+  if (reciprocal.value() >= 0 && reciprocal.value() < least) reciprocal[0] = least;
+  return {1 / reciprocal, reciprocal};
+}
+
+// The log density of Student's t at 0, given 1 / df.
+template <class T>
+T t_log_height(const T& reciprocal) {
+  if (2 * reciprocal.value() * stirling_start <= 1)
+    return stirling_excess(2 * reciprocal, T(0.5)) - log_root_2pi;
+  const T half = 0.5 / reciprocal;
+  return gamma_peak(half) - gamma_peak(half + 0.5) + (half + 0.5) * log1p(reciprocal) - (0.5 + log_root_2pi);
+}
+
+// a log(y / a) - (y - a): how far log(y^a e^-y) lies below its peak. `gain` is log(y / a), and `excess` y -
+// a.
+template <class T>
+T gamma_drop(const Shape<T>& a, const T& gain, const T& excess) {
+  if (!(std::abs(excess.value()) < 0.5 * a.size.value())) return a.size * gain - excess;
+  const T relative = a.divide(excess);
+  return -excess * relative * log1p_gap(relative);
 }
 
 inline bool is_shape(double a) { return a > 0 && a < infinity; }
+inline bool is_reciprocal(double r) { return r >= 0 && r < infinity; }
 
 }  // namespace tmbpy::stats

@@ -50,3 +50,19 @@ def test_the_engine_agrees_with_cppad(name):
         everything = continuous(point)
         for active in {tuple(everything), *combinations(everything, 1), *combinations(everything, 2)}:
             check(name, point, list(active), log=name in DENSITIES or name in TAILS)
+
+
+@pytest.mark.parametrize("name", [name for name in POINTS if name in _core.entry_arities()])
+def test_data_of_zero_do_not_hide_invalid_parameters(name):
+    example = [float(value) or 0.4 for value in POINTS[name][0]]
+    for fixed, datum in product(range(len(example)), (0.0, 1.0)):
+        start = np.array([*example[:fixed], datum, *example[fixed + 1 :]])
+        if not (active := [k for k in range(len(start)) if k != fixed]):
+            continue
+        model, x = probe(name, start, active, log=True)
+        workspace = _core.Workspace(_core.Plan(model.record(x)))
+        for position, value in product(active, (-1.5, 1.5, np.nan)):
+            point = np.where(np.arange(len(start)) == position, value, start)
+            plain = _core.call_entry(name, list(point[:, None]), True, True, 0)[0]
+            recorded = workspace.joint((point / units_of(start))[active])[0]
+            assert recorded == pytest.approx(plain, rel=1e-9, nan_ok=True), point

@@ -102,3 +102,39 @@ def test_seeds():
     assert tmb.rnorm() != tmb.rnorm()
     generator = np.random.default_rng(1)
     assert tmb.rnorm(seed=generator) != tmb.rnorm(seed=generator)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("beta", (0.001, 0.002)),
+        ("beta", (1e-300, 2)),
+        ("beta", (50, 0.05)),
+        ("gamma", (0.001, 1e20)),
+        ("gamma", (2, 5e307)),
+        ("gamma_by_rate", (1e-5, 3)),
+        ("lgamma", (1e-5, 3)),
+        ("weibull", (0.001, 1e20)),
+        ("lnorm", (0, 500)),
+        ("f", (0.002, 0.002)),
+        ("t", (0.002,)),
+        ("SHASHo", (1, 5, 0, 0.001)),
+        ("tweedie", (1, 500, 1.999)),
+        ("tweedie", (1, 500, 2)),
+        ("betabinom", (9, 1e-300, 1e-300)),
+        ("nbinom_robust", (0, 800)),
+    ],
+)
+def test_draws_stay_inside_the_support(name, parameters):
+    draws = call("r" + name, np.full(2000, parameters[0]), *parameters[1:])
+    columns = [np.asarray(x, float) for x in np.broadcast_arrays(draws, *parameters)]
+    assert np.isfinite(_core.call_entry("d" + name, columns, True, True, 0)).all()
+
+
+def test_vectors_stay_inside_the_support():
+    alpha = np.array([0.001, 0.002, 0.001])
+    assert np.isfinite(tmb.ddirichlet(tmb.rdirichlet(alpha, n=2000, seed=1), alpha, log=True)).all()
+    prob = np.array([0.1, 0, 0.9 - 1e-7, 1e-300, 0])
+    counts = tmb.rmultinom(1e12, prob, n=200, seed=1)
+    assert (counts.sum(axis=1) == 1e12).all()
+    assert np.isfinite(tmb.dmultinom(counts, prob, log=True)).all()

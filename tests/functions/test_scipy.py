@@ -115,3 +115,9 @@ def test_vector_densities():
     assert tmb.dmultinom([2, -1], [0.5, 0.5]) == 0
     assert tmb.ddirichlet([0.5, 0.6], [1, 1]) == 0
     assert np.isnan([tmb.dmultinom([1, 1], [0.5, 0.6]), tmb.ddirichlet([0.5, 0.5], [2, -0.5])]).all()
+
+
+@pytest.mark.parametrize("function", [special.beta, special.betaln, special.binom, special.comb])
+def test_gamma_ratios_of_negative_numbers(function):
+    a, b = np.meshgrid([-7.25, -2.5, -0.25, 0.75, 3, 4.5], [-3.1, -1.2, -0.6, 2, 3.3, 5, 6.7])
+    assert through_catalogue(function, a, b) == pytest.approx(function(a, b), rel=1e-11)

@@ -25,7 +25,7 @@ def _of_beta(entry: str, **flags: bool) -> Callable[..., Call]:
 
 
 def _comb(N: Any, k: Any) -> Call:
-    return Call("choose", (N, k))
+    return Call("comb", (N, k))
 
 
 #: For each module and function, what turns its arguments into a call of the catalogue.
@@ -51,7 +51,7 @@ FOREIGN: dict[str, dict[str, Callable[..., Call]]] = {
         "betainc": _of_beta("pbeta"),
         "betaincc": _of_beta("pbeta", lower_tail=False),
         "betaincinv": _of_beta("qbeta"),
-        "betaln": _binary("lbeta"),
+        "betaln": _binary("log_abs_beta"),
         "binom": _binary("choose"),
         "comb": _comb,
         "expit": _unary("invlogit"),

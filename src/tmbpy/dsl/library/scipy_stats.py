@@ -38,7 +38,7 @@ def family(
     def probability(lower_tail: bool, log: bool) -> Any:
         def tail(x: Any, *args: Any, **kwds: Any) -> Any:
             loc, scale, *shapes = read(*args, **kwds)
-            z = np.subtract(x, loc) / np.where(np.greater(scale, 0), scale, np.nan)
+            z = np.subtract(x, loc) / positive(scale)
             return cumulative(
                 *np.broadcast_arrays(np.floor(z) if counts else z, *shapes), lower_tail=lower_tail, log=log
             )
@@ -47,9 +47,7 @@ def family(
 
     def ppf(q: Any, *args: Any, **kwds: Any) -> Any:
         loc, scale, *shapes = read(*args, **kwds)
-        return loc + np.where(np.greater(scale, 0), scale, np.nan) * quantile(
-            *np.broadcast_arrays(q, *shapes)
-        )
+        return loc + positive(scale) * quantile(*np.broadcast_arrays(q, *shapes))
 
     methods: dict[str, Any] = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
     if cumulative:
@@ -77,6 +75,11 @@ def plain(loc: Any = 0, scale: Any = 1) -> Any:
 
 def shaped(c: Any, loc: Any = 0, scale: Any = 1) -> Any:
     return loc, scale, c
+
+
+def positive(x: Any) -> Any:
+    """SciPy allows no scale or shape of 0, where tmbpy's functions give their limit."""
+    return np.where(np.greater(x, 0), x, np.nan)
 
 
 def folded(density: Any) -> Any:
@@ -125,7 +128,10 @@ def extreme_value(z: Any, c: Any, log: bool) -> Any:
 
 
 def extreme_value_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
-    return tmb.pexp(np.exp(-power_logarithm(z, -c)), lower_tail=not lower_tail, log=log)
+    y = power_logarithm(z, -c)
+    value = tmb.pexp(np.exp(-y), lower_tail=not lower_tail, log=log)
+    # A tiny upper tail equals exp(-y), which may underflow.
+    return np.where(y > 40, -y, value) if log and not lower_tail else value
 
 
 def generalised_pareto(z: Any, c: Any, log: bool) -> Any:
@@ -169,19 +175,25 @@ family("halfcauchy", plain, folded(tmb.dcauchy))
 family("t", lambda df, loc=0, scale=1: (loc, scale, df), tmb.dt, tmb.pt, tmb.qt)
 family("f", lambda dfn, dfd, loc=0, scale=1: (loc, scale, dfn, dfd), tmb.df, tmb.pf, tmb.qf)
 family("lognorm", lambda s, loc=0, scale=1: (loc, scale, 0, s), tmb.dlnorm, tmb.plnorm, tmb.qlnorm)
-family("gamma", lambda a, loc=0, scale=1: (loc, scale, a), GAMMA[0], GAMMA[1], GAMMA[2])
-family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, df / 2), GAMMA[0], GAMMA[1], GAMMA[2])
+family("gamma", lambda a, loc=0, scale=1: (loc, scale, positive(a)), GAMMA[0], GAMMA[1], GAMMA[2])
+family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), GAMMA[0], GAMMA[1], GAMMA[2])
 family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
-family("beta", lambda a, b, loc=0, scale=1: (loc, scale, a, b), tmb.dbeta, tmb.pbeta, tmb.qbeta)
+family(
+    "beta",
+    lambda a, b, loc=0, scale=1: (loc, scale, positive(a), positive(b)),
+    tmb.dbeta,
+    tmb.pbeta,
+    tmb.qbeta,
+)
 family("weibull_min", shaped, tmb.dweibull, tmb.pweibull, tmb.qweibull)
 family("skewnorm", lambda a, loc=0, scale=1: (loc, scale, a), tmb.dsn)
 family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
 family("poisson", lambda mu, loc=0: (loc, 1, mu), tmb.dpois, tmb.ppois, counts=True)
 family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
 family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, counts=True)
-family("nbinom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dnbinom, tmb.pnbinom, counts=True)
+family("nbinom", lambda n, p, loc=0: (loc, 1, positive(n), p), tmb.dnbinom, tmb.pnbinom, counts=True)
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
-family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, a, b), tmb.dbetabinom, counts=True)
+family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, positive(a), positive(b)), tmb.dbetabinom, counts=True)
 
 
 @provides("scipy.stats.multivariate_normal.logpdf")
