@@ -142,6 +142,29 @@ void nbinom_powers(const Block& block) {
   }
 }
 
+// a log(y / a) - (y - a), by y and a.
+void gamma_drop(const Block& block) {
+  for (int i = 0; i < block.count; i += width) {
+    const Vector y = load(block.arguments[0] + i), a = load(block.arguments[1] + i);
+    // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
+    const Vector ratio = y / a, gain = log(ratio);
+    put<2, 0, 0>(block, i, (ratio == infinity) & (y > 0) & (y < infinity) ? -y : a * (gain - (ratio - 1)));
+    if (block.order == 0) continue;
+    const Vector by_y = 1 / y, by_a = 1 / a, share = a * by_y;
+    put<2, 1, 0>(block, i, (a - y) * by_y);
+    put<2, 0, 1>(block, i, gain);
+    if (block.order == 1) continue;
+    put<2, 2, 0>(block, i, -share * by_y);
+    put<2, 1, 1>(block, i, by_y);
+    put<2, 0, 2>(block, i, -by_a);
+    if (block.order == 2) continue;
+    put<2, 3, 0>(block, i, 2 * share * by_y * by_y);
+    put<2, 2, 1>(block, i, -by_y * by_y);
+    put<2, 1, 2>(block, i, Vector{});
+    put<2, 0, 3>(block, i, by_a * by_a);
+  }
+}
+
 // (exp(x) - 1) / x, whose derivative k is the integral of uᵏ exp(x u) over (0, 1). By parts each follows from
 // its neighbour, which is stable downwards where x is small.
 struct ExprelSeries {
@@ -272,6 +295,7 @@ const LaneFunctions functions = {evaluate<exp_formula>,
                                  compare<is_equal>,
                                  damped_square,
                                  nbinom_powers,
+                                 gamma_drop,
                                  evaluate<exprel_formula>};
 
 }  // namespace tmbpy::TMBPY_LANES

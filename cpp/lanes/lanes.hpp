@@ -45,7 +45,7 @@ struct Bend {
 struct LaneFunctions {
   using Evaluate = void (*)(const Block&);
   Evaluate exp, log, log1p, invlogit, log1p_exp, lgamma, select, less, less_equal, equal;
-  Evaluate damped_square, nbinom_powers, exprel;  // see math/formula.hpp
+  Evaluate damped_square, nbinom_powers, gamma_drop, exprel;  // see math/formula.hpp
 };
 
 // In all of these, 0 times anything is 0, so that a branch not taken cannot leak a NaN.

@@ -181,6 +181,7 @@ constexpr Function powers{"dnbinom", 3, evaluate_in_lanes<&LaneFunctions::nbinom
                           1u << partial_number(3, 0, 0, 2) | 1u << partial_number(3, 1, 0, 2) |
                               1u << partial_number(3, 0, 1, 2) | 1u << partial_number(3, 0, 0, 3)};
 constexpr Function relative_exponential{"exprel", 1, evaluate_in_lanes<&LaneFunctions::exprel>};
+constexpr Function drop{"dgamma", 2, evaluate_in_lanes<&LaneFunctions::gamma_drop>};
 constexpr Function excess{"log_rising", 2, evaluate_excess};
 constexpr Function peak{"gamma_peak", 1, evaluate_peak};
 constexpr Function rising{"log_rising", 2, evaluate_rising};
@@ -197,6 +198,10 @@ Real nbinom_powers(const Real& log_mean, const Real& log_size, const Real& x) {
 Real exprel(const Real& x) { return apply(relative_exponential, x); }
 
 Real log_gamma_peak(const Real& a) { return apply(peak, a); }
+
+Real log_gamma_density(const Real& y, const Real& shape) {
+  return apply(drop, y, shape) + log_gamma_peak(shape);
+}
 
 Real log_rising_excess_by_log(const Real& log_a, const Real& x) {
   return is_constant(x, 0) || is_constant(x, 1) ? Real(0) : apply(excess, log_a, x);

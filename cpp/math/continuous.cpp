@@ -13,9 +13,6 @@ Real log1p_square(const Real& x, const Real& scale) {
   return where(less(abs(z), 1e50), plain, 2 * (log(abs(x)) - log(scale)));
 }
 
-// At a shape of 0 any positive mean gives the gamma density its limit.
-Real unless_zero(const Real& shape) { return where(equal(shape, 0), 1, shape); }
-
 }  // namespace
 
 Real dnorm(const Real& x, const Real& mean, const Real& sd, bool give_log) {
@@ -83,8 +80,8 @@ Real dexp(const Real& x, const Real& rate, bool give_log) {
 }
 
 Real dgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
-  constexpr double tiny = 1e-30;  // below which the ratio to the mean might underflow
-  const auto careful = [&] { return log_gamma_density(x / (unless_zero(shape) * scale), shape) - log(x); };
+  constexpr double tiny = 1e-30;  // below which x / scale might underflow
+  const auto careful = [&] { return log_gamma_density(x / scale, shape) - log(x); };
   const auto plain = [&] {
     const Real log_gamma = where(equal(x, 0) * equal(shape, 0), 0, lgamma(shape));
     return count_log(shape - 1, x) - x / scale - shape * log(scale) - log_gamma;
@@ -97,7 +94,7 @@ Real dgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) 
 }
 
 Real dlgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
-  const Real log_ratio = x - log(unless_zero(shape) * scale);
+  const Real log_ratio = x - log(where(equal(shape, 0), 1, shape) * scale);
   const Real inside = product(shape, log_ratio - expm1(log_ratio)) + log_gamma_peak(shape);
   return density(inside, is_infinite(x), less_equal(0, shape) * positive(scale), give_log);
 }

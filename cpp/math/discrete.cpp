@@ -10,8 +10,7 @@ namespace {
 // log(λ^x e^-λ / x!), given x log λ.
 Real log_poisson(const Real& x, const Real& lambda, const Real& x_log_lambda) {
   return by_size(
-      is_large(x), x,
-      [&](const Real& count) { return log_gamma_density(lambda / count, count) - log(count); },
+      is_large(x), x, [&](const Real& count) { return log_gamma_density(lambda, count) - log(count); },
       [&] { return x_log_lambda - lambda - lfactorial(x); });
 }
 

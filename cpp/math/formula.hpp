@@ -81,11 +81,11 @@ Real log_rising_excess_by_log(const Real& log_a, const Real& x);
 Real log_gamma_peak(const Real& a);
 
 // Log densities that are NaN if a shape is negative, and accurate however large those are: of t at
-// 0, of a beta variable inside (0, 1), of the logarithm of a gamma variable that is `ratio` times its mean,
+// 0, of a beta variable inside (0, 1), of the logarithm of a gamma variable y of scale 1,
 // and of the logit of a beta variable.
 Real log_t_height(const Real& df);
 Real log_beta_density(const Real& x, const Real& a, const Real& b);
-Real log_gamma_density(const Real& ratio, const Real& shape);
+Real log_gamma_density(const Real& y, const Real& shape);
 Real logit_beta_density(const Real& logit, const Real& a, const Real& b);
 // Of the logarithm of an F variable, by the reciprocals of half its degrees of freedom, which may be 0.
 Real log_f_density(const Real& log_x, const Real& a_reciprocal, const Real& b_reciprocal);

@@ -90,11 +90,6 @@ Real log_rising_excess(const Real& reciprocal, const Real& x) {
 
 Real log_t_height(const Real& df) { return node<t_height_formula>("dt", 1 / df); }
 
-Real log_gamma_density(const Real& ratio, const Real& shape) {
-  // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
-  return product(shape, log(ratio) - (ratio - 1)) + log_gamma_peak(shape);
-}
-
 Real logit_beta_density(const Real& logit, const Real& a, const Real& b) {
   return node<beta_formula>("logit_beta_density", logit, a, b);
 }
