@@ -22,10 +22,11 @@ const Section section([](py::module_& module) {
 
   module.def("survey_data", [](const Model& model, const Inputs& inputs) {
     const Survey found = without_gil([&] { return survey(model, inputs); });
-    return py::make_tuple(found.observed, found.by_hand);
+    return py::make_tuple(found.observed, found.by_hand, found.term.file, found.term.line);
   });
-  module.def("draw_variables", [](const Model& model, const Inputs& inputs, std::uint64_t seed) {
-    const Draw found = without_gil([&] { return draw(model, inputs, seed); });
+  module.def("draw_variables", [](const Model& model, const Inputs& inputs, std::uint64_t seed,
+                                  const std::optional<Numbers>& mapped) {
+    const Draw found = without_gil([&] { return draw(model, inputs, seed, mapped); });
     const Doubles is_drawn(Numbers(found.is_drawn.begin(), found.is_drawn.end()));
     return py::make_tuple(to_array(found.values), to_array(is_drawn), found.is_stale);
   });

@@ -1,9 +1,11 @@
 #include "simulation/simulation.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
-#include "simulation/solver.hpp"
+#include "simulation/remainder.hpp"
 
 namespace tmbpy::simulation {
 namespace {
@@ -29,6 +31,84 @@ std::vector<Sources> find_sources(const Trace& trace) {
   return sources;
 }
 
+// A single number counts as an observation where it stands first, as in (y - mean) / sd.
+NodeId leading_number(const Trace& trace, NodeId id) {
+  while (trace.roles[id] != role::scalar &&
+         (trace.graph()[id].op == Op::subtract || trace.graph()[id].op == Op::divide))
+    id = trace.graph()[id].operands[0];
+  return trace.roles[id] == role::scalar ? id : no_node;
+}
+
+// Gives first arguments from their densities, and NaN where the arguments describe no distribution.
+class Sampler {
+ public:
+  explicit Sampler(const Trace& trace) : trace_(trace) {}
+
+  double operator()(const Equation& equation) {
+    const Site& site = *equation.site;
+    Numbers single;
+    Numbers& drawn = site.size == 1 ? single : vectors_[&site];
+    if (drawn.empty()) {
+      Numbers arguments;
+      for (const NodeId id : trace_.arguments(site)) arguments.push_back(trace_.values[id]);
+      stats::Generator generator = trace_.tracer.generator_for(site.number);
+      drawn = site.draw(arguments, generator);
+      drawn.resize(site.size, NAN);
+    }
+    return drawn[equation.element];
+  }
+
+ private:
+  const Trace& trace_;
+  std::unordered_map<const Site*, Numbers> vectors_;
+};
+
+// The variable that gives this first argument. Rounding can put it on the edge of its support, as with the
+// inverse logit of 40, and it is then moved inside, towards the value that it had.
+double solve_for(Trace& trace, const Equation& equation, double argument) {
+  double value = argument;
+  for (const Step& step : equation.path) value = undo(trace, step, value);
+  if (equation.path.empty() || equation.site->is_discrete || !std::isfinite(value)) return value;
+  using Limits = std::numeric_limits<double>;
+  const double inside = trace.inputs.values[equation.input];
+  for (double gap = std::max(Limits::min(), Limits::epsilon() / 2 * std::abs(value)), tries = 8; tries > 0;
+       --tries, gap *= 2) {
+    trace.values[equation.input] = value;
+    for (auto step = equation.path.rbegin(); step != equation.path.rend(); ++step) {
+      if (is_odds(trace, step->node)) trace.evaluate(trace.graph()[step->node].operands[1]);
+      trace.evaluate(step->node);
+    }
+    const double found = trace.values[equation.path.front().node];
+    if (std::isfinite(found) && (found == argument || (found != 0 && found != 1))) break;
+    value += std::copysign(gap, inside - value);
+  }
+  return value;
+}
+
+// The data show a mask or a branch from one side only. Draws show whether their densities reach the other.
+void check_support(Trace& trace, std::size_t observations) {
+  constexpr std::size_t least_draws = 1000;
+  const auto is_observed = [&](const Trace::Condition& each) {
+    return trace.roles[each.node] & role::observed;
+  };
+  if (std::none_of(trace.conditions.begin(), trace.conditions.end(), is_observed)) return;
+  for (std::size_t drawn = 0; drawn < least_draws; drawn += observations + 1) {
+    Sampler sampler(trace);
+    trace.tracer.seed = drawn + 1;
+    const Solver solver(trace, [&](const Equation& equation) {
+      const double value = solve_for(trace, equation, sampler(equation));
+      return std::isfinite(value) ? value : trace.inputs.values[equation.input];
+    });
+    trace.tracer.seed = 0;
+    try {
+      check_course(trace);
+    } catch (const Error&) {
+      if (!trace.is_rejected()) throw;
+      return;  // the model merely checks its input
+    }
+  }
+}
+
 }  // namespace
 
 Survey survey(const Model& model, Inputs inputs) {
@@ -39,8 +119,10 @@ Survey survey(const Model& model, Inputs inputs) {
   for (std::size_t k = 0; k < trace.weights.size(); ++k) {
     const Site& site = trace.tracer.sites[k];
     if (trace.weights[k] == 0) continue;
-    for (const NodeId variable : trace.variable(site)) {
+    for (NodeId variable : trace.variable(site)) {
       variables.push_back(variable);
+      if (trace.roles[variable] == (role::scalar | role::fixed) && leading_number(trace, variable) != no_node)
+        variable = leading_number(trace, variable);
       const Roles roles = trace.roles[variable];
       if (roles != role::scalar && !(roles & role::observed)) continue;
       bool is_offset = false;
@@ -65,7 +147,8 @@ Survey survey(const Model& model, Inputs inputs) {
     }
   }
   std::vector<NodeId> terms;
-  for (const Trace::Term& term : trace.terms) terms.push_back(term.node);
+  for (const Trace::Term& term : trace.terms)
+    if (trace.roles[term.node] & role::parameter) terms.push_back(term.node);
   // What is in a first argument may also be in its Jacobian, which is checked with each draw.
   const std::vector<bool> is_in_term = trace.ancestors(terms), is_in_variable = trace.ancestors(variables);
   for (NodeId id = 0; id < trace.input_count(); ++id) {
@@ -73,29 +156,26 @@ Survey survey(const Model& model, Inputs inputs) {
     if (is_in_term[id] && !is_in_variable[id] && trace.roles[id] == role::observed && !observed.count(array))
       by_hand.insert(array);
   }
-  return {{observed.begin(), observed.end()}, {by_hand.begin(), by_hand.end()}};
+  Survey found{{observed.begin(), observed.end()}, {by_hand.begin(), by_hand.end()}, {}};
+  if (by_hand.empty()) return found;
+  const std::vector<bool> holds = trace.descendants(
+      [&](NodeId id) { return id < trace.input_count() && by_hand.count(trace.inputs.arrays[id]); });
+  found.term = trace.locate(*std::find_if(terms.begin(), terms.end(), [&](NodeId id) { return holds[id]; }));
+  return found;
 }
 
-Draw draw(const Model& model, Inputs inputs, std::uint64_t seed) {
+Draw draw(const Model& model, Inputs inputs, std::uint64_t seed, const std::optional<Numbers>& mapped) {
   Trace trace(model, std::move(inputs), seed);
+  if (mapped) check_constants(trace, *mapped);
   Draw result;
-  std::unordered_map<const Site*, Numbers> vectors;
+  Sampler sampler(trace);
   const Solver solver(trace, [&](const Equation& equation) {
     const Site& site = *equation.site;
     result.is_stale |= site.is_stale;
-    Numbers single;
-    Numbers& drawn = site.size == 1 ? single : vectors[&site];
-    if (drawn.empty()) {
-      Numbers arguments;
-      for (const NodeId id : trace.arguments(site)) arguments.push_back(trace.values[id]);
-      stats::Generator generator = trace.tracer.generator_for(site.number);
-      drawn = site.draw(arguments, generator);
-      drawn.resize(site.size, NAN);
-    }
-    double value = drawn[equation.element];
+    double value = sampler(equation);
     if (!std::isfinite(value))
       trace.refuse("the arguments of @ describe no distribution for $ here", equation.input, &site);
-    for (const Step& step : equation.path) value = undo(trace, step, value);
+    value = solve_for(trace, equation, value);
     if (!std::isfinite(value))
       trace.refuse("@ has drawn a first argument that no value of $ gives", equation.input, &site);
     return value;
@@ -156,6 +236,7 @@ std::vector<Observation> list_observations(const Model& model, Inputs inputs,
                             sign * trace.values[z], sign * outer,
                             trace.values[variable] - outer * trace.values[z], needs});
   }
+  check_support(trace, observations.size());
   return observations;
 }
 

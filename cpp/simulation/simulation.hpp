@@ -10,6 +10,7 @@ namespace tmbpy::simulation {
 struct Survey {
   std::vector<Index> observed;  // the first argument of a density
   std::vector<Index> by_hand;   // the others that meet parameters in terms that are not densities
+  Blame term;                   // the line of one such term
 };
 
 // All data must have the role `observed`.
@@ -23,7 +24,9 @@ struct Draw {
   bool is_stale = false;
 };
 
-TMBPY_API Draw draw(const Model& model, Inputs inputs, std::uint64_t seed);
+// With `mapped`, the values of the parameters that map fixes, it requires that all observations are drawn.
+TMBPY_API Draw draw(const Model& model, Inputs inputs, std::uint64_t seed,
+                    const std::optional<Numbers>& mapped);
 
 // An observation y, whose density's first argument is offset + slope × z. z is y, or the increasing function
 // of it that makes this so.

@@ -51,8 +51,4 @@ class Solver {
   std::vector<NodeId> series_starts_;
 };
 
-// Refuses if the objective holds more than the densities, the Jacobians of their first arguments, penalties
-// on what is not drawn, and the likelihood of what is given.
-void check_remainder(const Trace& trace, const Solver& solver);
-
 }  // namespace tmbpy::simulation

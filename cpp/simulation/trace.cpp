@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 #include <utility>
 
 #include "graph/primitives.hpp"
+#include "tape/faults.hpp"
 
 namespace tmbpy::simulation {
 namespace {
@@ -16,13 +18,28 @@ void evaluate_marker(const Block& block) {
 }
 const Function marker{"density", 2, evaluate_marker, ~3u};
 
+struct Activation {
+  Activation(Tracer& tracer, std::uint64_t seed) {
+    tracer.seed = seed;
+    Tracer::active() = &tracer;
+  }
+  ~Activation() { Tracer::active() = nullptr; }
+};
+
 Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
-  struct Activation {
-    ~Activation() { Tracer::active() = nullptr; }
-  } activation;
-  tracer.seed = seed;
-  Tracer::active() = &tracer;
+  const Activation activation(tracer, seed);
   return *model.record(x, false).recording;
+}
+
+bool is_step(const Function& function) {
+  for (int k = 0; k < function.arity; ++k)
+    if (next_partial(function, 0, k) >= 0) return false;
+  return true;
+}
+
+bool is_factorial(const Function& function) {
+  const std::string_view name = function.name;
+  return name == "lgamma" || name == "gamma" || name == "log_rising";
 }
 
 }  // namespace
@@ -40,8 +57,9 @@ Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector
   site.number = std::exchange(elements, elements + site.size);
   site.first = static_cast<Index>(values.size());
   site.count = site.size + static_cast<Index>(arguments.size());
-  values.insert(values.end(), variable.begin(), variable.end());
-  values.insert(values.end(), arguments.begin(), arguments.end());
+  // Without their guards, by which a product with 0 would seem to depend on its other factor.
+  for (const std::vector<Real>* each : {&variable, &arguments})
+    std::transform(each->begin(), each->end(), std::back_inserter(values), RealAccess::bare);
   sites.push_back(std::move(site));
   return apply(marker, log_density, static_cast<double>(sites.size() - 1));
 }
@@ -55,6 +73,7 @@ Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)
     : inputs(std::move(given)),
       roles(inputs.roles),
       values(inputs.values),
+      model_(model),
       recording_(record(model, inputs.values, tracer, seed)),
       site_nodes_(recording_.reports.data() + recording_.reports.size() - tracer.values.size()) {
   if (roles.size() != values.size() || inputs.arrays.size() != values.size())
@@ -68,6 +87,7 @@ Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)
   for (std::size_t k = 0; k < recording_.branches.size(); ++k)
     conditions.push_back({recording_.branches[k], recording_.branch_values[k], false});
   split_objective();
+  note_jumps();
 }
 
 NodeRange Trace::variable(const Site& site) const {
@@ -119,6 +139,16 @@ std::vector<bool> Trace::ancestors(const std::vector<NodeId>& nodes) const {
   return {uses.begin(), uses.end()};
 }
 
+std::vector<bool> Trace::descendants(const std::function<bool(NodeId)>& is_source) const {
+  std::vector<bool> marks(graph().size());
+  for (NodeId id = 0; id < marks.size(); ++id) {
+    const NodeRange operands = graph().operands(id);
+    marks[id] =
+        is_source(id) || std::any_of(operands.begin(), operands.end(), [&](NodeId x) { return marks[x]; });
+  }
+  return marks;
+}
+
 NodeId Trace::find_input(NodeId id, Roles wanted) const {
   while (id >= input_count()) {
     const NodeRange operands = graph().operands(id);
@@ -143,11 +173,38 @@ NodeId Trace::subject(NodeId id, Roles data, bool* is_offset) const {
   return roles[id] & data ? id : no_node;
 }
 
-void Trace::refuse(const std::string& message, NodeId input, const Site* site) const {
+std::string Trace::fill_in(const std::string& message, NodeId input, const Site* site) const {
   std::string text;
   for (const char c : message)
     text += c == '$' ? inputs.label(input) : c == '@' ? site->name : std::string{c};
-  throw Error(ErrorKind::value, blame_place(text, site ? site->place : Place{}));
+  return text;
+}
+
+void Trace::refuse(const std::string& message, NodeId input, const Site* site) const {
+  throw Error(ErrorKind::value, blame_place(fill_in(message, input, site), site ? site->place : Place{}));
+}
+
+Blame Trace::locate(NodeId node) const {
+  Tracer spare;
+  const Activation activation(spare, tracer.seed);
+  const std::vector<Blame> places =
+      model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; });
+  return places.empty() ? Blame{} : places.front();
+}
+
+void Trace::refuse_at(NodeId node, const std::string& message, NodeId input) const {
+  Blame blame = locate(node);
+  blame.message = fill_in(message, input, nullptr);
+  throw Error(ErrorKind::value, std::move(blame));
+}
+
+bool Trace::is_rejected() const {
+  try {
+    model_.run({values.begin(), values.begin() + input_count()}, false, 0);
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
 }
 
 // Goes down from the objective through sums, and through the weights and masks that data put on densities.
@@ -159,7 +216,7 @@ void Trace::split_objective() {
   const auto is_infinite = [&](NodeId id) { return graph().is_constant(id) && std::isinf(values[id]); };
   for (NodeId id = recording_.objective + 1; id-- > 0;) {
     const double weight = reaching[id];
-    if (weight == 0 || is_data(id)) continue;
+    if (weight == 0 || !roles[id] || calls(id, primitive::zero)) continue;
     const Node& node = graph()[id];
     const auto [a, b, c] = node.operands;
     const bool has_density = roles[id] & role::density;
@@ -187,9 +244,46 @@ void Trace::split_objective() {
       reaching[holds ? b : c] += weight;
     } else if (calls(id, primitive::log) && calls(a, primitive::exp)) {
       reaching[graph()[a].operands[0]] += weight;
-    } else if (roles[id] & role::parameter) {
+    } else if (roles[id] & (role::parameter | role::observed)) {
       terms.push_back({id, weight});
     }
+  }
+
+  // Densities of counts are complete families: no function of a count has the same mean under all their
+  // parameters. So factorials beside one cannot make another distribution, and are the likelihood's constant.
+  std::vector<NodeId> counts;
+  for (const Site& site : tracer.sites) {
+    if (site.is_discrete && (roles_of(arguments(site)) & role::parameter))
+      counts.insert(counts.end(), variable(site).first, variable(site).last);
+  }
+  if (terms.empty() || counts.empty()) return;
+  const std::vector<bool> is_count = ancestors(counts);
+  const std::vector<bool> has_factorial = descendants([&](NodeId id) {
+    return roles[id] && graph()[id].op == Op::call && is_factorial(graph().function(graph()[id]));
+  });
+  const std::vector<bool> has_more = descendants([&](NodeId id) {
+    return id < input_count() &&
+           ((roles[id] & role::parameter) || (roles[id] == role::observed && !is_count[id]));
+  });
+  const auto is_constant = [&](const Term& term) { return has_factorial[term.node] && !has_more[term.node]; };
+  terms.erase(std::remove_if(terms.begin(), terms.end(), is_constant), terms.end());
+}
+
+// Slopes do not show a term that jumps with a variable, so each of its steps becomes a condition.
+void Trace::note_jumps() {
+  if (terms.empty()) return;
+  std::vector<NodeId> served(graph().size(), no_node);
+  for (const Term& term : terms)
+    if ((roles[term.node] & role::drawn) && !(roles[term.node] & role::given)) served[term.node] = term.node;
+  for (NodeId id = graph().size(); id-- > 0;) {
+    if (served[id] == no_node) continue;
+    for (const NodeId operand : graph().operands(id)) served[operand] = served[id];
+  }
+  for (NodeId id = input_count(); id < graph().size(); ++id) {
+    if (served[id] == no_node) continue;
+    evaluate(id);
+    if ((roles[id] & role::drawn) && graph()[id].op == Op::call && is_step(graph().function(graph()[id])))
+      conditions.push_back({id, values[id], false, served[id]});
   }
 }
 

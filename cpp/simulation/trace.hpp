@@ -72,6 +72,7 @@ class Trace {
     NodeId node;
     double value;
     bool is_mask;
+    NodeId term = no_node;  // the term written by hand that jumps here, if that is what it is
   };
 
   Trace(const Model& model, Inputs inputs, std::uint64_t seed);
@@ -87,27 +88,38 @@ class Trace {
   void evaluate(NodeId id);
   // Marks the nodes, and all that they depend on.
   std::vector<bool> ancestors(const std::vector<NodeId>& nodes) const;
+  // Marks the nodes that pass the test, and all that depend on them.
+  std::vector<bool> descendants(const std::function<bool(NodeId)>& is_source) const;
   // The first input with one of these roles on which the node depends.
   NodeId find_input(NodeId id, Roles wanted) const;
   // In a first argument such as (log(y) - mu) / sd, the part that holds the data: log(y). Else no_node.
   // `is_offset` is set if parameters are added to it, which is how a prediction uses a covariate.
   NodeId subject(NodeId id, Roles data, bool* is_offset = nullptr) const;
 
+  // The line that computes the node. This records the model twice more.
+  Blame locate(NodeId node) const;
   // In `message`, $ stands for the label of the input and @ for the name of the density.
   [[noreturn]] void refuse(const std::string& message, NodeId input, const Site* site = nullptr) const;
+  // Likewise, pointing to the line that computes the node.
+  [[noreturn]] void refuse_at(NodeId node, const std::string& message, NodeId input) const;
+  // Whether the model raises an error at the present values of the inputs.
+  bool is_rejected() const;
 
   Inputs inputs;
   Tracer tracer;
   std::vector<Roles> roles;
   Numbers values;
-  // The objective is Σ weights × log density of each site, plus these terms, plus what is free of parameters.
+  // The objective is Σ weights × log density of each site, plus these terms, plus a constant.
   Numbers weights;
   std::vector<Term> terms;
   std::vector<Condition> conditions;
 
  private:
   void split_objective();
+  void note_jumps();
+  std::string fill_in(const std::string& message, NodeId input, const Site* site) const;
 
+  const Model& model_;
   Recording recording_;
   const NodeId* site_nodes_;
 };

@@ -236,11 +236,16 @@ class TraceInputs:
         self, values: ArrayLike, roles: ArrayLike, arrays: ArrayLike, label: Callable[[int], str]
     ) -> None: ...
 
-def survey_data(model: Model, inputs: TraceInputs) -> tuple[list[int], list[int]]:
-    """The arrays that are first arguments of densities, and the others that are in terms written by hand."""
+def survey_data(model: Model, inputs: TraceInputs) -> tuple[list[int], list[int], str, int]:
+    """The arrays that are first arguments of densities, those in terms written by hand, and such a line."""
 
-def draw_variables(model: Model, inputs: TraceInputs, seed: int) -> tuple[Floats, Floats, bool]:
-    """All inputs, which of them were drawn, and whether to draw again from there. The seed is not 0."""
+def draw_variables(
+    model: Model, inputs: TraceInputs, seed: int, mapped: list[float] | None
+) -> tuple[Floats, Floats, bool]:
+    """All inputs, which of them were drawn, and whether to draw again from there. The seed is not 0.
+
+    With `mapped`, the values of the parameters that map fixes, it refuses observations that are constants.
+    """
 
 def list_observations(
     model: Model, inputs: TraceInputs, ranks: ArrayLike

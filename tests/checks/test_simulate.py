@@ -26,6 +26,8 @@ def forms(form, y, z, x, a, b, u):
         total = norm(y, mean, 0.5) + prior + norm(a, 0, 10) - 0.1 * b**2
     elif form == "backwards chain":
         total = norm(y, u) + norm(u[:-1], np.sin(u[1:]), s) + norm(u[-1])
+    elif form == "triangular":
+        total = norm(y, u) + norm(u, 0.5 * np.eye(len(u), k=-1) @ u, s)
     elif form == "walk":
         total = norm(y - u) + norm(np.diff(u), 0, s)
     elif form == "lagged data":
@@ -136,6 +138,7 @@ def assert_white(*innovations):
 INNOVATIONS = {
     "mean first": lambda y, u, **_: [(y - A * X - u) / 0.5, u / S],
     "backwards chain": lambda y, u, **_: [y - u, (u[:-1] - np.sin(u[1:])) / S],
+    "triangular": lambda y, u, **_: [y - u, (u[1:] - 0.5 * u[:-1]) / S],
     "walk": lambda y, u, **_: [y - u, np.diff(u) / S],
     "lagged data": lambda y, z, u, **_: [y[1:] - 0.8 * y[:-1] - z[1:], z - u, u / S],
     "log": lambda y, u, **_: [np.log(y) - A * X - u, u / S],
@@ -220,7 +223,7 @@ REFUSALS = {
     "circle": r"needs u\[\d+\] first, and the dependence goes round in a circle",
     "weighted": r"density of y\[0\] has the weight 2",
     "truncated": r"u\[0\] has a term .* truncation",
-    "mixture": "terms in y that are not among",
+    "mixture": r"terms in y that are not among.*\n.*\n +total = np.log\(0.5",
     "no jacobian": r"lacks the Jacobian in u\[0\]",
     "no inverse": r"function of y\[0\] that has no known inverse",
     "out of reach": r"no value of y\[\d+\] gives",

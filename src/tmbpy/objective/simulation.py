@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.errors import ModelError, model_error
+from tmbpy.errors import ModelError, located, model_error
 from tmbpy.objective.joint import reported
-from tmbpy.objective.layout import Layout, listed
+from tmbpy.objective.layout import Block, Layout, listed
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.variables import Role, Variables, all_series, as_given, select_series, with_arrays
 
@@ -41,14 +41,20 @@ def refusals(heading: str, advice: str) -> Iterator[None]:
         raise model_error(ValueError, f"{heading}: {error}\n{advice}") from None
 
 
-def survey(problem: Problem, layout: Layout, x: np.ndarray, held: Iterable[str] = ()) -> list[list[str]]:
-    """The series that are first arguments of densities, and the others that are in terms written by hand."""
+def survey(
+    problem: Problem, layout: Layout, x: np.ndarray, held: Iterable[str] = ()
+) -> tuple[list[str], str]:
+    """The series that are first arguments of densities, and a complaint if others are in terms by hand."""
     roles = {n: Role.OBSERVED if s.values.ndim else Role.SCALAR for n, s in all_series(problem.data).items()}
     roles |= dict.fromkeys(problem.random, Role.RANDOM)
     roles = {name: role for name, role in roles.items() if name not in held}
     variables = Variables(problem, layout, x, roles, sparse=True)
-    found = _core.survey_data(variables.model, variables.inputs)
-    return [[variables.names[k] for k in numbers] for numbers in found]
+    observed, by_hand, file, line = _core.survey_data(variables.model, variables.inputs)
+    names = listed([variables.names[k] for k in by_hand])
+    complaint = located(
+        f"the objective has terms in {names} that are not among tmbpy's densities", file, line
+    )
+    return [variables.names[k] for k in observed], complaint if by_hand else ""
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,8 @@ class Recipe:
     given: tuple[str, ...]
     #: Empty if nothing is drawn from densities.
     roles: dict[str, Role]
+    #: Whether the densities must draw every observation, since nobody has said which are meant.
+    is_exhaustive: bool = False
 
     @classmethod
     def of(
@@ -97,19 +105,17 @@ class Recipe:
 
         roles = {name: Role.HELD if name in names else Role.RANDOM for name in problem.random}
         with refusals(f"Cannot simulate {problem.program.name}", ADVICE):
-            found, by_hand = survey(problem, layout, x, held_data) if observed is None else ([], [])
+            found, by_hand = survey(problem, layout, x, held_data) if observed is None else ([], "")
             found += named
             if own and not found and not given:
                 return cls((), {})  # it draws under other names, and leaves no data to us
             if by_hand and not given:
-                raise ModelError(
-                    f"the objective has terms in {listed(by_hand)} that are not among tmbpy's densities"
-                )
+                raise ModelError(by_hand)
         roles |= dict.fromkeys(found, Role.OBSERVED) | dict.fromkeys(held_data, Role.GIVEN_DATA)
         roles |= {name: Role.GIVEN_DATA for name, each in series.items() if each.array in given}
         roles |= {name: Role.GIVEN_EFFECT for name in given if name in problem.random}
         is_needed = not given or Role.RANDOM in roles.values() or Role.OBSERVED in roles.values()
-        return cls(given, roles if is_needed else {})
+        return cls(given, roles if is_needed else {}, observed is None and not given)
 
     def draw(self, problem: Problem, layout: Layout, x: np.ndarray, seed: Any) -> Simulated:
         """With the seeds fixed each draw is a function of earlier ones, so going round must settle."""
@@ -137,8 +143,12 @@ class Recipe:
             message = f"{heading}: the draws of {listed(moving)} go round in a circle, or too long a chain"
             raise model_error(ValueError, f"{message}.\n{ADVICE}")
 
+        series = all_series(problem.data).values()
+        originals = layout.unpack(x) | {each.array: each.values for each in series}
+        for name in latest.keys() & self.given:
+            _require_finite(heading, name, originals[name], latest[name])
         changed, _, moved = _replaced(problem, layout, x, latest)
-        items = {each.array: each.item for each in all_series(problem.data).values()}
+        items = {each.array: each.item for each in series}
         drawn = tuple(dict.fromkeys(items.get(name, name) for name in latest))
         values = {name: latest[name] if name in problem.random else changed.data[name] for name in drawn}
         return Simulated(changed, moved, drawn, reports | as_given(values))
@@ -147,11 +157,26 @@ class Recipe:
         self, problem: Problem, layout: Layout, x: np.ndarray, seed: int
     ) -> tuple[dict[str, np.ndarray], bool]:
         variables = Variables(problem, layout, x, self.roles)
-        values, is_drawn, is_stale = _core.draw_variables(variables.model, variables.inputs, seed)
+        held = (block.values.ravel("F")[block.positions < 0] for block in layout.blocks.values())
+        mapped = np.concatenate([[], *held]).tolist() if self.is_exhaustive else None
+        values, is_drawn, is_stale = _core.draw_variables(variables.model, variables.inputs, seed, mapped)
         if not (is_drawn.any() or self.given):
             raise ModelError("no data or random effect is the first argument of one of tmbpy's densities")
         arrays, flags = variables.layout.unpack(values), variables.layout.unpack(is_drawn, held=0)
         return {name: array for name, array in arrays.items() if flags[name].any()}, is_stale
+
+
+def _require_finite(heading: str, name: str, old: np.ndarray, new: np.ndarray) -> None:
+    """A refit would take a NaN for a missing value, and go on without it."""
+    flat = np.ravel(new, "F")
+    was_missing = ~np.isfinite(np.ravel(old, "F")) if np.size(old) == flat.size else False
+    if (lost := np.flatnonzero(~(np.isfinite(flat) | was_missing))).size:
+        (label,) = Block(name, np.asarray(new), lost).labels(lost[:1])
+        raise model_error(
+            ValueError,
+            f"{heading}: its own draw of {label} is {flat[lost[0]]}, which is not finite. "
+            "Check the arguments that it gives the sampler.",
+        )
 
 
 def _same(a: Any, b: Any) -> bool:

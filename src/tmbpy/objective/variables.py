@@ -81,7 +81,8 @@ def with_arrays(name: str, value: Any, changes: Mapping[str, np.ndarray]) -> Any
     new = _like(old, new.reshape(old.shape, order="F") if new.size == old.size else new)
     if isinstance(value, Table):
         pairs = zip(value.columns.items(), new.T, strict=True)
-        return Table(new, {key: np.zeros((), _like(zero, column).dtype) for (key, zero), column in pairs})
+        columns = {key: np.zeros((), _like(zero, column).dtype) for (key, zero), column in pairs}
+        return Table(new, columns, value.index)
     return Factor(new, value.levels) if isinstance(value, Factor) else new
 
 
@@ -96,7 +97,7 @@ def as_given(value: Any) -> Any:
     if isinstance(value, Table):
         import pandas as pd
 
-        table = pd.DataFrame(value.matrix, columns=list(value.columns), copy=True)
+        table = pd.DataFrame(value.matrix, value.index, list(value.columns), copy=True)
         return table.astype({key: zero.dtype for key, zero in value.columns.items()})
     return values.copy()[()] if isinstance(values := _numbers(value), np.ndarray) else deepcopy(value)
 
