@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.fit import Fit, fit
+from tmbpy.inference.limits import estimates_at, limiting_estimates
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 class Bootstrap(Displayed):
     #: The fixed effects and adreported values from which the data were simulated.
     truth: pd.Series
-    #: Their estimates, with a row for each replicate whose fit converged.
+    #: Their estimates, with a row for each replicate whose fit found a maximum. Those at infinity are ±inf.
     estimates: pd.DataFrame
     fits: list[Fit | Failed]
     #: What `statistic` gave, by the number of the replicate.
@@ -37,24 +39,43 @@ class Bootstrap(Displayed):
         return {number: each for number, each in enumerate(self.fits) if isinstance(each, Failed)}
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Percentile intervals."""
+        """Percentile intervals. A replicate without an estimate counts as lying beyond each limit."""
+        import pandas as pd
+
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, not {level}")
-        return self.estimates.quantile([(1 - level) / 2, (1 + level) / 2]).set_axis(["lower", "upper"]).T
+        values, count, share = self.estimates.to_numpy(), len(self.fits), (1 - level) / 2
+        ends = {
+            "lower": _lower_quantile(values, count, share),
+            "upper": -_lower_quantile(-values, count, share),
+        }
+        return pd.DataFrame(ends, self.estimates.columns) + 0.0
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        table = self.confint(level)
-        table.insert(0, "std_error", self.estimates.std().to_numpy())
-        table.insert(0, "bias", self.estimates.mean().to_numpy() - self.truth.to_numpy())
+        """Bias and error are NaN where more replicates lack an estimate than lie beyond a limit."""
+        table, estimates = self.confint(level), self.estimates
+        is_known = len(self.fits) - estimates.count().to_numpy() <= (1 - level) / 2 * (len(self.fits) - 1)
+        with np.errstate(invalid="ignore"):
+            errors = np.where(np.isinf(estimates).any(), np.inf, estimates.std())
+            bias = estimates.mean().to_numpy() - self.truth.to_numpy()
+        table.insert(0, "std_error", np.where(is_known, errors, np.nan))
+        table.insert(0, "bias", np.where(is_known, bias, np.nan))
         table.insert(0, "estimate", self.truth.to_numpy())
         return table
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
         count = len(self.fits)
         notes = failure_notes(self.failures, count)
-        if doubtful := [each for each in self.fits if isinstance(each, Fit) and not each.converged]:
-            notes.append(f"{len(doubtful)} of {count} fits are left out. The first: {doubtful[0].message}")
-        heading = f"Parametric bootstrap of {len(self.estimates)} replicates, with 95% percentile limits"
+        lost = (each for number, each in enumerate(self.fits) if number not in self.estimates.index)
+        if doubtful := [each for each in lost if isinstance(each, Fit)]:
+            notes.append(
+                f"{len(doubtful)} of {count} fits found no maximum. The first: {doubtful[0].message}"
+            )
+        if notes:
+            notes.append("Their estimates might lie anywhere, so they count as beyond each limit.")
+        if infinite := int(np.isinf(self.estimates).any(axis=1).sum()):
+            notes.append(f"{infinite} of {count} fits have an estimate at infinity.")
+        heading = f"Parametric bootstrap of {count} replicates, with 95% percentile limits"
         return [heading, *notes], self.summary()
 
 
@@ -70,7 +91,7 @@ def bootstrap(
     executor: Executor | None = None,
     progress: bool = True,
 ) -> Bootstrap:
-    """Fits the model to data that it has simulated, within the bounds of the last fit.
+    """Fits the model to data that it has simulated, within the bounds of the fit.
 
     Args:
         par: The truth. By default the last fit, or else the best point seen.
@@ -85,28 +106,34 @@ def bootstrap(
     require_objective(obj, "bootstrap")
     study = Study.of(obj, par, hold, observed)
     bar = Progress("bootstrap", "fits", replicates, progress)
-    outcomes = run_replicates(_refit, obj, (study, obj.bounds, statistic), replicates, seed, executor, bar)
+    outcomes = run_replicates(
+        _refit, obj, (study, obj.bounds_at(par, "par"), statistic), replicates, seed, executor, bar
+    )
     ended = {number: each for number, each in enumerate(outcomes) if not isinstance(each, Failed)}
-    rows = {number: values for number, (result, values, _) in ended.items() if result.converged}
+    rows = {number: values for number, (_, values, _) in ended.items() if values is not None}
     reports = Layout.of_reports((name, values.shape) for name, values in obj.model.run(study.x).adreports)
     labels = [*(obj.layout.labels[k] for k in obj.marginal.fixed), *reports.labels]
     table = np.reshape(list(rows.values()), (len(rows), len(labels)))
     return Bootstrap(
-        truth=pd.Series(_estimates(obj, study.x), labels),
+        truth=pd.Series(estimates_at(obj, study.x), labels),
         estimates=pd.DataFrame(table, pd.Index(rows, name="replicate"), labels),
         fits=[each if isinstance(each, Failed) else each[0] for each in outcomes],
         statistics={number: each[2] for number, each in ended.items() if statistic},
     )
 
 
-def _estimates(obj: Objective, x: np.ndarray) -> np.ndarray:
-    reports = [values.ravel("F") for _, values in obj.model.run(x).adreports]
-    return np.concatenate([x[obj.marginal.fixed], *reports])
-
-
-def _refit(obj: Objective, argument: Any) -> tuple[Fit, np.ndarray, Any]:
+def _refit(obj: Objective, argument: Any) -> tuple[Fit, np.ndarray | None, Any]:
     (study, (lower, upper), statistic), seed = argument
     replicate = study.replicate(obj, seed)
     result = fit(replicate, lower=lower, upper=upper, progress=False)
-    estimates = _estimates(replicate, replicate.all_parameters(None))
-    return result, estimates, statistic(replicate) if statistic else None
+    return result, limiting_estimates(replicate, result), statistic(replicate) if statistic else None
+
+
+def _lower_quantile(values: np.ndarray, count: int, share: float) -> np.ndarray:
+    """Of each column, among `count` values. Absent ones and NaN might lie anywhere, so come first."""
+    absent = np.full((count - len(values), values.shape[1]), np.nan)
+    ordered = np.sort(np.where(np.isnan(whole := np.vstack([absent, values])), -np.inf, whole), axis=0)
+    position = share * (count - 1)
+    low, high = ordered[floor(position)], ordered[ceil(position)]
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isfinite(low + high), low + position % 1 * (high - low), low)

@@ -77,6 +77,6 @@ def run_replicates(
 
 def failure_notes(failures: dict[int, Failed], count: int) -> list[str]:
     return [
-        f"{len(failures)} of {count} replicates failed, and are left out. Replicate {number}: {failure}"
+        f"{len(failures)} of {count} replicates failed. Replicate {number}: {failure}"
         for number, failure in list(failures.items())[:1]
     ]

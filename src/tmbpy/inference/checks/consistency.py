@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class ScoreTest:
     #: Of the objective by the fixed effects, with a row for each replicate.
     gradients: np.ndarray
-    #: Hotelling's test that their mean is zero.
+    #: Hotelling's test that their mean is zero. NaN if any replicate failed, which biases the rest.
     p_value: float
     #: The shift in the estimates that their mean stands for, and its Monte Carlo error.
     bias: np.ndarray
@@ -33,7 +33,8 @@ class ScoreTest:
     std_error: np.ndarray
 
     @classmethod
-    def of(cls, gradients: np.ndarray) -> ScoreTest:
+    def of(cls, gradients: np.ndarray, lost: int = 0) -> ScoreTest:
+        """`lost` counts the replicates that gave no gradient."""
         from scipy.special import fdtrc
 
         count = len(gradients)
@@ -48,9 +49,9 @@ class ScoreTest:
         if np.abs(mean @ vectors[:, ~varies]).max(initial=0) > 1e-5:
             p_value = 0.0  # a score that is the same for all data, and not 0
         std_error = np.linalg.norm(root, axis=1) / sizes
-        return cls(
-            gradients, float(p_value), -root @ (mean @ root) / sizes, std_error / count**0.5, std_error
-        )
+        # By Cauchy and Schwarz, to leave some out moves a mean by up to √(lost / count) deviations.
+        bias, bias_error = -root @ (mean @ root) / sizes, std_error * ((1 + lost) / count) ** 0.5
+        return cls(gradients, np.nan if lost else float(p_value), bias, bias_error, std_error)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,6 +79,11 @@ class Consistency(Displayed):
             joint = f"The simulation and the likelihood {verdict} (p = {self.joint.p_value:.2g})."
         marginal = f"The bias of the estimates (p = {self.marginal.p_value:.2g} that there is none):"
         notes = failure_notes(self.failures, count + len(self.failures))
+        if notes:
+            joint = (
+                "The rest are no random sample, so nothing is tested. The simulation may leave the support."
+            )
+            marginal = "The bias of the estimates, with errors that allow for the failures:"
         return [f"Consistency over {count} simulations", *notes, joint, marginal], self.summary()
 
 
@@ -115,8 +121,8 @@ def check_consistency(
     scores = np.array([each for each in outcomes if not isinstance(each, Failed)])
     # A template may draw an effect and not report it, which leaves the joint score at a stale value.
     has_effects = all(name in study.drawn or name in study.recipe.roles for name in obj.problem.random)
-    joint = ScoreTest.of(scores[:, 0]) if has_effects else None
-    return Consistency(names, joint, ScoreTest.of(scores[:, 1]), failures)
+    joint = ScoreTest.of(scores[:, 0], len(failures)) if has_effects else None
+    return Consistency(names, joint, ScoreTest.of(scores[:, 1], len(failures)), failures)
 
 
 def _scores(obj: Objective, argument: Any) -> np.ndarray:
