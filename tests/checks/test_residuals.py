@@ -31,7 +31,8 @@ def whiten(covariance, centred):
 @pytest.mark.parametrize(
     ("family", "method"), [(f, m) for f, each in ANSWERS["residuals"].items() for m in each]
 )
-def test_against_tmb(language, family, method):
+def test_against_tmb(language, family, method, monkeypatch):
+    monkeypatch.setattr("tmbpy.inference.checks.residuals.FAR_OFF", np.inf)  # TMB keeps those too
     table = predict(language, family, method)
     for column, values in ANSWERS["residuals"][family][method].items():
         assert_allclose(table[column], values, atol=1e-4, rtol=0, err_msg=column)
@@ -39,7 +40,8 @@ def test_against_tmb(language, family, method):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_another_order_against_tmb(language):
+def test_another_order_against_tmb(language, monkeypatch):
+    monkeypatch.setattr("tmbpy.inference.checks.residuals.FAR_OFF", np.inf)
     table = predict(language, "gamma", "oneStepGaussianOffMode", subset=[5, 1, 3], conditional=[0, 7])
     assert_allclose(table["residual"], ANSWERS["reordered"], atol=1e-6)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -42,14 +44,71 @@ class Observations:
     #: Positions in `values`, column-major: those to predict in their order, and those to condition on.
     order: np.ndarray
     conditional: np.ndarray
-    #: For each of `order`: its label, and what is known of its distribution.
+    #: For each of `order`: its name in messages and in the table, and what is known of its distribution.
     labels: list[str]
+    index: Sequence[Any]
     is_discrete: np.ndarray
     ranges: np.ndarray
     #: Whether the lower end of the range has mass of its own.
     has_atom: np.ndarray
-    #: False where the distribution given earlier observations is known not to be normal.
+    #: Whether the distribution given earlier observations is known to be normal.
     is_normal: bool
+    #: The values that have mass, if the caller has named them.
+    atoms: np.ndarray | None = None
+
+    @property
+    def has_own_indicator(self) -> bool:
+        """If so, nothing is known of the densities but what evaluating the model shows."""
+        return self.indicator_name != INDICATORS
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """The values to predict, in their order."""
+        return self.values.ravel("F")[self.order]
+
+
+@dataclass(frozen=True)
+class _Item:
+    """The data to predict, as the user knows them. Positions count from 0 within it, column-major."""
+
+    name: str
+    series: Series
+    #: Its pandas index, if it has one.
+    rows: Any
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        is_column = self.name != self.series.array
+        values = np.empty(len(self.series.entries)) if is_column else self.series.values
+        return Block(self.name, values, positions).labels(positions)
+
+    def index(self, positions: np.ndarray) -> Sequence[Any]:
+        return self.labels(positions) if self.rows is None else self.rows[positions]
+
+    def positions(self, given: Any, what: str) -> np.ndarray:
+        import pandas as pd
+
+        is_mask = isinstance(given, pd.Series) and given.dtype == bool and given.index.is_unique
+        if is_mask and self.rows is not None and self.rows.isin(given.index).all():
+            given = given.loc[self.rows]
+        size, array = len(self.series.entries), np.asarray([] if given is None else given)
+        if array.dtype == bool and array.size == size:
+            return np.flatnonzero(array.ravel("F"))
+        if array.dtype == bool or array.ndim > 1 or not np.isin(array, np.arange(size)).all():
+            raise ValueError(
+                f"{what} must be a mask of the {size} observations, or positions from 0 among them"
+            )
+        if np.unique(array).size < array.size:
+            raise ValueError(f"{what} holds a position twice")
+        return array.astype(int).ravel()
+
+
+def _row_labels(problem: Problem, series: Series) -> Any:
+    """Those of a Series, or of the table that a column belongs to."""
+    for name in (series.array, series.array.rpartition("[")[0]):
+        if (labels := (problem.labels or {}).get(name)) and labels.axes:
+            rows = labels.axes[0]
+            return rows if rows is not None and len(rows) == len(series.entries) else None
+    return None
 
 
 def find_observations(
@@ -69,62 +128,52 @@ def find_observations(
     if len(names) != 1:
         raise model_error(ValueError, f"observation_name must name one of {listed(names or list(series))}")
     chosen = series[names[0]]
+    item = _Item(names[0], chosen, _row_labels(problem, chosen))
 
     current = {key: np.asarray(values) for key, values in obj.layout.unpack(x).items()}
     held = {key: np.full(values.size, -1) for key, values in current.items() if key not in problem.random}
     fixed = replace(
         problem, parameters={**problem.parameters, **current}, codes={**problem.codes, **held}, profile=()
     )
-    given = _positions(conditional, len(chosen.entries), "conditional")
-    order = None if subset is None else _positions(subset, len(chosen.entries), "subset")
+    given = item.positions(conditional, "conditional")
+    order = None if subset is None else item.positions(subset, "subset")
     if order is not None and (both := np.intersect1d(order, given)).size:
         raise ValueError(f"subset and conditional both hold {both[0]}")
     if is_python and indicator is None:
         roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
         with refusals(heading, ADVICE):
-            found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), chosen, order, given)
-        return replace(found, is_normal=found.is_normal and _is_quadratic(obj, x))
+            found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), item, order, given)
+        return replace(found, is_normal=found.is_normal and is_quadratic(obj, x))
 
     values, first = chosen.values.astype(float), chosen.entries.start
+    is_present = np.isfinite(values.ravel("F"))
+    if is_python and indicator in series and series[indicator].values.size == values.size:
+        is_present &= series[indicator].values.ravel("F") != 0
     if order is None:
-        order = np.setdiff1d(np.flatnonzero(np.isfinite(values.ravel("F")[chosen.entries])), given)
-    order, given = order + first, given + first
-    labels, unknown = _labels(chosen, order), np.zeros(order.size, bool)
-    for k in np.flatnonzero(~np.isfinite(values.ravel("F")[order])):
+        order = np.setdiff1d(np.flatnonzero(is_present[chosen.entries]), given)
+    labels, index, unknown = item.labels(order), item.index(order), np.zeros(order.size, bool)
+    order, given = order + first, given[is_present[given + first]] + first
+    for k in np.flatnonzero(~is_present[order]):
         raise model_error(ValueError, f"{labels[k]} is missing, so it has no residual")
     ranges = np.tile([-inf, inf], (order.size, 1))
     return Observations(
-        fixed, chosen.array, indicator, values, order, given, labels, unknown, ranges, unknown, True
+        fixed, chosen.array, indicator, values, order, given, labels, index, unknown, ranges, unknown, False
     )
 
 
-def _is_quadratic(obj: Objective, x: np.ndarray) -> bool:
+def is_quadratic(obj: Objective, x: np.ndarray) -> bool:
     """In the random effects. If not, as with a random variance, normal densities do not mix to a normal."""
     is_random = obj.layout.mask(obj.problem.random)
-    step = is_random * np.cos(np.arange(x.size))
+    step = is_random * np.cos(np.arange(x.size)) * (1 + np.abs(x))
     slopes = np.array([obj.joint.gr(x + k * step)[is_random] for k in range(3)])
     with np.errstate(invalid="ignore"):
         return bool((np.abs(np.diff(slopes, 2, axis=0)) < 1e-8 * np.abs(slopes).sum(axis=0) + 1e-300).all())
 
 
-def _positions(given: Any, size: int, what: str) -> np.ndarray:
-    array = np.asarray([] if given is None else given)
-    if array.dtype == bool and array.size == size:
-        return np.flatnonzero(array.ravel("F"))
-    if array.dtype == bool or array.ndim > 1 or not np.isin(array, np.arange(size)).all():
-        raise ValueError(f"{what} must be a mask of the {size} observations, or positions from 0 among them")
-    if np.unique(array).size < array.size:
-        raise ValueError(f"{what} holds a position twice")
-    return array.astype(int).ravel()
-
-
-def _labels(series: Series, entries: np.ndarray) -> list[str]:
-    return Block(series.array, series.values, entries).labels(entries)
-
-
 def _at_densities(
-    problem: Problem, variables: Variables, series: Series, order: np.ndarray | None, given: np.ndarray
+    problem: Problem, variables: Variables, item: _Item, order: np.ndarray | None, given: np.ndarray
 ) -> Observations:
+    series = item.series
     inputs = variables.layout.blocks[series.array].positions[series.entries]
     wanted = np.setdiff1d(np.arange(inputs.size), given) if order is None else order
     # The last rank, for missing values, is not read.
@@ -139,7 +188,7 @@ def _at_densities(
     places[owners] = np.arange(owners.size)
     places = places[inputs]
     if order is not None and (without := wanted[places[wanted] < 0]).size:
-        raise ModelError(f"{_labels(series, without + series.entries.start)[0]} has no density")
+        raise ModelError(f"{item.labels(without)[0]} has no density")
     wanted, given = wanted[places[wanted] >= 0], given[places[given] >= 0]
     order, used = places[wanted], places[np.r_[wanted, given]]
     for k in used[(needs[used] >= 0) & (ranks[needs[used]] > ranks[owners[used]])]:
@@ -159,7 +208,8 @@ def _at_densities(
         z,
         order,
         places[given],
-        _labels(series, wanted + series.entries.start),
+        item.labels(wanted),
+        item.index(wanted),
         is_discrete[order],
         ranges,
         densities[order] == "dtweedie",
@@ -170,14 +220,19 @@ def _at_densities(
 def open_up(
     observations: Observations, indicators: np.ndarray, free: np.ndarray, is_random: bool = False
 ) -> Objective:
-    """The object with the values at `free` as parameters. Unless they are random, the indicators are too."""
+    """The object with the values at `free` as parameters. Unless they are random, the indicators are too.
+
+    `indicators` has a row for the densities, and may have one for each tail.
+    """
     problem, name, indicator = observations.problem, observations.values_name, observations.indicator_name
     codes = np.full(observations.values.size, -1)
     codes[free] = np.arange(free.size)
     parameters, data = {**problem.parameters, name: observations.values}, dict(problem.data)
     maps, program = {**problem.codes, name: codes}, problem.program
     if indicator:
-        parameters[indicator] = indicators
+        is_shaped = program.arguments is not None and len(indicators) == 1
+        flat = indicators.ravel()
+        parameters[indicator] = flat.reshape(observations.values.shape, order="F") if is_shaped else flat
         maps[indicator] = np.full(indicators.size, -1) if is_random else np.arange(indicators.size)
     if program.arguments is not None:
         added = [each for each in (name, indicator) if each and each not in program.arguments]

@@ -144,13 +144,10 @@ def integrate(log_density: LogDensity, support: Range, start: float, width: floa
                 continue
         width /= 3
         # An edge of the support, or a point beyond which the model cannot be evaluated.
-        if (
-            start + width == start
-            or abs(width) < 1e-8 * travelled
-            or (
-                edge + log(travelled + 3 * abs(width)) < mass.log + TOLERANCE
-                and not np.isfinite(values).all()
-            )
-        ):
+        is_negligible = edge + log(travelled + 3 * abs(width)) < mass.log + TOLERANCE
+        is_stuck = start + width == start
+        if not np.isfinite(values).all() and (is_stuck or is_negligible or abs(width) < 1e-8 * travelled):
             return mass
+        if is_stuck:
+            return mass if is_negligible else Mass(nan, nan)
     return Mass(nan, nan)

@@ -1,0 +1,189 @@
+"""The ways from the predictive density of one observation to its row of the table of residuals."""
+
+from __future__ import annotations
+
+from math import copysign, exp, inf, isfinite, isnan, log, log1p, nan, pi, sqrt
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.inference.checks.predictive import LogDensity, Mass, Range, integrate, sum_counts
+from tmbpy.inference.checks.stepper import OUTLYING, Stepper
+
+Row = dict[str, float]
+
+#: Beyond this negative log density, the climb to the bulk of a distribution is long and shows nothing.
+FAR_OUT = 500
+#: Beside a tail whose log mass is below this, the rest may be taken to have the mass 1.
+THIN_TAIL = -30
+#: How many standard deviations from its mean a normal is compared with the density, at the least.
+PROBE = 2.5
+
+
+def off_mode(step: Stepper) -> Row:
+    """A normal has nll = r²/2 + log(sd √2π) and slope r / sd, so r² + log r² is known."""
+    from scipy.special import wrightomega
+
+    slope, excess = step.slope(step.at(step.y)), step.nll - log(2 * pi) / 2
+    square = float(wrightomega(2 * excess + 2 * log(abs(slope)))) if slope else 0.0
+    residual = copysign(sqrt(square), slope)
+    sd = residual / slope if square > 1 else exp(min(excess - square / 2, 700))
+    return {"nll": step.nll, "mean": step.y - residual * sd, "sd": sd, "residual": residual}
+
+
+def at_mode(step: Stepper) -> Row:
+    """The normal with the density's own mode, and its curvature there."""
+    y, point, sd = step.y, step.at(step.y), off_mode(step)["sd"]
+    sd = sd if isfinite(sd) and sd > 0 else abs(y) or 1.0
+    for _ in range(100):
+        slope, gap = step.slope(point), 1e-4 * sd
+        curvature = (step.slope(step.at(y + gap)) - step.slope(step.at(y - gap))) / (2 * gap)
+        if point.failure or not isfinite(slope):
+            break
+        if not isfinite(curvature):
+            sd /= 10
+            continue
+        guess, sd = sd, 1 / sqrt(curvature) if curvature > 0 else 2 * sd
+        move = -slope * sd * sd
+        if not isfinite(move):
+            break
+        if curvature > 0 and abs(move) < 1e-6 * sd and guess < 10 * sd:
+            return {"mean": y + move, "sd": sd, "residual": (step.y - y - move) / sd}
+        while not (moved := step.at(y + move)).value <= point.value + 1e-9 and y + move != y:
+            move /= 2
+        y, point = y + move, moved
+    return {"mean": nan, "sd": nan, "residual": nan}
+
+
+def is_near_normal(step: Stepper, row: Row, tolerance: float) -> bool:
+    """Whether the row's normal follows the density: at its mean, beyond the observation, and opposite."""
+    mean, sd, residual = row["mean"], row["sd"], row["residual"]
+    if not (isfinite(mean + sd + residual) and sd > 0):
+        return False
+    lower, upper = step.found.ranges[step.number]
+    for z in (0, copysign(max(PROBE, abs(residual) + 1), residual), copysign(PROBE, -residual)):
+        if not lower < (y := mean + z * sd) < upper:
+            return False
+        if not abs(step.log_density(y) + z * z / 2 + log(sd * sqrt(2 * pi))) < tolerance * (1 + abs(z)):
+            return False
+    return True
+
+
+def generic(step: Stepper, share: float) -> Row:
+    """Sums or integrates the density on each side. `share` places a residual within a mass at y."""
+    found, y = step.found, step.y
+    support, atoms = _support(step)
+    log_density: LogDensity = step.log_density
+    if found.has_own_indicator and support == Range(0, inf) and not len(atoms) and _is_density_of_log(step):
+        log_density = _per_unit_of_log(log_density)
+
+    below, at, above = Mass(), Mass(), Mass()
+    for atom in atoms:
+        (below if atom < y else above if atom > y else at).add(log_density(atom), atom)
+    is_count = found.is_discrete[step.number]
+    if is_count and found.atoms is None:
+        at.add(log_density(y), y)
+    uphill = _uphill(step) if step.nll > FAR_OUT else 0
+    for sign, end in ((-1, support.lower), (1, support.upper)):
+        # From an edge of the support, both directions start inside it.
+        side = sign if is_count or support.lower < y < support.upper else 1 if y <= support.lower else -1
+        if is_count and found.atoms is not None:
+            part = Mass()
+        elif side == uphill:
+            part = Mass(nan, nan)
+        elif step.nll > OUTLYING:
+            part = Mass(-step.nll, y)  # which is as precise as the density itself
+        elif is_count:
+            part = sum_counts(log_density, y, end)
+        else:
+            part = _integral(step, log_density, support, sign)
+        (below if side < 0 else above).add(part.log, part.mean)
+
+    whole = Mass()
+    for part in (below, at, above):
+        whole.add(part.log, part.mean)
+    for bulk, tail in ((below, above), (above, below)):
+        if isnan(bulk.log) and tail.log < THIN_TAIL and at.log < THIN_TAIL:
+            bulk.log = whole.log = 0.0
+    row = {"nll": whole.log - log_density(y), "mean": whole.mean}
+    return row | _quantile_residual(below.log, at.log, above.log, share)
+
+
+def cdf(step: Stepper, share: float) -> Row:
+    (lower, upper), at, atoms = step.log_tails(), -inf, step.found.atoms
+    if lower == upper and step.number == 0 and abs(lower) < 1e-9:
+        raise model_error(
+            ValueError, "cdf needs a template that uses its indicator's cdf_lower and cdf_upper"
+        )
+    if step.found.is_discrete[step.number] or (atoms is not None and step.y in atoms):
+        # The lower tail includes the observation.
+        at = min(-step.nll, lower)
+        lower += log1p(-exp(at - lower)) if exp(at - lower) < 1 else -inf
+    return {"nll": step.nll} | _quantile_residual(lower, at, upper, share)
+
+
+@np.errstate(invalid="ignore")
+def _quantile_residual(below: float, at: float, above: float, share: float) -> Row:
+    """From the log masses below, at and above an observation. The nearer tail keeps its precision."""
+    from scipy.special import ndtri_exp
+
+    total = np.logaddexp.reduce([below, at, above])
+    lower = np.logaddexp(below, at + log1p(-share)) - total
+    upper = np.logaddexp(above, at + log(share)) - total
+    residual = ndtri_exp(lower) if lower < upper else -ndtri_exp(upper)
+    return {"Fx": np.exp(np.logaddexp(below, at) - total), "px": np.exp(at - total), "residual": residual}
+
+
+def _support(step: Stepper) -> tuple[Range, list[float]]:
+    """The range, and the values that have mass. A model with its own indicator is tried at 0 and 1."""
+    found, k, log_density = step.found, step.number, step.log_density
+    lower, upper = found.ranges[k]
+    atoms = [lower] * int(found.has_atom[k]) if found.atoms is None else found.atoms.tolist()
+    if not found.has_own_indicator or found.is_discrete[k] or step.y < 0:
+        return Range(lower, upper), atoms
+    size = np.abs(found.observed).max() or 1.0
+    hair = 1e-12 * (step.y or size)
+    if (lower, upper) == (-inf, inf):
+        # A density that is written by hand may go on rising beyond its edge.
+        if (outside := log_density(-hair)) == -inf or log_density(-1e3 * size) > outside:
+            lower = 0.0
+        if lower == 0 and step.y <= 1 and log_density(1 + 1e-9) == -inf:
+            upper = 1.0
+    for edge, inside in ((0.0, hair), (1.0, 1 - 1e-12)):
+        is_open = found.atoms is None and edge in (lower, upper)
+        if is_open and (height := log_density(edge)) > -inf and abs(height - log_density(inside)) > 1e-3:
+            atoms.append(edge)
+    return Range(lower, upper), atoms
+
+
+def _is_density_of_log(step: Stepper) -> bool:
+    """Whether the term is like dnorm(log(y), ...) with no Jacobian: its mass is 1 over log y, not over y."""
+
+    def is_normalised(log_density: LogDensity) -> bool:
+        halves = [_integral(step, log_density, Range(0, inf), sign).log for sign in (-1, 1)]
+        return not isnan(sum(halves)) and abs(np.logaddexp.reduce(halves)) < 1e-5
+
+    term = step.log_density_given_effects
+    is_plain = step.found.is_discrete[step.number] or step.nll > FAR_OUT or is_normalised(term)
+    return not is_plain and is_normalised(_per_unit_of_log(term))
+
+
+def _per_unit_of_log(log_density: LogDensity) -> LogDensity:
+    return lambda y: log_density(y) - log(y) if y > 0 else -inf
+
+
+def _uphill(step: Stepper) -> int:
+    """The direction in which the density rises."""
+    gap = 1e-6 * (abs(step.y) or 1)
+    gap = max(1, round(gap)) if step.found.is_discrete[step.number] else gap
+    return -1 if step.log_density(step.y - gap) > step.log_density(step.y + gap) else 1
+
+
+def _integral(step: Stepper, log_density: LogDensity, support: Range, sign: int) -> Mass:
+    """From the observation to one end. The spread of all observations gives a first guess at the scale."""
+    observed = step.found.observed
+    inside = support.to_line(observed[(support.lower < observed) & (observed < support.upper)])
+    low, middle, high = np.percentile(inside, [16, 50, 84]) if inside.size else (0, 0, 0)
+    start = support.to_line(step.y) if support.lower < step.y < support.upper else middle
+    scale = max((high - low) / 2, 1e-6 * abs(start)) if high > low else abs(start) or 1.0
+    return integrate(log_density, support, start, sign * scale)
