@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.posterior import Chain, Posterior
+from tmbpy.inference.posterior import Chain, Posterior, Priors
+from tmbpy.inference.runaway import require_no_strays, require_proper
 from tmbpy.objective import Objective, require_objective
-from tmbpy.objective.layout import listed
+from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.recording import default_threads
 
 #: The split R-hat above which chains have not mixed.
 MIXED = 1.1
+#: How often the caller's thread looks for an error in a chain.
+POLL_SECONDS = 0.1
 
 
 class SamplingWarning(UserWarning):
@@ -33,14 +37,15 @@ def sample(
     upper: Any = None,
     seed: Any = None,
     *,
+    priors: Priors = None,
     cores: int | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Any:
     """Draws from the density exp(−objective), as ArviZ data by parameter name. Needs nutpie.
 
-    Priors are flat, apart from those in the model. Chains start and take their scales from the last fit, if
-    there is one.
+    Priors are flat, apart from those in the model and in `priors`. It refuses if that lets a chain run away.
+    Chains start and take their scales from the last fit, if there is one.
 
     Args:
         laplace: Whether to sample the fixed effects alone, with the random effects integrated out. Those are
@@ -48,6 +53,7 @@ def sample(
         lower: A number or a vector for the fixed effects, or a dict by name or label.
         upper: Likewise.
         seed: As for `numpy.random.default_rng`.
+        priors: The mean and sd of normal priors, for fixed effects by name or label.
         cores: How many chains run at once. The draws do not depend on it.
         options: For `nutpie.sample`, such as `target_accept` and `maxdepth`.
     """
@@ -60,7 +66,7 @@ def sample(
     if min(chains, draws, tune, 1 if cores is None else cores) < 1:
         raise ValueError("chains, draws, tune and cores must be positive")
     cores = min(chains, cores or default_threads())
-    posterior = Posterior(obj, laplace, lower, upper, max(1, default_threads() // cores))
+    posterior = Posterior(obj, laplace, lower, upper, priors, max(1, default_threads() // cores))
     layout, size = posterior.obj.layout, posterior.sampled.size
     shapes = {name: b.values.shape for name, b in layout.blocks.items() if (b.positions >= 0).any()}
     if reserved := [name for name in shapes if name in ("chain", "draw")]:
@@ -68,14 +74,17 @@ def sample(
     if not isfinite(Chain(posterior).log_density(np.zeros(size))[0]):
         raise model_error(ValueError, "The objective is not finite where the chains would start")
 
-    # An exception would bring down nutpie's thread. It waits here, and the chain sees an impossible point.
-    errors: list[Exception] = []
+    require_proper(posterior)
+
+    # An exception would bring down nutpie's thread. It waits here, and the chains see impossible points.
+    errors: list[BaseException] = []
+    walkers: list[Chain] = []
 
     def guarded(function: Callable[[np.ndarray], Any], fallback: Any) -> Callable[[np.ndarray], Any]:
         def call(z: np.ndarray) -> Any:
             try:
                 return fallback if errors else function(z)
-            except Exception as error:
+            except BaseException as error:
                 errors.append(error)
                 return fallback
 
@@ -86,13 +95,16 @@ def sample(
         return {name: np.array(arrays[name], order="C") for name in shapes}
 
     def make_density() -> Any:
-        return guarded(Chain(posterior).log_density, (-np.inf, np.zeros(size)))
+        walkers.append(chain := Chain(posterior))
+        return guarded(chain.log_density, (-np.inf, np.zeros(size)))
 
     def make_expansion(*_: int) -> Any:
         chain = Chain(posterior)
         return guarded(lambda z: by_name(chain.parameters(z)), by_name(posterior.start))
 
     def first_point(seed: int) -> np.ndarray:
+        if errors:
+            return np.zeros(size)
         density, z = make_density(), np.random.default_rng(seed).uniform(-1, 1, size)
         while z.any() and not isfinite(density(z)[0]):
             z /= 4
@@ -110,15 +122,45 @@ def sample(
     )
     counts = {"chains": chains, "draws": draws, "tune": tune, "cores": cores}
     seed = int(np.random.default_rng(seed).integers(2**63))
-    try:
-        result = nutpie.sample(
-            model, **counts, seed=seed, progress_bar=progress, **{"save_warmup": False, **options}
+    options = {"save_warmup": False, **options}
+    sampler = nutpie.sample(model, **counts, seed=seed, progress_bar=progress, blocking=False, **options)
+    result = _wait_for(sampler, errors)
+
+    fixed = [name for name in shapes if name in posterior.obj.fixed.blocks]
+    require_no_strays(posterior, _fixed_effects(posterior.obj.fixed, result, fixed))
+    raised = next((each.error for each in walkers if each.error), None)
+    if raised and result.sample_stats["diverging"].any():
+        advice = "If the model is not meant to go there, give bounds with lower= and upper=."
+        raise model_error(
+            ValueError, f"The model raised an error at a point that a chain tried: {raised}\n{advice}"
         )
-    finally:
-        if errors:
-            raise errors[0]
-    _warn_of_doubts(result, [name for name in shapes if name in posterior.obj.fixed.blocks])
+    _warn_of_doubts(result, fixed)
     return result
+
+
+def _wait_for(sampler: Any, errors: list[BaseException]) -> Any:
+    """nutpie's own wait would swallow Ctrl-C, and return the draws so far as if they were all."""
+    try:
+        while not errors:
+            with suppress(TimeoutError):
+                result = sampler.wait(timeout=POLL_SECONDS)
+                if not errors:
+                    return result
+    except BaseException as error:
+        errors.append(error)  # which also ends the steps under way
+    with suppress(Exception):  # it may have ended already
+        sampler.cancel()
+    raise errors[0]
+
+
+def _fixed_effects(layout: Layout, result: Any, names: list[str]) -> np.ndarray:
+    """A row for each draw of each chain."""
+    count = result.posterior.sizes["chain"] * result.posterior.sizes["draw"]
+    thetas = np.empty((count, layout.size))
+    for name in names:
+        values, positions = result.posterior[name].to_numpy(), layout.blocks[name].positions
+        thetas[:, positions[positions >= 0]] = values.reshape(count, -1, order="F")[:, positions >= 0]
+    return thetas
 
 
 def _warn_of_doubts(result: Any, fixed: list[str]) -> None:
@@ -128,10 +170,7 @@ def _warn_of_doubts(result: Any, fixed: list[str]) -> None:
     if unmixed := [name for name in fixed if _has_not_mixed(result.posterior[name].to_numpy())]:
         doubts.append(f"The chains have not mixed in {listed(unmixed)}.")
     if doubts:
-        advice = (
-            "Try a higher target_accept, bounds where the model is undefined, or laplace=True. A flat "
-            "prior on the log of a standard deviation can leave the posterior improper."
-        )
+        advice = "Try a higher target_accept, bounds where the model is undefined, or laplace=True."
         warnings.warn(" ".join([*doubts, advice]), SamplingWarning, stacklevel=3)
 
 

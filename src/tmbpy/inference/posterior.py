@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from math import inf, isfinite
 from typing import Any
@@ -9,9 +10,21 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import ModelError, model_error
+from tmbpy.inference.fitting.descent import rounding
+from tmbpy.inference.fitting.fit import Search
 from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective
-from tmbpy.objective.evaluator import Point
+from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import Curvature, typical_size
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.layout import Layout
+from tmbpy.objective.recording import Recordings
+
+#: The search for the peak holds a dense Hessian. With more fixed effects it might cost more than the chains.
+MOST_DENSE, MOST_ITERATIONS = 200, 300
+
+Priors = Mapping[str, tuple[Any, Any]] | None
 
 
 class Unbounding:
@@ -48,10 +61,43 @@ class Unbounding:
         return x, slopes, v[one].sum() + (log_share + log_rest).sum(), pull
 
 
+class PriorEvaluator(Evaluator):
+    """The objective with independent normal priors on the fixed effects. A precision of 0 is a flat prior."""
+
+    def __init__(self, recordings: Recordings, means: np.ndarray, precisions: np.ndarray) -> None:
+        super().__init__(recordings)
+        self._means, self._precisions = means, precisions
+
+    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
+        point = super().evaluate(theta, start)
+        point.value += self._prior(theta)[0]
+        return point
+
+    def gradient(self, point: Point) -> np.ndarray:
+        if point.gradient is None:
+            point.gradient = super().gradient(point) + self._prior(point.theta)[1]
+        return point.gradient
+
+    def joint(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        (value, gradient), (penalty, pull) = super().joint(x), self._prior(x[self.recordings.fixed])
+        gradient[self.recordings.fixed] += pull
+        return value + penalty, gradient
+
+    def exact_hessian(self, x: np.ndarray) -> np.ndarray:
+        return super().exact_hessian(x) + np.diag(self._precisions)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _prior(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        pull = self._precisions * (theta - self._means)
+        return float(pull @ (theta - self._means)) / 2, pull
+
+
 class Posterior:
     """The sampler's z gives v = centre + spread z, and v gives the parameters that are sampled."""
 
-    def __init__(self, original: Objective, laplace: bool, lower: Any, upper: Any, threads: int) -> None:
+    def __init__(
+        self, original: Objective, laplace: bool, lower: Any, upper: Any, priors: Priors, threads: int
+    ) -> None:
         settings = replace(original.problem.settings, threads=original.problem.settings.threads or threads)
         self.obj = obj = Objective(replace(original.problem, profile=(), settings=settings))
         self.laplace = laplace and obj.effects.size > 0
@@ -64,21 +110,30 @@ class Posterior:
             label = obj.layout.labels[self.sampled[k]]
             raise model_error(ValueError, f"No interval of {label} lies between {lower[k]} and {upper[k]}")
         self.unbounding = Unbounding(lower, upper)
+        #: Those of the fixed effects.
+        self.bounds = Bounds(*(limits[np.searchsorted(self.sampled, fixed)] for limits in (lower, upper)))
+        self._priors = _read_priors(obj.fixed, priors)
+        self.evaluator = self.new_evaluator()
 
-        # The spread is a dense column for each fixed effect, and a diagonal.
         self.start = obj.start
-        columns, diagonal = np.zeros((obj.layout.size, 0)), np.ones(obj.layout.size)
         if original.fitted:
             self.start = original.recordings.join(original.fitted.theta, original.fitted.mode)
-            point = obj.evaluator.evaluate(self.start[fixed], self.start[random])
-            curvature = obj.curvature(point)
-            is_finite = np.isfinite(curvature.hessian).all()
-            if is_finite and (spectrum := Spectrum(curvature.hessian, point.theta)).is_positive:
+        #: Where the fixed effects are most likely, if that was found. There, their standard errors or NaN,
+        #: and a root of their covariance if it has one.
+        self.peak: Point | None = None
+        self.errors, self.root = np.full(fixed.size, np.nan), None
+        curvature = self._find_peak() if original.fitted or fixed.size <= MOST_DENSE else None
+
+        # The spread is a dense column for each fixed effect, and a diagonal.
+        columns, diagonal = np.zeros((obj.layout.size, 0)), np.ones(obj.layout.size)
+        if original.fitted and self.peak and curvature:
+            self.start = obj.recordings.join(self.peak.theta, self.peak.mode)
+            if self.root is not None:
                 columns = np.zeros((obj.layout.size, fixed.size))
-                columns[fixed], columns[random] = spectrum.root, curvature.mode_slopes @ spectrum.root
+                columns[fixed], columns[random] = self.root, curvature.mode_slopes @ self.root
                 diagonal[fixed] = 0
                 if random.size:
-                    diagonal[random] = np.sqrt(obj.evaluator.at(point).mode_variances())
+                    diagonal[random] = np.sqrt(self.evaluator.at(self.peak).mode_variances())
         columns, diagonal, x = columns[self.sampled], diagonal[self.sampled], self.start[self.sampled]
         self._leading = np.searchsorted(self.sampled, fixed[: columns.shape[1]])
 
@@ -93,6 +148,36 @@ class Posterior:
         is_bounded = np.isfinite(lower) | np.isfinite(upper)
         slopes = np.copysign(np.maximum(np.abs(slopes), is_bounded * deviations), slopes)
         self._columns, self._diagonal = columns / slopes[:, None], diagonal / slopes
+
+    def new_evaluator(self) -> Evaluator:
+        means, precisions = self._priors
+        recordings = self.obj.recordings
+        return PriorEvaluator(recordings, means, precisions) if precisions.any() else Evaluator(recordings)
+
+    @np.errstate(all="ignore")
+    def _find_peak(self) -> Curvature | None:
+        """With the sampler's own priors and bounds, which the last fit did not have."""
+        obj, bounds = self.obj, self.bounds
+        theta = self.start[obj.recordings.fixed]
+        # A model is often undefined on a bound.
+        hair = 1e-6 * np.minimum(bounds.upper - bounds.lower, typical_size(bounds.clip(theta)))
+        theta = np.clip(theta, bounds.lower + hair, bounds.upper - hair)
+        point = self.evaluator.evaluate(theta, self.start[obj.recordings.random])
+        if not (theta.size and np.isfinite(self.evaluator.gradient(point)).all()):
+            return None
+        search = Search(obj, self.evaluator, point, bounds, Progress("sample", "evaluations", show=False))
+        search.run(MOST_ITERATIONS)
+        theta, hessian = search.point.theta, search.curvature.hessian
+        # Effects that are not declared random give a funnel with no peak, though it can be sampled.
+        if not np.isfinite(hessian).all() or rounding(search.point.value) > 1e-3:
+            return None
+        # Where the objective is flat, a bound is what holds the parameter.
+        gaps = np.minimum(theta - bounds.lower, bounds.upper - theta)
+        widths = np.minimum(np.maximum(gaps, typical_size(theta)), bounds.upper - bounds.lower)
+        spectrum = Spectrum(hessian + np.diag(widths**-2.0), theta)
+        self.peak, self.errors = search.point, np.sqrt(spectrum.variances(np.eye(theta.size)))
+        self.root = spectrum.root if spectrum.is_positive else None
+        return search.curvature
 
     def _read(self, given: Any, default: float, what: str) -> np.ndarray:
         """A number or a vector like `obj.par` bounds the fixed effects. Names may include random effects."""
@@ -116,13 +201,31 @@ class Posterior:
         return result
 
 
+def _read_priors(fixed: Layout, priors: Priors) -> tuple[np.ndarray, np.ndarray]:
+    """The means and the precisions."""
+    priors = {} if priors is None else priors
+    if not isinstance(priors, Mapping) or not all(
+        isinstance(pair, tuple | list) and len(pair) == 2 for pair in priors.values()
+    ):
+        raise TypeError('priors must give the mean and sd of a normal by name, as in {"theta": (0, 1)}')
+    means, deviations = (
+        fixed.vector({name: pair[k] for name, pair in priors.items()}, np.full(fixed.size, default), "priors")
+        for k, default in enumerate((0.0, inf))
+    )
+    for k in np.flatnonzero(~(np.isfinite(means) & (deviations > 0))):
+        raise ValueError(f"The prior of {fixed.labels[k]} needs a finite mean and a positive sd")
+    return means, deviations**-2.0
+
+
 class Chain:
     """Evaluates a posterior for one thread."""
 
     def __init__(self, posterior: Posterior) -> None:
-        self._posterior, self._evaluator = posterior, posterior.obj.new_evaluator()
+        self._posterior, self._evaluator = posterior, posterior.new_evaluator()
         self._first_mode = self._mode = posterior.start[posterior.obj.recordings.random]
         self._draws = 0
+        #: The last error that the model raised, in a branch that it takes at some points only.
+        self.error: ModelError | None = None
 
     def log_density(self, z: np.ndarray) -> tuple[float, np.ndarray]:
         posterior = self._posterior
@@ -131,9 +234,15 @@ class Chain:
             if posterior.laplace:
                 point = self._solve(x)
                 value, gradient = point.value, self._evaluator.gradient(point)
+                if (
+                    point.failure
+                    and np.isfinite(everything := posterior.obj.recordings.join(x, point.mode)).all()
+                ):
+                    self._evaluator.select(everything)  # raises the model's error, if that is the cause
             else:
                 value, gradient = self._evaluator.joint(x)
-        except ModelError:  # raised by a branch that the model takes only here
+        except ModelError as error:
+            self.error = error
             return -inf, np.zeros(z.size)
         if not isfinite(value):
             return -inf, np.zeros(z.size)
@@ -150,8 +259,9 @@ class Chain:
         # nutpie hands the same seed to every chain of every run. The bits of the draw tell them apart.
         self._draws += 1
         z = np.random.default_rng([self._draws, *z.view(np.uint64)]).normal(size=point.mode.size)
-        noise = np.nan if point.failure else self._evaluator.at(point).solve_root(z)
-        return posterior.obj.recordings.join(x, point.mode + noise)
+        if point.failure:
+            raise model_error(ValueError, f"No random effects for a draw. {posterior.obj.explain(point)}")
+        return posterior.obj.recordings.join(x, point.mode + self._evaluator.at(point).solve_root(z))
 
     def _solve(self, theta: np.ndarray) -> Point:
         for start in (self._mode, self._first_mode):
