@@ -8,7 +8,7 @@ namespace {
 
 // log(1 + (x / scale)²), also where the square overflows.
 Real log1p_square(const Real& x, const Real& scale) {
-  const Real z = quotient(x, scale), plain = log1p(z * z);
+  const Real z = guarded_quotient(x, scale), plain = log1p(z * z);
   if (!(std::abs(z.value()) > 1e50)) return plain;
   return where(less(abs(z), 1e50), plain, 2 * (log(abs(x)) - log(scale)));
 }
@@ -16,7 +16,7 @@ Real log1p_square(const Real& x, const Real& scale) {
 }  // namespace
 
 Real dnorm(const Real& x, const Real& mean, const Real& sd, bool give_log) {
-  const Real z = quotient(x - mean, sd);
+  const Real z = guarded_quotient(x - mean, sd);
   const Real result = -0.5 * (z * z) - (log(sd) + log_root_2pi);
   return give_log ? result : exp(result);
 }
@@ -30,7 +30,7 @@ Real dlnorm(const Real& x, const Real& meanlog, const Real& sdlog, bool give_log
 }
 
 Real dlogis(const Real& x, const Real& location, const Real& scale, bool give_log) {
-  const Real z = quotient(x - location, scale);
+  const Real z = guarded_quotient(x - location, scale);
   return density(-log1p_exp(z) - log1p_exp(-z) - log(scale), 0, 1, give_log);
 }
 
@@ -44,13 +44,13 @@ Real dt(const Real& x, const Real& df, bool give_log) {
 }
 
 Real dsn(const Real& x, const Real& alpha, bool give_log) {
-  const Real inside = dnorm(x, 0, 1, true) + log_2 + log_normal_cdf(product(alpha, x));
+  const Real inside = dnorm(x, 0, 1, true) + log_2 + log_normal_cdf(guarded_product(alpha, x));
   return density(inside, is_infinite(x), equal(alpha, alpha), give_log);
 }
 
 Real dSHASHo(const Real& x, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
              bool give_log) {
-  const Real z = (x - mu) / sigma, w = product(tau, asinh(z)) - nu;
+  const Real z = (x - mu) / sigma, w = guarded_product(tau, asinh(z)) - nu;
   const Real log_cosh = logspace_add(w, -w) - log_2;
   const Real inside = dnorm(sinh(w), 0, 1, true) + log_cosh - 0.5 * log1p_square(z, 1) + log(tau / sigma);
   return density(inside, is_infinite(x), positive(sigma) * positive(tau), give_log);
@@ -76,7 +76,7 @@ Real dbeta(const Real& x, const Real& shape1, const Real& shape2, bool give_log)
 }
 
 Real dexp(const Real& x, const Real& rate, bool give_log) {
-  return density(log(rate) - product(rate, x), less(x, 0), positive(rate), give_log);
+  return density(log(rate) - guarded_product(rate, x), less(x, 0), positive(rate), give_log);
 }
 
 Real dgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
@@ -95,7 +95,7 @@ Real dgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) 
 
 Real dlgamma(const Real& x, const Real& shape, const Real& scale, bool give_log) {
   const Real log_ratio = x - log(where(equal(shape, 0), 1, shape) * scale);
-  const Real inside = product(shape, log_ratio - expm1(log_ratio)) + log_gamma_peak(shape);
+  const Real inside = guarded_product(shape, log_ratio - expm1(log_ratio)) + log_gamma_peak(shape);
   return density(inside, is_infinite(x), less_equal(0, shape) * positive(scale), give_log);
 }
 
@@ -104,7 +104,7 @@ Real dweibull(const Real& x, const Real& shape, const Real& scale, bool give_log
       equal(x, 0), [&] { return count_log(shape - 1, x) - where(equal(shape, 1), x / scale, 0); },
       [&] {
         const Real log_z = log(x) - log(scale);
-        return product(shape - 1, log_z) - exp(shape * log_z);
+        return guarded_product(shape - 1, log_z) - exp(shape * log_z);
       });
   return density(inside + log(shape / scale), off_half_line(x), positive(shape) * positive(scale), give_log);
 }

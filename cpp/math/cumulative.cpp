@@ -32,7 +32,7 @@ Real binomial(const Real& q, const Real& size, const Real& logit_p, const Real& 
 }
 
 Real negative_binomial(const Real& q, const Real& size, const Real& logit_p, const Real& log_p, Tail tail) {
-  return count_tail(q, tail, product(size, log_p), equal(logit_p, infinity),
+  return count_tail(q, tail, guarded_product(size, log_p), equal(logit_p, infinity),
                     less_equal(0, size) * less(-infinity, logit_p),
                     [&](const Real& next) { return beta_logit(logit_p, size, next); });
 }
@@ -86,7 +86,7 @@ Real pSHASHo(const Real& q, const Real& mu, const Real& sigma, const Real& nu, c
              bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
   return tail.between(q, -infinity, infinity, positive(sigma) * positive(tau), [&] {
-    return standard_normal(sinh(product(tau, asinh((q - mu) / sigma)) - nu), tail);
+    return standard_normal(sinh(guarded_product(tau, asinh((q - mu) / sigma)) - nu), tail);
   });
 }
 
@@ -107,7 +107,7 @@ Real pbeta(const Real& q, const Real& shape1, const Real& shape2, bool lower_tai
 Real pexp(const Real& q, const Real& rate, bool lower_tail, bool give_log) {
   const Tail tail{lower_tail, give_log};
   return tail.between(q, 0, infinity, less_equal(0, rate),
-                      [&] { return tail.mirrored().from_log(-product(rate, q)); });
+                      [&] { return tail.mirrored().from_log(-guarded_product(rate, q)); });
 }
 
 Real pgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail, bool give_log) {

@@ -69,7 +69,7 @@ Real log_inflated(const Real& log_p, const Real& zip) {
   // The first form keeps its digits where p is near 1, and its slope where zip is 0 and p underflows.
   return either(
       less(-0.5, log_p) + equal(zip, 0), [&] { return log_p + log1p(zip * expm1(at_most(-log_p, 700))); },
-      [&] { return log(zip + product(1 - zip, exp(log_p))); });
+      [&] { return log(zip + guarded_product(1 - zip, exp(log_p))); });
 }
 
 Real log_nbinom_size(const Real& log_mu, const Real& log_var_minus_mu) {
@@ -91,7 +91,8 @@ Real dbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
   const auto low = [&](const Real& count) { return !give_log && is_low_power(count) ? count : Real(0); };
   const auto powers = [&] { return count_log(x - low(x), prob) + count_log1p(rest - low(rest), -prob); };
   const Real result = binomial(x, size, [&] { return logit(prob); }, powers, is_probability(prob), give_log);
-  return give_log ? result : product(product(result, pow(prob, low(x))), pow(1 - prob, low(rest)));
+  return give_log ? result
+                  : guarded_product(guarded_product(result, pow(prob, low(x))), pow(1 - prob, low(rest)));
 }
 
 Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
@@ -139,7 +140,7 @@ Real dnbinom(const Real& x, const Real& size, const Real& prob, bool give_log) {
 Real dnbinom_logit(const Real& x, const Real& size, const Real& logit_p, bool give_log) {
   const Real inside = negative_binomial(
       x, size, [&] { return logit_p; },
-      [&] { return product(size, log_invlogit(logit_p)) + count_times(x, log_invlogit(-logit_p)); });
+      [&] { return guarded_product(size, log_invlogit(logit_p)) + count_times(x, log_invlogit(-logit_p)); });
   return density(inside, off_half_line(x), less_equal(0, size), give_log);
 }
 

@@ -1,9 +1,11 @@
 // What the formulas on Real are written with. A test of data records nothing; a test of parameters is a mask.
+// Where data of 0 could hide an invalid parameter, a formula uses guarded_product() or guarded_quotient().
 #pragma once
 
 #include <cmath>
 
 #include "math/constants.hpp"
+#include "tape/guards.hpp"
 #include "tmbpy/real.hpp"
 
 namespace tmbpy::stats {
@@ -28,16 +30,6 @@ inline Real is_probability(const Real& p) { return less_equal(0, p) * less_equal
 
 // 0, or NaN unless `valid`. As a summand it leaves the rest of a formula, and its derivatives, as they are.
 inline Real require(const Real& valid) { return where(valid, 0, undefined); }
-
-// a b and a / b. Real's own operators let a constant 0 win over anything, so that a recording would be finite
-// at parameters where the same formula on numbers is NaN.
-inline Real product(const Real& a, const Real& b) {
-  if (is_constant(a, 0)) return require(less(abs(b), infinity));
-  return is_constant(b, 0) ? product(b, a) : a * b;
-}
-inline Real quotient(const Real& a, const Real& b) {
-  return is_constant(a, 0) ? require(positive(abs(b))) : a / b;
-}
 
 inline Real at_most(const Real& x, double limit) { return where(less(limit, x), limit, x); }
 

@@ -46,12 +46,12 @@ Real logspace_sub(const Real& logx, const Real& logy) {
 
 // Where x is 0, SciPy gives 0 for every y but NaN.
 Real xlogy(const Real& x, const Real& y) {
-  return where(equal(x, 0) * (less_equal(y, 0) + equal(y, infinity)), 0, product(x, log(y))) +
+  return where(equal(x, 0) * (less_equal(y, 0) + equal(y, infinity)), 0, guarded_product(x, log(y))) +
          require(equal(y, y));
 }
 
 Real xlog1py(const Real& x, const Real& y) {
-  return where(equal(x, 0) * (less_equal(y, -1) + equal(y, infinity)), 0, product(x, log1p(y))) +
+  return where(equal(x, 0) * (less_equal(y, -1) + equal(y, infinity)), 0, guarded_product(x, log1p(y))) +
          require(equal(y, y));
 }
 

@@ -7,7 +7,8 @@ namespace {
 
 Real located(const Real& location, const Real& scale, const Real& standard) {
   const auto at_an_end = [&] { return standard + require(equal(location, location)); };
-  return either(is_infinite(standard), at_an_end, [&] { return location + product(scale, standard); }) +
+  return either(is_infinite(standard), at_an_end,
+                [&] { return location + guarded_product(scale, standard); }) +
          require(less_equal(0, scale));
 }
 

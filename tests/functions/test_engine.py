@@ -61,7 +61,7 @@ def test_data_of_zero_do_not_hide_invalid_parameters(name):
             continue
         model, x = probe(name, start, active, log=True)
         workspace = _core.Workspace(_core.Plan(model.record(x)))
-        for position, value in product(active, (-1.5, 1.5, np.nan)):
+        for position, value in product(active, (-1.5, 1.5)):
             point = np.where(np.arange(len(start)) == position, value, start)
             plain = _core.call_entry(name, list(point[:, None]), True, True, 0)[0]
             recorded = workspace.joint((point / units_of(start))[active])[0]

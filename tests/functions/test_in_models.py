@@ -64,3 +64,27 @@ def test_draws_of_vectors(objective):
 def test_counts_of_the_wrong_shape(objective, counts, message):
     with pytest.raises(ValueError, match=message):
         objective.with_data(counts=counts)
+
+
+def with_zeros(zero, a):
+    root = np.sqrt(a)
+    return np.array(
+        [
+            tmb.dnorm(zero, zero * root, 2),
+            tmb.pexp(root, zero),
+            tmb.qnorm(root, 1, zero),
+            special.xlogy(root, 1),
+        ]
+    )
+
+
+@tmb.model
+def one_of(which, zero, a):
+    return with_zeros(zero, a)[which] + a
+
+
+@pytest.mark.parametrize("which", range(4))
+def test_data_of_zero_hide_no_nan(which):
+    obj = tmb.make_adfun(one_of, {"which": which, "zero": 0.0}, {"a": 0.25})
+    assert obj.fn([0.5]) == pytest.approx(one_of(which, 0.0, 0.5))
+    assert np.isnan(obj.fn([-1]))
