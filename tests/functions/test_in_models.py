@@ -70,7 +70,7 @@ def with_zeros(zero, a):
     root = np.sqrt(a)
     return np.array(
         [
-            tmb.dnorm(zero, zero * root, 2),
+            tmb.dnorm(zero, np.sum(np.zeros(2) * root), 1 + a * a),
             tmb.pexp(root, zero),
             tmb.qnorm(root, 1, zero),
             special.xlogy(root, 1),
