@@ -148,7 +148,8 @@ void gamma_drop(const Block& block) {
     const Vector y = load(block.arguments[0] + i), a = load(block.arguments[1] + i);
     // Near the peak one rounded ratio must serve in both terms, for then its error cancels.
     const Vector ratio = y / a, gain = log(ratio);
-    put<2, 0, 0>(block, i, (ratio == infinity) & (y > 0) & (y < infinity) ? -y : a * (gain - (ratio - 1)));
+    const Mask has_no_shape = (ratio == infinity) & (y > 0) & (y < infinity);
+    put<2, 0, 0>(block, i, has_no_shape ? -y : a * (gain - (ratio - 1)));
     if (block.order == 0) continue;
     const Vector by_y = 1 / y, by_a = 1 / a, share = a * by_y;
     put<2, 1, 0>(block, i, (a - y) * by_y);
