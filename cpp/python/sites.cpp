@@ -87,6 +87,12 @@ Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals argu
   return sum;
 }
 
+Real as_observed(const Real& x) {
+  static const std::string mark = "one-step run";
+  const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.has_data(mark));
+  return is_held ? x.value() : x;
+}
+
 void finish_trace() {
   if (const Tracer* tracer = Tracer::active())
     current_run().context.adreport("sites", {{static_cast<Index>(tracer->values.size())}, tracer->values});

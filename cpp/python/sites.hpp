@@ -11,8 +11,8 @@ namespace tmbpy::python {
 
 // Observations are variables in a trace, and the model may steer by them all the same.
 inline bool is_tracing() { return simulation::Tracer::active() != nullptr; }
-// For tests of missing values, whose answer no draw changes.
-inline Real as_observed(const Real& x) { return is_tracing() ? x.value() : x; }
+// For tests of missing values, whose answer neither a draw nor a one-step prediction changes.
+Real as_observed(const Real& x);
 // Whether a result must be recorded so that it follows x. In a trace, only what is drawn will move.
 inline bool may_move(const Real& x) {
   return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();

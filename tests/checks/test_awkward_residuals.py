@@ -27,6 +27,10 @@ def shapes(kind, y, keep, group, a, u):
     elif kind == "hurdle":
         positive = tmb.dgamma(np.where(y == 0, 1, y), 3, scale=a, log=True)
         terms = np.where(y == 0, np.log(0.3), np.log(0.7) + positive)
+    elif kind == "tweedie":
+        terms = tmb.dtweedie(y, a, 2, 1.5, log=True)
+    elif kind == "gaps":
+        keep, terms = keep[~np.isnan(y)], tmb.dlnorm(y[~np.isnan(y)], 0.5, a, log=True)
     elif kind == "weibull":
         terms = tmb.dweibull(y, 4 * a, 1, log=True)
     elif kind == "poisson":
@@ -134,6 +138,12 @@ def test_a_hurdle_with_an_indicator_keeps_its_zeros():
     assert_allclose(table["px"], 0.3 * (y == 0), atol=1e-6)
 
 
+def test_a_mass_that_is_as_high_as_the_density_beside_it():
+    y = [0, 0.4, 7]
+    assert_allclose(residuals("tweedie", y, True)["residual"], residuals("tweedie", y)["residual"], atol=1e-6)
+    assert residuals("tweedie", y, True)["px"].iloc[0] == pytest.approx(np.exp(-(2**0.5)))
+
+
 def test_the_positive_part_of_a_hurdle_is_not_passed_off_as_the_whole():
     fit = tmb.glmm("y ~ 1", {"y": [0, 3, 0, 1, 2, 0, 5, 1, 0, 2, 4, 0]}, "gamma", zi="~1")
     with pytest.raises(tmb.ModelError, match=r"beta_zi\[0\] has a term .* hurdles"):
@@ -148,8 +158,9 @@ def test_a_factor_beside_a_density_needs_an_indicator(kind, message):
 
 
 @pytest.mark.parametrize("has_indicator", [False, True])
-def test_an_observation_that_is_switched_off_keeps_its_place(has_indicator):
-    table = residuals("lognormal", [0.5, 999, 1.5], has_indicator, keep=[1.0, 0, 1])
+@pytest.mark.parametrize(("kind", "gap", "weight"), [("lognormal", 999, 0.0), ("gaps", np.nan, 1.0)])
+def test_a_gap_renumbers_nothing(kind, gap, weight, has_indicator):
+    table = residuals(kind, [0.5, gap, 1.5], has_indicator, keep=[1, weight, 1])
     assert list(table.index) == ["y[0]", "y[2]"]
     assert_allclose(table["residual"], (np.log([0.5, 1.5]) - 0.5) / 2, atol=1e-5)
 

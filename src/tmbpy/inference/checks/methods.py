@@ -149,23 +149,33 @@ def _support(step: Stepper) -> tuple[Range, list[float]]:
             lower = 0.0
         if lower == 0 and step.y <= 1 and log_density(1 + 1e-9) == -inf:
             upper = 1.0
+    support = Range(lower, upper)
     for edge, inside in ((0.0, hair), (1.0, 1 - 1e-12)):
-        is_open = found.atoms is None and edge in (lower, upper)
-        if is_open and (height := log_density(edge)) > -inf and abs(height - log_density(inside)) > 1e-3:
+        if found.atoms is None and edge in (lower, upper) and _has_mass(step, support, edge, inside):
             atoms.append(edge)
-    return Range(lower, upper), atoms
+    return support, atoms
+
+
+def _has_mass(step: Stepper, support: Range, edge: float, inside: float) -> bool:
+    """A mass shows as a jump in the term, or else as what its density lacks of 1."""
+    term = step.log_density_given_effects
+    if (height := term(edge)) == -inf:
+        return False
+    return abs(height - term(inside)) > 1e-3 or _is_normalised(step, term, support, height)
 
 
 def _is_density_of_log(step: Stepper) -> bool:
     """Whether the term is like dnorm(log(y), ...) with no Jacobian: its mass is 1 over log y, not over y."""
+    term, support = step.log_density_given_effects, Range(0, inf)
+    is_plain = (
+        step.found.is_discrete[step.number] or step.nll > FAR_OUT or _is_normalised(step, term, support)
+    )
+    return not is_plain and _is_normalised(step, _per_unit_of_log(term), support)
 
-    def is_normalised(log_density: LogDensity) -> bool:
-        halves = [_integral(step, log_density, Range(0, inf), sign).log for sign in (-1, 1)]
-        return not isnan(sum(halves)) and abs(np.logaddexp.reduce(halves)) < 1e-5
 
-    term = step.log_density_given_effects
-    is_plain = step.found.is_discrete[step.number] or step.nll > FAR_OUT or is_normalised(term)
-    return not is_plain and is_normalised(_per_unit_of_log(term))
+def _is_normalised(step: Stepper, log_density: LogDensity, support: Range, log_atom: float = -inf) -> bool:
+    parts = [log_atom, *(_integral(step, log_density, support, sign).log for sign in (-1, 1))]
+    return not isnan(sum(parts)) and abs(np.logaddexp.reduce(parts)) < 1e-5
 
 
 def _per_unit_of_log(log_density: LogDensity) -> LogDensity:

@@ -20,6 +20,8 @@ from tmbpy.objective.variables import Role, Series, Variables, all_series, selec
 
 #: The inputs by which cpp/python/sites.cpp puts indicators on a Python model's densities.
 SITES, VALUES, INDICATORS = "one-step sites", "one-step values", "one-step indicators"
+#: Tells it that observations are parameters, which are missing or not whatever values are tried.
+MARK = "one-step run"
 
 POSITIVE = ("dlnorm", "dexp", "dgamma", "dgamma_by_rate", "dweibull", "df", "dtweedie")
 RANGES = dict.fromkeys(POSITIVE, (0, inf)) | {"dbeta": (0, 1)}
@@ -235,6 +237,7 @@ def open_up(
         parameters[indicator] = flat.reshape(observations.values.shape, order="F") if is_shaped else flat
         maps[indicator] = np.full(indicators.size, -1) if is_random else np.arange(indicators.size)
     if program.arguments is not None:
+        data[MARK] = None
         added = [each for each in (name, indicator) if each and each not in program.arguments]
         program = replace(program, arguments=(*program.arguments, *added))
     elif indicator:
