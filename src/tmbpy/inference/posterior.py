@@ -163,7 +163,7 @@ class Posterior:
         hair = 1e-6 * np.minimum(bounds.upper - bounds.lower, typical_size(bounds.clip(theta)))
         theta = np.clip(theta, bounds.lower + hair, bounds.upper - hair)
         point = self.evaluator.evaluate(theta, self.start[obj.recordings.random])
-        if not (theta.size and np.isfinite(self.evaluator.gradient(point)).all()):
+        if point.failure or not np.isfinite(self.evaluator.gradient(point)).all():
             return None
         search = Search(obj, self.evaluator, point, bounds, Progress("sample", "evaluations", show=False))
         search.run(MOST_ITERATIONS)

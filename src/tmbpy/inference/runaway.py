@@ -5,6 +5,7 @@ Many posteriors have such a plateau, so far below their peak that no chain goes 
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
@@ -29,6 +30,8 @@ LEVEL = 0.01
 LEAST_OVERFLOW = 5.0
 #: A draw has strayed beyond this many standard errors. The few that have gone furthest are looked into.
 STRAYED, MOST_STRAYS = 30, 3
+#: Up to this many fixed effects, each point of a profile can afford to measure its own curvature.
+FEW = 10
 
 
 @np.errstate(all="ignore")  # it goes as far as the arithmetic does
@@ -82,6 +85,14 @@ class _Walker:
     def __init__(self, posterior: Posterior, origin: Point) -> None:
         self._posterior, self._evaluator, self._origin = posterior, posterior.evaluator, origin
         self._bounds, self._noise = posterior.bounds, noise(posterior.evaluator, origin)
+
+    @cached_property
+    def _model(self) -> np.ndarray | None:
+        """The curvature at the peak, which saves measuring it for each profile if there are many."""
+        root = self._posterior.root
+        if root is None or len(root) <= FEW or self._origin is not self._posterior.peak:
+            return None
+        return (inverse := np.linalg.inv(root)).T @ inverse
 
     def rises_as_normal(self, k: int, sign: int) -> bool:
         """A short cut: one step from the peak, after which a Newton step in the others gains too little."""
@@ -142,7 +153,7 @@ class _Walker:
             return None
         point = min(points, key=lambda each: each.value)
         if 1 < is_held.size <= MOST_DENSE:
-            descent = Descent(evaluator, point, bounds)
+            descent = Descent(evaluator, point, bounds, self._model)
             descent.run(LEVEL, 50 + 5 * is_held.size)
             point = descent.point
         return None if is_noise(evaluator, point, self._noise) else point
