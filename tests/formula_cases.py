@@ -125,7 +125,7 @@ FITS = {
     "proportions": _case(f"successes/trials ~ {_PLAIN}", "binomial", weights="trials"),
     "betabinomial proportions": _case(f"successes/trials ~ {_PLAIN}", "betabinomial", weights="trials"),
     "factor response": _case("factor(c) ~ x", "binomial"),
-    "weights": _case(f"y ~ {_PLAIN}", weights="w"),
+    "weights": _case(f"y ~ {_PLAIN}", frequency_weights="w"),
     "weights with cbind": _case(f"{_TRIALS} ~ {_PLAIN}", "binomial", weights="w"),
     "weights with zi": _case(f"zero_count ~ {_PLAIN}", "poisson", zi="~1", weights="w"),
     "offset": _case("count ~ x + offset(log(z)) + (x | g)", "poisson"),

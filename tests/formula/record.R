@@ -24,7 +24,8 @@ fit <- function(case) {
   arguments <- list(
     as.formula(case$formula), quote(data), do.call(name, as.list(link)), REML = isTRUE(case$reml),
     ziformula = as.formula(case$zi %||% "~0"), dispformula = as.formula(case$disp %||% "~1"))
-  if (!is.null(case$weights)) arguments$weights <- as.name(case$weights)
+  weights <- case$weights %||% case$frequency_weights
+  if (!is.null(weights)) arguments$weights <- as.name(weights)
   m <- do.call(glmmTMB, arguments)
   if (!m$sdr$pdHess) message("glmmTMB has not converged on ", case$formula)
   tables <- lapply(Filter(length, summary(m)$coefficients), function(table)

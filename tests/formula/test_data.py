@@ -91,7 +91,7 @@ def test_levels_match_by_value_in_new_data():
 
 def test_the_fit_keeps_its_own_copy_of_the_data():
     data = {name: simulated()[name].to_numpy(copy=True) for name in ("y", "x", "w")}
-    fit = tmb.glmm("y ~ x", data, weights=data["w"])
+    fit = tmb.glmm("y ~ x", data, frequency_weights=data["w"])
     before = fit.residuals("pearson")
     for column in data.values():
         column[:] = 1
@@ -204,10 +204,10 @@ def test_separation_is_reported_by_name():
         ("y ~ x", {"zi": "y ~ x"}, "zi takes no response"),
         ("z ~ x", {"family": "Gamma"}, "Gamma has the inverse link in R"),
         ("y ~ I(x - max(x, 9))", {}, "cannot be worked out"),
-        ("y ~ x", {"weights": "x"}, "weight x must be finite and 0 or more"),
-        ("y ~ x", {"weights": "mass"}, "weights names 'mass'"),
-        ("y ~ x", {"weights": [1, 2]}, "there are 360 rows"),
-        ("y ~ x", {"weights": pd.Series(1, range(360, 0, -1))}, "different indexes"),
+        ("y ~ x", {"frequency_weights": "x"}, "weight x must be finite and 0 or more"),
+        ("y ~ x", {"precision_weights": "mass"}, "weights names 'mass'"),
+        ("y ~ x", {"frequency_weights": [1, 2]}, "there are 360 rows"),
+        ("y ~ x", {"precision_weights": pd.Series(1, range(360, 0, -1))}, "different indexes"),
     ],
     ids=lambda item: str(item)[:30],
 )

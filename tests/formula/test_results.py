@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from formula_cases import FITS, fitted, new_rows, simulated, water
 from numpy.testing import assert_allclose
@@ -225,3 +226,19 @@ def test_mistakes_in_a_family_are_named():
         tmb.Family(lambda y, rate: y * rate)
     with pytest.raises(tmb.ModelError, match="'df', which is not a shape parameter"):
         tmb.Family(student, bounds={"df": (0, 1)})
+
+
+@pytest.mark.parametrize(
+    "index", [np.arange(40)[::-1] * 2, list("ab") * 20, pd.MultiIndex.from_product([range(20), ["a", "b"]])]
+)
+def test_tables_of_predictions_carry_the_labels_of_their_rows(index):
+    data = simulated()[:40].assign(x=lambda data: data["x"].drop([3, 17])).set_axis(index)
+    for given in (data, dict(data[["y", "x"]].items())):
+        fit = tmb.glmm("y ~ x", given)
+        assert fit.predict(se=True).index.equals(data.dropna(subset="x").index)
+        assert fit.predict(given, se=True).index.equals(data.index)
+
+
+def test_rows_without_labels_go_by_their_positions():
+    data = {"y": [1, 3, np.nan, 2, 5], "x": [1, 2, 3, 4, 5]}
+    assert list(tmb.glmm("y ~ x", data).predict(se=True).index) == [0, 1, 3, 4]

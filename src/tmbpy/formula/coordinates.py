@@ -14,6 +14,8 @@ import numpy as np
 from tmbpy.formula.design import Design, Rows
 from tmbpy.formula.effects import RandomTerm
 from tmbpy.formula.likelihood import covariance_root, model_of
+from tmbpy.formula.response import chosen
+from tmbpy.inference import SdReport, sdreport
 from tmbpy.objective import Objective, make_adfun
 
 PARAMETERS = {"cond": "beta", "zi": "beta_zi", "disp": "beta_disp"}
@@ -37,20 +39,27 @@ class Coordinates:
     #: A term and two of its effects, which the logarithmic form takes first. One parameter then gives their
     #: correlation.
     leading: tuple[int, int, int] | None = None
+    #: A typical change in the predictor of the mean.
+    unit: float = 1.0
+    #: Whether the densities go on beyond `likelihood.FAR`, by terms that a simulation cannot draw from.
+    has_tails: bool = True
 
     def objective(
-        self, parameters: Parameters, wanted: str = "parameters", new: Rows | None = None
+        self,
+        parameters: Parameters,
+        wanted: str = "parameters",
+        new: Rows | None = None,
+        is_given_variances: bool = False,
     ) -> Objective:
         """It adreports what is `wanted`: "parameters", "effects", or a type of prediction for `new`."""
         design, response = self.design, self.design.response
         terms = new.terms if new else design.terms
-        is_zero = response.y == 0
-        # In a hurdle model the zeros are no part of the family's data.
-        counted = np.flatnonzero(~is_zero) if not design.family.holds_zero and is_zero.any() else None
-        fitted = self.rows_data(_widened(design.rows, terms), counted) | {
-            "trials": None if response.trials is None else _chosen(response.trials, counted),
+        y, given = response.as_data(design.family)
+        fitted = self.rows_data(_widened(design.rows, terms), response.counted(design.family)) | given
+        fitted |= {
+            "tails": given["tails"] if self.has_tails else None,
             "weights": response.weights if (response.weights != 1).any() else 1.0,
-            "is_zero": is_zero if "zi" in design.parts else None,
+            "is_zero": response.y == 0 if "zi" in design.parts else None,
         }
         setup = {
             "wanted": wanted,
@@ -59,14 +68,27 @@ class Coordinates:
             "terms": self.terms_data(terms),
             "coordinates": {p: {"origin": self.origins[p], "basis": self.bases[p]} for p in design.parts},
         }
-        data = {"y": _chosen(response.y, counted), "fitted": fitted, "setup": setup}
+        data = {"y": y, "fitted": fitted, "setup": setup}
+        codes: dict[str, Any] = {
+            "theta": [None if k in self.held else k for k in range(parameters["theta"].size)]
+        }
+        if is_given_variances:
+            codes = {
+                name: [None] * each.size for name, each in parameters.items() if name not in ("beta", "u")
+            }
         return make_adfun(
             model_of(design.family),
             data | {"new": self.rows_data(new) if new else None},
             parameters | {"u": self.padded(parameters["u"], terms)},
-            random=["beta", "u"] if self.reml else ["u"],
-            map={"theta": [None if k in self.held else k for k in range(parameters["theta"].size)]},
+            random=["beta", "u"] if self.reml or is_given_variances else ["u"],
+            map=codes,
         )
+
+    def report(
+        self, parameters: Parameters, wanted: str, new: Rows | None = None, **options: Any
+    ) -> SdReport:
+        """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""
+        return sdreport(self.objective(parameters, wanted, new, self.design.has_no_residual), **options)
 
     @property
     def bounds(self) -> np.ndarray:
@@ -77,9 +99,9 @@ class Coordinates:
         for part, X in rows.X.items():
             offset = rows.offsets[part] + X @ self.origins[part] + self.dispersion_offset * (part == "disp")
             is_constant = self.design.is_constant(part)
-            chosen = None if part == "zi" or is_constant else counted
+            own = None if part == "zi" or is_constant else counted
             given = {"X": X @ self.bases[part], "offset": offset, "Z": rows.Z.get(part)}
-            parts[part] = {name: _chosen(item, chosen) for name, item in given.items()}
+            parts[part] = {name: chosen(item, own) for name, item in given.items()}
             parts[part]["is_constant"] = is_constant
         return {"parts": parts}
 
@@ -140,10 +162,6 @@ class Coordinates:
         origins = {part: np.zeros(origin.size) for part, origin in self.origins.items()}
         bases = {part: np.eye(origin.size) for part, origin in self.origins.items()}
         return replace(self, origins=origins, bases=bases), parameters | coefficients
-
-
-def _chosen(item: Any, rows: np.ndarray | None) -> Any:
-    return item if item is None or rows is None else item[rows]
 
 
 def _places(terms: list[RandomTerm], wider: list[RandomTerm]) -> np.ndarray:

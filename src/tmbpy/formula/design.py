@@ -7,8 +7,9 @@ the family's dispersion.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,13 @@ from tmbpy.formula.columns import Columns, numbers_of
 from tmbpy.formula.effects import RandomTerm, effect_matrix, random_term
 from tmbpy.formula.family import Family
 from tmbpy.formula.rank import Span
-from tmbpy.formula.response import read_response
+from tmbpy.formula.response import has_no_trials, read_response
 from tmbpy.formula.syntax import Name, Node, walk
 from tmbpy.formula.terms import Terms, expand, sides
 from tmbpy.formula.transforms import State
 from tmbpy.formula.values import Factor, Table, level_numbers
 from tmbpy.formula.variables import Frame, Variables
+from tmbpy.formula.weights import read_weights
 from tmbpy.objective.layout import listed
 
 
@@ -48,19 +50,37 @@ class Rows:
 
 
 class Design:
-    def __init__(self, formulas: dict[str, str], data: Any, family: Family, link: str, weights: Any) -> None:
+    #: The labels of the rows of the fit, where the data have any.
+    index: pd.Index | None = None
+    #: By column, a hash of its value in each row of the fit.
+    hashes: Mapping[str, np.ndarray] = MappingProxyType({})
+    #: The number of rows that were left out for a weight of 0.
+    weightless_rows = 0
+
+    def __init__(
+        self, formulas: dict[str, str], data: Any, family: Family, link: str, weighting: dict[str, Any]
+    ) -> None:
         self.formulas, self.family, self.link = formulas, family, link
         table = Table(data)
         response, self.parts = _read_formulas(formulas, table, family)
         self.response_name, self.given_rows = str(response), table.length
         self._states: dict[Node, State] = {}
-        weights = _read_weights(weights, table, data)
+        index = index_of(data)
+        weights = read_weights(weighting, table, index, family)
         variables = [response, *(variable for terms in self.parts.values() for variable in terms.variables())]
-        wanted = True if weights is None else ~np.isnan(weights)
-        frame, positions = Variables(table, self._states).complete(variables, wanted)
+        least = np.min([np.ones(table.length), *weights.values()], axis=0)
+        frame, positions = Variables(table, self._states).complete(variables, least > 0)
+        if np.any(is_empty := has_no_trials(frame[response], family)):
+            least[positions[is_empty]] = 0
+            frame, positions = {node: value[~is_empty] for node, value in frame.items()}, positions[~is_empty]
+        self.weightless_rows = int((least == 0).sum())
         if not positions.size:
-            raise model_error(ValueError, f"No row has values for all of {listed([*map(str, variables)])}")
-        weights = None if weights is None else weights[positions]
+            weighted = ", and a weight above 0" * bool(self.weightless_rows)
+            raise model_error(
+                ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}"
+            )
+        self.index = None if index is None else index[positions]
+        weights = {name: each[positions] for name, each in weights.items()}
         has_zi = "zi" in self.parts
         self.response = read_response(str(response), frame[response], weights, family, has_zi, positions)
 
@@ -69,6 +89,7 @@ class Design:
         places, responses = hash_array(np.arange(table.length)), hash_array(self.response.y) | np.uint64(1)
         #: Of each column as it was given; and of its pairs with the response in the fit, in whatever order.
         self.checksums = {name: (each @ places, each[positions] @ responses) for name, each in hashes.items()}
+        self.hashes = {name: each[positions] for name, each in hashes.items()}
 
         self.columns = {part: Columns(terms, frame) for part, terms in self.parts.items()}
         X = {part: self._matrix(part, frame, positions.size) for part in self.parts}
@@ -93,6 +114,23 @@ class Design:
     def is_constant(self, part: str) -> bool:
         """Whether this is a zi or disp that is one number for all rows."""
         return part != "cond" and not self.parts[part].variables()
+
+    @property
+    def has_no_residual(self) -> bool:
+        """Whether disp="~0" leaves the random terms to give the covariance of the residuals."""
+        return "disp" in self.parts and self.is_constant("disp") and not self.names("disp")
+
+    @property
+    def has_gaussian_residual(self) -> bool:
+        """Whether this is a linear mixed model, in which a residual is like one more random effect."""
+        is_linear = (self.family.name, self.link) == ("gaussian", "identity") and "zi" not in self.parts
+        return is_linear and not self.has_no_residual
+
+    @property
+    def has_plain_residual(self) -> bool:
+        """Whether that residual has one variance, and no weights."""
+        is_unweighted = self.response.scales is None and (self.response.weights == 1).all()
+        return self.has_gaussian_residual and self.is_constant("disp") and bool(is_unweighted)
 
     def new_rows(self, table: Table, parts: Collection[str], random: bool) -> Rows:
         """The complete rows of new data. Cells that the fit has not seen are added to the terms."""
@@ -192,21 +230,11 @@ def _read_formulas(formulas: dict[str, str], table: Table, family: Family) -> tu
     return response, parts
 
 
-def _read_weights(given: Any, table: Table, data: Any) -> np.ndarray | None:
-    if given is None:
-        return None
-    what = f"The weight {given}" if isinstance(given, str) else "weights"
-    if isinstance(given, pd.Series) and isinstance(data, pd.DataFrame) and not given.index.equals(data.index):
-        raise model_error(
-            ValueError, "weights and data have different indexes. Give a column's name or an array."
-        )
-    column = table.column(given, "weights") if isinstance(given, str) else table.read(given, what)
-    weights = numbers_of(what, column)
-    for row in np.flatnonzero((weights < 0) | np.isinf(weights))[:1]:
-        raise model_error(
-            ValueError, f"{what} must be finite and 0 or more, but row {row} has {weights[row]}"
-        )
-    return weights
+def index_of(data: Any) -> pd.Index | None:
+    """The labels of a pandas frame's rows, or those that the Series in a dict share."""
+    columns = data.values() if isinstance(data, Mapping) else [data]
+    indexes = [each.index for each in columns if isinstance(each, pd.Series | pd.DataFrame)]
+    return indexes[0] if indexes and all(each.equals(indexes[0]) for each in indexes) else None
 
 
 def _hashes(column: Any) -> np.ndarray:

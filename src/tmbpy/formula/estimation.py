@@ -7,12 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tmbpy.errors import ModelError, model_error
+from tmbpy.formula.covariances import check_replaces_residual, check_restricted
 from tmbpy.formula.design import Design, GlmmWarning
 from tmbpy.formula.families import find_family
 from tmbpy.formula.family import Family
 from tmbpy.formula.links import LINKS, OVERSTEPPING
+from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.result import Glmm
 from tmbpy.formula.search import find_maximum
+from tmbpy.formula.separation import is_suspect, separated_coefficients, separated_groups
 from tmbpy.formula.start import working_coordinates
 from tmbpy.objective.layout import unknown_name
 
@@ -27,6 +30,8 @@ def glmm(
     *,
     link: str | None = None,
     weights: Any = None,
+    frequency_weights: Any = None,
+    precision_weights: Any = None,
 ) -> Glmm:
     """Fits a generalised linear mixed model by maximum likelihood, with the Laplace approximation.
 
@@ -38,27 +43,58 @@ def glmm(
         disp: A formula for the logarithm of the family's dispersion.
         reml: Whether to integrate out the coefficients of the mean too.
         link: In place of the family's own.
-        weights: A column's name or an array. They multiply each row's log density, except that for binomial
-            proportions, unless all are 0 or 1, they are the numbers of trials.
+        weights: A column's name or an array. They are frequencies, except that for binomial proportions,
+            unless all are 0 or 1, they are the numbers of trials. The gaussian and gamma families refuse
+            them, and take one of the next two. Rows of weight 0 are dropped.
+        frequency_weights: They multiply each row's log density, as if it were repeated.
+        precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
     """
     if link is not None and link not in LINKS:
         raise unknown_name(link, LINKS, "link", "a link")
     family = find_family(family, link)
+    weighting = {
+        "weights": weights,
+        "frequency_weights": frequency_weights,
+        "precision_weights": precision_weights,
+    }
     try:
-        design = Design({"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weights)
+        design = Design(
+            {"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weighting
+        )
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
-    start = working_coordinates(design, bool(reml))
-    try:
-        result = Glmm(find_maximum(*start))
-    except ModelError as error:
-        if design.link not in OVERSTEPPING.get(family.link, ()):
-            raise
-        raise model_error(
-            ValueError,
-            f"The fit failed, perhaps because the {design.link} link lets the mean of {design.response_name} "
-            f"leave its range. The {family.link} link does not. The failure: {error}",
-        ) from error
+    if design.has_no_residual:
+        check_replaces_residual(design)
+    if reml:
+        check_restricted(design)
+    result = _estimate(design, bool(reml))
     if not result.converged:
         warnings.warn(result.message, GlmmWarning, stacklevel=2)
     return result
+
+
+def _estimate(design: Design, reml: bool) -> Glmm:
+    start, own_link = working_coordinates(design, reml), design.family.link
+    try:
+        maximum = find_maximum(*start)
+        eta = Predictor(maximum.coordinates, maximum.fit.parameters).predictors()
+        is_doubtful = not maximum.fit.converged or is_suspect(design, eta)
+        separation = _separation(design) if is_doubtful else ""
+        # The restricted likelihood is an integral over the coefficients, which is then infinite.
+        if not (reml and separation and separated_coefficients(design, "cond")):
+            return Glmm(maximum, separation or separated_groups(design))
+    except ModelError as error:
+        if not (separation := _separation(design)):
+            if design.link not in OVERSTEPPING.get(own_link, ()):
+                raise
+            raise model_error(
+                ValueError,
+                f"The fit failed, perhaps because the {design.link} link lets the mean of "
+                f"{design.response_name} leave its range. The {own_link} link does not. The failure: {error}",
+            ) from error
+    raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {separation}")
+
+
+def _separation(design: Design) -> str:
+    found = (separated_coefficients(design, part) for part in design.parts if part != "disp")
+    return " ".join(filter(None, found))

@@ -52,7 +52,13 @@ def _family(link: str, support: str, **parts: Any) -> Callable[[Callable[..., An
     return register
 
 
-@_family("identity", "real", variance=lambda mu, sd: sd**2, draw=lambda rng, mu, sd: rng.normal(mu, sd))
+@_family(
+    "identity",
+    "real",
+    variance=lambda mu, sd: sd**2,
+    draw=lambda rng, mu, sd: rng.normal(mu, sd),
+    precision_power=-0.5,
+)
 def gaussian(y: Any, mu: Any, sd: Any) -> Any:
     return stats.dnorm(y, mu, sd, log=True)
 
@@ -61,6 +67,7 @@ def gaussian(y: Any, mu: Any, sd: Any) -> Any:
     "identity",
     "real",
     bounds={"df": (0, inf)},
+    limits={"df": (inf, "gaussian")},
     variance=lambda mu, scale, df: scale**2 * (df / (df - 2) if df > 2 else np.nan),
     draw=lambda rng, mu, scale, df: mu + scale * rng.standard_t(df, mu.shape),
 )
@@ -73,6 +80,7 @@ def t(y: Any, mu: Any, scale: Any, df: Any = 8.0) -> Any:
     "positive",
     variance=lambda mu, shape: mu**2 / shape,
     draw=lambda rng, mu, shape: rng.gamma(shape, mu / shape),
+    precision_power=1,
 )
 def gamma(y: Any, mu: Any, shape: Any) -> Any:
     return stats.dgamma(y, shape, scale=mu / shape, log=True)
@@ -100,21 +108,31 @@ def lognormal(y: Any, mu: Any, sd: Any) -> Any:
     "log",
     "nonnegative",
     bounds={"power": (1, 2)},
+    limits={"power": (2, "gamma")},
+    tails=lambda y, trials: (0, 0),
     variance=lambda mu, phi, power: phi * mu**power,
     draw=lambda rng, mu, phi, power: stats.rtweedie(mu, phi, power, seed=rng),
 )
-def tweedie(y: Any, mu: Any, phi: Any, power: Any = 1.5) -> Any:
-    return stats.dtweedie(y, mu, phi, power, log=True)
+def tweedie(y: Any, log_mu: Any, phi: Any, power: Any = 1.5) -> Any:
+    return stats.dtweedie(y, np.exp(log_mu), phi, power, log=True)
+
+
+def _beta_shapes(logit_mu: Any, precision: Any) -> Any:
+    odds = np.exp(logit_mu)
+    shape2 = precision / (1 + odds)
+    return odds * shape2, shape2
 
 
 @_family(
     "logit",
     "unit",
     variance=lambda mu, precision: mu * (1 - mu) / (1 + precision),
-    draw=lambda rng, mu, precision: rng.beta(mu * precision, (1 - mu) * precision),
+    draw=lambda rng, mu, precision: stats.rbeta(mu * precision, (1 - mu) * precision, seed=rng),
+    tails=lambda y, trials: (1, 1),
 )
-def beta(y: Any, mu: Any, precision: Any) -> Any:
-    return stats.dbeta(y, mu * precision, (1 - mu) * precision, log=True)
+def beta(y: Any, logit_mu: Any, precision: Any) -> Any:
+    shape1, shape2 = _beta_shapes(logit_mu, precision)
+    return stats.dbeta(y, shape1, shape2, log=True)
 
 
 def _gamma_scale(log_mu: Any, shape: Any) -> Any:
@@ -149,9 +167,11 @@ def binomial(y: Any, logit_mu: Any, trials: Any) -> Any:
     draw=lambda rng, mu, trials, precision: stats.rbetabinom(
         trials, mu * precision, (1 - mu) * precision, seed=rng
     ),
+    limits={"precision": (inf, "binomial")},
+    tails=lambda y, trials: (y > 0, y < trials),
 )
 def betabinomial(y: Any, logit_mu: Any, trials: Any, precision: Any) -> Any:
-    shape1, shape2 = stats.invlogit(logit_mu) * precision, stats.invlogit(-logit_mu) * precision
+    shape1, shape2 = _beta_shapes(logit_mu, precision)
     return stats.dbetabinom(y, trials, shape1, shape2, log=True)
 
 
@@ -165,6 +185,7 @@ def poisson(y: Any, mu: Any) -> Any:
     "counts",
     variance=lambda mu, phi: mu * (1 + phi),
     draw=lambda rng, mu, phi: rng.poisson(rng.gamma(mu / phi, phi)),
+    limits={"phi": (0, "poisson")},
 )
 def nbinom1(y: Any, log_mu: Any, phi: Any) -> Any:
     return stats.dnbinom_robust(y, log_mu, log_mu + np.log(phi), log=True)
@@ -175,6 +196,7 @@ def nbinom1(y: Any, log_mu: Any, phi: Any) -> Any:
     "counts",
     variance=lambda mu, size: mu * (1 + mu / size),
     draw=lambda rng, mu, size: rng.poisson(rng.gamma(size, mu / size)),
+    limits={"size": (inf, "poisson")},
 )
 def nbinom2(y: Any, log_mu: Any, size: Any) -> Any:
     return stats.dnbinom_robust(y, log_mu, 2 * log_mu - np.log(size), log=True)
@@ -186,12 +208,13 @@ def _zero_rate(mu: Any, size: Any = None) -> Any:
 
 
 def _truncated_mean(mu: Any, size: Any = None) -> Any:
-    return -mu / np.expm1(-_zero_rate(mu, size))
+    above_zero = np.maximum(mu, 1e-50)
+    return -above_zero / np.expm1(-_zero_rate(above_zero, size))
 
 
 def _truncated_variance(mu: Any, size: Any = None) -> Any:
-    mean = _truncated_mean(mu, size)
-    return mean * (1 + mu + (0 if size is None else mu / size) - mean)
+    mean, excess = _truncated_mean(mu, size), mu + (0 if size is None else mu / size)
+    return np.where(excess < 1e-7, excess / 2, mean * (1 + excess - mean))  # where that would cancel
 
 
 def _truncated_draw(rng: np.random.Generator, mu: Any, size: Any = None) -> Any:
@@ -203,11 +226,19 @@ def _truncated_draw(rng: np.random.Generator, mu: Any, size: Any = None) -> Any:
     return 1 + rng.poisson(rng.gamma(size + 1, 1 / (size / mu + first)) * (1 - first).clip(0))
 
 
-@_family("log", "positive counts", mean=_truncated_mean, variance=_truncated_variance, draw=_truncated_draw)
-def truncated_poisson(y: Any, mu: Any) -> Any:
-    return poisson(y, mu) - np.log(-np.expm1(-mu))
+_TRUNCATED = {
+    "mean": _truncated_mean,
+    "variance": _truncated_variance,
+    "draw": _truncated_draw,
+    "tails": lambda y, trials: (y - 1, 0),
+}
 
 
-@_family("log", "positive counts", mean=_truncated_mean, variance=_truncated_variance, draw=_truncated_draw)
+@_family("log", "positive counts", **_TRUNCATED)
+def truncated_poisson(y: Any, log_mu: Any) -> Any:
+    return poisson(y, np.exp(log_mu)) - np.log(-np.expm1(-np.exp(log_mu)))
+
+
+@_family("log", "positive counts", limits={"size": (inf, "truncated_poisson")}, **_TRUNCATED)
 def truncated_nbinom2(y: Any, log_mu: Any, size: Any) -> Any:
     return nbinom2(y, log_mu, size) - np.log(-np.expm1(-_zero_rate(np.exp(log_mu), size)))

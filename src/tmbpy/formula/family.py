@@ -20,15 +20,18 @@ from tmbpy.objective.layout import unknown_name
 class Support:
     wording: str
     holds: Callable[[np.ndarray], Any]
+    #: The least and the greatest number in it.
+    ends: tuple[float, float]
 
 
+_TINY, _HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
 SUPPORTS = {
-    "real": Support("finite", np.isfinite),
-    "positive": Support("above 0", lambda y: y > 0),
-    "nonnegative": Support("0 or more", lambda y: y >= 0),
-    "unit": Support("strictly between 0 and 1", lambda y: (y > 0) & (y < 1)),
-    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0)),
-    "positive counts": Support("a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0)),
+    "real": Support("finite", np.isfinite, (-_HUGE, _HUGE)),
+    "positive": Support("above 0", lambda y: y > 0, (_TINY, _HUGE)),
+    "nonnegative": Support("0 or more", lambda y: y >= 0, (0, _HUGE)),
+    "unit": Support("strictly between 0 and 1", lambda y: (y > 0) & (y < 1), (_TINY, 1 - 2**-53)),
+    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0), (0, _HUGE)),
+    "positive counts": Support("a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0), (1, _HUGE)),
 }
 MEAN_FORMS = ("mu", "log_mu", "logit_mu")
 
@@ -51,6 +54,12 @@ class Family:
         variance: The variance of `y`, for Pearson residuals.
         draw: Draws of `y`, for simulation. Its first argument is a NumPy generator.
         multimodal: Whether the likelihood tends to have several maxima, so that a fit tries several starts.
+        precision_power: If a row of precision weight w has its dispersion multiplied by a power of w, that
+            power. The family then takes `precision_weights=` and `frequency_weights=`, but not `weights=`.
+        limits: The families that this one becomes at a limit of a parameter, such as
+            `{"size": (inf, "poisson")}`. The verdict names them, and `anova` takes them for nested.
+        tails: For a density of `log_mu` or `logit_mu` that underflows: a function of `y` and `trials` that
+            gives the powers of μ and of 1 - μ to which the density is proportional as these near 0.
     """
 
     log_density: Callable[..., Any]
@@ -63,6 +72,9 @@ class Family:
     variance: Callable[..., Any] | None = None
     draw: Callable[..., Any] | None = None
     multimodal: bool = False
+    precision_power: float | None = None
+    limits: Mapping[str, tuple[float, str]] | None = None
+    tails: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
@@ -78,6 +90,13 @@ class Family:
             raise model_error(TypeError, f"{self.name} takes trials, so its mean must be mu for each trial")
         for name in self.bounds.keys() - self.shapes.keys():
             raise unknown_name(name, self.shapes, "bounds", f"a shape parameter of {self.name}")
+        if self.precision_power is not None and not self.dispersion:
+            raise model_error(TypeError, f"{self.name} has no dispersion for precision_power to act on")
+        if self.tails and self.mean_form == "mu":
+            raise model_error(TypeError, f"{self.name} has tails, so it must take log_mu or logit_mu")
+        names = self.arguments[2 + self.has_trials :]
+        for name in set(self.limits or ()) - set(names):
+            raise unknown_name(name, names, "limits", f"a parameter of {self.name}")
 
     def __repr__(self) -> str:
         return f"<Family {self.name}({', '.join(self.arguments)}), {self.link} link>"

@@ -14,6 +14,9 @@ from tmbpy.formula.family import Family
 from tmbpy.formula.links import bounded, mean_as, mean_of
 from tmbpy.functions import dnorm, invlogit, log1p_exp, logspace_add
 
+#: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
+FAR = 100.0
+
 
 def model_of(family: Family) -> Callable[..., Any]:
     log_density, mean, form = family.log_density, family.mean, family.mean_form
@@ -35,10 +38,7 @@ def model_of(family: Family) -> Callable[..., Any]:
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted, coefficients, b)
         shapes = shapes_of(setup["bounds"], psi)
-        rest = other_arguments(eta, fitted["trials"], shapes)
-        densities = log_density(y, mean_as(form, setup["link"], eta["cond"]), *rest)
-        if np.shape(densities) != y.shape:
-            raise ValueError("The log density of a family must give a value for each row, and not their sum")
+        densities = family_densities(log_density, form, setup["link"], y, fitted, eta, shapes)
         if "zi" in eta:
             densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
 
@@ -72,12 +72,23 @@ def shapes_of(bounds: Any, psi: Any) -> Any:
     return [bounded(psi[k], bounds[k, 0], bounds[k, 1]) for k in range(len(psi))]
 
 
-def other_arguments(eta: Any, trials: Any, shapes: Any) -> Any:
+def other_arguments(eta: Any, trials: Any, scales: Any, shapes: Any) -> Any:
     """What a family's functions take after the mean."""
     arguments = [] if trials is None else [trials]
     if "disp" in eta:
-        arguments.append(np.exp(eta["disp"]))
+        arguments.append(np.exp(eta["disp"]) if scales is None else np.exp(eta["disp"]) * scales)
     return arguments + shapes
+
+
+def family_densities(
+    log_density: Any, form: str, link: str, y: Any, given: Any, eta: Any, shapes: Any
+) -> Any:
+    mean = mean_as(form, link, eta["cond"])
+    near = np.clip(mean, -FAR, FAR if form == "logit_mu" else np.inf) if given["is_clipped"] else mean
+    densities = log_density(y, near, *other_arguments(eta, given["trials"], given["scales"], shapes))
+    if given["tails"] is None:
+        return densities
+    return densities + np.where(mean < 0, given["tails"][0], -given["tails"][1]) * (mean - near)
 
 
 def with_zeros(densities: Any, logit: Any, is_zero: Any) -> Any:
@@ -104,7 +115,7 @@ def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
         return np.exp(eta["disp"])
     mu = mean_of(link, eta["cond"])
     if mean is not None:
-        mu = mean(mu, *other_arguments(eta, None, shapes))
+        mu = mean(mu, *other_arguments(eta, None, None, shapes))
     return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu
 
 

@@ -1,4 +1,4 @@
-"""Links between a mean and its linear predictor η. All but `link_of` are in the modelling language."""
+"""Links between a mean and its linear predictor η. From `mean_of` on, all is in the modelling language."""
 
 from typing import Any
 
@@ -22,10 +22,21 @@ LINKS = tuple(_LINKS)
 WITH_UNITS = ("identity", "inverse", "sqrt")
 #: For a family's own link, the others under which the mean can leave its range.
 OVERSTEPPING = {"log": ("identity", "inverse"), "logit": ("log", *WITH_UNITS)}
+#: Those whose mean is a probability.
+PROBABILITIES = ("logit", "probit", "cloglog", "loglog", "cauchit")
+#: Beyond this, the exp(η) of cloglog goes on as a line, since its third derivative would soon overflow. Only
+#: a probability below exp(-1e86) is changed.
+STEEPEST = 200.0
 
 
 def link_of(link: str, mu: Any) -> Any:
     return _LINKS[link](mu)
+
+
+def mean_range(link: str) -> tuple[float, float]:
+    if link in PROBABILITIES:
+        return 0, 1
+    return (0 if link in ("log", "sqrt") else -np.inf), np.inf
 
 
 def mean_of(link: str, eta: Any) -> Any:
@@ -36,9 +47,9 @@ def mean_of(link: str, eta: Any) -> Any:
     if link == "probit":
         return pnorm(eta)
     if link == "cloglog":
-        return -np.expm1(-np.exp(eta))
+        return -np.expm1(-_rate(eta))
     if link == "loglog":
-        return np.exp(-np.exp(-eta))
+        return np.exp(-_rate(-eta))
     if link == "cauchit":
         return pcauchy(eta)
     if link == "inverse":
@@ -49,18 +60,36 @@ def mean_of(link: str, eta: Any) -> Any:
 def mean_as(form: str, link: str, eta: Any) -> Any:
     """The mean as "mu", "log_mu" or "logit_mu". The last two keep their digits far into the tails."""
     if form == "log_mu":
-        if link == "logit":
-            return -log1p_exp(-eta)
+        if link in PROBABILITIES:
+            return -log1p_exp(-_logit_of(link, eta))
         return eta if link == "log" else np.log(mean_of(link, eta))
-    if form == "logit_mu":
-        if link == "probit":
-            return pnorm(eta, log=True) - pnorm(-eta, log=True)
-        if link == "cloglog":
-            return np.exp(eta) + log1m_exp(-np.exp(eta))
-        if link == "loglog":
-            return -np.exp(-eta) - log1m_exp(-np.exp(-eta))
-        return eta if link == "logit" else logit(mean_of(link, eta))
-    return mean_of(link, eta)
+    return _logit_of(link, eta) if form == "logit_mu" else mean_of(link, eta)
+
+
+def _logit_of(link: str, eta: Any) -> Any:
+    if link == "probit":
+        return pnorm(eta, log=True) - pnorm(-eta, log=True)
+    if link == "cauchit":
+        return pcauchy(eta, log=True) - pcauchy(-eta, log=True)
+    if link == "cloglog":
+        return _cloglog_logit(eta)
+    if link == "loglog":
+        return -_cloglog_logit(-eta)
+    if link == "log":
+        return eta - log1m_exp(eta)
+    return eta if link == "logit" else logit(mean_of(link, eta))
+
+
+def _rate(eta: Any) -> Any:
+    near = np.minimum(eta, STEEPEST)
+    return np.exp(near) * (1 + (eta - near))
+
+
+def _cloglog_logit(eta: Any) -> Any:
+    """Below -40 it is η itself, to the last digit."""
+    near = np.maximum(eta, -40.0)
+    rate = _rate(near)
+    return rate + log1m_exp(-rate) + (eta - near)
 
 
 def bounded(x: Any, lower: float, upper: float) -> Any:

@@ -11,11 +11,13 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.formula import likelihood
 from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
-from tmbpy.formula.design import Rows
-from tmbpy.formula.links import mean_of
+from tmbpy.formula.covariances import term_rows
+from tmbpy.formula.design import Rows, index_of
+from tmbpy.formula.family import SUPPORTS
+from tmbpy.formula.links import mean_as, mean_of
+from tmbpy.formula.response import chosen
 from tmbpy.formula.values import Table
 from tmbpy.functions import invlogit
-from tmbpy.inference import sdreport
 from tmbpy.objective.layout import unknown_name
 
 #: The predictor without which each type of prediction has no meaning.
@@ -41,31 +43,34 @@ class Predictor:
             rows = rows if random else replace(rows, Z={})
             results = np.empty((2, rows.positions.size))
             places: Any = slice(None)
+            index = pd.Index(rows.positions) if design.index is None else design.index
         else:
             table = Table(newdata, "newdata")
             rows = design.new_rows(table, parts, random)
             results, places = np.full((2, table.length), np.nan), rows.positions
+            index = index_of(newdata)
         if rows.positions.size and se:
             self._check_times(rows)
-            report = sdreport(self.coordinates.objective(self.parameters, kind, rows))
+            report = self.coordinates.report(self.parameters, kind, rows)
             results[0, places] = report.estimates("report")["prediction"]
             results[1, places] = report.std_errors("report")["prediction"]
         elif rows.positions.size:
             eta = self._predictors(rows, self._modes(rows, kind))
             results[0, places] = likelihood.prediction(
-                kind, design.link, design.family.mean, eta, self._shapes
+                kind, design.link, design.family.mean, eta, self.shapes
             )
         if not se:
             return results[0]
-        index = newdata.index if isinstance(newdata, pd.DataFrame) else None
         return pd.DataFrame(results.T, index=index, columns=["estimate", "std_error"])
 
     def residuals(self, kind: str) -> np.ndarray:
         design = self.coordinates.design
         if kind not in ("response", "pearson"):
             raise unknown_name(kind, ("response", "pearson"), "type", "a type of residual")
-        response, eta = design.response, self._predictors(design.rows, self.parameters["u"])
-        mean = likelihood.prediction("conditional", design.link, design.family.mean, eta, self._shapes)
+        if kind == "pearson" and design.has_no_residual:
+            return self._standardised_effects()
+        response, eta = design.response, self.predictors(random=not design.has_no_residual)
+        mean = likelihood.prediction("conditional", design.link, design.family.mean, eta, self.shapes)
         zero = invlogit(eta["zi"]) if "zi" in eta else 0
         if kind == "response":
             return response.shares(response.y) - (1 - zero) * mean
@@ -77,18 +82,34 @@ class Predictor:
 
     def simulate(self, rng: np.random.Generator, conditional: bool) -> np.ndarray:
         draw = self._function("draw", "Simulations")
-        eta = self._predictors(
-            self.coordinates.design.rows, self.parameters["u"] if conditional else self._draw_effects(rng)
-        )
-        y = np.asarray(draw(rng, *self._arguments(eta)), dtype=float)
+        design = self.coordinates.design
+        is_held = conditional and not design.has_no_residual
+        eta = self._predictors(design.rows, self.parameters["u"] if is_held else self._draw_effects(rng))
+        mean, *others = self._arguments(eta)
+        y = np.asarray(draw(rng, self._inside(mean), *others), dtype=float)
+        # A draw may round to an end that the support leaves out.
+        y = y.clip(*SUPPORTS[design.family.support].ends)
         return np.where(rng.random(y.size) < invlogit(eta["zi"]), 0, y) if "zi" in eta else y
+
+    def predictors(self, random: bool = True) -> dict[str, np.ndarray]:
+        """Of the rows of the fit."""
+        return self._predictors(self.coordinates.design.rows, self.parameters["u"] * random)
+
+    def is_in_tails(self) -> bool:
+        """Whether the density of some row is too small to be had without the family's `tails`."""
+        design = self.coordinates.design
+        if not (tails := design.response.as_data(design.family)[1]["tails"]):
+            return False
+        eta = chosen(self.predictors()["cond"], design.response.counted(design.family))
+        mean = mean_as(design.family.mean_form, design.link, eta)
+        return bool(tails[0][mean < -likelihood.FAR].any() or tails[1][mean > likelihood.FAR].any())
 
     def effects(self) -> np.ndarray:
         terms = self.coordinates.terms_data(self.coordinates.design.terms)
         return likelihood.effects(terms, self.parameters["theta"], self.parameters["u"])
 
     @property
-    def _shapes(self) -> list[float]:
+    def shapes(self) -> list[float]:
         return likelihood.shapes_of(self.coordinates.bounds, self.parameters["psi"])
 
     def _parts_for(self, kind: str) -> list[str]:
@@ -112,8 +133,30 @@ class Predictor:
 
     def _arguments(self, eta: dict[str, np.ndarray]) -> list[Any]:
         design = self.coordinates.design
-        others = likelihood.other_arguments(eta, design.response.trials, self._shapes)
+        others = likelihood.other_arguments(eta, design.response.trials, design.response.scales, self.shapes)
         return [mean_of(design.link, eta["cond"]), *others]
+
+    def _inside(self, mean: np.ndarray) -> np.ndarray:
+        """Means that have rounded to an end of their range, moved into it."""
+        design = self.coordinates.design
+        support = "unit" if design.family.has_trials else design.family.support
+        lowest, highest = SUPPORTS[support if support in ("real", "unit") else "positive"].ends
+        inside = mean.clip(lowest, highest)
+        if not np.allclose(inside, mean, rtol=0, atol=1e-15):
+            raise model_error(
+                ValueError,
+                f"Under the {design.link} link, new random effects take the mean of {design.response_name} "
+                f"out of its range. Give conditional=True, or fit with the {design.family.link} link.",
+            )
+        return inside
+
+    def _standardised_effects(self) -> np.ndarray:
+        """What the random terms add to each row, over its standard deviation."""
+        design, variance = self.coordinates.design, 0.0
+        for k, term in enumerate(self.coordinates.terms_data(design.terms)):
+            root = likelihood.covariance_root(term, self.parameters["theta"])
+            variance += np.square(term_rows(design, k)[1] @ root).sum(axis=1)
+        return design.rows.Z["cond"] @ self.effects() / np.sqrt(variance)
 
     def _predictors(self, rows: Rows, u: np.ndarray) -> dict[str, np.ndarray]:
         coefficients = {part: self.parameters[name] for part, name in PARAMETERS.items()}

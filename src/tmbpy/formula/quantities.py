@@ -44,13 +44,13 @@ class Quantity:
             else:
                 x = unbounded(value, lower, upper)
                 slope = 1 / (value - lower) + 1 / (upper - value) + (self.limits == (-inf, inf))
-            if not np.isfinite(x):
+            if not np.isfinite(x) or (np.isnan(self.std_error) and self.kind in ("dispersion", "shape")):
                 return self.limits
             reach = ndtri((1 + level) / 2) * self.std_error * slope
             return float(self.from_line(x - reach)), float(self.from_line(x + reach))
 
 
-def quantities(coordinates: Coordinates, report: SdReport) -> list[Quantity]:
+def quantities(coordinates: Coordinates, report: SdReport, at_limits: list[str]) -> list[Quantity]:
     design = coordinates.design
     estimates, errors = report.estimates("report"), report.std_errors("report")
     pairs = {name: zip(estimates[name].tolist(), errors[name].tolist(), strict=True) for name in estimates}
@@ -81,6 +81,9 @@ def quantities(coordinates: Coordinates, report: SdReport) -> list[Quantity]:
         )
     for k, (name, limits) in enumerate(family.shapes.items()):
         found.append(Quantity(name, "shape", ("psi", k), *next(pairs["shape"]), limits))
+    if family.dispersion in at_limits:
+        at_limits = [*at_limits, "disp: (Intercept)"]
+    found = [replace(q, std_error=np.nan) if q.kind != "cond" and q.name in at_limits else q for q in found]
     found += _variance_components(design, pairs["sd"], pairs["correlation"])
     held = [("theta", k) for k in coordinates.held]
     return [replace(q, parameter=None, std_error=np.nan) if q.parameter in held else q for q in found]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -16,6 +17,7 @@ from scipy.special import ndtr
 from tmbpy.errors import ModelError, model_error
 from tmbpy.formula.coordinates import PARAMETERS
 from tmbpy.formula.effects import TIME
+from tmbpy.formula.limits import Limit
 from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.quantities import Quantity, quantities
 from tmbpy.formula.search import Maximum
@@ -29,13 +31,21 @@ from tmbpy.objective.layout import unknown_name
 class Glmm:
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, maximum: Maximum) -> None:
+    _separation = ""
+    _limits: tuple[Limit, ...] = ()
+
+    def __init__(self, maximum: Maximum, separation: str = "") -> None:
+        self._separation, self._limits = separation, maximum.limits
         coordinates, self._working, self._fit = maximum.coordinates, maximum.obj, maximum.fit
         self._coordinates, self.design, self.reml = coordinates, coordinates.design, coordinates.reml
         self._estimates = self._fit.parameters
         self._predictor = Predictor(coordinates, self._estimates)
         report = sdreport(self._working, report_covariance=True)
-        self._quantities = quantities(coordinates, report)
+        self._quantities = quantities(coordinates, report, [each.name for each in maximum.limits])
+        if self.design.has_no_residual and self.design.names("cond"):
+            report = coordinates.report(self._estimates, "parameters", report_covariance=True)
+            for k, error in enumerate(report.std_errors("report")["coefficients"].tolist()):
+                self._quantities[k] = replace(self._quantities[k], std_error=error)
 
         #: With `reml`, the restricted log-likelihood.
         self.loglik = -self._fit.objective
@@ -48,7 +58,7 @@ class Glmm:
         self.df = sum(values.size for name, values in self._estimates.items() if name != "u")
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
-        self.converged = self._fit.converged
+        self.converged = self._fit.converged and not separation
         #: The groups whose covariance is singular: a deviation is 0, or a correlation is at its limit.
         self.singular_terms = [term.group for term in compress(self.design.terms, maximum.is_singular())]
 
@@ -71,8 +81,13 @@ class Glmm:
 
     @cached_property
     def message(self) -> str:
-        if self.converged:
-            return "Converged."
+        """The verdict, with its cause."""
+        verdict = "Converged." if self.converged else "Not converged."
+        causes = [] if self.converged else [self._separation or self._findings()]
+        return " ".join([verdict, *causes, *map(str, self._limits)])
+
+    def _findings(self) -> str:
+        """Those of the fit, by the names of the formula and the family."""
         result = self._fit
         blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
         if any(self._estimates[name].size > 1 for name in blamed & set(PARAMETERS.values())):
@@ -86,7 +101,11 @@ class Glmm:
             for q in self._quantities
             if q.parameter and not q.leading
         }
-        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), result.message)
+        text = " ".join(finding.text for finding in result.findings if finding.kind != "bound")
+        for k, (name, ends) in enumerate(self.design.family.shapes.items()):
+            for infinity, end in zip(("-inf", "+inf"), ends, strict=True):
+                text = text.replace(f"psi[{k}] → {infinity}", f"{name} → {end:g}")
+        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), text)
 
     @cached_property
     def obj(self) -> Objective:
@@ -97,7 +116,7 @@ class Glmm:
         """
         coordinates, point = self._coordinates.logarithmic(self._estimates)
         coordinates, point = coordinates.in_data_units(point)
-        fit(obj := coordinates.objective(point))
+        fit(obj := replace(coordinates, has_tails=self._predictor.is_in_tails()).objective(point))
         return obj
 
     def summary(self) -> Summary:
@@ -122,7 +141,7 @@ class Glmm:
             estimate=self._predictor.effects()
         )
         if se:
-            report = sdreport(self._coordinates.objective(self._estimates, "effects"))
+            report = self._coordinates.report(self._estimates, "effects")
             table["std_error"] = report.std_errors("report")["b"]
         return table
 
@@ -145,7 +164,7 @@ class Glmm:
         return pd.DataFrame(rows, index=[q.name for q in chosen], columns=["estimate", "lower", "upper"])
 
     def predict(
-        self, newdata: Any = None, type: str = "response", *, random: bool = True, se: bool = False
+        self, newdata: Any = None, type: str = "response", *, random: bool | None = None, se: bool = False
     ) -> Any:
         """An array with a value for each row, or with `se` a table of `estimate` and `std_error`.
 
@@ -154,7 +173,9 @@ class Glmm:
             type: "response" for the mean, "conditional" for that without extra zeros, "link", "zprob",
                 "zlink" or "disp".
             random: Whether to include the random effects. A new group's are 0, with their full variance.
+                By default they are included, unless they are the residuals of a model with `disp="~0"`.
         """
+        random = not self.design.has_no_residual if random is None else random
         return self._predictor.predict(newdata, type, random, se)
 
     def residuals(self, type: str = "response") -> np.ndarray:
@@ -191,15 +212,17 @@ class Glmm:
         name, k = quantity.parameter
         if name == "beta" and self.reml:
             raise model_error(ValueError, f"{quantity.name} has no profile, since reml integrates it out")
+        # A limit is held in the objective of the fit.
+        working = self._coordinates.objective(self._estimates) if self._limits else self._working
         if name in ("theta", "psi"):
             coordinates, point = self._coordinates.logarithmic(self._estimates, quantity.leading)
-            obj = coordinates.objective(point) if name == "theta" else self._working
+            obj = coordinates.objective(point) if name == "theta" else working
             ends = np.array(tmbroot(obj, f"{name}[{k}]", level=level))
         else:
             part = next(part for part, parameter in PARAMETERS.items() if parameter == name)
             weights = self._coordinates.bases[part][k]
             size = np.linalg.norm(weights)
-            ends = np.array(tmbroot(self._working, lincomb={name: weights / size}, level=level))
+            ends = np.array(tmbroot(working, lincomb={name: weights / size}, level=level))
             ends = self._coordinates.origins[part][k] + size * ends
         lower, upper = quantity.from_line(ends).tolist()
         return lower, upper

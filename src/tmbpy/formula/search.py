@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import ModelError
 from tmbpy.formula.coordinates import Coordinates, Parameters
 from tmbpy.formula.likelihood import covariance_root, step_correlation
+from tmbpy.formula.limits import Limit, reached_limits
+from tmbpy.formula.rivals import rivals
 from tmbpy.inference import Fit, fit
 from tmbpy.objective import Objective
 
@@ -19,6 +22,8 @@ SINGULAR = 1e-4
 OTHER_STARTS = ((-1, 2), (-2, 2), (1, 0.3))
 #: The parameters of an ar1 correlation of about 1 - 1e-7, with irregular and with regular gaps.
 NEARLY_ONE = (16.0, 2000.0)
+#: How often a higher maximum is itself searched for rivals.
+MOST_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,7 @@ class Maximum:
     coordinates: Coordinates
     obj: Objective
     fit: Fit
+    limits: tuple[Limit, ...] = ()
 
     def is_singular(self) -> list[bool]:
         """For each term, whether a deviation is 0 or a correlation is at its limit."""
@@ -43,21 +49,36 @@ def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
         changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
         changes["beta_disp"][:1] += shift
         best = _better(best, start | changes)
+    best = _with_series_revived(best, start)
+    for _ in range(MOST_ROUNDS):
+        first = best
+        for rival in rivals(coordinates, first.fit.parameters):
+            best = _better(best, rival.start, rival.changed)
+        if best is first:
+            break
+    return _with_limits_held(_with_correlations_held(best))
 
-    terms = coordinates.terms_data(coordinates.design.terms)
-    series = [term for term in terms if term["series"]]
-    # A series may vanish at one correlation, and yet explain something at another.
-    for term in series:
+
+def _series(coordinates: Coordinates) -> list[dict[str, Any]]:
+    return [term for term in coordinates.terms_data(coordinates.design.terms) if term["series"]]
+
+
+def _with_series_revived(best: Maximum, start: Parameters) -> Maximum:
+    """A series may vanish at one correlation, and yet explain something at another."""
+    for term in _series(best.coordinates):
         deviation, correlation = term["parameters"]
         for other in (-1.0, 3.0):
             if abs(best.fit.parameters["theta"][deviation]) < SINGULAR:
                 theta = start["theta"].copy()
                 theta[correlation] = other
                 best = _better(best, start | {"theta": theta})
+    return best
 
-    # The correlation of a series that vanishes is arbitrary, and one at its limit has no curvature.
+
+def _with_correlations_held(best: Maximum) -> Maximum:
+    """The correlation of a series that vanishes is arbitrary, and one at its limit has no curvature."""
     theta, held = best.fit.parameters["theta"].copy(), []
-    for term in series:
+    for term in _series(best.coordinates):
         deviation, correlation = term["parameters"]
         is_regular, size = term["series"]["is_regular"], abs(step_correlation(term, theta))
         distance = 1 - size if is_regular else min(size, 1 - size)
@@ -71,18 +92,36 @@ def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
         held.append(int(correlation))
     if held:
         with suppress(ModelError):
-            return _descend(replace(coordinates, held=tuple(held)), best.fit.parameters | {"theta": theta})
+            return _descend(
+                replace(best.coordinates, held=tuple(held)), best.fit.parameters | {"theta": theta}
+            )
     return best
 
 
-def _descend(coordinates: Coordinates, start: Parameters) -> Maximum:
+def _with_limits_held(best: Maximum) -> Maximum:
+    """The verdict is then about the other parameters."""
+    if limits := tuple(reached_limits(best.coordinates.design, best.obj, best.fit)):
+        with suppress(ModelError):
+            obj = best.coordinates.objective(best.fit.parameters)
+            return Maximum(best.coordinates, obj, _fit_others(obj, [each.label for each in limits]), limits)
+    return best
+
+
+def _fit_others(obj: Objective, labels: list[str]) -> Fit:
+    pinned = {label: obj.par[obj.names.index(label)] for label in labels}
+    return fit(obj, lower=pinned, upper=pinned)
+
+
+def _descend(coordinates: Coordinates, start: Parameters, changed: Any = ()) -> Maximum:
+    """The rest first adapt to the `changed` entries of `theta`, which they would otherwise pull back."""
     obj = coordinates.objective(start)
-    return Maximum(coordinates, obj, fit(obj))
+    adapted = _fit_others(obj, [f"theta[{k}]" for k in changed]).par if len(changed) else None
+    return Maximum(coordinates, obj, fit(obj, adapted))
 
 
-def _better(best: Maximum, start: Parameters) -> Maximum:
+def _better(best: Maximum, start: Parameters, changed: Any = ()) -> Maximum:
     """The maximum from another start, if the model is defined there and that is higher."""
     with suppress(ModelError):
-        if (other := _descend(best.coordinates, start)).fit.objective < best.fit.objective - 1e-6:
+        if (other := _descend(best.coordinates, start, changed)).fit.objective < best.fit.objective - 1e-6:
             return other
     return best

@@ -46,8 +46,10 @@ def _paragraphs(fit: Glmm) -> Iterator[str]:
     if design.terms:
         yield f"Random effects:\n{_random_effects(fit)}"
     counts = f"Number of obs: {fit.nobs}"
-    if dropped := design.given_rows - fit.nobs:
-        counts += f" ({dropped} row{'s' * (dropped > 1)} with missing values dropped)"
+    missing = design.given_rows - fit.nobs - design.weightless_rows
+    for dropped, why in ((missing, "with missing values"), (design.weightless_rows, "of weight 0")):
+        if dropped:
+            counts += f" ({dropped} row{'s' * (dropped > 1)} {why} dropped)"
     if groups := dict.fromkeys(f"{term.group}, {term.group_count}" for term in design.terms):
         counts += f", groups: {'; '.join(groups)}"
     yield counts
@@ -96,5 +98,5 @@ def _notes(fit: Glmm) -> Iterator[str]:
             yield f"Left out of {design.formulas[part]!r}, which is rank-deficient: {listed(names)}."
     if singular := fit.singular_terms:
         yield f"Singular fit for {listed(singular)}: a deviation is 0, or a correlation is at its limit."
-    if not fit.converged:
+    if fit.message != "Converged.":
         yield fit.message

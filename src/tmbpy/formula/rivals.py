@@ -1,0 +1,210 @@
+"""Where else the likelihood of a variance may have a maximum.
+
+A variance has two when the data can be read in two ways: as when a covariate's slope within groups is not its
+slope between them, or small groups differ more than large ones. Around a fit, each row's log density is taken
+for a parabola in its predictor. That makes the model a weighted linear one, in which the profile of one
+term's variance has a closed form in sums over its groups. It is exact for a gaussian model with one term, and
+costs about as much as an evaluation of the likelihood, so all of it can be looked at.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.formula.covariances import term_rows
+from tmbpy.formula.effects import effect_matrix
+from tmbpy.formula.likelihood import covariance_root
+from tmbpy.formula.prediction import Predictor
+from tmbpy.formula.rowwise import RowLikelihood
+
+#: From one deviation on a profile to the next.
+SPACING = 1.2
+#: A profile runs from this multiple of the least error of a group's mean, to that multiple of a typical one.
+LEAST, MOST = 0.02, 3e3
+#: Where the profile is only approximate, a place is also tried if new coefficients make up for this share of
+#: what the likelihood would lose there with the old ones, and for this much of it.
+MADE_UP, NOTABLE = 0.5, 0.5
+#: The correlation parameter at which a series starts as a rival: about 0.95.
+LASTING = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    start: Parameters
+    #: The positions in `theta` that differ from the fit's.
+    changed: np.ndarray
+
+
+def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
+    """Starts from which a descent may reach another maximum. Ordinary data give none."""
+    design = coordinates.design
+    if not design.terms or design.has_no_residual:
+        return
+    predictor = Predictor(coordinates, parameters)
+    eta, likelihood = (
+        predictor.predictors(),
+        RowLikelihood(design.family, design.link, design.response, predictor.shapes),
+    )
+    for part in design.rows.Z:
+        slopes = likelihood.slopes(eta, part, coordinates.unit if part == "cond" else 1.0)
+        for position, term in enumerate(design.terms):
+            if term.part == part:
+                yield from _LinearModel(coordinates, parameters, position, *slopes).rivals()
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """Weighted products of each group's columns Z, and of T: the fixed effects' and then the response."""
+
+    ZZ: np.ndarray
+    ZT: np.ndarray
+    TT: np.ndarray
+    log_determinant: float = 0.0
+
+    def given(self, root: np.ndarray) -> _Sums:
+        """With effects of this covariance root taken into the weights."""
+        if not root.any():
+            return self
+        factor = np.linalg.cholesky(np.eye(len(root)) + root.T @ self.ZZ @ root)
+        whiten = np.linalg.inv(factor) @ root.T
+        Z, T = whiten @ self.ZZ, whiten @ self.ZT
+        flat, log_determinant = T.reshape(-1, len(self.TT)), 2 * np.log(factor.diagonal(0, 1, 2)).sum()
+        return _Sums(self.ZZ - Z.mT @ Z, self.ZT - Z.mT @ T, self.TT - flat.T @ flat, log_determinant)
+
+    def along(self, root: np.ndarray, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Multiples of the root to beyond `now`, with `TT` and the log determinant given each."""
+        precisions, axes = np.linalg.eigh(root.T @ self.ZZ @ root)
+        T, precisions = (
+            (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)),
+            precisions.ravel().clip(1e-100),
+        )
+        typical = np.median(precisions[precisions > 1e-6 * precisions.max()])
+        first, last = np.log([LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), 2 * now)])
+        multiples = np.exp(np.arange(first, last, np.log(SPACING)))
+        TT, log_determinants = [], []
+        # In batches that stay in the cache.
+        for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // 1000, multiples.size)):
+            growth = 1 + variances * precisions
+            TT.append(self.TT - (T.T * (variances / growth)[:, None]) @ T)
+            log_determinants.append(self.log_determinant + np.log(growth).sum(axis=1))
+        return multiples, np.concatenate(TT), np.concatenate(log_determinants)
+
+
+class _LinearModel:
+    """For one term. The others keep their effects, and a series counts by the means of its groups."""
+
+    def __init__(
+        self,
+        coordinates: Coordinates,
+        parameters: Parameters,
+        position: int,
+        slopes: np.ndarray,
+        weights: np.ndarray,
+    ) -> None:
+        design = coordinates.design
+        self.parameters, self.term = parameters, design.terms[position]
+        term, given = self.term, coordinates.terms_data(design.terms)[position]
+        self.places = given["parameters"]
+        self.root = covariance_root(given | {"basis": np.eye(term.width)}, parameters["theta"])
+        cells, values = term_rows(design, position)
+        values = values @ given["basis"]
+        effects = parameters["u"][given["first"] : given["last"]].reshape(-1, term.width) @ self.root.T
+        if term.clock:
+            groups = np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1
+            cells, effects = (
+                groups[cells],
+                (np.bincount(groups, effects[:, 0]) / np.bincount(groups))[:, None],
+            )
+            self.root = np.sqrt(np.mean(effects**2, keepdims=True))
+
+        weights = weights + 1e-9 * weights.mean() + 1e-100
+        X = design.rows.X[term.part] @ coordinates.bases[term.part]
+        T = np.column_stack([X, (values * effects[cells]).sum(axis=1) + slopes / weights])
+        weighted, Z = T * weights[:, None], effect_matrix(cells, values, 0, effects.size).T
+        ZZ = (Z @ (values * weights[:, None])).reshape(-1, term.width, term.width)
+        TT = T.T @ weighted
+        TT[-1, -1] = 0  # only its changes matter, which rows of almost no weight would drown
+        self.sums = _Sums(ZZ, (Z @ weighted).reshape(*effects.shape, -1), TT)
+
+        is_mean = term.part == "cond"
+        self.is_restricted = coordinates.reml and is_mean
+        #: The sum of squares at the fit, if a dispersion can take up a change in it.
+        self.squares = 0.0
+        if is_mean and design.family.dispersion:
+            self.squares = slopes @ (slopes / weights) + parameters["u"] @ parameters["u"]
+        self.is_exact = design.has_plain_residual and len(design.terms) == 1 and self.places.size == 1
+        at_fit = self.sums.given(self.root)
+        self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
+
+    def rivals(self) -> Iterator[Rival]:
+        """Along the variance of each effect, and of all together."""
+        root, width = self.root, self.term.width
+        for axis, row in zip(np.eye(width), root, strict=True):
+            yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
+        if width > 1:
+            size = float(np.linalg.norm(root))
+            shape = root @ root.T / max(size**2, 1e-100) + 0.01 * np.eye(width)
+            yield from self._along(0 * root, np.linalg.cholesky(shape), size)
+
+    def _solved(
+        self, TT: np.ndarray, log_determinants: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The best changes to the coefficients, the sums of squares then, and all the log determinants."""
+        XX, Xy = TT[:, :-1, :-1] + 1e-13 * np.diag(self.sums.TT.diagonal()[:-1]), TT[:, :-1, -1]
+        changes = np.linalg.solve(XX, Xy[..., None])[..., 0]
+        if self.is_restricted:
+            log_determinants = log_determinants + np.linalg.slogdet(XX)[1]
+        return changes, TT[:, -1, -1] - (changes * Xy).sum(axis=1), log_determinants
+
+    def _loss(self, squares: np.ndarray, log_determinants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of log-likelihood against the fit, and the factor by which the residual variance changes."""
+        rise, factors = squares - self.at_fit[1], np.ones(squares.size)
+        if self.squares:
+            factors = (1 + rise / self.squares).clip(1e-12)
+            rise = self.squares * np.log(factors)
+        return (rise + log_determinants - self.at_fit[2]) / 2, factors
+
+    def _along(self, rest: np.ndarray, added: np.ndarray, now: float) -> Iterator[Rival]:
+        """On the way of covariances that add a multiple of one root to the `rest`."""
+        multiples, TT, log_determinants = self.sums.given(rest).along(added, now)
+        changes, squares, log_determinants = self._solved(TT, log_determinants)
+        loss, factors = self._loss(squares, log_determinants)
+        walled = np.r_[np.inf, loss, np.inf]
+        peaks: list[int] = np.flatnonzero((loss < walled[:-2] - 1e-9) & (loss < walled[2:] + 1e-9)).tolist()
+        # The fit's own is the one that is reached without going down.
+        here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
+        own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
+        found = [k for k in peaks if k != own or (self.term.width > 1 and loss[k] < -NOTABLE)]
+        if not self.is_exact:
+            old = np.r_[-self.at_fit[0][0], 1]
+            with_old = self._loss(TT @ old @ old, log_determinants)[0]
+            made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(1e-9), 0)
+            # A start must be beyond the valley, wherever exactly that lies.
+            if made_up[: max(here - 2, 0)].max(initial=0) > MADE_UP and not any(k < here for k in found):
+                found.append(0)
+            if made_up[here + 3 :].max(initial=0) > MADE_UP and not any(k > here for k in found):
+                found.append(min(here + 6 + int(made_up[here + 3 :].argmax()), loss.size - 1))
+        for k in found:
+            covariance = factors[k] * (rest @ rest.T + multiples[k] ** 2 * added @ added.T)
+            yield self._rival(covariance, changes[k])
+
+    def _rival(self, covariance: np.ndarray, change: np.ndarray) -> Rival:
+        term, theta, name = self.term, self.parameters["theta"].copy(), PARAMETERS[self.term.part]
+        root = np.linalg.cholesky(covariance + 1e-6 * np.trace(covariance) * np.eye(term.width))
+        is_lasting = root[0, 0] > self.root[0, 0]
+        theta[self.places] = [
+            *root.diagonal(),
+            *(root[pair] for pair in term.pairs),
+            *[LASTING * is_lasting] * bool(term.clock),
+        ]
+        changes = {"theta": theta, name: self.parameters[name] + change, "u": 0 * self.parameters["u"]}
+        return Rival(self.parameters | changes, self.places)
+
+
+def _barrier(loss: np.ndarray, first: int, second: int) -> float:
+    """How far the way between two places leads above both."""
+    return round(loss[min(first, second) : max(first, second) + 1].max() - loss[[first, second]].max(), 8)
