@@ -130,3 +130,22 @@ def test_a_family_at_its_limit_is_the_limiting_family(family, response, name, li
     assert fit.loglik == pytest.approx(expected.loglik, abs=1e-4)
     assert_allclose(fit.coef.iloc[:, :2], expected.coef.iloc[:, :2], rtol=1e-3)
     assert tmb.anova(expected, fit)["p"].iloc[1] > 0.98
+
+
+def test_a_tweedie_on_whole_numbers_has_no_maximum():
+    counts = np.random.RandomState(1).poisson(2, 100)
+    assert "power runs to its limit of 1" in verdict("y ~ 1", {"y": counts}, "tweedie")
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "link"),
+    [("count * !is_low", "poisson", "identity"), ("binary | is_low", "binomial", "log")],
+)
+def test_separation_at_the_edge_of_a_link(response, family, link):
+    said = verdict(f"I({response}) ~ a", rows(), family, link=link)
+    assert f"under the {link} link is an edge" in said and "Separation" in said and "alow" in said
+
+
+def test_reml_names_a_level_that_a_hurdle_leaves_without_data():
+    with pytest.raises(tmb.ModelError, match=r"alow is 0 in every row where .* is not 0"):
+        tmb.glmm("I(positive * !is_low) ~ a", rows(), "gamma", zi="~1", reml=True)

@@ -114,11 +114,9 @@ def density_model(family):
     log_density, form = family.log_density, family.mean_form
 
     @tmb.model
-    def tail(y, given, link, log_dispersion, eta, u):
-        predictors = (
-            {"cond": eta + u} if log_dispersion is None else {"cond": eta + u, "disp": log_dispersion}
-        )
-        return -family_densities(log_density, form, link, y, given, predictors, []).sum() + 5 * (u * u).sum()
+    def tail(y, given, link, log_dispersion, eta):
+        predictors = {"cond": eta} if log_dispersion is None else {"cond": eta, "disp": log_dispersion}
+        return -family_densities(log_density, form, link, y, given, predictors, []).sum()
 
     return tail
 
@@ -142,7 +140,7 @@ def test_densities_and_their_derivatives_hold_in_the_tails(name):
         (y, eta), truth = np.array(cases, dtype=float)[truth[:, 0] < np.inf].T, truth[truth[:, 0] < np.inf]
         y, given = Response(y, 0 * y + 5 if family.has_trials else None, y**0).as_data(family)
         data = {"y": y, "given": given, "link": link, "log_dispersion": family.dispersion and np.log(3)}
-        joint = tmb.make_adfun(model, data, {"eta": eta, "u": 0 * eta}, map={"u": [None] * y.size})
+        joint = tmb.make_adfun(model, data, {"eta": eta})
         found = np.column_stack([joint.gr(eta), joint.he(eta).diagonal()])
         assert joint.fn(eta) == pytest.approx(truth[:, 0].sum(), rel=1e-9), link
         assert_allclose(found, truth[:, 1:3], rtol=1e-6, atol=1e-9, err_msg=link)
@@ -163,9 +161,13 @@ def test_rows_that_are_certain_change_nothing(family, link):
     """A random effect brings in the third derivatives."""
     rng, g = np.random.RandomState(1), np.arange(60) % 6
     y = rng.binomial(20, special.expit(3 * X - 2 + (g - 2.5) / 2 + rng.normal(0, 0.8, 60)))
+    y = y * rng.gamma(9, 1 / 9, 60) * (rng.uniform(size=60) < X + 0.5) if family == "tweedie" else y
     least = "truncated" in family
-    far = [(least, -12), (least, -300), (least, -2000), *[(20, 12), (20, 300), (20, 2000)] * (link != "log")]
-    far = [(y, x * (3 if abs(x) < 20 else 1)) for y, x in far]
+    far = [
+        (end, sign * x)
+        for x in (36, 300, 2000)
+        for end, sign in [(least, -1), (20, 1)][: 1 + (link != "log")]
+    ]
     near = {"y": y + least, "x": X, "g": g}
     both = {"y": np.r_[near["y"], [y for y, _ in far]], "x": np.r_[X, [x for _, x in far]]}
     formula = f"{'y' if link == 'log' else 'cbind(y, 20 - y)'} ~ x + (1 | g)"

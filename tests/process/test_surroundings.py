@@ -58,17 +58,19 @@ def test_models_from_notebook_cells_in_a_new_process(script):
             "@tmb.model\ndef shifted(y, mu):\n    return loss(y - mu).sum()",
             "square = lambda r: r**2",
             "def loss(r):\n    return square(r - 1)",
+            "family = tmb.Family(lambda y, mu: -square(y - mu))",
         ):
             shell.run_cell(cell, store_history=True).raise_error()
-        sent = cloudpickle.dumps(shell.user_ns["shifted"])
+        sent = cloudpickle.dumps([shell.user_ns["shifted"], shell.user_ns["family"]])
         assert b"password" not in sent
         worker = """if True:
             import pickle, sys, tmbpy
-            model = pickle.load(sys.stdin.buffer)
-            print(tmbpy.make_adfun(model, {"y": [1.0, 4.0]}, {"mu": 0.0}).fn())"""
+            model, family = pickle.load(sys.stdin.buffer)
+            print(tmbpy.make_adfun(model, {"y": [1.0, 4.0]}, {"mu": 0.0}).fn())
+            print(tmbpy.glmm("y ~ 1", {"y": [1.0, 4.0]}, family).predict()[0].round(4))"""
         subprocess.run([sys.executable, "-c", worker], input=sent, check=True)
     ''')
-    assert printed == "9.0\n"
+    assert printed == "9.0\n2.5\n"
 
 
 @pytest.mark.parametrize("arguments", [["info"], ["clean"], ["--help"], ["show", "model.py"]])

@@ -41,8 +41,8 @@ class Coordinates:
     leading: tuple[int, int, int] | None = None
     #: A typical change in the predictor of the mean.
     unit: float = 1.0
-    #: Whether the densities go on beyond `likelihood.FAR`, by terms that a simulation cannot draw from.
-    has_tails: bool = True
+    #: Whether the densities use the family's `tails`, which cost time that few fits need.
+    has_tails: bool = False
 
     def objective(
         self,

@@ -15,6 +15,7 @@ from scipy.sparse.linalg import splu
 from tmbpy.errors import model_error
 from tmbpy.formula.design import Design
 from tmbpy.formula.effects import RandomTerm, effect_matrix
+from tmbpy.formula.rank import Span
 from tmbpy.objective.layout import listed
 
 #: A correlation from step to step that stands for any other.
@@ -62,6 +63,11 @@ def _correlated(term: RandomTerm, vectors: np.ndarray, correlation: float) -> np
 
 def check_restricted(design: Design) -> None:
     """REML sees only the residuals of the fixed effects, which may hold no trace of a variance."""
+    if (counted := design.response.counted(design.family)) is not None and design.names("cond"):
+        span = Span(design.rows.X["cond"][counted], design.columns["cond"].has_intercept)
+        for k in span.dropped[:1]:
+            reason = f"{span.explain(k, design.names('cond'))} where {design.response_name} is not 0"
+            raise model_error(ValueError, f"With reml, every coefficient must be identified, but {reason}")
     places = [k for k, term in enumerate(design.terms) if term.part == "cond"]
     X = design.rows.X["cond"] @ design.spans["cond"].basis / np.sqrt(design.rows.positions.size)
     if not (places and X.size):

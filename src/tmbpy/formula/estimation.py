@@ -15,7 +15,13 @@ from tmbpy.formula.links import LINKS, OVERSTEPPING
 from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.result import Glmm
 from tmbpy.formula.search import find_maximum
-from tmbpy.formula.separation import is_suspect, separated_coefficients, separated_groups
+from tmbpy.formula.separation import (
+    is_suspect,
+    reached_edge,
+    separated_coefficients,
+    separated_groups,
+    under_own_link,
+)
 from tmbpy.formula.start import working_coordinates
 from tmbpy.objective.layout import unknown_name
 
@@ -81,8 +87,9 @@ def _estimate(design: Design, reml: bool) -> Glmm:
         is_doubtful = not maximum.fit.converged or is_suspect(design, eta)
         separation = _separation(design) if is_doubtful else ""
         # The restricted likelihood is an integral over the coefficients, which is then infinite.
-        if not (reml and separation and separated_coefficients(design, "cond")):
-            return Glmm(maximum, separation or separated_groups(design))
+        if not (reml and separation and separated_coefficients(design, "cond", design.link)):
+            edge = "" if maximum.fit.converged else reached_edge(design, eta["cond"])
+            return Glmm(maximum, separation or edge or separated_groups(design))
     except ModelError as error:
         if not (separation := _separation(design)):
             if design.link not in OVERSTEPPING.get(own_link, ()):
@@ -90,11 +97,11 @@ def _estimate(design: Design, reml: bool) -> Glmm:
             raise model_error(
                 ValueError,
                 f"The fit failed, perhaps because the {design.link} link lets the mean of "
-                f"{design.response_name} leave its range. The {own_link} link does not. The failure: {error}",
+                f"{design.response_name} leave its range. {under_own_link(design)} The failure: {error}",
             ) from error
     raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {separation}")
 
 
 def _separation(design: Design) -> str:
-    found = (separated_coefficients(design, part) for part in design.parts if part != "disp")
+    found = (separated_coefficients(design, part, design.link) for part in design.parts if part != "disp")
     return " ".join(filter(None, found))

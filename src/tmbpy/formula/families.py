@@ -171,7 +171,8 @@ def binomial(y: Any, logit_mu: Any, trials: Any) -> Any:
     tails=lambda y, trials: (y > 0, y < trials),
 )
 def betabinomial(y: Any, logit_mu: Any, trials: Any, precision: Any) -> Any:
-    shape1, shape2 = _beta_shapes(logit_mu, precision)
+    # Beyond this it is the binomial to nine digits, and its derivatives would be lost in rounding.
+    shape1, shape2 = _beta_shapes(logit_mu, np.minimum(precision, 1e9 * trials))
     return stats.dbetabinom(y, trials, shape1, shape2, log=True)
 
 
@@ -202,13 +203,17 @@ def nbinom2(y: Any, log_mu: Any, size: Any) -> Any:
     return stats.dnbinom_robust(y, log_mu, 2 * log_mu - np.log(size), log=True)
 
 
+#: A mean that stands in for any smaller one, at which a truncated count is 1 just as surely.
+_NEGLIGIBLE = 1e-50
+
+
 def _zero_rate(mu: Any, size: Any = None) -> Any:
     """-log P(0) of the Poisson, or with a `size` of the negative binomial."""
     return mu if size is None else size * np.log1p(mu / size)
 
 
 def _truncated_mean(mu: Any, size: Any = None) -> Any:
-    above_zero = np.maximum(mu, 1e-50)
+    above_zero = np.maximum(mu, _NEGLIGIBLE)
     return -above_zero / np.expm1(-_zero_rate(above_zero, size))
 
 
@@ -219,6 +224,7 @@ def _truncated_variance(mu: Any, size: Any = None) -> Any:
 
 def _truncated_draw(rng: np.random.Generator, mu: Any, size: Any = None) -> Any:
     """Of events in a unit of time, this draws when the first falls, given that one does; then the rest."""
+    mu = np.maximum(mu, _NEGLIGIBLE)
     passed = -np.log1p(rng.random(mu.shape) * np.expm1(-_zero_rate(mu, size)))
     if size is None:
         return 1 + rng.poisson((mu - passed).clip(0))

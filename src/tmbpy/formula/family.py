@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.formula.links import LINKS, unbounded
 from tmbpy.objective.layout import unknown_name
@@ -78,6 +79,7 @@ class Family:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
+        object.__setattr__(self, "_sources", Sources(self.log_density, self.mean))
         if self.link not in LINKS:
             raise unknown_name(self.link, LINKS, "link", "a link")
         if self.support not in SUPPORTS:

@@ -84,11 +84,11 @@ def family_densities(
     log_density: Any, form: str, link: str, y: Any, given: Any, eta: Any, shapes: Any
 ) -> Any:
     mean = mean_as(form, link, eta["cond"])
-    near = np.clip(mean, -FAR, FAR if form == "logit_mu" else np.inf) if given["is_clipped"] else mean
-    densities = log_density(y, near, *other_arguments(eta, given["trials"], given["scales"], shapes))
-    if given["tails"] is None:
-        return densities
-    return densities + np.where(mean < 0, given["tails"][0], -given["tails"][1]) * (mean - near)
+    others, tails = other_arguments(eta, given["trials"], given["scales"], shapes), given["tails"]
+    if tails is None:
+        return log_density(y, mean, *others)
+    near = np.clip(mean, -FAR, FAR if form == "logit_mu" else np.inf)
+    return log_density(y, near, *others) + np.where(mean < 0, tails[0], -tails[1]) * (mean - near)
 
 
 def with_zeros(densities: Any, logit: Any, is_zero: Any) -> Any:

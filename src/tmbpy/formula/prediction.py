@@ -14,8 +14,7 @@ from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
 from tmbpy.formula.covariances import term_rows
 from tmbpy.formula.design import Rows, index_of
 from tmbpy.formula.family import SUPPORTS
-from tmbpy.formula.links import mean_as, mean_of
-from tmbpy.formula.response import chosen
+from tmbpy.formula.links import mean_of
 from tmbpy.formula.values import Table
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import unknown_name
@@ -78,7 +77,7 @@ class Predictor:
         variance = self._function("variance", "Pearson residuals")(*self._arguments(eta))
         variance = (1 - zero) * (variance + zero * mean**2)
         difference = (response.y - (1 - zero) * mean) * np.sqrt(response.weights)
-        return difference / np.sqrt(np.where(difference == 0, 1, variance))
+        return difference / np.sqrt(np.where(np.abs(difference) < 1e-150, 1, variance))
 
     def simulate(self, rng: np.random.Generator, conditional: bool) -> np.ndarray:
         draw = self._function("draw", "Simulations")
@@ -94,15 +93,6 @@ class Predictor:
     def predictors(self, random: bool = True) -> dict[str, np.ndarray]:
         """Of the rows of the fit."""
         return self._predictors(self.coordinates.design.rows, self.parameters["u"] * random)
-
-    def is_in_tails(self) -> bool:
-        """Whether the density of some row is too small to be had without the family's `tails`."""
-        design = self.coordinates.design
-        if not (tails := design.response.as_data(design.family)[1]["tails"]):
-            return False
-        eta = chosen(self.predictors()["cond"], design.response.counted(design.family))
-        mean = mean_as(design.family.mean_form, design.link, eta)
-        return bool(tails[0][mean < -likelihood.FAR].any() or tails[1][mean > likelihood.FAR].any())
 
     def effects(self) -> np.ndarray:
         terms = self.coordinates.terms_data(self.coordinates.design.terms)

@@ -37,12 +37,7 @@ class Response:
         tails = family.tails and [
             np.broadcast_to(each, own.y.shape) * 1.0 for each in family.tails(own.y, own.trials)
         ]
-        return own.y, {
-            "trials": own.trials,
-            "scales": own.scales,
-            "is_clipped": bool(tails),
-            "tails": tails if np.any(tails) else None,
-        }
+        return own.y, {"trials": own.trials, "scales": own.scales, "tails": tails}
 
     def shares(self, y: np.ndarray) -> np.ndarray:
         """Successes as proportions of the trials. Other responses stay as they are."""

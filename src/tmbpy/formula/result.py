@@ -27,15 +27,19 @@ from tmbpy.inference import fit, sdreport, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
 
+#: How near an end of its range a shape is, if that is why a fit has not converged.
+NEAR_END = 1e-4
+
 
 class Glmm:
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    _separation = ""
+    #: Why there is no maximum, where the design shows it.
+    _cause = ""
     _limits: tuple[Limit, ...] = ()
 
-    def __init__(self, maximum: Maximum, separation: str = "") -> None:
-        self._separation, self._limits = separation, maximum.limits
+    def __init__(self, maximum: Maximum, cause: str = "") -> None:
+        self._cause, self._limits = cause, maximum.limits
         coordinates, self._working, self._fit = maximum.coordinates, maximum.obj, maximum.fit
         self._coordinates, self.design, self.reml = coordinates, coordinates.design, coordinates.reml
         self._estimates = self._fit.parameters
@@ -58,7 +62,7 @@ class Glmm:
         self.df = sum(values.size for name, values in self._estimates.items() if name != "u")
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
-        self.converged = self._fit.converged and not separation
+        self.converged = self._fit.converged and not cause
         #: The groups whose covariance is singular: a deviation is 0, or a correlation is at its limit.
         self.singular_terms = [term.group for term in compress(self.design.terms, maximum.is_singular())]
 
@@ -83,12 +87,16 @@ class Glmm:
     def message(self) -> str:
         """The verdict, with its cause."""
         verdict = "Converged." if self.converged else "Not converged."
-        causes = [] if self.converged else [self._separation or self._findings()]
+        causes = [] if self.converged else [self._cause or self._findings()]
         return " ".join([verdict, *causes, *map(str, self._limits)])
 
     def _findings(self) -> str:
         """Those of the fit, by the names of the formula and the family."""
         result = self._fit
+        for q in self._quantities:
+            for end in q.limits if q.kind == "shape" and not self._limits else ():
+                if abs(q.estimate - end) < NEAR_END:
+                    return f"The likelihood has no maximum: {q.name} runs to its limit of {end:g}."
         blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
         if any(self._estimates[name].size > 1 for name in blamed & set(PARAMETERS.values())):
             # The working coordinates mix the coefficients, so they cannot tell which is at fault.
@@ -102,9 +110,6 @@ class Glmm:
             if q.parameter and not q.leading
         }
         text = " ".join(finding.text for finding in result.findings if finding.kind != "bound")
-        for k, (name, ends) in enumerate(self.design.family.shapes.items()):
-            for infinity, end in zip(("-inf", "+inf"), ends, strict=True):
-                text = text.replace(f"psi[{k}] → {infinity}", f"{name} → {end:g}")
         return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), text)
 
     @cached_property
@@ -116,7 +121,7 @@ class Glmm:
         """
         coordinates, point = self._coordinates.logarithmic(self._estimates)
         coordinates, point = coordinates.in_data_units(point)
-        fit(obj := replace(coordinates, has_tails=self._predictor.is_in_tails()).objective(point))
+        fit(obj := coordinates.objective(point))
         return obj
 
     def summary(self) -> Summary:

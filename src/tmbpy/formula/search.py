@@ -10,8 +10,10 @@ import numpy as np
 
 from tmbpy.errors import ModelError
 from tmbpy.formula.coordinates import Coordinates, Parameters
-from tmbpy.formula.likelihood import covariance_root, step_correlation
+from tmbpy.formula.likelihood import FAR, covariance_root, step_correlation
 from tmbpy.formula.limits import Limit, reached_limits
+from tmbpy.formula.links import mean_as
+from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.rivals import rivals
 from tmbpy.inference import Fit, fit
 from tmbpy.objective import Objective
@@ -44,7 +46,7 @@ class Maximum:
 
 
 def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
-    best = _descend(coordinates, start)
+    best = _first_descent(coordinates, start)
     for shift, multiple in OTHER_STARTS if coordinates.design.family.multimodal else ():
         changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
         changes["beta_disp"][:1] += shift
@@ -52,11 +54,23 @@ def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
     best = _with_series_revived(best, start)
     for _ in range(MOST_ROUNDS):
         first = best
-        for rival in rivals(coordinates, first.fit.parameters):
+        for rival in rivals(first.coordinates, first.fit.parameters):
             best = _better(best, rival.start, rival.changed)
         if best is first:
             break
     return _with_limits_held(_with_correlations_held(best))
+
+
+def _first_descent(coordinates: Coordinates, start: Parameters) -> Maximum:
+    """Without its tails a density is right or undefined, so only a fit that gets that far needs them."""
+    design = coordinates.design
+    if design.family.tails:
+        with suppress(ModelError):
+            plain = _descend(coordinates, start)
+            eta = Predictor(coordinates, plain.fit.parameters).predictors()["cond"]
+            if np.abs(mean_as(design.family.mean_form, design.link, eta)).max() < FAR:
+                return plain
+    return _descend(replace(coordinates, has_tails=True), start)
 
 
 def _series(coordinates: Coordinates) -> list[dict[str, Any]]:

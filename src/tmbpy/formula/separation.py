@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbpy.formula.covariances import term_rows
 from tmbpy.formula.design import Design
-from tmbpy.formula.links import PROBABILITIES, mean_of
+from tmbpy.formula.links import OVERSTEPPING, PROBABILITIES, mean_of
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import listed
 
@@ -29,9 +29,27 @@ def is_suspect(design: Design, eta: dict[str, np.ndarray]) -> bool:
     return any((each * weights.clip(max=1) < AT_LIMIT).any() for each in gaps)
 
 
-def separated_coefficients(design: Design, part: str) -> str:
+def reached_edge(design: Design, eta: np.ndarray) -> str:
+    """A sentence on means that a link has let run to an end of their range, or nothing."""
+    own_link, mean = design.family.link, mean_of(design.link, eta)
+    gaps = np.minimum(mean / mean.max(), 1 - mean if own_link == "logit" else 1)
+    if design.link not in OVERSTEPPING.get(own_link, ()) or gaps.min() > AT_LIMIT:
+        return ""
+    return (
+        f"The mean of {design.response_name} runs to an end of its range, which under the {design.link} "
+        f"link is an edge where standard errors do not apply. {under_own_link(design)}"
+    )
+
+
+def under_own_link(design: Design) -> str:
+    link = design.family.link
+    separation = separated_coefficients(design, "cond", link)
+    return f"The {link} link has no edge" + (f", and would show this: {separation}" if separation else ".")
+
+
+def separated_coefficients(design: Design, part: str, link: str) -> str:
     """A sentence on the coefficients of a predictor that are infinite, or nothing if none is."""
-    pulls = _pulls(design, part)
+    pulls = _pulls(design, part, link)
     is_used = ~np.isnan(pulls)
     if not (pulls[is_used].any() and design.names(part)):
         return ""
@@ -72,7 +90,7 @@ def separated_groups(design: Design) -> str:
     trials = design.response.trials
     if trials is None or "zi" in design.parts or design.link not in PROBABILITIES:
         return ""
-    pulls = _pulls(design, "cond")
+    pulls = _pulls(design, "cond", design.link)
     if not pulls.all() or pulls.min() == pulls.max():
         return ""
     for position, term in enumerate(design.terms):
@@ -89,14 +107,14 @@ def separated_groups(design: Design) -> str:
     return ""
 
 
-def _pulls(design: Design, part: str) -> np.ndarray:
+def _pulls(design: Design, part: str, link: str) -> np.ndarray:
     """The way, 1 or -1, in which each row gains for ever; 0 if there is none, and NaN if it takes no part."""
     family, y, trials = design.family, design.response.y, design.response.trials
     if part == "zi":
         return np.where(y == 0, 1.0, -1.0)
     # The ways of the predictor that take the mean to 0 and to 1.
-    down = -1 if design.link in ("log", *PROBABILITIES) else int(design.link == "inverse")
-    up = design.link in PROBABILITIES
+    down = -1 if link in ("log", *PROBABILITIES) else int(link == "inverse")
+    up = link in PROBABILITIES
     is_least = y <= (1 if family.support == "positive counts" else 0)
     pulls = np.where(is_least, down, 0.0 if trials is None else up * (y == trials))
     return np.where((y == 0) & (not family.holds_zero), np.nan, pulls)
