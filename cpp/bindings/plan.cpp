@@ -146,6 +146,7 @@ const Section section([](py::module_& module) {
       .def("solve", on_arrays<&Workspace::solve, Doubles>)
       .def("solve_root", on_arrays<&Workspace::solve_root, Doubles>)
       .def("mode_variances", on_arrays<&Workspace::mode_variances>)
+      .def("noise", &Workspace::noise, ReleaseGil())
       .def("report_variances", on_arrays<&Workspace::report_variances>)
       .def(
           "joint",

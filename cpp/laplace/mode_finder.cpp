@@ -229,6 +229,15 @@ bool ModeFinder::leave_saddle() {
   return false;
 }
 
+double ModeFinder::graininess() const {
+  double sum = 0;
+  for (std::size_t j = 0; j < mode.size(); ++j) {
+    const double last_digit = 1e-16 * mode[j];
+    sum += std::abs(hessian[plan_.pattern.starts[j]]) * last_digit * last_digit;
+  }
+  return sum;
+}
+
 Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
   has_factor_ = false;
   failed_effect = first_not_finite(suspects);
@@ -282,7 +291,8 @@ Failure ModeFinder::find(const double* start) {
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
     // infinity, or has no curvature; but there H keeps changing.
-    const double near = std::sqrt(1e-8 * static_cast<double>(mode.size()) + 1e-14 * magnitude_);
+    const double near =
+        std::sqrt(1e-8 * static_cast<double>(mode.size()) + 1e-14 * magnitude_ + 100 * graininess());
     const bool is_stalled = length < near && length > 0.5 * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
       if (!is_definite && leave_saddle()) {

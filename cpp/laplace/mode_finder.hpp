@@ -23,6 +23,8 @@ class ModeFinder {
   Failure find(const double* start);
   // The next search owes nothing to earlier ones.
   void forget() { has_factor_ = met_indefinite = false; }
+  // The change of f from rounding the mode to the nearest numbers.
+  double graininess() const;
 
   std::vector<double> mode, gradient, hessian;
   double value = 0;

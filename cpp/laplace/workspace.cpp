@@ -54,6 +54,7 @@ Vector Workspace::merge(const Vector& outer, const Vector& inner) const {
 double Workspace::laplace(const Vector& theta, const Vector& start) {
   is_at_mode_ = false;
   gradient_.reset();
+  variances_.reset();
   theta_ = theta;
   double value;
   if (plan_->integrates) {
@@ -78,6 +79,9 @@ double Workspace::laplace(const Vector& theta, const Vector& start) {
 Vector Workspace::inverse_subset() {
   Vector inverse(finder_->hessian.size());
   evaluator_.stopwatch.time(Phase::inverse_subset, [&] { finder_->factor->inverse_subset(inverse.data()); });
+  Vector& variances = variances_.emplace(finder_->mode.size());
+  for (std::size_t j = 0; j < variances.size(); ++j)
+    variances[j] = inverse[plan_->hessian().pattern.starts[j]];
   return inverse;
 }
 
@@ -116,11 +120,18 @@ Vector Workspace::solve_root(Vector z) {
 
 Vector Workspace::mode_variances() {
   if (!require_mode()) return {};
-  const Vector inverse = inverse_subset();
-  Vector variances(finder_->mode.size());
+  if (!variances_) inverse_subset();
+  return *variances_;
+}
+
+// Rounding in the log determinant grows with each effect's variance over its variance given the others.
+double Workspace::noise() {
+  if (!require_mode()) return 0;
+  const Vector variances = mode_variances();
+  double inflation = 0;
   for (std::size_t j = 0; j < variances.size(); ++j)
-    variances[j] = inverse[plan_->hessian().pattern.starts[j]];
-  return variances;
+    inflation += finder_->hessian[plan_->hessian().pattern.starts[j]] * variances[j];
+  return 1e-16 * inflation + finder_->graininess();
 }
 
 Vector Workspace::report_variances() {

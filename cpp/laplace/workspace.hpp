@@ -33,6 +33,7 @@ class TMBPY_API Workspace {
   Vector solve(Vector b);
   Vector solve_root(Vector z);
   Vector mode_variances();
+  double noise();
   Vector report_variances();
 
   std::pair<double, Vector> joint(const Vector& x);
@@ -60,7 +61,7 @@ class TMBPY_API Workspace {
   Failure failure_ = Failure::none;
   bool is_at_mode_ = false;
   Vector theta_;
-  std::optional<Vector> gradient_;
+  std::optional<Vector> gradient_, variances_;
 };
 
 }  // namespace tmbpy

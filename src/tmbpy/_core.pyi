@@ -148,6 +148,8 @@ class Workspace:
         """Turns standard normal draws into draws with precision H."""
     def mode_variances(self) -> Floats:
         """The diagonal of H⁻¹."""
+    def noise(self) -> float:
+        """Roughly the rounding error that the random effects cause. After `gradient` it costs little."""
     def report_variances(self) -> Floats:
         """aᵀ H⁻¹ a for each adreported value r, where a = ∂r/∂u."""
 

@@ -99,8 +99,7 @@ def test_units_of_the_effects_do_not_matter(scale):
 def test_says_why_there_is_no_mode(batch, term, failure):
     space = workspace(build(lambda x: (x[1] - x[0]) ** 2 + term(x[2]), 3, [1, 2]), np.zeros(3), batch)
     assert np.isnan(space.laplace([1], [0, 0]))
-    # Curvature may underflow on the way to infinity.
-    assert space.failure in {failure, "not positive definite"}
+    assert space.failure == failure
     assert space.failed_effect == (-1 if failure == "not finite" else 1)
     with pytest.raises(ModelError, match="not at a mode"):
         space.gradient()
