@@ -154,3 +154,42 @@ def test_a_reported_value_that_is_undefined_spoils_no_other():
     table = report_of(tmb.make_adfun(logs, {"y": Y}, {"u": 3}, "u"), bias_correct=True).summary("report")
     assert_allclose(table["std_error"], [0.25, np.nan])
     assert_allclose(table["bias_corrected"], [np.log(2) - 0.25**2 / 2, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("names", "chosen"),
+    [("ratio", [0, 1, 1, 1, 1]), (["sigma", "ratio[2]"], [1, 0, 0, 1, 0]), ({"sigma"}, [1, 0, 0, 0, 0])],
+)
+def test_bias_correction_of_named_values(names, chosen):
+    obj = mixed_object("normal", Y, np.arange(4), held=["beta", "log_sigma", "log_sd"])
+    table = report_of(obj, bias_correct=names).summary("report")
+    assert_allclose(table["bias_corrected"], np.where(chosen, [1, *np.exp(Y / 2) * 1.25], np.nan))
+
+
+def test_bias_correction_of_an_unknown_name():
+    with pytest.raises(tmb.ModelError, match=r"bias_correct names 'ratios'.*Did you mean 'ratio'"):
+        report_of(mixed_object("normal", Y, np.arange(4)), bias_correct=["ratios"])
+
+
+@pytest.mark.parametrize(
+    ("call", "options"),
+    [
+        (tmb.sdreport, {"bias_correct": [0]}),
+        (tmb.sdreport, {"bias_correct": {"mean": False}}),
+        (tmb.sdreport, {"bias_correct": 0.5}),
+        (tmb.sdreport, {"report_covariance": ["mean"]}),
+        (tmb.sdreport, {"joint_precision": "no"}),
+        (tmb.sdreport, {"par": True}),
+        (tmb.fit, {"progress": "no"}),
+        (tmb.fit, {"lower": True}),
+        (tmb.fit, {"max_iterations": -1}),
+        (tmb.multistart, {"starts": True}),
+        (tmb.multistart, {"jitter": np.nan}),
+        (tmb.joint_draws, {"draws": np.array([3.0])}),
+        (tmb.tmbprofile, {"range": (0, 1, 2)}),
+        (tmb.tmbprofile, {"lincomb": [1], "name_or_index": 0}),
+    ],
+)
+def test_an_option_of_the_wrong_type(call, options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        call(regression_object(), **options)

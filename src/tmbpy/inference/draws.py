@@ -6,6 +6,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.options import whole_number
 from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.objective import Objective, require_objective
 
@@ -22,6 +23,7 @@ def joint_draws(
         seed: As for `numpy.random.default_rng`.
     """
     require_objective(obj, "joint_draws")
+    draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     curvature = finite_curvature(obj, point, progress=True)
     spectrum = Spectrum(curvature.hessian, point.theta, ~obj.bounds_at(par, "par").pinned)

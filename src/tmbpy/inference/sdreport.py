@@ -6,6 +6,7 @@ aᵀ H⁻¹ a + J Σ Jᵀ, where a = ∂r/∂u and J = dr/dθ (Kass and Steffey,
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,12 @@ from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
 from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.options import require_flags
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
-from tmbpy.objective.curvature import Curvature
+from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
-from tmbpy.objective.layout import Layout
+from tmbpy.objective.layout import Layout, unknown_name
 from tmbpy.objective.recording import Recording, Recordings
 
 if TYPE_CHECKING:
@@ -113,7 +115,7 @@ def _merged(dicts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 def sdreport(
     obj: Objective,
     par: Any = None,
-    bias_correct: bool = False,
+    bias_correct: bool | str | Iterable[str] = False,
     joint_precision: bool = False,
     *,
     report_covariance: bool = False,
@@ -124,30 +126,36 @@ def sdreport(
     Args:
         par: The estimates. By default the last fit, or else the best point seen.
         bias_correct: Adds each reported value's mean over the random effects, by the epsilon method.
+            Given names or labels, it corrects just those, and the others are NaN.
         joint_precision: Adds the sparse precision matrix of fixed and random effects together.
         report_covariance: Adds `cov_report`, the dense covariance matrix of the reported values.
         progress: Whether work that takes more than a few seconds shows its progress.
     """
     require_objective(obj, "sdreport")
+    require_flags(joint_precision=joint_precision, report_covariance=report_covariance, progress=progress)
     point, evaluator = obj.defined_point(par, "par"), obj.evaluator
+    x = obj.recordings.join(point.theta, point.mode)
+    reports = evaluator.select(x).reports
+    to_correct = _chosen_reports(bias_correct, reports)
     curvature = finite_curvature(obj, point, progress)
     bounds, gradient = obj.bounds_at(par, "par"), evaluator.gradient(point)
     hessian, free = curvature.hessian, bounds.free(point.theta, gradient)
     _, distance = Spectrum(hessian, point.theta, free).newton_step(gradient)
+    estimated = ~bounds.pinned
     if distance > NEAR_MINIMUM:
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
         findings = [Finding("unfinished", [], text)]
     else:
         diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
         findings, hessian = diagnosis.findings, diagnosis.hessian
-    spectrum = Spectrum(hessian, point.theta, ~bounds.pinned)
+        estimated &= ~diagnosis.at_edge
+    spectrum = Spectrum(hessian, point.theta, estimated)
     collinear = inner_findings(obj, evaluator, point)
     pd_hess = spectrum.is_positive and not collinear
     if spectrum.falling.size:  # a minimum on a bound may curve downwards beyond it
         spectrum = Spectrum(hessian, point.theta, free)
 
     recordings, workspace = obj.recordings, evaluator.at(point)
-    x, reports = recordings.join(point.theta, point.mode), evaluator.recording.reports
     cov_fixed = spectrum.covariance()
     cov_fixed[bounds.pinned] = cov_fixed[:, bounds.pinned] = 0
     effect_variances = spectrum.variances(curvature.mode_slopes, workspace.mode_variances())
@@ -161,13 +169,17 @@ def sdreport(
         directions[recordings.random] = curvature.mode_slopes
         values, jacobian = workspace.report_values(x), workspace.report_tangents(x, directions)
     report_variances = np.where(np.isfinite(values), spectrum.variances(jacobian, given_theta), np.nan)
+    if spectrum.flat.size and point.mode.size:
+        is_arbitrary = _arbitrary_variances(obj, point, spectrum, findings)
+        effect_variances[is_arbitrary[: point.mode.size]] = np.nan
+        report_variances[is_arbitrary[point.mode.size :]] = np.nan
 
     cov_report = None
     if report_covariance:
         cov_report = _covariance_given_theta(obj, point, reports.size)
         cov_report += (root := jacobian @ spectrum.root) @ root.T
         cov_report[np.isnan(report_variances)] = cov_report[:, np.isnan(report_variances)] = np.nan
-    corrected = _posterior_means(obj.marginal, x, values) if bias_correct else None
+    corrected = None if to_correct is None else _posterior_means(obj.marginal, x, values, to_correct)
     return SdReport(
         model=obj.problem.program.name,
         parts={
@@ -192,6 +204,46 @@ def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
     return curvature
 
 
+def _chosen_reports(chosen: Any, reports: Layout) -> np.ndarray | None:
+    """Which reported values `bias_correct` asks for, if any."""
+    if chosen is None or not isinstance(chosen, Iterable):
+        require_flags(bias_correct=chosen or False)
+        return np.ones(reports.size, dtype=bool) if chosen else None
+    mask = np.zeros(reports.size, dtype=bool)
+    for name in [chosen] if isinstance(chosen, str | Mapping) else chosen:
+        if not isinstance(name, str):
+            raise TypeError(
+                f"bias_correct takes True, or names that the model gives to adreport, not {name!r}"
+            )
+        if name not in reports.blocks and name not in reports.labels:
+            raise unknown_name(name, reports.blocks, "bias_correct", "given to adreport")
+        mask[reports.places(name, "bias_correct")] = True
+    return mask if mask.any() else None
+
+
+def _arbitrary_variances(
+    obj: Objective, point: Point, spectrum: Spectrum, findings: list[Finding]
+) -> np.ndarray:
+    """The random effects and then the reports whose variances given θ follow what is not identified."""
+
+    def variances(at: Point) -> np.ndarray:
+        workspace = obj.evaluator.at(at)
+        return np.r_[workspace.mode_variances(), workspace.report_variances()]
+
+    named = [
+        label for finding in findings if finding.kind == "not identified" for label in finding.parameters
+    ]
+    here, size = variances(point), typical_size(point.theta)
+    is_arbitrary = np.zeros(here.size, dtype=bool)
+    for direction in spectrum.flat.T:
+        shares = np.abs(direction / size)
+        if obj.fixed.labels[shares.argmax()] in named:
+            other = obj.evaluator.evaluate(point.theta + 1e-3 * direction / shares.max(), point.mode)
+            if not other.failure and (there := variances(other)).size == here.size:
+                is_arbitrary |= np.abs(there - here) > 1e-5 * here
+    return is_arbitrary
+
+
 def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndarray:
     """A H⁻¹ Aᵀ, where A = ∂r/∂u, a few columns at a time."""
     covariance, random = np.zeros((count, count)), obj.recordings.random
@@ -205,15 +257,17 @@ def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndar
     return (covariance + covariance.T) / 2
 
 
-def _posterior_means(recordings: Recordings, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _posterior_means(
+    recordings: Recordings, x: np.ndarray, values: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
     """The slope at ε = 0 of the Laplace approximation to f + εᵀr (Thorson and Kristensen, 2016)."""
     if not (values.size and recordings.random.size):
-        return values.copy()
+        return np.where(chosen, values, np.nan)
     model = recordings.model
     first = Recording(model, x, model.record(x, tilted=True))
     evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted=True))
     point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
-    return np.where(np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
+    return np.where(chosen & np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
 
 
 def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_array:

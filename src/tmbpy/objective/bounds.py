@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 
-class Bounds(NamedTuple):
+@dataclass(frozen=True)
+class Bounds:
     lower: np.ndarray
     upper: np.ndarray
+    #: The parameters with a bound that nobody gave: the fit found the model undefined beyond 0.
+    found: frozenset[int] = frozenset()
 
     @classmethod
     def none(cls, size: int) -> Bounds:
@@ -19,6 +22,12 @@ class Bounds(NamedTuple):
     def pinned(self) -> np.ndarray:
         """The parameters that equal bounds fix."""
         return self.lower == self.upper
+
+    def moved(self, k: int, inwards: float, value: float) -> Bounds:
+        """With a new lower bound for parameter k if `inwards` is positive, or else a new upper one."""
+        lower, upper = self.lower.copy(), self.upper.copy()
+        (lower if inwards > 0 else upper)[k] = value
+        return Bounds(lower, upper, self.found)
 
     def clip(self, theta: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(theta, self.lower), self.upper)

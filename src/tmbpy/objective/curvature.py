@@ -18,6 +18,8 @@ STEP = 3e-4
 SMOOTH = 2e-3
 #: Below this eigenvalue of the Hessian scaled to a unit diagonal, errors in the entries begin to matter.
 WEAK = 1e-4
+#: A change of the objective, over a parameter's own size, that rounding in the gradient can account for.
+NO_SLOPE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -59,38 +61,60 @@ def measure_curvature(
     hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
     if not np.isfinite(evaluator.gradient(point)).all():
         return Curvature(hessian, mode_slopes)
+    constant: list[int] = []
+    reach = max(STEP, min(100 * sqrt(evaluator.noise(point)), 0.1))  # a noisy gradient needs longer steps
     if not point.mode.size:
         hessian = evaluator.exact_hessian(point.theta)
     else:
         steps = (1e-4 if guess is None else 1e-3) * typical_size(point.theta)
         if guess is not None:
-            steps = np.minimum(steps, STEP / np.sqrt(np.abs(guess) + 1e-300))
+            steps = np.minimum(steps, reach / np.sqrt(np.abs(guess) + 1e-300))
         for k, direction in enumerate(np.eye(size)):
-            if found := _best_difference(evaluator, point, direction, steps[k]):
+            if found := _best_difference(evaluator, point, direction, steps[k], reach):
                 hessian[k], mode_slopes[:, k] = found.gradient_slope, found.mode_slope
-                if found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < STEP / 300:
+                if found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < reach / 300:
                     hessian[k, k] = 0  # lost in rounding
+                if _is_constant(evaluator, point, k, found.curvature):
+                    constant.append(k)
             tick()
     hessian = (hessian + hessian.T) / 2
+    hessian[constant] = hessian[:, constant] = 0
     if size > 1 and np.isfinite(hessian).all():
-        return _refine_weak_directions(evaluator, point, hessian, mode_slopes)
+        return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)
     return Curvature(hessian, mode_slopes)
 
 
+def _is_constant(evaluator: Evaluator, point: Point, k: int, curvature: float) -> bool:
+    """Whether parameter k cancels out, as a variance can under REML, so that its derivatives are rounding."""
+    direction, size = np.eye(1, point.theta.size, k)[0], typical_size(point.theta)[k]
+    if max(abs(evaluator.gradient(point)[k]) * size, abs(curvature) * size**2 / 1e4) > NO_SLOPE:
+        return False
+    wide = _difference(evaluator, point, direction, size / 2)
+    if wide is None or abs(wide.curvature) * size**2 > NO_SLOPE:
+        return False
+    # A parameter in very small units has as little slope, but keeps its curvature over a much longer step.
+    step = max(0.01 / sqrt(abs(wide.curvature) + 1e-300), 1e3 * size)
+    long = _difference(evaluator, point, direction, step) if wide.curvature else None
+    return not (long and long.roughness < 0.1 and 0.9 < long.curvature / wide.curvature < 1.1)
+
+
 def _best_difference(
-    evaluator: Evaluator, point: Point, direction: np.ndarray, step: float
+    evaluator: Evaluator, point: Point, direction: np.ndarray, step: float, reach: float
 ) -> _Difference | None:
+    """`step` is the first to try, and `reach` the length wanted, in standard deviations."""
     best = too_long = None
     for _ in range(8):
         step = 2.0 ** round(log2(step))  # so that adding it rounds nothing
         found = _difference(evaluator, point, direction, step)
         length = step * sqrt(abs(found.curvature)) if found else np.inf
-        if found is None or length > 10 * STEP:
+        if found is None or length > 10 * reach:
             if best:
                 break
             too_long = found or too_long
-            step *= max(STEP / length, 1e-3)
+            step *= max(reach / length, 1e-3)
             continue
+        if too_long and not found.curvature:
+            return found  # a narrow flat stretch, whose walls the longer step had met
         is_short = step * np.abs(direction / typical_size(point.theta)).max() < 0.05
         if best is None or found.roughness < max(best.roughness / 2, SMOOTH):
             best = found
@@ -99,7 +123,7 @@ def _best_difference(
             best = found
         elif best.roughness < 0.3:
             break
-        if length < STEP / 300 or (is_short and found.roughness > 0.1 and length < STEP / 3):
+        if length < reach / 300 or (is_short and found.roughness > 0.1 and length < reach / 3):
             step *= 32
         elif found.roughness > SMOOTH:
             step *= max(SMOOTH / found.roughness / 2, 1 / 32)
@@ -133,7 +157,7 @@ def _difference(evaluator: Evaluator, point: Point, direction: np.ndarray, step:
 
 
 def _refine_weak_directions(
-    evaluator: Evaluator, point: Point, hessian: np.ndarray, mode_slopes: np.ndarray
+    evaluator: Evaluator, point: Point, hessian: np.ndarray, mode_slopes: np.ndarray, reach: float
 ) -> Curvature:
     """Measures again along nearly flat combinations of parameters, which decide the largest errors.
 
@@ -147,8 +171,11 @@ def _refine_weak_directions(
     rotated, flat = np.diag(values), []
     for k in weak:
         direction = scales * vectors[:, k]
+        if not hessian.diagonal()[np.abs(vectors[:, k]) > 1e-3].any():
+            flat.append(k)  # exactly so, though perhaps over less than the step below
+            continue
         longest = 1e-2 / np.abs(direction / typical_size(point.theta)).max()
-        step = min(STEP / sqrt(abs(values[k]) + 1e-300), longest)
+        step = min(reach / sqrt(abs(values[k]) + 1e-300), longest)
         short, long = (_difference(evaluator, point, direction, each) for each in (step, 2 * step))
         if not (short and long):
             continue

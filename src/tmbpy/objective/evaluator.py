@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import isfinite, nan, sqrt
+from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
@@ -25,7 +25,9 @@ class Point:
     #: Empty, one of `Workspace.failure`, "no branch holds", or the message of an error that the model raised.
     failure: str = ""
     failed_effect: int = -1
+    #: The evaluator fills these in when they are first needed.
     gradient: np.ndarray | None = None
+    noise: float | None = None
 
 
 class Evaluator:
@@ -36,7 +38,6 @@ class Evaluator:
         self._workspaces = {self.recording: self.workspace}
         #: The point whose mode and factor the workspace holds.
         self._held: Point | None = None
-        self._inflations: tuple[Point, np.ndarray] | None = None
         self.evaluations = 0
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
@@ -71,11 +72,16 @@ class Evaluator:
         """Each random effect's variance over its variance given the others. It magnifies rounding as much."""
         if not point.mode.size:
             return np.empty(0)
-        if self._inflations is None or self._inflations[0] is not point:
-            workspace = self.at(point)
-            values, _, starts = workspace.inner_hessian()
-            self._inflations = point, values[starts[:-1]] * workspace.mode_variances()
-        return self._inflations[1]
+        values, _, starts = self.at(point).inner_hessian()
+        return values[starts[:-1]] * self.workspace.mode_variances()
+
+    def noise(self, point: Point) -> float:
+        """The objective's rounding error. It has no limit as a variance nears 0, or a correlation 1."""
+        if not point.mode.size:
+            return 0.0
+        if point.noise is None:
+            point.noise = self.workspace.noise() if self._return_to(point) else inf
+        return point.noise
 
     def joint(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         self._held = None
@@ -160,6 +166,7 @@ class ProfilingEvaluator(Evaluator):
             slope[marginal.fixed] = self._marginal.gradient(self._marginal_point(point))
             # The mode moves by −H⁻¹ ∂²f/∂u∂θ, so the chain rule needs one product with the joint Hessian.
             pull = self.at(point).solve(slope[ours.random])
+            self.noise(point)  # while the workspace still holds the point
             gradient = slope[ours.fixed]
             if (length := sqrt(abs(pull @ slope[ours.random]))) > 0:
                 step = 1e-4 / length

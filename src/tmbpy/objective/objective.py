@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from math import isfinite
 from time import perf_counter
@@ -12,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.errors import model_error
+from tmbpy.errors import ModelError, model_error
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import Curvature, measure_curvature
 from tmbpy.objective.data import plain_copy
+from tmbpy.objective.escape import Escape, find_escape
 from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
 from tmbpy.objective.failure import explain, not_finite
 from tmbpy.objective.history import History, Optimum
@@ -91,9 +93,10 @@ class Objective:
         return last.point if (last := self._history.last) else None
 
     @property
-    def bounds(self) -> Bounds:
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds of the last fit."""
-        return last.bounds if (last := self._history.last) else Bounds.none(self.fixed.size)
+        bounds = self.bounds_at(None)
+        return bounds.lower, bounds.upper
 
     @property
     def joint(self) -> Joint:
@@ -162,8 +165,11 @@ class Objective:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.best, self._history = state["best"], state.get("history", History())
-        if state.get("fitted"):  # as version 0.1.0 stored it
-            self.adopt(Optimum.unmeasured(state["fitted"], Bounds(*state["bounds"])))
+        if "fitted" in state:  # as version 0.1.0 stored it
+            for point in filter(None, (self.best, state["fitted"])):
+                point.noise = None
+            if state["fitted"]:
+                self.adopt(Optimum.unmeasured(state["fitted"], Bounds(*state["bounds"])))
 
     # What inference builds on.
 
@@ -182,15 +188,25 @@ class Objective:
 
     def theta(self, x: Any, what: str = "x") -> np.ndarray:
         """The vector of fixed effects that a user's `x` stands for."""
+        if isinstance(x, bool | np.bool_):
+            raise TypeError(f"{what} takes the values of the fixed effects, not {x}")
         known = self.fitted or self.best
         default = known.theta if known else self.par
         return default if x is None else self.fixed.point(x, default, what)
 
     def first_theta(self, start: Any) -> np.ndarray:
-        """Where a fit begins. Random effects are passed over, so that a fit's `parameters` can serve."""
+        """The fixed effects from which a fit begins. A fit's `parameters` can serve as `start`."""
         if isinstance(start, Mapping):
             start = {name: value for name, value in start.items() if name not in self.effects.blocks}
         return self.par if start is None else self.fixed.point(start, self.par, "start")
+
+    def given_mode(self, start: Any) -> np.ndarray | None:
+        """The random effects in `start`, unless it has none, or those of a model of another size."""
+        if isinstance(start, Mapping):
+            given = {name: value for name, value in start.items() if name in self.effects.blocks}
+            with suppress(ModelError):
+                return self.effects.vector(given, self.first_mode, "start") if given else None
+        return None
 
     def point(self, x: Any, what: str = "x") -> Point:
         """Evaluates at `x`, unless that has been done.
@@ -216,9 +232,10 @@ class Objective:
     def first_point(self, start: Any, theta: np.ndarray) -> Point:
         """Where a fit begins. Unless `start` resumes an earlier search, it owes nothing to earlier calls."""
         is_best = self.best is not None and np.array_equal(self.best.theta, theta)
-        if start is None or not (is_best or self._history.near(start, theta)):
+        modes = [self.first_mode] if (mode := self.given_mode(start)) is None else [mode, self.first_mode]
+        if start is None or mode is not None or not (is_best or self._history.near(start, theta)):
             self.evaluator.forget()
-            if not (point := self._solve(theta, [self.first_mode])).failure or not point.mode.size:
+            if not (point := self._solve(theta, modes)).failure or not point.mode.size:
                 return point
         return self.point(start if np.array_equal(start, theta) else theta)
 
@@ -283,7 +300,16 @@ class Objective:
                 self._history = after
                 return
 
+    def escape(self, point: Point) -> Escape | None:
+        """The effects whose mode is at infinity, if any."""
+        with suppress(ModelError):
+            return find_escape(self.new_evaluator(), point, self.first_mode, self.effects)
+        return None
+
     def explain(self, point: Point) -> str:
+        is_lost = point.failure in ("no convergence", "not positive definite", "derivative not finite")
+        if is_lost and (escape := self.escape(point)):
+            return escape.text
         x = self.recordings.join(point.theta, point.mode)
         return explain(point, x, self.model, self.fixed, self.effects)
 

@@ -5,6 +5,7 @@ The model is BFGS's, started from a measured Hessian, so it is in the parameters
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain, repeat
 from math import isfinite, sqrt
 from typing import Protocol
@@ -22,13 +23,19 @@ from tmbpy.objective.evaluator import Point
 FLOORS = (1e-3, 1e-6, 1e-9, 1e-13)
 #: Where the search gives up on an objective that falls without limit, before the arithmetic overflows.
 HUGE = 1e60
-#: How near a search goes to a bound on which the model is undefined, as a share of the way there.
-HAIR = 1e-8
+#: How near a search goes to a bound on which the model is undefined, as a share of the way there. It takes
+#: the first at which the objective is not lost in rounding.
+HAIRS = (1e-8, 1e-6, 1e-4, 1e-2)
+#: With more `Evaluator.noise` than this, differences of the gradient no longer give the curvature.
+QUIET = 1e-8
+#: After this many failed steps across 0, the search asks whether a parameter is bound to its sign.
+STRIKES = 3
 
 
 class Surface(Protocol):
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point: ...
     def gradient(self, point: Point) -> np.ndarray: ...
+    def noise(self, point: Point) -> float: ...
     def exact_hessian(self, x: np.ndarray) -> np.ndarray | None: ...
 
 
@@ -37,13 +44,13 @@ def rounding(value: float) -> float:
     return 1e-12 * abs(value) + 1e-13
 
 
-def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: float = 0) -> np.ndarray:
+def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: float) -> np.ndarray:
     """The parameters that have all but stopped mattering, such as the logarithm of a variance near 0.
 
     To follow them further gains nothing, and leads to where the inner problem is too near singular to solve.
     """
     curvatures = np.abs(hessian.diagonal())
-    negligible = max(3e-8, min(1000 * noise, 1e-4))
+    negligible = max(3e-8, min(1000 * noise, 1e-2))
     is_level = (gradient**2 < negligible * curvatures) & (
         np.sqrt(curvatures) * typical_size(point.theta) < 170 * sqrt(negligible)
     )
@@ -51,7 +58,7 @@ def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: f
 
 
 class Descent:
-    """`point` only ever moves downhill, and always has a finite gradient."""
+    """`run` only ever moves `point` downhill, and it always has a finite gradient."""
 
     def __init__(
         self,
@@ -63,6 +70,8 @@ class Descent:
     ) -> None:
         self.surface, self.point, self.bounds, self._tick = surface, point, bounds, tick
         self._given_bounds, self.iterations = bounds, 0
+        #: For each parameter, its failed steps across 0. Minus infinity once 0 has been tested.
+        self._strikes = np.zeros(point.theta.size)
         self._floors = chain(FLOORS, repeat(FLOORS[-1]))
         #: The last points tried. Those where the objective was defined are None.
         self._obstacles: deque[Point | None] = deque(maxlen=20)
@@ -84,7 +93,10 @@ class Descent:
         while self.iterations < max_iterations and stalls < 4:
             point, model = self.point, self.model
             gradient = self.surface.gradient(point)
-            free = self.bounds.free(point.theta, gradient) & ~on_plateau(point, gradient, model)
+            # A descent goes ten times as far along a plateau as the verdict asks.
+            free = self.bounds.free(point.theta, gradient) & ~on_plateau(
+                point, gradient, model, self.surface.noise(point) / 10
+            )
             newton = newton_step(model, gradient, free)
             if -(gradient @ newton) <= tolerance**2:
                 if self._edges_hold(gradient):
@@ -131,12 +143,43 @@ class Descent:
     def _avoid_edges(self, failed: np.ndarray) -> bool:
         """Models are often undefined on a bound, as at a variance of 0. This moves it a hair inwards."""
         theta, given = self.point.theta, self._given_bounds
-        inside = failed + HAIR * (theta - failed)
-        below, above = ((failed == edge) & (inside != failed) for edge in (given.lower, given.upper))
-        self.bounds = Bounds(
-            np.where(below, inside, self.bounds.lower), np.where(above, inside, self.bounds.upper)
-        )
-        return bool((below | above).any())
+        on_edge = ((failed == given.lower) | (failed == given.upper)) & (failed != theta)
+        if sum(self._keep_off(k, failed[k]) for k in np.flatnonzero(on_edge).tolist()):
+            return True
+        self._strikes += (crossing := theta * failed <= 0)
+        return self.find_edges(crossing & (self._strikes >= STRIKES))
+
+    def _keep_off(self, k: int, edge: float) -> bool:
+        """Puts the bound of parameter k a hair inside `edge`, if there is a number between them."""
+        point, theta = self.point, self.point.theta.copy()
+        for hair in HAIRS:
+            theta[k] = edge + hair * (point.theta[k] - edge)
+            if not point.mode.size:
+                break
+            other = self.surface.evaluate(theta.copy(), point.mode)
+            if not other.failure and self.surface.noise(other) <= QUIET:
+                break
+        self.bounds = self.bounds.moved(k, point.theta[k] - edge, theta[k])
+        return bool(theta[k] != edge)
+
+    def find_edges(self, suspects: np.ndarray) -> bool:
+        """Bounds by 0 those `suspects` for which the model is undefined beyond it, such as variances."""
+        theta, before = self.point.theta, self._given_bounds
+        suspects = suspects & (self._strikes >= 0) & (before.lower < 0) & (before.upper > 0) & (theta != 0)
+        self._strikes[suspects] = -np.inf
+        for k in np.flatnonzero(suspects).tolist():
+            if self._is_edge(k):
+                found = self.bounds.found | {k}
+                self._given_bounds = replace(self._given_bounds.moved(k, theta[k], 0), found=found)
+                self.bounds = replace(self.bounds, found=found)
+                self._keep_off(k, 0)
+        return self._given_bounds is not before
+
+    def _is_edge(self, k: int) -> bool:
+        """A model may be undefined at 0 alone, so this looks as far beyond it as the point is before it."""
+        theta = self.point.theta.copy()
+        theta[k] *= -1
+        return self.surface.evaluate(theta, self.point.mode).failure == "not finite"
 
     def _edges_hold(self, gradient: np.ndarray) -> bool:
         """Whether nothing is to be gained between a moved bound and the given one. If not, restores it."""
@@ -145,12 +188,25 @@ class Descent:
             return True
         edge = np.where(gradient > 0, given.lower, given.upper)
         gap = np.where(bounds.free(theta, gradient) | (gradient == 0), 0, theta - edge)
-        if not (matters := gradient * gap > 1e-7).any():
+        # An edge that was found may have moved since, with the other parameters.
+        gone = [k for k in given.found if gap[k] and not self._is_edge(k)]
+        for k in gone:
+            given = replace(given.moved(k, theta[k], -np.sign(theta[k]) * np.inf), found=given.found - {k})
+        matters = gradient * gap > 1e-7
+        matters[gone] = True
+        if not matters.any():
             return True
-        self.bounds = Bounds(
-            np.where(matters, given.lower, bounds.lower), np.where(matters, given.upper, bounds.upper)
+        lower, upper = (
+            np.where(matters, given.lower, bounds.lower),
+            np.where(matters, given.upper, bounds.upper),
         )
+        self._given_bounds, self.bounds = given, Bounds(lower, upper, given.found)
         return False
+
+    def restart(self, point: Point, bounds: Bounds) -> None:
+        """Goes on from a point that may be higher, since rounding can make a value too low."""
+        self.point, self.bounds, self._given_bounds = point, bounds, bounds
+        self.measure_model()
 
     def move_to(self, theta: np.ndarray) -> bool:
         """Takes a step that the caller has chosen, if it does no harm."""
@@ -160,7 +216,7 @@ class Descent:
         return gain >= 0
 
     def _try(self, theta: np.ndarray, promised: float) -> tuple[Point, float]:
-        """The point, and by how much it is lower; NaN where the objective or its gradient is undefined."""
+        """The point, and by how much it is lower; NaN where that is undefined, or may be rounding alone."""
         surface, point = self.surface, self.point
         trial = surface.evaluate(theta, point.mode)
         gain, noise = point.value - trial.value, rounding(point.value)
@@ -168,6 +224,8 @@ class Descent:
             self._obstacles.append(trial)
             return trial, np.nan
         self._obstacles.append(None)
+        if gain > 0 and surface.noise(trial) > max(QUIET, 10 * surface.noise(point), gain / 1000):
+            return trial, np.nan
         if max(promised, abs(gain)) < 100 * noise:
             # Gradients still tell the difference where values no longer can.
             gain = float((surface.gradient(point) + surface.gradient(trial)) @ (point.theta - theta)) / 2
@@ -175,6 +233,7 @@ class Descent:
 
     def measure_model(self) -> None:
         point = self.point
+        self.surface.noise(point)  # while that needs no second solution of the inner problem
         hessian = None if point.mode.size else self.surface.exact_hessian(point.theta)
         if hessian is None or not np.isfinite(hessian).all():
             hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)], ndmin=2)

@@ -5,8 +5,10 @@ from math import inf
 
 import numpy as np
 
+from tmbpy.inference.fitting.collapse import collapsing, joint_value
+from tmbpy.inference.fitting.descent import QUIET
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
-from tmbpy.inference.fitting.walk import SLIGHT, Walk, noise
+from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
@@ -30,7 +32,15 @@ class Finding:
 
 def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
     """Collinear effects without a distribution, as in REML, can pass for positive definite by rounding."""
+    if (noise := evaluator.noise(point)) < SLIGHT:
+        return []
+    if noise == inf:
+        return [
+            Finding("unfinished", [], "The search for the random effects fails when started from their mode.")
+        ]
     labels = [obj.effects.labels[k] for k in np.flatnonzero(evaluator.inflations(point) > 1 / FLAT)]
+    if labels and (escape := obj.escape(point)):
+        return [Finding("infinite", *escape)]
     text = f"Not identified: {listed(labels)}. The objective stays the same as they change together."
     return [Finding("not identified", labels, text)] if labels else []
 
@@ -40,11 +50,11 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     if not (point.mode.size and evaluator.workspace.met_indefinite):
         return []
     other = evaluator.evaluate(point.theta, obj.first_mode)
-    if other.failure or abs(other.value - point.value) < SLIGHT + 100 * noise(evaluator, point):
+    if other.failure or abs(other.value - point.value) < SLIGHT + 100 * evaluator.noise(point):
         return []
     gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())
     labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > 0.3 * gaps.max())]
-    ours, theirs = (evaluator.joint(obj.recordings.join(point.theta, p.mode))[0] for p in (point, other))
+    ours, theirs = (joint_value(evaluator, each) for each in (point, other))
     kind, which = ("lesser mode", "a higher") if theirs < ours else ("several modes", "a lower")
     text = (
         f"The Laplace approximation is doubtful: from their starting values, {listed(labels, 3)} reach "
@@ -61,50 +71,88 @@ class Diagnosis(Walk):
     ) -> None:
         super().__init__(evaluator, point, bounds)
         self._obj, self._labels = obj, obj.fixed.labels
-        theta, gradient = point.theta, evaluator.gradient(point)
-        self._scales = unit_scales(hessian, theta)
-        self._free = bounds.free(theta, gradient)
-        self._spectrum = spectrum = Spectrum(hessian, theta, self._free)
-        self.hessian = hessian
+        theta, self._gradient = point.theta, evaluator.gradient(point)
+        self._axes = np.eye(theta.size, dtype=bool)
+        self._free = bounds.free(theta, self._gradient)
+        self._use(hessian)
         self.findings: list[Finding] = []
         #: The point, but with each parameter that is on a plateau moved to where it begins to matter.
         self.off_plateau = theta.copy()
+        #: The parameters that end where the model stops being defined, with no bound given.
+        self.at_edge = np.isin(np.arange(theta.size), list(bounds.found)) & bounds.reached(theta)
+        #: The parameters along which the objective has proved to be exactly level.
+        self._flat = np.zeros(theta.size, dtype=bool)
 
+        self._name_bounds()
+        if not (self._is_at_corner() or self._falls()):
+            self._name_weak_directions()
+
+    def _use(self, hessian: np.ndarray) -> None:
+        theta = self._point.theta
+        self.hessian, self._scales = hessian, unit_scales(hessian, theta)
+        self._spectrum = Spectrum(hessian, theta, self._free)
+
+    def _name_bounds(self) -> None:
+        theta, bounds = self._point.theta, self._bounds
         for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
-            if (reached := (theta == limits) & ~bounds.pinned).any():
+            if (reached := (theta == limits) & ~bounds.pinned & ~self.at_edge).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
-        for direction in (*spectrum.falling.T[:1], *spectrum.flat.T):
+        for k in np.flatnonzero(self.at_edge).tolist():
+            if not self._collapses_at_zero(k):
+                text = (
+                    "The objective is lowest at {} = 0, beyond which it is undefined. Give that as a bound."
+                )
+                self._add("unfinished", self._axes[k], text)
+
+    def _is_at_corner(self) -> bool:
+        for direction in (*self._spectrum.falling.T[:1], *self._spectrum.flat.T):
             if self.is_corner(self._sized(direction)):
                 text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "
                 self._add("unfinished", self._involved(direction), text + "Standard errors do not apply.")
-                return
-        if spectrum.falling.size:
+                return True
+        return False
+
+    def _falls(self) -> bool:
+        """Whether the objective curves downwards in a direction that the bounds allow."""
+        theta, hessian, falling = self._point.theta, self.hessian, self._spectrum.falling
+        if falling.size:
             # Among parameters that no longer matter, a fall that leads nowhere is no more than flatness.
             matters = self._scales < 30 * typical_size(theta)
             levelled = hessian * np.outer(matters, matters)
-            if self._descend(spectrum.falling[:, 0]) or Spectrum(levelled, theta, self._free).falling.size:
-                self._add_fall(spectrum.falling[:, 0])
-                return
-            self.hessian, self._scales = levelled, unit_scales(levelled, theta)
-            self._spectrum = spectrum = Spectrum(levelled, theta, self._free)
+            if self._descend(falling[:, 0]) or Spectrum(levelled, theta, self._free).falling.size:
+                self._add_fall(falling[:, 0])
+                return True
+            self._use(levelled)
         # A bound may hold a parameter by no force at all: by symmetry, a deviation has no slope at 0.
-        resting = ~self._free & ~bounds.pinned & (np.abs(gradient) * self._scales < SLIGHT)
-        for k in np.flatnonzero(resting).tolist():
-            for direction in Spectrum(hessian, theta, self._free | (np.arange(theta.size) == k)).falling.T:
+        held = ~(self._free | self._bounds.pinned | self.at_edge)
+        resting = held & (np.abs(self._gradient) * self._scales < SLIGHT)
+        for released in [*self._axes[resting], *([resting] if resting.sum() > 1 else [])]:
+            for direction in Spectrum(hessian, theta, self._free | released).falling.T:
                 if self._descend(direction):
                     self._add_fall(direction)
-                    return
+                    return True
+        return False
+
+    def _name_weak_directions(self) -> None:
+        theta, is_loose = self._point.theta, self._spectrum.is_loose
         explained, tried = np.zeros(theta.size, dtype=bool), np.empty((0, theta.size))
-        for k in np.flatnonzero(self._suspects()).tolist():
-            if explained[k] or (direction := self._doubtful_direction(k)) is None:
+        for k in np.flatnonzero(self._free).tolist() if self._noise > QUIET / 100 else ():
+            explained[k] = self._collapses_in_rounding(k)
+        is_zero = (
+            (np.abs(theta) < np.minimum(0.01 * self._scales, 1)) & ~is_loose & ~self._bounds.reached(theta)
+        )
+        for k in np.flatnonzero(self._suspects() & self._free).tolist():
+            if explained[k] or (is_zero[k] and self._collapses_at_zero(k)):
+                continue
+            if (direction := self._doubtful_direction(k)) is None:
                 continue
             # Alone it gives the plainest account. The parameters of one ridge all have the same direction.
-            explained |= self._examine(np.eye(1, theta.size, k)[0])
+            explained |= self._examine(1.0 * self._axes[k])
             unit = direction / self._scales / np.linalg.norm(direction / self._scales)
             if not explained[k] and np.abs(tried @ unit).max(initial=0) < 0.999:
                 explained |= self._examine(direction)
                 tried = np.vstack([tried, unit])
-        if (loose := spectrum.is_loose & ~explained).any():
+        if (loose := is_loose & ~explained | self._flat).any():
             how = "it changes" if loose.sum() == 1 else "they change together"
             self._add(
                 "not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}."
@@ -157,25 +205,84 @@ class Diagnosis(Walk):
         theta = self._point.theta
         sizes = np.abs(outwards / typical_size(theta))
         running = (sizes > 0.1 * sizes.max()) & self._suspects()
+        inwards, rest = inside.theta - theta, running
         self.off_plateau[running] = inside.theta[running]
-        # A deviation that is not on the log scale ends at 0.
-        ends = np.where(
-            (outwards * theta < 0) & (np.abs(theta) < 1), "0", np.where(outwards > 0, "+inf", "-inf")
-        )
-        limits = listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(running)])
-        vanishing = self._vanishing_effects(inside, rise)
-        if vanishing or (tied := self._tied_effects(inside)):
-            effects = listed(vanishing, 3) or f"{listed(tied, 3)}, given the other random effects"
-            text = f"A variance collapses to zero as {limits}: the data show no variation in {effects}."
-            self._add("zero variance", running, text)
-        elif (ends[running] != "0").any():
-            text = f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}."
-            self._add("infinite", running, text)
+        if effects := self._collapsing(inside):
+            rest = np.zeros_like(running)
+            if running.sum() > 1:
+                # A variance that collapses by the way must not hide a coefficient that runs off.
+                for j in np.flatnonzero(running):
+                    height, alone = self.rise(inwards * self._axes[j])
+                    rest[j] = height < inf and not self._collapsing(alone)
+                rest &= (running & ~rest).any() and self.rise(inwards * rest)[0] > rise / 3
+            self._add_collapse(running & ~rest, inside, effects)
+        if rest.any() and self.ends_abruptly(inwards):
+            self._flat |= rest
+        elif "inf" in "".join(self._ends(inside)[rest]):
+            limits = self._limits(rest, inside)
+            self._add(
+                "infinite",
+                rest,
+                f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}.",
+            )
         return running
+
+    def _ends(self, inside: Point) -> np.ndarray:
+        """Where each parameter is heading. A deviation that is not on the log scale ends at 0."""
+        theta, outwards = self._point.theta, self._point.theta - inside.theta
+        return np.where(
+            (outwards * theta <= 0) & (np.abs(theta) < 1), "0", np.where(outwards > 0, "+inf", "-inf")
+        )
+
+    def _limits(self, parameters: np.ndarray, inside: Point) -> str:
+        ends = self._ends(inside)
+        return listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(parameters)])
+
+    def _collapsing(self, inside: Point, is_plateau: bool = True) -> str:
+        return collapsing(self._obj, self._evaluator, self._point, inside, is_plateau)
+
+    def _add_collapse(self, parameters: np.ndarray, inside: Point, effects: str) -> bool:
+        """Unless there are no `effects`."""
+        if effects:
+            self.off_plateau[parameters] = inside.theta[parameters]
+            text = f"A variance collapses to zero as {self._limits(parameters, inside)}: "
+            self._add("zero variance", parameters, text + f"the data show no variation in {effects}.")
+        return bool(effects)
+
+    def _collapses_at_zero(self, k: int) -> bool:
+        """Adds a finding if parameter k, which is all but 0, is a variance or a deviation."""
+        if not self._point.mode.size:
+            return False
+        value, alone = self._point.theta[k], self._axes[k]
+        # At an edge the curvature may be rounding.
+        step = np.copysign(max(30 * abs(value), 0 if self.at_edge[k] else 0.02 * self._scales[k]), value)
+        for _ in range(30):
+            rise, inside = self.rise(step * alone)
+            if rise > SLIGHT / 10:
+                break
+            step *= 4
+        # On the other side of 0 a variance is undefined, and a deviation is too, or else has the same effect.
+        mirrored, _ = self.rise(-(2 * value + step) * alone)
+        is_even = not self._bounds.contain(self._point.theta - (2 * value + step) * alone)
+        is_even |= mirrored == inf or abs(mirrored - rise) < rise / 1e5 + 100 * self._noise
+        if not (is_even and SLIGHT / 10 < rise < inf):
+            return False
+        return self._add_collapse(alone, inside, self._collapsing(inside, is_plateau=False))
+
+    def _collapses_in_rounding(self, k: int) -> bool:
+        """Adds a finding if parameter k is the logarithm of a variance, whose fall rounding has stopped.
+
+        There the slope is about as large as the curvature.
+        """
+        slope, curvature = self._gradient[k], abs(self.hessian[k, k])
+        if not 0.1 * curvature < abs(slope) < 1:
+            return False
+        rise, inside = self.rise(np.copysign(4, slope) * self._axes[k])
+        return 0 < rise < inf and self._add_collapse(self._axes[k], inside, self._collapsing(inside))
 
     def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
         """The way in which the objective is level, and `slightly_higher` in the other."""
-        signs, unit = [1, -1], self._sized(direction)
+        signs, unit, is_constant = [1, -1], self._sized(direction), True
         for share in 2.0 ** np.arange(-3, 4):
             rises = {sign: self.rise(sign * share * unit)[0] for sign in signs}
             found = {
@@ -187,26 +294,12 @@ class Diagnosis(Walk):
                 if len(steep) > 1 or any(rises[sign] > SLIGHT / 100 for sign in signs):
                     return None
                 outwards = -steep[0] * unit
-                # To be undefined from the first is not to be level.
-                return (outwards, *found[steep[0]]) if self.rise(outwards / 64)[0] < SLIGHT else None
+                # To be undefined from the first is not to be level, unless it is level just before.
+                is_level = self.rise(outwards / 64)[0] < SLIGHT or (
+                    outwards @ self._point.theta > 0 and self.rise(-outwards / 64)[0] < SLIGHT / 100
+                )
+                return (outwards, *found[steep[0]]) if is_level else None
+            is_constant &= all(abs(rise) < SLIGHT / 100 or rise == inf for rise in rises.values())
+        if is_constant and signs:
+            self._flat |= self._involved(direction)
         return None
-
-    def _tied_effects(self, inside: Point) -> list[str]:
-        """Those that come to follow from the others: a walk without steps, or a correlation of ±1."""
-        before, after = (self._evaluator.inflations(point) for point in (inside, self._point))
-        return [self._obj.effects.labels[j] for j in np.flatnonzero(after > 4 * before)]
-
-    def _vanishing_effects(self, inside: Point, rise: float) -> list[str]:
-        """The random effects that stop mattering between `inside` and the limit."""
-        if not inside.mode.size:
-            return []
-        before = self._evaluator.at(inside).mode_variances()
-        after = self._evaluator.at(self._point).mode_variances()
-        vanishing = after < 0.03 * before
-        if not vanishing.any():
-            # Effects that the model multiplies by their deviation keep their variance, but their modes vanish
-            # as the root of the rise. Under separation modes vanish too, but in proportion to it.
-            vanishing = np.abs(self._point.mode) < 0.2 * np.abs(inside.mode)
-            vanishing &= (inside.mode**2 / before)[vanishing].sum() > rise**1.5
-            vanishing |= (inside.mode**2 < 1e-16 * before) & (after > before * (1 + 1e-7))
-        return [self._obj.effects.labels[j] for j in np.flatnonzero(vanishing)]

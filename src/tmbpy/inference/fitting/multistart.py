@@ -12,6 +12,7 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.fit import Fit, Search, read_bounds
+from tmbpy.inference.options import require_flags, whole_number
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective, require_objective
@@ -76,19 +77,29 @@ def multistart(
     """
     require_objective(obj, "multistart")
     bounds = read_bounds(obj, lower, upper)
-    if hasattr(starts, "keys"):
+    require_flags(progress=progress)
+    if not 0 <= jitter < np.inf:
+        raise ValueError(f"jitter must be a finite number that is not negative, not {jitter!r}")
+    if hasattr(starts, "keys") or isinstance(starts, str):
         raise TypeError('starts must be a number or a list of points, such as table.to_dict("records")')
     if isinstance(starts, Iterable):
-        points = [obj.first_theta(start) for start in starts]
+        starts = list(starts)
+        points, modes = (
+            [obj.first_theta(start) for start in starts],
+            [obj.given_mode(start) for start in starts],
+        )
     else:
-        noise = np.random.default_rng(seed).normal(size=(max(starts, 0), obj.fixed.size))
+        noise = np.random.default_rng(seed).normal(size=(whole_number("starts", starts, 0), obj.fixed.size))
         noise[:1] = 0
         points = [_reflected(obj.par + jitter * typical_size(obj.par) * row, bounds) for row in noise]
+        modes = [None] * len(points)
     if not points:
         raise ValueError("multistart needs at least one start")
     points = [bounds.clip(point) for point in points]
     with Progress("multistart", "fits", len(points), progress) as bar:
-        outcomes = run_tasks(_fit_from, obj, [(point, bounds) for point in points], executor, bar)
+        outcomes = run_tasks(
+            _fit_from, obj, [(*pair, bounds) for pair in zip(points, modes, strict=True)], executor, bar
+        )
     if not (ended := [outcome for outcome in outcomes if not isinstance(outcome, Failed)]):
         raise ModelError(f"Every start failed. The first: {outcomes[0]}")
     lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
@@ -105,10 +116,10 @@ def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
     return 2 * bounds.clip(theta) - theta
 
 
-def _fit_from(obj: Objective, argument: tuple[np.ndarray, Bounds]) -> tuple[Fit, Optimum]:
-    theta, bounds = argument
+def _fit_from(obj: Objective, argument: tuple[np.ndarray, np.ndarray | None, Bounds]) -> tuple[Fit, Optimum]:
+    theta, mode, bounds = argument
     evaluator = obj.new_evaluator()
-    point = evaluator.evaluate(theta, obj.first_mode)
+    point = evaluator.evaluate(theta, obj.first_mode if mode is None else mode)
     search = Search(obj, evaluator, point, bounds, Progress("fit", "evaluations", show=False))
     # Without its curvature, which is large, and which workers would not send back.
     return search.run(None), replace(search.optimum(), curvature=None)

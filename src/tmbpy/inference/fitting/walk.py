@@ -1,35 +1,40 @@
 """Looks around a point by the objective's values, where its derivatives are too small to show anything."""
 
 from functools import cached_property
+from itertools import product
 from math import inf
 
 import numpy as np
 
-from tmbpy.inference.fitting.descent import rounding
+from tmbpy.inference.fitting.descent import QUIET, rounding
+from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: A rise of the objective that is no rounding error, and yet means nothing statistically.
 SLIGHT = 1e-3
-
-
-def noise(evaluator: Evaluator, point: Point) -> float:
-    """The rounding error of the inner log determinant, which grows without limit as a correlation nears 1."""
-    return 1e-16 * float(evaluator.inflations(point).sum())
+#: A point is lower than another only by more than this, which is a move of 0.002 standard errors.
+LOWER = 2e-6
+#: A step, in standard errors, that is longer than a fit's distance from its minimum.
+PROBE = 1e-3
 
 
 def is_noise(evaluator: Evaluator, point: Point, usual: float) -> bool:
-    return not noise(evaluator, point) < max(1e-6, 100 * usual)
+    return not evaluator.noise(point) < max(1e-6, 100 * usual)
 
 
 def out_of_noise(evaluator: Evaluator, point: Point, bounds: Bounds) -> Point:
     """Takes back parameters that have run along a plateau into rounding, while that costs nothing."""
-    level = noise(evaluator, point)
-    for k, unit in enumerate(np.eye(point.theta.size)):
-        while level > 1e-8:
-            other = evaluator.evaluate(bounds.clip(point.theta - 0.05 * point.theta[k] * unit), point.mode)
-            is_as_low = not other.failure and other.value < point.value + 10 * level + 1e-7
-            if not (is_as_low and (less := noise(evaluator, other)) < 0.8 * level):
+    level = evaluator.noise(point)
+    # A logarithm or a precision comes back by shrinking, and a variance by growing.
+    for k, factor in product(range(point.theta.size), (0.95, 0.5, 2)):
+        while level > QUIET:
+            theta = point.theta.copy()
+            theta[k] *= factor
+            other = evaluator.evaluate(bounds.clip(theta), point.mode)
+            is_as_low = not other.failure and other.value < point.value + min(10 * level + 1e-7, SLIGHT)
+            if not (is_as_low and (less := evaluator.noise(other)) < 0.8 * level):
                 break
             point, level = other, less
     return point
@@ -44,7 +49,7 @@ class Walk:
 
     @cached_property
     def _noise(self) -> float:
-        return noise(self._evaluator, self._point)
+        return self._evaluator.noise(self._point)
 
     def rise(self, step: np.ndarray) -> tuple[float, Point]:
         """Infinite where the objective is undefined, or lost in rounding."""
@@ -52,7 +57,8 @@ class Walk:
         other = self._evaluator.evaluate(self._bounds.clip(point.theta + step), point.mode)
         if other.failure or is_noise(self._evaluator, other, self._noise):
             return inf, other
-        if other.value < self.lowest.value - 2e-6 - 100 * (rounding(point.value) + self._noise):
+        noise = max(self._noise, self._evaluator.noise(other))
+        if other.value < self.lowest.value - LOWER - 100 * (rounding(point.value) + noise):
             self.lowest = other
         return other.value - point.value, other
 
@@ -71,10 +77,56 @@ class Walk:
 
         Between a plateau and a rise there may be a dip, which this passes through.
         """
+        return self._rising_to(step, SLIGHT / 10, SLIGHT)[1:]
+
+    def ends_abruptly(self, step: np.ndarray) -> bool:
+        """Whether the objective, which is slightly higher at `step`, becomes level in a finite distance.
+
+        A tail falls a hundredfold over about the same length each time. A power of the distance to a flat
+        stretch does so over ever shorter lengths.
+        """
+        least = 10 * (rounding(self._point.value) + self._noise)
+        if abs(self.rise(-step / 16)[0]) > least or self.rise(-step)[0] < -least:
+            return False
+        heights = np.geomspace(min(self.rise(step)[0], 1e5 * least), 10 * least, 3)
+        high, middle, low = (self._rising_to(step, 0.9 * height, 1.1 * height)[0] for height in heights)
+        return bool(
+            heights[1] > 3 * heights[2] and middle - low < (heights[2] / heights[1]) ** 0.25 * (high - middle)
+        )
+
+    def _rising_to(self, step: np.ndarray, least: float, most: float) -> tuple[float, float, Point]:
+        """By bisection: the share of `step`, the rise (infinite if none is in range) and the point."""
         near, far = 0.0, 1.0
         for _ in range(40):
             rise, other = self.rise((middle := (near + far) / 2) * step)
-            if SLIGHT / 10 < rise <= SLIGHT:
-                return rise, other
-            near, far = (near, middle) if rise > SLIGHT else (middle, far)
-        return inf, other
+            if least < rise <= most:
+                return middle, rise, other
+            near, far = (near, middle) if rise > most else (middle, far)
+        return middle, inf, other
+
+
+def into_the_flat(evaluator: Evaluator, point: Point, bounds: Bounds, spectrum: Spectrum) -> Point:
+    """A point as low inside a flat minimum, if `point` is on its rim, where the curvature is one-sided.
+
+    A descent ends on the rim of a dead zone or a hinge. With random effects the Hessian spans both sides.
+    """
+    if point.mode.size or not (count := spectrum.root.shape[1]):
+        return point
+    gradient = evaluator.gradient(point)
+    irregular = PROBE * (1 + 0.5 * np.sin(np.arange(count)))
+    for whitened in (irregular, -irregular):
+        if (np.abs(step := spectrum.root @ whitened) > typical_size(point.theta)).any():
+            break  # it is as good as flat here already
+        other = evaluator.evaluate(bounds.clip(point.theta + step), point.mode)
+        surprise = (evaluator.gradient(other) - gradient) @ spectrum.root - whitened
+        if (
+            np.linalg.norm(surprise) > PROBE / 100
+            and np.isfinite(hessian := evaluator.exact_hessian(other.theta)).all()
+        ):
+            beyond = Spectrum(hessian, other.theta, bounds.free(point.theta, gradient))
+            if beyond.flat.shape[1] > spectrum.flat.shape[1]:
+                step, _ = beyond.newton_step(evaluator.gradient(other))
+                other = evaluator.evaluate(bounds.clip(other.theta + step), point.mode)
+                if other.value <= point.value + rounding(point.value):
+                    return other
+    return point

@@ -1,10 +1,11 @@
 """Minimising while ψ = weightsᵀθ is held: one parameter, the pivot, gives way to keep it so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tmbpy.inference.fitting.descent import Descent
+from tmbpy.inference.fitting.edges import check_edges
 from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
@@ -57,11 +58,15 @@ class Constraint:
     ) -> tuple[Point, np.ndarray]:
         """The constrained minimum from `point`, and the quasi-Newton model there."""
         point, model = self._descend(evaluator, point, model)
-        for _ in range(point.theta.size):
-            lower = self._lower_point(evaluator, point, model)
+        within = self
+        for _ in range(2 * point.theta.size):
+            lower, bounds = check_edges(evaluator, point, within.bounds, model, among=self.weights == 0)
+            if lower is point:
+                lower = self._off_plateaus(evaluator, point, model)
             if lower is point or not np.isfinite(evaluator.gradient(lower)).all():
                 break
-            point, model = self._descend(evaluator, lower, None)
+            within = replace(self, bounds=bounds)
+            point, model = within._descend(evaluator, lower, None)
         return point, model
 
     def is_level(self, point: Point, model: np.ndarray) -> np.ndarray:
@@ -69,15 +74,11 @@ class Constraint:
         is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < 0.3
         return (is_flat | self.dormant) & (self.weights == 0) & ~self.bounds.pinned
 
-    def _lower_point(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> Point:
+    def _off_plateaus(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> Point:
         """A variance at zero has no slope, so no descent notices when the data come to want it back."""
         theta, bounds = point.theta, self.bounds
-        reach = np.minimum(self.scales, typical_size(theta))
-        inwards = np.select(
-            [theta - bounds.lower < 1e-3 * reach, bounds.upper - theta < 1e-3 * reach], [1, -1]
-        )
-        steps = np.where(inwards, inwards * reach, self.is_level(point, model) * (self.off_plateau - theta))
-        steps[(self.weights != 0) | bounds.pinned | (evaluator.gradient(point) * steps > 10 * SLIGHT)] = 0
+        steps = self.is_level(point, model) * (self.off_plateau - theta)
+        steps[evaluator.gradient(point) * steps > 10 * SLIGHT] = 0
         walk = Walk(evaluator, point, bounds)
         for k in np.flatnonzero(steps).tolist():
             step = np.eye(1, theta.size, k)[0] * steps[k]
@@ -141,6 +142,9 @@ class _Pivoted:
 
     def gradient(self, point: Point) -> np.ndarray:
         return self._evaluator.gradient(self.unwrap(point)) @ self.to_theta
+
+    def noise(self, point: Point) -> float:
+        return self._evaluator.noise(self.unwrap(point))
 
     def exact_hessian(self, x: np.ndarray) -> None:
         return None

@@ -14,7 +14,7 @@ from tmbpy.errors import model_error
 from tmbpy.inference.fitting.diagnosis import Diagnosis
 from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
-from tmbpy.inference.fitting.walk import noise
+from tmbpy.inference.options import require_flags
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
 from tmbpy.inference.profiles.tracing import Node, Side, trace
@@ -22,6 +22,7 @@ from tmbpy.inference.progress import Progress
 from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective, require_objective
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
 
@@ -48,9 +49,10 @@ def tmbprofile(
         executor: Runs each side of each profile as a task.
     """
     targets, single = _targets(obj, name_or_index, lincomb)
-    ends = (-inf, inf) if range is None else (float(range[0]), float(range[1]))
-    if not ends[0] < ends[1]:
-        raise ValueError(f"range must be (lower, upper), not {range}")
+    require_flags(progress=progress)
+    ends = np.array((-inf, inf) if range is None else range, dtype=float).ravel().tolist()
+    if not (len(ends) == 2 and ends[0] < ends[1]):
+        raise ValueError(f"range must be (lower, upper), not {range!r}")
     jobs = [
         (side, GOAL if abs(end) == inf else inf, STRIDE, end)
         for sides in _first_sides(obj, list(targets.values()), progress)
@@ -87,6 +89,8 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.nd
     require_objective(obj, "A profile")
     size, labels = obj.fixed.size, obj.fixed.labels
     if lincomb is not None:
+        if not isinstance(chosen, str | None):
+            raise TypeError(f"With lincomb, the second argument can only be a title, not {chosen!r}")
         weights = obj.fixed.weights(lincomb, "lincomb")
         if not (weights.any() and np.isfinite(weights).all()):
             raise model_error(ValueError, "lincomb must be finite, and not all zero")
@@ -109,25 +113,25 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.nd
     return {labels[k]: np.eye(1, size, k)[0] for k in places}, single and len(places) == 1
 
 
-def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray]:
-    """The point from which rises are measured, and its Hessian. A fit that stopped short is carried on."""
+def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]:
+    """Where rises are measured from, with Hessian and bounds. A fit that stopped short is carried on."""
     if obj.fitted is None:
         fit(obj, obj.theta(None), progress=progress)
-    point, bounds = obj.defined_point(None), obj.bounds
+    point, bounds = obj.defined_point(None), obj.bounds_at(None)
     hessian, gradient = finite_curvature(obj, point, progress).hessian, obj.evaluator.gradient(point)
     spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
     if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
         with Progress("fit", "evaluations", show=progress) as bar:
             (search := Search(obj, obj.evaluator, point, bounds, bar)).run(None)
         if np.isfinite(search.curvature.hessian).all():
-            return search.point, search.curvature.hessian
-    return point, hessian
+            return search.point, search.curvature.hessian, search.bounds
+    return point, hessian, bounds
 
 
 def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
     """Both sides of each profile, holding just the estimate."""
-    point, hessian = _minimum(obj, progress)
-    theta, bounds = point.theta, obj.bounds
+    point, hessian, bounds = _minimum(obj, progress)
+    theta = point.theta
     off_plateau = Diagnosis(obj, obj.evaluator, point, hessian, bounds).off_plateau
     model = convex_model(hessian, theta, 1e-10)
     scales = model.diagonal() ** -0.5
@@ -144,7 +148,7 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
             1,
             scale,
             (centre,),
-            noise(obj.evaluator, point),
+            obj.evaluator.noise(point),
             model,
             root @ whitened / variance,
             point.mode,
