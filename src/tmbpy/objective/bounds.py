@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,11 +13,17 @@ class Bounds:
     lower: np.ndarray
     upper: np.ndarray
     #: The parameters with a bound that nobody gave: the fit found the model undefined beyond 0.
-    found: frozenset[int] = frozenset()
+    found: frozenset[int] = field(default=frozenset(), kw_only=True)
 
     @classmethod
     def none(cls, size: int) -> Bounds:
         return cls(np.full(size, -np.inf), np.full(size, np.inf))
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.lower, self.upper))
+
+    def __getitem__(self, side: int) -> np.ndarray:
+        return (self.lower, self.upper)[side]
 
     @property
     def pinned(self) -> np.ndarray:
@@ -27,7 +34,7 @@ class Bounds:
         """With a new lower bound for parameter k if `inwards` is positive, or else a new upper one."""
         lower, upper = self.lower.copy(), self.upper.copy()
         (lower if inwards > 0 else upper)[k] = value
-        return Bounds(lower, upper, self.found)
+        return Bounds(lower, upper, found=self.found)
 
     def clip(self, theta: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(theta, self.lower), self.upper)

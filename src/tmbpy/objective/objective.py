@@ -93,10 +93,9 @@ class Objective:
         return last.point if (last := self._history.last) else None
 
     @property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self) -> Bounds:
         """The lower and upper bounds of the last fit."""
-        bounds = self.bounds_at(None)
-        return bounds.lower, bounds.upper
+        return self.bounds_at(None)
 
     @property
     def joint(self) -> Joint:

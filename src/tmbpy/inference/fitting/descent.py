@@ -200,7 +200,7 @@ class Descent:
             np.where(matters, given.lower, bounds.lower),
             np.where(matters, given.upper, bounds.upper),
         )
-        self._given_bounds, self.bounds = given, Bounds(lower, upper, given.found)
+        self._given_bounds, self.bounds = given, Bounds(lower, upper, found=given.found)
         return False
 
     def restart(self, point: Point, bounds: Bounds) -> None:

@@ -20,6 +20,9 @@ LOWER = 2e-6
 PROBE = 1e-3
 
 
+noise = Evaluator.noise
+
+
 def is_noise(evaluator: Evaluator, point: Point, usual: float) -> bool:
     return not evaluator.noise(point) < max(1e-6, 100 * usual)
 

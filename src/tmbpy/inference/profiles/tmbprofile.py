@@ -117,7 +117,7 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]
     """Where rises are measured from, with Hessian and bounds. A fit that stopped short is carried on."""
     if obj.fitted is None:
         fit(obj, obj.theta(None), progress=progress)
-    point, bounds = obj.defined_point(None), obj.bounds_at(None)
+    point, bounds = obj.defined_point(None), obj.bounds
     hessian, gradient = finite_curvature(obj, point, progress).hessian, obj.evaluator.gradient(point)
     spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
     if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
