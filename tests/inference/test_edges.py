@@ -50,6 +50,7 @@ def test_the_error_of_the_mean_beside_such_a_limit(form):
     tmb.fit(obj, **bounds)
     error = y.std() / np.sqrt(y.size) if form == "t" else y.sum() ** -0.5
     assert tmb.sdreport(obj).std_errors()["mean"] == pytest.approx(error, rel=1e-3)
+    assert tmb.joint_draws(obj, 1000, seed=1)["mean"].std() == pytest.approx(error, rel=0.1)
 
 
 @pytest.mark.parametrize("form", FORMS)

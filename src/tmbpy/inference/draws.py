@@ -26,7 +26,8 @@ def joint_draws(
     draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     curvature = finite_curvature(obj, point, progress=True)
-    spectrum = Spectrum(curvature.hessian, point.theta, ~obj.bounds_at(par, "par").pinned)
+    varying = obj.bounds_at(par, "par").can_vary(point.theta, curvature.hessian)
+    spectrum = Spectrum(curvature.hessian, point.theta, varying)
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     workspace = obj.evaluator.at(point)

@@ -141,15 +141,13 @@ def sdreport(
     bounds, gradient = obj.bounds_at(par, "par"), evaluator.gradient(point)
     hessian, free = curvature.hessian, bounds.free(point.theta, gradient)
     _, distance = Spectrum(hessian, point.theta, free).newton_step(gradient)
-    estimated = ~bounds.pinned
     if distance > NEAR_MINIMUM:
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
         findings = [Finding("unfinished", [], text)]
     else:
         diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
         findings, hessian = diagnosis.findings, diagnosis.hessian
-        estimated &= ~diagnosis.at_edge
-    spectrum = Spectrum(hessian, point.theta, estimated)
+    spectrum = Spectrum(hessian, point.theta, bounds.can_vary(point.theta, curvature.hessian))
     collinear = inner_findings(obj, evaluator, point)
     pd_hess = spectrum.is_positive and not collinear
     if spectrum.falling.size:  # a minimum on a bound may curve downwards beyond it

@@ -46,6 +46,14 @@ class Bounds:
         """The parameters that are on a bound."""
         return (theta == self.lower) | (theta == self.upper)
 
+    def can_vary(self, theta: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+        """The parameters that have standard errors: all but those pinned, or on a bound with no curvature."""
+        return ~(self.pinned | self.at_edge(theta) | (self.reached(theta) & (hessian.diagonal() == 0)))
+
+    def at_edge(self, theta: np.ndarray) -> np.ndarray:
+        """The parameters that are on a bound that was found."""
+        return np.isin(np.arange(theta.size), list(self.found)) & self.reached(theta)
+
     def free(self, theta: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """The parameters that no bound is holding back."""
         return ((theta > self.lower) | (gradient < 0)) & ((theta < self.upper) | (gradient > 0))

@@ -28,6 +28,8 @@ class Optimum:
     """Where a fit ended."""
 
     point: Point
+    given: Bounds
+    #: Those given, except where the fit ended on one that it had to move or add.
     bounds: Bounds
     #: The standard errors, or the parameters' own sizes where those are less or there are none.
     errors: np.ndarray
@@ -37,7 +39,7 @@ class Optimum:
 
     @classmethod
     def unmeasured(cls, point: Point, bounds: Bounds) -> Optimum:
-        return cls(point, bounds, typical_size(point.theta))
+        return cls(point, bounds, bounds, typical_size(point.theta))
 
     @property
     def par(self) -> np.ndarray | None:
@@ -49,7 +51,7 @@ class Optimum:
         self._par = None if array is None else weakref.ref(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Optimum, (self.point, self.bounds, self.errors), (None, {"par": self.par})
+        return Optimum, (self.point, self.given, self.bounds, self.errors), (None, {"par": self.par})
 
 
 class History:
@@ -84,7 +86,7 @@ class History:
 
     def bounds(self, x: Any, theta: np.ndarray) -> Bounds:
         """Those of the nearest fit that allows `theta`."""
-        nearest = (optimum.bounds for optimum in self._ranked(x, theta, np.inf))
+        nearest = (each for fit in self._ranked(x, theta, np.inf) for each in (fit.bounds, fit.given))
         return next((each for each in nearest if each.contain(theta)), Bounds.none(theta.size))
 
     def _ranked(self, x: Any, theta: np.ndarray, radius: float) -> list[Optimum]:

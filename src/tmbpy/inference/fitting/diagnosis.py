@@ -78,8 +78,7 @@ class Diagnosis(Walk):
         self.findings: list[Finding] = []
         #: The point, but with each parameter that is on a plateau moved to where it begins to matter.
         self.off_plateau = theta.copy()
-        #: The parameters that end where the model stops being defined, with no bound given.
-        self.at_edge = np.isin(np.arange(theta.size), list(bounds.found)) & bounds.reached(theta)
+        self._at_edge = bounds.at_edge(theta)
         #: The parameters along which the objective has proved to be exactly level.
         self._flat = np.zeros(theta.size, dtype=bool)
 
@@ -95,9 +94,9 @@ class Diagnosis(Walk):
     def _name_bounds(self) -> None:
         theta, bounds = self._point.theta, self._bounds
         for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
-            if (reached := (theta == limits) & ~bounds.pinned & ~self.at_edge).any():
+            if (reached := (theta == limits) & ~bounds.pinned & ~self._at_edge).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
-        for k in np.flatnonzero(self.at_edge).tolist():
+        for k in np.flatnonzero(self._at_edge).tolist():
             if not self._collapses_at_zero(k):
                 text = (
                     "The objective is lowest at {} = 0, beyond which it is undefined. Give that as a bound."
@@ -124,7 +123,7 @@ class Diagnosis(Walk):
                 return True
             self._use(levelled)
         # A bound may hold a parameter by no force at all: by symmetry, a deviation has no slope at 0.
-        held = ~(self._free | self._bounds.pinned | self.at_edge)
+        held = ~(self._free | self._bounds.pinned | self._at_edge)
         resting = held & (np.abs(self._gradient) * self._scales < SLIGHT)
         for released in [*self._axes[resting], *([resting] if resting.sum() > 1 else [])]:
             for direction in Spectrum(hessian, theta, self._free | released).falling.T:
@@ -255,7 +254,7 @@ class Diagnosis(Walk):
             return False
         value, alone = self._point.theta[k], self._axes[k]
         # At an edge the curvature may be rounding.
-        step = np.copysign(max(30 * abs(value), 0 if self.at_edge[k] else 0.02 * self._scales[k]), value)
+        step = np.copysign(max(30 * abs(value), 0 if self._at_edge[k] else 0.02 * self._scales[k]), value)
         for _ in range(30):
             rise, inside = self.rise(step * alone)
             if rise > SLIGHT / 10:

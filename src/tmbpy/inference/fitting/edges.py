@@ -82,7 +82,10 @@ class _Edge:
         if not self._is_quiet(point):
             return False
         inside = self._at(self._gap(point) + step)
-        return inside.value - point.value > 10 * rounding(point.value) and self._agree(point, inside)
+        rise = inside.value - point.value
+        # A false slope that leaves this misfit could hide a dip of misfit² / rise.
+        is_shallow = self._misfit(point, inside) < (LOWER / 10 * abs(rise)) ** 0.5
+        return rise > 10 * rounding(point.value) and is_shallow and self._agree(point, inside)
 
     def closed_up(self, curvature: float) -> Bounds:
         """With the bound at the point, if that presses on it across a gap too small for a step to show."""
@@ -147,10 +150,15 @@ class _Edge:
         return self._evaluator.noise(point) <= QUIET
 
     def _agree(self, near: Point, far: Point) -> bool:
-        """By the trapezoid rule."""
-        rises = np.array([self._slope(near), self._slope(far)]) * (self._gap(far) - self._gap(near))
-        error = abs(far.value - near.value - rises.mean())
-        return bool(error <= AGREEMENT * np.abs(rises).max() + 10 * rounding(near.value))
+        steepest = np.maximum(abs(self._slope(near)), abs(self._slope(far))) * (
+            self._gap(far) - self._gap(near)
+        )
+        return bool(self._misfit(near, far) <= AGREEMENT * steepest + 10 * rounding(near.value))
+
+    def _misfit(self, near: Point, far: Point) -> float:
+        """Between the change of the objective and what the trapezoid rule makes of the slopes."""
+        predicted = (self._slope(near) + self._slope(far)) / 2 * (self._gap(far) - self._gap(near))
+        return abs(far.value - near.value - predicted)
 
     def _at(self, gap: float) -> Point:
         theta = self._point.theta.copy()

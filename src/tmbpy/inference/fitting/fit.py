@@ -150,7 +150,7 @@ class Search:
             raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self._obj, self._evaluator, self._progress = obj, evaluator, progress
         self._descent = Descent(evaluator, point, bounds, tick=progress.tick)
-        self._curvature_seconds = 0.0
+        self._given_bounds, self._curvature_seconds = bounds, 0.0
 
     @property
     def point(self) -> Point:
@@ -225,7 +225,12 @@ class Search:
         errors = typical_size(theta)
         if np.isfinite(hessian).all() and (spectrum := Spectrum(hessian, theta)).is_positive:
             errors = np.minimum(errors, np.linalg.norm(spectrum.root, axis=1))
-        return Optimum(self.point, self.bounds, errors, self.curvature)
+        given, moved = self._given_bounds, self.bounds
+        lower, upper = (
+            np.where(theta == ours, ours, theirs) for ours, theirs in zip(moved, given, strict=True)
+        )
+        found = frozenset(np.flatnonzero(moved.at_edge(theta)).tolist())
+        return Optimum(self.point, given, Bounds(lower, upper, found=found), errors, self.curvature)
 
     def _polish(self, spectrum: Spectrum) -> tuple[np.ndarray, float]:
         """Takes Newton's steps by the gradient alone, where the values are noisy. Returns the next."""
