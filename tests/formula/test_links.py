@@ -192,3 +192,14 @@ def test_draws_that_round_to_an_end_stay_in_the_support(family):
     draws = tmb.glmm("y ~ x", {"y": y, "x": X}, family).simulate(100, seed=1)
     assert SUPPORTS[FAMILIES[family].support].holds(draws).all()
     assert tmb.glmm("y ~ x", {"y": draws[0], "x": X}, family).converged
+
+
+def test_random_effects_start_clear_of_the_edge_of_a_link():
+    rng = np.random.default_rng(7)
+    x = rng.uniform(size=60)
+    data = {"y": tmb.rbinom(10, 0.8 / 16**x, seed=rng), "x": x, "g": np.arange(60) % 6}
+    plain, mixed = (
+        tmb.glmm(f"cbind(y, 10 - y) ~ x{term}", data, "binomial", link="log", reml=True)
+        for term in ("", "+ (1 | g)")
+    )
+    assert mixed.converged and mixed.loglik > plain.loglik - 1e-6

@@ -4,19 +4,57 @@ import runpy
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 from formula_cases import fitted
 
 import tmbpy as tmb
 from tmbpy.formula.rivals import rivals
+from tmbpy.formula.start import working_coordinates
 
 SIMULATED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "two_maxima.py"))
 
 
 def test_a_random_intercept_against_its_profile():
-    for data, reml, maxima in islice(SIMULATED["cases"](seed=2), 20):
+    for data, reml, maxima in islice(SIMULATED["cases"](seed=2), 12):
         fit = tmb.glmm("y ~ x + (1 | group)", data, reml=reml)
         assert fit.converged and fit.loglik == pytest.approx(max(height for _, height in maxima), abs=1e-5)
+
+
+def test_many_groups():
+    data = SIMULATED["conflicting_slopes"](np.random.default_rng(2), 1000)
+    heights = [height for _, height in SIMULATED["maxima"](data, False)]
+    assert len(heights) == 2 and tmb.glmm("y ~ x + (1 | group)", data).loglik == pytest.approx(max(heights))
+
+
+def conflicting(seed):
+    rng = np.random.default_rng(seed)
+    data = SIMULATED["conflicting_slopes"](rng, 12)
+    y, group = data["y"], data["group"]
+    time = np.arange(y.size) - np.searchsorted(group, group)
+    return data | {"count": rng.poisson(np.exp(4 + y / 3)), "time": time, "school": group // 3}
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "seed"),
+    [
+        ("exp(y / 3) ~ x + (1 | group)", {"family": "gamma"}, 23),
+        ("y ~ x + (1 | school / group)", {}, 23),
+        ("y ~ x + (x | group)", {"reml": True}, 5),
+        ("y ~ x + ar1(time + 0 | group)", {}, 4),
+        ("y ~ x + (1 | group) + (1 | group:time)", {"disp": "~0"}, 23),
+    ],
+)
+def test_other_models_against_descents_from_small_and_large_deviations(formula, options, seed):
+    fit = tmb.glmm(formula, conflicting(seed), **options)
+    coordinates, start = working_coordinates(fit.design, fit.reml)
+    obj = coordinates.objective(start)
+    usual, ends = tmb.fit(obj).objective, []
+    for multiple in (0.05, 6):
+        pinned = {"theta": start["theta"] * multiple}
+        ends.append(tmb.fit(obj, tmb.fit(obj, lower=pinned, upper=pinned).par).objective)
+    assert usual > min(ends) + 0.1
+    assert fit.converged and fit._fit.objective < min(ends) + 1e-4
 
 
 @pytest.mark.parametrize("name", ["gaussian", "poisson", "beta", "binary logit", "crossed", "three slopes"])

@@ -28,8 +28,6 @@ LEAST, MOST = 0.02, 3e3
 #: Where the profile is only approximate, a place is also tried if new coefficients make up for this share of
 #: what the likelihood would lose there with the old ones, and for this much of it.
 MADE_UP, NOTABLE = 0.5, 0.5
-#: The correlation parameter at which a series starts as a rival: about 0.95.
-LASTING = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Rival:
 def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
     """Starts from which a descent may reach another maximum. Ordinary data give none."""
     design = coordinates.design
-    if not design.terms or design.has_no_residual:
+    if not design.terms:
         return
     predictor = Predictor(coordinates, parameters)
     eta, likelihood = (
@@ -50,10 +48,12 @@ def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
         RowLikelihood(design.family, design.link, design.response, predictor.shapes),
     )
     for part in design.rows.Z:
-        slopes = likelihood.slopes(eta, part, coordinates.unit if part == "cond" else 1.0)
+        slopes, weights = likelihood.slopes(eta, part, coordinates.unit if part == "cond" else 1.0)
+        weights = weights + 1e-9 * weights.mean() + 1e-100
         for position, term in enumerate(design.terms):
-            if term.part == part:
-                yield from _LinearModel(coordinates, parameters, position, *slopes).rivals()
+            model = _InterceptModel if term.clock or design.has_no_residual else _LinearModel
+            if term.part == part and (model is _LinearModel or term.group_count < weights.size):
+                yield from model(predictor, position, slopes / weights, weights).rivals()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,54 +95,52 @@ class _Sums:
 
 
 class _LinearModel:
-    """For one term. The others keep their effects, and a series counts by the means of its groups."""
+    """For one term, while the others keep their effects."""
 
     def __init__(
-        self,
-        coordinates: Coordinates,
-        parameters: Parameters,
-        position: int,
-        slopes: np.ndarray,
-        weights: np.ndarray,
+        self, predictor: Predictor, position: int, residuals: np.ndarray, weights: np.ndarray
     ) -> None:
-        design = coordinates.design
-        self.parameters, self.term = parameters, design.terms[position]
-        term, given = self.term, coordinates.terms_data(design.terms)[position]
-        self.places = given["parameters"]
-        self.root = covariance_root(given | {"basis": np.eye(term.width)}, parameters["theta"])
+        coordinates, self.parameters = predictor.coordinates, predictor.parameters
+        design, given = coordinates.design, coordinates.terms_data(coordinates.design.terms)[position]
+        self.predictor, self.term, self.places = predictor, design.terms[position], given["parameters"]
+        self.root = covariance_root(given | {"basis": np.eye(self.term.width)}, self.parameters["theta"])
         cells, values = term_rows(design, position)
-        values = values @ given["basis"]
-        effects = parameters["u"][given["first"] : given["last"]].reshape(-1, term.width) @ self.root.T
-        if term.clock:
-            groups = np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1
-            cells, effects = (
-                groups[cells],
-                (np.bincount(groups, effects[:, 0]) / np.bincount(groups))[:, None],
-            )
-            self.root = np.sqrt(np.mean(effects**2, keepdims=True))
+        own, others = slice(given["first"], given["last"]), self.parameters["u"].copy()
+        effects = (values * predictor.effects()[own].reshape(-1, self.term.width)[cells]).sum(axis=1)
+        others[own] = 0
+        cells, values, y, weights = self._rows(cells, values @ given["basis"], effects, residuals, weights)
 
-        weights = weights + 1e-9 * weights.mean() + 1e-100
-        X = design.rows.X[term.part] @ coordinates.bases[term.part]
-        T = np.column_stack([X, (values * effects[cells]).sum(axis=1) + slopes / weights])
-        weighted, Z = T * weights[:, None], effect_matrix(cells, values, 0, effects.size).T
-        ZZ = (Z @ (values * weights[:, None])).reshape(-1, term.width, term.width)
+        T = np.column_stack([design.rows.X[self.term.part] @ coordinates.bases[self.term.part], y])
+        shape = (cells.max() + 1, values.shape[1], -1)
+        weighted, Z = T * weights[:, None], effect_matrix(cells, values, 0, shape[0] * shape[1]).T
         TT = T.T @ weighted
-        TT[-1, -1] = 0  # only its changes matter, which rows of almost no weight would drown
-        self.sums = _Sums(ZZ, (Z @ weighted).reshape(*effects.shape, -1), TT)
+        total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
+        self.sums = _Sums((Z @ (values * weights[:, None])).reshape(shape), (Z @ weighted).reshape(shape), TT)
 
-        is_mean = term.part == "cond"
+        is_mean = self.term.part == "cond"
         self.is_restricted = coordinates.reml and is_mean
-        #: The sum of squares at the fit, if a dispersion can take up a change in it.
-        self.squares = 0.0
-        if is_mean and design.family.dispersion:
-            self.squares = slopes @ (slopes / weights) + parameters["u"] @ parameters["u"]
         self.is_exact = design.has_plain_residual and len(design.terms) == 1 and self.places.size == 1
         at_fit = self.sums.given(self.root)
         self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
+        #: The sum of squares at the fit, if a dispersion can take up a change in it.
+        self.squares = 0.0
+        if is_mean and design.family.dispersion:
+            self.squares = max(total + self.at_fit[1][0], 0) + others @ others
+
+    def _rows(
+        self,
+        cells: np.ndarray,
+        values: np.ndarray,
+        effects: np.ndarray,
+        residuals: np.ndarray,
+        weights: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        """The group, the columns, the response and the weight of each."""
+        return cells, values, effects + residuals, weights
 
     def rivals(self) -> Iterator[Rival]:
         """Along the variance of each effect, and of all together."""
-        root, width = self.root, self.term.width
+        root, width = self.root, len(self.root)
         for axis, row in zip(np.eye(width), root, strict=True):
             yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
         if width > 1:
@@ -178,7 +176,7 @@ class _LinearModel:
         # The fit's own is the one that is reached without going down.
         here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
         own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
-        found = [k for k in peaks if k != own or (self.term.width > 1 and loss[k] < -NOTABLE)]
+        found = [k for k in peaks if k != own or (len(rest) > 1 and loss[k] < -NOTABLE)]
         if not self.is_exact:
             old = np.r_[-self.at_fit[0][0], 1]
             with_old = self._loss(TT @ old @ old, log_determinants)[0]
@@ -189,20 +187,60 @@ class _LinearModel:
             if made_up[here + 3 :].max(initial=0) > MADE_UP and not any(k > here for k in found):
                 found.append(min(here + 6 + int(made_up[here + 3 :].argmax()), loss.size - 1))
         for k in found:
-            covariance = factors[k] * (rest @ rest.T + multiples[k] ** 2 * added @ added.T)
-            yield self._rival(covariance, changes[k])
+            name, covariance = PARAMETERS[self.term.part], rest @ rest.T + multiples[k] ** 2 * added @ added.T
+            moved = {name: self.parameters[name] + changes[k], "u": 0 * self.parameters["u"]}
+            yield Rival(self._start(covariance, factors[k]) | moved, self.places)
 
-    def _rival(self, covariance: np.ndarray, change: np.ndarray) -> Rival:
-        term, theta, name = self.term, self.parameters["theta"].copy(), PARAMETERS[self.term.part]
-        root = np.linalg.cholesky(covariance + 1e-6 * np.trace(covariance) * np.eye(term.width))
-        is_lasting = root[0, 0] > self.root[0, 0]
-        theta[self.places] = [
-            *root.diagonal(),
-            *(root[pair] for pair in term.pairs),
-            *[LASTING * is_lasting] * bool(term.clock),
-        ]
-        changes = {"theta": theta, name: self.parameters[name] + change, "u": 0 * self.parameters["u"]}
-        return Rival(self.parameters | changes, self.places)
+    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
+        """The parameters that give the term this covariance, times the factor."""
+        root = np.linalg.cholesky(
+            factor * (covariance + 1e-6 * np.trace(covariance) * np.eye(len(covariance)))
+        )
+        theta = self.parameters["theta"].copy()
+        theta[self.places] = [*root.diagonal(), *(root[pair] for pair in self.term.pairs), *more]
+        return self.parameters | {"theta": theta}
+
+
+class _InterceptModel(_LinearModel):
+    """For a series, or a term in place of the residual: groups have intercepts, and the rest is noise."""
+
+    def _rows(
+        self,
+        cells: np.ndarray,
+        values: np.ndarray,
+        effects: np.ndarray,
+        residuals: np.ndarray,
+        weights: np.ndarray,
+    ) -> tuple[np.ndarray, ...]:
+        design, term = self.predictor.coordinates.design, self.term
+        groups = (
+            (np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1)[cells]
+            if term.clock
+            else cells
+        )
+        if design.has_no_residual:
+            effects = design.rows.Z["cond"] @ self.predictor.effects()
+        sizes = np.bincount(groups)
+        means = np.bincount(groups, effects) / sizes.clip(1)
+        self.noise = np.square(effects - means[groups]).sum() / (groups.size - np.count_nonzero(sizes))
+        self.root = np.sqrt([[max(np.mean(means**2 - self.noise / sizes.clip(1)), 0)]])
+        self.mean_square, self.column_means = np.mean(values**2), values.mean(axis=0)
+        return groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / weights + self.noise)
+
+    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
+        term, shared = self.term, float(covariance[0, 0])
+        # Beside a larger intercept, the noise goes back to the residual if there is one.
+        keeps_noise = self.predictor.coordinates.design.has_no_residual or shared < self.root[0, 0] ** 2
+        noise = self.noise * keeps_noise
+        constant = self.column_means / self.mean_square  # the effects that add 1 to each row
+        covariance = shared * np.outer(constant, constant) + noise / self.mean_square / term.width * np.eye(
+            term.width
+        )
+        if term.clock:
+            r = np.clip(shared / (shared + noise), 0.01, 0.999)
+            more = (r / np.sqrt(1 - r * r) if term.clock.is_regular else np.log(r / (1 - r)),)
+        # A residual that the series has replaced must be able to come back.
+        return super()._start(covariance, factor, *more) | {"beta_disp": 0 * self.parameters["beta_disp"]}
 
 
 def _barrier(loss: np.ndarray, first: int, second: int) -> float:

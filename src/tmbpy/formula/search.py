@@ -12,7 +12,7 @@ from tmbpy.errors import ModelError
 from tmbpy.formula.coordinates import Coordinates, Parameters
 from tmbpy.formula.likelihood import FAR, covariance_root, step_correlation
 from tmbpy.formula.limits import Limit, reached_limits
-from tmbpy.formula.links import mean_as
+from tmbpy.formula.links import OVERSTEPPING, mean_as
 from tmbpy.formula.prediction import Predictor
 from tmbpy.formula.rivals import rivals
 from tmbpy.inference import Fit, fit
@@ -24,6 +24,8 @@ SINGULAR = 1e-4
 OTHER_STARTS = ((-1, 2), (-2, 2), (1, 0.3))
 #: The parameters of an ar1 correlation of about 1 - 1e-7, with irregular and with regular gaps.
 NEARLY_ONE = (16.0, 2000.0)
+#: The share of the usual deviations with which a fit starts again, if it has met the edge of a link.
+CAUTIOUS = 0.03
 #: How often a higher maximum is itself searched for rivals.
 MOST_ROUNDS = 4
 
@@ -46,7 +48,7 @@ class Maximum:
 
 
 def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
-    best = _first_descent(coordinates, start)
+    best = _clear_of_edges(coordinates, start)
     for shift, multiple in OTHER_STARTS if coordinates.design.family.multimodal else ():
         changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
         changes["beta_disp"][:1] += shift
@@ -61,7 +63,18 @@ def find_maximum(coordinates: Coordinates, start: Parameters) -> Maximum:
     return _with_limits_held(_with_correlations_held(best))
 
 
-def _first_descent(coordinates: Coordinates, start: Parameters) -> Maximum:
+def _clear_of_edges(coordinates: Coordinates, start: Parameters) -> Maximum:
+    """Under some links, the usual deviations may push the mode of a group's mean out of its range."""
+    design = coordinates.design
+    if not (design.terms and design.link in OVERSTEPPING.get(design.family.link, ())):
+        return _with_tails_if_needed(coordinates, start)
+    with suppress(ModelError):
+        if (first := _with_tails_if_needed(coordinates, start)).fit.converged:
+            return first
+    return _with_tails_if_needed(coordinates, start | {"theta": start["theta"] * CAUTIOUS})
+
+
+def _with_tails_if_needed(coordinates: Coordinates, start: Parameters) -> Maximum:
     """Without its tails a density is right or undefined, so only a fit that gets that far needs them."""
     design = coordinates.design
     if design.family.tails:
