@@ -242,6 +242,10 @@ void Trace::split_objective() {
       const bool holds = is_data(a) ? values[a] != 0 : is_infinite(c);
       conditions.push_back({a, static_cast<double>(holds), true});
       reaching[holds ? b : c] += weight;
+    } else if (calls(id, primitive::select) && is_data(a) && graph().is_constant(c) &&
+               std::isnan(values[c])) {
+      conditions.push_back({a, 1, true, id});  // how a special function checks its domain
+      reaching[b] += weight;
     } else if (calls(id, primitive::log) && calls(a, primitive::exp)) {
       reaching[graph()[a].operands[0]] += weight;
     } else if (roles[id] & (role::parameter | role::observed)) {
