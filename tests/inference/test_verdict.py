@@ -162,3 +162,14 @@ def test_a_minimum_where_the_model_stops_being_defined():
     # Here the edge is a = -b, along which no single parameter is held.
     fit = tmb.fit(tmb.make_adfun(linear_rate, {"x": np.arange(1.0, 11), "y": y}, {"a": 1.0, "b": 1.0}))
     assert not fit.converged
+
+
+def test_a_flat_minimum_that_reaches_a_bound():
+    fit = tmb.fit(location_object("huber", [0, 10], start=20), upper=5)
+    assert ("not identified", "beta[0]") in verdict(fit)
+
+
+@pytest.mark.parametrize(("groups", "each", "start"), [(4, 6, 5), (100, 60, 0), (100, 60, 5), (6, 600, -8)])
+def test_rounding_is_not_taken_for_a_rise_of_the_restricted_likelihood(groups, each, start):
+    obj = grouped_object("identity", *confounded(1, groups, each), ["u", "beta"])
+    assert verdict(tmb.fit(obj, {"s": start})) == [("not identified", "s")]

@@ -61,7 +61,7 @@ def measure_curvature(
     hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
     if not np.isfinite(evaluator.gradient(point)).all():
         return Curvature(hessian, mode_slopes)
-    constant: list[int] = []
+    rounded: list[int] = []  # the parameters whose second derivatives are rounding alone
     reach = max(STEP, min(100 * sqrt(evaluator.noise(point)), 0.1))  # a noisy gradient needs longer steps
     if not point.mode.size:
         hessian = evaluator.exact_hessian(point.theta)
@@ -72,13 +72,12 @@ def measure_curvature(
         for k, direction in enumerate(np.eye(size)):
             if found := _best_difference(evaluator, point, direction, steps[k], reach):
                 hessian[k], mode_slopes[:, k] = found.gradient_slope, found.mode_slope
-                if found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < reach / 300:
-                    hessian[k, k] = 0  # lost in rounding
-                if _is_constant(evaluator, point, k, found.curvature):
-                    constant.append(k)
+                is_lost = found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < reach / 300
+                if is_lost or _is_constant(evaluator, point, k, found.curvature):
+                    rounded.append(k)
             tick()
     hessian = (hessian + hessian.T) / 2
-    hessian[constant] = hessian[:, constant] = 0
+    hessian[rounded] = hessian[:, rounded] = 0
     if size > 1 and np.isfinite(hessian).all():
         return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)
     return Curvature(hessian, mode_slopes)

@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from tmbpy.inference.fitting.collapse import collapsing, joint_value
-from tmbpy.inference.fitting.descent import QUIET
+from tmbpy.inference.fitting.descent import QUIET, rounding
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
 from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective import Objective
@@ -96,6 +96,12 @@ class Diagnosis(Walk):
         for side, limits in (("lower", bounds.lower), ("upper", bounds.upper)):
             if (reached := (theta == limits) & ~bounds.pinned & ~self._at_edge).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
+        # A flat minimum may reach as far as a bound.
+        for k in np.flatnonzero(
+            bounds.reached(theta) & ~bounds.pinned & (self.hessian.diagonal() == 0)
+        ).tolist():
+            rise, _ = self.rise(self._sized(self._axes[k] * (1 if theta[k] == bounds.lower[k] else -1)) / 64)
+            self._flat[k] = abs(rise) <= rounding(self._point.value) + self._noise
         for k in np.flatnonzero(self._at_edge).tolist():
             if not self._collapses_at_zero(k):
                 text = (
@@ -277,7 +283,9 @@ class Diagnosis(Walk):
         if not 0.1 * curvature < abs(slope) < 1:
             return False
         rise, inside = self.rise(np.copysign(4, slope) * self._axes[k])
-        return 0 < rise < inf and self._add_collapse(self._axes[k], inside, self._collapsing(inside))
+        return SLIGHT / 10 < rise < inf and self._add_collapse(
+            self._axes[k], inside, self._collapsing(inside)
+        )
 
     def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
         """The way in which the objective is level, and `slightly_higher` in the other."""

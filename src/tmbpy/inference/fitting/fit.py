@@ -215,7 +215,7 @@ class Search:
             if not (may_go_on and descent.move_to(diagnosis.lowest.theta)):
                 break
             descent.measure_model()
-        if any(finding.kind == "infinite" for finding in diagnosis.findings):
+        if any(finding.kind in ("infinite", "not identified") for finding in diagnosis.findings):
             return self._result(diagnosis.findings)
         return self._result([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
 

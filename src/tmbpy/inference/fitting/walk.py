@@ -16,6 +16,8 @@ from tmbpy.objective.evaluator import Evaluator, Point
 SLIGHT = 1e-3
 #: A point is lower than another only by more than this, which is a move of 0.002 standard errors.
 LOWER = 2e-6
+#: Sums of many equal terms round alike, so that errors can be this many times `Evaluator.noise`.
+PILED_UP = 1e4
 #: A step, in standard errors, that is longer than a fit's distance from its minimum.
 PROBE = 1e-3
 
@@ -61,6 +63,8 @@ class Walk:
         if other.failure or is_noise(self._evaluator, other, self._noise):
             return inf, other
         noise = max(self._noise, self._evaluator.noise(other))
+        if noise > 100 * self._noise and abs(other.value - point.value) < PILED_UP * noise:
+            return 0, other
         if other.value < self.lowest.value - LOWER - 100 * (rounding(point.value) + noise):
             self.lowest = other
         return other.value - point.value, other
