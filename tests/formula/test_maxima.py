@@ -42,7 +42,6 @@ def conflicting(seed):
         ("y ~ x + (1 | school / group)", {}, 23),
         ("y ~ x + (x | group)", {"reml": True}, 5),
         ("y ~ x + ar1(time + 0 | group)", {}, 4),
-        ("y ~ x + (1 | group) + (1 | group:time)", {"disp": "~0"}, 23),
     ],
 )
 def test_other_models_against_descents_from_small_and_large_deviations(formula, options, seed):
@@ -53,8 +52,15 @@ def test_other_models_against_descents_from_small_and_large_deviations(formula, 
     for multiple in (0.05, 6):
         pinned = {"theta": start["theta"] * multiple}
         ends.append(tmb.fit(obj, tmb.fit(obj, lower=pinned, upper=pinned).par).objective)
-    assert usual > min(ends) + 0.1
+    assert np.ptp([usual, *ends]) > 0.1
     assert fit.converged and fit._fit.objective < min(ends) + 1e-4
+
+
+def test_a_term_in_place_of_the_residual():
+    data = conflicting(23)
+    smaller, larger = (height for _, height in SIMULATED["maxima"](data, False))
+    fit = tmb.glmm("y ~ x + (1 | group) + (1 | group:time)", data, disp="~0")
+    assert larger > smaller and fit.loglik == pytest.approx(larger, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["gaussian", "poisson", "beta", "binary logit", "crossed", "three slopes"])

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,6 +95,13 @@ class _Sums:
         return multiples, np.concatenate(TT), np.concatenate(log_determinants)
 
 
+class _Rows(NamedTuple):
+    groups: np.ndarray
+    values: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+
 class _LinearModel:
     """For one term, while the others keep their effects."""
 
@@ -108,7 +116,9 @@ class _LinearModel:
         own, others = slice(given["first"], given["last"]), self.parameters["u"].copy()
         effects = (values * predictor.effects()[own].reshape(-1, self.term.width)[cells]).sum(axis=1)
         others[own] = 0
-        cells, values, y, weights = self._rows(cells, values @ given["basis"], effects, residuals, weights)
+        cells, values, y, weights = self._rows(
+            _Rows(cells, values @ given["basis"], effects + residuals, weights), effects
+        )
 
         T = np.column_stack([design.rows.X[self.term.part] @ coordinates.bases[self.term.part], y])
         shape = (cells.max() + 1, values.shape[1], -1)
@@ -127,16 +137,9 @@ class _LinearModel:
         if is_mean and design.family.dispersion:
             self.squares = max(total + self.at_fit[1][0], 0) + others @ others
 
-    def _rows(
-        self,
-        cells: np.ndarray,
-        values: np.ndarray,
-        effects: np.ndarray,
-        residuals: np.ndarray,
-        weights: np.ndarray,
-    ) -> tuple[np.ndarray, ...]:
-        """The group, the columns, the response and the weight of each."""
-        return cells, values, effects + residuals, weights
+    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
+        """As this model sees them. The response is the residual and what the term's `effects` add."""
+        return rows
 
     def rivals(self) -> Iterator[Rival]:
         """Along the variance of each effect, and of all together."""
@@ -204,15 +207,13 @@ class _LinearModel:
 class _InterceptModel(_LinearModel):
     """For a series, or a term in place of the residual: groups have intercepts, and the rest is noise."""
 
-    def _rows(
-        self,
-        cells: np.ndarray,
-        values: np.ndarray,
-        effects: np.ndarray,
-        residuals: np.ndarray,
-        weights: np.ndarray,
-    ) -> tuple[np.ndarray, ...]:
-        design, term = self.predictor.coordinates.design, self.term
+    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
+        design, term, cells, residuals = (
+            self.predictor.coordinates.design,
+            self.term,
+            rows.groups,
+            rows.y - effects,
+        )
         groups = (
             (np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1)[cells]
             if term.clock
@@ -224,8 +225,10 @@ class _InterceptModel(_LinearModel):
         means = np.bincount(groups, effects) / sizes.clip(1)
         self.noise = np.square(effects - means[groups]).sum() / (groups.size - np.count_nonzero(sizes))
         self.root = np.sqrt([[max(np.mean(means**2 - self.noise / sizes.clip(1)), 0)]])
-        self.mean_square, self.column_means = np.mean(values**2), values.mean(axis=0)
-        return groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / weights + self.noise)
+        self.mean_square, self.column_means = np.mean(rows.values**2), rows.values.mean(axis=0)
+        return _Rows(
+            groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / rows.weights + self.noise)
+        )
 
     def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
         term, shared = self.term, float(covariance[0, 0])

@@ -9,6 +9,7 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.formula.family import Family
 from tmbpy.formula.likelihood import family_densities, with_zeros
+from tmbpy.formula.links import mean_of
 from tmbpy.formula.response import Response, chosen
 
 #: By part. A constant predictor is one number.
@@ -47,9 +48,26 @@ class RowLikelihood:
 
     def slopes(self, eta: Predictors, part: str, unit: float) -> tuple[np.ndarray, np.ndarray]:
         """Each row's first derivative by one predictor, and the size of its second; 0 where undefined."""
-        step = STEP * unit
-        behind, here, ahead = (self.values(eta | {part: eta[part] + move}) for move in (-step, 0, step))
+        family, step = self.family, STEP * unit
+        has_moments = family.variance and not (family.dispersion or family.mean or "zi" in eta)
         with np.errstate(all="ignore"):
-            first, second = (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
-        is_defined = np.isfinite(second)
+            first, second = (
+                self._by_moments(eta["cond"], step) if has_moments else self._by_values(eta, part, step)
+            )
+        is_defined = np.isfinite(first + second)
         return np.where(is_defined, first, 0), np.where(is_defined, second, 0)
+
+    def _by_values(self, eta: Predictors, part: str, step: float) -> tuple[np.ndarray, np.ndarray]:
+        behind, here, ahead = (self.values(eta | {part: eta[part] + move}) for move in (-step, 0, step))
+        return (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
+
+    def _by_moments(self, eta: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+        """Fisher's scoring for a family that its mean determines, which spares passes of the density."""
+        assert self.family.variance
+        response, (mean, ahead) = self.response, (mean_of(self.link, eta + move) for move in (0, step))
+        trials, others = (1.0, []) if response.trials is None else (response.trials, [response.trials])
+        rate, precision = (
+            trials * (ahead - mean) / step,
+            response.weights / self.family.variance(mean, *others),
+        )
+        return (response.y - trials * mean) * rate * precision, rate**2 * precision

@@ -147,15 +147,10 @@ class _Regression:
 
     def _merit(self, guess: _Guess) -> tuple[bool, float]:
         """A predictor that changes sign folds back under sqrt, and under inverse has a pole amid the data."""
-        if self.link not in ("inverse", "sqrt"):
-            return True, guess.value
-        if (
-            self.link == "inverse"
-            and (np.sign(guess.eta) == np.sign(self.y)).mean()
-            > (np.sign(self.middle) == np.sign(self.y)).mean()
-        ):
-            return True, guess.value  # the responses change sign with it
-        return bool((guess.eta * self.middle > 0).all()), guess.value
+        signs, usual = np.sign(guess.eta), np.sign(self.middle)
+        # A pole is in its place where the responses change sign with it.
+        follows = self.link == "inverse" and signs @ np.sign(self.y) > usual * np.sign(self.y).sum()
+        return self.link not in ("inverse", "sqrt") or bool(follows or (signs == usual).all()), guess.value
 
     def _improved(self, guess: _Guess) -> _Guess:
         """By Newton's steps that cross no pole or edge."""
