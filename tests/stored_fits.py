@@ -1,6 +1,6 @@
-"""Stores fits as the installed version pickles them, with their answers, for test_stored.py.
+"""The fits that formula/test_stored.py opens, which stand for what users have kept.
 
-The file in the repository was written by tmbpy 0.1.0, and stands for what its users have kept.
+Run with tmbpy 0.1.0, this pickles them afresh with their answers.
 """
 
 import gzip
