@@ -166,8 +166,10 @@ Value call(const Value& function, const Passed* arguments, Index count) {
   const Value held = function;  // the call may assign to the variable that holds it
   Callable& callable = *static_cast<Callable*>(held.object);
   if (typeid(callable) == typeid(UserFunction)) return callable.call(arguments, count);
+  // One of tmbpy's own functions, or a ufunc of SciPy's, which the translator marks by a last keyword.
+  const bool is_ufunc = count > 0 && arguments[count - 1].keyword == "ufunc";
   return call_library(
-      "tmbpy.density", nullptr, arguments, count,
+      is_ufunc ? "scipy.special.ufunc" : "tmbpy.density", "/", arguments, count,
       [&](const Passed* passed, Index passed_count) { return callable.call(passed, passed_count); });
 }
 

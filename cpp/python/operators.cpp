@@ -4,6 +4,7 @@
 #include "python/elementwise.hpp"
 #include "python/pandas/pandas.hpp"
 #include "support/memory.hpp"
+#include "tape/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -178,8 +179,8 @@ Value arithmetic(const Value& a, const Value& b) {
   const Real &x = a.number, &y = b.number;
   const Real z = op == Operator::add        ? x + y
                  : op == Operator::subtract ? x - y
-                 : op == Operator::multiply ? x * y
-                                            : x / y;
+                 : op == Operator::multiply ? guarded_product(x, y)
+                                            : guarded_quotient(x, y);
   return Value(Type::real, z, is_numpy);
 }
 

@@ -14,7 +14,7 @@ import tmbpy as tmb
 from tmbpy.dsl import compile_model
 from tmbpy.dsl.model import load_model
 
-FRAME = pd.DataFrame({"x": [0.5, 2, 4, 8, 3], "k": [2, 0, 1, 0, 2]}, index=[3, 0, 4, 1, 2])
+FRAME = pd.DataFrame({"x": [0.5, 2, 4, 8, 3], "k": [2, 0, 1, 0, 2]}, index=[3, 0, 5, 1, 2])
 DATA = {
     "w": pd.Series([3.0, 5, 9], [1, 2, 3]),
     "y": pd.Series([1.0, 2, 7], ["c", "a", "b"]),
@@ -42,7 +42,7 @@ AGREE = lines("""
     y @ z, y.dot(z), np.matmul(z, y), p @ y, (f @ p[:2])[0], f.dot(p[:2])[0], np.dot(f, p[:2])[0]
     np.where(y > 1, y, 0)[0], np.diff(w)[1], np.sort(w)[1], tmb.dnorm(w[1:], b * w[:-1])[0], p[f.k][0]
     stats.t.logpdf(w[1:], 3, w[:-1])[0], np.cumsum(w)[1], np.flip(w)[1], w.take([2, 0])[1], np.argsort(w)[1]
-    [f.x[t] * t for t in range(len(f))], f["x"][f.k], (f.x * b + f["k"])[0], p[f["k"][3]], f[f.k > 0]
+    [f.x[t] * t for t in range(4)], f["x"][f.k], (f.x * b + f["k"])[0], p[f["k"][3]], f[f.k > 0]
     f.iloc[0, 1], f.iloc[1], f.iloc[:, 0][0], f.loc[0, "x"], f.loc[[1, 3], ["k"]], f.loc[f.k > 0, "x"], f.T[0]
     f.sum(), f.mean(axis=1)[0], f.std(), np.sum(f), np.std(f.x), f.x.var(), (f - f.mean())["x"], f.cumsum().x
     caa[1], caa[[2, 3]], [caa[age].sum() for age in caa], caa.loc[1991, 2], (b * caa)[3][1990], caa.columns
@@ -50,12 +50,13 @@ AGREE = lines("""
     caa.max(axis=1), caa.cumsum(), f[1:3].x, mixed.shape, h[0] in ("u",)
     ((gaps - b) ** 2).sum(), np.sum(np.exp(gaps * p)), (gaps * b + z).mean(), (b * gaps).std(), gaps.argmax()
     (b * gaps)[::-1].min(), (gaps * b).cumsum(), gaps.prod(), np.isnan(gaps)["a"], (y * gaps.values * b).sum()
-    mixed.x[1], mixed[mixed.k > 0].x[4], mixed.loc[2, "x"], mixed.iloc[1]["x"], mixed[["k", "x"]].sum()
+    mixed.x[1], mixed[mixed.k > 0].x[5], mixed.loc[2, "x"], mixed.iloc[1]["x"], mixed[["k", "x"]].sum()
     [row.Index * row.x for row in mixed.itertuples()], (mixed[1:].x * mixed.k[1:])[2], len(list(mixed))
     mixed.g == "u", h != "v", [h[i] == "v" for i in range(4)], h[1:] == "w", h[[0, 2]] == "u", h == "none"
     mixed.g.values == h, mixed.x[mixed.g == "v"], mixed.g.cat.codes, len(h.categories), doses == 20
     np.interp(b * w, w[::-1], w[::-1]).shape, np.append(y, z), (f.T.T * b).x[0], CATCH.cat * b
-    nested["all"][0] - b * nested["all"][1]
+    special.expit(b * y) - z, special.xlogy(y, b * z), [*map(special.gammaln, [w])][0][1], tmb.lgamma(w)[1]
+    nested["all"][0] - b * nested["all"][1], CATCH.loc[1, "cat"]
 """) + blocks("""
     w[1] = b
     w.iloc[1] = 2 * b
@@ -83,6 +84,7 @@ AGREE = lines("""
 REFUSED = {
     "w[0]": r"label 0 is not among the labels of w \(1, 2, 3\).*iloc",
     "[mixed.x[t] for t in range(len(mixed))]": "label 0 is not among the labels of mixed",
+    "f.x[f.x != 4][0]": "row numbers out of order.*loc.*iloc",
     "caa[0]": r"column 0 is not among the columns of caa \(3, 1, 2\)",
     "w[1:] - w[:-1]": r"labels of w \(2, 3\) do not match those of w \(1, 2\).*to_numpy",
     "f * f.x": "do not match",
@@ -100,7 +102,7 @@ BY_POSITION = {"w[-1]": "w.iloc[-1]", "y[0]": "y.iloc[0]", "f[1, 0], f[1]": "f.i
 
 SOURCE = """
 import numpy as np, pandas as pd, tmbpy as tmb
-from scipy import stats
+from scipy import special, stats
 
 CONSTANT = pd.Series([2.0, 4, 8], [3, 2, 1])
 CATCH = pd.DataFrame({{"cat": [1.0, 2]}})
@@ -165,7 +167,7 @@ def test_a_sum_skips_missing_data_but_not_an_undefined_term():
     y = pd.Series([1.0, np.nan, 3.0])
     obj = tmb.make_adfun(lambda y, b: np.log(y - b).sum(), {"y": y}, {"b": 0.0})
     assert (obj.fn([0.5]), obj.gr([0.5])[0]) == pytest.approx((np.log(0.5 * 2.5), -2 - 0.4))
-    assert np.isnan(obj.fn([2.0]))
+    assert np.isnan(obj.fn([2.0])) and "log(-1) is NaN" in obj.failure
     polars = obj.with_data(y=pl.Series([2.0, None]))
     assert polars.fn([0.5]) == pytest.approx(np.log(1.5))
 

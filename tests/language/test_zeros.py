@@ -16,6 +16,7 @@ PRODUCTS = [
     lambda w, W, x: np.exp(w * np.log(x)) * 2 + x,
     lambda w, W, x: w * (w * np.log(x)),
     lambda w, W, x: w * (3 * np.log(x) - np.arccos(x / 2) / np.log1p(x)),
+    lambda w, W, x: np.array([w[k] * np.log(x[k]) + w[k] / (x[k] - 2) for k in range(3)]),
     lambda w, W, x: w @ np.log(x),
     lambda w, W, x: np.dot(np.log(x), w),
     lambda w, W, x: W @ np.log(x),

@@ -132,6 +132,13 @@ Value pick_mixed_columns(const Value& table, const Value& index) {
   return stacked_columns(table, picked);
 }
 
+// Then a loop over range(n) runs without an error, and in another order than the rows have.
+bool are_shuffled_positions(const Labels& labels) {
+  const Labels::Numbers& numbers = labels.numbers();
+  return numbers.are_whole && numbers.least == 0 &&
+         numbers.greatest == static_cast<double>(labels.size() - 1);
+}
+
 // Turns what names labels along one axis into what pick() takes.
 class Locator {
  public:
@@ -173,6 +180,13 @@ class Locator {
     const Labels::Key wanted = to_key(key);
     const bool is_comparable = labels.kind == (levels ? levels->kind : Labels::Kind::plain);
     const Index found = is_comparable ? labels.find(wanted) : Labels::absent;
+    if (found >= 0 && !levels && key.is_number() && key.number.value() != static_cast<double>(found) &&
+        lookup_ == Lookup::subscript && axis_ == 0 && are_shuffled_positions(labels)) {
+      fail(ErrorKind::key,
+           "the labels of %s are row numbers out of order, as after sorting, so %s may mean a label or a "
+           "position. Write .loc[...] or .iloc[...], or pass .to_numpy()",
+           labels.describe().c_str(), to_string(key, true).c_str());
+    }
     if (found >= 0) return found;
     if (found == Labels::absent && lookup_ == Lookup::subscript && key.is_number() &&
         is_position(key, labels))
@@ -277,6 +291,7 @@ const Real* find_single(const Element& element) {
   if (series.array.rank() != 1 || !labels || labels->kind != Labels::Kind::plain ||
       levels_of(*element.indices))
     return nullptr;
+  if (are_shuffled_positions(*labels)) return nullptr;
   const Index found = labels->find(fixed_value(element.indices->number, "an index"));
   return found < 0 ? nullptr : series.array.data + found * series.array.strides[0];
 }

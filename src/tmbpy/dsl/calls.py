@@ -90,6 +90,8 @@ class Calls(Expressions):
             part for part in written if not isinstance(part, ast.Constant)
         ]:
             return None
+        if isinstance(self.resolve(node.func), np.ufunc):
+            options["ufunc"] = True  # which aligns Series, and keeps their labels
         self.effects += row.kind == "sampler"
         entry = self.unit.member(
             (call.entry, row.kind), call.entry, lambda: f"catalogued({quoted(call.entry)}, Role::{row.kind})"

@@ -138,6 +138,8 @@ def _is_fixed(item: object, attribute: str) -> bool:
     if isinstance(item, tuple):
         return not hasattr(tuple, attribute)
     if isinstance(item, type | Enum) or hasattr(item, "columns"):
-        return attribute not in ("values", "to_numpy") or not hasattr(item, "columns")
+        return attribute not in ("values", "to_numpy", "loc", "iloc", "at", "iat") or not hasattr(
+            item, "columns"
+        )
     is_data = isinstance(item, int | float | str | list | Mapping | range)
     return not (item is DYNAMIC or is_data or hasattr(item, "__array__") or hasattr(item, "tocsc"))
