@@ -66,6 +66,13 @@ NodeId Graph::constant(double value) {
 NodeId Graph::arithmetic(Op op, NodeId a, NodeId b) {
   if (is_constant(a) && is_constant(b)) return constant(fold(op, nodes_[a].value(), nodes_[b].value()));
   if (commutes(op) && is_constant(a)) std::swap(a, b);
+  // c / (d / x) is x c / d. So a density that works with 1 / df has exact derivatives by a parameter 1 / df.
+  if (op == Op::divide && is_constant(a) && nodes_[b].op == Op::divide &&
+      is_constant(nodes_[b].operands[0])) {
+    const NodeId x = nodes_[b].operands[1];
+    const double factor = nodes_[a].value() / nodes_[nodes_[b].operands[0]].value();
+    if (std::isnormal(factor)) return multiply(x, constant(factor));
+  }
   if (is_constant(b)) {
     const double value = nodes_[b].value();
     const bool is_sum = op == Op::add || op == Op::subtract;

@@ -242,3 +242,10 @@ def test_vectors_of_large_counts_and_shapes(total):
     rounded = np.array(shares, float)
     assert tmb.dmultinom(counts, rounded, log=True) == pytest.approx(float(multinomial), abs=1e-9)
     assert tmb.ddirichlet(rounded, counts, log=True) == pytest.approx(float(dirichlet), abs=1e-9)
+
+
+@pytest.mark.parametrize("r", [0, 1e-15])
+def test_the_t_has_every_derivative_by_its_inverse_degrees_of_freedom(r):
+    obj = tmb.make_adfun(by_inverse, {"kind": "t", "y": Y}, {"mean": 1.0, "r": 0.5})
+    assert obj.gr([2.5, r])[1] == pytest.approx(NORMAL[1].sum(), rel=1e-12)
+    assert obj.he([2.5, r])[1, 1] == pytest.approx((Z**4 / 2 - Z**6 / 3).sum(), rel=1e-12)
