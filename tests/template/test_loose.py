@@ -37,6 +37,21 @@ def test_a_recording_made_on_an_edge_holds_there_and_on_no_wrong_side(what):
         assert_allclose(found, np.array([1, 0, 1]) + CONSTANT, atol=1e-12)
 
 
+def test_a_recording_that_has_no_minimum_beyond_its_branches():
+    """u³ is recorded for |u|³. The mode solves u + 3 u |u| = a, and at a = 0 lies where the two join."""
+    obj = build("cube")
+    for a in (3, -8, 0, 20, 0, -0.1, 5):
+        u = (np.sqrt(1 + 12 * abs(a)) - 1) / 6
+        each = (u - abs(a)) ** 2 / 2 + u**3 + np.log(1 + 6 * u) / 2
+        assert_allclose(obj.fn([a]), 3 * each + CONSTANT, atol=1e-9)
+
+
+def test_a_mode_at_a_kink_has_no_laplace_approximation():
+    obj = build("kink")
+    assert np.isnan(obj.fn([0.5])) and "changes sides" in obj.failure
+    assert_allclose(obj.fn([3]), 3 * 2.5 + CONSTANT)
+
+
 def test_fractions_among_options_that_are_not_used():
     obj = build("option", options=[3, 0.2, -7.5, 1e12])
     assert_allclose(obj.fn([2]), 6 + CONSTANT)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import inf, isfinite, nan, sqrt
+from math import inf, isclose, isfinite, nan, sqrt
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from tmbpy.errors import ModelError
 from tmbpy.objective.recording import Recording, Recordings
 
 MOST_BRANCH_CHANGES = 50
+#: A step on a recording without a minimum can be a million times too long.
+MOST_SHORTENINGS = 20
+#: Two recordings whose values are this close, relatively, join smoothly: only rounding chooses between them.
+SAME_VALUE = 1e-10
 
 
 @dataclass(eq=False, slots=True)
@@ -124,20 +128,47 @@ class Evaluator:
         return Point(theta, value, workspace.mode, workspace.failure or "not finite", workspace.failed_effect)
 
     def _follow_branches(self, theta: np.ndarray, u: np.ndarray) -> Point:
-        """Solves again until the branches that were recorded are those taken at the mode."""
-        tried: dict[Recording, Point] = {}
         try:
-            recording = self.select(self.recordings.join(theta, u))
-            while recording not in tried and len(tried) < MOST_BRANCH_CHANGES:
-                tried[recording] = point = self._solve(theta, u)
-                if not np.isfinite(point.mode).all():
-                    return point
-                u, solved = point.mode, recording
-                if (recording := self.select(self.recordings.join(theta, u))) is solved:
-                    return point
+            point = self._change_branches(theta, u)
+            if point is None:
+                point = self._change_branches(theta, self._descend(theta, u))
         except ModelError as error:
             return Point(theta, nan, u, str(error))
-        return Point(theta, nan, u, "no branch holds")
+        return point or Point(theta, nan, u, "no branch holds")
+
+    def _change_branches(self, theta: np.ndarray, u: np.ndarray) -> Point | None:
+        """Solves again until the branches that were recorded are those taken at the mode, if ever."""
+        tried: dict[Recording, float] = {}
+        while len(tried) < MOST_BRANCH_CHANGES:
+            recording = self.select(self.recordings.join(theta, u))
+            point = self._solve(theta, u)
+            if self.workspace.branches_hold(self.recordings.join(theta, point.mode)):
+                return point
+            if point.failure:
+                return None
+            if recording in tried:
+                *_, last = tried.values()
+                return point if isclose(point.value, last, rel_tol=SAME_VALUE, abs_tol=SAME_VALUE) else None
+            tried[recording], u = point.value, point.mode
+        return None
+
+    def _descend(self, theta: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """A start near the mode, for when a recording leads astray beyond the branches that it took.
+
+        Each Newton step uses the recording that holds where it begins, and is cut until the model falls.
+        """
+        join = self.recordings.join
+        value = self.joint(join(theta, u))[0]
+        for _ in range(MOST_BRANCH_CHANGES):
+            stepper = self.recordings.workspace(self.recording, iterations=0)  # it takes one step more
+            stepper.laplace(theta, u)
+            for trial in (u + (stepper.mode - u) / 4**k for k in range(MOST_SHORTENINGS)):
+                if (lower := self.joint(join(theta, trial))[0]) < value:
+                    u, value = trial, lower
+                    break
+            else:
+                break
+        return u
 
 
 class ProfilingEvaluator(Evaluator):

@@ -31,6 +31,10 @@ Type objective_function<Type>::operator()() {
   if (what == "asDouble") nll += a * a * (asDouble(exp(a)) > 1);
   if (what == "asDouble of effects")
     for (int i = 0; i < u.size(); i++) nll += a * a * (asDouble(exp(u(i) + a) * log(2 + a)) > 0);
+  for (int i = 0; i < u.size(); i++) {
+    if (what == "cube") nll += (u(i) > 0 ? 1 : -1) * u(i) * u(i) * u(i);
+    if (what == "kink") nll += u(i) > 0 ? u(i) : -u(i);
+  }
   if (what == "less") nll += exp(a) < edge ? a : a + 1;
   if (what == "Integer") nll += a + CppAD::Integer(exp(a) / edge);
 
