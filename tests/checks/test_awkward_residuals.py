@@ -181,3 +181,12 @@ def test_the_index_is_that_of_a_table(text):
     assert_allclose(residuals("column", table, subset=[2, 1])["residual"].loc[[3, 5]], [1.25, 0.75])
     with pytest.raises(ValueError, match=r"y\['size'\]\[1\] is 2.5, which is outside"):
         residuals("column", table, range=(0, 2))
+
+
+@pytest.mark.parametrize("index", [None, list("edcba"), [1, 1, 0, 0, 2], pd.date_range("2001", periods=5)])
+def test_the_index_is_that_of_a_glmm_s_data(index):
+    y = pd.Series([1.0, np.nan, 4, 2, 7], index)
+    obj = tmb.glmm("y ~ 1", {"y": y.to_numpy() if index is None else y}).obj
+    expected = ((y - y.mean()) / y.std(ddof=0)).dropna().rename("residual")
+    pd.testing.assert_series_equal(tmb.one_step_predict(obj)["residual"], expected, check_index_type=False)
+    assert list(tmb.one_step_predict(obj, subset=[2, 1]).index) == list(y.index[[3, 2]])

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tmbpy.formula.design import Design, Rows
 from tmbpy.formula.effects import RandomTerm
@@ -50,8 +51,12 @@ class Coordinates:
         wanted: str = "parameters",
         new: Rows | None = None,
         is_given_variances: bool = False,
+        labels: pd.Index | None = None,
     ) -> Objective:
-        """It adreports what is `wanted`: "parameters", "effects", or a type of prediction for `new`."""
+        """It adreports what is `wanted`: "parameters", "effects", or a type of prediction for `new`.
+
+        With `labels`, one for each row of the fit, the response is a Series, and its residuals keep them.
+        """
         design, response = self.design, self.design.response
         terms = new.terms if new else design.terms
         y, given = response.as_data(design.family)
@@ -68,7 +73,8 @@ class Coordinates:
             "terms": self.terms_data(terms),
             "coordinates": {p: {"origin": self.origins[p], "basis": self.bases[p]} for p in design.parts},
         }
-        data = {"y": y, "fitted": fitted, "setup": setup}
+        labels = chosen(labels, response.counted(design.family))
+        data = {"y": y if labels is None else pd.Series(y, labels), "fitted": fitted, "setup": setup}
         codes: dict[str, Any] = {
             "theta": [None if k in self.held else k for k in range(parameters["theta"].size)]
         }

@@ -38,7 +38,7 @@ def model_of(family: Family) -> Callable[..., Any]:
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted, coefficients, b)
         shapes = shapes_of(setup["bounds"], psi)
-        densities = family_densities(log_density, form, setup["link"], y, fitted, eta, shapes)
+        densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
         if "zi" in eta:
             densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
 

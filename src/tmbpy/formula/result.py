@@ -121,7 +121,8 @@ class Glmm:
         """
         coordinates, point = self._coordinates.logarithmic(self._estimates)
         coordinates, point = coordinates.in_data_units(point)
-        fit(obj := coordinates.objective(point))
+        labels = pd.Index(self.rows) if self.design.index is None else self.design.index
+        fit(obj := coordinates.objective(point, labels=labels))
         return obj
 
     def summary(self) -> Summary:
