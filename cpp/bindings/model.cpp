@@ -138,8 +138,11 @@ const Section section([](py::module_& module) {
           },
           "x"_a, "simulate"_a = false, "seed"_a = 0, ReleaseGil())
       .def(
-          "record", [](const Model& model, const Doubles& x, bool tilted) { return model.record(x, tilted); },
-          "x"_a, "tilted"_a = false, ReleaseGil())
+          "record",
+          [](const Model& model, const Doubles& x, const std::vector<bool>& tilted) {
+            return model.record(x, tilted);
+          },
+          "x"_a, "tilted"_a = std::vector<bool>(), ReleaseGil())
       .def("cppad_derivatives", cppad_derivatives, "x"_a, "at"_a, "weights"_a = py::none());
 });
 

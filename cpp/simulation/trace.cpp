@@ -28,7 +28,7 @@ struct Activation {
 
 Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
   const Activation activation(tracer, seed);
-  return *model.record(x, false).recording;
+  return *model.record(x, {}).recording;
 }
 
 bool is_step(const Function& function) {

@@ -220,30 +220,29 @@ Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) 
   });
 }
 
-Tape Model::record(std::vector<double> x, bool tilted) const {
+Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted) const {
   check_size(x);
-  if (tilted) {
-    for (const NamedArray& report : run(x, false, 0).adreports) x.resize(x.size() + report.values.size());
-  }
+  x.resize(x.size() + tilted.size());
   const auto turn = wait_for_turn();
   Tape tape = whichever_way_rounded([&] { return record_once(x, tilted); });
   pin_disputed_branches(*tape.recording, x);
   return tape;
 }
 
-Tape Model::record_once(const std::vector<double>& x, bool tilted) const {
+Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const {
   const std::size_t free_count = is_random_.size();
   std::vector<bool> is_random = is_random_;
   is_random.resize(x.size());
   Recorder recorder(x, is_random, true);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   Real objective = pass.execute();
-  if (tilted && pass.adreported.size() != x.size() - free_count) {
+  if (!tilted.empty() && pass.adreported.size() != tilted.size()) {
     fail(ErrorKind::value, "the model adreports other values when it is recorded than when it is evaluated");
   }
   for (std::size_t k = free_count; k < x.size(); ++k) {
     const Real& report = pass.adreported[k - free_count];
-    if (std::isfinite(report.value())) objective += recorder.variables()[k] * report;
+    if (tilted[k - free_count] && std::isfinite(report.value()))
+      objective += recorder.variables()[k] * report;
   }
   Recording recording = recorder.finish(objective, pass.adreported);
   if (recording.graph.size() > 100'000) release_free_memory();

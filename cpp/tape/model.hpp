@@ -47,8 +47,9 @@ class TMBPY_API Model {
 
   std::vector<std::string> parameter_order(const std::vector<double>& x) const;
   Run run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const;
-  // If `tilted`, each adreported value r adds a fixed effect ε, and, if it is finite, ε r to the objective.
-  Tape record(std::vector<double> x, bool tilted) const;
+  // `tilted` is empty, or gives each adreported value r a fixed effect ε; where true, ε r joins the
+  // objective.
+  Tape record(std::vector<double> x, const std::vector<bool>& tilted) const;
   // Where the model computes some nodes of its graph, which `choose` picks in ascending order.
   std::vector<Blame> locate(const std::vector<double>& x,
                             const std::function<std::vector<NodeId>(Recording&)>& choose) const;
@@ -59,7 +60,7 @@ class TMBPY_API Model {
   class Pass;
 
   void check_size(const std::vector<double>& x) const;
-  Tape record_once(const std::vector<double>& x, bool tilted) const;
+  Tape record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const;
 
   decltype(&tmbpy_model) entry_;
   Data data_;

@@ -83,9 +83,9 @@ class Model:
     def parameter_order(self, x: ArrayLike) -> list[str]:
         """The parameters that the model asks for, in order. It runs only until it has asked for all."""
     def run(self, x: ArrayLike, simulate: bool = False, seed: int = 0) -> Run: ...
-    def record(self, x: ArrayLike, tilted: bool = False) -> Tape:
-        """If `tilted`, `x` gains one fixed effect ε for each adreported value r, and the objective Σ ε r
-        over those that are finite."""
+    def record(self, x: ArrayLike, tilted: Sequence[bool] = ()) -> Tape:
+        """`tilted` may mark adreported values r. Then `x` gains an ε for each, and the objective Σ ε r
+        over those that are marked and finite."""
     def cppad_derivatives(
         self, x: ArrayLike, at: ArrayLike, weights: Floats | None = None
     ) -> tuple[float, Floats, Floats, Floats]:

@@ -193,3 +193,17 @@ def test_bias_correction_of_an_unknown_name():
 def test_an_option_of_the_wrong_type(call, options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         call(regression_object(), **options)
+
+
+def test_bias_correction_does_not_pay_for_values_that_are_not_named():
+    """To correct the square of the total would take a dense Hessian of all the effects."""
+
+    @tmb.model
+    def totals(y, u):
+        tmb.adreport(first=np.exp(u[0]), square=np.exp(u).sum() ** 2)
+        return -tmb.dnorm(u, 0, 1, log=True).sum() - tmb.dnorm(y, u, 1, log=True).sum()
+
+    obj = tmb.make_adfun(totals, {"y": np.zeros(20_000)}, {"u": np.zeros(20_000)}, "u")
+    assert_allclose(
+        tmb.sdreport(obj, bias_correct="first").summary("report")["bias_corrected"], [1.25, np.nan]
+    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from tmbpy.errors import ModelError, model_error
 from tmbpy.inference.fitting.descent import Descent
-from tmbpy.inference.fitting.walk import is_noise, noise
+from tmbpy.inference.fitting.walk import is_noise
 from tmbpy.inference.posterior import MOST_DENSE, Posterior
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
@@ -84,7 +84,7 @@ def _refuse(posterior: Posterior, sides: list[tuple[int, int]], outcome: str) ->
 class _Walker:
     def __init__(self, posterior: Posterior, origin: Point) -> None:
         self._posterior, self._evaluator, self._origin = posterior, posterior.evaluator, origin
-        self._bounds, self._noise = posterior.bounds, noise(posterior.evaluator, origin)
+        self._bounds, self._noise = posterior.bounds, posterior.evaluator.noise(origin)
 
     @cached_property
     def _model(self) -> np.ndarray | None:

@@ -261,9 +261,9 @@ def _posterior_means(
     """The slope at ε = 0 of the Laplace approximation to f + εᵀr (Thorson and Kristensen, 2016)."""
     if not (values.size and recordings.random.size):
         return np.where(chosen, values, np.nan)
-    model = recordings.model
-    first = Recording(model, x, model.record(x, tilted=True))
-    evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted=True))
+    model, tilted = recordings.model, tuple(chosen.tolist())
+    first = Recording(model, x, model.record(x, tilted))
+    evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted))
     point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
     return np.where(chosen & np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
 

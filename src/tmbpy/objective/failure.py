@@ -44,7 +44,7 @@ def explain(point: Point, x: np.ndarray, model: _core.Model, fixed: Layout, effe
     if failure not in INNER_FAILURES:
         return failure
     try:
-        run = model.run(x)
+        run = model.record(x)  # only a recording can tell missing data from a term that is undefined
     except ModelError as error:
         return str(error)
     if not np.isfinite(run.value):

@@ -43,7 +43,7 @@ class Recordings:
         is_random: np.ndarray,
         settings: Settings,
         first: Recording,
-        tilted: bool = False,
+        tilted: tuple[bool, ...] = (),
         warn: bool = False,
     ) -> None:
         """`is_random` covers the model's own parameters. A tilted recording has its ε after them."""
@@ -60,10 +60,11 @@ class Recordings:
         x[self.fixed], x[self.random] = theta, u
         return x
 
-    def workspace(self, recording: Recording) -> _core.Workspace:
+    def workspace(self, recording: Recording, iterations: int | None = None) -> _core.Workspace:
         settings = self.settings
         threads = settings.threads or default_threads()
-        return _core.Workspace(recording.plan, settings.inner_tolerance, settings.inner_iterations, threads)
+        iterations = settings.inner_iterations if iterations is None else iterations
+        return _core.Workspace(recording.plan, settings.inner_tolerance, iterations, threads)
 
     def add(self, x: np.ndarray) -> Recording:
         """Records the model again, at a point where none of the kept recordings holds."""

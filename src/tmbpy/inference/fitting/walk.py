@@ -22,7 +22,6 @@ PILED_UP = 1e4
 PROBE = 1e-3
 
 
-noise = Evaluator.noise
 
 
 def is_noise(evaluator: Evaluator, point: Point, usual: float) -> bool:
