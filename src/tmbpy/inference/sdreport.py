@@ -12,17 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
+from tmbpy.inference.draws import finite_curvature, normal_draws
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
+from tmbpy.inference.fitting.fit import CONVERGED
+from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.jumps import drawn_moments, jumping_reports
 from tmbpy.inference.options import require_flags
-from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
-from tmbpy.objective.layout import Layout, unknown_name
+from tmbpy.objective.layout import Layout, listed, unknown_name
 from tmbpy.objective.recording import Recording, Recordings
+from tmbpy.objective.seams import Probe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,6 +150,10 @@ def sdreport(
     else:
         diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
         findings, hessian = diagnosis.findings, diagnosis.hessian
+    seams = Seams(obj, evaluator, point, curvature.hessian, bounds, is_stalled=distance > CONVERGED)
+    findings = seams.among(findings)
+    if seams.is_grave:
+        hessian = np.zeros_like(hessian)
     spectrum = Spectrum(hessian, point.theta, bounds.can_vary(point.theta, curvature.hessian))
     collinear = inner_findings(obj, evaluator, point)
     pd_hess = spectrum.is_positive and not collinear
@@ -172,12 +179,25 @@ def sdreport(
         effect_variances[is_arbitrary[: point.mode.size]] = np.nan
         report_variances[is_arbitrary[point.mode.size :]] = np.nan
 
+    if seams.is_grave:
+        effect_variances[:] = report_variances[:] = np.nan
+
     cov_report = None
     if report_covariance:
         cov_report = _covariance_given_theta(obj, point, reports.size)
         cov_report += (root := jacobian @ spectrum.root) @ root.T
+    # What is on a bound or a plateau would take the draws far from where the data put the parameters.
+    is_sound = free & ~np.isin(obj.fixed.labels, [label for each in findings for label in each.parameters])
+    jumps = _draw_jumping(obj, point, curvature, is_sound, report_variances, cov_report)
+    if cov_report is not None:
         cov_report[np.isnan(report_variances)] = cov_report[:, np.isnan(report_variances)] = np.nan
-    corrected = None if to_correct is None else _posterior_means(obj.marginal, x, values, to_correct)
+    if labels := [reports.labels[k] for k in np.flatnonzero(jumps)]:
+        text = (
+            f"Through a comparison or a rounding, the parameters make {listed(labels)} jump. The errors of "
+            "such values are their spread over normal draws, and they have no bias correction."
+        )
+        findings = [*findings, Finding("jump", labels, text)]
+    corrected = None if to_correct is None else _posterior_means(obj.marginal, x, values, to_correct & ~jumps)
     return SdReport(
         model=obj.problem.program.name,
         parts={
@@ -194,12 +214,26 @@ def sdreport(
     )
 
 
-def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
-    with Progress("curvature", "parameters", point.theta.size, progress) as bar:
-        curvature = obj.curvature(point, bar.tick)
-    if not np.isfinite(curvature.hessian).all():
-        raise model_error(ValueError, "The Hessian of the objective is not finite at this point")
-    return curvature
+def _draw_jumping(
+    obj: Objective,
+    point: Point,
+    curvature: Curvature,
+    varying: np.ndarray,
+    variances: np.ndarray,
+    covariance: np.ndarray | None,
+) -> np.ndarray:
+    """Finds the reported values that jump, and replaces the delta method's figures for them."""
+    x = obj.recordings.join(point.theta, point.mode)
+    recording = obj.evaluator.select(x)
+    if not (variances.size and (recording.has_branches or recording.plan.is_stepped.any())):
+        return np.zeros(variances.size, dtype=bool)
+    probe, spectrum = Probe(obj.evaluator, x), Spectrum(curvature.hessian, point.theta, varying)
+    draws = normal_draws(obj, point, curvature, spectrum, np.random.default_rng(0))
+    if (jumps := jumping_reports(probe, draws, np.sqrt(variances))).any():
+        variances[jumps], rows = drawn_moments(probe, draws, jumps, covariance is not None)
+        if covariance is not None:
+            covariance[jumps], covariance[:, jumps] = rows, rows.T
+    return jumps
 
 
 def _chosen_reports(chosen: Any, reports: Layout) -> np.ndarray | None:
@@ -259,7 +293,7 @@ def _posterior_means(
     recordings: Recordings, x: np.ndarray, values: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
     """The slope at ε = 0 of the Laplace approximation to f + εᵀr (Thorson and Kristensen, 2016)."""
-    if not (values.size and recordings.random.size):
+    if not (chosen.any() and recordings.random.size):
         return np.where(chosen, values, np.nan)
     model, tilted = recordings.model, tuple(chosen.tolist())
     first = Recording(model, x, model.record(x, tilted))

@@ -25,6 +25,7 @@ from tmbpy.objective.joint import Joint, reported
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.recording import Recording, Recordings
+from tmbpy.objective.seams import kinks_in_mode
 from tmbpy.objective.simulation import Names, Recipe, as_names
 
 
@@ -310,6 +311,12 @@ class Objective:
         if is_lost and (escape := self.escape(point)):
             return escape.text
         x = self.recordings.join(point.theta, point.mode)
+        if is_lost and (kinked := kinks_in_mode(self.evaluator, x)).any():
+            labels = listed([self.layout.labels[k] for k in np.flatnonzero(kinked)], 3)
+            return (
+                f"The objective has a kink at the mode of {labels}, so the Laplace approximation does not "
+                "exist. Smooth the kink, as with sqrt(x**2 + 0.01) for abs(x), or use sample()."
+            )
         return explain(point, x, self.model, self.fixed, self.effects)
 
     def curvature(self, point: Point, tick: Callable[[], None] = lambda: None) -> Curvature:

@@ -19,7 +19,7 @@ from tmbpy.objective.layout import listed
 @dataclass(frozen=True)
 class Finding:
     #: "bound", "zero variance", "several modes", "lesser mode", "infinite", "not identified",
-    #: "not a minimum" or "unfinished".
+    #: "not a minimum", "jump" or "unfinished".
     kind: str
     parameters: list[str]
     text: str

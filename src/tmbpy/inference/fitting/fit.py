@@ -14,6 +14,7 @@ from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.descent import QUIET, Descent, on_plateau, rounding
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings, other_modes
 from tmbpy.inference.fitting.edges import check_edges, inside_bounds, is_near
+from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.fitting.walk import SLIGHT, into_the_flat, out_of_noise
 from tmbpy.inference.options import require_flags, whole_number
@@ -163,6 +164,27 @@ class Search:
     def run(self, max_iterations: int | None) -> Fit:
         descent, first_value = self._descent, self.point.value
         limit = 1000 + 10 * self.point.theta.size if max_iterations is None else max_iterations
+        for restart in range(MOST_RESTARTS + 1):
+            findings = self._settle(first_value, limit)
+            if findings and descent.iterations >= limit:
+                break
+            is_stalled = any(finding.kind == "unfinished" for finding in findings)
+            seams = Seams(
+                self._obj, self._evaluator, self.point, self.curvature.hessian, self.bounds, is_stalled
+            )
+            findings = seams.among(findings)
+            if (
+                seams.lowest is self.point
+                or restart == MOST_RESTARTS
+                or not descent.move_to(seams.lowest.theta)
+            ):
+                break
+            descent.measure_model()
+        return self._result(findings)
+
+    def _settle(self, first_value: float, limit: int) -> list[Finding]:
+        """Goes as far as the derivatives lead, and says what is doubtful there."""
+        descent = self._descent
         # An objective that is tiny throughout is no log-likelihood, and its "standard errors" mean nothing.
         scale = min(1, np.sqrt(max(abs(first_value), 1e-30)))
         for restart in range(MOST_RESTARTS + 1):
@@ -176,16 +198,16 @@ class Search:
             descent.point = out_of_noise(self._evaluator, self.point, self.bounds)
             hessian = self._measure()
             if self.point.value < -1e30 * (1 + abs(first_value)):
-                return self._result([self._bottomless()])
+                return self._with_inner([self._bottomless()])
             if self._evaluator.noise(self.point) > SLIGHT and (escape := self._obj.escape(self.point)):
-                return self._result([Finding("infinite", *escape)], is_whole=True)
+                return [Finding("infinite", *escape)]
             if not np.isfinite(hessian).all():
                 undefined = ~np.isfinite(hessian).all(axis=0)
                 if may_go_on and (
                     pause <= descent.iterations or self._leaves_edges(undefined, distrust=True)
                 ):
                     continue
-                return self._result([self._without_curvature(hessian)])
+                return self._with_inner([self._without_curvature(hessian)])
             gradient = self._evaluator.gradient(self.point)
             moving = self._free() & ~on_plateau(
                 self.point, gradient, hessian, self._evaluator.noise(self.point)
@@ -203,7 +225,7 @@ class Search:
             if distance > max(
                 CONVERGED, min(10 * np.sqrt(self._evaluator.noise(self.point)), 30 * CONVERGED)
             ):
-                return self._result([self._stopped_short(step, distance, descent.iterations >= limit)])
+                return self._with_inner([self._stopped_short(step, distance, descent.iterations >= limit)])
             if (
                 inside := into_the_flat(self._evaluator, self.point, self.bounds, spectrum)
             ) is not self.point:
@@ -211,13 +233,13 @@ class Search:
                 hessian = self._measure()
             diagnosis = Diagnosis(self._obj, self._evaluator, self.point, hessian, self.bounds)
             if diagnosis.lowest is self.point:
-                return self._result(diagnosis.findings)
+                return self._with_inner(diagnosis.findings)
             if not (may_go_on and descent.move_to(diagnosis.lowest.theta)):
                 break
             descent.measure_model()
         if any(finding.kind in ("infinite", "not identified") for finding in diagnosis.findings):
-            return self._result(diagnosis.findings)
-        return self._result([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
+            return self._with_inner(diagnosis.findings)
+        return self._with_inner([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
 
     def optimum(self) -> Optimum:
         """What the object is to remember, after `run`."""
@@ -318,15 +340,13 @@ class Search:
         text = f"{why}, but the gradient by {listed(labels)} puts {where}."
         return self._unfinished(text, labels)
 
-    def _result(self, findings: list[Finding], is_whole: bool = False) -> Fit:
+    def _with_inner(self, findings: list[Finding]) -> list[Finding]:
+        inner = self._obj, self._evaluator, self.point
+        return [*inner_findings(*inner), *findings, *other_modes(*inner)]
+
+    def _result(self, findings: list[Finding]) -> Fit:
         obj, point = self._obj, self.point
         gradient = self._evaluator.gradient(point)
-        if not is_whole:
-            findings = [
-                *inner_findings(obj, self._evaluator, point),
-                *findings,
-                *other_modes(obj, self._evaluator, point),
-            ]
         search_seconds = perf_counter() - self._began - self._curvature_seconds
         return Fit(
             model=obj.problem.program.name,

@@ -22,8 +22,6 @@ PILED_UP = 1e4
 PROBE = 1e-3
 
 
-
-
 def is_noise(evaluator: Evaluator, point: Point, usual: float) -> bool:
     return not evaluator.noise(point) < max(1e-6, 100 * usual)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
+from tmbpy.inference.draws import finite_curvature
 from tmbpy.inference.fitting.diagnosis import Diagnosis
 from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
@@ -19,7 +20,6 @@ from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
 from tmbpy.inference.profiles.tracing import Node, Side, trace
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.sdreport import finite_curvature
 from tmbpy.inference.tasks import Failed, run_tasks
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds

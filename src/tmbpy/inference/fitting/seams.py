@@ -1,0 +1,123 @@
+"""Whether an estimate lies on a kink, or among jumps. Then the derivatives there do not describe it."""
+
+import numpy as np
+
+from tmbpy.inference.fitting.diagnosis import Finding
+from tmbpy.inference.fitting.walk import SLIGHT, Walk
+from tmbpy.objective import Objective
+from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import typical_size, unit_scales
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.layout import listed
+from tmbpy.objective.seams import AT_KINK, STALLED_AT_KINK, Probe, irregular
+
+#: A kink less sharp than this, as at one of the many points of a broken line, leaves the errors alone.
+MILD = 0.5
+#: Jumps are sought within this many standard errors.
+REACH = 2.0
+#: Jumps that add up to less than this change no inference.
+LEAST_JUMP = 0.05
+#: So many random effects go the whole reach. More go less far, since together they meet as many jumps.
+FULL_REACH = 10
+#: The most kinks that are tried one by one for a lower side.
+MOST_SIDES = 8
+
+
+class Seams(Walk):
+    """`findings` name them. `lowest` is another point if one side of a kink leads down."""
+
+    def __init__(
+        self,
+        obj: Objective,
+        evaluator: Evaluator,
+        point: Point,
+        hessian: np.ndarray,
+        bounds: Bounds,
+        is_stalled: bool,
+    ) -> None:
+        super().__init__(evaluator, point, bounds)
+        self.findings: list[Finding] = []
+        #: Whether standard errors do not apply.
+        self.is_grave = False
+        recordings, theta = obj.recordings, point.theta
+        x = recordings.join(theta, point.mode)
+        if not evaluator.select(x).plan.has_seams or evaluator.noise(point) > SLIGHT:
+            return
+        self._obj, self._is_random = obj, recordings.is_random
+        values, _, starts = evaluator.at(point).inner_hessian()
+        scales = np.fmin(unit_scales(np.nan_to_num(hessian), theta), typical_size(theta))
+        self._scales = recordings.join(np.where(bounds.pinned, 0, scales), values[starts[:-1]] ** -0.5)
+        self._probe = Probe(evaluator, x)
+        if not self._find_jumps():
+            self._find_kinks(STALLED_AT_KINK if is_stalled else AT_KINK)
+
+    def among(self, others: list[Finding]) -> list[Finding]:
+        """Its findings, and those of the `others` that a kink or a jump does not explain."""
+        explained = ["unfinished", "not a minimum"] if self.findings else []
+        if any(finding.kind == "jump" for finding in self.findings):
+            explained += ["not identified", "infinite"]
+        return [*self.findings, *(finding for finding in others if finding.kind not in explained)]
+
+    def _find_jumps(self) -> bool:
+        steers = self._probe.plan.steers & (self._scales > 0)
+        fixed = self._jumping(np.flatnonzero(steers & ~self._is_random))
+        layout = self._obj.layout
+        effects = [np.flatnonzero(steers & layout.mask([name])) for name in self._obj.effects.blocks]
+        labels = [layout.labels[k] for k in fixed]
+        labels += [
+            name
+            for name, places in zip(self._obj.effects.blocks, effects, strict=True)
+            if self._jumps(places)
+        ]
+        if labels:
+            text = (
+                f"The objective jumps with {listed(labels)}, through a comparison or a rounding that its "
+                "derivatives cannot see. So this is no estimate, and standard errors do not apply. Smooth "
+                "the step, as with invlogit, or fix it with map at each value of a grid."
+            )
+            self.findings.append(Finding("jump", labels, text))
+            self.is_grave = True
+        return bool(labels)
+
+    def _jumping(self, places: np.ndarray) -> list[int]:
+        """Those with which the objective jumps. All go together first, which clears most models at once."""
+        if not self._jumps(places):
+            return []
+        halves = np.array_split(places, 2) if places.size > 1 else []
+        return [k for half in halves for k in self._jumping(half)] or places.tolist()
+
+    def _jumps(self, places: np.ndarray) -> bool:
+        if not places.size:
+            return False
+        x, fixed = self._probe.x, self._obj.recordings.fixed
+        reach = REACH * min(1, FULL_REACH / places.size) ** 0.5 if self._is_random[places[0]] else REACH
+        for sign in (1, -1):
+            end = x.copy()
+            end[places] += sign * reach * self._scales[places] * irregular(places.size)
+            end[fixed] = self._bounds.clip(end[fixed])
+            if self._probe.objective_jumps(end - x, LEAST_JUMP):
+                return True
+        return False
+
+    def _find_kinks(self, reaches: tuple[float, ...]) -> None:
+        fixed, theta = self._obj.recordings.fixed, self._point.theta
+        room = np.minimum(theta - self._bounds.lower, self._bounds.upper - theta)
+        for reach in reaches:
+            scales = self._scales.copy()
+            scales[fixed] *= room > 3 * reach * scales[fixed]
+            if (is_kinked := self._probe.kinks(scales, reach)).any():
+                break
+        else:
+            return
+        step = scales * is_kinked * irregular(scales.size)
+        self.is_grave = bool(self._is_random.any()) or not self._probe.sharpness(reach * step) < MILD
+        labels = [self._obj.layout.labels[k] for k in np.flatnonzero(is_kinked)]
+        text = f"The objective has a kink here: its slope by {listed(labels)} jumps."
+        self.findings.append(
+            Finding("unfinished", labels, text + self.is_grave * " Standard errors do not apply.")
+        )
+        # The slopes at the kink are those of one side, and the other may lead down.
+        sides = [np.eye(1, theta.size, k)[0] for k in np.flatnonzero(is_kinked[fixed])[:MOST_SIDES]]
+        for direction in [step[fixed], *(step[fixed] * side for side in sides if len(sides) > 1)]:
+            for share in (1, -1, 0.1, -0.1, 0.01, -0.01) if sides else ():
+                self.rise(share * direction)
