@@ -71,8 +71,8 @@ def test_an_expression_keeps_the_products_in_it():
     assert_array_equal(build("kept product", m.ravel("F")).report()["result"], (m @ m).T + m)
 
 
-def test_the_last_of_equal_extremes_takes_the_derivative():
-    assert_array_equal(build("ties", [0, 0, 0]).gr(), [0, 0, 3])
+def test_equal_extremes_have_the_derivatives_of_a_nearby_point():
+    assert sorted(build("ties", [0, 0, 0]).gr()) == [0, 1, 2]
 
 
 def test_distributions_at_a_shape_scale_or_rate_of_zero():

@@ -15,7 +15,6 @@ import numpy as np
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.draws import finite_curvature, normal_draws
 from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
-from tmbpy.inference.fitting.fit import CONVERGED
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.inference.jumps import drawn_moments, jumping_reports
@@ -150,11 +149,11 @@ def sdreport(
     else:
         diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
         findings, hessian = diagnosis.findings, diagnosis.hessian
-    seams = Seams(obj, evaluator, point, curvature.hessian, bounds, is_stalled=distance > CONVERGED)
-    findings = seams.among(findings)
+    seams = Seams(obj, evaluator, point, curvature.hessian, bounds, findings)
+    findings = seams.findings
     if seams.is_grave:
         hessian = np.zeros_like(hessian)
-    spectrum = Spectrum(hessian, point.theta, bounds.can_vary(point.theta, curvature.hessian))
+    spectrum = Spectrum(hessian, point.theta, bounds.can_vary(point.theta, gradient, curvature.hessian))
     collinear = inner_findings(obj, evaluator, point)
     pd_hess = spectrum.is_positive and not collinear
     if spectrum.falling.size:  # a minimum on a bound may curve downwards beyond it

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+#: An estimate that would lie this many errors beyond its bound would lie on it in other samples too.
+HELD_FAST = 2
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -46,9 +49,10 @@ class Bounds:
         """The parameters that are on a bound."""
         return (theta == self.lower) | (theta == self.upper)
 
-    def can_vary(self, theta: np.ndarray, hessian: np.ndarray) -> np.ndarray:
-        """The parameters that have standard errors: all but those pinned, or on a bound with no curvature."""
-        return ~(self.pinned | self.at_edge(theta) | (self.reached(theta) & (hessian.diagonal() == 0)))
+    def can_vary(self, theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+        """The parameters that have standard errors: all but those pinned, or held fast by a bound."""
+        is_pressed = np.abs(gradient) >= HELD_FAST * np.sqrt(np.abs(hessian.diagonal()))
+        return ~(self.pinned | self.at_edge(theta) | (self.reached(theta) & is_pressed))
 
     def at_edge(self, theta: np.ndarray) -> np.ndarray:
         """The parameters that are on a bound that was found."""

@@ -168,11 +168,10 @@ class Search:
             findings = self._settle(first_value, limit)
             if findings and descent.iterations >= limit:
                 break
-            is_stalled = any(finding.kind == "unfinished" for finding in findings)
             seams = Seams(
-                self._obj, self._evaluator, self.point, self.curvature.hessian, self.bounds, is_stalled
+                self._obj, self._evaluator, self.point, self.curvature.hessian, self.bounds, findings
             )
-            findings = seams.among(findings)
+            findings = seams.findings
             if (
                 seams.lowest is self.point
                 or restart == MOST_RESTARTS

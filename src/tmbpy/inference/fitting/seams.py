@@ -24,7 +24,9 @@ MOST_SIDES = 8
 
 
 class Seams(Walk):
-    """`findings` name them. `lowest` is another point if one side of a kink leads down."""
+    """`findings` name them, beside those of `others` that they do not explain.
+
+    `lowest` is another point if one side of a kink leads down."""
 
     def __init__(
         self,
@@ -33,10 +35,10 @@ class Seams(Walk):
         point: Point,
         hessian: np.ndarray,
         bounds: Bounds,
-        is_stalled: bool,
+        others: list[Finding],
     ) -> None:
         super().__init__(evaluator, point, bounds)
-        self.findings: list[Finding] = []
+        self.findings = others
         #: Whether standard errors do not apply.
         self.is_grave = False
         recordings, theta = obj.recordings, point.theta
@@ -46,17 +48,24 @@ class Seams(Walk):
         self._obj, self._is_random = obj, recordings.is_random
         values, _, starts = evaluator.at(point).inner_hessian()
         scales = np.fmin(unit_scales(np.nan_to_num(hessian), theta), typical_size(theta))
-        self._scales = recordings.join(np.where(bounds.pinned, 0, scales), values[starts[:-1]] ** -0.5)
+        # Far out on a tail, rounding makes steps of its own. A comparison alone gives no curvature at all.
+        running = [
+            label
+            for each in others
+            if each.kind in ("infinite", "zero variance")
+            for label in each.parameters
+        ]
+        is_held = bounds.pinned | (np.isin(obj.fixed.labels, running) & (hessian.diagonal() != 0))
+        self._scales = recordings.join(np.where(is_held, 0, scales), values[starts[:-1]] ** -0.5)
         self._probe = Probe(evaluator, x)
         if not self._find_jumps():
-            self._find_kinks(STALLED_AT_KINK if is_stalled else AT_KINK)
+            self._find_kinks(
+                STALLED_AT_KINK if any(each.kind == "unfinished" for each in others) else AT_KINK
+            )
 
-    def among(self, others: list[Finding]) -> list[Finding]:
-        """Its findings, and those of the `others` that a kink or a jump does not explain."""
-        explained = ["unfinished", "not a minimum"] if self.findings else []
-        if any(finding.kind == "jump" for finding in self.findings):
-            explained += ["not identified", "infinite"]
-        return [*self.findings, *(finding for finding in others if finding.kind not in explained)]
+    def _add(self, finding: Finding, *explained: str) -> None:
+        explained += ("unfinished", "not a minimum")
+        self.findings = [finding, *(each for each in self.findings if each.kind not in explained)]
 
     def _find_jumps(self) -> bool:
         steers = self._probe.plan.steers & (self._scales > 0)
@@ -75,7 +84,7 @@ class Seams(Walk):
                 "derivatives cannot see. So this is no estimate, and standard errors do not apply. Smooth "
                 "the step, as with invlogit, or fix it with map at each value of a grid."
             )
-            self.findings.append(Finding("jump", labels, text))
+            self._add(Finding("jump", labels, text), "not identified", "infinite")
             self.is_grave = True
         return bool(labels)
 
@@ -110,12 +119,14 @@ class Seams(Walk):
         else:
             return
         step = scales * is_kinked * irregular(scales.size)
-        self.is_grave = bool(self._is_random.any()) or not self._probe.sharpness(reach * step) < MILD
         labels = [self._obj.layout.labels[k] for k in np.flatnonzero(is_kinked)]
-        text = f"The objective has a kink here: its slope by {listed(labels)} jumps."
-        self.findings.append(
-            Finding("unfinished", labels, text + self.is_grave * " Standard errors do not apply.")
-        )
+        loose = {
+            label for each in self.findings if each.kind == "not identified" for label in each.parameters
+        }
+        if not loose.issuperset(labels):  # or else this is merely the rim of a flat minimum
+            self.is_grave = bool(self._is_random.any()) or not self._probe.sharpness(reach * step) < MILD
+            text = f"The objective has a kink here: its slope by {listed(labels)} jumps."
+            self._add(Finding("unfinished", labels, text + self.is_grave * " Standard errors do not apply."))
         # The slopes at the kink are those of one side, and the other may lead down.
         sides = [np.eye(1, theta.size, k)[0] for k in np.flatnonzero(is_kinked[fixed])[:MOST_SIDES]]
         for direction in [step[fixed], *(step[fixed] * side for side in sides if len(sides) > 1)]:
