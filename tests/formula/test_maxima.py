@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from formula_cases import fitted
+from scipy.optimize import minimize
 
 import tmbpy as tmb
 from tmbpy.formula.rivals import rivals
@@ -54,6 +55,22 @@ def test_other_models_against_descents_from_small_and_large_deviations(formula, 
         ends.append(tmb.fit(obj, tmb.fit(obj, lower=pinned, upper=pinned).par).objective)
     assert np.ptp([usual, *ends]) > 0.1
     assert fit.converged and fit._fit.objective < min(ends) + 1e-4
+
+
+@pytest.mark.parametrize(("family", "rows_per_plot", "seed"), [("poisson", 1, 24), ("gaussian", 2, 17)])
+def test_a_finer_term_may_stand_in_for_the_groups(family, rows_per_plot, seed):
+    rng, group, plot = np.random.default_rng(seed), np.arange(48) // 6, np.arange(48) // rows_per_plot
+    level, plots = rng.normal(size=8)[group], 48 // rows_per_plot
+    x = 2 * level + 0.5 * rng.normal(size=plots)[plot]
+    eta = x - 3 * level + (0.6 if family == "poisson" else 0.4) * rng.normal(size=plots)[plot]
+    y = rng.poisson(np.exp(3 + eta / 2)) if family == "poisson" else eta + 0.4 * rng.normal(size=48)
+    fit = tmb.glmm("y ~ x + (1 | group) + (1 | plot)", {"y": y, "x": x, "group": group, "plot": plot}, family)
+    lesser, higher = (
+        minimize(fit.obj.fn, np.r_[fit.obj.par[0], slope, fit.obj.par[2:-2], theta], jac=fit.obj.gr).fun
+        for slope, theta in ((-0.3, [-3, -0.5]), (0.7, [0.7, -1]))
+    )
+    assert higher < lesser - 2
+    assert fit.converged and fit.loglik == pytest.approx(-higher, abs=1e-4)
 
 
 def test_a_term_in_place_of_the_residual():

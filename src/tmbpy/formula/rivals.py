@@ -9,7 +9,7 @@ costs about as much as an evaluation of the likelihood, so all of it can be look
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ import numpy as np
 
 from tmbpy.formula.coordinates import PARAMETERS, Coordinates, Parameters
 from tmbpy.formula.covariances import term_rows
+from tmbpy.formula.design import Design
 from tmbpy.formula.effects import effect_matrix
 from tmbpy.formula.likelihood import covariance_root
 from tmbpy.formula.prediction import Predictor
@@ -55,6 +56,20 @@ def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
             model = _InterceptModel if term.clock or design.has_no_residual else _LinearModel
             if term.part == part and (model is _LinearModel or term.group_count < weights.size):
                 yield from model(predictor, position, slopes / weights, weights).rivals()
+                if model is _LinearModel and (finer := _finer_terms(design, position)):
+                    yield from model(predictor, position, slopes / weights, weights, finer).rivals()
+
+
+def _finer_terms(design: Design, position: int) -> list[int]:
+    """Those whose cells divide this term's groups, so that their effects can stand in for its own."""
+    term, found = design.terms[position], []
+    for k, other in enumerate(design.terms):
+        if other.part == term.part and len(other.cells) > len(term.cells):
+            (groups, _), (cells, values) = term_rows(design, position), term_rows(design, k)
+            acts, parents = values.any(axis=1), np.zeros(len(other.cells), dtype=int)
+            parents[cells[acts]] = groups[acts]
+            found += [k] * bool((parents[cells] == groups)[acts].all())
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,19 +118,33 @@ class _Rows(NamedTuple):
 
 
 class _LinearModel:
-    """For one term, while the others keep their effects."""
+    """For one term. The others keep their effects, but for the `pooled` ones, which count as noise."""
 
     def __init__(
-        self, predictor: Predictor, position: int, residuals: np.ndarray, weights: np.ndarray
+        self,
+        predictor: Predictor,
+        position: int,
+        residuals: np.ndarray,
+        weights: np.ndarray,
+        pooled: Sequence[int] = (),
     ) -> None:
         coordinates, self.parameters = predictor.coordinates, predictor.parameters
-        design, given = coordinates.design, coordinates.terms_data(coordinates.design.terms)[position]
+        design, terms = coordinates.design, coordinates.terms_data(coordinates.design.terms)
+        given = terms[position]
         self.predictor, self.term, self.places = predictor, design.terms[position], given["parameters"]
         self.root = covariance_root(given | {"basis": np.eye(self.term.width)}, self.parameters["theta"])
         cells, values = term_rows(design, position)
         own, others = slice(given["first"], given["last"]), self.parameters["u"].copy()
         effects = (values * predictor.effects()[own].reshape(-1, self.term.width)[cells]).sum(axis=1)
         others[own] = 0
+        for k in pooled:
+            theirs = slice(terms[k]["first"], terms[k]["last"])
+            shared, loadings = term_rows(design, k)
+            root = covariance_root(terms[k], self.parameters["theta"])
+            # Rows that share an effect do not average it away.
+            noise = np.square(loadings @ root).sum(axis=1) * np.bincount(shared)[shared]
+            residuals = residuals + design.rows.Z[self.term.part][:, theirs] @ predictor.effects()[theirs]
+            weights, others[theirs] = 1 / (1 / weights + noise), 0
         cells, values, y, weights = self._rows(
             _Rows(cells, values @ given["basis"], effects + residuals, weights), effects
         )
@@ -132,9 +161,9 @@ class _LinearModel:
         self.is_exact = design.has_plain_residual and len(design.terms) == 1 and self.places.size == 1
         at_fit = self.sums.given(self.root)
         self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
-        #: The sum of squares at the fit, if a dispersion can take up a change in it.
+        #: The sum of squares at the fit, if a dispersion or pooled terms can take up a change in it.
         self.squares = 0.0
-        if is_mean and design.family.dispersion:
+        if pooled or (is_mean and design.family.dispersion):
             self.squares = max(total + self.at_fit[1][0], 0) + others @ others
 
     def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
