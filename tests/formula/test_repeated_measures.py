@@ -53,6 +53,19 @@ def test_errors_fits_and_residuals_are_those_of_least_squares(structure, reml):
     assert_allclose(fit.simulate(seed=1, conditional=True), fit.simulate(seed=1))
 
 
+def test_a_series_is_forecast_at_the_times_that_the_fit_has_not_seen():
+    data = trial()
+    fit = tmb.glmm("y ~ 1 + ar1(visit + 0 | id)", data, disp="~0")
+    (mean, error), (sd, r) = fit.coef.iloc[0, :2], fit.variance_components["estimate"]
+    new, last = pd.DataFrame({"id": [23, 23, 23, 99], "visit": [2, 3, 5, 0]}), data["y"].iloc[-1]
+    kept = np.array([0, r, r**3, 0])  # the share of the last residual
+    variances = (error * (1 - kept)) ** 2 + sd**2 * (1 - kept**2) * [0, 1, 1, 1]
+    assert_allclose(fit.predict(new), mean + kept * (last - mean), atol=1e-6)
+    assert_allclose(fit.predict(new, se=True)["std_error"], np.sqrt(variances), rtol=1e-5)
+    assert_allclose([fit.predict(new, random=False), fit.predict(new[["visit"]])], mean)
+    assert_allclose(data["y"] - fit.predict(data), fit.residuals())
+
+
 def test_the_errors_are_those_of_mmrm():
     fit = tmb.glmm("y ~ base + factor(visit) + us(factor(visit) + 0 | id)", trial(), disp="~0", reml=True)
     assert_allclose([fit.loglik, *fit.coef["std_error"]], MMRM, rtol=1e-4)

@@ -15,6 +15,7 @@ from tmbpy.formula.covariances import term_rows
 from tmbpy.formula.design import Rows, index_of
 from tmbpy.formula.family import SUPPORTS
 from tmbpy.formula.links import mean_of
+from tmbpy.formula.syntax import Name, walk
 from tmbpy.formula.values import Table
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import unknown_name
@@ -35,32 +36,51 @@ class Predictor:
     coordinates: Coordinates
     parameters: Parameters
 
-    def predict(self, newdata: Any, kind: str, random: bool, se: bool) -> np.ndarray | pd.DataFrame:
+    def predict(self, newdata: Any, kind: str, random: bool | None, se: bool) -> np.ndarray | pd.DataFrame:
         design, parts = self.coordinates.design, self._parts_for(kind)
+        is_random = not design.has_no_residual if random is None else random
         if newdata is None:
             rows = replace(design.rows, X={part: design.rows.X[part] for part in parts})
-            rows = rows if random else replace(rows, Z={})
-            results = np.empty((2, rows.positions.size))
-            places: Any = slice(None)
+            results = self._predicted(rows if is_random else replace(rows, Z={}), kind, se)
             index = pd.Index(rows.positions) if design.index is None else design.index
         else:
-            table = Table(newdata, "newdata")
-            rows = design.new_rows(table, parts, random)
-            results, places = np.full((2, table.length), np.nan), rows.positions
-            index = index_of(newdata)
-        if rows.positions.size and se:
-            self._check_times(rows)
-            report = self.coordinates.report(self.parameters, kind, rows)
-            results[0, places] = report.estimates("report")["prediction"]
-            results[1, places] = report.std_errors("report")["prediction"]
-        elif rows.positions.size:
-            eta = self._predictors(rows, self._modes(rows, kind))
-            results[0, places] = likelihood.prediction(
-                kind, design.link, design.family.mean, eta, self.shapes
-            )
+            table, index = Table(newdata, "newdata"), index_of(newdata)
+            rows, results = design.new_rows(table, parts, is_random), np.full((2, table.length), np.nan)
+            results[:, rows.positions] = self._predicted(rows, kind, se)
+            if random is None and design.has_no_residual and "cond" in parts and self._names_series(table):
+                # A series is the residual of the rows of the fit, but at any other time it is a forecast.
+                rows = design.new_rows(table, parts, True)
+                if (is_new := self._are_new_times(rows)).any():
+                    results[:, rows.positions[is_new]] = self._predicted(rows, kind, se)[:, is_new]
         if not se:
             return results[0]
         return pd.DataFrame(results.T, index=index, columns=["estimate", "std_error"])
+
+    def _predicted(self, rows: Rows, kind: str, se: bool) -> np.ndarray:
+        """A row of estimates, and one that with `se` holds their errors."""
+        design, results = self.coordinates.design, np.empty((2, rows.positions.size))
+        if rows.positions.size and se:
+            self._check_times(rows)
+            report = self.coordinates.report(self.parameters, kind, rows)
+            results[0] = report.estimates("report")["prediction"]
+            results[1] = report.std_errors("report")["prediction"]
+        elif rows.positions.size:
+            eta = self._predictors(rows, self._modes(rows, kind))
+            results[0] = likelihood.prediction(kind, design.link, design.family.mean, eta, self.shapes)
+        return results
+
+    def _names_series(self, table: Table) -> bool:
+        """Whether there is a series, and the table has the columns of its times and groups."""
+        series = (term.bar for term in self.coordinates.design.terms if term.clock)
+        variables = [variable for bar in series for variable in (*bar.groups, *bar.inside.variables())]
+        needed = {node.text for variable in variables for node in walk(variable) if isinstance(node, Name)}
+        return bool(needed) and needed & self.coordinates.design.hashes.keys() <= set(table.names)
+
+    def _are_new_times(self, rows: Rows) -> np.ndarray:
+        """For each row, whether the fit has not seen its series at its time."""
+        pairs = zip(rows.terms, self.coordinates.design.terms, strict=True)
+        is_added = [(np.arange(term.size) >= old.size) & bool(term.clock) for term, old in pairs]
+        return rows.Z["cond"] @ np.concatenate(is_added) != 0
 
     def residuals(self, kind: str) -> np.ndarray:
         design = self.coordinates.design

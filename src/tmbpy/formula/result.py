@@ -180,8 +180,8 @@ class Glmm:
                 "zlink" or "disp".
             random: Whether to include the random effects. A new group's are 0, with their full variance.
                 By default they are included, unless they are the residuals of a model with `disp="~0"`.
+                Even then, an `ar1` series is forecast at the times that the fit has not seen.
         """
-        random = not self.design.has_no_residual if random is None else random
         return self._predictor.predict(newdata, type, random, se)
 
     def residuals(self, type: str = "response") -> np.ndarray:
