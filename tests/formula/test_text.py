@@ -95,6 +95,12 @@ def test_responses_offsets_and_weights_held_as_text():
         (["drug", "drug.", "placebo"], r"both 'drug' and 'drug\.'"),
         (["B12", "B 12", "none"], "both 'B 12' and 'B12'"),
         (["drug", "placebo", "n/a"], "the text 'n/a'"),
+        ([f"{k}.5 kg" for k in range(8)], "units"),
+        ([f"USD {k}.50" for k in range(8)], "units"),
+        ([f"{k} ± 0.1" for k in range(12)], "units"),
+        (["Wed 01 Jan 2020", "Sat 04 Jan 2020"], "dates"),
+        (["01Jan2020:00:00:00", "04Jan2020:00:00:00"], "dates"),
+        (["01/Jan/2020", "04/Jan/2020"], "dates"),
     ],
 )
 def test_doubtful_text_is_named_and_factor_is_a_way_through(items, message):
@@ -114,6 +120,12 @@ def test_doubtful_text_is_named_and_factor_is_a_way_through(items, message):
         ["+", "-"],
         ["None", "Mild"],
         ["<18", "18-65", ">65"],
+        ["0", "1-5", ">5"],
+        ["1", "2", "3 or more"],
+        ["AA", "Aa", "aa"],
+        ["1st", "2nd", "3rd", *(f"{k}th" for k in range(4, 13))],
+        [f"{year}{stream}" for year in range(1, 7) for stream in "AB"],
+        [f"plot {k}" for k in range(12)],
     ],
 )
 def test_honest_labels_are_levels(items):
@@ -121,6 +133,8 @@ def test_honest_labels_are_levels(items):
 
 
 def test_categoricals_of_text():
+    weeks = pd.Categorical(np.resize([f"{k} weeks" for k in range(12)], ROWS))
+    assert len(tmb.glmm("y ~ weeks", {"y": Y, "weeks": weeks}).coef) == 12
     quarters = pd.Categorical(np.resize(["1", "2", "3", "4"], ROWS))
     assert len(tmb.glmm("y ~ q", {"y": Y, "q": quarters}).coef) == 4
     data = {"y": Y, "dose": pd.Categorical([f"{x}%" for x in X])}

@@ -35,12 +35,17 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _BOUND = re.compile(r"[<>≤≥~]=? ?[-−]?[\d.,]+ ?%?")
-_CLASS = re.compile(r"\d+ ?(\+|[-–] ?\d+)")
-_QUANTITY = re.compile(r"[-+−]?\d[\d.,]* ?([^\d.,]+[23]?)")
+_CLASS = re.compile(r"\d+ ?(\+|or more|[-–] ?\d+)")
+#: Such as 5 kg, USD 1.50 or 2 ± 0.1, but neither plot 12 nor 3rd.
+_QUANTITY = re.compile(
+    r"(?:[-+−]?|\D*[^\w.](?=\d+[.,]\d+\D*$))(\d[\d.,]*) ?(?!(?:st|nd|rd|th)\b)([^\d.,]+[23]?|±.*|$)"
+)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
-    r"(\d{4}[-/.](0?[1-9]|1[0-2])[-/.]\d\d?|\d{4}[-/](0[1-9]|1[0-2])|\d\d?([-/.])\d\d?\4(\d\d){1,2}|\d\d?/\d{4}"
-    rf"|(\d\d?\.?[- ]?)?{_MONTH}\.?[- ]?(\d\d?,? )?(\d\d){{1,2}}|\d\d?[- ]{_MONTH})([ T]\d\d?:\d\d.*)?"
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(\d{{4}}年\d\d?月(\d\d?日)?|\d{{4}}[-/ ]{_MONTH}([-/ ]\d\d?)?|"
+    r"\d{4}[-/.](0?[1-9]|1[0-2])[-/.]\d\d?|\d{4}[-/](0[1-9]|1[0-2])|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)(\d\d){1,2}|\d\d?/\d{4}"
+    rf"|(\d\d?\.?[-/ ]?)?{_MONTH}\.?[-/ ]?(\d\d?,? )?(\d\d){{1,2}}|\d\d?[- ]{_MONTH})([ T:]\d\d?:\d\d.*)?"
     r"|\d\d?:\d\d(:\d\d)?( ?[ap]m)?",
     re.IGNORECASE,
 )
@@ -150,13 +155,17 @@ def are_measurements(name: str, texts: Sequence[str], kind: str, has_marks: bool
     if 2 * len(dates := [text for text in texts if is_date(text)]) > len(texts):
         raise doubt("dates or times", dates[0], "Convert it with pandas.to_datetime")
     if not are_numbers(texts):
-        units = [found[1] for text in texts if (found := _QUANTITY.fullmatch(text))]
-        if len(units) > max(MANY, len(texts) / 2) and 2 * len(set(units)) < len(units):
-            raise doubt("numbers with units", next(filter(_QUANTITY.fullmatch, texts)), "Remove the units")
+        found = [each for text in texts if (each := _QUANTITY.fullmatch(text))]
+        # Labels such as 1A, 1B, 2A and 2B repeat their numbers.
+        sizes, units = {each[1] for each in found}, {each[2][:1] for each in found}
+        fractions = [not size.isdecimal() for size in sizes]
+        most = FEW if all(fractions) else MANY if any(fractions) or not is_categorical else len(texts)
+        if len(sizes) > max(most, len(texts) / 2) and 2 * len(units) < len(found):
+            raise doubt("numbers with units", found[0][0], "Remove the units")
         return False
     others = [text for text in texts if not text.isdecimal()]
-    if others and all(map(_CLASS.fullmatch, others)):  # such as 0, 1, 2 and 3+
-        return False
+    if any(map(_CLASS.fullmatch, others)) and all(_CLASS.fullmatch(t) or _BOUND.fullmatch(t) for t in others):
+        return False  # such as 0, 1, 2 and 3+, or 0, 1-5 and >5
     if not others and (
         len(texts) <= 2 or (is_categorical and not has_marks) or any(re.match(r"0\d", text) for text in texts)
     ):

@@ -154,8 +154,10 @@ def require_distinct(name: str, factor: Factor, kept: Collection[str]) -> None:
         raise model_error(
             ValueError, f"{name} holds the text {level!r}. Make it missing, {way_out} it is a level."
         )
-    for level in levels:
-        if (first := spellings.setdefault(likeness(level), level)) != level:
+    alike = [likeness(level) for level in levels]
+    # Where all are alike, as the genotypes AA, Aa and aa are, merging them would leave no factor.
+    for level, key in zip(levels, alike, strict=True) if len(set(alike)) > 1 else ():
+        if (first := spellings.setdefault(key, level)) != level:
             raise model_error(
                 ValueError,
                 f"{name} holds both {first!r} and {level!r}. Spell them alike, {way_out} they differ.",
