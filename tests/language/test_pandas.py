@@ -209,6 +209,19 @@ def test_levels_within_a_table(table):
         obj.with_data(t=table(new | {"g": new["other"]}))
 
 
+@pytest.mark.parametrize("table", [pd.DataFrame, dict])
+def test_plain_numbers_in_place_of_a_categorical(table):
+    def model(t, mu):
+        return ((t["y"] - mu[t["g"]]) ** 2).sum()
+
+    data = table({"y": [0.0, 0, 0], "g": pd.Categorical([1, 2, 3])})
+    obj = tmb.make_adfun(model, {"t": data}, {"mu": [10.0, 20, 30]})
+    for levels_or_codes in ([3, 1], [2, 0]):
+        assert obj.with_data(t=table({"y": [32.0, 11], "g": levels_or_codes})).fn(obj.par) == 5
+    with pytest.raises(tmb.ModelError, match=r"levels \(1, 2, 3\).*codes"):
+        obj.with_data(t=table({"y": [20.0, 10], "g": [2, 1]}))
+
+
 def test_starting_values_bounds_and_map_go_by_their_labels():
     backwards = pd.Series([30.0, 20, 10], ["c", "b", "a"])
     obj = tmb.make_adfun(means, LEVELS, {"mu": backwards}, map={"mu": pd.Series([None, 0, 1], list("abc"))})

@@ -21,7 +21,7 @@ def take_labels(
     `known` are those that the same names had before. A Categorical keeps its known levels. A bare array, such
     as a simulated one, keeps the labels of the one that it replaces, unless other rows are relabelled.
     """
-    labels = dict(known)
+    labels, categoricals = dict(known), {name for name, each in known.items() if each.levels is not None}
     relabelled = {
         len(old.axes[0])
         for name, value in parts(data)
@@ -37,10 +37,15 @@ def take_labels(
             shape = _shape(value)
             fits = all(axis is None or (len(axis),) == shape[k : k + 1] for k, axis in enumerate(old.axes))
             labels[name] = old if fits and not relabelled & set(shape[:1]) else Labels(levels=old.levels)
-        if levels is None or old.levels is None:
+        if isinstance(value, Table) and any(f"{name}[{key!r}]" in categoricals for key in value.columns):
+            pairs = zip(value.columns.items(), value.matrix.T, strict=True)
+            return Columns({str(key): column.astype(zero.dtype) for (key, zero), column in pairs})
+        if old.levels is None:
             return value
-        labels[name] = replace(labels[name], levels=old.levels)
-        return _recoded(value, levels, old.levels)
+        settled = _as_levels(value, old.levels) if levels is None else _recoded(value, levels, old.levels)
+        if settled is not value:
+            labels[name] = replace(labels[name], levels=old.levels)
+        return settled
 
     return {name: _mapped(name, value, settle) for name, value in data.items()}, labels
 
@@ -93,6 +98,21 @@ def _shape(value: Any) -> tuple[int, ...]:
         value.codes if isinstance(value, Factor) else value.matrix if isinstance(value, Table) else value
     )
     return numbers.shape if isinstance(numbers, np.ndarray) else ()
+
+
+def _as_levels(value: Any, known: Any) -> Any:
+    """Plain numbers in place of a Categorical are its codes, unless they are all among its levels."""
+    if not (isinstance(value, np.ndarray) and value.ndim == 1 and known.dtype.kind in "iuf"):
+        return value
+    places = known.get_indexer(value)
+    if (places < 0).any() or (places == value).all():
+        return value
+    if np.isin(value, np.arange(len(known))).all():
+        return Unusable(
+            f"its numbers may be the levels ({shown(known)}) of the Categorical that it replaces, or their "
+            "codes. Give a Categorical"
+        )
+    return Factor(places.astype(np.int64), len(known))
 
 
 def _recoded(value: Factor, levels: Any, known: Any) -> Factor | Unusable:
