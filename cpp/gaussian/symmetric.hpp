@@ -1,4 +1,4 @@
-// Gaussians from matrices that must be symmetric. TMB's conventions allow one triangle; Python's do not.
+// Gaussians from matrices that must be symmetric.
 #pragma once
 
 #include "tmbpy/gaussian.hpp"

@@ -12,7 +12,8 @@ struct Facts {
   bool is_random : 1;
   bool is_step : 1;       // or a constant
   bool is_quadratic : 1;  // a sum of products, so that it has no slope where all their factors are 0
-  bool makes_step : 1;    // out of something that is none
+  bool may_jump : 1;      // although its operands do not
+  bool is_size : 1;       // an absolute value or a norm
   bool follows_step : 1;
   bool is_needed : 1;
   bool steers : 1;
@@ -50,6 +51,8 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
     facts.is_quadratic = known[a].is_quadratic && known[b].is_quadratic;
   } else if (node.op == Op::divide) {
     facts.is_quadratic = known[a].is_quadratic;
+    // A sign may be written x / |x|, or |x| / x.
+    facts.follows_step |= facts.may_jump = known[b].is_size || (known[a].is_size && !known[b].is_step);
   } else if (node.op == Op::multiply) {
     facts.is_quadratic = known[a].is_quadratic || !graph.is_constant(b);
     const auto [step, other] = known[a].is_step ? std::pair(a, b) : std::pair(b, a);
@@ -61,12 +64,17 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
     const Function& function = graph.function(node);
     if (has_no_slope(function)) {
       facts.is_step |= has_twins || &function == &primitive::zero;
-      facts.follows_step |= facts.makes_step = !facts.is_step;
+      facts.follows_step |= facts.may_jump = !facts.is_step;
     }
     if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
-    if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic)
-      graph.replace(id, primitive::norm, {a});
-    facts.is_step |= facts.makes_step;
+    if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic) {
+      const NodeId* factors = graph[a].operands;
+      const bool is_square = graph[a].op == Op::multiply && factors[0] == factors[1];
+      graph.replace(id, is_square ? primitive::abs : primitive::norm, {is_square ? factors[0] : a});
+      facts.is_size = true;
+    }
+    facts.is_size |= !facts.is_step && &function == &primitive::abs;
+    facts.is_step |= facts.may_jump;
   }
   return facts;
 }
@@ -93,10 +101,10 @@ Seams::Seams(Recording& recording)
   for (NodeId id : recording.branches) facts[id].is_needed = facts[id].steers = in_objective = true;
   for (NodeId id = graph.size(); id-- > input_count;) {
     if (!facts[id].is_needed) continue;
-    in_objective |= facts[id].makes_step || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
+    in_objective |= facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
     for (NodeId operand : graph.operands(id)) {
       facts[operand].is_needed = true;
-      facts[operand].steers |= facts[id].steers || facts[id].makes_step;
+      facts[operand].steers |= facts[id].steers || facts[id].may_jump;
     }
   }
   for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id].steers;

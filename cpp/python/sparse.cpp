@@ -4,6 +4,7 @@
 #include "python/elementwise.hpp"
 #include "python/indexing.hpp"
 #include "python/run.hpp"
+#include "tape/guards.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
@@ -62,8 +63,13 @@ Value product(const Value& a, const Value& b) {
   }
   const Dims as_matrix = is_left ? Dims{dense.shape[0], 1} : Dims{1, dense.shape[0]};
   const linalg::Matrix matrix = to_matrix(is_vector ? reshaped(dense, as_matrix) : dense);
-  const Array result =
-      from_matrix(is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse));
+  linalg::Matrix sums = is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse);
+  // SciPy multiplies by each stored entry, so a stored zero hides no NaN.
+  for_entries(sparse, [&](Index i, Index j, Index k) {
+    for (Index n = 0; is_zero(sparse.values[k]) && n < (is_left ? sums.columns : sums.rows); ++n)
+      (is_left ? sums(i, n) : sums(n, j)) += guarded_product(0, is_left ? matrix(j, n) : matrix(n, i));
+  });
+  const Array result = from_matrix(sums);
   return new_array(is_vector ? flattened(result) : result);
 }
 

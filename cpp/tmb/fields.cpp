@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "gaussian/symmetric.hpp"
+
 namespace tmbpy::tmb {
 namespace {
 
@@ -53,6 +55,11 @@ Real marginal_log_density(linalg::Matrix covariance, linalg::Vector x, const lin
     left_out += 1 - keep[j];
   }
   return Gaussian::with_covariance(covariance).log_density(x) + left_out * (std::log(2 * M_PI) / 2);
+}
+
+Gaussian markov_field(const linalg::SparseMatrix& precision, int power, bool normalize) {
+  return normalize ? linalg::with_symmetric_precision(precision, power, true)
+                   : Gaussian::with_precision(precision, power, false);
 }
 
 linalg::SparseMatrix lattice_precision(const linalg::Matrix& coordinates, const linalg::Vector& delta) {

@@ -15,6 +15,7 @@ MEANS = [
     lambda t, a, b, tau: np.where(t < tau, a, b),
     lambda t, a, b, tau: a + b * (t >= tau),
     lambda t, a, b, tau: a + b * np.sign(t - tau),
+    lambda t, a, b, tau: a + b * (t - tau) / abs(t - tau),
     lambda t, a, b, tau: a + b * np.floor(t / tau),
     lambda t, a, b, tau: a + b * np.heaviside(t - np.exp(np.log(tau)), 0.5),
     lambda t, a, b, tau: np.where(t < tau, a, b + 0.01 * (t - tau)),
@@ -41,6 +42,35 @@ def test_a_change_point_is_not_passed_off_as_estimated(which, options):
     assert (fit.findings[0].kind, fit.findings[0].parameters) == ("jump", ["tau"])
     report = tmb.sdreport(obj)
     assert np.isnan(report.summary()["std_error"]).all() and "jumps with tau" in report.message
+
+
+@pytest.mark.parametrize("first_after", [11, 20])
+def test_a_change_point_between_steep_jumps(first_after):
+    obj = build_change_point(0).with_data(y=30 * (first_after <= T) + NOISE)
+    assert [(each.kind, each.parameters) for each in tmb.fit(obj).findings] == [("jump", ["tau"])]
+
+
+@pytest.mark.parametrize("size", [5, 3000])
+def test_random_effects_behind_a_threshold(size):
+    @tmb.model
+    def latent(y, m, u):
+        return -(tmb.dnorm(y, m + 2 * (u > 1), 1, log=True) + tmb.dnorm(u, 0, 1, log=True)).sum()
+
+    obj = tmb.make_adfun(latent, {"y": np.resize(STEPPED, size)}, {"m": 0.0, "u": np.zeros(size)}, random="u")
+    assert [(each.kind, each.parameters) for each in tmb.fit(obj).findings] == [("jump", ["u"])]
+
+
+@pytest.mark.parametrize("floor", [1e-9, 1e-300])
+def test_a_floor_under_a_logarithm_is_no_jump(floor):
+    @tmb.model
+    def share(floor, p):
+        tmb.adreport(odds=1 / np.where(p < 2, p - 0.05, 1))
+        return -tmb.dbinom(2, 20, np.clip(p, floor, 0.999), log=True)
+
+    obj = tmb.make_adfun(share, {"floor": floor}, {"p": 0.5})
+    assert tmb.fit(obj).message == "Converged."
+    errors, error = tmb.sdreport(obj).std_errors(), (0.1 * 0.9 / 20) ** 0.5
+    assert (errors["p"], errors["odds"]) == pytest.approx((error, error / 0.05**2), rel=1e-4)
 
 
 def test_a_change_point_that_map_fixes_is_data():
@@ -74,7 +104,7 @@ LOSSES = {
     "huber": lambda y, t, x: special.huber(1, y - x[0] - x[1] * t).sum(),
     "dead side": lambda y, t, x: ((np.minimum(x, 0) + 2) ** 2).sum(),
     "ridge": lambda y, t, x: ((x * x) - np.maximum(-x, 0)).sum(),
-    "wall": lambda y, t, x: np.where(x[0] < 2.5, ((x - 2) ** 2).sum(), 1e10),
+    "wall": lambda y, t, x: np.where(x[0] < 2.5, ((x - 2) ** 2).sum(), 100),
     "far jump": lambda y, t, x: 100 * ((x - 2) ** 2).sum() + (x[0] > 3),
     "removable": lambda y, t, x: (np.where(x[0] == 0, 1, np.expm1(x[0]) / x[0]) - np.e + 1) ** 2 + x[1] ** 2,
 }

@@ -58,6 +58,7 @@ SPELLINGS = [
     (lambda a, b: a * (a > 0) + np.log1p(np.exp(-abs(a))), lambda a, b: softplus(a)),
     (lambda a, b: np.clip(a, 0, None) + np.log1p(np.exp(-np.fabs(a))), lambda a, b: softplus(a)),
     (lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(b - a))), lambda a, b: b + softplus(a - b)),
+    (lambda a, b: np.maximum(a, 0) + np.log1p(np.exp(-np.sqrt(a * a))), lambda a, b: softplus(a)),
     (shifted_logsumexp, lambda a, b: b + softplus(a - b)),
     (lambda a, b: np.maximum(a, b) * np.minimum(a, b), lambda a, b: a * b),
     (lambda a, b: np.fmax(a, b) + np.fmin(b, a), lambda a, b: a + b),

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import sparse, special
 
 import tmbpy as tmb
 
+STORED = sparse.csc_array(([0.0, 2, 1], ([0, 1, 2], [0, 1, 2])))
 PRODUCTS = [
     lambda w, W, x: w * np.log(x),
     lambda w, W, x: np.sqrt(x) * w,
@@ -21,6 +22,8 @@ PRODUCTS = [
     lambda w, W, x: np.dot(np.log(x), w),
     lambda w, W, x: W @ np.log(x),
     lambda w, W, x: np.log(x) @ W.T,
+    lambda w, W, x: STORED @ np.log(x),
+    lambda w, W, x: np.log(x) @ STORED,
     lambda w, W, x: np.einsum("ij,j->i", W, np.log(x)),
     lambda w, W, x: np.outer(np.log(x[:1]), w[:1]),
     lambda w, W, x: np.average(np.log(x), weights=w),

@@ -60,3 +60,15 @@ def test_rounding_is_no_asymmetry(size):
     assert obj.fn([0.8]) == pytest.approx(expected(0.8))
     assert obj.gr([0.8]) == pytest.approx((expected(0.8001) - expected(0.7999)) / 2e-4)
     assert obj.he([0.8])[0] == pytest.approx((obj.gr([0.8001]) - obj.gr([0.7999])) / 2e-4)
+
+
+def test_the_precision_of_a_template(tmp_path):
+    (path := tmp_path / "field.cpp").write_text("""
+        #include <TMB.hpp>
+        template <class Type> Type objective_function<Type>::operator()() {
+          DATA_VECTOR(y); DATA_SPARSE_MATRIX(W); DATA_SPARSE_MATRIX(I); PARAMETER(rho);
+          return density::GMRF(Eigen::SparseMatrix<Type>(I - rho * W))(y);
+        }""")
+    data = {"y": np.ones(3), "W": np.array([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]]), "I": np.eye(3)}
+    fit = tmb.fit(tmb.make_adfun(path, data, {"rho": 0.0}))
+    assert not fit.converged and "must be symmetric" in fit.message

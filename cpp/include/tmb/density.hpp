@@ -161,7 +161,7 @@ class GMRF_t : public tmbpy::tmb::MatrixDistribution<T> {
  private:
   // In TMB a power of 0 acts as `false`, so that a DATA_INTEGER can say whether to normalise.
   void set_precision(const tmbpy::linalg::SparseMatrix& precision, int power, bool normalize) {
-    this->set(tmbpy::tmb::Gaussian::with_precision(precision, power ? power : 1, normalize && power));
+    this->set(tmbpy::tmb::markov_field(precision, power ? power : 1, normalize && power));
   }
 };
 

@@ -21,6 +21,9 @@ TMBPY_API linalg::Vector draw(const Gaussian& gaussian);
 // The log density of the values whose `keep` is 1.
 TMBPY_API Real marginal_log_density(linalg::Matrix covariance, linalg::Vector x, const linalg::Vector& keep);
 
+// A determinant needs a precision that is symmetric, whereas xᵀ Q x alone is defined for any.
+TMBPY_API Gaussian markov_field(const linalg::SparseMatrix& precision, int power, bool normalize);
+
 // Nodes are the columns of `coordinates`, and neighbours lie at distance 1.
 TMBPY_API linalg::SparseMatrix lattice_precision(const linalg::Matrix& coordinates,
                                                  const linalg::Vector& delta);

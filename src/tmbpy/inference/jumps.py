@@ -21,10 +21,12 @@ DRAWS = 2000
 def jumping_reports(probe: Probe, draws: Iterator[np.ndarray], errors: np.ndarray) -> np.ndarray:
     """Which values jump within the uncertainty of the parameters. `errors` are those of the delta method."""
     jumps = np.zeros(errors.size, dtype=bool)
-    suspects = (probe.plan.is_stepped | probe.has_branches) & np.isfinite(errors)
-    for x in islice(draws, LINES if suspects.any() else 0):
-        if (among := suspects & ~jumps).any():
-            jumps[among] = probe.report_jumps(REACH * (x - probe.x), among, errors[among], SHARE)
+    for x in islice(draws, LINES):
+        step, suspects = REACH * (x - probe.x), probe.plan.is_stepped
+        for end in (probe.x - step, probe.x + step) if probe.has_branches else ():
+            suspects |= probe.turns_with_branches(end)
+        if (among := suspects & np.isfinite(errors) & ~jumps).any():
+            jumps[among] = probe.report_jumps(step, among, errors[among], SHARE)
     return jumps
 
 

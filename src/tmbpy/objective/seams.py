@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 
@@ -24,8 +25,12 @@ SHARP = 30
 LEAST_KINK = 1e-5
 #: The most panels into which a line is cut before a change that no slope explains counts as a jump.
 FINEST = 64
-#: A rise of the objective by more than this is a wall that the user has put up, and stands for a bound.
-WALL = 1e6
+#: Bisection follows a jump to about the last digit, unless it is too small for so many to fill their panel.
+HALVINGS, MOST_JUMPS = 40, 1e6
+#: What grows this much as bisection closes in is a pole.
+POLE = 100
+#: A jump of the objective upwards by more than this leaves no likelihood beyond it, and so acts as a bound.
+WALL = 20
 
 #: Gives some values and their slopes at a share of the way along a line.
 Line = Callable[[float], tuple[np.ndarray, np.ndarray]]
@@ -83,15 +88,27 @@ class Probe:
         with np.errstate(invalid="ignore"):
             return np.diff([self.objective(self.x + k * step)[1] for k in range(-2, 3)], axis=0)
 
-    def objective_jumps(self, step: np.ndarray, least: float) -> bool:
-        """Whether jumps on the way to `x + step` add up to more than `least`."""
-        first = self.objective(self.x)
+    def objective_jumps(self, step: np.ndarray, least: float) -> Literal["jumps", "wall", "none"]:
+        """Whether jumps on the way to `x + step` add up to more than `least`, or a wall comes first."""
+        first, seen = self.objective(self.x), {}
 
         def line(share: float) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = self.objective(self.x + share * step) if share else first
-            return np.array([value if value < first[0] + WALL else np.nan]), np.array([gradient @ step])
+            seen[share] = value
+            return np.array([value]), np.array([gradient @ step])
 
-        return bool(_jumps(line, np.array([least]), 1e-3)[0])
+        width, unexplained, _ = _survey(line, np.array([least]), 0)
+        total, has_jumped = 0.0, False
+        for panel in np.flatnonzero(unexplained > least / FINEST).tolist():
+            size = float(unexplained[panel, 0])
+            if not has_jumped or size > WALL:
+                if (jump := _jump_within(line, 0, panel * width, width, size)) > WALL:
+                    beyond = [value for share, value in seen.items() if share >= (panel + 1) * width]
+                    return "jumps" if any(value < first[0] - least for value in beyond) else "wall"
+                has_jumped = jump != 0
+            if (total := total + has_jumped * size) > least:
+                return "jumps"
+        return "none"
 
     def report_jumps(
         self, step: np.ndarray, among: np.ndarray, errors: np.ndarray, share: float
@@ -102,13 +119,25 @@ class Probe:
         def line(at: float) -> tuple[np.ndarray, np.ndarray]:
             x = self.x + (2 * at - 1) * step
             values, workspace = self.reports(x), self._evaluator.workspace
-            if not _agree(values[among], workspace.report_values(x)[among]):
+            if not _agree(values[among], workspace.report_values(x)[among]).all():
                 with suppress(ModelError):
                     if self._evaluator.select(x).reports.size == values.size:
                         workspace = self._evaluator.workspace
             return values[among], workspace.report_tangents(x, 2 * step[:, None])[among, 0]
 
-        return _jumps(line, share * errors, share)
+        width, unexplained, allowed = _survey(line, share * errors, share)
+        jumps, worst = unexplained.sum(axis=0) > allowed, unexplained.argmax(axis=0)
+        # One value answers for all that are worst in the same panel.
+        for panel in np.unique(worst[jumps]).tolist():
+            k = int(np.flatnonzero(members := jumps & (worst == panel))[0])
+            jumps[members] = (
+                0 < abs(_jump_within(line, k, panel * width, width, unexplained[panel, k])) < np.inf
+            )
+        return jumps
+
+    def turns_with_branches(self, x: np.ndarray) -> np.ndarray:
+        """The reported values that are others at `x` than the branches taken here would give."""
+        return ~_agree(self.reports(x), self._evaluator.workspace.report_values(x))
 
 
 def kinks_in_mode(evaluator: Evaluator, x: np.ndarray) -> np.ndarray:
@@ -123,13 +152,14 @@ def kinks_in_mode(evaluator: Evaluator, x: np.ndarray) -> np.ndarray:
     return is_kinked
 
 
-def _agree(ours: np.ndarray | float, theirs: np.ndarray | float) -> bool:
-    return bool(np.allclose(ours, theirs, rtol=1e-12, atol=1e-13, equal_nan=True))
+def _agree(ours: np.ndarray | float, theirs: np.ndarray | float) -> np.ndarray:
+    return np.isclose(ours, theirs, rtol=1e-12, atol=1e-13, equal_nan=True)
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _jumps(line: Line, least: np.ndarray, share: float) -> np.ndarray:
-    """Which values change more than their slopes explain, by over `least` and `share` of all change."""
+def _survey(line: Line, least: np.ndarray, share: float) -> tuple[float, np.ndarray, np.ndarray]:
+    """Cuts the line into panels. Gives their width, each value's `_unexplained` rise in each, and how much of
+    that it is allowed: `least`, and `share` of all its change."""
     end, samples = 1.0, [line(0.0), line(1.0)]
     while end > 1 / FINEST and (np.isfinite(samples[0][0]) & ~np.isfinite(samples[1][0])).all():
         samples[1] = line(end := end / 2)
@@ -138,13 +168,39 @@ def _jumps(line: Line, least: np.ndarray, share: float) -> np.ndarray:
         for k in range(1, 2 * len(samples) - 1, 2):
             samples.insert(k, line(k * width))
         values, slopes = np.array(samples).transpose(1, 0, 2)
-        rises, slopes = np.diff(values, axis=0), slopes * width
+        rises = np.diff(values, axis=0)
         allowed = least + share * np.nansum(np.abs(rises), axis=0) + 1e-10 * np.abs(values[0])
         # Simpson's rule clears a smooth function at once.
-        simpson = (slopes[:-2:2] + 4 * slopes[1::2] + slopes[2::2]) / 3
+        simpson = width * (slopes[:-2:2] + 4 * slopes[1::2] + slopes[2::2]) / 3
         is_doubtful = np.nansum(np.abs(rises[::2] + rises[1::2] - simpson), axis=0) > allowed
         if not is_doubtful.any() or len(rises) >= FINEST:
-            break
-    # Across a kink too, the rise lies between those that the slopes at the panel's two ends would give.
+            return width, _unexplained(values, slopes * width) * is_doubtful, allowed
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _unexplained(values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Even across a kink, a short panel's rise lies between those that the slopes at its ends would give."""
+    rises = np.diff(values, axis=0)
     low, high = np.minimum(slopes[:-1], slopes[1:]), np.maximum(slopes[:-1], slopes[1:])
-    return is_doubtful & (np.nansum(np.abs(rises - np.clip(rises, low, high)), axis=0) > allowed)
+    return np.nan_to_num(np.abs(rises - np.clip(rises, low, high)), posinf=0)
+
+
+def _jump_within(line: Line, k: int, start: float, width: float, unexplained: float) -> float:
+    """By bisection, one jump of value k in a panel: 0 if it is merely steep, and infinite at a pole."""
+
+    def at(share: float) -> np.ndarray:
+        return np.array([each[k] for each in line(share)])
+
+    ends = np.array([at(start), at(start + width)])
+    for _ in range(HALVINGS):
+        width /= 2
+        samples = np.array([ends[0], at(start + width), ends[1]])
+        if not np.isfinite(samples[1, 0]):
+            return np.inf
+        left = _unexplained(samples[:, 0], samples[:, 1] * width)
+        if left.max() < unexplained / MOST_JUMPS:
+            return 0.0
+        half = int(left.argmax())
+        start, ends = start + half * width, samples[half : half + 2]
+    jump = float(ends[1, 0] - ends[0, 0])
+    return jump if abs(jump) < POLE * unexplained else np.inf

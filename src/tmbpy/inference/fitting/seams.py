@@ -17,8 +17,8 @@ MILD = 0.5
 REACH = 2.0
 #: Jumps that add up to less than this change no inference.
 LEAST_JUMP = 0.05
-#: So many random effects go the whole reach. More go less far, since together they meet as many jumps.
-FULL_REACH = 10
+#: So many random effects go the whole reach. Any others go less far, or their smooth changes would add up.
+FULL_REACH = 20
 #: The most kinks that are tried one by one for a lower side.
 MOST_SIDES = 8
 
@@ -76,7 +76,7 @@ class Seams(Walk):
         labels += [
             name
             for name, places in zip(self._obj.effects.blocks, effects, strict=True)
-            if self._jumps(places)
+            if "jumps" in self._both_ways(places)
         ]
         if labels:
             text = (
@@ -90,23 +90,30 @@ class Seams(Walk):
 
     def _jumping(self, places: np.ndarray) -> list[int]:
         """Those with which the objective jumps. All go together first, which clears most models at once."""
-        if not self._jumps(places):
+        found = self._both_ways(places)
+        # One wall is a bound. Between two, a parameter is where it is for want of a slope.
+        if "jumps" not in found and found != {"wall"}:
             return []
-        halves = np.array_split(places, 2) if places.size > 1 else []
-        return [k for half in halves for k in self._jumping(half)] or places.tolist()
+        if places.size == 1:
+            return places.tolist()
+        named = [k for half in np.array_split(places, 2) for k in self._jumping(half)]
+        return named if named or "jumps" not in found else places.tolist()
 
-    def _jumps(self, places: np.ndarray) -> bool:
+    def _both_ways(self, places: np.ndarray) -> set[str]:
         if not places.size:
-            return False
+            return set()
         x, fixed = self._probe.x, self._obj.recordings.fixed
-        reach = REACH * min(1, FULL_REACH / places.size) ** 0.5 if self._is_random[places[0]] else REACH
+        reach = np.full(places.size, REACH)
+        if self._is_random[places[0]] and places.size > FULL_REACH:
+            reach *= (FULL_REACH / places.size) ** 0.5
+            reach[np.random.default_rng(0).choice(places.size, FULL_REACH, replace=False)] = REACH
+        found: set[str] = set()
         for sign in (1, -1):
             end = x.copy()
             end[places] += sign * reach * self._scales[places] * irregular(places.size)
             end[fixed] = self._bounds.clip(end[fixed])
-            if self._probe.objective_jumps(end - x, LEAST_JUMP):
-                return True
-        return False
+            found.add(self._probe.objective_jumps(end - x, LEAST_JUMP))
+        return found
 
     def _find_kinks(self, reaches: tuple[float, ...]) -> None:
         fixed, theta = self._obj.recordings.fixed, self._point.theta
