@@ -43,6 +43,8 @@ class Evaluator:
         #: The point whose mode and factor the workspace holds.
         self._held: Point | None = None
         self.evaluations = 0
+        #: The last point at which no kink or jump was found, so that `sdreport` need not look again.
+        self.smooth_at: Point | None = None
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
         """Solves the inner problem from `start`."""

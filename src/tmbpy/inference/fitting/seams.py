@@ -43,7 +43,11 @@ class Seams(Walk):
         self.is_grave = False
         recordings, theta = obj.recordings, point.theta
         x = recordings.join(theta, point.mode)
-        if not evaluator.select(x).plan.has_seams or evaluator.noise(point) > SLIGHT:
+        if (
+            point is evaluator.smooth_at
+            or not evaluator.select(x).plan.has_seams
+            or evaluator.noise(point) > SLIGHT
+        ):
             return
         self._obj, self._is_random = obj, recordings.is_random
         values, _, starts = evaluator.at(point).inner_hessian()
@@ -62,6 +66,8 @@ class Seams(Walk):
             self._find_kinks(
                 STALLED_AT_KINK if any(each.kind == "unfinished" for each in others) else AT_KINK
             )
+        if self.findings is others and self.lowest is point:
+            evaluator.smooth_at = point
 
     def _add(self, finding: Finding, *explained: str) -> None:
         explained += ("unfinished", "not a minimum")
