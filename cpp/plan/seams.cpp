@@ -1,6 +1,7 @@
 #include "plan/seams.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/primitives.hpp"
 #include "graph/ties.hpp"
@@ -24,6 +25,25 @@ bool has_no_slope(const Function& function) {
   return (function.zero_partials & slopes) == slopes;
 }
 
+bool is_step_function(const Function& function) {
+  const Function* const steps[] = {&primitive::less,  &primitive::less_equal, &primitive::equal,
+                                   &primitive::sign,  &primitive::floor,      &primitive::ceil,
+                                   &primitive::trunc, &primitive::rint};
+  return std::find(std::begin(steps), std::end(steps), &function) != std::end(steps);
+}
+
+// The operands that shape a node where it is finite. A guard, or a density's test of its domain, is no seam.
+NodeRange shaping_operands(const Graph& graph, NodeId id) {
+  const NodeRange all = graph.operands(id);
+  if (graph[id].op != Op::call) return all;
+  const Function& function = graph.function(graph[id]);
+  if (has_no_slope(function) && !is_step_function(function)) return {all.last, all.last};
+  const auto is_edge = [&](NodeId x) { return graph.is_constant(x) && !std::isfinite(graph[x].value()); };
+  if (&function == &primitive::select && std::any_of(all.first + 1, all.last, is_edge))
+    return {all.first + 1, all.last};
+  return all;
+}
+
 // The same function at another address, which can_tie() does not know. Masks equal each other all the time.
 const Function& unwatched(const Function& function) {
   static const Function copies[] = {primitive::less, primitive::less_equal, primitive::equal, primitive::sign,
@@ -39,8 +59,8 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
   for (NodeId operand : graph.operands(id)) {
     facts.is_random |= known[operand].is_random;
     facts.is_step &= known[operand].is_step;
-    facts.follows_step |= known[operand].follows_step;
   }
+  for (NodeId operand : shaping_operands(graph, id)) facts.follows_step |= known[operand].follows_step;
   if (node.arity == 0 || node.op == Op::result) return facts;
 
   const NodeId a = node.operands[0], b = node.operands[node.arity > 1];
@@ -63,7 +83,7 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
   } else if (node.op == Op::call) {
     const Function& function = graph.function(node);
     if (has_no_slope(function)) {
-      facts.is_step |= has_twins || &function == &primitive::zero;
+      facts.is_step |= has_twins || !is_step_function(function);
       facts.follows_step |= facts.may_jump = !facts.is_step;
     }
     if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
@@ -102,7 +122,7 @@ Seams::Seams(Recording& recording)
   for (NodeId id = graph.size(); id-- > input_count;) {
     if (!facts[id].is_needed) continue;
     in_objective |= facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
-    for (NodeId operand : graph.operands(id)) {
+    for (NodeId operand : shaping_operands(graph, id)) {
       facts[operand].is_needed = true;
       facts[operand].steers |= facts[id].steers || facts[id].may_jump;
     }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -51,6 +52,10 @@ class Probe:
             evaluator = Evaluator(Recordings(ours.model, ours.is_random, ours.settings, recording))
         self._evaluator = evaluator
 
+    @cached_property
+    def _here(self) -> tuple[float, np.ndarray]:
+        return self.objective(self.x)
+
     def objective(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         evaluator = self._evaluator
         with suppress(ModelError):
@@ -86,11 +91,13 @@ class Probe:
 
     def _slope_changes(self, step: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            return np.diff([self.objective(self.x + k * step)[1] for k in range(-2, 3)], axis=0)
+            return np.diff(
+                [(self.objective(self.x + k * step) if k else self._here)[1] for k in range(-2, 3)], axis=0
+            )
 
     def objective_jumps(self, step: np.ndarray, least: float) -> Literal["jumps", "wall", "none"]:
         """Whether jumps on the way to `x + step` add up to more than `least`, or a wall comes first."""
-        first, seen = self.objective(self.x), {}
+        first, seen = self._here, {}
 
         def line(share: float) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = self.objective(self.x + share * step) if share else first
