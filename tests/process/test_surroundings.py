@@ -54,15 +54,16 @@ def test_models_from_notebook_cells_in_a_new_process(script):
         os.environ["IPYTHONDIR"] = os.getcwd()
         shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         for cell in (
-            "import tmbpy as tmb\nsecret = 'password'",
-            "@tmb.model\ndef shifted(y, mu):\n    return loss(y - mu).sum()",
-            "square = lambda r: r**2",
-            "def loss(r):\n    return square(r - 1)",
+            "import tmbpy as tmb\n@tmb.model\ndef shifted(y, mu):\n    return loss(y - mu).sum()\n# password",
+            "key = 'password é'; square = lambda r: (r\n**2); key = 'password'",
+            "def make(by):\n\tkey = 'password'\n\tdef loss(r):\n\t\treturn square(r - by)\n\treturn loss",
+            "loss = make(1)",
             "family = tmb.Family(lambda y, mu: -square(y - mu))",
         ):
             shell.run_cell(cell, store_history=True).raise_error()
         sent = cloudpickle.dumps([shell.user_ns["shifted"], shell.user_ns["family"]])
-        assert b"password" not in sent
+        obj = tmb.make_adfun(shell.user_ns["shifted"], {"y": [1.0, 4.0]}, {"mu": 0.0})
+        assert b"password" not in sent + cloudpickle.dumps(obj)
         worker = """if True:
             import pickle, sys, tmbpy
             model, family = pickle.load(sys.stdin.buffer)

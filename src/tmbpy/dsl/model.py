@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.build import compile_source
 from tmbpy.dsl.render import render, render_once
-from tmbpy.dsl.source import Texts, receive_texts, remember_source
+from tmbpy.dsl.source import Excerpts, receive_excerpts, remember_source
 from tmbpy.dsl.unit import Unit
 from tmbpy.errors import ModelError, model_error
 from tmbpy.forks import ForkSafeLock
@@ -50,15 +50,15 @@ class Sources:
                 remember_source(function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        texts: Texts = {}
+        excerpts: Excerpts = {}
         for function in self._functions:
             with _translating, suppress(ModelError):  # the worker meets the same error, and raises it
-                Unit(function, texts)
-        return Sources, (), (self._functions, texts)
+                Unit(function, excerpts)
+        return Sources, (), (self._functions, excerpts)
 
-    def __setstate__(self, state: tuple[list[Callable[..., Any]], Texts]) -> None:
-        self._functions, texts = state
-        receive_texts(texts)
+    def __setstate__(self, state: tuple[list[Callable[..., Any]], Excerpts]) -> None:
+        self._functions, excerpts = state
+        receive_excerpts(excerpts)
 
 
 @overload

@@ -7,6 +7,7 @@ import __future__
 
 import ast
 import dis
+import hashlib
 import inspect
 import linecache
 import sys
@@ -14,17 +15,21 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import zip_longest
 from types import CodeType, FunctionType
 
 from tmbpy.errors import UnsupportedError
 
 Definition = ast.FunctionDef | ast.Lambda
-#: By file, the texts that it has had, oldest first.
-Texts = dict[str, dict[str, None]]
+#: By the fingerprint of a function's code, its file and its own text.
+Excerpts = dict[str, tuple[str, str]]
 
-#: Those in which a model was defined, here or in a process that sent it.
-_remembered: Texts = {}
+#: By file, the texts in which a model was defined, oldest first.
+_remembered: dict[str, dict[str, None]] = {}
+_received: Excerpts = {}
+#: By file, the lines that have been received, for messages to quote.
+_quoted: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,16 @@ class Source:
     lines: list[str]
     file: str
 
+    @cached_property
+    def own_lines(self) -> list[str]:
+        """With all before the function blank and all after it gone, since the rest may be private."""
+        node = self.node
+        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        if isinstance(node, ast.Lambda):
+            lines[-1] = lines[-1][: node.end_col_offset]
+            lines[0] = b" " * node.col_offset + lines[0][node.col_offset :]
+        return [""] * (node.lineno - 1) + [line.decode() for line in lines]
+
 
 def remember_source(function: FunctionType) -> None:
     """Keeps the function's file as it is now, so that later edits on disk do no harm."""
@@ -40,12 +55,41 @@ def remember_source(function: FunctionType) -> None:
         _remembered.setdefault(function.__code__.co_filename, {})[_current_text(function)] = None
 
 
-def receive_texts(texts: Texts) -> None:
-    for file, versions in texts.items():
-        _remembered.setdefault(file, {}).update(versions)
-        if not linecache.getlines(file):  # messages quote the model's line
-            *_, text = versions
-            linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+def fingerprint(code: CodeType) -> str:
+    """The same in every process, whatever name its file has there."""
+
+    def spell(constant: object) -> object:
+        if isinstance(constant, CodeType):
+            names = constant.co_name, constant.co_names, constant.co_varnames, constant.co_freevars
+            places = constant.co_firstlineno, list(constant.co_positions())
+            return names, places, constant.co_code, [spell(part) for part in constant.co_consts]
+        return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+
+    return hashlib.sha256(ascii(spell(code)).encode()).hexdigest()
+
+
+def receive_excerpts(excerpts: Excerpts) -> None:
+    _received.update(excerpts)
+    for file, text in excerpts.values():
+        known = _quoted.setdefault(file, [])
+        pairs = zip_longest(text.split("\n"), known, fillvalue="\n")
+        known[:] = [f"{new}\n" if new.strip() else old for new, old in pairs]
+        if not linecache.getlines(file):
+            linecache.cache[file] = len(text), None, known, file
+
+
+def _parse_excerpt(file: str, text: str) -> Source:
+    """A line put before it lets it keep its indentation."""
+    start = text.lstrip("\n")
+    if start.lstrip().startswith("lambda"):
+        whole = f"(\n{text})"
+    else:
+        whole = f"if True:\n{text}" if start[0] in " \t" else f"\n{text}"
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.increment_lineno(ast.parse(whole), -1)
+    return Source(
+        next(node for node in ast.walk(tree) if isinstance(node, Definition)), text.split("\n"), file
+    )
 
 
 def find_source(function: FunctionType) -> Source:
@@ -54,6 +98,8 @@ def find_source(function: FunctionType) -> Source:
     for text in texts:
         if source := _match(code, code.co_filename, text):
             return source
+    if excerpt := _received.get(fingerprint(code)):
+        return _parse_excerpt(*excerpt)
     with suppress(OSError):
         texts.append(_current_text(function))
     if source := _match(code, code.co_filename, texts[-1]):

@@ -69,7 +69,7 @@ class Statements(Calls):
         self._marked_line = node.lineno
         inner = getattr(node, "body", None) or [case.pattern for case in getattr(node, "cases", [])]
         end = inner[0].lineno - 1 if isinstance(inner, list) and inner else node.end_lineno or 0
-        lines = self.module.source.lines[node.lineno - 1 : max(end, node.lineno)]
+        lines = self.module.source.own_lines[node.lineno - 1 : max(end, node.lineno)]
         self.emit(SourceLine(node.lineno, [comment(line.strip()) for line in lines]))
 
     def _statement(self, node: ast.stmt) -> None:

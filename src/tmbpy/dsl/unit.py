@@ -19,7 +19,7 @@ from tmbpy.dsl.code import Expression, Function, Member, Names, Translation, bra
 from tmbpy.dsl.frame import Module
 from tmbpy.dsl.refusals import Refusal
 from tmbpy.dsl.scopes import parameters
-from tmbpy.dsl.source import Source, Texts, find_source
+from tmbpy.dsl.source import Excerpts, Source, find_source, fingerprint
 from tmbpy.dsl.statements import Statements
 from tmbpy.errors import UnsupportedError
 from tmbpy.functions.foreign import find_row as find_catalogued
@@ -31,9 +31,9 @@ LONGEST_WRITTEN_LIST = 32
 
 
 class Unit:
-    def __init__(self, model: Callable[..., Any], texts: Texts | None = None) -> None:
-        """`texts` receives the user's source as it is read, even if the model is then refused."""
-        self._texts = {} if texts is None else texts
+    def __init__(self, model: Callable[..., Any], excerpts: Excerpts | None = None) -> None:
+        """`excerpts` receives the user's source as it is read, even if the model is then refused."""
+        self._excerpts = excerpts
         self.name = comment(getattr(model, "__name__", "model"))
         self.names = Names()
         self.members: list[Member] = []
@@ -211,8 +211,8 @@ class Unit:
         """Its body is lowered later, so that helpers may refer to each other."""
         if item not in self._known:
             is_users = bool(source.file) and not refusals.home(function).startswith("tmbpy.")
-            if is_users:
-                self._texts.setdefault(source.file, {})["\n".join(source.lines)] = None
+            if is_users and self._excerpts is not None:
+                self._excerpts[fingerprint(function.__code__)] = source.file, "\n".join(source.own_lines)
             outside, node = _surroundings(function), source.node
             if isinstance(item, MethodType):
                 # The object is a constant, whose attributes are looked up now.
