@@ -9,6 +9,7 @@
 #include <memory>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "support/interrupt.hpp"
 #include "tmb/preemption.hpp"
@@ -18,6 +19,7 @@ namespace tmbpy::tmb {
 namespace {
 
 thread_local Session* active = nullptr;
+thread_local WayOut* innermost = nullptr;
 
 // Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
 constexpr int most_traces = 50000;
@@ -57,14 +59,17 @@ std::string codes_from_one(Index index, Index extent) {
   return "";
 }
 
-[[noreturn]] void leave(std::exception_ptr reason) {
-  session().abandoned = std::move(reason);
-  std::longjmp(session().way_out, 1);
+[[noreturn]] void leave(WayOut& way_out, std::exception_ptr reason) {
+  way_out.reason = std::move(reason);
+  std::longjmp(way_out.place, 1);
 }
 
 bool mentions(const char* text, const char* part) { return std::strstr(text, part) != nullptr; }
 
 }  // namespace
+
+WayOut::WayOut() : outer(std::exchange(innermost, this)) {}
+WayOut::~WayOut() { innermost = outer; }
 
 Session& session() {
   if (!active) fail(ErrorKind::runtime, "TMB's functions work only on the thread that runs the objective");
@@ -89,10 +94,10 @@ Real run(Context& context, Real (*body)()) {
     current_place().trace = trace_stack;
   }
   const Preemption preemption(reinterpret_cast<void*>(body),
-                              [] { leave(std::make_exception_ptr(Interrupted())); });
-  if (setjmp(own->way_out)) {
+                              [] { leave(session().way_out, std::make_exception_ptr(Interrupted())); });
+  if (setjmp(own->way_out.place)) {
     forget_traced_steps();
-    std::rethrow_exception(own->abandoned);
+    std::rethrow_exception(own->way_out.reason);
   }
   return body();
 }
@@ -140,7 +145,8 @@ void abandon(ErrorKind kind, const char* message, const char* detail) {
   } catch (...) {
     error = std::current_exception();
   }
-  leave(std::move(error));
+  if (!innermost) std::rethrow_exception(error);
+  leave(*innermost, std::move(error));
 }
 
 Index flat_position(const Index* indices, Index count, const int* extents, Index rank) {

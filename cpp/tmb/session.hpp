@@ -9,6 +9,17 @@
 
 namespace tmbpy::tmb {
 
+// Where abandon() goes on this thread while it lives. Its maker calls setjmp.
+struct WayOut {
+  WayOut();
+  WayOut(const WayOut&) = delete;
+  ~WayOut();
+
+  std::jmp_buf place;
+  std::exception_ptr reason;
+  WayOut* outer;
+};
+
 struct Session {
   Context& context;
   stats::Generator generator;
@@ -19,8 +30,7 @@ struct Session {
   std::uintptr_t library_start = 0, outer_frame = 0;
   int traces = 0;
 
-  std::jmp_buf way_out = {};
-  std::exception_ptr abandoned = {};
+  WayOut way_out = {};
 
   // What REAL(), INTEGER() and VECTOR_ELT() point into.
   std::map<const Input*, std::vector<double>> doubles = {};

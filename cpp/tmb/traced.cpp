@@ -69,11 +69,28 @@ TracedValues sweep(const Traced& y, Index first, Index count, bool traced) {
 class Apart {
  public:
   Apart() : depth_(std::exchange(depth, 0)) {}
-  ~Apart() { depth = depth_; }
+  ~Apart() {
+    depth = depth_;
+    steps.resize(steps_);
+  }
 
  private:
   int depth_;
+  std::size_t steps_ = steps.size();
 };
+
+// A template's code that runs from the tape has nobody to tell of an error, so it gives no values.
+template <class Compute>
+TracedValues attempt(const Compute& compute) {
+  const Apart apart;
+  WayOut way_out;
+  if (setjmp(way_out.place)) return {};
+  try {
+    return compute();
+  } catch (const std::exception&) {
+    return {};
+  }
+}
 
 Traced dot(const TracedValues& x, const double* y) {
   Traced total;
@@ -123,13 +140,9 @@ class AtomicNode : public MatrixFunction {
 
     template <class Compute>
     static void write(double* out, Index count, const Compute& compute) {
-      const Apart apart;
-      try {
-        const TracedValues values = compute();
-        for (Index i = 0; i < count; ++i) out[i] = values.at(i).real().value();
-      } catch (const std::exception&) {
-        std::fill_n(out, count, NAN);
-      }
+      TracedValues values = attempt(compute);
+      values.resize(count, NAN);
+      for (Index i = 0; i < count; ++i) out[i] = values[i].real().value();
     }
 
     const AtomicNode& node_;
@@ -205,18 +218,13 @@ TracedValues call_atomic(const Atomic& atomic, const TracedValues& x) {
 }
 
 void evaluate_atomic(const Atomic& atomic, int arity, const Block& block) {
-  const Apart apart;
   // Each function gives all the partial derivatives of one order, as a tensor.
   TracedFunction tensor = [&](const TracedValues& x) { return call_atomic(atomic, x); };
   for (int order = 0, entries = 1; order <= block.order; ++order, entries *= arity) {
     for (int i = 0; i < block.count; ++i) {
-      TracedValues x, values;
+      TracedValues x;
       for (int k = 0; k < arity; ++k) x.push_back(block.arguments[k][i]);
-      try {
-        values = tensor(x);
-      } catch (const std::exception&) {
-        values.clear();
-      }
+      TracedValues values = attempt([&] { return tensor(x); });
       values.resize(entries, NAN);
       for (int entry = 0; entry < entries; ++entry) {
         int times[max_arity] = {};

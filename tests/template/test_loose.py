@@ -70,3 +70,16 @@ def test_a_function_is_refused_only_when_it_does_end_without_return():
     with pytest.raises(tmbpy.ModelError, match="reached its end without a `return`") as error:
         build("link", 2)
     assert not shutil.which("addr2line") or "loose.cpp" in str(error.value)
+
+
+@pytest.mark.parametrize("what", ["atomic", "atomic of two"])
+def test_an_atomic_function_that_ends_without_return_is_undefined_there(what):
+    obj = build(what)
+    assert np.isnan(obj.fn([-1]))
+    assert_allclose([obj.fn([2]), *obj.gr([2])], [4 + CONSTANT, 4])
+
+
+def test_a_multinomial_of_large_counts():
+    """At its mean, the binomial is normal to within 1 / size."""
+    found = build("multinomial", 1e13, 0.25).fn([0.25]) - CONSTANT
+    assert_allclose(found, np.log(2 * np.pi * 4e13 * 0.25 * 0.75) / 2, atol=1e-8)

@@ -13,6 +13,13 @@ Type linked(Type x, int link) {
   else if (link == 1) return exp(x);
 }
 
+template <class Type>
+Type positive_square(Type x) {
+  if (x > 0) return x * x;
+}
+TMB_ATOMIC_VECTOR_FUNCTION(square, 1, ty[0] = positive_square(tx[0]);, px[0] = 2 * tx[0] * py[0];)
+TMB_ATOMIC_VECTOR_FUNCTION(squares, 2, ty[0] = ty[1] = positive_square(tx[0]);, px[0] = 2 * tx[0] * (py[0] + py[1]);)
+
 double series(int terms) {
   double total = 0;
   for (int i = 1; i != terms; i++)
@@ -46,8 +53,16 @@ Type objective_function<Type>::operator()() {
     if (what == "reported") REPORT(10 + options.all(0));
   }
   if (what == "link") nll += linked(a, CppAD::Integer(edge));
+  if (what == "atomic") nll += square(CppAD::vector<Type>(std::vector<Type>{a}))[0];
+  if (what == "atomic of two") nll += squares(CppAD::vector<Type>(std::vector<Type>{a}))[1];
+  if (what == "multinomial") {
+    vector<Type> counts(2), shares(2);
+    counts << edge, 3 * edge;
+    shares << a, 1 - a;
+    nll -= dmultinom(counts, shares, true);
+  }
 
-  int terms = CppAD::Integer(edge);
+  int terms = edge < 2e9 ? CppAD::Integer(edge) : -1;
   if (what == "for") nll += series(terms);
   if (what == "static") {
     static double once = series(terms);
