@@ -35,6 +35,10 @@ def shapes(kind, y, keep, group, a, u):
         terms = tmb.dweibull(y, 4 * a, 1, log=True)
     elif kind == "poisson":
         terms = tmb.dpois(y, a, log=True)
+    elif kind == "mixture":
+        terms = np.log(0.7 * tmb.dnorm(y, -5 * a, 1) + 0.3 * tmb.dnorm(y, 5 * a, 1))
+    elif kind == "mixed counts":
+        terms = np.log(0.7 * tmb.dpois(y, a) + 0.3 * tmb.dpois(y, 50 * a))
     elif kind == "half normal":
         terms = stats.halfnorm.logpdf(y, scale=a)
     elif kind == "skewed":
@@ -78,6 +82,14 @@ CASES = {
 def test_the_default_with_an_indicator_finds_the_shape_and_the_support(kind):
     y, distribution = CASES[kind]
     assert_allclose(residuals(kind, y, True)["residual"], quantiles(distribution, y), rtol=1e-5, atol=1e-4)
+
+
+def test_a_mixture_whose_modes_lie_far_apart():
+    y, counts = np.array([-11, 9.5, -9, 12]), np.array([1, 110, 0, 95])
+    expected = 0.7 * stats.norm.cdf(y, -10) + 0.3 * stats.norm.cdf(y, 10)
+    assert_allclose(residuals("mixture", y, True, discrete=False)["Fx"], expected, atol=1e-5)
+    expected = 0.7 * stats.poisson.cdf(counts, 2) + 0.3 * stats.poisson.cdf(counts, 100)
+    assert_allclose(residuals("mixed counts", counts, True, discrete=True)["Fx"], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("family", "kind"), [(0, "gamma"), (1, "no jacobian"), (2, "weibull")])

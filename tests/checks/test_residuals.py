@@ -178,7 +178,7 @@ def test_counts_with_long_tails():
     [(stats.poisson(900), 850), (stats.binom(400, 0.97), 300), (stats.betabinom(500, 0.3, 0.4), 200)],
 )
 def test_panels_of_counts_keep_to_the_support(distribution, y):
-    tails = [np.exp(sum_counts(distribution.logpmf, y, end).log) for end in (0, np.inf)]
+    tails = [np.exp(sum_counts(distribution.logpmf, y, end, 0).log) for end in (0, np.inf)]
     assert_allclose(tails, [distribution.cdf(y - 1), distribution.sf(y)], rtol=1e-6)
 
 

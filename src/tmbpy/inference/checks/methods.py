@@ -5,9 +5,10 @@ from __future__ import annotations
 from math import copysign, exp, inf, isfinite, isnan, log, log1p, nan, pi, sqrt
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tmbpy.errors import model_error
-from tmbpy.inference.checks.predictive import LogDensity, Mass, Range, integrate, sum_counts
+from tmbpy.inference.checks.predictive import TOLERANCE, LogDensity, Mass, Range, integrate, sum_counts
 from tmbpy.inference.checks.stepper import OUTLYING, Stepper
 
 Row = dict[str, float]
@@ -18,6 +19,8 @@ FAR_OUT = 500
 THIN_TAIL = -30
 #: How many standard deviations from its mean a normal is compared with the density, at the least.
 PROBE = 2.5
+#: Another mode is looked for at these percentiles of the observations.
+LANDMARKS = (0, 10, 30, 50, 70, 90, 100)
 
 
 def off_mode(step: Stepper) -> Row:
@@ -84,6 +87,7 @@ def generic(step: Stepper, share: float) -> Row:
     if is_count and found.atoms is None:
         at.add(log_density(y), y)
     uphill = _uphill(step) if step.nll > FAR_OUT else 0
+    likely = _likely_values(step, support)
     for sign, end in ((-1, support.lower), (1, support.upper)):
         # From an edge of the support, both directions start inside it.
         side = sign if is_count or support.lower < y < support.upper else 1 if y <= support.lower else -1
@@ -94,9 +98,9 @@ def generic(step: Stepper, share: float) -> Row:
         elif step.nll > OUTLYING:
             part = Mass(-step.nll, y)  # which is as precise as the density itself
         elif is_count:
-            part = sum_counts(log_density, y, end)
+            part = sum_counts(log_density, y, end, np.max(sign * (likely - y), initial=0))
         else:
-            part = _integral(step, log_density, support, sign)
+            part = _integral(step, log_density, support, sign, likely)
         (below if side < 0 else above).add(part.log, part.mean)
 
     whole = Mass()
@@ -182,6 +186,17 @@ def _per_unit_of_log(log_density: LogDensity) -> LogDensity:
     return lambda y: log_density(y) - log(y) if y > 0 else -inf
 
 
+def _likely_values(step: Stepper, support: Range) -> np.ndarray:
+    """Observed values that this observation might have had. In a mixture, a gulf may lie before them."""
+    observed = step.found.observed
+    observed = observed[(support.lower < observed) & (observed < support.upper)]
+    if not (step.found.has_own_indicator and observed.size):
+        return np.empty(0)
+    values = np.unique(np.percentile(observed, LANDMARKS, method="nearest"))
+    heights = np.array([step.log_density_given_effects(value) for value in values])
+    return values[heights > np.fmax(heights.max(), step.log_density_given_effects(step.y)) + TOLERANCE]
+
+
 def _uphill(step: Stepper) -> int:
     """The direction in which the density rises."""
     gap = 1e-6 * (abs(step.y) or 1)
@@ -189,11 +204,14 @@ def _uphill(step: Stepper) -> int:
     return -1 if step.log_density(step.y - gap) > step.log_density(step.y + gap) else 1
 
 
-def _integral(step: Stepper, log_density: LogDensity, support: Range, sign: int) -> Mass:
+def _integral(
+    step: Stepper, log_density: LogDensity, support: Range, sign: int, likely: ArrayLike = ()
+) -> Mass:
     """From the observation to one end. The spread of all observations gives a first guess at the scale."""
     observed = step.found.observed
     inside = support.to_line(observed[(support.lower < observed) & (observed < support.upper)])
     low, middle, high = np.percentile(inside, [16, 50, 84]) if inside.size else (0, 0, 0)
     start = support.to_line(step.y) if support.lower < step.y < support.upper else middle
     scale = max((high - low) / 2, 1e-6 * abs(start)) if high > low else abs(start) or 1.0
-    return integrate(log_density, support, start, sign * scale)
+    least = np.max(sign * (support.to_line(np.asarray(likely)) - start), initial=0)
+    return integrate(log_density, support, start, sign * scale, least)

@@ -36,8 +36,11 @@ class Mass:
             self.mean += exp(log_mass - self.log) * (mean - self.mean)
 
 
-def sum_counts(log_density: LogDensity, start: float, end: float) -> Mass:
-    """Over the whole steps from `start`, which is left out, to `end`. A long tail goes by panels."""
+def sum_counts(log_density: LogDensity, start: float, end: float, least: float) -> Mass:
+    """Over the whole steps from `start`, which is left out, to `end`. A long tail goes by panels.
+
+    It goes the distance `least`, however little there is on the way.
+    """
     mass, previous, step = Mass(), -inf, 1 if end > start else -1
     here, width = start, 1.0
     for _ in range(MOST_STEPS):
@@ -51,7 +54,8 @@ def sum_counts(log_density: LogDensity, start: float, end: float) -> Mass:
         else:
             width //= 3
             continue
-        if value == -inf or (value < previous and value + log(abs(here - start)) < mass.log + NEGLIGIBLE):
+        is_spent = value < previous and value + log(abs(here - start)) < mass.log + NEGLIGIBLE
+        if (value == -inf or is_spent) and abs(here - start) >= least:
             if isfinite(end) and end != here:
                 mass.add(log_density(end), end)  # there may be extra zeros
             return mass
@@ -112,10 +116,11 @@ def _rules() -> tuple[np.ndarray, ...]:
     )
 
 
-def integrate(log_density: LogDensity, support: Range, start: float, width: float) -> Mass:
+def integrate(log_density: LogDensity, support: Range, start: float, width: float, least: float) -> Mass:
     """From `start` on the line, in the direction of `width`, which is a guess at the scale.
 
-    A log density is smooth and nearly a parabola, so a few polynomials follow it from end to end.
+    A log density is smooth and nearly a parabola, so a few polynomials follow it from end to end. It goes the
+    distance `least`, however little there is on the way, and gives NaN if it cannot.
     """
     points, to_coefficients, fine, at_fine, weights = _rules()
 
@@ -138,7 +143,7 @@ def integrate(log_density: LogDensity, support: Range, start: float, width: floa
                 y = support.from_line(start + width * (fine + 1) / 2)[0]
                 mass.add(log_mass, masses @ y / (masses.sum() + 1e-300))
                 start, travelled, edge = start + width, travelled + abs(width), values[-1]
-                if edge < values[-2] and edge + log(travelled) < mass.log + NEGLIGIBLE:
+                if travelled >= least and edge < values[-2] and edge + log(travelled) < mass.log + NEGLIGIBLE:
                     return mass
                 width *= 2
                 continue
@@ -147,7 +152,7 @@ def integrate(log_density: LogDensity, support: Range, start: float, width: floa
         is_negligible = edge + log(travelled + 3 * abs(width)) < mass.log + TOLERANCE
         is_stuck = start + width == start
         if not np.isfinite(values).all() and (is_stuck or is_negligible or abs(width) < 1e-8 * travelled):
-            return mass
+            return mass if travelled + 3 * abs(width) >= least else Mass(nan, nan)
         if is_stuck:
             return mass if is_negligible else Mass(nan, nan)
     return Mass(nan, nan)
