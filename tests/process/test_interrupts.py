@@ -136,6 +136,17 @@ def test_daemon_threads_end_quietly(script, endless_compiler, tmp_path):
     assert_ends(tmp_path / "worker")
 
 
+def test_a_daemon_thread_that_is_sampling_ends_quietly(script):
+    script("""
+        from tmbpy.inference.posterior import Chain
+        calls, log_density = [], Chain.log_density
+        Chain.log_density = lambda chain, z: calls.append(None) or log_density(chain, z)
+        options = {"chains": 2, "cores": 2, "draws": 1_000_000, "progress": False}
+        threading.Thread(target=tmb.sample, args=[mean_object()], kwargs=options, daemon=True).start()
+        wait_until(lambda: len(calls) > 100)
+    """)
+
+
 @tmb.model
 def solved(A, B, scale):
     tmb.report(X=np.linalg.solve(A, B), log_determinant=np.linalg.slogdet(A)[1])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from math import isfinite
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,12 @@ from tmbpy.objective.recording import default_threads
 MIXED = 1.1
 #: How often the caller's thread looks for an error in a chain.
 POLL_SECONDS = 0.1
+#: How long the end of Python waits for chains to finish their step.
+EXIT_SECONDS = 10
+
+#: For each run under way, the sign of its end, and the list in which an error ends it.
+_running: dict[Event, list[BaseException]] = {}
+_is_ending = False
 
 
 class SamplingWarning(UserWarning):
@@ -123,8 +132,9 @@ def sample(
     counts = {"chains": chains, "draws": draws, "tune": tune, "cores": cores}
     seed = int(np.random.default_rng(seed).integers(2**63))
     options = {"save_warmup": False, **options}
-    sampler = nutpie.sample(model, **counts, seed=seed, progress_bar=progress, blocking=False, **options)
-    result = _wait_for(sampler, errors)
+    with _ending_with_python(errors):
+        sampler = nutpie.sample(model, **counts, seed=seed, progress_bar=progress, blocking=False, **options)
+        result = _wait_for(sampler, errors)
 
     fixed = [name for name in shapes if name in posterior.obj.fixed.blocks]
     require_no_strays(posterior, _fixed_effects(posterior.obj.fixed, result, fixed))
@@ -151,6 +161,31 @@ def _wait_for(sampler: Any, errors: list[BaseException]) -> Any:
     with suppress(Exception):  # it may have ended already
         sampler.cancel()
     raise errors[0]
+
+
+@contextmanager
+def _ending_with_python(errors: list[BaseException]) -> Iterator[None]:
+    _running[ended := Event()] = errors
+    try:
+        if _is_ending:
+            raise SystemExit  # which ends a thread without a word
+        yield
+    finally:
+        _running.pop(ended, None)
+        ended.set()
+
+
+@atexit.register
+def _end_all() -> None:
+    """The chains of a daemon thread would crash the process, by calling a Python that has gone."""
+    global _is_ending
+    _is_ending = True
+    for ended, errors in _running.copy().items():
+        errors.append(SystemExit())
+        ended.wait(EXIT_SECONDS)
+
+
+os.register_at_fork(after_in_child=_running.clear)
 
 
 def _fixed_effects(layout: Layout, result: Any, names: list[str]) -> np.ndarray:
