@@ -25,6 +25,14 @@ def flats(kind, y, a, b, u):
         return -tmb.dbinom_robust(GROUP > 1, 1, a + 1000 * b * GROUP, log=True).sum()
     if kind == "size":
         return -tmb.dnbinom2(GROUP, a, a + a * a / b, log=True).sum()
+    if kind == "size by hand":
+        size = np.exp(b)
+        terms = tmb.lgamma(GROUP + size) - tmb.lgamma(size) + size * np.log(size / (size + a))
+        return -(terms + GROUP * np.log(a / (size + a))).sum()
+    if kind == "size by probability":
+        return -stats.nbinom.logpmf(GROUP, np.exp(b), 1 / (1 + np.exp(a - b))).sum()
+    if kind == "scaled":
+        return -tmb.dnorm(u, 0, 1, log=True).sum() - tmb.dnorm(y, a + b * u[GROUP], 1, log=True).sum()
     if kind == "degrees":
         return -tmb.dt(y - a, np.exp(b), log=True).sum()
     if kind == "heavy":
@@ -38,9 +46,11 @@ def flats(kind, y, a, b, u):
 
 
 def make(kind, is_fitted=False, y=Y):
-    has_effects = kind in ("groups", "uniform", "wide prior", "undeclared")
+    has_effects = kind in ("groups", "uniform", "wide prior", "undeclared", "scaled")
     start = {"a": 1.0, "b": 1.0, "u": np.zeros(4 * has_effects)}
-    obj = tmb.make_adfun(flats, {"kind": kind, "y": y}, start, random=["u"] * (kind != "undeclared"))
+    obj = tmb.make_adfun(
+        flats, {"kind": kind, "y": y}, start, random=["u"] * (kind not in ("undeclared", "scaled"))
+    )
     if is_fitted:
         tmb.fit(obj)
     return obj
@@ -72,6 +82,17 @@ def test_a_plateau_within_reach_is_refused_beforehand(kind, limits, is_fitted):
 )
 def test_a_proper_posterior_or_a_distant_plateau_is_let_be(kind, y):
     assert require_proper(Posterior(make(kind, y=y), False, None, None, None, 1)) is None
+
+
+def test_a_level_profile_along_which_the_other_parameters_narrow_is_let_be():
+    """With a and the four u integrated out, the density of b falls as 1 / b³."""
+    assert require_proper(Posterior(make("scaled", y=Y + GROUP), False, None, None, None, 1)) is None
+
+
+@pytest.mark.parametrize("kind", ["size by hand", "size by probability"])
+def test_a_plateau_that_ends_in_rounding_is_refused(kind):
+    with pytest.raises(tmb.ModelError, match=r"levels off as b → \+inf"):
+        run(make(kind), draws=10, tune=10)
 
 
 def test_a_chain_that_reaches_a_distant_plateau_is_refused():

@@ -122,6 +122,8 @@ class Posterior:
         #: and a root of their covariance if it has one.
         self.peak: Point | None = None
         self.errors, self.root = np.full(fixed.size, np.nan), None
+        #: Where the search for the peak ended, whether or not it is one.
+        self.lowest: Point | None = None
         curvature = self._find_peak() if original.fitted or fixed.size <= MOST_DENSE else None
 
         # The spread is a dense column for each fixed effect, and a diagonal.
@@ -167,6 +169,7 @@ class Posterior:
             return None
         search = Search(obj, self.evaluator, point, bounds, Progress("sample", "evaluations", show=False))
         search.run(MOST_ITERATIONS)
+        self.lowest = search.point
         theta, hessian = search.point.theta, search.curvature.hessian
         # Effects that are not declared random give a funnel with no peak, though it can be sampled.
         if not np.isfinite(hessian).all() or rounding(search.point.value) > 1e-3:

@@ -6,7 +6,8 @@ Many posteriors have such a plateau, so far below their peak that no chain goes 
 from __future__ import annotations
 
 from functools import cached_property
-from math import inf, isfinite
+from itertools import pairwise
+from math import inf, isfinite, log
 
 import numpy as np
 
@@ -26,10 +27,14 @@ REACH = 5.0
 DOUBLINGS = 16
 #: The most that a level objective changes as the distance doubles.
 LEVEL = 0.01
+#: An objective that is uncertain by more than this has lost its digits.
+ROUNDING = 1e-5
 #: A log or a logit does not lose its arithmetic nearer to 0 than this. A wall there is the model's own.
 LEAST_OVERFLOW = 5.0
 #: A draw has strayed beyond this many standard errors. The few that have gone furthest are looked into.
 STRAYED, MOST_STRAYS = 30, 3
+#: Beyond a level stretch, this many short steps show whether the objective follows its slope.
+PROBES = 3
 #: Up to this many fixed effects, each point of a profile can afford to measure its own curvature.
 FEW = 10
 
@@ -37,12 +42,28 @@ FEW = 10
 @np.errstate(all="ignore")  # it goes as far as the arithmetic does
 def require_proper(posterior: Posterior) -> None:
     """Follows the profile of each fixed effect from the peak, in each direction that has no bound."""
-    if (peak := posterior.peak) is None:
-        return
-    walker = _Walker(posterior, peak)
-    sides = [(k, sign) for k in range(peak.theta.size) for sign in (-1, 1)]
-    found = [side for side in sides if not walker.rises_as_normal(*side) and walker.levels_off(*side)]
-    _refuse(posterior, found, "a chain would run away")
+    found = []
+    if peak := posterior.peak:
+        walker = _Walker(posterior, peak)
+        sides = [(k, sign) for k in range(peak.theta.size) for sign in (-1, 1)]
+        found = [side for side in sides if not walker.rises_as_normal(*side) and walker.levels_off(*side)]
+    _refuse(posterior, found or _lost_in_rounding(posterior), "a chain would run away")
+
+
+def _lost_in_rounding(posterior: Posterior) -> list[tuple[int, int]]:
+    """A search may cross a plateau into a pit of rounding, so this follows the profile from the start."""
+    obj, evaluator = posterior.obj, posterior.evaluator
+    if (end := posterior.lowest) is None:
+        return []
+    nearby = [evaluator.evaluate(end.theta * (1 - 1e-10 * j), end.mode).value for j in range(3 * PROBES)]
+    is_at_peak = posterior.peak is not None and not np.abs(np.diff(nearby, 2)).max() > ROUNDING
+    if is_at_peak or not (lost := np.flatnonzero(np.abs(end.theta) > LEAST_OVERFLOW).tolist()):
+        return []
+    start = evaluator.evaluate(posterior.bounds.clip(obj.par), obj.start[obj.recordings.random])
+    if not isfinite(evaluator.gradient(start).sum()):
+        return []
+    sides = [(k, 1 if end.theta[k] > 0 else -1) for k in lost[:MOST_STRAYS]]
+    return [side for side in sides if _Walker(posterior, start).levels_off(*side)]
 
 
 @np.errstate(all="ignore")
@@ -123,7 +144,24 @@ class _Walker:
                 return False
             tangent = (point.theta - last.theta) / (point.theta[k] - last.theta[k])
             last, lowest, change = point, min(lowest, point.value), point.value - last.value
-        return abs(change) < LEVEL
+        return abs(change) < LEVEL and not self._narrows(last, k)
+
+    def _narrows(self, far: Point, k: int) -> bool:
+        """Whether the other parameters are so much more confined there that a level profile holds no mass.
+
+        That is so of effects that are not declared random, where their scale is large.
+        """
+        if far.mode.size or far.theta.size > MOST_DENSE:
+            return False
+        sizes, others = typical_size(self._origin.theta), np.arange(far.theta.size) != k
+
+        def log_confinement(point: Point) -> float:
+            hessian = self._evaluator.exact_hessian(point.theta) * np.outer(sizes, sizes)
+            if not np.isfinite(hessian := hessian[np.ix_(others, others)]).all():
+                return np.nan
+            return float(np.log1p(np.abs(np.linalg.eigvalsh(hessian))).sum()) / 2
+
+        return log_confinement(far) - log_confinement(self._origin) > REACH + DOUBLINGS * log(2)
 
     def _is_level_to_overflow(self, last: Point, tangent: np.ndarray, k: int, wall: float) -> bool:
         """The objective is undefined at `wall`. A mere want of digits is no end to the posterior."""
@@ -134,7 +172,7 @@ class _Walker:
             last, wall = (last, middle) if point is None else (point, wall)
         position, slope = last.theta[k], self._evaluator.gradient(last)[k]
         is_level = abs(slope * position) < LEVEL and last.value < self._origin.value + REACH
-        if not (is_level and sign * position > LEAST_OVERFLOW):
+        if not (is_level and sign * position > LEAST_OVERFLOW) or self._narrows(last, k):
             return False
         beyond = np.where(np.arange(last.theta.size) == k, wall, last.theta)
         try:  # a uniform prior ends in an exact infinity
@@ -156,4 +194,21 @@ class _Walker:
             descent = Descent(evaluator, point, bounds, self._model)
             descent.run(LEVEL, 50 + 5 * is_held.size)
             point = descent.point
-        return None if is_noise(evaluator, point, self._noise) else point
+        return None if is_noise(evaluator, point, self._noise) or self._is_rounding(last, point, k) else point
+
+    def _is_rounding(self, last: Point, point: Point, k: int) -> bool:
+        """Whether a plateau ends in lost digits, as that of lgamma(y + size) - lgamma(size) does.
+
+        They make stairs and teeth, each smooth in the small, on which the objective ignores its slope.
+        """
+        evaluator, position = self._evaluator, point.theta[k]
+        if abs(position) < LEAST_OVERFLOW or not abs(evaluator.gradient(last)[k] * last.theta[k]) < LEVEL:
+            return False
+        step = np.eye(1, point.theta.size, k)[0] * (last.theta[k] - position) / (10 * PROBES)
+        probes = [
+            point,
+            *(evaluator.evaluate(point.theta + (j + 1) * step, point.mode) for j in range(PROBES)),
+        ]
+        changes = np.diff([each.value for each in probes])
+        expected = [(evaluator.gradient(a) + evaluator.gradient(b)) @ step / 2 for a, b in pairwise(probes)]
+        return bool(np.abs(changes - expected).sum() > np.abs(changes).sum() / 4 + ROUNDING)
