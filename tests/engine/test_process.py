@@ -11,6 +11,8 @@ import os, signal, threading
 import numpy as np
 import tmbpy as tmb
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+
 @tmb.model
 def counts(y, spins, b, u):
     while spins:
