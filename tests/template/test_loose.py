@@ -83,3 +83,14 @@ def test_a_multinomial_of_large_counts():
     """At its mean, the binomial is normal to within 1 / size."""
     found = build("multinomial", 1e13, 0.25).fn([0.25]) - CONSTANT
     assert_allclose(found, np.log(2 * np.pi * 4e13 * 0.25 * 0.75) / 2, atol=1e-8)
+
+
+def test_a_multinomial_count_that_rounding_has_left_below_zero(tmp_path):
+    (path := tmp_path / "shares.cpp").write_text("""
+        #include <TMB.hpp>
+        template <class Type> Type objective_function<Type>::operator()() {
+          DATA_VECTOR(x); PARAMETER_VECTOR(p);
+          return -dmultinom(x, p, true);
+        }""")
+    obj = tmbpy.make_adfun(path, {"x": [3, -1e-16]}, {"p": [0.75, 0.25]})
+    assert_allclose(obj.fn(), -3 * np.log(0.75))

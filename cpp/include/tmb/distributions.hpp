@@ -134,25 +134,28 @@ TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_))
     template <class X, class P, class Type = tmbpy::tmb::ScalarOf<X, P>>
     Type dmultinom(const X& x, const P& p, int give_log = 0) {
   using namespace tmbpy;
-  Type log_density;
-  if constexpr (std::is_same_v<Type, tmb::Traced>) {
-    const auto term = [](const Real& count, const Real& probability) {
-      return stats::xlogy(count, probability) - stats::lfactorial(count);
-    };
-    log_density =
-        ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>("dmultinom", true, term, x, p).sum();
-  } else {
+  // The plain formula cancels at large counts. At others it is kept, since as in TMB it takes a count that
+  // rounding has left just below 0.
+  if constexpr (!std::is_same_v<Type, tmb::Traced>) {
     const auto reals = [](const auto& values) {
       const auto copy = tmb::elementwise<Real>([](const Real& value) { return value; }, values);
       return std::vector<Real>(copy.data(), copy.data() + copy.size());
     };
-    const Real result = stats::dmultinom_unchecked(reals(x), reals(p), true);
-    if constexpr (std::is_same_v<Type, Real>) {
-      log_density = result;
-    } else {
-      log_density = result.value();
+    constexpr double large_total = 1e5;
+    if (Real(x.sum()).value() > large_total) {
+      const Real result = stats::dmultinom_unchecked(reals(x), reals(p), give_log);
+      if constexpr (std::is_same_v<Type, Real>) {
+        return result;
+      } else {
+        return result.value();
+      }
     }
   }
+  const auto term = [](const Real& count, const Real& probability) {
+    return stats::xlogy(count, probability) - stats::lfactorial(count);
+  };
+  const Type log_density =
+      ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>("dmultinom", true, term, x, p).sum();
   return give_log ? log_density : exp(log_density);
 }
 
