@@ -27,7 +27,7 @@ class Real {
 
   double value_;
   std::uint32_t tape_[3] = {};  // the rest of the CppAD::AD<double>
-  std::uint32_t marks_ = 0;     // random_mark, and the number of the fault behind a value that is not finite
+  std::uint32_t marks_ = 0;     // random_mark, and a guard or, if the value is not finite, its fault
 };
 
 TMBPY_API Real operator+(const Real& a, const Real& b);
