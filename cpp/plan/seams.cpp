@@ -16,6 +16,7 @@ struct Facts {
   bool may_jump : 1;      // although its operands do not
   bool is_size : 1;       // an absolute value or a norm
   bool follows_step : 1;
+  bool follows_edge : 1;  // a mask may have made it NaN or infinite
   bool is_needed : 1;
   bool steers : 1;
 };
@@ -59,6 +60,7 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
   for (NodeId operand : graph.operands(id)) {
     facts.is_random |= known[operand].is_random;
     facts.is_step &= known[operand].is_step;
+    facts.follows_edge |= known[operand].follows_edge;
   }
   for (NodeId operand : shaping_operands(graph, id)) facts.follows_step |= known[operand].follows_step;
   if (node.arity == 0 || node.op == Op::result) return facts;
@@ -84,8 +86,12 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
     const Function& function = graph.function(node);
     if (has_no_slope(function)) {
       facts.is_step |= has_twins || !is_step_function(function);
-      facts.follows_step |= facts.may_jump = !facts.is_step;
+      // A test for NaN, as in nansum, can make an edge into a finite jump.
+      facts.follows_step |= facts.may_jump =
+          !facts.is_step || (facts.follows_edge && is_step_function(function));
     }
+    facts.follows_edge |=
+        &function == &primitive::select && shaping_operands(graph, id).first != graph[id].operands;
     if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
     if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic) {
       const NodeId* factors = graph[a].operands;
@@ -122,9 +128,10 @@ Seams::Seams(Recording& recording)
   for (NodeId id = graph.size(); id-- > input_count;) {
     if (!facts[id].is_needed) continue;
     in_objective |= facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
-    for (NodeId operand : shaping_operands(graph, id)) {
+    const bool is_steered = facts[id].steers || facts[id].may_jump;
+    for (NodeId operand : is_steered ? graph.operands(id) : shaping_operands(graph, id)) {
       facts[operand].is_needed = true;
-      facts[operand].steers |= facts[id].steers || facts[id].may_jump;
+      facts[operand].steers |= is_steered;
     }
   }
   for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id].steers;

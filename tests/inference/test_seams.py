@@ -16,6 +16,7 @@ MEANS = [
     lambda t, a, b, tau: a + b * (t >= tau),
     lambda t, a, b, tau: a + b * np.sign(t - tau),
     lambda t, a, b, tau: a + b * (t - tau) / abs(t - tau),
+    lambda t, a, b, tau: a + b * np.nan_to_num(np.where(t < tau, np.nan, 1)),
     lambda t, a, b, tau: a + b * np.floor(t / tau),
     lambda t, a, b, tau: a + b * np.heaviside(t - np.exp(np.log(tau)), 0.5),
     lambda t, a, b, tau: np.where(t < tau, a, b + 0.01 * (t - tau)),
@@ -179,6 +180,7 @@ def test_reported_values_that_jump_get_the_errors_of_draws(random):
             mixed=level + np.where(heights < level, 0.01, 0).sum(),
             depth=np.maximum(level - heights, 0).mean(),
             never=level > 50,
+            by_nan=np.nansum(np.where(heights < level, 1 / 400, np.nan)),
         )
         return other**2 - tmb.dnorm(y, level, 1, log=True).sum()
 
@@ -186,7 +188,7 @@ def test_reported_values_that_jump_get_the_errors_of_draws(random):
     tmb.fit(obj := tmb.make_adfun(flood, data, {"other": 0.0, "level": 0.0}, random=random))
     report = tmb.sdreport(obj, report_covariance=True)
     errors, chance = report.std_errors(), stats.norm.sf(0.2, 0.1, 0.2)
-    drawn = {"share": 0.05, "is_high": np.sqrt(chance * (1 - chance)), "mixed": 0.4}
+    drawn = {"share": 0.05, "is_high": np.sqrt(chance * (1 - chance)), "mixed": 0.4, "by_nan": 0.05}
     assert [(each.kind, each.parameters) for each in report.findings] == [("jump", list(drawn))]
     assert {name: errors[name] for name in drawn} == pytest.approx(drawn, rel=0.05)
     assert (errors["depth"], errors["never"]) == pytest.approx((0.2 * (data["heights"] < 0.1).mean(), 0))
