@@ -31,7 +31,7 @@ find_headers(CPPAD_HEADERS cmeel-cppad include)
 find_headers(EIGEN_HEADERS cmeel-eigen include/eigen3)
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-file(GLOB_RECURSE lane_sources CONFIGURE_DEPENDS cpp/lanes/*.cpp)
+file(GLOB_RECURSE lane_sources CONFIGURE_DEPENDS cpp/numeric/lanes/*.cpp)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS cpp/*.cpp)
 list(REMOVE_ITEM runtime_sources ${binding_sources} ${lane_sources})
 
@@ -42,7 +42,7 @@ target_include_directories(tmbpy SYSTEM PRIVATE "${CPPAD_HEADERS}" "${EIGEN_HEAD
 target_compile_definitions(tmbpy PRIVATE EIGEN_MPL2_ONLY)
 target_link_libraries(tmbpy PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Linux>:rt>)
 
-# cpp/lanes is built once for each instruction set; the runtime picks one when it loads.
+# cpp/numeric/lanes is built once for each instruction set; the runtime picks one when it loads.
 function(add_lanes name)
   add_library(lanes_${name} OBJECT ${lane_sources})
   target_include_directories(lanes_${name} PRIVATE cpp cpp/include)

@@ -14,8 +14,8 @@ import pytest
 from scipy import sparse
 
 import tmbpy as tmb
-from tmbpy.dsl import compile_model
-from tmbpy.dsl.model import load_model
+from tmbpy.compiler.dsl import compile_model
+from tmbpy.compiler.dsl.model import load_model
 
 _rng = np.random.default_rng(7)
 DATA = {

@@ -1,4 +1,4 @@
-"""The fits that formula/test_stored.py opens, which stand for what users have kept.
+"""The fits that regression/test_stored.py opens, which stand for what users have kept.
 
 Run with tmbpy 0.1.0, this pickles them afresh with their answers.
 """
@@ -59,6 +59,6 @@ if __name__ == "__main__":
         "counts": tmb.glmm("count ~ poly(time, 2) + x + (1 | g)", data, "nbinom2", zi="~1"),
     }
     stored = {name: (pickled(fit), str(fit.summary()), answers(fit)) for name, fit in fits.items()}
-    Path(__file__).with_name("formula").joinpath("stored.pickle.gz").write_bytes(
+    Path(__file__).with_name("regression").joinpath("stored.pickle.gz").write_bytes(
         gzip.compress(pickle.dumps(stored), mtime=0)
     )

@@ -1,5 +1,5 @@
 // Hands the runtime SciPy's BLAS and LAPACK.
-#include "linalg/blas.hpp"
+#include "numeric/dense/blas.hpp"
 
 #include "bindings/bindings.hpp"
 

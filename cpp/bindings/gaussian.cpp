@@ -1,6 +1,6 @@
 // The multivariate Gaussians on NumPy arrays.
 #include "bindings/bindings.hpp"
-#include "gaussian/symmetric.hpp"
+#include "library/gaussian/symmetric.hpp"
 #include "tmbpy/error.hpp"
 #include "tmbpy/random.hpp"
 

@@ -8,7 +8,7 @@
 
 #include <exception>
 
-#include "support/interrupt.hpp"
+#include "base/interrupt.hpp"
 
 namespace tmbpy::bindings {
 

@@ -1,6 +1,6 @@
 // What the translator of Python models needs to know of the runtime.
 #include "bindings/bindings.hpp"
-#include "python/table.hpp"
+#include "frontends/python/table.hpp"
 
 namespace tmbpy::bindings {
 namespace {

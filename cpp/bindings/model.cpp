@@ -1,8 +1,8 @@
 // Inputs, and running a model.
-#include "tape/model.hpp"
+#include "run/model.hpp"
 
 #include "bindings/bindings.hpp"
-#include "lanes/lanes.hpp"
+#include "numeric/lanes/lanes.hpp"
 
 namespace tmbpy::bindings {
 namespace {

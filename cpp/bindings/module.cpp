@@ -1,7 +1,7 @@
 // The module itself: loading and errors.
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "bindings/bindings.hpp"
-#include "support/error.hpp"
-#include "support/interrupt.hpp"
 
 namespace tmbpy::bindings {
 namespace {

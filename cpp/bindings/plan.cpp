@@ -1,8 +1,8 @@
 // Plans, and their evaluation.
+#include "base/memory.hpp"
 #include "bindings/bindings.hpp"
-#include "laplace/workspace.hpp"
-#include "support/memory.hpp"
-#include "tape/model.hpp"
+#include "integrate/workspace.hpp"
+#include "run/model.hpp"
 
 namespace tmbpy::bindings {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <thread>
 
+#include "base/interrupt.hpp"
+#include "base/quota.hpp"
 #include "bindings/bindings.hpp"
-#include "support/interrupt.hpp"
-#include "support/quota.hpp"
 
 namespace tmbpy::bindings {
 namespace {

@@ -1,5 +1,5 @@
 // Simulation and observations of Python models.
-#include "simulation/simulation.hpp"
+#include "simulate/simulation.hpp"
 
 #include <pybind11/functional.h>
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "bindings/bindings.hpp"
-#include "sparse/cholesky.hpp"
-#include "sparse/ordering.hpp"
+#include "numeric/sparse/cholesky.hpp"
+#include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::bindings {
 namespace {
@@ -15,7 +15,7 @@ sparse::Rows dissect_by_metis(const sparse::Graph& graph) {
     const auto to_numpy = [](const auto& values) {
       return py::array(static_cast<py::ssize_t>(values.size()), values.data());
     };
-    const py::object dissect = py::module_::import("tmbpy.dissection").attr("dissect");
+    const py::object dissect = py::module_::import("tmbpy.base.dissection").attr("dissect");
     return to_rows(dissect(to_numpy(graph.starts), to_numpy(graph.items)).cast<Integers>());
   });
 }

@@ -5,8 +5,8 @@
 // Everything that does not depend on u is a coefficient, computed once for each θ. Immutable.
 #pragma once
 
-#include "general/general_part.hpp"
-#include "terms/batched_part.hpp"
+#include "execute/general/general_part.hpp"
+#include "execute/terms/batched_part.hpp"
 
 namespace tmbpy {
 

@@ -3,10 +3,10 @@
 
 #include <optional>
 
-#include "general/general_evaluator.hpp"
+#include "base/stopwatch.hpp"
+#include "execute/general/general_evaluator.hpp"
+#include "execute/terms/batch_evaluator.hpp"
 #include "plan/hessian_plan.hpp"
-#include "support/stopwatch.hpp"
-#include "terms/batch_evaluator.hpp"
 
 namespace tmbpy {
 

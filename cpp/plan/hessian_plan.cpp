@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "general/general_evaluator.hpp"
-#include "plan/limits.hpp"
-#include "support/memory.hpp"
+#include "analysis/limits.hpp"
+#include "base/memory.hpp"
+#include "execute/general/general_evaluator.hpp"
 
 namespace tmbpy {
 namespace {

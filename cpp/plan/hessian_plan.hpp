@@ -1,7 +1,7 @@
 // Where the Hessian by the inner variables has entries, and how the general part's are found. Immutable.
 #pragma once
 
-#include "general/coloring.hpp"
+#include "execute/general/coloring.hpp"
 #include "plan/decomposition.hpp"
 
 namespace tmbpy {

@@ -1,10 +1,10 @@
 // Everything that is worked out once for a recording. It keeps nothing of the graph, and threads share it.
 #pragma once
 
+#include "analysis/seams.hpp"
+#include "numeric/sparse/cholesky.hpp"
 #include "plan/hessian_plan.hpp"
-#include "plan/seams.hpp"
-#include "sparse/cholesky.hpp"
-#include "tape/recording.hpp"
+#include "record/recording.hpp"
 
 namespace tmbpy {
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tmbpy import functions, gaussian, inference, inputs
-from tmbpy.dsl import adreport, model, report, simulating
+from tmbpy.compiler.dsl import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
 from tmbpy.gaussian import *  # noqa: F403
@@ -13,16 +13,16 @@ from tmbpy.objective import BranchWarning, Objective, make_adfun
 from tmbpy.rds import read_rds
 
 if TYPE_CHECKING:
-    from tmbpy.formula import Family, Glmm, GlmmWarning, anova, glmm
+    from tmbpy.regression import Family, Glmm, GlmmWarning, anova, glmm
 else:
 
     def __getattr__(name: str) -> object:
         """Formulas need pandas, which is slow to import, so they are loaded when first used."""
         if name not in __all__:
             raise AttributeError(f"module 'tmbpy' has no attribute {name!r}")
-        from tmbpy import formula
+        from tmbpy import regression
 
-        return getattr(formula, name)
+        return getattr(regression, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -12,12 +12,12 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from tmbpy.build import cache_folder, find_compiler
-from tmbpy.build.cache import discard, entries
-from tmbpy.dsl.model import translate
+from tmbpy.base.streams import flush_or_silence
+from tmbpy.compiler.cache import cache_folder, find_compiler
+from tmbpy.compiler.cache.store import discard, entries
+from tmbpy.compiler.dsl.model import translate
 from tmbpy.errors import CompileError, ModelError
 from tmbpy.rds import read_rds
-from tmbpy.streams import flush_or_silence
 from tmbpy.version import __version__
 
 PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "nutpie", "pymetis", "rdata", "tree-sitter-cpp")

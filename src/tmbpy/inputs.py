@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.dsl.table import provides
+from tmbpy.compiler.dsl.table import provides
 
 __all__ = ["as_array", "as_integer", "as_matrix", "as_scalar", "as_vector"]
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 import tmbpy as tmb
-from tmbpy.build.compiler import Compiler
-from tmbpy.build.files import compile_file, sources_of
 from tmbpy.command import main
+from tmbpy.compiler.cache.files import compile_file, sources_of
+from tmbpy.compiler.cache.toolchain import Compiler
 
 
 @pytest.fixture(autouse=True)

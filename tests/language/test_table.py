@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tmbpy.dsl import reference, table
+from tmbpy.compiler.dsl import reference, table
 
 ROWS = [row for row in table.rows() if row.name.partition(".")[0] not in ("internal", *table.OWNERS)]
 

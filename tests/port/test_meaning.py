@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import tmbpy as tmb
-from tmbpy.dsl.model import load_model
+from tmbpy.compiler.dsl.model import load_model
 from tmbpy.port import compare_models, port_template
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from tmbpy import _core, dissection
+from tmbpy import _core
+from tmbpy.base import dissection
 from tmbpy.objective.recording import default_threads
 
 

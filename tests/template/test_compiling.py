@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 import tmbpy
-from tmbpy.build import cache_folder
+from tmbpy.compiler.cache import cache_folder
 
 
 def write(path, body, before=""):

@@ -9,8 +9,8 @@ from threading import Semaphore
 from time import monotonic
 from typing import Any, Self
 
-from tmbpy.forks import ForkSafeLock
-from tmbpy.streams import flush_or_silence
+from tmbpy.base.forks import ForkSafeLock
+from tmbpy.base.streams import flush_or_silence
 
 QUIET_SECONDS = 3.0
 

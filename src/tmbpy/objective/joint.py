@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy import _core
+from tmbpy.compiler.template import assemble_reports
 from tmbpy.errors import ModelError
 from tmbpy.objective.layout import Layout
-from tmbpy.template import assemble_reports
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array

@@ -1,6 +1,6 @@
 """The labels of pandas objects and the levels of Categoricals, which travel beside the numbers.
 
-A Python model gets them as items named "NAME labels", which cpp/python/pandas reads.
+A Python model gets them as items named "NAME labels", which cpp/frontends/python/pandas reads.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ SHOWN = 4
 
 
 class Kind(IntEnum):
-    """As in cpp/python/pandas/labels.hpp."""
+    """As in cpp/frontends/python/pandas/labels.hpp."""
 
     PLAIN = 0
     DATES = 1

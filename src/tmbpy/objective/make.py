@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tmbpy.compiler.program import Program
 from tmbpy.errors import model_error
 from tmbpy.objective.data import named_items, plain_copy, real_array
 from tmbpy.objective.labels import in_order_of, orders_for, start_labels
@@ -15,7 +16,6 @@ from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
 from tmbpy.objective.relabelling import take_labels
 from tmbpy.objective.source import Source
-from tmbpy.program import Program
 
 
 def make_adfun(
@@ -81,12 +81,12 @@ def _compile(model: Any) -> Program:
         if not model.is_file():
             raise model_error(FileNotFoundError, f"There is no model file {model}")
         if model.suffix != ".py":
-            from tmbpy.template import compile_template
+            from tmbpy.compiler.template import compile_template
 
             return compile_template(model)
     elif not callable(model):
         raise model_error(TypeError, f"model must be a function or a path, not {type(model).__name__}")
-    from tmbpy.dsl import compile_model
+    from tmbpy.compiler.dsl import compile_model
 
     return compile_model(model)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
+from tmbpy.compiler.program import Program
 from tmbpy.errors import model_error
 from tmbpy.objective.data import headers, to_input
 from tmbpy.objective.labels import Labels, orders_for
@@ -16,7 +17,6 @@ from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
 from tmbpy.objective.relabelling import for_template, take_labels
 from tmbpy.objective.source import Source
-from tmbpy.program import Program
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tmbpy.build import cache_folder, compile_source
-from tmbpy.build.cache import digest, store, uses_cache
+from tmbpy.compiler.cache import cache_folder, compile_source
+from tmbpy.compiler.cache.store import digest, store, uses_cache
+from tmbpy.compiler.program import Program
 from tmbpy.errors import CompileError, ModelError
-from tmbpy.program import Program
 from tmbpy.version import __version__
 
 
@@ -37,10 +37,10 @@ class Source:
 
     def _compile(self) -> Path:
         if self.is_template:
-            from tmbpy.template import compile_template
+            from tmbpy.compiler.template import compile_template
 
             return compile_template(self._template_on_disk()).library
-        from tmbpy.dsl.model import FLAGS
+        from tmbpy.compiler.dsl.model import FLAGS
 
         (text,) = self.files.values()
         return compile_source(text.decode(errors="surrogateescape"), self.name, FLAGS)

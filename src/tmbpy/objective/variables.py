@@ -17,7 +17,7 @@ from tmbpy.objective.problem import Problem
 
 
 class Role(IntEnum):
-    """As in cpp/simulation/trace.hpp."""
+    """As in cpp/simulate/trace.hpp."""
 
     FIXED = 1
     RANDOM = 2

@@ -5,11 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tmbpy.build import find_compiler, include_folder
-from tmbpy.build.compiler import LANGUAGE_FLAGS
+from tmbpy.compiler.cache import find_compiler, include_folder
+from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS
+from tmbpy.compiler.template.compiling import eigen_folder, template_flags
 from tmbpy.port.library import CONSTANTS
 from tmbpy.port.macros import INPUTS
-from tmbpy.template.compiling import eigen_folder, template_flags
 
 # TMB's macros keep their names, since the name is what gets translated. Most also end their own statement.
 STATEMENTS = (*INPUTS, "DATA_VECTOR_INDICATOR", "DATA_ARRAY_INDICATOR", "DATA_UPDATE")

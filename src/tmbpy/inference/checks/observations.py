@@ -18,7 +18,7 @@ from tmbpy.objective.problem import Problem
 from tmbpy.objective.simulation import refusals, survey
 from tmbpy.objective.variables import Role, Series, Variables, all_series, select_series
 
-#: The inputs by which cpp/python/sites.cpp puts indicators on a Python model's densities.
+#: The inputs by which cpp/frontends/python/sites.cpp puts indicators on a Python model's densities.
 SITES, VALUES, INDICATORS = "one-step sites", "one-step values", "one-step indicators"
 #: Tells it that observations are parameters, which are missing or not whatever values are tried.
 MARK = "one-step run"

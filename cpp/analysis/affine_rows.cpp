@@ -1,0 +1,63 @@
+#include "analysis/affine_rows.hpp"
+
+#include <algorithm>
+
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+
+AffineRows::Row AffineRows::operator()(NodeId root) {
+  if (numbers_[root] == no_node) {
+    if (rows_.size() % 256 == 0) poll_interrupt();
+    numbers_[root] = static_cast<std::uint32_t>(rows_.size());
+    rows_.push_back(expand(root));
+  }
+  return rows_[numbers_[root]];
+}
+
+AffineRows::Row AffineRows::expand(NodeId root) {
+  Row row{entries_.size(), 0, {0}};
+  for (waiting_.emplace_back(root, Scaled{}); !waiting_.empty();) {
+    const auto [id, weight] = waiting_.back();
+    waiting_.pop_back();
+    const Node node = graph_[id];
+    const NodeId a = node.operands[0], b = node.operands[1];
+    if (dependence_.is_fixed(id)) {
+      row.offset = add(graph_, row.offset, multiply(graph_, weight, id));
+    } else if (node.op == Op::input) {
+      entries_.push_back({inner_positions_[id], weight});
+    } else if (node.op == Op::linear) {
+      const NodeId* operands = graph_.operands(id).begin();
+      for (NodeId k = node.operands[1]; k-- > 0;) {
+        waiting_.emplace_back(operands[k], Scaled{weight.factor * graph_.factors(node)[k], weight.node});
+      }
+    } else if (node.op == Op::negate) {
+      waiting_.emplace_back(a, -weight);
+    } else if (node.op == Op::divide) {
+      waiting_.emplace_back(a, divide(graph_, weight, b));
+    } else if (node.op == Op::multiply) {
+      const bool factor_is_first = dependence_.is_fixed(a);
+      waiting_.emplace_back(factor_is_first ? b : a, multiply(graph_, weight, factor_is_first ? a : b));
+    } else {
+      waiting_.emplace_back(b, node.op == Op::add ? weight : -weight);
+      waiting_.emplace_back(a, weight);
+    }
+  }
+
+  const auto first = entries_.begin() + static_cast<Index>(row.begin);
+  const auto by_column = [](const Entry& x, const Entry& y) { return x.column < y.column; };
+  if (!std::is_sorted(first, entries_.end(), by_column)) std::sort(first, entries_.end(), by_column);
+  auto last = first;
+  for (auto entry = first + 1; entry != entries_.end(); ++entry) {
+    if (entry->column == last->column) {
+      last->value = add(graph_, last->value, entry->value);
+    } else {
+      *++last = *entry;
+    }
+  }
+  entries_.erase(last + 1, entries_.end());
+  row.end = entries_.size();
+  return row;
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,119 @@
+#include "analysis/joining.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+class Joiner {
+ public:
+  Joiner(const Graph& graph, const Dependence& dependence, std::size_t summand_count)
+      : graph_(graph), dependence_(dependence), marks_(dependence.size()), shapes_(summand_count) {
+    joining_.next.resize(summand_count, no_summand);
+  }
+
+  void add(std::uint32_t summand, NodeId node) {
+    cone_.clear();
+    inputs_.clear();
+    summand_ = summand;
+    if (dependence_.depth(node) == Dependence::too_deep || !explore(node))
+      return joining_.too_large.push_back(summand);
+    std::sort(inputs_.begin(), inputs_.end());
+
+    std::uint32_t term = find_term();
+    if (term == no_term) {
+      term = static_cast<std::uint32_t>(joining_.terms.size());
+      joining_.terms.push_back({summand, summand, 0, 0, 0});
+    } else {
+      joining_.next[std::exchange(joining_.terms[term].last, summand)] = summand;
+    }
+    Joining::Term& joined = joining_.terms[term];
+    if (inputs_.size() > joined.input_count) {
+      joined.first_input = static_cast<std::uint32_t>(joining_.inputs.size());
+      joined.input_count = static_cast<std::uint16_t>(inputs_.size());
+      joining_.inputs.insert(joining_.inputs.end(), inputs_.begin(), inputs_.end());
+    }
+    for (NodeId id : cone_) joined.size += std::exchange(marks_[id].term, term) != term;
+  }
+
+  Joining finish() && { return std::move(joining_); }
+
+ private:
+  static constexpr std::uint32_t no_term = ~std::uint32_t{0};
+
+  // Collects what the summand needs, from the top down to its roots. False if that is too much for a term.
+  bool explore(NodeId id) {
+    if (dependence_.is_fixed(id) || std::exchange(marks_[id].visitor, summand_) == summand_) return true;
+    cone_.push_back(id);
+    if (cone_.size() > most_term_nodes) return false;
+    if (dependence_.is_root(id)) {
+      inputs_.push_back(id);
+      return inputs_.size() <= most_term_inputs;
+    }
+    const Node& node = graph_[id];
+    shapes_[summand_] = shapes_[summand_] * 31 + static_cast<std::uint32_t>(node.op) + 16 * node.function;
+    for (int k = 0; k < node.arity; ++k) {
+      if (!explore(node.operands[k])) return false;
+    }
+    return true;
+  }
+
+  // A term that computes a node of the cone already. Sharing a bare variable saves nothing.
+  std::uint32_t find_term() const {
+    std::uint32_t refused = no_term;
+    for (NodeId id : cone_) {
+      const std::uint32_t term = marks_[id].term;
+      if (term == no_term || term == refused || graph_[id].op == Op::input) continue;
+      if (may_join(term)) return term;
+      refused = term;
+    }
+    return no_term;
+  }
+
+  // One's inputs must include the other's, or a time series would chain into one term. And no term repeats a
+  // formula, or groups of observations would make a formula for each group size.
+  bool may_join(std::uint32_t number) const {
+    const Joining::Term& term = joining_.terms[number];
+    const auto first = joining_.inputs.begin() + term.first_input, last = first + term.input_count;
+    if (!std::includes(first, last, inputs_.begin(), inputs_.end()) &&
+        !std::includes(inputs_.begin(), inputs_.end(), first, last)) {
+      return false;
+    }
+    for (std::uint32_t other = term.first; other != no_summand; other = joining_.next[other]) {
+      if (shapes_[other] == shapes_[summand_]) return false;
+    }
+    return term.size + std::count_if(cone_.begin(), cone_.end(),
+                                     [&](NodeId id) { return marks_[id].term != number; }) <=
+           most_term_nodes;
+  }
+
+  struct Marks {
+    std::uint32_t visitor = no_summand;  // the last summand, and
+    std::uint32_t term = no_term;        // the last term, that needed the node
+  };
+
+  const Graph& graph_;
+  const Dependence& dependence_;
+  Buffer<Marks> marks_;
+  Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
+  Joining joining_;
+
+  std::uint32_t summand_ = 0;
+  std::vector<NodeId> cone_, inputs_;
+};
+
+}  // namespace
+
+Joining join_summands(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands) {
+  Joiner joiner(graph, dependence, summands.size());
+  for (std::uint32_t k = 0; k < summands.size(); ++k) {
+    if (k % 1024 == 0) poll_interrupt();
+    joiner.add(k, summands[k].node);
+  }
+  return std::move(joiner).finish();
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,140 @@
+#include "analysis/seams.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/primitives.hpp"
+#include "ir/ties.hpp"
+
+namespace tmbpy {
+namespace {
+
+struct Facts {
+  bool is_random : 1;
+  bool is_step : 1;       // or a constant
+  bool is_quadratic : 1;  // a sum of products, so that it has no slope where all their factors are 0
+  bool may_jump : 1;      // although its operands do not
+  bool is_size : 1;       // an absolute value or a norm
+  bool follows_step : 1;
+  bool follows_edge : 1;  // a mask may have made it NaN or infinite
+  bool is_needed : 1;
+  bool steers : 1;
+};
+
+bool has_no_slope(const Function& function) {
+  const unsigned slopes = (2u << function.arity) - 2;
+  return (function.zero_partials & slopes) == slopes;
+}
+
+bool is_step_function(const Function& function) {
+  const Function* const steps[] = {&primitive::less,  &primitive::less_equal, &primitive::equal,
+                                   &primitive::sign,  &primitive::floor,      &primitive::ceil,
+                                   &primitive::trunc, &primitive::rint};
+  return std::find(std::begin(steps), std::end(steps), &function) != std::end(steps);
+}
+
+// The operands that shape a node where it is finite. A guard, or a density's test of its domain, is no seam.
+NodeRange shaping_operands(const Graph& graph, NodeId id) {
+  const NodeRange all = graph.operands(id);
+  if (graph[id].op != Op::call) return all;
+  const Function& function = graph.function(graph[id]);
+  if (has_no_slope(function) && !is_step_function(function)) return {all.last, all.last};
+  const auto is_edge = [&](NodeId x) { return graph.is_constant(x) && !std::isfinite(graph[x].value()); };
+  if (&function == &primitive::select && std::any_of(all.first + 1, all.last, is_edge))
+    return {all.first + 1, all.last};
+  return all;
+}
+
+// The same function at another address, which can_tie() does not know. Masks equal each other all the time.
+const Function& unwatched(const Function& function) {
+  static const Function copies[] = {primitive::less, primitive::less_equal, primitive::equal, primitive::sign,
+                                    primitive::abs};
+  return *std::find_if(std::begin(copies), std::end(copies),
+                       [&](const Function& copy) { return copy.evaluate == function.evaluate; });
+}
+
+Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
+  const Node node = graph[id];
+  Facts facts{};
+  facts.is_step = true;
+  for (NodeId operand : graph.operands(id)) {
+    facts.is_random |= known[operand].is_random;
+    facts.is_step &= known[operand].is_step;
+    facts.follows_edge |= known[operand].follows_edge;
+  }
+  for (NodeId operand : shaping_operands(graph, id)) facts.follows_step |= known[operand].follows_step;
+  if (node.arity == 0 || node.op == Op::result) return facts;
+
+  const NodeId a = node.operands[0], b = node.operands[node.arity > 1];
+  const bool has_twins = node.arity == 2 && a == b;
+  if (node.op == Op::subtract) {
+    facts.is_step |= has_twins;  // as in the distance of a point from itself
+  } else if (node.op == Op::add) {
+    facts.is_quadratic = known[a].is_quadratic && known[b].is_quadratic;
+  } else if (node.op == Op::divide) {
+    facts.is_quadratic = known[a].is_quadratic;
+    // A sign may be written x / |x|, or |x| / x.
+    facts.follows_step |= facts.may_jump = known[b].is_size || (known[a].is_size && !known[b].is_step);
+  } else if (node.op == Op::multiply) {
+    facts.is_quadratic = known[a].is_quadratic || !graph.is_constant(b);
+    const auto [step, other] = known[a].is_step ? std::pair(a, b) : std::pair(b, a);
+    // A multiple of the random effects stays a product, which the planner knows to be linear in them.
+    if (known[step].is_step && known[step].follows_step && !known[other].is_step &&
+        (known[step].is_random || !known[other].is_random))
+      graph.replace(id, primitive::gate, {step, other});
+  } else if (node.op == Op::call) {
+    const Function& function = graph.function(node);
+    if (has_no_slope(function)) {
+      facts.is_step |= has_twins || !is_step_function(function);
+      // A test for NaN, as in nansum, can make an edge into a finite jump.
+      facts.follows_step |= facts.may_jump =
+          !facts.is_step || (facts.follows_edge && is_step_function(function));
+    }
+    facts.follows_edge |=
+        &function == &primitive::select && shaping_operands(graph, id).first != graph[id].operands;
+    if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
+    if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic) {
+      const NodeId* factors = graph[a].operands;
+      const bool is_square = graph[a].op == Op::multiply && factors[0] == factors[1];
+      graph.replace(id, is_square ? primitive::abs : primitive::norm, {is_square ? factors[0] : a});
+      facts.is_size = true;
+    }
+    facts.is_size |= !facts.is_step && &function == &primitive::abs;
+    facts.is_step |= facts.may_jump;
+  }
+  return facts;
+}
+
+}  // namespace
+
+Seams::Seams(Recording& recording)
+    : steers(recording.is_random.size()), is_stepped(recording.reports.size()) {
+  Graph& graph = recording.graph;
+  const auto matters = [](const Function* function) {
+    return has_no_slope(*function) || can_tie(*function) || function == &primitive::sqrt;
+  };
+  if (recording.branches.empty() && std::none_of(graph.functions().begin(), graph.functions().end(), matters))
+    return;
+
+  Buffer<Facts> facts(graph.size());
+  const auto input_count = static_cast<NodeId>(steers.size());
+  for (NodeId id = 0; id < input_count; ++id) facts[id].is_random = recording.is_random[id];
+  for (NodeId id = input_count; id < graph.size(); ++id) facts[id] = examine(graph, id, facts);
+  for (std::size_t k = 0; k < is_stepped.size(); ++k)
+    is_stepped[k] = facts[recording.reports[k]].follows_step;
+
+  facts[recording.objective].is_needed = true;
+  for (NodeId id : recording.branches) facts[id].is_needed = facts[id].steers = in_objective = true;
+  for (NodeId id = graph.size(); id-- > input_count;) {
+    if (!facts[id].is_needed) continue;
+    in_objective |= facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
+    const bool is_steered = facts[id].steers || facts[id].may_jump;
+    for (NodeId operand : is_steered ? graph.operands(id) : shaping_operands(graph, id)) {
+      facts[operand].is_needed = true;
+      facts[operand].steers |= is_steered;
+    }
+  }
+  for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id].steers;
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,250 @@
+#include "execute/terms/batch_evaluator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+using Chunk = BatchedPart::Chunk;
+
+// Waking a thread must not cost more than it saves.
+int useful_threads(const BatchedPart& part, int threads) {
+  constexpr double least_nanoseconds = 25'000;
+  double nanoseconds = 2 * static_cast<double>(part.columns.size());
+  for (const Batch& batch : part.batches)
+    nanoseconds += static_cast<double>(batch.count) * batch.hessian.cost();
+  return static_cast<int>(std::clamp<double>(nanoseconds / least_nanoseconds, 1, threads));
+}
+
+Total add_up(const double* values, Index count) {
+  double sums[4] = {}, sizes[4] = {};  // four chains keep the adder busy
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int k = 0; k < 4; ++k) {
+      sums[k] += values[i + k];
+      sizes[k] += std::abs(values[i + k]);
+    }
+  }
+  Total total{(sums[0] + sums[1]) + (sums[2] + sums[3]), (sizes[0] + sizes[1]) + (sizes[2] + sizes[3])};
+  for (; i < count; ++i) total = {total.value + values[i], total.magnitude + std::abs(values[i])};
+  return total;
+}
+
+template <class Visit>
+void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
+  for (int k = 0; k < batch.input_count; ++k) {
+    const Index first = batch.first_row + k * batch.stride + chunk.first;
+    for (Index row = first; row < first + chunk.count; ++row) visit(row);
+  }
+}
+
+}  // namespace
+
+BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coefficients,
+                               double* sensitivities)
+    : part_(part),
+      threads_(useful_threads(part, threads)),
+      coefficients_(coefficients),
+      sensitivities_(sensitivities),
+      assembler_(part, threads_, coefficients + part.first_entry),
+      workers_(threads_),
+      z_(part.row_count()),
+      slopes_(part.row_count()),
+      totals_(part.chunks.size()) {
+  for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
+  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 2) * BatchedPart::chunk_size);
+  column_sums_.resize(part.chunks.size() * most_varying_);
+  screen_entries();
+}
+
+void BatchEvaluator::restore_entries() {
+  for (const auto& [entry, value] : screened_) coefficients_[part_.first_entry + entry] = value;
+  screened_.clear();
+  is_undefined_.clear();
+}
+
+void BatchEvaluator::screen_entries() {
+  double* entries = coefficients_ + part_.first_entry;
+  for (Index e = 0; e < static_cast<Index>(part_.columns.size()); ++e) {
+    if (std::isfinite(entries[e])) continue;
+    screened_.emplace_back(e, entries[e]);
+    entries[e] = 0;
+    is_undefined_.resize(part_.row_count());
+    is_undefined_[std::upper_bound(part_.row_starts.begin(), part_.row_starts.end(), e) -
+                  part_.row_starts.begin() - 1] = true;
+  }
+}
+
+template <class Job>
+void BatchEvaluator::for_each_chunk(Job job) {
+  const auto task = [&](Index number, int worker) {
+    poll_interrupt();
+    job(number, part_.chunks[number], workers_[worker]);
+  };
+  parallel_for(static_cast<Index>(part_.chunks.size()), threads_, std::cref(task));
+}
+
+void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, bool with_offsets,
+                                   double* result) const {
+  const double *x = point.u, *entries = point.coefficients + part_.first_entry;
+  const double* offsets = with_offsets ? point.coefficients + part_.first_offset : nullptr;
+  const std::uint32_t* starts = part_.row_starts.data();
+  const std::int32_t* columns = part_.columns.data();
+  for_each_row(part_.batches[chunk.batch], chunk, [=](Index row) {
+    std::uint32_t e = starts[row];
+    double sum = entries[e] * x[columns[e]];
+    while (++e < starts[row + 1]) sum += entries[e] * x[columns[e]];
+    result[row] = offsets ? sum + offsets[row] : sum;
+  });
+}
+
+void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
+  const double* entries = coefficients_ + part_.first_entry;
+  if (part_.columns.size() > 4 * by_row.size()) {  // long rows are better read in their own order
+    for (Index row = 0; row < part_.row_count(); ++row) {
+      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e)
+        result[part_.columns[e]] += entries[e] * by_row[row];
+    }
+    return;
+  }
+  const auto add_piece = [&](Index piece, int) {
+    for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j) {
+      double sum = 0;
+      for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
+        sum += entries[part_.by_column[k].entry] * by_row[part_.by_column[k].row];
+      }
+      result[j] += sum;
+    }
+  };
+  parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(add_piece));
+}
+
+// An array that is still empty is one that the kernel does not read.
+void BatchEvaluator::add_row_streams(const Chunk& chunk, Buffer<double>& rows, Worker& worker) const {
+  const Batch& batch = part_.batches[chunk.batch];
+  for (int k = 0; k < batch.input_count; ++k) {
+    worker.streams.push_back(rows.empty()
+                                 ? Kernel::Stream{nullptr, false}
+                                 : Kernel::Stream{&rows[batch.first_row + k * batch.stride + chunk.first]});
+  }
+}
+
+void BatchEvaluator::add_curvature_streams(const Chunk& chunk, Buffer<double>& curvatures,
+                                           Worker& worker) const {
+  const Batch& batch = part_.batches[chunk.batch];
+  for (std::size_t e = 0; e < batch.curvatures.size(); ++e) {
+    worker.streams.push_back(
+        curvatures.empty()
+            ? Kernel::Stream{nullptr, false}
+            : Kernel::Stream{&curvatures[batch.first_curvature + e * batch.stride + chunk.first]});
+  }
+}
+
+void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
+  const auto start_with = [&](Buffer<double>& z, const double* coefficients) {
+    worker.streams.clear();
+    add_row_streams(chunk, z, worker);
+    for (const Batch::Column& column : part_.batches[chunk.batch].columns) {
+      const double* first = coefficients + column.first + (column.is_uniform ? 0 : chunk.first);
+      worker.streams.push_back({const_cast<double*>(first), !column.is_uniform});
+    }
+  };
+  worker.nearby_streams.clear();
+  if (nearby_coefficients_) {
+    start_with(nearby_z_, nearby_coefficients_);
+    std::swap(worker.streams, worker.nearby_streams);
+  }
+  start_with(z_, coefficients_);
+  add_row_streams(chunk, moves_, worker);
+  add_curvature_streams(chunk, curvature_weights_, worker);
+}
+
+Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool with_curvature,
+                               double* gradient) {
+  if (with_curvature) curvatures_.resize(part_.curvature_count);
+  if (nearby) nearby_z_.resize(z_.size());
+  nearby_coefficients_ = nearby ? nearby->coefficients : nullptr;
+  has_ties_ = false;
+  for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
+    const Batch& batch = part_.batches[chunk.batch];
+    multiply_rows(chunk, {u, coefficients_}, true, z_.data());
+    if (nearby) multiply_rows(chunk, *nearby, true, nearby_z_.data());
+    if (!is_undefined_.empty())
+      for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
+    set_input_streams(chunk, worker);
+    double* const ties = &worker.outputs[BatchedPart::chunk_size];
+    worker.streams.push_back({worker.outputs.data()});
+    if (batch.can_tie) worker.streams.push_back({ties});
+    add_row_streams(chunk, slopes_, worker);
+    if (with_curvature) add_curvature_streams(chunk, curvatures_, worker);
+    (with_curvature ? batch.hessian : batch.gradient)
+        .run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
+    totals_[number] = add_up(worker.outputs.data(), chunk.count);
+    if (batch.can_tie && add_up(ties, chunk.count).value > 0) has_ties_ = true;
+  });
+  std::fill_n(gradient, part_.column_pieces.back(), 0);
+  add_transposed(slopes_, gradient);
+  Total total;
+  for (const Total& part : totals_) total = {total.value + part.value, total.magnitude + part.magnitude};
+  return total;
+}
+
+void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction) {
+  by_z_.resize(part_.row_count());
+  for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
+    const Batch& batch = part_.batches[chunk.batch];
+    const auto output = [&](int column) { return &worker.outputs[column * BatchedPart::chunk_size]; };
+    if (direction) multiply_rows(chunk, {direction, coefficients_}, false, moves_.data());
+    set_input_streams(chunk, worker);
+    add_row_streams(chunk, by_z_, worker);
+    for (int c = 0; c < batch.varying_count; ++c) worker.streams.push_back({output(c)});
+    (batch.*kernel).run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
+
+    for (int c = 0; c < batch.varying_count; ++c) {
+      if (batch.columns[c].is_uniform) {
+        column_sums_[number * most_varying_ + c] = add_up(output(c), chunk.count).value;
+        continue;
+      }
+      double* sensitivity = sensitivities_ + batch.columns[c].first + chunk.first;
+      for (Index t = 0; t < chunk.count; ++t) sensitivity[t] += output(c)[t];
+    }
+    if (part_.offsets_vary)
+      for_each_row(batch, chunk, [&](Index row) { sensitivities_[part_.first_offset + row] += by_z_[row]; });
+    if (!part_.entries_vary) return;
+    double* by_entry = sensitivities_ + part_.first_entry;
+    for_each_row(batch, chunk, [&](Index row) {
+      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e) {
+        const std::int32_t j = part_.columns[e];
+        by_entry[e] += by_z_[row] * u[j] + (direction ? slopes_[row] * direction[j] : 0);
+      }
+    });
+  });
+
+  for (std::size_t number = 0; number < part_.chunks.size(); ++number) {
+    const Batch& batch = part_.batches[part_.chunks[number].batch];
+    for (int c = 0; c < batch.varying_count; ++c) {
+      if (batch.columns[c].is_uniform)
+        sensitivities_[batch.columns[c].first] += column_sums_[number * most_varying_ + c];
+    }
+  }
+}
+
+void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights,
+                                             const double* u, double* by_u) {
+  curvature_weights_.assign(part_.curvature_count, 0);
+  assembler_.differentiate(pattern, curvatures_.data(), weights, curvature_weights_.data(),
+                           sensitivities_ + part_.first_entry);
+  add_derivatives(&Batch::hessian_derivatives, u, nullptr);
+  add_transposed(by_z_, by_u);
+}
+
+void BatchEvaluator::add_gradient_derivatives(const double* u, const double* direction) {
+  moves_.resize(part_.row_count());
+  add_derivatives(&Batch::gradient_derivatives, u, direction);
+}
+
+}  // namespace tmbpy

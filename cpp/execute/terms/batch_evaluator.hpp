@@ -1,0 +1,82 @@
+// The batched part at one point, owned by one thread, which may call in others. Work is cut into fixed pieces
+// and added in their order, so no result depends on the number of threads.
+#pragma once
+
+#include <atomic>
+
+#include "execute/terms/assembly.hpp"
+
+namespace tmbpy {
+
+// A sum, and the sum of the sizes of its parts, which bounds its rounding error.
+struct Total {
+  double value = 0, magnitude = 0;
+};
+
+class BatchEvaluator {
+ public:
+  // The arrays are laid out as the Coefficients are. Derivatives by the coefficients go to `sensitivities`.
+  BatchEvaluator(const BatchedPart& part, int threads, double* coefficients, double* sensitivities);
+
+  // Call the first before the coefficients change, and the second after. An entry of A that is not finite
+  // would spoil the gradient even from a branch not taken. So it becomes 0, and its row of z becomes NaN in
+  // its place.
+  void restore_entries();
+  void screen_entries();
+
+  // Moves to u, and overwrites the gradient. If `nearby` is not null, ties are broken as they are there, in
+  // this call and in those that follow.
+  Total evaluate(const double* u, const InnerPoint* nearby, bool with_curvature, double* gradient);
+  bool has_ties() const { return has_ties_; }
+
+  // These need the curvature. The first overwrites its output, and the second adds to its outputs.
+  void assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
+    assembler_.assemble(pattern, curvatures_.data(), hessian);
+  }
+  // The derivatives of Σ weights × hessian, by u and by the coefficients.
+  void add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights, const double* u,
+                               double* by_u);
+
+  // The derivatives of f + directionᵀ ∇f by the coefficients.
+  void add_gradient_derivatives(const double* u, const double* direction);
+
+ private:
+  struct Worker {
+    Kernel::Scratch scratch;
+    std::vector<Kernel::Stream> streams, nearby_streams;
+    std::vector<double> outputs;  // chunk_size of each
+  };
+
+  template <class Job>
+  void for_each_chunk(Job job);
+
+  void multiply_rows(const BatchedPart::Chunk& chunk, const InnerPoint& point, bool with_offsets,
+                     double* result) const;
+  void add_transposed(const Buffer<double>& by_row, double* result);
+  void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
+  void add_row_streams(const BatchedPart::Chunk& chunk, Buffer<double>& rows, Worker& worker) const;
+  void add_curvature_streams(const BatchedPart::Chunk& chunk, Buffer<double>& curvatures,
+                             Worker& worker) const;
+  // Runs one of the two kernels that differentiate by z and c, and carries both on to the coefficients.
+  void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction);
+
+  const BatchedPart& part_;
+  int threads_;
+  double *coefficients_, *sensitivities_;
+  Assembler assembler_;
+  std::vector<Worker> workers_;
+
+  // By row: z, ∂f/∂z, A × direction, and the derivative by z that a kernel last gave.
+  Buffer<double> z_, slopes_, moves_, by_z_;
+  Buffer<double> curvatures_, curvature_weights_;
+  std::vector<bool> is_undefined_;                  // by row, or empty if none is
+  std::vector<Total> totals_;                       // by chunk
+  std::vector<double> column_sums_;                 // by chunk and varying column
+  std::vector<std::pair<Index, double>> screened_;  // entries of A, with their values
+  int most_varying_ = 0;
+  std::atomic<bool> has_ties_ = false;
+  const double* nearby_coefficients_ = nullptr;
+  Buffer<double> nearby_z_;
+};
+
+}  // namespace tmbpy

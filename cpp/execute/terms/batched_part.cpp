@@ -1,0 +1,138 @@
+#include "execute/terms/batched_part.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "analysis/affine_rows.hpp"
+#include "base/memory.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+// By the first and last inner variables that each term reads, so that passes over A run through memory in
+// order, and like rows are neighbours.
+std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows) {
+  Buffer<std::pair<std::uint64_t, std::uint32_t>> keys(group.term_count);
+  for (Index t = 0; t < group.term_count; ++t) {
+    const AffineRows::Row row = rows(group.inputs[t * group.input_count]);
+    const std::uint64_t first = rows.entries()[row.begin].column, last = rows.entries()[row.end - 1].column;
+    keys[t] = {first << 32 | last, static_cast<std::uint32_t>(t)};
+  }
+  if (!std::is_sorted(keys.begin(), keys.end())) std::sort(keys.begin(), keys.end());
+  std::vector<std::uint32_t> order(keys.size());
+  std::transform(keys.begin(), keys.end(), order.begin(), [](const auto& key) { return key.second; });
+  return order;
+}
+
+}  // namespace
+
+BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
+                         const std::vector<std::int32_t>& inner_positions, Index inner_count,
+                         std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
+  AffineRows expand(graph, dependence, inner_positions);
+  Buffer<NodeId> roots;  // of each row, or no_node in padding
+  for (TermGroup& group : groups) {
+    poll_interrupt();
+    const std::vector<std::uint32_t> order = order_terms(group, expand);
+    Batch& batch = batches.emplace_back(graph, group, order, for_laplace, coefficients);
+    batch.first_row = static_cast<Index>(roots.size());
+    batch.first_curvature = curvature_count;
+    curvature_count += batch.stride * static_cast<Index>(batch.curvatures.size());
+    for (int k = 0; k < batch.input_count; ++k) {
+      for (const Index t : order) roots.push_back(group.inputs[t * batch.input_count + k]);
+      roots.insert(roots.end(), batch.stride - batch.count, no_node);
+    }
+    const Index size = batch.hessian.cost() > 50 ? chunk_size / 8 : chunk_size;
+    for (Index first = 0; first < batch.count; first += size) {
+      chunks.push_back(
+          {static_cast<std::uint32_t>(batches.size() - 1), first, std::min(size, batch.count - first)});
+    }
+    group = {};
+  }
+
+  first_offset = coefficients.size();
+  std::size_t entry_count = 0;
+  for (NodeId root : roots) {
+    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+    coefficients.append(row.offset);
+    offsets_vary |= !row.offset.is_constant();
+    entry_count += row.end - row.begin;
+  }
+  require_memory(50.0 * static_cast<double>(entry_count),
+                 "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
+  first_entry = coefficients.size();
+  columns.reserve(entry_count);
+  row_starts.reserve(roots.size() + 1);
+  for (NodeId root : roots) {
+    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+    for (std::size_t k = row.begin; k < row.end; ++k) {
+      const AffineRows::Entry& entry = expand.entries()[k];
+      columns.push_back(entry.column);
+      coefficients.append(entry.value);
+      entries_vary |= !entry.value.is_constant();
+    }
+    row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
+  }
+  index_columns(inner_count);
+}
+
+void BatchedPart::find_panels(Index first_row, Index row_count, Index first_curvature) {
+  constexpr Index least_width = 8, least_rows = 8, most_rows = 512;
+  std::vector<std::int32_t> wider;
+  for (Index row = first_row, end = first_row + row_count; row < end;) {
+    Panel panel{row, 0, first_curvature + row - first_row, {}};
+    double products = 0;
+    for (; row < end && panel.row_count < most_rows && row_starts[row + 1] - row_starts[row] >= least_width;
+         ++row) {
+      wider.clear();
+      std::set_union(panel.columns.begin(), panel.columns.end(), columns.begin() + row_starts[row],
+                     columns.begin() + row_starts[row + 1], std::back_inserter(wider));
+      products += std::pow(row_starts[row + 1] - row_starts[row], 2);
+      if (3 * products < static_cast<double>(panel.row_count + 1) * std::pow(wider.size(), 2)) break;
+      panel.columns.swap(wider);
+      ++panel.row_count;
+    }
+    if (panel.row_count == 0) ++row;
+    if (panel.row_count >= least_rows) panels.push_back(std::move(panel));
+  }
+}
+
+void BatchedPart::index_columns(Index inner_count) {
+  column_starts.resize(inner_count + 1);
+  for (const std::int32_t column : columns) ++column_starts[column + 1];
+  std::partial_sum(column_starts.begin(), column_starts.end(), column_starts.begin());
+  Buffer<std::uint32_t> next = column_starts;
+  by_column.resize(columns.size());
+
+  for (const Batch& batch : batches) {
+    for (int k = 0; k < batch.input_count; ++k) {
+      const auto input = static_cast<std::uint32_t>(partners.size());  // the next list serves rows in panels
+      std::size_t panel = panels.size();
+      const Index first_row = batch.first_row + k * batch.stride;
+      partners.resize(input + 2);
+      for (Index e = 0; e < static_cast<Index>(batch.curvatures.size()); ++e) {
+        const auto [a, b] = batch.curvatures[e];
+        if (a != k && b != k) continue;
+        const Index first_curvature = batch.first_curvature + e * batch.stride;
+        partners[input].push_back({(a + b - 2 * k) * batch.stride, first_curvature - first_row});
+        if (a != b) partners[input + 1].push_back(partners[input].back());
+        if (a == b) find_panels(first_row, batch.count, first_curvature);
+      }
+      for (auto row = static_cast<std::uint32_t>(first_row); row < first_row + batch.count; ++row) {
+        if (panel < panels.size() && row == panels[panel].first_row + panels[panel].row_count) ++panel;
+        const bool is_in_panel = panel < panels.size() && row >= panels[panel].first_row;
+        for (std::uint32_t entry = row_starts[row]; entry < row_starts[row + 1]; ++entry) {
+          by_column[next[columns[entry]]++] = {row, entry, input + is_in_panel};
+        }
+      }
+    }
+  }
+  for (Index j = 1; j <= inner_count; ++j) {
+    if (j == inner_count || column_starts[j] - column_starts[column_pieces.back()] >= 4096)
+      column_pieces.push_back(j);
+  }
+}
+
+}  // namespace tmbpy

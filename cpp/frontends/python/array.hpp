@@ -1,0 +1,173 @@
+// NumPy's arrays: strided views of shared storage.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "frontends/python/objects.hpp"
+
+namespace tmbpy::linalg {
+struct Matrix;
+struct SparseMatrix;
+}  // namespace tmbpy::linalg
+
+namespace tmbpy::python {
+
+inline constexpr int max_rank = 12;
+
+// One number for each axis.
+class Dims {
+ public:
+  Dims() = default;
+  Dims(std::initializer_list<Index> values) : Dims(values.begin(), values.end()) {}
+  Dims(const Index* first, const Index* last) {
+    while (first != last) push_back(*first++);
+  }
+
+  int size() const { return size_; }
+  Index& operator[](Index axis) { return values_[axis]; }
+  Index operator[](Index axis) const { return values_[axis]; }
+  const Index* begin() const { return values_; }
+  const Index* end() const { return values_ + size_; }
+  void push_back(Index value);
+  Index product() const;
+  bool operator==(const Dims& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
+  bool operator!=(const Dims& other) const { return !(*this == other); }
+
+ private:
+  int size_ = 0;
+  Index values_[max_rank] = {};
+};
+
+struct Storage {
+  std::vector<Real> values;
+  std::uint16_t origin = 0;
+};
+
+// A copy is a view of the same elements. Whatever the dtype, they are Reals.
+struct Array {
+  // Goes through the elements with the last axis fastest.
+  class Walk {
+   public:
+    explicit Walk(const Array& array) : array_(&array), at_(array.data), left_(array.size()) {}
+    Real& operator*() const { return *at_; }
+    bool operator!=(std::nullptr_t) const { return left_ > 0; }
+    void operator++() {
+      --left_;
+      for (int axis = array_->rank() - 1; axis >= 0; --axis) {
+        if (++position_[axis] < array_->shape[axis]) {
+          at_ += array_->strides[axis];
+          return;
+        }
+        at_ -= array_->strides[axis] * (position_[axis] - 1);
+        position_[axis] = 0;
+      }
+    }
+    Real& take() {
+      Real& element = *at_;
+      ++*this;
+      return element;
+    }
+
+   private:
+    const Array* array_;
+    Real* at_;
+    Index left_;
+    Dims position_;
+  };
+
+  // Of zeros, and contiguous.
+  Array(Type dtype, const Dims& shape);
+
+  int rank() const { return shape.size(); }
+  Index size() const { return shape.product(); }
+  Walk begin() const { return Walk(*this); }
+  std::nullptr_t end() const { return nullptr; }
+  // One of its elements, as a NumPy scalar.
+  Value scalar(const Real& element) const {
+    Value value(dtype, element, true);
+    value.origin = storage->origin;
+    value.position = static_cast<std::uint32_t>(&element - storage->values.data());
+    return value;
+  }
+
+  Type dtype;
+  bool is_writable = true;
+  Dims shape, strides;
+  std::shared_ptr<Storage> storage;
+  Real* data;
+};
+
+struct ArrayObject : Object {
+  explicit ArrayObject(Array array) : array(std::move(array)) {}
+  Array array;
+  // What it would be in plain Python, if that gives some operations another meaning than an array does.
+  enum class Likeness { array, numpy_matrix, labelled } likeness = Likeness::array;
+};
+using Likeness = ArrayObject::Likeness;
+
+inline bool is_like(const Value& x, Likeness likeness) {
+  return x.type == Type::array && static_cast<ArrayObject*>(x.object)->likeness == likeness;
+}
+// Changes the object, if it is an array.
+inline Value made_like(Value x, Likeness likeness) {
+  if (x.type == Type::array) static_cast<ArrayObject*>(x.object)->likeness = likeness;
+  return x;
+}
+
+// Does not check the type.
+inline const Array& array_of(const Value& x) { return static_cast<ArrayObject*>(x.object)->array; }
+Value new_array(Array array);
+// The same, but a scalar if it has no dimensions: what most of NumPy returns.
+Value array_or_scalar(Array array);
+// np.asarray: a number, an array, a range, or nested lists and tuples of them.
+Array as_array(const Value& x);
+
+std::string to_string(const Dims& shape);
+// From an integer or a sequence of them.
+Dims to_dims(const Value& x);
+Value to_tuple(const Dims& dims);
+// Counts a negative axis from the end.
+int to_axis(Index axis, int rank);
+// From float, np.int64, "bool" and the like. None gives `otherwise`.
+Type to_dtype(const Value& x, Type otherwise);
+
+// 1 unless x is 0.
+Real to_mask(const Real& x, Type dtype);
+Real convert(const Real& x, Type from, Type to);
+Array copy_as(const Array& array, Type dtype);
+
+// Views, except where NumPy too would copy.
+Array transposed(const Array& array);
+Array transposed(const Array& array, const Dims& axes);
+Array reshaped(const Array& array, const Dims& shape);
+Array flattened(const Array& array);
+Array broadcast_to(const Array& array, const Dims& shape);
+// array[position], unchecked.
+Array subarray(const Array& array, Index position);
+// With the given axes moved to the end.
+Array axes_last(const Array& array, const Dims& axes);
+
+Dims broadcast_shapes(const Dims& a, const Dims& b);
+
+// `source` as it would be stored in a selection of that shape from `target`: converted, broadcast, and
+// sharing no memory with it.
+Array prepare_store(const Array& target, const Dims& shape, const Value& source);
+// target[...] = source
+void assign(const Array& target, const Value& source);
+
+// In the order of linalg and of Context.
+std::vector<Real> column_major(const Array& array);
+Array from_column_major(const Dims& shape, const std::vector<Real>& values);
+linalg::Matrix to_matrix(const Array& array);  // of two dimensions
+Array from_matrix(const linalg::Matrix& matrix);
+
+// Does not check the type.
+const linalg::SparseMatrix& sparse_of(const Value& x);
+// Of a sparse matrix, or of anything that as_array() makes a matrix of.
+linalg::SparseMatrix as_sparse(const Value& x);
+Value new_sparse(linalg::SparseMatrix matrix);
+// In place, and without a check of the type.
+void assign_sparse(const Value& x, const linalg::SparseMatrix& matrix);
+
+}  // namespace tmbpy::python

@@ -1,0 +1,307 @@
+// NumPy's basic and advanced indexing.
+#include "frontends/python/indexing.hpp"
+
+#include <cmath>
+
+#include "base/memory.hpp"
+#include "frontends/python/pandas/pandas.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+// Such as "5" or "group[17] = 5".
+std::string describe_index(const Value& index) {
+  const std::string from = label(index);
+  return (from.empty() ? "" : from + " = ") + to_string(index);
+}
+
+[[noreturn]] void refuse_float(const Value& index) {
+  fixed_value(index.number, "an index");
+  const double value = index.number.value();
+  fail(ErrorKind::index, "the index %s is %s", describe_index(index).c_str(),
+       std::isnan(value)            ? "missing"
+       : value != std::floor(value) ? "not a whole number"
+                                    : "a float, and must be an integer. Use int(), .astype(int) or //");
+}
+
+Array to_index_array(const Value& index) {
+  if (index.type != Type::array && index.type != Type::range && !is_sequence(index) && !index.is_number()) {
+    fail(ErrorKind::index, "an array cannot be indexed by '%s'", type_name(index));
+  }
+  Array positions = as_array(index);
+  if (positions.dtype != Type::real) return positions;
+  if (positions.size() == 0) return copy_as(positions, Type::integer);
+  for (const Real& element : positions) {
+    if (element.value() != std::floor(element.value())) refuse_float(positions.scalar(element));
+  }
+  refuse_float(positions.scalar(*positions.data));
+}
+
+// An index, split into the view that its slices make and the offsets into it that its arrays pick.
+class Subscript {
+ public:
+  Subscript(const Array& array, const Value* indices, Index count) : array_(array), view(array) {
+    view.shape = view.strides = {};
+    std::vector<Array> arrays;
+    Index consumed = 0, ellipses = 0;
+    for (const Value* index = indices; index != indices + count; ++index) {
+      if (index->type == Type::real) refuse_float(*index);
+      if (is_array_index(*index)) {
+        const Array& picks = arrays.emplace_back(to_index_array(*index));
+        consumed += picks.dtype == Type::boolean ? picks.rank() : 1;
+      } else {
+        consumed += index->type == Type::integer || index->type == Type::slice;
+        ellipses += index->type == Type::ellipsis;
+      }
+    }
+    if (ellipses > 1) fail(ErrorKind::index, "an index can have only one ellipsis");
+    if (consumed > array.rank()) {
+      fail(ErrorKind::index, "too many indices: %s has shape %s, but %td were given", name_of(array).c_str(),
+           to_string(array.shape).c_str(), consumed);
+    }
+    has_ellipsis = ellipses > 0;
+    const Array* picks = arrays.data();
+    for (const Value* index = indices; index != indices + count; ++index) {
+      if (index->type == Type::integer || is_array_index(*index)) note_pick(index - indices);
+      if (is_array_index(*index)) {
+        pick(*picks++, index->from_end);
+      } else if (index->type == Type::integer) {
+        view.data += offset(*index);
+        ++axis_;
+      } else if (index->type == Type::slice) {
+        slice(resolve_slice(index->steps, array.shape[axis_]));
+      } else if (index->is_none()) {
+        add_axis(1, 0);
+      } else {
+        for (Index k = consumed; k < array.rank(); ++k) slice({0, array.shape[axis_], 1});
+      }
+    }
+    while (axis_ < array.rank()) slice({0, array.shape[axis_], 1});
+  }
+
+  bool is_basic() const { return offsets_.empty(); }
+
+  Selection selection() const {
+    Dims picked;
+    for (const Array& offsets : offsets_) picked = broadcast_picks(picked, offsets.shape);
+    // The picked axes go among the view's, and both the view and the offsets are spread over them all.
+    Selection result;
+    Array spread = view;
+    spread.strides = {};
+    for (int axis = 0; axis <= view.rank(); ++axis) {
+      for (int k = 0; axis == picked_axis_ && k < picked.size(); ++k) {
+        result.shape.push_back(picked[k]);
+        spread.strides.push_back(0);
+      }
+      if (axis == view.rank()) break;
+      result.shape.push_back(view.shape[axis]);
+      spread.strides.push_back(view.strides[axis]);
+    }
+    spread.shape = result.shape;
+    require_memory(sizeof(Real) * static_cast<double>(spread.size()), "this selection");
+    result.elements.reserve(spread.size());
+    for (Real& element : spread) result.elements.push_back(&element);
+    for (Array offsets : offsets_) {
+      for (int axis = picked_axis_; axis < view.rank(); ++axis) {
+        offsets.shape.push_back(1);
+        offsets.strides.push_back(0);
+      }
+      offsets = broadcast_to(offsets, result.shape);
+      Array::Walk walk(offsets);
+      for (Real*& element : result.elements) element += static_cast<Index>(walk.take().value());
+    }
+    return result;
+  }
+
+ private:
+  static bool is_array_index(const Value& index) {
+    return index.type != Type::integer && index.type != Type::slice && index.type != Type::ellipsis &&
+           !index.is_none();
+  }
+
+  static Dims broadcast_picks(const Dims& a, const Dims& b) {
+    for (int k = 1; k <= std::min(a.size(), b.size()); ++k) {
+      const Index x = a[a.size() - k], y = b[b.size() - k];
+      if (x == y || x == 1 || y == 1) continue;
+      fail(ErrorKind::index, "index arrays of shapes %s and %s could not be broadcast together",
+           to_string(a).c_str(), to_string(b).c_str());
+    }
+    return broadcast_shapes(a, b);
+  }
+
+  // Picks that stand side by side keep their place among the axes. Otherwise they come first.
+  void note_pick(Index position) {
+    if (last_pick_ < 0) picked_axis_ = view.rank();
+    if (last_pick_ >= 0 && last_pick_ != position - 1) picked_axis_ = 0;
+    last_pick_ = position;
+  }
+
+  void add_axis(Index size, Index stride) {
+    view.shape.push_back(size);
+    view.strides.push_back(stride);
+  }
+
+  void slice(const Stride& stride) {
+    if (stride.count > 0) view.data += stride.start * array_.strides[axis_];
+    add_axis(stride.count, stride.count > 1 ? stride.step * array_.strides[axis_] : 0);
+    ++axis_;
+  }
+
+  Index offset(const Value& index) const {
+    return checked_position(index, array_.shape[axis_], &array_, axis_) * array_.strides[axis_];
+  }
+
+  void pick(const Array& picks, bool from_end) {
+    if (picks.dtype == Type::boolean) return pick_by_mask(picks);
+    Real* slot = offsets_.emplace_back(Type::integer, picks.shape).data;
+    for (const Real& element : picks) {
+      Value index = picks.scalar(element);
+      index.from_end = from_end;
+      *slot++ = static_cast<double>(offset(index));
+    }
+    ++axis_;
+  }
+
+  void pick_by_mask(const Array& mask) {
+    const Dims covered(array_.shape.begin() + axis_, array_.shape.begin() + axis_ + mask.rank());
+    if (mask.shape != covered) {
+      fail(ErrorKind::index, "a mask of shape %s does not match the shape %s", to_string(mask.shape).c_str(),
+           to_string(covered).c_str());
+    }
+    if (mask.rank() == 0) offsets_.emplace_back(Type::integer, Dims{fixed_value(*mask.data, "a mask") != 0});
+    for (const Array& positions : nonzero(mask)) pick(positions, false);
+  }
+
+  const Array& array_;
+  std::vector<Array> offsets_;
+  int axis_ = 0, picked_axis_ = 0;
+  Index last_pick_ = -1;
+
+ public:
+  Array view;
+  bool has_ellipsis;
+};
+
+// The element that one integer for each axis picks, or null if the index is anything else.
+Real* find_element(const Array& array, const Value* indices, Index count) {
+  if (count != array.rank()) return nullptr;
+  Real* element = array.data;
+  for (int axis = 0; axis < count; ++axis) {
+    if (indices[axis].type != Type::integer) return nullptr;
+  }
+  for (int axis = 0; axis < count; ++axis) {
+    element += checked_position(indices[axis], array.shape[axis], &array, axis) * array.strides[axis];
+  }
+  return element;
+}
+
+Real& flat_element(const Array& array, const Value& index) {
+  Index rest = checked_position(index, array.size());
+  Real* element = array.data;
+  for (int axis = array.rank() - 1; axis >= 0; --axis) {
+    element += rest % array.shape[axis] * array.strides[axis];
+    rest /= array.shape[axis];
+  }
+  return *element;
+}
+
+// x[mask] = number picks no elements, so it can follow a mask that depends on parameters.
+bool set_by_mask(const Array& array, const Value& index, const Value& value) {
+  if (index.type != Type::array || !value.is_number()) return false;
+  const Array& given = array_of(index);
+  if (given.dtype != Type::boolean || given.shape != array.shape) return false;
+  const Array mask = copy_as(given, Type::boolean), number = prepare_store(array, {}, value);
+  const Real* flag = mask.data;
+  for (Real& element : array) element = where(*flag++, *number.data, element);
+  return true;
+}
+
+}  // namespace
+
+Index checked_position(const Value& index, Index size, const Array* array, int axis) {
+  const double position = fixed_value(index.number, "an index"), extent = static_cast<double>(size);
+  if (const Labels* levels = levels_of(index)) require_codes_meant(*levels, size);
+  if (position >= 0 && position < extent) return static_cast<Index>(position);
+  if (position < 0 && position >= -extent) {
+    if (index.from_end) return static_cast<Index>(position + extent);
+    fail(ErrorKind::index,
+         "the index %s is negative. To count from the end, write it with a minus sign, as in x[-1] or x[-k]",
+         describe_index(index).c_str());
+  }
+  const std::string place = array ? "axis " + std::to_string(axis) + " of " + name_of(*array) : "a sequence";
+  fail(ErrorKind::index, "the index %s is out of bounds for %s with size %td%s",
+       describe_index(index).c_str(), place.c_str(), size,
+       index.origin != 0 && position == extent ? ". Codes must count from 0" : "");
+}
+
+std::vector<Array> nonzero(const Array& array) {
+  std::vector<Index> found;
+  Index flat = 0;
+  for (const Real& element : array) {
+    if (fixed_value(element, "a mask that picks elements") != 0) found.push_back(flat);
+    ++flat;
+  }
+  std::vector<Array> positions;
+  Index stride = array.size();
+  for (const Index extent : array.shape) {
+    stride /= std::max<Index>(extent, 1);
+    Real* slot = positions.emplace_back(Type::integer, Dims{static_cast<Index>(found.size())}).data;
+    for (const Index position : found) *slot++ = static_cast<double>(position / stride % extent);
+  }
+  return positions;
+}
+
+bool Flat::next(Value& item) {
+  if (!(walk != nullptr)) return false;
+  item = array.scalar(walk.take());
+  return true;
+}
+
+Value Flat::get(const Value& index) const {
+  return is_whole(index) ? array.scalar(flat_element(array, index))
+                         : new_array(flattened(array))[index].call("copy");
+}
+
+void Flat::set(const Value& index, const Value& value) const {
+  const Value positions = is_whole(index) ? index : builtin("numpy.arange")(array.size())[index];
+  const Array picked = as_array(positions), values = prepare_store(array, picked.shape, value);
+  Array::Walk source(values);
+  for (const Real& position : picked) {
+    flat_element(array, is_whole(index) ? index : picked.scalar(position)) = source.take();
+  }
+}
+
+Selection select(const Array& array, const Value* indices, Index count) {
+  return Subscript(array, indices, count).selection();
+}
+
+Value get_elements(const Array& array, const Value* indices, Index count) {
+  if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
+
+  Subscript subscript(array, indices, count);
+  if (subscript.is_basic())
+    return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
+  const Selection selection = subscript.selection();
+  Array result(array.dtype, selection.shape);
+  result.storage->origin = origin_of_copy(array);
+  Real* slot = result.data;
+  for (const Real* element : selection.elements) *slot++ = *element;
+  return array_or_scalar(std::move(result));
+}
+
+void set_elements(const Array& array, const Value* indices, Index count, const Value& value) {
+  Real* single = find_element(array, indices, count);
+  if (single && value.is_number() && array.is_writable) {
+    *single = convert(value.number, value.type, array.dtype);
+    return;
+  }
+  if (count == 1 && set_by_mask(array, *indices, value)) return;
+  const Subscript subscript(array, indices, count);
+  if (subscript.is_basic()) return assign(subscript.view, value);
+  const Selection selection = subscript.selection();
+  const Array values = prepare_store(array, selection.shape, value);
+  Array::Walk walk(values);
+  for (Real* element : selection.elements) *element = walk.take();
+}
+
+}  // namespace tmbpy::python

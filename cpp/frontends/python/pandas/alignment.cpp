@@ -1,0 +1,315 @@
+// Operators and library functions on Series and DataFrames.
+//
+// pandas pairs elements by label. Where labels are the same but for their order, so does a model. Where they
+// differ, pandas would fill in NaN that a sum then skips, which nobody means, and the model fails instead.
+#include <numeric>
+
+#include "frontends/python/elementwise.hpp"
+#include "frontends/python/pandas/frames.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+constexpr const char* by_position = "To pair them by position, write .to_numpy() after each";
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool starts_with(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
+
+[[noreturn]] void refuse_order(const Labels& a, const Labels& b) {
+  fail(ErrorKind::value,
+       "%s and %s have the same labels in different orders, and are not aligned here. Give them one order "
+       "with .reindex() before the fit. %s",
+       a.describe().c_str(), b.describe().c_str(), by_position);
+}
+
+// The order that the result takes where those of the operands differ.
+enum class Order { sorted, first, refused };
+
+LabelsPointer common_labels(const LabelsPointer& a, const LabelsPointer& b, Order order) {
+  if (!a || !b || *a == *b) return a ? a : b;
+  if (!a->is_permutation_of(*b)) refuse_to_align(*a, *b);
+  if (order == Order::first) return a;
+  if (order == Order::refused || !a->is_sortable || !b->is_sortable) refuse_order(*a, *b);
+  std::vector<Index> positions(a->size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::sort(positions.begin(), positions.end(), [&](Index i, Index j) { return a->keys[i] < a->keys[j]; });
+  return std::make_shared<Labels>(*a, positions);
+}
+
+// A parameter is a plain array beside data with other labels.
+void drop_foreign_parameters(std::vector<Value>& operands) {
+  const auto last_labels = [](const Value& x) { return labels_of(x, array_of(x).rank() - 1); };
+  for (Value& x : operands) {
+    for (const Value& other : operands) {
+      if (!is_labelled(x) || !labelled_of(x).is_parameter || !is_labelled(other)) continue;
+      const LabelsPointer a = last_labels(x), b = last_labels(other);
+      if (!a || !b || !(*a == *b || a->is_permutation_of(*b))) x = unlabelled(x);
+    }
+  }
+}
+
+// Aligns the operands, and labels what `apply` makes of their arrays. A Series goes along a table's columns.
+template <class Apply>
+Value elementwise(std::vector<Value> operands, Order order, const Apply& apply) {
+  drop_foreign_parameters(operands);
+  int rank = 0;
+  for (const Value& x : operands) rank = std::max(rank, is_labelled(x) ? array_of(x).rank() : 0);
+  const auto for_each_axis = [&](const auto& visit) {
+    for (Value& x : operands) {
+      for (int axis = 0; is_labelled(x) && axis < array_of(x).rank(); ++axis)
+        visit(x, axis, rank - array_of(x).rank() + axis);
+    }
+  };
+  Labelling labelling;
+  labelling.is_parameter = true;
+  Dims shape = rank == 2 ? Dims{0, 0} : Dims{0};
+  for_each_axis([&](Value& x, int axis, int common) {
+    labelling.axes[common] = common_labels(labelling.axes[common], labels_of(x, axis), order);
+    labelling.is_parameter &= labelled_of(x).is_parameter;
+    shape[common] = extent(x, axis);
+  });
+  for_each_axis([&](Value& x, int axis, int common) { x = reindexed(x, axis, labelling.axes[common]); });
+  std::vector<Value> plain;
+  for (const Value& x : operands) plain.push_back(unlabelled(x));
+  const Value result = apply(plain);
+  if (result.type != Type::array || array_of(result).shape != shape) return result;
+  for (const Value& x : operands) {
+    const Value gaps = gaps_of(x);
+    if (gaps.is_none()) continue;
+    const Value spread = new_array(broadcast_to(array_of(gaps), shape));
+    labelling.gaps = labelling.gaps.is_none() ? spread : labelling.gaps | spread;
+  }
+  return new_labelled(array_of(result), std::move(labelling));
+}
+
+// The inner labels are matched, and the outer ones stay.
+Value matrix_product(Value a, Value b) {
+  const auto rank = [](const Value& x) { return is_labelled(x) ? array_of(x).rank() : 0; };
+  if (rank(a) && rank(b)) {
+    const LabelsPointer inner = labels_of(a, rank(a) - 1), other = labels_of(b, 0);
+    const bool is_loose = labelled_of(a).is_parameter || labelled_of(b).is_parameter;
+    if (inner && other && !(is_loose && !inner->is_permutation_of(*other)))
+      b = reindexed(b, 0, common_labels(inner, other, Order::first));
+  }
+  const Value result = operate(Operator::matmul, unlabelled(a), unlabelled(b));
+  const bool has_rows = rank(a) == 2, has_columns = rank(b) == 2;
+  if (result.type != Type::array || (!has_rows && !has_columns) || array_of(result).rank() > 2) return result;
+  const Array& array = array_of(result);
+  Labelling labelling{{has_rows ? labels_of(a, 0) : labels_of(b, 1)}};
+  labelling.is_parameter =
+      (!has_rows || labelled_of(a).is_parameter) && (!has_columns || labelled_of(b).is_parameter);
+  if (array.rank() == 2) {
+    labelling.axes[0] = has_rows ? labels_of(a, 0) : Labels::counting(array.shape[0]);
+    labelling.axes[1] = has_columns ? labels_of(b, 1) : Labels::counting(array.shape[1]);
+    if (labelling.is_parameter || !labelling.axes[0]) return result;
+  }
+  if (const Value gaps = gaps_of(a); has_rows && array.rank() == 1 && !gaps.is_none())
+    labelling.gaps = gaps.call("any", {1});
+  return new_labelled(array, std::move(labelling));
+}
+
+// The arguments of a call, which may be changed before they are passed on.
+struct Given {
+  Value* find(std::size_t position, std::string_view keyword) {
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      if (keywords[k].empty() ? k == position : keywords[k] == keyword) return &values[k];
+    }
+    return nullptr;
+  }
+  void set(std::size_t position, std::string_view keyword, const Value& value) {
+    if (Value* found = find(position, keyword)) {
+      *found = value;
+    } else {
+      keywords.push_back(keyword);
+      values.push_back(value);
+    }
+  }
+  // On plain arrays, with `first` for the first argument if it is given.
+  Value call(const Value& first = None) const {
+    std::vector<Value> arrays;
+    std::vector<Passed> passed;
+    for (const Value& value : values) arrays.push_back(unlabelled(value));
+    if (!first.is_none()) arrays[0] = first;
+    for (std::size_t k = 0; k < values.size(); ++k) passed.push_back({keywords[k], &arrays[k]});
+    return plain(passed.data(), static_cast<Index>(passed.size()));
+  }
+
+  const Call& plain;
+  std::vector<std::string_view> keywords = {};
+  std::vector<Value> values = {};
+};
+
+// Sums and their like pass over what is missing. Running ones leave it missing.
+Value fold_series(const Given& given, std::string_view method, const Value& series) {
+  const Value values = unlabelled(series), gaps = gaps_of(series);
+  if (gaps.is_none()) return given.call(values);
+  const Value present = builtin("numpy.nonzero")(~gaps)[0], folded = given.call(values[present]);
+  if (starts_with(method, "arg")) return present[folded];
+  if (!starts_with(method, "cum")) return folded;
+  const Value result = values.call("copy");
+  result.at(present) = folded;
+  return result;
+}
+
+// The methods of a DataFrame work down its columns, and its .var() and .std() divide by n - 1.
+Value fold(Given given, std::string_view method, bool is_method) {
+  const Value x = given.values[0];
+  const Labelled& labelled = labelled_of(x);
+  if (labelled.is_parameter) return given.call();
+  if (is_method && is_one_of(method, {"var", "std"}) && !given.find(2, "ddof")) given.set(2, "ddof", 1);
+  const bool runs = starts_with(method, "cum");
+  if (labelled.array.rank() == 1) {
+    const Value result = fold_series(given, method, x);
+    return runs ? with_labels_of(x, result) : result;
+  }
+  const Value* chosen = given.find(1, "axis");
+  const Value axis = chosen && !(runs && chosen->is_none()) ? *chosen : is_method || runs ? Value(0) : None;
+  const Value gaps = gaps_of(x);
+  if (!is_whole(axis)) {
+    return gaps.is_none() || !axis.is_none() || starts_with(method, "arg") ? given.call()
+                                                                           : given.call(unlabelled(x)[~gaps]);
+  }
+  const int kept = 1 - to_axis(to_index(axis), 2);
+  given.set(1, "axis", gaps.is_none() ? axis : 0);
+  Value result;
+  if (gaps.is_none()) {
+    result = given.call();
+  } else {
+    std::vector<Value> lanes;
+    for (Index k = 0; k < extent(x, kept); ++k) lanes.push_back(fold_series(given, method, pick(x, kept, k)));
+    const Array stacked = as_array(new_list(std::move(lanes)));
+    result = new_array(kept == 1 ? transposed(stacked) : stacked);
+  }
+  if (runs) return with_labels_of(x, result);
+  return array_of(result).rank() == 1 ? new_labelled(array_of(result), {{labelled.axes[kept]}}) : result;
+}
+
+// NumPy's ufuncs are known by their parameters, which are x or x1 and x2, and go by position only.
+bool is_elementwise(std::string_view name, std::string_view method, std::string_view parameters) {
+  if (is_one_of(method, {"abs", "argsort", "around", "astype", "clip", "isna", "notna", "round"}))
+    return true;
+  if (name == "ndarray.copy") return true;
+  if (starts_with(name, "scipy.special.")) return !parameters.empty() && parameters.back() == '/';
+  return name.size() == method.size() + 6 && starts_with(name, "numpy.") &&
+         is_one_of(parameters, {"x, /", "x1, x2, /"});
+}
+
+// Whether NumPy hands the work to pandas, which it does only for a first argument that is labelled.
+bool is_fold(std::string_view method) {
+  return is_one_of(method, {"sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "any", "all",
+                            "argmin", "argmax", "cumsum", "cumprod"});
+}
+
+// Whether it pairs the rows of its arguments by position, and takes no notice of labels.
+bool pairs_rows(std::string_view name, std::string_view method) {
+  return starts_with(name, "tmbpy.") || starts_with(name, "scipy.stats.") ||
+         starts_with(name, "scipy.special.") ||
+         is_one_of(method, {"where", "dot", "inner", "vdot", "einsum", "average", "cov", "corrcoef",
+                            "isclose", "bincount", "trapezoid", "solve", "lstsq"});
+}
+
+// For a Categorical's sake, since the function itself would see only codes.
+void translate_levels(Given& given, std::string_view name, std::string_view method) {
+  const Value& x = given.values[0];
+  const bool is_ordering = starts_with(method, "less") || starts_with(method, "greater");
+  if (given.values.size() == 2 &&
+      (is_ordering || is_one_of(method, {"equal", "not_equal", "isin", "array_equal"}))) {
+    const int coded = levels_of(x) ? 0 : 1;
+    if (levels_of(given.values[coded]))
+      given.values[1 - coded] = as_codes_of(given.values[coded], given.values[1 - coded], is_ordering);
+  }
+  const Labels* levels = levels_of(x);
+  if (name == "ndarray.astype" && levels && levels->has_numbers && levels->kind == Labels::Kind::plain &&
+      !levels->numbers().are_positions) {
+    fail(
+        ErrorKind::type,
+        "the Categorical %s has numbers for levels, but a model holds its codes. Write .cat.codes for those, "
+        "or pass the numbers themselves as data",
+        levels->describe().c_str());
+  }
+}
+
+}  // namespace
+
+void refuse_to_align(const Labels& a, const Labels& b) {
+  fail(ErrorKind::value,
+       "pandas pairs values by label, and the labels of %s do not match those of %s one to one. %s",
+       a.describe().c_str(), b.describe().c_str(), by_position);
+}
+
+Value with_labels_of(const Value& x, Value result) {
+  return is_labelled(x) ? elementwise({x}, Order::first, [&](const auto&) { return result; }) : result;
+}
+
+Value operate_labelled(Operator op, const Value& a, const Value& b) {
+  if (op == Operator::matmul) return matrix_product(a, b);
+  return elementwise({a, b}, op >= Operator::less ? Order::refused : Order::sorted,
+                     [op](const std::vector<Value>& x) { return operate(op, x[0], x[1]); });
+}
+
+Value operate_labelled_in_place(Operator op, const Value& a, const Value& b) {
+  if (!is_labelled(a)) return with_labels_of(b, in_place(op, {a, unlabelled(b)}));
+  if (op == Operator::matmul) return matrix_product(a, b);
+  const Value result =
+      elementwise({a, b}, Order::first, [op](const auto& x) { return operate(op, x[0], x[1]); });
+  if (!is_labelled(result)) return result;
+  labelled_of(a).array = array_of(result);
+  static_cast<Labelling&>(labelled_of(a)) = labelled_of(result);
+  return a;
+}
+
+bool reads_labels(std::string_view name) {
+  if (is_one_of(name, {"builtins.abs", "builtins.round"})) return true;
+  return is_one_of(name.substr(0, name.find('.') + 1),
+                   {"numpy.", "scipy.", "pandas.", "ndarray.", "tmbpy."}) &&
+         !is_one_of(name, {"tmbpy.report", "tmbpy.adreport", "ndarray.itertuples"});
+}
+
+Value call_labelled(std::string_view name, std::string_view parameters, const Passed* arguments, Index count,
+                    const Call& plain) {
+  Given given{plain};
+  for (Index k = 0; k < count; ++k) {
+    given.keywords.push_back(arguments[k].keyword);
+    given.values.push_back(*arguments[k].value);
+  }
+  const std::string_view method = name.substr(name.rfind('.') + 1);
+  translate_levels(given, name, method);
+  const Value x = given.values[0];
+  if (std::none_of(given.values.begin(), given.values.end(), is_labelled)) return given.call();
+  if (count == 2 && (method == "matmul" || name == "ndarray.dot") && as_array(given.values[1]).rank() > 0)
+    return matrix_product(x, given.values[1]);
+  if (is_elementwise(name, method, parameters) && (is_labelled(x) || method != "clip")) {
+    return elementwise(given.values, method == "clip" ? Order::first : Order::sorted,
+                       [&](const auto& arrays) {
+                         given.values = arrays;
+                         return given.call();
+                       });
+  }
+  if (is_labelled(x) && given.keywords[0].empty()) {
+    if (is_fold(method)) return fold(given, method, starts_with(name, "ndarray."));
+    if (method == "accumulate") return with_labels_of(x, given.call());
+    if (method == "transpose" && count == 1) return x.attribute("T");
+    if (is_one_of(method, {"take", "repeat", "flip", "squeeze"}) && array_of(x).rank() == 1 &&
+        extent(x, 0) > 1 && !labelled_of(x).is_parameter)
+      return pick(x, 0, given.call(builtin("numpy.arange")(extent(x, 0))));
+    if (method == "take" && is_table(x))
+      fail(ErrorKind::type, "take() is not supported for a DataFrame. Write .iloc[...]");
+  }
+  if (!pairs_rows(name, method)) return given.call();
+  // That cannot be meant for rows that are in different orders.
+  LabelsPointer rows;
+  for (const Value& value : given.values) {
+    if (!is_labelled(value) || !labels_of(value, 0)) continue;
+    const LabelsPointer& own = labels_of(value, 0);
+    if (rows && !(*rows == *own) && rows->is_permutation_of(*own)) refuse_order(*rows, *own);
+    rows = method == "dot" ? labels_of(value, array_of(value).rank() - 1) : own;
+  }
+  return given.call();
+}
+
+}  // namespace tmbpy::python

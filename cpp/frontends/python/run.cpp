@@ -1,0 +1,200 @@
+// How a model gets its inputs, and gives its results.
+#include "frontends/python/run.hpp"
+
+#include "frontends/python/pandas/pandas.hpp"
+#include "frontends/python/sites.hpp"
+#include "tmb/runtime.hpp"
+#include "tmbpy/linalg.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+thread_local RunState* running = nullptr;
+
+Dims dims_of(const Shape& shape) { return {shape.data(), shape.data() + shape.size()}; }
+
+// Inputs beyond the last number go without a name in messages.
+std::uint16_t add_origin(const std::string& name, const Dims& shape) {
+  std::vector<Origin>& origins = running->origins;
+  if (origins.size() > std::numeric_limits<std::uint16_t>::max()) return 0;
+  origins.push_back({name, shape});
+  return static_cast<std::uint16_t>(origins.size() - 1);
+}
+
+// `element` takes a column-major position.
+template <class Element>
+Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
+  Array array(dtype, dims_of(shape));
+  Index position = 0;
+  const Array columns_first = transposed(array);
+  for (Real& slot : columns_first) slot = element(position++);
+  array.storage->origin = add_origin(name, array.shape);
+  return array_or_scalar(std::move(array));
+}
+
+Value from_data(const Input& data);
+
+Value data_array(const Input& data, Type dtype) {
+  // Simulation and residuals make variables of data, by giving a parameter of the same name.
+  Context& context = running->context;
+  const bool varies = context.has_parameter(data.name);
+  const RealArray variables = varies ? context.parameter(data.name) : RealArray{};
+  Value value = input_array(data.name, dtype, data.shape, [&](Index position) {
+    return varies ? variables.values.at(position) : data.real(position);
+  });
+  value.numpy = dtype == Type::boolean;  // so that ~ negates a single flag
+  return with_input_labels(data.name, value);
+}
+
+Value from_data(const Input& data) {
+  switch (data.kind) {
+    case Input::Kind::none:
+      return None;
+    case Input::Kind::boolean:
+      return data_array(data, Type::boolean);
+    case Input::Kind::integer:
+      return data_array(data, Type::integer);
+    case Input::Kind::real:
+      return data_array(data, Type::real);
+    case Input::Kind::text: {
+      Value text = new_text(data.text);
+      text.origin = add_origin(data.name, {});
+      return text;
+    }
+    case Input::Kind::sparse:
+      return new_sparse(linalg::to_sparse(data));
+    case Input::Kind::list: {
+      std::vector<Value> items;
+      for (const Input& item : data.items) items.push_back(from_data(item));
+      return new_list(std::move(items));
+    }
+    case Input::Kind::mapping: {
+      Value dict = new_dict();
+      for (std::size_t k = 0; k < data.items.size(); ++k) {
+        const Input& item = data.items[k];
+        const Value key = new_text(data.keys[k]);
+        if (item.kind != Input::Kind::unusable) {
+          dict_of(dict).set(key, from_data(item));
+          continue;
+        }
+        // Such as a column of dates in a table: an error only if the model reads it.
+        Value unusable(Type::unbound);
+        unusable.characters = new_text(item.text).characters;
+        dict_of(dict).set(key, None);
+        dict_of(dict).entries.back().second = std::move(unusable);
+      }
+      return with_input_labels(data.name, dict);
+    }
+    case Input::Kind::unusable:
+      break;
+  }
+  fail(ErrorKind::type, "%s", data.text.c_str());
+}
+
+RealArray to_real_array(const Value& value) {
+  const Array array = as_array(value);
+  return {Shape(array.shape.begin(), array.shape.end()), column_major(array)};
+}
+
+// Sparse matrices and lists of arrays travel as those of templates do.
+void report(const std::string& name, const Value& value) {
+  const Descent descent;
+  if (value.type == Type::sparse) return tmb::report_sparse(running->context, name, sparse_of(value));
+  const auto is_matrix = [](const Value& item) { return item.type >= Type::array; };
+  if (!is_sequence(value) || std::none_of(items_of(value).begin(), items_of(value).end(), is_matrix)) {
+    return running->context.report(name, to_real_array(value));
+  }
+  tmb::report_list(running->context, name, length(value));
+  for (Index k = 0; k < length(value); ++k) report(tmb::item_name(name, k), value[k]);
+}
+
+void adreport(const std::string& name, const Value& value) {
+  running->context.adreport(name, to_real_array(value));
+}
+
+Implementation reporter(void (*report_one)(const std::string& name, const Value& value)) {
+  return [report_one](Value* a) {
+    for (const auto& [name, value] : dict_of(a[0]).entries) report_one(std::string(text_of(name)), value);
+    return None;
+  };
+}
+
+const Rows rows = {
+    {"tmbpy.report", "**values", reporter(report)},
+    {"tmbpy.adreport", "**values", reporter(adreport)},
+};
+
+}  // namespace
+
+RunState& current_run() { return *running; }
+
+Run::Run(Context& context) : place_(current_place()), state_(new RunState(context)) {
+  state_->outer = std::exchange(running, state_);
+  state_->stack_start = static_cast<const char*>(__builtin_frame_address(0));
+  state_->empty_tuple = new_tuple({});
+}
+
+Run::~Run() {
+  state_->empty_tuple = None;
+  for (Container& ring = state_->containers; ring.next != &ring;) {
+    Container* container = ring.next;
+    Value held(Type::list);
+    held.object = container;
+    ++container->references;
+    container->unlink();
+    container->clear();
+  }
+  running = state_->outer;
+  delete state_;
+}
+
+Value Run::input(const char* name) {
+  Context& context = state_->context;
+  if (context.has_data(name) || !context.has_parameter(name)) return from_data(context.data(name));
+  const RealArray parameter = context.parameter(name);
+  const auto element = [&](Index position) { return parameter.values[position]; };
+  return with_input_labels(name, input_array(name, Type::real, parameter.shape, element));
+}
+
+Value Run::input(const char* name, const Value& placeholder, const Value& fallback) {
+  Value given = input(name);
+  return given.type == Type::text && text_of(given) == text_of(placeholder) ? fallback : given;
+}
+
+Real Run::objective(const Value& returned) {
+  finish_trace();
+  if (returned.is_number()) return returned.number;
+  if (returned.type == Type::array && array_of(returned).size() == 1) return *array_of(returned).data;
+  place_ = state_->last_return;
+  if (returned.type == Type::array) {
+    fail(ErrorKind::value, "the model must return one number, not an array of shape %s. Is .sum() missing?",
+         to_string(array_of(returned).shape).c_str());
+  }
+  if (returned.is_none()) fail(ErrorKind::type, "the model ends without a result. Is `return` missing?");
+  fail(ErrorKind::type, "the model must return one number, not '%s'", type_name(returned));
+}
+
+void raise_error(ErrorKind kind, const Value& message) { fail(kind, "%s", to_string(message).c_str()); }
+
+std::string label(const Value& number) {
+  const Origin& origin = running->origins[number.origin];
+  if (origin.name.empty()) return "";
+  std::string indices;
+  Index rest = number.position;
+  for (int axis = origin.shape.size() - 1; axis >= 0; --axis) {
+    indices = (axis > 0 ? "," : "") + std::to_string(rest % origin.shape[axis]) + indices;
+    rest /= origin.shape[axis];
+  }
+  return indices.empty() ? origin.name : origin.name + "[" + indices + "]";
+}
+
+std::string name_of(const Array& array) {
+  const Origin& origin = running->origins[array.storage->origin];
+  return !origin.name.empty() && origin.shape == array.shape ? origin.name : "the array";
+}
+
+bool raises_on(const Real& a, const Real& b) {
+  return running->context.is_recording() && !a.depends_on_parameters() && !b.depends_on_parameters();
+}
+
+}  // namespace tmbpy::python

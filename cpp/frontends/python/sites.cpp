@@ -1,0 +1,200 @@
+#include "frontends/python/sites.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tmbpy/distributions.hpp"
+
+namespace tmbpy::python {
+
+using simulation::Numbers;
+using simulation::Site;
+using simulation::Tracer;
+using Reals = std::vector<Real>;
+
+// The inputs that one_step_predict adds. Each observation has a column (number, z, slope) in `table`, a value
+// that replaces z, and indicators for its density and, if there are three, for its two tails.
+struct Indicators {
+  static constexpr const char* name = "one-step sites";
+
+  explicit Indicators(Context& context)
+      : table(context.data(name).values),
+        values(context.parameter("one-step values").values),
+        weights(context.parameter("one-step indicators").values) {
+    for (std::size_t k = 0; k < values.size(); ++k) columns[static_cast<Index>(table.at(3 * k))] = k;
+  }
+
+  // Whether one of the next elements is an observation. If none is, they are passed over.
+  bool reach(Index count) {
+    for (Index k = 0; k < count; ++k)
+      if (columns.count(next + k)) return true;
+    next += count;
+    return false;
+  }
+
+  Real weigh(const stats::Entry& density, bool is_discrete, Reals arguments);
+
+  const Numbers& table;
+  Reals values, weights;
+  std::unordered_map<Index, std::size_t> columns;
+  Index next = 0;
+};
+
+namespace {
+
+const stats::Entry* counterpart(const stats::Entry& density, char prefix) {
+  thread_local std::unordered_map<const stats::Entry*, const stats::Entry*> known[2];
+  const auto [place, is_new] = known[prefix == 'r'].try_emplace(&density);
+  if (is_new) {
+    for (const stats::Entry& entry : stats::catalogue())
+      if (entry.name == prefix + std::string(density.name + 1)) place->second = &entry;
+  }
+  return place->second;
+}
+
+Indicators& indicators() {
+  RunState& run = current_run();
+  if (!run.indicators) run.indicators = std::make_shared<Indicators>(run.context);
+  return *run.indicators;
+}
+
+// Whether the next elements of an untraced run include an observation to be predicted.
+bool is_predicted(std::size_t count) {
+  return watches_densities() && indicators().reach(static_cast<Index>(count));
+}
+
+}  // namespace
+
+Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals arguments) {
+  const auto found = columns.find(next++);
+  if (found == columns.end()) return density.call(arguments.data(), {true});
+  const std::size_t k = found->second, count = values.size();
+  const double z = table[3 * k + 1], slope = table[3 * k + 2];
+  arguments[0] = (arguments[0] - slope * z) + slope * values[k];
+  const auto weighted = [](const Real& weight, const Real& term) { return where(weight, term, 0); };
+  Real sum = weighted(weights.at(k), density.call(arguments.data(), {true}) + std::log(std::abs(slope)));
+  if (weights.size() < 3 * count) return sum;
+
+  const stats::Entry* cumulative = counterpart(density, 'p');
+  if (!cumulative)
+    fail(ErrorKind::value, "%s has no distribution function; use method=\"oneStepGeneric\"", density.name);
+  // The lower tail holds the observation, also where the count falls as that rises.
+  if (is_discrete && slope < 0) arguments[0] -= 1;
+  for (const bool is_lower : {true, false}) {
+    sum += weighted(weights[k + (is_lower ? 1 : 2) * count],
+                    cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
+  }
+  return sum;
+}
+
+Real as_observed(const Real& x) {
+  static const std::string mark = "one-step run";
+  const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.has_data(mark));
+  return is_held ? x.value() : x;
+}
+
+void finish_trace() {
+  if (const Tracer* tracer = Tracer::active())
+    current_run().context.adreport("sites", {{static_cast<Index>(tracer->values.size())}, tracer->values});
+}
+
+bool watches_densities() {
+  static const std::string name = Indicators::name;
+  return is_tracing() || current_run().context.has_data(name);
+}
+
+Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments) {
+  if (!is_tracing()) return indicators().weigh(density, is_discrete, {arguments, arguments + density.arity});
+  Site site;
+  site.is_discrete = is_discrete;
+  site.draw = [sampler = counterpart(density, 'r')](const Numbers& numbers, stats::Generator& generator) {
+    if (!sampler) return Numbers{};
+    return Numbers{
+        sampler->call(Reals(numbers.begin(), numbers.end()).data(), {false, true, &generator}).value()};
+  };
+  return Tracer::active()->add(std::move(site), {arguments[0]}, {arguments + 1, arguments + density.arity},
+                               density.call(arguments, {true}));
+}
+
+Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Reals& mean) {
+  const Index size = gaussian.size();
+  Reals centred = x;
+  for (Index k = 0; k < size; ++k) centred[k] -= mean[k];
+
+  if (!is_tracing()) {
+    if (!is_predicted(x.size())) return gaussian.log_density(centred);
+    // Each element given those before it. `centred` becomes the standardised innovations.
+    const linalg::Matrix factor = linalg::cholesky(gaussian.covariance());
+    Real sum = 0;
+    for (Index k = 0; k < size; ++k) {
+      Real shift = 0;
+      for (Index j = 0; j < k; ++j) shift += factor(k, j) * centred[j];
+      centred[k] = (centred[k] - shift) / factor(k, k);
+      sum += indicators().weigh(stats::find_entry("dnorm"), false, {x[k], mean[k] + shift, factor(k, k)});
+    }
+    return sum;
+  }
+
+  // The matrix does not outlive the recording, so the noise is drawn now.
+  Numbers noise;
+  const auto is_drawn = [](const Real& value) { return value.depends_on_random_effects(); };
+  if (Tracer::active()->seed != 0 && std::any_of(x.begin(), x.end(), is_drawn)) {
+    stats::Generator generator = Tracer::active()->generator_for(Tracer::active()->elements);
+    try {
+      for (const Real& value : gaussian.draw([&] { return generator.normal(); }))
+        noise.push_back(value.value());
+    } catch (const Error& error) {
+      if (error.kind != ErrorKind::value) throw;  // an improper density is at fault only if it is drawn from
+    }
+  }
+  // A last argument stands for all that the matrix depends on.
+  Reals arguments = mean, probe;
+  for (Index k = 0; k < size; ++k) probe.push_back(std::cos(static_cast<double>(k)));
+  arguments.push_back(gaussian.log_density(probe));
+  Site site;
+  site.is_stale = is_drawn(arguments.back());
+  site.draw = [noise = std::move(noise)](const Numbers& means, stats::Generator&) {
+    Numbers sum = noise;
+    for (std::size_t k = 0; k < sum.size(); ++k) sum[k] += means[k];
+    return sum;
+  };
+  return Tracer::active()->add(std::move(site), x, arguments, gaussian.log_density(centred));
+}
+
+Real watch_multinomial(const Reals& x, const Reals& prob) {
+  double total = 0;
+  for (const Real& count : x) total += count.value();
+  if (is_tracing()) {
+    Site site;
+    site.is_discrete = true;
+    site.draw = [total](const Numbers& shares, stats::Generator& generator) {
+      return stats::rmultinom(generator, total, shares);
+    };
+    return Tracer::active()->add(std::move(site), x, prob, stats::dmultinom(x, prob, true));
+  }
+  if (!is_predicted(x.size())) return stats::dmultinom(x, prob, true);
+  // Each count is binomial among the trials that the earlier ones have left.
+  Reals rest(prob.size() + 1);
+  for (std::size_t k = prob.size(); k-- > 0;) rest[k] = rest[k + 1] + prob[k];
+  Real sum = 0;
+  for (std::size_t k = 0; k < x.size(); total -= x[k++].value()) {
+    const Real share = rest[k + 1].value() > 0 ? prob[k] / rest[k] : 1;
+    sum += indicators().weigh(stats::find_entry("dbinom"), true, {x[k], total, share});
+  }
+  return sum;
+}
+
+Real watch_dirichlet(const Reals& x, const Reals& alpha) {
+  const Real log_density = stats::ddirichlet(x, alpha, true);
+  if (!is_tracing()) {
+    if (!is_predicted(x.size())) return log_density;
+    fail(ErrorKind::value, "ddirichlet has no one-step residuals, since its last share is no observation");
+  }
+  Site site;
+  site.draw = [](const Numbers& shapes, stats::Generator& generator) {
+    return stats::rdirichlet(generator, shapes);
+  };
+  return Tracer::active()->add(std::move(site), x, alpha, log_density);
+}
+
+}  // namespace tmbpy::python

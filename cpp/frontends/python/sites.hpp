@@ -1,0 +1,37 @@
+// Where a Python model applies a density. An ordinary run just evaluates it. A trace keeps it as a site, and
+// a run for one-step residuals puts an indicator on each observation.
+#pragma once
+
+#include "frontends/python/run.hpp"
+#include "simulate/trace.hpp"
+#include "tmbpy/catalogue.hpp"
+#include "tmbpy/gaussian.hpp"
+
+namespace tmbpy::python {
+
+// Observations are variables in a trace, and the model may steer by them all the same.
+inline bool is_tracing() { return simulation::Tracer::active() != nullptr; }
+// For tests of missing values, whose answer neither a draw nor a one-step prediction changes.
+Real as_observed(const Real& x);
+// Whether a result must be recorded so that it follows x. In a trace, only what is drawn will move.
+inline bool may_move(const Real& x) {
+  return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();
+}
+// For one draw that the model makes itself. Samplers take more or fewer numbers as their arguments change,
+// and later draws must not move with that.
+inline stats::Generator next_stream() {
+  return stats::Generator(static_cast<std::uint64_t>(current_run().generator.uniform() * 0x1p53));
+}
+// Hands the sites to the recording, when the model has returned.
+void finish_trace();
+
+// Unless this holds, an elementwise density need not go through watch_density(), and must not.
+bool watches_densities();
+
+// Each gives the log density.
+Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments);
+Real watch_gaussian(const linalg::Gaussian& gaussian, const linalg::Vector& x, const linalg::Vector& mean);
+Real watch_multinomial(const std::vector<Real>& x, const std::vector<Real>& prob);
+Real watch_dirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha);
+
+}  // namespace tmbpy::python

@@ -1,0 +1,227 @@
+// SciPy's sparse arrays. Every format is held by columns, with real entries.
+#include <optional>
+
+#include "frontends/python/elementwise.hpp"
+#include "frontends/python/indexing.hpp"
+#include "frontends/python/run.hpp"
+#include "record/guards.hpp"
+#include "tmbpy/linalg.hpp"
+
+namespace tmbpy::python {
+namespace {
+
+using linalg::SparseMatrix;
+
+struct SparseObject : Object {
+  explicit SparseObject(SparseMatrix matrix) : matrix(std::move(matrix)) {}
+  SparseMatrix matrix;
+  std::optional<SparseMatrix> by_rows;  // kept, since a loop may ask for one row after another
+};
+
+const SparseMatrix& transpose_of(const Value& x) {
+  SparseObject& object = *static_cast<SparseObject*>(x.object);
+  if (!object.by_rows) object.by_rows = linalg::transpose(object.matrix);
+  return *object.by_rows;
+}
+
+Dims shape_of(const SparseMatrix& a) { return {a.rows, a.columns}; }
+
+Value to_dense(const Value& x) {
+  return x.type == Type::sparse ? new_array(from_matrix(linalg::to_dense(sparse_of(x)))) : x;
+}
+
+// `visit` takes the row, the column and the position among the values.
+template <class Visit>
+void for_entries(const SparseMatrix& a, const Visit& visit) {
+  for (Index j = 0; j < a.columns; ++j) {
+    for (Index k = a.starts[j]; k < a.starts[j + 1]; ++k) visit(a.indices[k], j, k);
+  }
+}
+
+Value multiply_elements(const Value& sparse, const Value& other, Operator op = Operator::multiply) {
+  SparseMatrix result = sparse_of(sparse);
+  if (other.type == Type::sparse) return new_sparse(linalg::multiply_elements(result, sparse_of(other)));
+  const Array factors = broadcast_to(as_array(other), shape_of(result));
+  for_entries(result, [&](Index i, Index j, Index k) {
+    result.values[k] = compute(op, Type::real, result.values[k],
+                               factors.data[i * factors.strides[0] + j * factors.strides[1]]);
+  });
+  return new_sparse(std::move(result));
+}
+
+Value product(const Value& a, const Value& b) {
+  const bool is_left = a.type == Type::sparse;
+  if (is_left && b.type == Type::sparse) return new_sparse(linalg::multiply(sparse_of(a), sparse_of(b)));
+  const SparseMatrix& sparse = sparse_of(is_left ? a : b);
+  const Array dense = as_array(is_left ? b : a);
+  const bool is_vector = dense.rank() == 1;
+  if ((!is_vector && dense.rank() != 2) ||
+      (is_left ? dense.shape[0] != sparse.columns : dense.shape[dense.rank() - 1] != sparse.rows)) {
+    fail(ErrorKind::value, "the shapes %s and %s do not fit in a matrix product",
+         to_string(is_left ? shape_of(sparse) : dense.shape).c_str(),
+         to_string(is_left ? dense.shape : shape_of(sparse)).c_str());
+  }
+  const Dims as_matrix = is_left ? Dims{dense.shape[0], 1} : Dims{1, dense.shape[0]};
+  const linalg::Matrix matrix = to_matrix(is_vector ? reshaped(dense, as_matrix) : dense);
+  linalg::Matrix sums = is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse);
+  // SciPy multiplies by each stored entry, so a stored zero hides no NaN.
+  for_entries(sparse, [&](Index i, Index j, Index k) {
+    for (Index n = 0; is_zero(sparse.values[k]) && n < (is_left ? sums.columns : sums.rows); ++n)
+      (is_left ? sums(i, n) : sums(n, j)) += guarded_product(0, is_left ? matrix(j, n) : matrix(n, i));
+  });
+  const Array result = from_matrix(sums);
+  return new_array(is_vector ? flattened(result) : result);
+}
+
+// The rows, the columns and the values of the stored entries.
+Value entries(Value* a) {
+  const SparseMatrix matrix = as_sparse(a[0]);
+  const Dims count{static_cast<Index>(matrix.values.size())};
+  const Array rows(Type::integer, count), columns(Type::integer, count);
+  for_entries(matrix, [&](Index i, Index j, Index k) {
+    rows.data[k] = static_cast<double>(i);
+    columns.data[k] = static_cast<double>(j);
+  });
+  return new_tuple({new_array(rows), new_array(columns), new_array(from_column_major(count, matrix.values))});
+}
+
+Value from_entries(const Value& rows, const Value& columns, const Value& values, const Value& given_shape) {
+  const Array i = as_array(rows), j = as_array(columns), x = as_array(values);
+  if (x.rank() != 1 || i.shape != x.shape || j.shape != x.shape) {
+    fail(ErrorKind::value, "the values, rows and columns of a sparse matrix must be vectors of one length");
+  }
+  const auto extent = [](const Array& positions) { return to_index(new_array(positions).call("max")) + 1; };
+  const Dims shape = given_shape.is_none() ? Dims{extent(i), extent(j)} : to_dims(given_shape);
+  if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0)
+    fail(ErrorKind::value, "a sparse matrix cannot have the shape %s", to_string(shape).c_str());
+  std::vector<linalg::Triplet> triplets;
+  Array::Walk row(i), column(j);
+  for (const Real& value : x) {
+    triplets.push_back({checked_position(i.scalar(row.take()), shape[0]),
+                        checked_position(j.scalar(column.take()), shape[1]), value});
+  }
+  return new_sparse(linalg::from_triplets(shape[0], shape[1], triplets));
+}
+
+Value construct(Value* a) {
+  if (a[0].type != Type::tuple) return new_sparse(as_sparse(a[0]));
+  const std::vector<Value>& parts = items_of(a[0]);
+  if (parts.size() != 2)
+    fail(ErrorKind::type, "in a model, give a sparse matrix as (values, (rows, columns))");
+  const Value nothing = new_list({});
+  if (parts[0].is_number()) return from_entries(nothing, nothing, nothing, a[0]);
+  return from_entries(parts[1][0], parts[1][1], parts[0], a[1]);
+}
+
+Value with_dtype(const Value& matrix, const Value& dtype) {
+  if (to_dtype(dtype, Type::real) != Type::real)
+    fail(ErrorKind::type, "in a model, sparse matrices hold floats");
+  return new_sparse(sparse_of(matrix));
+}
+
+Value sum(Value* a) {
+  const SparseMatrix& matrix = sparse_of(a[0]);
+  const int axis = a[1].is_none() ? -1 : to_axis(to_index(a[1]), 2);
+  const Array totals(Type::real, axis < 0 ? Dims{} : Dims{shape_of(matrix)[1 - axis]});
+  for_entries(matrix, [&](Index i, Index j, Index k) {
+    totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k];
+  });
+  return made_like(array_or_scalar(totals), Likeness::numpy_matrix);
+}
+
+Value dense_column(const SparseMatrix& a, const Value& index) {
+  const Index j = checked_position(index, a.columns);
+  const Array column(Type::real, {a.rows});
+  for (Index k = a.starts[j]; k < a.starts[j + 1]; ++k) column.data[a.indices[k]] = a.values[k];
+  return new_array(column);
+}
+
+// The matrix whose product with another picks the rows `index` of its `size`.
+Value picker(const Value& index, Index size) {
+  const Value arange = builtin("numpy.arange"), picked = arange(size)[index];
+  const Index count = length(picked);
+  return from_entries(arange(count), picked, builtin("numpy.ones")(count), new_tuple({count, size}));
+}
+
+const auto transposed_matrix = [](Value* a) { return new_sparse(transpose_of(a[0])); };
+
+const Rows rows = {
+    {"scipy.sparse.csc_array scipy.sparse.csr_array scipy.sparse.coo_array scipy.sparse.csc_matrix "
+     "scipy.sparse.csr_matrix scipy.sparse.coo_matrix",
+     "arg1, shape=None, dtype=None", [](Value* a) { return with_dtype(construct(a), a[2]); }},
+    {"scipy.sparse.kron", "A, B, format=None",
+     [](Value* a) { return new_sparse(linalg::kronecker(as_sparse(a[0]), as_sparse(a[1]))); }},
+    {"scipy.sparse.issparse", "x", [](Value* a) { return Value(a[0].type == Type::sparse); }},
+    {"internal.sparse_entries", "a", entries},
+    {"sparse.shape", nullptr, [](Value* a) { return to_tuple(shape_of(sparse_of(a[0]))); }},
+    {"sparse.T", nullptr, transposed_matrix},
+    {"sparse.transpose", "self, /", transposed_matrix},
+    {"sparse.toarray", "self, /", [](Value* a) { return to_dense(a[0]); }},
+    {"sparse.todense", "self, /", [](Value* a) { return made_like(to_dense(a[0]), Likeness::numpy_matrix); }},
+    {"sparse.tocsc sparse.tocsr sparse.tocoo sparse.copy", "self, /",
+     [](Value* a) { return new_sparse(sparse_of(a[0])); }},
+    {"sparse.astype", "self, dtype", [](Value* a) { return with_dtype(a[0], a[1]); }},
+    {"sparse.multiply", "self, other, /", [](Value* a) { return multiply_elements(a[0], a[1]); }},
+    {"sparse.sum", "self, axis=None", sum},
+};
+
+}  // namespace
+
+const SparseMatrix& sparse_of(const Value& x) { return static_cast<SparseObject*>(x.object)->matrix; }
+Value new_sparse(SparseMatrix matrix) { return make_object<SparseObject>(Type::sparse, std::move(matrix)); }
+
+void assign_sparse(const Value& x, const SparseMatrix& matrix) {
+  SparseObject& object = *static_cast<SparseObject*>(x.object);
+  object.matrix = matrix;
+  object.by_rows.reset();
+}
+
+SparseMatrix as_sparse(const Value& x) {
+  return x.type == Type::sparse ? sparse_of(x) : linalg::to_sparse(to_matrix(as_array(x)));
+}
+
+Value operate_sparse(Operator op, const Value& a, const Value& b) {
+  const bool is_left = a.type == Type::sparse;
+  const Value &sparse = is_left ? a : b, &other = is_left ? b : a;
+  const bool is_number = other.is_number() || (other.type == Type::array && array_of(other).rank() == 0);
+  if (op == Operator::matmul) return product(a, b);
+  if (is_number && (op == Operator::multiply || (op == Operator::divide && is_left))) {
+    return multiply_elements(sparse, other, op);
+  }
+  if (op == Operator::add || op == Operator::subtract) {
+    if (other.type == Type::sparse) {
+      return new_sparse((op == Operator::add ? linalg::add : linalg::subtract)(sparse_of(a), sparse_of(b)));
+    }
+    if (!is_number) return made_like(operate(op, to_dense(a), to_dense(b)), Likeness::numpy_matrix);
+    if (other) fail(ErrorKind::type, "a number cannot be added to a sparse matrix. Use .toarray()");
+    return op == Operator::subtract && !is_left ? -sparse : sparse.call("copy");
+  }
+  if (op == Operator::multiply || op == Operator::power) {
+    fail(ErrorKind::type,
+         "SciPy's sparse matrices and sparse arrays disagree on what %s means here. Write A @ B for a matrix "
+         "product, or A.multiply(B) for an elementwise one",
+         symbol(op));
+  }
+  fail(ErrorKind::type, "%s is not supported between '%s' and '%s'. Use .toarray()", symbol(op), type_name(a),
+       type_name(b));
+}
+
+Value get_sparse_elements(const Value& x, const Value* indices, Index count) {
+  if (count < 1 || count > 2) fail(ErrorKind::index, "a sparse matrix takes one or two indices");
+  const SparseMatrix& matrix = sparse_of(x);
+  const Value &row = indices[0], column = count == 2 ? indices[1] : make_slice({None, None});
+  if (row.type == Type::integer && column.type == Type::integer) {
+    const Index i = checked_position(row, matrix.rows), j = checked_position(column, matrix.columns);
+    const Index *first = matrix.indices.data(), *last = first + matrix.starts[j + 1];
+    const Index* found = std::lower_bound(first + matrix.starts[j], last, i);
+    return found != last && *found == i ? matrix.values[found - first] : Real(0);
+  }
+  if (row.type == Type::integer) return dense_column(transpose_of(x), row)[column];
+  if (column.type == Type::integer) return dense_column(matrix, column)[row];
+  if (row.type != Type::slice && column.type != Type::slice) {
+    fail(ErrorKind::index, "a sparse matrix takes one index array at a time, as in A[rows][:, columns]");
+  }
+  return picker(row, matrix.rows).matmul(x).matmul(picker(column, matrix.columns).attribute("T"));
+}
+
+}  // namespace tmbpy::python

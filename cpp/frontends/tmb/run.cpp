@@ -1,0 +1,223 @@
+// Runs a template, and turns whatever goes wrong in it into an error that points to its line.
+#include <dlfcn.h>
+#include <unwind.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/interrupt.hpp"
+#include "frontends/tmb/preemption.hpp"
+#include "frontends/tmb/session.hpp"
+
+namespace tmbpy::tmb {
+namespace {
+
+thread_local Session* active = nullptr;
+thread_local WayOut* innermost = nullptr;
+
+// Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
+constexpr int most_traces = 50000;
+
+// The library's path, then the offset in it of each call on the stack, innermost first, one to a line.
+// tmbpy.compiler.template.lines finds the source line from these, but only if a message is ever shown.
+const char* trace_stack() {
+  if (++active->traces > most_traces) return nullptr;
+  std::string trace = active->library;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* text) {
+        if (_Unwind_GetCFA(frame) > active->outer_frame) return _URC_END_OF_STACK;
+        const std::uintptr_t offset = _Unwind_GetIP(frame) - 1 - active->library_start;
+        if (offset < (1u << 30)) {
+          char line[16];
+          std::snprintf(line, sizeof line, "\n0x%x", static_cast<unsigned>(offset));
+          *static_cast<std::string*>(text) += line;
+        }
+        return _URC_NO_REASON;
+      },
+      &trace);
+  // A Place does not own its strings. There is one for each distinct stack at which something went wrong.
+  // Runs take turns, so it needs no lock.
+  static auto& traces = *new std::set<std::string>;
+  return traces.insert(std::move(trace)).first->c_str();
+}
+
+// An int does not know where it came from, but R's codes overrun in a telling way.
+std::string codes_from_one(Index index, Index extent) {
+  if (!active || index != extent) return "";
+  for (const Input* item : active->integer_items) {
+    const auto [least, most] = std::minmax_element(item->values.begin(), item->values.end());
+    if (item->values.empty() || !(*least >= 1) || *most != static_cast<double>(index)) continue;
+    return ". Indices count from 0, but " + item->name + " holds no 0, and " +
+           item->label(most - item->values.begin()) + " is " + std::to_string(index);
+  }
+  return "";
+}
+
+[[noreturn]] void leave(WayOut& way_out, std::exception_ptr reason) {
+  way_out.reason = std::move(reason);
+  std::longjmp(way_out.place, 1);
+}
+
+bool mentions(const char* text, const char* part) { return std::strstr(text, part) != nullptr; }
+
+}  // namespace
+
+WayOut::WayOut() : outer(std::exchange(innermost, this)) {}
+WayOut::~WayOut() { innermost = outer; }
+
+Session& session() {
+  if (!active) fail(ErrorKind::runtime, "TMB's functions work only on the thread that runs the objective");
+  return *active;
+}
+
+Real run(Context& context, Real (*body)()) {
+  const std::unique_ptr<Session> own(new Session{context, stats::Generator(context.seed())});
+  struct Activation {
+    ~Activation() {
+      active = nullptr;
+      current_place() = {};
+    }
+  } activation;
+  active = own.get();
+
+  Dl_info library;
+  if (dladdr(reinterpret_cast<void*>(body), &library)) {
+    own->library = library.dli_fname;
+    own->library_start = reinterpret_cast<std::uintptr_t>(library.dli_fbase);
+    own->outer_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    current_place().trace = trace_stack;
+  }
+  const Preemption preemption(reinterpret_cast<void*>(body),
+                              [] { leave(session().way_out, std::make_exception_ptr(Interrupted())); });
+  if (setjmp(own->way_out.place)) {
+    forget_traced_steps();
+    std::rethrow_exception(own->way_out.reason);
+  }
+  return body();
+}
+
+Context& context() { return session().context; }
+// A new stream for each draw, as in a Python model, so that a port gives the same numbers.
+stats::Generator& generator() {
+  poll_interrupt();
+  thread_local stats::Generator stream;
+  return stream = stats::Generator(static_cast<std::uint64_t>(session().generator.uniform() * 0x1p53));
+}
+bool& classifying() { return session().classifying; }
+
+void index_failed(Index index, Index extent, int axis) {
+  if (index == std::numeric_limits<int>::min()) fail(ErrorKind::index, "an index is missing (NA)");
+  const std::string where = axis < 0 ? "" : "axis " + std::to_string(axis) + " of ";
+  fail(ErrorKind::index, "index %td is out of range for %ssize %td%s", index, where.c_str(), extent,
+       codes_from_one(index, extent).c_str());
+}
+
+void sizes_failed(const char* operation, Index first, Index second) {
+  fail(ErrorKind::value, "sizes %td and %td do not match in %s", first, second, operation);
+}
+
+void eigen_failed(const char* condition) {
+  if (std::uncaught_exceptions()) return;
+  if (mentions(condition, "resize()")) fail(ErrorKind::value, "the sizes do not match in an assignment");
+  // Eigen explains some of its conditions, in a string at the end.
+  if (const char* explanation = std::strchr(condition, '"')) {
+    fail(ErrorKind::value, "Eigen refuses the operation: %.*s",
+         static_cast<int>(std::strcspn(explanation + 1, "\"")), explanation + 1);
+  }
+  if (mentions(condition, "dataPtr == 0")) fail(ErrorKind::value, "a block cannot have a negative size");
+  if (mentions(condition, "<")) {
+    fail(ErrorKind::index, "an index, row, column or block is out of range");
+  }
+  if (mentions(condition, "==")) fail(ErrorKind::value, "the sizes do not match (Eigen needs %s)", condition);
+  fail(ErrorKind::value, "Eigen refuses the operation unless %s", condition);
+}
+
+void abandon(ErrorKind kind, const char* message, const char* detail) {
+  std::exception_ptr error;
+  try {
+    fail(kind, "%s%s", message, detail);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (!innermost) std::rethrow_exception(error);
+  leave(*innermost, std::move(error));
+}
+
+Index flat_position(const Index* indices, Index count, const int* extents, Index rank) {
+  for (Index axis = count; axis < rank; ++axis) {
+    if (extents[axis] != 1) fail(ErrorKind::index, "an array of %td axes is given %td indices", rank, count);
+  }
+  Index position = 0;
+  for (Index axis = count; axis-- > 0;) {
+    if (axis >= rank && indices[axis] != 0) {
+      fail(ErrorKind::index, "an array of %td axes is given %td indices", rank, count);
+    }
+    const Index extent = axis < rank ? extents[axis] : 1;
+    position = position * extent + checked(indices[axis], extent, static_cast<int>(axis));
+  }
+  return position;
+}
+
+std::vector<Index> permuted_positions(const Shape& shape, const Shape& order) {
+  Shape axes(shape.size()), strides(shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()))
+    fail(ErrorKind::value, "perm() needs each of the array's %zu axes once, counted from 0", shape.size());
+  std::exclusive_scan(shape.begin(), shape.end(), strides.begin(), Index{1}, std::multiplies<>());
+  // Each further axis repeats the positions so far, one stride apart.
+  std::vector<Index> positions = {0};
+  for (const Index axis : order) {
+    const Index known = static_cast<Index>(positions.size());
+    positions.resize(known * shape[axis]);
+    for (Index k = known; k < known * shape[axis]; ++k) positions[k] = positions[k - known] + strides[axis];
+  }
+  return positions;
+}
+
+double plain_value(const Real& x) {
+  if (!x.depends_on_parameters()) return x.value();
+  if (classifying() || !std::isfinite(x.value())) {
+    branch(equal(x, x) + less(x, HUGE_VAL) + 2 * less(-HUGE_VAL, x));
+  } else if (x.depends_on_random_effects()) {
+    // A mode is found only to a tolerance, so its last digits must not call for another recording.
+    branch(rint(x * std::ldexp(1.0, 24 - std::ilogb(std::abs(x.value()) + 1))));
+  } else {
+    branch(x);
+  }
+  return x.value();
+}
+
+int plain_integer(const Real& x) {
+  const double whole = branch(trunc(x));
+  // What R's NA becomes.
+  if (!(std::abs(whole) <= std::numeric_limits<int>::max())) return std::numeric_limits<int>::min();
+  return static_cast<int>(whole);
+}
+
+void report_list(Context& context, const std::string& name, Index length) {
+  context.report(name + "\nlist", {{}, {static_cast<double>(length)}});
+}
+
+std::string item_name(const std::string& list, Index position) {
+  return list + "\n" + std::to_string(position);
+}
+
+// One column for each entry, holding its row, column and value, after one that holds the shape.
+void report_sparse(Context& context, const std::string& name, const linalg::SparseMatrix& value) {
+  const auto real = [](Index number) { return Real(static_cast<double>(number)); };
+  RealArray entries{{3, 1 + value.starts.back()}, {real(value.rows), real(value.columns), 0}};
+  for (Index j = 0; j < value.columns; ++j) {
+    for (Index k = value.starts[j]; k < value.starts[j + 1]; ++k) {
+      entries.values.insert(entries.values.end(), {real(value.indices[k]), real(j), value.values[k]});
+    }
+  }
+  context.report(name + "\nsparse", entries);
+}
+
+}  // namespace tmbpy::tmb

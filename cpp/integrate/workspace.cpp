@@ -1,0 +1,192 @@
+#include "integrate/workspace.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "execute/sweep/outputs.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+namespace {
+
+using Vector = Workspace::Vector;
+
+constexpr double log_2_pi = 1.8378770664093456;
+
+void require_size(const Vector& values, Index size, const char* what) {
+  if (static_cast<Index>(values.size()) != size)
+    fail(ErrorKind::value, "expected %td %s, but got %zu", size, what, values.size());
+}
+
+Vector select(const Vector& x, const std::vector<std::int32_t>& positions) {
+  Vector part;
+  for (std::size_t k = 0; k < x.size(); ++k) {
+    if (positions[k] >= 0) part.push_back(x[k]);
+  }
+  return part;
+}
+
+}  // namespace
+
+Workspace::Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads)
+    : plan_(std::move(plan)), evaluator_(plan_->parts, std::max(threads, 1)) {
+  if (plan_->integrates) finder_.emplace(*plan_, evaluator_, settings, std::max(threads, 1));
+}
+
+bool Workspace::require_mode() const {
+  if (!is_at_mode_) fail(ErrorKind::runtime, "the workspace is not at a mode");
+  return plan_->integrates;
+}
+
+void Workspace::require_parameters(const Vector& x) const {
+  require_size(x, plan_->parameter_count(), "parameters");
+}
+
+Vector Workspace::merge(const Vector& outer, const Vector& inner) const {
+  const Decomposition& parts = plan_->parts;
+  Vector x(plan_->parameter_count());
+  for (std::size_t k = 0; k < x.size(); ++k) {
+    x[k] = parts.inner_positions[k] < 0 ? outer[parts.outer_positions[k]] : inner[parts.inner_positions[k]];
+  }
+  return x;
+}
+
+double Workspace::laplace(const Vector& theta, const Vector& start) {
+  is_at_mode_ = false;
+  gradient_.reset();
+  variances_.reset();
+  theta_ = theta;
+  double value;
+  if (plan_->integrates) {
+    require_size(theta, plan_->parts.outer_count, "fixed effects");
+    require_size(start, plan_->parts.inner_count, "random effects");
+    evaluator_.set_outer(theta.data());
+    failure_ = finder_->find(start.data());
+    // f = +∞ says that the data are impossible, which is worth passing on.
+    const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
+    if (failure_ != Failure::none)
+      return is_impossible ? finder_->value : std::numeric_limits<double>::quiet_NaN();
+    value = finder_->value +
+            0.5 * (finder_->factor->log_determinant() - static_cast<double>(start.size()) * log_2_pi);
+  } else {
+    std::tie(value, gradient_) = joint(theta);
+    failure_ = std::isfinite(value) ? Failure::none : Failure::not_finite;
+  }
+  is_at_mode_ = failure_ == Failure::none;
+  return value;
+}
+
+Vector Workspace::inverse_subset() {
+  Vector inverse(finder_->hessian.size());
+  evaluator_.stopwatch.time(Phase::inverse_subset, [&] { finder_->factor->inverse_subset(inverse.data()); });
+  Vector& variances = variances_.emplace(finder_->mode.size());
+  for (std::size_t j = 0; j < variances.size(); ++j)
+    variances[j] = inverse[plan_->hessian().pattern.starts[j]];
+  return inverse;
+}
+
+// d(½ log det H) = ½ tr(H⁻¹ dH) needs H⁻¹ only where H has entries. Let r be its derivative by u. The mode
+// moves by -H⁻¹ ∂²f/∂u∂θ, which adds the derivative of vᵀ ∂f/∂u with v = -H⁻¹ r. Adding to r what is left of
+// ∂f/∂u makes up, to first order, for stopping short of the mode.
+Vector Workspace::gradient() {
+  require_mode();
+  if (gradient_) return *gradient_;
+  Vector gradient(theta_.size());
+  if (gradient.empty()) return gradient;
+  const HessianPlan& plan = plan_->hessian();
+  Vector weights = inverse_subset(), direction(finder_->mode.size());
+  for (Index j = 0; j < plan.pattern.size(); ++j)
+    weights[plan.pattern.starts[j]] /= 2;  // the others count twice
+  evaluator_.begin_outer_gradient(plan, weights.data(), direction.data());
+  for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
+  evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
+  evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
+  return *(gradient_ = gradient);
+}
+
+Vector Workspace::inner_hessian() { return require_mode() ? finder_->hessian : Vector(); }
+
+Vector Workspace::solve(Vector b) {
+  require_size(b, require_mode() ? plan_->parts.inner_count : 0, "values");
+  if (!b.empty()) finder_->factor->solve(b.data());
+  return b;
+}
+
+Vector Workspace::solve_root(Vector z) {
+  require_size(z, require_mode() ? plan_->parts.inner_count : 0, "values");
+  if (!z.empty()) finder_->factor->solve_root(z.data());
+  return z;
+}
+
+Vector Workspace::mode_variances() {
+  if (!require_mode()) return {};
+  if (!variances_) inverse_subset();
+  return *variances_;
+}
+
+// Rounding in the log determinant grows with each effect's variance over its variance given the others.
+double Workspace::noise() {
+  if (!require_mode()) return 0;
+  const Vector variances = mode_variances();
+  double inflation = 0;
+  for (std::size_t j = 0; j < variances.size(); ++j)
+    inflation += finder_->hessian[plan_->hessian().pattern.starts[j]] * variances[j];
+  return 1e-16 * inflation + finder_->graininess();
+}
+
+Vector Workspace::report_variances() {
+  Vector variances(plan_->reports.outputs.size());
+  if (!require_mode()) return variances;
+  const auto visit = [&](Index k, Index count, const std::int32_t* rows, const double* values) {
+    if (count > 0) variances[k] = finder_->factor->inverse_form(count, rows, values);
+  };
+  Outputs(plan_->reports, merge(theta_, finder_->mode)).for_each_row(plan_->parts.inner_positions, visit);
+  return variances;
+}
+
+std::pair<double, Vector> Workspace::joint(const Vector& x) {
+  require_parameters(x);
+  is_at_mode_ = false;
+  const Vector theta = select(x, plan_->parts.outer_positions), u = select(x, plan_->parts.inner_positions);
+  Vector by_theta(theta.size()), by_u(u.size());
+  evaluator_.set_outer(theta.data());
+  const double value = evaluator_.evaluate(u.data(), false, by_u.data()).value;
+  if (!theta.empty()) evaluator_.finish_outer_gradient(nullptr, nullptr, by_theta.data());
+  return {value, merge(by_theta, by_u)};
+}
+
+Vector Workspace::hessian(const Vector& x) {
+  if (plan_->integrates) fail(ErrorKind::runtime, "a plan with random effects has no exact Hessian");
+  require_parameters(x);
+  is_at_mode_ = false;
+  Vector gradient(x.size()), values(plan_->hessian().pattern.entry_count());
+  evaluator_.evaluate(x.data(), true, gradient.data());
+  evaluator_.hessian(plan_->hessian(), values.data());
+  return values;
+}
+
+Vector Workspace::report_values(const Vector& x) const {
+  require_parameters(x);
+  return Outputs(plan_->reports, x).values();
+}
+
+Vector Workspace::report_tangents(const Vector& x, const Vector& directions, Index count) const {
+  require_parameters(x);
+  require_size(directions, plan_->parameter_count() * count, "entries in the directions");
+  return Outputs(plan_->reports, x).tangents(directions, count);
+}
+
+Vector Workspace::report_gradient(const Vector& x, const Vector& weights) const {
+  require_parameters(x);
+  require_size(weights, static_cast<Index>(plan_->reports.outputs.size()), "weights");
+  return Outputs(plan_->reports, x).gradient(weights);
+}
+
+bool Workspace::branches_hold(const Vector& x) const {
+  require_parameters(x);
+  const Vector values = Outputs(plan_->branches, x).values();
+  const auto agree = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  return std::equal(values.begin(), values.end(), plan_->branch_values.begin(), agree);
+}
+
+}  // namespace tmbpy

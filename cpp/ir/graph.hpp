@@ -1,0 +1,134 @@
+// An expression graph in which equal subexpressions are one node. Operands come before the nodes that use
+// them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "tmbpy/function.hpp"
+
+namespace tmbpy {
+
+using NodeId = std::uint32_t;
+inline constexpr NodeId no_node = ~NodeId{0};
+
+enum class Op : std::uint8_t {
+  constant,
+  input,  // input k is node k
+  add,
+  subtract,
+  multiply,
+  strong_multiply,
+  divide,
+  negate,
+  call,
+  linear,  // Σ factor × operand, over inputs and constants; it holds where they are listed, their count and a
+           // hash
+  matrix,  // operands[0] numbers a MatrixCall
+  result,  // output operands[1] of the matrix node operands[0]
+};
+
+struct Node {
+  Op op;
+  std::uint8_t arity : 2;    // how many operands are nodes
+  std::uint8_t partial : 6;  // of a call: which of the function's partials this is
+  std::uint16_t function;    // of a call
+  NodeId operands[max_arity];
+
+  // Of a constant, which keeps it in place of operands.
+  double value() const {
+    double number;
+    std::memcpy(&number, operands, sizeof number);
+    return number;
+  }
+};
+
+struct MatrixCall {
+  std::shared_ptr<const MatrixFunction> function;
+  std::vector<NodeId> inputs;
+};
+
+struct NodeRange {
+  const NodeId* first;
+  const NodeId* last;
+  const NodeId* begin() const { return first; }
+  const NodeId* end() const { return last; }
+};
+
+class Graph {
+ public:
+  explicit Graph(Index input_count, Index expected_size = 0);
+
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  bool is_constant(NodeId id) const { return nodes_[id].op == Op::constant; }
+  const Function& function(const Node& call) const { return *functions_[call.function]; }
+  const std::vector<const Function*>& functions() const { return functions_; }
+  const MatrixCall& matrix_call(const Node& matrix) const { return matrix_calls_[matrix.operands[0]]; }
+
+  const double* factors(const Node& linear) const { return linear_factors_.data() + linear.operands[0]; }
+
+  NodeRange operands(NodeId id) const {
+    const Node& node = nodes_[id];
+    if (node.op != Op::matrix && node.op != Op::linear) return {node.operands, node.operands + node.arity};
+    if (node.op == Op::linear) {
+      const NodeId* first = linear_operands_.data() + node.operands[0];
+      return {first, first + node.operands[1]};
+    }
+    const std::vector<NodeId>& inputs = matrix_call(node).inputs;
+    return {inputs.data(), inputs.data() + inputs.size()};
+  }
+
+  // These fold constants and drop identities, where that changes no value.
+  NodeId constant(double value);
+  NodeId add(NodeId a, NodeId b) { return arithmetic(Op::add, a, b); }
+  NodeId multiply(NodeId a, NodeId b) { return arithmetic(Op::multiply, a, b); }
+  NodeId arithmetic(Op op, NodeId a, NodeId b);
+  NodeId negate(NodeId a);
+  NodeId call(const Function& function, const NodeId* arguments, int partial = 0);
+  NodeId linear(const std::vector<NodeId>& operands, const double* factors);
+  // Returns the first of the results, which are consecutive nodes.
+  NodeId matrix(MatrixCall call);
+  // Makes a node into a call that has the same value.
+  void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments) {
+    nodes_[id] = make_call(function, arguments.data(), 0);
+  }
+
+  // For each node, how many of `outputs` and of the nodes that they need use it, counted up to 2.
+  std::vector<std::uint8_t> count_uses(const std::vector<NodeId>& outputs) const;
+
+ private:
+  Node make_call(const Function& function, const NodeId* arguments, int partial);
+  bool are_twins(const Node& a, const Node& b) const;
+  NodeId append(const Node& node);
+  NodeId find_or_append(const Node& node);
+  NodeId find_or_append_in_table(const Node& node);
+  void grow_table();
+
+  Buffer<Node> nodes_;
+  Buffer<NodeId> linear_operands_;
+  Buffer<double> linear_factors_;
+  std::vector<const Function*> functions_;
+  std::vector<MatrixCall> matrix_calls_;
+  std::unordered_multimap<std::size_t, NodeId> matrices_by_inputs_;  // by their hash
+
+  // A node's twin has the same newest operand, so each node lists the first few nodes whose newest operand it
+  // is. That memory is still in the cache; only constants and the users of popular nodes need the hash table.
+  struct Users {
+    NodeId first = no_node, next_sibling = no_node;
+  };
+  struct TableEntry {
+    NodeId node = no_node;
+    std::uint32_t hash = 0;
+  };
+  Buffer<Users> users_;
+  Buffer<TableEntry> table_;
+  std::size_t table_load_ = 0;
+};
+
+}  // namespace tmbpy

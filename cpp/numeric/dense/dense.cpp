@@ -1,0 +1,153 @@
+#include "numeric/dense/dense.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "numeric/dense/blas.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy::dense {
+namespace {
+
+// Triangles up to this width go to the kernels whole.
+constexpr Index kernel_width = 96;
+
+// Calls job(first, count) for pieces of the rows, where each row takes `row_work` multiplications.
+template <class Job>
+void for_row_pieces(Index rows, Index row_work, int threads, Job job) {
+  constexpr Index piece_work = 1'000'000, most_rows = 384;
+  if (rows * row_work < 2 * piece_work) return job(0, rows);
+  const Index wanted = std::max((rows + most_rows - 1) / most_rows, Index{2});
+  const Index size = (rows + 12 * wanted - 1) / (12 * wanted) * 12;
+  parallel_for((rows + size - 1) / size, threads, [&](Index piece, int) {
+    poll_interrupt();
+    job(piece * size, std::min(size, rows - piece * size));
+  });
+}
+
+void add_by_blas(const SerialBlas& blas, const Product& product, Panel c) {
+  const bool transposed = product.b.row_step != 1;
+  const auto narrow = [](Index value) { return static_cast<int>(value); };
+  const int rows = narrow(product.rows), columns = narrow(product.columns), depth = narrow(product.depth);
+  const int a_step = narrow(product.a.step), c_step = narrow(c.step);
+  const int b_step = narrow(transposed ? product.b.row_step : product.b.column_step);
+  const double keep = 1;
+  blas->dgemm("N", transposed ? "T" : "N", &rows, &columns, &depth, &product.scale, product.a.data, &a_step,
+              product.b.data, &b_step, &keep, c.data, &c_step);
+}
+
+// A strip of `a` must stay in the first cache while it meets every column of b.
+void add_by_kernel(Product product, Panel c) {
+  constexpr Index most_depth = 160;
+  for (Index left = product.depth; left > 0; left -= product.depth) {
+    product.depth = left > 2 * most_depth ? most_depth : left > most_depth ? left / 2 : left;
+    kernels().add_product(product, c, false);
+    product.a = product.a.from(0, product.depth);
+    product.b = product.b.from(product.depth, 0);
+  }
+}
+
+Index first_half(Index width) { return (width / 2 + 11) / 12 * 12; }
+
+// c -= a aᵀ on and below the diagonal of c's first `columns`.
+void subtract_square(Index rows, Index columns, Index depth, ConstPanel a, Panel c, int threads) {
+  if (columns <= kernel_width)
+    return add_product({rows, columns, depth, -1, a, view(a).transposed()}, c, threads);
+  const Index half = first_half(columns);
+  add_product({rows - columns, columns, depth, -1, a.from(columns, 0), view(a).transposed()},
+              c.from(columns, 0), threads);
+  subtract_square(columns, half, depth, a, c, threads);
+  subtract_square(columns - half, columns - half, depth, a.from(half, 0), c.from(half, half), threads);
+}
+
+}  // namespace
+
+void add_product(const Product& product, Panel c, int threads) {
+  const auto in_pieces = [&](auto add) {
+    for_row_pieces(product.rows, product.columns * product.depth, threads, [&](Index first, Index count) {
+      Product piece = product;
+      piece.rows = count;
+      piece.a = product.a.from(first, 0);
+      add(piece, c.from(first, 0));
+    });
+  };
+  if (!is_large(product)) return in_pieces(add_by_kernel);
+  const SerialBlas for_all_pieces;
+  in_pieces([](const Product& piece, Panel part) { add_by_blas(SerialBlas(), piece, part); });
+}
+
+void divide_by_transposed(Index rows, Index width, Panel x, ConstPanel lower, int threads) {
+  if (width <= kernel_width) {
+    return for_row_pieces(rows, width * width, threads, [&](Index first, Index count) {
+      kernels().solve_right(count, width, x.from(first, 0), view(lower));
+    });
+  }
+  const Index half = first_half(width);
+  divide_by_transposed(rows, half, x, lower, threads);
+  add_product({rows, width - half, half, -1, x, view(lower.from(half, 0)).transposed()}, x.from(0, half),
+              threads);
+  divide_by_transposed(rows, width - half, x.from(0, half), lower.from(half, half), threads);
+}
+
+void divide_by_lower(Index rows, Index width, Panel x, ConstPanel lower, int threads) {
+  if (width == 0) return;
+  if (width <= kernel_width) {
+    // With its rows and columns reversed, Lᵀ is lower triangular.
+    const View reversed{&lower(width - 1, width - 1), -lower.step, -1};
+    return for_row_pieces(rows, width * width, threads, [&](Index first, Index count) {
+      kernels().solve_right(count, width, {&x(first, width - 1), -x.step}, reversed);
+    });
+  }
+  const Index half = first_half(width);
+  divide_by_lower(rows, width - half, x.from(0, half), lower.from(half, half), threads);
+  add_product({rows, half, width - half, -1, x.from(0, half), view(lower.from(half, 0))}, x, threads);
+  divide_by_lower(rows, half, x, lower, threads);
+}
+
+Index factor_columns(Index rows, Index width, Panel a, int threads) {
+  if (width <= kernel_width) {
+    if (rows <= 4 * kernel_width) return kernels().factor(rows, width, a);
+    const Index done = kernels().factor(width, width, a);
+    if (done == width) divide_by_transposed(rows - width, width, a.from(width, 0), a, threads);
+    return done;
+  }
+  const Index half = first_half(width), done = factor_columns(rows, half, a, threads);
+  if (done < half) return done;
+  subtract_square(rows - half, width - half, half, a.from(half, 0), a.from(half, half), threads);
+  return half + factor_columns(rows - half, width - half, a.from(half, half), threads);
+}
+
+// From Z L = L⁻ᵀ, a block of columns has Z₂₁ = -Z₂₂ L₂₁ L₁₁⁻¹ and Z₁₁ = (L₁₁⁻ᵀ - Z₂₁ᵀ L₂₁) L₁₁⁻¹.
+void invert_columns(Index rows, Index width, ConstPanel factor, Panel inverse, int threads) {
+  for (Index end = width; end > 0;) {
+    // Wider blocks do more arithmetic, but pass over Z₂₂ less often.
+    const Index known = rows - end, size = std::min<Index>(end, known < 320 ? 8 : 96), first = end - size;
+    const Panel z11 = inverse.from(first, first), z21 = inverse.from(end, first),
+                z12 = inverse.from(first, end);
+    const ConstPanel l11 = factor.from(first, first), l21 = factor.from(end, first);
+    for (Index j = 0; j < size; ++j) {
+      std::fill_n(&z11(0, j), size + known, 0.0);
+      z11(j, j) = 1;
+    }
+    divide_by_transposed(size, size, z11, l11);
+    add_product({known, size, known, -1, inverse.from(end, end), view(l21)}, z21, threads);
+    divide_by_lower(known, size, z21, l11, threads);
+    kernels().transpose(known, size, z21, z12);
+    add_product({size, size, known, -1, z12, view(l21)}, z11, threads);
+    divide_by_lower(size, size, z11, l11);
+    mirror(size, z11);
+    end = first;
+  }
+}
+
+void mirror(Index size, Panel a) {
+  constexpr Index width = 8;
+  for (Index first = 0; first < size; first += width) {
+    const Index end = std::min(first + width, size);
+    for (Index j = first; j < end; ++j)
+      for (Index i = j + 1; i < end; ++i) a(j, i) = a(i, j);
+    if (end < size) kernels().transpose(size - end, width, a.from(end, first), a.from(first, end));
+  }
+}
+
+}  // namespace tmbpy::dense

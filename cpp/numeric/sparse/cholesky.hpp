@@ -1,0 +1,48 @@
+// Sparse Cholesky factorisation P H Pᵀ = L Lᵀ: analyse a pattern once, then factorise often.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "numeric/sparse/pattern.hpp"
+
+namespace tmbpy {
+
+// The numbers of one factorisation, owned by one thread. Vectors and values are in H's own order.
+class Cholesky {
+ public:
+  virtual ~Cholesky() = default;
+
+  // False if the matrix is not finite and positive definite; nothing else may be called then.
+  virtual bool factorize(const double* values) = 0;
+  // After a failure, the row of H at which it happened.
+  virtual Index failed_row() const = 0;
+
+  virtual double log_determinant() const = 0;
+  // x ← H⁻¹ x.
+  virtual void solve(double* x) = 0;
+  // x ← Pᵀ L⁻ᵀ P x, which turns standard normal draws into draws with precision H.
+  virtual void solve_root(double* x) = 0;
+  // The entries of H⁻¹ on the pattern of H, by Takahashi's recursion. The factor stays usable.
+  virtual void inverse_subset(double* values) = 0;
+  // aᵀ H⁻¹ a for a sparse vector a with distinct rows: from the inverse subset, which is kept between calls,
+  // where that holds every pair of rows, and otherwise by a sparse triangular solve.
+  virtual double inverse_form(Index count, const std::int32_t* rows, const double* values) = 0;
+};
+
+// The ordering and structure of L. Immutable, so threads share it.
+class TMBPY_API CholeskyPlan {
+ public:
+  // Fails, before allocating the factor, if it would not fit in memory.
+  static std::shared_ptr<const CholeskyPlan> analyze(const SymmetricPattern& pattern);
+  virtual ~CholeskyPlan() = default;
+
+  // The result refers to this plan, which must outlive it. Its numbers do not depend on `threads`.
+  virtual std::unique_ptr<Cholesky> make_factor(int threads) const = 0;
+
+  virtual std::string method() const = 0;
+  virtual Index factor_entry_count() const = 0;
+  virtual double factorization_flops() const = 0;
+};
+
+}  // namespace tmbpy

@@ -1,0 +1,99 @@
+#include "numeric/sparse/ordering.hpp"
+
+#include <Eigen/OrderingMethods>
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+
+#include "base/interrupt.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy::sparse {
+namespace {
+
+Rows (*nested_dissection)(const Graph&) = nullptr;
+
+// Dissection takes as long as about 30,000 flops of factorisation for each edge. A fit does the work of some
+// 200 factorisations, of which a better order saves a tenth or more.
+constexpr double flops_per_edge_worth_dissecting = 1500;
+
+// Minimum degree takes about a tenth of a second for this many entries, which nobody needs to interrupt.
+constexpr Index entries_ordered_at_once = 100'000;
+
+// An entry of the factor is also cleared, scattered and read in solves.
+double cost(const Elimination& elimination) { return elimination.flops + 30 * elimination.entries; }
+
+Rows minimum_degree(const Graph& graph) {
+  struct Problem {
+    Eigen::SparseMatrix<char> lower;
+    Eigen::AMDOrdering<int>::PermutationType order;
+  };
+  const auto problem = std::make_shared<Problem>();
+  auto& [lower, order] = *problem;
+  lower.resize(graph.size(), graph.size());
+  lower.reserve(static_cast<Index>(graph.items.size() / 2) + graph.size());
+  for (Index j = 0; j < graph.size(); ++j) {
+    lower.startVec(j);
+    lower.insertBack(j, j) = 1;
+    for (const std::int32_t row : graph[j])
+      if (row > j) lower.insertBack(row, j) = 1;
+  }
+  lower.finalize();
+  const auto solve = [problem] {
+    Eigen::AMDOrdering<int>()(problem->lower.selfadjointView<Eigen::Lower>(), problem->order);
+  };
+  lower.nonZeros() <= entries_ordered_at_once ? solve() : run_interruptibly(solve);
+  return Rows(order.indices().data(), order.indices().data() + graph.size());
+}
+
+Graph subgraph(const Graph& graph, const Rows& kept) {
+  Rows number(graph.size(), -1);
+  for (std::size_t k = 0; k < kept.size(); ++k) number[kept[k]] = static_cast<std::int32_t>(k);
+  Graph result;
+  for (const std::int32_t row : kept) {
+    for (const std::int32_t neighbour : graph[row])
+      if (number[neighbour] >= 0) result.items.push_back(number[neighbour]);
+    result.end_list();
+  }
+  return result;
+}
+
+}  // namespace
+
+void set_nested_dissection(Rows (*dissect)(const Graph&)) { nested_dissection = dissect; }
+
+Elimination choose_elimination(const Graph& graph) {
+  // Rows that touch much of the matrix go last in any good order, and would only slow the search for one.
+  const double size = static_cast<double>(graph.size()), edges = static_cast<double>(graph.items.size()) / 2;
+  const double dense_degree = 10 * std::sqrt(size) + 2 * edges / size;
+  Rows sparse_rows, dense_rows;
+  for (std::int32_t row = 0; row < graph.size(); ++row)
+    (static_cast<double>(graph[row].size()) > dense_degree ? dense_rows : sparse_rows).push_back(row);
+  const auto before_dense_rows = [&](Rows order) {
+    order.insert(order.end(), dense_rows.begin(), dense_rows.end());
+    return eliminate(graph, order);
+  };
+
+  // Banded, block-diagonal and dense matrices are best as they stand.
+  Elimination best = before_dense_rows(sparse_rows);
+  if (best.entries <= 1.1 * (size + edges)) return best;
+  // Both libraries index their work space with 32 bits.
+  if (3 * (size + edges) > std::numeric_limits<std::int32_t>::max())
+    fail(ErrorKind::memory, "a sparse matrix with %.0f entries is too large to reorder", size + 2 * edges);
+
+  const Graph rest = subgraph(graph, sparse_rows);
+  const auto consider = [&](Rows order) {
+    if (order.empty()) return;
+    for (std::int32_t& row : order) row = sparse_rows[row];
+    Elimination candidate = before_dense_rows(std::move(order));
+    if (cost(candidate) < cost(best)) best = std::move(candidate);
+  };
+  if (rest.items.empty()) return best;
+  consider(minimum_degree(rest));
+  if (nested_dissection && best.flops > 1e6 + flops_per_edge_worth_dissecting * edges)
+    consider(nested_dissection(rest));
+  return best;
+}
+
+}  // namespace tmbpy::sparse

@@ -1,0 +1,280 @@
+// The factorisation by dense panels. Each supernode collects its updates in a fixed order, and writes only to
+// its own panel, so threads neither conflict nor change the result.
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "numeric/dense/dense.hpp"
+#include "numeric/sparse/factor.hpp"
+#include "numeric/sparse/supernodes.hpp"
+#include "tmbpy/error.hpp"
+
+namespace tmbpy::sparse {
+namespace {
+
+using dense::Panel;
+
+// A wide supernode takes its updates in groups of this many columns.
+constexpr std::int32_t group_width = 192;
+
+class SupernodalFactor final : public ColumnFactor {
+ public:
+  SupernodalFactor(const Supernodes& structure, int threads)
+      : ColumnFactor(structure.order, false),
+        structure_(structure),
+        threads_(structure.flops < 5e6 ? 1 : threads),
+        scratch_(threads_),
+        permuted_(structure.order.size()),
+        gathered_(structure.tallest) {
+    factor_.resize(structure.value_count);
+  }
+
+  bool factorize(const double* values) override {
+    has_inverse_ = false;
+    const auto size = static_cast<Index>(structure_.order.size());
+    std::vector<Index> failures(threads_, size);
+    for (Index wave = 0; wave < structure_.waves.size(); ++wave) {
+      run(wave, [&](Task task, int worker, int threads) {
+        for (std::int32_t s = task.first; s < task.end; ++s) {
+          const Supernode& node = structure_.nodes[s];
+          if (node.width > 1) poll_interrupt();
+          assemble(s, values, worker, threads);
+          const Index done = dense::factor_columns(node.height, node.width, panel(factor_, node), threads);
+          if (done == node.width) continue;
+          failures[worker] = std::min(failures[worker], node.first + done);
+          return;
+        }
+      });
+      failed_column_ = *std::min_element(failures.begin(), failures.end());
+      if (failed_column_ < size) return false;
+    }
+    return true;
+  }
+
+  double log_determinant() const override {
+    LogProduct root;
+    for (const Supernode& node : structure_.nodes)
+      for (Index j = 0; j < node.width; ++j) root.multiply(factor_[node.start + j * (node.height + 1)]);
+    return 2 * root.value();
+  }
+
+  void solve(double* x) override {
+    permute(x);
+    for (Index s = 0; s < structure_.rows.size(); ++s) {
+      const Supernode& node = structure_.nodes[s];
+      const Span<std::int32_t> rows = structure_.rows[s];
+      if (node.width == 1) {
+        const double* l = &factor_[node.start];
+        const double solved = permuted_[node.first] /= l[0];
+        for (Index k = 1; k < node.height; ++k) permuted_[rows[k]] -= l[k] * solved;
+        continue;
+      }
+      dense::kernels().solve_forward(node.height, node.width, panel(factor_, node), gather(rows));
+      for (Index k = 0; k < node.height; ++k) permuted_[rows[k]] = gathered_[k];
+    }
+    solve_transposed(x);
+  }
+
+  void solve_root(double* x) override {
+    permute(x);
+    solve_transposed(x);
+  }
+
+  void inverse_subset(double* values) override {
+    ensure_inverse();
+    for (const Entry& entry : structure_.entries.items) values[entry.value] = inverse_[entry.place];
+  }
+
+ private:
+  static Panel panel(std::vector<double>& values, const Supernode& node) {
+    return {&values[node.start], node.height};
+  }
+
+  double* scratch(int worker, Index size) {
+    if (static_cast<Index>(scratch_[worker].size()) < size) scratch_[worker].resize(size);
+    return scratch_[worker].data();
+  }
+
+  // Calls job(task, worker, threads). Threads share out a wave's tasks, or else the work within each.
+  template <class Job>
+  void run(Index wave, Job job) {
+    const Span<Task> tasks = structure_.waves[wave];
+    const bool within =
+        tasks.size() == 1 || (tasks.size() < threads_ && structure_.nodes[tasks[0].first].flops() > 1e8);
+    parallel_for(tasks.size(), within ? 1 : threads_, [&](Index task, int worker) {
+      poll_interrupt();
+      job(tasks[task], worker, within ? threads_ : 1);
+    });
+  }
+
+  // Sets the panel to its entries of H, less the updates from earlier supernodes.
+  void assemble(std::int32_t s, const double* values, int worker, int threads) {
+    const Supernode& node = structure_.nodes[s];
+    const Panel target = panel(factor_, node);
+    std::fill_n(target.data, Index{node.height} * node.width, 0.0);
+    for (const Entry& entry : structure_.entries[s]) factor_[entry.place] = values[entry.value];
+    if (node.width <= group_width) {
+      for (const Link& link : structure_.incoming[s]) update(link, 0, link.count, target, worker);
+      return;
+    }
+    parallel_for((node.width + group_width - 1) / group_width, threads, [&](Index group, int helper) {
+      poll_interrupt();
+      for (const Link& link : structure_.incoming[s]) {
+        const std::int32_t* places = &structure_.places[link.places];
+        const auto before = [&](Index column) {
+          return std::lower_bound(places, places + link.count, column) - places;
+        };
+        update(link, before(group * group_width), before((group + 1) * group_width), target, worker + helper);
+      }
+    });
+  }
+
+  // Applies the link's columns from `first` up to `end`.
+  void update(const Link& link, Index first, Index end, Panel target, int worker) {
+    const Supernode& source = structure_.nodes[link.source];
+    const std::int32_t* places = structure_.places.data() + link.places + first;
+    const Panel l = panel(factor_, source).from(link.offset + first, 0);
+    const Index rows = source.height - link.offset - first, columns = end - first;
+    if (source.width == 1) {
+      for (Index j = 0; j < columns; ++j) {
+        double* column = &target(0, places[j]);
+        const double multiplier = l.data[j];
+        for (Index i = j; i < rows; ++i) column[places[i]] -= l.data[i] * multiplier;
+      }
+      return;
+    }
+    const dense::Product product{rows, columns, source.width, -1, l, view(l).transposed()};
+    if (source.width <= group_width && !dense::is_large(product))
+      return dense::kernels().scatter_product(product, target, places);
+    const Panel change{scratch(worker, rows * columns), rows};
+    std::fill_n(change.data, rows * columns, 0.0);
+    dense::add_product(product, change);
+    for (Index j = 0; j < columns; ++j)
+      for (Index i = j; i < rows; ++i) target(places[i], places[j]) += change(i, j);
+  }
+
+  void invert() override {
+    for (Index wave = structure_.waves.size() - 1; wave >= 0; --wave) {
+      run(wave, [&](Task task, int worker, int threads) {
+        for (std::int32_t s = task.end - 1; s >= task.first; --s) {
+          if (structure_.nodes[s].width == 1)
+            invert_column(s);
+          else
+            invert_panel(s, worker, threads);
+        }
+      });
+    }
+  }
+
+  // Calls visit(j, column, places), where Z(i, j) = column[places[i]] for the supernode's rows i >= j below
+  // its own columns.
+  template <class Visit>
+  void visit_known_inverse(std::int32_t s, Visit visit) {
+    for (const Link& link : structure_.outgoing[s]) {
+      const Panel known = panel(inverse_, structure_.nodes[link.target]);
+      const std::int32_t* places = &structure_.places[link.places];
+      for (Index j = 0; j < link.count; ++j) visit(link.offset + j, &known(0, places[j]), places + j);
+    }
+  }
+
+  void invert_panel(std::int32_t s, int worker, int threads) {
+    poll_interrupt();
+    const Supernode& node = structure_.nodes[s];
+    const Index height = node.height, width = node.width;
+    const Panel result = panel(inverse_, node);
+    if (height == width) return dense::invert_columns(height, width, panel(factor_, node), result, threads);
+    const Panel front{scratch(worker, height * height), height};
+    visit_known_inverse(s, [&](Index j, const double* column, const std::int32_t* places) {
+      double* to = &front(j, j);
+      for (Index i = 0; i < height - j; ++i) to[i] = column[places[i]];
+    });
+    dense::mirror(height - width, front.from(width, width));
+    dense::invert_columns(height, width, panel(factor_, node), front, threads);
+    std::copy_n(front.data, height * width, result.data);
+  }
+
+  // One column uses each known entry too little to repay gathering them.
+  void invert_column(std::int32_t s) {
+    const Supernode& node = structure_.nodes[s];
+    const double* l = &factor_[node.start];
+    double* z = &inverse_[node.start];
+    const double reciprocal = 1 / l[0];
+    double diagonal = reciprocal;
+    std::fill_n(z, node.height, 0.0);
+    visit_known_inverse(s, [&](Index j, const double* column, const std::int32_t* places) {
+      const double multiplier = l[j];
+      double sum = z[j] + column[places[0]] * multiplier;
+      for (Index i = j + 1; i < node.height; ++i) {
+        const double known = column[places[i - j]];
+        sum += known * l[i];
+        z[i] += known * multiplier;
+      }
+      z[j] = -sum * reciprocal;
+      diagonal -= z[j] * multiplier;
+    });
+    z[0] = diagonal * reciprocal;
+  }
+
+  void permute(const double* x) {
+    for (std::size_t j = 0; j < permuted_.size(); ++j) permuted_[j] = x[structure_.order[j]];
+  }
+
+  double* gather(Span<std::int32_t> rows) {
+    for (Index k = 0; k < rows.size(); ++k) gathered_[k] = permuted_[rows[k]];
+    return gathered_.data();
+  }
+
+  void solve_transposed(double* x) {
+    for (Index s = structure_.rows.size() - 1; s >= 0; --s) {
+      const Supernode& node = structure_.nodes[s];
+      const Span<std::int32_t> rows = structure_.rows[s];
+      if (node.width == 1) {
+        const double* l = &factor_[node.start];
+        double sum = permuted_[node.first];
+        for (Index k = node.height - 1; k > 0; --k) sum -= l[k] * permuted_[rows[k]];
+        permuted_[node.first] = sum / l[0];
+        continue;
+      }
+      dense::kernels().solve_backward(node.height, node.width, panel(factor_, node), gather(rows));
+      std::copy_n(gathered_.begin(), node.width, &permuted_[node.first]);
+    }
+    for (std::size_t j = 0; j < permuted_.size(); ++j) x[structure_.order[j]] = permuted_[j];
+  }
+
+  Column column(Index j) const override {
+    const Supernode& node = structure_.nodes[structure_.owner[j]];
+    const Span<std::int32_t> rows = structure_.rows[structure_.owner[j]];
+    const Index within = j - node.first;
+    return {{rows.begin() + within, rows.end()}, node.start + within * (node.height + 1)};
+  }
+
+  const Supernodes& structure_;
+  const int threads_;
+  std::vector<std::vector<double>> scratch_;  // for each worker
+  std::vector<double> permuted_, gathered_;
+};
+
+class SupernodalPlan final : public CholeskyPlan {
+ public:
+  SupernodalPlan(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
+      : structure_(pattern, graph, elimination), entries_(elimination.entries), flops_(elimination.flops) {}
+
+  std::unique_ptr<Cholesky> make_factor(int threads) const override {
+    return std::make_unique<SupernodalFactor>(structure_, threads);
+  }
+  std::string method() const override { return "supernodal"; }
+  Index factor_entry_count() const override { return static_cast<Index>(entries_); }
+  double factorization_flops() const override { return flops_; }
+
+ private:
+  Supernodes structure_;
+  double entries_, flops_;
+};
+
+}  // namespace
+
+std::shared_ptr<const CholeskyPlan> supernodal_plan(const SymmetricPattern& pattern, const Graph& graph,
+                                                    const Elimination& elimination) {
+  return std::make_shared<SupernodalPlan>(pattern, graph, elimination);
+}
+
+}  // namespace tmbpy::sparse

@@ -1,0 +1,84 @@
+// Where each value that is not finite came from, so that a failed objective can name its cause.
+#pragma once
+
+#include <cmath>
+#include <initializer_list>
+#include <optional>
+
+#include "base/error.hpp"
+#include "record/guards.hpp"
+#include "tmbpy/context.hpp"
+
+namespace tmbpy {
+
+// The runtime's view of the inside of a Real.
+namespace ad {
+struct RealAccess {
+  static constexpr std::uint32_t random_mark = Real::random_mark;
+  static std::uint32_t& marks(Real& x) { return x.marks_; }
+  static std::uint32_t marks(const Real& x) { return x.marks_; }
+  static std::uint32_t address(const Real& x) { return x.tape_[1]; }  // parameter k is at k + 1
+  // One field serves both, since only a value that is finite needs a guard.
+  static std::uint32_t fault(const Real& x) { return std::isfinite(x.value_) ? 0 : x.marks_ & ~random_mark; }
+  static Guard guard(const Real& x) { return std::isfinite(x.value_) ? x.marks_ & ~random_mark : 0; }
+
+  static Real bare(Real x) {
+    x.marks_ = 0;
+    return x;
+  }
+  // The variable at an address on the tape of `other`, given that its value is 0.
+  static Real zero_at(std::uint32_t address, Real other) {
+    other.value_ = 0;
+    other.tape_[1] = address;
+    return bare(other);
+  }
+};
+}  // namespace ad
+using ad::RealAccess;
+
+// Collects the faults of the thread that made it, for as long as it lives.
+class FaultLog {
+ public:
+  FaultLog();
+  FaultLog(const FaultLog&) = delete;
+  ~FaultLog();
+
+  // Each gives the number of a fault, or 0 if the thread has no log.
+  static std::uint32_t blame_operation(const char* name, double result, const Real* operands, Index count);
+  static std::uint32_t blame_input(const Input& input, Index position);
+
+  // Nothing if x is finite.
+  std::optional<Blame> explain(const Real& x) const;
+
+ private:
+  struct Fault {
+    Place place;
+    double result;
+    const char* operation;
+    int arity;
+    double operands[3];
+    const Input* input;
+    Index position;
+  };
+
+  static std::uint32_t add(const Fault& fault);
+
+  std::vector<Fault> faults_;
+};
+
+// Completes the result of an operation with what it inherits from the operands.
+template <class... Operands>
+Real inherit(Real result, const char* operation, const Operands&... operands) {
+  std::uint32_t& marks = RealAccess::marks(result);
+  const std::uint32_t inherited = (RealAccess::marks(operands) | ...);
+  marks = result.depends_on_parameters() ? inherited & RealAccess::random_mark : 0;
+  if (__builtin_expect(!std::isfinite(result.value()) || (inherited & ~RealAccess::random_mark), false)) {
+    const Real all[] = {operands...};
+    marks |= std::isfinite(result.value())
+                 ? join_guards(all, sizeof...(operands))
+                 : FaultLog::blame_operation(operation, result.value(), all, sizeof...(operands));
+  }
+  return result;
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,168 @@
+// The operations of Real. CppAD records arithmetic and the commonest functions itself. The others are atomic
+// calls of our primitives, whose derivatives stay right in the tails.
+#include <math.h>
+
+#include <algorithm>
+
+#include "ir/primitives.hpp"
+#include "record/cppad.hpp"
+#include "record/faults.hpp"
+#include "record/recorder.hpp"
+
+namespace tmbpy {
+namespace {
+
+// `operation` is applied to doubles if all operands are constants, and otherwise to CppAD's variables.
+template <class Operation, class... Operands>
+Real compute(Operation operation, const Operands&... operands) {
+  if (!(operands.depends_on_parameters() || ...)) return operation(operands.value()...);
+  return Recorder::count_operation(to_real(operation(to_ad(operands)...)));
+}
+
+Real call_with_value(const Function& function, double value, const Real& x, const Real& y = 0,
+                     const Real& z = 0) {
+  Real result = value;
+  if (x.depends_on_parameters() || y.depends_on_parameters() || z.depends_on_parameters()) {
+    const Real arguments[] = {x, y, z};
+    if (Recorder::active()) result = Recorder::active()->call(function, arguments, value);
+  }
+  if (function.arity == 1) return inherit(result, function.name, x);
+  return function.arity == 2 ? inherit(result, function.name, x, y) : inherit(result, function.name, x, y, z);
+}
+
+Real mask(CppAD::CompareOp comparison, const Real& a, const Real& b) {
+  const auto compare = [=](auto x, auto y) {
+    return CppAD::CondExpOp(comparison, x, y, decltype(x)(1), decltype(x)(0));
+  };
+  return inherit(compute(compare, a, b), "comparison", a, b);
+}
+
+}  // namespace
+
+namespace ad {
+
+#define TMBPY_OPERATOR(sign)                                                             \
+  Real operator sign(const Real& a, const Real& b) {                                     \
+    return inherit(compute([](auto x, auto y) { return x sign y; }, a, b), #sign, a, b); \
+  }
+TMBPY_OPERATOR(+)
+TMBPY_OPERATOR(-)
+TMBPY_OPERATOR(*)
+TMBPY_OPERATOR(/)
+
+Real operator-(const Real& x) {
+  return inherit(compute([](auto a) { return -a; }, x), "-", x);
+}
+
+bool operator<(const Real& a, const Real& b) { return branch(less(a, b)) != 0; }
+bool operator<=(const Real& a, const Real& b) { return branch(less_equal(a, b)) != 0; }
+bool operator==(const Real& a, const Real& b) { return branch(equal(a, b)) != 0; }
+
+#define TMBPY_NATIVE(name)                                                       \
+  Real name(const Real& x) {                                                     \
+    return inherit(compute([](auto a) { return CppAD::name(a); }, x), #name, x); \
+  }
+#define TMBPY_ATOMIC(name) \
+  Real name(const Real& x) { return call_with_value(primitive::name, std::name(x.value()), x); }
+// clang-format off
+TMBPY_NATIVE(abs) TMBPY_NATIVE(exp) TMBPY_NATIVE(log) TMBPY_NATIVE(log1p) TMBPY_NATIVE(sqrt)
+TMBPY_NATIVE(sin) TMBPY_NATIVE(cos)
+TMBPY_ATOMIC(expm1) TMBPY_ATOMIC(erf) TMBPY_ATOMIC(erfc)
+TMBPY_ATOMIC(tan) TMBPY_ATOMIC(asin) TMBPY_ATOMIC(acos) TMBPY_ATOMIC(atan)
+TMBPY_ATOMIC(sinh) TMBPY_ATOMIC(cosh) TMBPY_ATOMIC(tanh) TMBPY_ATOMIC(asinh) TMBPY_ATOMIC(acosh) TMBPY_ATOMIC(atanh)
+TMBPY_ATOMIC(floor) TMBPY_ATOMIC(ceil) TMBPY_ATOMIC(trunc) TMBPY_ATOMIC(rint)
+
+Real atan2(const Real& y, const Real& x) { return apply(primitive::atan2, y, x); }
+// clang-format on
+
+Real lgamma(const Real& x) {
+#ifdef __GLIBC__
+  int sign;  // glibc's plain lgamma writes it to a global
+  return call_with_value(primitive::lgamma, lgamma_r(x.value(), &sign), x);
+#else
+  return call_with_value(primitive::lgamma, std::lgamma(x.value()), x);
+#endif
+}
+
+// CppAD's own pow has wrong derivatives at base 0, so it is never recorded.
+Real pow(const Real& base, const Real& exponent) {
+  if (!exponent.depends_on_parameters()) {
+    const double power = exponent.value();
+    if (power == 0) return 1;
+    if (power == 1) return base;
+    if (power == 2) return base * base;
+    if (power == -1) return 1 / base;
+    if (base.depends_on_parameters() && power == 3) return base * base * base;
+    if (base.depends_on_parameters() && power == 0.5) return sqrt(base);
+  }
+  return call_with_value(primitive::pow, std::pow(base.value(), exponent.value()), base, exponent);
+}
+
+}  // namespace ad
+
+Real sign(const Real& x) { return apply(primitive::sign, x); }
+Real invlogit(const Real& x) { return apply(primitive::invlogit, x); }
+Real log1p_exp(const Real& x) { return apply(primitive::log1p_exp, x); }
+
+Real less(const Real& a, const Real& b) { return mask(CppAD::CompareLt, a, b); }
+Real less_equal(const Real& a, const Real& b) { return mask(CppAD::CompareLe, a, b); }
+Real equal(const Real& a, const Real& b) { return mask(CppAD::CompareEq, a, b); }
+
+Real where(const Real& mask, const Real& if_true, const Real& if_false) {
+  const Real& taken = mask.value() != 0 ? if_true : if_false;
+  if (!mask.depends_on_parameters()) return with_guard(taken, RealAccess::guard(mask));
+  Real result = Recorder::count_operation(
+      to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true))));
+  const std::uint32_t marks =
+      RealAccess::marks(mask) | RealAccess::marks(if_true) | RealAccess::marks(if_false);
+  RealAccess::marks(result) = (marks & RealAccess::random_mark) | RealAccess::fault(taken);
+  return marks & ~RealAccess::random_mark ? with_guard(result, choose_guard(mask, if_true, if_false))
+                                          : result;
+}
+
+double branch(const Real& step) {
+  if (step.depends_on_parameters() && Recorder::active()) Recorder::active()->add_branch(step);
+  return step.value();
+}
+
+Real apply(const Function& function, const Real& x, const Real& y, const Real& z) {
+  const double point[] = {x.value(), y.value(), z.value()};
+  return call_with_value(function, partials_at(function, point, 0, 0)[0], x, y, z);
+}
+
+bool wants_matrix_node(const std::vector<Real>& inputs) {
+  bool varies = false;
+  for (const Real& input : inputs) {
+    if (input.depends_on_random_effects()) return false;
+    varies |= input.depends_on_parameters();
+  }
+  return !varies || !Recorder::active() || Recorder::active()->allows_matrix_nodes();
+}
+
+std::vector<Real> apply(std::shared_ptr<const MatrixFunction> function, const std::vector<Real>& inputs) {
+  const char* name = function->name();
+  if (!wants_matrix_node(inputs)) fail(ErrorKind::runtime, "%s cannot be one node on this tape", name);
+  std::vector<double> x(inputs.size()), y(function->output_count());
+  std::transform(inputs.begin(), inputs.end(), x.begin(), [](const Real& input) { return input.value(); });
+  function->evaluation()->forward(x.data(), y.data());
+
+  std::vector<Real> outputs(y.begin(), y.end());
+  const bool varies = std::any_of(inputs.begin(), inputs.end(),
+                                  [](const Real& input) { return input.depends_on_parameters(); });
+  if (varies && !outputs.empty() && Recorder::active())
+    Recorder::active()->call({nullptr, std::move(function), {}}, inputs, outputs);
+
+  const Guard guard = join_guards(inputs.data(), static_cast<Index>(inputs.size()));
+  std::uint32_t fault = 0;
+  for (Real& output : outputs) {
+    output = with_guard(output, guard);
+    if (std::isfinite(output.value())) continue;
+    if (!fault)
+      fault =
+          FaultLog::blame_operation(name, output.value(), inputs.data(), static_cast<Index>(inputs.size()));
+    RealAccess::marks(output) = fault;
+  }
+  return outputs;
+}
+
+}  // namespace tmbpy

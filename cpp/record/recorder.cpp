@@ -1,0 +1,217 @@
+#include "record/recorder.hpp"
+
+#include <algorithm>
+
+#include "base/memory.hpp"
+#include "record/atomic.hpp"
+#include "record/faults.hpp"
+#include "record/reader.hpp"
+
+namespace tmbpy {
+namespace {
+
+// The tape's addresses have 32 bits, and an operation takes up to ten of them.
+constexpr std::size_t most_operations = 400'000'000;
+// The peak of tape, graph and plan together.
+constexpr double bytes_per_operation = 110;
+
+// CppAD needs at least one independent variable, so a last one is added that nothing uses.
+std::vector<AD> independents;
+
+CppAD::ADFun<double> stop_recording(const std::vector<AD>& outputs) {
+  CppAD::ADFun<double> function;
+  function.Dependent(independents, outputs);
+  return function;
+}
+
+// A sum that is NaN where `guard` is, short of overflow, with one summand for each operation that can fail.
+NodeId simplify_guard(Graph& graph, NodeId guard) {
+  std::vector<bool> is_reached(guard + 1);
+  std::vector<NodeId> fallible;
+  is_reached[guard] = true;
+  for (NodeId id = guard + 1; id-- > 0;) {
+    if (!is_reached[id]) continue;
+    const Node node = graph[id];
+    const Function* function = node.op == Op::call ? &graph.function(node) : nullptr;
+    if (function == &primitive::less || function == &primitive::less_equal || function == &primitive::equal)
+      continue;
+    if (node.op == Op::divide) {
+      is_reached[node.operands[0]] = true;
+      fallible.push_back(graph.arithmetic(Op::divide, graph.constant(1), node.operands[1]));
+    } else if (node.op == Op::constant || node.op == Op::result ||
+               (function && function != &primitive::zero && function != &primitive::abs)) {
+      fallible.push_back(id);
+    } else {  // these are finite if their operands are
+      for (NodeId operand : graph.operands(id)) is_reached[operand] = true;
+    }
+  }
+  NodeId sum = graph.constant(0);
+  for (auto id = fallible.rbegin(); id != fallible.rend(); ++id) {
+    sum = graph.add(sum, graph.is_constant(*id) ? graph.constant(0 * graph[*id].value())
+                                                : graph.call(primitive::zero, &*id));
+  }
+  return sum;
+}
+
+}  // namespace
+}  // namespace tmbpy
+
+// ADFun opens its tape to its own specialisations alone. Reading it in place takes a fraction of the time and
+// memory of to_graph(), and needs no libcppad_lib.
+template <>
+class CppAD::ADFun<tmbpy::Graph, tmbpy::Graph> {
+ public:
+  static const local::player<double>& tape(const ADFun<double>& function) { return function.play_; }
+  static std::size_t output(const ADFun<double>& function, std::size_t k) { return function.dep_taddr_[k]; }
+};
+
+namespace tmbpy {
+
+Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, bool allow_matrix_nodes)
+    : is_random_(is_random), allow_matrix_nodes_(allow_matrix_nodes) {
+  AD::abort_recording();  // a process may have been forked while another thread was recording
+  independents.assign(x.begin(), x.end());
+  independents.emplace_back();
+  variables_.reserve(x.size());
+  CppAD::Independent(independents);
+  for (std::size_t k = 0; k < x.size(); ++k) {
+    variables_.push_back(to_real(independents[k]));
+    if (is_random[k]) RealAccess::marks(variables_[k]) = RealAccess::random_mark;
+    has_random_effects_ |= is_random[k];
+  }
+  operation_count_ = x.size();
+  next_check_ = 0;
+  active_ = this;
+}
+
+Recorder::~Recorder() {
+  AD::abort_recording();
+  independents = std::vector<AD>();
+  active_ = nullptr;
+}
+
+Recorder::Atomic& Recorder::atomic() {
+  static Atomic& only = *new Atomic;  // outlives CppAD's own statics
+  return only;
+}
+
+void Recorder::watch(std::vector<std::uint32_t> addresses) {
+  watched_ = std::move(addresses);
+  next_check_ = 0;
+}
+
+void Recorder::check_progress(const Real& newest) {
+  next_check_ = operation_count_ + (1 << 16);
+  if (active_ && active_->watched_places_.size() < active_->watched_.size()) {
+    std::vector<Place>& places = active_->watched_places_;
+    const std::vector<std::uint32_t>& watched = active_->watched_;
+    const auto reached =
+        std::upper_bound(watched.begin(), watched.end(), RealAccess::address(newest)) - watched.begin();
+    while (static_cast<Index>(places.size()) < reached) places.push_back(fixed_place());
+    next_check_ = 0;
+    return poll_interrupt();
+  }
+  poll_interrupt();
+  if (operation_count_ > most_operations) {
+    fail(ErrorKind::memory,
+         "the model has more than %zu operations on parameters, which is all that a tape can address",
+         most_operations);
+  }
+  require_memory(
+      bytes_per_operation * static_cast<double>(operation_count_),
+      "the " + std::to_string(operation_count_) + " operations that the model has recorded so far");
+}
+
+Real Recorder::call(const Function& function, const Real* arguments, double value) {
+  auto known = std::find_if(function_ids_.begin(), function_ids_.end(),
+                            [&](std::size_t id) { return callees_[id].function == &function; });
+  if (known == function_ids_.end()) {
+    known = function_ids_.insert(known, callees_.size());
+    callees_.push_back({&function, nullptr, {}});
+  }
+  Real result = value;
+  atomic().record(*known, arguments, function.arity, &result, 1);
+  return count_operation(result);
+}
+
+void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs,
+                    std::size_t size) {
+  operation_count_ += size + inputs.size() / 4 + outputs.size();
+  callees_.push_back(std::move(callee));
+  atomic().record(callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  check_progress(outputs.back());
+}
+
+void Recorder::add_branch(const Real& step) {
+  if (branches_.empty()) first_branch_ = fixed_place();
+  branches_.push_back(step);
+}
+
+Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
+                           Buffer<NodeId>* nodes_by_address) {
+  std::vector<AD> outputs{to_ad(objective), to_ad(guard_of(objective))};
+  for (const Real& report : reports) outputs.push_back(to_ad(without_guard(report)));
+  for (const Real& step : branches_) outputs.push_back(to_ad(step));
+  const CppAD::ADFun<double> function = stop_recording(outputs);
+
+  using Access = CppAD::ADFun<Graph, Graph>;
+  const CppAD::local::player<double>& tape = Access::tape(function);
+  // The planner adds nodes of its own; reserved memory that is never touched costs nothing.
+  const auto expected_size = static_cast<Index>(tape.num_var_rec() + tape.num_par_rec()) * 5 / 4;
+  Recording recording{
+      Graph(static_cast<Index>(variables_.size()), expected_size), is_random_, no_node, {}, {}, {}};
+  Buffer<NodeId> nodes = Reader(tape, callees_, recording.graph).read();
+
+  std::size_t next_output = 0;
+  const auto next_node = [&] { return nodes[Access::output(function, next_output++)]; };
+  recording.objective = next_node();
+  if (const NodeId guard = next_node(); !recording.graph.is_constant(guard))
+    recording.objective = recording.graph.add(recording.objective, simplify_guard(recording.graph, guard));
+  for (std::size_t k = 0; k < reports.size(); ++k) recording.reports.push_back(next_node());
+  for (const Real& step : branches_) {
+    recording.branches.push_back(next_node());
+    recording.branch_values.push_back(step.value());
+  }
+  if (nodes_by_address) *nodes_by_address = std::move(nodes);
+  return recording;
+}
+
+Derivatives Recorder::sweep(const Real& objective, const std::vector<double>& x,
+                            const std::vector<double>& weights) {
+  CppAD::ADFun<double> function = stop_recording({to_ad(objective)});
+  const std::size_t n = x.size();
+  const auto padded = [&](std::vector<double> values) {
+    values.resize(n + 1);
+    return values;
+  };
+  // With direction d, order 1 gives ∇f, order 2 gives H d, and order 3 gives ½ ∇(dᵀ H d).
+  const auto reverse = [&](std::size_t order) {
+    const std::vector<double> all = function.Reverse(order, std::vector<double>{1.0});
+    std::vector<double> highest(n);
+    for (std::size_t k = 0; k < n; ++k) highest[k] = all[k * order + order - 1];
+    return highest;
+  };
+
+  Derivatives result{function.Forward(0, padded(x))[0], reverse(1), {}, std::vector<double>(n)};
+  for (std::size_t i = 0; i < n; ++i) {
+    std::vector<double> direction(n + 1);
+    direction[i] = 1;
+    function.Forward(1, direction);
+    const std::vector<double> column = reverse(2);
+    result.hessian.insert(result.hessian.end(), column.begin(), column.end());
+
+    if (weights.empty()) continue;
+    const std::vector<double> row(weights.begin() + i * n, weights.begin() + (i + 1) * n);
+    if (row == std::vector<double>(n)) continue;
+    for (const double sign : {1.0, -1.0}) {  // 4 aᵀ H b = (a + b)ᵀ H (a + b) - (a - b)ᵀ H (a - b)
+      for (std::size_t k = 0; k < n; ++k) direction[k] = (k == i) + sign * row[k];
+      function.Forward(1, direction);
+      function.Forward(2, padded({}));
+      const std::vector<double> third = reverse(3);
+      for (std::size_t k = 0; k < n; ++k) result.third[k] += sign * third[k] / 2;
+    }
+  }
+  return result;
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,292 @@
+#include "run/model.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "base/interrupt.hpp"
+#include "execute/sweep/outputs.hpp"
+#include "record/faults.hpp"
+#include "record/rounding.hpp"
+#include "run/library.hpp"
+
+namespace tmbpy {
+namespace {
+
+// A forked child gets a new one, since the thread that holds the old one does not exist there.
+std::timed_mutex* run_mutex = new std::timed_mutex;
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { run_mutex = new std::timed_mutex; });
+
+std::unique_lock<std::timed_mutex> wait_for_turn() {
+  std::unique_lock turn(*run_mutex, std::defer_lock);
+  while (!turn.try_lock_for(waiting_poll_period)) poll_interrupt();
+  return turn;
+}
+
+// The engine's last bits may differ from those with which the model ran at `x`, and then a branch would not
+// hold even there. The engine's value is no cure: beyond an edge, it stands for the way that was not
+// recorded. So such a branch is held by the parameters that it depends on, at their values in `x`.
+void pin_disputed_branches(Recording& recording, const std::vector<double>& x) {
+  if (recording.branches.empty()) return;
+  const Schedule schedule(recording.graph, recording.branches);
+  const std::vector<double> found = Outputs(schedule, x).values();
+  std::vector<NodeId> disputed, branches;
+  std::vector<double> values;
+  for (std::size_t k = 0; k < found.size(); ++k) {
+    const double recorded = recording.branch_values[k];
+    const bool agree = found[k] == recorded || (std::isnan(found[k]) && std::isnan(recorded));
+    (agree ? branches : disputed).push_back(recording.branches[k]);
+    if (agree) values.push_back(recorded);
+  }
+  if (disputed.empty()) return;
+  const std::vector<std::uint8_t> uses = recording.graph.count_uses(disputed);
+  for (NodeId input = 0; input < x.size(); ++input) {
+    if (!uses[input]) continue;
+    branches.push_back(input);
+    values.push_back(x[input]);
+  }
+  recording.branches = std::move(branches);
+  recording.branch_values = std::move(values);
+}
+
+NamedArray plain(const std::string& name, const RealArray& array) {
+  NamedArray result{name, array.shape, {}};
+  result.values.reserve(array.values.size());
+  for (const Real& x : array.values) result.values.push_back(x.value());
+  return result;
+}
+
+struct AllParametersSeen {};
+
+}  // namespace
+
+std::string Input::label(Index position) const {
+  if (shape.empty()) return name;
+  if (kind == Kind::sparse) {
+    const Index column = std::upper_bound(starts.begin(), starts.end(), position) - starts.begin() - 1;
+    position = rows[position] + column * shape[0];
+  }
+  std::string text = name + "[";
+  for (const Index extent : shape) {
+    text += std::to_string(position % extent) + ",";
+    position /= extent;
+  }
+  text.back() = ']';
+  return text;
+}
+
+class Model::Pass final : public Context {
+ public:
+  enum class Purpose { order, evaluate, simulate, record };
+
+  Pass(const Model& model, std::vector<Real> x, Purpose purpose, std::uint64_t seed = 0)
+      : model_(model), x_(std::move(x)), purpose_(purpose), seed_(seed) {}
+  ~Pass() { current_place() = {}; }
+
+  Real execute() {
+    Real objective;
+    current_place() = {};
+    try {
+      model_.entry_(*this, objective);
+    } catch (const AllParametersSeen&) {
+    } catch (const Error&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      fail(ErrorKind::memory, "the model has run out of memory");
+    } catch (const std::exception& error) {
+      fail(ErrorKind::runtime, "%s", error.what());
+    }
+    run.value = objective.value();
+    run.fault = faults_.explain(objective);
+    return objective;
+  }
+
+  bool has_data(const std::string& name) const override { return model_.data_.count(name) != 0; }
+  bool has_parameter(const std::string& name) const override { return find_parameter(name) != nullptr; }
+
+  const Input& data(const std::string& name) const override {
+    if (!has_data(name)) {
+      std::string given;
+      for (const auto& item : model_.data_) given += (given.empty() ? "" : ", ") + item.first;
+      fail(ErrorKind::value, "the model needs the data item '%s', which is missing; %s", name.c_str(),
+           has_parameter(name) ? "it is among the parameters instead" : ("the data hold: " + given).c_str());
+    }
+    const Input& input = *model_.data_.at(name);
+    if (input.kind == Input::Kind::unusable) fail(ErrorKind::type, "%s", input.text.c_str());
+    return input;
+  }
+
+  RealArray parameter(const std::string& name) override {
+    const Parameter* found = find_parameter(name);
+    if (!found) {
+      std::string given;
+      for (const Parameter& other : model_.parameters_)
+        given += (given.empty() ? "" : ", ") + other.start.name;
+      fail(ErrorKind::value, "the model needs the parameter '%s', which is missing; %s", name.c_str(),
+           has_data(name) ? "it is among the data instead" : ("the parameters are: " + given).c_str());
+    }
+    if (std::find(order.begin(), order.end(), name) == order.end()) order.push_back(name);
+    if (purpose_ == Purpose::order && order.size() == model_.parameters_.size()) throw AllParametersSeen();
+
+    RealArray array{found->start.shape, {}};
+    array.values.reserve(found->positions.size());
+    for (const Index position : found->positions) {
+      array.values.push_back(position < 0 ? found->start.real(static_cast<Index>(array.values.size()))
+                                          : x_[position]);
+    }
+    return array;
+  }
+
+  bool is_recording() const override { return purpose_ == Purpose::record; }
+  bool is_simulating() const override { return purpose_ == Purpose::simulate; }
+  std::uint64_t seed() const override { return seed_; }
+
+  void report(const std::string& name, const RealArray& value) override {
+    if (is_recording()) return;
+    const auto [place, is_new] = report_places_.try_emplace(name, run.reports.size());
+    if (is_new) run.reports.emplace_back();
+    run.reports[place->second] = plain(name, value);
+  }
+
+  void adreport(const std::string& name, const RealArray& value) override {
+    run.adreports.push_back(plain(name, value));
+    if (is_recording()) adreported.insert(adreported.end(), value.values.begin(), value.values.end());
+  }
+
+  Run run;
+  std::vector<Real> adreported;
+  std::vector<std::string> order;
+
+ private:
+  const Parameter* find_parameter(const std::string& name) const {
+    for (const Parameter& parameter : model_.parameters_) {
+      if (parameter.start.name == name) return &parameter;
+    }
+    return nullptr;
+  }
+
+  const Model& model_;
+  std::vector<Real> x_;
+  Purpose purpose_;
+  std::uint64_t seed_;
+  FaultLog faults_;
+  std::map<std::string, std::size_t> report_places_;
+};
+
+Model::Model(const std::string& library, Data data, std::vector<Parameter> parameters,
+             std::vector<bool> is_random)
+    : entry_(load_library(library)),
+      data_(std::move(data)),
+      parameters_(std::move(parameters)),
+      is_random_(std::move(is_random)) {
+  for (const Parameter& parameter : parameters_) {
+    const auto is_outside = [&](Index position) { return position >= static_cast<Index>(is_random_.size()); };
+    if (parameter.positions.size() != parameter.start.values.size() ||
+        std::any_of(parameter.positions.begin(), parameter.positions.end(), is_outside)) {
+      fail(ErrorKind::value, "the positions of '%s' do not fit the free parameters",
+           parameter.start.name.c_str());
+    }
+  }
+}
+
+void Model::check_size(const std::vector<double>& x) const {
+  if (x.size() != is_random_.size()) {
+    fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", is_random_.size(),
+         x.size());
+  }
+}
+
+std::vector<std::string> Model::parameter_order(const std::vector<double>& x) const {
+  check_size(x);
+  const auto turn = wait_for_turn();
+  return whichever_way_rounded([&] {
+    Pass pass(*this, {x.begin(), x.end()}, Pass::Purpose::order);
+    pass.execute();
+    return pass.order;
+  });
+}
+
+Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const {
+  check_size(x);
+  const auto turn = wait_for_turn();
+  return whichever_way_rounded([&] {
+    Pass pass(*this, {x.begin(), x.end()}, simulate ? Pass::Purpose::simulate : Pass::Purpose::evaluate,
+              seed);
+    pass.execute();
+    return std::move(pass.run);
+  });
+}
+
+Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted) const {
+  check_size(x);
+  x.resize(x.size() + tilted.size());
+  const auto turn = wait_for_turn();
+  Tape tape = whichever_way_rounded([&] { return record_once(x, tilted); });
+  pin_disputed_branches(*tape.recording, x);
+  return tape;
+}
+
+Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const {
+  const std::size_t free_count = is_random_.size();
+  std::vector<bool> is_random = is_random_;
+  is_random.resize(x.size());
+  Recorder recorder(x, is_random, true);
+  Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+  Real objective = pass.execute();
+  if (!tilted.empty() && pass.adreported.size() != tilted.size()) {
+    fail(ErrorKind::value, "the model adreports other values when it is recorded than when it is evaluated");
+  }
+  for (std::size_t k = free_count; k < x.size(); ++k) {
+    const Real& report = pass.adreported[k - free_count];
+    if (tilted[k - free_count] && std::isfinite(report.value()))
+      objective += recorder.variables()[k] * report;
+  }
+  Recording recording = recorder.finish(objective, pass.adreported);
+  if (recording.graph.size() > 100'000) release_free_memory();
+  const auto branch_count = static_cast<Index>(recording.branches.size());
+  return {std::move(pass.run), branch_count, blame_place("", recorder.first_branch()), std::move(recording)};
+}
+
+// The tape keeps no lines, so this records twice: to learn the nodes' addresses, and to watch for them.
+std::vector<Blame> Model::locate(const std::vector<double>& x,
+                                 const std::function<std::vector<NodeId>(Recording&)>& choose) const {
+  check_size(x);
+  const auto turn = wait_for_turn();
+  std::vector<std::uint32_t> addresses;
+  {
+    Recorder recorder(x, is_random_, true);
+    Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+    Buffer<NodeId> nodes;
+    Recording recording = recorder.finish(pass.execute(), {}, &nodes);
+    auto next = nodes.begin();
+    for (NodeId id : choose(recording)) {
+      const auto found = std::find(next, nodes.end(), id);
+      if (found != nodes.end())
+        addresses.push_back(static_cast<std::uint32_t>((next = found) - nodes.begin()));
+    }
+  }
+  Recorder recorder(x, is_random_, true);
+  recorder.watch(std::move(addresses));
+  Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+  pass.execute();
+  std::vector<Blame> places;
+  for (const Place& place : recorder.watched_places()) places.push_back(blame_place("", place));
+  return places;
+}
+
+Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
+                                     const std::vector<double>& weights) const {
+  check_size(x);
+  check_size(at);
+  if (!weights.empty() && weights.size() != x.size() * x.size())
+    fail(ErrorKind::value, "the weights must be n by n");
+  const auto turn = wait_for_turn();
+  Recorder recorder(x, is_random_, false);
+  Pass pass(*this, recorder.variables(), Pass::Purpose::record);
+  return recorder.sweep(pass.execute(), at, weights);
+}
+
+}  // namespace tmbpy

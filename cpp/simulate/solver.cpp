@@ -1,0 +1,214 @@
+#include "simulate/solver.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <set>
+#include <sstream>
+
+namespace tmbpy::simulation {
+
+Solver::Solver(Trace& trace, Choose choose)
+    : is_drawn(trace.input_count()),
+      trace_(trace),
+      choose_(std::move(choose)),
+      known_arguments_(trace.tracer.sites.size()) {
+  list_equations();
+  link_nodes();
+
+  // What is in no first argument has no density, and stays as it is.
+  std::vector<NodeId> variables;
+  for (const Equation& equation : equations) variables.push_back(first_argument(equation));
+  const std::vector<bool> has_density = trace.ancestors(variables);
+  for (NodeId id = 0; id < trace.input_count(); ++id)
+    if (missing_[id] && !has_density[id]) settle(id);
+
+  woken_.resize(equations.size());
+  std::iota(woken_.begin(), woken_.end(), 0);
+  while (solved_ < equations.size()) {
+    if (woken_.empty() && !start_a_series()) explain_stall();
+    for (; !woken_.empty(); woken_.pop_front()) attempt(woken_.front());
+  }
+
+  // Differences leave few values to start from. Sums leave more, and are no density of their parts.
+  std::map<Index, Index> surplus;
+  for (const Equation& equation : equations) ++surplus[trace.inputs.arrays[equation.input]];
+  for (const NodeId start : series_starts_) {
+    if (--surplus[trace.inputs.arrays[start]] <= 0)
+      trace.refuse("$ has a density only in combination with other elements", start);
+  }
+}
+
+void Solver::list_equations() {
+  for (std::size_t k = 0; k < trace_.tracer.sites.size(); ++k) {
+    const Site& site = trace_.tracer.sites[k];
+    const NodeRange variable = trace_.variable(site), arguments = trace_.arguments(site);
+    const double weight = -trace_.weights[k];
+    if (weight == 0) continue;
+    const Roles roles = trace_.roles_of(variable);
+    const auto is_given = [&](NodeId id) { return trace_.subject(id, role::given_data) != no_node; };
+    if (!(roles & role::observed) && std::any_of(variable.begin(), variable.end(), is_given)) continue;
+
+    const auto is_unknown = [&](NodeId id) { return trace_.roles[id] & role::drawn; };
+    const NodeRange holder = roles & role::drawn ? variable : arguments;
+    const NodeId* found = std::find_if(holder.begin(), holder.end(), is_unknown);
+    if (found == holder.end() || (!(roles & role::drawn) && (roles & role::given))) continue;
+    const NodeId input = trace_.find_input(*found, roles & role::observed ? role::observed : role::drawn);
+    if (!(roles & role::drawn))
+      trace_.refuse("$ is an argument of @, whose first argument is held as it is", input, &site);
+    if (!std::all_of(variable.begin(), variable.end(), is_unknown))
+      trace_.refuse("$ shares a vector of @ with elements that are fixed", input, &site);
+    if (std::abs(weight - 1) > 1e-12) {
+      std::ostringstream message;
+      message << "the density of $ has the weight " << weight << " in the log-likelihood";
+      trace_.refuse(message.str(), input, &site);
+    }
+    for (Index element = 0; element < site.size; ++element) equations.push_back({&site, element});
+  }
+}
+
+// Evaluates what is needed and known already, and notes who waits for the rest.
+void Solver::link_nodes() {
+  const Graph& graph = trace_.graph();
+  std::vector<NodeId> wanted;
+  for (const Equation& equation : equations) {
+    if (equation.element > 0) continue;
+    wanted.insert(wanted.end(), trace_.variable(*equation.site).first, trace_.arguments(*equation.site).last);
+  }
+  for (const Trace::Term& term : trace_.terms) wanted.push_back(term.node);
+  for (const Trace::Condition& condition : trace_.conditions) wanted.push_back(condition.node);
+  const std::vector<bool> is_needed = trace_.ancestors(wanted);
+
+  missing_.resize(graph.size());
+  user_starts_.resize(graph.size() + 2);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!is_needed[id]) continue;
+    missing_[id] = id < trace_.input_count() && (trace_.roles[id] & role::drawn);
+    for (const NodeId operand : graph.operands(id)) {
+      missing_[id] += missing_[operand] > 0;
+      user_starts_[operand + 2] += missing_[operand] > 0;
+    }
+    if (!missing_[id]) trace_.evaluate(id);
+  }
+  std::partial_sum(user_starts_.begin(), user_starts_.end(), user_starts_.begin());
+  users_.resize(user_starts_.back());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!missing_[id]) continue;
+    for (const NodeId operand : graph.operands(id))
+      if (missing_[operand]) users_[user_starts_[operand + 1]++] = id;
+  }
+}
+
+void Solver::settle(NodeId input) {
+  missing_[input] = 0;
+  for (std::vector<NodeId> known{input}; !known.empty();) {
+    const NodeId id = known.back();
+    known.pop_back();
+    trace_.evaluate(id);
+    const auto [first, last] = waiting_.equal_range(id);
+    const std::size_t earlier = woken_.size();
+    for (auto each = first; each != last; ++each) woken_.push_back(each->second);
+    std::sort(woken_.begin() + static_cast<Index>(earlier), woken_.end());
+    waiting_.erase(first, last);
+    for (std::size_t k = user_starts_[id]; k < user_starts_[id + 1]; ++k)
+      if (--missing_[users_[k]] == 0) known.push_back(users_[k]);
+  }
+}
+
+void Solver::attempt(std::size_t number) {
+  Equation& equation = equations[number];
+  if (equation.input != no_node) return;
+  const Site* site = equation.site;
+  NodeId id = first_argument(equation);
+  if (!missing_[id]) {
+    const Roles wanted = trace_.roles[id] & role::observed ? role::observed : role::random;
+    trace_.refuse("$ is in the first argument of another density as well as this @",
+                  trace_.find_input(id, wanted), site);
+  }
+  if (const NodeId argument = missing_argument(*site); argument != no_node) {
+    waiting_.emplace(argument, number);
+    return;
+  }
+  Path path;
+  while (id >= trace_.input_count()) {
+    const NodeRange operands = trace_.graph().operands(id);
+    if (missing_[id] > 1 && !is_odds(trace_, id)) {
+      for (const NodeId operand : operands)
+        if (missing_[operand]) waiting_.emplace(operand, number);
+      return;
+    }
+    path.push_back(
+        {id, *std::find_if(operands.begin(), operands.end(), [&](NodeId x) { return missing_[x]; })});
+    id = path.back().operand;
+  }
+  for (const Step& step : path) {
+    if (!can_undo(trace_, step, site->is_discrete))
+      trace_.refuse("the first argument of @ is a function of $ that has no known inverse", id, site);
+  }
+  equation.input = id;
+  equation.path = std::move(path);
+  trace_.values[id] = choose_(equation);
+  is_drawn[id] = true;
+  ++solved_;
+  settle(id);
+}
+
+// A series with densities for its differences alone goes on from its first values, which stay as they are.
+bool Solver::start_a_series() {
+  for (std::size_t tried = 0; tried < equations.size(); ++tried, ++stalled_) {
+    const Equation& equation = equations[stalled_ % equations.size()];
+    if (equation.input != no_node || missing_argument(*equation.site) != no_node) continue;
+    const std::vector<NodeId> inputs = unknowns(first_argument(equation));
+    if (inputs.size() < 2 || trace_.inputs.arrays[inputs.front()] != trace_.inputs.arrays[inputs.back()])
+      continue;
+    series_starts_.insert(series_starts_.end(), inputs.begin(), inputs.end() - 1);
+    std::for_each(inputs.begin(), inputs.end() - 1, [&](NodeId input) { settle(input); });
+    return true;
+  }
+  return false;
+}
+
+void Solver::explain_stall() const {
+  const Equation* circular = nullptr;
+  for (const Equation& equation : equations) {
+    if (equation.input != no_node) continue;
+    if (missing_argument(*equation.site) != no_node) {
+      if (!circular) circular = &equation;
+      continue;
+    }
+    const std::vector<NodeId> inputs = unknowns(first_argument(equation));
+    if (inputs.size() == 1)
+      trace_.refuse("the first argument of @ uses $ more than once", inputs[0], equation.site);
+    trace_.refuse("the first argument of @ holds both $ and " + trace_.inputs.label(inputs.back()) +
+                      ", and neither has a density of its own",
+                  inputs.front(), equation.site);
+  }
+  const std::string needed = trace_.inputs.label(unknowns(missing_argument(*circular->site)).front());
+  trace_.refuse("the density of $ needs " + needed + " first, and the dependence goes round in a circle",
+                unknowns(first_argument(*circular)).front(), circular->site);
+}
+
+// In ascending order.
+std::vector<NodeId> Solver::unknowns(NodeId id) const {
+  std::set<NodeId> open{id};
+  while (*open.rbegin() >= trace_.input_count()) {
+    poll_interrupt();
+    for (const NodeId operand : trace_.graph().operands(open.extract(*open.rbegin()).value()))
+      if (missing_[operand]) open.insert(operand);
+  }
+  return {open.begin(), open.end()};
+}
+
+NodeId Solver::first_argument(const Equation& equation) const {
+  return trace_.variable(*equation.site).first[equation.element];
+}
+
+NodeId Solver::missing_argument(const Site& site) const {
+  const NodeRange arguments = trace_.arguments(site);
+  Index& known = known_arguments_[&site - trace_.tracer.sites.data()];
+  while (arguments.first + known != arguments.last && !missing_[arguments.first[known]]) ++known;
+  return arguments.first + known == arguments.last ? no_node : arguments.first[known];
+}
+
+}  // namespace tmbpy::simulation

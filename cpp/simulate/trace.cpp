@@ -1,0 +1,294 @@
+#include "simulate/trace.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+#include "ir/primitives.hpp"
+#include "record/faults.hpp"
+
+namespace tmbpy::simulation {
+namespace {
+
+// marker(x, k) is x, and says that x is the log density of site k.
+void evaluate_marker(const Block& block) {
+  std::copy_n(block.arguments[0], block.count, block.partials[0]);
+  if (block.order > 0) std::fill_n(block.partials[1], block.count, 1.0);
+}
+const Function marker{"density", 2, evaluate_marker, ~3u};
+
+struct Activation {
+  Activation(Tracer& tracer, std::uint64_t seed) {
+    tracer.seed = seed;
+    Tracer::active() = &tracer;
+  }
+  ~Activation() { Tracer::active() = nullptr; }
+};
+
+Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
+  const Activation activation(tracer, seed);
+  return *model.record(x, {}).recording;
+}
+
+bool is_step(const Function& function) {
+  for (int k = 0; k < function.arity; ++k)
+    if (next_partial(function, 0, k) >= 0) return false;
+  return true;
+}
+
+bool is_factorial(const Function& function) {
+  const std::string_view name = function.name;
+  return name == "lgamma" || name == "gamma" || name == "log_rising";
+}
+
+}  // namespace
+
+Tracer*& Tracer::active() {
+  thread_local Tracer* tracer = nullptr;
+  return tracer;
+}
+
+Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector<Real>& arguments,
+                 const Real& log_density) {
+  site.place = current_place();
+  site.name = site.place.function;
+  site.size = static_cast<Index>(variable.size());
+  site.number = std::exchange(elements, elements + site.size);
+  site.first = static_cast<Index>(values.size());
+  site.count = site.size + static_cast<Index>(arguments.size());
+  // Without their guards, by which a product with 0 would seem to depend on its other factor.
+  for (const std::vector<Real>* each : {&variable, &arguments})
+    std::transform(each->begin(), each->end(), std::back_inserter(values), RealAccess::bare);
+  sites.push_back(std::move(site));
+  return apply(marker, log_density, static_cast<double>(sites.size() - 1));
+}
+
+// Each site has a stream of its own, so that its draw does not depend on how many numbers the others took.
+stats::Generator Tracer::generator_for(Index number) const {
+  return stats::Generator(seed + 0xd1342543de82ef95 * static_cast<std::uint64_t>(number + 1));
+}
+
+Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)
+    : inputs(std::move(given)),
+      roles(inputs.roles),
+      values(inputs.values),
+      model_(model),
+      recording_(record(model, inputs.values, tracer, seed)),
+      site_nodes_(recording_.reports.data() + recording_.reports.size() - tracer.values.size()) {
+  if (roles.size() != values.size() || inputs.arrays.size() != values.size())
+    fail(ErrorKind::value, "each input needs a role and an array");
+  roles.resize(graph().size());
+  values.resize(graph().size());
+  for (NodeId id = input_count(); id < graph().size(); ++id) {
+    roles[id] = roles_of(graph().operands(id)) | (calls(id, marker) ? role::density : 0);
+    if (!(roles[id] & role::parameter)) evaluate(id);
+  }
+  for (std::size_t k = 0; k < recording_.branches.size(); ++k)
+    conditions.push_back({recording_.branches[k], recording_.branch_values[k], false});
+  split_objective();
+  note_jumps();
+}
+
+NodeRange Trace::variable(const Site& site) const {
+  return {site_nodes_ + site.first, site_nodes_ + site.first + site.size};
+}
+
+NodeRange Trace::arguments(const Site& site) const {
+  return {variable(site).last, site_nodes_ + site.first + site.count};
+}
+
+Roles Trace::roles_of(NodeRange nodes) const {
+  Roles all = 0;
+  for (const NodeId id : nodes) all |= roles[id];
+  return all;
+}
+
+bool Trace::calls(NodeId id, const Function& function) const {
+  return graph()[id].op == Op::call && &graph().function(graph()[id]) == &function;
+}
+
+void Trace::evaluate(NodeId id) {
+  poll_interrupt();
+  const Node& node = graph()[id];
+  double x[max_arity] = {};
+  for (int k = 0; k < node.arity; ++k) x[k] = values[node.operands[k]];
+  double& y = values[id];
+  // clang-format off
+  switch (node.op) {
+    case Op::input: case Op::result: return;
+    case Op::constant:        y = node.value(); return;
+    case Op::add:             y = x[0] + x[1]; return;
+    case Op::subtract:        y = x[0] - x[1]; return;
+    case Op::multiply:        y = x[0] * x[1]; return;
+    case Op::strong_multiply: y = strong_multiply(x[0], x[1]); return;
+    case Op::divide:          y = x[0] / x[1]; return;
+    case Op::negate:          y = -x[0]; return;
+    case Op::call:            y = partials_at(graph().function(node), x, 0, 0)[0]; return;
+    case Op::matrix:          break;
+    default:                  fail(ErrorKind::runtime, "a trace must be recorded as scalar code");
+  }
+  // clang-format on
+  Numbers operands;
+  for (const NodeId operand : graph().operands(id)) operands.push_back(values[operand]);
+  graph().matrix_call(node).function->evaluation()->forward(operands.data(), &y + 1);
+}
+
+std::vector<bool> Trace::ancestors(const std::vector<NodeId>& nodes) const {
+  const std::vector<std::uint8_t> uses = graph().count_uses(nodes);
+  return {uses.begin(), uses.end()};
+}
+
+std::vector<bool> Trace::descendants(const std::function<bool(NodeId)>& is_source) const {
+  std::vector<bool> marks(graph().size());
+  for (NodeId id = 0; id < marks.size(); ++id) {
+    const NodeRange operands = graph().operands(id);
+    marks[id] =
+        is_source(id) || std::any_of(operands.begin(), operands.end(), [&](NodeId x) { return marks[x]; });
+  }
+  return marks;
+}
+
+NodeId Trace::find_input(NodeId id, Roles wanted) const {
+  while (id >= input_count()) {
+    const NodeRange operands = graph().operands(id);
+    id = *std::find_if(operands.begin(), operands.end(), [&](NodeId each) { return roles[each] & wanted; });
+  }
+  return id;
+}
+
+NodeId Trace::subject(NodeId id, Roles data, bool* is_offset) const {
+  while ((roles[id] & data) && (roles[id] & role::parameter)) {
+    const Node& node = graph()[id];
+    if (node.op == Op::result) return no_node;
+    id = node.operands[0];
+    if (node.op != Op::add && node.op != Op::multiply) continue;
+    if (is_offset && node.op == Op::add) *is_offset = true;
+    // The data stand alone in a sum, and are already centred in a product.
+    const auto rank = [&](NodeId side) {
+      return roles[side] & data ? 1 + (!(roles[side] & role::parameter) == (node.op == Op::add)) : 0;
+    };
+    if (rank(node.operands[1]) > rank(id)) id = node.operands[1];
+  }
+  return roles[id] & data ? id : no_node;
+}
+
+std::string Trace::fill_in(const std::string& message, NodeId input, const Site* site) const {
+  std::string text;
+  for (const char c : message)
+    text += c == '$' ? inputs.label(input) : c == '@' ? site->name : std::string{c};
+  return text;
+}
+
+void Trace::refuse(const std::string& message, NodeId input, const Site* site) const {
+  throw Error(ErrorKind::value, blame_place(fill_in(message, input, site), site ? site->place : Place{}));
+}
+
+Blame Trace::locate(NodeId node) const {
+  Tracer spare;
+  const Activation activation(spare, tracer.seed);
+  const std::vector<Blame> places =
+      model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; });
+  return places.empty() ? Blame{} : places.front();
+}
+
+void Trace::refuse_at(NodeId node, const std::string& message, NodeId input) const {
+  Blame blame = locate(node);
+  blame.message = fill_in(message, input, nullptr);
+  throw Error(ErrorKind::value, std::move(blame));
+}
+
+bool Trace::is_rejected() const {
+  try {
+    model_.run({values.begin(), values.begin() + input_count()}, false, 0);
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
+// Goes down from the objective through sums, and through the weights and masks that data put on densities.
+void Trace::split_objective() {
+  weights.resize(tracer.sites.size());
+  Numbers reaching(graph().size());
+  reaching[recording_.objective] = 1;
+  const auto is_data = [&](NodeId id) { return !(roles[id] & (role::parameter | role::density)); };
+  const auto is_infinite = [&](NodeId id) { return graph().is_constant(id) && std::isinf(values[id]); };
+  for (NodeId id = recording_.objective + 1; id-- > 0;) {
+    const double weight = reaching[id];
+    if (weight == 0 || !roles[id] || calls(id, primitive::zero)) continue;
+    const Node& node = graph()[id];
+    const auto [a, b, c] = node.operands;
+    const bool has_density = roles[id] & role::density;
+    const auto is_factor = [&](NodeId x) { return graph().is_constant(x) || (has_density && is_data(x)); };
+    const auto steer = [&](NodeId x) {
+      if (roles[x]) conditions.push_back({x, values[x], false});
+      return values[x];
+    };
+
+    if (calls(id, marker)) {
+      weights[static_cast<std::size_t>(values[b])] += weight;
+    } else if (node.op == Op::add || node.op == Op::subtract) {
+      reaching[a] += weight;
+      reaching[b] += node.op == Op::add ? weight : -weight;
+    } else if (node.op == Op::negate) {
+      reaching[a] -= weight;
+    } else if (node.op == Op::multiply && (is_factor(a) || is_factor(b))) {
+      reaching[is_factor(a) ? b : a] += weight * steer(is_factor(a) ? a : b);
+    } else if (node.op == Op::divide && is_factor(b)) {
+      reaching[a] += weight / steer(b);
+    } else if (has_density && calls(id, primitive::select) &&
+               (is_data(a) || is_infinite(b) || is_infinite(c))) {
+      const bool holds = is_data(a) ? values[a] != 0 : is_infinite(c);
+      conditions.push_back({a, static_cast<double>(holds), true});
+      reaching[holds ? b : c] += weight;
+    } else if (calls(id, primitive::select) && is_data(a) && graph().is_constant(c) &&
+               std::isnan(values[c])) {
+      conditions.push_back({a, 1, true, id});  // how a special function checks its domain
+      reaching[b] += weight;
+    } else if (calls(id, primitive::log) && calls(a, primitive::exp)) {
+      reaching[graph()[a].operands[0]] += weight;
+    } else if (roles[id] & (role::parameter | role::observed)) {
+      terms.push_back({id, weight});
+    }
+  }
+
+  // Densities of counts are complete families: no function of a count has the same mean under all their
+  // parameters. So factorials beside one cannot make another distribution, and are the likelihood's constant.
+  std::vector<NodeId> counts;
+  for (const Site& site : tracer.sites) {
+    if (site.is_discrete && (roles_of(arguments(site)) & role::parameter))
+      counts.insert(counts.end(), variable(site).first, variable(site).last);
+  }
+  if (terms.empty() || counts.empty()) return;
+  const std::vector<bool> is_count = ancestors(counts);
+  const std::vector<bool> has_factorial = descendants([&](NodeId id) {
+    return roles[id] && graph()[id].op == Op::call && is_factorial(graph().function(graph()[id]));
+  });
+  const std::vector<bool> has_more = descendants([&](NodeId id) {
+    return id < input_count() &&
+           ((roles[id] & role::parameter) || (roles[id] == role::observed && !is_count[id]));
+  });
+  const auto is_constant = [&](const Term& term) { return has_factorial[term.node] && !has_more[term.node]; };
+  terms.erase(std::remove_if(terms.begin(), terms.end(), is_constant), terms.end());
+}
+
+// Slopes do not show a term that jumps with a variable, so each of its steps becomes a condition.
+void Trace::note_jumps() {
+  if (terms.empty()) return;
+  std::vector<NodeId> served(graph().size(), no_node);
+  for (const Term& term : terms)
+    if ((roles[term.node] & role::drawn) && !(roles[term.node] & role::given)) served[term.node] = term.node;
+  for (NodeId id = graph().size(); id-- > 0;) {
+    if (served[id] == no_node) continue;
+    for (const NodeId operand : graph().operands(id)) served[operand] = served[id];
+  }
+  for (NodeId id = input_count(); id < graph().size(); ++id) {
+    if (served[id] == no_node) continue;
+    evaluate(id);
+    if ((roles[id] & role::drawn) && graph()[id].op == Op::call && is_step(graph().function(graph()[id])))
+      conditions.push_back({id, values[id], false, served[id]});
+  }
+}
+
+}  // namespace tmbpy::simulation

@@ -1,0 +1,1 @@
+"""What every part needs of the process: locks, child programs and output."""

@@ -1,0 +1,1 @@
+"""From a Python function or a template to a compiled `Program`."""

@@ -1,0 +1,205 @@
+"""The C++ that a model is lowered to, and the spelling of users' names and text in it."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import unicodedata
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import ClassVar
+
+from tmbpy.compiler.dsl.refusals import Refusal
+
+
+class Binding(IntEnum):
+    """How tightly an expression holds together, the tightest first."""
+
+    ATOM = 0
+    UNARY = 1
+    PRODUCT = 2
+    SUM = 3
+    LOOSE = 4
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    binding: Binding = Binding.ATOM
+    #: A C++ number or bool, and not yet a Value.
+    is_native: bool = False
+    #: It gives the same whenever its statement evaluates it.
+    is_inert: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+    def within(self, binding: Binding) -> str:
+        return self.text if self.binding <= binding else f"({self.text})"
+
+    def as_value(self) -> Expression:
+        return Expression(f"Value({self.text})", is_inert=self.is_inert) if self.is_native else self
+
+    def as_owner(self) -> str:
+        """As it must be written before a dot or a bracket."""
+        return self.as_value().within(Binding.ATOM)
+
+
+def braces(items: Iterable[object]) -> str:
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def literal(value: bool | int | float | str | None) -> Expression:
+    if value is None or isinstance(value, str):
+        return Expression("None" if value is None else f"{quoted(value)}_s", is_inert=True)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise Refusal("this integer is too large for a model")
+    if isinstance(value, int) and abs(value) >= 2**31:
+        return Expression(f"Value(Type::integer, {literal(float(value))})", is_inert=True)
+    if isinstance(value, float) and not math.isfinite(value):
+        text = '__builtin_nan("")' if math.isnan(value) else "-" * (value < 0) + "__builtin_inf()"
+    else:
+        text = repr(value).lower()
+    return Expression(text, Binding.UNARY if text[0] == "-" else Binding.ATOM, is_native=True, is_inert=True)
+
+
+def quoted(text: str | bytes) -> str:
+    """A C++ string literal of the text's UTF-8. An octal escape has three digits, so it cannot run on."""
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data) + '"'
+
+
+def comment(text: str) -> str:
+    """Text that stays within a // comment: one line, whose end cannot join it to the next."""
+    return "".join(c if c.isprintable() else " " for c in text).replace("??/", "?? /").rstrip(" \\")
+
+
+# C++'s own words, the macros that compilers define, and all that the generated code refers to.
+_RESERVED = """
+    alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
+    co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do
+    double dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace
+    new noexcept not_eq nullptr operator or_eq private protected public register reinterpret_cast requires
+    signed sizeof static static_assert static_cast struct switch template this thread_local throw true typedef
+    typeid typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq
+    short and break class continue else for if not or return try while
+    NULL errno i386 linux offsetof unix
+    Ellipsis ErrorKind Loop Model None Operator Real Role Run Scope Type Value builtin catalogued evaluate
+    format_field from_end generate in_order in_place input join_text line loop make_dict make_function
+    make_list make_slice make_tuple objective poll_interrupt raise_error scope skip unbound unpack
+"""
+
+
+class Names:
+    """Gives each thing a C++ name of its own, as near to its Python name as is safe."""
+
+    def __init__(self) -> None:
+        self._given: dict[Hashable, str] = {}
+        self._taken = set(_RESERVED.split())
+
+    def of_variable(self, name: str) -> str:
+        """The same in every function, so that C++ finds a variable wherever Python does."""
+        if name not in self._given:
+            self._given[name] = self.fresh(name)
+        return self._given[name]
+
+    def fresh(self, wish: str) -> str:
+        spelt = "".join(
+            c if c.isascii() else f"_{unicodedata.name(c, 'u').split()[-1].lower()}_" for c in wish
+        )
+        name = stem = re.sub("[^A-Za-z0-9]+", "_", spelt).strip("_")
+        if not name[:1].isalpha():
+            name = stem = f"unnamed{name}"
+        count = 1
+        # Headers keep names such as INT8_MAX for their macros.
+        if name in self._taken or ("_" in name and name.isupper()):
+            name += "_"
+        while name in self._taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self._taken.add(name)
+        return name
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    initial: str
+    #: An inner function uses it.
+    is_shared: bool = False
+
+
+@dataclass
+class Function:
+    comment: str = ""
+    variables: list[Variable] = field(default_factory=list)
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    layout: ClassVar = "source"
+    line: int
+    text: list[str]
+
+
+@dataclass(frozen=True)
+class Do:
+    layout: ClassVar = "do"
+    code: str
+
+
+@dataclass(frozen=True)
+class Define:
+    """Names the body of an inner function, which has no effect until an expression uses it."""
+
+    layout: ClassVar = "define"
+    name: str
+    function: Function
+
+
+@dataclass(frozen=True)
+class Branch:
+    layout: ClassVar = "branch"
+    condition: str
+    body: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Repeat:
+    layout: ClassVar = "repeat"
+    body: list[Statement]
+
+
+@dataclass(frozen=True)
+class Each:
+    layout: ClassVar = "each"
+    item: str
+    iterable: str
+    body: list[Statement]
+
+
+Statement = SourceLine | Do | Define | Branch | Repeat | Each
+
+
+@dataclass(frozen=True)
+class Member:
+    """A constant, a library function or a helper. A helper's `code` is its heading and defaults."""
+
+    name: str
+    code: str
+    function: Function | None = None
+
+
+@dataclass(frozen=True)
+class Translation:
+    """All that the templates are given."""
+
+    name: str
+    members: list[Member]
+    #: The member that is the model, and its arguments.
+    entry: str
+    inputs: list[str]

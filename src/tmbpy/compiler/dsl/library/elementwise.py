@@ -1,0 +1,161 @@
+"""Functions of NumPy and SciPy that apply to each element."""
+
+from typing import Any
+
+import numpy as np
+
+from tmbpy.compiler.dsl.library.primitives import varies
+from tmbpy.compiler.dsl.table import provides
+from tmbpy.functions import lgamma
+
+
+@provides("numpy.negative")
+def negative(x: Any, /) -> Any:
+    return -np.asarray(x)
+
+
+@provides("numpy.invert")
+def invert(x: Any, /) -> Any:
+    return ~np.asarray(x)
+
+
+@provides("numpy.reciprocal")
+def reciprocal(x: Any, /) -> Any:
+    return np.divide(1, x).astype(np.asarray(x).dtype)
+
+
+@provides("numpy.hypot")
+def hypot(x1: Any, x2: Any, /) -> Any:
+    size = np.fabs(x1) + np.fabs(x2)
+    is_tiny = (size < 1e-150) & (size >= 5e-324)
+    scale = np.where(size > 1e150, 2.0**-600, np.where(is_tiny, 2.0**600, 1.0))  # so that squares fit
+    return np.sqrt(np.square(x1 * scale) + np.square(x2 * scale)) / scale
+
+
+@provides("numpy.copysign")
+def copysign(x1: Any, x2: Any, /) -> Any:
+    is_negative = np.where(np.equal(x2, 0), np.divide(1, x2) < 0, np.less(x2, 0))
+    return np.where(is_negative, -np.fabs(x1), np.fabs(x1))
+
+
+@provides("numpy.heaviside")
+def heaviside(x1: Any, x2: Any, /) -> Any:
+    return np.where(np.equal(x1, 0), x2, (np.sign(x1) + 1) / 2)
+
+
+@provides("numpy.fmax")
+def fmax(x1: Any, x2: Any, /) -> Any:
+    return np.where(np.isnan(x1) | np.less(x1, x2), x2, x1)
+
+
+@provides("numpy.fmin")
+def fmin(x1: Any, x2: Any, /) -> Any:
+    return np.where(np.isnan(x1) | np.less(x2, x1), x2, x1)
+
+
+@provides("numpy.clip", "ndarray.clip")
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = np.copy(a) if low is None else np.maximum(a, low)
+    return a if high is None else np.minimum(a, high)
+
+
+@provides("numpy.nan_to_num")
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if np.asarray(x).dtype != float:
+        return np.copy(x)
+    largest = 1.7976931348623157e308
+    bounded = np.where(np.equal(x, np.inf), largest if posinf is None else posinf, x)
+    bounded = np.where(np.equal(x, -np.inf), -largest if neginf is None else neginf, bounded)
+    return np.where(np.isnan(x), nan, bounded)
+
+
+@provides("pandas.isna")
+def isna(obj: Any) -> Any:
+    return obj is None or np.isnan(obj)
+
+
+@provides("pandas.notna")
+def notna(obj: Any) -> Any:
+    return obj is not None and ~np.isnan(obj)
+
+
+@provides("numpy.select")
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
+        default = np.where(condition, choice, default)
+    return default
+
+
+@provides("numpy.isclose")
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return np.equal(a, b) | ((np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b))
+
+
+@provides("internal.store_result")
+def store_result(result: Any, out: Any, where: Any = True) -> Any:
+    """What a ufunc does with its keywords."""
+    if np.asarray(result).dtype != out.dtype and (out.dtype == bool or np.asarray(result).dtype == float):
+        raise TypeError("the result does not fit the dtype of out=")
+    out[...] = np.where(where, result, out)
+    return out
+
+
+@provides("numpy.copyto")
+def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
+    store_result(src, dst, where)
+
+
+@provides("numpy.choose")
+def choose(a: Any, choices: Any) -> Any:
+    if not varies(a) and np.any(np.less(a, 0) | np.greater_equal(a, len(choices))):
+        raise ValueError("np.choose was given a number that has no choice")
+    return select([np.equal(a, k) for k in range(len(choices))], choices, False)
+
+
+@provides("numpy.isposinf")
+def isposinf(x: Any) -> Any:
+    return np.equal(x, np.inf)
+
+
+@provides("numpy.isneginf")
+def isneginf(x: Any) -> Any:
+    return np.equal(x, -np.inf)
+
+
+@provides("scipy.special.entr")
+def entr(x: Any, /) -> Any:
+    return np.where(np.less(x, 0), -np.inf, np.where(np.equal(x, 0), 0.0, -np.multiply(x, np.log(x))))
+
+
+@provides("scipy.special.rel_entr")
+def rel_entr(x: Any, y: Any, /) -> Any:
+    x, y = np.broadcast_arrays(x, y)
+    return np.where((x < 0) | (y < 0), np.inf, np.where((x == 0) & (y >= 0), 0, x * np.log(x / y)))
+
+
+@provides("scipy.special.huber")
+def huber(delta: Any, r: Any, /) -> Any:
+    size = np.fabs(r)
+    loss = np.where(size <= delta, np.square(r) / 2, delta * (size - np.divide(delta, 2)))
+    return np.where(np.less(delta, 0), np.inf, loss)
+
+
+@provides("scipy.special.loggamma")
+def loggamma(z: Any, /) -> Any:
+    return np.where(np.less(z, 0), np.nan, lgamma(z))
+
+
+@provides("scipy.special.log1p")
+def log1p(x: Any, /) -> Any:
+    return np.log1p(x)
+
+
+@provides("scipy.special.expm1")
+def expm1(x: Any, /) -> Any:
+    return np.expm1(x)
+
+
+@provides("scipy.special.multigammaln")
+def multigammaln(a: Any, d: Any) -> Any:
+    return d * (d - 1) / 4 * np.log(np.pi) + lgamma(np.subtract.outer(a, np.arange(d) / 2)).sum(-1)

@@ -1,0 +1,216 @@
+"""The common distributions of scipy.stats, in terms of tmbpy's."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tmbpy import functions as tmb
+from tmbpy.compiler.dsl.library.primitives import named_tuple
+from tmbpy.compiler.dsl.table import prebuilt, provides
+
+dmvnorm = prebuilt("tmbpy.dmvnorm")
+
+
+def of_count(method: Any) -> Any:
+    """SciPy calls the first argument of a discrete distribution `k`."""
+
+    def at(k: Any, *args: Any, **kwds: Any) -> Any:
+        return method(k, *args, **kwds)
+
+    return at
+
+
+def family(
+    name: str, read: Any, density: Any, cumulative: Any = None, quantile: Any = None, counts: bool = False
+) -> None:
+    """`read` turns SciPy's arguments into loc, scale and the three functions' own parameters."""
+
+    def logpdf(x: Any, *args: Any, **kwds: Any) -> Any:
+        loc, scale, *shapes = read(*args, **kwds)
+        z, *shapes = np.broadcast_arrays(np.subtract(x, loc) / scale, *shapes)
+        value = density(z, *shapes, log=True) - np.log(scale)
+        return np.where(z > np.floor(z), -np.inf, value) if counts else value
+
+    def pdf(x: Any, *args: Any, **kwds: Any) -> Any:
+        return np.exp(logpdf(x, *args, **kwds))
+
+    def probability(lower_tail: bool, log: bool) -> Any:
+        def tail(x: Any, *args: Any, **kwds: Any) -> Any:
+            loc, scale, *shapes = read(*args, **kwds)
+            z = np.subtract(x, loc) / positive(scale)
+            return cumulative(
+                *np.broadcast_arrays(np.floor(z) if counts else z, *shapes), lower_tail=lower_tail, log=log
+            )
+
+        return tail
+
+    def ppf(q: Any, *args: Any, **kwds: Any) -> Any:
+        loc, scale, *shapes = read(*args, **kwds)
+        return loc + positive(scale) * quantile(*np.broadcast_arrays(q, *shapes))
+
+    methods: dict[str, Any] = {"logpmf": logpdf, "pmf": pdf} if counts else {"logpdf": logpdf, "pdf": pdf}
+    if cumulative:
+        methods |= {"cdf": probability(True, False), "logcdf": probability(True, True)}
+        methods |= {"sf": probability(False, False), "logsf": probability(False, True)}
+    if counts:
+        methods = {key: of_count(method) for key, method in methods.items()}
+    if quantile:
+        methods["ppf"] = ppf
+
+    def frozen(*args: Any, **kwds: Any) -> Any:
+        def bound(method: Any) -> Any:
+            return lambda x: method(x, *args, **kwds)
+
+        return named_tuple(list(methods), [bound(method) for method in methods.values()])
+
+    provides(f"scipy.stats.{name}", fields=tuple(methods))(frozen)
+    for method_name, method in methods.items():
+        provides(f"scipy.stats.{name}.{method_name}")(method)
+
+
+def plain(loc: Any = 0, scale: Any = 1) -> Any:
+    return loc, scale
+
+
+def shaped(c: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return loc, scale, c
+
+
+def positive(x: Any) -> Any:
+    """SciPy allows no scale or shape of 0, where tmbpy's functions give their limit."""
+    return np.where(np.greater(x, 0), x, np.nan)
+
+
+def folded(density: Any) -> Any:
+    """Of the absolute value of a symmetric variable."""
+    return lambda z, log: np.where(z < 0, -np.inf, np.log(2) + density(z, log=True))
+
+
+def inverse_gamma(z: Any, a: Any, log: bool) -> Any:
+    return np.where(a > 0, np.where(z <= 0, -np.inf, -(a + 1) * np.log(z) - tmb.lgamma(a) - 1 / z), np.nan)
+
+
+def von_mises(z: Any, kappa: Any, log: bool) -> Any:
+    from scipy.special import i0e
+
+    return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * i0e(kappa))
+
+
+def inverse_gaussian(z: Any, mu: Any, log: bool) -> Any:
+    value = -(np.log(2 * np.pi) + 3 * np.log(z) + (z / mu - 1) ** 2 / z) / 2
+    return np.where(mu > 0, np.where(z <= 0, -np.inf, value), np.nan)
+
+
+def wrapped_cauchy(z: Any, c: Any, log: bool) -> Any:
+    value = np.log((1 - c * c) / (2 * np.pi * (1 + c * c - 2 * c * np.cos(z))))
+    return np.where(c > 0, np.where((z < 0) | (z > 2 * np.pi), -np.inf, value), np.nan)
+
+
+def truncated_normal(z: Any, a: Any, b: Any, log: bool) -> Any:
+    # By symmetry the mass is taken in the lower tail, where it is accurate.
+    low, high = np.where(a > 0, -b, a), np.where(a > 0, -a, b)
+    log_mass = tmb.logspace_sub(tmb.pnorm(high, log=True), tmb.pnorm(low, log=True))
+    return np.where(a < b, np.where((z < a) | (z > b), -np.inf, tmb.dnorm(z, log=True) - log_mass), np.nan)
+
+
+def power_logarithm(z: Any, c: Any) -> Any:
+    """log(1 + c z) / c, which is smooth through c = 0, and infinite where 1 + c z is not positive."""
+    w = c * z
+    series = np.polyval(1 / np.arange(12, 0, -1), -w)
+    value = np.where(w <= -1, np.sign(z) * np.inf, np.log1p(w) / c)
+    return np.where(np.isinf(z) & (c == 0), z, np.where(np.abs(w) < 0.01, z * series, value))
+
+
+def extreme_value(z: Any, c: Any, log: bool) -> Any:
+    y = power_logarithm(z, -c)
+    return np.where(np.isinf(y), -np.inf, (c - 1) * y - np.exp(-y))
+
+
+def extreme_value_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
+    y = power_logarithm(z, -c)
+    value = tmb.pexp(np.exp(-y), lower_tail=not lower_tail, log=log)
+    # A tiny upper tail equals exp(-y), which may underflow.
+    return np.where(y > 40, -y, value) if log and not lower_tail else value
+
+
+def generalised_pareto(z: Any, c: Any, log: bool) -> Any:
+    y = power_logarithm(z, c)
+    return np.where((z < 0) | np.isinf(y), -np.inf, -(c + 1) * y)
+
+
+def generalised_pareto_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
+    return tmb.pexp(power_logarithm(z, c), lower_tail=lower_tail, log=log)
+
+
+def log_logistic(z: Any, c: Any, log: bool) -> Any:
+    value = (
+        np.log(c) + np.where((z == 0) & (c == 1), 0, (c - 1) * np.log(z)) - 2 * np.logaddexp(0, c * np.log(z))
+    )
+    return np.where((z < 0) | (z == np.inf), -np.inf, value)
+
+
+def log_logistic_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
+    logit = np.where(c > 0, np.where(z <= 0, -np.inf, c * np.log(z)), np.nan)
+    return tmb.plogis(logit, lower_tail=lower_tail, log=log)
+
+
+GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
+
+family("norm", plain, tmb.dnorm, tmb.pnorm, tmb.qnorm)
+family("logistic", plain, tmb.dlogis, tmb.plogis, tmb.qlogis)
+family("cauchy", plain, tmb.dcauchy, tmb.pcauchy, tmb.qcauchy)
+family("expon", plain, tmb.dexp, tmb.pexp, tmb.qexp)
+family("uniform", plain, tmb.dunif, tmb.punif, tmb.qunif)
+family("laplace", plain, lambda z, log: -np.abs(z) - np.log(2))
+family("gumbel_r", plain, lambda z, log: -z - np.exp(-z), partial(extreme_value_cumulative, c=0))
+family("genextreme", shaped, extreme_value, extreme_value_cumulative)
+family("genpareto", shaped, generalised_pareto, generalised_pareto_cumulative)
+family("fisk", shaped, log_logistic, log_logistic_cumulative)
+family("wrapcauchy", shaped, wrapped_cauchy)
+family("invgauss", lambda mu, loc=0, scale=1: (loc, scale, mu), inverse_gaussian)
+family("truncnorm", lambda a, b, loc=0, scale=1: (loc, scale, a, b), truncated_normal)
+family("halfnorm", plain, folded(tmb.dnorm))
+family("halfcauchy", plain, folded(tmb.dcauchy))
+family("t", lambda df, loc=0, scale=1: (loc, scale, df), tmb.dt, tmb.pt, tmb.qt)
+family("f", lambda dfn, dfd, loc=0, scale=1: (loc, scale, dfn, dfd), tmb.df, tmb.pf, tmb.qf)
+family("lognorm", lambda s, loc=0, scale=1: (loc, scale, 0, s), tmb.dlnorm, tmb.plnorm, tmb.qlnorm)
+family("gamma", lambda a, loc=0, scale=1: (loc, scale, positive(a)), GAMMA[0], GAMMA[1], GAMMA[2])
+family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), GAMMA[0], GAMMA[1], GAMMA[2])
+family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
+family(
+    "beta",
+    lambda a, b, loc=0, scale=1: (loc, scale, positive(a), positive(b)),
+    tmb.dbeta,
+    tmb.pbeta,
+    tmb.qbeta,
+)
+family("weibull_min", shaped, tmb.dweibull, tmb.pweibull, tmb.qweibull)
+family("skewnorm", lambda a, loc=0, scale=1: (loc, scale, a), tmb.dsn)
+family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
+family("poisson", lambda mu, loc=0: (loc, 1, mu), tmb.dpois, tmb.ppois, counts=True)
+family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
+family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, counts=True)
+family("nbinom", lambda n, p, loc=0: (loc, 1, positive(n), p), tmb.dnbinom, tmb.pnbinom, counts=True)
+family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
+family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, positive(a), positive(b)), tmb.dbetabinom, counts=True)
+
+
+@provides("scipy.stats.multivariate_normal.logpdf")
+def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
+    covariance = cov if np.ndim(cov) == 2 else np.diag(np.broadcast_to(cov, size))
+    points = np.expand_dims(x, -1) if size == 1 and np.ndim(x) < 2 else x
+    return np.squeeze(dmvnorm(points, 0 if mean is None else mean, covariance, log=True))[()]
+
+
+@provides("scipy.stats.multivariate_normal.pdf")
+def normal_pdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
+    return np.exp(normal_logpdf(x, mean, cov))
+
+
+@provides("scipy.stats.multivariate_normal", fields=("logpdf", "pdf"))
+def frozen_normal(mean: Any = None, cov: Any = 1) -> Any:
+    return named_tuple(
+        ["logpdf", "pdf"], [partial(f, mean=mean, cov=cov) for f in (normal_logpdf, normal_pdf)]
+    )

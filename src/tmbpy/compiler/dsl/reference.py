@@ -1,0 +1,59 @@
+"""Writes the reference page from the table: `python -m tmbpy.compiler.dsl.reference > docs/library.md`."""
+
+from collections import defaultdict
+
+from tmbpy.compiler.dsl import table
+from tmbpy.functions.foreign import FOREIGN
+
+OPENING = """\
+# Library functions in models
+
+These are the functions, methods and attributes of Python, NumPy and SciPy that [a model](language.md) may
+use, with the arguments that each takes there. Other names for the same object work too, such as `np.concat`.
+A default of `...` marks an argument that may be left out. tmbpy's own [distributions](distributions.md) and
+[multivariate densities](multivariate.md) have their own pages.
+
+`python -m tmbpy.compiler.dsl.reference` writes this page from the translator's table.
+"""
+
+TITLES = {
+    "builtins": "Built-in functions",
+    "ndarray": "Methods and attributes of arrays",
+    "sparse": "Methods and attributes of sparse matrices",
+    **{owner: f"Methods of `{owner}`" for owner in ("list", "tuple", "dict", "str")},
+}
+
+
+def page() -> str:
+    # By section, the names that share each signature.
+    sections: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in table.rows():
+        root, *path = row.name.split(".")
+        if root in ("internal", "tmbpy"):
+            continue
+        section = f"{root}.{path.pop(0)}" if root == "scipy" else root
+        parameters = (
+            [] if row.is_attribute else list(row.signature.parameters.values())[root in table.OWNERS :]
+        )
+        shown = (
+            str(row.signature.replace(parameters=parameters))
+            .replace("Ellipsis", "...")
+            .replace("<class 'float'>", "float")
+        )
+        sections[section]["attribute" if row.is_attribute else f"`{shown}`"].append(".".join(path))
+    for module, functions in FOREIGN.items():
+        listed = {name for names in sections[module].values() for name in names}
+        sections[module]["by position"] += [name for name in functions if name not in listed]
+    parts = [OPENING]
+    for section in sorted(sections, key=lambda name: (name in table.OWNERS, name)):
+        rows = sorted((sorted(names), shown) for shown, names in sections[section].items())
+        parts.append(f"## {TITLES.get(section, f'`{section}`')}\n\n| Name | Arguments |\n|---|---|")
+        parts[-1] += (
+            "".join(f"\n| {', '.join(f'`{name}`' for name in names)} | {shown} |" for names, shown in rows)
+            + "\n"
+        )
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    print(page(), end="")

@@ -1,0 +1,108 @@
+"""What to tell a user whose model cannot be translated."""
+
+import ast
+import difflib
+import sys
+from pathlib import Path
+from types import FunctionType
+
+import numpy as np
+
+from tmbpy.compiler.dsl import table
+
+
+class Refusal(Exception):
+    """Becomes an `UnsupportedError` where the line at fault is known."""
+
+
+SYNTAX: dict[type[ast.AST], str] = {
+    ast.Try: "`try` is not supported. Test the data with `if`",
+    ast.TryStar: "`try` is not supported. Test the data with `if`",
+    ast.ClassDef: "a class cannot be defined inside a model. Use functions and dicts",
+    ast.Global: "`global` is not supported. Pass the value as an argument, or use tmbpy.report",
+    ast.Yield: "`yield` is not supported. Return a list, or a generator expression",
+    ast.YieldFrom: "`yield` is not supported. Return a list, or a generator expression",
+    ast.Set: "sets are not supported. Use a tuple, or np.unique",
+    ast.SetComp: "sets are not supported. Use a list, or np.unique",
+    ast.Attribute: "attributes cannot be assigned. Use a variable or a dict",
+}
+
+# By the start of a function's dotted name.
+FUNCTIONS = {
+    "numpy.random": "Pass draws as data, or simulate with tmbpy.rnorm and its like",
+    "random": "Draw outside the model and pass the draws as data",
+    "numpy.float32": "Models compute in float64",
+    "numpy.linalg.eig": "For a determinant use np.linalg.slogdet, and for an exponential scipy.linalg.expm",
+    "numpy.linalg.pinv": "Use np.linalg.solve, or compute it outside the model if it depends on data alone",
+    "scipy.integrate": "Write the quadrature or the Runge-Kutta steps as a loop, or use scipy.linalg.expm",
+    "scipy.optimize": "Write a fixed number of Newton steps as a loop",
+    "scipy.sparse.linalg": "For a Gaussian field use tmbpy.dgmrf, and otherwise np.linalg on .toarray()",
+    "scipy.sparse": "Collect the entries in lists, and write csr_array((values, (rows, columns)), shape)",
+    "scipy.stats": "Use tmbpy's distributions, such as tmbpy.dnorm and tmbpy.dmultinom",
+    "copy.deepcopy": "Call .copy() on each array",
+    "builtins.set": "Use np.unique",
+    "builtins.object": "Arrays of floats can hold parameters, so leave dtype out",
+    "builtins.type": "Use isinstance",
+    "builtins.getattr": "Use a dict",
+}
+ELSEWHERE = "If it depends on data alone, compute it outside the model and pass it as data"
+
+
+def of_syntax(node: ast.AST) -> Refusal:
+    return Refusal(SYNTAX.get(type(node), f"this kind of syntax ({type(node).__name__}) is not supported"))
+
+
+def of_object(item: object, spelling: str) -> Refusal:
+    if not callable(item):
+        return Refusal(
+            f"`{spelling}` is a {type(item).__name__}, which a model cannot hold. Use numbers, arrays, "
+            "strings, functions, and lists, tuples and dicts of them"
+        )
+    name = f"{home(item)}.{getattr(item, '__name__', '')}"
+    advice = next((text for start, text in FUNCTIONS.items() if name.startswith(start)), None)
+    advice = advice or f"Write it with the functions of the language reference. {ELSEWHERE}"
+    return Refusal(f"`{spelling}` is not supported in a model. {advice}")
+
+
+def of_member(name: str, is_called: bool) -> Refusal:
+    if name == "format":
+        return Refusal("text can be formatted only by an f-string")
+    if name in table.members():
+        return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
+    close = difflib.get_close_matches(name, table.members(), n=1, cutoff=0.75)
+    advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
+    return Refusal(
+        f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
+    )
+
+
+def is_library_member(name: str) -> bool:
+    """Whether arrays, sparse matrices or tables have a method or an attribute of that name."""
+    others = ("A", "A1", "cat", "columns", "iat", "iloc", "index", "indices", "indptr", "loc", "nnz")
+    return name in table.members() or hasattr(np.ndarray, name) or name in others
+
+
+def home(item: object) -> str:
+    """The module that a function, a method or an object comes from."""
+    owner = getattr(item, "__self__", item)
+    return getattr(item, "__module__", None) or type(owner).__module__
+
+
+def is_library(item: object) -> bool:
+    """Whether it belongs to a package whose own source no model could use."""
+    root = home(item).partition(".")[0]
+    if root in sys.stdlib_module_names:  # unless the user's own module shadows one
+        return not isinstance(item, FunctionType) or Path(item.__code__.co_filename).is_relative_to(
+            Path(ast.__file__).parent
+        )
+    return root in (
+        "numpy",
+        "scipy",
+        "pandas",
+        "polars",
+        "matplotlib",
+        "jax",
+        "torch",
+        "sklearn",
+        "statsmodels",
+    )

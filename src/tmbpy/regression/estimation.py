@@ -1,0 +1,107 @@
+"""`glmm`: fits a mixed model from a formula."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from tmbpy.errors import ModelError, model_error
+from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.covariances import check_replaces_residual, check_restricted
+from tmbpy.regression.design import Design, GlmmWarning
+from tmbpy.regression.families import find_family
+from tmbpy.regression.family import Family
+from tmbpy.regression.links import LINKS, OVERSTEPPING
+from tmbpy.regression.prediction import Predictor
+from tmbpy.regression.result import Glmm
+from tmbpy.regression.search import find_maximum
+from tmbpy.regression.separation import (
+    is_suspect,
+    reached_edge,
+    separated_coefficients,
+    separated_groups,
+    under_own_link,
+)
+from tmbpy.regression.start import working_coordinates
+
+
+def glmm(
+    formula: str,
+    data: Any,
+    family: str | Family | Callable[..., Any] = "gaussian",
+    zi: str = "~0",
+    disp: str = "~1",
+    reml: bool = False,
+    *,
+    link: str | None = None,
+    weights: Any = None,
+    frequency_weights: Any = None,
+    precision_weights: Any = None,
+) -> Glmm:
+    """Fits a generalised linear mixed model by maximum likelihood, with the Laplace approximation.
+
+    Args:
+        formula: As in R, such as "y ~ x + (1 | group)".
+        data: A pandas or polars frame, or a dict of columns. Rows with missing values are dropped.
+        family: A name, a `Family`, or a log density as `Family` takes it.
+        zi: A formula for the logit of the probability of an extra zero.
+        disp: A formula for the logarithm of the family's dispersion.
+        reml: Whether to integrate out the coefficients of the mean too.
+        link: In place of the family's own.
+        weights: A column's name or an array. They are frequencies, except that for binomial proportions,
+            unless all are 0 or 1, they are the numbers of trials. The gaussian and gamma families refuse
+            them, and take one of the next two. Rows of weight 0 are dropped.
+        frequency_weights: They multiply each row's log density, as if it were repeated.
+        precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
+    """
+    if link is not None and link not in LINKS:
+        raise unknown_name(link, LINKS, "link", "a link")
+    family = find_family(family, link)
+    weighting = {
+        "weights": weights,
+        "frequency_weights": frequency_weights,
+        "precision_weights": precision_weights,
+    }
+    try:
+        design = Design(
+            {"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weighting
+        )
+    except RecursionError:
+        raise model_error(ValueError, "The formula is nested too deeply") from None
+    if design.has_no_residual:
+        check_replaces_residual(design)
+    if reml:
+        check_restricted(design)
+    result = _estimate(design, bool(reml))
+    if not result.converged:
+        warnings.warn(result.message, GlmmWarning, stacklevel=2)
+    return result
+
+
+def _estimate(design: Design, reml: bool) -> Glmm:
+    start, own_link = working_coordinates(design, reml), design.family.link
+    try:
+        maximum = find_maximum(*start)
+        eta = Predictor(maximum.coordinates, maximum.fit.parameters).predictors()
+        is_doubtful = not maximum.fit.converged or is_suspect(design, eta)
+        separation = _separation(design) if is_doubtful else ""
+        # The restricted likelihood is an integral over the coefficients, which is then infinite.
+        if not (reml and separation and separated_coefficients(design, "cond", design.link)):
+            edge = "" if maximum.fit.converged else reached_edge(design, eta["cond"])
+            return Glmm(maximum, separation or edge or separated_groups(design))
+    except ModelError as error:
+        if not (separation := _separation(design)):
+            if design.link not in OVERSTEPPING.get(own_link, ()):
+                raise
+            raise model_error(
+                ValueError,
+                f"The fit failed, perhaps because the {design.link} link lets the mean of "
+                f"{design.response_name} leave its range. {under_own_link(design)} The failure: {error}",
+            ) from error
+    raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {separation}")
+
+
+def _separation(design: Design) -> str:
+    found = (separated_coefficients(design, part, design.link) for part in design.parts if part != "disp")
+    return " ".join(filter(None, found))
