@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import tmbpy as tmb
 
-RECORDED = Path(__file__).parent / "formula" / "recorded.json"
+RECORDED = Path(__file__).parent / "regression" / "recorded.json"
 TUTORIAL = Path(__file__).parents[1] / "examples" / "tutorial"
 
 
