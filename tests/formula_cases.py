@@ -1,4 +1,4 @@
-"""Simulated data, and the models that formula/record.py fits to them in R."""
+"""Simulated data, and the models that regression/record.py fits to them in R."""
 
 import json
 from functools import cache

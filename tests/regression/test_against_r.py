@@ -5,10 +5,10 @@ import pytest
 from formula_cases import DESIGNS, FITS, fitted, new_rows, recorded, simulated
 from numpy.testing import assert_allclose
 
-from tmbpy.regression.columns import Columns
-from tmbpy.regression.terms import expand, sides
-from tmbpy.regression.values import Table
-from tmbpy.regression.variables import Variables
+from tmbpy.regression.formula.columns import Columns
+from tmbpy.regression.formula.terms import expand, sides
+from tmbpy.regression.formula.values import Table
+from tmbpy.regression.formula.variables import Variables
 
 
 def assert_agrees(ours, estimate, std_error, tolerance=2e-3):

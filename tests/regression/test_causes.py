@@ -9,8 +9,8 @@ from formula_cases import simulated
 from numpy.testing import assert_allclose
 
 import tmbpy as tmb
-from tmbpy.regression.links import PROBABILITIES
-from tmbpy.regression.separation import _separate
+from tmbpy.regression.families.links import PROBABILITIES
+from tmbpy.regression.fitting.separation import _separate
 
 
 def rows():

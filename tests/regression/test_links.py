@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import tmbpy as tmb
-from tmbpy.regression.families import FAMILIES
-from tmbpy.regression.family import SUPPORTS
-from tmbpy.regression.likelihood import family_densities
-from tmbpy.regression.links import PROBABILITIES, link_of, mean_of
-from tmbpy.regression.response import Response
+from tmbpy.regression.families.builtin import FAMILIES
+from tmbpy.regression.families.family import SUPPORTS
+from tmbpy.regression.families.links import PROBABILITIES, link_of, mean_of
+from tmbpy.regression.model.likelihood import family_densities
+from tmbpy.regression.model.response import Response
 
 X = np.linspace(0, 1, 60)
 WIGGLE = np.sin(np.arange(60) * 2.3)

@@ -10,8 +10,8 @@ from formula_cases import fitted
 from scipy.optimize import minimize
 
 import tmbpy as tmb
-from tmbpy.regression.rivals import rivals
-from tmbpy.regression.start import working_coordinates
+from tmbpy.regression.fitting.rivals import rivals
+from tmbpy.regression.fitting.start import working_coordinates
 
 SIMULATED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "two_maxima.py"))
 

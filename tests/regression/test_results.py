@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import tmbpy as tmb
-from tmbpy.regression.families import FAMILIES
+from tmbpy.regression.families.builtin import FAMILIES
 
 
 def test_importing_tmbpy_leaves_pandas_alone():

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tmbpy as tmb
-from tmbpy.regression.spelling import read_numbers
-from tmbpy.regression.values import Factor
+from tmbpy.regression.formula.spelling import read_numbers
+from tmbpy.regression.formula.values import Factor
 
 ROWS = 48
 X = np.resize(np.arange(12) * 412.25 - 300, ROWS)

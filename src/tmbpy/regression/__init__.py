@@ -7,10 +7,10 @@ among the `rivals`, and `separation`, `limits` and `covariances` say why there m
 the `result`, and makes a `comparison` of fits by their `nesting`.
 """
 
-from tmbpy.regression.comparison import anova
-from tmbpy.regression.design import GlmmWarning
 from tmbpy.regression.estimation import glmm
-from tmbpy.regression.family import Family
-from tmbpy.regression.result import Glmm
+from tmbpy.regression.families.family import Family
+from tmbpy.regression.model.design import GlmmWarning
+from tmbpy.regression.results.comparison import anova
+from tmbpy.regression.results.result import Glmm
 
 __all__ = ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]

@@ -8,22 +8,22 @@ from typing import Any
 
 from tmbpy.errors import ModelError, model_error
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.covariances import check_replaces_residual, check_restricted
-from tmbpy.regression.design import Design, GlmmWarning
-from tmbpy.regression.families import find_family
-from tmbpy.regression.family import Family
-from tmbpy.regression.links import LINKS, OVERSTEPPING
-from tmbpy.regression.prediction import Predictor
-from tmbpy.regression.result import Glmm
-from tmbpy.regression.search import find_maximum
-from tmbpy.regression.separation import (
+from tmbpy.regression.families.builtin import find_family
+from tmbpy.regression.families.family import Family
+from tmbpy.regression.families.links import LINKS, OVERSTEPPING
+from tmbpy.regression.fitting.search import find_maximum
+from tmbpy.regression.fitting.separation import (
     is_suspect,
     reached_edge,
     separated_coefficients,
     separated_groups,
     under_own_link,
 )
-from tmbpy.regression.start import working_coordinates
+from tmbpy.regression.fitting.start import working_coordinates
+from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
+from tmbpy.regression.model.design import Design, GlmmWarning
+from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.results.result import Glmm
 
 
 def glmm(

@@ -1,0 +1,142 @@
+"""What `glmm` needs to know about a distribution."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from tmbpy.compiler.dsl.model import Sources
+from tmbpy.errors import model_error
+from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.families.links import LINKS, unbounded
+
+
+@dataclass(frozen=True)
+class Support:
+    wording: str
+    holds: Callable[[np.ndarray], Any]
+    #: The least and the greatest number in it.
+    ends: tuple[float, float]
+
+
+_TINY, _HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
+SUPPORTS = {
+    "real": Support("finite", np.isfinite, (-_HUGE, _HUGE)),
+    "positive": Support("above 0", lambda y: y > 0, (_TINY, _HUGE)),
+    "nonnegative": Support("0 or more", lambda y: y >= 0, (0, _HUGE)),
+    "unit": Support("strictly between 0 and 1", lambda y: (y > 0) & (y < 1), (_TINY, 1 - 2**-53)),
+    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0), (0, _HUGE)),
+    "positive counts": Support("a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0), (1, _HUGE)),
+}
+MEAN_FORMS = ("mu", "log_mu", "logit_mu")
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A distribution for the response, given by its log density.
+
+    Args:
+        log_density: A function in the modelling language that gives a value for each row. It takes `y`; then
+            the mean, in the form that the argument's name asks for (`mu`, `log_mu` or `logit_mu`); then
+            `trials`, if `y` counts successes; then the positive parameter that `disp=` models, if there is
+            one; and then any shape parameters, which start at their defaults.
+        link: The link that `glmm` uses unless it is given another.
+        support: "real", "positive", "nonnegative", "unit", "counts" or "positive counts". If this leaves out
+            0, `zi=` gives a hurdle model.
+        bounds: The lower and upper limits of shape parameters, by name.
+        mean: The mean of `y` where it is not `mu`, in the modelling language. Like `variance` and `draw`, it
+            takes `mu` and the arguments that follow it.
+        variance: The variance of `y`, for Pearson residuals.
+        draw: Draws of `y`, for simulation. Its first argument is a NumPy generator.
+        multimodal: Whether the likelihood tends to have several maxima, so that a fit tries several starts.
+        precision_power: If a row of precision weight w has its dispersion multiplied by a power of w, that
+            power. The family then takes `precision_weights=` and `frequency_weights=`, but not `weights=`.
+        limits: The families that this one becomes at a limit of a parameter, such as
+            `{"size": (inf, "poisson")}`. The verdict names them, and `anova` takes them for nested.
+        tails: For a density of `log_mu` or `logit_mu` that underflows: a function of `y` and `trials` that
+            gives the powers of μ and of 1 - μ to which the density is proportional as these near 0.
+    """
+
+    log_density: Callable[..., Any]
+    link: str = "identity"
+    support: str = "real"
+    _: KW_ONLY
+    name: str = ""
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    mean: Callable[..., Any] | None = None
+    variance: Callable[..., Any] | None = None
+    draw: Callable[..., Any] | None = None
+    multimodal: bool = False
+    precision_power: float | None = None
+    limits: Mapping[str, tuple[float, str]] | None = None
+    tails: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
+        object.__setattr__(self, "_sources", Sources(self.log_density, self.mean))
+        if self.link not in LINKS:
+            raise unknown_name(self.link, LINKS, "link", "a link")
+        if self.support not in SUPPORTS:
+            raise unknown_name(self.support, SUPPORTS, "support", "a support")
+        if len(self.arguments) < 2 or self.mean_form not in MEAN_FORMS:
+            raise model_error(TypeError, f"{self.name} must take y, and then mu, log_mu or logit_mu")
+        if "trials" in self.arguments[3:]:
+            raise model_error(TypeError, f"{self.name} must take trials as its third argument")
+        if self.has_trials and self.mean:
+            raise model_error(TypeError, f"{self.name} takes trials, so its mean must be mu for each trial")
+        for name in self.bounds.keys() - self.shapes.keys():
+            raise unknown_name(name, self.shapes, "bounds", f"a shape parameter of {self.name}")
+        if self.precision_power is not None and not self.dispersion:
+            raise model_error(TypeError, f"{self.name} has no dispersion for precision_power to act on")
+        if self.tails and self.mean_form == "mu":
+            raise model_error(TypeError, f"{self.name} has tails, so it must take log_mu or logit_mu")
+        names = self.arguments[2 + self.has_trials :]
+        for name in set(self.limits or ()) - set(names):
+            raise unknown_name(name, names, "limits", f"a parameter of {self.name}")
+
+    def __repr__(self) -> str:
+        return f"<Family {self.name}({', '.join(self.arguments)}), {self.link} link>"
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        return list(inspect.signature(self.log_density).parameters)
+
+    @property
+    def mean_form(self) -> str:
+        return self.arguments[1]
+
+    @property
+    def has_trials(self) -> bool:
+        return "trials" in self.arguments
+
+    @property
+    def dispersion(self) -> str | None:
+        """The name of the parameter that `disp=` models."""
+        return next(iter(self.arguments[2 + self.has_trials :]), None)
+
+    @property
+    def shapes(self) -> dict[str, tuple[float, float]]:
+        """The limits of each shape parameter."""
+        names = self.arguments[3 + self.has_trials :]
+        return {name: self.bounds.get(name, (-inf, inf)) for name in names}
+
+    @property
+    def holds_zero(self) -> bool:
+        return bool(SUPPORTS[self.support].holds(np.zeros(1))[0])
+
+    def shape_start(self) -> np.ndarray:
+        """Unbounded, as the model takes them."""
+        given = inspect.signature(self.log_density).parameters
+        start = np.zeros(len(self.shapes))
+        for k, (name, (lower, upper)) in enumerate(self.shapes.items()):
+            if (default := given[name].default) is not inspect.Parameter.empty:
+                if not lower < default < upper:
+                    raise model_error(ValueError, f"{name} must start strictly between {lower} and {upper}")
+                start[k] = unbounded(default, lower, upper)
+        return start

@@ -1,0 +1,280 @@
+"""Where else the likelihood of a variance may have a maximum.
+
+A variance has two when the data can be read in two ways: as when a covariate's slope within groups is not its
+slope between them, or small groups differ more than large ones. Around a fit, each row's log density is taken
+for a parabola in its predictor. That makes the model a weighted linear one, in which the profile of one
+term's variance has a closed form in sums over its groups. It is exact for a gaussian model with one term, and
+costs about as much as an evaluation of the likelihood, so all of it can be looked at.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.regression.model.covariances import term_rows
+from tmbpy.regression.model.design import Design
+from tmbpy.regression.model.likelihood import covariance_root
+from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.structures.term import effect_matrix
+
+#: From one deviation on a profile to the next.
+SPACING = 1.2
+#: A profile runs from this multiple of the least error of a group's mean, to that multiple of a typical one.
+LEAST, MOST = 0.02, 3e3
+#: Where the profile is only approximate, a place is also tried if new coefficients make up for this share of
+#: what the likelihood would lose there with the old ones, and for this much of it.
+MADE_UP, NOTABLE = 0.5, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    start: Parameters
+    #: The positions in `theta` that differ from the fit's.
+    changed: np.ndarray
+
+
+def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
+    """Starts from which a descent may reach another maximum. Ordinary data give none."""
+    design = coordinates.design
+    if not design.terms:
+        return
+    predictor = Predictor(coordinates, parameters)
+    eta, likelihood = (
+        predictor.predictors(),
+        RowLikelihood(design.family, design.link, design.response, predictor.shapes),
+    )
+    for part in design.rows.Z:
+        slopes, weights = likelihood.slopes(eta, part, coordinates.unit if part == "cond" else 1.0)
+        weights = weights + 1e-9 * weights.mean() + 1e-100
+        for position, term in enumerate(design.terms):
+            model = _InterceptModel if term.clock or design.has_no_residual else _LinearModel
+            if term.part == part and (model is _LinearModel or term.group_count < weights.size):
+                yield from model(predictor, position, slopes / weights, weights).rivals()
+                if model is _LinearModel and (finer := _finer_terms(design, position)):
+                    yield from model(predictor, position, slopes / weights, weights, finer).rivals()
+
+
+def _finer_terms(design: Design, position: int) -> list[int]:
+    """Those whose cells divide this term's groups, so that their effects can stand in for its own."""
+    term, found = design.terms[position], []
+    for k, other in enumerate(design.terms):
+        if other.part == term.part and len(other.cells) > len(term.cells):
+            (groups, _), (cells, values) = term_rows(design, position), term_rows(design, k)
+            acts, parents = values.any(axis=1), np.zeros(len(other.cells), dtype=int)
+            parents[cells[acts]] = groups[acts]
+            found += [k] * bool((parents[cells] == groups)[acts].all())
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """Weighted products of each group's columns Z, and of T: the fixed effects' and then the response."""
+
+    ZZ: np.ndarray
+    ZT: np.ndarray
+    TT: np.ndarray
+    log_determinant: float = 0.0
+
+    def given(self, root: np.ndarray) -> _Sums:
+        """With effects of this covariance root taken into the weights."""
+        if not root.any():
+            return self
+        factor = np.linalg.cholesky(np.eye(len(root)) + root.T @ self.ZZ @ root)
+        whiten = np.linalg.inv(factor) @ root.T
+        Z, T = whiten @ self.ZZ, whiten @ self.ZT
+        flat, log_determinant = T.reshape(-1, len(self.TT)), 2 * np.log(factor.diagonal(0, 1, 2)).sum()
+        return _Sums(self.ZZ - Z.mT @ Z, self.ZT - Z.mT @ T, self.TT - flat.T @ flat, log_determinant)
+
+    def along(self, root: np.ndarray, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Multiples of the root to beyond `now`, with `TT` and the log determinant given each."""
+        precisions, axes = np.linalg.eigh(root.T @ self.ZZ @ root)
+        T, precisions = (
+            (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)),
+            precisions.ravel().clip(1e-100),
+        )
+        typical = np.median(precisions[precisions > 1e-6 * precisions.max()])
+        first, last = np.log([LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), 2 * now)])
+        multiples = np.exp(np.arange(first, last, np.log(SPACING)))
+        TT, log_determinants = [], []
+        # In batches that stay in the cache.
+        for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // 1000, multiples.size)):
+            growth = 1 + variances * precisions
+            TT.append(self.TT - (T.T * (variances / growth)[:, None]) @ T)
+            log_determinants.append(self.log_determinant + np.log(growth).sum(axis=1))
+        return multiples, np.concatenate(TT), np.concatenate(log_determinants)
+
+
+class _Rows(NamedTuple):
+    groups: np.ndarray
+    values: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+
+class _LinearModel:
+    """For one term. The others keep their effects, but for the `pooled` ones, which count as noise."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        position: int,
+        residuals: np.ndarray,
+        weights: np.ndarray,
+        pooled: Sequence[int] = (),
+    ) -> None:
+        coordinates, self.parameters = predictor.coordinates, predictor.parameters
+        design, terms = coordinates.design, coordinates.terms_data(coordinates.design.terms)
+        given = terms[position]
+        self.predictor, self.term, self.places = predictor, design.terms[position], given["parameters"]
+        self.root = covariance_root(given | {"basis": np.eye(self.term.width)}, self.parameters["theta"])
+        cells, values = term_rows(design, position)
+        own, others = slice(given["first"], given["last"]), self.parameters["u"].copy()
+        effects = (values * predictor.effects()[own].reshape(-1, self.term.width)[cells]).sum(axis=1)
+        others[own] = 0
+        for k in pooled:
+            theirs = slice(terms[k]["first"], terms[k]["last"])
+            shared, loadings = term_rows(design, k)
+            root = covariance_root(terms[k], self.parameters["theta"])
+            # Rows that share an effect do not average it away.
+            noise = np.square(loadings @ root).sum(axis=1) * np.bincount(shared)[shared]
+            residuals = residuals + design.rows.Z[self.term.part][:, theirs] @ predictor.effects()[theirs]
+            weights, others[theirs] = 1 / (1 / weights + noise), 0
+        cells, values, y, weights = self._rows(
+            _Rows(cells, values @ given["basis"], effects + residuals, weights), effects
+        )
+
+        T = np.column_stack([design.rows.X[self.term.part] @ coordinates.bases[self.term.part], y])
+        shape = (cells.max() + 1, values.shape[1], -1)
+        weighted, Z = T * weights[:, None], effect_matrix(cells, values, 0, shape[0] * shape[1]).T
+        TT = T.T @ weighted
+        total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
+        self.sums = _Sums((Z @ (values * weights[:, None])).reshape(shape), (Z @ weighted).reshape(shape), TT)
+
+        is_mean = self.term.part == "cond"
+        self.is_restricted = coordinates.reml and is_mean
+        self.is_exact = design.has_plain_residual and len(design.terms) == 1 and self.places.size == 1
+        at_fit = self.sums.given(self.root)
+        self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
+        #: The sum of squares at the fit, if a dispersion or pooled terms can take up a change in it.
+        self.squares = 0.0
+        if pooled or (is_mean and design.family.dispersion):
+            self.squares = max(total + self.at_fit[1][0], 0) + others @ others
+
+    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
+        """As this model sees them. The response is the residual and what the term's `effects` add."""
+        return rows
+
+    def rivals(self) -> Iterator[Rival]:
+        """Along the variance of each effect, and of all together."""
+        root, width = self.root, len(self.root)
+        for axis, row in zip(np.eye(width), root, strict=True):
+            yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
+        if width > 1:
+            size = float(np.linalg.norm(root))
+            shape = root @ root.T / max(size**2, 1e-100) + 0.01 * np.eye(width)
+            yield from self._along(0 * root, np.linalg.cholesky(shape), size)
+
+    def _solved(
+        self, TT: np.ndarray, log_determinants: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The best changes to the coefficients, the sums of squares then, and all the log determinants."""
+        XX, Xy = TT[:, :-1, :-1] + 1e-13 * np.diag(self.sums.TT.diagonal()[:-1]), TT[:, :-1, -1]
+        changes = np.linalg.solve(XX, Xy[..., None])[..., 0]
+        if self.is_restricted:
+            log_determinants = log_determinants + np.linalg.slogdet(XX)[1]
+        return changes, TT[:, -1, -1] - (changes * Xy).sum(axis=1), log_determinants
+
+    def _loss(self, squares: np.ndarray, log_determinants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of log-likelihood against the fit, and the factor by which the residual variance changes."""
+        rise, factors = squares - self.at_fit[1], np.ones(squares.size)
+        if self.squares:
+            factors = (1 + rise / self.squares).clip(1e-12)
+            rise = self.squares * np.log(factors)
+        return (rise + log_determinants - self.at_fit[2]) / 2, factors
+
+    def _along(self, rest: np.ndarray, added: np.ndarray, now: float) -> Iterator[Rival]:
+        """On the way of covariances that add a multiple of one root to the `rest`."""
+        multiples, TT, log_determinants = self.sums.given(rest).along(added, now)
+        changes, squares, log_determinants = self._solved(TT, log_determinants)
+        loss, factors = self._loss(squares, log_determinants)
+        walled = np.r_[np.inf, loss, np.inf]
+        peaks: list[int] = np.flatnonzero((loss < walled[:-2] - 1e-9) & (loss < walled[2:] + 1e-9)).tolist()
+        # The fit's own is the one that is reached without going down.
+        here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
+        own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
+        found = [k for k in peaks if k != own or (len(rest) > 1 and loss[k] < -NOTABLE)]
+        if not self.is_exact:
+            old = np.r_[-self.at_fit[0][0], 1]
+            with_old = self._loss(TT @ old @ old, log_determinants)[0]
+            made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(1e-9), 0)
+            # A start must be beyond the valley, wherever exactly that lies.
+            if made_up[: max(here - 2, 0)].max(initial=0) > MADE_UP and not any(k < here for k in found):
+                found.append(0)
+            if made_up[here + 3 :].max(initial=0) > MADE_UP and not any(k > here for k in found):
+                found.append(min(here + 6 + int(made_up[here + 3 :].argmax()), loss.size - 1))
+        for k in found:
+            name, covariance = PARAMETERS[self.term.part], rest @ rest.T + multiples[k] ** 2 * added @ added.T
+            moved = {name: self.parameters[name] + changes[k], "u": 0 * self.parameters["u"]}
+            yield Rival(self._start(covariance, factors[k]) | moved, self.places)
+
+    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
+        """The parameters that give the term this covariance, times the factor."""
+        root = np.linalg.cholesky(
+            factor * (covariance + 1e-6 * np.trace(covariance) * np.eye(len(covariance)))
+        )
+        theta = self.parameters["theta"].copy()
+        theta[self.places] = [*root.diagonal(), *(root[pair] for pair in self.term.pairs), *more]
+        return self.parameters | {"theta": theta}
+
+
+class _InterceptModel(_LinearModel):
+    """For a series, or a term in place of the residual: groups have intercepts, and the rest is noise."""
+
+    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
+        design, term, cells, residuals = (
+            self.predictor.coordinates.design,
+            self.term,
+            rows.groups,
+            rows.y - effects,
+        )
+        groups = (
+            (np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1)[cells]
+            if term.clock
+            else cells
+        )
+        if design.has_no_residual:
+            effects = design.rows.Z["cond"] @ self.predictor.effects()
+        sizes = np.bincount(groups)
+        means = np.bincount(groups, effects) / sizes.clip(1)
+        self.noise = np.square(effects - means[groups]).sum() / (groups.size - np.count_nonzero(sizes))
+        self.root = np.sqrt([[max(np.mean(means**2 - self.noise / sizes.clip(1)), 0)]])
+        self.mean_square, self.column_means = np.mean(rows.values**2), rows.values.mean(axis=0)
+        return _Rows(
+            groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / rows.weights + self.noise)
+        )
+
+    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
+        term, shared = self.term, float(covariance[0, 0])
+        # Beside a larger intercept, the noise goes back to the residual if there is one.
+        keeps_noise = self.predictor.coordinates.design.has_no_residual or shared < self.root[0, 0] ** 2
+        noise = self.noise * keeps_noise
+        constant = self.column_means / self.mean_square  # the effects that add 1 to each row
+        covariance = shared * np.outer(constant, constant) + noise / self.mean_square / term.width * np.eye(
+            term.width
+        )
+        if term.clock:
+            r = np.clip(shared / (shared + noise), 0.01, 0.999)
+            more = (r / np.sqrt(1 - r * r) if term.clock.is_regular else np.log(r / (1 - r)),)
+        # A residual that the series has replaced must be able to come back.
+        return super()._start(covariance, factor, *more) | {"beta_disp": 0 * self.parameters["beta_disp"]}
+
+
+def _barrier(loss: np.ndarray, first: int, second: int) -> float:
+    """How far the way between two places leads above both."""
+    return round(loss[min(first, second) : max(first, second) + 1].max() - loss[[first, second]].max(), 8)

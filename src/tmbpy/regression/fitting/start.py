@@ -1,0 +1,193 @@
+"""Starting values, which become the origin of the coordinates in which a fit works."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.functions import logit
+from tmbpy.regression.families.links import WITH_UNITS, link_of, mean_of, mean_range
+from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.regression.model.design import Design
+from tmbpy.regression.model.likelihood import shapes_of
+
+#: The dispersion starts at its best value on about this many rows.
+SAMPLE = 1000
+#: Where `disp="~0"` holds the residual deviation, as a share of the response's.
+NO_RESIDUAL = 1e-4
+#: Newton's steps for each guess. They need only show which guess is best, and the fit does the rest.
+MOST_STEPS = 8
+
+
+def working_coordinates(design: Design, reml: bool) -> tuple[Coordinates, Parameters]:
+    with np.errstate(all="ignore"):
+        origins, unit, dispersion_offset = _origins(design)
+    units = {part: unit if part == "cond" else 1.0 for part in design.parts}
+    bases = {part: units[part] * span.basis for part, span in design.spans.items()}
+    term_bases = [
+        units[term.part] * basis for term, basis in zip(design.terms, design.term_bases, strict=True)
+    ]
+    theta = [[0.6] * term.width + [0.0] * len(term.pairs) + [0.5] * bool(term.clock) for term in design.terms]
+    parameters = {name: np.zeros(len(design.names(part))) for part, name in PARAMETERS.items()} | {
+        "theta": np.concatenate([[], *theta]),
+        "psi": design.family.shape_start(),
+        "u": np.zeros(sum(term.size for term in design.terms)),
+    }
+    return Coordinates(design, reml, origins, bases, term_bases, dispersion_offset, unit=unit), parameters
+
+
+def _origins(design: Design) -> tuple[dict[str, np.ndarray], float, float]:
+    """The first coefficients, a typical change in the mean's predictor, and any fixed dispersion."""
+    family, response, rows = design.family, design.response, design.rows
+    regression = _Regression(design)
+    best = regression.best()
+    origins, fixed_dispersion = {"cond": best.coefficients}, 0.0
+    if "zi" in design.parts:
+        share = np.mean(response.y == 0) * (0.5 if family.holds_zero else 1)
+        origins["zi"] = _least_squares(design, "zi", logit(np.clip(share, 0.02, 0.98)))
+    if "disp" in design.parts:
+        offsets = rows.offsets["disp"]
+        origins["disp"] = _least_squares(design, "disp", best.log_dispersion + offsets - offsets.mean())
+        if design.has_no_residual:
+            fixed_dispersion = best.log_dispersion + np.log(NO_RESIDUAL)
+    return origins, regression.unit(best.eta), fixed_dispersion
+
+
+@dataclass(frozen=True, eq=False)
+class _Guess:
+    coefficients: np.ndarray
+    eta: np.ndarray
+    log_dispersion: float
+    #: The log-likelihood, or -inf where there is none.
+    value: float
+
+
+class _Regression:
+    """The model of the mean without its random terms and extra zeros, at a constant dispersion."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.link, family = design, design.link, design.family
+        shapes = shapes_of(np.array(list(family.shapes.values())), family.shape_start())
+        self.likelihood = RowLikelihood(family, self.link, design.response, shapes)
+        self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
+        y, trials = design.response.y, design.response.trials
+        if trials is not None:
+            y = (y + 0.5) / (trials + 1)
+        elif "counts" in family.support:
+            y = y + 0.5
+        self.y = y
+
+        lowest, highest = mean_range(self.link)
+        mean = y[self.counted].mean()
+        if not (lowest < mean < highest and np.isfinite(link_of(self.link, mean))):
+            mean = 0.5 if np.isfinite(highest) else np.abs(y).mean()
+        #: The response and its mean on the scale of the link. The mean stands in where there is none.
+        self.middle, targets = link_of(self.link, mean), link_of(self.link, y)
+        self.targets = np.full(y.size, self.middle)
+        self.targets[self.counted] = np.where(np.isfinite(targets), targets, self.middle)[self.counted]
+
+    def best(self) -> _Guess:
+        """Under the family's own link the first guess serves. Other links have poles and edges."""
+        design, guesses = self.design, (self._at(each) for each in self._coefficients())
+        defined = (guess for guess in guesses if np.isfinite(guess.value))
+        if self.link == design.family.link and self.link not in ("inverse", "sqrt"):
+            best = next(defined, None)
+        else:
+            best = max(map(self._improved, defined), key=self._merit, default=None)
+        if best is None:
+            raise model_error(
+                ValueError,
+                f"The {design.family.name} density of {design.response_name} is not finite at any starting "
+                f"values that the {self.link} link allows",
+            )
+        return best
+
+    def unit(self, eta: np.ndarray) -> float:
+        """A typical change in the predictor: the spread of the residuals on its scale."""
+        unit = _size((self.targets - eta)[self.counted])
+        if self.link not in WITH_UNITS:
+            return min(max(unit, 0.1), 2)
+        if self.link == "inverse":  # which takes a response near 0 far beyond all others
+            mean = mean_of(self.link, eta)
+            unit = min(unit, _size((self.y - mean)[self.counted]) / _size(mean**2))
+        return max(unit, 1e-12 * float(np.abs(eta).max())) or 1.0
+
+    def _coefficients(self) -> Iterator[np.ndarray]:
+        design = self.design
+        yield _least_squares(design, "cond", self.targets)
+        # A constant stays in the link's range, and beside an offset one of these does.
+        offsets = design.rows.offsets["cond"]
+        for centre in dict.fromkeys([offsets.mean(), offsets.min(), offsets.max()]):
+            yield _least_squares(design, "cond", self.middle + offsets - centre)
+        if self.link == "inverse":
+            # Means of both signs are out of a constant's reach. These weights give small responses no say.
+            X, root = design.rows.X["cond"] @ design.spans["cond"].basis, (self.y / _size(self.y)) ** 2
+            found = np.linalg.lstsq(X * root[:, None], (self.targets - offsets) * root)[0]
+            yield design.spans["cond"].basis @ found
+
+    def _at(self, coefficients: np.ndarray, log_dispersion: float | None = None) -> _Guess:
+        """By default at about the best dispersion."""
+        rows = self.design.rows
+        eta = rows.offsets["cond"] + rows.X["cond"] @ coefficients
+        if log_dispersion is None:
+            log_dispersion = self._best_dispersion(eta) if self.design.family.dispersion else 0.0
+        value = float(self.likelihood.values(self._predictors(eta, log_dispersion)).sum())
+        return _Guess(coefficients, eta, log_dispersion, value if np.isfinite(value) else -np.inf)
+
+    def _predictors(self, eta: np.ndarray, log_dispersion: float) -> dict[str, np.ndarray | float]:
+        return {"cond": eta, "disp": log_dispersion} if self.design.family.dispersion else {"cond": eta}
+
+    def _best_dispersion(self, eta: np.ndarray) -> float:
+        rows = self.counted[:: max(self.counted.size // SAMPLE, 1)]
+        sample = self.likelihood.on(rows)
+        total = sample.response.weights.sum()
+        return _climb(lambda x: sample.values(self._predictors(eta[rows], x)).sum() / total)
+
+    def _merit(self, guess: _Guess) -> tuple[bool, float]:
+        """A predictor that changes sign folds back under sqrt, and under inverse has a pole amid the data."""
+        signs, usual = np.sign(guess.eta), np.sign(self.middle)
+        # A pole is in its place where the responses change sign with it.
+        follows = self.link == "inverse" and signs @ np.sign(self.y) > usual * np.sign(self.y).sum()
+        return self.link not in ("inverse", "sqrt") or bool(follows or (signs == usual).all()), guess.value
+
+    def _improved(self, guess: _Guess) -> _Guess:
+        """By Newton's steps that cross no pole or edge."""
+        basis = self.design.spans["cond"].basis
+        X = self.design.rows.X["cond"] @ basis
+        for _ in range(MOST_STEPS if basis.size else 0):
+            predictors = self._predictors(guess.eta, guess.log_dispersion)
+            slope, curvature = self.likelihood.slopes(predictors, "cond", self.unit(guess.eta))
+            step = basis @ np.linalg.lstsq((X.T * curvature) @ X, slope @ X)[0]
+            trials = (self._at(guess.coefficients + step / 4**k, guess.log_dispersion) for k in range(6))
+            better = next((each for each in trials if self._may_follow(guess, each)), guess)
+            guess, gain = better, better.value - guess.value
+            if gain < 0.1:
+                break
+        return self._at(guess.coefficients)
+
+    def _may_follow(self, guess: _Guess, other: _Guess) -> bool:
+        # To go most of the way to an edge would leave the fit and its random effects no room.
+        has_room = self.link not in WITH_UNITS or (
+            self.design.family.support == "real" and self.link == "identity"
+        )
+        return other.value > guess.value and (has_room or bool((other.eta / guess.eta > 0.2).all()))
+
+
+def _size(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _least_squares(design: Design, part: str, target: np.ndarray | float) -> np.ndarray:
+    X, basis = design.rows.X[part], design.spans[part].basis
+    return basis @ ((target - design.rows.offsets[part]) @ (X @ basis)) / len(X)
+
+
+def _climb(height: Callable[[float], float]) -> float:
+    """Walks from 0 for as long as that clearly gains, since a dispersion may have a plateau on one side."""
+    place, best = 0.0, height(0.0)
+    for step in (2.0, -2.0, 1.0, -1.0, 0.5, -0.5):
+        while abs(place) < 200 and (ahead := height(place + step)) > best + 1e-3:
+            place, best = place + step, ahead
+    return place

@@ -1,0 +1,141 @@
+"""Turns terms into the columns of a design matrix, with R's contrasts, names and order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.regression.formula.spelling import are_measurements, read_numbers
+from tmbpy.regression.formula.syntax import Node
+from tmbpy.regression.formula.terms import Terms
+from tmbpy.regression.formula.values import Basis, Factor, Value, as_factor, numbers
+from tmbpy.regression.formula.variables import Frame
+
+MOST_COLUMNS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """How one variable enters one term."""
+
+    variable: Node
+    suffixes: list[str]
+    #: For a factor, its levels and a row of `matrix` for each.
+    levels: list[str] | None = None
+    matrix: np.ndarray | None = None
+    #: For numbers that came as text, their decimal mark, by which new data are read too.
+    mark: str = ""
+
+    def apply(self, value: Value) -> np.ndarray:
+        if isinstance(value, Basis):
+            return value.columns
+        if self.levels is None or self.matrix is None:
+            return numbers_of(self.variable, value, self.mark)[:, None]
+        given = as_factor(value).spelt_as(self.levels)
+        codes = given.with_levels(self.levels).codes
+        for code in given.codes[codes < 0][:1]:
+            known = ", ".join(self.levels[:10]) + ", ..." * (len(self.levels) > 10)
+            raise model_error(
+                ValueError,
+                f"{self.variable} has the new level {given.levels[code]!r}. The fit knows {known}.",
+            )
+        return self.matrix[codes]
+
+
+def numbers_of(variable: Node | str, value: Value, mark: str = "") -> np.ndarray:
+    try:
+        return numbers(value, mark)
+    except TypeError as error:
+        raise model_error(TypeError, f"{variable} must hold numbers, but {error}") from None
+
+
+class Columns:
+    """The columns of some terms, with the levels that the data of the fit have."""
+
+    def __init__(self, terms: Terms, frame: Frame) -> None:
+        self.has_intercept = terms.has_intercept
+        self.names = ["(Intercept)"] * terms.has_intercept
+        #: The term of each column.
+        self.owners = list(self.names)
+        self._terms: list[list[Coding]] = []
+        has_constant = terms.has_intercept
+        for k, term in enumerate(terms.fixed):
+            codings = []
+            for variable in term:
+                # A factor loses a level where an earlier term already spans the rest of this one.
+                # Without an intercept, the first factor keeps all its levels in place of it.
+                rest = set(term) - {variable}
+                is_spanned = not rest or any(rest <= set(earlier) for earlier in terms.fixed[:k])
+                codings.append(_coding(variable, frame[variable], is_spanned and has_constant))
+                has_constant |= codings[-1].levels is not None
+            owner = ":".join(map(str, term))
+            _check_width(owner, len(self.names) + prod(len(coding.suffixes) for coding in codings))
+            names = [""]
+            for coding in codings:
+                names = [f"{name}:{coding.variable}{end}" for end in coding.suffixes for name in names]
+            self.names += [name[1:] for name in names]
+            self.owners += [owner] * len(names)
+            self._terms.append(codings)
+
+    def matrix(self, frame: Frame, length: int) -> np.ndarray:
+        matrix = np.ones((length, len(self.names)), order="F")
+        first = int(self.has_intercept)
+        for codings in self._terms:
+            block = np.ones((length, 1))
+            for coding in codings:
+                factor = coding.apply(frame[coding.variable])
+                width = factor.shape[1] * block.shape[1]
+                block = (factor[:, :, None] * block[:, None, :]).reshape(length, width)
+            matrix[:, first : first + block.shape[1]] = block
+            first += block.shape[1]
+        return matrix
+
+
+def _check_width(term: Node | str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise model_error(
+            ValueError,
+            f"With {term} there would be {width} columns, and the limit is {MOST_COLUMNS}. "
+            "A factor with so many levels belongs after a bar, as in (1 | g).",
+        )
+
+
+def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
+    if not isinstance(value, Factor):
+        return Coding(variable, value.suffixes if isinstance(value, Basis) else [""])
+    factor = value.used()
+    levels = factor.levels
+    if factor.is_raw and (numeric := _numeric_coding(variable, factor)):
+        return numeric
+    if len(levels) < 2:
+        raise model_error(
+            ValueError, f"{variable} has only the level {levels[0]!r} in the rows that are used"
+        )
+    _check_width(variable, len(levels) - drops_level)
+    if not drops_level:
+        return Coding(variable, levels, levels, np.eye(len(levels)))
+    from formulaic.transforms.contrasts import ContrastsRegistry
+
+    contrast = getattr(ContrastsRegistry, factor.contrast)()
+    matrix = np.asarray(contrast.get_coding_matrix(levels, reduced_rank=True), dtype=float)
+    counted = [str(k) for k in range(1, len(levels))]
+    degrees = [".L", ".Q", ".C", *(f"^{k}" for k in counted[3:])][: len(counted)]
+    suffixes = {"treatment": levels[1:], "SAS": levels[:-1], "poly": degrees}.get(factor.contrast, counted)
+    return Coding(variable, suffixes, levels, matrix)
+
+
+def _numeric_coding(variable: Node, factor: Factor) -> Coding | None:
+    """For a column of text that can only be measurements. None if it can only be labels."""
+    try:
+        if not are_measurements(str(variable), factor.levels, factor.kind, factor.has_marks):
+            return None
+    except TypeError as error:
+        raise model_error(
+            ValueError,
+            f"{variable} may not be meant as a factor, since {error}. "
+            f"To give each value its own coefficient, write factor({variable}).",
+        ) from None
+    return Coding(variable, [""], mark=read_numbers(factor.levels).mark)

@@ -1,0 +1,239 @@
+"""The functions that a formula may call, under R's names.
+
+One that takes `state` learns something from the data of the fit, and applies the same to new data.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from tmbpy.regression.formula.spelling import are_numbers
+from tmbpy.regression.formula.values import (
+    Basis,
+    Factor,
+    as_factor,
+    is_missing,
+    label,
+    logical,
+    numbers,
+    spelt_numbers,
+    text_factor,
+)
+
+State = dict[str, Any]
+
+CONTRASTS = ("treatment", "sum", "helmert", "poly", "SAS")
+
+
+def _present(x: Any) -> np.ndarray:
+    values = numbers(x)
+    return values[np.isfinite(values)]
+
+
+def _basis(x: Any, make: Callable[[np.ndarray], np.ndarray]) -> Basis:
+    values = numbers(x)
+    is_known = np.isfinite(values)
+    known = make(values[is_known])
+    columns = np.full((values.size, known.shape[1]), np.nan)
+    columns[is_known] = known
+    return Basis(columns, [str(k + 1) for k in range(known.shape[1])] if known.shape[1] > 1 else [""])
+
+
+def scale(x: Any, center: Any = True, scale: Any = True, *, state: State) -> np.ndarray:
+    from formulaic import transforms
+
+    return _basis(x, lambda x: transforms.scale(x, center, scale, _state=state)[:, None]).columns[:, 0]
+
+
+def poly(x: Any, degree: float = 1, raw: bool = False, *, state: State) -> Basis:
+    from formulaic import transforms
+
+    if degree < 1 or not (raw or state or degree < np.unique(_present(x)).size):
+        raise ValueError("the degree must be at least 1, and less than the number of distinct values")
+    return _basis(x, lambda x: np.asarray(transforms.poly(x, int(degree), raw, _state=state)))
+
+
+def _splines(x: Any, count: int, knots: Any, ends: Any, degree: int, state: State) -> Any:
+    """All B-splines on the given inner knots, or on `count` of them at quantiles."""
+    from scipy.interpolate import BSpline
+
+    if not state:
+        values = _present(x)
+        low, high = (values.min(), values.max()) if ends is None else ends
+        if knots is None:
+            inside = values[(low <= values) & (values <= high)]
+            knots = np.quantile(inside, np.linspace(0, 1, max(count, 0) + 2)[1:-1])
+        state["knots"] = np.sort(np.r_[[low, high] * (degree + 1), knots])
+    return BSpline(state["knots"], np.eye(state["knots"].size - degree - 1), degree)
+
+
+def bs(
+    x: Any, df: float = 0, knots: Any = None, degree: float = 3, Boundary_knots: Any = None, *, state: State
+) -> Basis:
+    splines = _splines(x, int(df - degree), knots, Boundary_knots, int(degree), state)
+    return _basis(x, lambda x: splines(x)[:, 1:])
+
+
+def ns(x: Any, df: float = 1, knots: Any = None, Boundary_knots: Any = None, *, state: State) -> Basis:
+    """The cubic splines without curvature at the ends, and straight beyond them."""
+    splines = _splines(x, int(df - 1), knots, Boundary_knots, 3, state)
+    ends = splines.t[[0, -1]]
+    natural = np.linalg.qr(splines(ends, 2)[:, 1:].T, mode="complete").Q[:, 2:]
+
+    def make(x: np.ndarray) -> np.ndarray:
+        inside = x.clip(*ends)
+        return (splines(inside) + (x - inside)[:, None] * splines(inside, 1))[:, 1:] @ natural
+
+    return _basis(x, make)
+
+
+def _summary(function: Callable[..., Any], x: Any, *, na_rm: bool = True, state: State) -> float:
+    if not state:
+        state["value"] = function(_present(x))
+    return state["value"]
+
+
+def factor(x: Any, levels: Any = None, labels: Any = None) -> Factor:
+    found = as_factor(x)
+    if levels is not None:
+        found = found.with_levels([label(level) for level in np.atleast_1d(levels).tolist()])
+    if labels is not None:
+        if levels is None or len({label(each) for each in labels}) != len(found.levels):
+            raise ValueError("labels needs levels, and a different label for each")
+        found = replace(found, levels=[label(each) for each in labels])
+    is_ordered = levels is not None or found.kind == "ordered"
+    return replace(found, kind="ordered" if is_ordered else "declared", is_raw=False)
+
+
+def relevel(x: Any, ref: Any, *, state: State) -> Factor:
+    found = factor(x)
+    if not state and label(ref) not in found.levels:
+        raise ValueError(f"{label(ref)!r} is not a level")
+    state["is_checked"] = True
+    return found.with_levels(list(dict.fromkeys([label(ref), *found.levels])))
+
+
+def with_contrast(x: Any, contr: str = "treatment") -> Factor:
+    if (name := str(contr).removeprefix("contr.")) not in CONTRASTS:
+        raise ValueError(f"the contrasts are {', '.join(f'contr.{each}' for each in CONTRASTS)}")
+    return replace(factor(x), contrast=name)
+
+
+def cut(x: Any, breaks: Any, right: bool = True) -> Factor:
+    if np.ndim(breaks) == 0:
+        raise ValueError("give the breaks themselves, as in c(0, 10, Inf)")
+    values, ends = numbers(x), np.sort(breaks)
+    codes = np.searchsorted(ends, values, "left" if right else "right") - 1
+    for digits in range(3, 18):
+        names = [f"{end:.{digits}g}".replace("-inf", "-Inf").replace("inf", " Inf") for end in ends]
+        if len(set(names)) == ends.size:
+            break
+    else:
+        raise ValueError("the breaks must differ")
+    levels = [("({},{}]" if right else "[{},{})").format(*names[k : k + 2]) for k in range(ends.size - 1)]
+    return Factor(np.where(codes < len(levels), codes, -1), levels, "ordered")
+
+
+def interaction(*parts: Any) -> Factor:
+    def join(first: Factor, second: Factor) -> Factor:
+        width, is_known = len(first.levels), (first.codes >= 0) & (second.codes >= 0)
+        pairs, codes = np.unique((second.codes * width + first.codes)[is_known], return_inverse=True)
+        levels = [f"{first.levels[k % width]}.{second.levels[k // width]}" for k in pairs.tolist()]
+        if len(set(levels)) < len(levels):
+            raise ValueError("different pairs of levels would have the same name; write a:b")
+        joined = np.full(is_known.size, -1)
+        joined[is_known] = codes
+        return Factor(joined, levels)
+
+    return reduce(join, map(factor, parts))
+
+
+def as_numeric(x: Any, *, state: State) -> np.ndarray:
+    """Text is read as numbers. As in R, a factor gives the positions of its levels."""
+    if not isinstance(x, Factor) or x.kind == "logical":
+        return numbers(x)
+    if state.setdefault("kind", x.kind) == "text":
+        return spelt_numbers(x, takes_percent=True)
+    if x.is_raw and are_numbers(x.levels) and x.levels != [str(k + 1) for k in range(len(x.levels))]:
+        raise ValueError(
+            f"a Categorical gives the positions of its levels, but these spell numbers: {x.levels[0]!r}. "
+            "Put as.character() around it for those, or factor() for the positions"
+        )
+    levels = state.setdefault("levels", x.levels)
+    if unknown := set(x.used().levels) - set(levels):
+        raise ValueError(f"the level {min(unknown)!r} is new")
+    return x.with_levels(levels).lookup(np.arange(len(levels)) + 1.0, np.nan)
+
+
+def ifelse(test: Any, yes: Any, no: Any) -> np.ndarray | Factor:
+    truth = numbers(test)
+    if not any(isinstance(x, str) or (isinstance(x, Factor) and x.kind != "logical") for x in (yes, no)):
+        return np.where(np.isnan(truth), np.nan, np.where(truth != 0, numbers(yes), numbers(no)))
+    first, second = (x.lookup(np.array(x.levels, dtype=object), None) for x in map(as_factor, (yes, no)))
+    chosen = text_factor(np.where(np.isnan(truth), None, np.where(truth != 0, first, second)))  # type: ignore[call-overload]
+    return replace(chosen, is_raw=any(isinstance(x, Factor) and x.is_raw for x in (yes, no)))
+
+
+def cbind(*columns: Any, names: list[str]) -> Basis:
+    stacked = np.column_stack(np.broadcast_arrays(*map(numbers, columns)))
+    return Basis(stacked, [name or str(k + 1) for k, name in enumerate(names)])
+
+
+def log(x: Any, base: float = math.e) -> np.ndarray:
+    return np.log(numbers(x)) / np.log(base)
+
+
+def _elementwise(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
+    return lambda x: function(numbers(x))
+
+
+_NUMPY = "abs sqrt exp expm1 log1p log2 log10 sin cos tan sinh cosh tanh floor ceil sign trunc square"
+_ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {
+    **{
+        f"{prefix}{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "sinh")
+        for prefix in ("a", "arc")
+    },
+    "ceiling": np.ceil,
+    "qlogis": special.logit,
+    "plogis": special.expit,
+    "qnorm": special.ndtri,
+    "pnorm": special.ndtr,
+}
+_SUMMARIES: dict[str, Any] = {
+    "mean": np.mean,
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+    "sum": np.sum,
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
+    **{name: partial(_summary, function) for name, function in _SUMMARIES.items()},
+    **{
+        each.__name__: each
+        for each in (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)
+    },
+    "sd": partial(_summary, partial(np.std, ddof=1)),
+    "I": lambda x: x,
+    "c": lambda *items: items,
+    "C": with_contrast,
+    "as.factor": factor,
+    "ordered": lambda x, levels=None: with_contrast(factor(x, levels), "poly"),
+    "as.numeric": as_numeric,
+    "as.integer": lambda x, *, state: np.trunc(as_numeric(x, state=state)),
+    "as.character": lambda x: ifelse(True, factor(x), ""),
+    "is.na": lambda x: logical(is_missing(x)),
+    "center": lambda x, *, state: scale(x, scale=False, state=state),
+    "round": lambda x, digits=0: np.round(numbers(x), int(digits)),
+    "pmin": lambda *parts: reduce(np.minimum, map(numbers, parts)),
+    "pmax": lambda *parts: reduce(np.maximum, map(numbers, parts)),
+}

@@ -1,0 +1,192 @@
+"""The model behind every formula, in the modelling language.
+
+A formula reaches it only as data, so a family compiles once. The random effects `u` have unit variance, and
+each term's are multiplied by a root of its covariance to give b. A variance of 0 is then an ordinary point.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tmbpy.compiler.dsl import adreport, model, report
+from tmbpy.functions import dnorm, invlogit, log1p_exp, logspace_add
+from tmbpy.regression.families.family import Family
+from tmbpy.regression.families.links import bounded, mean_as, mean_of
+
+#: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
+FAR = 100.0
+
+
+def model_of(family: Family) -> Callable[..., Any]:
+    log_density, mean, form = family.log_density, family.mean, family.mean_form
+
+    @model
+    def glmm(
+        y: Any,
+        fitted: Any,
+        setup: Any,
+        new: Any,
+        beta: Any,
+        beta_zi: Any,
+        beta_disp: Any,
+        theta: Any,
+        psi: Any,
+        u: Any,
+    ) -> Any:
+        coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
+        b = effects(setup["terms"], theta, u)
+        eta = predictors(fitted, coefficients, b)
+        shapes = shapes_of(setup["bounds"], psi)
+        densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
+        if "zi" in eta:
+            densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
+
+        if setup["wanted"] == "parameters":
+            report_parameters(setup, coefficients, theta, shapes)
+        elif setup["wanted"] == "effects":
+            adreport(b=b)
+        else:
+            at_new = predictors(new, coefficients, b)
+            adreport(prediction=prediction(setup["wanted"], setup["link"], mean, at_new, shapes))
+        report(b=b)
+        return -(fitted["weights"] * densities).sum() - effects_log_density(setup["terms"], theta, u)
+
+    return glmm
+
+
+def predictors(rows: Any, coefficients: Any, b: Any) -> Any:
+    eta = {}
+    for part, given in rows["parts"].items():
+        eta[part] = given["offset"]
+        if len(coefficients[part]):
+            eta[part] = eta[part] + given["X"] @ coefficients[part]
+        if given["Z"] is not None:
+            eta[part] = eta[part] + given["Z"] @ b
+        if given["is_constant"]:
+            eta[part] = eta[part][0]
+    return eta
+
+
+def shapes_of(bounds: Any, psi: Any) -> Any:
+    return [bounded(psi[k], bounds[k, 0], bounds[k, 1]) for k in range(len(psi))]
+
+
+def other_arguments(eta: Any, trials: Any, scales: Any, shapes: Any) -> Any:
+    """What a family's functions take after the mean."""
+    arguments = [] if trials is None else [trials]
+    if "disp" in eta:
+        arguments.append(np.exp(eta["disp"]) if scales is None else np.exp(eta["disp"]) * scales)
+    return arguments + shapes
+
+
+def family_densities(
+    log_density: Any, form: str, link: str, y: Any, given: Any, eta: Any, shapes: Any
+) -> Any:
+    mean = mean_as(form, link, eta["cond"])
+    others, tails = other_arguments(eta, given["trials"], given["scales"], shapes), given["tails"]
+    if tails is None:
+        return log_density(y, mean, *others)
+    near = np.clip(mean, -FAR, FAR if form == "logit_mu" else np.inf)
+    return log_density(y, near, *others) + np.where(mean < 0, tails[0], -tails[1]) * (mean - near)
+
+
+def with_zeros(densities: Any, logit: Any, is_zero: Any) -> Any:
+    """Log densities with extra zeros. In a hurdle model, `densities` leaves out the rows that are 0."""
+    logits = np.broadcast_to(logit, is_zero.shape)[is_zero]
+    mixed = np.zeros(len(is_zero))
+    if len(densities) == len(is_zero):
+        mixed[~is_zero] = densities[~is_zero]
+        mixed[is_zero] = logspace_add(logits, densities[is_zero])
+    else:
+        mixed[~is_zero] = densities
+        mixed[is_zero] = logits
+    return mixed - log1p_exp(logit)
+
+
+def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
+    if kind == "link":
+        return eta["cond"]
+    if kind == "zlink":
+        return eta["zi"]
+    if kind == "zprob":
+        return invlogit(eta["zi"])
+    if kind == "disp":
+        return np.exp(eta["disp"])
+    mu = mean_of(link, eta["cond"])
+    if mean is not None:
+        mu = mean(mu, *other_arguments(eta, None, None, shapes))
+    return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu
+
+
+def covariance_root(term: Any, theta: Any) -> Any:
+    """A matrix R for which the effects of a cell have covariance R Rᵀ.
+
+    `theta` holds the diagonal of a triangular matrix, and then its rows. In the logarithmic form, which is
+    glmmTMB's, the diagonal is 1, and `theta` begins with the logarithms of the rows' lengths instead.
+    """
+    own, width = theta[term["parameters"]], len(term["basis"])
+    triangle = np.eye(width) if term["is_logarithmic"] else np.diag(own[:width])
+    for k in range(len(term["pairs"])):
+        triangle[term["pairs"][k, 0], term["pairs"][k, 1]] = own[width + k]
+    if term["is_logarithmic"]:
+        root = triangle * (np.exp(own[:width]) / np.sqrt((triangle * triangle).sum(axis=1)))[:, None]
+        return root[term["rows"]]
+    return (term["basis"][:, :, None] * triangle).sum(axis=1)
+
+
+def to_correlation(x: Any) -> Any:
+    return x / np.sqrt(1 + x * x)
+
+
+def step_correlation(term: Any, theta: Any) -> Any:
+    own = theta[term["parameters"]][-1]
+    return to_correlation(own) if term["series"]["is_regular"] else invlogit(own)
+
+
+def gap_correlations(term: Any, theta: Any) -> Any:
+    """Of each later cell of a series with the one before it."""
+    series = term["series"]
+    return (step_correlation(term, theta) ** series["gaps"])[series["gap_codes"]]
+
+
+def effects(terms: Any, theta: Any, u: Any) -> Any:
+    b = np.zeros(len(u))
+    for term in terms:
+        root = covariance_root(term, theta)
+        unit = u[term["first"] : term["last"]].reshape(-1, 1, len(root))
+        b[term["first"] : term["last"]] = (unit * root).sum(axis=2).ravel()
+    return b
+
+
+def effects_log_density(terms: Any, theta: Any, u: Any) -> Any:
+    total = 0.0
+    for term in terms:
+        own, series = u[term["first"] : term["last"]], term["series"]
+        if series is None:
+            total += dnorm(own, log=True).sum()
+        else:
+            r = gap_correlations(term, theta)
+            total += dnorm(own[series["firsts"]], log=True).sum()
+            total += dnorm(
+                own[series["later"]], r * own[series["earlier"]], np.sqrt(1 - r * r), log=True
+            ).sum()
+    return total
+
+
+def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> None:
+    """All in the units of the data."""
+    in_units, deviations, correlations = [], [], []
+    for part, given in setup["coordinates"].items():
+        in_units.append(given["origin"] + (given["basis"] * coefficients[part]).sum(axis=1))
+    for term in setup["terms"]:
+        root = covariance_root(term, theta)
+        # The floor keeps the derivatives finite at a variance of exactly 0.
+        sd = np.sqrt((root * root).sum(axis=1) + 1e-200)
+        deviations.extend(sd)
+        for j, k in term["pairs"]:
+            correlations.append((root[j] * root[k]).sum() / sd[j] / sd[k])
+        if term["series"] is not None:
+            correlations.append(step_correlation(term, theta))
+    adreport(coefficients=np.concatenate(in_units), sd=np.array(deviations))
+    adreport(correlation=np.array(correlations), shape=np.array(shapes))

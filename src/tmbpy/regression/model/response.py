@@ -1,0 +1,105 @@
+"""Reads the response and its weights, and checks them against the family."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from tmbpy.errors import model_error
+from tmbpy.regression.families.family import SUPPORTS, Family
+from tmbpy.regression.formula.columns import numbers_of
+from tmbpy.regression.formula.values import Basis, Factor, Value
+from tmbpy.regression.model.weights import Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    y: np.ndarray
+    #: For a family whose `y` counts successes.
+    trials: np.ndarray | None
+    #: What each row's log density is multiplied by.
+    weights: np.ndarray
+    #: What each row's dispersion is multiplied by, for its precision weight.
+    scales: np.ndarray | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> Response:
+        return Response(*(chosen(getattr(self, each.name), rows) for each in fields(self)))
+
+    def counted(self, family: Family) -> np.ndarray | None:
+        """The rows that are the family's data, which a hurdle model's zeros are not. None if all are."""
+        return None if family.holds_zero or self.y.all() else np.flatnonzero(self.y)
+
+    def as_data(self, family: Family) -> tuple[np.ndarray, dict[str, Any]]:
+        """The response of the counted rows, and what else their densities take."""
+        own = self if (counted := self.counted(family)) is None else self[counted]
+        tails = family.tails and [
+            np.broadcast_to(each, own.y.shape) * 1.0 for each in family.tails(own.y, own.trials)
+        ]
+        return own.y, {"trials": own.trials, "scales": own.scales, "tails": tails}
+
+    def shares(self, y: np.ndarray) -> np.ndarray:
+        """Successes as proportions of the trials. Other responses stay as they are."""
+        return y if self.trials is None else y / self.trials.clip(1)
+
+
+def chosen(item: Any, rows: np.ndarray | None) -> Any:
+    return item if item is None or rows is None else item[rows]
+
+
+def has_no_trials(value: Value, family: Family) -> Any:
+    """The rows of cbind(0, 0), which like a weight of 0 say nothing."""
+    return family.has_trials and isinstance(value, Basis) and ~value.columns.any(axis=1)
+
+
+def read_response(
+    name: str, value: Value, given: Weights, family: Family, has_zi: bool, rows: np.ndarray
+) -> Response:
+    def require(holds: np.ndarray, what: str, values: np.ndarray, rule: str) -> None:
+        if (bad := np.flatnonzero(~holds)).size:
+            found = f"it is {values[bad[0]]:.15g} in row {rows[bad[0]]}, counting from 0"
+            others = f", and {bad.size - 1} more rows fail too" * (bad.size > 1)
+            raise model_error(ValueError, f"{what} must be {rule}, but {found}{others}")
+
+    counts, support = SUPPORTS["counts"], SUPPORTS[family.support]
+    whose = f"For the {family.name} family, {name}"
+    weights, frequencies = (given.get(each, np.ones(rows.size)) for each in ("weights", "frequency_weights"))
+    if not family.has_trials:
+        y = numbers_of(f"The response {name}", value)
+        y = _rounded(y, 1e-9) if "counts" in family.support else y
+        holds = support.holds(y) | (has_zi & (y == 0))
+        require(holds, whose, y, support.wording + " (zeros need zi=)" * bool((y[~holds] == 0).any()))
+        if not (family.holds_zero or y.any()):
+            raise model_error(ValueError, f"{name} is 0 in every row")
+        if family.dispersion and "counts" not in family.support and y.min() == y.max():
+            raise model_error(ValueError, f"{name} is {y[0]:.15g} in every row, so it has no dispersion")
+        scales = (
+            given["precision_weights"] ** family.precision_power if "precision_weights" in given else None
+        )
+        return Response(y, None, weights * frequencies, scales)
+    if isinstance(value, Basis):
+        if value.columns.shape[1] != 2:
+            raise model_error(ValueError, f"{name} must have two columns: cbind(successes, failures)")
+        successes, failures = _rounded(value.columns, 1e-9).T
+        require(counts.holds(successes), f"The first column of {name}", successes, counts.wording)
+        require(counts.holds(failures), f"The second column of {name}", failures, counts.wording)
+        return Response(successes, successes + failures, weights * frequencies)
+    if isinstance(value, Factor) and value.kind != "logical":
+        if len(levels := value.used().levels) != 2:
+            raise model_error(ValueError, f"{whose} must have two levels, but it has {len(levels)}")
+        value = value.with_levels(levels).codes
+    y = numbers_of(name, value)
+    require((y >= 0) & (y <= 1), whose, y, "from 0 to 1 (counts go in cbind(successes, failures))")
+    if (y % 1 == 0).all():
+        return Response(y, np.ones(y.size), weights * frequencies)
+    # As in R, the weights of proportions are their numbers of trials.
+    successes = _rounded(y * weights, 1e-3)
+    require(counts.holds(weights), f"As numbers of trials for {name}, the weights", weights, counts.wording)
+    require(counts.holds(successes), f"{whose} times its weight", successes, "a whole number of successes")
+    return Response(successes, weights, frequencies)
+
+
+def _rounded(values: np.ndarray, tolerance: float) -> np.ndarray:
+    """Whole numbers, where arithmetic has left them a little off."""
+    return np.where(np.abs(values - values.round()) < tolerance, values.round(), values)

@@ -1,0 +1,94 @@
+"""Likelihood-ratio tests between fits."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from tmbpy.errors import model_error
+from tmbpy.regression.results.nesting import Aligned, has_offset, spans, why_not_nested
+from tmbpy.regression.results.result import Glmm
+
+
+class Comparison(pd.DataFrame):
+    """Prints whole. Beside long formulas, pandas would hide most of the columns."""
+
+    def __repr__(self) -> str:
+        return "\n".join([self.to_string(), *self.attrs.get("notes", ())])
+
+
+def anova(*fits: Glmm) -> pd.DataFrame:
+    """Orders fits by their numbers of parameters, and tests each against the one before, if nested."""
+    if len(fits) < 2 or not all(isinstance(each, Glmm) for each in fits):
+        raise model_error(TypeError, "anova compares two or more results of glmm")
+    for pair in combinations(fits, 2):
+        _check_comparable(*pair)
+    ordered = sorted(fits, key=lambda each: each.df)
+    rows = [(each.df, each.aic, each.bic, each.loglik) for each in ordered]
+    table = pd.DataFrame(rows, index=list(map(_title, ordered)), columns=["df", "aic", "bic", "loglik"])
+    if fits[0].reml:
+        # A restricted likelihood depends on how the coefficients are coded. Take all as the first has them.
+        volumes = np.array(
+            [np.log(np.abs(each.design.spans["cond"].basis.diagonal())).sum() for each in ordered]
+        )
+        table[["aic", "bic", "loglik"]] += np.outer(volumes[0] - volumes, [-2, -2, 1])
+    reasons = [why_not_nested(smaller.design, larger.design) for smaller, larger in pairwise(ordered)]
+    is_nested = pd.Series([False, *(not reason for reason in reasons)], index=table.index)
+    chisq, df = (
+        (2 * table["loglik"].diff()).clip(lower=0).where(is_nested),
+        table["df"].diff().where(is_nested),
+    )
+    result = Comparison(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)))
+    result.attrs["notes"] = [
+        f"Fit {k} is not nested in fit {k + 1}, because of its {reason}, so there is no test between them."
+        for k, reason in enumerate(reasons, 1)
+        if reason
+    ]
+    return result
+
+
+def _title(fit: Glmm) -> str:
+    design = fit.design
+    others = [
+        f"{part}={design.formulas[part]}"
+        for part in design.parts
+        if part == "zi" or (part == "disp" and not design.is_constant(part))
+    ]
+    return ", ".join([design.formulas["cond"], design.family.name, *others])
+
+
+def _check_comparable(first: Glmm, second: Glmm) -> None:
+    def observations(fit: Glmm) -> np.ndarray:
+        response = fit.design.response
+        table = np.array(
+            [response.y, response.weights, np.ones(fit.nobs) if response.trials is None else response.trials]
+        )
+        return table[:, np.lexsort(table)]
+
+    if first.nobs != second.nobs:
+        raise model_error(
+            ValueError,
+            f"The fits use {first.nobs} and {second.nobs} rows. Drop incomplete rows before both.",
+        )
+    if not np.array_equal(observations(first), observations(second)):
+        raise model_error(ValueError, "The fits differ in their responses or weights")
+    ours, theirs = first.design.checksums, second.design.checksums
+    shared, advice = [name for name in ours if name in theirs], "Fit both to one table of complete rows."
+    is_one_table = all(ours[name][0] == theirs[name][0] for name in shared)
+    if is_one_table and not np.array_equal(first.rows, second.rows):
+        raise model_error(ValueError, f"The fits use different rows. {advice}")
+    for name in shared:
+        if ours[name][1] != theirs[name][1]:
+            raise model_error(ValueError, f"The fits use different rows, or other values of {name}. {advice}")
+    if first.reml != second.reml or (first.reml and not _have_same_means(first, second)):
+        raise model_error(
+            ValueError,
+            "With reml, every fit must have reml and the same coefficients, however they are coded",
+        )
+
+
+def _have_same_means(first: Glmm, second: Glmm) -> bool:
+    ours, theirs = Aligned(first.design, second.design), Aligned(second.design, first.design)
+    is_spanned = len(first.coef) == len(second.coef) and spans(ours.columns("cond"), theirs.columns("cond"))
+    return is_spanned and has_offset(ours, theirs, "cond")

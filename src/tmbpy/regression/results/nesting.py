@@ -1,0 +1,119 @@
+"""Whether one model is a special case of another, judged by what their matrices span and not by names."""
+
+from __future__ import annotations
+
+from itertools import product
+
+import numpy as np
+
+from tmbpy.regression.model.covariances import SOME_CORRELATION, probes, products
+from tmbpy.regression.model.design import Design
+
+#: A column that is within this share of its length of a span lies in it.
+IN_SPAN = 1e-7
+WORDING = {"cond": "fixed effects", "zi": "zero inflation", "disp": "dispersion"}
+
+
+class Aligned:
+    """A design with its rows in an order that another's can share, whatever the orders of their tables."""
+
+    def __init__(self, design: Design, other: Design) -> None:
+        self.design, self.size, response = design, design.response.y.size, design.response
+        shared = [design.hashes[name] for name in sorted(design.hashes.keys() & other.hashes.keys())]
+        self.order = np.lexsort([*shared, response.weights, response.y])
+
+    def columns(self, part: str) -> np.ndarray:
+        X = self.design.rows.X[part] @ self.design.spans[part].basis
+        return np.broadcast_to(X, (self.size, X.shape[1]))[self.order]
+
+    def offset(self, part: str) -> np.ndarray:
+        offset, scales = self.design.rows.offsets[part], self.design.response.scales
+        if part == "disp" and scales is not None:
+            offset = offset + np.log(scales)
+        return np.broadcast_to(offset, self.size)[self.order]
+
+    def terms(self, part: str) -> list[int]:
+        return [k for k, term in enumerate(self.design.terms) if term.part == part]
+
+    def covariances(self, position: int, vectors: np.ndarray, correlation: float) -> list[np.ndarray]:
+        found = products(self.design, position, vectors[np.argsort(self.order)], correlation)
+        return [each[self.order].ravel() for each in found]
+
+
+def why_not_nested(smaller: Design, larger: Design) -> str:
+    """What the larger model cannot reproduce, even at a limit of its parameters. Empty if nothing."""
+    small, large = Aligned(smaller, larger), Aligned(larger, smaller)
+    ours, theirs = smaller.family, larger.family
+    is_limit = ours.name in [name for _, name in (theirs.limits or {}).values()]
+    if not (is_limit or (ours.log_density, ours.support) == (theirs.log_density, theirs.support)):
+        return "family"
+    if smaller.link != larger.link and not _has_any_link(small):
+        return "link"
+    # The gamma's shape is the reciprocal of the Tweedie's dispersion.
+    signs = {"disp": -1 if (ours.name, theirs.name) == ("gamma", "tweedie") else 1}
+    for part, wording in WORDING.items():
+        if part == "disp" and larger.has_no_residual:
+            continue
+        if part not in smaller.parts or (part == "disp" and smaller.has_no_residual):
+            # The larger loses this part as its intercept runs to infinity.
+            if part in larger.parts and not spans(large.columns(part), np.ones((small.size, 1))):
+                return wording
+        elif part not in larger.parts or not spans(large.columns(part), small.columns(part)):
+            return wording
+        elif not has_offset(small, large, part, signs.get(part, 1)):
+            return "offset or weights" if part == "disp" else "offset"
+    return "" if all(_has_covariances(small, large, part) for part in WORDING) else "random effects"
+
+
+def has_offset(small: Aligned, large: Aligned, part: str, sign: int = 1) -> bool:
+    """Whether the larger's coefficients can make up the difference of the offsets."""
+    ours, theirs = sign * small.offset(part), large.offset(part)
+    return np.allclose(ours, theirs, rtol=1e-12, atol=0) or spans(
+        large.columns(part), (ours - theirs)[:, None]
+    )
+
+
+def spans(columns: np.ndarray, others: np.ndarray) -> bool:
+    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
+    rest = others - scaled @ np.linalg.lstsq(scaled, others, rcond=1e-10)[0]
+    return bool((np.linalg.norm(rest, axis=0) <= IN_SPAN * np.linalg.norm(others, axis=0)).all())
+
+
+def _has_any_link(small: Aligned) -> bool:
+    """A model with a mean of its own for each kind of row is the same under every link."""
+    X = small.columns("cond")
+    is_plain = not (small.terms("cond") or small.offset("cond").any())
+    return is_plain and len(np.unique(small.design.rows.X["cond"], axis=0)) == X.shape[1]
+
+
+def _has_covariances(small: Aligned, large: Aligned, part: str) -> bool:
+    vectors = probes([*small.design.terms, *large.design.terms], small.size)
+    wanted = [each for k in small.terms(part) for each in small.covariances(k, vectors, SOME_CORRELATION)]
+    offered = []
+    if part == "cond" and large.design.has_no_residual and not small.design.has_no_residual:
+        if small.terms("disp") or not small.design.has_gaussian_residual:
+            return False
+        X = small.columns("disp")
+        log_sd = small.offset("disp") + 0.3 * X @ np.sin(
+            np.arange(X.shape[1]) + 1
+        )  # at arbitrary coefficients
+        wanted.append((np.exp(2 * log_sd)[:, None] * vectors).ravel())
+    elif part == "cond" and small.design.has_no_residual and large.design.has_plain_residual:
+        offered.append(vectors.ravel())
+    if not wanted:
+        return True
+    # At its limits a series is independent effects, or an intercept.
+    choices = [
+        [
+            large.covariances(k, vectors, each)
+            for each in (SOME_CORRELATION, 0.0, 1.0)[: 3 if large.design.terms[k].clock else 1]
+        ]
+        for k in large.terms(part)
+    ]
+    return any(
+        spans(
+            np.column_stack([np.zeros(vectors.size), *offered, *(each for term in choice for each in term)]),
+            np.column_stack(wanted),
+        )
+        for choice in product(*choices)
+    )

@@ -1,0 +1,1 @@
+"""The covariance structures of random terms."""
