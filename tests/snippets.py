@@ -14,8 +14,7 @@ import pytest
 from scipy import sparse
 
 import tmbpy as tmb
-from tmbpy.compiler.dsl import compile_model
-from tmbpy.compiler.dsl.model import load_model
+from tmbpy.compiler.dsl.model import compile_model, load_model
 
 _rng = np.random.default_rng(7)
 DATA = {

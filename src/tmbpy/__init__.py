@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from tmbpy import functions, gaussian, inference, inputs
-from tmbpy.compiler.dsl import adreport, model, report, simulating
+from tmbpy import functions, gaussian, inference
+from tmbpy.compiler.dsl import inputs
+from tmbpy.compiler.dsl.inputs import *  # noqa: F403
+from tmbpy.compiler.dsl.model import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
 from tmbpy.functions import *  # noqa: F403
 from tmbpy.gaussian import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
-from tmbpy.inputs import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
 from tmbpy.rds import read_rds
 

@@ -11,8 +11,7 @@ import pytest
 from snippets import blocks, lines
 
 import tmbpy as tmb
-from tmbpy.compiler.dsl import compile_model
-from tmbpy.compiler.dsl.model import load_model
+from tmbpy.compiler.dsl.model import compile_model, load_model
 
 FRAME = pd.DataFrame({"x": [0.5, 2, 4, 8, 3], "k": [2, 0, 1, 0, 2]}, index=[3, 0, 5, 1, 2])
 DATA = {

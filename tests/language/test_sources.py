@@ -15,7 +15,7 @@ import pytest
 from scipy import sparse
 
 import tmbpy as tmb
-from tmbpy.compiler.dsl import compile_model
+from tmbpy.compiler.dsl.model import compile_model
 
 SHIFT = 1.0
 WEIGHTS = np.array([1.0, 2.0])

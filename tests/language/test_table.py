@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from tmbpy.compiler.dsl import reference, table
+from tmbpy.compiler.dsl import index, reference, table
 
-ROWS = [row for row in table.rows() if row.name.partition(".")[0] not in ("internal", *table.OWNERS)]
+ROWS = [row for row in index.rows() if row.name.partition(".")[0] not in ("internal", *table.OWNERS)]
 
 
 def test_every_row_is_found_by_identity():
     functions = {row.name: pkgutil.resolve_name(row.name) for row in ROWS}
-    assert [name for name, function in functions.items() if table.find_row(function) is None] == []
+    assert [name for name, function in functions.items() if index.find_row(function) is None] == []
 
 
 def test_no_name_has_two_rows():
-    names = [row.name for row in table.rows()]
+    names = [row.name for row in index.rows()]
     assert len(set(names)) == len(names)
 
 

@@ -86,7 +86,7 @@ def _compile(model: Any) -> Program:
             return compile_template(model)
     elif not callable(model):
         raise model_error(TypeError, f"model must be a function or a path, not {type(model).__name__}")
-    from tmbpy.compiler.dsl import compile_model
+    from tmbpy.compiler.dsl.model import compile_model
 
     return compile_model(model)
 

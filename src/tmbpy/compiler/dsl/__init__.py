@@ -5,7 +5,3 @@
 functions there are: the primitives are prebuilt in cpp/frontends/python, and `library` has the rest in the
 language.
 """
-
-from tmbpy.compiler.dsl.model import adreport, compile_model, model, report, simulating
-
-__all__ = ["adreport", "compile_model", "model", "report", "simulating"]

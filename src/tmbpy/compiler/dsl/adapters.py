@@ -10,6 +10,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from tmbpy.compiler.dsl import index as index_
 from tmbpy.compiler.dsl import table
 from tmbpy.compiler.dsl.source import Definition, Source
 from tmbpy.functions.table import ROWS, Row
@@ -63,7 +64,7 @@ def of_frozen_distribution(item: Any) -> dict[str, partial[Any]]:
         keywords = dict(zip(names, item.args, strict=False)) | item.kwds
     else:
         return {}
-    row = table.find_row(family)
+    row = index_.find_row(family)
     return {name: partial(getattr(family, name), **keywords) for name in row.fields} if row else {}
 
 
@@ -75,7 +76,9 @@ def is_inert_class(kind: type) -> bool:
         for name, item in vars(base).items()
         if isinstance(item, FunctionType | property) and name not in ("_asdict", "_replace")
     ]
-    return not any(name in table.members() or name.strip("_").removeprefix("r") in OPERATIONS for name in own)
+    return not any(
+        name in index_.members() or name.strip("_").removeprefix("r") in OPERATIONS for name in own
+    )
 
 
 def record_fields(kind: type) -> list[str] | None:

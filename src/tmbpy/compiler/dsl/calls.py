@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.compiler.dsl import index as index_
 from tmbpy.compiler.dsl import table
 from tmbpy.compiler.dsl.code import Expression, braces, literal, quoted
 from tmbpy.compiler.dsl.expressions import Expressions
@@ -33,9 +34,9 @@ class Calls(Expressions):
         if isinstance(function, np.ufunc) and any(keyword.arg == "out" for keyword in node.keywords):
             self.effects += 1
             plain = ast.copy_location(ast.Call(node.func, node.args, []), node)
-            stored = ast.Call(Known(table.row("internal.store_result")), [plain], node.keywords)
+            stored = ast.Call(Known(index_.row("internal.store_result")), [plain], node.keywords)
             return self.call(ast.fix_missing_locations(ast.copy_location(stored, node)))
-        if row := table.find_row(function):
+        if row := index_.find_row(function):
             name = row.name.rpartition(".")[2]
             spelling = name if isinstance(node.func, Known) else ast.unparse(node.func)
             _check([row], node, spelling)
@@ -57,7 +58,7 @@ class Calls(Expressions):
         ]
 
     def _method(self, node: ast.Call, owner: ast.expr, name: str) -> Expression:
-        rows = [row for row in table.members().get(name, ()) if not row.is_attribute]
+        rows = [row for row in index_.members().get(name, ()) if not row.is_attribute]
         if rows:
             _check(rows, node, f".{name}", owner)
         else:

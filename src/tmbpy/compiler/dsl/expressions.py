@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl import comprehensions, refusals, scopes, table
+from tmbpy.compiler.dsl import comprehensions, refusals, scopes
+from tmbpy.compiler.dsl import index as index_
 from tmbpy.compiler.dsl.code import Binding, Expression, braces, literal, quoted
 from tmbpy.compiler.dsl.frame import DYNAMIC, Frame
 from tmbpy.compiler.dsl.nodes import Generate, Known, Lowered, Skip
@@ -95,7 +96,7 @@ class Expressions(Frame):
                 return Expression(f"Value({self.variable(target.id)} = {self.expression(value)})")
             case ast.Attribute(value=owner, attr=name):
                 # Any other name may turn out to be a column of a table.
-                is_known = any(row.is_attribute for row in table.members().get(name, ()))
+                is_known = any(row.is_attribute for row in index_.members().get(name, ()))
                 if not is_known and refusals.is_library_member(name):
                     self.doubt(name, node, is_called=False)
                 return Expression(f"{self.expression(owner).as_owner()}.attribute({quoted(name)})")
@@ -217,7 +218,7 @@ class Expressions(Frame):
         found = self.resolve(owner)
         if found is np.r_ or found is np.c_:
             join = self.unit.value(
-                table.row("internal.r_" if found is np.r_ else "numpy.column_stack"), "join"
+                index_.row("internal.r_" if found is np.r_ else "numpy.column_stack"), "join"
             )
             parts = map(_as_range, index.elts if isinstance(index, ast.Tuple) else [index])
             return Expression(f"{join}(make_list({braces(self.items(list(parts)))}))")

@@ -8,7 +8,7 @@ from types import FunctionType
 
 import numpy as np
 
-from tmbpy.compiler.dsl import table
+from tmbpy.compiler.dsl import index as index_
 
 
 class Refusal(Exception):
@@ -67,9 +67,9 @@ def of_object(item: object, spelling: str) -> Refusal:
 def of_member(name: str, is_called: bool) -> Refusal:
     if name == "format":
         return Refusal("text can be formatted only by an f-string")
-    if name in table.members():
+    if name in index_.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
-    close = difflib.get_close_matches(name, table.members(), n=1, cutoff=0.75)
+    close = difflib.get_close_matches(name, index_.members(), n=1, cutoff=0.75)
     advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
     return Refusal(
         f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
@@ -79,7 +79,7 @@ def of_member(name: str, is_called: bool) -> Refusal:
 def is_library_member(name: str) -> bool:
     """Whether arrays, sparse matrices or tables have a method or an attribute of that name."""
     others = ("A", "A1", "cat", "columns", "iat", "iloc", "index", "indices", "indptr", "loc", "nnz")
-    return name in table.members() or hasattr(np.ndarray, name) or name in others
+    return name in index_.members() or hasattr(np.ndarray, name) or name in others
 
 
 def home(item: object) -> str:

@@ -1,18 +1,14 @@
-"""The table of the library functions, methods and attributes that models may use.
+"""The rows of the table of library functions, methods and attributes that models may use.
 
-Functions are found by identity, so any style of import will do. A row is prebuilt (`Rows` in
-cpp/frontends/python/table.hpp), or is written in the language itself (`provides`). The elementwise
-distributions and special functions have a table of their own, in `tmbpy.functions`.
+A row is prebuilt (`Rows` in cpp/frontends/python/table.hpp), or is written in the language itself
+(`provides`). The elementwise distributions and special functions have their own table, in `tmbpy.functions`.
 """
 
 import inspect
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from importlib import import_module
-from types import FunctionType, ModuleType
+from functools import cache, cached_property
+from types import FunctionType
 from typing import Any, TypeVar
 
 from tmbpy import _core
@@ -46,7 +42,8 @@ class Row:
         return inspect.Signature([p.replace(annotation=p.empty) for p in written.parameters.values()])
 
 
-_written: list[Row] = []
+#: Those that `provides` has added so far.
+WRITTEN: list[Row] = []
 
 
 def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
@@ -54,7 +51,7 @@ def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         assert isinstance(function, FunctionType)
-        _written.extend(Row(name, implementation=function, fields=fields) for name in names)
+        WRITTEN.extend(Row(name, implementation=function, fields=fields) for name in names)
         return function
 
     return register
@@ -63,50 +60,3 @@ def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
 @cache
 def prebuilt(name: str) -> Row:
     return next(Row(*row) for row in _core.language_rows() if row[0] == name)
-
-
-def row(name: str) -> Row:
-    return next(row for row in rows() if row.name == name)
-
-
-@cache
-def rows() -> list[Row]:
-    import_module("tmbpy.compiler.dsl.library")
-    return [*(Row(*row) for row in _core.language_rows()), *_written]
-
-
-@cache
-def members() -> dict[str, list[Row]]:
-    """The methods and attributes of every owner, by their own name."""
-    found = defaultdict(list)
-    for row in rows():
-        owner, _, name = row.name.partition(".")
-        if owner in OWNERS:
-            found[name].append(row)
-    return dict(found)
-
-
-def find_row(function: object) -> Row | None:
-    if isinstance(function, Row):
-        return function
-    if not callable(function) or not isinstance(function, Hashable):
-        return None
-    return _rows_by_function(len(sys.modules), next(reversed(sys.modules))).get(function)
-
-
-@lru_cache(maxsize=1)
-def _rows_by_function(modules: int, last_module: str) -> dict[object, Row]:
-    """A module that nobody has imported cannot have supplied a function, so this imports none.
-
-    The arguments only tell when to look again.
-    """
-    found: dict[object, Row] = {}
-    for row in rows():
-        root, *path = row.name.split(".")
-        item: object = None if root in OWNERS else sys.modules.get(root)
-        for name in path:
-            is_lazy = isinstance(item, ModuleType) and root != "tmbpy"
-            item = vars(item).get(name) if is_lazy else getattr(item, name, None)
-        if item is not None:
-            found.setdefault(item, row)
-    return found

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl import adapters, refusals, table
+from tmbpy.compiler.dsl import adapters, refusals
+from tmbpy.compiler.dsl import index as index_
 from tmbpy.compiler.dsl.code import (
     Expression,
     Function,
@@ -173,7 +174,7 @@ class Unit:
         return f"input({quoted(name)})"
 
     def _function(self, item: Any, spelling: str) -> Expression:
-        if row := table.find_row(item):
+        if row := index_.find_row(item):
             self.fields.update(row.fields)
             if row.implementation is None:
                 return self.builtin(row.name, spelling)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl import adreport, model, report
+from tmbpy.compiler.dsl.model import adreport, model, report
 from tmbpy.functions import dnorm, invlogit, log1p_exp, logspace_add
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import bounded, mean_as, mean_of
