@@ -7,10 +7,6 @@ Each fit has a process of its own. Both sides first fit a few rows, so compiling
 """
 
 import argparse
-import json
-import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,25 +15,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+import workloads
+from measuring import IN_R, measure, print_figures
 
 
-def covariates(rng, rows, groups, count):
-    table = pd.DataFrame(rng.normal(size=(rows, count)), columns=[f"x{k + 1}" for k in range(count)])
-    return table.assign(group=rng.permutation(rows) % groups)
+def covariates(X):
+    return pd.DataFrame(X).add_prefix("x").drop(columns="x0")
 
 
 def beta(rng, rows, groups):
-    table = covariates(rng, rows, groups, 5)
-    eta = 1 + table.iloc[:, :5] @ [0.2, 0.3, 0.05, -0.2, 0.15] + rng.normal(0, 0.4, groups)[table["group"]]
-    table["y"] = rng.beta(30 * expit(eta), 30 * expit(-eta)).clip(1e-9, 1 - 1e-9)
-    return table, "y ~ x1 + x2 + x3 + x4 + x5 + (1 | group)", "beta"
+    y, X, group = workloads.grouped_proportions(rng, rows, groups)
+    return covariates(X).assign(y=y, group=group), "y ~ x1 + x2 + x3 + x4 + x5 + (1 | group)", "beta"
 
 
 def crossed(rng, rows, groups):
-    table = covariates(rng, rows, groups, 3).assign(item=rng.integers(300, size=rows))
-    effects = rng.normal(0, 0.9, groups)[table["group"]] + rng.normal(0, 0.5, 300)[table["item"]]
-    table["y"] = rng.binomial(1, expit(-0.3 + table.iloc[:, :3] @ [0.5, -0.4, 0.1] + effects))
+    y, X, group, item = workloads.crossed_answers(rng, rows, groups, 300)
+    table = covariates(X).assign(y=y, group=group, item=item)
     return table, "y ~ x1 + x2 + x3 + (1 | group) + (1 | item)", "binomial"
 
 
@@ -52,24 +45,17 @@ def time_ours(path, formula, family):
         tmb.glmm(formula, table.head(300), family)
     began, cpu_began = time.perf_counter(), time.process_time()
     fit = tmb.glmm(formula, table, family)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    seconds = {"seconds": time.perf_counter() - began, "cpu_seconds": time.process_time() - cpu_began}
-    print(json.dumps(seconds | {"peak_mb": peak, "loglik": fit.loglik}))
-
-
-def measured(*command):
-    one_thread = dict.fromkeys(["TMBPY_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
-    run = subprocess.run(command, env=os.environ | one_thread, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(run.stdout.splitlines()[-1])
+    seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - cpu_began
+    print_figures(seconds=seconds, cpu_seconds=cpu_seconds, loglik=fit.loglik)
 
 
 def compare(name, rows, groups, is_alone):
     table, *model = MODELS[name](np.random.default_rng(1), rows, groups)
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder) / "table.csv", index=False)
-        results = {"tmbpy": measured(sys.executable, __file__, "--time", path, *model)}
+        results = {"tmbpy": measure([sys.executable, __file__, "--time", path, *model])}
         if not is_alone:
-            results["glmmTMB"] = measured("Rscript", Path(__file__).with_name("time_glmmtmb.R"), path, *model)
+            results["glmmTMB"] = measure([*IN_R, "glmmTMB", path, *model])
     shown = pd.DataFrame(results).T
     print(f"{name}: {rows:,} rows in {groups:,} groups", shown.round(3).to_string(), sep="\n")
     if not is_alone:

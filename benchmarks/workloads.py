@@ -27,25 +27,34 @@ def beta_mixed(rng, scale):
     return data, {"beta": np.zeros(6), "u": np.zeros(Z.shape[1]), "logsigma": 1.0, "logphi": 1.0}, ["u"]
 
 
-def beta_glmm(rng, scale):
-    n, groups = int(50_000 * scale), int(2_500 * scale)
+def grouped_proportions(rng, n, groups):
+    """The response, the design and each row's group."""
     X, group = design(rng, n, 6), rng.integers(groups, size=n)
     mu = expit(X @ [1.0, 0.2, 0.3, 0.05, -0.2, 0.15] + rng.normal(0, 0.4, groups)[group])
-    y = rng.beta(30 * mu, 30 * (1 - mu)).clip(1e-9, 1 - 1e-9)
+    return rng.beta(30 * mu, 30 * (1 - mu)).clip(1e-9, 1 - 1e-9), X, group
+
+
+def beta_glmm(rng, scale):
+    groups = int(2_500 * scale)
+    y, X, group = grouped_proportions(rng, int(50_000 * scale), groups)
     parameters = {"beta": np.zeros(6), "log_sigma": 0.0, "log_phi": 1.0, "u": np.zeros(groups)}
     return {"y": y, "X": X, "group": group}, parameters, ["u"]
 
 
+def crossed_answers(rng, n, subjects, items):
+    """The response, the design, and each row's subject and item."""
+    subject, item, X = rng.integers(subjects, size=n), rng.integers(items, size=n), design(rng, n, 4)
+    effects = rng.normal(0, 0.9, subjects)[subject] + rng.normal(0, 0.5, items)[item]
+    return rng.binomial(1, expit(X @ [-0.3, 0.5, -0.4, 0.1] + effects)), X, subject, item
+
+
 def crossed_logistic(rng, scale):
     n, subjects, items = int(50_000 * scale), int(2_500 * scale), int(300 * scale**0.5)
-    columns = np.column_stack([rng.integers(subjects, size=n), subjects + rng.integers(items, size=n)])
-    Z = sparse.csc_array(
-        (np.ones(2 * n), (np.repeat(np.arange(n), 2), columns.ravel())), shape=(n, subjects + items)
-    )
-    X, term = design(rng, n, 4), np.repeat([0, 1], [subjects, items])
-    y = rng.binomial(1, expit(X @ [-0.3, 0.5, -0.4, 0.1] + Z @ rng.normal(0, np.where(term, 0.5, 0.9))))
-    parameters = {"beta": np.zeros(4), "log_sigma": np.zeros(2), "u": np.zeros(subjects + items)}
-    return {"y": y.astype(float), "X": X, "Z": Z, "term": term}, parameters, ["u"]
+    y, X, subject, item = crossed_answers(rng, n, subjects, items)
+    places = np.tile(np.arange(n), 2), np.r_[subject, subjects + item]
+    Z = sparse.csc_array((np.ones(2 * n), places), shape=(n, subjects + items))
+    data = {"y": y.astype(float), "X": X, "Z": Z, "term": np.repeat([0, 1], [subjects, items])}
+    return data, {"beta": np.zeros(4), "log_sigma": np.zeros(2), "u": np.zeros(subjects + items)}, ["u"]
 
 
 def random_slopes(rng, scale):
