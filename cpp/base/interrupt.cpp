@@ -12,6 +12,8 @@
 namespace tmbpy {
 namespace {
 
+constexpr double seconds_between_checks = 0.1;  // each waits for Python's lock
+
 bool (*interrupt_check)() = nullptr;
 unsigned long signal_thread = 0;
 double last_check = 0;
@@ -45,7 +47,7 @@ void interrupt_all_threads() { is_ending = true; }
 bool is_interrupted() {
   if (this_thread() != signal_thread) return is_ending || (heeded && *heeded);
   const double now = coarse_seconds();
-  if (now - last_check < 0.1) return false;
+  if (now - last_check < seconds_between_checks) return false;
   last_check = now;
   return interrupt_check();
 }

@@ -11,7 +11,8 @@
 namespace tmbpy {
 
 void require_memory(double bytes, const std::string& what) {
-  if (bytes < 1e7) return;
+  constexpr double always_fits = 1e7;  // and is not worth reading the limits for
+  if (bytes < always_fits) return;
   const double installed =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   rlimit address_space;

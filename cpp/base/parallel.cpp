@@ -53,7 +53,8 @@ class Pool {
   // Jobs come in quick succession, and a thread that has gone to sleep is slow to wake.
   template <class Condition>
   static void spin_while(Condition condition) {
-    for (int spin = 0; spin < 1000 && condition(); ++spin) std::this_thread::yield();
+    constexpr int most_spins = 1000;  // under a millisecond
+    for (int spin = 0; spin < most_spins && condition(); ++spin) std::this_thread::yield();
   }
 
   void serve(int worker) {

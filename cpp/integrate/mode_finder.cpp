@@ -13,8 +13,54 @@ namespace {
 using Vector = std::vector<double>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr std::size_t most_corrections = 12;
-constexpr int most_retreats = 20;
+
+// Lengths of steps are in conditional standard deviations.
+
+// Rounding, as shares of the sum of the sizes of f's terms.
+constexpr double value_rounding = 1e-14;  // a sum of many terms loses its last two digits
+constexpr double worst_rounding = 1e-7;   // cancellation within a term may take half of them
+
+// Reusing an old factor. Gains are in steps that cost as much as a new factor.
+constexpr double least_reuse_gain = 1.5;  // Newton's steps do more, so a smaller gain is none
+constexpr double factors_needed = 1.5;    // by Newton's method, on average, to finish in place of an old one
+constexpr double spare_steps = 2;         // allowed beside those, since corrections speed the later steps
+constexpr double slowest_rate = 0.7;      // steps that shrink more slowly show the factor to be stale
+constexpr double shortest_fit = 0.2, longest_fit = 4;  // so does a line search that scales a step by more
+constexpr double within_target = 0.5;         // an old factor misjudges lengths, and the new one must agree
+constexpr std::size_t most_corrections = 12;  // each adds four passes over the effects to every step
+
+// Damping, in multiples of each row's absolute sum.
+constexpr double first_damping = 1e-3, least_damping = 1e-12;  // the least still outweighs rounding
+constexpr double most_damping = 100;                           // far more than any finite matrix needs
+constexpr double damping_growth = 4;                           // each trial costs a factorisation
+
+// The line search. Slopes are shares of that at its start.
+constexpr double least_fall = 1e-4, wolfe_slope = 0.9;  // Armijo's and Wolfe's usual conditions
+constexpr double steep_slope = 0.3;                     // on an exponential, Newton's step leaves 1 / e
+constexpr double least_cut = 0.1, most_cut = 0.5;       // what is kept of a step, since parabolas mislead
+constexpr double longest_multiple = 1e6;                // ends the doubling where f falls for ever
+constexpr double unseen_fall = 0.01;                    // of the rounding: no shorter step can show a fall
+constexpr int most_trials = 60;                         // halving so often leaves no digit of a step
+
+// Shortening the step of each connected part.
+constexpr double overshooting_slope = 0.2;  // a part has gone too far if it climbs at this share of its fall
+constexpr double slight_climb = 0.1;        // in units of f, so that a part at its mode is never blamed
+constexpr double most_part_cut = 0.3;       // a tail that flattens out puts the slope's root too far
+constexpr int most_part_trials = 8;         // which can cut a step ten-thousandfold or more
+
+// Leaving a saddle, or a point where the curvature overflows.
+constexpr int inverse_iterations = 20;                     // the direction need only be rough
+constexpr double first_escape = 0.25, last_escape = 1e-4;  // a shorter step changes f by about its rounding
+constexpr double step_back = 4;                            // each try is this much shorter
+constexpr int most_retreats = 20;                          // which undo a step that is 1e12 times too long
+
+// Ending short of the target.
+constexpr double near_square = 1e-8;            // for each effect: a step of 1e-4 changes no result
+constexpr double piled_grains = 100;            // rounding of the mode adds up over the terms that use it
+constexpr double stalled_rate = 0.5;            // Newton's steps near a mode shrink far faster
+constexpr double newton_rate = 0.01;            // steps that shrink this fast show a mode with curvature
+constexpr double steady_log_determinant = 0.1;  // on the way to infinity it changes by about 1 at each step
+constexpr double stuck_length = 1e-2;           // leaves f within 1e-4 of its least
 
 double dot(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -29,16 +75,21 @@ Index first_not_finite(const Vector& values) {
   return found == values.end() ? -1 : found - values.begin();
 }
 
-// From counts alone, in rough nanoseconds, so that the path taken does not depend on the machine's load.
+// From counts alone, so that the path taken does not depend on the machine's load.
 double estimate_reuse_gain(const Plan& plan) {
+  // Rough nanoseconds for each call or item. An entry of the factor takes one in a solve.
+  constexpr double call = 5000, effect = 10, sparse_product = 2, gradient_sweep = 3, curvature_sweep = 5;
+  constexpr double new_factor_entry = 5, flops_per_nanosecond = 15;
   const Decomposition& parts = plan.parts;
   const auto general = static_cast<double>(parts.general.schedule.sources.size());
   const auto factor_entries = static_cast<double>(plan.cholesky->factor_entry_count());
-  double step = 5000 + 3 * general + 2 * static_cast<double>(parts.batched.columns.size()) + factor_entries +
-                10 * static_cast<double>(parts.inner_count);
-  double renewal = general * (5 + 5 * static_cast<double>(plan.hessian().coloring.groups.size())) +
-                   2 * plan.hessian().assembly_work + 5 * factor_entries +
-                   plan.cholesky->factorization_flops() / 15;
+  const auto directions = static_cast<double>(plan.hessian().coloring.groups.size());
+  double step = call + gradient_sweep * general +
+                sparse_product * static_cast<double>(parts.batched.columns.size()) + factor_entries +
+                effect * static_cast<double>(parts.inner_count);
+  double renewal = general * curvature_sweep * (1 + directions) +
+                   sparse_product * plan.hessian().assembly_work + new_factor_entry * factor_entries +
+                   plan.cholesky->factorization_flops() / flops_per_nanosecond;
   for (const Batch& batch : parts.batched.batches) {
     step += static_cast<double>(batch.count) * batch.gradient.cost();
     renewal += static_cast<double>(batch.count) * (batch.hessian.cost() - batch.gradient.cost());
@@ -86,7 +137,9 @@ void ModeFinder::factorize_damped() {
     }
   }
   damped_ = hessian;
-  for (damping_ = damping_ == 0 ? 1e-3 : std::max(damping_ / 16, 1e-12); damping_ < 100; damping_ *= 4) {
+  damping_ =
+      damping_ == 0 ? first_damping : std::max(damping_ / (damping_growth * damping_growth), least_damping);
+  for (; damping_ < most_damping; damping_ *= damping_growth) {
     for (Index j = 0; j < pattern.size(); ++j) {
       damped_[pattern.starts[j]] =
           std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : 1);
@@ -114,8 +167,8 @@ double ModeFinder::find_step() {
 }
 
 // f is a sum over the parts that H does not connect, so each can have its own length of step. Otherwise the
-// worst of many groups would hold back all the rest. Only a part's slope is known, not its value: it has gone
-// too far if it climbs a fifth as fast as it fell, and is to blame for a rise of f if it climbs at all.
+// worst of many groups would hold back all the rest. Only a part's slope is known, not its value, so it is
+// to blame for a rise of f if it climbs at all.
 bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
   if (parts_.empty()) parts_ = connected_parts(plan_.pattern);
   Vector before(mode.size()), after(mode.size());
@@ -124,21 +177,21 @@ bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
     after[parts_[i]] += gradient[i] * step_[i];
   }
   const auto overshoots = [&](std::int32_t part) {
-    return before[part] < 0 && !(after[part] < 0.1 - (has_risen ? 0 : 0.2 * before[part]));
+    return before[part] < 0 &&
+           !(after[part] < slight_climb - (has_risen ? 0 : overshooting_slope * before[part]));
   };
   const auto count = std::count_if(parts_.begin(), parts_.end(), overshoots);
   if (count == 0 || count == static_cast<Index>(mode.size())) return false;
   for (std::size_t i = 0; i < mode.size(); ++i) {
     const std::int32_t part = parts_[i];
-    // Where the slope would be 0 if it were linear. A tail that flattens out puts that too far.
-    const double root = before[part] / (before[part] - after[part]);
-    if (overshoots(part)) step_[i] *= std::fmin(std::fmax(0.1, root), 0.3);
+    const double root = before[part] / (before[part] - after[part]);  // of the slope, if that were linear
+    if (overshoots(part)) step_[i] *= std::fmin(std::fmax(least_cut, root), most_part_cut);
   }
   return true;
 }
 
 double ModeFinder::search_line(double length, bool with_curvature) {
-  const double start_value = value, rounding = 1e-14 * magnitude_;
+  const double start_value = value, rounding = value_rounding * magnitude_;
   double start_slope = -length * length;
   origin_ = mode;
   origin_gradient_ = gradient;
@@ -150,19 +203,20 @@ double ModeFinder::search_line(double length, bool with_curvature) {
   };
 
   double t = 1;
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < most_trials; ++trial) {
     const double slope = try_multiple(t, with_curvature && trial == 0), rise = value - start_value;
-    if (length > 1 && trial < 8 && shorten_overshooting_parts(!(rise < 0))) {
+    if (length > 1 && trial < most_part_trials && shorten_overshooting_parts(!(rise < 0))) {
       start_slope = dot(origin_gradient_, step_);
       continue;
     }
     // Close to the mode, rounding hides the fall of f, but its slope still shows the progress.
-    const bool falls = rise <= 1e-4 * t * start_slope + rounding;
-    const bool flattens = std::abs(slope) < -0.9 * start_slope && rise < 1e-7 * (1 + magnitude_);
+    const bool falls = rise <= least_fall * t * start_slope + rounding;
+    const bool flattens =
+        std::abs(slope) < -wolfe_slope * start_slope && rise < worst_rounding * (1 + magnitude_);
     if (std::isfinite(slope) && (falls || flattens)) {
-      if (trial > 0 || length < 1 || slope > 0.3 * start_slope) return t;
+      if (trial > 0 || length < 1 || slope > steep_slope * start_slope) return t;
       // Still steep, as high on an exponential, where each Newton step gains only 1.
-      for (double best = value; t < 1e6; best = value, t *= 2) {
+      for (double best = value; t < longest_multiple; best = value, t *= 2) {
         const double further_slope = try_multiple(2 * t, false);
         if (!std::isfinite(further_slope) || value >= best) return try_multiple(t, with_curvature), t;
         if (further_slope >= 0) return 2 * t;
@@ -170,8 +224,8 @@ double ModeFinder::search_line(double length, bool with_curvature) {
       return t;
     }
     const double parabola = -0.5 * start_slope * t / (rise - start_slope * t);
-    t *= std::isfinite(slope) ? std::clamp(parabola, 0.1, 0.5) : 0.1;
-    if (-start_slope * t < 0.01 * rounding) break;
+    t *= std::isfinite(slope) ? std::clamp(parabola, least_cut, most_cut) : least_cut;
+    if (-start_slope * t < unseen_fall * rounding) break;
   }
   try_multiple(0, with_curvature);
   return 0;
@@ -182,9 +236,9 @@ void ModeFinder::descend_with_old_factor() {
   double last_length = infinity;
   while (has_factor_ && correction_count_ < most_corrections) {
     const double length = find_step(), rate = length / last_length;
-    if (!(length > 0.5 * target_) || !std::isfinite(length)) return;
-    if (rate > 0.7 || (rate > 0 && std::log(target_ / length) / std::log(rate) > 2 + 1.5 * reuse_gain_))
-      return;
+    if (!(length > within_target * target_) || !std::isfinite(length)) return;
+    const double steps_left = rate > 0 ? std::log(target_ / length) / std::log(rate) : 0;
+    if (rate > slowest_rate || steps_left > spare_steps + factors_needed * reuse_gain_) return;
     last_length = length;
 
     Correction& correction = corrections_[correction_count_];
@@ -196,7 +250,7 @@ void ModeFinder::descend_with_old_factor() {
       correction.gradient_change[i] -= origin_gradient_[i];
     }
     correction.curvature = dot(correction.step, correction.gradient_change);
-    if (!(correction.curvature > 0) || t < 0.2 || t > 4) return;
+    if (!(correction.curvature > 0) || t < shortest_fit || t > longest_fit) return;
     ++correction_count_;
   }
 }
@@ -207,7 +261,7 @@ bool ModeFinder::leave_saddle() {
   for (std::size_t i = 0; i < step_.size(); ++i) step_[i] = 1 + 0.5 * std::sin(static_cast<double>(i));
   factor->solve_root(step_.data());
   Vector pull(mode.size());
-  for (int iteration = 0; iteration < 20; ++iteration) {
+  for (int iteration = 0; iteration < inverse_iterations; ++iteration) {
     for (std::size_t j = 0; j < mode.size(); ++j) {
       const Index diagonal = plan_.pattern.starts[j];
       pull[j] = (damped_[diagonal] - hessian[diagonal]) * step_[j];
@@ -218,9 +272,9 @@ bool ModeFinder::leave_saddle() {
     for (double& entry : step_) entry /= length;
   }
 
-  const double start_value = value, rounding = 1e-14 * magnitude_;
+  const double start_value = value, rounding = value_rounding * magnitude_;
   origin_ = mode;
-  for (double t = 0.25; t > 1e-4; t /= 4) {
+  for (double t = first_escape; t > last_escape; t /= step_back) {
     add_multiple(mode = origin_, t, step_);
     move_to(mode, true);
     if (value < start_value - rounding) return true;
@@ -232,7 +286,7 @@ bool ModeFinder::leave_saddle() {
 double ModeFinder::graininess() const {
   double sum = 0;
   for (std::size_t j = 0; j < mode.size(); ++j) {
-    const double last_digit = 1e-16 * mode[j];
+    const double last_digit = unit_rounding * mode[j];
     sum += std::abs(hessian[plan_.pattern.starts[j]]) * last_digit * last_digit;
   }
   return sum;
@@ -249,7 +303,7 @@ Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
 }
 
 Failure ModeFinder::find(const double* start) {
-  const bool reuses_factor = reuse_gain_ > 1.5;
+  const bool reuses_factor = reuse_gain_ > least_reuse_gain;
   mode.assign(start, start + mode.size());
   last_sound_ = mode;
   failed_effect = -1;
@@ -275,7 +329,7 @@ Failure ModeFinder::find(const double* start) {
           return Failure::derivative_not_finite;
         }
         for (std::size_t i = 0; i < mode.size(); ++i)
-          mode[i] = last_sound_[i] + (mode[i] - last_sound_[i]) / 4;
+          mode[i] = last_sound_[i] + (mode[i] - last_sound_[i]) / step_back;
         move_to(mode, true);
         continue;
       }
@@ -291,9 +345,9 @@ Failure ModeFinder::find(const double* start) {
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
     // infinity, or has no curvature; but there H keeps changing.
-    const double near =
-        std::sqrt(1e-8 * static_cast<double>(mode.size()) + 1e-14 * magnitude_ + 100 * graininess());
-    const bool is_stalled = length < near && length > 0.5 * last_length;
+    const double near = std::sqrt(near_square * static_cast<double>(mode.size()) +
+                                  value_rounding * magnitude_ + piled_grains * graininess());
+    const bool is_stalled = length < near && length > stalled_rate * last_length;
     if (length <= target_ || is_stalled || is_stuck) {
       if (!is_definite && leave_saddle()) {
         is_stuck = false;
@@ -302,8 +356,9 @@ Failure ModeFinder::find(const double* start) {
       }
       if (!is_definite || (is_drifting && mode == origin_)) break;
       const bool has_settled =
-          length < 0.01 * last_length || std::abs(factor->log_determinant() - last_log_determinant) < 0.1;
-      if (has_settled && (!is_stuck || length < 1e-2 + near)) return Failure::none;
+          length < newton_rate * last_length ||
+          std::abs(factor->log_determinant() - last_log_determinant) < steady_log_determinant;
+      if (has_settled && (!is_stuck || length < stuck_length + near)) return Failure::none;
       if (is_stuck) break;
       is_drifting = true;
     }

@@ -6,6 +6,9 @@
 
 namespace tmbpy {
 
+// About the relative error of rounding one double.
+inline constexpr double unit_rounding = 1e-16;
+
 struct InnerSettings {
   double tolerance;  // on Newton's step, in conditional standard deviations
   int max_iterations;

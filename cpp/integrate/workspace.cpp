@@ -1,7 +1,6 @@
 #include "integrate/workspace.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "execute/sweep/outputs.hpp"
 #include "tmbpy/error.hpp"
@@ -64,8 +63,7 @@ double Workspace::laplace(const Vector& theta, const Vector& start) {
     failure_ = finder_->find(start.data());
     // f = +∞ says that the data are impossible, which is worth passing on.
     const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
-    if (failure_ != Failure::none)
-      return is_impossible ? finder_->value : std::numeric_limits<double>::quiet_NaN();
+    if (failure_ != Failure::none) return is_impossible ? finder_->value : NAN;
     value = finder_->value +
             0.5 * (finder_->factor->log_determinant() - static_cast<double>(start.size()) * log_2_pi);
   } else {
@@ -131,7 +129,7 @@ double Workspace::noise() {
   double inflation = 0;
   for (std::size_t j = 0; j < variances.size(); ++j)
     inflation += finder_->hessian[plan_->hessian().pattern.starts[j]] * variances[j];
-  return 1e-16 * inflation + finder_->graininess();
+  return unit_rounding * inflation + finder_->graininess();
 }
 
 Vector Workspace::report_variances() {

@@ -9,16 +9,19 @@
 namespace tmbpy::dense {
 namespace {
 
-// Triangles up to this width go to the kernels whole.
-constexpr Index kernel_width = 96;
+// Panels up to this size go to the kernels whole, since they stay in the cache.
+constexpr Index kernel_width = 96, kernel_height = 384;
+// The kernels take this many rows at once, so pieces are multiples of it.
+constexpr Index strip_height = 12;
+// Multiplications that repay waking a thread.
+constexpr Index piece_work = 1'000'000;
 
 // Calls job(first, count) for pieces of the rows, where each row takes `row_work` multiplications.
 template <class Job>
 void for_row_pieces(Index rows, Index row_work, int threads, Job job) {
-  constexpr Index piece_work = 1'000'000, most_rows = 384;
   if (rows * row_work < 2 * piece_work) return job(0, rows);
-  const Index wanted = std::max((rows + most_rows - 1) / most_rows, Index{2});
-  const Index size = (rows + 12 * wanted - 1) / (12 * wanted) * 12;
+  const Index wanted = std::max((rows + kernel_height - 1) / kernel_height, Index{2});
+  const Index size = (rows + strip_height * wanted - 1) / (strip_height * wanted) * strip_height;
   parallel_for((rows + size - 1) / size, threads, [&](Index piece, int) {
     poll_interrupt();
     job(piece * size, std::min(size, rows - piece * size));
@@ -47,7 +50,7 @@ void add_by_kernel(Product product, Panel c) {
   }
 }
 
-Index first_half(Index width) { return (width / 2 + 11) / 12 * 12; }
+Index first_half(Index width) { return (width / 2 + strip_height - 1) / strip_height * strip_height; }
 
 // c -= a aᵀ on and below the diagonal of c's first `columns`.
 void subtract_square(Index rows, Index columns, Index depth, ConstPanel a, Panel c, int threads) {
@@ -106,7 +109,7 @@ void divide_by_lower(Index rows, Index width, Panel x, ConstPanel lower, int thr
 
 Index factor_columns(Index rows, Index width, Panel a, int threads) {
   if (width <= kernel_width) {
-    if (rows <= 4 * kernel_width) return kernels().factor(rows, width, a);
+    if (rows <= kernel_height) return kernels().factor(rows, width, a);
     const Index done = kernels().factor(width, width, a);
     if (done == width) divide_by_transposed(rows - width, width, a.from(width, 0), a, threads);
     return done;
@@ -119,9 +122,11 @@ Index factor_columns(Index rows, Index width, Panel a, int threads) {
 
 // From Z L = L⁻ᵀ, a block of columns has Z₂₁ = -Z₂₂ L₂₁ L₁₁⁻¹ and Z₁₁ = (L₁₁⁻ᵀ - Z₂₁ᵀ L₂₁) L₁₁⁻¹.
 void invert_columns(Index rows, Index width, ConstPanel factor, Panel inverse, int threads) {
+  // Wider blocks do more arithmetic, but pass over Z₂₂ less often, which pays once that leaves the cache.
+  constexpr Index cached_size = 320, narrow = 8;
   for (Index end = width; end > 0;) {
-    // Wider blocks do more arithmetic, but pass over Z₂₂ less often.
-    const Index known = rows - end, size = std::min<Index>(end, known < 320 ? 8 : 96), first = end - size;
+    const Index known = rows - end, size = std::min(end, known < cached_size ? narrow : kernel_width),
+                first = end - size;
     const Panel z11 = inverse.from(first, first), z21 = inverse.from(end, first),
                 z12 = inverse.from(first, end);
     const ConstPanel l11 = factor.from(first, first), l21 = factor.from(end, first);
@@ -141,7 +146,7 @@ void invert_columns(Index rows, Index width, ConstPanel factor, Panel inverse, i
 }
 
 void mirror(Index size, Panel a) {
-  constexpr Index width = 8;
+  constexpr Index width = 8;  // a line of the cache
   for (Index first = 0; first < size; first += width) {
     const Index end = std::min(first + width, size);
     for (Index j = first; j < end; ++j)

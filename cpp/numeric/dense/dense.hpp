@@ -8,8 +8,9 @@ namespace tmbpy::dense {
 
 // Whether BLAS would be faster than the kernels.
 inline bool is_large(const Product& product) {
-  return product.depth >= 24 && product.columns >= 24 &&
-         product.rows * product.columns * product.depth > 20'000'000;
+  constexpr Index least_side = 24, least_work = 20'000'000;  // or it cannot repay packing its operands
+  return product.depth >= least_side && product.columns >= least_side &&
+         product.rows * product.columns * product.depth > least_work;
 }
 
 // c += product. Either the rows or the columns of its b must be adjacent.

@@ -13,11 +13,14 @@ namespace {
 
 using namespace dense;
 
+// Columns taken at once. With three packs of rows, their sums fill twelve of the sixteen registers.
+constexpr Index tile = 4;
+
 // Rows that do not fill a pack are covered by one that overlaps the pack before; this clears the overlap.
 Mask without_first(Index count) {
   static constexpr std::int64_t bits[] = {0, 0, 0, 0, -1, -1, -1, -1};
   Mask mask;
-  __builtin_memcpy(&mask, bits + 4 - count, sizeof mask);
+  __builtin_memcpy(&mask, bits + width - count, sizeof mask);
   return mask;
 }
 Vector masked(Vector pack, Mask mask) { return (Vector)((Mask)pack & mask); }
@@ -80,7 +83,7 @@ template <bool scattered, int packs>
 void add_strip(const Product& product, const Strip& strip, Index columns, Panel c,
                const std::int32_t* places) {
   Index j = 0;
-  for (; j + 4 <= columns; j += 4) add_tile<scattered, packs, 4>(product, strip, j, c, places);
+  for (; j + tile <= columns; j += tile) add_tile<scattered, packs, tile>(product, strip, j, c, places);
   if (columns - j == 3) add_tile<scattered, packs, 3>(product, strip, j, c, places);
   if (columns - j == 2) add_tile<scattered, packs, 2>(product, strip, j, c, places);
   if (columns - j == 1) add_tile<scattered, packs, 1>(product, strip, j, c, places);
@@ -155,16 +158,16 @@ constexpr void (*solve_by_width[])(Index, Panel, View) = {nullptr, solve_narrow<
                                                           solve_narrow<3>, solve_narrow<4>};
 
 void solve_right(Index rows, Index span, Panel x, View t) {
-  for (Index j = 0; j < span; j += 4) {
-    const Index count = smaller(span - j, 4);
+  for (Index j = 0; j < span; j += tile) {
+    const Index count = smaller(span - j, tile);
     if (j > 0) add_product({rows, count, j, -1, x, t.from(j, 0).transposed()}, x.from(0, j), false);
     solve_by_width[count](rows, x.from(0, j), t.from(j, j));
   }
 }
 
 Index factor(Index rows, Index span, Panel a) {
-  for (Index first = 0; first < span; first += 4) {
-    const Index count = smaller(span - first, 4);
+  for (Index first = 0; first < span; first += tile) {
+    const Index count = smaller(span - first, tile);
     const Panel left = a.from(first, 0), block = a.from(first, first);
     if (first > 0) add_product({rows - first, count, first, -1, left, view(left).transposed()}, block, false);
     for (Index j = 0; j < count; ++j) {
@@ -234,14 +237,14 @@ using NarrowSolve = void (*)(Index, ConstPanel, double*);
 void solve_forward(Index rows, Index span, ConstPanel l, double* x) {
   static constexpr NarrowSolve by_width[] = {nullptr, forward_narrow<1>, forward_narrow<2>, forward_narrow<3>,
                                              forward_narrow<4>};
-  for (Index j = 0; j < span; j += 4) by_width[smaller(span - j, 4)](rows - j, l.from(j, j), x + j);
+  for (Index j = 0; j < span; j += tile) by_width[smaller(span - j, tile)](rows - j, l.from(j, j), x + j);
 }
 
 void solve_backward(Index rows, Index span, ConstPanel l, double* x) {
   static constexpr NarrowSolve by_width[] = {nullptr, backward_narrow<1>, backward_narrow<2>,
                                              backward_narrow<3>, backward_narrow<4>};
-  for (Index j = (span - 1) / 4 * 4; j >= 0; j -= 4)
-    by_width[smaller(span - j, 4)](rows - j, l.from(j, j), x + j);
+  for (Index j = (span - 1) / tile * tile; j >= 0; j -= tile)
+    by_width[smaller(span - j, tile)](rows - j, l.from(j, j), x + j);
 }
 
 // Stores to(i.., j..) = from(j.., i..)ᵀ for a square of one pack's size.

@@ -40,12 +40,16 @@ TMBPY_INLINE Derivatives logarithm(Vector value, Vector of) {
 TMBPY_INLINE Derivatives log_formula(Vector x) { return logarithm(log(x), x); }
 TMBPY_INLINE Derivatives log1p_formula(Vector x) { return logarithm(log1p(x), 1 + x); }
 
+constexpr double negligible = 1e-20;  // below this, log(1 + t) / t is 1 to the last digit
+
 // p = invlogit(x) and q = 1 - p both come from e = exp(-|x|), so neither tail overflows or cancels.
 TMBPY_INLINE Derivatives logistic(Vector x, Vector e) {
   const Vector large = 1 / (1 + e), small = e * large;
   const Vector p = x < 0 ? small : large, q = x < 0 ? large : small, slope = large * small;
-  const Vector square = x * x;  // near 0, q - p = -tanh(x / 2) would cancel
-  const Vector difference = square < 1e-4 ? x * (square * (1. / 24 - square * (1. / 240)) - 0.5) : q - p;
+  const Vector square = x * x;           // near 0, q - p = -tanh(x / 2) would cancel
+  constexpr double series_reach = 1e-4;  // where three terms are exact
+  const Vector difference =
+      square < series_reach ? x * (square * (1. / 24 - square * (1. / 240)) - 0.5) : q - p;
   return {{p, slope, slope * difference, slope * (1 - 6 * slope)}};
 }
 
@@ -64,7 +68,8 @@ struct LogSeries {
     static constexpr double series[] = {1. / 4,  1. / 5,  1. / 6,  1. / 7,  1. / 8,  1. / 9,
                                         1. / 10, 1. / 11, 1. / 12, 1. / 13, 1. / 14, 1. / 15,
                                         1. / 16, 1. / 17, 1. / 18, 1. / 19};
-    const Mask small = abs(w) < 0.1;
+    constexpr double series_reach = 0.1;  // where sixteen terms are exact
+    const Mask small = abs(w) < series_reach;
     const Vector r = 1 / w, low3 = polynomial(w, series), low2 = 1. / 3 + w * low3;
     first = small ? 0.5 + w * low2 : (zeroth - 1) * r;
     second = small ? low2 : (first - 0.5) * r;
@@ -87,12 +92,13 @@ void damped_square(const Block& block) {
     const Vector square = x * x, t = x * r * x, df = 1 / r;
     Vector logarithm = log1p(t);
     if (any(t == infinity)) logarithm = t == infinity ? 2 * log(abs(x)) + log(r) : logarithm;
-    put<2, 0, 0>(block, i, abs(t) > 1e-20 ? logarithm * df : square);
+    put<2, 0, 0>(block, i, abs(t) > negligible ? logarithm * df : square);
     if (block.order == 0) continue;
     // u = 1 / (1 + t), and its products with x, x² and t, none of which overflows.
     const Mask large = t > 1;
     const Vector u = 1 / (1 + t), w = large ? 1 - u : t * u, v = large ? w * df : square * u;
-    const Vector k = any(t > 1e200) ? (t > 1e200 ? v / x : x * u) : x * u;
+    constexpr double huge = 1e200;  // beyond which u nears underflow
+    const Vector k = any(t > huge) ? (t > huge ? v / x : x * u) : x * u;
     const LogSeries sums(w, (block.active & 2) != 0 ? logarithm / w : w);
     put<2, 1, 0>(block, i, 2 * k);
     put<2, 0, 1>(block, i, -v * v * sums.first);
@@ -118,7 +124,7 @@ void nbinom_powers(const Block& block) {
     const Vector e = exp(-abs(z)), large = 1 / (1 + e), small = e * large, log1p_e = log1p(e);
     const Vector p = z < 0 ? small : large, q = z < 0 ? large : small, lesser = z < 0 ? log_mean : log_size;
     const Vector size_p = exp(lesser) * large, per_count = lesser - log1p_e;
-    const Vector zeroth = p < 1e-20 ? all(1) : (keep(z > 0, z) + log1p_e) / p;
+    const Vector zeroth = p < negligible ? all(1) : (keep(z > 0, z) + log1p_e) / p;
     put<3, 0, 0>(block, i, keep(x != 0, x * per_count) - size_p * zeroth);
     if (block.order == 0) continue;
     // Each derivative by the size has the factor p, with which it vanishes in the Poisson limit.

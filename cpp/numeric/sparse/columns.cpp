@@ -6,7 +6,7 @@ namespace tmbpy::sparse {
 
 Columns::Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
     : order(elimination.order) {
-  require_memory(40 * elimination.entries, "a sparse Cholesky factor");
+  require_memory(bytes_per_entry * elimination.entries, "a sparse Cholesky factor");
   const Rows rank = inverse_permutation(order);
   for (const std::int32_t count : elimination.counts) starts.push_back(starts.back() + count);
   rows.resize(starts.back());

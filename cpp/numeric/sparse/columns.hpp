@@ -12,6 +12,9 @@ namespace tmbpy::sparse {
 struct Columns : SymmetricPattern {
   Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination);
 
+  // With its value and its inverse, and the lists of rows and places.
+  static constexpr double bytes_per_entry = 40;
+
   Rows order;                // the row of H that each column eliminates
   std::vector<Index> slots;  // where each entry of H lies
 };

@@ -23,8 +23,9 @@ inline bool is_valid_pivot(double pivot) { return pivot > 0 && pivot <= std::num
 class LogProduct {
  public:
   void multiply(double factor) {
+    constexpr double least = 1e-300, most = 1e300;  // between which a product keeps all its digits
     const double product = pending_ * factor;
-    if (product > 1e-300 && product < 1e300) {
+    if (product > least && product < most) {
       pending_ = product;
     } else {
       sum_ += std::log(pending_);

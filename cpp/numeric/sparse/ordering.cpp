@@ -17,12 +17,20 @@ Rows (*nested_dissection)(const Graph&) = nullptr;
 // Dissection takes as long as about 30,000 flops of factorisation for each edge. A fit does the work of some
 // 200 factorisations, of which a better order saves a tenth or more.
 constexpr double flops_per_edge_worth_dissecting = 1500;
+constexpr double flops_worth_dissecting = 1e6;  // beside those, for the call itself
 
 // Minimum degree takes about a tenth of a second for this many entries, which nobody needs to interrupt.
 constexpr Index entries_ordered_at_once = 100'000;
 
-// An entry of the factor is also cleared, scattered and read in solves.
-double cost(const Elimination& elimination) { return elimination.flops + 30 * elimination.entries; }
+constexpr double flops_per_entry =
+    30;                              // an entry of the factor is also cleared, scattered and read in solves
+constexpr double slight_fill = 1.1;  // no order could save enough of this to repay the search
+constexpr double dense_row_factor = 10;  // times the root of the size, as in Amestoy, Davis and Duff's AMD
+constexpr double work_per_entry = 3;     // the most integers that either library needs
+
+double cost(const Elimination& elimination) {
+  return elimination.flops + flops_per_entry * elimination.entries;
+}
 
 Rows minimum_degree(const Graph& graph) {
   struct Problem {
@@ -66,7 +74,7 @@ void set_nested_dissection(Rows (*dissect)(const Graph&)) { nested_dissection = 
 Elimination choose_elimination(const Graph& graph) {
   // Rows that touch much of the matrix go last in any good order, and would only slow the search for one.
   const double size = static_cast<double>(graph.size()), edges = static_cast<double>(graph.items.size()) / 2;
-  const double dense_degree = 10 * std::sqrt(size) + 2 * edges / size;
+  const double dense_degree = dense_row_factor * std::sqrt(size) + 2 * edges / size;
   Rows sparse_rows, dense_rows;
   for (std::int32_t row = 0; row < graph.size(); ++row)
     (static_cast<double>(graph[row].size()) > dense_degree ? dense_rows : sparse_rows).push_back(row);
@@ -77,9 +85,9 @@ Elimination choose_elimination(const Graph& graph) {
 
   // Banded, block-diagonal and dense matrices are best as they stand.
   Elimination best = before_dense_rows(sparse_rows);
-  if (best.entries <= 1.1 * (size + edges)) return best;
+  if (best.entries <= slight_fill * (size + edges)) return best;
   // Both libraries index their work space with 32 bits.
-  if (3 * (size + edges) > std::numeric_limits<std::int32_t>::max())
+  if (work_per_entry * (size + edges) > std::numeric_limits<std::int32_t>::max())
     fail(ErrorKind::memory, "a sparse matrix with %.0f entries is too large to reorder", size + 2 * edges);
 
   const Graph rest = subgraph(graph, sparse_rows);
@@ -91,7 +99,7 @@ Elimination choose_elimination(const Graph& graph) {
   };
   if (rest.items.empty()) return best;
   consider(minimum_degree(rest));
-  if (nested_dissection && best.flops > 1e6 + flops_per_edge_worth_dissecting * edges)
+  if (nested_dissection && best.flops > flops_worth_dissecting + flops_per_edge_worth_dissecting * edges)
     consider(nested_dissection(rest));
   return best;
 }

@@ -10,7 +10,8 @@ class SimplicialPlan final : public CholeskyPlan {
  public:
   SimplicialPlan(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
       : columns(pattern, graph, elimination), flops_(elimination.flops) {
-    require_memory(40 * elimination.entries + 4 * flops_, "a sparse Cholesky factor");
+    require_memory(Columns::bytes_per_entry * elimination.entries + sizeof(Index) * flops_ / 2,
+                   "a sparse Cholesky factor");
     SearchedTargets search(columns);
     targets.items.reserve(static_cast<std::size_t>((flops_ - elimination.entries) / 2));
     for (Index j = 0; j < columns.size(); ++j) {

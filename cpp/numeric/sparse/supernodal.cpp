@@ -15,13 +15,15 @@ using dense::Panel;
 
 // A wide supernode takes its updates in groups of this many columns.
 constexpr std::int32_t group_width = 192;
+// The flops that repay waking threads: of a whole factor, and of one supernode that they share.
+constexpr double flops_worth_threads = 5e6, flops_worth_sharing = 1e8;
 
 class SupernodalFactor final : public ColumnFactor {
  public:
   SupernodalFactor(const Supernodes& structure, int threads)
       : ColumnFactor(structure.order, false),
         structure_(structure),
-        threads_(structure.flops < 5e6 ? 1 : threads),
+        threads_(structure.flops < flops_worth_threads ? 1 : threads),
         scratch_(threads_),
         permuted_(structure.order.size()),
         gathered_(structure.tallest) {
@@ -98,8 +100,8 @@ class SupernodalFactor final : public ColumnFactor {
   template <class Job>
   void run(Index wave, Job job) {
     const Span<Task> tasks = structure_.waves[wave];
-    const bool within =
-        tasks.size() == 1 || (tasks.size() < threads_ && structure_.nodes[tasks[0].first].flops() > 1e8);
+    const bool within = tasks.size() == 1 || (tasks.size() < threads_ &&
+                                              structure_.nodes[tasks[0].first].flops() > flops_worth_sharing);
     parallel_for(tasks.size(), within ? 1 : threads_, [&](Index task, int worker) {
       poll_interrupt();
       job(tasks[task], worker, within ? threads_ : 1);

@@ -9,16 +9,22 @@
 namespace tmbpy::sparse {
 namespace {
 
+// Time, in flops: of a supernode's calls, of scattering one entry of its update, and of storing one of its
+// own.
+constexpr double call_cost = 5000, scatter_cost = 6, entry_cost = 20;
+// Enough tasks to keep threads evenly busy, each long enough to repay handing it out.
+constexpr double wanted_tasks = 32, least_task_cost = 2e6;
+constexpr int rows_between_polls = 1024;
+
 double panel_flops(double width, double below) {
   return width * (below * below + below * width + width * width / 3);
 }
 
-// In flops, the time that a supernode takes for its calls and for scattering its update.
-double overhead(double below) { return 5000 + 6 * below * below; }
+double overhead(double below) { return call_cost + scatter_cost * below * below; }
 
-// The same for its storage and arithmetic. This adds up over columns, so it grows only if zeros are stored.
+// This adds up over columns, so it grows only if zeros are stored.
 double panel_cost(double width, double below) {
-  return 20 * width * (below + width / 2) + panel_flops(width, below);
+  return entry_cost * width * (below + width / 2) + panel_flops(width, below);
 }
 
 // For each column, the last column of its supernode. A child joins its parent unless all the zeros that they
@@ -58,7 +64,7 @@ Supernodes::Supernodes(const SymmetricPattern& pattern, const Graph& graph, cons
   group_columns(graph, elimination);
   // The factor, its inverse subset, and the inverse on one supernode's rows.
   const double front = static_cast<double>(tallest) * static_cast<double>(tallest);
-  require_memory(8 * (2 * static_cast<double>(value_count) + front), "a sparse Cholesky factor");
+  require_memory(sizeof(double) * (2 * static_cast<double>(value_count) + front), "a sparse Cholesky factor");
   const Rows rank = inverse_permutation(order);
   find_rows(graph, rank);
   link();
@@ -107,7 +113,7 @@ void Supernodes::find_rows(const Graph& graph, const Rows& rank) {
   std::vector<Index> next = rows.starts;
   Rows latest(nodes.size(), -1);
   for (std::int32_t i = 0; i < graph.size(); ++i) {
-    if (i % 1024 == 0) poll_interrupt();
+    if (i % rows_between_polls == 0) poll_interrupt();
     rows.items[next[owner[i]]++] = i;
     for (const std::int32_t neighbour : graph[order[i]]) {
       for (std::int32_t s = owner[rank[neighbour]]; s < owner[i] && latest[s] != i; s = nodes[s].parent) {
@@ -133,7 +139,8 @@ void Supernodes::link() {
   incoming = collect<Link>(count, [&](auto add) {
     for (const Link& link : outgoing.items) add(link.target, link);
   });
-  require_memory(16 * static_cast<double>(value_count) + 4 * static_cast<double>(place_count),
+  require_memory(2 * sizeof(double) * static_cast<double>(value_count) +
+                     sizeof(std::int32_t) * static_cast<double>(place_count),
                  "a sparse Cholesky factor");
   places.resize(place_count);
   Rows place_of(order.size());
@@ -177,7 +184,7 @@ void Supernodes::schedule() {
   };
   std::vector<double> work(count + 1);
   for (std::int32_t s = 0; s < count; ++s) work[nodes[s].parent] += work[s] += own_work(s);
-  const double task_work = std::max(work[count] / 32, 2e6);
+  const double task_work = std::max(work[count] / wanted_tasks, least_task_cost);
 
   std::vector<std::pair<std::int32_t, Task>> tasks;
   Rows wave(count + 1, 0);
