@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import tmbpy as tmb
-from tmbpy.inference.posterior import Chain, Posterior
-from tmbpy.inference.runaway import require_proper
+from tmbpy.inference.sampling.posterior import Chain, Posterior
+from tmbpy.inference.sampling.runaway import require_proper
 
 GROUP = np.repeat(np.arange(4), 3)
 Y = np.array([2.3, 3.9, 3.1, 4.4, 2.6, 3.8, 1.4, 2.9, 2.2, 3.3, 4.1, 2.7])

@@ -113,7 +113,7 @@ def test_an_error_in_a_chain_is_an_ordinary_exception(monkeypatch):
     def broken(*_):
         raise MemoryError("no room")
 
-    monkeypatch.setattr("tmbpy.inference.posterior.Chain.parameters", broken)
+    monkeypatch.setattr("tmbpy.inference.sampling.posterior.Chain.parameters", broken)
     with pytest.raises(MemoryError, match="no room"):
         run(target("normal", 5.0), draws=10, tune=10)
 

@@ -138,7 +138,7 @@ def test_daemon_threads_end_quietly(script, endless_compiler, tmp_path):
 
 def test_a_daemon_thread_that_is_sampling_ends_quietly(script):
     script("""
-        from tmbpy.inference.posterior import Chain
+        from tmbpy.inference.sampling.posterior import Chain
         calls, log_density = [], Chain.log_density
         Chain.log_density = lambda chain, z: calls.append(None) or log_density(chain, z)
         options = {"chains": 2, "cores": 2, "draws": 1_000_000, "progress": False}

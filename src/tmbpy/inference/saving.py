@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmbpy.inference.fitting.diagnosis import Finding
+from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.fit import Fit
-from tmbpy.inference.sdreport import Estimates, SdReport
+from tmbpy.inference.uncertainty.sdreport import Estimates, SdReport
 from tmbpy.objective.layout import Block, Layout
 from tmbpy.version import __version__
 

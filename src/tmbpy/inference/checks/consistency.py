@@ -11,7 +11,7 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.replicates import Study, failure_notes, run_replicates
+from tmbpy.inference.studies.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.simulation import Names

@@ -1,12 +1,12 @@
 """What is doubtful about the end of a fit, found by walking along the directions that the data hardly fix."""
 
-from dataclasses import dataclass
 from math import inf
 
 import numpy as np
 
 from tmbpy.inference.fitting.collapse import collapsing, joint_value
 from tmbpy.inference.fitting.descent import QUIET, rounding
+from tmbpy.inference.fitting.findings import Finding, Kind
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
 from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective import Objective
@@ -14,20 +14,6 @@ from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
-
-
-@dataclass(frozen=True)
-class Finding:
-    #: "bound", "zero variance", "several modes", "lesser mode", "infinite", "not identified",
-    #: "not a minimum", "jump" or "unfinished".
-    kind: str
-    parameters: list[str]
-    text: str
-
-    @property
-    def is_fatal(self) -> bool:
-        """An estimate on a bound, or a variance of zero, is still the maximum of the likelihood."""
-        return self.kind not in ("bound", "zero variance", "several modes")
 
 
 def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
@@ -55,12 +41,12 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())
     labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > 0.3 * gaps.max())]
     ours, theirs = (joint_value(evaluator, each) for each in (point, other))
-    kind, which = ("lesser mode", "a higher") if theirs < ours else ("several modes", "a lower")
+    which = "a higher" if theirs < ours else "a lower"
     text = (
         f"The Laplace approximation is doubtful: from their starting values, {listed(labels, 3)} reach "
         f"another mode, {which} one, where the objective is {other.value:.4f}."
     )
-    return [Finding(kind, labels, text)]
+    return [Finding("lesser mode" if theirs < ours else "several modes", labels, text)]
 
 
 class Diagnosis(Walk):
@@ -163,7 +149,7 @@ class Diagnosis(Walk):
                 "not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}."
             )
 
-    def _add(self, kind: str, parameters: np.ndarray, text: str) -> None:
+    def _add(self, kind: Kind, parameters: np.ndarray, text: str) -> None:
         labels = [self._labels[k] for k in np.flatnonzero(parameters)]
         self.findings.append(Finding(kind, labels, text.replace("{}", listed(labels), 1)))
 

@@ -12,8 +12,9 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.descent import QUIET, Descent, on_plateau, rounding
-from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings, other_modes
+from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings, other_modes
 from tmbpy.inference.fitting.edges import check_edges, inside_bounds, is_near
+from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.fitting.walk import SLIGHT, into_the_flat, out_of_noise

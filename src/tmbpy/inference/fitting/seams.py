@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmbpy.inference.fitting.diagnosis import Finding
+from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.walk import SLIGHT, Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.draws import finite_curvature
 from tmbpy.inference.fitting.diagnosis import Diagnosis
 from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
@@ -21,6 +20,7 @@ from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
 from tmbpy.inference.profiles.tracing import Node, Side, trace
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.inference.uncertainty.draws import finite_curvature
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size

@@ -12,9 +12,9 @@ import numpy as np
 
 from tmbpy.inference.display import Displayed
 from tmbpy.inference.fitting.fit import Fit, fit
-from tmbpy.inference.limits import estimates_at, limiting_estimates
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.replicates import Study, failure_notes, run_replicates
+from tmbpy.inference.studies.limits import estimates_at, limiting_estimates
+from tmbpy.inference.studies.replicates import Study, failure_notes, run_replicates
 from tmbpy.inference.tasks import Failed
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import Layout

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.inference.display import Displayed
-from tmbpy.inference.draws import finite_curvature, normal_draws
-from tmbpy.inference.fitting.diagnosis import Diagnosis, Finding, inner_findings
+from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
+from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.jumps import drawn_moments, jumping_reports
 from tmbpy.inference.options import require_flags
+from tmbpy.inference.uncertainty.draws import finite_curvature, normal_draws
+from tmbpy.inference.uncertainty.jumps import drawn_moments, jumping_reports
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point

@@ -14,7 +14,7 @@ import numpy as np
 from tmbpy.errors import ModelError, model_error
 from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.walk import is_noise
-from tmbpy.inference.posterior import MOST_DENSE, Posterior
+from tmbpy.inference.sampling.posterior import MOST_DENSE, Posterior
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.posterior import Chain, Posterior, Priors
-from tmbpy.inference.runaway import require_no_strays, require_proper
+from tmbpy.inference.sampling.posterior import Chain, Posterior, Priors
+from tmbpy.inference.sampling.runaway import require_no_strays, require_proper
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.recording import default_threads

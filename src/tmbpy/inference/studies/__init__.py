@@ -1,0 +1,1 @@
+"""Studies of data that a model has simulated."""

@@ -1,0 +1,1 @@
+"""Standard errors, and draws from the normal approximation."""
