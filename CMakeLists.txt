@@ -59,7 +59,7 @@ endif()
 
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE tmbpy)
-target_compile_options(_core PRIVATE -O1)
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 
 install(TARGETS tmbpy _core LIBRARY DESTINATION tmbpy)

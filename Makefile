@@ -6,13 +6,28 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find src cpp templates -type f 
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export CXX
 
-.PHONY: demo test lint docs clean
+.PHONY: demo test sanitize lint docs clean
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed $(VENV)/test-extra
-	$(BIN)/python -m pytest --numprocesses auto $(PYTEST_ARGS)
+	$(TEST_SETTINGS) $(BIN)/python -m pytest --numprocesses auto $(PYTEST_ARGS)
+
+# The tests of compiled code, with the runtime and the models under AddressSanitizer and UndefinedBehaviorSanitizer.
+# It needs clang++ on Linux, with its sanitizers (Debian: libclang-rt-dev). SANITIZED_TESTS chooses other tests.
+SANITIZED_TESTS ?= tests/engine tests/linalg tests/functions tests/language tests/template tests/checks/test_simulate.py
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only
+# Python is not built with the sanitizers, so they are loaded before it, with the C++ library whose `throw` they wrap.
+# Python also leaves memory unfreed at its end, which would count as leaks.
+SANITIZED = LD_PRELOAD='$(shell clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6' \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+	CXX='env -u LD_PRELOAD clang++ $(SANITIZERS)'
+
+sanitize:
+	$(MAKE) test VENV=$(VENV)-sanitize CXX=clang++ TEST_SETTINGS="$(SANITIZED)" \
+		BUILD_SETTINGS="-C cmake.build-type=Sanitize -C 'cmake.define.CMAKE_CXX_FLAGS_SANITIZE=-DNDEBUG $(SANITIZERS)'" \
+		PYTEST_ARGS="--capture=sys $(SANITIZED_TESTS) $(PYTEST_ARGS)"
 
 lint: $(VENV)/installed $(VENV)/lint-extra
 	$(BIN)/ruff check
@@ -24,7 +39,7 @@ docs: $(VENV)/installed $(VENV)/docs-extra
 	$(BIN)/mkdocs build
 
 clean:
-	rm -rf $(VENV) site
+	rm -rf $(VENV) $(VENV)-sanitize site
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -36,7 +51,7 @@ $(VENV)/build-tools: pyproject.toml | $(BIN)/python
 	$(INSTALL) --requirement $@.txt cmake ninja
 	@touch $@
 
-PACKAGE := $(INSTALL) --no-build-isolation --config-settings build-dir=$(VENV)/build
+PACKAGE := $(INSTALL) --no-build-isolation -C build-dir=$(VENV)/build $(BUILD_SETTINGS)
 
 $(VENV)/installed: $(SOURCES) $(VENV)/build-tools
 	@echo "Building tmbpy; the first time takes a few minutes."
