@@ -20,7 +20,7 @@ constexpr Index tile = 4;
 Mask without_first(Index count) {
   static constexpr std::int64_t bits[] = {0, 0, 0, 0, -1, -1, -1, -1};
   Mask mask;
-  __builtin_memcpy(&mask, bits + width - count, sizeof mask);
+  __builtin_memcpy(&mask, bits + 4 - count, sizeof mask);
   return mask;
 }
 Vector masked(Vector pack, Mask mask) { return (Vector)((Mask)pack & mask); }
