@@ -61,7 +61,7 @@ def probe(entry, point, active, copies=0, stiffness=0, tilt=0, log=False, lower_
     shifts = np.full((max(copies, 1), len(point)), -1)
     shifts[:copies, active] = count + np.arange(copies * count).reshape(copies, count)
     numbers = {"units": units, "stiffness": stiffness, "tilt": tilts, "log": log, "lower_tail": lower_tail}
-    data = {name: _core.Input.array(name, "real", np.array(value, float)) for name, value in numbers.items()}
+    data = {name: _core.Input.array(name, np.array(value, float)) for name, value in numbers.items()}
     data["entry"] = _core.Input.text("entry", entry)
     parameters = [
         _core.Parameter("x", x, positions),

@@ -75,7 +75,7 @@ def build(objective, size, random=(), reports=lambda x: ()):
         "objective": numbers[outputs[0]],
         "reports": [numbers[node] for node in outputs[1:]],
     }
-    data = {name: _core.Input.array(name, "real", np.array(values, float)) for name, values in arrays.items()}
+    data = {name: _core.Input.array(name, np.array(values, float)) for name, values in arrays.items()}
     data["names"] = _core.Input.list("names", [_core.Input.text("name", name) for name in names])
     parameter = _core.Parameter("x", np.zeros(size), np.arange(size))
     return _core.Model(_library(), data, [parameter], np.isin(np.arange(size), random))

@@ -14,12 +14,13 @@ Place& current_place() {
 
 Place fixed_place() {
   Place place = current_place();
-  if (place.trace) place.file = place.trace();
+  if (place.trace) place.stack = place.trace();
   return place;
 }
 
-Blame blame_place(std::string message, const Place& place) {
-  return {std::move(message), place.file ? place.file : "", place.line};
+Line line_of(const Place& place) {
+  if (place.stack) return (*place.stack->find_line)(place.stack->offsets);
+  return {place.file ? place.file : "", place.line};
 }
 
 void fail(ErrorKind kind, const char* format, ...) {
@@ -28,7 +29,7 @@ void fail(ErrorKind kind, const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  throw Error(kind, blame_place(message, fixed_place()));
+  throw Error(kind, {message, fixed_place()});
 }
 
 }  // namespace tmbpy

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "bindings/gil.hpp"
 
 namespace tmbpy::bindings {
@@ -33,9 +34,9 @@ struct Doubles : std::vector<double> {
   Doubles(std::vector<double> values) : std::vector<double>(std::move(values)) {}
 };
 
-// A message as a str, and a model's file as a str or None.
+// A message as a str, and a place as (file or None, line).
 py::object to_text(const std::string& text);
-py::object to_file(const std::string& file);
+py::tuple to_line(const Place& place);
 
 // A static Section adds its file's names to the module.
 struct Section {

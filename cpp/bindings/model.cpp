@@ -1,6 +1,8 @@
 // Inputs, and running a model.
 #include "run/model.hpp"
 
+#include <pybind11/native_enum.h>
+
 #include "bindings/bindings.hpp"
 #include "numeric/lanes/lanes.hpp"
 
@@ -18,10 +20,13 @@ Input named(std::string name, Kind kind) {
   return input;
 }
 
-Input array_input(std::string name, const std::string& kind, const Floats& values, Index levels = 0) {
-  Input input = named(std::move(name), kind == "boolean"   ? Kind::boolean
-                                       : kind == "integer" ? Kind::integer
-                                                           : Kind::real);
+Kind kind_of(const py::dtype& type) {
+  return type.kind() == 'b' ? Kind::boolean : type.kind() == 'i' ? Kind::integer : Kind::real;
+}
+
+Input array_input(std::string name, const py::array& array, Index levels = 0) {
+  Input input = named(std::move(name), kind_of(array.dtype()));
+  const Floats values = or_sleep_at_exit([&] { return Floats(array); });
   input.shape.assign(values.shape(), values.shape() + values.ndim());
   input.values = to_vector(values);
   input.levels = levels;
@@ -58,31 +63,62 @@ Input mapping_input(std::string name, std::vector<std::string> keys, Items items
   return input;
 }
 
-py::object to_fault(const std::optional<Blame>& fault) {
-  if (!fault) return py::none();
-  return py::make_tuple(to_text(fault->message), to_file(fault->file), fault->line);
+InputLabels make_labels(std::vector<std::shared_ptr<Keys>> axes, std::shared_ptr<Keys> levels,
+                        bool is_parameter, const std::vector<py::dtype>& column_types,
+                        std::optional<Index> row_count) {
+  std::vector<Kind> kinds;
+  for (const py::dtype& type : column_types) kinds.push_back(kind_of(type));
+  return {std::move(axes), std::move(levels), is_parameter, std::move(kinds), row_count};
 }
 
-py::list to_arrays(const std::vector<NamedArray>& arrays) {
-  py::list result;
-  for (const NamedArray& array : arrays)
-    result.append(py::make_tuple(to_text(array.name), Floats(array.shape, array.values.data())));
-  return result;
+py::object to_fault(const Run& run) {
+  if (!run.fault) return py::none();
+  return py::make_tuple(to_text(run.fault->message), to_line(run.fault->place));
 }
 
-py::list to_shapes(const std::vector<NamedArray>& arrays) {
-  py::list result;
-  for (const NamedArray& array : arrays)
-    result.append(py::make_tuple(to_text(array.name), py::tuple(py::cast(array.shape))));
-  return result;
+py::object to_value(const Report& report) {
+  switch (report.kind) {
+    case Report::Kind::array:
+      return Floats(report.shape, report.values.data())[py::tuple()];
+    case Report::Kind::sparse:
+      return py::module_::import("scipy.sparse")
+          .attr("csc_array")(py::make_tuple(to_array(report.values), report.rows, report.starts),
+                             py::tuple(py::cast(report.shape)));
+    case Report::Kind::list:
+      break;
+  }
+  py::list items;
+  for (const Report& item : report.items) items.append(to_value(item));
+  return items;
 }
 
-std::unique_ptr<Model> make_model(const py::object& library,
-                                  const std::map<std::string, std::shared_ptr<Input>>& data,
-                                  std::vector<Parameter> parameters, const Floats& is_random) {
-  return std::make_unique<Model>(py::module_::import("os").attr("fsencode")(library).cast<std::string>(),
-                                 Model::Data(data.begin(), data.end()), std::move(parameters),
-                                 std::vector<bool>(is_random.data(), is_random.data() + is_random.size()));
+py::list to_pairs(const Run::Reports& reports) {
+  py::list pairs;
+  for (const auto& [name, report] : reports) pairs.append(py::make_tuple(to_text(name), to_value(report)));
+  return pairs;
+}
+
+std::string to_path(const py::handle& path) {
+  return py::module_::import("os").attr("fsencode")(path).cast<std::string>();
+}
+
+CallStack::FindLine line_finder(const std::optional<py::function>& find) {
+  if (!find) return nullptr;
+  return [find = *find](const CallStack::Offsets& offsets) {
+    const py::tuple line = find(py::tuple(py::cast(offsets)));
+    return Line{to_path(line[0]), line[1].cast<int>()};
+  };
+}
+
+std::unique_ptr<Model> make_model(const py::object& library, decltype(Given::data) data,
+                                  std::vector<Parameter> parameters, const Floats& is_random,
+                                  decltype(Given::labels) labels, std::optional<OneStep> one_step,
+                                  const std::optional<py::function>& find_line) {
+  return std::make_unique<Model>(
+      load_library(to_path(library), line_finder(find_line)),
+      Given{std::move(data), std::move(parameters),
+            std::vector<bool>(is_random.data(), is_random.data() + is_random.size()), std::move(labels),
+            std::move(one_step)});
 }
 
 py::tuple cppad_derivatives(const Model& model, const Doubles& x, const Doubles& at,
@@ -99,7 +135,7 @@ const Section section([](py::module_& module) {
 
   py::class_<Input, std::shared_ptr<Input>>(module, "Input")
       .def_static("none", [](std::string name) { return named(std::move(name), Kind::none); })
-      .def_static("array", array_input, "name"_a, "kind"_a, "values"_a, "levels"_a = 0)
+      .def_static("array", array_input, "name"_a, "values"_a, "levels"_a = 0)
       .def_static("sparse", sparse_input)
       .def_static("text", text_input<Kind::text>)
       .def_static("unusable", text_input<Kind::unusable>)
@@ -108,26 +144,33 @@ const Section section([](py::module_& module) {
 
   py::class_<Parameter>(module, "Parameter")
       .def(py::init([](std::string name, const Floats& values, const Integers& positions) {
-        return Parameter{array_input(std::move(name), "real", values), to_vector(positions)};
+        return Parameter{array_input(std::move(name), values), to_vector(positions)};
       }));
+
+  py::class_<Keys, std::shared_ptr<Keys>> keys(module, "Keys");
+  py::native_enum<Keys::Kind>(keys, "Kind", "enum.Enum")
+      .value("PLAIN", Keys::Kind::plain)
+      .value("DATES", Keys::Kind::dates)
+      .value("OTHERS", Keys::Kind::others)
+      .finalize();
+  keys.def(py::init<Keys::Kind, bool, Doubles, decltype(Keys::mixed)>());
+  py::class_<InputLabels>(module, "InputLabels").def(py::init(&make_labels));
+  py::class_<OneStep>(module, "OneStep")
+      .def(py::init<std::vector<Index>, std::vector<Index>, Doubles, Doubles, std::string, std::string>());
 
   py::class_<Run>(module, "Run")
       .def_readonly("value", &Run::value)
-      .def_property_readonly("fault", [](const Run& run) { return to_fault(run.fault); })
-      .def_property_readonly("reports", [](const Run& run) { return to_arrays(run.reports); })
-      .def_property_readonly("adreports", [](const Run& run) { return to_arrays(run.adreports); });
+      .def_property_readonly("fault", to_fault)
+      .def_property_readonly("reports", [](const Run& run) { return to_pairs(run.reports); })
+      .def_property_readonly("adreports", [](const Run& run) { return to_pairs(run.adreports); });
 
-  py::class_<Tape>(module, "Tape")
-      .def_property_readonly("value", [](const Tape& tape) { return tape.run.value; })
-      .def_property_readonly("fault", [](const Tape& tape) { return to_fault(tape.run.fault); })
-      .def_property_readonly("adreports", [](const Tape& tape) { return to_shapes(tape.run.adreports); })
+  py::class_<Tape, Run>(module, "Tape")
       .def_readonly("branch_count", &Tape::branch_count)
-      .def_property_readonly("first_branch", [](const Tape& tape) {
-        return py::make_tuple(to_file(tape.first_branch.file), tape.first_branch.line);
-      });
+      .def_property_readonly("first_branch", [](const Tape& tape) { return to_line(tape.first_branch); });
 
   py::class_<Model>(module, "Model")
-      .def(py::init(&make_model), "library"_a, "data"_a, "parameters"_a, "is_random"_a)
+      .def(py::init(&make_model), "library"_a, "data"_a, "parameters"_a, "is_random"_a,
+           "labels"_a = py::dict(), "one_step"_a = py::none(), "find_line"_a = py::none())
       .def(
           "parameter_order", [](const Model& model, const Doubles& x) { return model.parameter_order(x); },
           ReleaseGil())

@@ -1,5 +1,4 @@
 // The module itself: loading and errors.
-#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "bindings/bindings.hpp"
 
@@ -49,7 +48,7 @@ void translate(std::exception_ptr thrown) {
     const py::object exception = or_sleep_at_exit([&] {
       return py::module_::import("tmbpy.errors")
           .attr("model_error")(built_in_exception(error.kind), to_text(error.blame.message),
-                               to_file(error.blame.file), error.blame.line);
+                               *to_line(error.blame.place));
     });
     py::set_error(py::type::handle_of(exception), exception);
   }
@@ -61,9 +60,10 @@ Section::Section(void (*bind)(py::module_&)) { sections().push_back(bind); }
 
 py::object to_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
-py::object to_file(const std::string& file) {
-  if (file.empty()) return py::none();
-  return py::module_::import("os").attr("fsdecode")(py::bytes(file));
+py::tuple to_line(const Place& place) {
+  const auto [file, number] = line_of(place);
+  if (file.empty()) return py::make_tuple(py::none(), 0);
+  return py::make_tuple(py::module_::import("os").attr("fsdecode")(py::bytes(file)), number);
 }
 
 }  // namespace tmbpy::bindings

@@ -89,8 +89,8 @@ py::list locate_general_path(const Model& model, const Doubles& x) {
     return Plan(std::move(recording), true).parts.general_sample;
   };
   py::list places;
-  for (const Blame& place : without_gil([&] { return model.locate(x, choose); }))
-    places.append(py::make_tuple(to_file(place.file), place.line));
+  for (const Place& place : without_gil([&] { return model.locate(x, choose); }))
+    places.append(to_line(place));
   return places;
 }
 

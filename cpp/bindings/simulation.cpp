@@ -2,6 +2,7 @@
 #include "simulate/simulation.hpp"
 
 #include <pybind11/functional.h>
+#include <pybind11/native_enum.h>
 
 #include "bindings/bindings.hpp"
 
@@ -11,6 +12,16 @@ namespace {
 using namespace simulation;
 
 const Section section([](py::module_& module) {
+  py::native_enum<role::Role>(module, "Role", "enum.IntEnum")
+      .value("FIXED", role::fixed)
+      .value("RANDOM", role::random)
+      .value("OBSERVED", role::observed)
+      .value("HELD", role::held)
+      .value("GIVEN_EFFECT", role::given_effect)
+      .value("GIVEN_DATA", role::given_data)
+      .value("SCALAR", role::scalar)
+      .finalize();
+
   py::class_<Inputs>(module, "TraceInputs")
       .def(py::init([](const Floats& values, const Integers& roles, const Integers& arrays,
                        std::function<std::string(Index)> label) {
@@ -22,7 +33,7 @@ const Section section([](py::module_& module) {
 
   module.def("survey_data", [](const Model& model, const Inputs& inputs) {
     const Survey found = without_gil([&] { return survey(model, inputs); });
-    return py::make_tuple(found.observed, found.by_hand, found.term.file, found.term.line);
+    return py::make_tuple(found.observed, found.by_hand, to_line(found.term));
   });
   module.def("draw_variables", [](const Model& model, const Inputs& inputs, std::uint64_t seed,
                                   const std::optional<Numbers>& mapped) {

@@ -66,14 +66,14 @@ std::optional<Blame> FaultLog::explain(const Real& x) const {
   if (std::isfinite(x.value())) return std::nullopt;
   const std::uint32_t number = RealAccess::fault(x);
   if (number == 0 || number > faults_.size())
-    return blame_place("the model returns " + show(x.value()), current_place());
+    return Blame{"the model returns " + show(x.value()), current_place()};
   const Fault& fault = faults_[number - 1];
   if (fault.input)
-    return blame_place(fault.input->label(fault.position) + " is " + show(fault.result), fault.place);
+    return Blame{fault.input->label(fault.position) + " is " + show(fault.result), fault.place};
   std::string message = show_call(fault.operation, fault.operands, fault.arity) + " is " + show(fault.result);
   if (fault.place.function) message += std::string(" in ") + fault.place.function;
   if (fault.place.element >= 0) message += " at element " + std::to_string(fault.place.element);
-  return blame_place(message, fault.place);
+  return Blame{message, fault.place};
 }
 
 Real Input::real(Index position) const {

@@ -3,13 +3,22 @@
 
 #include <string>
 
+#include "base/error.hpp"
 #include "tmbpy/context.hpp"
 
 namespace tmbpy {
 
-using ModelEntry = decltype(&tmbpy_model);
+// It stays loaded: recordings point to its functions, and exceptions to its types and texts.
+struct Library {
+  decltype(&tmbpy_model) entry;
+  std::uintptr_t start;           // its address
+  CallStack::FindLine find_line;  // empty if the model keeps its line current itself
+};
 
 // Each path is read once, and what later happens to its file does no harm. Callers must take turns.
-ModelEntry load_library(const std::string& path);
+TMBPY_API const Library& load_library(const std::string& path, CallStack::FindLine find_line);
+
+// Runs the model, and turns whatever it throws into an Error that points to its line.
+Real run_library(const Library& library, Context& context);
 
 }  // namespace tmbpy

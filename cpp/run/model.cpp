@@ -9,11 +9,15 @@
 #include "base/interrupt.hpp"
 #include "execute/sweep/outputs.hpp"
 #include "record/faults.hpp"
-#include "record/rounding.hpp"
-#include "run/library.hpp"
+#include "run/rounding.hpp"
+#include "tmbpy/linalg.hpp"
+#include "tmbpy/random.hpp"
 
 namespace tmbpy {
 namespace {
+
+// After a recording of more nodes, the memory of CppAD's tape is worth handing back to the system.
+constexpr NodeId large_recording = 100'000;
 
 // A forked child gets a new one, since the thread that holds the old one does not exist there.
 std::timed_mutex* run_mutex = new std::timed_mutex;
@@ -52,16 +56,26 @@ void pin_disputed_branches(Recording& recording, const std::vector<double>& x) {
   recording.branch_values = std::move(values);
 }
 
-NamedArray plain(const std::string& name, const RealArray& array) {
-  NamedArray result{name, array.shape, {}};
-  result.values.reserve(array.values.size());
-  for (const Real& x : array.values) result.values.push_back(x.value());
-  return result;
+std::vector<double> plain(const std::vector<Real>& values) {
+  std::vector<double> numbers(values.size());
+  std::transform(values.begin(), values.end(), numbers.begin(), std::mem_fn(&Real::value));
+  return numbers;
 }
 
 struct AllParametersSeen {};
 
 }  // namespace
+
+Report::Report(const RealArray& array) : kind(Kind::array), shape(array.shape), values(plain(array.values)) {}
+
+Report::Report(const linalg::SparseMatrix& matrix)
+    : kind(Kind::sparse),
+      shape{matrix.rows, matrix.columns},
+      values(plain(matrix.values)),
+      starts(matrix.starts),
+      rows(matrix.indices) {}
+
+Report::Report(std::vector<Report> list) : kind(Kind::list), items(std::move(list)) {}
 
 std::string Input::label(Index position) const {
   if (shape.empty()) return name;
@@ -83,38 +97,27 @@ class Model::Pass final : public Context {
   enum class Purpose { order, evaluate, simulate, record };
 
   Pass(const Model& model, std::vector<Real> x, Purpose purpose, std::uint64_t seed = 0)
-      : model_(model), x_(std::move(x)), purpose_(purpose), seed_(seed) {}
+      : library_(model.library_), given_(model.given_), x_(std::move(x)), purpose_(purpose), seeds_(seed) {}
   ~Pass() { current_place() = {}; }
 
   Real execute() {
-    Real objective;
-    current_place() = {};
-    try {
-      model_.entry_(*this, objective);
-    } catch (const AllParametersSeen&) {
-    } catch (const Error&) {
-      throw;
-    } catch (const std::bad_alloc&) {
-      fail(ErrorKind::memory, "the model has run out of memory");
-    } catch (const std::exception& error) {
-      fail(ErrorKind::runtime, "%s", error.what());
-    }
+    const Real objective = run_library(library_, *this);
     run.value = objective.value();
     run.fault = faults_.explain(objective);
     return objective;
   }
 
-  bool has_data(const std::string& name) const override { return model_.data_.count(name) != 0; }
+  bool has_data(const std::string& name) const override { return given_.data.count(name) != 0; }
   bool has_parameter(const std::string& name) const override { return find_parameter(name) != nullptr; }
 
   const Input& data(const std::string& name) const override {
     if (!has_data(name)) {
       std::string given;
-      for (const auto& item : model_.data_) given += (given.empty() ? "" : ", ") + item.first;
+      for (const auto& item : given_.data) given += (given.empty() ? "" : ", ") + item.first;
       fail(ErrorKind::value, "the model needs the data item '%s', which is missing; %s", name.c_str(),
            has_parameter(name) ? "it is among the parameters instead" : ("the data hold: " + given).c_str());
     }
-    const Input& input = *model_.data_.at(name);
+    const Input& input = *given_.data.at(name);
     if (input.kind == Input::Kind::unusable) fail(ErrorKind::type, "%s", input.text.c_str());
     return input;
   }
@@ -123,13 +126,13 @@ class Model::Pass final : public Context {
     const Parameter* found = find_parameter(name);
     if (!found) {
       std::string given;
-      for (const Parameter& other : model_.parameters_)
+      for (const Parameter& other : given_.parameters)
         given += (given.empty() ? "" : ", ") + other.start.name;
       fail(ErrorKind::value, "the model needs the parameter '%s', which is missing; %s", name.c_str(),
            has_data(name) ? "it is among the data instead" : ("the parameters are: " + given).c_str());
     }
     if (std::find(order.begin(), order.end(), name) == order.end()) order.push_back(name);
-    if (purpose_ == Purpose::order && order.size() == model_.parameters_.size()) throw AllParametersSeen();
+    if (purpose_ == Purpose::order && order.size() == given_.parameters.size()) throw AllParametersSeen();
 
     RealArray array{found->start.shape, {}};
     array.values.reserve(found->positions.size());
@@ -140,19 +143,28 @@ class Model::Pass final : public Context {
     return array;
   }
 
+  const InputLabels* labels(const std::string& name) const override {
+    const auto found = given_.labels.find(name);
+    return found == given_.labels.end() ? nullptr : &found->second;
+  }
+  const OneStep* one_step() const override { return given_.one_step ? &*given_.one_step : nullptr; }
+
   bool is_recording() const override { return purpose_ == Purpose::record; }
   bool is_simulating() const override { return purpose_ == Purpose::simulate; }
-  std::uint64_t seed() const override { return seed_; }
+  std::uint64_t next_seed() override { return static_cast<std::uint64_t>(seeds_.uniform() * 0x1p53); }
 
-  void report(const std::string& name, const RealArray& value) override {
+  void report(const std::string& name, Report value) override {
     if (is_recording()) return;
     const auto [place, is_new] = report_places_.try_emplace(name, run.reports.size());
-    if (is_new) run.reports.emplace_back();
-    run.reports[place->second] = plain(name, value);
+    if (is_new) {
+      run.reports.emplace_back(name, std::move(value));
+    } else {
+      run.reports[place->second].second = std::move(value);
+    }
   }
 
   void adreport(const std::string& name, const RealArray& value) override {
-    run.adreports.push_back(plain(name, value));
+    run.adreports.emplace_back(name, value);
     if (is_recording()) adreported.insert(adreported.end(), value.values.begin(), value.values.end());
   }
 
@@ -162,28 +174,26 @@ class Model::Pass final : public Context {
 
  private:
   const Parameter* find_parameter(const std::string& name) const {
-    for (const Parameter& parameter : model_.parameters_) {
+    for (const Parameter& parameter : given_.parameters) {
       if (parameter.start.name == name) return &parameter;
     }
     return nullptr;
   }
 
-  const Model& model_;
+  const Library& library_;
+  const Given& given_;
   std::vector<Real> x_;
   Purpose purpose_;
-  std::uint64_t seed_;
+  stats::Generator seeds_;
   FaultLog faults_;
   std::map<std::string, std::size_t> report_places_;
 };
 
-Model::Model(const std::string& library, Data data, std::vector<Parameter> parameters,
-             std::vector<bool> is_random)
-    : entry_(load_library(library)),
-      data_(std::move(data)),
-      parameters_(std::move(parameters)),
-      is_random_(std::move(is_random)) {
-  for (const Parameter& parameter : parameters_) {
-    const auto is_outside = [&](Index position) { return position >= static_cast<Index>(is_random_.size()); };
+Model::Model(const Library& library, Given given) : library_(library), given_(std::move(given)) {
+  for (const Parameter& parameter : given_.parameters) {
+    const auto is_outside = [&](Index position) {
+      return position >= static_cast<Index>(given_.is_random.size());
+    };
     if (parameter.positions.size() != parameter.start.values.size() ||
         std::any_of(parameter.positions.begin(), parameter.positions.end(), is_outside)) {
       fail(ErrorKind::value, "the positions of '%s' do not fit the free parameters",
@@ -193,8 +203,8 @@ Model::Model(const std::string& library, Data data, std::vector<Parameter> param
 }
 
 void Model::check_size(const std::vector<double>& x) const {
-  if (x.size() != is_random_.size()) {
-    fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", is_random_.size(),
+  if (x.size() != given_.is_random.size()) {
+    fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", given_.is_random.size(),
          x.size());
   }
 }
@@ -204,7 +214,10 @@ std::vector<std::string> Model::parameter_order(const std::vector<double>& x) co
   const auto turn = wait_for_turn();
   return whichever_way_rounded([&] {
     Pass pass(*this, {x.begin(), x.end()}, Pass::Purpose::order);
-    pass.execute();
+    try {
+      pass.execute();
+    } catch (const AllParametersSeen&) {
+    }
     return pass.order;
   });
 }
@@ -230,8 +243,8 @@ Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted) const
 }
 
 Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const {
-  const std::size_t free_count = is_random_.size();
-  std::vector<bool> is_random = is_random_;
+  const std::size_t free_count = given_.is_random.size();
+  std::vector<bool> is_random = given_.is_random;
   is_random.resize(x.size());
   Recorder recorder(x, is_random, true);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
@@ -245,19 +258,19 @@ Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& t
       objective += recorder.variables()[k] * report;
   }
   Recording recording = recorder.finish(objective, pass.adreported);
-  if (recording.graph.size() > 100'000) release_free_memory();
+  if (recording.graph.size() > large_recording) release_free_memory();
   const auto branch_count = static_cast<Index>(recording.branches.size());
-  return {std::move(pass.run), branch_count, blame_place("", recorder.first_branch()), std::move(recording)};
+  return {std::move(pass.run), branch_count, recorder.first_branch(), std::move(recording)};
 }
 
 // The tape keeps no lines, so this records twice: to learn the nodes' addresses, and to watch for them.
-std::vector<Blame> Model::locate(const std::vector<double>& x,
+std::vector<Place> Model::locate(const std::vector<double>& x,
                                  const std::function<std::vector<NodeId>(Recording&)>& choose) const {
   check_size(x);
   const auto turn = wait_for_turn();
   std::vector<std::uint32_t> addresses;
   {
-    Recorder recorder(x, is_random_, true);
+    Recorder recorder(x, given_.is_random, true);
     Pass pass(*this, recorder.variables(), Pass::Purpose::record);
     Buffer<NodeId> nodes;
     Recording recording = recorder.finish(pass.execute(), {}, &nodes);
@@ -268,13 +281,11 @@ std::vector<Blame> Model::locate(const std::vector<double>& x,
         addresses.push_back(static_cast<std::uint32_t>((next = found) - nodes.begin()));
     }
   }
-  Recorder recorder(x, is_random_, true);
+  Recorder recorder(x, given_.is_random, true);
   recorder.watch(std::move(addresses));
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   pass.execute();
-  std::vector<Blame> places;
-  for (const Place& place : recorder.watched_places()) places.push_back(blame_place("", place));
-  return places;
+  return recorder.watched_places();
 }
 
 Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
@@ -284,7 +295,7 @@ Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::ve
   if (!weights.empty() && weights.size() != x.size() * x.size())
     fail(ErrorKind::value, "the weights must be n by n");
   const auto turn = wait_for_turn();
-  Recorder recorder(x, is_random_, false);
+  Recorder recorder(x, given_.is_random, false);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   return recorder.sweep(pass.execute(), at, weights);
 }

@@ -7,9 +7,10 @@
 #include <optional>
 #include <string>
 
-#include "base/error.hpp"
 #include "record/recorder.hpp"
-#include "tmbpy/context.hpp"
+#include "run/labels.hpp"
+#include "run/library.hpp"
+#include "run/one_step.hpp"
 
 namespace tmbpy {
 
@@ -18,32 +19,33 @@ struct Parameter {
   std::vector<Index> positions;  // of each entry among the free parameters, or -1 to hold it at its start
 };
 
-struct NamedArray {
-  std::string name;
-  Shape shape;
-  std::vector<double> values;
-};
-
 struct Run {
+  using Reports = std::vector<std::pair<std::string, Report>>;
+
   double value = 0;
   std::optional<Blame> fault;
-  std::vector<NamedArray> reports, adreports;
+  Reports reports, adreports;
 };
 
-struct Tape {
-  Run run;
+struct Tape : Run {
   Index branch_count;
-  Blame first_branch;
+  Place first_branch;
   std::optional<Recording> recording;
+};
+
+// All that a model is given.
+struct Given {
+  std::map<std::string, std::shared_ptr<Input>> data;
+  std::vector<Parameter> parameters;
+  std::vector<bool> is_random;  // for each free parameter
+  std::map<std::string, InputLabels> labels;
+  std::optional<OneStep> one_step;
 };
 
 // Immutable. Runs take turns, since CppAD's state is static and a model may have statics too.
 class TMBPY_API Model {
  public:
-  using Data = std::map<std::string, std::shared_ptr<const Input>>;
-
-  Model(const std::string& library, Data data, std::vector<Parameter> parameters,
-        std::vector<bool> is_random);
+  Model(const Library& library, Given given);
 
   std::vector<std::string> parameter_order(const std::vector<double>& x) const;
   Run run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const;
@@ -51,7 +53,7 @@ class TMBPY_API Model {
   // objective.
   Tape record(std::vector<double> x, const std::vector<bool>& tilted) const;
   // Where the model computes some nodes of its graph, which `choose` picks in ascending order.
-  std::vector<Blame> locate(const std::vector<double>& x,
+  std::vector<Place> locate(const std::vector<double>& x,
                             const std::function<std::vector<NodeId>(Recording&)>& choose) const;
   Derivatives cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
                                 const std::vector<double>& weights) const;
@@ -62,10 +64,8 @@ class TMBPY_API Model {
   void check_size(const std::vector<double>& x) const;
   Tape record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const;
 
-  decltype(&tmbpy_model) entry_;
-  Data data_;
-  std::vector<Parameter> parameters_;
-  std::vector<bool> is_random_;
+  const Library& library_;
+  Given given_;
 };
 
 }  // namespace tmbpy

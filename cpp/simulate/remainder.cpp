@@ -12,7 +12,12 @@ namespace tmbpy::simulation {
 namespace {
 
 constexpr int no_polynomial = 100;
-const std::string by_hand = "$ has a term in the objective that is not one of tmbpy's densities";
+// A sum of slopes is rounding when it is this share of their sizes.
+constexpr double cancelled = 1e-9;
+
+std::string by_hand(const Trace& trace, NodeId input) {
+  return trace.label(input) + " has a term in the objective that is not one of tmbpy's densities";
+}
 
 // A penalty is a polynomial, which the constant of a truncated or censored density never is.
 bool is_penalty(int degree) { return degree >= 2 && degree < no_polynomial; }
@@ -57,7 +62,7 @@ class Slopes {
     }
   }
 
-  bool cancels(NodeId input) const { return std::abs(net_[input]) <= 1e-9 * gross_[input]; }
+  bool cancels(NodeId input) const { return std::abs(net_[input]) <= cancelled * gross_[input]; }
 
  private:
   double local_slope(NodeId id, Index k) const {
@@ -104,15 +109,13 @@ void add_jacobians(const Trace& trace, const Solver& solver, Slopes& slopes, Rol
 }
 
 // Points to a term that holds the input. One that may be a Jacobian comes last.
-[[noreturn]] void refuse_term(const Trace& trace, std::vector<NodeId> terms, const std::string& message,
-                              NodeId input) {
+[[noreturn]] void refuse_term(const Trace& trace, std::vector<NodeId> terms, NodeId input, const char* more) {
   const std::vector<bool> holds = trace.descendants([&](NodeId id) { return id == input; });
   std::stable_partition(terms.begin(), terms.end(), [&](NodeId id) {
     return !trace.calls(id, primitive::log) || trace.graph()[id].operands[0] != input;
   });
   const auto term = std::find_if(terms.begin(), terms.end(), [&](NodeId id) { return holds[id]; });
-  if (term == terms.end()) trace.refuse(message, input);
-  trace.refuse_at(*term, message, input);
+  refuse(by_hand(trace, input) + more, term == terms.end() ? Place{} : trace.locate(*term));
 }
 
 // Any other factor in an observation would skew or cut its density. The Jacobian may be whole, or leave out
@@ -127,8 +130,7 @@ void check_factors(const Trace& trace, const Solver& solver, const std::vector<N
   for (NodeId id = 0; id < trace.input_count(); ++id) {
     if (trace.roles[id] != role::observed || !solver.is_drawn[id]) continue;
     if (!alone.cancels(id) && !partial.cancels(id) && !whole.cancels(id))
-      refuse_term(trace, terms, by_hand + ", nor the Jacobian of one. If it is a mere constant, leave it out",
-                  id);
+      refuse_term(trace, terms, id, ", nor the Jacobian of one. If it is a mere constant, leave it out");
   }
 }
 
@@ -139,7 +141,8 @@ void check_steering(const Trace& trace, const Solver& solver) {
   const std::vector<bool> steers = trace.ancestors(steering);
   for (NodeId id = 0; id < trace.input_count(); ++id) {
     if (steers[id] && (trace.roles[id] & role::observed) && !solver.is_drawn[id])
-      trace.refuse("the model branches on $, and gives it no density (only NaN marks a missing value)", id);
+      refuse("the model branches on " + trace.label(id) +
+             ", and gives it no density (only NaN marks a missing value)");
   }
 }
 
@@ -150,17 +153,17 @@ void check_course(const Trace& trace) {
     if (!(trace.roles[node] & role::drawn)) continue;
     if ((is_mask ? trace.values[node] != 0 : trace.values[node]) == value) continue;
     const NodeId input = trace.find_input(node, role::drawn);
-    if (term != no_node) trace.refuse_at(term, by_hand + ", and that jumps with it", input);
-    trace.refuse_at(node,
-                    "the model branches on $ or indexes by it, and would go another way with a value drawn "
-                    "from its density",
-                    input);
+    if (term != no_node) refuse(by_hand(trace, input) + ", and that jumps with it", trace.locate(term));
+    refuse("the model branches on " + trace.label(input) +
+               " or indexes by it, and would go another way with a value drawn from its density",
+           trace.locate(node));
   }
 }
 
 void check_constants(const Trace& trace, const Numbers& mapped) {
   const Graph& graph = trace.graph();
-  const std::string advice = " Pass observations as data. In a prior, the parameter comes first.";
+  const std::string advice =
+      ", which no draw can change. Pass observations as data. In a prior, the parameter comes first.";
   const auto is_undrawn = [&](NodeId id) {
     return trace.roles[id] && !(trace.roles[id] & ~(role::fixed | role::held));
   };
@@ -175,7 +178,7 @@ void check_constants(const Trace& trace, const Numbers& mapped) {
     for (const NodeId id : variable) {
       // dnorm(0, x, sd) is a way to write a penalty on x.
       if (!parameters.count(trace.values[id]) && (site.is_discrete || trace.values[id] != 0))
-        trace.refuse("the first argument of @ is a constant, which no draw can change." + advice, 0, &site);
+        refuse("the first argument of " + site.name() + " is a constant" + advice, site.place);
     }
   }
 
@@ -193,9 +196,9 @@ void check_constants(const Trace& trace, const Numbers& mapped) {
     for (const NodeId operand : graph.operands(id))
       if (graph.is_constant(operand)) centres.insert(operand);
     if (centres.size() > count)
-      trace.refuse_at(
-          id, "$ is set against constants that seem to be observations, which no draw can change." + advice,
-          trace.find_input(id, role::parameter));
+      refuse(trace.label(trace.find_input(id, role::parameter)) +
+                 " is set against constants that seem to be observations" + advice,
+             trace.locate(id));
   }
 }
 
@@ -214,7 +217,7 @@ void check_remainder(const Trace& trace, const Solver& solver) {
     if (roles & role::given) {
       of_given.push_back(node);
     } else if (!(roles & role::observed) && is_penalty(in_random[node])) {
-      trace.refuse_at(node, by_hand, trace.find_input(node, role::random));
+      refuse(by_hand(trace, trace.find_input(node, role::random)), trace.locate(node));
     } else if (!(roles & role::drawn) && is_penalty(in_held[node])) {
       of_held.push_back(node);
     } else if (roles != role::fixed || !is_penalty(in_fixed[node])) {
@@ -244,26 +247,25 @@ void check_remainder(const Trace& trace, const Solver& solver) {
   const bool given_steers = std::any_of(trace.conditions.begin(), trace.conditions.end(), is_given);
   const std::vector<bool> serves_given = trace.ancestors(of_given), serves_held = trace.ancestors(of_held),
                           is_in_others = trace.ancestors(others), is_in_site = trace.ancestors(of_sites);
-  for (const Roles wanted : {role::random, role::parameter}) {
+  for (const Roles wanted : {Roles{role::random}, role::parameter}) {
     for (NodeId id = 0; id < trace.input_count(); ++id) {
       if (!(trace.roles[id] & wanted)) continue;
       // The slopes of a parameter that is in no density cancel only because it is at its estimate.
       if ((slopes.cancels(id) || with_priors.cancels(id)) && (is_in_site[id] || !is_in_others[id])) continue;
       const bool is_random = trace.roles[id] & role::random;
-      if (is_random && !drawn_arrays.count(trace.inputs.arrays[id])) refuse_term(trace, others, by_hand, id);
+      if (is_random && !drawn_arrays.count(trace.inputs.arrays[id])) refuse_term(trace, others, id, "");
       if (given_steers || serves_given[id] || (serves_held[id] && trace.roles[id] == role::fixed)) continue;
       const std::vector<bool> holds = trace.descendants([&](NodeId each) { return each == id; });
       const auto is_observed = [&](NodeId term) {
         return holds[term] && (trace.roles[term] & role::observed);
       };
       if (!is_in_others[id])
-        trace.refuse("a density's first argument is transformed, and the objective lacks the Jacobian in $",
-                     id);
+        refuse("a density's first argument is transformed, and the objective lacks the Jacobian in " +
+               trace.label(id));
       if (const auto term = std::find_if(others.begin(), others.end(), is_observed); term != others.end())
-        trace.refuse_at(*term, by_hand, trace.find_input(*term, role::observed));
-      refuse_term(
-          trace, others,
-          by_hand + ", and may change a distribution, as truncation, censoring and hurdles at zero do", id);
+        refuse(by_hand(trace, trace.find_input(*term, role::observed)), trace.locate(*term));
+      refuse_term(trace, others, id,
+                  ", and may change a distribution, as truncation, censoring and hurdles at zero do");
     }
   }
   check_factors(trace, solver, others, alone, slopes);

@@ -127,21 +127,22 @@ Survey survey(const Model& model, Inputs inputs) {
       if (roles != role::scalar && !(roles & role::observed)) continue;
       bool is_offset = false;
       const NodeId subject =
-          trace.subject(variable, role::observed | (roles == role::scalar ? roles : 0), &is_offset);
+          trace.subject(variable, roles == role::scalar ? role::scalar : role::observed, &is_offset);
       if (subject == no_node && (roles & role::random)) continue;
       // In dnorm(a + x, y), the prediction may have been put first.
       const NodeRange arguments = trace.arguments(site);
       const bool is_swapped =
           is_offset && arguments.first != arguments.last && trace.roles[*arguments.first] == role::observed;
       if (subject == no_node || is_swapped) {
-        trace.refuse("$ is in the first argument of @, but may be a covariate there", sources[variable].first,
-                     &site);
+        refuse(trace.label(sources[variable].first) + " is in the first argument of " + site.name() +
+                   ", but may be a covariate there",
+               site.place);
       }
       const auto [first, second] = sources[is_offset ? variable : subject];
       if (first != second) {
-        trace.refuse("the first argument of @ holds both $ and " + trace.inputs.label(second) +
-                         ", and either may be the observation",
-                     first, &site);
+        refuse("the first argument of " + site.name() + " holds both " + trace.label(first) + " and " +
+                   trace.label(second) + ", and either may be the observation",
+               site.place);
       }
       observed.insert(trace.inputs.arrays[first]);
     }
@@ -174,10 +175,14 @@ Draw draw(const Model& model, Inputs inputs, std::uint64_t seed, const std::opti
     result.is_stale |= site.is_stale;
     double value = sampler(equation);
     if (!std::isfinite(value))
-      trace.refuse("the arguments of @ describe no distribution for $ here", equation.input, &site);
+      refuse("the arguments of " + site.name() + " describe no distribution for " +
+                 trace.label(equation.input) + " here",
+             site.place);
     value = solve_for(trace, equation, value);
     if (!std::isfinite(value))
-      trace.refuse("@ has drawn a first argument that no value of $ gives", equation.input, &site);
+      refuse(site.name() + " has drawn a first argument that no value of " + trace.label(equation.input) +
+                 " gives",
+             site.place);
     return value;
   });
   check_remainder(trace, solver);
@@ -216,7 +221,9 @@ std::vector<Observation> list_observations(const Model& model, Inputs inputs,
       if ((trace.roles[step.node] & role::held) && !(is_outer && (op == Op::add || op == Op::subtract))) {
         for (const NodeId other : trace.graph().operands(step.node)) {
           if ((trace.roles[other] & role::held) && (!is_outer || other != step.operand))
-            trace.refuse("the random effects do more than shift $ in the first argument of @", input, site);
+            refuse("the random effects do more than shift " + trace.label(input) +
+                       " in the first argument of " + site->name(),
+                   site->place);
         }
       }
       (is_outer ? outer : inner) *= slope(trace, step);
@@ -232,7 +239,7 @@ std::vector<Observation> list_observations(const Model& model, Inputs inputs,
       z = variable;
     }
     const double sign = inner < 0 ? -1 : 1;
-    observations.push_back({input, site->number + element, site->name, site->is_discrete,
+    observations.push_back({input, site->number + element, site->name(), site->is_discrete,
                             sign * trace.values[z], sign * outer,
                             trace.values[variable] - outer * trace.values[z], needs});
   }

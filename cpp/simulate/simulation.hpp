@@ -10,7 +10,7 @@ namespace tmbpy::simulation {
 struct Survey {
   std::vector<Index> observed;  // the first argument of a density
   std::vector<Index> by_hand;   // the others that meet parameters in terms that are not densities
-  Blame term;                   // the line of one such term
+  Place term;                   // the line of one such term
 };
 
 // All data must have the role `observed`.

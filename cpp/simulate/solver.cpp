@@ -9,6 +9,9 @@
 
 namespace tmbpy::simulation {
 
+// A weight is a product of the model's factors, so that of a whole density may be this far from 1.
+constexpr double weight_rounding = 1e-12;
+
 Solver::Solver(Trace& trace, Choose choose)
     : is_drawn(trace.input_count()),
       trace_(trace),
@@ -36,7 +39,7 @@ Solver::Solver(Trace& trace, Choose choose)
   for (const Equation& equation : equations) ++surplus[trace.inputs.arrays[equation.input]];
   for (const NodeId start : series_starts_) {
     if (--surplus[trace.inputs.arrays[start]] <= 0)
-      trace.refuse("$ has a density only in combination with other elements", start);
+      refuse(trace.label(start) + " has a density only in combination with other elements");
   }
 }
 
@@ -54,15 +57,19 @@ void Solver::list_equations() {
     const NodeRange holder = roles & role::drawn ? variable : arguments;
     const NodeId* found = std::find_if(holder.begin(), holder.end(), is_unknown);
     if (found == holder.end() || (!(roles & role::drawn) && (roles & role::given))) continue;
-    const NodeId input = trace_.find_input(*found, roles & role::observed ? role::observed : role::drawn);
+    const auto label = [&] {
+      return trace_.label(
+          trace_.find_input(*found, roles & role::observed ? Roles{role::observed} : role::drawn));
+    };
     if (!(roles & role::drawn))
-      trace_.refuse("$ is an argument of @, whose first argument is held as it is", input, &site);
+      refuse(label() + " is an argument of " + site.name() + ", whose first argument is held as it is",
+             site.place);
     if (!std::all_of(variable.begin(), variable.end(), is_unknown))
-      trace_.refuse("$ shares a vector of @ with elements that are fixed", input, &site);
-    if (std::abs(weight - 1) > 1e-12) {
+      refuse(label() + " shares a vector of " + site.name() + " with elements that are fixed", site.place);
+    if (std::abs(weight - 1) > weight_rounding) {
       std::ostringstream message;
-      message << "the density of $ has the weight " << weight << " in the log-likelihood";
-      trace_.refuse(message.str(), input, &site);
+      message << "the density of " << label() << " has the weight " << weight << " in the log-likelihood";
+      refuse(message.str(), site.place);
     }
     for (Index element = 0; element < site.size; ++element) equations.push_back({&site, element});
   }
@@ -123,8 +130,9 @@ void Solver::attempt(std::size_t number) {
   NodeId id = first_argument(equation);
   if (!missing_[id]) {
     const Roles wanted = trace_.roles[id] & role::observed ? role::observed : role::random;
-    trace_.refuse("$ is in the first argument of another density as well as this @",
-                  trace_.find_input(id, wanted), site);
+    refuse(trace_.label(trace_.find_input(id, wanted)) +
+               " is in the first argument of another density as well as this " + site->name(),
+           site->place);
   }
   if (const NodeId argument = missing_argument(*site); argument != no_node) {
     waiting_.emplace(argument, number);
@@ -144,7 +152,9 @@ void Solver::attempt(std::size_t number) {
   }
   for (const Step& step : path) {
     if (!can_undo(trace_, step, site->is_discrete))
-      trace_.refuse("the first argument of @ is a function of $ that has no known inverse", id, site);
+      refuse("the first argument of " + site->name() + " is a function of " + trace_.label(id) +
+                 " that has no known inverse",
+             site->place);
   }
   equation.input = id;
   equation.path = std::move(path);
@@ -178,15 +188,17 @@ void Solver::explain_stall() const {
       continue;
     }
     const std::vector<NodeId> inputs = unknowns(first_argument(equation));
-    if (inputs.size() == 1)
-      trace_.refuse("the first argument of @ uses $ more than once", inputs[0], equation.site);
-    trace_.refuse("the first argument of @ holds both $ and " + trace_.inputs.label(inputs.back()) +
-                      ", and neither has a density of its own",
-                  inputs.front(), equation.site);
+    const std::string argument = "the first argument of " + equation.site->name(),
+                      first = trace_.label(inputs[0]);
+    if (inputs.size() == 1) refuse(argument + " uses " + first + " more than once", equation.site->place);
+    refuse(argument + " holds both " + first + " and " + trace_.label(inputs.back()) +
+               ", and neither has a density of its own",
+           equation.site->place);
   }
-  const std::string needed = trace_.inputs.label(unknowns(missing_argument(*circular->site)).front());
-  trace_.refuse("the density of $ needs " + needed + " first, and the dependence goes round in a circle",
-                unknowns(first_argument(*circular)).front(), circular->site);
+  const auto label = [&](NodeId id) { return trace_.label(unknowns(id).front()); };
+  refuse("the density of " + label(first_argument(*circular)) + " needs " +
+             label(missing_argument(*circular->site)) + " first, and the dependence goes round in a circle",
+         circular->site->place);
 }
 
 // In ascending order.

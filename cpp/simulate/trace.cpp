@@ -44,6 +44,10 @@ bool is_factorial(const Function& function) {
 
 }  // namespace
 
+void refuse(std::string message, const Place& place) {
+  throw Error(ErrorKind::value, {std::move(message), place});
+}
+
 Tracer*& Tracer::active() {
   thread_local Tracer* tracer = nullptr;
   return tracer;
@@ -52,7 +56,6 @@ Tracer*& Tracer::active() {
 Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector<Real>& arguments,
                  const Real& log_density) {
   site.place = current_place();
-  site.name = site.place.function;
   site.size = static_cast<Index>(variable.size());
   site.number = std::exchange(elements, elements + site.size);
   site.first = static_cast<Index>(values.size());
@@ -81,7 +84,8 @@ Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)
   roles.resize(graph().size());
   values.resize(graph().size());
   for (NodeId id = input_count(); id < graph().size(); ++id) {
-    roles[id] = roles_of(graph().operands(id)) | (calls(id, marker) ? role::density : 0);
+    roles[id] = roles_of(graph().operands(id));
+    if (calls(id, marker)) roles[id] |= role::density;
     if (!(roles[id] & role::parameter)) evaluate(id);
   }
   for (std::size_t k = 0; k < recording_.branches.size(); ++k)
@@ -173,29 +177,12 @@ NodeId Trace::subject(NodeId id, Roles data, bool* is_offset) const {
   return roles[id] & data ? id : no_node;
 }
 
-std::string Trace::fill_in(const std::string& message, NodeId input, const Site* site) const {
-  std::string text;
-  for (const char c : message)
-    text += c == '$' ? inputs.label(input) : c == '@' ? site->name : std::string{c};
-  return text;
-}
-
-void Trace::refuse(const std::string& message, NodeId input, const Site* site) const {
-  throw Error(ErrorKind::value, blame_place(fill_in(message, input, site), site ? site->place : Place{}));
-}
-
-Blame Trace::locate(NodeId node) const {
+Place Trace::locate(NodeId node) const {
   Tracer spare;
   const Activation activation(spare, tracer.seed);
-  const std::vector<Blame> places =
+  const std::vector<Place> places =
       model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; });
-  return places.empty() ? Blame{} : places.front();
-}
-
-void Trace::refuse_at(NodeId node, const std::string& message, NodeId input) const {
-  Blame blame = locate(node);
-  blame.message = fill_in(message, input, nullptr);
-  throw Error(ErrorKind::value, std::move(blame));
+  return places.empty() ? Place{} : places.front();
 }
 
 bool Trace::is_rejected() const {

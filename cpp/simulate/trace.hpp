@@ -16,7 +16,8 @@ using Numbers = std::vector<double>;
 
 // One density, applied to one number or one vector.
 struct Site {
-  const char* name = nullptr;
+  std::string name() const { return place.function; }
+
   Place place;
   bool is_discrete = false;
   Index number = 0;  // of its first element, among all that the run has given to densities
@@ -46,10 +47,17 @@ struct Tracer {
 // What an input is. A node has the roles of all that it depends on.
 using Roles = std::uint8_t;
 namespace role {
-inline constexpr Roles fixed = 1, random = 2, observed = 4, held = 8;
-// The model draws these itself, or they are data to leave alone.
-inline constexpr Roles given_effect = 16, given_data = 32;
-inline constexpr Roles scalar = 64, density = 128;
+enum Role : Roles {
+  fixed = 1,
+  random = 2,
+  observed = 4,
+  held = 8,
+  // The model draws these itself, or they are data to leave alone.
+  given_effect = 16,
+  given_data = 32,
+  scalar = 64,
+  density = 128,
+};
 inline constexpr Roles drawn = random | observed, given = given_effect | given_data;
 inline constexpr Roles parameter = fixed | random | held | given_effect;
 }  // namespace role
@@ -60,6 +68,8 @@ struct Inputs {
   std::vector<Index> arrays;  // numbers the array to which each belongs
   std::function<std::string(Index)> label;
 };
+
+[[noreturn]] void refuse(std::string message, const Place& place = {});
 
 class Trace {
  public:
@@ -96,12 +106,9 @@ class Trace {
   // `is_offset` is set if parameters are added to it, which is how a prediction uses a covariate.
   NodeId subject(NodeId id, Roles data, bool* is_offset = nullptr) const;
 
-  // The line that computes the node. This records the model twice more.
-  Blame locate(NodeId node) const;
-  // In `message`, $ stands for the label of the input and @ for the name of the density.
-  [[noreturn]] void refuse(const std::string& message, NodeId input, const Site* site = nullptr) const;
-  // Likewise, pointing to the line that computes the node.
-  [[noreturn]] void refuse_at(NodeId node, const std::string& message, NodeId input) const;
+  // For messages: the name of an input, and the line that computes a node, which takes two more recordings.
+  std::string label(NodeId input) const { return inputs.label(input); }
+  Place locate(NodeId node) const;
   // Whether the model raises an error at the present values of the inputs.
   bool is_rejected() const;
 
@@ -117,7 +124,6 @@ class Trace {
  private:
   void split_objective();
   void note_jumps();
-  std::string fill_in(const std::string& message, NodeId input, const Site* site) const;
 
   const Model& model_;
   Recording recording_;

@@ -4,7 +4,10 @@
 fixed and its random entries, each in that order. Failures of the model raise `errors.model_error`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, IntEnum
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +18,9 @@ Integers = NDArray[np.int64]
 #: The lower triangle of a symmetric matrix by columns, as SciPy takes it: (values, rows, starts).
 LowerTriangle = tuple[Floats, Integers, Integers]
 
-#: (message, file, line), for `errors.located`.
-Fault = tuple[str, str | None, int]
+#: A file of the model, if one is known, and a line in it, as `errors.located` takes them.
+Line = tuple[str | None, int]
+Fault = tuple[str, Line]
 
 instruction_set: str
 
@@ -41,8 +45,8 @@ class Input:
     @staticmethod
     def none(name: str) -> Input: ...
     @staticmethod
-    def array(name: str, kind: str, values: Floats, levels: int = 0) -> Input:
-        """`kind` is "boolean", "integer" or "real". A 0-d array is a single number."""
+    def array(name: str, values: np.ndarray, levels: int = 0) -> Input:
+        """Of booleans, signed integers or floats. A 0-d array is a single number."""
     @staticmethod
     def text(name: str, text: str) -> Input: ...
     @staticmethod
@@ -57,6 +61,37 @@ class Input:
     def unusable(name: str, reason: str) -> Input:
         """An item that is an error only if the model asks for it."""
 
+class Keys:
+    """This and the next two are the structures in cpp/run."""
+
+    class Kind(Enum):
+        PLAIN = ...
+        DATES = ...
+        OTHERS = ...
+
+    def __init__(self, kind: Kind, is_sortable: bool, numbers: ArrayLike, mixed: Sequence[Any]) -> None: ...
+
+class InputLabels:
+    def __init__(
+        self,
+        axes: Sequence[Keys | None],
+        levels: Keys | None,
+        is_parameter: bool,
+        column_types: Sequence[np.dtype],
+        row_count: int | None,
+    ) -> None: ...
+
+class OneStep:
+    def __init__(
+        self,
+        ranks: Sequence[int],
+        numbers: Sequence[int],
+        z: ArrayLike,
+        slopes: ArrayLike,
+        values: str,
+        indicators: str,
+    ) -> None: ...
+
 class Parameter:
     def __init__(self, name: str, values: Floats, positions: Integers) -> None:
         """`positions` gives, column-major, each entry's place in `x`, or -1 to hold it at its value."""
@@ -67,7 +102,8 @@ class Run:
     value: float
     #: Where the objective stopped being finite, if it did.
     fault: Fault | None
-    reports: list[tuple[str, Floats]]
+    #: Each is an array, a sparse matrix, or a list of such values.
+    reports: list[tuple[str, Any]]
     adreports: list[tuple[str, Floats]]
 
 class Model:
@@ -75,10 +111,13 @@ class Model:
 
     def __init__(
         self,
-        library: str,
+        library: str | Path,
         data: dict[str, Input],
         parameters: Sequence[Parameter],
         is_random: NDArray[np.bool_],
+        labels: Mapping[str, InputLabels] = ...,
+        one_step: OneStep | None = None,
+        find_line: Callable[[tuple[int, ...]], tuple[str, int]] | None = None,
     ) -> None: ...
     def parameter_order(self, x: ArrayLike) -> list[str]:
         """The parameters that the model asks for, in order. It runs only until it has asked for all."""
@@ -92,15 +131,12 @@ class Model:
         """Records at `x`; then, by CppAD's own sweeps at `at`: f, its gradient, its dense Hessian H and the
         gradient of Σ weights * H. The oracle for tests."""
 
-class Tape:
+class Tape(Run):
     """A recording. Making a `Plan` or a `SparseHessian` from it uses it up."""
 
-    value: float
-    fault: Fault | None
-    adreports: list[tuple[str, tuple[int, ...]]]
     #: How many times the model's control flow depended on parameters, and where it first did.
     branch_count: int
-    first_branch: tuple[str | None, int]
+    first_branch: Line
 
 class Plan:
     """How to evaluate a recording quickly. Immutable, so threads share it."""
@@ -169,7 +205,7 @@ class Workspace:
     def profile(self) -> dict[str, tuple[int, float]]:
         """Calls and seconds so far, by phase."""
 
-def locate_general_path(model: Model, x: ArrayLike) -> list[tuple[str | None, int]]:
+def locate_general_path(model: Model, x: ArrayLike) -> list[Line]:
     """The files and lines of an even sample of the summands that take the general path."""
 
 class SparseHessian:
@@ -231,14 +267,25 @@ class Gaussian:
 
 def unstructured_correlation(theta: Floats) -> Floats: ...
 
+class Role(IntEnum):
+    """What an input of a trace is. Each is one bit."""
+
+    FIXED = ...
+    RANDOM = ...
+    OBSERVED = ...
+    HELD = ...
+    GIVEN_EFFECT = ...
+    GIVEN_DATA = ...
+    SCALAR = ...
+
 class TraceInputs:
-    """The `x` of a Python model whose data are parameters too: see cpp/simulation."""
+    """The `x` of a Python model whose data are parameters too: see cpp/simulate."""
 
     def __init__(
         self, values: ArrayLike, roles: ArrayLike, arrays: ArrayLike, label: Callable[[int], str]
     ) -> None: ...
 
-def survey_data(model: Model, inputs: TraceInputs) -> tuple[list[int], list[int], str, int]:
+def survey_data(model: Model, inputs: TraceInputs) -> tuple[list[int], list[int], Line]:
     """The arrays that are first arguments of densities, those in terms written by hand, and such a line."""
 
 def draw_variables(

@@ -21,10 +21,6 @@ class CompileError(ModelError):
 
 def located(message: str, file: str | None, line: int) -> str:
     """The message, followed by the line of the model to which it points."""
-    if file and "\n0x" in file:  # a template gives its stack
-        from tmbpy.compiler.template.lines import find_line
-
-        file, line = find_line(file)
     if not file:
         return message
     return f'{message}\n  File "{file}", line {line}\n    {getline(file, line).strip()}'.rstrip()

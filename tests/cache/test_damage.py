@@ -123,5 +123,5 @@ def test_an_object_outlives_its_library(cache):
     shutil.rmtree(cache)
     assert obj.with_data(y=[5.0]).fn() == 25
     # As if an earlier version had pickled it.
-    obj.problem = replace(obj.problem, source=replace(obj.problem.source, version="0.0.1"))
+    obj.problem = replace(obj.problem, program=replace(obj.problem.program, version="0.0.1"))
     assert pickle.loads(pickle.dumps(obj)).fn() == 10

@@ -115,21 +115,3 @@ def test_fits_that_nobody_holds_are_dropped(monkeypatch):
         tmb.fit(obj, upper={"beta[1]": 0})
     assert len(pickle.dumps(obj)) == size
     assert obj.point(first.par).value == first.objective
-
-
-def test_the_state_that_the_first_version_pickled():
-    fit = tmb.fit(obj := wells_object(), lower=1)
-    rebuild, arguments, _ = obj.__reduce__()
-    again = rebuild(*arguments)
-    again.__setstate__({"fitted": obj.fitted, "best": obj.best, "bounds": tuple(obj.bounds)})
-    again.fn([-5])
-    assert again.fn(fit.par + 1e-3) == pytest.approx(laplace(1.001, -1)[0])
-    assert tmb.sdreport(again).findings == fit.findings
-
-
-def test_a_start_may_choose_the_mode():
-    obj = wells_object()
-    for side in (1, -1):
-        start = {"tilt": 0.5, "u": side}
-        for fit in (tmb.fit(obj, start), tmb.multistart(obj, [start]).best):
-            assert fit.objective == pytest.approx(laplace(fit.par[0], side)[0])

@@ -85,7 +85,7 @@ def test_points_by_name_and_of_the_wrong_length():
 
 
 def test_a_name_reported_twice():
-    layout = Layout.of_reports([("a", (2,)), ("b", ()), ("a", (2,))])
+    layout = Layout.of_reports([("a", np.zeros(2)), ("b", np.zeros(())), ("a", np.zeros(2))])
     assert layout.labels == ["a[0,0]", "a[1,0]", "b", "a[0,1]", "a[1,1]"]
     assert_array_equal(layout.unpack(np.arange(5.0))["a"], [[0, 3], [1, 4]])
 

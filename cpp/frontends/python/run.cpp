@@ -3,7 +3,6 @@
 
 #include "frontends/python/pandas/pandas.hpp"
 #include "frontends/python/sites.hpp"
-#include "tmb/runtime.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
@@ -96,17 +95,19 @@ RealArray to_real_array(const Value& value) {
   return {Shape(array.shape.begin(), array.shape.end()), column_major(array)};
 }
 
-// Sparse matrices and lists of arrays travel as those of templates do.
-void report(const std::string& name, const Value& value) {
+// A sequence of numbers is an array, and one that holds arrays stays a list.
+Report to_report(const Value& value) {
   const Descent descent;
-  if (value.type == Type::sparse) return tmb::report_sparse(running->context, name, sparse_of(value));
+  if (value.type == Type::sparse) return sparse_of(value);
   const auto is_matrix = [](const Value& item) { return item.type >= Type::array; };
-  if (!is_sequence(value) || std::none_of(items_of(value).begin(), items_of(value).end(), is_matrix)) {
-    return running->context.report(name, to_real_array(value));
-  }
-  tmb::report_list(running->context, name, length(value));
-  for (Index k = 0; k < length(value); ++k) report(tmb::item_name(name, k), value[k]);
+  if (!is_sequence(value) || std::none_of(items_of(value).begin(), items_of(value).end(), is_matrix))
+    return to_real_array(value);
+  std::vector<Report> items;
+  for (const Value& item : items_of(value)) items.push_back(to_report(item));
+  return items;
 }
+
+void report(const std::string& name, const Value& value) { running->context.report(name, to_report(value)); }
 
 void adreport(const std::string& name, const Value& value) {
   running->context.adreport(name, to_real_array(value));

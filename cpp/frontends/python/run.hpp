@@ -24,10 +24,9 @@ struct Origin {
 struct Indicators;
 
 struct RunState {
-  explicit RunState(Context& context) : context(context), generator(context.seed()) {}
+  explicit RunState(Context& context) : context(context) {}
 
   Context& context;
-  stats::Generator generator;
   Place& place = current_place();
   Place last_return;
   std::shared_ptr<Indicators> indicators;

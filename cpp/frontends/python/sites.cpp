@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "run/one_step.hpp"
 #include "tmbpy/distributions.hpp"
 
 namespace tmbpy::python {
@@ -12,16 +13,13 @@ using simulation::Site;
 using simulation::Tracer;
 using Reals = std::vector<Real>;
 
-// The inputs that one_step_predict adds. Each observation has a column (number, z, slope) in `table`, a value
-// that replaces z, and indicators for its density and, if there are three, for its two tails.
+// The observations of a one-step run, as the model's densities meet them.
 struct Indicators {
-  static constexpr const char* name = "one-step sites";
-
   explicit Indicators(Context& context)
-      : table(context.data(name).values),
-        values(context.parameter("one-step values").values),
-        weights(context.parameter("one-step indicators").values) {
-    for (std::size_t k = 0; k < values.size(); ++k) columns[static_cast<Index>(table.at(3 * k))] = k;
+      : given(*context.one_step()),
+        values(context.parameter(given.values).values),
+        weights(context.parameter(given.indicators).values) {
+    for (std::size_t k = 0; k < values.size(); ++k) columns[given.numbers.at(k)] = k;
   }
 
   // Whether one of the next elements is an observation. If none is, they are passed over.
@@ -34,7 +32,7 @@ struct Indicators {
 
   Real weigh(const stats::Entry& density, bool is_discrete, Reals arguments);
 
-  const Numbers& table;
+  const OneStep& given;
   Reals values, weights;
   std::unordered_map<Index, std::size_t> columns;
   Index next = 0;
@@ -69,7 +67,7 @@ Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals argu
   const auto found = columns.find(next++);
   if (found == columns.end()) return density.call(arguments.data(), {true});
   const std::size_t k = found->second, count = values.size();
-  const double z = table[3 * k + 1], slope = table[3 * k + 2];
+  const double z = given.z.at(k), slope = given.slopes.at(k);
   arguments[0] = (arguments[0] - slope * z) + slope * values[k];
   const auto weighted = [](const Real& weight, const Real& term) { return where(weight, term, 0); };
   Real sum = weighted(weights.at(k), density.call(arguments.data(), {true}) + std::log(std::abs(slope)));
@@ -88,8 +86,7 @@ Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals argu
 }
 
 Real as_observed(const Real& x) {
-  static const std::string mark = "one-step run";
-  const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.has_data(mark));
+  const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.one_step());
   return is_held ? x.value() : x;
 }
 
@@ -99,8 +96,8 @@ void finish_trace() {
 }
 
 bool watches_densities() {
-  static const std::string name = Indicators::name;
-  return is_tracing() || current_run().context.has_data(name);
+  const OneStep* one_step = current_run().context.one_step();
+  return is_tracing() || (one_step && !one_step->numbers.empty());
 }
 
 Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments) {

@@ -17,11 +17,8 @@ Real as_observed(const Real& x);
 inline bool may_move(const Real& x) {
   return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();
 }
-// For one draw that the model makes itself. Samplers take more or fewer numbers as their arguments change,
-// and later draws must not move with that.
-inline stats::Generator next_stream() {
-  return stats::Generator(static_cast<std::uint64_t>(current_run().generator.uniform() * 0x1p53));
-}
+// For one draw that the model makes itself.
+inline stats::Generator next_stream() { return stats::Generator(current_run().context.next_seed()); }
 // Hands the sites to the recording, when the model has returned.
 void finish_trace();
 

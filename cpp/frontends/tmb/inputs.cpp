@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "frontends/tmb/session.hpp"
-#include "record/rounding.hpp"
+#include "run/rounding.hpp"
 
 namespace tmbpy::tmb {
 namespace {
@@ -104,6 +104,11 @@ RealArray parameter(const char* name, Rank rank) {
 
 RealArray data_reals(const char* name, Rank rank) {
   return context().has_parameter(name) ? parameter(name, rank) : read_reals(data(name), rank);
+}
+
+std::vector<int> prediction_ranks() {
+  const OneStep* one_step = context().one_step();
+  return one_step ? std::vector<int>(one_step->ranks.begin(), one_step->ranks.end()) : std::vector<int>();
 }
 
 const Input* nil() {

@@ -1,14 +1,9 @@
 // Runs a template, and turns whatever goes wrong in it into an error that points to its line.
-#include <dlfcn.h>
-#include <unwind.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "base/interrupt.hpp"
@@ -20,32 +15,6 @@ namespace {
 
 thread_local Session* active = nullptr;
 thread_local WayOut* innermost = nullptr;
-
-// Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
-constexpr int most_traces = 50000;
-
-// The library's path, then the offset in it of each call on the stack, innermost first, one to a line.
-// tmbpy.compiler.template.lines finds the source line from these, but only if a message is ever shown.
-const char* trace_stack() {
-  if (++active->traces > most_traces) return nullptr;
-  std::string trace = active->library;
-  _Unwind_Backtrace(
-      [](_Unwind_Context* frame, void* text) {
-        if (_Unwind_GetCFA(frame) > active->outer_frame) return _URC_END_OF_STACK;
-        const std::uintptr_t offset = _Unwind_GetIP(frame) - 1 - active->library_start;
-        if (offset < (1u << 30)) {
-          char line[16];
-          std::snprintf(line, sizeof line, "\n0x%x", static_cast<unsigned>(offset));
-          *static_cast<std::string*>(text) += line;
-        }
-        return _URC_NO_REASON;
-      },
-      &trace);
-  // A Place does not own its strings. There is one for each distinct stack at which something went wrong.
-  // Runs take turns, so it needs no lock.
-  static auto& traces = *new std::set<std::string>;
-  return traces.insert(std::move(trace)).first->c_str();
-}
 
 // An int does not know where it came from, but R's codes overrun in a telling way.
 std::string codes_from_one(Index index, Index extent) {
@@ -77,22 +46,12 @@ Session& session() {
 }
 
 Real run(Context& context, Real (*body)()) {
-  const std::unique_ptr<Session> own(new Session{context, stats::Generator(context.seed())});
+  const std::unique_ptr<Session> own(new Session{context});
   struct Activation {
-    ~Activation() {
-      active = nullptr;
-      current_place() = {};
-    }
+    ~Activation() { active = nullptr; }
   } activation;
   active = own.get();
 
-  Dl_info library;
-  if (dladdr(reinterpret_cast<void*>(body), &library)) {
-    own->library = library.dli_fname;
-    own->library_start = reinterpret_cast<std::uintptr_t>(library.dli_fbase);
-    own->outer_frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-    current_place().trace = trace_stack;
-  }
   const Preemption preemption(reinterpret_cast<void*>(body),
                               [] { leave(session().way_out, std::make_exception_ptr(Interrupted())); });
   if (setjmp(own->way_out.place)) {
@@ -103,11 +62,10 @@ Real run(Context& context, Real (*body)()) {
 }
 
 Context& context() { return session().context; }
-// A new stream for each draw, as in a Python model, so that a port gives the same numbers.
 stats::Generator& generator() {
   poll_interrupt();
   thread_local stats::Generator stream;
-  return stream = stats::Generator(static_cast<std::uint64_t>(session().generator.uniform() * 0x1p53));
+  return stream = stats::Generator(context().next_seed());
 }
 bool& classifying() { return session().classifying; }
 
@@ -198,26 +156,6 @@ int plain_integer(const Real& x) {
   // What R's NA becomes.
   if (!(std::abs(whole) <= std::numeric_limits<int>::max())) return std::numeric_limits<int>::min();
   return static_cast<int>(whole);
-}
-
-void report_list(Context& context, const std::string& name, Index length) {
-  context.report(name + "\nlist", {{}, {static_cast<double>(length)}});
-}
-
-std::string item_name(const std::string& list, Index position) {
-  return list + "\n" + std::to_string(position);
-}
-
-// One column for each entry, holding its row, column and value, after one that holds the shape.
-void report_sparse(Context& context, const std::string& name, const linalg::SparseMatrix& value) {
-  const auto real = [](Index number) { return Real(static_cast<double>(number)); };
-  RealArray entries{{3, 1 + value.starts.back()}, {real(value.rows), real(value.columns), 0}};
-  for (Index j = 0; j < value.columns; ++j) {
-    for (Index k = value.starts[j]; k < value.starts[j + 1]; ++k) {
-      entries.values.insert(entries.values.end(), {real(value.indices[k]), real(j), value.values[k]});
-    }
-  }
-  context.report(name + "\nsparse", entries);
 }
 
 }  // namespace tmbpy::tmb

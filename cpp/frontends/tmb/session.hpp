@@ -22,13 +22,7 @@ struct WayOut {
 
 struct Session {
   Context& context;
-  stats::Generator generator;
   bool classifying = false;
-
-  // Where the template's library is loaded, and the stack frame beyond which none of its own lie.
-  const char* library = nullptr;
-  std::uintptr_t library_start = 0, outer_frame = 0;
-  int traces = 0;
 
   WayOut way_out = {};
 

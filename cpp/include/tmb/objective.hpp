@@ -47,8 +47,7 @@ struct data_indicator : Values {
     if (count != size && count != 2 * size && count != 3 * size) sizes_failed(name, size, count);
     Values* const parts[] = {this, &cdf_lower, &cdf_upper};
     for (Eigen::Index i = 0; i < count; ++i) (*parts[i / size])[i % size] = given[i];
-    const std::string order_name = std::string(name) + ".order";
-    if (context().has_data(order_name)) ord = integer_vector(context().data(order_name));
+    ord = prediction_ranks();
   }
 
   bool osa_active() const { return osa_flag; }

@@ -45,23 +45,25 @@ template <class X>
 inline constexpr bool is_list<X, std::void_t<typename X::value_type>> = !is_scalar<typename X::value_type>;
 
 template <class X>
-void report(const std::string& name, const X& x) {
+Report to_report(const X& x) {
   if constexpr (is_sparse<X>) {
-    report_sparse(context(), name, to_linalg(x));
+    return to_linalg(x);
   } else if constexpr (is_list<X>) {
-    report_list(context(), name, x.size());
-    for (Index i = 0; i < static_cast<Index>(x.size()); ++i) report(item_name(name, i), x.data()[i]);
+    std::vector<Report> items;
+    for (Index i = 0; i < static_cast<Index>(x.size()); ++i) items.push_back(to_report(x.data()[i]));
+    return items;
   } else {
-    context().report(name, real_array(x));
+    return real_array(x);
   }
 }
 
 }  // namespace tmbpy::tmb
 
 // A recording has no use for a report, so the expression is not even evaluated.
-#define REPORT(...)                                                                           \
-  {                                                                                           \
-    if (!tmbpy::tmb::context().is_recording()) tmbpy::tmb::report(#__VA_ARGS__, __VA_ARGS__); \
+#define REPORT(...)                                                                   \
+  {                                                                                   \
+    if (!tmbpy::tmb::context().is_recording())                                        \
+      tmbpy::tmb::context().report(#__VA_ARGS__, tmbpy::tmb::to_report(__VA_ARGS__)); \
   }
 #define ADREPORT(...)                                                                  \
   {                                                                                    \

@@ -10,7 +10,7 @@
 
 namespace tmbpy::tmb {
 
-// Evaluates a template's body. Meanwhile, errors are blamed on the stack frames in the body's library.
+// Evaluates a template's body.
 TMBPY_API Real run(Context& context, Real (*body)());
 TMBPY_API Context& context();
 TMBPY_API stats::Generator& generator();
@@ -55,6 +55,8 @@ TMBPY_API const Input& data(const char* name);
 TMBPY_API RealArray parameter(const char* name, Rank rank);
 // One-step residuals turn observations into parameters, so a parameter of that name comes first.
 TMBPY_API RealArray data_reals(const char* name, Rank rank);
+// Each observation's place in the order in which those residuals predict them.
+TMBPY_API std::vector<int> prediction_ranks();
 
 // R's view of the data. The arrays are copies that last as long as the run.
 TMBPY_API const Input* nil();
@@ -64,11 +66,6 @@ TMBPY_API const Input* list_element(const Input* list, Index position);
 TMBPY_API int length(const Input* item);
 TMBPY_API double* doubles(const Input* item);
 TMBPY_API int* integers(const Input* item);
-
-// A report holds only dense arrays, so these travel under marked names, for assemble_reports() to rebuild.
-TMBPY_API void report_sparse(Context& context, const std::string& name, const linalg::SparseMatrix& value);
-TMBPY_API void report_list(Context& context, const std::string& name, Index length);
-TMBPY_API std::string item_name(const std::string& list, Index position);
 
 // The value of x, for use outside the tape. The model is recorded again when it changes.
 TMBPY_API double plain_value(const Real& x);

@@ -10,6 +10,12 @@
 
 namespace tmbpy {
 
+struct InputLabels;
+struct OneStep;
+namespace linalg {
+struct SparseMatrix;
+}
+
 using Shape = std::vector<Index>;
 
 // One item of data, as the user gave it.
@@ -39,6 +45,22 @@ struct RealArray {
   std::vector<Real> values;
 };
 
+// A value that a model has reported, as plain numbers.
+struct TMBPY_API Report {
+  enum class Kind { array, sparse, list };
+
+  Report(const RealArray& array);
+  Report(const linalg::SparseMatrix& matrix);
+  Report(std::vector<Report> list);
+
+  Kind kind;
+  // As in an Input.
+  Shape shape;
+  std::vector<double> values;
+  std::vector<Index> starts, rows;
+  std::vector<Report> items;
+};
+
 // One run of a model: a recording, a plain evaluation for its reports, or a simulation.
 class TMBPY_API Context {
  public:
@@ -47,13 +69,19 @@ class TMBPY_API Context {
   // Both fail if the name is missing or its item unusable.
   virtual const Input& data(const std::string& name) const = 0;
   virtual RealArray parameter(const std::string& name) = 0;
+  // Null for an array or a table that has none. `name` is that of a parameter, or of an Input at any depth.
+  virtual const InputLabels* labels(const std::string& name) const = 0;
+  // Null unless the run is for one-step residuals.
+  virtual const OneStep* one_step() const = 0;
 
   virtual bool is_recording() const = 0;
   virtual bool is_simulating() const = 0;
-  virtual std::uint64_t seed() const = 0;
+  // For one draw that the model makes itself. Samplers take more or fewer numbers as their arguments change,
+  // and later draws must not move with that.
+  virtual std::uint64_t next_seed() = 0;
 
   // A later report replaces an earlier one of the same name. A recording ignores them all.
-  virtual void report(const std::string& name, const RealArray& value) = 0;
+  virtual void report(const std::string& name, Report value) = 0;
   // Every call adds its values to those that get standard errors.
   virtual void adreport(const std::string& name, const RealArray& value) = 0;
 

@@ -24,14 +24,17 @@ enum class ErrorKind {
 [[noreturn]] TMBPY_API void fail(ErrorKind kind, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
 
+struct CallStack;
+
 // Where a running model is. Errors and values that are not finite are blamed on it. Strings are not copied.
 struct Place {
   const char* file = nullptr;
   int line = 0;
   const char* function = nullptr;  // the density or function being applied, if any
   Index element = -1;              // its flat position among the results, if they are an array
-  // A template cannot keep its line current. It sets this instead, which gives the stack, to serve as `file`.
-  const char* (*trace)() = nullptr;
+  // A template cannot keep its line current. Its stack stands for the line, and `trace` takes that on demand.
+  const CallStack* stack = nullptr;
+  const CallStack* (*trace)() = nullptr;
 };
 
 // The calling thread's place, for models to update. The reference stays good for the whole run.

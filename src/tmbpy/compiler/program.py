@@ -1,19 +1,41 @@
 """A compiled model: what both front ends hand to `make_adfun`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import ClassVar
+
+from tmbpy.version import __version__
+
+#: Gives the file and line for a stack of offsets in a library. The file is empty if it finds none.
+FindLine = Callable[[tuple[int, ...]], tuple[str, int]]
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(ABC):
+    #: Whether it names its parameters as it runs, and so decides their order and may leave some out.
+    declares_parameters: ClassVar[bool]
+    #: Whether it sees the labels of pandas. If not, it goes by position.
+    reads_labels: ClassVar[bool]
+    #: Whether a recording shows which density each value has, so that draws and residuals need no code.
+    shows_densities: ClassVar[bool]
+    #: Whether it was written for TMB, which keeps the branches taken at the starting values.
+    expects_fixed_branches: ClassVar[bool]
+
     name: str
     library: Path
-    #: A Python model's arguments, in order. A template has None: it names its inputs as it runs.
-    arguments: tuple[str, ...] | None = None
-    #: Values for arguments that the user need not give.
-    defaults: Mapping[str, object] = field(default_factory=dict)
+    _: KW_ONLY
     #: Further data that the code asks for, such as arrays that are module constants.
     constants: Mapping[str, object] = field(default_factory=dict)
-    #: The C++ that was compiled, by path. The model's own file is the first.
-    files: dict[str, bytes] | None = field(default=None, repr=False)
+    #: Of the tmbpy that compiled it.
+    version: str = __version__
+
+    @abstractmethod
+    def build(self) -> Path:
+        """The library on this machine, from the C++ as it was when it was first compiled."""
+
+    @property
+    def find_line(self) -> FindLine | None:
+        """For a program that does not keep its line current as it runs."""
+        return None

@@ -9,7 +9,7 @@ polars and SciPy are never imported here, and pandas only for tables: whoever ho
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -18,10 +18,7 @@ import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import model_error
-from tmbpy.objective.labels import Labels, as_index, is_default
-
-LARGEST_EXACT_INTEGER = 2**53
-KINDS = {"b": "boolean", "i": "integer", "f": "real"}
+from tmbpy.objective.labels import LARGEST_EXACT_INTEGER, Labels, as_index, is_default
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Columns(dict[str, Any]):
 
     @property
     def row_count(self) -> int:
-        columns = (column.codes if isinstance(column, Factor) else column for column in self.values())
+        columns = map(numbers_of, self.values())
         return next((len(column) for column in columns if isinstance(column, np.ndarray | list)), 0)
 
 
@@ -89,48 +86,68 @@ def bare(copy: Any) -> Any:
     return copy.value if isinstance(copy, Labelled) else copy
 
 
+def numbers_of(value: Any) -> Any:
+    """The array within a `Factor` or a `Table`. Any other form stays as it is."""
+    return value.codes if isinstance(value, Factor) else value.matrix if isinstance(value, Table) else value
+
+
 def real_array(value: Any, what: str) -> np.ndarray:
     """A copy of numbers that must be usable now, such as starting values."""
     if isinstance(value, list | tuple) and value and all(isinstance(item, np.ndarray) for item in value):
         value = [item.tolist() for item in value]
-    copy = bare(plain_copy(value))
-    copy = copy.codes if isinstance(copy, Factor) else copy.matrix if isinstance(copy, Table) else copy
+    copy = numbers_of(bare(plain_copy(value)))
     if not isinstance(copy, np.ndarray):
         reason = copy.reason if isinstance(copy, Unusable) else f"it is {value!r:.60}"
         raise model_error(TypeError, f"{what} must be a number or an array of numbers, but {reason}")
     return copy.astype(float, copy=False)
 
 
+def part_name(name: str, key: str | int) -> str:
+    """Such as fleets[0] or fleets[0]['catch']."""
+    return f"{name}[{key!r}]"
+
+
 def parts(data: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each item and all that lies within it, by names such as fleets[0]['catch']."""
+    """Each item and all that lies within it, by name."""
     for name, value in data.items():
         yield name, value
         if isinstance(inner := bare(value), list | dict):
             pairs = inner.items() if isinstance(inner, dict) else enumerate(inner)
-            yield from parts({f"{name}[{key!r}]": item for key, item in pairs})
+            yield from parts({part_name(name, key): item for key, item in pairs})
 
 
-def headers(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[str, Any]:
-    """The items that describe a Python model's Series, tables and Categoricals."""
-    found = {name: each.header for name, each in labels.items() if each.is_parameter}
+def mapped(data: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """With `change(name, value)` applied to each item, and then to all that lies within it."""
+
+    def apply(name: str, value: Any) -> Any:
+        if isinstance(value := change(name, value), list):
+            return [apply(part_name(name, k), item) for k, item in enumerate(value)]
+        if isinstance(value, dict):
+            return type(value)({key: apply(part_name(name, key), item) for key, item in value.items()})
+        return value
+
+    return {name: apply(name, value) for name, value in data.items()}
+
+
+def input_labels(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[str, _core.InputLabels]:
+    """Those of the parameters, Series, tables and Categoricals."""
+    found = {name: each.to_core() for name, each in labels.items() if each.is_parameter}
     for name, value in parts(data):
-        given = labels.get(name)
-        if isinstance(value, Table) and not (given and given.axes):
-            given = Labels((None, as_index(value.columns)))
-        header = given.header if given else {}
+        given = labels.get(name, Labels())
         if isinstance(value, Table):
-            header = header | {"types": list(value.columns.values())}
+            given = given if given.axes else Labels((None, as_index(value.columns)))
+            found[name] = given.to_core(column_types=[zero.dtype for zero in value.columns.values()])
         elif isinstance(value, Columns):
-            header = header | {"row_count": np.array(value.row_count)}
-        if header:
-            found[name] = header
-    return {f"{name} labels": header for name, header in found.items()}
+            found[name] = given.to_core(row_count=value.row_count)
+        elif name in labels:
+            found[name] = given.to_core()
+    return found
 
 
 def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
     match value:
         case np.ndarray():
-            return _core.Input.array(name, KINDS[value.dtype.kind], np.asarray(value, float, "F"), levels)
+            return _core.Input.array(name, value, levels)
         case Factor():
             return to_input(name, value.codes, value.levels)
         case Table():
@@ -140,9 +157,11 @@ def to_input(name: str, value: Any, levels: int = 0) -> _core.Input:
         case str():
             return _core.Input.text(name, value)
         case list():
-            return _core.Input.list(name, [to_input(f"{name}[{k}]", item) for k, item in enumerate(value)])
+            return _core.Input.list(
+                name, [to_input(part_name(name, k), item) for k, item in enumerate(value)]
+            )
         case dict():
-            items = [to_input(f"{name}[{key!r}]", item) for key, item in value.items()]
+            items = [to_input(part_name(name, key), item) for key, item in value.items()]
             return _core.Input.mapping(name, list(value), items)
         case Unusable():
             return _core.Input.unusable(name, f"{name} cannot be used: {value.reason}")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tmbpy.objective.evaluator import Evaluator, Point
-from tmbpy.objective.joint import symmetric_matrix
 from tmbpy.objective.layout import Layout, listed
+from tmbpy.objective.recording import symmetric_matrix
 
 #: A change of the joint objective that is as good as none.
 LEVEL = 1e-5

@@ -32,8 +32,8 @@ INNER_FAILURES = {
 def not_finite(value: float, fault: _core.Fault | None, where: str = "") -> str:
     if fault is None:
         return f"The objective is {value}{where}."
-    message, file, line = fault
-    return located(f"The objective is {value}{where}: {message}", file, line)
+    message, line = fault
+    return located(f"The objective is {value}{where}: {message}", *line)
 
 
 def explain(point: Point, x: np.ndarray, model: _core.Model, fixed: Layout, effects: Layout) -> str:

@@ -1,19 +1,16 @@
-"""The labels of pandas objects and the levels of Categoricals, which travel beside the numbers.
-
-A Python model gets them as items named "NAME labels", which cpp/frontends/python/pandas reads.
-"""
+"""The labels of pandas objects and the levels of Categoricals, which travel beside the numbers."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tmbpy import _core
 from tmbpy.errors import model_error
 
 if TYPE_CHECKING:
@@ -23,14 +20,8 @@ if TYPE_CHECKING:
 Orders = Sequence[Sequence["Index"]]
 #: How many labels a message shows.
 SHOWN = 4
-
-
-class Kind(IntEnum):
-    """As in cpp/frontends/python/pandas/labels.hpp."""
-
-    PLAIN = 0
-    DATES = 1
-    OTHERS = 2
+#: Beyond it, a float does not hold every integer.
+LARGEST_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +37,16 @@ class Labels:
     def indexes(self) -> list[Index]:
         return [index for index in (*self.axes, self.levels) if index is not None]
 
+    def to_core(self, column_types: Sequence[Any] = (), row_count: int | None = None) -> _core.InputLabels:
+        *axes, levels = self._keys
+        return _core.InputLabels(axes, levels, self.is_parameter, column_types, row_count)
+
     @cached_property
-    def header(self) -> dict[str, Any]:
-        """In the plain forms of data."""
-        header = dict(zip(("rows", "columns"), map(_encoded, self.axes), strict=False))
-        return (
-            header | {"levels": _encoded(self.levels)} | ({"is_parameter": None} if self.is_parameter else {})
-        )
+    def _keys(self) -> list[_core.Keys | None]:
+        return [None if index is None else _keys_of(index) for index in (*self.axes, self.levels)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Labels, (self.axes, self.levels, self.is_parameter)
 
 
 def as_index(labels: Iterable[Any]) -> Index:
@@ -111,35 +105,27 @@ def _is_labelled(value: Any) -> bool:
     return pd is not None and isinstance(value, pd.Series | pd.DataFrame)
 
 
-def _encoded(index: Index | None) -> list[Any] | None:
-    """Its kind, whether pandas sorts it as its keys sort, and the keys: numbers, or else one text."""
-    if index is None:
-        return None
-    pd = sys.modules["pandas"]
+def _keys_of(index: Index) -> _core.Keys:
+    pd, kinds = sys.modules["pandas"], _core.Keys.Kind
     is_sortable = not isinstance(index, pd.CategoricalIndex) or index.categories.is_monotonic_increasing
     if isinstance(index, pd.CategoricalIndex) or (index.dtype == object and index.nlevels == 1):
         index = pd.Index(index.tolist(), tupleize_cols=False)
-    kind, keys = Kind.PLAIN, _plain_keys(index)
-    if isinstance(index, pd.DatetimeIndex) and not index.hasnans and not index.nanosecond.any():
-        kind, keys = Kind.DATES, index.as_unit("us").asi8.astype(float)
-    elif keys is None:
-        kind, keys = Kind.OTHERS, (pd.util.hash_pandas_object(index).to_numpy() >> 11).astype(float)
-    is_sortable &= kind != Kind.OTHERS and "mixed" not in index.inferred_type
-    return [np.array(int(kind)), np.array(is_sortable), keys]
+    is_sortable &= "mixed" not in index.inferred_type
+    if index.nlevels == 1 and not index.hasnans:
+        if isinstance(index, pd.DatetimeIndex) and not index.nanosecond.any():
+            return _core.Keys(kinds.DATES, is_sortable, index.as_unit("us").asi8, [])
+        if index.dtype.kind in "iufb":
+            if (np.abs(numbers := index.to_numpy(dtype=float)) < LARGEST_EXACT_INTEGER).all():
+                return _core.Keys(kinds.PLAIN, is_sortable, numbers, [])
+        elif all(isinstance(label, str) or _is_exact_integer(label) for label in index.tolist()):
+            keys = [
+                key.encode(errors="backslashreplace") if isinstance(key, str) else key
+                for key in index.tolist()
+            ]
+            return _core.Keys(kinds.PLAIN, is_sortable, [], keys)
+    hashes = pd.util.hash_pandas_object(index).to_numpy()
+    return _core.Keys(kinds.OTHERS, False, hashes % LARGEST_EXACT_INTEGER, [])
 
 
-def _plain_keys(index: Index) -> np.ndarray | str | None:
-    """None unless each is a text, or a number that a float holds exactly."""
-    if index.nlevels > 1 or index.hasnans:
-        return None
-    if index.dtype.kind in "iufb":
-        numbers = index.to_numpy(dtype=float)
-        return numbers if (np.abs(numbers) < 2**53).all() else None
-    items = index.tolist()
-    if index.inferred_type == "string":
-        text = "t" + "\0t".join(items) + "\0"
-    elif all(isinstance(item, str) or (type(item) is int and abs(item) < 2**53) for item in items):
-        text = "".join(f"t{item}\0" if isinstance(item, str) else f"n{item}\0" for item in items)
-    else:
-        return None
-    return text.encode(errors="backslashreplace").decode() if text.count("\0") == len(items) else None
+def _is_exact_integer(label: Any) -> bool:
+    return type(label) is int and abs(label) < LARGEST_EXACT_INTEGER

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy import _core
 from tmbpy.errors import model_error
 from tmbpy.objective.data import real_array
 from tmbpy.objective.labels import Orders, in_order_of
@@ -57,13 +58,13 @@ class Layout:
         self.size = 1 + max((int(b.positions.max(initial=-1)) for b in self.blocks.values()), default=-1)
 
     @classmethod
-    def of_reports(cls, reports: Iterable[tuple[str, Sequence[int]]]) -> "Layout":
+    def of_reports(cls, reports: Iterable[tuple[str, np.ndarray]]) -> "Layout":
         """Arrays end to end. A name that is reported again gains a last axis, or is flat if shapes differ."""
         parts: dict[str, list[tuple[tuple[int, ...], np.ndarray]]] = {}
         end = 0
-        for name, shape in reports:
-            start, end = end, end + prod(shape)
-            parts.setdefault(name, []).append((tuple(shape), np.arange(start, end)))
+        for name, values in reports:
+            start, end = end, end + values.size
+            parts.setdefault(name, []).append((values.shape, np.arange(start, end)))
         blocks = []
         for name, calls in parts.items():
             shapes, places = zip(*calls, strict=True)
@@ -193,6 +194,16 @@ class Layout:
                     ValueError, f"{what}[{name!r}] differs between entries that map makes equal"
                 )
         return vector
+
+
+def adreported(run: _core.Run) -> np.ndarray:
+    """All that a run gave to `adreport`, as `Layout.of_reports` lays it out."""
+    return np.concatenate([np.empty(0), *(values.ravel("F") for _, values in run.adreports)])
+
+
+def reported(run: _core.Run) -> dict[str, Any]:
+    """What a run gave to `report` and to `adreport`, by name."""
+    return Layout.of_reports(run.adreports).unpack(adreported(run)) | dict(run.reports)
 
 
 def _is_by_name(given: Any) -> bool:

@@ -6,7 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tmbpy.compiler.dsl.model import compile_model
+from tmbpy.compiler.dsl.program import PythonProgram
 from tmbpy.compiler.program import Program
+from tmbpy.compiler.template.compiling import compile_template
 from tmbpy.errors import model_error
 from tmbpy.objective.data import named_items, plain_copy, real_array
 from tmbpy.objective.labels import in_order_of, orders_for, start_labels
@@ -15,7 +18,6 @@ from tmbpy.objective.objective import Objective
 from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
 from tmbpy.objective.relabelling import take_labels
-from tmbpy.objective.source import Source
 
 
 def make_adfun(
@@ -55,22 +57,19 @@ def make_adfun(
     mapped = _names(maps, values, "map")
 
     program = _compile(model)
-    if program.arguments is not None:
-        given = _data_arguments(program, program.arguments, given, values)
+    if isinstance(program, PythonProgram):
+        given, values = _as_arguments(program, given, values)
     # Module constants are copied now, like the data.
     constants, labels = take_labels(
         {name: plain_copy(value) for name, value in program.constants.items()}, {}
     )
-    program = replace(program, constants=constants, defaults={})
+    program = replace(program, constants=constants)
     copies, labels = take_labels({name: plain_copy(value) for name, value in given.items()}, labels)
     labels |= {name: found for name, value in starts.items() if (found := start_labels(value))}
     ordered = {name: in_order_of(maps[name], orders_for(name, labels), f"map[{name!r}]") for name in mapped}
     codes = {name: map_codes(name, value, values[name].shape) for name, value in ordered.items()}
     settings = Settings(inner_tolerance, inner_iterations, threads)
-    source = None if isinstance(model, Program) else Source.of(program)
-    return Objective(
-        Problem(program, copies, values, codes, random, profile, settings, source, labels, copies)
-    )
+    return Objective(Problem(program, copies, labels, values, codes, random, profile, settings))
 
 
 def _compile(model: Any) -> Program:
@@ -81,13 +80,9 @@ def _compile(model: Any) -> Program:
         if not model.is_file():
             raise model_error(FileNotFoundError, f"There is no model file {model}")
         if model.suffix != ".py":
-            from tmbpy.compiler.template import compile_template
-
             return compile_template(model)
     elif not callable(model):
         raise model_error(TypeError, f"model must be a function or a path, not {type(model).__name__}")
-    from tmbpy.compiler.dsl.model import compile_model
-
     return compile_model(model)
 
 
@@ -99,10 +94,11 @@ def _names(given: str | Iterable[str] | None, parameters: Mapping[str, Any], wha
     return names
 
 
-def _data_arguments(
-    program: Program, arguments: tuple[str, ...], data: dict[str, Any], parameters: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The values of a Python model's arguments that are not parameters."""
+def _as_arguments(
+    program: PythonProgram, data: dict[str, Any], parameters: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The data and the parameters that a Python model takes, in its order."""
+    arguments = program.arguments
     for name in parameters:
         if name not in arguments:
             raise unknown_name(name, arguments, "parameters", f"an argument of {program.name}")
@@ -113,4 +109,5 @@ def _data_arguments(
         raise model_error(
             KeyError, f"{program.name} takes {listed(missing)}, which neither data nor parameters give.{hint}"
         )
-    return {name: available[name] for name in arguments if name not in parameters}
+    taken = {name: available[name] for name in arguments if name not in parameters}
+    return taken, {name: parameters[name] for name in arguments if name in parameters}

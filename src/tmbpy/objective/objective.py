@@ -5,10 +5,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from math import isfinite
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,12 +20,14 @@ from tmbpy.objective.escape import Escape, find_escape
 from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
 from tmbpy.objective.failure import explain, not_finite
 from tmbpy.objective.history import History, Optimum
-from tmbpy.objective.joint import Joint, reported
-from tmbpy.objective.layout import listed, unknown_name
+from tmbpy.objective.layout import listed, reported, unknown_name
 from tmbpy.objective.problem import Problem
-from tmbpy.objective.recording import Recording, Recordings
+from tmbpy.objective.recording import Recording, Recordings, symmetric_matrix
 from tmbpy.objective.seams import kinks_in_mode
 from tmbpy.objective.simulation import Names, Recipe, as_names
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 
 class _Caller(threading.local):
@@ -51,7 +52,7 @@ class Objective:
         inner = (*problem.random, *problem.profile)
         self.fixed = self.layout.subset(self.layout.blocks.keys() - inner)
         self.effects = self.layout.subset(inner)
-        self.recordings = self._record(self.model, inner, warn=problem.program.arguments is None)
+        self.recordings = self._record(self.model, inner, warn=problem.program.expects_fixed_branches)
         if flat := self.recordings.kept[0].plan.flat_effects:
             raise model_error(
                 ValueError,
@@ -153,23 +154,14 @@ class Objective:
         for name in changes:
             if name not in problem.data:
                 raise unknown_name(name, problem.data, "with_data", "among the model's data")
-        copies = {name: plain_copy(value) for name, value in changes.items()}
-        return Objective(replace(problem, data={**problem.data, **copies}))
+        return Objective(problem.with_data({name: plain_copy(value) for name, value in changes.items()}))
 
     def __repr__(self) -> str:
         sizes = f"{self.fixed.size} fixed and {self.effects.size} random effects"
         return f"<Objective {self.problem.program.name}: {sizes}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.problem,), {"best": self.best, "history": self._history}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.best, self._history = state["best"], state.get("history", History())
-        if "fitted" in state:  # as version 0.1.0 stored it
-            for point in filter(None, (self.best, state["fitted"])):
-                point.noise = None
-            if state["fitted"]:
-                self.adopt(Optimum.unmeasured(state["fitted"], Bounds(*state["bounds"])))
+        return _rebuild, (self.problem,), {"best": self.best, "_history": self._history}
 
     # What inference builds on.
 
@@ -327,6 +319,55 @@ class Objective:
         if not ((kept := self._curvature) and kept[0] is point):
             self._curvature = kept = point, measure_curvature(self.evaluator, point, tick=tick)
         return kept[1]
+
+
+class Joint:
+    """`obj.joint`. A point is all free parameters in the model's order, or a dict of changes by name.
+
+    The default point is that of the object, with the random effects at their mode.
+    """
+
+    def __init__(self, obj: Objective) -> None:
+        self._obj = obj
+
+    @property
+    def par(self) -> np.ndarray:
+        """The starting values."""
+        return self._obj.start.copy()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._obj.layout.labels)
+
+    def fn(self, x: Any = None) -> float:
+        return self.fn_gr(x)[0]
+
+    def gr(self, x: Any = None) -> np.ndarray:
+        return self.fn_gr(x)[1]
+
+    def fn_gr(self, x: Any = None) -> tuple[float, np.ndarray]:
+        """Both, for the cost of one."""
+        x, evaluator = self._vector(x), self._obj.evaluator
+        try:
+            return evaluator.joint(x)
+        except ModelError:  # raised by a branch that the model takes only here
+            return np.nan, np.full(x.size, np.nan)
+
+    def he(self, x: Any = None) -> csc_array:
+        """The exact Hessian, as a sparse matrix."""
+        x = self._vector(x)
+        return symmetric_matrix(self._obj.evaluator.select(x).sparse_hessian(x))
+
+    def unpack(self, x: Any = None) -> dict[str, np.ndarray]:
+        return self._obj.layout.unpack(self._vector(x))
+
+    def report(self, x: Any = None) -> dict[str, np.ndarray]:
+        return reported(self._obj.model.run(self._vector(x)))
+
+    def _vector(self, x: Any) -> np.ndarray:
+        obj = self._obj
+        default = obj.all_parameters(None) if x is None or hasattr(x, "keys") else obj.start
+        return default if x is None else obj.layout.point(x, default, "x")
 
 
 def require_objective(obj: object, caller: str) -> None:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tmbpy import _core
 from tmbpy.compiler.program import Program
-from tmbpy.errors import model_error
-from tmbpy.objective.data import headers, to_input
+from tmbpy.errors import CompileError, ModelError, model_error
+from tmbpy.objective.data import input_labels, to_input
 from tmbpy.objective.labels import Labels, orders_for
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
-from tmbpy.objective.relabelling import for_template, take_labels
-from tmbpy.objective.source import Source
+from tmbpy.objective.relabelling import by_position, take_labels
+from tmbpy.version import __version__
 
 
 @dataclass(frozen=True)
@@ -27,45 +28,53 @@ class Settings:
     threads: int | None
 
 
+class OneStep(NamedTuple):
+    """The arguments of `_core.OneStep`, in a form that pickles."""
+
+    ranks: Sequence[int] = ()
+    numbers: Sequence[int] = ()
+    z: ArrayLike = ()
+    slopes: ArrayLike = ()
+    values: str = ""
+    indicators: str = ""
+
+
 @dataclass(frozen=True)
 class Problem:
     program: Program
     #: In the plain forms of `data`.
     data: Mapping[str, Any]
+    #: Of data, constants and starting values, by the name of each array.
+    labels: Mapping[str, Labels]
     parameters: Mapping[str, np.ndarray]
     #: From `map_codes`.
     codes: Mapping[str, np.ndarray]
     random: tuple[str, ...]
     profile: tuple[str, ...]
     settings: Settings
-    #: None for a `Program` that the caller has compiled, which can then travel only by its path.
-    source: Source | None
-    #: Of data, constants and starting values, by the name of each array. Those of new data join them.
-    labels: Mapping[str, Labels] | None = None
-    #: The data to which `labels` belong, by which a copy made with `replace` tells its new items.
-    labelled_data: Mapping[str, Any] | None = None
+    one_step: OneStep | None = None
 
-    def __post_init__(self) -> None:
-        known = self.labelled_data or {}
-        new = {name: value for name, value in self.data.items() if value is not known.get(name)}
-        taken, labels = take_labels(new, self.labels or {})
-        data = {**self.data, **taken}
-        vars(self).update(data=data, labels=labels, labelled_data=data)
+    def with_data(self, copies: Mapping[str, Any]) -> Problem:
+        """With these items replaced. They are plain copies, whose labels join those that are known."""
+        taken, labels = take_labels(copies, self.labels)
+        return replace(self, data={**self.data, **taken}, labels=labels)
 
     def rebuilt(self) -> Problem:
         """With the library of this machine."""
-        if self.source is None:
-            return self
-        return replace(self, program=replace(self.program, library=self.source.build()))
+        try:
+            return replace(self, program=replace(self.program, library=self.program.build()))
+        except CompileError as error:
+            if (version := self.program.version) == __version__:
+                raise
+            message = f"This object was pickled by tmbpy {version}, and this is {__version__}. {error}"
+            raise ModelError(message) from None
 
     def bind(self) -> tuple[_core.Model, Layout, np.ndarray]:
         """The model on its inputs, with the layout and starting values of all free parameters."""
-        inner, arguments = (*self.random, *self.profile), self.program.arguments
-        order = [name for name in arguments or self.parameters if name in self.parameters]
+        inner, order = (*self.random, *self.profile), list(self.parameters)
         layout, start = lay_out(order, self.parameters, self.codes)
         model = self.model(layout, inner)
-        if arguments is None and (declared := model.parameter_order(start)) != order:
-            # As in TMB, a template ignores parameters that it does not declare.
+        if self.program.declares_parameters and (declared := model.parameter_order(start)) != order:
             if unused := [name for name in inner if name not in declared]:
                 raise model_error(
                     ValueError, f"{self.program.name} never uses the random effect {listed(unused)}"
@@ -74,15 +83,19 @@ class Problem:
             model = self.model(layout, inner)
         if (bad := np.flatnonzero(~np.isfinite(start))).size:
             raise model_error(ValueError, f"The starting value of {layout.labels[bad[0]]} is {start[bad[0]]}")
-        layout.orders = {name: orders_for(name, self.labels or {}) for name in layout.blocks}
+        layout.orders = {name: orders_for(name, self.labels) for name in layout.blocks}
         return model, layout, start
 
     def model(self, layout: Layout, random: tuple[str, ...] | np.ndarray) -> _core.Model:
         """`random` is the names of parameters, or a mask."""
-        is_random = random if isinstance(random, np.ndarray) else layout.mask(random)
-        items, labels = {**self.data, **self.program.constants}, self.labels or {}
-        is_template = self.program.arguments is None
-        items = for_template(items, labels) if is_template else items | headers(items, labels)
-        data = {name: to_input(name, value) for name, value in items.items()}
-        parameters = [_core.Parameter(b.name, b.values, b.positions) for b in layout.blocks.values()]
-        return _core.Model(str(self.program.library), data, parameters, is_random)
+        program, items = self.program, {**self.data, **self.program.constants}
+        items = items if program.reads_labels else by_position(items, self.labels)
+        return _core.Model(
+            program.library,
+            {name: to_input(name, value) for name, value in items.items()},
+            [_core.Parameter(block.name, block.values, block.positions) for block in layout.blocks.values()],
+            random if isinstance(random, np.ndarray) else layout.mask(random),
+            input_labels(items, self.labels) if program.reads_labels else {},
+            self.one_step and _core.OneStep(*self.one_step),
+            program.find_line,
+        )

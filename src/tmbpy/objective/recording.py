@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import warnings
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from tmbpy.errors import located
 from tmbpy.objective.layout import Layout
 from tmbpy.objective.problem import Settings
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+#: Each holds a whole plan, and each may be tried when the branches change.
 KEPT_RECORDINGS = 32
 
 
@@ -27,7 +32,6 @@ class Recording:
     def __init__(self, model: _core.Model, x: np.ndarray, tape: _core.Tape) -> None:
         self._model, self._x = model, x
         self.has_branches = tape.branch_count > 0
-        self.first_branch = tape.first_branch
         self.reports = Layout.of_reports(tape.adreports)
         self.plan = _core.Plan(tape)
 
@@ -69,7 +73,8 @@ class Recordings:
     def add(self, x: np.ndarray) -> Recording:
         """Records the model again, at a point where none of the kept recordings holds."""
         x = x[: self.model_size].copy()
-        recording = Recording(self.model, x, self.model.record(x, self.tilted))
+        tape = self.model.record(x, self.tilted)
+        recording = Recording(self.model, x, tape)
         self.kept = (recording, *self.kept[: KEPT_RECORDINGS - 1])
         if self._warn:
             self._warn = False
@@ -77,8 +82,16 @@ class Recordings:
                 "The model branches on a parameter, and has now taken another branch. tmbpy follows the code "
                 "as written; TMB would have kept the branch taken at the starting values. The first is at:"
             )
-            warnings.warn(located(notice, *recording.first_branch), BranchWarning, stacklevel=2)
+            warnings.warn(located(notice, *tape.first_branch), BranchWarning, stacklevel=2)
         return recording
+
+
+def symmetric_matrix(lower: _core.LowerTriangle) -> csc_array:
+    from scipy import sparse
+
+    size = len(lower[2]) - 1
+    triangle = sparse.csc_array(lower, shape=(size, size))
+    return sparse.csc_array(triangle + sparse.tril(triangle, -1).T)
 
 
 def default_threads() -> int:

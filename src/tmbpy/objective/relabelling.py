@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.objective.data import Columns, Factor, Labelled, Table, Unusable, parts
+from tmbpy.objective.data import (
+    Columns,
+    Factor,
+    Labelled,
+    Table,
+    Unusable,
+    mapped,
+    numbers_of,
+    part_name,
+    parts,
+)
 from tmbpy.objective.labels import Labels, is_reordering, shown
 
 
@@ -37,7 +47,7 @@ def take_labels(
             shape = _shape(value)
             fits = all(axis is None or (len(axis),) == shape[k : k + 1] for k, axis in enumerate(old.axes))
             labels[name] = old if fits and not relabelled & set(shape[:1]) else Labels(levels=old.levels)
-        if isinstance(value, Table) and any(f"{name}[{key!r}]" in categoricals for key in value.columns):
+        if isinstance(value, Table) and any(part_name(name, key) in categoricals for key in value.columns):
             pairs = zip(value.columns.items(), value.matrix.T, strict=True)
             return Columns({str(key): column.astype(zero.dtype) for (key, zero), column in pairs})
         if old.levels is None:
@@ -47,10 +57,10 @@ def take_labels(
             labels[name] = replace(labels[name], levels=old.levels)
         return settled
 
-    return {name: _mapped(name, value, settle) for name, value in data.items()}, labels
+    return mapped(data, settle), labels
 
 
-def for_template(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[str, Any]:
+def by_position(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[str, Any]:
     """A template goes by position, so it may not read an item whose labels another has in another order."""
     seen: list[tuple[str, Any]] = []
 
@@ -74,30 +84,17 @@ def for_template(data: Mapping[str, Any], labels: Mapping[str, Labels]) -> dict[
         )
         return value
 
-    checked = {name: _mapped(name, value, check) for name, value in data.items()}
+    checked = mapped(data, check)
     for name, given in labels.items():
         if given.is_parameter and (reason := conflict(given.indexes)):
             raise model_error(ValueError, f"The starting value of {name} cannot be used: {reason}")
     return checked
 
 
-def _mapped(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
-    """With `change` applied to the item, and then to all that lies within it."""
-    value = change(name, value)
-    if isinstance(value, list):
-        return [_mapped(f"{name}[{k}]", item, change) for k, item in enumerate(value)]
-    if isinstance(value, dict):
-        return type(value)({key: _mapped(f"{name}[{key!r}]", item, change) for key, item in value.items()})
-    return value
-
-
 def _shape(value: Any) -> tuple[int, ...]:
     if isinstance(value, Columns):
         return value.row_count, len(value)
-    numbers = (
-        value.codes if isinstance(value, Factor) else value.matrix if isinstance(value, Table) else value
-    )
-    return numbers.shape if isinstance(numbers, np.ndarray) else ()
+    return numbers.shape if isinstance(numbers := numbers_of(value), np.ndarray) else ()
 
 
 def _as_levels(value: Any, known: Any) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator
+from tmbpy.objective.layout import adreported
 from tmbpy.objective.recording import Recordings
 
 #: How near a kink must be, in the parameters' scales. A search that has stalled may have ended further from
@@ -72,8 +73,7 @@ class Probe:
         values = evaluator.workspace.report_values(x)
         if self.has_branches and not evaluator.workspace.branches_hold(x):
             with suppress(ModelError, ValueError):
-                arrays = [array.ravel("F") for _, array in evaluator.recordings.model.run(x).adreports]
-                return np.concatenate(arrays).reshape(values.shape)
+                return adreported(evaluator.recordings.model.run(x)).reshape(values.shape)
             return np.full(values.size, np.nan)
         return values
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tmbpy import _core
 from tmbpy.errors import ModelError, located, model_error
-from tmbpy.objective.joint import reported
-from tmbpy.objective.layout import Block, Layout, listed
+from tmbpy.objective.layout import Block, Layout, listed, reported
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.variables import Role, Variables, all_series, as_given, select_series, with_arrays
 
@@ -49,11 +48,9 @@ def survey(
     roles |= dict.fromkeys(problem.random, Role.RANDOM)
     roles = {name: role for name, role in roles.items() if name not in held}
     variables = Variables(problem, layout, x, roles, sparse=True)
-    observed, by_hand, file, line = _core.survey_data(variables.model, variables.inputs)
+    observed, by_hand, line = _core.survey_data(variables.model, variables.inputs)
     names = listed([variables.names[k] for k in by_hand])
-    complaint = located(
-        f"the objective has terms in {names} that are not among tmbpy's densities", file, line
-    )
+    complaint = located(f"the objective has terms in {names} that are not among tmbpy's densities", *line)
     return [variables.names[k] for k in observed], complaint if by_hand else ""
 
 
@@ -90,10 +87,11 @@ class Recipe:
         named = select_series(as_names(observed or ()), series, "observed")
         arrays = {each.array for each in series.values()}
         own = _own_draws(problem.model(layout, ()), x)
-        given = tuple(name for name in own if name in problem.random or name in arrays)
+        dense = [name for name, value in own.items() if isinstance(value, np.ndarray | np.generic)]
+        given = tuple(name for name in dense if name in problem.random or name in arrays)
         if both := [name for name in given if name in names]:
             raise model_error(ValueError, f"{listed(both)} cannot be held: the model's own code draws it")
-        if problem.program.arguments is None:
+        if not problem.program.shows_densities:
             if observed is not None:
                 raise ValueError("observed= is for Python models. A template draws in its SIMULATE blocks")
             for name in names:
@@ -123,7 +121,7 @@ class Recipe:
         latest: dict[str, np.ndarray] = {}
         heading = f"Cannot simulate {problem.program.name}"
         # A Python model runs again on the random effects that it has drawn, since its means may come first.
-        is_python = problem.program.arguments is not None
+        is_python = problem.program.shows_densities
         withheld = [name for name in self.given if not (is_python and name in problem.random)]
         goes_round = bool(self.given and self.roles) or len(withheld) < len(self.given)
         for _ in range(MOST_ROUNDS):
@@ -180,13 +178,21 @@ def _require_finite(heading: str, name: str, old: np.ndarray, new: np.ndarray) -
 
 
 def _same(a: Any, b: Any) -> bool:
-    return b is not None and np.array_equal(a, b, equal_nan=True)
+    """Whether two reported values are equal. The second may be missing."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, np.ndarray | np.generic):
+        return np.array_equal(a, b, equal_nan=True)
+    return a.shape == b.shape and all(
+        map(_same, (a.data, a.indices, a.indptr), (b.data, b.indices, b.indptr))
+    )
 
 
 def _replaced(
     problem: Problem, layout: Layout, x: np.ndarray, arrays: dict[str, np.ndarray]
 ) -> tuple[Problem, Layout, np.ndarray]:
-    data = {name: with_arrays(name, value, arrays) for name, value in problem.data.items()}
     x = x.copy()
     for name in arrays.keys() & set(problem.random):
         positions, values = layout.blocks[name].positions, np.ravel(arrays[name], "F")
@@ -195,12 +201,12 @@ def _replaced(
                 ValueError, f"The model draws {values.size} values for {name}, of {positions.size}"
             )
         x[positions[positions >= 0]] = values[positions >= 0]
-    return replace(problem, data=data), layout, x
+    return with_arrays(problem, arrays), layout, x
 
 
 def require_effects_drawn(problem: Problem, layout: Layout, x: np.ndarray, hold: bool | Names) -> None:
     """Data simulated around the modes vary too little. A template may do that only if `hold` asks for it."""
-    if problem.program.arguments is not None or hold is True:
+    if problem.program.shows_densities or hold is True:
         return
     own, held = _own_draws(problem.model(layout, ()), x), as_names(hold or ())
     unreported = [name for name in problem.random if name not in (*own, *held) and layout.mask([name]).any()]
@@ -212,7 +218,7 @@ def require_effects_drawn(problem: Problem, layout: Layout, x: np.ndarray, hold:
         )
 
 
-def _passes_over(problem: Problem, layout: Layout, x: np.ndarray, effect: str, own: list[str]) -> bool:
+def _passes_over(problem: Problem, layout: Layout, x: np.ndarray, effect: str, own: Iterable[str]) -> bool:
     """Whether the model's draws are the same at any value of the effect, as when it draws that unreported."""
     model, mask = problem.model(layout, ()), layout.mask([effect])
     for seed in range(TRIALS):
@@ -222,13 +228,13 @@ def _passes_over(problem: Problem, layout: Layout, x: np.ndarray, effect: str, o
     return bool(mask.any())
 
 
-def _own_draws(model: _core.Model, x: np.ndarray) -> list[str]:
-    """The names of the reports that simulation adds or changes."""
+def _own_draws(model: _core.Model, x: np.ndarray) -> dict[str, Any]:
+    """The reports that simulation adds or changes."""
     plain = dict(model.run(x).reports)
-    found: dict[str, None] = {}
+    found: dict[str, Any] = {}
     for seed in range(TRIALS):
         reports = model.run(x, simulate=True, seed=seed).reports
-        found |= {name: None for name, values in reports if not _same(values, plain.get(name))}
+        found |= {name: value for name, value in reports if not _same(value, plain.get(name))}
         if len(found) == len(reports):
             break
-    return list(found)
+    return found

@@ -2,30 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.objective.data import Factor, Table, Unusable
+from tmbpy.objective.data import Factor, Table, Unusable, mapped, numbers_of, part_name, parts
 from tmbpy.objective.layout import Block, Layout, unknown_name
 from tmbpy.objective.problem import Problem
 
-
-class Role(IntEnum):
-    """As in cpp/simulate/trace.hpp."""
-
-    FIXED = 1
-    RANDOM = 2
-    OBSERVED = 4
-    HELD = 8
-    GIVEN_EFFECT = 16
-    GIVEN_DATA = 32
-    SCALAR = 64
+Role = _core.Role
 
 
 @dataclass(frozen=True)
@@ -40,24 +29,18 @@ class Series:
     entries: range
 
 
-def _numbers(value: Any) -> Any:
-    return value.codes if isinstance(value, Factor) else value.matrix if isinstance(value, Table) else value
-
-
-def _series(item: str, name: str, value: Any) -> Iterator[tuple[str, Series]]:
-    if isinstance(value, Table):
-        rows = len(value.matrix)
-        for k, column in enumerate(value.columns):
-            yield f"{name}[{column!r}]", Series(item, name, value.matrix, range(k * rows, (k + 1) * rows))
-    elif isinstance(values := _numbers(value), np.ndarray):
-        yield name, Series(item, name, values, range(values.size))
-    elif isinstance(value, list | dict):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _series(item, f"{name}[{key!r}]", inner)
-
-
 def all_series(data: Mapping[str, Any]) -> dict[str, Series]:
-    return dict(pair for name, value in data.items() for pair in _series(name, name, value))
+    found = {}
+    for item, whole in data.items():
+        for name, value in parts({item: whole}):
+            if isinstance(value, Table):
+                rows = len(value.matrix)
+                for k, column in enumerate(value.columns):
+                    entries = range(k * rows, (k + 1) * rows)
+                    found[part_name(name, column)] = Series(item, name, value.matrix, entries)
+            elif isinstance(values := numbers_of(value), np.ndarray):
+                found[name] = Series(item, name, values, range(values.size))
+    return found
 
 
 def _like(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -67,17 +50,14 @@ def _like(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return converted if np.array_equal(converted, new) else new
 
 
-def with_arrays(name: str, value: Any, changes: Mapping[str, np.ndarray]) -> Any:
-    """A data item in which these arrays are replaced."""
-    if isinstance(value, list):
-        return [with_arrays(f"{name}[{k}]", item, changes) for k, item in enumerate(value)]
-    if isinstance(value, dict):
-        return type(value)(
-            {key: with_arrays(f"{name}[{key!r}]", item, changes) for key, item in value.items()}
-        )
-    if name not in changes:
-        return value
-    old, new = _numbers(value), np.asarray(changes[name])
+def with_arrays(problem: Problem, changes: Mapping[str, np.ndarray]) -> Problem:
+    """With these arrays replaced, wherever they lie among the data."""
+    data = mapped(problem.data, lambda name, old: _in_form_of(old, changes[name]) if name in changes else old)
+    return problem.with_data({name: new for name, new in data.items() if new is not problem.data[name]})
+
+
+def _in_form_of(value: Any, array: np.ndarray) -> Any:
+    old, new = numbers_of(value), np.asarray(array)
     new = _like(old, new.reshape(old.shape, order="F") if new.size == old.size else new)
     if isinstance(value, Table):
         pairs = zip(value.columns.items(), new.T, strict=True)
@@ -99,7 +79,7 @@ def as_given(value: Any) -> Any:
 
         table = pd.DataFrame(value.matrix, value.index, list(value.columns), copy=True)
         return table.astype({key: zero.dtype for key, zero in value.columns.items()})
-    return values.copy()[()] if isinstance(values := _numbers(value), np.ndarray) else deepcopy(value)
+    return values.copy()[()] if isinstance(values := numbers_of(value), np.ndarray) else deepcopy(value)
 
 
 def select_series(names: Iterable[str], series: Mapping[str, Series], what: str) -> list[str]:

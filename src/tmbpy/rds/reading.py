@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 import numpy as np
 
-from tmbpy.objective.data import LARGEST_EXACT_INTEGER
+from tmbpy.objective.labels import LARGEST_EXACT_INTEGER
 from tmbpy.rds.matrices import from_matrix_package
 
 LATIN1_FLAG = 1 << 2

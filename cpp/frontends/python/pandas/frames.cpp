@@ -6,15 +6,6 @@
 namespace tmbpy::python {
 namespace {
 
-const Input* find_item(const Input& header, std::string_view key) {
-  const auto found = std::find(header.keys.begin(), header.keys.end(), key);
-  return found == header.keys.end() ? nullptr : &header.items[found - header.keys.begin()];
-}
-
-LabelsPointer read_labels(const std::string& owner, const Input* encoded) {
-  return encoded && encoded->kind != Input::Kind::none ? std::make_shared<Labels>(owner, *encoded) : nullptr;
-}
-
 // The codes keep their origin, and copies of them get one without a name.
 void note_levels(const Value& codes, const LabelsPointer& levels) {
   std::vector<Origin>& origins = current_run().origins;
@@ -138,28 +129,27 @@ Value gaps_of(const Value& x) {
 }
 
 Value with_input_labels(const std::string& name, Value value) {
-  const Context& context = current_run().context;
-  if (!context.has_data(name + " labels")) return value;
-  const Input& header = context.data(name + " labels");
-  const LabelsPointer rows = read_labels(name, find_item(header, "rows"));
-  const LabelsPointer columns = read_labels(name, find_item(header, "columns"));
-  if (const Input* count = find_item(header, "row_count"); count && value.type == Type::dict)
-    return as_mixed_table(value, rows, columns, static_cast<Index>(count->values.at(0)));
+  const InputLabels* given = current_run().context.labels(name);
+  if (!given) return value;
+  const auto read = [&](const auto& keys) { return keys ? std::make_shared<Labels>(name, *keys) : nullptr; };
+  const LabelsPointer rows = given->axes.size() > 0 ? read(given->axes[0]) : nullptr;
+  const LabelsPointer columns = given->axes.size() > 1 ? read(given->axes[1]) : nullptr;
+  if (given->row_count && value.type == Type::dict)
+    return as_mixed_table(value, rows, columns, *given->row_count);
   if (value.type != Type::array) return value;
-  if (const LabelsPointer levels = read_labels(name, find_item(header, "levels"))) note_levels(value, levels);
+  if (given->levels) note_levels(value, read(given->levels));
   // A model that simulates may have drawn data of another shape.
   const Array& array = array_of(value);
-  if (!find_item(header, "rows") || array.rank() != 1 + bool(columns) ||
-      (rows && rows->size() != array.shape[0]))
+  if (given->axes.empty() || array.rank() != 1 + bool(columns) || (rows && rows->size() != array.shape[0]))
     return value;
   Labelling labelling{{rows, columns}};
-  labelling.is_parameter = find_item(header, "is_parameter");
-  if (const Input* zeros = find_item(header, "types")) {
+  labelling.is_parameter = given->is_parameter;
+  if (!given->column_kinds.empty()) {
     std::vector<Type> types;
-    for (const Input& zero : zeros->items) {
-      types.push_back(zero.kind == Input::Kind::real      ? Type::real
-                      : zero.kind == Input::Kind::integer ? Type::integer
-                                                          : Type::boolean);
+    for (const Input::Kind kind : given->column_kinds) {
+      types.push_back(kind == Input::Kind::real      ? Type::real
+                      : kind == Input::Kind::integer ? Type::integer
+                                                     : Type::boolean);
     }
     labelling.column_types = std::make_shared<std::vector<Type>>(std::move(types));
   }

@@ -6,19 +6,15 @@
 
 namespace tmbpy::python {
 
-Labels::Labels(std::string name, const Input& encoded) : owner(std::move(name)) {
-  const Input& given = encoded.items.at(2);
-  kind = static_cast<Kind>(static_cast<int>(encoded.items[0].values.at(0)));
-  is_sortable = encoded.items[1].values.at(0) != 0;
-  keys.assign(given.values.begin(), given.values.end());
+Labels::Labels(std::string name, const Keys& given)
+    : owner(std::move(name)),
+      kind(given.kind),
+      is_sortable(given.is_sortable),
+      keys(given.numbers.begin(), given.numbers.end()) {
   has_numbers = kind != Kind::dates && !keys.empty();
-  // Each is "t" and a text, or "n" and an integer, and ends in a NUL.
-  for (std::string_view rest = given.text; !rest.empty();) {
-    const std::string_view item = rest.substr(1, rest.find('\0') - 1);
-    const bool is_number = rest.front() == 'n';
-    keys.push_back(is_number ? Key(std::stod(std::string(item))) : Key(item));
-    has_numbers |= is_number;
-    rest.remove_prefix(item.size() + 2);
+  for (const auto& key : given.mixed) {
+    keys.push_back(std::visit([](const auto& each) { return Key(each); }, key));
+    has_numbers |= std::holds_alternative<double>(key);
   }
 }
 

@@ -5,18 +5,18 @@
 #include <variant>
 
 #include "frontends/python/run.hpp"
+#include "run/labels.hpp"
 
 namespace tmbpy::python {
 
 class Labels {
  public:
   using Key = std::variant<double, std::string_view>;
-  // Dates and others, such as tuples and intervals, are numbers that stand for them. A model cannot name one.
-  enum class Kind { plain, dates, others };
+  using Kind = Keys::Kind;
   static constexpr Index absent = -1, repeated = -2;
 
-  // From what tmbpy.objective.labels writes. `owner` names the input in messages.
-  Labels(std::string owner, const Input& encoded);
+  // `owner` names the input in messages.
+  Labels(std::string owner, const Keys& given);
   explicit Labels(std::string owner) : owner(std::move(owner)) {}
   // Those at these positions.
   Labels(const Labels& whole, const std::vector<Index>& positions);

@@ -14,7 +14,7 @@ inline bool is_labelled(const Value& x) { return is_like(x, Likeness::labelled);
 inline bool is_mixed_table(const Value& x) { return x.type == Type::dict && dict_of(x).table_rows >= 0; }
 bool is_table(const Value& x);
 
-// Gives the input `name` the labels and levels that the item "NAME labels" describes, if there is one.
+// Gives the input `name` its labels and levels, if it has any.
 Value with_input_labels(const std::string& name, Value value);
 
 // Whether it is a Series, a DataFrame, or the .loc or .iloc of one.

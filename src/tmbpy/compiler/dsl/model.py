@@ -14,16 +14,14 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.base.forks import ForkSafeLock
 from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.dsl.program import FLAGS, PythonProgram
 from tmbpy.compiler.dsl.render import render, render_once
 from tmbpy.compiler.dsl.source import Excerpts, receive_excerpts, remember_source
 from tmbpy.compiler.dsl.unit import Unit
-from tmbpy.compiler.program import Program
 from tmbpy.errors import ModelError, model_error
 
 P = ParamSpec("P")
 
-# A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
-FLAGS = ("-O0", "-w")
 # Reading a model changes sys.path and the filters of warnings for a moment.
 _translating = ForkSafeLock()
 
@@ -98,12 +96,12 @@ def translate(model: Callable[..., Any] | Path) -> str:
     return render(_unit(model).translation)
 
 
-def compile_model(model: Callable[..., Any] | Path) -> Program:
+def compile_model(model: Callable[..., Any] | Path) -> PythonProgram:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
     unit = _unit(model)
     text = render_once(unit.translation)
-    library, files = compile_source(text, unit.name, FLAGS), {"model.cpp": text.encode()}
-    return Program(unit.name, library, unit.arguments, unit.defaults, unit.constants, files)
+    library = compile_source(text, unit.name, FLAGS)
+    return PythonProgram(unit.name, library, text, unit.arguments, unit.defaults, constants=unit.constants)
 
 
 def _unit(model: Callable[..., Any] | Path) -> Unit:

@@ -1,17 +1,51 @@
 """Compiles a template against our TMB.hpp."""
 
 import linecache
-from functools import cache
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 
-from tmbpy.compiler.cache import include_folder
+from tmbpy.compiler.cache import cache_folder, include_folder
 from tmbpy.compiler.cache.files import compile_file
-from tmbpy.compiler.program import Program
+from tmbpy.compiler.cache.store import digest, store, uses_cache
+from tmbpy.compiler.program import FindLine, Program
 from tmbpy.compiler.template.diagnostics import explain
+from tmbpy.compiler.template.lines import find_line
 from tmbpy.errors import CompileError
 
 
-def compile_template(path: Path) -> Program:
+@dataclass(frozen=True)
+class Template(Program):
+    declares_parameters = expects_fixed_branches = True
+    reads_labels = shows_densities = False
+
+    #: The user's files by absolute path. The model's own is the first.
+    files: dict[str, bytes] = field(repr=False)
+
+    def build(self) -> Path:
+        return compile_template(self._on_disk()).library
+
+    @property
+    def find_line(self) -> FindLine:
+        return partial(find_line, self.library)
+
+    @uses_cache
+    def _on_disk(self) -> Path:
+        """The original if it is here and unchanged, or else a copy of its tree of files in the cache."""
+        with suppress(OSError):
+            if all(Path(path).read_bytes() == content for path, content in self.files.items()):
+                return Path(next(iter(self.files)))
+        root = cache_folder() / f"tmbpy.received-{digest(self.files)}"
+        copies = [
+            store(content, root.joinpath(*Path(os.path.normpath(path)).parts[1:]))
+            for path, content in self.files.items()
+        ]
+        return copies[0]
+
+
+def compile_template(path: Path) -> Template:
     path = path.absolute()
     path.open("rb").close()  # a file that cannot be read is the user's OSError, not the compiler's
     linecache.checkcache()  # messages quote the template, which may have been edited
@@ -19,7 +53,7 @@ def compile_template(path: Path) -> Program:
         library, files = compile_file(path, include_folder() / "TMB.hpp", template_flags())
     except CompileError as error:
         raise explain(error, path, (include_folder(), eigen_folder())) from None
-    return Program(path.stem, library, files=files)
+    return Template(path.stem, library, files)
 
 
 @cache

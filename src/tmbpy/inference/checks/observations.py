@@ -14,14 +14,12 @@ from tmbpy import _core
 from tmbpy.errors import ModelError, model_error
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Block, listed
-from tmbpy.objective.problem import Problem
+from tmbpy.objective.problem import OneStep, Problem
 from tmbpy.objective.simulation import refusals, survey
 from tmbpy.objective.variables import Role, Series, Variables, all_series, select_series
 
-#: The inputs by which cpp/frontends/python/sites.cpp puts indicators on a Python model's densities.
-SITES, VALUES, INDICATORS = "one-step sites", "one-step values", "one-step indicators"
-#: Tells it that observations are parameters, which are missing or not whatever values are tried.
-MARK = "one-step run"
+#: Names for the parameters that are added where the densities get indicators. Messages may show them.
+VALUES, INDICATORS = "one-step values", "one-step indicators"
 
 POSITIVE = ("dlnorm", "dexp", "dgamma", "dgamma_by_rate", "dweibull", "df", "dtweedie")
 RANGES = dict.fromkeys(POSITIVE, (0, inf)) | {"dbeta": (0, 1)}
@@ -61,7 +59,7 @@ class Observations:
     @property
     def has_own_indicator(self) -> bool:
         """If so, nothing is known of the densities but what evaluating the model shows."""
-        return self.indicator_name != INDICATORS
+        return self.problem.one_step is None
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -107,7 +105,7 @@ class _Item:
 def _row_labels(problem: Problem, series: Series) -> Any:
     """Those of a Series, or of the table that a column belongs to."""
     for name in (series.array, series.array.rpartition("[")[0]):
-        if (labels := (problem.labels or {}).get(name)) and labels.axes:
+        if (labels := problem.labels.get(name)) and labels.axes:
             rows = labels.axes[0]
             return rows if rows is not None and len(rows) == len(series.entries) else None
     return None
@@ -117,7 +115,7 @@ def find_observations(
     obj: Objective, par: Any, name: str | None, indicator: str | None, subset: Any, conditional: Any
 ) -> Observations:
     x, problem = obj.all_parameters(par), obj.problem
-    series, is_python = all_series(problem.data), problem.program.arguments is not None
+    series, is_python = all_series(problem.data), problem.program.shows_densities
     heading = f"No one-step residuals for {problem.program.name}"
     if name is None and is_python and indicator is None:
         with refusals(heading, "observation_name= names the data."):
@@ -202,9 +200,9 @@ def _at_densities(
 
     ends = [(0, inf) if is_discrete[k] else RANGES.get(densities[k], (-inf, inf)) for k in order]
     ranges = np.sort((np.reshape(ends, (-1, 2)) - offsets[order, None]) / slopes[order, None])
-    sites = np.array([numbers, z, slopes], order="F")
+    one_step = OneStep(numbers=numbers.tolist(), z=z, slopes=slopes, values=VALUES, indicators=INDICATORS)
     return Observations(
-        replace(problem, data={**problem.data, SITES: sites}),
+        replace(problem, one_step=one_step),
         VALUES,
         INDICATORS,
         z,
@@ -229,26 +227,19 @@ def open_up(
     problem, name, indicator = observations.problem, observations.values_name, observations.indicator_name
     codes = np.full(observations.values.size, -1)
     codes[free] = np.arange(free.size)
-    parameters, data = {**problem.parameters, name: observations.values}, dict(problem.data)
+    parameters = {**problem.parameters, name: observations.values}
     maps, program = {**problem.codes, name: codes}, problem.program
     if indicator:
-        is_shaped = program.arguments is not None and len(indicators) == 1
+        is_shaped = program.shows_densities and len(indicators) == 1
         flat = indicators.ravel()
         parameters[indicator] = flat.reshape(observations.values.shape, order="F") if is_shaped else flat
         maps[indicator] = np.full(indicators.size, -1) if is_random else np.arange(indicators.size)
-    if program.arguments is not None:
-        data[MARK] = None
-        added = [each for each in (name, indicator) if each and each not in program.arguments]
-        program = replace(program, arguments=(*program.arguments, *added))
-    elif indicator:
-        ranks = np.full(codes.size, codes.size)
-        sequence = np.r_[observations.conditional, observations.order]
-        ranks[sequence] = np.arange(sequence.size)
-        data[f"{indicator}.order"] = ranks
+    ranks = np.full(codes.size, codes.size)
+    sequence = np.r_[observations.conditional, observations.order]
+    ranks[sequence] = np.arange(sequence.size)
+    one_step = problem.one_step or OneStep(ranks=ranks.tolist())
     random = (*problem.random, name) if is_random else problem.random
-    opened = Objective(
-        replace(problem, program=program, data=data, parameters=parameters, codes=maps, random=random)
-    )
+    opened = Objective(replace(problem, parameters=parameters, codes=maps, random=random, one_step=one_step))
     if name not in opened.layout.blocks:
         raise model_error(ValueError, f"{program.name} does not read {name} as real data")
     if indicator and indicator not in opened.layout.blocks:

@@ -84,7 +84,7 @@ def one_step_predict(
     present = np.isfinite(found.values).sum()
     if not found.indicator_name and (method != "fullGaussian" or found.order.size < present):
         raise ValueError("The model needs data_term_indicator, except for fullGaussian on all observations")
-    if method == "cdf" and found.has_own_indicator and obj.problem.program.arguments is not None:
+    if method == "cdf" and found.has_own_indicator and obj.problem.program.shows_densities:
         raise ValueError("With an indicator of its own, a Python model has no distribution functions for cdf")
 
     joint, is_exact = _full_gaussian(found) if method == "fullGaussian" else ([], False)

@@ -9,7 +9,7 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.inference.checks.observations import Observations, open_up
 from tmbpy.objective.evaluator import Evaluator, Point
-from tmbpy.objective.joint import symmetric_matrix
+from tmbpy.objective.recording import symmetric_matrix
 
 #: A singular Hessian may factorise by rounding. A variance is then inflated by more than this.
 UNDETERMINED = 1e12

@@ -111,7 +111,7 @@ def bootstrap(
     )
     ended = {number: each for number, each in enumerate(outcomes) if not isinstance(each, Failed)}
     rows = {number: values for number, (_, values, _) in ended.items() if values is not None}
-    reports = Layout.of_reports((name, values.shape) for name, values in obj.model.run(study.x).adreports)
+    reports = Layout.of_reports(obj.model.run(study.x).adreports)
     labels = [*(obj.layout.labels[k] for k in obj.marginal.fixed), *reports.labels]
     table = np.reshape(list(rows.values()), (len(rows), len(labels)))
     return Bootstrap(

@@ -31,7 +31,7 @@ class Study:
         recipe = obj.recipe(x, hold, observed)
         first = recipe.draw(obj.problem, obj.layout, x, 0)
         for name, kept in obj.layout.unpack(first.x).items():
-            is_templates = name in recipe.given and obj.problem.program.arguments is None
+            is_templates = name in recipe.given and not obj.problem.program.shows_densities
             if is_templates and not np.array_equal(np.ravel(kept, "F"), np.ravel(first.values[name], "F")):
                 raise model_error(
                     ValueError,

@@ -1,4 +1,4 @@
-#include "record/rounding.hpp"
+#include "run/rounding.hpp"
 
 #include <algorithm>
 #include <climits>
@@ -17,8 +17,7 @@ Blame complaint(const Input& item, Index position) {
   char number[32];
   std::snprintf(number, sizeof number, "%.17g", value);
   const char* wanted = value == std::trunc(value) ? " as 32-bit integers, but " : " as integers, but ";
-  return blame_place("the template reads " + item.name + wanted + item.label(position) + " is " + number,
-                     fixed_place());
+  return {"the template reads " + item.name + wanted + item.label(position) + " is " + number, fixed_place()};
 }
 
 template <class T>
@@ -59,19 +58,24 @@ std::vector<int> Rounding::integers(const Input& item, bool may_round) {
   return result;
 }
 
+void Rounding::mix_report(std::size_t& hash, const Report& report) const {
+  if (!std::count(rounded_items_.begin(), rounded_items_.end(), report.values)) mix(hash, report.values);
+  mix(hash, report.starts);
+  mix(hash, report.rows);
+  for (const Report& item : report.items) mix_report(hash, item);
+}
+
 std::size_t Rounding::digest(const Run& run) const {
   std::size_t hash = 0;
   mix(hash, &run.value);
-  for (const NamedArray& report : run.adreports) mix(hash, report.values);
-  for (const NamedArray& report : run.reports) {
-    if (!std::count(rounded_items_.begin(), rounded_items_.end(), report.values)) mix(hash, report.values);
-  }
+  for (const auto& [name, report] : run.adreports) mix(hash, report.values);
+  for (const auto& [name, report] : run.reports) mix_report(hash, report);
   return hash;
 }
 
 // Values alone would miss an index into parameters that all start at 0.
 std::size_t Rounding::digest(const Tape& tape) const {
-  std::size_t hash = digest(tape.run);
+  std::size_t hash = digest(static_cast<const Run&>(tape));
   const Recording& recording = *tape.recording;
   const Graph& graph = recording.graph;
   for (NodeId id = 0; id < graph.size(); ++id) {

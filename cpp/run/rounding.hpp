@@ -34,6 +34,8 @@ class Rounding {
   std::size_t digest(const std::vector<std::string>& names) const { return names.size(); }
 
  private:
+  void mix_report(std::size_t& hash, const Report& report) const;
+
   const Index outward_;
   Rounding* const outer_;
   Index fraction_count_ = 0;
