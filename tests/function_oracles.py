@@ -441,7 +441,3 @@ for name in "IJKY":
     SPECIAL[f"bessel{name}"] = (lambda x, nu, f=function: f(nu, x).real, points)
 for name, points in COUNTS.items():
     TAILS[f"p{name}"] = (count_tails(DENSITIES[f"d{name}"][0]), points)
-for table in (DENSITIES, TAILS):
-    for name in [name for name in table if name.endswith("gamma")]:
-        table[f"{name}_by_rate"] = (lambda x, a, rate, f=table[name][0]: f(x, a, 1 / rate), [(0.8, 2.5, 1.6)])
-QUANTILES["qgamma_by_rate"] = [(0.3, 2, 1.6)]

@@ -1,5 +1,5 @@
 // The distributions and special functions on NumPy arrays.
-#include <map>
+#include <pybind11/native_enum.h>
 
 #include "bindings/bindings.hpp"
 #include "tmbpy/catalogue.hpp"
@@ -9,15 +9,10 @@
 namespace tmbpy::bindings {
 namespace {
 
-std::map<std::string, int> entry_arities() {
-  std::map<std::string, int> arities;
-  for (const stats::Entry& entry : stats::catalogue()) arities[entry.name] = entry.arity;
-  return arities;
-}
+using stats::Entry, stats::Kind, stats::Reach, stats::Support;
 
-Floats call_entry(const std::string& name, const std::vector<Floats>& arguments, bool log, bool lower_tail,
+Floats call_entry(const Entry& entry, const std::vector<Floats>& arguments, bool log, bool lower_tail,
                   std::uint64_t seed) {
-  const stats::Entry& entry = stats::find_entry(name);
   if (static_cast<int>(arguments.size()) != entry.arity) throw py::type_error("wrong number of arguments");
   std::vector<const double*> columns;
   for (const Floats& argument : arguments) {
@@ -69,8 +64,42 @@ Floats vector_draws(const std::string& name, const Floats& sizes, const Floats& 
 }
 
 const Section section([](py::module_& module) {
-  module.def("entry_arities", entry_arities);
-  module.def("call_entry", call_entry);
+  py::native_enum<Kind>(module, "Kind", "enum.Enum")
+      .value("density", Kind::density)
+      .value("cumulative", Kind::cumulative)
+      .value("quantile", Kind::quantile)
+      .value("sampler", Kind::sampler)
+      .value("special", Kind::special)
+      .finalize();
+  py::native_enum<Reach>(module, "Reach", "enum.Enum")
+      .value("foreign", Reach::foreign)
+      .value("python", Reach::python)
+      .value("tmb", Reach::tmb)
+      .value("tmb_log", Reach::tmb_log)
+      .value("tmb_apart", Reach::tmb_apart)
+      .finalize();
+  py::native_enum<Support>(module, "Support", "enum.Enum")
+      .value("line", Support::line)
+      .value("interval", Support::interval)
+      .value("positive", Support::positive)
+      .value("zero_or_positive", Support::zero_or_positive)
+      .value("unit", Support::unit)
+      .value("counts", Support::counts)
+      .finalize();
+  py::class_<Entry>(module, "Entry")
+      .def_readonly("name", &Entry::name)
+      .def_readonly("kind", &Entry::kind)
+      .def_readonly("reach", &Entry::reach)
+      .def_readonly("arity", &Entry::arity)
+      .def_readonly("family", &Entry::family)
+      .def_readonly("parameters", &Entry::parameters)
+      .def_readonly("support", &Entry::support)
+      .def_readonly("description", &Entry::description)
+      .def_property_readonly("scipy_name", [](const Entry& entry) { return entry.scipy.name; })
+      .def_property_readonly("scipy_arguments", [](const Entry& entry) { return entry.scipy.arguments; })
+      .def_readonly("takes_rate", &Entry::takes_rate)
+      .def("__call__", call_entry);
+  module.def("catalogue", stats::catalogue, py::return_value_policy::reference);
   module.def("vector_density", vector_density);
   module.def("vector_draws", vector_draws);
 });

@@ -214,12 +214,28 @@ class SparseHessian:
     def __init__(self, tape: Tape) -> None: ...
     def __call__(self, x: ArrayLike) -> LowerTriangle: ...
 
-def entry_arities() -> dict[str, int]:
-    """The catalogue of elementwise functions: how many numbers each takes."""
+Kind = Enum("Kind", "density cumulative quantile sampler special")
+Reach = Enum("Reach", "foreign python tmb tmb_log tmb_apart")
+Support = Enum("Support", "line interval positive zero_or_positive unit counts")
 
-def call_entry(name: str, arguments: Sequence[Floats], log: bool, lower_tail: bool, seed: int) -> Floats:
-    """Applies an entry of the catalogue to vectors of equal length."""
+class Entry:
+    """A function of the table of distributions and special functions. catalogue.hpp explains the fields."""
 
+    name: str
+    kind: Kind
+    reach: Reach
+    arity: int
+    family: str
+    parameters: str
+    support: Support
+    description: str
+    scipy_name: str
+    scipy_arguments: str
+    takes_rate: bool
+    def __call__(self, arguments: Sequence[Floats], log: bool, lower_tail: bool, seed: int) -> Floats:
+        """Applies it to vectors of equal length."""
+
+def catalogue() -> list[Entry]: ...
 def vector_density(name: str, x: Floats, parameter: Floats, log: bool) -> Floats:
     """Applies "dmultinom" or "ddirichlet" to each row."""
 

@@ -9,7 +9,7 @@ import pytest
 from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS, solve
 from function_probe import partials
 
-from tmbpy import _core
+from tmbpy.functions.table import ENTRIES, Kind
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def check(name, point, oracle, floor=0, **flags):
 
 
 def test_no_entry_escapes():
-    entries = {name for name in _core.entry_arities() if not name.startswith("r")}
+    entries = {name for name, entry in ENTRIES.items() if entry.kind is not Kind.sampler}
     assert entries | {"dmultinom_unchecked"} == {*DENSITIES, *TAILS, *QUANTILES, *SPECIAL}
 
 

@@ -1,6 +1,5 @@
 """The ends of the supports, invalid parameters, and inputs on which the obvious formula fails."""
 
-import inspect
 from itertools import product
 
 import numpy as np
@@ -8,14 +7,15 @@ import pytest
 from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS
 from function_probe import partials
 from numpy import inf, nan
+from scipy import integrate
 
 import tmbpy as tmb
-from tmbpy import _core
-from tmbpy.functions.table import FUNCTIONS, ROWS
+from tmbpy.functions.table import ENTRIES, ROWS, Kind, Support, ends, numbers
 
 EXAMPLES = {name: row[1][0] for name, row in (DENSITIES | TAILS | SPECIAL).items()}
 EXAMPLES |= {name: points[0] for name, points in QUANTILES.items()}
 EXAMPLES |= {"r" + name[1:]: EXAMPLES[name][1:] for name in DENSITIES}
+DISTRIBUTIONS = [name for name, entry in ENTRIES.items() if entry.kind is Kind.density]
 
 POSITIVE = ["sd", "sdlog", "scale", "rate", "df", "df1", "df2", "sigma", "tau", "shape", "shape1", "shape2"]
 INVALID = {name: [-0.5, -1.5] for name in [*POSITIVE, "lam", "size", "mode", "phi", "kappa", "var"]}
@@ -24,11 +24,11 @@ INVALID |= {"prob": [-0.1, 1.1], "zip": [-0.1, 1.1], "p": [-0.1, 2.1], "max": [-
 
 def call(entry, point, log=False, lower_tail=True):
     columns = [np.atleast_1d(np.asarray(value, float)) for value in np.broadcast_arrays(*point)]
-    return _core.call_entry(entry, columns, log, lower_tail, 1)
+    return ENTRIES[entry](columns, log, lower_tail, 1)
 
 
 def arguments_of(name):
-    return list(inspect.signature(FUNCTIONS[name]).parameters)[: len(EXAMPLES[name])]
+    return [number.name for number in numbers(ENTRIES[name])]
 
 
 def replaced(point, position, value):
@@ -82,7 +82,7 @@ def test_an_infinite_cut_point_has_no_slope():
         assert not any(found.values())
 
 
-@pytest.mark.parametrize("name", _core.entry_arities())
+@pytest.mark.parametrize("name", ENTRIES)
 def test_nan_in_any_argument_gives_nan(name):
     example = EXAMPLES[name]
     assert np.isfinite(call(name, example)).all()
@@ -101,9 +101,28 @@ def test_invalid_parameters_give_nan(name):
                 assert np.isnan(call(name, replaced((0, *example[1:]), position, value))).all(), argument
 
 
-@pytest.mark.parametrize("name", [name for name, row in ROWS.items() if row.kind in ("density", "mass")])
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_the_support_holds_all_the_probability_and_reaches_no_further(name):
+    support, parameters = ENTRIES[name].support, EXAMPLES[name][1:]
+
+    def density(x):
+        return call(name, (x, *parameters))
+
+    low, high = parameters if support is Support.interval else ends(support)
+    if support is Support.counts:
+        total = density(np.arange(400)).sum()
+    else:
+        total = integrate.quad(lambda x: density(x)[0], low, high)[0]
+        total += density(0)[0] if support is Support.zero_or_positive else 0
+        x = np.array([-1.5, -0.5, 0.5, 1.5, 2.5])
+        assert list(density(x) > 0) == list((low < x) & (x < high))
+    assert total == pytest.approx(1)
+    assert support is not Support.zero_or_positive or density(0) > 0
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_outside_the_support(name):
-    whole_line = name[1:] in ("norm", "logis", "cauchy", "t", "sn", "SHASHo", "lgamma")
+    whole_line = ENTRIES[name].support is Support.line
     parameters = EXAMPLES[name][1:]
     outside = [-inf, inf] if whole_line else [-inf, -2, -1.5, inf]
     assert (call(name, (outside, *parameters), log=True) == -inf).all()
@@ -112,9 +131,10 @@ def test_outside_the_support(name):
         assert list(call(cumulative, (outside, *parameters))) == [x > 0 for x in outside]
         assert list(call(cumulative, (outside, *parameters), lower_tail=False)) == [x < 0 for x in outside]
     if (quantile := "q" + name[1:]) in ROWS:
-        ends = {"qbeta": [0, 1], "qunif": list(parameters)}.get(quantile, [-inf if whole_line else 0, inf])
-        assert list(call(quantile, ([0, 1], *parameters))) == ends
-        assert list(call(quantile, ([0, -inf], *parameters), log=True, lower_tail=False)) == ends
+        support = ENTRIES[name].support
+        expected = list(parameters if support is Support.interval else ends(support))
+        assert list(call(quantile, ([0, 1], *parameters))) == expected
+        assert list(call(quantile, ([0, -inf], *parameters), log=True, lower_tail=False)) == expected
 
 
 @pytest.mark.parametrize(
@@ -181,10 +201,10 @@ def test_logarithms_of_zero_and_infinity():
     assert np.isnan(tmb.logspace_sub(1, 2))
 
 
-@pytest.mark.parametrize("name", _core.entry_arities())
+@pytest.mark.parametrize("name", ENTRIES)
 def test_extreme_arguments_end_with_a_possible_value(name):
     extremes = [-inf, -1e300, -1, 0, 1e-300, 1e-9, 1, 1.5, 1e17, 1e300, inf]
-    point = np.random.default_rng(0).choice(extremes, (_core.entry_arities()[name], 200))
+    point = np.random.default_rng(0).choice(extremes, (ENTRIES[name].arity, 200))
     values = call(name, point)
     assert values.shape == (200,)
     if name in DENSITIES or name in TAILS:

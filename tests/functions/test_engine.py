@@ -8,6 +8,7 @@ from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS
 from function_probe import continuous, partials, probe, units_of
 
 from tmbpy import _core
+from tmbpy.functions.table import ENTRIES
 
 POINTS = {name: row[1] for name, row in (DENSITIES | TAILS | SPECIAL).items()} | QUANTILES
 COPIES = 37
@@ -52,7 +53,7 @@ def test_the_engine_agrees_with_cppad(name):
             check(name, point, list(active), log=name in DENSITIES or name in TAILS)
 
 
-@pytest.mark.parametrize("name", [name for name in POINTS if name in _core.entry_arities()])
+@pytest.mark.parametrize("name", [name for name in POINTS if name in ENTRIES])
 def test_data_of_zero_do_not_hide_invalid_parameters(name):
     example = [float(value) or 0.4 for value in POINTS[name][0]]
     for fixed, datum in product(range(len(example)), (0.0, 1.0)):
@@ -63,6 +64,6 @@ def test_data_of_zero_do_not_hide_invalid_parameters(name):
         workspace = _core.Workspace(_core.Plan(model.record(x)))
         for position, value in product(active, (-1.5, 1.5)):
             point = np.where(np.arange(len(start)) == position, value, start)
-            plain = _core.call_entry(name, list(point[:, None]), True, True, 0)[0]
+            plain = ENTRIES[name](list(point[:, None]), True, True, 0)[0]
             recorded = workspace.joint((point / units_of(start))[active])[0]
             assert recorded == pytest.approx(plain, rel=1e-9, nan_ok=True), point

@@ -88,3 +88,29 @@ def test_data_of_zero_hide_no_nan(which):
     obj = tmb.make_adfun(one_of, {"which": which, "zero": 0.0}, {"a": 0.25})
     assert obj.fn([0.5]) == pytest.approx(one_of(which, 0.0, 0.5))
     assert np.isnan(obj.fn([-1]))
+
+
+def gammas(**by):
+    on_half_line = tmb.dgamma(0.8, 2.5, **by) + tmb.pgamma(0.8, 2.5, **by) + tmb.qgamma(0.3, 2.5, **by)
+    return on_half_line + tmb.dlgamma(0.8, 2.5, **by) + tmb.plgamma(0.8, 2.5, **by)
+
+
+@tmb.model
+def by_either(by_rate, rate):
+    tmb.report(outer=special.gammainc(np.ones((2, 1)), rate), none=stats.lognorm.cdf(2.0, 0.0))
+    return np.sum(gammas(rate=rate) if by_rate else gammas(scale=1 / rate))
+
+
+def test_a_rate_has_the_derivatives_of_its_scale():
+    rate = np.array([1.6, 0.4, 3.0])
+    one, other = (tmb.make_adfun(by_either, {"by_rate": by}, {"rate": rate}) for by in (True, False))
+    assert one.fn(rate) == pytest.approx(gammas(scale=1 / rate).sum())
+    assert one.gr(rate) == pytest.approx(other.gr(rate))
+    assert one.he(rate) == pytest.approx(other.he(rate))
+
+
+def test_scipys_functions_keep_scipys_shapes_and_domains():
+    rate = np.array([1.6, 0.4, 3.0])
+    report = tmb.make_adfun(by_either, {"by_rate": True}, {"rate": rate}).report(rate)
+    assert report["outer"] == pytest.approx(special.gammainc(np.ones((2, 1)), rate))
+    assert np.isnan([report["none"], stats.lognorm.cdf(2.0, 0.0)]).all()

@@ -6,8 +6,7 @@ from function_oracles import DENSITIES
 from scipy import integrate, stats
 
 import tmbpy as tmb
-from tmbpy import _core
-from tmbpy.functions.table import ROWS
+from tmbpy.functions.table import ENTRIES, Kind, Support
 
 COUNT = 20_000
 HARDER = [
@@ -28,13 +27,11 @@ HARDER = [
     ("t", (np.inf,)),
     ("sn", (-3,)),
 ]
-SAMPLERS = [name[1:] for name in _core.entry_arities() if name.startswith("r")]
+SAMPLERS = [entry.family for entry in ENTRIES.values() if entry.kind is Kind.sampler]
 
 
 def call(entry, *point):
-    return _core.call_entry(
-        entry, [np.asarray(x, float) for x in np.broadcast_arrays(*point)], False, True, 5
-    )
+    return ENTRIES[entry]([np.asarray(x, float) for x in np.broadcast_arrays(*point)], False, True, 5)
 
 
 @pytest.mark.parametrize(
@@ -43,9 +40,9 @@ def call(entry, *point):
 def test_draws_follow_the_density(name, parameters):
     draws = call("r" + name, np.full(COUNT, parameters[0]), *parameters[1:])
     edges = np.unique(np.quantile(draws, np.linspace(0.002, 0.998, 40), method="lower"))
-    if "p" + name in _core.entry_arities():
+    if "p" + name in ENTRIES:
         below = call("p" + name, edges, *parameters)
-    elif ROWS["d" + name].kind == "mass":
+    elif ENTRIES["d" + name].support is Support.counts:
         below = np.cumsum(call("d" + name, np.arange(edges[-1] + 1), *parameters))[edges.astype(int)]
     else:
         areas = [
@@ -112,7 +109,7 @@ def test_seeds():
         ("beta", (50, 0.05)),
         ("gamma", (0.001, 1e20)),
         ("gamma", (2, 5e307)),
-        ("gamma_by_rate", (1e-5, 3)),
+        ("gamma", (1e-5, 1 / 3)),
         ("lgamma", (1e-5, 3)),
         ("weibull", (0.001, 1e20)),
         ("lnorm", (0, 500)),
@@ -128,7 +125,7 @@ def test_seeds():
 def test_draws_stay_inside_the_support(name, parameters):
     draws = call("r" + name, np.full(2000, parameters[0]), *parameters[1:])
     columns = [np.asarray(x, float) for x in np.broadcast_arrays(draws, *parameters)]
-    assert np.isfinite(_core.call_entry("d" + name, columns, True, True, 0)).all()
+    assert np.isfinite(ENTRIES["d" + name](columns, True, True, 0)).all()
 
 
 def test_vectors_stay_inside_the_support():

@@ -16,8 +16,8 @@ def spread(seed, low, high, count=400):
 
 
 def through_catalogue(function, *arguments):
-    row = find_row(function)
-    return evaluate(row, row.bind(*arguments))
+    call = find_row(function).bind(*arguments)
+    return evaluate(call.entry, call.arguments, **call.options)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 import inspect
 import math
 import pickle
-import re
+import pydoc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ import pytest
 from scipy import special
 
 import tmbpy as tmb
-from tmbpy import _core
+from tmbpy.functions import reference
 from tmbpy.functions.foreign import FOREIGN, find_row
-from tmbpy.functions.table import FUNCTIONS, ROWS, Call
+from tmbpy.functions.table import ENTRIES, ROWS, Call
 
 
 def test_the_table_reaches_every_entry_with_its_arity():
@@ -22,47 +23,48 @@ def test_the_table_reaches_every_entry_with_its_arity():
         bind(*range(bind.__code__.co_argcount)) for binders in FOREIGN.values() for bind in binders.values()
     ]
     for name, row in ROWS.items():
-        parameters = inspect.signature(FUNCTIONS[name]).parameters
-        required = {key: 1 for key, parameter in parameters.items() if parameter.default is parameter.empty}
-        choices = [{"scale": 1}, {"rate": 1}] if {"scale", "rate"} <= parameters.keys() else [{}]
-        calls += [row.bind(**required, **choice) for choice in choices]
-    assert {(call.entry, len(call.arguments)) for call in calls} == set(_core.entry_arities().items())
+        required = [
+            key for key, parameter in row.signature.parameters.items() if parameter.default is parameter.empty
+        ]
+        calls.append(row.bind(**dict.fromkeys(required + ["rate"] * ENTRIES[name].takes_rate, 1)))
+    assert {(call.entry, len(call.arguments)) for call in calls} == {(e, e.arity) for e in ENTRIES.values()}
     assert set(ROWS) <= set(tmb.__all__)
 
 
-def test_the_manual_lists_every_function():
-    page = (Path(__file__).parents[2] / "docs/distributions.md").read_text()
-    listed = {}
-    for family, prefixes, arguments in re.findall(r"^\| `(\w+)` \| ([dpqr ]+) \| `([^`]*)`", page, re.M):
-        listed |= {prefix + family: re.findall(r"[a-z_]\w*", arguments) for prefix in prefixes.split()}
-    for name, row in ROWS.items():
-        parameters = list(inspect.signature(FUNCTIONS[name]).parameters)
-        if row.kind == "special":
-            assert f"`{name}({', '.join(parameters)})`" in page
-        else:
-            own = [
-                key
-                for key in parameters[row.kind != "sampler" :]
-                if key not in ("log", "lower_tail", "n", "seed")
-            ]
-            assert listed.pop(name) == own
-    assert not listed
-    assert [name for binders in FOREIGN.values() for name in binders if f"`{name}`" not in page] == []
+def test_the_manual_and_the_stub_say_what_the_table_does():
+    for path, text in reference.files(Path(__file__).parents[2]).items():
+        assert path.read_text("utf-8") == text, "run python -m tmbpy.functions.reference"
+
+
+def test_functions_show_their_own_signature_and_help():
+    def shown(function):
+        return [
+            (p.name, p.default, p.kind is p.KEYWORD_ONLY)
+            for p in inspect.signature(function).parameters.values()
+        ]
+
+    assert shown(tmb.dweibull) == shown(lambda x, shape, scale=1.0, log=False: 0)
+    assert shown(tmb.qnorm) == shown(lambda p, mean=0.0, sd=1.0, *, lower_tail=True, log=False: 0)
+    assert shown(tmb.rgamma) == shown(lambda shape, *, scale=None, rate=None, n=None, seed=None: 0)
+    assert shown(tmb.lchoose) == shown(lambda n, k: 0)
+    page = pydoc.render_doc(tmb.dpois, renderer=pydoc.plaintext)
+    assert "dpois(" in page
+    assert "Probabilities of the Poisson distribution." in page
 
 
 def test_rows_are_found_by_identity():
-    assert find_row(tmb.dnorm).bind("x", sd="s", log=True) == Call("dnorm", ("x", 0.0, "s"), log=True)
-    assert find_row(special.psi).bind("x") == Call("digamma", ("x",))
-    assert find_row(math.lgamma).bind("x") == Call("lgamma", ("x",))
+    expected = Call(ENTRIES["dnorm"], ("x", 0.0, "s"), {"log": True})
+    assert find_row(tmb.dnorm).bind("x", sd="s", log=True) == expected
+    assert find_row(special.psi).bind("x") == Call(ENTRIES["digamma"], ("x",), {})
+    assert find_row(math.lgamma).bind("x") == Call(ENTRIES["lgamma"], ("x",), {})
     assert find_row(lambda x: x) is None
     assert pickle.loads(pickle.dumps(tmb.dnorm)) is tmb.dnorm
 
 
-def test_counterparts_of_a_density():
-    call = ROWS["dgamma"].bind("x", "a", rate="b", log=True)
-    assert call.counterpart("r") == Call("rgamma_by_rate", ("a", "b"))
-    assert call.counterpart("p") == Call("pgamma_by_rate", ("x", "a", "b"))
-    assert ROWS["dsn"].bind("x", "a").counterpart("p") is None
+@pytest.mark.parametrize("name", [name for name in ROWS if ENTRIES[name].takes_rate])
+def test_a_rate_is_the_reciprocal_of_a_scale(name):
+    function = partial(getattr(tmb, name), seed=1) if name[0] == "r" else partial(getattr(tmb, name), 0.3)
+    assert function(2.5, rate=[4, 0.5]).tolist() == function(2.5, scale=[0.25, 2]).tolist()
 
 
 @pytest.mark.parametrize(

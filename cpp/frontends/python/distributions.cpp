@@ -9,54 +9,64 @@ namespace {
 
 static_assert(stats::max_entry_arity <= max_operands);
 
+using stats::Kind;
+
 // Every call of an elementwise density, distribution function or sampler in a Python model comes through
 // here.
-Value apply_entry(const stats::Entry& entry, Role role, const Value* arguments, stats::Options options,
-                  const Value& draws) {
-  Operands operands(arguments, entry.arity);
-  if (!draws.is_none()) {
-    operands.stretch(to_dims(draws));
-  } else if (role != Role::special) {
-    operands.require_one_of_full_shape(entry.name);
-  }
-  const Applying applying(entry.name);
-  if (entry.draws) {
-    // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
-    if (current_run().context.is_recording())
-      return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
-    return operands.map(Type::real, [&](const Real* elements) {
-      stats::Generator generator = next_stream();
-      return entry.call(elements, {options.log, options.lower_tail, &generator});
-    });
-  }
-  if ((role == Role::density || role == Role::mass) && watches_densities()) {
-    return operands.map(Type::real, [&](const Real* elements) {
-      const Real log_density = watch_density(entry, role == Role::mass, elements);
-      return options.log ? log_density : exp(log_density);
-    });
-  }
-  return operands.map(Type::real, [&](const Real* elements) { return entry.call(elements, options); });
-}
-
 struct CataloguedFunction : Callable {
-  CataloguedFunction(const stats::Entry& entry, Role role) : entry(entry), role(role) {}
+  explicit CataloguedFunction(const stats::Entry& entry) : entry(entry) {}
 
-  // The translator has already matched the arguments to the entry.
+  // The translator has already matched the arguments to the entry. The keywords are a Call's options, in
+  // src/tmbpy/functions/table.py.
   Value call(const Passed* passed, Index count) override {
     Value arguments[max_operands], draws;
     stats::Options options;
+    bool has_any_shapes = entry.kind == Kind::special;
     for (Index k = 0; k < count; ++k) {
       const auto& [keyword, value] = passed[k];
       if (k < entry.arity) arguments[k] = *value;
       if (keyword == "log") options.log = bool(*value);
       if (keyword == "lower_tail") options.lower_tail = bool(*value);
       if (keyword == "n") draws = *value;
+      if (keyword == "any_shapes") has_any_shapes = true;
+      if (keyword == "by_rate") arguments[entry.arity - 1] = scale_of(arguments[entry.arity - 1]);
     }
-    return apply_entry(entry, role, arguments, options, draws);
+    Operands operands(arguments, entry.arity);
+    if (!draws.is_none()) {
+      operands.stretch(to_dims(draws));
+    } else if (!has_any_shapes) {
+      operands.require_one_of_full_shape(entry.name);
+    }
+    return apply(operands, options);
+  }
+
+  Value scale_of(const Value& rates) const {
+    const Operands operands(&rates, 1);
+    const Applying applying(entry.name);
+    return operands.map(Type::real, [](const Real* rate) { return 1 / *rate; });
+  }
+
+  Value apply(const Operands& operands, const stats::Options& options) const {
+    const Applying applying(entry.name);
+    if (entry.kind == Kind::sampler) {
+      // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
+      if (current_run().context.is_recording())
+        return operands.map(Type::real, [](const Real*) { return sqrt(Real(-1)); });
+      return operands.map(Type::real, [&](const Real* elements) {
+        stats::Generator generator = next_stream();
+        return entry.call(elements, {options.log, options.lower_tail, &generator});
+      });
+    }
+    if (entry.kind == Kind::density && watches_densities()) {
+      return operands.map(Type::real, [&](const Real* elements) {
+        const Real log_density = watch_density(entry, elements);
+        return options.log ? log_density : exp(log_density);
+      });
+    }
+    return operands.map(Type::real, [&](const Real* elements) { return entry.call(elements, options); });
   }
 
   const stats::Entry& entry;
-  Role role;
 };
 
 const Rows rows = {
@@ -65,8 +75,8 @@ const Rows rows = {
 
 }  // namespace
 
-Value catalogued(const char* entry, Role role) {
-  return make_object<CataloguedFunction>(Type::function, stats::find_entry(entry), role);
+Value catalogued(const char* entry) {
+  return make_object<CataloguedFunction>(Type::function, stats::find_entry(entry));
 }
 
 }  // namespace tmbpy::python

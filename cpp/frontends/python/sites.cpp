@@ -30,7 +30,7 @@ struct Indicators {
     return false;
   }
 
-  Real weigh(const stats::Entry& density, bool is_discrete, Reals arguments);
+  Real weigh(const stats::Entry& density, Reals arguments);
 
   const OneStep& given;
   Reals values, weights;
@@ -39,16 +39,6 @@ struct Indicators {
 };
 
 namespace {
-
-const stats::Entry* counterpart(const stats::Entry& density, char prefix) {
-  thread_local std::unordered_map<const stats::Entry*, const stats::Entry*> known[2];
-  const auto [place, is_new] = known[prefix == 'r'].try_emplace(&density);
-  if (is_new) {
-    for (const stats::Entry& entry : stats::catalogue())
-      if (entry.name == prefix + std::string(density.name + 1)) place->second = &entry;
-  }
-  return place->second;
-}
 
 Indicators& indicators() {
   RunState& run = current_run();
@@ -63,7 +53,7 @@ bool is_predicted(std::size_t count) {
 
 }  // namespace
 
-Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals arguments) {
+Real Indicators::weigh(const stats::Entry& density, Reals arguments) {
   const auto found = columns.find(next++);
   if (found == columns.end()) return density.call(arguments.data(), {true});
   const std::size_t k = found->second, count = values.size();
@@ -73,14 +63,13 @@ Real Indicators::weigh(const stats::Entry& density, bool is_discrete, Reals argu
   Real sum = weighted(weights.at(k), density.call(arguments.data(), {true}) + std::log(std::abs(slope)));
   if (weights.size() < 3 * count) return sum;
 
-  const stats::Entry* cumulative = counterpart(density, 'p');
-  if (!cumulative)
+  if (!density.cumulative)
     fail(ErrorKind::value, "%s has no distribution function; use method=\"oneStepGeneric\"", density.name);
   // The lower tail holds the observation, also where the count falls as that rises.
-  if (is_discrete && slope < 0) arguments[0] -= 1;
+  if (density.is_discrete() && slope < 0) arguments[0] -= 1;
   for (const bool is_lower : {true, false}) {
     sum += weighted(weights[k + (is_lower ? 1 : 2) * count],
-                    cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
+                    density.cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
   }
   return sum;
 }
@@ -100,11 +89,11 @@ bool watches_densities() {
   return is_tracing() || (one_step && !one_step->numbers.empty());
 }
 
-Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments) {
-  if (!is_tracing()) return indicators().weigh(density, is_discrete, {arguments, arguments + density.arity});
+Real watch_density(const stats::Entry& density, const Real* arguments) {
+  if (!is_tracing()) return indicators().weigh(density, {arguments, arguments + density.arity});
   Site site;
-  site.is_discrete = is_discrete;
-  site.draw = [sampler = counterpart(density, 'r')](const Numbers& numbers, stats::Generator& generator) {
+  site.is_discrete = density.is_discrete();
+  site.draw = [sampler = density.sampler](const Numbers& numbers, stats::Generator& generator) {
     if (!sampler) return Numbers{};
     return Numbers{
         sampler->call(Reals(numbers.begin(), numbers.end()).data(), {false, true, &generator}).value()};
@@ -127,7 +116,7 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
       Real shift = 0;
       for (Index j = 0; j < k; ++j) shift += factor(k, j) * centred[j];
       centred[k] = (centred[k] - shift) / factor(k, k);
-      sum += indicators().weigh(stats::find_entry("dnorm"), false, {x[k], mean[k] + shift, factor(k, k)});
+      sum += indicators().weigh(stats::find_entry("dnorm"), {x[k], mean[k] + shift, factor(k, k)});
     }
     return sum;
   }
@@ -176,7 +165,7 @@ Real watch_multinomial(const Reals& x, const Reals& prob) {
   Real sum = 0;
   for (std::size_t k = 0; k < x.size(); total -= x[k++].value()) {
     const Real share = rest[k + 1].value() > 0 ? prob[k] / rest[k] : 1;
-    sum += indicators().weigh(stats::find_entry("dbinom"), true, {x[k], total, share});
+    sum += indicators().weigh(stats::find_entry("dbinom"), {x[k], total, share});
   }
   return sum;
 }

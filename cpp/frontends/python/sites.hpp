@@ -26,7 +26,7 @@ void finish_trace();
 bool watches_densities();
 
 // Each gives the log density.
-Real watch_density(const stats::Entry& density, bool is_discrete, const Real* arguments);
+Real watch_density(const stats::Entry& density, const Real* arguments);
 Real watch_gaussian(const linalg::Gaussian& gaussian, const linalg::Vector& x, const linalg::Vector& mean);
 Real watch_multinomial(const std::vector<Real>& x, const std::vector<Real>& prob);
 Real watch_dirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha);

@@ -4,7 +4,7 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/indexing.hpp"
 #include "frontends/python/run.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::python {
 namespace {

@@ -3,7 +3,6 @@
 
 #include "tmb/traced.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/special.hpp"
 
 namespace tmbpy::tmb {
 namespace {

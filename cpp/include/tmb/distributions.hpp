@@ -6,7 +6,6 @@
 
 #include "tmb/elementwise.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/special.hpp"
 
 namespace tmbpy::tmb {
 

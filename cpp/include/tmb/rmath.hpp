@@ -8,7 +8,6 @@
 
 #include "tmb/runtime.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/special.hpp"
 
 inline double unif_rand() { return tmbpy::tmb::generator().uniform(); }
 inline double norm_rand() { return tmbpy::tmb::generator().normal(); }

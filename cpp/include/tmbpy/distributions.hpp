@@ -1,147 +1,51 @@
-// Densities (d), distribution functions (p) and quantiles (q), under TMB's names and argument order.
+// Declares the functions of function_table.hpp: densities (d), distribution functions (p), quantiles (q),
+// samplers (r) and special functions.
 //
-// Each is differentiable to third order in every continuous argument. Outside the support a density is 0,
-// and invalid parameters give NaN. Counts need not be whole. `log` on a q function says that p is a
-// logarithm.
+// All but the samplers are differentiable to third order in every continuous argument. Outside the support a
+// density is 0, and invalid parameters give NaN. Counts need not be whole. `log` on a q function says that p
+// is a logarithm.
 #pragma once
 
 #include <vector>
 
+#include "tmbpy/random.hpp"
 #include "tmbpy/real.hpp"
+
+#define TMBPY_SIXTH(a, b, c, d, e, sixth, ...) sixth
+#define TMBPY_COUNT(...) TMBPY_SIXTH(__VA_ARGS__, 5, 4, 3, 2, 1, )
+
+// TMBPY_ALL(double, a, b) is double a, double b.
+#define TMBPY_ALL(T, ...) \
+  TMBPY_SIXTH(__VA_ARGS__, TMBPY_ALL_5, TMBPY_ALL_4, TMBPY_ALL_3, TMBPY_ALL_2, TMBPY_ALL_1, )(T, __VA_ARGS__)
+#define TMBPY_ALL_1(T, a) T a
+#define TMBPY_ALL_2(T, a, b) T a, T b
+#define TMBPY_ALL_3(T, a, b, c) T a, T b, T c
+#define TMBPY_ALL_4(T, a, b, c, d) T a, T b, T c, T d
+#define TMBPY_ALL_5(T, a, b, c, d, e) T a, T b, T c, T d, T e
+#define TMBPY_REALS(...) TMBPY_ALL(const Real&, __VA_ARGS__)
+#define TMBPY_DOUBLES(...) TMBPY_ALL(double, __VA_ARGS__)
+
+// TMBPY_IF_##reach keeps its arguments if a function of that reach exists.
+#define TMBPY_IF_none(...)
+#define TMBPY_IF_python(...) __VA_ARGS__
+#define TMBPY_IF_tmb(...) __VA_ARGS__
+#define TMBPY_IF_tmb_log(...) __VA_ARGS__
+#define TMBPY_IF_tmb_apart(...) __VA_ARGS__
 
 namespace tmbpy::stats {
 
-// Continuous distributions.
-TMBPY_API Real dnorm(const Real& x, const Real& mean, const Real& sd, bool log = false);
-TMBPY_API Real pnorm(const Real& q, const Real& mean, const Real& sd, bool lower_tail = true,
-                     bool log = false);
-TMBPY_API Real qnorm(const Real& p, const Real& mean, const Real& sd, bool lower_tail = true,
-                     bool log = false);
-
-TMBPY_API Real dlnorm(const Real& x, const Real& meanlog, const Real& sdlog, bool log = false);
-TMBPY_API Real plnorm(const Real& q, const Real& meanlog, const Real& sdlog, bool lower_tail = true,
-                      bool log = false);
-TMBPY_API Real qlnorm(const Real& p, const Real& meanlog, const Real& sdlog, bool lower_tail = true,
-                      bool log = false);
-
-TMBPY_API Real dlogis(const Real& x, const Real& location, const Real& scale, bool log = false);
-TMBPY_API Real plogis(const Real& q, const Real& location, const Real& scale, bool lower_tail = true,
-                      bool log = false);
-TMBPY_API Real qlogis(const Real& p, const Real& location, const Real& scale, bool lower_tail = true,
-                      bool log = false);
-
-TMBPY_API Real dcauchy(const Real& x, const Real& location, const Real& scale, bool log = false);
-TMBPY_API Real pcauchy(const Real& q, const Real& location, const Real& scale, bool lower_tail = true,
-                       bool log = false);
-TMBPY_API Real qcauchy(const Real& p, const Real& location, const Real& scale, bool lower_tail = true,
-                       bool log = false);
-
-TMBPY_API Real dt(const Real& x, const Real& df, bool log = false);
-TMBPY_API Real pt(const Real& q, const Real& df, bool lower_tail = true, bool log = false);
-TMBPY_API Real qt(const Real& p, const Real& df, bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dsn(const Real& x, const Real& alpha, bool log = false);
-
-TMBPY_API Real dSHASHo(const Real& x, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
-                       bool log = false);
-TMBPY_API Real pSHASHo(const Real& q, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
-                       bool lower_tail = true, bool log = false);
-TMBPY_API Real qSHASHo(const Real& p, const Real& mu, const Real& sigma, const Real& nu, const Real& tau,
-                       bool lower_tail = true, bool log = false);
-TMBPY_API Real norm2SHASHo(const Real& x, const Real& mu, const Real& sigma, const Real& nu, const Real& tau);
-
-TMBPY_API Real dunif(const Real& x, const Real& min, const Real& max, bool log = false);
-TMBPY_API Real punif(const Real& q, const Real& min, const Real& max, bool lower_tail = true,
-                     bool log = false);
-TMBPY_API Real qunif(const Real& p, const Real& min, const Real& max, bool lower_tail = true,
-                     bool log = false);
-
-TMBPY_API Real dbeta(const Real& x, const Real& shape1, const Real& shape2, bool log = false);
-TMBPY_API Real pbeta(const Real& q, const Real& shape1, const Real& shape2, bool lower_tail = true,
-                     bool log = false);
-TMBPY_API Real qbeta(const Real& p, const Real& shape1, const Real& shape2, bool lower_tail = true,
-                     bool log = false);
-
-TMBPY_API Real dexp(const Real& x, const Real& rate, bool log = false);
-TMBPY_API Real pexp(const Real& q, const Real& rate, bool lower_tail = true, bool log = false);
-TMBPY_API Real qexp(const Real& p, const Real& rate, bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dgamma(const Real& x, const Real& shape, const Real& scale, bool log = false);
-TMBPY_API Real pgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail = true,
-                      bool log = false);
-TMBPY_API Real qgamma(const Real& p, const Real& shape, const Real& scale, bool lower_tail = true,
-                      bool log = false);
-
-TMBPY_API Real dlgamma(const Real& x, const Real& shape, const Real& scale, bool log = false);
-TMBPY_API Real plgamma(const Real& q, const Real& shape, const Real& scale, bool lower_tail = true,
-                       bool log = false);
-
-TMBPY_API Real dweibull(const Real& x, const Real& shape, const Real& scale, bool log = false);
-TMBPY_API Real pweibull(const Real& q, const Real& shape, const Real& scale, bool lower_tail = true,
-                        bool log = false);
-TMBPY_API Real qweibull(const Real& p, const Real& shape, const Real& scale, bool lower_tail = true,
-                        bool log = false);
-
-TMBPY_API Real df(const Real& x, const Real& df1, const Real& df2, bool log = false);
-TMBPY_API Real pf(const Real& q, const Real& df1, const Real& df2, bool lower_tail = true, bool log = false);
-TMBPY_API Real qf(const Real& p, const Real& df1, const Real& df2, bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dtweedie(const Real& x, const Real& mu, const Real& phi, const Real& p, bool log = false);
-
-// Discrete distributions.
-TMBPY_API Real dpois(const Real& x, const Real& lambda, bool log = false);
-TMBPY_API Real ppois(const Real& q, const Real& lambda, bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dbinom(const Real& x, const Real& size, const Real& prob, bool log = false);
-TMBPY_API Real pbinom(const Real& q, const Real& size, const Real& prob, bool lower_tail = true,
-                      bool log = false);
-
-TMBPY_API Real dbinom_robust(const Real& x, const Real& size, const Real& logit_p, bool log = false);
-TMBPY_API Real pbinom_robust(const Real& q, const Real& size, const Real& logit_p, bool lower_tail = true,
-                             bool log = false);
-
-TMBPY_API Real dbetabinom(const Real& x, const Real& size, const Real& shape1, const Real& shape2,
-                          bool log = false);
-
-TMBPY_API Real dnbinom(const Real& x, const Real& size, const Real& prob, bool log = false);
-TMBPY_API Real pnbinom(const Real& q, const Real& size, const Real& prob, bool lower_tail = true,
-                       bool log = false);
-
-TMBPY_API Real dnbinom_logit(const Real& x, const Real& size, const Real& logit_p, bool log = false);
-TMBPY_API Real pnbinom_logit(const Real& q, const Real& size, const Real& logit_p, bool lower_tail = true,
-                             bool log = false);
-
-TMBPY_API Real dnbinom2(const Real& x, const Real& mu, const Real& var, bool log = false);
-TMBPY_API Real pnbinom2(const Real& q, const Real& mu, const Real& var, bool lower_tail = true,
-                        bool log = false);
-
-TMBPY_API Real dnbinom_robust(const Real& x, const Real& log_mu, const Real& log_var_minus_mu,
-                              bool log = false);
-TMBPY_API Real pnbinom_robust(const Real& q, const Real& log_mu, const Real& log_var_minus_mu,
-                              bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dzipois(const Real& x, const Real& lambda, const Real& zip, bool log = false);
-TMBPY_API Real pzipois(const Real& q, const Real& lambda, const Real& zip, bool lower_tail = true,
-                       bool log = false);
-
-TMBPY_API Real dzinbinom(const Real& x, const Real& size, const Real& prob, const Real& zip,
-                         bool log = false);
-TMBPY_API Real pzinbinom(const Real& q, const Real& size, const Real& prob, const Real& zip,
-                         bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dzinbinom2(const Real& x, const Real& mu, const Real& var, const Real& zip, bool log = false);
-TMBPY_API Real pzinbinom2(const Real& q, const Real& mu, const Real& var, const Real& zip,
-                          bool lower_tail = true, bool log = false);
-
-TMBPY_API Real dcompois(const Real& x, const Real& mode, const Real& nu, bool log = false);
-
-TMBPY_API Real dcompois2(const Real& x, const Real& mean, const Real& nu, bool log = false);
-
-TMBPY_API Real dcombinom(const Real& x, const Real& size, const Real& logitp, const Real& nu,
-                         bool log = false);
-
-TMBPY_API Real dcombinom2(const Real& x, const Real& size, const Real& mean, const Real& nu,
-                          bool log = false);
+// clang-format off
+#define TMBPY_DISTRIBUTION(name, parameters, support, D, P, Q, R, ...)                            \
+  TMBPY_IF_##D(TMBPY_API Real d##name(const Real&, TMBPY_REALS parameters, bool log = false);)    \
+  TMBPY_IF_##P(TMBPY_API Real p##name(const Real&, TMBPY_REALS parameters,                        \
+                                      bool lower_tail = true, bool log = false);)                 \
+  TMBPY_IF_##Q(TMBPY_API Real q##name(const Real&, TMBPY_REALS parameters,                        \
+                                      bool lower_tail = true, bool log = false);)                 \
+  TMBPY_IF_##R(TMBPY_API double r##name(Generator&, TMBPY_DOUBLES parameters);)
+// clang-format on
+#define TMBPY_SPECIAL(name, arguments, ...) TMBPY_API Real name(TMBPY_REALS arguments);
+#define TMBPY_PRIMITIVE(space, name, ...) using space::name;
+#include "tmbpy/function_table.hpp"
 
 // Distributions of one vector. Unequal lengths are an error. `prob`, and the Dirichlet's x, must sum to 1.
 TMBPY_API Real dmultinom(const std::vector<Real>& x, const std::vector<Real>& prob, bool log = false);
@@ -149,5 +53,7 @@ TMBPY_API Real dmultinom(const std::vector<Real>& x, const std::vector<Real>& pr
 TMBPY_API Real dmultinom_unchecked(const std::vector<Real>& x, const std::vector<Real>& prob,
                                    bool log = false);
 TMBPY_API Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool log = false);
+TMBPY_API std::vector<double> rmultinom(Generator& generator, double size, const std::vector<double>& prob);
+TMBPY_API std::vector<double> rdirichlet(Generator& generator, const std::vector<double>& alpha);
 
 }  // namespace tmbpy::stats

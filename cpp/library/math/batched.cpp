@@ -7,7 +7,7 @@
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
 #include "numeric/lanes/lanes.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {

@@ -4,7 +4,7 @@
 #include "library/math/node.hpp"
 #include "library/math/quadrature.hpp"
 #include "library/math/stirling.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {

@@ -1,7 +1,6 @@
 // Densities of continuous distributions. What depends on scales and shapes alone is kept in its own summand.
 #include "library/math/formula.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
 namespace {

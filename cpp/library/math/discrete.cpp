@@ -2,7 +2,6 @@
 #include "library/math/formula.hpp"
 #include "tmbpy/distributions.hpp"
 #include "tmbpy/partials.hpp"
-#include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
 namespace {

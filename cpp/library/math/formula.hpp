@@ -96,10 +96,6 @@ Real log_normal_cdf(const Real& z);
 
 // log(y f(y)) for a Tweedie variable of power p at its mean y, given log(y² / variance).
 Real tweedie_series(const Real& log_precision, const Real& p);
-// SciPy's betaln and comb, which unlike R's functions take negative numbers.
-Real log_abs_beta(const Real& a, const Real& b);
-Real comb(const Real& n, const Real& k);
-
 // log Σ Poisson(k; mode)^ν.
 Real compois_series(const Real& log_mode, const Real& nu);
 

@@ -1,6 +1,6 @@
 // Links, and arithmetic on logarithms.
 #include "library/math/formula.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {

@@ -2,7 +2,7 @@
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
 #include "library/math/root.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {

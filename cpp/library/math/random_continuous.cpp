@@ -4,7 +4,6 @@
 
 #include "library/math/constants.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/random.hpp"
 
 namespace tmbpy::stats {
 namespace {

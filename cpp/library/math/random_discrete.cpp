@@ -5,8 +5,6 @@
 #include "library/math/constants.hpp"
 #include "library/math/series.hpp"
 #include "tmbpy/distributions.hpp"
-#include "tmbpy/random.hpp"
-#include "tmbpy/special.hpp"
 
 namespace tmbpy::stats {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "library/math/formula.hpp"
-#include "tmbpy/special.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 

@@ -1,59 +1,50 @@
 """The functions of `math` and `scipy.special` that the catalogue provides."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from tmbpy.functions.table import FUNCTIONS, ROWS, Call, Row
+from tmbpy.functions.plain import FUNCTIONS
+from tmbpy.functions.table import ENTRIES, ROWS, Call, Kind, Row
+
+
+def _call(name: str, *arguments: Any, **flags: bool) -> Call:
+    """SciPy broadcasts as NumPy does, also where the entry is a distribution's."""
+    entry = ENTRIES[name]
+    return Call(entry, arguments, flags if entry.kind is Kind.special else {**flags, "any_shapes": True})
 
 
 def _unary(entry: str, *constants: float, **flags: bool) -> Callable[..., Call]:
-    return lambda x, /: Call(entry, (x, *constants), **flags)
+    return lambda x, /: _call(entry, x, *constants, **flags)
 
 
 def _binary(entry: str) -> Callable[..., Call]:
-    return lambda a, b, /: Call(entry, (a, b))
+    return lambda a, b, /: _call(entry, a, b)
 
 
 def _last_first(entry: str, *constants: float, **flags: bool) -> Callable[..., Call]:
     """SciPy puts the parameter before the variable."""
-    return lambda a, x, /: Call(entry, (x, a, *constants), **flags)
+    return lambda a, x, /: _call(entry, x, a, *constants, **flags)
 
 
 def _of_beta(entry: str, **flags: bool) -> Callable[..., Call]:
-    return lambda a, b, x, /: Call(entry, (x, a, b), **flags)
-
-
-def _comb(N: Any, k: Any) -> Call:
-    return Call("comb", (N, k))
+    return lambda a, b, x, /: _call(entry, x, a, b, **flags)
 
 
 #: For each module and function, what turns its arguments into a call of the catalogue.
 FOREIGN: dict[str, dict[str, Callable[..., Call]]] = {
     "math": {name: _unary(name) for name in ("erf", "erfc", "gamma", "lgamma")},
     "scipy.special": {
-        **{
-            name: _unary(name)
-            for name in (
-                "digamma",
-                "erf",
-                "erfc",
-                "erfcinv",
-                "erfcx",
-                "erfinv",
-                "exprel",
-                "factorial",
-                "gamma",
-                "logit",
-            )
-        },
+        **{name: _unary(name) for name in ("erf", "erfc", "erfcinv", "erfcx", "erfinv")},
+        **{name: _unary(name) for name in ("digamma", "exprel", "factorial", "gamma", "logit")},
         **{name: _binary(name) for name in ("beta", "boxcox", "polygamma", "xlog1py", "xlogy")},
         "betainc": _of_beta("pbeta"),
         "betaincc": _of_beta("pbeta", lower_tail=False),
         "betaincinv": _of_beta("qbeta"),
         "betaln": _binary("log_abs_beta"),
         "binom": _binary("choose"),
-        "comb": _comb,
+        "comb": lambda N, k: _call("comb", N, k),
         "expit": _unary("invlogit"),
         "gammainc": _last_first("pgamma", 1.0),
         "gammaincc": _last_first("pgamma", 1.0, lower_tail=False),
@@ -92,5 +83,5 @@ def find_row(function: object) -> Row | None:
         members = vars(sys.modules[module]) if module in sys.modules else {}
         for name, bind in binders.items():
             if name in members and function is members[name]:
-                return Row(name, "special", bind)
+                return Row(name, inspect.signature(bind), bind)
     return None

@@ -1,18 +1,16 @@
 """Runs the C++ functions on NumPy arrays, when a model is called as ordinary Python."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from tmbpy import _core
 from tmbpy.errors import model_error
-
-if TYPE_CHECKING:
-    from tmbpy.functions.table import Call, Row, Seed
+from tmbpy.functions.table import ENTRIES, ROWS, Entry, Kind, Row, Seed, Size, Values, describe
 
 
-def as_floats(name: str, value: ArrayLike) -> NDArray[np.float64]:
+def as_floats(name: str, value: ArrayLike) -> Values:
     """The numbers that a model would see, with NaN for what is masked."""
     if value is None or isinstance(value, str) or np.iscomplexobj(value):
         raise model_error(TypeError, f"{name}() takes real numbers, but was given {value!r}")
@@ -21,7 +19,7 @@ def as_floats(name: str, value: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(value, dtype=float)
 
 
-def stream_seed(seed: "Seed") -> int:
+def stream_seed(seed: Seed) -> int:
     return int(np.random.default_rng(seed).integers(2**64, dtype=np.uint64))
 
 
@@ -40,7 +38,7 @@ def common_shape(name: str, shapes: list[tuple[int, ...]], strict: bool) -> tupl
     return shape
 
 
-def draws_shape(name: str, shape: tuple[int, ...], n: int | tuple[int, ...] | None) -> tuple[int, ...]:
+def draws_shape(name: str, shape: tuple[int, ...], n: Size) -> tuple[int, ...]:
     """The shape that `n` asks for, given that of the parameters."""
     if n is None:
         return shape
@@ -50,11 +48,39 @@ def draws_shape(name: str, shape: tuple[int, ...], n: int | tuple[int, ...] | No
     return wanted
 
 
-def evaluate(row: "Row", call: "Call") -> NDArray[np.float64]:
-    arrays = [as_floats(row.name, argument) for argument in call.arguments]
-    shape = common_shape(row.name, [array.shape for array in arrays], row.strict_shapes and call.n is None)
-    shape = draws_shape(row.name, shape, call.n)
-    seed = stream_seed(call.seed) if row.kind == "sampler" else 0
+def evaluate(
+    entry: Entry,
+    arguments: Sequence[ArrayLike],
+    log: bool = False,
+    lower_tail: bool = True,
+    n: Size = None,
+    seed: Seed = None,
+    by_rate: bool = False,
+    any_shapes: bool = False,
+) -> Values:
+    """Makes a `Call`, whose options are the keywords here."""
+    name, kind = entry.name, entry.kind
+    arrays = [as_floats(name, argument) for argument in arguments]
+    if by_rate:
+        with np.errstate(divide="ignore", over="ignore"):
+            arrays[-1] = 1 / arrays[-1]
+    strict = not any_shapes and kind is not Kind.special and n is None
+    shape = draws_shape(name, common_shape(name, [array.shape for array in arrays], strict), n)
     columns = [np.broadcast_to(array, shape).ravel() for array in arrays]
-    values = _core.call_entry(call.entry, columns, bool(call.log), bool(call.lower_tail), seed)
+    values = entry(columns, bool(log), bool(lower_tail), stream_seed(seed) if kind is Kind.sampler else 0)
     return values.reshape(shape)[()]
+
+
+def _define(row: Row) -> Callable[..., Values]:
+    def function(*args: Any, **kwargs: Any) -> Values:
+        call = row.bind(*args, **kwargs)
+        return evaluate(call.entry, call.arguments, **call.options)
+
+    # Pickle finds a function by its module and its name.
+    function.__module__, function.__name__, function.__qualname__ = "tmbpy.functions", row.name, row.name
+    function.__doc__, vars(function)["__signature__"] = describe(ENTRIES[row.name]), row.signature
+    return function
+
+
+#: tmbpy's own elementwise functions, by name.
+FUNCTIONS = {name: _define(row) for name, row in ROWS.items()}

@@ -1,107 +1,129 @@
-"""The table of elementwise functions, which plain Python, the translator and the tests all read."""
+"""Python's view of the table of distributions and special functions, cpp/include/tmbpy/function_table.hpp."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial, wraps
-from typing import Any, Literal, ParamSpec, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from inspect import Parameter, Signature
+from math import inf
+from typing import Any, TypeAlias, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tmbpy.functions.plain import evaluate
+from tmbpy._core import Entry, Kind, Reach, Support, catalogue
 
 #: An array in the shape to which the arguments broadcast, or a NumPy float if they are single numbers.
 Values: TypeAlias = NDArray[np.float64]
 Size: TypeAlias = int | tuple[int, ...] | None
 Seed: TypeAlias = "int | np.random.Generator | None"
-Kind: TypeAlias = Literal["density", "mass", "cumulative", "quantile", "sampler", "special"]
 
-P = ParamSpec("P")
-
-_OPTIONS = ("log", "lower_tail", "n", "seed")
-_BY_RATE = "_by_rate"
+#: Every elementwise function, by name.
+ENTRIES = {entry.name: entry for entry in catalogue()}
 
 
 @dataclass(frozen=True)
 class Call:
-    """A call of an entry of the C++ catalogue. The fields hold whatever objects were bound, or defaults."""
+    """A call of an entry. It holds whatever objects were bound: numbers, or the translator's syntax."""
 
-    entry: str
+    entry: Entry
+    #: One for each number that the entry takes.
     arguments: tuple[Any, ...]
-    log: Any = False
-    lower_tail: Any = True
-    #: For a sampler: the shape of the draws, and their seed in plain Python.
-    n: Any = None
-    seed: Any = None
-
-    def counterpart(self, prefix: Literal["p", "r"]) -> "Call | None":
-        """The distribution function or the sampler that matches this call of a density, if there is one."""
-        entry = prefix + self.entry[1:]
-        if entry.removesuffix(_BY_RATE) not in ROWS:
-            return None
-        return Call(entry, self.arguments[1:] if prefix == "r" else self.arguments)
+    #: Those that were given of `log`, `lower_tail`, `n` and `seed`. `by_rate` says that the last argument is
+    #: the reciprocal of the entry's, and `any_shapes` that no argument need have the result's shape.
+    options: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Row:
+    """A Python function that is a call of an entry."""
+
     name: str
-    #: "mass" is the density of a discrete distribution.
-    kind: Kind
+    signature: Signature
     #: Takes the function's own arguments, as any objects. Raises TypeError if they do not fit.
     bind: Callable[..., Call]
 
-    @property
-    def strict_shapes(self) -> bool:
-        """Whether the arguments must broadcast to the shape of one of them."""
-        return self.kind != "special"
+
+def ends(support: Support) -> tuple[float, float]:
+    """Those that hold whatever the parameters are."""
+    match support:
+        case Support.line | Support.interval:
+            return -inf, inf
+        case Support.positive | Support.zero_or_positive | Support.counts:
+            return 0, inf
+        case Support.unit:
+            return 0, 1
+    assert_never(support)
 
 
-#: tmbpy's own functions, by name.
-ROWS: dict[str, Row] = {}
+def describe(entry: Entry) -> str:
+    """The function's docstring."""
+    advice = " Give `scale` or `rate`, by keyword." if entry.takes_rate else ""
+    return f"{_form(entry)[0]}{entry.description}.{advice}"
 
 
-def _bind(name: str, signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> Call:
-    by_rate = kwargs.get("rate") is not None
-    if {"scale", "rate"} <= signature.parameters.keys() and by_rate == (kwargs.get("scale") is not None):
-        raise TypeError(f"{name}() needs either scale= or rate=, by keyword")
-    try:
-        bound = signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise TypeError(f"{name}(): {error}") from None
-    bound.apply_defaults()
-    given = bound.arguments
-    if {"scale", "rate"} <= given.keys():
-        del given["scale" if by_rate else "rate"]
-        name += _BY_RATE if by_rate else ""
-    options = [
-        key for key in given if key in _OPTIONS and signature.parameters[key].default is not signature.empty
-    ]
-    call = Call(name, tuple(value for key, value in given.items() if key not in options))
-    return replace(call, **{key: given[key] for key in options})
+def numbers(entry: Entry) -> list[Parameter]:
+    """The entry's numeric arguments in order, with their defaults: as in C++, and so in a TMB template."""
+    return [*_form(entry)[1], *_parse(entry.parameters)]
 
 
-def _catalogued(kind: Kind) -> Callable[[Callable[P, Values]], Callable[P, Values]]:
-    def register(declared: Callable[P, Values]) -> Callable[P, Values]:
-        name = declared.__name__
-        row = ROWS[name] = Row(name, kind, partial(_bind, name, inspect.signature(declared)))
-
-        @wraps(declared)
-        def function(*args: P.args, **kwargs: P.kwargs) -> Values:
-            return evaluate(row, row.bind(*args, **kwargs))
-
-        FUNCTIONS[name] = function
-        return function
-
-    return register
+@cache
+def _parse(parameters: str) -> list[Parameter]:
+    written = inspect.signature(eval(f"lambda {parameters[1:-1]}: None"))
+    return [parameter.replace(annotation="ArrayLike") for parameter in written.parameters.values()]
 
 
-#: The functions themselves, by name.
-FUNCTIONS: dict[str, Callable[..., Values]] = {}
+def _keyword(name: str, annotation: str, default: object = None) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
-density = _catalogued("density")
-mass = _catalogued("mass")
-cumulative = _catalogued("cumulative")
-quantile = _catalogued("quantile")
-sampler = _catalogued("sampler")
-special = _catalogued("special")
+
+_LOG = _keyword("log", "bool", False)
+_TAIL = [_keyword("lower_tail", "bool", True), _LOG]
+_DRAWS = [_keyword("n", "Size"), _keyword("seed", "Seed")]
+_SCALE_OR_RATE = [_keyword("scale", "ArrayLike | None"), _keyword("rate", "ArrayLike | None")]
+
+
+def _form(entry: Entry) -> tuple[str, list[Parameter], list[Parameter]]:
+    """The words before a description, and the arguments before and after a distribution's parameters."""
+    match entry.kind:
+        case Kind.density:
+            words = "Probabilities of " if entry.support is Support.counts else "The density of "
+            log = _LOG if entry.takes_rate else _LOG.replace(kind=Parameter.POSITIONAL_OR_KEYWORD)
+            return words, _parse("(x)"), [log]
+        case Kind.cumulative:
+            return "The distribution function of ", _parse("(q)"), _TAIL
+        case Kind.quantile:
+            return "Quantiles of ", _parse("(p)"), _TAIL
+        case Kind.sampler:
+            return "Draws from ", [], _DRAWS
+        case Kind.special:
+            return "", [], []
+    assert_never(entry.kind)
+
+
+def _row(entry: Entry) -> Row:
+    name, takes_rate, own = entry.name, entry.takes_rate, numbers(entry)
+    shown = [*own[:-1], *_SCALE_OR_RATE] if takes_rate else own
+    signature = Signature([*shown, *_form(entry)[2]], return_annotation="Values")
+
+    def bind(*args: Any, **kwargs: Any) -> Call:
+        by_rate: dict[str, bool] = {}
+        if takes_rate:
+            scale, rate = kwargs.pop("scale", None), kwargs.pop("rate", None)
+            if (scale is None) == (rate is None):
+                raise TypeError(f"{name}() needs either scale= or rate=, by keyword")
+            kwargs["scale"], by_rate = (scale, {}) if rate is None else (rate, {"by_rate": True})
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{name}(): {error}") from None
+        arguments = tuple(given.pop(number.name, number.default) for number in own)
+        return Call(entry, arguments, given | by_rate)
+
+    return Row(name, signature, bind)
+
+
+#: tmbpy's own elementwise functions, by name.
+ROWS = {name: _row(entry) for name, entry in ENTRIES.items() if entry.reach is not Reach.foreign}
+#: Those that a TMB template can call too.
+IN_TMB = {name: entry for name, entry in ENTRIES.items() if entry.reach not in (Reach.foreign, Reach.python)}

@@ -57,9 +57,8 @@ TMBPY_API Value skip();
 TMBPY_API Value builtin(const char* name);
 
 // An entry of the catalogue of distributions and special functions. It takes the entry's arguments by
-// position, and log, lower_tail and n by keyword.
-enum class Role { density, mass, cumulative, quantile, sampler, special };
-TMBPY_API Value catalogued(const char* entry, Role role);
+// position, and its options by keyword.
+TMBPY_API Value catalogued(const char* entry);
 
 [[noreturn]] TMBPY_API void raise_error(ErrorKind kind, const Value& message);
 

@@ -13,7 +13,7 @@ from typing import Any
 from tmbpy.compiler.dsl import index as index_
 from tmbpy.compiler.dsl import table
 from tmbpy.compiler.dsl.source import Definition, Source
-from tmbpy.functions.table import ROWS, Row
+from tmbpy.functions.table import Row
 
 OPERATIONS = (
     "add",
@@ -33,7 +33,7 @@ OPERATIONS = (
 
 def of_catalogued(function: Callable[..., Any], row: Row) -> tuple[FunctionType, Source]:
     """For a density or special function that is passed around, or is called with * or **."""
-    signature = inspect.signature(function if ROWS.get(row.name) is row else row.bind)
+    signature = row.signature
     kept = [p for p in signature.parameters.values() if p.name != "seed"]
 
     def call(without: str = "") -> str:

@@ -13,6 +13,7 @@ from tmbpy.compiler.dsl.frame import DYNAMIC
 from tmbpy.compiler.dsl.nodes import Known
 from tmbpy.compiler.dsl.refusals import Refusal
 from tmbpy.functions.foreign import find_row as find_catalogued
+from tmbpy.functions.table import Kind
 from tmbpy.functions.table import Row as Catalogued
 
 # The library functions and methods that change something, as any of the user's own may.
@@ -77,10 +78,9 @@ class Calls(Expressions):
             call = row.bind(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
         except TypeError as error:
             raise Refusal(f"{row.name}(){str(error).partition('()')[2]}") from None
-        if call.seed is not None:
+        options = dict(call.options)
+        if "seed" in options:
             raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
-        flags = {"log": (call.log, False), "lower_tail": (call.lower_tail, True), "n": (call.n, None)}
-        options = {name: given for name, (given, default) in flags.items() if given is not default}
         passed = [part for part in (*call.arguments, *options.values()) if isinstance(part, ast.expr)]
         calling = [
             part
@@ -93,9 +93,9 @@ class Calls(Expressions):
             return None
         if isinstance(self.resolve(node.func), np.ufunc):
             options["ufunc"] = True  # which aligns Series, and keeps their labels
-        self.effects += row.kind == "sampler"
+        self.effects += call.entry.kind is Kind.sampler
         entry = self.unit.member(
-            (call.entry, row.kind), call.entry, lambda: f"catalogued({quoted(call.entry)}, Role::{row.kind})"
+            call.entry, call.entry.name, lambda: f"catalogued({quoted(call.entry.name)})"
         )
         arguments = [str(self._bound(part)) for part in call.arguments]
         return _applied(

@@ -86,7 +86,7 @@ _RESERVED = """
     typeid typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq
     short and break class continue else for if not or return try while
     NULL errno i386 linux offsetof unix
-    Ellipsis ErrorKind Loop Model None Operator Real Role Run Scope Type Value builtin catalogued evaluate
+    Ellipsis ErrorKind Loop Model None Operator Real Run Scope Type Value builtin catalogued evaluate
     format_field from_end generate in_order in_place input join_text line loop make_dict make_function
     make_list make_slice make_tuple objective poll_interrupt raise_error scope skip unbound unpack
 """

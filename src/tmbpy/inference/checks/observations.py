@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy import _core
+from tmbpy import _core, gaussian
 from tmbpy.errors import ModelError, model_error
+from tmbpy.functions.table import ENTRIES, Support, ends
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Block, listed
 from tmbpy.objective.problem import OneStep, Problem
@@ -21,9 +22,7 @@ from tmbpy.objective.variables import Role, Series, Variables, all_series, selec
 #: Names for the parameters that are added where the densities get indicators. Messages may show them.
 VALUES, INDICATORS = "one-step values", "one-step indicators"
 
-POSITIVE = ("dlnorm", "dexp", "dgamma", "dgamma_by_rate", "dweibull", "df", "dtweedie")
-RANGES = dict.fromkeys(POSITIVE, (0, inf)) | {"dbeta": (0, 1)}
-NORMAL = ("dnorm", "dmvnorm", "dgmrf", "dautoreg", "dseparable")
+NORMAL = ("dnorm", *gaussian.__all__)
 
 ADVICE = (
     "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by "
@@ -170,6 +169,11 @@ def is_quadratic(obj: Objective, x: np.ndarray) -> bool:
         return bool((np.abs(np.diff(slopes, 2, axis=0)) < 1e-8 * np.abs(slopes).sum(axis=0) + 1e-300).all())
 
 
+def _support(density: str, is_discrete: bool) -> Support:
+    """An element of a vector is predicted as a count, or as a normal variable."""
+    return ENTRIES[density].support if density in ENTRIES else Support.counts if is_discrete else Support.line
+
+
 def _at_densities(
     problem: Problem, variables: Variables, item: _Item, order: np.ndarray | None, given: np.ndarray
 ) -> Observations:
@@ -198,8 +202,9 @@ def _at_densities(
             "come earlier in subset=, or be in conditional="
         )
 
-    ends = [(0, inf) if is_discrete[k] else RANGES.get(densities[k], (-inf, inf)) for k in order]
-    ranges = np.sort((np.reshape(ends, (-1, 2)) - offsets[order, None]) / slopes[order, None])
+    supports = [_support(densities[k], is_discrete[k]) for k in order]
+    bounds = np.reshape([ends(support) for support in supports], (-1, 2))
+    ranges = np.sort((bounds - offsets[order, None]) / slopes[order, None])
     one_step = OneStep(numbers=numbers.tolist(), z=z, slopes=slopes, values=VALUES, indicators=INDICATORS)
     return Observations(
         replace(problem, one_step=one_step),
@@ -212,7 +217,7 @@ def _at_densities(
         item.index(wanted),
         is_discrete[order],
         ranges,
-        densities[order] == "dtweedie",
+        np.array([support is Support.zero_or_positive for support in supports], bool),
         bool(np.isin(densities[order], NORMAL).all()),
     )
 

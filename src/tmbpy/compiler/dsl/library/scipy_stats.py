@@ -1,5 +1,6 @@
 """The common distributions of scipy.stats, in terms of tmbpy's."""
 
+import linecache
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,10 @@ import numpy as np
 
 from tmbpy import functions as tmb
 from tmbpy.compiler.dsl.library.primitives import named_tuple
+from tmbpy.compiler.dsl.source import remember_source
 from tmbpy.compiler.dsl.table import prebuilt, provides
+from tmbpy.functions.plain import FUNCTIONS
+from tmbpy.functions.table import ENTRIES, Entry, Kind, Support
 
 dmvnorm = prebuilt("tmbpy.dmvnorm")
 
@@ -155,13 +159,29 @@ def log_logistic_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
     return tmb.plogis(logit, lower_tail=lower_tail, log=log)
 
 
-GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
+def provide_from_table(density: Entry) -> None:
+    """A distribution whose row names it in SciPy. The translator reads source, so `read` is written out."""
+    names = compile(f"[{density.scipy_arguments}]", "", "eval").co_names
+    shapes = "".join(f"{name}, " for name in names if name != positive.__name__)
+    counts = density.support is Support.counts
+    placing = "loc=0: (loc, 1" if counts else "loc=0, scale=1: (loc, scale"
+    text, file = f"lambda {shapes}{placing}, {density.scipy_arguments})\n", f"<{density.scipy_name}>"
+    linecache.cache[file] = len(text), None, [text], file
+    read = eval(compile(text, file, "eval"), globals())
+    remember_source(read)
+    own = [FUNCTIONS.get(prefix + density.family) for prefix in "dpq"]
+    d, p, q = (
+        partial(function, scale=1) if function and density.takes_rate else function for function in own
+    )
+    family(density.scipy_name, read, d, p, q, counts)
 
-family("norm", plain, tmb.dnorm, tmb.pnorm, tmb.qnorm)
-family("logistic", plain, tmb.dlogis, tmb.plogis, tmb.qlogis)
-family("cauchy", plain, tmb.dcauchy, tmb.pcauchy, tmb.qcauchy)
-family("expon", plain, tmb.dexp, tmb.pexp, tmb.qexp)
-family("uniform", plain, tmb.dunif, tmb.punif, tmb.qunif)
+
+for entry in ENTRIES.values():
+    if entry.kind is Kind.density and entry.scipy_name:
+        provide_from_table(entry)
+
+# Those that the table has in another form, or not at all.
+GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
 family("laplace", plain, lambda z, log: -np.abs(z) - np.log(2))
 family("gumbel_r", plain, lambda z, log: -z - np.exp(-z), partial(extreme_value_cumulative, c=0))
 family("genextreme", shaped, extreme_value, extreme_value_cumulative)
@@ -172,28 +192,11 @@ family("invgauss", lambda mu, loc=0, scale=1: (loc, scale, mu), inverse_gaussian
 family("truncnorm", lambda a, b, loc=0, scale=1: (loc, scale, a, b), truncated_normal)
 family("halfnorm", plain, folded(tmb.dnorm))
 family("halfcauchy", plain, folded(tmb.dcauchy))
-family("t", lambda df, loc=0, scale=1: (loc, scale, df), tmb.dt, tmb.pt, tmb.qt)
-family("f", lambda dfn, dfd, loc=0, scale=1: (loc, scale, dfn, dfd), tmb.df, tmb.pf, tmb.qf)
-family("lognorm", lambda s, loc=0, scale=1: (loc, scale, 0, s), tmb.dlnorm, tmb.plnorm, tmb.qlnorm)
-family("gamma", lambda a, loc=0, scale=1: (loc, scale, positive(a)), GAMMA[0], GAMMA[1], GAMMA[2])
 family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), GAMMA[0], GAMMA[1], GAMMA[2])
 family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
-family(
-    "beta",
-    lambda a, b, loc=0, scale=1: (loc, scale, positive(a), positive(b)),
-    tmb.dbeta,
-    tmb.pbeta,
-    tmb.qbeta,
-)
-family("weibull_min", shaped, tmb.dweibull, tmb.pweibull, tmb.qweibull)
-family("skewnorm", lambda a, loc=0, scale=1: (loc, scale, a), tmb.dsn)
 family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
-family("poisson", lambda mu, loc=0: (loc, 1, mu), tmb.dpois, tmb.ppois, counts=True)
 family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
-family("binom", lambda n, p, loc=0: (loc, 1, n, p), tmb.dbinom, tmb.pbinom, counts=True)
-family("nbinom", lambda n, p, loc=0: (loc, 1, positive(n), p), tmb.dnbinom, tmb.pnbinom, counts=True)
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
-family("betabinom", lambda n, a, b, loc=0: (loc, 1, n, positive(a), positive(b)), tmb.dbetabinom, counts=True)
 
 
 @provides("scipy.stats.multivariate_normal.logpdf")
