@@ -99,7 +99,7 @@ def test_the_tasks_of_an_executor_stop_too(script):
         obj, bar = mean_object(), Progress("", "", show=False)
         with ThreadPoolExecutor(2) as pool:
             begun = lambda: os.path.exists(f"begun {os.getpid()}")
-            interrupt(lambda: run_tasks(endless, obj, range(10), pool, bar), begun)
+            interrupt(lambda: run_tasks(endless, obj, [[k] for k in range(10)], pool, bar), begun)
             assert abs(tmb.multistart(obj, 3, seed=1, executor=pool).best.par[0] - 2) < 1e-6
 
         with ProcessPoolExecutor(1, get_context("fork")) as pool:
@@ -107,7 +107,7 @@ def test_the_tasks_of_an_executor_stop_too(script):
             begun = lambda: os.path.exists(f"begun {worker}") and not os.kill(worker, signal.SIGINT)
             threading.Thread(target=wait_until, args=(begun,)).start()
             try:
-                run_tasks(endless, obj, range(10), pool, bar)
+                run_tasks(endless, obj, [[k] for k in range(10)], pool, bar)
             except KeyboardInterrupt:
                 print("interrupted")
     """)

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from html import escape
+from importlib import import_module
 from textwrap import fill
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+else:
 
-MOST_ROWS = 60
+    class _Pandas:
+        """pandas is slow to import, and a fit needs it only to make a table."""
+
+        def __getattr__(self, name: str) -> object:
+            return getattr(import_module("pandas"), name)
+
+    pd = _Pandas()
+
+MOST_ROWS, WIDTH = 60, 100  # about a screenful
 
 
 class Displayed:
@@ -19,9 +29,8 @@ class Displayed:
 
     def __repr__(self) -> str:
         paragraphs, table = self._display()
-        lines = [
-            fill(line, 100) if line[:1] != " " else line for text in paragraphs for line in text.splitlines()
-        ]
+        lines = "\n".join(paragraphs).splitlines()
+        lines = [line if line.startswith(" ") else fill(line, WIDTH) for line in lines]
         if len(table):
             lines += ["", table.to_string(float_format="{:.6g}".format, max_rows=MOST_ROWS)]
         return "\n".join(lines)

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tmbpy import _core
 from tmbpy.errors import located
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
 from tmbpy.objective import Objective
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MOST_LINES = 5
+MOST_LINES = 5  # the rest are seldom worth rewriting
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,8 +52,6 @@ def performance(obj: Objective) -> Performance:
 
     Finding those lines records the model again.
     """
-    import pandas as pd
-
     evaluator = obj.evaluator
     plan = evaluator.recording.plan.describe()
     times = {"set-up": (1, obj.setup_seconds), **evaluator.workspace.profile()}

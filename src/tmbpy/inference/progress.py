@@ -12,7 +12,8 @@ from typing import Any, Self
 from tmbpy.base.forks import ForkSafeLock
 from tmbpy.base.streams import flush_or_silence
 
-QUIET_SECONDS = 3.0
+QUIET_SECONDS = 3.0  # nobody wonders about a shorter wait
+WATCHED_SECONDS, LOGGED_SECONDS = 0.2, 10  # between redrawings, each of which is a line in a log
 
 _drawing = ForkSafeLock()
 _is_ending = False
@@ -42,7 +43,7 @@ class Progress:
                     initial=self._count - 1,
                     leave=False,
                     miniters=1,
-                    mininterval=0.2 if watched else 10,
+                    mininterval=WATCHED_SECONDS if watched else LOGGED_SECONDS,
                 )
             self._bar.set_postfix({name: f"{value:.9g}" for name, value in status.items()}, refresh=False)
             self._bar.update()

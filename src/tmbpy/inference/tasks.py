@@ -9,10 +9,13 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from tmbpy import _core
+from tmbpy.errors import ModelError
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective
 
 Result = TypeVar("Result")
+
+MOST_RUNS = 64  # more than can be under way in one process
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,14 @@ def _rebuilt(pickled: bytes) -> Objective:
     return pickle.loads(pickled)
 
 
-def _attempt(task: Callable[[Objective, Any], Result], parcel: _Parcel, argument: Any) -> Result | Failed:
+def _attempt(task: Callable[..., Result], parcel: _Parcel, argument: Any) -> Result | Failed:
     try:
-        return task(parcel.open(), argument)
+        return task(parcel.open(), *argument)
     except Exception as error:
         return Failed(error.with_traceback(None))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=MOST_RUNS)
 def _stop_of(run: bytes) -> _core.Stop:
     """All the tasks of a run that are in this process share it."""
     return _core.Stop()
@@ -79,13 +82,13 @@ def _attempt_unless_stopped(run: bytes, *attempt: Any) -> Any:
 
 
 def run_tasks(
-    task: Callable[[Objective, Any], Result],
+    task: Callable[..., Result],
     obj: Objective,
-    arguments: Sequence[Any],
+    arguments: Sequence[Sequence[Any]],
     executor: Executor | None,
     progress: Progress,
 ) -> list[Result | Failed]:
-    """`task(obj, argument)` for each argument, in order.
+    """`task(obj, *each)` for each of `arguments`, in order.
 
     `task` must be importable, and must leave `obj` as it is: tasks share it. One that evaluates through
     `obj.new_evaluator()` gives the same numbers wherever and whenever it runs.
@@ -95,14 +98,26 @@ def run_tasks(
         if executor is not None:
             for argument in arguments:  # one by one, so that after Ctrl-C each is there to be cancelled
                 futures.append(executor.submit(_attempt_unless_stopped, run, task, parcel, argument))
-        for k, argument in enumerate(arguments):
-            try:
-                results.append(futures[k].result() if futures else _attempt(task, parcel, argument))
-            except Exception as error:
-                results.append(Failed(error))
-            progress.tick()
+        with progress:
+            for k, argument in enumerate(arguments):
+                try:
+                    results.append(futures[k].result() if futures else _attempt(task, parcel, argument))
+                except Exception as error:
+                    results.append(Failed(error))
+                progress.tick()
     finally:
         _stop_of(run).set()
         for future in futures[len(results) :]:
             future.cancel()
     return results
+
+
+def successes(outcomes: Sequence[Result | Failed], what: str) -> dict[int, Result]:
+    """By the number of the task. There must be one."""
+    if ended := {number: each for number, each in enumerate(outcomes) if not isinstance(each, Failed)}:
+        return ended
+    raise ModelError(f"Every {what} failed. The first: {outcomes[0]}")
+
+
+def failures(outcomes: Sequence[object]) -> dict[int, Failed]:
+    return {number: each for number, each in enumerate(outcomes) if isinstance(each, Failed)}

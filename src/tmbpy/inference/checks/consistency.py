@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.studies.replicates import Study, failure_notes, run_replicates
-from tmbpy.inference.tasks import Failed
+from tmbpy.inference.studies.replicates import Study, failure_notes
+from tmbpy.inference.tasks import Failed, failures, successes
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.simulation import Names
 
-if TYPE_CHECKING:
-    import pandas as pd
+LEAST_SPREAD, LEAST_MEAN = 1e-12, 1e-5  # a variance and a mean of scaled scores that are more than rounding
+SIGNIFICANT = 0.01  # a correct model is seldom accused
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ class ScoreTest:
         sizes[sizes == 0] = 1
         mean, covariance = (gradients / sizes).mean(axis=0), np.atleast_2d(np.cov((gradients / sizes).T))
         values, vectors = np.linalg.eigh(covariance)
-        varies = values > 1e-12
+        varies = values > LEAST_SPREAD
         root, rank = vectors[:, varies] / np.sqrt(values[varies]), int(varies.sum())
         distance = count * np.square(mean @ root).sum()
         p_value = fdtrc(rank, count - rank, distance * (count - rank) / (rank * (count - 1))) if rank else 1.0
-        if np.abs(mean @ vectors[:, ~varies]).max(initial=0) > 1e-5:
+        if np.abs(mean @ vectors[:, ~varies]).max(initial=0) > LEAST_MEAN:
             p_value = 0.0  # a score that is the same for all data, and not 0
         std_error = np.linalg.norm(root, axis=1) / sizes
         # By Cauchy and Schwarz, to leave some out moves a mean by up to √(lost / count) deviations.
@@ -65,8 +65,6 @@ class Consistency(Displayed):
     failures: dict[int, Failed]
 
     def summary(self) -> pd.DataFrame:
-        import pandas as pd
-
         test = self.marginal
         columns = {"bias": test.bias, "bias_error": test.bias_error, "std_error": test.std_error}
         return pd.DataFrame(columns, index=self.names)
@@ -75,14 +73,13 @@ class Consistency(Displayed):
         count = len(self.marginal.gradients)
         joint = "There is no joint test, since the model does not report a draw of every random effect."
         if self.joint:
-            verdict = "disagree" if self.joint.p_value < 0.01 else "show no disagreement"
+            verdict = "disagree" if self.joint.p_value < SIGNIFICANT else "show no disagreement"
             joint = f"The simulation and the likelihood {verdict} (p = {self.joint.p_value:.2g})."
         marginal = f"The bias of the estimates (p = {self.marginal.p_value:.2g} that there is none):"
         notes = failure_notes(self.failures, count + len(self.failures))
         if notes:
-            joint = (
-                "The rest are no random sample, so nothing is tested. The simulation may leave the support."
-            )
+            joint = "The rest are no random sample, so nothing is tested. "
+            joint += "The simulation may leave the support."
             marginal = "The bias of the estimates, with errors that allow for the failures:"
         return [f"Consistency over {count} simulations", *notes, joint, marginal], self.summary()
 
@@ -112,21 +109,20 @@ def check_consistency(
     names = [obj.layout.labels[k] for k in obj.marginal.fixed]
     if not 0 < len(names) < n - 1:
         raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")
-    study = Study.of(obj, par, hold, observed)
-    bar = Progress("check_consistency", "data sets", n, progress)
-    outcomes = run_replicates(_scores, obj, study, n, seed, executor, bar)
-    failures = {number: each for number, each in enumerate(outcomes) if isinstance(each, Failed)}
-    if n - len(failures) <= len(names):
-        raise model_error(ValueError, failure_notes(failures, n)[0])
-    scores = np.array([each for each in outcomes if not isinstance(each, Failed)])
+    study = Study.of(obj, n, par, hold, observed)
+    outcomes = study.run(
+        _scores, obj, seed, executor, Progress("check_consistency", "data sets", n, progress)
+    )
+    scores, lost = np.array(list(successes(outcomes, "replicate").values())), failures(outcomes)
+    if len(scores) <= len(names):
+        raise model_error(ValueError, failure_notes(lost, n)[0])
     # A template may draw an effect and not report it, which leaves the joint score at a stale value.
     has_effects = all(name in study.drawn or name in study.recipe.roles for name in obj.problem.random)
-    joint = ScoreTest.of(scores[:, 0], len(failures)) if has_effects else None
-    return Consistency(names, joint, ScoreTest.of(scores[:, 1], len(failures)), failures)
+    joint = ScoreTest.of(scores[:, 0], len(lost)) if has_effects else None
+    return Consistency(names, joint, ScoreTest.of(scores[:, 1], len(lost)), lost)
 
 
-def _scores(obj: Objective, argument: Any) -> np.ndarray:
-    study, seed = argument
+def _scores(obj: Objective, study: Study, seed: Any) -> np.ndarray:
     replicate = study.replicate(obj, seed, profile=())
     scores = np.array([replicate.joint.gr(replicate.start)[obj.marginal.fixed], replicate.gr(replicate.par)])
     if not np.isfinite(scores).all():

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import lgamma, log
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.evaluator import Evaluator
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: The proposal is the Laplace approximation's normal, but this share of it is a t with so many degrees of
 #: freedom. A normal alone gives weights of infinite variance where the true tails are wider.
@@ -42,8 +39,6 @@ class LaplaceCheck(Displayed):
         return self.effective_draws >= ENOUGH
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
-        import pandas as pd
-
         lines = [
             f"The Laplace approximation is off by {self.error:.4g} ± {self.std_error:.2g}",
             f"It gives {self.laplace:.6f}, and importance sampling {self.estimate:.6f}.",

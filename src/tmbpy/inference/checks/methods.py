@@ -21,6 +21,19 @@ THIN_TAIL = -30
 PROBE = 2.5
 #: Another mode is looked for at these percentiles of the observations.
 LANDMARKS = (0, 10, 30, 50, 70, 90, 100)
+SPREAD = (16, 50, 84)  # the percentiles of a normal at its mean, and one deviation from it
+LARGEST_LOG = 700  # keeps exp() finite
+
+# Newton's method for the mode. Lengths are in standard deviations.
+MOST_STEPS, DIFFERENCE, SETTLED = 100, 1e-4, 1e-6
+RESCALE = 10  # a deviation that was off by this factor made its difference too long
+
+# Trying a density that is written by hand. Lengths are shares of the observations' size.
+HAIR, BEYOND_ONE, FAR_BELOW = 1e-12, 1e-9, 1e3  # where it is tried, beside an edge and far beyond one
+NUDGE = 1e-6  # the shortest step that shows a slope
+SAME_LOG = 1e-9  # log densities that differ by less differ by rounding
+LEAST_JUMP = 1e-3  # a continuous log density changes by less over a hair
+NORMALISED = 1e-5  # ten times the error of the integration
 
 
 def off_mode(step: Stepper) -> Row:
@@ -30,7 +43,7 @@ def off_mode(step: Stepper) -> Row:
     slope, excess = step.slope(step.at(step.y)), step.nll - log(2 * pi) / 2
     square = float(wrightomega(2 * excess + 2 * log(abs(slope)))) if slope else 0.0
     residual = copysign(sqrt(square), slope)
-    sd = residual / slope if square > 1 else exp(min(excess - square / 2, 700))
+    sd = residual / slope if square > 1 else exp(min(excess - square / 2, LARGEST_LOG))
     return {"nll": step.nll, "mean": step.y - residual * sd, "sd": sd, "residual": residual}
 
 
@@ -38,21 +51,21 @@ def at_mode(step: Stepper) -> Row:
     """The normal with the density's own mode, and its curvature there."""
     y, point, sd = step.y, step.at(step.y), off_mode(step)["sd"]
     sd = sd if isfinite(sd) and sd > 0 else abs(y) or 1.0
-    for _ in range(100):
-        slope, gap = step.slope(point), 1e-4 * sd
+    for _ in range(MOST_STEPS):
+        slope, gap = step.slope(point), DIFFERENCE * sd
         curvature = (step.slope(step.at(y + gap)) - step.slope(step.at(y - gap))) / (2 * gap)
         if point.failure or not isfinite(slope):
             break
         if not isfinite(curvature):
-            sd /= 10
+            sd /= RESCALE
             continue
         guess, sd = sd, 1 / sqrt(curvature) if curvature > 0 else 2 * sd
         move = -slope * sd * sd
         if not isfinite(move):
             break
-        if curvature > 0 and abs(move) < 1e-6 * sd and guess < 10 * sd:
+        if curvature > 0 and abs(move) < SETTLED * sd and guess < RESCALE * sd:
             return {"mean": y + move, "sd": sd, "residual": (step.y - y - move) / sd}
-        while not (moved := step.at(y + move)).value <= point.value + 1e-9 and y + move != y:
+        while not (moved := step.at(y + move)).value <= point.value + SAME_LOG and y + move != y:
             move /= 2
         y, point = y + move, moved
     return {"mean": nan, "sd": nan, "residual": nan}
@@ -90,7 +103,7 @@ def generic(step: Stepper, share: float) -> Row:
     likely = _likely_values(step, support)
     for sign, end in ((-1, support.lower), (1, support.upper)):
         # From an edge of the support, both directions start inside it.
-        side = sign if is_count or support.lower < y < support.upper else 1 if y <= support.lower else -1
+        side = sign if is_count or support.holds(y) else 1 if y <= support.lower else -1
         if is_count and found.atoms is not None:
             part = Mass()
         elif side == uphill:
@@ -115,7 +128,7 @@ def generic(step: Stepper, share: float) -> Row:
 
 def cdf(step: Stepper, share: float) -> Row:
     (lower, upper), at, atoms = step.log_tails(), -inf, step.found.atoms
-    if lower == upper and step.number == 0 and abs(lower) < 1e-9:
+    if lower == upper and step.number == 0 and abs(lower) < SAME_LOG:
         raise model_error(
             ValueError, "cdf needs a template that uses its indicator's cdf_lower and cdf_upper"
         )
@@ -146,15 +159,15 @@ def _support(step: Stepper) -> tuple[Range, list[float]]:
     if not found.has_own_indicator or found.is_discrete[k] or step.y < 0:
         return Range(lower, upper), atoms
     size = np.abs(found.observed).max() or 1.0
-    hair = 1e-12 * (step.y or size)
+    hair = HAIR * (step.y or size)
     if (lower, upper) == (-inf, inf):
         # A density that is written by hand may go on rising beyond its edge.
-        if (outside := log_density(-hair)) == -inf or log_density(-1e3 * size) > outside:
+        if (outside := log_density(-hair)) == -inf or log_density(-FAR_BELOW * size) > outside:
             lower = 0.0
-        if lower == 0 and step.y <= 1 and log_density(1 + 1e-9) == -inf:
+        if lower == 0 and step.y <= 1 and log_density(1 + BEYOND_ONE) == -inf:
             upper = 1.0
     support = Range(lower, upper)
-    for edge, inside in ((0.0, hair), (1.0, 1 - 1e-12)):
+    for edge, inside in ((0.0, hair), (1.0, 1 - HAIR)):
         if found.atoms is None and edge in (lower, upper) and _has_mass(step, support, edge, inside):
             atoms.append(edge)
     return support, atoms
@@ -165,21 +178,20 @@ def _has_mass(step: Stepper, support: Range, edge: float, inside: float) -> bool
     term = step.log_density_given_effects
     if (height := term(edge)) == -inf:
         return False
-    return abs(height - term(inside)) > 1e-3 or _is_normalised(step, term, support, height)
+    return abs(height - term(inside)) > LEAST_JUMP or _is_normalised(step, term, support, height)
 
 
 def _is_density_of_log(step: Stepper) -> bool:
     """Whether the term is like dnorm(log(y), ...) with no Jacobian: its mass is 1 over log y, not over y."""
     term, support = step.log_density_given_effects, Range(0, inf)
-    is_plain = (
-        step.found.is_discrete[step.number] or step.nll > FAR_OUT or _is_normalised(step, term, support)
-    )
-    return not is_plain and _is_normalised(step, _per_unit_of_log(term), support)
+    if step.found.is_discrete[step.number] or step.nll > FAR_OUT or _is_normalised(step, term, support):
+        return False
+    return _is_normalised(step, _per_unit_of_log(term), support)
 
 
 def _is_normalised(step: Stepper, log_density: LogDensity, support: Range, log_atom: float = -inf) -> bool:
     parts = [log_atom, *(_integral(step, log_density, support, sign).log for sign in (-1, 1))]
-    return not isnan(sum(parts)) and abs(np.logaddexp.reduce(parts)) < 1e-5
+    return not isnan(sum(parts)) and abs(np.logaddexp.reduce(parts)) < NORMALISED
 
 
 def _per_unit_of_log(log_density: LogDensity) -> LogDensity:
@@ -188,8 +200,7 @@ def _per_unit_of_log(log_density: LogDensity) -> LogDensity:
 
 def _likely_values(step: Stepper, support: Range) -> np.ndarray:
     """Observed values that this observation might have had. In a mixture, a gulf may lie before them."""
-    observed = step.found.observed
-    observed = observed[(support.lower < observed) & (observed < support.upper)]
+    observed = step.found.observed[support.holds(step.found.observed)]
     if not (step.found.has_own_indicator and observed.size):
         return np.empty(0)
     values = np.unique(np.percentile(observed, LANDMARKS, method="nearest"))
@@ -199,7 +210,7 @@ def _likely_values(step: Stepper, support: Range) -> np.ndarray:
 
 def _uphill(step: Stepper) -> int:
     """The direction in which the density rises."""
-    gap = 1e-6 * (abs(step.y) or 1)
+    gap = NUDGE * (abs(step.y) or 1)
     gap = max(1, round(gap)) if step.found.is_discrete[step.number] else gap
     return -1 if step.log_density(step.y - gap) > step.log_density(step.y + gap) else 1
 
@@ -209,9 +220,9 @@ def _integral(
 ) -> Mass:
     """From the observation to one end. The spread of all observations gives a first guess at the scale."""
     observed = step.found.observed
-    inside = support.to_line(observed[(support.lower < observed) & (observed < support.upper)])
-    low, middle, high = np.percentile(inside, [16, 50, 84]) if inside.size else (0, 0, 0)
-    start = support.to_line(step.y) if support.lower < step.y < support.upper else middle
-    scale = max((high - low) / 2, 1e-6 * abs(start)) if high > low else abs(start) or 1.0
+    inside = support.to_line(observed[support.holds(observed)])
+    low, middle, high = np.percentile(inside, SPREAD) if inside.size else (0, 0, 0)
+    start = support.to_line(step.y) if support.holds(step.y) else middle
+    scale = max((high - low) / 2, NUDGE * abs(start)) if high > low else abs(start) or 1.0
     least = np.max(sign * (support.to_line(np.asarray(likely)) - start), initial=0)
     return integrate(log_density, support, start, sign * scale, least)

@@ -12,13 +12,20 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
+from tmbpy.inference.fitting.tolerances import TINY
+
 LogDensity = Callable[[float], float]
 
 #: The logs of the share of a tail's mass that may be left out, and by which one panel may be off.
 NEGLIGIBLE, TOLERANCE = log(1e-10), log(1e-6)
-MOST_PANELS, MOST_STEPS = 400, 10_000
+MOST_PANELS, MOST_STEPS = 400, 10_000  # widths double, so a proper tail needs far fewer
 #: Fewer counts than the first are taken one by one. A panel of more than the second is summed in cells.
 NARROWEST, MOST_CELLS = 32, 2**15
+DEGREE, FINE_POINTS = 8, 48  # of the polynomial on a panel, and of the rule that integrates its exponential
+MOST_RISE, MOST_FALL = 60, 100  # of the log density within a panel: that rule cannot follow more
+WILD, LONGEST = 50, 600  # keep exp() finite: of a polynomial that fits badly, and of a place on the line
+CUT = 3  # a failed panel is this much narrower, so that doubling does not bring the same one back
+AT_EDGE = 1e-8  # a panel this narrow, beside the way so far, has found an edge
 
 
 @dataclass
@@ -52,7 +59,7 @@ def sum_counts(log_density: LogDensity, start: float, end: float, least: float) 
         elif (value := _add_panel(mass, log_density, here + step, here + step * width)) > -inf:
             here, width = here + step * width, 2 * width
         else:
-            width //= 3
+            width //= CUT
             continue
         is_spent = value < previous and value + log(abs(here - start)) < mass.log + NEGLIGIBLE
         if (value == -inf or is_spent) and abs(here - start) >= least:
@@ -67,14 +74,14 @@ def _add_panel(mass: Mass, log_density: LogDensity, first: float, last: float) -
     """Adds the counts from `first` to `last`. Gives the last log density, or −inf if no polynomial fits."""
     nodes, width = np.round(first + (last - first) * (_rules()[0] + 1) / 2), abs(last - first) + 1
     values = np.array([log_density(node) for node in nodes])
-    if not np.isfinite(values).all() or np.ptp(values) > 60:
+    if not np.isfinite(values).all() or np.ptp(values) > MOST_RISE:
         return -inf
     curve = chebyshev.Chebyshev.fit(nodes, values - (top := values.max()), nodes.size - 1)
     cells = int(min(width, MOST_CELLS))
     counts = min(first, last) - 0.5 + (np.arange(cells) + 0.5) * (width / cells)
-    masses = np.exp(np.minimum(curve(counts), 50)) * (width / cells)
+    masses = np.exp(np.minimum(curve(counts), WILD)) * (width / cells)
     log_mass = top + log(masses.sum())
-    if log(np.abs(curve.coef[-2:]).max() + 1e-300) + log_mass > TOLERANCE + np.logaddexp(mass.log, log_mass):
+    if log(np.abs(curve.coef[-2:]).max() + TINY) + log_mass > TOLERANCE + np.logaddexp(mass.log, log_mass):
         return -inf
     mass.add(log_mass, masses @ counts / masses.sum())
     return float(values[-1])
@@ -86,6 +93,9 @@ class Range:
 
     lower: float
     upper: float
+
+    def holds(self, y: Any) -> Any:
+        return (self.lower < y) & (y < self.upper)
 
     def to_line(self, y: Any) -> Any:
         above = np.log(y - self.lower) if isfinite(self.lower) else 0
@@ -99,21 +109,16 @@ class Range:
             return self.lower + width * np.exp(log_share), log(width) + 2 * log_share - t
         if isfinite(self.lower) or isfinite(self.upper):
             edge, sign = (self.lower, 1) if isfinite(self.lower) else (self.upper, -1)
-            return edge + sign * np.exp(np.where(sign * t < 600, sign * t, inf)), sign * t
+            return edge + sign * np.exp(np.where(sign * t < LONGEST, sign * t, inf)), sign * t
         return t, np.zeros_like(t)
 
 
 @cache
 def _rules() -> tuple[np.ndarray, ...]:
     """Chebyshev points, what turns values there into coefficients, and a fine rule for the interpolant."""
-    points, (fine, weights) = chebyshev.chebpts2(9), legendre.leggauss(48)
-    return (
-        points,
-        np.linalg.inv(chebyshev.chebvander(points, 8)),
-        fine,
-        chebyshev.chebvander(fine, 8),
-        weights,
-    )
+    points, (fine, weights) = chebyshev.chebpts2(DEGREE + 1), legendre.leggauss(FINE_POINTS)
+    at_points, at_fine = (chebyshev.chebvander(each, DEGREE) for each in (points, fine))
+    return points, np.linalg.inv(at_points), fine, at_fine, weights
 
 
 def integrate(log_density: LogDensity, support: Range, start: float, width: float, least: float) -> Mass:
@@ -126,33 +131,33 @@ def integrate(log_density: LogDensity, support: Range, start: float, width: floa
 
     def on_line(t: np.ndarray) -> Iterator[float]:
         for y, log_slope in zip(*support.from_line(t), strict=True):
-            yield (value := log_density(y) + log_slope if support.lower < y < support.upper else -inf)
+            yield (value := log_density(y) + log_slope if support.holds(y) else -inf)
             if not isfinite(value):
                 return
 
     mass, edge, travelled = Mass(), next(on_line(np.array([start]))), 0.0
     for _ in range(MOST_PANELS):
         values = np.array([edge, *on_line(start + width * (points[1:] + 1) / 2)])
-        if np.isfinite(values).all() and values.max() - values[0] < 60:
+        if np.isfinite(values).all() and values.max() - values[0] < MOST_RISE:
             coefficients = to_coefficients @ (values - (top := values.max()))
-            masses = weights * np.exp(np.minimum(at_fine @ coefficients, 50)) * abs(width) / 2
-            log_mass = top + log(masses.sum() + 1e-300)
-            error = log(np.abs(coefficients[-2:]).max() + 1e-300) + top + log(abs(width))
-            is_resolved = top - values.min() < 100 or top + log(abs(width)) < mass.log + TOLERANCE
+            masses = weights * np.exp(np.minimum(at_fine @ coefficients, WILD)) * abs(width) / 2
+            log_mass = top + log(masses.sum() + TINY)
+            error = log(np.abs(coefficients[-2:]).max() + TINY) + top + log(abs(width))
+            is_resolved = top - values.min() < MOST_FALL or top + log(abs(width)) < mass.log + TOLERANCE
             if is_resolved and error < TOLERANCE + np.logaddexp(mass.log, log_mass):
                 y = support.from_line(start + width * (fine + 1) / 2)[0]
-                mass.add(log_mass, masses @ y / (masses.sum() + 1e-300))
+                mass.add(log_mass, masses @ y / (masses.sum() + TINY))
                 start, travelled, edge = start + width, travelled + abs(width), values[-1]
                 if travelled >= least and edge < values[-2] and edge + log(travelled) < mass.log + NEGLIGIBLE:
                     return mass
                 width *= 2
                 continue
-        width /= 3
+        width /= CUT
         # An edge of the support, or a point beyond which the model cannot be evaluated.
-        is_negligible = edge + log(travelled + 3 * abs(width)) < mass.log + TOLERANCE
+        is_negligible = edge + log(travelled + CUT * abs(width)) < mass.log + TOLERANCE
         is_stuck = start + width == start
-        if not np.isfinite(values).all() and (is_stuck or is_negligible or abs(width) < 1e-8 * travelled):
-            return mass if travelled + 3 * abs(width) >= least else Mass(nan, nan)
+        if not np.isfinite(values).all() and (is_stuck or is_negligible or abs(width) < AT_EDGE * travelled):
+            return mass if travelled + CUT * abs(width) >= least else Mass(nan, nan)
         if is_stuck:
             return mass if is_negligible else Mass(nan, nan)
     return Mass(nan, nan)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from math import inf, nan
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from tmbpy.inference.checks import methods
 from tmbpy.inference.checks.methods import Row
 from tmbpy.inference.checks.observations import Observations, find_observations, is_quadratic, open_up
 from tmbpy.inference.checks.stepper import Stepper, is_determined
+from tmbpy.inference.display import pd
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import listed, unknown_name
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-METHODS = ("oneStepGaussianOffMode", "oneStepGaussian", "fullGaussian", "oneStepGeneric", "cdf")
+Gaussian = Literal["oneStepGaussianOffMode", "oneStepGaussian", "fullGaussian"]
+Method = Literal[Gaussian, "oneStepGeneric", "cdf"]
+METHODS = get_args(Method)
 #: fullGaussian holds a dense covariance of the observations.
 MOST_JOINT_OBSERVATIONS = 10_000
 #: How far a log density may be from a normal's, for the default method and for a Gaussian one that was asked
@@ -30,6 +30,7 @@ MOST_JOINT_OBSERVATIONS = 10_000
 NORMAL, NEARLY_NORMAL = 0.01, 0.1
 #: A Gaussian method's residual that is further than this from the right one gives way to it.
 FAR_OFF = 0.25
+WHOLE = 1e-9  # a count that has been through arithmetic may be off by this
 UNDETERMINED_ADVICE = (
     "If earlier data leave a random effect undetermined, name the first ones in conditional="
 )
@@ -43,7 +44,7 @@ def one_step_predict(
     obj: Objective,
     observation_name: str | None = None,
     data_term_indicator: str | None = None,
-    method: str | None = None,
+    method: Method | None = None,
     subset: Any = None,
     conditional: Any = None,
     discrete: bool | None = None,
@@ -79,7 +80,7 @@ def one_step_predict(
     has_mass = found.is_discrete.any() or found.has_atom.any() or found.atoms is not None
     if method is None and (has_mass or not (found.is_normal or found.has_own_indicator)):
         method = "oneStepGeneric"
-    if has_mass and "Gaussian" in str(method):
+    if has_mass and method in get_args(Gaussian):
         raise ValueError(f'{method} is for continuous data; use "oneStepGeneric" or "cdf"')
     present = np.isfinite(found.values).sum()
     if not found.indicator_name and (method != "fullGaussian" or found.order.size < present):
@@ -103,7 +104,7 @@ def one_step_predict(
 
 
 def _predict(
-    step: Stepper, method: str | None, joint: list[Row], shares: np.ndarray, bar: Progress
+    step: Stepper, method: Method | None, joint: list[Row], shares: np.ndarray, bar: Progress
 ) -> Iterator[Row]:
     """A row for each observation, which is empty if it has no distribution."""
     replaced = []
@@ -115,9 +116,8 @@ def _predict(
         else:
             normal = methods.at_mode if method == "oneStepGaussian" else methods.off_mode
             row = joint[k] if joint else normal(step)
-            if (step.found.is_normal and not joint) or methods.is_near_normal(
-                step, row, NEARLY_NORMAL if method else NORMAL
-            ):
+            tolerance = NEARLY_NORMAL if method else NORMAL
+            if (step.found.is_normal and not joint) or methods.is_near_normal(step, row, tolerance):
                 yield row
             elif method is None:
                 yield methods.generic(step, share)
@@ -134,8 +134,6 @@ def _predict(
 
 def _table(found: Observations, rows: list[Row]) -> pd.DataFrame:
     """It has the columns that all methods used have in common."""
-    import pandas as pd
-
     given = [row for row in rows if row] or [{"residual": nan}]
     columns = [name for name in given[0] if all(name in row for row in given)]
     table = pd.DataFrame(rows, found.index, columns, float)
@@ -172,7 +170,7 @@ def _described(found: Observations, discrete: bool | None, discrete_support: Any
         found = replace(found, ranges=np.tile(np.asarray(ends, float), (count, 1)), is_normal=is_normal)
     lower, upper = found.ranges.T
     is_atom = np.isin(values, [] if atoms is None else atoms)
-    is_count = (np.abs(values - np.round(values)) < 1e-9) & (atoms is None)
+    is_count = (np.abs(values - np.round(values)) < WHOLE) & (atoms is None)
     is_possible = is_atom | ((lower <= values) & (values <= upper) & (is_count | ~found.is_discrete))
     for k in np.flatnonzero(~is_possible):
         raise model_error(ValueError, f"{found.labels[k]} is {values[k]}, which is outside the support")

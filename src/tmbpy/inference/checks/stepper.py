@@ -10,6 +10,7 @@ from tmbpy.errors import ModelError
 from tmbpy.inference.checks.observations import Observations, open_up
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.recording import symmetric_matrix
+from tmbpy.objective.seams import irregular
 
 #: A singular Hessian may factorise by rounding. A variance is then inflated by more than this.
 UNDETERMINED = 1e12
@@ -17,6 +18,8 @@ UNDETERMINED = 1e12
 OUTLYING = 1e7
 #: The share of the objective that is rounding error, and how much of that a log density may hold.
 ROUNDING, MOST_NOISE = 1e-15, 1e-3
+SAME_VALUE = 1e-12  # two solutions of one inner problem differ by less
+OFF_MODE = 1e-3  # a share of the effects' sizes that leaves the mode, but not the model's domain
 
 
 def is_determined(evaluator: Evaluator, point: Point) -> bool:
@@ -104,12 +107,12 @@ class Stepper:
 
     def _ignores_switch(self) -> bool:
         """A density of 1 leaves the objective as it was too, but not at other values."""
-        if not isclose(self._point.value, self._before, rel_tol=1e-12):
+        if not isclose(self._point.value, self._before, rel_tol=SAME_VALUE):
             return False
         theta = self._with(self.y + 1)
         with_term = self._evaluate(theta).value
         theta[self._switch] = 0
-        return isfinite(with_term) and isclose(with_term, self._evaluate(theta).value, rel_tol=1e-12)
+        return isfinite(with_term) and isclose(with_term, self._evaluate(theta).value, rel_tol=SAME_VALUE)
 
     def _term(self, switch: int, theta: np.ndarray, effects: np.ndarray) -> tuple[float, np.ndarray]:
         """What one observation adds to the joint objective, and to its gradient by the random effects."""
@@ -139,7 +142,7 @@ class Stepper:
     def _reach(self, switch: int) -> set[int]:
         """The groups that an observation bears on. Off the mode, no slope is 0 by luck."""
         assert self._groups is not None
-        effects = self._first_mode + 1e-3 * np.cos(np.arange(self._groups.size)) * (1 + abs(self._first_mode))
+        effects = self._first_mode + OFF_MODE * irregular(self._groups.size) * (1 + abs(self._first_mode))
         return set(self._groups[self._term(switch, self._theta, effects)[1] != 0].tolist())
 
     def _set_outliers_aside(self) -> None:

@@ -14,6 +14,13 @@ import numpy as np
 
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
+from tmbpy.inference.fitting.tolerances import (
+    LIKELY,
+    QUIET,
+    SURELY,
+    TINY,
+    rounding,
+)
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
@@ -26,10 +33,29 @@ HUGE = 1e60
 #: How near a search goes to a bound on which the model is undefined, as a share of the way there. It takes
 #: the first at which the objective is not lost in rounding.
 HAIRS = (1e-8, 1e-6, 1e-4, 1e-2)
-#: With more `Evaluator.noise` than this, differences of the gradient no longer give the curvature.
-QUIET = 1e-8
 #: After this many failed steps across 0, the search asks whether a parameter is bound to its sign.
 STRIKES = 3
+GAIN_AT_EDGE = 1e-7  # a bound that was moved goes back if its slope promises more than this
+RECENT = 20  # an undefined point among so many trials may explain why a search has stopped
+
+# A step is judged by the share of its promised gain that it keeps.
+ACCEPTED = 1e-4  # Armijo's usual share
+STALLED, MOST_STALLS = 0.25, 4  # so many in a row that promise only rounding, and keep less, end the search
+LEAST_CUT, BLIND_CUT, MOST_CUT = 0.1, 0.25, 0.5  # what is kept of a failed step, since parabolas mislead
+TRUSTED_GAIN = 1000  # a gain must be this many times the noise, to follow it into noisier places
+POWELL = 0.2  # Powell's least share of the expected curvature, which keeps the model convex
+
+# The model is measured again after 2 steps for each parameter and some more, or sooner where it is exact.
+SPARE_STEPS, EXACT_LIFETIME = 15, 40
+DIFFERENCE, LEAST_DIFFERENCE = 1e-4, 1e-10  # the step for that, as a share of the parameter's size
+MOST_CHANGE = 0.1  # of the objective along it, by the slope
+MOST_BEND = 1e-6  # by the curvature, as a share of the objective, and beside one unit
+DIFFERENCE_CUT, MOST_CUTS = 100, 6  # a step that fails is tried the other way, and this much shorter
+
+# On a plateau, little is left to gain.
+LEAST_LEFT, MOST_LEFT = 3e-8, 1e-2  # twice that gain, which follows the noise between these
+PLATEAU_WIDTH = 170  # a parameter's size, in the distances over which the objective changes by as much
+DESCENT_DEPTH = 10  # a descent goes this many times as far along a plateau as the verdict asks
 
 
 class Surface(Protocol):
@@ -39,22 +65,15 @@ class Surface(Protocol):
     def exact_hessian(self, x: np.ndarray) -> np.ndarray | None: ...
 
 
-def rounding(value: float) -> float:
-    """Changes of the objective below this may be noise."""
-    return 1e-12 * abs(value) + 1e-13
-
-
 def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: float) -> np.ndarray:
     """The parameters that have all but stopped mattering, such as the logarithm of a variance near 0.
 
     To follow them further gains nothing, and leads to where the inner problem is too near singular to solve.
     """
     curvatures = np.abs(hessian.diagonal())
-    negligible = max(3e-8, min(1000 * noise, 1e-2))
-    is_level = (gradient**2 < negligible * curvatures) & (
-        np.sqrt(curvatures) * typical_size(point.theta) < 170 * sqrt(negligible)
-    )
-    return is_level & bool(point.mode.size)
+    negligible = max(LEAST_LEFT, min(TRUSTED_GAIN * noise, MOST_LEFT))
+    is_wide = np.sqrt(curvatures) * typical_size(point.theta) < PLATEAU_WIDTH * sqrt(negligible)
+    return (gradient**2 < negligible * curvatures) & is_wide & bool(point.mode.size)
 
 
 class Descent:
@@ -74,7 +93,7 @@ class Descent:
         self._strikes = np.zeros(point.theta.size)
         self._floors = chain(FLOORS, repeat(FLOORS[-1]))
         #: The last points tried. Those where the objective was defined are None.
-        self._obstacles: deque[Point | None] = deque(maxlen=20)
+        self._obstacles: deque[Point | None] = deque(maxlen=RECENT)
         if model is None:
             self.measure_model()
         else:
@@ -88,15 +107,14 @@ class Descent:
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
         region, age, stalls = TrustRegion(self.point.theta), 0, 0
-        # An exact Hessian is cheap enough to take more often.
-        lifetime = min(2 * self.point.theta.size + 15, np.inf if self.point.mode.size else 40)
-        while self.iterations < max_iterations and stalls < 4:
+        lifetime = min(
+            2 * self.point.theta.size + SPARE_STEPS, np.inf if self.point.mode.size else EXACT_LIFETIME
+        )
+        while self.iterations < max_iterations and stalls < MOST_STALLS:
             point, model = self.point, self.model
             gradient = self.surface.gradient(point)
-            # A descent goes ten times as far along a plateau as the verdict asks.
-            free = self.bounds.free(point.theta, gradient) & ~on_plateau(
-                point, gradient, model, self.surface.noise(point) / 10
-            )
+            is_level = on_plateau(point, gradient, model, self.surface.noise(point) / DESCENT_DEPTH)
+            free = self.bounds.free(point.theta, gradient) & ~is_level
             newton = newton_step(model, gradient, free)
             if -(gradient @ newton) <= tolerance**2:
                 if self._edges_hold(gradient):
@@ -110,13 +128,13 @@ class Descent:
                 return
             self.iterations += 1
             trial, gain = self._try(moved, promised)
-            stalls = stalls + 1 if promised < rounding(point.value) and not gain > promised / 4 else 0
+            stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
             self._tick(objective=point.value)
-            if not gain > 1e-4 * promised:
+            if not gain > ACCEPTED * promised:
                 if isfinite(gain):  # to the minimum of the parabola through both values and the slope
-                    region.shrink(step, min(max(slope / (2 * (slope + gain)), 0.1), 0.5))
+                    region.shrink(step, min(max(slope / (2 * (slope + gain)), LEAST_CUT), MOST_CUT))
                 elif not self._avoid_edges(moved):
-                    region.shrink(step, 0.25)
+                    region.shrink(step, BLIND_CUT)
                 continue
             new_gradient = self.surface.gradient(trial)
             region.learn(step, gain / promised, gradient, new_gradient)
@@ -136,9 +154,7 @@ class Descent:
             return target
         least, most = bounds.lower - theta, bounds.upper - theta
         step = bounded_step(self.model, gradient, axes, free, least, most)
-        return bounds.clip(
-            np.select([step <= least, step >= most], [bounds.lower, bounds.upper], theta + step)
-        )
+        return bounds.clip(np.select([step <= least, step >= most], list(bounds), theta + step))
 
     def _avoid_edges(self, failed: np.ndarray) -> bool:
         """Models are often undefined on a bound, as at a variance of 0. This moves it a hair inwards."""
@@ -192,14 +208,11 @@ class Descent:
         gone = [k for k in given.found if gap[k] and not self._is_edge(k)]
         for k in gone:
             given = replace(given.moved(k, theta[k], -np.sign(theta[k]) * np.inf), found=given.found - {k})
-        matters = gradient * gap > 1e-7
+        matters = gradient * gap > GAIN_AT_EDGE
         matters[gone] = True
         if not matters.any():
             return True
-        lower, upper = (
-            np.where(matters, given.lower, bounds.lower),
-            np.where(matters, given.upper, bounds.upper),
-        )
+        lower, upper = np.where(matters, list(given), list(bounds))
         self._given_bounds, self.bounds = given, Bounds(lower, upper, found=given.found)
         return False
 
@@ -220,13 +233,13 @@ class Descent:
         surface, point = self.surface, self.point
         trial = surface.evaluate(theta, point.mode)
         gain, noise = point.value - trial.value, rounding(point.value)
-        if trial.failure or (gain > -100 * noise and not isfinite(surface.gradient(trial).sum())):
+        if trial.failure or (gain > -SURELY * noise and not isfinite(surface.gradient(trial).sum())):
             self._obstacles.append(trial)
             return trial, np.nan
         self._obstacles.append(None)
-        if gain > 0 and surface.noise(trial) > max(QUIET, 10 * surface.noise(point), gain / 1000):
+        if gain > 0 and surface.noise(trial) > max(QUIET, LIKELY * surface.noise(point), gain / TRUSTED_GAIN):
             return trial, np.nan
-        if max(promised, abs(gain)) < 100 * noise:
+        if max(promised, abs(gain)) < SURELY * noise:
             # Gradients still tell the difference where values no longer can.
             gain = float((surface.gradient(point) + surface.gradient(trial)) @ (point.theta - theta)) / 2
         return trial, gain
@@ -236,7 +249,7 @@ class Descent:
         self.surface.noise(point)  # while that needs no second solution of the inner problem
         hessian = None if point.mode.size else self.surface.exact_hessian(point.theta)
         if hessian is None or not np.isfinite(hessian).all():
-            hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)], ndmin=2)
+            hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)])
         hessian = hessian.reshape(point.theta.size, point.theta.size)
         self.model = convex_model((hessian + hessian.T) / 2, point.theta, next(self._floors))
 
@@ -244,18 +257,18 @@ class Descent:
         """A rough forward difference, or zeros if there is none."""
         surface, point = self.surface, self.point
         gradient = surface.gradient(point)
-        step = min(1e-4 * max(abs(point.theta[k]), 1), 0.1 / (abs(gradient[k]) + 1e-300))
-        step = max(step, 1e-10 * abs(point.theta[k])) * (
-            1 if point.theta[k] + step < self.bounds.upper[k] else -1
-        )
-        for _ in range(6):
+        size = abs(point.theta[k])
+        step = min(DIFFERENCE * max(size, 1), MOST_CHANGE / (abs(gradient[k]) + TINY))
+        sign = 1 if point.theta[k] + step < self.bounds.upper[k] else -1
+        step = sign * max(step, LEAST_DIFFERENCE * size)
+        for _ in range(MOST_CUTS):
             theta = point.theta.copy()
             theta[k] += step
             row = (surface.gradient(surface.evaluate(theta, point.mode)) - gradient) / step
             self._tick(objective=point.value)
-            if isfinite(row.sum()) and abs(row[k]) * step**2 < 1 + 1e-6 * abs(point.value):
+            if isfinite(row.sum()) and abs(row[k]) * step**2 < 1 + MOST_BEND * abs(point.value):
                 return row
-            step /= -100
+            step /= -DIFFERENCE_CUT
         return np.zeros(gradient.size)
 
 
@@ -264,10 +277,9 @@ def _updated(model: np.ndarray, step: np.ndarray, pushed: np.ndarray, change: np
     expected, found = float(step @ pushed), float(step @ change)
     if not expected > 0:
         return model
-    if found < 0.2 * expected:
-        # Powell's damping keeps the model convex.
-        weight = 0.8 * expected / (expected - found)
-        change, found = weight * change + (1 - weight) * pushed, 0.2 * expected
+    if found < POWELL * expected:
+        weight = (1 - POWELL) * expected / (expected - found)
+        change, found = weight * change + (1 - weight) * pushed, POWELL * expected
     # A surprise in one direction is partly a sign of the same in all, as when a variance has changed.
     size = sqrt(found / expected)
     updated = size * (model - pushed[:, None] * (pushed / expected)) + change[:, None] * (change / found)

@@ -5,15 +5,42 @@ from math import inf
 import numpy as np
 
 from tmbpy.inference.fitting.collapse import collapsing, joint_value
-from tmbpy.inference.fitting.descent import QUIET, rounding
 from tmbpy.inference.fitting.findings import Finding, Kind
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
-from tmbpy.inference.fitting.walk import SLIGHT, Walk
+from tmbpy.inference.fitting.tolerances import (
+    FAINT,
+    LEVEL,
+    QUIET,
+    SLIGHT,
+    SURELY,
+)
+from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
+
+# Steps, as shares of the parameters' own sizes.
+SHORT = 1 / 64  # stays on any stretch that is worth calling level
+OUTWARDS = 2.0 ** np.arange(-3, 4)  # far enough to leave a plateau from wherever a search stops on it
+INWARDS = 4.0 ** -np.arange(12)  # down to where rounding hides any fall
+
+# Standard errors, as multiples of the estimate or of its size.
+SUSPECT = 10  # on a plateau they are thousands; this also takes in ordinary estimates near 0
+IRRELEVANT = 30  # a parameter with such an error no longer matters
+AS_ZERO = 0.01  # an estimate within this many errors of 0 may be a deviation that has vanished
+TRIAL, PARABOLIC = 0.05, 2  # an ordinary estimate rises within this factor of its parabola over such a step
+
+INVOLVED = 0.1  # the least share in a direction for which a parameter is named
+MOVED = 0.3  # likewise, the least share of the largest move between two modes
+SAME_DIRECTION = 0.999  # the cosine beyond which a direction has been tried already
+OWN_RISE = 1 / 3  # the share of a rise that parameters must cause alone, to be named beside a variance
+
+# A parameter that may be a variance or a deviation leaves 0 by steps that grow until the objective rises.
+FIRST_MULTIPLE, FIRST_ERRORS, GROWTH, MOST_GROWTHS = 30, 0.02, 4, 30
+EVEN = 1e-5  # the share by which the rises on the two sides of 0 may differ
+LOG_STEP, LOG_SLOPE = 4, 0.1  # a logarithm's step, and the least share of its curvature that its slope has
 
 
 def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
@@ -21,9 +48,8 @@ def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[F
     if (noise := evaluator.noise(point)) < SLIGHT:
         return []
     if noise == inf:
-        return [
-            Finding("unfinished", [], "The search for the random effects fails when started from their mode.")
-        ]
+        text = "The search for the random effects fails when started from their mode."
+        return [Finding("unfinished", [], text)]
     labels = [obj.effects.labels[k] for k in np.flatnonzero(evaluator.inflations(point) > 1 / FLAT)]
     if labels and (escape := obj.escape(point)):
         return [Finding("infinite", *escape)]
@@ -36,10 +62,10 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     if not (point.mode.size and evaluator.workspace.met_indefinite):
         return []
     other = evaluator.evaluate(point.theta, obj.first_mode)
-    if other.failure or abs(other.value - point.value) < SLIGHT + 100 * evaluator.noise(point):
+    if other.failure or abs(other.value - point.value) < SLIGHT + SURELY * evaluator.noise(point):
         return []
     gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())
-    labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > 0.3 * gaps.max())]
+    labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > MOVED * gaps.max())]
     ours, theirs = (joint_value(evaluator, each) for each in (point, other))
     which = "a higher" if theirs < ours else "a lower"
     text = (
@@ -49,14 +75,14 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     return [Finding("lesser mode" if theirs < ours else "several modes", labels, text)]
 
 
-class Diagnosis(Walk):
-    """The `findings` at a point where the gradient is small."""
+class Diagnosis:
+    """The `findings` at a point where the gradient is small. `walk.lowest` may be a better point."""
 
     def __init__(
         self, obj: Objective, evaluator: Evaluator, point: Point, hessian: np.ndarray, bounds: Bounds
     ) -> None:
-        super().__init__(evaluator, point, bounds)
-        self._obj, self._labels = obj, obj.fixed.labels
+        self._obj, self._evaluator, self._point, self._bounds = obj, evaluator, point, bounds
+        self.walk, self._labels = Walk(evaluator, point, bounds), obj.fixed.labels
         theta, self._gradient = point.theta, evaluator.gradient(point)
         self._axes = np.eye(theta.size, dtype=bool)
         self._free = bounds.free(theta, self._gradient)
@@ -83,21 +109,19 @@ class Diagnosis(Walk):
             if (reached := (theta == limits) & ~bounds.pinned & ~self._at_edge).any():
                 self._add("bound", reached, f"On the {side} bound, where standard errors do not apply: {{}}.")
         # A flat minimum may reach as far as a bound.
-        for k in np.flatnonzero(
-            bounds.reached(theta) & ~bounds.pinned & (self.hessian.diagonal() == 0)
-        ).tolist():
-            rise, _ = self.rise(self._sized(self._axes[k] * (1 if theta[k] == bounds.lower[k] else -1)) / 64)
-            self._flat[k] = abs(rise) <= rounding(self._point.value) + self._noise
+        is_level = bounds.reached(theta) & ~bounds.pinned & (self.hessian.diagonal() == 0)
+        for k in np.flatnonzero(is_level).tolist():
+            inwards = self._axes[k] * (1 if theta[k] == bounds.lower[k] else -1)
+            self._flat[k] = abs(self.walk.rise(SHORT * self._sized(inwards))[0]) <= self.walk.blur
         for k in np.flatnonzero(self._at_edge).tolist():
             if not self._collapses_at_zero(k):
-                text = (
-                    "The objective is lowest at {} = 0, beyond which it is undefined. Give that as a bound."
-                )
-                self._add("unfinished", self._axes[k], text)
+                text = "The objective is lowest at {} = 0, beyond which it is undefined. "
+                self._add("unfinished", self._axes[k], text + "Give that as a bound.")
 
     def _is_at_corner(self) -> bool:
+        """`Seams` finds the kinks of comparisons. This needs none, so it also finds the domain's edge."""
         for direction in (*self._spectrum.falling.T[:1], *self._spectrum.flat.T):
-            if self.is_corner(self._sized(direction)):
+            if self.walk.is_corner(self._sized(direction)):
                 text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "
                 self._add("unfinished", self._involved(direction), text + "Standard errors do not apply.")
                 return True
@@ -108,7 +132,7 @@ class Diagnosis(Walk):
         theta, hessian, falling = self._point.theta, self.hessian, self._spectrum.falling
         if falling.size:
             # Among parameters that no longer matter, a fall that leads nowhere is no more than flatness.
-            matters = self._scales < 30 * typical_size(theta)
+            matters = self._scales < IRRELEVANT * typical_size(theta)
             levelled = hessian * np.outer(matters, matters)
             if self._descend(falling[:, 0]) or Spectrum(levelled, theta, self._free).falling.size:
                 self._add_fall(falling[:, 0])
@@ -127,11 +151,10 @@ class Diagnosis(Walk):
     def _name_weak_directions(self) -> None:
         theta, is_loose = self._point.theta, self._spectrum.is_loose
         explained, tried = np.zeros(theta.size, dtype=bool), np.empty((0, theta.size))
-        for k in np.flatnonzero(self._free).tolist() if self._noise > QUIET / 100 else ():
+        for k in np.flatnonzero(self._free).tolist() if self.walk.noise > QUIET / SURELY else ():
             explained[k] = self._collapses_in_rounding(k)
-        is_zero = (
-            (np.abs(theta) < np.minimum(0.01 * self._scales, 1)) & ~is_loose & ~self._bounds.reached(theta)
-        )
+        is_small = np.abs(theta) < np.minimum(AS_ZERO * self._scales, 1)
+        is_zero = is_small & ~is_loose & ~self._bounds.reached(theta)
         for k in np.flatnonzero(self._suspects() & self._free).tolist():
             if explained[k] or (is_zero[k] and self._collapses_at_zero(k)):
                 continue
@@ -140,14 +163,13 @@ class Diagnosis(Walk):
             # Alone it gives the plainest account. The parameters of one ridge all have the same direction.
             explained |= self._examine(1.0 * self._axes[k])
             unit = direction / self._scales / np.linalg.norm(direction / self._scales)
-            if not explained[k] and np.abs(tried @ unit).max(initial=0) < 0.999:
+            if not explained[k] and np.abs(tried @ unit).max(initial=0) < SAME_DIRECTION:
                 explained |= self._examine(direction)
                 tried = np.vstack([tried, unit])
         if (loose := is_loose & ~explained | self._flat).any():
             how = "it changes" if loose.sum() == 1 else "they change together"
-            self._add(
-                "not identified", loose, f"Not identified: {{}}. The objective stays the same as {how}."
-            )
+            text = f"Not identified: {{}}. The objective stays the same as {how}."
+            self._add("not identified", loose, text)
 
     def _add(self, kind: Kind, parameters: np.ndarray, text: str) -> None:
         labels = [self._labels[k] for k in np.flatnonzero(parameters)]
@@ -156,7 +178,7 @@ class Diagnosis(Walk):
     def _suspects(self) -> np.ndarray:
         """Parameters in a flat direction, or with a standard error out of all proportion."""
         errors = np.linalg.norm(self._spectrum.root, axis=1)
-        return self._spectrum.is_loose | (errors > 10 * np.abs(self._point.theta))
+        return self._spectrum.is_loose | (errors > SUSPECT * np.abs(self._point.theta))
 
     def _sized(self, direction: np.ndarray) -> np.ndarray:
         """The multiple of `direction` that is as large as the parameters themselves."""
@@ -164,17 +186,17 @@ class Diagnosis(Walk):
 
     def _involved(self, direction: np.ndarray) -> np.ndarray:
         shares = np.abs(direction / self._scales)
-        return shares > 0.1 * shares.max()
+        return shares > INVOLVED * shares.max()
 
     def _descend(self, direction: np.ndarray) -> bool:
         """Whether there is a lower point, either way."""
         longest = self._sized(direction)
-        for share in 4.0 ** -np.arange(12):
-            self.rise(share * longest), self.rise(-share * longest)
-            if self.lowest is not self._point:
+        for share in INWARDS:
+            self.walk.rise(share * longest), self.walk.rise(-share * longest)
+            if self.walk.lowest is not self._point:
                 return True
         self._one_sided_rise(direction)  # from a plateau, the dip lies just before the objective rises
-        return self.lowest is not self._point
+        return self.walk.lowest is not self._point
 
     def _add_fall(self, direction: np.ndarray) -> None:
         text = "This is not a minimum: the objective curves downwards along {}."
@@ -186,7 +208,8 @@ class Diagnosis(Walk):
         if spectrum.is_loose[k]:
             return spectrum.flat @ (spectrum.flat[k] / self._scales[k])
         direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
-        return None if 0.5 < self.rise(0.05 * direction)[0] / (0.05**2 / 2) < 2 else direction
+        ratio = self.walk.rise(TRIAL * direction)[0] / (TRIAL**2 / 2)
+        return None if 1 / PARABOLIC < ratio < PARABOLIC else direction
 
     def _examine(self, direction: np.ndarray) -> np.ndarray:
         """Adds a finding if the objective is level one way and rises the other. Returns its parameters."""
@@ -195,7 +218,7 @@ class Diagnosis(Walk):
         outwards, rise, inside = found
         theta = self._point.theta
         sizes = np.abs(outwards / typical_size(theta))
-        running = (sizes > 0.1 * sizes.max()) & self._suspects()
+        running = (sizes > INVOLVED * sizes.max()) & self._suspects()
         inwards, rest = inside.theta - theta, running
         self.off_plateau[running] = inside.theta[running]
         if effects := self._collapsing(inside):
@@ -203,30 +226,24 @@ class Diagnosis(Walk):
             if running.sum() > 1:
                 # A variance that collapses by the way must not hide a coefficient that runs off.
                 for j in np.flatnonzero(running):
-                    height, alone = self.rise(inwards * self._axes[j])
+                    height, alone = self.walk.rise(inwards * self._axes[j])
                     rest[j] = height < inf and not self._collapsing(alone)
-                rest &= (running & ~rest).any() and self.rise(inwards * rest)[0] > rise / 3
+                rest &= (running & ~rest).any() and self.walk.rise(inwards * rest)[0] > OWN_RISE * rise
             self._add_collapse(running & ~rest, inside, effects)
-        if rest.any() and self.ends_abruptly(inwards):
+        if rest.any() and self.walk.ends_abruptly(inwards):
             self._flat |= rest
-        elif "inf" in "".join(self._ends(inside)[rest]):
-            limits = self._limits(rest, inside)
-            self._add(
-                "infinite",
-                rest,
-                f"Running to infinity: the objective keeps falling, ever more slowly, as {limits}.",
-            )
+        elif np.isinf(self._ends(inside)[rest]).any():
+            text = "Running to infinity: the objective keeps falling, ever more slowly, as "
+            self._add("infinite", rest, f"{text}{self._limits(rest, inside)}.")
         return running
 
     def _ends(self, inside: Point) -> np.ndarray:
         """Where each parameter is heading. A deviation that is not on the log scale ends at 0."""
         theta, outwards = self._point.theta, self._point.theta - inside.theta
-        return np.where(
-            (outwards * theta <= 0) & (np.abs(theta) < 1), "0", np.where(outwards > 0, "+inf", "-inf")
-        )
+        return np.where((outwards * theta <= 0) & (np.abs(theta) < 1), 0, np.where(outwards > 0, inf, -inf))
 
     def _limits(self, parameters: np.ndarray, inside: Point) -> str:
-        ends = self._ends(inside)
+        ends = [f"{end:+}" if end else "0" for end in self._ends(inside)]
         return listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(parameters)])
 
     def _collapsing(self, inside: Point, is_plateau: bool = True) -> str:
@@ -246,17 +263,18 @@ class Diagnosis(Walk):
             return False
         value, alone = self._point.theta[k], self._axes[k]
         # At an edge the curvature may be rounding.
-        step = np.copysign(max(30 * abs(value), 0 if self._at_edge[k] else 0.02 * self._scales[k]), value)
-        for _ in range(30):
-            rise, inside = self.rise(step * alone)
-            if rise > SLIGHT / 10:
+        least = 0 if self._at_edge[k] else FIRST_ERRORS * self._scales[k]
+        step = np.copysign(max(FIRST_MULTIPLE * abs(value), least), value)
+        for _ in range(MOST_GROWTHS):
+            rise, inside = self.walk.rise(step * alone)
+            if rise > FAINT:
                 break
-            step *= 4
+            step *= GROWTH
         # On the other side of 0 a variance is undefined, and a deviation is too, or else has the same effect.
-        mirrored, _ = self.rise(-(2 * value + step) * alone)
+        mirrored, _ = self.walk.rise(-(2 * value + step) * alone)
         is_even = not self._bounds.contain(self._point.theta - (2 * value + step) * alone)
-        is_even |= mirrored == inf or abs(mirrored - rise) < rise / 1e5 + 100 * self._noise
-        if not (is_even and SLIGHT / 10 < rise < inf):
+        is_even |= mirrored == inf or abs(mirrored - rise) < EVEN * rise + SURELY * self.walk.noise
+        if not (is_even and FAINT < rise < inf):
             return False
         return self._add_collapse(alone, inside, self._collapsing(inside, is_plateau=False))
 
@@ -266,33 +284,29 @@ class Diagnosis(Walk):
         There the slope is about as large as the curvature.
         """
         slope, curvature = self._gradient[k], abs(self.hessian[k, k])
-        if not 0.1 * curvature < abs(slope) < 1:
+        if not LOG_SLOPE * curvature < abs(slope) < 1:
             return False
-        rise, inside = self.rise(np.copysign(4, slope) * self._axes[k])
-        return SLIGHT / 10 < rise < inf and self._add_collapse(
-            self._axes[k], inside, self._collapsing(inside)
-        )
+        rise, inside = self.walk.rise(np.copysign(LOG_STEP, slope) * self._axes[k])
+        return FAINT < rise < inf and self._add_collapse(self._axes[k], inside, self._collapsing(inside))
 
     def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
         """The way in which the objective is level, and `slightly_higher` in the other."""
-        signs, unit, is_constant = [1, -1], self._sized(direction), True
-        for share in 2.0 ** np.arange(-3, 4):
-            rises = {sign: self.rise(sign * share * unit)[0] for sign in signs}
-            found = {
-                sign: self.slightly_higher(sign * share * unit) for sign in signs if rises[sign] > SLIGHT
-            }
+        walk, signs, unit, is_constant = self.walk, [1, -1], self._sized(direction), True
+        for share in OUTWARDS:
+            rises = {sign: walk.rise(sign * share * unit)[0] for sign in signs}
+            found = {s: walk.slightly_higher(s * share * unit) for s in signs if rises[s] > SLIGHT}
             # The others are level until the arithmetic gives out.
             signs = [sign for sign in signs if sign not in found]
             if steep := [sign for sign, (rise, _) in found.items() if rise < inf]:
-                if len(steep) > 1 or any(rises[sign] > SLIGHT / 100 for sign in signs):
+                if len(steep) > 1 or any(rises[sign] > LEVEL for sign in signs):
                     return None
                 outwards = -steep[0] * unit
                 # To be undefined from the first is not to be level, unless it is level just before.
-                is_level = self.rise(outwards / 64)[0] < SLIGHT or (
-                    outwards @ self._point.theta > 0 and self.rise(-outwards / 64)[0] < SLIGHT / 100
+                is_level = walk.rise(SHORT * outwards)[0] < SLIGHT or (
+                    outwards @ self._point.theta > 0 and walk.rise(-SHORT * outwards)[0] < LEVEL
                 )
                 return (outwards, *found[steep[0]]) if is_level else None
-            is_constant &= all(abs(rise) < SLIGHT / 100 or rise == inf for rise in rises.values())
+            is_constant &= all(abs(rise) < LEVEL or rise == inf for rise in rises.values())
         if is_constant and signs:
             self._flat |= self._involved(direction)
         return None

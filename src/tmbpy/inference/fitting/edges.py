@@ -9,23 +9,39 @@ from math import isfinite
 
 import numpy as np
 
-from tmbpy.inference.fitting.descent import QUIET, rounding
-from tmbpy.inference.fitting.walk import LOWER, SLIGHT
+from tmbpy.inference.fitting.tolerances import (
+    FAINT,
+    LIKELY,
+    LOWER,
+    NO_GAIN,
+    QUIET,
+    SLIGHT,
+    SURELY,
+    TINY,
+    rounding,
+)
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: The share by which a change of the objective may differ from what its slopes predict.
 AGREEMENT = 0.05
-#: Nothing is left to gain by going nearer to a bound, once the slope promises less than this.
-NO_GAIN = 1e-9
 #: Each rung towards a bound is this much nearer. One has two thirds of the depth of any parabolic dip.
 RUNG_RATIO, MOST_RUNGS = 4, 40
+LEAP, WIDEST_GAP = 1e3, 1e13  # where a parameter's size is too short to matter, the first rung moves out
+NEAR_SIZE, NEAR_DEVIATIONS = 1e-4, 0.03  # a search cannot tell so small a gap from none
+INSIDE = (1e-3, 0.1)  # the shares of its size by which a start may leave a bound
+SHORT_SIZE, SHORT_DEVIATIONS = 0.01, 0.02  # along a step this short, the trapezoid rule holds
+HIDDEN_DIP = LOWER / 10  # the deepest that may go unseen
+PRESSING = 100  # a slope this many times what the curvature takes from it will hold as far as the bound
+NO_LIMIT = 10 * SLIGHT  # an objective that still promises this at the last rung has no limit on the bound
+CLOSE = 100 * SLIGHT  # a rung that is higher than the point by more will not be chosen, and needs no check
+NEIGHBOUR = 1.25  # the gap of the point against which a rung's slope is checked
 
 
 def is_near(gaps: np.ndarray, theta: np.ndarray, model: np.ndarray) -> np.ndarray:
     """Whether gaps are small, by the parameters' sizes or by their deviations under a quadratic `model`."""
-    return (gaps < 1e-4 * typical_size(theta)) | (gaps * np.sqrt(model.diagonal()) < 0.03)
+    return (gaps < NEAR_SIZE * typical_size(theta)) | (gaps * np.sqrt(model.diagonal()) < NEAR_DEVIATIONS)
 
 
 def check_edges(
@@ -57,7 +73,7 @@ def inside_bounds(evaluator: Evaluator, point: Point, bounds: Bounds) -> Point:
     inwards = (theta == bounds.lower).astype(float) - (theta == bounds.upper)
     room = np.minimum(bounds.upper - bounds.lower, typical_size(theta))
     if inwards.any() and not np.isfinite(evaluator.gradient(point)).all():
-        for share in (1e-3, 0.1):
+        for share in INSIDE:
             other = evaluator.evaluate(theta + share * inwards * room, np.nan_to_num(point.mode))
             if np.isfinite(evaluator.gradient(other)).all():
                 return other
@@ -77,20 +93,20 @@ class _Edge:
 
     def slope_holds(self, curvature: float) -> bool:
         """Whether one short step inwards rises, and by as much as the slopes say."""
-        point = self._point
-        step = min(SLIGHT / 10 / (abs(self._slope(point)) + 1e-300), 0.02 / curvature**0.5, self._size / 100)
+        point, slope = self._point, self._slope(self._point)
         if not self._is_quiet(point):
             return False
+        step = min(FAINT / (abs(slope) + TINY), SHORT_DEVIATIONS / curvature**0.5, SHORT_SIZE * self._size)
         inside = self._at(self._gap(point) + step)
         rise = inside.value - point.value
         # A false slope that leaves this misfit could hide a dip of misfit² / rise.
-        is_shallow = self._misfit(point, inside) < (LOWER / 10 * abs(rise)) ** 0.5
-        return rise > 10 * rounding(point.value) and is_shallow and self._agree(point, inside)
+        is_shallow = self._misfit(point, inside) < (HIDDEN_DIP * abs(rise)) ** 0.5
+        return rise > LIKELY * rounding(point.value) and is_shallow and self._agree(point, inside)
 
     def closed_up(self, curvature: float) -> Bounds:
         """With the bound at the point, if that presses on it across a gap too small for a step to show."""
         point = self._point
-        if 0 < self._gain(point) < NO_GAIN and self._slope(point) > 100 * curvature * self._gap(point):
+        if 0 < self._gain(point) < NO_GAIN and self._slope(point) > PRESSING * curvature * self._gap(point):
             return self._bounds.moved(self._k, self._inwards, point.theta[self._k])
         return self._bounds
 
@@ -100,60 +116,51 @@ class _Edge:
             return point, bounds
         if np.ptp([rung.value for rung in rungs]) < LOWER and self._gap(rungs[0]) >= self._size:
             # The parameter does not matter, which only a point well inside can show.
-            return self._at(self._size) if self._gap(point) < self._size / 100 else point, bounds
+            return self._at(self._size) if self._gap(point) < SHORT_SIZE * self._size else point, bounds
         nearest, lowest = rungs[-1], min(rungs, key=lambda rung: rung.value)
         if not (has_dip := lowest.value < nearest.value - LOWER):
             lowest = nearest
-        if self._gap(point) >= self._gap(nearest) or self._gain(nearest) > 10 * SLIGHT:
+        if self._gap(point) >= self._gap(nearest) or self._gain(nearest) > NO_LIMIT:
             # The point's own value is sound, or else there is no limit on the bound to settle for.
             return lowest if lowest.value < point.value - LOWER else point, bounds
         slope = self._slope(point)
         is_held = self._gap(point) == 0 and (slope == 0 or (slope > 0 and self._agree(point, nearest)))
-        if (
-            is_held
-            and self._is_quiet(point)
-            and not (has_dip or must_leave)
-            and point.value < nearest.value + LOWER
-        ):
+        is_lowest = not has_dip and point.value < nearest.value + LOWER
+        if is_held and self._is_quiet(point) and is_lowest and not must_leave:
             return point, bounds
         return lowest, bounds.moved(self._k, self._inwards, nearest.theta[self._k])
 
     def _rungs(self) -> list[Point]:
         """Points ever nearer the bound, for as long as their values and slopes agree."""
         gap, rungs = self._size, list[Point]()
-        while 1e3 * gap < min(self._room, 1e13) and self._needs_larger_steps(self._at(gap)):
-            gap *= 1e3
+        while LEAP * gap < min(self._room, WIDEST_GAP) and self._needs_larger_steps(self._at(gap)):
+            gap *= LEAP
         for _ in range(MOST_RUNGS):
             rung, gap = self._at(gap), gap / RUNG_RATIO
             if self._gap(rung) == 0:
                 break
-            is_close = rung.value < self._point.value + 100 * SLIGHT
+            is_close = rung.value < self._point.value + CLOSE
             if isfinite(self._slope(rung)) and (not is_close or self._is_sound(rung)):
                 rungs.append(rung)
-                if (
-                    is_close
-                    and len(rungs) > 1
-                    and abs(self._gain(rung)) < NO_GAIN + 1000 * rounding(rung.value)
-                ):
+                is_spent = abs(self._gain(rung)) < NO_GAIN + LIKELY * SURELY * rounding(rung.value)
+                if is_close and len(rungs) > 1 and is_spent:
                     break
             elif is_close and rungs:
                 break
         return rungs
 
     def _needs_larger_steps(self, point: Point) -> bool:
-        return 100 * rounding(point.value) < abs(self._gain(point)) < SLIGHT
+        return SURELY * rounding(point.value) < abs(self._gain(point)) < SLIGHT
 
     def _is_sound(self, point: Point) -> bool:
-        return self._is_quiet(point) and self._agree(point, self._at(1.25 * self._gap(point)))
+        return self._is_quiet(point) and self._agree(point, self._at(NEIGHBOUR * self._gap(point)))
 
     def _is_quiet(self, point: Point) -> bool:
         return self._evaluator.noise(point) <= QUIET
 
     def _agree(self, near: Point, far: Point) -> bool:
-        steepest = np.maximum(abs(self._slope(near)), abs(self._slope(far))) * (
-            self._gap(far) - self._gap(near)
-        )
-        return bool(self._misfit(near, far) <= AGREEMENT * steepest + 10 * rounding(near.value))
+        steepest = np.abs([self._slope(near), self._slope(far)]).max() * (self._gap(far) - self._gap(near))
+        return bool(self._misfit(near, far) <= AGREEMENT * steepest + LIKELY * rounding(near.value))
 
     def _misfit(self, near: Point, far: Point) -> float:
         """Between the change of the objective and what the trapezoid rule makes of the slopes."""

@@ -5,26 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tmbpy.errors import ModelError
-from tmbpy.inference.display import Displayed
-from tmbpy.inference.fitting.fit import Fit, Search, read_bounds
+from tmbpy.inference.display import Displayed, pd
+from tmbpy.inference.fitting.fit import Fit, conclude, read_bounds
+from tmbpy.inference.fitting.search import Search
 from tmbpy.inference.options import require_flags, whole_number
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.inference.tasks import Failed, run_tasks, successes
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.history import Optimum
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 #: Fits whose objectives differ by less have found the same minimum.
 SAME_OBJECTIVE = 1e-5
+MESSAGE_WIDTH = 70  # leaves a row of the table on one line
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,8 +36,6 @@ class MultiStart(Displayed):
     @property
     def table(self) -> pd.DataFrame:
         """The outcome of each start, lowest first."""
-        import pandas as pd
-
         rows = [
             (each.objective, each.converged, each.message)
             if isinstance(each, Fit)
@@ -53,7 +49,7 @@ class MultiStart(Displayed):
         table, lowest = self.table, self.best.objective
         agreeing = (table["objective"] < lowest + SAME_OBJECTIVE).sum()
         heading = f"{agreeing} of {len(table)} starts of {self.best.model} reach the objective {lowest:.4f}"
-        return [heading], table.assign(message=table["message"].str.split("\n").str[0].str[:70])
+        return [heading], table.assign(message=table["message"].str.split("\n").str[0].str[:MESSAGE_WIDTH])
 
 
 def multistart(
@@ -84,10 +80,8 @@ def multistart(
         raise TypeError('starts must be a number or a list of points, such as table.to_dict("records")')
     if isinstance(starts, Iterable):
         starts = list(starts)
-        points, modes = (
-            [obj.first_theta(start) for start in starts],
-            [obj.given_mode(start) for start in starts],
-        )
+        points = [obj.first_theta(start) for start in starts]
+        modes = [obj.given_mode(start) for start in starts]
     else:
         noise = np.random.default_rng(seed).normal(size=(whole_number("starts", starts, 0), obj.fixed.size))
         noise[:1] = 0
@@ -96,19 +90,17 @@ def multistart(
     if not points:
         raise ValueError("multistart needs at least one start")
     points = [bounds.clip(point) for point in points]
-    with Progress("multistart", "fits", len(points), progress) as bar:
-        outcomes = run_tasks(
-            _fit_from, obj, [(*pair, bounds) for pair in zip(points, modes, strict=True)], executor, bar
-        )
-    if not (ended := [outcome for outcome in outcomes if not isinstance(outcome, Failed)]):
-        raise ModelError(f"Every start failed. The first: {outcomes[0]}")
+    arguments = [(theta, mode, bounds) for theta, mode in zip(points, modes, strict=True)]
+    outcomes = run_tasks(
+        _fit_from, obj, arguments, executor, Progress("multistart", "fits", len(points), progress)
+    )
+    ended = list(successes(outcomes, "start").values())
     lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
     ended.sort(key=lambda pair: (pair[0].objective >= lowest, not pair[0].converged))
     for each, optimum in ended:
         optimum.par = each.par
     obj.adopt(*(optimum for _, optimum in ended))
-    best = ended[0][0]
-    return MultiStart(best, np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
+    return MultiStart(ended[0][0], np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
 
 
 def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
@@ -116,10 +108,12 @@ def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
     return 2 * bounds.clip(theta) - theta
 
 
-def _fit_from(obj: Objective, argument: tuple[np.ndarray, np.ndarray | None, Bounds]) -> tuple[Fit, Optimum]:
-    theta, mode, bounds = argument
+def _fit_from(
+    obj: Objective, theta: np.ndarray, mode: np.ndarray | None, bounds: Bounds
+) -> tuple[Fit, Optimum]:
     evaluator = obj.new_evaluator()
     point = evaluator.evaluate(theta, obj.first_mode if mode is None else mode)
-    search = Search(obj, evaluator, point, bounds, Progress("fit", "evaluations", show=False))
+    search = Search(obj, evaluator, point, bounds)
+    result, optimum = conclude(obj, search, search.run())
     # Without its curvature, which is large, and which workers would not send back.
-    return search.run(None), replace(search.optimum(), curvature=None)
+    return result, replace(optimum, curvature=None)

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from tmbpy.inference.fitting.findings import Finding
-from tmbpy.inference.fitting.walk import SLIGHT, Walk
+from tmbpy.inference.fitting.findings import Finding, Kind, named
+from tmbpy.inference.fitting.tolerances import (
+    SLIGHT,
+)
+from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
@@ -21,12 +24,14 @@ LEAST_JUMP = 0.05
 FULL_REACH = 20
 #: The most kinks that are tried one by one for a lower side.
 MOST_SIDES = 8
+SHARES = (1, -1, 0.1, -0.1, 0.01, -0.01)  # of a standard error: a side may lead down only a little way
+ROOM = 3  # in reaches: the search for a kink goes two each way, and must stay within the bounds
 
 
-class Seams(Walk):
+class Seams:
     """`findings` name them, beside those of `others` that they do not explain.
 
-    `lowest` is another point if one side of a kink leads down."""
+    `walk.lowest` is another point if one side of a kink leads down."""
 
     def __init__(
         self,
@@ -37,39 +42,29 @@ class Seams(Walk):
         bounds: Bounds,
         others: list[Finding],
     ) -> None:
-        super().__init__(evaluator, point, bounds)
-        self.findings = others
+        self.walk, self.findings = Walk(evaluator, point, bounds), others
         #: Whether standard errors do not apply.
         self.is_grave = False
         recordings, theta = obj.recordings, point.theta
         x = recordings.join(theta, point.mode)
-        if (
-            point is evaluator.smooth_at
-            or not evaluator.select(x).plan.has_seams
-            or evaluator.noise(point) > SLIGHT
-        ):
+        is_smooth = point is evaluator.smooth_at or not evaluator.select(x).plan.has_seams
+        if is_smooth or evaluator.noise(point) > SLIGHT:
             return
-        self._obj, self._is_random = obj, recordings.is_random
+        self._obj, self._theta, self._bounds, self._is_random = obj, theta, bounds, recordings.is_random
         values, _, starts = evaluator.at(point).inner_hessian()
         scales = np.fmin(unit_scales(np.nan_to_num(hessian), theta), typical_size(theta))
         # Far out on a tail, rounding makes steps of its own. A comparison alone gives no curvature at all.
-        running = [
-            label
-            for each in others
-            if each.kind in ("infinite", "zero variance")
-            for label in each.parameters
-        ]
+        running = named(others, "infinite", "zero variance")
         is_held = bounds.pinned | (np.isin(obj.fixed.labels, running) & (hessian.diagonal() != 0))
         self._scales = recordings.join(np.where(is_held, 0, scales), values[starts[:-1]] ** -0.5)
         self._probe = Probe(evaluator, x)
         if not self._find_jumps():
-            self._find_kinks(
-                STALLED_AT_KINK if any(each.kind == "unfinished" for each in others) else AT_KINK
-            )
-        if self.findings is others and self.lowest is point:
+            has_stalled = any(each.kind == "unfinished" for each in others)
+            self._find_kinks(STALLED_AT_KINK if has_stalled else AT_KINK)
+        if self.findings is others and self.walk.lowest is point:
             evaluator.smooth_at = point
 
-    def _add(self, finding: Finding, *explained: str) -> None:
+    def _add(self, finding: Finding, *explained: Kind) -> None:
         explained += ("unfinished", "not a minimum")
         self.findings = [finding, *(each for each in self.findings if each.kind not in explained)]
 
@@ -102,8 +97,8 @@ class Seams(Walk):
             return []
         if places.size == 1:
             return places.tolist()
-        named = [k for half in np.array_split(places, 2) for k in self._jumping(half)]
-        return named if named or "jumps" not in found else places.tolist()
+        each = [k for half in np.array_split(places, 2) for k in self._jumping(half)]
+        return each if each or "jumps" not in found else places.tolist()
 
     def _both_ways(self, places: np.ndarray) -> set[str]:
         if not places.size:
@@ -122,20 +117,18 @@ class Seams(Walk):
         return found
 
     def _find_kinks(self, reaches: tuple[float, ...]) -> None:
-        fixed, theta = self._obj.recordings.fixed, self._point.theta
+        fixed, theta = self._obj.recordings.fixed, self._theta
         room = np.minimum(theta - self._bounds.lower, self._bounds.upper - theta)
         for reach in reaches:
             scales = self._scales.copy()
-            scales[fixed] *= room > 3 * reach * scales[fixed]
+            scales[fixed] *= room > ROOM * reach * scales[fixed]
             if (is_kinked := self._probe.kinks(scales, reach)).any():
                 break
         else:
             return
         step = scales * is_kinked * irregular(scales.size)
         labels = [self._obj.layout.labels[k] for k in np.flatnonzero(is_kinked)]
-        loose = {
-            label for each in self.findings if each.kind == "not identified" for label in each.parameters
-        }
+        loose = set(named(self.findings, "not identified"))
         if not loose.issuperset(labels):  # or else this is merely the rim of a flat minimum
             self.is_grave = bool(self._is_random.any()) or not self._probe.sharpness(reach * step) < MILD
             text = f"The objective has a kink here: its slope by {listed(labels)} jumps."
@@ -143,5 +136,5 @@ class Seams(Walk):
         # The slopes at the kink are those of one side, and the other may lead down.
         sides = [np.eye(1, theta.size, k)[0] for k in np.flatnonzero(is_kinked[fixed])[:MOST_SIDES]]
         for direction in [step[fixed], *(step[fixed] * side for side in sides if len(sides) > 1)]:
-            for share in (1, -1, 0.1, -0.1, 0.01, -0.01) if sides else ():
-                self.rise(share * direction)
+            for share in SHARES if sides else ():
+                self.walk.rise(share * direction)

@@ -6,6 +6,8 @@ from tmbpy.objective.curvature import unit_scales
 
 #: Eigenvalues below this share of the largest are rounding.
 FLAT = 2e-14
+#: What has more than this share in a flat direction is not determined. Less is the eigenvectors' own error.
+LOOSE = 1e-4
 
 
 class Spectrum:
@@ -28,7 +30,7 @@ class Spectrum:
         #: Directions that curve downwards, the steepest first.
         self.falling = directions[:, values < -threshold]
         #: Which parameters take part in a flat direction.
-        self.is_loose = np.linalg.norm(shares[:, flat], axis=1) > 1e-4
+        self.is_loose = np.linalg.norm(shares[:, flat], axis=1) > LOOSE
 
     def newton_step(self, gradient: np.ndarray) -> tuple[np.ndarray, float]:
         """The step to the minimum, and its length in standard errors."""
@@ -39,7 +41,7 @@ class Spectrum:
     def variances(self, jacobian: np.ndarray, given_theta: np.ndarray | float = 0) -> np.ndarray:
         """By the delta method, for each row of `jacobian`. NaN where the data do not determine it."""
         variances = np.square(jacobian @ self.root).sum(axis=1) + given_theta
-        loose = np.square(jacobian @ self.flat).sum(axis=1) > 1e-8 * variances
+        loose = np.square(jacobian @ self.flat).sum(axis=1) > LOOSE**2 * variances
         return np.where(loose | bool(self.falling.size), np.nan, variances)
 
     def covariance(self) -> np.ndarray:

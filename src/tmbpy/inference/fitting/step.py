@@ -2,7 +2,16 @@
 
 import numpy as np
 
+from tmbpy.inference.fitting.tolerances import TINY
 from tmbpy.objective.curvature import typical_size
+
+MOST_RADIUS = 10  # in Newton's steps, so that one failure brings the region down to where it binds
+POOR, GOOD = 0.15, 0.6  # the shares of a step's promise at which the region halves, and doubles
+FAR, EAGER = 0.3, 0.6  # the share of its reach that a parameter must go, and of its pull that it must keep,
+REACH_GROWTH = 3  # for its reach to grow by this factor
+RIDGE = 1e-13  # on a unit diagonal, keeps a model that rounding has made singular from failing
+OVERSHOOT, MOST_SHIFTS = 1.05, 50  # the region is a guess, so the damping need only be rough
+LEAST_EIGENVALUE = 1e-16  # a smaller share of the largest is rounding
 
 
 class TrustRegion:
@@ -21,7 +30,7 @@ class TrustRegion:
     def axes(self, model: np.ndarray, newton: np.ndarray) -> np.ndarray:
         """How far each parameter may go."""
         self._lengths = np.sqrt(model.diagonal())
-        self._radius = min(self._radius, max(10 * self._length(newton), 1))
+        self._radius = min(self._radius, max(MOST_RADIUS * self._length(newton), 1))
         return np.minimum(self._radius / self._lengths, self._share_of_reach * self._reach)
 
     def shrink(self, step: np.ndarray, factor: float) -> None:
@@ -31,14 +40,16 @@ class TrustRegion:
 
     def learn(self, step: np.ndarray, success: float, before: np.ndarray, after: np.ndarray) -> None:
         """From a step that kept a share `success` of its promise, and its two gradients."""
-        if success < 0.15:
+        if success < POOR:
             self.shrink(step, 0.5)
-        elif success > 0.6:
+        elif success > GOOD:
             self._radius = max(self._radius, 2 * self._length(step))
             self._share_of_reach = min(2 * self._share_of_reach, 1)
         # A parameter that went far may go further if it is still pulled as hard, and less far if it is not.
-        far, eager = np.abs(step) > 0.3 * self._reach, after * step < 0.6 * np.minimum(before * step, 0)
-        changed = np.where(eager, 3 * self._reach, np.maximum(self._reach / 3, self._least_reach))
+        far, eager = np.abs(step) > FAR * self._reach, after * step < EAGER * np.minimum(before * step, 0)
+        changed = np.where(
+            eager, REACH_GROWTH * self._reach, np.maximum(self._reach / REACH_GROWTH, self._least_reach)
+        )
         self._reach = np.where(far, changed, self._reach)
 
     def _length(self, step: np.ndarray) -> float:
@@ -46,13 +57,13 @@ class TrustRegion:
 
 
 def newton_step(model: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
-    step = np.zeros(gradient.size)
     if not free.all():
+        step = np.zeros(gradient.size)
         step[free] = newton_step(model[free][:, free], gradient[free], free[free])
         return step
     scales = model.diagonal() ** -0.5
     scaled = model * scales * scales[:, None]
-    scaled.flat[:: gradient.size + 1] += 1e-13
+    scaled.flat[:: gradient.size + 1] += RIDGE
     return -scales * np.linalg.solve(scaled, scales * gradient)
 
 
@@ -60,12 +71,12 @@ def damped_step(model: np.ndarray, gradient: np.ndarray, axes: np.ndarray) -> np
     """Levenberg's step for gradientᵀs + sᵀ model s / 2, damped until no |s| is much more than its axis."""
     values, vectors = np.linalg.eigh(model * np.outer(axes, axes))
     pull = (gradient * axes) @ vectors
-    values = np.maximum(values, 1e-16 * values[-1] + 1e-300)
+    values = np.maximum(values, LEAST_EIGENVALUE * values[-1] + TINY)
     shift = max(0.0, (np.abs(pull) / np.sqrt(pull.size) - values).max())
-    for _ in range(50):
+    for _ in range(MOST_SHIFTS):
         rotated = pull / (values + shift)
         step = vectors @ rotated
-        if (length := np.abs(step).max()) < 1.05:
+        if (length := np.abs(step).max()) < OVERSHOOT:
             break
         # Newton's method on 1 / length, which is nearly linear in the shift (Moré and Sorensen).
         shift += (length - 1) * (rotated @ rotated) / (rotated @ (rotated / (values + shift)))

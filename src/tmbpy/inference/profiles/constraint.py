@@ -6,13 +6,21 @@ import numpy as np
 
 from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.edges import check_edges
-from tmbpy.inference.fitting.walk import SLIGHT, Walk
+from tmbpy.inference.fitting.tolerances import (
+    SLIGHT,
+)
+from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: How near each constrained fit comes to its minimum, in standard errors.
 TOLERANCE = 1e-4
+ITERATIONS, ITERATIONS_EACH = 200, 10  # fewer than a fit's, since each starts near its minimum
+FLAT_SIZE = 0.3  # a parameter whose own size is fewer standard errors than this hardly matters
+UPHILL = 10 * SLIGHT  # a slope that promises such a rise shows that the data do not want a variance back
+NO_ROOM, AMPLE_ROOM = 1e-12, 100  # in standard errors: beyond these, room makes no pivot better or worse
+ROUNDED = 1e-14  # the share by which rounding alone may put a pivot beyond its bound
 
 
 @dataclass(frozen=True)
@@ -29,10 +37,8 @@ class Constraint:
 
     def furthest(self, sign: int) -> float:
         """How far the bounds let ψ go, upwards or downwards."""
-        corner, used = (
-            np.where(sign * self.weights > 0, self.bounds.upper, self.bounds.lower),
-            self.weights != 0,
-        )
+        corner = np.where(sign * self.weights > 0, self.bounds.upper, self.bounds.lower)
+        used = self.weights != 0
         return float(self.weights[used] @ corner[used])
 
     def nearest(self, theta: np.ndarray, position: float) -> np.ndarray:
@@ -71,14 +77,14 @@ class Constraint:
 
     def is_level(self, point: Point, model: np.ndarray) -> np.ndarray:
         """The parameters left free that are on a plateau, here or at the estimate."""
-        is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < 0.3
+        is_flat = np.sqrt(model.diagonal()) * typical_size(point.theta) < FLAT_SIZE
         return (is_flat | self.dormant) & (self.weights == 0) & ~self.bounds.pinned
 
     def _off_plateaus(self, evaluator: Evaluator, point: Point, model: np.ndarray) -> Point:
         """A variance at zero has no slope, so no descent notices when the data come to want it back."""
         theta, bounds = point.theta, self.bounds
         steps = self.is_level(point, model) * (self.off_plateau - theta)
-        steps[evaluator.gradient(point) * steps > 10 * SLIGHT] = 0
+        steps[evaluator.gradient(point) * steps > UPHILL] = 0
         walk = Walk(evaluator, point, bounds)
         for k in np.flatnonzero(steps).tolist():
             step = np.eye(1, theta.size, k)[0] * steps[k]
@@ -96,7 +102,7 @@ class Constraint:
             lower[pivot] = upper[pivot] = start.theta[pivot]
             pivoted = None if model is None else surface.to_theta.T @ model @ surface.to_theta
             descent = Descent(surface, start, Bounds(lower, upper), pivoted)
-            descent.run(TOLERANCE, 200 + 10 * point.theta.size)
+            descent.run(TOLERANCE, ITERATIONS + ITERATIONS_EACH * point.theta.size)
             point, model = surface.unwrap(descent.point), surface.to_phi.T @ descent.model @ surface.to_phi
             # A pivot that has run into a bound of its own hands over to another.
             if not surface.met_bound or self._pivot(point.theta) == pivot:
@@ -107,7 +113,7 @@ class Constraint:
     def _pivot(self, theta: np.ndarray) -> int:
         """The parameter with the most room to change ψ."""
         room = np.minimum(theta - self.bounds.lower, self.bounds.upper - theta) / self.scales
-        return int(np.argmax(np.abs(self.weights) * self.scales * np.clip(room, 1e-12, 100)))
+        return int(np.argmax(np.abs(self.weights) * self.scales * np.clip(room, NO_ROOM, AMPLE_ROOM)))
 
 
 @dataclass(eq=False, slots=True)
@@ -135,7 +141,7 @@ class _Pivoted:
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
         inside = self._bounds.clip(original := self.to_theta @ theta)
-        if abs(inside[self.pivot] - original[self.pivot]) > 1e-14 * abs(inside[self.pivot]):
+        if abs(inside[self.pivot] - original[self.pivot]) > ROUNDED * abs(inside[self.pivot]):
             self.met_bound = True
             return self.wrap(Point(original, np.nan, start, "out of bounds"), theta)
         return self.wrap(self._evaluator.evaluate(inside, start), theta)

@@ -11,15 +11,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
+from tmbpy.inference.fitting.tolerances import (
+    SLIGHT,
+)
+from tmbpy.inference.options import require_level
 from tmbpy.inference.profiles.tracing import Node, Side, advance, trace
 from tmbpy.inference.tasks import Failed
 from tmbpy.objective import Objective
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+PLOTTED = 9  # points from one node to the next, which look like a curve
+ROOT_ERROR = 1e-5  # one more of Newton's steps from here leaves none to speak of
+MOST_STEPS, NARROWEST = 40, 1e-9  # at a jump, bisection ends when this share of the bracket is left
 
 
 class ProfileWarning(UserWarning):
@@ -27,8 +34,7 @@ class ProfileWarning(UserWarning):
 
 
 def root_for(level: float) -> float:
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level}")
+    require_level(level)
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
@@ -41,7 +47,7 @@ class Profile(Displayed):
         self._intervals: dict[float, tuple[float, float]] = {}
         centre, lowest = sides[0].nodes[0], min(self._nodes(), key=lambda node: node.value)
         self.estimate, self.objective = centre.position, centre.value
-        if lowest.value < centre.value - 1e-3:
+        if lowest.value < centre.value - SLIGHT:
             warnings.warn(
                 f"The objective is {centre.value - lowest.value:.3g} lower at {name} = {lowest.position:.6g} "
                 "than at the fit, so the fit is not the maximum of the likelihood. Try multistart.",
@@ -55,26 +61,18 @@ class Profile(Displayed):
     @property
     def table(self) -> pd.DataFrame:
         """The `parameter`'s values in ascending order, with the least `objective` at each."""
-        import pandas as pd
-
-        return pd.DataFrame(
-            [(n.position, n.value) for n in self._nodes()], columns=["parameter", "objective"]
-        )
+        rows = [(node.position, node.value) for node in self._nodes()]
+        return pd.DataFrame(rows, columns=["parameter", "objective"])
 
     def confint(self, level: float = 0.95) -> tuple[float, float]:
         """The likelihood-ratio interval. A side that never rises enough ends at its bound, or at infinity."""
         if level not in self._intervals:
             root = root_for(level)
-            self._sides = [
-                side
-                if side.limit is not None
-                else trace(self._obj, (side, root, self._stride, side.sign * inf))
-                for side in self._sides
-            ]
-            self._intervals[level] = (
-                self._crossing(self._sides[0], root),
-                self._crossing(self._sides[1], root),
-            )
+            for k, side in enumerate(self._sides):
+                if side.limit is None:
+                    self._sides[k] = trace(self._obj, side, root, self._stride, side.sign * inf)
+            lower, upper = (self._crossing(side, root) for side in self._sides)
+            self._intervals[level] = lower, upper
         return self._intervals[level]
 
     def _crossing(self, side: Side, root: float) -> float:
@@ -84,15 +82,15 @@ class Profile(Displayed):
             return nan if side.limit is None else side.limit
         evaluator, inside, outside = self._obj.new_evaluator(), side.nodes[beyond - 1], side.nodes[beyond]
         node, width = outside, abs(outside.position - inside.position)
-        for _ in range(40):
+        for _ in range(MOST_STEPS):
             position = nan
             if node.slope * side.sign > 0:
                 position = node.position + (root - side.root(node)) * side.root(node) / node.slope
-                if abs(root - side.root(node)) < 1e-5:
+                if abs(root - side.root(node)) < ROOT_ERROR:
                     return position
             if not (position - inside.position) * (outside.position - position) > 0:
                 position = (inside.position + outside.position) / 2
-            if abs(outside.position - inside.position) < 1e-9 * width or position == inside.position:
+            if abs(outside.position - inside.position) < NARROWEST * width or position == inside.position:
                 break
             tangent = (outside.theta - inside.theta) / (outside.position - inside.position)
             between = replace(side, nodes=(side.nodes[0], inside), tangent=tangent)
@@ -110,9 +108,7 @@ class Profile(Displayed):
         ends = self.confint(level)
         positions, values, slopes = np.array([(n.position, n.value, n.slope) for n in self._nodes()]).T
         if positions.size > 1:
-            grid = np.interp(
-                np.linspace(0, positions.size - 1, 8 * positions.size), range(positions.size), positions
-            )
+            grid = np.unique(np.linspace(positions[:-1], positions[1:], PLOTTED))
             ax.plot(grid, CubicHermiteSpline(positions, values - self.objective, slopes)(grid))
         ax.axhline(root_for(level) ** 2 / 2, color="grey", linestyle=":")
         ax.axvline(self.estimate, color="grey", linestyle="--")
@@ -144,8 +140,6 @@ class Profiles(Displayed, Mapping[str, Profile]):
         return len(self._profiles)
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
-        import pandas as pd
-
         rows = [(profile.estimate, *profile.confint(level)) for profile in self.values()]
         return pd.DataFrame(rows, index=list(self), columns=["estimate", "lower", "upper"])
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.fitting.diagnosis import Diagnosis
-from tmbpy.inference.fitting.fit import CONVERGED, Search, fit
+from tmbpy.inference.fitting.fit import fit
+from tmbpy.inference.fitting.search import CONVERGED, Search
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.options import require_flags
 from tmbpy.inference.profiles.constraint import Constraint
@@ -28,6 +29,8 @@ from tmbpy.objective.evaluator import Point
 
 # In the root of twice the rise: how far a profile goes at first (a 99% interval), and in what strides.
 GOAL, STRIDE = 2.6, 0.25
+LONG_STRIDE = 1.1  # for an interval alone: two of them pass the end of a 95% one
+FLOOR = 1e-10  # of the scaled eigenvalues, which gives a flat direction a finite error
 
 
 def tmbprofile(
@@ -58,8 +61,7 @@ def tmbprofile(
         for sides in _first_sides(obj, list(targets.values()), progress)
         for side, end in zip(sides, ends, strict=True)
     ]
-    with Progress("profile", "sides", len(jobs), progress) as bar:
-        traced = iter(run_tasks(trace, obj, jobs, executor, bar))
+    traced = iter(run_tasks(trace, obj, jobs, executor, Progress("profile", "sides", len(jobs), progress)))
     profiles, failures = [], {}
     for label, left, right in zip(targets, traced, traced, strict=True):
         if isinstance(left, Side) and isinstance(right, Side):
@@ -80,8 +82,8 @@ def tmbroot(
         raise ValueError(f"tmbroot takes one parameter, such as {next(iter(targets), 'beta[0]')!r}")
     root = root_for(level)
     (sides,) = _first_sides(obj, list(targets.values()), progress=True)
-    traced = [trace(obj, (side, root, 1.1, side.sign * inf)) for side in sides]
-    return Profile(obj, next(iter(targets)), traced, 1.1).confint(level)
+    traced = [trace(obj, side, root, LONG_STRIDE, side.sign * inf) for side in sides]
+    return Profile(obj, next(iter(targets)), traced, LONG_STRIDE).confint(level)
 
 
 def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.ndarray], bool]:
@@ -122,7 +124,7 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]
     spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
     if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
         with Progress("fit", "evaluations", show=progress) as bar:
-            (search := Search(obj, obj.evaluator, point, bounds, bar)).run(None)
+            (search := Search(obj, obj.evaluator, point, bounds, bar)).run()
         if np.isfinite(search.curvature.hessian).all():
             return search.point, search.curvature.hessian, search.bounds
     return point, hessian, bounds
@@ -133,25 +135,17 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
     point, hessian, bounds = _minimum(obj, progress)
     theta = point.theta
     off_plateau = Diagnosis(obj, obj.evaluator, point, hessian, bounds).off_plateau
-    model = convex_model(hessian, theta, 1e-10)
+    model = convex_model(hessian, theta, FLOOR)
     scales = model.diagonal() ** -0.5
     values, vectors = np.linalg.eigh(model * np.outer(scales, scales))
-    root = scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-10))
+    root = scales[:, None] * vectors / np.sqrt(np.maximum(values, FLOOR))
     pairs = []
     for weights in targets:
         constraint = Constraint(weights, bounds, scales, off_plateau != theta, off_plateau, obj.par)
         variance = (whitened := weights @ root) @ whitened
         centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
         scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))
-        side = Side(
-            constraint,
-            1,
-            scale,
-            (centre,),
-            obj.evaluator.noise(point),
-            model,
-            root @ whitened / variance,
-            point.mode,
-        )
+        noise, tangent = obj.evaluator.noise(point), root @ whitened / variance
+        side = Side(constraint, 1, scale, (centre,), noise, model, tangent, point.mode)
         pairs.append((replace(side, sign=-1), side))
     return pairs

@@ -5,14 +5,27 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from tmbpy.inference.fitting.walk import SLIGHT, is_noise
+from tmbpy.inference.fitting.tolerances import (
+    FAINT,
+    LEVEL,
+    SLIGHT,
+    TINY,
+)
+from tmbpy.inference.fitting.walk import is_noise
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Evaluator, Point
 
-#: A rise of the objective below this is none.
-LEVEL = 1e-4
-MOST_FITS = 200
+MOST_FITS = 200  # enough to double out to any distance, and to close in on a wall
+POOR_START = 10  # a predicted point that is this much higher has left the valley
+RANGE_STEPS = 10  # the fewest across a range that the user gives
+SHORTEST_STEP, JUMP_STEP = 1e-7, 1e-6  # as shares of the way: these have found a wall, or a jump
+SOME_WAY = 0.1  # as a share of the estimate: a level stretch must be as long to count
+LONGER_FROM = 3  # beyond this root no usual interval ends, so strides grow with it
+OVERSHOT, LEAST_CUT = 2.5, 0.1  # a step of so many strides is tried again, but no shorter than this share
+LONG_STEP = 0.25  # the share of the way that the last step must be, to show the profile to be level
+ON_HILL, RISEN = 100 * FAINT, 20 * FAINT  # changes over the step before, and over all, that are not level
+PLATEAU_SIZES, LEAST_SIZE = 3, 10  # a plateau begins no further from an estimate on it than their product
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,7 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
         return None if is_noise(evaluator, point, side.noise) else (point, model)
 
     point = start_from(last.theta + (position - last.position) * side.tangent)
-    if point.failure or point.value > last.value + 10:
+    if point.failure or point.value > last.value + POOR_START:
         # The prediction is poor, so see whether leaving the others where they were is better.
         unmoved = start_from(last.theta)
         point = unmoved if point.failure or unmoved.value < point.value else point
@@ -72,7 +85,7 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     if constraint.is_level(*found).any():
         # No path leads from one plateau to another, as from a correlation of 1 to one of -1.
         afresh = minimised(start_from(constraint.start), None)
-        found = afresh if afresh and afresh[0].value < found[0].value - LEVEL / 10 else found
+        found = afresh if afresh and afresh[0].value < found[0].value - LEVEL else found
     point, model = found
     node = Node(point.theta, position, point.value, constraint.slope(evaluator, point))
     tangent = (node.theta - last.theta) / (position - last.position)
@@ -80,13 +93,12 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     return replace(side, nodes=(*side.nodes, node), model=model, tangent=tangent, mode=point.mode)
 
 
-def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
+def trace(obj: Objective, side: Side, goal: float, stride: float, end: float) -> Side:
     """Extends a side by about `stride` in its root at a time, until that passes `goal` or ψ reaches `end`."""
-    side, goal, stride, end = job
     evaluator, sign, centre = obj.new_evaluator(), side.sign, side.nodes[0].position
     bound = side.constraint.furthest(sign)
     stop = sign * min(sign * bound, sign * end)
-    step, longest, wall = stride * side.scale, abs(stop - centre) / 10 if goal == inf else inf, inf
+    step, longest, wall = stride * side.scale, abs(stop - centre) / RANGE_STEPS if goal == inf else inf, inf
     for _ in range(MOST_FITS):
         last = side.nodes[-1]
         distance, root = abs(last.position - centre), side.root(last)
@@ -97,7 +109,7 @@ def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
         if goal < inf and _has_levelled_off(side):
             return replace(side, limit=bound)
         step = min(step, longest, (wall - distance) / 2)
-        if step < 1e-7 * max(distance, side.scale):
+        if step < SHORTEST_STEP * max(distance, side.scale):
             if wall < inf:
                 return _ending_at(side, last.position)
             wall = distance + step  # a jump, which no shorter step will resolve
@@ -106,17 +118,18 @@ def trace(obj: Objective, job: tuple[Side, float, float, float]) -> Side:
             return _ending_at(side, position)
         step = abs(position - last.position)
         if (further := advance(evaluator, side, position)) is None:
-            if distance > 0.1 * max(abs(centre), 1) and abs(last.slope) * max(distance, abs(centre)) < LEVEL:
+            is_level = abs(last.slope) * max(distance, abs(centre)) < FAINT
+            if is_level and distance > SOME_WAY * max(abs(centre), 1):
                 return replace(side, limit=bound)  # level all the way to where the arithmetic gives out
             wall = distance + step
             continue
-        allowed = stride * max(1, root / 3)
+        allowed = stride * max(1, root / LONGER_FROM)
         risen = abs(side.root(further.nodes[-1]) - root)
-        if risen > 2.5 * allowed and step > 1e-6 * side.scale:
-            step *= max(allowed / risen, 0.1)
+        if risen > OVERSHOT * allowed and step > JUMP_STEP * side.scale:
+            step *= max(allowed / risen, LEAST_CUT)
             continue
         side = further
-        step *= min(allowed / (risen + 1e-300), 2)
+        step *= min(allowed / (risen + TINY), 2)
     return side
 
 
@@ -126,13 +139,15 @@ def _ending_at(side: Side, wall: float) -> Side:
 
 
 def _has_levelled_off(side: Side) -> bool:
-    if len(side.nodes) < 4:
+    centre, *others = side.nodes
+    if len(others) < 3:
         return False
-    centre, before, last = side.nodes[0], side.nodes[-2], side.nodes[-1]
-    distance = abs(last.position - centre.position)
-    if abs(last.value - before.value) > 2 * LEVEL or abs(last.position - before.position) < distance / 4:
+    earlier, before, last = others[-3:]
+    distance, step = abs(last.position - centre.position), abs(last.position - before.position)
+    if abs(last.value - before.value) > 2 * FAINT or step < LONG_STEP * distance:
         return False
-    if abs(before.value - side.nodes[-3].value) > 100 * LEVEL:
+    if abs(before.value - earlier.value) > ON_HILL:
         return False  # perhaps just the two sides of a hill
     # An estimate on a plateau is level in both directions at first, and rises in one of them later.
-    return abs(last.value - centre.value) > 20 * LEVEL or distance > 3 * max(abs(centre.position), 10)
+    is_far = distance > PLATEAU_SIZES * max(abs(centre.position), LEAST_SIZE)
+    return is_far or abs(last.value - centre.value) > RISEN

@@ -26,6 +26,7 @@ MIXED = 1.1
 POLL_SECONDS = 0.1
 #: How long the end of Python waits for chains to finish their step.
 EXIT_SECONDS = 10
+START_CUT = 4  # a chain that would start where the model is undefined comes this much nearer the centre
 
 #: For each run under way, the sign of its end, and the list in which an error ends it.
 _running: dict[Event, list[BaseException]] = {}
@@ -116,19 +117,11 @@ def sample(
             return np.zeros(size)
         density, z = make_density(), np.random.default_rng(seed).uniform(-1, 1, size)
         while z.any() and not isfinite(density(z)[0]):
-            z /= 4
+            z /= START_CUT
         return z
 
-    dtypes = [np.dtype(float)] * len(shapes)
-    model = from_pyfunc(
-        size,
-        make_density,
-        make_expansion,
-        dtypes,
-        list(shapes.values()),
-        list(shapes),
-        make_initial_point_fn=first_point,
-    )
+    variables = [np.dtype(float)] * len(shapes), list(shapes.values()), list(shapes)
+    model = from_pyfunc(size, make_density, make_expansion, *variables, make_initial_point_fn=first_point)
     counts = {"chains": chains, "draws": draws, "tune": tune, "cores": cores}
     seed = int(np.random.default_rng(seed).integers(2**63))
     options = {"save_warmup": False, **options}

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from tmbpy.errors import ModelError, model_error
-from tmbpy.inference.fitting.descent import rounding
-from tmbpy.inference.fitting.fit import Search
+from tmbpy.inference.fitting.search import Search
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.progress import Progress
+from tmbpy.inference.fitting.tolerances import (
+    SLIGHT,
+    rounding,
+)
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import Curvature, typical_size
@@ -23,6 +25,8 @@ from tmbpy.objective.recording import Recordings
 
 #: The search for the peak holds a dense Hessian. With more fixed effects it might cost more than the chains.
 MOST_DENSE, MOST_ITERATIONS = 200, 300
+HAIR = 1e-6  # models are often undefined on a bound, so that search starts this share of a size inside
+LARGEST_LOG = 700  # keeps exp() finite
 
 Priors = Mapping[str, tuple[Any, Any]] | None
 
@@ -50,13 +54,12 @@ class Unbounding:
             return v, 1.0, 0.0, 0.0
         one, two = self._one, self._two
         x, slopes, pull = v.copy(), np.ones(v.size), np.zeros(v.size)
-        slopes[one], pull[one] = self._sign * np.exp(np.minimum(v[one], 700)), 1
+        slopes[one], pull[one] = self._sign * np.exp(np.minimum(v[one], LARGEST_LOG)), 1
         x[one] = self._edge + slopes[one]
         log_share, log_rest = -np.logaddexp(0, -v[two]), -np.logaddexp(0, v[two])
         share, rest = np.exp(log_share), np.exp(log_rest)
-        x[two] = np.where(
-            share < 0.5, self.lower[two] + self._width * share, self.upper[two] - self._width * rest
-        )
+        from_lower, from_upper = self.lower[two] + self._width * share, self.upper[two] - self._width * rest
+        x[two] = np.where(share < 0.5, from_lower, from_upper)
         slopes[two], pull[two] = self._width * share * rest, rest - share
         return x, slopes, v[one].sum() + (log_share + log_rest).sum(), pull
 
@@ -101,7 +104,7 @@ class Posterior:
         settings = replace(original.problem.settings, threads=original.problem.settings.threads or threads)
         self.obj = obj = Objective(replace(original.problem, profile=(), settings=settings))
         self.laplace = laplace and obj.effects.size > 0
-        fixed, random = obj.recordings.fixed, obj.recordings.random
+        fixed = obj.recordings.fixed
         self.sampled = fixed if self.laplace else np.arange(obj.layout.size)
         if not self.sampled.size:
             raise ValueError("There are no parameters to sample")
@@ -125,10 +128,14 @@ class Posterior:
         #: Where the search for the peak ended, whether or not it is one.
         self.lowest: Point | None = None
         curvature = self._find_peak() if original.fitted or fixed.size <= MOST_DENSE else None
+        self._standardise(curvature, is_fitted=original.fitted is not None)
 
-        # The spread is a dense column for each fixed effect, and a diagonal.
+    def _standardise(self, curvature: Curvature | None, is_fitted: bool) -> None:
+        """Finds the centre, and the spread: a dense column for each fixed effect, and a diagonal."""
+        obj, lower, upper = self.obj, self.unbounding.lower, self.unbounding.upper
+        fixed, random = obj.recordings.fixed, obj.recordings.random
         columns, diagonal = np.zeros((obj.layout.size, 0)), np.ones(obj.layout.size)
-        if original.fitted and self.peak and curvature:
+        if is_fitted and self.peak and curvature:
             self.start = obj.recordings.join(self.peak.theta, self.peak.mode)
             if self.root is not None:
                 columns = np.zeros((obj.layout.size, fixed.size))
@@ -141,10 +148,9 @@ class Posterior:
 
         deviations = np.hypot(np.linalg.norm(columns, axis=1), diagonal)
         margin = np.minimum(deviations / 2, (upper - lower) / 4)
-        is_inside = (lower < x) & (x < upper) & (original.fitted is None)
-        self._centre = self.unbounding.inverse(
-            np.where(is_inside, x, np.clip(x, lower + margin, upper - margin))
-        )
+        is_inside = (lower < x) & (x < upper) & (not is_fitted)
+        inside = np.where(is_inside, x, np.clip(x, lower + margin, upper - margin))
+        self._centre = self.unbounding.inverse(inside)
         # Near a bound, one unit of v is step enough.
         slopes = self.unbounding(self._centre)[1] * np.ones(x.size)
         is_bounded = np.isfinite(lower) | np.isfinite(upper)
@@ -161,18 +167,17 @@ class Posterior:
         """With the sampler's own priors and bounds, which the last fit did not have."""
         obj, bounds = self.obj, self.bounds
         theta = self.start[obj.recordings.fixed]
-        # A model is often undefined on a bound.
-        hair = 1e-6 * np.minimum(bounds.upper - bounds.lower, typical_size(bounds.clip(theta)))
+        hair = HAIR * np.minimum(bounds.upper - bounds.lower, typical_size(bounds.clip(theta)))
         theta = np.clip(theta, bounds.lower + hair, bounds.upper - hair)
         point = self.evaluator.evaluate(theta, self.start[obj.recordings.random])
         if point.failure or not np.isfinite(self.evaluator.gradient(point)).all():
             return None
-        search = Search(obj, self.evaluator, point, bounds, Progress("sample", "evaluations", show=False))
+        search = Search(obj, self.evaluator, point, bounds)
         search.run(MOST_ITERATIONS)
         self.lowest = search.point
         theta, hessian = search.point.theta, search.curvature.hessian
         # Effects that are not declared random give a funnel with no peak, though it can be sampled.
-        if not np.isfinite(hessian).all() or rounding(search.point.value) > 1e-3:
+        if not np.isfinite(hessian).all() or rounding(search.point.value) > SLIGHT:
             return None
         # Where the objective is flat, a bound is what holds the parameter.
         gaps = np.minimum(theta - bounds.lower, bounds.upper - theta)
@@ -226,7 +231,7 @@ class Chain:
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._evaluator = posterior, posterior.new_evaluator()
         self._first_mode = self._mode = posterior.start[posterior.obj.recordings.random]
-        self._draws = 0
+        self._join, self._draws = posterior.obj.recordings.join, 0
         #: The last error that the model raised, in a branch that it takes at some points only.
         self.error: ModelError | None = None
 
@@ -237,10 +242,7 @@ class Chain:
             if posterior.laplace:
                 point = self._solve(x)
                 value, gradient = point.value, self._evaluator.gradient(point)
-                if (
-                    point.failure
-                    and np.isfinite(everything := posterior.obj.recordings.join(x, point.mode)).all()
-                ):
+                if point.failure and np.isfinite(everything := self._join(x, point.mode)).all():
                     self._evaluator.select(everything)  # raises the model's error, if that is the cause
             else:
                 value, gradient = self._evaluator.joint(x)
@@ -264,7 +266,7 @@ class Chain:
         z = np.random.default_rng([self._draws, *z.view(np.uint64)]).normal(size=point.mode.size)
         if point.failure:
             raise model_error(ValueError, f"No random effects for a draw. {posterior.obj.explain(point)}")
-        return posterior.obj.recordings.join(x, point.mode + self._evaluator.at(point).solve_root(z))
+        return self._join(x, point.mode + self._evaluator.at(point).solve_root(z))
 
     def _solve(self, theta: np.ndarray) -> Point:
         for start in (self._mode, self._first_mode):

@@ -3,8 +3,6 @@
 Many posteriors have such a plateau, so far below their peak that no chain goes there. Those are let be.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import pairwise
 from math import inf, isfinite, log
@@ -37,6 +35,11 @@ STRAYED, MOST_STRAYS = 30, 3
 PROBES = 3
 #: Up to this many fixed effects, each point of a profile can afford to measure its own curvature.
 FEW = 10
+ITERATIONS, ITERATIONS_EACH = 50, 5  # a point of such a profile need only be within `LEVEL`
+HALVINGS = 6  # which find a wall to about a hundredth of its distance
+PROBE_REACH, MISFIT = 0.1, 0.25  # probes span this share of a step, and slopes may miss this of their rise
+LAST_DIGITS = 1e-10  # over this share of the parameters, a smooth objective is a straight line
+LARGEST_ERROR = 1 / 3  # as a share of a parameter's size, so that a vast error hides no stray
 
 
 @np.errstate(all="ignore")  # it goes as far as the arithmetic does
@@ -55,7 +58,9 @@ def _lost_in_rounding(posterior: Posterior) -> list[tuple[int, int]]:
     obj, evaluator = posterior.obj, posterior.evaluator
     if (end := posterior.lowest) is None:
         return []
-    nearby = [evaluator.evaluate(end.theta * (1 - 1e-10 * j), end.mode).value for j in range(3 * PROBES)]
+    nearby = [
+        evaluator.evaluate(end.theta * (1 - LAST_DIGITS * j), end.mode).value for j in range(3 * PROBES)
+    ]
     is_at_peak = posterior.peak is not None and not np.abs(np.diff(nearby, 2)).max() > ROUNDING
     if is_at_peak or not (lost := np.flatnonzero(np.abs(end.theta) > LEAST_OVERFLOW).tolist()):
         return []
@@ -71,7 +76,7 @@ def require_no_strays(posterior: Posterior, thetas: np.ndarray) -> None:
     """Looks on from the furthest draws of the fixed effects, which are the rows of `thetas`."""
     fixed, random = posterior.obj.recordings.fixed, posterior.obj.recordings.random
     centre = posterior.peak.theta if posterior.peak else posterior.start[fixed]
-    distances = np.abs(thetas - centre) / np.fmin(posterior.errors, typical_size(centre) / 3)
+    distances = np.abs(thetas - centre) / np.fmin(posterior.errors, LARGEST_ERROR * typical_size(centre))
     furthest, found = distances.max(axis=0), []
     for k in np.argsort(-furthest)[:MOST_STRAYS].tolist():
         offset = thetas[distances[:, k].argmax()] - centre
@@ -134,9 +139,9 @@ class _Walker:
             return False
         last, lowest, change = self._origin, self._origin.value, inf
         start, tangent = last.theta[k], np.eye(1, last.theta.size, k)[0]
-        step = np.fmin(2 * self._posterior.errors[k], typical_size(last.theta)[k])
-        if last is not self._posterior.peak:
-            step = typical_size(last.theta)[k]
+        step = typical_size(last.theta)[k]
+        if last is self._posterior.peak:
+            step = np.fmin(2 * self._posterior.errors[k], step)
         for distance in step * 2.0 ** np.arange(DOUBLINGS + 1):
             if (point := self._profile(last, tangent, k, start + sign * distance)) is None:
                 return self._is_level_to_overflow(last, tangent, k, start + sign * distance)
@@ -166,7 +171,7 @@ class _Walker:
     def _is_level_to_overflow(self, last: Point, tangent: np.ndarray, k: int, wall: float) -> bool:
         """The objective is undefined at `wall`. A mere want of digits is no end to the posterior."""
         sign = np.sign(wall - last.theta[k])
-        for _ in range(6):
+        for _ in range(HALVINGS):
             middle = (last.theta[k] + wall) / 2
             point = self._profile(last, tangent, k, middle)
             last, wall = (last, middle) if point is None else (point, wall)
@@ -192,7 +197,7 @@ class _Walker:
         point = min(points, key=lambda each: each.value)
         if 1 < is_held.size <= MOST_DENSE:
             descent = Descent(evaluator, point, bounds, self._model)
-            descent.run(LEVEL, 50 + 5 * is_held.size)
+            descent.run(LEVEL, ITERATIONS + ITERATIONS_EACH * is_held.size)
             point = descent.point
         return None if is_noise(evaluator, point, self._noise) or self._is_rounding(last, point, k) else point
 
@@ -204,11 +209,9 @@ class _Walker:
         evaluator, position = self._evaluator, point.theta[k]
         if abs(position) < LEAST_OVERFLOW or not abs(evaluator.gradient(last)[k] * last.theta[k]) < LEVEL:
             return False
-        step = np.eye(1, point.theta.size, k)[0] * (last.theta[k] - position) / (10 * PROBES)
-        probes = [
-            point,
-            *(evaluator.evaluate(point.theta + (j + 1) * step, point.mode) for j in range(PROBES)),
-        ]
+        step = np.eye(1, point.theta.size, k)[0] * (last.theta[k] - position) * PROBE_REACH / PROBES
+        probes = [point]
+        probes += [evaluator.evaluate(point.theta + (j + 1) * step, point.mode) for j in range(PROBES)]
         changes = np.diff([each.value for each in probes])
         expected = [(evaluator.gradient(a) + evaluator.gradient(b)) @ step / 2 for a, b in pairwise(probes)]
-        return bool(np.abs(changes - expected).sum() > np.abs(changes).sum() / 4 + ROUNDING)
+        return bool(np.abs(changes - expected).sum() > MISFIT * np.abs(changes).sum() + ROUNDING)

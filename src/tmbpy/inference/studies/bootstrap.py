@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, floor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.fit import Fit, fit
+from tmbpy.inference.options import require_level
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.studies.limits import estimates_at, limiting_estimates
-from tmbpy.inference.studies.replicates import Study, failure_notes, run_replicates
-from tmbpy.inference.tasks import Failed
+from tmbpy.inference.studies.replicates import Study, failure_notes
+from tmbpy.inference.tasks import Failed, failures, successes
 from tmbpy.objective import Objective, require_objective
+from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.layout import Layout
 from tmbpy.objective.simulation import Names
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,20 +36,14 @@ class Bootstrap(Displayed):
 
     @property
     def failures(self) -> dict[int, Failed]:
-        return {number: each for number, each in enumerate(self.fits) if isinstance(each, Failed)}
+        return failures(self.fits)
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Percentile intervals. A replicate without an estimate counts as lying beyond each limit."""
-        import pandas as pd
-
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, not {level}")
+        require_level(level)
         values, count, share = self.estimates.to_numpy(), len(self.fits), (1 - level) / 2
-        ends = {
-            "lower": _lower_quantile(values, count, share),
-            "upper": -_lower_quantile(-values, count, share),
-        }
-        return pd.DataFrame(ends, self.estimates.columns) + 0.0
+        lower, upper = _lower_quantile(values, count, share), -_lower_quantile(-values, count, share)
+        return pd.DataFrame({"lower": lower, "upper": upper}, self.estimates.columns) + 0.0
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Bias and error are NaN where more replicates lack an estimate than lie beyond a limit."""
@@ -66,11 +60,9 @@ class Bootstrap(Displayed):
     def _display(self) -> tuple[list[str], pd.DataFrame]:
         count = len(self.fits)
         notes = failure_notes(self.failures, count)
-        lost = (each for number, each in enumerate(self.fits) if number not in self.estimates.index)
-        if doubtful := [each for each in lost if isinstance(each, Fit)]:
-            notes.append(
-                f"{len(doubtful)} of {count} fits found no maximum. The first: {doubtful[0].message}"
-            )
+        absent = (each for number, each in enumerate(self.fits) if number not in self.estimates.index)
+        if lost := [each for each in absent if isinstance(each, Fit)]:
+            notes.append(f"{len(lost)} of {count} fits found no maximum. The first: {lost[0].message}")
         if notes:
             notes.append("Their estimates might lie anywhere, so they count as beyond each limit.")
         if infinite := int(np.isinf(self.estimates).any(axis=1).sum()):
@@ -101,15 +93,11 @@ def bootstrap(
         seed: As for `numpy.random.default_rng`.
         executor: Runs the replicates. Results are the same with any, or none.
     """
-    import pandas as pd
-
     require_objective(obj, "bootstrap")
-    study = Study.of(obj, par, hold, observed)
-    bar = Progress("bootstrap", "fits", replicates, progress)
-    outcomes = run_replicates(
-        _refit, obj, (study, obj.bounds_at(par, "par"), statistic), replicates, seed, executor, bar
-    )
-    ended = {number: each for number, each in enumerate(outcomes) if not isinstance(each, Failed)}
+    study = Study.of(obj, replicates, par, hold, observed)
+    task = partial(_refit, bounds=obj.bounds_at(par, "par"), statistic=statistic)
+    outcomes = study.run(task, obj, seed, executor, Progress("bootstrap", "fits", replicates, progress))
+    ended = successes(outcomes, "replicate")
     rows = {number: values for number, (_, values, _) in ended.items() if values is not None}
     reports = Layout.of_reports(obj.model.run(study.x).adreports)
     labels = [*(obj.layout.labels[k] for k in obj.marginal.fixed), *reports.labels]
@@ -122,10 +110,11 @@ def bootstrap(
     )
 
 
-def _refit(obj: Objective, argument: Any) -> tuple[Fit, np.ndarray | None, Any]:
-    (study, (lower, upper), statistic), seed = argument
+def _refit(
+    obj: Objective, study: Study, seed: Any, bounds: Bounds, statistic: Callable[[Objective], Any] | None
+) -> tuple[Fit, np.ndarray | None, Any]:
     replicate = study.replicate(obj, seed)
-    result = fit(replicate, lower=lower, upper=upper, progress=False)
+    result = fit(replicate, lower=bounds.lower, upper=bounds.upper, progress=False)
     return result, limiting_estimates(replicate, result), statistic(replicate) if statistic else None
 
 

@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from tmbpy.errors import ModelError, model_error
+from tmbpy.errors import model_error
 from tmbpy.inference.progress import Progress
-from tmbpy.inference.tasks import Failed, run_tasks
+from tmbpy.inference.tasks import Failed, Result, run_tasks
 from tmbpy.objective import Objective
-from tmbpy.objective.simulation import Names, Recipe, Simulated, require_effects_drawn
-
-Result = TypeVar("Result")
+from tmbpy.objective.simulation import Names, Recipe, require_effects_drawn
 
 
 @dataclass(frozen=True)
 class Study:
+    count: int
     #: All free parameters: the truth.
     x: np.ndarray
     recipe: Recipe
@@ -25,7 +24,7 @@ class Study:
     drawn: tuple[str, ...]
 
     @classmethod
-    def of(cls, obj: Objective, par: Any, hold: bool | Names, observed: Names | None) -> "Study":
+    def of(cls, obj: Objective, count: int, par: Any, hold: bool | Names, observed: Names | None) -> "Study":
         """Simulates once, so that a model that cannot fails here and not in every replicate."""
         x = obj.all_parameters(par)
         recipe = obj.recipe(x, hold, observed)
@@ -44,35 +43,23 @@ class Study:
                 "it is reported under the data item's name, as in SIMULATE { y = rpois(mean); REPORT(y); }",
             )
         require_effects_drawn(obj.problem, obj.layout, x, hold)
-        return cls(x, recipe, first.drawn)
+        return cls(count, x, recipe, first.drawn)
 
     def replicate(self, obj: Objective, seed: np.random.SeedSequence, **changes: Any) -> Objective:
         """The object on new data. It starts at the truth, and at the random effects that were drawn."""
-        simulated: Simulated = self.recipe.draw(obj.problem, obj.layout, self.x, seed)
+        simulated = self.recipe.draw(obj.problem, obj.layout, self.x, seed)
         truth = {name: np.asarray(values) for name, values in obj.layout.unpack(simulated.x).items()}
-        return Objective(
-            replace(simulated.problem, parameters={**obj.problem.parameters, **truth}, **changes)
-        )
+        parameters = {**obj.problem.parameters, **truth}
+        return Objective(replace(simulated.problem, parameters=parameters, **changes))
 
-
-def run_replicates(
-    task: Callable[[Objective, Any], Result],
-    obj: Objective,
-    shared: Any,
-    count: int,
-    seed: Any,
-    executor: Executor | None,
-    progress: Progress,
-) -> list[Result | Failed]:
-    """`task(obj, (shared, seed))` for each replicate. The k-th seed does not depend on `count`."""
-    if count < 2:
-        raise ValueError(f"A study needs at least 2 replicates, not {count}")
-    seeds = np.random.SeedSequence(np.random.default_rng(seed).integers(2**63)).spawn(count)
-    with progress:
-        outcomes = run_tasks(task, obj, [(shared, each) for each in seeds], executor, progress)
-    if all(isinstance(outcome, Failed) for outcome in outcomes):
-        raise ModelError(f"Every replicate failed. The first: {outcomes[0]}")
-    return outcomes
+    def run(
+        self, task: Callable[..., Result], obj: Objective, seed: Any, executor: Executor | None, bar: Progress
+    ) -> list[Result | Failed]:
+        """`task(obj, study, seed)` for each replicate. The k-th seed does not depend on their count."""
+        if self.count < 2:
+            raise ValueError(f"A study needs at least 2 replicates, not {self.count}")
+        seeds = np.random.SeedSequence(np.random.default_rng(seed).integers(2**63)).spawn(self.count)
+        return run_tasks(task, obj, [(self, each) for each in seeds], executor, bar)
 
 
 def failure_notes(failures: dict[int, Failed], count: int) -> list[str]:

@@ -29,10 +29,9 @@ def joint_draws(
     draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     curvature = finite_curvature(obj, point, progress=True)
-    varying = obj.bounds_at(par, "par").can_vary(
-        point.theta, obj.evaluator.gradient(point), curvature.hessian
-    )
-    spectrum = Spectrum(curvature.hessian, point.theta, varying)
+    bounds, hessian = obj.bounds_at(par, "par"), curvature.hessian
+    varying = bounds.can_vary(point.theta, obj.evaluator.gradient(point), hessian)
+    spectrum = Spectrum(hessian, point.theta, varying)
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     arrays = {name: np.empty((draws, *block.values.shape)) for name, block in obj.layout.blocks.items()}

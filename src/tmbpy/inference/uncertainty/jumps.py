@@ -8,6 +8,11 @@ from itertools import islice
 
 import numpy as np
 
+from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.uncertainty.draws import normal_draws
+from tmbpy.objective import Objective
+from tmbpy.objective.curvature import Curvature
+from tmbpy.objective.evaluator import Point
 from tmbpy.objective.seams import Probe
 
 #: Jumps are sought along so many draws, and twice as far. For any one value that reaches 2 to 4 errors.
@@ -18,7 +23,29 @@ SHARE = 0.05
 DRAWS = 2000
 
 
-def jumping_reports(probe: Probe, draws: Iterator[np.ndarray], errors: np.ndarray) -> np.ndarray:
+def draw_jumping(
+    obj: Objective,
+    point: Point,
+    curvature: Curvature,
+    varying: np.ndarray,
+    variances: np.ndarray,
+    covariance: np.ndarray | None,
+) -> np.ndarray:
+    """Finds the reported values that jump, and replaces the delta method's figures for them."""
+    x = obj.recordings.join(point.theta, point.mode)
+    recording = obj.evaluator.select(x)
+    if not (variances.size and (recording.has_branches or recording.plan.is_stepped.any())):
+        return np.zeros(variances.size, dtype=bool)
+    probe, spectrum = Probe(obj.evaluator, x), Spectrum(curvature.hessian, point.theta, varying)
+    draws = normal_draws(obj, point, curvature, spectrum, np.random.default_rng(0))
+    if (jumps := _jumping_reports(probe, draws, np.sqrt(variances))).any():
+        variances[jumps], rows = _drawn_moments(probe, draws, jumps, covariance is not None)
+        if covariance is not None:
+            covariance[jumps], covariance[:, jumps] = rows, rows.T
+    return jumps
+
+
+def _jumping_reports(probe: Probe, draws: Iterator[np.ndarray], errors: np.ndarray) -> np.ndarray:
     """Which values jump within the uncertainty of the parameters. `errors` are those of the delta method."""
     jumps = np.zeros(errors.size, dtype=bool)
     for x in islice(draws, LINES):
@@ -31,7 +58,7 @@ def jumping_reports(probe: Probe, draws: Iterator[np.ndarray], errors: np.ndarra
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def drawn_moments(
+def _drawn_moments(
     probe: Probe, draws: Iterator[np.ndarray], jumps: np.ndarray, with_covariance: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The variances of the values that jump and, if asked, their covariances with all the values.

@@ -12,27 +12,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmbpy.inference.display import Displayed
+from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
-from tmbpy.inference.fitting.findings import Finding
+from tmbpy.inference.fitting.findings import Finding, named
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.inference.options import require_flags
-from tmbpy.inference.uncertainty.draws import finite_curvature, normal_draws
-from tmbpy.inference.uncertainty.jumps import drawn_moments, jumping_reports
+from tmbpy.inference.uncertainty.draws import finite_curvature
+from tmbpy.inference.uncertainty.jumps import draw_jumping
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import Layout, listed, unknown_name
 from tmbpy.objective.recording import Recording, Recordings
-from tmbpy.objective.seams import Probe
 
 if TYPE_CHECKING:
-    import pandas as pd
     from scipy.sparse import csc_array
 
 #: Beyond this many standard errors from the minimum, a report says that it is not there.
 NEAR_MINIMUM = 0.1
+#: A variance is arbitrary if a step along a ridge, of this share of the parameters, changes it by the second.
+RIDGE_STEP, RIDGE_CHANGE = 1e-3, 1e-5
+COLUMNS = 32  # of a covariance, swept together: enough to fill the lanes, in little memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,6 @@ class SdReport(Displayed):
 
     def summary(self, part: str = "all") -> pd.DataFrame:
         """Estimates and standard errors by label, with Wald's two-sided test against 0."""
-        import pandas as pd
         from scipy.special import ndtr
 
         parts = self._select(part)
@@ -75,12 +75,8 @@ class SdReport(Displayed):
             z = estimate / std_error
         columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": 2 * ndtr(-np.abs(z))}
         if any(each.bias_corrected is not None for each in parts):
-            columns["bias_corrected"] = np.concatenate(
-                [
-                    np.full(e.layout.size, np.nan) if e.bias_corrected is None else e.bias_corrected
-                    for e in parts
-                ]
-            )
+            means = [e.estimate * np.nan if e.bias_corrected is None else e.bias_corrected for e in parts]
+            columns["bias_corrected"] = np.concatenate(means)
         labels = [label for each in parts for label in each.layout.labels]
         return pd.DataFrame(np.column_stack(list(columns.values())), index=labels, columns=list(columns))
 
@@ -98,8 +94,6 @@ class SdReport(Displayed):
         return [each for name, each in self.parts.items() if part in (name, "all")]
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
-        import pandas as pd
-
         paragraphs = [f"Standard errors of {self.model}"]
         if self.findings or not self.pd_hess:
             paragraphs.append(self.message)
@@ -188,7 +182,7 @@ def sdreport(
         cov_report += (root := jacobian @ spectrum.root) @ root.T
     # What is on a bound or a plateau would take the draws far from where the data put the parameters.
     is_sound = free & ~np.isin(obj.fixed.labels, [label for each in findings for label in each.parameters])
-    jumps = _draw_jumping(obj, point, curvature, is_sound, report_variances, cov_report)
+    jumps = draw_jumping(obj, point, curvature, is_sound, report_variances, cov_report)
     if cov_report is not None:
         cov_report[np.isnan(report_variances)] = cov_report[:, np.isnan(report_variances)] = np.nan
     if labels := [reports.labels[k] for k in np.flatnonzero(jumps)]:
@@ -212,28 +206,6 @@ def sdreport(
         joint_precision=_joint_precision(obj, point, curvature) if joint_precision else None,
         cov_report=cov_report,
     )
-
-
-def _draw_jumping(
-    obj: Objective,
-    point: Point,
-    curvature: Curvature,
-    varying: np.ndarray,
-    variances: np.ndarray,
-    covariance: np.ndarray | None,
-) -> np.ndarray:
-    """Finds the reported values that jump, and replaces the delta method's figures for them."""
-    x = obj.recordings.join(point.theta, point.mode)
-    recording = obj.evaluator.select(x)
-    if not (variances.size and (recording.has_branches or recording.plan.is_stepped.any())):
-        return np.zeros(variances.size, dtype=bool)
-    probe, spectrum = Probe(obj.evaluator, x), Spectrum(curvature.hessian, point.theta, varying)
-    draws = normal_draws(obj, point, curvature, spectrum, np.random.default_rng(0))
-    if (jumps := jumping_reports(probe, draws, np.sqrt(variances))).any():
-        variances[jumps], rows = drawn_moments(probe, draws, jumps, covariance is not None)
-        if covariance is not None:
-            covariance[jumps], covariance[:, jumps] = rows, rows.T
-    return jumps
 
 
 def _chosen_reports(chosen: Any, reports: Layout) -> np.ndarray | None:
@@ -262,17 +234,15 @@ def _arbitrary_variances(
         workspace = obj.evaluator.at(at)
         return np.r_[workspace.mode_variances(), workspace.report_variances()]
 
-    named = [
-        label for finding in findings if finding.kind == "not identified" for label in finding.parameters
-    ]
+    loose = named(findings, "not identified")
     here, size = variances(point), typical_size(point.theta)
     is_arbitrary = np.zeros(here.size, dtype=bool)
     for direction in spectrum.flat.T:
         shares = np.abs(direction / size)
-        if obj.fixed.labels[shares.argmax()] in named:
-            other = obj.evaluator.evaluate(point.theta + 1e-3 * direction / shares.max(), point.mode)
+        if obj.fixed.labels[shares.argmax()] in loose:
+            other = obj.evaluator.evaluate(point.theta + RIDGE_STEP * direction / shares.max(), point.mode)
             if not other.failure and (there := variances(other)).size == here.size:
-                is_arbitrary |= np.abs(there - here) > 1e-5 * here
+                is_arbitrary |= np.abs(there - here) > RIDGE_CHANGE * here
     return is_arbitrary
 
 
@@ -280,12 +250,12 @@ def _covariance_given_theta(obj: Objective, point: Point, count: int) -> np.ndar
     """A H⁻¹ Aᵀ, where A = ∂r/∂u, a few columns at a time."""
     covariance, random = np.zeros((count, count)), obj.recordings.random
     x, workspace = obj.recordings.join(point.theta, point.mode), obj.evaluator.at(point)
-    for first in range(0, count if random.size else 0, 32):
-        weights = np.eye(min(32, count - first), count, first)
+    for first in range(0, count if random.size else 0, COLUMNS):
+        weights = np.eye(min(COLUMNS, count - first), count, first)
         directions = np.zeros((x.size, len(weights)), order="F")
         for column, unit in enumerate(weights):
             directions[random, column] = workspace.solve(workspace.report_gradient(x, unit)[random])
-        covariance[first : first + 32] = workspace.report_tangents(x, directions).T
+        covariance[first : first + COLUMNS] = workspace.report_tangents(x, directions).T
     return (covariance + covariance.T) / 2
 
 
@@ -314,8 +284,7 @@ def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_
     workspace, outer = obj.evaluator.at(point), curvature.hessian.copy()
     for k in range(fixed.size):
         outer[k] += cross.T @ workspace.solve(cross[:, [k]].toarray().ravel())
-    blocks = sparse.block_array(
-        [[sparse.csc_array((outer + outer.T) / 2), cross.T], [cross, inner]], format="csc"
-    )
+    corner = sparse.csc_array((outer + outer.T) / 2)
+    blocks = sparse.block_array([[corner, cross.T], [cross, inner]], format="csc")
     order = np.argsort(np.r_[fixed, random])
     return blocks[order][:, order]
