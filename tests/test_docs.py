@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,23 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page_runs(page, tmp_path, monkeypatch):
-    script = tmp_path / "page.py"
+def run(page, folder):
+    script = folder / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))), "utf-8")
-    monkeypatch.chdir(tmp_path)
-    assert "tmb" in runpy.run_path(str(script), run_name="__main__")
+    with chdir(folder):
+        return runpy.run_path(str(script), run_name="__main__")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page, tmp_path):
+    assert "tmb" in run(page, tmp_path)
+
+
+def test_the_readme_shows_what_its_code_prints(tmp_path, capsys):
+    readme = ROOT / "README.md"
+    run(readme, tmp_path)
+    (shown,) = re.findall(r"^```\n\n```text\n(.*?)^```", readme.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    assert capsys.readouterr().out == shown
 
 
 def test_the_reference_has_every_public_name():

@@ -49,10 +49,11 @@ def test_exact_on_a_gaussian_model(batch, density):
 def test_finds_a_poisson_mode_from_far_away(batch, start):
     model = build(lambda x: f.exp(x[0] + x[1]) - 3000 * (x[0] + x[1]) + x[1] * x[1] / 2e6, 2, [1])
     space = workspace(model, [0, 0], batch)
-    assert np.isfinite(space.laplace([1], [start]))
-    assert space.mode[0] == pytest.approx(
-        optimize.brentq(lambda u: np.exp(1 + u) - 3000 + u / 1e6, 0, 9), rel=1e-11
-    )
+    mode = optimize.brentq(lambda u: np.exp(1 + u) - 3000 + u / 1e6, 0, 9)
+    rate = np.exp(1 + mode)
+    value = rate - 3000 * (1 + mode) + mode**2 / 2e6 + np.log((rate + 1e-6) / (2 * np.pi)) / 2
+    assert space.laplace([1], [start]) == pytest.approx(value, rel=1e-12)
+    assert space.mode[0] == pytest.approx(mode, rel=1e-11)
 
 
 @both_paths
@@ -190,7 +191,8 @@ def test_leaves_a_saddle_at_the_start(batch):
         return squares + (x[4] * x[5] + 3) ** 2 + x[4] ** 2 + x[5] ** 2
 
     space = workspace(build(objective, 6, range(1, 6)), np.zeros(6), batch)
-    assert np.isfinite(space.laplace([4], np.zeros(5)))
+    # Each of the four blocks of the Hessian has the determinant 32.
+    assert space.laplace([4], np.zeros(5)) == pytest.approx(5 + 2 * np.log(32) - 2.5 * np.log(2 * np.pi))
     assert_allclose(abs(space.mode), [2, 2, 2, 2**0.5, 2**0.5])
     assert space.met_indefinite
 

@@ -96,7 +96,7 @@ def test_a_deviation_near_zero_runs_to_no_infinity(seed, deviation, lower):
 def test_a_variance_comes_back_along_the_profile_of_a_mean(form, seed):
     study = Study(form, *intercepts(seed, 0.2))
     fit = tmb.fit(study.obj, lower=study.lower)
-    assert kinds(fit) in (["zero variance"], ["bound"])
+    assert kinds(fit) == ["bound" if study.lower else "zero variance"]
     for ends in (tmb.tmbprofile(study.obj, 0).confint(), tmb.tmbroot(study.obj, 0)):
         assert_allclose([study.least(0, end) - fit.objective for end in ends], HALF_CHI2, atol=1e-4)
 

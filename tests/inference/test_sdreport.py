@@ -172,26 +172,26 @@ def test_bias_correction_of_an_unknown_name():
 
 
 @pytest.mark.parametrize(
-    ("call", "options"),
+    ("call", "options", "error"),
     [
-        (tmb.sdreport, {"bias_correct": [0]}),
-        (tmb.sdreport, {"bias_correct": {"mean": False}}),
-        (tmb.sdreport, {"bias_correct": 0.5}),
-        (tmb.sdreport, {"report_covariance": ["mean"]}),
-        (tmb.sdreport, {"joint_precision": "no"}),
-        (tmb.sdreport, {"par": True}),
-        (tmb.fit, {"progress": "no"}),
-        (tmb.fit, {"lower": True}),
-        (tmb.fit, {"max_iterations": -1}),
-        (tmb.multistart, {"starts": True}),
-        (tmb.multistart, {"jitter": np.nan}),
-        (tmb.joint_draws, {"draws": np.array([3.0])}),
-        (tmb.tmbprofile, {"range": (0, 1, 2)}),
-        (tmb.tmbprofile, {"lincomb": [1], "name_or_index": 0}),
+        (tmb.sdreport, {"bias_correct": [0]}, TypeError),
+        (tmb.sdreport, {"bias_correct": {"mean": False}}, TypeError),
+        (tmb.sdreport, {"bias_correct": 0.5}, TypeError),
+        (tmb.sdreport, {"report_covariance": ["mean"]}, TypeError),
+        (tmb.sdreport, {"joint_precision": "no"}, TypeError),
+        (tmb.sdreport, {"par": True}, TypeError),
+        (tmb.fit, {"progress": "no"}, TypeError),
+        (tmb.fit, {"lower": True}, TypeError),
+        (tmb.fit, {"max_iterations": -1}, ValueError),
+        (tmb.multistart, {"starts": True}, TypeError),
+        (tmb.multistart, {"jitter": np.nan}, ValueError),
+        (tmb.joint_draws, {"draws": np.array([3.0])}, TypeError),
+        (tmb.tmbprofile, {"range": (0, 1, 2)}, ValueError),
+        (tmb.tmbprofile, {"lincomb": [1], "name_or_index": 0}, TypeError),
     ],
 )
-def test_an_option_of_the_wrong_type(call, options):
-    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+def test_an_option_of_the_wrong_type(call, options, error):
+    with pytest.raises(error, match=next(iter(options))):
         call(regression_object(), **options)
 
 
