@@ -49,7 +49,6 @@ PYTHON_ORDER = """
     compiler/cache
     compiler/template
     compiler/dsl
-    inputs.py
     objective
     rds
     inference

@@ -15,7 +15,7 @@ from pathlib import Path
 from tmbpy.base.streams import flush_or_silence
 from tmbpy.compiler.cache import cache_folder, find_compiler
 from tmbpy.compiler.cache.store import discard, entries
-from tmbpy.compiler.dsl.model import translate
+from tmbpy.compiler.dsl.model import cpp_of
 from tmbpy.errors import CompileError, ModelError
 from tmbpy.rds import read_rds
 from tmbpy.version import __version__
@@ -100,7 +100,7 @@ def show(model: Path) -> None:
     """Print the C++ to which a Python model translates."""
     if model.suffix != ".py":
         raise ValueError(f"The model must be a .py file, but is {model}")
-    print(translate(model))
+    print(cpp_of(model))
 
 
 def info() -> None:

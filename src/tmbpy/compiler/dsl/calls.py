@@ -1,123 +1,119 @@
-"""Lowers calls, and checks those of library functions against their signatures."""
+"""Decides what kind of call each one is, and checks those of library functions against their signatures."""
 
 import ast
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from tmbpy.compiler.dsl import index as index_
-from tmbpy.compiler.dsl import table
-from tmbpy.compiler.dsl.code import Expression, braces, literal, quoted
-from tmbpy.compiler.dsl.expressions import Expressions
-from tmbpy.compiler.dsl.frame import DYNAMIC
-from tmbpy.compiler.dsl.nodes import Known
+from tmbpy import _core
+from tmbpy.compiler.dsl import index
+from tmbpy.compiler.dsl.lookup import Kind, Library, Meaning
 from tmbpy.compiler.dsl.refusals import Refusal
-from tmbpy.functions.foreign import find_row as find_catalogued
-from tmbpy.functions.table import Kind
+from tmbpy.compiler.dsl.syntax import Call, Entry, MethodCall, Need, Primitive
+from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.table import Row as Catalogued
 
 # The library functions and methods that change something, as any of the user's own may.
 CHANGING = {
     *("append", "extend", "insert", "pop", "remove", "reverse", "clear", "sort", "setdefault", "update"),
-    *("fill", "fill_diagonal", "copyto", "at", "next", "report", "adreport"),
+    *("fill", "fill_diagonal", "copyto", "at", "next", "report", "adreport", "store_result"),
 }
-# Where these take an index, by position.
-INDEX_ARGUMENTS = {"at": 1, "take": 1, "delete": 1}
+# Their second argument is an index.
+INDEXING = ("at", "take", "delete")
 
 
-class Calls(Expressions):
-    def call(self, node: ast.Call) -> Expression:
-        function = self.resolve(node.func)
-        if function is DYNAMIC and isinstance(node.func, ast.Attribute):
-            return self._method(node, node.func.value, node.func.attr)
-        if function is print or function is breakpoint:
-            return literal(None)
-        if isinstance(function, np.ufunc) and any(keyword.arg == "out" for keyword in node.keywords):
-            self.effects += 1
-            plain = ast.copy_location(ast.Call(node.func, node.args, []), node)
-            stored = ast.Call(Known(index_.row("internal.store_result")), [plain], node.keywords)
-            return self.call(ast.fix_missing_locations(ast.copy_location(stored, node)))
-        if row := index_.find_row(function):
-            name = row.name.rpartition(".")[2]
-            spelling = name if isinstance(node.func, Known) else ast.unparse(node.func)
-            _check([row], node, spelling)
-            self.effects += name in CHANGING
-            return _applied(self.unit.value(row, spelling), self._arguments(node, INDEX_ARGUMENTS.get(name)))
-        catalogued = find_catalogued(function)
-        if catalogued and not _spreads(node) and (direct := self._catalogued(catalogued, node)):
-            return direct
-        self.effects += 1
-        return _applied(self.expression(node.func), self._arguments(node))
-
-    def _arguments(self, node: ast.Call, index_position: int | None = None) -> list[str]:
-        given = [
-            str(self.index(part)) if k == index_position and not _spreads(node) else self.items([part])[0]
-            for k, part in enumerate(node.args)
-        ]
-        return given + [
-            braces([quoted(key.arg or "**"), self.expression(key.value)]) for key in node.keywords
-        ]
-
-    def _method(self, node: ast.Call, owner: ast.expr, name: str) -> Expression:
-        rows = [row for row in index_.members().get(name, ()) if not row.is_attribute]
-        if rows:
-            _check(rows, node, f".{name}", owner)
-        else:
-            self.doubt(name, node, is_called=True)
-        self.effects += name in CHANGING or not rows
-        receiver, arguments = self.expression(owner), self._arguments(node, 0 if name == "take" else None)
-        if rows and rows[0].implementation:
-            return _applied(self.unit.value(rows[0], name), [str(receiver), *arguments])
-        given = f", {braces(arguments)}" if arguments else ""
-        return Expression(f"{receiver.as_owner()}.call({quoted(name)}{given})")
-
-    def _catalogued(self, row: Catalogued, node: ast.Call) -> Expression | None:
-        """A direct call of the entry, or None if that would change the order of side effects."""
-        written = [*node.args, *(keyword.value for keyword in node.keywords)]
-        try:
-            call = row.bind(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
-        except TypeError as error:
-            raise Refusal(f"{row.name}(){str(error).partition('()')[2]}") from None
-        options = dict(call.options)
-        if "seed" in options:
-            raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
-        passed = [part for part in (*call.arguments, *options.values()) if isinstance(part, ast.expr)]
-        calling = [
-            part
-            for part in written
-            if any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(part))
-        ]
-        if calling and [part for part in passed if not isinstance(part, ast.Constant)] != [
-            part for part in written if not isinstance(part, ast.Constant)
-        ]:
-            return None
-        if isinstance(self.resolve(node.func), np.ufunc):
-            options["ufunc"] = True  # which aligns Series, and keeps their labels
-        self.effects += call.entry.kind is Kind.sampler
-        entry = self.unit.member(
-            call.entry, call.entry.name, lambda: f"catalogued({quoted(call.entry.name)})"
-        )
-        arguments = [str(self._bound(part)) for part in call.arguments]
-        return _applied(
-            entry, arguments + [braces([quoted(name), self._bound(part)]) for name, part in options.items()]
-        )
-
-    def _bound(self, part: Any) -> Expression:
-        return self.expression(part) if isinstance(part, ast.expr) else literal(part)
+def rewrite(node: ast.Call, callee: Meaning | None) -> ast.expr:
+    """`callee` is None if the function is known only when the model runs."""
+    match callee:
+        case None if isinstance(node.func, ast.Attribute):
+            return _method(node, node.func.value, node.func.attr)
+        case Kind.PRINT:
+            return ast.Constant(None)
+        case Library(is_ufunc=True) if any(keyword.arg == "out" for keyword in node.keywords):
+            stored = ast.Call(node.func, [ast.Call(node.func, node.args, [])], node.keywords)
+            return _library(stored, index.row("internal.store_result"), "store_result")
+        case Library(row=Row() as row):
+            return _library(node, row, ast.unparse(node.func))
+        case Library(row=Catalogued() as catalogued, is_ufunc=is_ufunc) if not _spreads(node):
+            if direct := _catalogued(node, catalogued, is_ufunc):
+                return direct
+    return Call(node.func, [*node.args, *node.keywords], has_effects=True)
 
 
-def _applied(function: Expression, arguments: list[str]) -> Expression:
-    is_plain = len(arguments) == 0 or (len(arguments) == 1 and not arguments[0].startswith("{"))
-    return Expression(f"{function.as_owner()}({''.join(arguments) if is_plain else braces(arguments)})")
+def as_index(node: Any) -> Any:
+    return Primitive("from_end", [node]) if _has_minus(node) else node
+
+
+def _has_minus(node: ast.AST) -> bool:
+    """Whether it is written to count from the end: -1, -k, -k - 1, [0, -1]."""
+    match node:
+        case ast.UnaryOp(op=ast.USub() | ast.Invert()):
+            return True
+        case ast.BinOp(left=left):
+            return _has_minus(left)
+        case ast.IfExp(body=body, orelse=otherwise):
+            return _has_minus(body) or _has_minus(otherwise)
+        case ast.List(elts=parts) | ast.Tuple(elts=parts) | ast.Call(args=[ast.List(elts=parts)]):
+            return any(map(_has_minus, parts))
+    return False
+
+
+def _library(node: ast.Call, row: Row, spelling: str) -> Call:
+    name = row.name.rpartition(".")[2]
+    _check([row], node, spelling)
+    return Call(Need(row, spelling, False), _arguments(node, name), name in CHANGING)
+
+
+def _method(node: ast.Call, owner: ast.expr, name: str) -> Call | MethodCall:
+    if rows := index.methods(name):
+        _check(rows, node, f".{name}", owner)
+    arguments, has_effects = _arguments(node, name, owner), name in CHANGING or not rows
+    if rows and rows[0].implementation:
+        return Call(Need(rows[0], name, False), arguments, has_effects)
+    return MethodCall(owner, name, arguments[1:], has_effects)
+
+
+def _arguments(node: ast.Call, name: str, *owner: ast.expr) -> list[ast.expr | ast.keyword]:
+    given = [*owner, *node.args]
+    if name in INDEXING and not _spreads(node):
+        given[1:2] = map(as_index, given[1:2])
+    return [*given, *node.keywords]
+
+
+def _catalogued(node: ast.Call, row: Catalogued, is_ufunc: bool) -> Call | None:
+    """A direct call of the entry, or None if that would change the order of side effects."""
+    try:
+        call = row.bind(*node.args, **{str(keyword.arg): keyword.value for keyword in node.keywords})
+    except TypeError as error:
+        raise Refusal(f"{row.name}(){str(error).partition('()')[2]}") from None
+    if "seed" in call.options:
+        raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
+    options = {name: _as_node(given) for name, given in call.options.items()}
+    if is_ufunc:
+        options["ufunc"] = ast.Constant(True)  # which aligns Series, and keeps their labels
+    arguments: list[Any] = [*map(_as_node, call.arguments), *map(ast.keyword, options, options.values())]
+    may_act = any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node) if part is not node)
+    if may_act and _computed(arguments) != _computed([*node.args, *node.keywords]):
+        return None
+    entry = Need(Entry(call.entry.name), call.entry.name, False)
+    return Call(entry, arguments, call.entry.kind is _core.Kind.sampler)
+
+
+def _computed(arguments: Sequence[ast.expr | ast.keyword]) -> list[ast.expr]:
+    values = [part.value if isinstance(part, ast.keyword) else part for part in arguments]
+    return [value for value in values if not isinstance(value, ast.Constant)]
+
+
+def _as_node(argument: Any) -> ast.expr:
+    return argument if isinstance(argument, ast.expr) else ast.Constant(argument)
 
 
 def _spreads(node: ast.Call) -> bool:
-    return any(isinstance(part, ast.Starred) for part in node.args) or any(
-        not key.arg for key in node.keywords
+    return any(isinstance(part, ast.Starred) for part in node.args) or not all(
+        key.arg for key in node.keywords
     )
 
 
-def _check(rows: list[table.Row], node: ast.Call, spelling: str, *owner: ast.expr) -> None:
+def _check(rows: list[Row], node: ast.Call, spelling: str, *owner: ast.expr) -> None:
     """Refuses arguments that none of the rows takes."""
     positional = [*owner, *(part for part in node.args if not isinstance(part, ast.Starred))]
     keywords = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
@@ -127,7 +123,7 @@ def _check(rows: list[table.Row], node: ast.Call, spelling: str, *owner: ast.exp
             return
         except TypeError as error:
             problem = error
-    shown = list(rows[-1].signature.parameters.values())[len(owner) :]
+    shown = list(row.signature.parameters.values())[len(owner) :]
     raise Refusal(
         f"{spelling}(): {problem}. In a model it is {spelling}{row.signature.replace(parameters=shown)}"
     )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import sys
 import unicodedata
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import ClassVar
+from typing import NamedTuple
 
-from tmbpy.compiler.dsl.refusals import Refusal
+from tmbpy.compiler.dsl.refusals import Refusal, of_object
+from tmbpy.compiler.dsl.source import Source
 
 
 class Binding(IntEnum):
@@ -24,8 +26,7 @@ class Binding(IntEnum):
     LOOSE = 4
 
 
-@dataclass(frozen=True)
-class Expression:
+class Expression(NamedTuple):
     text: str
     binding: Binding = Binding.ATOM
     #: A C++ number or bool, and not yet a Value.
@@ -51,9 +52,11 @@ def braces(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
-def literal(value: bool | int | float | str | None) -> Expression:
-    if value is None or isinstance(value, str):
-        return Expression("None" if value is None else f"{quoted(value)}_s", is_inert=True)
+def literal(value: object) -> Expression:
+    if value is None or value is Ellipsis or isinstance(value, str):
+        return Expression(f"{quoted(value)}_s" if isinstance(value, str) else str(value), is_inert=True)
+    if not isinstance(value, int | float):
+        raise of_object(value, repr(value))
     if isinstance(value, int) and abs(value) > sys.float_info.max:
         raise Refusal("this integer is too large for a model")
     if isinstance(value, int) and abs(value) >= 2**31:
@@ -76,6 +79,15 @@ def comment(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text).replace("??/", "?? /").rstrip(" \\")
 
 
+def blamed_file(source: Source) -> str:
+    """Errors in tmbpy's own functions belong to their caller's line."""
+    return quoted(os.fsencode(source.file)) if source.is_users else "nullptr"
+
+
+def heading(name: str, signature: str, file: str) -> str:
+    return braces([quoted(name), quoted(signature), file])
+
+
 # C++'s own words, the macros that compilers define, and all that the generated code refers to.
 _RESERVED = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
@@ -95,12 +107,12 @@ _RESERVED = """
 class Names:
     """Gives each thing a C++ name of its own, as near to its Python name as is safe."""
 
-    def __init__(self) -> None:
-        self._given: dict[Hashable, str] = {}
-        self._taken = set(_RESERVED.split())
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._given: dict[str, str] = {}
+        self._taken = {*_RESERVED.split(), *taken}
 
     def of_variable(self, name: str) -> str:
-        """The same in every function, so that C++ finds a variable wherever Python does."""
+        """The same in its inner functions, so that C++ finds a variable wherever Python does."""
         if name not in self._given:
             self._given[name] = self.fresh(name)
         return self._given[name]
@@ -124,30 +136,13 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Variable:
-    name: str
-    initial: str
-    #: An inner function uses it.
-    is_shared: bool = False
-
-
-@dataclass
-class Function:
-    comment: str = ""
-    variables: list[Variable] = field(default_factory=list)
-    body: list[Statement] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class SourceLine:
-    layout: ClassVar = "source"
     line: int
-    text: list[str]
+    text: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Do:
-    layout: ClassVar = "do"
     code: str
 
 
@@ -155,51 +150,51 @@ class Do:
 class Define:
     """Names the body of an inner function, which has no effect until an expression uses it."""
 
-    layout: ClassVar = "define"
     name: str
-    function: Function
+    body: Block
 
 
 @dataclass(frozen=True)
 class Branch:
-    layout: ClassVar = "branch"
     condition: str
-    body: list[Statement]
-    otherwise: list[Statement] = field(default_factory=list)
+    body: Block
+    otherwise: Block
 
 
 @dataclass(frozen=True)
 class Repeat:
-    layout: ClassVar = "repeat"
-    body: list[Statement]
+    body: Block
 
 
 @dataclass(frozen=True)
 class Each:
-    layout: ClassVar = "each"
     item: str
     iterable: str
-    body: list[Statement]
+    body: Block
 
 
 Statement = SourceLine | Do | Define | Branch | Repeat | Each
+Block = tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
-class Member:
-    """A constant, a library function or a helper. A helper's `code` is its heading and defaults."""
-
+class Constant(NamedTuple):
     name: str
     code: str
-    function: Function | None = None
 
 
-@dataclass(frozen=True)
-class Translation:
-    """All that the templates are given."""
+class Routine(NamedTuple):
+    name: str
+    comment: str
+    heading: str
+    defaults: str
+    body: Block
+
+
+class Unit(NamedTuple):
+    """All that the template is given."""
 
     name: str
-    members: list[Member]
+    members: tuple[Constant | Routine, ...]
     #: The member that is the model, and its arguments.
     entry: str
-    inputs: list[str]
+    inputs: tuple[str, ...]

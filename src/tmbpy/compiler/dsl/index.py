@@ -27,6 +27,7 @@ def rows() -> list[Row]:
     return [*(Row(*row) for row in _core.language_rows()), *WRITTEN]
 
 
+@cache
 def row(name: str) -> Row:
     return next(row for row in rows() if row.name == name)
 
@@ -40,6 +41,10 @@ def members() -> dict[str, list[Row]]:
         if owner in OWNERS:
             found[name].append(row)
     return dict(found)
+
+
+def methods(name: str) -> list[Row]:
+    return [row for row in members().get(name, ()) if not row.is_attribute]
 
 
 def find_row(function: object) -> Row | None:

@@ -16,8 +16,15 @@ from tmbpy.base.forks import ForkSafeLock
 from tmbpy.compiler.cache import compile_source
 from tmbpy.compiler.dsl.program import FLAGS, PythonProgram
 from tmbpy.compiler.dsl.render import render, render_once
-from tmbpy.compiler.dsl.source import Excerpts, receive_excerpts, remember_source
-from tmbpy.compiler.dsl.unit import Unit
+from tmbpy.compiler.dsl.source import (
+    Excerpts,
+    Source,
+    find_source,
+    fingerprint,
+    receive_excerpts,
+    remember_source,
+)
+from tmbpy.compiler.dsl.translate import Translation, translate
 from tmbpy.errors import ModelError, model_error
 
 P = ParamSpec("P")
@@ -49,9 +56,15 @@ class Sources:
 
     def __reduce__(self) -> tuple[Any, ...]:
         excerpts: Excerpts = {}
+
+        def find_and_keep(function: FunctionType) -> Source:
+            if (source := find_source(function)).is_users:
+                excerpts[fingerprint(function.__code__)] = source.file, "\n".join(source.own_lines)
+            return source
+
         for function in self._functions:
             with _translating, suppress(ModelError):  # the worker meets the same error, and raises it
-                Unit(function, excerpts)
+                translate(function, find_and_keep)
         return Sources, (), (self._functions, excerpts)
 
     def __setstate__(self, state: tuple[list[Callable[..., Any]], Excerpts]) -> None:
@@ -73,7 +86,7 @@ def model(function: Any = None, /, *, names: Mapping[str, str] | None = None) ->
     if not isinstance(function, FunctionType):
         raise model_error(TypeError, f"@model applies to a function, not to {type(function).__name__}")
     vars(function).update(
-        cpp=partial(translate, function), input_names=dict(names or {}), sources=Sources(function)
+        cpp=partial(cpp_of, function), input_names=dict(names or {}), sources=Sources(function)
     )
     return function
 
@@ -91,22 +104,22 @@ def simulating() -> bool:
     return False
 
 
-def translate(model: Callable[..., Any] | Path) -> str:
+def cpp_of(model: Callable[..., Any] | Path) -> str:
     """The C++ of a model, or of the one that a file holds."""
-    return render(_unit(model).translation)
+    return render(_translation(model).unit)
 
 
 def compile_model(model: Callable[..., Any] | Path) -> PythonProgram:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
-    unit = _unit(model)
-    text = render_once(unit.translation)
+    unit, arguments, defaults, constants = _translation(model)
+    text = render_once(unit)
     library = compile_source(text, unit.name, FLAGS)
-    return PythonProgram(unit.name, library, text, unit.arguments, unit.defaults, constants=unit.constants)
+    return PythonProgram(unit.name, library, text, arguments, defaults, constants=constants)
 
 
-def _unit(model: Callable[..., Any] | Path) -> Unit:
+def _translation(model: Callable[..., Any] | Path) -> Translation:
     with _translating:
-        return Unit(load_model(model) if isinstance(model, Path) else model)
+        return translate(load_model(model) if isinstance(model, Path) else model)
 
 
 def load_model(path: Path) -> Callable[..., Any]:

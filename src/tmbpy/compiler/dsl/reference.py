@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from tmbpy.compiler.dsl import index as index_
-from tmbpy.compiler.dsl import table
+from tmbpy.compiler.dsl import index, table
 from tmbpy.functions.foreign import FOREIGN
 
 OPENING = """\
@@ -28,7 +27,7 @@ TITLES = {
 def page() -> str:
     # By section, the names that share each signature.
     sections: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for row in index_.rows():
+    for row in index.rows():
         root, *path = row.name.split(".")
         if root in ("internal", "tmbpy"):
             continue

@@ -3,28 +3,41 @@
 import ast
 import difflib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, UnionType
 
 import numpy as np
 
-from tmbpy.compiler.dsl import index as index_
+from tmbpy.compiler.dsl import index
+from tmbpy.compiler.dsl.source import Source
+from tmbpy.errors import UnsupportedError
 
 
 class Refusal(Exception):
     """Becomes an `UnsupportedError` where the line at fault is known."""
 
 
-SYNTAX: dict[type[ast.AST], str] = {
-    ast.Try: "`try` is not supported. Test the data with `if`",
-    ast.TryStar: "`try` is not supported. Test the data with `if`",
+@contextmanager
+def blaming(source: Source, node: ast.AST) -> Iterator[None]:
+    """Adds the file, the line and its text. A node that the translator made leaves that to its parent."""
+    try:
+        yield
+    except Refusal as refusal:
+        if not hasattr(node, "lineno"):
+            raise
+        text = source.lines[node.lineno - 1].strip()
+        raise UnsupportedError(f'{refusal}\n  File "{source.file}", line {node.lineno}\n    {text}') from None
+
+
+SYNTAX: dict[type | UnionType, str] = {
+    ast.Try | ast.TryStar: "`try` is not supported. Test the data with `if`",
     ast.ClassDef: "a class cannot be defined inside a model. Use functions and dicts",
     ast.Global: "`global` is not supported. Pass the value as an argument, or use tmbpy.report",
-    ast.Yield: "`yield` is not supported. Return a list, or a generator expression",
-    ast.YieldFrom: "`yield` is not supported. Return a list, or a generator expression",
-    ast.Set: "sets are not supported. Use a tuple, or np.unique",
-    ast.SetComp: "sets are not supported. Use a list, or np.unique",
-    ast.Attribute: "attributes cannot be assigned. Use a variable or a dict",
+    ast.Yield | ast.YieldFrom: "`yield` is not supported. Return a list, or a generator expression",
+    ast.Set: "sets are not supported. Use a tuple, a list or np.unique",
+    ast.pattern: "`case` is supported only with constants, | and _. Use `if` for other patterns",
 }
 
 # By the start of a function's dotted name.
@@ -45,11 +58,13 @@ FUNCTIONS = {
     "builtins.type": "Use isinstance",
     "builtins.getattr": "Use a dict",
 }
+LIBRARIES = ("numpy", "scipy", "pandas", "polars", "matplotlib", "jax", "torch", "sklearn", "statsmodels")
 ELSEWHERE = "If it depends on data alone, compute it outside the model and pass it as data"
 
 
 def of_syntax(node: ast.AST) -> Refusal:
-    return Refusal(SYNTAX.get(type(node), f"this kind of syntax ({type(node).__name__}) is not supported"))
+    advice = (text for kinds, text in SYNTAX.items() if isinstance(node, kinds))
+    return Refusal(next(advice, f"this kind of syntax ({type(node).__name__}) is not supported"))
 
 
 def of_object(item: object, spelling: str) -> Refusal:
@@ -58,7 +73,7 @@ def of_object(item: object, spelling: str) -> Refusal:
             f"`{spelling}` is a {type(item).__name__}, which a model cannot hold. Use numbers, arrays, "
             "strings, functions, and lists, tuples and dicts of them"
         )
-    name = f"{home(item)}.{getattr(item, '__name__', '')}"
+    name = f"{_home(item)}.{getattr(item, '__name__', '')}"
     advice = next((text for start, text in FUNCTIONS.items() if name.startswith(start)), None)
     advice = advice or f"Write it with the functions of the language reference. {ELSEWHERE}"
     return Refusal(f"`{spelling}` is not supported in a model. {advice}")
@@ -67,22 +82,24 @@ def of_object(item: object, spelling: str) -> Refusal:
 def of_member(name: str, is_called: bool) -> Refusal:
     if name == "format":
         return Refusal("text can be formatted only by an f-string")
-    if name in index_.members():
+    if name in index.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
-    close = difflib.get_close_matches(name, index_.members(), n=1, cutoff=0.75)
+    close = difflib.get_close_matches(name, index.members(), n=1, cutoff=0.75)
     advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
     return Refusal(
         f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
     )
 
 
-def is_library_member(name: str) -> bool:
-    """Whether arrays, sparse matrices or tables have a method or an attribute of that name."""
+def is_missing_attribute(name: str) -> bool:
+    """Whether arrays, sparse matrices or tables have it and models do not. Any other may be a column."""
+    if name in index.members():
+        return not any(row.is_attribute for row in index.members()[name])
     others = ("A", "A1", "cat", "columns", "iat", "iloc", "index", "indices", "indptr", "loc", "nnz")
-    return name in index_.members() or hasattr(np.ndarray, name) or name in others
+    return hasattr(np.ndarray, name) or name in others
 
 
-def home(item: object) -> str:
+def _home(item: object) -> str:
     """The module that a function, a method or an object comes from."""
     owner = getattr(item, "__self__", item)
     return getattr(item, "__module__", None) or type(owner).__module__
@@ -90,19 +107,9 @@ def home(item: object) -> str:
 
 def is_library(item: object) -> bool:
     """Whether it belongs to a package whose own source no model could use."""
-    root = home(item).partition(".")[0]
+    root = _home(item).partition(".")[0]
     if root in sys.stdlib_module_names:  # unless the user's own module shadows one
         return not isinstance(item, FunctionType) or Path(item.__code__.co_filename).is_relative_to(
             Path(ast.__file__).parent
         )
-    return root in (
-        "numpy",
-        "scipy",
-        "pandas",
-        "polars",
-        "matplotlib",
-        "jax",
-        "torch",
-        "sklearn",
-        "statsmodels",
-    )
+    return root in LIBRARIES

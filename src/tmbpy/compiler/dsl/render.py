@@ -1,31 +1,31 @@
-"""Lays out a translation as C++."""
+"""Lays out a unit as C++."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from tmbpy import _core
-from tmbpy.compiler.cache import find_compiler
 from tmbpy.compiler.cache.store import find_entry, intact, publish, scratch_folder, uses_cache
-from tmbpy.compiler.dsl.code import Translation
+from tmbpy.compiler.cache.toolchain import find_compiler
+from tmbpy.compiler.dsl.code import Unit
 
-if TYPE_CHECKING:
-    from jinja2 import Template
-
-TEMPLATES = Path(_core.__file__).parent / "templates"
-
-
-def render(translation: Translation) -> str:
-    return _template().render(unit=translation)
+TEMPLATE = Path(_core.__file__).parent / "templates" / "model.cpp.j2"
+#: Enough for the models that one program goes back and forth between.
+UNITS_KEPT = 32
 
 
+def render(unit: Unit) -> str:
+    return _template().render(unit=unit)
+
+
+@lru_cache(UNITS_KEPT)
 @uses_cache
-def render_once(translation: Translation) -> str:
+def render_once(unit: Unit) -> str:
     """Through the build cache, since loading Jinja takes far longer than all else in a warm start."""
-    entry = find_entry(translation.name, find_compiler(), translation, _template_texts())
+    entry = find_entry(unit.name, find_compiler(), unit, TEMPLATE.read_bytes())
     if kept := intact(entry, ".cpp"):
         return kept.read_text("utf-8")
-    text = render(translation)
+    text = render(unit)
     with scratch_folder() as scratch:
         (scratch / "model.cpp").write_text(text, "utf-8")
         publish(scratch / "model.cpp", entry)
@@ -33,18 +33,8 @@ def render_once(translation: Translation) -> str:
 
 
 @cache
-def _template_texts() -> list[bytes]:
-    return [path.read_bytes() for path in sorted(TEMPLATES.glob("*.cpp.j2"))]
+def _template() -> Any:
+    from jinja2 import StrictUndefined, Template
 
-
-@cache
-def _template() -> "Template":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    return environment.get_template("model.cpp.j2")
+    text = TEMPLATE.read_text("utf-8")
+    return Template(text, trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined)

@@ -17,9 +17,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import zip_longest
+from pathlib import Path
 from types import CodeType, FunctionType
 
 from tmbpy.errors import UnsupportedError
+
+#: How many results each stage remembers: those of a few dozen large models.
+FUNCTIONS_KEPT = 1024
+#: Their trees are large, and a model's helpers come from few.
+FILES_KEPT = 32
 
 Definition = ast.FunctionDef | ast.Lambda
 #: By the fingerprint of a function's code, its file and its own text.
@@ -32,11 +38,16 @@ _received: Excerpts = {}
 _quoted: dict[str, list[str]] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     node: Definition
     lines: list[str]
+    #: Empty for a text that the translator has written.
     file: str
+
+    @cached_property
+    def is_users(self) -> bool:
+        return bool(self.file) and not Path(self.file).is_relative_to(Path(__file__).parents[2])
 
     @cached_property
     def own_lines(self) -> list[str]:
@@ -78,7 +89,8 @@ def receive_excerpts(excerpts: Excerpts) -> None:
             linecache.cache[file] = len(text), None, known, file
 
 
-def _parse_excerpt(file: str, text: str) -> Source:
+@lru_cache(FUNCTIONS_KEPT)
+def parse_excerpt(file: str, text: str) -> Source:
     """A line put before it lets it keep its indentation."""
     start = text.lstrip("\n")
     if start.lstrip().startswith("lambda"):
@@ -94,17 +106,16 @@ def _parse_excerpt(file: str, text: str) -> Source:
 
 def find_source(function: FunctionType) -> Source:
     code = function.__code__
-    texts = [*reversed(_remembered.get(code.co_filename, {})), "".join(linecache.getlines(code.co_filename))]
+    own = code.co_filename
+    texts = [*reversed(_remembered.get(own, {})), "".join(linecache.getlines(own))]
     for text in texts:
-        if source := _match(code, code.co_filename, text):
+        if source := _match(code, own, text):
             return source
     if excerpt := _received.get(fingerprint(code)):
-        return _parse_excerpt(*excerpt)
+        return parse_excerpt(*excerpt)
     with suppress(OSError):
         texts.append(_current_text(function))
-    if source := _match(code, code.co_filename, texts[-1]):
-        return source
-    for file, text in _other_texts(function):
+    for file, text in [(own, texts[-1]), *_other_texts(function)]:
         if source := _match(code, file, text):
             return source
     if any(texts) and code.co_filename != "<string>":  # the name that eval shares with python -c
@@ -135,13 +146,13 @@ def _current_text(function: FunctionType) -> str:
     return "".join(linecache.getlines(file, function.__globals__) or inspect.findsource(function.__code__)[0])
 
 
-@lru_cache(maxsize=32)
+@lru_cache(FILES_KEPT)
 def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it first read the text
         return ast.parse(text)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(FUNCTIONS_KEPT)
 def _match(code: CodeType, file: str, text: str) -> Source | None:
     try:
         statements = _parse(text).body

@@ -1,0 +1,137 @@
+"""Lowers a function of the core language to C++ statements. Nothing is refused any more."""
+
+import ast
+from collections.abc import Generator, Iterator, Sequence
+from functools import lru_cache
+from typing import assert_never
+
+from tmbpy.compiler.dsl.code import (
+    Block,
+    Branch,
+    Define,
+    Do,
+    Each,
+    Expression,
+    Names,
+    Repeat,
+    SourceLine,
+    Statement,
+    blamed_file,
+    comment,
+    quoted,
+)
+from tmbpy.compiler.dsl.expressions import OPERATORS, Speller, assigns, has_effects
+from tmbpy.compiler.dsl.source import FUNCTIONS_KEPT, Source
+from tmbpy.compiler.dsl.syntax import CoreStatement, Fail, Function, Line, Need, Temporary
+
+# The runtime's name for each exception that a model can raise.
+ERROR_KINDS = {
+    ValueError: "value",
+    TypeError: "type",
+    IndexError: "index",
+    KeyError: "key",
+    NameError: "name",
+    AttributeError: "attribute",
+    ZeroDivisionError: "zero_division",
+    OverflowError: "overflow",
+    AssertionError: "assertion",
+    MemoryError: "memory",
+}
+
+
+@lru_cache(FUNCTIONS_KEPT)
+def lower(function: Function, source: Source, needs: tuple[tuple[Need, Expression], ...]) -> Block:
+    """`needs` gives the C++ for each `Need` in it."""
+    supplied, names = dict(needs), Names(taken=[code.text for _, code in needs])
+
+    def lower_function(function: Function) -> Block:
+        spell = Speller(function.scope, supplied, names, blamed_file(source))
+        variables = [_declare(name, names.of_variable(name), function) for name in function.scope.variables]
+        body = _block(function.body, spell, source)
+        temporaries = [Do(f"Value {name} = None") for name in spell.temporaries.values()]
+        inner = [Define(name, lower_function(inner)) for inner, name in spell.functions.items()]
+        return (*variables, *temporaries, *inner, *body)
+
+    return lower_function(function)
+
+
+def _declare(name: str, spelling: str, function: Function) -> Do:
+    given = function.parameters
+    initial = f"scope.argument({given.index(name)})" if name in given else f"unbound({quoted(name)})"
+    if name in function.scope.shared:
+        return Do(f"Value& {spelling} = scope.shared({initial})")
+    return Do(f"Value {spelling} = {initial}")
+
+
+def _block(nodes: Sequence[ast.AST], spell: Speller, source: Source) -> Block:
+    return tuple([statement for node in nodes for statement in _statement(node, spell, source)])
+
+
+def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statement]:
+    assert isinstance(node, CoreStatement)
+    match node:
+        case Line(first=first, last=last):
+            if source.is_users:
+                lines = source.own_lines[first - 1 : last]
+                yield SourceLine(first, tuple(comment(line.strip()) for line in lines))
+        case ast.Expr(value=value):
+            if not (code := spell.value(value)).is_inert:
+                # C++ would read Value(x) as a declaration.
+                yield Do(f"(void){code.as_owner()}" if code.text.startswith("Value(") else code.text)
+        case ast.Return(value=result):
+            yield Do(f"return {spell.value(result) if result else 'None'}")
+        case ast.Assign(targets=targets, value=value):
+            # Like Python, C++ evaluates the right side first. But it holds a variable only by reference.
+            if has_effects(targets[0]):
+                value = yield from _stored(value, "assigned", spell)
+            yield Do(f"{_place(targets[0], spell)} = {spell.value(value)}")
+        case ast.AugAssign():
+            yield from _update(node, spell)
+        case ast.Delete(targets=targets):
+            (item,) = targets
+            assert isinstance(item, ast.Subscript)
+            yield Do(f"{spell.value(item.value).as_owner()}.erase({spell.value(item.slice)})")
+        case ast.If(test=test, body=body, orelse=otherwise):
+            yield Branch(
+                str(spell.truth(test)), _block(body, spell, source), _block(otherwise, spell, source)
+            )
+        case ast.For(target=target, iter=iterable, body=body):
+            yield Each(str(spell.value(target)), str(spell.value(iterable)), _block(body, spell, source))
+        case ast.While(body=body):
+            yield Repeat(_block(body, spell, source))
+        case ast.Break():
+            yield Do("break")
+        case ast.Continue():
+            yield Do("continue")
+        case Fail(kind=kind, message=message):
+            name = next((name for known, name in ERROR_KINDS.items() if issubclass(kind, known)), "runtime")
+            yield Do(f"raise_error(ErrorKind::{name}, {spell.value(message)})")
+        case _:
+            assert_never(node)
+
+
+def _place(target: ast.expr, spell: Speller) -> str:
+    if isinstance(target, ast.Subscript):
+        return f"{spell.value(target.value).as_owner()}.at({spell.indices(target.slice)})"
+    return str(spell.value(target))
+
+
+def _stored(value: ast.expr, wish: str, spell: Speller) -> Generator[Do, None, Temporary]:
+    """Evaluates it now, for use later in the statement."""
+    yield Do(f"{spell.value(held := Temporary(wish))} = {spell.value(value)}")
+    return held
+
+
+def _update(node: ast.AugAssign, spell: Speller) -> Iterator[Do]:
+    """C++ has only four of these operators, and evaluates their right side first."""
+    name, symbol, _ = OPERATORS[type(node.op)]
+    target, value = node.target, spell.value(node.value)
+    is_private = isinstance(target, ast.Name) and spell.value(target).is_inert
+    may_interfere = assigns(node.value) if is_private else has_effects(target, node.value)
+    if isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Div) and not may_interfere:
+        yield Do(f"{_place(target, spell)} {symbol}= {value}")
+        return
+    if isinstance(target, ast.Subscript):
+        owner = yield from _stored(target.value, "container", spell)
+        target = ast.Subscript(owner, (yield from _stored(target.slice, "index", spell)), ast.Load())
+    yield Do(f"{_place(target, spell)} = in_place(Operator::{name}, {{{spell.value(target)}, {value}}})")

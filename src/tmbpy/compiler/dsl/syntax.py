@@ -1,0 +1,145 @@
+"""The core language: a part of Python's syntax, and the nodes that the translator adds to it."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, dataclass_transform
+
+from tmbpy.compiler.dsl import index
+from tmbpy.compiler.dsl.table import Row
+
+
+@dataclass_transform(eq_default=False)
+class Node(ast.expr):
+    """Its annotations are its fields, which `ast.walk` and `mapped` follow."""
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = tuple(inspect.get_annotations(cls))
+
+
+class Scope(NamedTuple):
+    #: The parameters first, then the others in the order in which they appear.
+    variables: list[str]
+    #: The names that its inner functions take from outside themselves, and those that it takes itself.
+    shared: set[str]
+    free: set[str]
+    #: What `:=` assigns, if it is a comprehension's. These belong to the function around it.
+    exported: list[str]
+    #: The imports, and then the expressions that may mean something outside the model, each after its parts.
+    references: list[ast.AST]
+    inner: list["Scope"]
+
+
+class Function(Node):
+    parameters: list[str]
+    #: As the runtime reads it: `x, y=, *rest, z`.
+    signature: str
+    body: list[Any]
+    scope: Scope
+
+
+class Closure(Node):
+    name: str
+    defaults: list[ast.expr]
+    function: Function
+
+
+class Generate(Node):
+    """Applies the function to each item, lazily. If it is nested, each result is an iterable of results."""
+
+    iterable: ast.expr
+    function: Function
+    is_nested: bool
+
+
+class Temporary(Node):
+    """A variable of the translator's own. The same node is the same variable."""
+
+    wish: str
+
+
+class Primitive(Node):
+    """A call of a function of the runtime's headers. A `str` is passed as a C string."""
+
+    name: str
+    arguments: list[ast.expr | str]
+
+
+class Found(NamedTuple):
+    """Whatever this expression means when the model is translated. After `in`, that may be a set."""
+
+    node: ast.AST
+    is_searched: bool = False
+
+
+class Entry(NamedTuple):
+    """Of the catalogue of distributions and special functions."""
+
+    name: str
+
+
+class Need(Node):
+    """Something from outside the function, which `link` supplies."""
+
+    target: Found | Row | Entry
+    spelling: str
+    has_effects: bool
+
+
+class Call(Node):
+    function: ast.expr
+    arguments: list[ast.expr | ast.keyword]
+    has_effects: bool
+
+
+class MethodCall(Node):
+    owner: ast.expr
+    name: str
+    arguments: list[ast.expr | ast.keyword]
+    has_effects: bool
+
+
+class Line(Node):
+    """A statement that notes the first of these lines of the source for errors, and shows them all."""
+
+    first: int
+    last: int
+
+
+class Fail(Node):
+    kind: type[BaseException]
+    message: ast.expr
+
+
+#: All that is left for `lower`. A comparison has one operator, and an assignment one target. A loop has no
+#: `else`, and a `while` no test.
+CoreExpression = (
+    Closure | Generate | Temporary | Primitive | Need | Call | MethodCall
+    | ast.Name | ast.Constant | ast.Attribute | ast.Subscript | ast.Slice | ast.Starred | ast.keyword
+    | ast.BinOp | ast.Compare | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.NamedExpr
+    | ast.Tuple | ast.List | ast.Dict | ast.JoinedStr
+)  # fmt: skip
+CoreStatement = (
+    Line | Fail | ast.Expr | ast.Return | ast.Assign | ast.AugAssign | ast.Delete
+    | ast.If | ast.For | ast.While | ast.Break | ast.Continue
+)  # fmt: skip
+
+
+def library_call(name: str, *arguments: ast.expr) -> Call:
+    """Of a function that a rewrite needs, whatever the user has called by its name."""
+    return Call(Need(index.row(name), name.rpartition(".")[2], False), [*arguments], False)
+
+
+def mapped(node: ast.AST, change: Callable[[Any], Any]) -> Any:
+    """A copy whose children have been changed. A statement may become a list of them."""
+    copy = type(node).__new__(type(node))
+    vars(copy).update(vars(node))
+    for name, value in ast.iter_fields(node):
+        if isinstance(value, list):
+            setattr(copy, name, items := [])
+            for item in value:
+                changed = change(item) if isinstance(item, ast.AST) else item
+                items += changed if isinstance(changed, list) else [changed]
+        elif isinstance(value, ast.AST):
+            setattr(copy, name, change(value))
+    return copy

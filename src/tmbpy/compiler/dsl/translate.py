@@ -1,0 +1,110 @@
+"""Takes a model, and each helper that it reaches, through the stages.
+
+Only `lookup` and `link` see the user's objects, and they run each time. The other stages are pure functions
+that remember their results, so a model whose names still mean the same kinds of thing costs little again.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from tmbpy.compiler.dsl import refusals
+from tmbpy.compiler.dsl.code import (
+    Constant,
+    Routine,
+    Unit,
+    blamed_file,
+    braces,
+    comment,
+    heading,
+    literal,
+    quoted,
+)
+from tmbpy.compiler.dsl.desugar import desugar
+from tmbpy.compiler.dsl.link import Linker
+from tmbpy.compiler.dsl.lookup import look_up, meaning
+from tmbpy.compiler.dsl.lower import lower
+from tmbpy.compiler.dsl.refusals import Refusal, blaming
+from tmbpy.compiler.dsl.resolve import Doubt, resolve
+from tmbpy.compiler.dsl.source import Source, find_source
+from tmbpy.errors import UnsupportedError
+
+#: What `make_adfun` passes for an argument that is left to its default.
+DEFAULT = "<default>"
+
+
+class Translation(NamedTuple):
+    unit: Unit
+    #: The inputs, as `Program` describes them.
+    arguments: tuple[str, ...]
+    defaults: dict[str, object]
+    constants: dict[str, object]
+
+
+def translate(model: Callable[..., Any], find: Callable[[FunctionType], Source] = find_source) -> Translation:
+    name = comment(getattr(model, "__name__", "model"))
+    try:
+        inputs = _inputs(model, name)
+        linker = Linker(inputs, find)
+        entry = linker.value(model, name)
+        given = tuple(_argument(key, parameter, linker) for key, parameter in inputs.items())
+        unit = Unit(name, _members(linker), entry.text, given)
+    except Refusal as refusal:
+        raise UnsupportedError(f"{name}: {refusal}") from None
+    except RecursionError:
+        raise UnsupportedError(f"{name} is nested too deeply. Split its longest expression.") from None
+    defaults: dict[str, object] = {key: DEFAULT for key, p in inputs.items() if p.default is not p.empty}
+    return Translation(unit, tuple(inputs), defaults, linker.constants)
+
+
+def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
+    members: list[Constant | Routine] = []
+    doubts: list[tuple[Source, Doubt]] = []
+    for member in linker.members:  # the list grows as helpers reach others
+        if isinstance(member, Constant):
+            members.append(member)
+            continue
+        name, source, outside, _, is_method = member.helper
+        function = desugar(source.node, is_method)
+        found = look_up(function.scope, outside)
+        resolved = resolve(function, source, tuple((node, meaning(node, found)) for node in found))
+        needs = []
+        for need in resolved.needs:
+            with blaming(source, need):
+                needs.append((need, linker.supply(need, found)))
+        body = lower(resolved.function, source, tuple(needs))
+        doubts += [(source, doubt) for doubt in resolved.doubts]
+        place = (
+            f"{Path(source.file).name}, line {source.node.lineno}" if source.is_users else "provided by tmbpy"
+        )
+        opening = heading(name, function.signature, blamed_file(source))
+        members.append(Routine(member.name, comment(f"{name}: {place}"), opening, member.defaults, body))
+    for source, doubt in doubts:
+        if doubt.name not in linker.fields:
+            with blaming(source, doubt.node):
+                raise refusals.of_member(doubt.name, doubt.is_called)
+    return tuple(members)
+
+
+def _inputs(model: Callable[..., Any], name: str) -> dict[str, inspect.Parameter]:
+    """The model's parameters, by the names that data and starting values have."""
+    if refusals.is_library(model) and not isinstance(model, partial):
+        raise refusals.of_object(model, name)
+    signature = inspect.signature(model).parameters
+    if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.values()):
+        raise Refusal("a model must name each of its arguments, without * or **")
+    renamed = getattr(model, "input_names", {})
+    inputs = {renamed.get(key, key): parameter for key, parameter in signature.items()}
+    if len(inputs) < len(signature) or not renamed.keys() <= signature.keys():
+        raise Refusal("names= must take arguments of the model to names that differ from each other")
+    return inputs
+
+
+def _argument(name: str, parameter: inspect.Parameter, linker: Linker) -> str:
+    value = f"input({quoted(name)})"
+    if parameter.default is not parameter.empty:
+        value = f"input({quoted(name)}, {literal(DEFAULT)}, {linker.value(parameter.default, name)})"
+    return braces([quoted(parameter.name), value]) if parameter.kind is parameter.KEYWORD_ONLY else value
