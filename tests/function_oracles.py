@@ -1,8 +1,10 @@
-"""Every entry of the catalogue from its definition, in mpmath, with the points at which it is checked.
+"""Every function of the table from its definition, in mpmath, with the points at which it is checked.
 
-A density's oracle gives its value, and a distribution function's gives both tails. A point's `int` arguments
-are data. Its `float` arguments are differentiated.
+A point's `int` arguments are data. Its `float` arguments are differentiated.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import mpmath as mp
 from mpmath import binomial as choose
@@ -155,30 +157,87 @@ def gamma_density(x, a, scale):
     return x ** (a - 1) * exp(-x / scale) / gamma(a) / scale**a
 
 
+def dirichlet(x, y, z, a, b, c):
+    return x ** (a - 1) * y ** (b - 1) * z ** (c - 1) * gamma(a + b + c) / (gamma(a) * gamma(b) * gamma(c))
+
+
 def matern(u, phi, kappa):
     x = u / phi
     return x**kappa * mp.besselk(kappa, x) / gamma(kappa) / 2 ** (kappa - 1) if u else mp.mpf(1)
 
 
-DENSITIES = {
-    "dnorm": (mp.npdf, [(0.3, -1.2, 0.7), (40.0, 0.0, 1.0)]),
-    "dlnorm": (lambda x, m, s: mp.npdf(log(x), m, s) / x, [(2.5, 0.3, 0.7), (1e-20, 1.0, 2.0)]),
-    "dlogis": (
+@dataclass
+class Oracle:
+    """A distribution. The first of its points is an ordinary one, whose parameters many tests use."""
+
+    density: Callable
+    points: list
+    #: Gives both tails. If it is left out, they are sums of the probabilities.
+    tails: Callable | None = None
+    tail_points: list | None = None
+    #: The oracle of a quantile inverts the tails.
+    quantile_points: list | None = None
+
+
+DISTRIBUTIONS = {
+    "norm": Oracle(
+        mp.npdf,
+        [(0.3, -1.2, 0.7), (40.0, 0.0, 1.0)],
+        tails=lambda q, m, s: normal_tails((q - m) / s),
+        tail_points=[
+            (0.0, 0.0, 1.0),
+            (0.3, -1.2, 0.7),
+            (-4.9, 0, 1),
+            (-5.1, 0, 1),
+            (-40.0, 0, 1),
+            (1e5, 0, 1),
+        ],
+        quantile_points=[(0.3, -1.2, 0.7), (0.5, 1, 1), (1e-100, 0, 1)],
+    ),
+    "lnorm": Oracle(
+        lambda x, m, s: mp.npdf(log(x), m, s) / x,
+        [(2.5, 0.3, 0.7), (1e-20, 1.0, 2.0)],
+        tails=lambda q, m, s: normal_tails((log(q) - m) / s),
+        tail_points=[(2.5, 0.3, 0.7)],
+        quantile_points=[(0.8, 0.3, 0.7)],
+    ),
+    "logis": Oracle(
         lambda x, m, s: expit((x - m) / s) * expit((m - x) / s) / s,
         [(0.0, 0.0, 1.5), (0.4, 1.0, 0.3), (-900.0, 1.0, 1.0), (900.0, 1.0, 1.0)],
+        tails=lambda q, m, s: (expit((q - m) / s), expit((m - q) / s)),
+        tail_points=[(0.0, 0.0, 2.0), (50.0, 1.0, 0.5)],
+        quantile_points=[(0.8, 0.3, 0.7)],
     ),
-    "dcauchy": (
+    "cauchy": Oracle(
         lambda x, m, s: s / pi / (s**2 + (x - m) ** 2),
         [(0.0, 0.0, 2.0), (3.0, 1.0, 0.5), (10**200, 1, 2.0)],
+        tails=lambda q, m, s: (mp.atan2(s, m - q) / pi, mp.atan2(s, q - m) / pi),
+        tail_points=[(0.0, 0.0, 2.0), (3.0, 1.0, 0.5), (-1e20, 0, 1.0)],
+        quantile_points=[(0.6, 0.3, 0.7), (1e-20, 0, 1)],
     ),
-    "dt": (
+    "t": Oracle(
         lambda x, v: (1 + x**2 / v) ** (-(v + 1) / 2) / sqrt(v) / mp.beta(v / 2, 0.5),
         [(0.0, 3.0), (-2.5, 0.4), (1.5, 19.9), (1.5, 20.1), (2.0, 1e15), (10**200, 2.0)],
+        tails=t_tails,
+        tail_points=[(0.0, 3.0), (0.3, 1.0), (-2.5, 0.4), (2.0, 1e15), (-30.0, 50.0), (1e30, 2.0)],
+        quantile_points=[(0.9, 3.0), (0.51, 8), (1e-20, 1.5)],
     ),
-    "dsn": (lambda x, a: 2 * mp.npdf(x) * mp.ncdf(a * x), [(0.0, 0.0), (0.7, 2.0), (-3.0, 20.0)]),
-    "dSHASHo": (shasho, [(0.5, -0.3, 1.4, 0.6, 0.8), (0.0, 0.0, 1.0, 0.0, 1.0)]),
-    "dunif": (lambda x, a, b: 1 / (b - a), [(0.5, -1.0, 2.0)]),
-    "dbeta": (
+    "sn": Oracle(lambda x, a: 2 * mp.npdf(x) * mp.ncdf(a * x), [(0.0, 0.0), (0.7, 2.0), (-3.0, 20.0)]),
+    "SHASHo": Oracle(
+        shasho,
+        [(0.5, -0.3, 1.4, 0.6, 0.8), (0.0, 0.0, 1.0, 0.0, 1.0)],
+        tails=lambda q, m, s, v, t: normal_tails(mp.sinh(t * mp.asinh((q - m) / s) - v)),
+        tail_points=[(0.5, -0.3, 1.4, 0.6, 0.8)],
+        quantile_points=[(0.8, -0.3, 1.4, 0.6, 0.8)],
+    ),
+    "unif": Oracle(
+        lambda x, a, b: 1 / (b - a),
+        [(0.5, -1.0, 2.0)],
+        tails=lambda q, a, b: ((q - a) / (b - a), (b - q) / (b - a)),
+        tail_points=[(0.2, -1.0, 2.0)],
+        quantile_points=[(0.2, -1.0, 2.0)],
+    ),
+    "beta": Oracle(
         lambda x, a, b: x ** (a - 1) * (1 - x) ** (b - 1) / mp.beta(a, b),
         [
             (0.3, 2.5, 4.0),
@@ -189,126 +248,8 @@ DENSITIES = {
             (0, 1, 3.0),
             (0.5, 2000.0, 2050.0),
         ],
-    ),
-    "dexp": (lambda x, r: r * exp(-r * x), [(1.5, 0.7), (0.0, 2.0)]),
-    "dgamma": (
-        gamma_density,
-        [(1.5, 2.5, 0.7), (1e-50, 0.01, 2.0), (0.0, 1, 2.0), (30.0, 12.0, 2.0), (1.0001, 1e9, 1e-9)],
-    ),
-    "dlgamma": (lambda x, a, s: gamma_density(exp(x), a, s) * exp(x), [(0.4, 2.5, 0.7), (-900.0, 0.1, 1.0)]),
-    "dweibull": (
-        lambda x, k, s: k / s * (x / s) ** (k - 1) * exp(-((x / s) ** k)),
-        [(1.5, 2.5, 0.7), (0.2, 1.0, 3.0), (0.0, 1, 2.0)],
-    ),
-    "df": (
-        lambda x, m, n: (m * x / n) ** (m / 2) / (1 + m * x / n) ** ((m + n) / 2) / x / mp.beta(m / 2, n / 2),
-        [(1.5, 3.0, 7.0), (0.7, 4.0, 1e14), (1e9, 0.5, 0.8)],
-    ),
-    "dtweedie": (
-        tweedie,
-        [
-            (1.0, 1.0, 1.0, 1.5),
-            (0, 2.0, 0.7, 1.3),
-            (7.0, 2.0, 0.4, 1.05),
-            (1e-6, 2.0, 3.0, 1.9),
-            (3, 2.5, 0.04, 1.6),
-            (3, 2.5, 0.06, 1.6),
-        ],
-    ),
-    "dpois": (pois, [(3, 1.7), (2.5, 0.3), (0.0, 2.0), (0, 0.0), (10**15, 1.00000003e15), (3e5, 2.0)]),
-    "dbinom": (
-        lambda x, n, p: binom(x, n, p, 1 - p),
-        [(2.0, 7.0, 0.3), (0, 5, 0.0), (4, 4, 0.9), (3, 10**15, 1e-15), (10**12, 4 * 10**12, 0.2500001)],
-    ),
-    "dbinom_robust": (
-        lambda x, n, z: binom(x, n, expit(z), expit(-z)),
-        [(2.0, 7.0, 0.0), (2, 7, -0.4), (0, 1, 800.0), (1, 1, 40.0), (1, 1, -800.0), (3, 5, 800.0)],
-    ),
-    "dbetabinom": (
-        lambda x, n, a, b: choose(n, x) * mp.beta(x + a, n - x + b) / mp.beta(a, b),
-        [(2.0, 7.0, 1.5, 0.6), (0, 4, 50.0, 2.0), (3, 9, 1e14, 2e14), (10**9, 3 * 10**9, 2.0, 3.0)],
-    ),
-    "dnbinom": (
-        lambda x, r, p: nbinom(x, r, 1 / p - 1),
-        [
-            (3.0, 2.5, 0.4),
-            (0, 0.01, 0.2),
-            (5, 255.0, 0.98),
-            (5, 257.0, 0.98),
-            (25, 257.0, 0.9),
-            (10**12, 2.0, 1e-12),
-        ],
-    ),
-    "dnbinom_logit": (
-        lambda x, r, z: nbinom(x, r, exp(-z)),
-        [(3.0, 2.5, 0.0), (3, 1e15, 34.0), (2, 0.5, -800.0)],
-    ),
-    "dnbinom2": (
-        nbinom2,
-        [
-            (3.0, 2.0, 5.0),
-            (0, 2.0, 2.1),
-            (3, 2.0, 2 + 4e-15),
-            (40, 30.0, 50.0),
-            (4, 3.0, 3.2),
-            (4, 3.0, 3.3),
-            (10**9, 1e9, 1e17),
-        ],
-    ),
-    "dnbinom_robust": (
-        lambda x, m, v: nbinom(x, exp(2 * m - v), exp(v - m)),
-        [
-            (3.0, 0.7, 0.2),
-            (0, 0.0, 0.0),
-            (3, 0.7, -33.0),
-            (3, 0.7, -120.0),
-            (2, -30.0, 5.0),
-            (2, 1.0, 800.0),
-            (10**9, 20.0, 39.0),
-        ],
-    ),
-    "dzipois": (
-        inflated(pois),
-        [(0, 1.5, 0.2), (3, 1.5, 0.2), (0, 1.5, 0.0), (0, 900.0, 0.1), (0, 0.01, 0.4)],
-    ),
-    "dzinbinom": (
-        inflated(lambda x, r, p: nbinom(x, r, 1 / p - 1)),
-        [(0, 2.5, 0.4, 0.2), (3, 2.5, 0.4, 0.2)],
-    ),
-    "dzinbinom2": (inflated(nbinom2), [(0, 2.0, 5.0, 0.2), (3, 2.0, 5.0, 0.2)]),
-    "dcompois": (
-        lambda x, m, v: compois(x, v * log(m), v),
-        [(3.0, 2.5, 0.7), (0, 0.01, 3.0), (95, 100.0, 4.0)],
-    ),
-    "dcompois2": (lambda x, m, v: compois(x, compois_log_rate(log(m), v), v), [(3, 2.5, 1.7)]),
-    "dcombinom": (combinom, [(2.0, 7, 0.3, 1.6), (0, 6, 0.0, -0.5)]),
-    "dcombinom2": (lambda x, n, m, v: combinom(x, n, combinom_logit(m, v, n), v), [(2, 7, 2.6, 0.6)]),
-    "dmultinom_unchecked": (
-        lambda a, b, p, q: choose(a + b, a) * p**a * q**b,
-        [(2.0, 3.0, 0.3, 0.8), (0, 3, 0.0, 1.0)],
-    ),
-}
-
-TAILS = {
-    "pnorm": (
-        lambda q, m, s: normal_tails((q - m) / s),
-        [(0.0, 0.0, 1.0), (0.3, -1.2, 0.7), (-4.9, 0, 1), (-5.1, 0, 1), (-40.0, 0, 1), (1e5, 0, 1)],
-    ),
-    "plnorm": (lambda q, m, s: normal_tails((log(q) - m) / s), [(2.5, 0.3, 0.7)]),
-    "plogis": (lambda q, m, s: (expit((q - m) / s), expit((m - q) / s)), [(0.0, 0.0, 2.0), (50.0, 1.0, 0.5)]),
-    "pcauchy": (
-        lambda q, m, s: (mp.atan2(s, m - q) / pi, mp.atan2(s, q - m) / pi),
-        [(0.0, 0.0, 2.0), (3.0, 1.0, 0.5), (-1e20, 0, 1.0)],
-    ),
-    "pt": (t_tails, [(0.0, 3.0), (0.3, 1.0), (-2.5, 0.4), (2.0, 1e15), (-30.0, 50.0), (1e30, 2.0)]),
-    "pSHASHo": (
-        lambda q, m, s, v, t: normal_tails(mp.sinh(t * mp.asinh((q - m) / s) - v)),
-        [(0.5, -0.3, 1.4, 0.6, 0.8)],
-    ),
-    "punif": (lambda q, a, b: ((q - a) / (b - a), (b - q) / (b - a)), [(0.2, -1.0, 2.0)]),
-    "pbeta": (
-        lambda q, a, b: beta_tails(q / (1 - q), a, b),
-        [
+        tails=lambda q, a, b: beta_tails(q / (1 - q), a, b),
+        tail_points=[
             (0.3, 2.5, 4.0),
             (0.6, 1.0, 1.0),
             (0.7, 3.0, 2.0),
@@ -319,11 +260,20 @@ TAILS = {
             (5e-15, 3.0, 1e15),
             (0.41, 1100.0, 1600),
         ],
+        quantile_points=[(0.3, 2.5, 4.0), (1e-12, 3, 20.0)],
     ),
-    "pexp": (lambda q, r: hazard_tails(q * r), [(1.5, 0.7), (1e-20, 2.0), (900.0, 1.0)]),
-    "pgamma": (
-        lambda q, a, s: gamma_tails(q / s, a),
-        [
+    "exp": Oracle(
+        lambda x, r: r * exp(-r * x),
+        [(1.5, 0.7), (0.0, 2.0)],
+        tails=lambda q, r: hazard_tails(q * r),
+        tail_points=[(1.5, 0.7), (1e-20, 2.0), (900.0, 1.0)],
+        quantile_points=[(0.3, 0.7), (1e-20, 2.0)],
+    ),
+    "gamma": Oracle(
+        gamma_density,
+        [(1.5, 2.5, 0.7), (1e-50, 0.01, 2.0), (0.0, 1, 2.0), (30.0, 12.0, 2.0), (1.0001, 1e9, 1e-9)],
+        tails=lambda q, a, s: gamma_tails(q / s, a),
+        tail_points=[
             (1.5, 2.5, 0.7),
             (4.0, 1.0, 1),
             (1.2, 0.01, 1),
@@ -335,40 +285,120 @@ TAILS = {
             (1100.0, 1200.0, 1),
             (1500.0, 1001.0, 1),
         ],
+        quantile_points=[(0.3, 2.5, 0.7), (1e-20, 3.0, 1), (0.4, 0.03, 1)],
     ),
-    "plgamma": (lambda q, a, s: gamma_tails(exp(q) / s, a), [(0.4, 2.5, 0.7), (-900.0, 0.1, 1)]),
-    "pweibull": (lambda q, k, s: hazard_tails((q / s) ** k), [(1.5, 2.5, 0.7), (1e-20, 30.0, 1)]),
-    "pf": (lambda q, m, n: beta_tails(m * q / n, m / 2, n / 2), [(1.5, 3.0, 7.0), (4.0, 4.0, 1e14)]),
-}
-
-#: Points for the distribution function of each of these, whose oracle sums the probabilities.
-COUNTS = {
-    "pois": [(0, 1.5), (3, 1.7), (40, 2.0), (2, 900.0)],
-    "binom": [(0, 5, 0.3), (2, 7, 0.3), (29, 30, 0.2)],
-    "binom_robust": [(2, 7, 0.0), (2, 7, 50.0)],
-    "nbinom": [(0, 2.5, 0.4), (3, 2.5, 0.4)],
-    "nbinom_logit": [(3, 2.5, 0.0), (3, 1e15, 34.0)],
-    "nbinom2": [(3, 2.0, 5.0)],
-    "nbinom_robust": [(3, 0.7, 0.2), (3, 0.7, -33.0)],
-    "zipois": [(0, 1.5, 0.2), (30, 1.5, 0.2)],
-    "zinbinom": [(3, 2.5, 0.4, 0.2)],
-    "zinbinom2": [(3, 2.0, 5.0, 0.2)],
-}
-
-#: Points for the quantiles, whose oracle inverts the tails.
-QUANTILES = {
-    "qnorm": [(0.3, -1.2, 0.7), (0.5, 1, 1), (1e-100, 0, 1)],
-    "qlnorm": [(0.8, 0.3, 0.7)],
-    "qlogis": [(0.8, 0.3, 0.7)],
-    "qcauchy": [(0.6, 0.3, 0.7), (1e-20, 0, 1)],
-    "qt": [(0.9, 3.0), (0.51, 8), (1e-20, 1.5)],
-    "qSHASHo": [(0.8, -0.3, 1.4, 0.6, 0.8)],
-    "qunif": [(0.2, -1.0, 2.0)],
-    "qbeta": [(0.3, 2.5, 4.0), (1e-12, 3, 20.0)],
-    "qexp": [(0.3, 0.7), (1e-20, 2.0)],
-    "qgamma": [(0.3, 2.5, 0.7), (1e-20, 3.0, 1), (0.4, 0.03, 1)],
-    "qweibull": [(0.3, 2.5, 0.7), (1e-30, 2.0, 1)],
-    "qf": [(0.9, 3.0, 7)],
+    "lgamma": Oracle(
+        lambda x, a, s: gamma_density(exp(x), a, s) * exp(x),
+        [(0.4, 2.5, 0.7), (-900.0, 0.1, 1.0)],
+        tails=lambda q, a, s: gamma_tails(exp(q) / s, a),
+        tail_points=[(0.4, 2.5, 0.7), (-900.0, 0.1, 1)],
+    ),
+    "weibull": Oracle(
+        lambda x, k, s: k / s * (x / s) ** (k - 1) * exp(-((x / s) ** k)),
+        [(1.5, 2.5, 0.7), (0.2, 1.0, 3.0), (0.0, 1, 2.0)],
+        tails=lambda q, k, s: hazard_tails((q / s) ** k),
+        tail_points=[(1.5, 2.5, 0.7), (1e-20, 30.0, 1)],
+        quantile_points=[(0.3, 2.5, 0.7), (1e-30, 2.0, 1)],
+    ),
+    "f": Oracle(
+        lambda x, m, n: (m * x / n) ** (m / 2) / (1 + m * x / n) ** ((m + n) / 2) / x / mp.beta(m / 2, n / 2),
+        [(1.5, 3.0, 7.0), (0.7, 4.0, 1e14), (1e9, 0.5, 0.8)],
+        tails=lambda q, m, n: beta_tails(m * q / n, m / 2, n / 2),
+        tail_points=[(1.5, 3.0, 7.0), (4.0, 4.0, 1e14)],
+        quantile_points=[(0.9, 3.0, 7)],
+    ),
+    "tweedie": Oracle(
+        tweedie,
+        [
+            (1.0, 1.0, 1.0, 1.5),
+            (0, 2.0, 0.7, 1.3),
+            (7.0, 2.0, 0.4, 1.05),
+            (1e-6, 2.0, 3.0, 1.9),
+            (3, 2.5, 0.04, 1.6),
+            (3, 2.5, 0.06, 1.6),
+        ],
+    ),
+    "pois": Oracle(
+        pois,
+        [(3, 1.7), (2.5, 0.3), (0.0, 2.0), (0, 0.0), (10**15, 1.00000003e15), (3e5, 2.0)],
+        tail_points=[(0, 1.5), (3, 1.7), (40, 2.0), (2, 900.0)],
+    ),
+    "binom": Oracle(
+        lambda x, n, p: binom(x, n, p, 1 - p),
+        [(2.0, 7.0, 0.3), (0, 5, 0.0), (4, 4, 0.9), (3, 10**15, 1e-15), (10**12, 4 * 10**12, 0.2500001)],
+        tail_points=[(0, 5, 0.3), (2, 7, 0.3), (29, 30, 0.2)],
+    ),
+    "binom_robust": Oracle(
+        lambda x, n, z: binom(x, n, expit(z), expit(-z)),
+        [(2.0, 7.0, 0.0), (2, 7, -0.4), (0, 1, 800.0), (1, 1, 40.0), (1, 1, -800.0), (3, 5, 800.0)],
+        tail_points=[(2, 7, 0.0), (2, 7, 50.0)],
+    ),
+    "betabinom": Oracle(
+        lambda x, n, a, b: choose(n, x) * mp.beta(x + a, n - x + b) / mp.beta(a, b),
+        [(2.0, 7.0, 1.5, 0.6), (0, 4, 50.0, 2.0), (3, 9, 1e14, 2e14), (10**9, 3 * 10**9, 2.0, 3.0)],
+    ),
+    "nbinom": Oracle(
+        lambda x, r, p: nbinom(x, r, 1 / p - 1),
+        [
+            (3.0, 2.5, 0.4),
+            (0, 0.01, 0.2),
+            (5, 255.0, 0.98),
+            (5, 257.0, 0.98),
+            (25, 257.0, 0.9),
+            (10**12, 2.0, 1e-12),
+        ],
+        tail_points=[(0, 2.5, 0.4), (3, 2.5, 0.4)],
+    ),
+    "nbinom_logit": Oracle(
+        lambda x, r, z: nbinom(x, r, exp(-z)),
+        [(3.0, 2.5, 0.0), (3, 1e15, 34.0), (2, 0.5, -800.0)],
+        tail_points=[(3, 2.5, 0.0), (3, 1e15, 34.0)],
+    ),
+    "nbinom2": Oracle(
+        nbinom2,
+        [
+            (3.0, 2.0, 5.0),
+            (0, 2.0, 2.1),
+            (3, 2.0, 2 + 4e-15),
+            (40, 30.0, 50.0),
+            (4, 3.0, 3.2),
+            (4, 3.0, 3.3),
+            (10**9, 1e9, 1e17),
+        ],
+        tail_points=[(3, 2.0, 5.0)],
+    ),
+    "nbinom_robust": Oracle(
+        lambda x, m, v: nbinom(x, exp(2 * m - v), exp(v - m)),
+        [
+            (3.0, 0.7, 0.2),
+            (0, 0.0, 0.0),
+            (3, 0.7, -33.0),
+            (3, 0.7, -120.0),
+            (2, -30.0, 5.0),
+            (2, 1.0, 800.0),
+            (10**9, 20.0, 39.0),
+        ],
+        tail_points=[(3, 0.7, 0.2), (3, 0.7, -33.0)],
+    ),
+    "zipois": Oracle(
+        inflated(pois),
+        [(0, 1.5, 0.2), (3, 1.5, 0.2), (0, 1.5, 0.0), (0, 900.0, 0.1), (0, 0.01, 0.4)],
+        tail_points=[(0, 1.5, 0.2), (30, 1.5, 0.2)],
+    ),
+    "zinbinom": Oracle(
+        inflated(lambda x, r, p: nbinom(x, r, 1 / p - 1)),
+        [(0, 2.5, 0.4, 0.2), (3, 2.5, 0.4, 0.2)],
+        tail_points=[(3, 2.5, 0.4, 0.2)],
+    ),
+    "zinbinom2": Oracle(
+        inflated(nbinom2), [(0, 2.0, 5.0, 0.2), (3, 2.0, 5.0, 0.2)], tail_points=[(3, 2.0, 5.0, 0.2)]
+    ),
+    "compois": Oracle(
+        lambda x, m, v: compois(x, v * log(m), v), [(3.0, 2.5, 0.7), (0, 0.01, 3.0), (95, 100.0, 4.0)]
+    ),
+    "compois2": Oracle(lambda x, m, v: compois(x, compois_log_rate(log(m), v), v), [(3, 2.5, 1.7)]),
+    "combinom": Oracle(combinom, [(2.0, 7, 0.3, 1.6), (0, 6, 0.0, -0.5)]),
+    "combinom2": Oracle(lambda x, n, m, v: combinom(x, n, combinom_logit(m, v, n), v), [(2, 7, 2.6, 0.6)]),
 }
 
 BESSEL = [
@@ -439,5 +469,18 @@ SPECIAL = {
 for name in "IJKY":
     function, points = SPECIAL[f"bessel{name}"]
     SPECIAL[f"bessel{name}"] = (lambda x, nu, f=function: f(nu, x).real, points)
-for name, points in COUNTS.items():
-    TAILS[f"p{name}"] = (count_tails(DENSITIES[f"d{name}"][0]), points)
+
+# The same by function. The multinomial's formula is also held where its probabilities do not sum to 1.
+DENSITIES = {f"d{name}": (oracle.density, oracle.points) for name, oracle in DISTRIBUTIONS.items()}
+DENSITIES["dmultinom_unchecked"] = (
+    lambda a, b, p, q: choose(a + b, a) * p**a * q**b,
+    [(2.0, 3.0, 0.3, 0.8), (0, 3, 0.0, 1.0)],
+)
+TAILS = {
+    f"p{name}": (oracle.tails or count_tails(oracle.density), oracle.tail_points)
+    for name, oracle in DISTRIBUTIONS.items()
+    if oracle.tail_points
+}
+QUANTILES = {
+    f"q{name}": oracle.quantile_points for name, oracle in DISTRIBUTIONS.items() if oracle.quantile_points
+}

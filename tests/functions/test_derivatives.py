@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import mpmath as mp
 import pytest
-from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS, solve
+from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS, dirichlet, solve
 from function_probe import partials
 
 from tmbpy.functions.table import ENTRIES, Kind
@@ -18,10 +18,10 @@ def precision():
         yield
 
 
-def cases(table):
+def cases(oracles):
     return [
         pytest.param(name, point, id=f"{name}-{k}")
-        for name, row in table.items()
+        for name, row in oracles.items()
         for k, point in enumerate(row if isinstance(row, list) else row[1])
     ]
 
@@ -114,8 +114,4 @@ def test_a_tape_holds_away_from_where_it_was_recorded(name, points):
 
 
 def test_dirichlet():
-    def log_density(x, y, z, a, b, c):
-        powers = x ** (a - 1) * y ** (b - 1) * z ** (c - 1)
-        return mp.log(powers * mp.gamma(a + b + c) / (mp.gamma(a) * mp.gamma(b) * mp.gamma(c)))
-
-    check("ddirichlet", (0.2, 0.3, 0.5, 1.0, 0.4, 6.0), log_density, log=True)
+    check("ddirichlet", (0.2, 0.3, 0.5, 1.0, 0.4, 6.0), lambda *x: mp.log(dirichlet(*x)), log=True)

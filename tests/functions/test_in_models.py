@@ -1,12 +1,14 @@
 """The functions as a Python model calls them."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import tmbpy as tmb
+from tmbpy.functions.table import ENTRIES, Kind, Support
 
 COUNTS = np.array([[3, 0, 2], [1, 4, 5], [0, 0, 7], [2, 2, 1]])
 DATA = {"counts": COUNTS, "shares": (COUNTS + 1) / (COUNTS + 1).sum(axis=1, keepdims=True)}
@@ -114,3 +116,26 @@ def test_scipys_functions_keep_scipys_shapes_and_domains():
     report = tmb.make_adfun(by_either, {"by_rate": True}, {"rate": rate}).report(rate)
     assert report["outer"] == pytest.approx(special.gammainc(np.ones((2, 1)), rate))
     assert np.isnan([report["none"], stats.lognorm.cdf(2.0, 0.0)]).all()
+
+
+def scipy_density(entry):
+    """At a point, with the shapes under SciPy's own names."""
+    family = getattr(stats, entry.scipy_name)
+    names = (family.shapes or "").replace(",", " ").split()
+    shapes = {name: 0.3 if name == "p" else 5.0 - k for k, name in enumerate(names)}
+    is_count = entry.support is Support.counts
+    return partial(family.logpmf, 2, **shapes) if is_count else partial(family.logpdf, 0.4, **shapes)
+
+
+SCIPY_CALLS = [scipy_density(e) for e in ENTRIES.values() if e.kind is Kind.density and e.scipy_name]
+
+
+@tmb.model
+def under_scipys_names(a):
+    tmb.report(values=np.array([call() for call in SCIPY_CALLS]))
+    return a * a
+
+
+def test_each_row_means_what_its_scipy_name_does():
+    found = tmb.make_adfun(under_scipys_names, {}, {"a": 0.0}).report([0.0])["values"]
+    assert found == pytest.approx([call() for call in SCIPY_CALLS], rel=1e-12)

@@ -118,9 +118,9 @@ TMBPY_DEFINE(qnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy
 TMBPY_DEFINE(pgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::pgamma(a_, b_, c_))
 TMBPY_DEFINE(qgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::qgamma(a_, b_, c_))
 TMBPY_DEFINE(pSHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int give_log = 0),
-             tmbpy::stats::pSHASHo(a_, b_, c_, d_, e_, true, give_log))
+             tmbpy::stats::pSHASHo(a_, b_, c_, d_, e_, {true, give_log != 0}))
 TMBPY_DEFINE(qSHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int log_p = 0),
-             tmbpy::stats::qSHASHo(a_, b_, c_, d_, e_, true, log_p))
+             tmbpy::stats::qSHASHo(a_, b_, c_, d_, e_, {true, log_p != 0}))
 TMBPY_DEFINE(norm2SHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int = 0), tmbpy::stats::norm2SHASHo(a_, b_, c_, d_, e_))
 
 // Old templates use these approximations, and their estimates depend on them.

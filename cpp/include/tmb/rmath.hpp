@@ -21,12 +21,12 @@ namespace atomic::Rmath {
   extern "C" double Rf_##name parameters { return tmbpy::stats::call.value(); }
 // clang-format off
 TMBPY_RMATH(dnorm4, (double x, double mean, double sd, int log), dnorm(x, mean, sd, log))
-TMBPY_RMATH(pnorm5, (double q, double mean, double sd, int lower, int log), pnorm(q, mean, sd, lower, log))
-TMBPY_RMATH(qnorm5, (double p, double mean, double sd, int lower, int log), qnorm(p, mean, sd, lower, log))
-TMBPY_RMATH(pgamma, (double q, double shape, double scale, int lower, int log), pgamma(q, shape, scale, lower, log))
-TMBPY_RMATH(qgamma, (double p, double shape, double scale, int lower, int log), qgamma(p, shape, scale, lower, log))
+TMBPY_RMATH(pnorm5, (double q, double mean, double sd, int lower, int log), pnorm(q, mean, sd, {lower != 0, log != 0}))
+TMBPY_RMATH(qnorm5, (double p, double mean, double sd, int lower, int log), qnorm(p, mean, sd, {lower != 0, log != 0}))
+TMBPY_RMATH(pgamma, (double q, double shape, double scale, int lower, int log), pgamma(q, shape, scale, {lower != 0, log != 0}))
+TMBPY_RMATH(qgamma, (double p, double shape, double scale, int lower, int log), qgamma(p, shape, scale, {lower != 0, log != 0}))
 TMBPY_RMATH(dpois, (double x, double lambda, int log), dpois(x, lambda, log))
-TMBPY_RMATH(ppois, (double q, double lambda, int lower, int log), ppois(q, lambda, lower, log))
+TMBPY_RMATH(ppois, (double q, double lambda, int lower, int log), ppois(q, lambda, {lower != 0, log != 0}))
 TMBPY_RMATH(psigamma, (double x, double order), polygamma(order, x))
 TMBPY_RMATH(logspace_add, (double logx, double logy), logspace_add(logx, logy))
 TMBPY_RMATH(logspace_sub, (double logx, double logy), logspace_sub(logx, logy))

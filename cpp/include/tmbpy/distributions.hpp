@@ -2,8 +2,7 @@
 // samplers (r) and special functions.
 //
 // All but the samplers are differentiable to third order in every continuous argument. Outside the support a
-// density is 0, and invalid parameters give NaN. Counts need not be whole. `log` on a q function says that p
-// is a logarithm.
+// density is 0, and invalid parameters give NaN. Counts need not be whole.
 #pragma once
 
 #include <vector>
@@ -34,15 +33,19 @@
 
 namespace tmbpy::stats {
 
-// clang-format off
-#define TMBPY_DISTRIBUTION(name, parameters, support, D, P, Q, R, ...)                            \
-  TMBPY_IF_##D(TMBPY_API Real d##name(const Real&, TMBPY_REALS parameters, bool log = false);)    \
-  TMBPY_IF_##P(TMBPY_API Real p##name(const Real&, TMBPY_REALS parameters,                        \
-                                      bool lower_tail = true, bool log = false);)                 \
-  TMBPY_IF_##Q(TMBPY_API Real q##name(const Real&, TMBPY_REALS parameters,                        \
-                                      bool lower_tail = true, bool log = false);)                 \
-  TMBPY_IF_##R(TMBPY_API double r##name(Generator&, TMBPY_DOUBLES parameters);)
-// clang-format on
+// Which probability a distribution function gives, or a quantile takes.
+struct Tail {
+  bool lower = true, give_log = false;
+};
+
+// The count beyond which the plain formula of a density loses too many digits.
+inline constexpr double large_count = 1e5;
+
+#define TMBPY_DISTRIBUTION(name, parameters, support, D, P, Q, R, ...)                              \
+  TMBPY_IF_##D(TMBPY_API Real d##name(const Real&, TMBPY_REALS parameters, bool give_log = false)); \
+  TMBPY_IF_##P(TMBPY_API Real p##name(const Real&, TMBPY_REALS parameters, Tail tail = {}));        \
+  TMBPY_IF_##Q(TMBPY_API Real q##name(const Real&, TMBPY_REALS parameters, Tail tail = {}));        \
+  TMBPY_IF_##R(TMBPY_API double r##name(Generator&, TMBPY_DOUBLES parameters));
 #define TMBPY_SPECIAL(name, arguments, ...) TMBPY_API Real name(TMBPY_REALS arguments);
 #define TMBPY_PRIMITIVE(space, name, ...) using space::name;
 #include "tmbpy/function_table.hpp"

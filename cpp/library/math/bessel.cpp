@@ -4,13 +4,12 @@
 #include "library/math/node.hpp"
 #include "library/math/quadrature.hpp"
 #include "library/math/stirling.hpp"
-#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {
 
-constexpr double drop = 50;                 // an integrand is nothing once its logarithm has fallen so far
 constexpr double max_cylinder_order = 1e4;  // of J and Y, whose integrals take time in proportion to it
+constexpr int max_steps = 10000;  // of the trapezoid rule, which span the widest peak that a double allows
 
 // sin(πx), exactly 0 at whole numbers.
 double sin_pi(double x) {
@@ -36,6 +35,7 @@ constexpr auto log_scaled_k = [](const auto& x, const auto& nu) -> std::decay_t<
   if (x.value() < 0 || std::isinf(nu.value())) return undefined;
   if (x.value() == 0 || x.value() == infinity) return x.value() == 0 ? infinity : -infinity;
   const double peak = std::asinh(nu.value() / x.value());
+  // A fraction of the peak's width, 1 / √hypot(x, ν), and at most 0.2, so that the rule is exact to rounding.
   const double step = 1 / std::sqrt(24 + 2.5 * std::hypot(x.value(), nu.value()));
   const auto exponent = [&](double t) {
     const double half = std::sinh(t / 2);
@@ -44,9 +44,9 @@ constexpr auto log_scaled_k = [](const auto& x, const auto& nu) -> std::decay_t<
   const auto top = exponent(peak);
   std::decay_t<decltype(x)> sum = 1;
   for (const double direction : {step, -step})
-    for (int k = 1; k < 10000; ++k) {
+    for (int k = 1; k < max_steps; ++k) {
       const auto relative = exponent(peak + k * direction) - top;
-      if (!(relative.value() > -drop)) break;
+      if (!(relative.value() > -negligible_drop)) break;
       sum += exp(relative);
     }
   return top + log(sum * (step / 2));
@@ -60,7 +60,8 @@ T power_series(const T& x, const T& nu, double sign) {
   for (int k = 1; !is_negligible(term, sum); ++k) sum += term *= ratio / (k * (nu + k));
   T log_reciprocal = gamma_peak(a) - a * log(a) + a;
   if (nu.value() == 0) log_reciprocal[0] = 0;  // so that the value at 0 is exactly 1
-  if (x.value() > 0.01) return exp(nu * log(x / 2) + log_reciprocal) * sum;
+  constexpr double near_zero = 0.01;           // below which derivatives through log x cancel
+  if (x.value() > near_zero) return exp(nu * log(x / 2) + log_reciprocal) * sum;
   // Near 0 the power's derivatives are taken one by one, for those of a whole power end exactly.
   std::array<double, 4> power{};
   double coefficient = 1;
@@ -73,28 +74,33 @@ T power_series(const T& x, const T& nu, double sign) {
 // exp(-shift) I for ν ≥ 0, by Schläfli's integral along the line through its saddle point c.
 template <class T>
 T bessel_i(const T& x, const T& nu, const T& shift) {
-  if (x.value() < drop / 2) return power_series(x, nu, 1) * exp(-shift);
+  if (x.value() < negligible_drop / 2) return power_series(x, nu, 1) * exp(-shift);
   const double c = std::asinh(nu.value() / x.value()), sinh_c = std::sinh(c), cosh_c = std::cosh(c);
   const T top = x * (sinh_c * sinh_c / (cosh_c + 1)) - nu * c + (x - shift);
   const auto integrand = [&](double angle) {
     const double half = std::sin(angle / 2);
     return exp(x * (-2 * cosh_c * half * half)) * cos(x * (sinh_c * std::sin(angle)) - nu * angle);
   };
-  return exp(top +
-             log(integrate(integrand, 0, 2 * std::asin(std::sqrt(drop / 2 / x.value() / cosh_c)), 2) / pi));
+  return exp(top + log(integrate(integrand, 0,
+                                 2 * std::asin(std::sqrt(negligible_drop / 2 / x.value() / cosh_c)), 2) /
+                       pi));
 }
 
 // ∫ exp(νt - x sinh t) dt from `start` on, in panels over which the exponent changes moderately.
 template <class T>
 T decaying_integral(const T& x, const T& nu, double start) {
   const auto exponent = [&](double t) { return nu * t - x * std::sinh(t); };
+  // A panel is bounded by the growth of sinh, by the exponent's slope, and by its curvature.
+  constexpr double max_width = 1.5, max_change = 30, max_deviations = 5, log_underflow = -800;
   T sum = 0;
   double top = -infinity;
-  for (double t = start, level; (level = exponent(t).value()) > top - drop && sum.value() < infinity;) {
+  for (double t = start, level;
+       (level = exponent(t).value()) > top - negligible_drop && sum.value() < infinity;) {
     top = std::max(top, level);
-    if (top < -800) break;
+    if (top < log_underflow) break;
     const double growth = x.value() * std::cosh(t);
-    const double width = std::min({1.5, 30 / std::abs(nu.value() - growth), 5 / std::sqrt(growth)});
+    const double width =
+        std::min({max_width, max_change / std::abs(nu.value() - growth), max_deviations / std::sqrt(growth)});
     sum += integrate([&](double s) { return exp(exponent(s)); }, t, t + width);
     t += width;
   }
@@ -104,8 +110,9 @@ T decaying_integral(const T& x, const T& nu, double start) {
 // Hankel's expansion of J (turn 0) or Y (turn ½), for large x.
 template <class T>
 T hankel_expansion(const T& x, const T& nu, double turn) {
+  constexpr int max_terms = 60;  // the series diverges from about term 2x on
   T even = 1, odd = 0, term = 1;
-  for (int k = 1; k < 60 && !is_negligible(term, k % 2 == 0 ? odd : even); ++k) {
+  for (int k = 1; k < max_terms && !is_negligible(term, k % 2 == 0 ? odd : even); ++k) {
     term *= (4 * nu * nu - (2 * k - 1) * (2 * k - 1)) / ((k % 2 == 0 ? -8 : 8) * k * x);
     (k % 2 == 0 ? even : odd) += term;
   }
@@ -114,13 +121,19 @@ T hankel_expansion(const T& x, const T& nu, double turn) {
   return sqrt(2 / pi / x) * (cos(x) * (even * cosine + odd * sine) + sin(x) * (even * sine - odd * cosine));
 }
 
+// Whether the terms of that expansion fall below rounding before they grow.
 bool is_far(double x, double nu) { return x > 30 + nu * nu / 8; }
 
-int panels_for(double rate) { return 1 + static_cast<int>(rate * pi / 40); }
+// For a phase that turns at this rate over [0, π].
+int panels_for(double rate) {
+  constexpr double max_turn = 40;  // within what one panel of integrate() can follow
+  return 1 + static_cast<int>(rate * pi / max_turn);
+}
 
 // For ν ≥ 0. Below the turning point J is tiny, so the path goes through the saddle point c.
 template <class T>
 T bessel_j(const T& x, const T& nu) {
+  // Here the alternating series has terms of at most twice its first, so it does not cancel.
   if (x.value() * x.value() < 8 * (nu.value() + 1)) return power_series(x, nu, -1);
   if (is_far(x.value(), nu.value())) return hankel_expansion(x, nu, 0);
   const double cosh_c = std::max(1.0, nu.value() / x.value()), c = std::acosh(cosh_c), sinh_c = std::sinh(c);

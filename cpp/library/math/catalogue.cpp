@@ -18,7 +18,7 @@ Real call(const Real* numbers, const Options& options) {
   else if constexpr (kind == Kind::density)
     return function(numbers[K]..., options.log);
   else
-    return function(numbers[K]..., options.lower_tail, options.log);
+    return function(numbers[K]..., {options.lower_tail, options.log});
 }
 
 template <auto function, Kind kind, std::size_t... K>

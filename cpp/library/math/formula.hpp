@@ -6,7 +6,7 @@
 
 #include "library/math/constants.hpp"
 #include "record/guards.hpp"
-#include "tmbpy/real.hpp"
+#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 
@@ -33,8 +33,7 @@ inline Real require(const Real& valid) { return where(valid, 0, undefined); }
 
 inline Real at_most(const Real& x, double limit) { return where(less(limit, x), limit, x); }
 
-// The count beyond which the plain formula of a density loses too many digits.
-inline Real is_large(const Real& count) { return less(1e5, count) * less(count, infinity); }
+inline Real is_large(const Real& count) { return less(large_count, count) * less(count, infinity); }
 
 // Chooses between two formulas for one function. The careful one is slow, so where it is not needed it is
 // given NaN for the count, on which it spends no time.
@@ -43,19 +42,10 @@ Real by_size(const Real& large, const Real& count, Careful careful, Plain plain)
   return either(large, [&] { return careful(where(large, count, undefined)); }, plain);
 }
 
-// A density from its logarithm inside the support, the mask of what is outside, and that of valid parameters.
-inline Real density(const Real& inside, const Real& outside, const Real& valid, bool give_log) {
-  const Real result = where(outside, -infinity, inside) + require(valid);
-  return give_log ? result : exp(result);
-}
-
 // x y, x log y and x log(1 + y), where a count x of 0 gives 0 even if the other factor is infinite.
 Real count_times(const Real& x, const Real& y);
 Real count_log(const Real& x, const Real& y);
 Real count_log1p(const Real& x, const Real& y);
-
-Real log_nbinom_size(const Real& log_mu, const Real& log_var_minus_mu);
-Real log_inflated(const Real& log_p, const Real& zip);  // log(zip + (1 - zip) p)
 
 // The derivatives of these by their second argument stay accurate as it runs to its limit.
 // log(1 + r x²) / r, which tends to x².

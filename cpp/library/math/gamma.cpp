@@ -2,7 +2,6 @@
 #include "library/math/beta.hpp"
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
-#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 
@@ -42,7 +41,7 @@ constexpr auto polygamma_formula = [](const auto& order, const auto& x) {
 
 constexpr auto gamma_formula = [](const auto& x) {
   std::array<double, 4> log_ratio{};
-  for (int k = 1; k <= x.order; ++k) log_ratio[k] = psi(k - 1, x.value()) / (k == 3 ? 6 : k);
+  for (int k = 1; k <= x.order; ++k) log_ratio[k] = psi(k - 1, x.value()) / factorials[k];
   return std::tgamma(x.value()) * exp(compose(x, log_ratio));
 };
 
@@ -136,7 +135,8 @@ Real choose(const Real& n, const Real& k) {
   const Real sign = gamma_sign(n + 1) * gamma_sign(k + 1) * gamma_sign(n - k + 1);
   const Real result = sign * exp(log_abs_choose(n, k)) + require(equal(n, n) * (1 - is_pole(n + 1)));
   const auto is_whole = [](const Real& x) { return is_constant(x, std::floor(x.value())); };
-  if (!is_whole(n) || !is_whole(k) || !(result.value() > 0 && result.value() < 1e15)) return result;
+  constexpr double max_exact = 1e15;  // a double holds every whole number up to about 9e15
+  if (!is_whole(n) || !is_whole(k) || !(result.value() > 0 && result.value() < max_exact)) return result;
   // Whole numbers give the exact count. Each partial product is itself a binomial coefficient.
   const double low = std::min(k.value(), n.value() - k.value());
   long double count = 1;

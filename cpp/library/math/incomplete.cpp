@@ -13,7 +13,7 @@ namespace {
 
 // Series need about 10 √shape terms. Beyond this shape a density is so nearly normal that quadrature serves.
 constexpr double large_shape = 1000;
-constexpr int max_terms = 10000;
+constexpr int max_terms = 10000;  // far more than any shape up to that needs
 
 // first + a₁/(b₁ + a₂/(b₂ + ...)), where terms(n) is (aₙ, bₙ). Steed's method adds differences of
 // convergents, which shrink in every derivative, also where a whole shape ends the fraction's value early.
@@ -34,7 +34,8 @@ T continued_fraction(const T& first, Terms terms) {
 // The logit of a distribution function from the log density here, and its change(t) over a distance t.
 template <class T, class Change>
 T logit_by_quadrature(const T& log_density, double slope, double curvature, Change change) {
-  constexpr double drop = 50;
+  // How far a parabola with this slope and curvature takes to fall by `drop`.
+  constexpr double drop = negligible_drop;
   const double reach = 2 * drop / (std::abs(slope) + std::hypot(slope, std::sqrt(2 * drop * curvature)));
   const T area = integrate([&](double t) { return exp(change(t)); }, 0, slope > 0 ? -reach : reach);
   return (slope > 0 ? 1 : -1) * logit_from_log(log_density + log(area));
@@ -43,14 +44,17 @@ T logit_by_quadrature(const T& log_density, double slope, double curvature, Chan
 // With a tiny shape the lower tail is nearly 1 even far to the left, so its complement has few digits.
 template <class T>
 bool complement_cancels(const T& logit, const T& shape) {
-  return shape.value() < 0.01 && logit.value() > 4;
+  constexpr double tiny_shape = 0.01, nearly_one = 4;  // where about two digits would go
+  return shape.value() < tiny_shape && logit.value() > nearly_one;
 }
 
 // The logit at `x`, from that at a point further right and the area between them.
 template <class T, class LogDensity>
 T logit_from_the_right(const T& x, double right, const T& logit_there, LogDensity log_density) {
+  // The log density's slope is about the tiny shape, so far to the left wider panels do no harm.
+  constexpr double panel_width = 8, max_panels = 100;
   const T width = right - x;
-  const int panels = static_cast<int>(std::min(1 + width.value() / 8, 100.0));
+  const int panels = static_cast<int>(std::min(1 + width.value() / panel_width, max_panels));
   const T area = width * integrate([&](double u) { return exp(log_density(x + u * width)); }, 0, 1, panels);
   return -logit_from_log(log(area + exp(-log1p_exp(logit_there))));
 }
@@ -152,7 +156,8 @@ constexpr auto f_formula = [](const auto& y, const auto& a_reciprocal, const aut
 constexpr auto t_formula = [](const auto& t, const auto& reciprocal) -> std::decay_t<decltype(t)> {
   using T = std::decay_t<decltype(t)>;
   if (!is_reciprocal(reciprocal.value())) return undefined;
-  if (t.value() * t.value() * (1 + reciprocal.value()) > 0.25) {
+  constexpr double series_end = 0.25;  // up to which each term below is at most a quarter of the last
+  if (t.value() * t.value() * (1 + reciprocal.value()) > series_end) {
     if (std::isinf(t.value())) return t.value();
     const double side = t.value() < 0 ? -1 : 1;
     const T both_tails = f_formula(-2 * log(side * t), 2 * reciprocal, T(2));
@@ -163,9 +168,7 @@ constexpr auto t_formula = [](const auto& t, const auto& reciprocal) -> std::dec
   T sum = 1, term = 1;
   for (int n = 1; !is_negligible(term, sum); ++n)
     sum += (term *= minus_square * (0.5 + (n - 0.5) * reciprocal) / n) / (2 * n + 1);
-
-  const T above_half = t * sum * exp(t_log_height(reciprocal));
-  return log1p(2 * above_half / (0.5 - above_half));
+  return logit_above_half(t * sum * exp(t_log_height(reciprocal)));
 };
 
 constexpr auto gamma_inverse = [](const auto& logit, const auto& a) -> std::decay_t<decltype(a)> {
@@ -192,7 +195,8 @@ constexpr auto t_inverse = [](const auto& logit, const auto& reciprocal) {
   // By asinh(t) the heavy tails are straight.
   const auto by_asinh = [](const auto& s, const auto& r) { return t_formula(sinh(s), r); };
   const auto t = sinh(invert(by_asinh, 0, 0.5, logit, reciprocal));
-  return std::abs(t.value()) > 1e308 ? t * infinity : t;
+  constexpr double overflowing = 1e308;  // where the search has stopped at the end of the numbers
+  return std::abs(t.value()) > overflowing ? t * infinity : t;
 };
 
 }  // namespace

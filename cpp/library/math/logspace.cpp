@@ -1,6 +1,5 @@
 // Links, and arithmetic on logarithms.
 #include "library/math/formula.hpp"
-#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {

@@ -2,18 +2,20 @@
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
 #include "library/math/root.hpp"
-#include "tmbpy/distributions.hpp"
+#include "library/math/stirling.hpp"
 
 namespace tmbpy::stats {
 namespace {
 
+// Beyond this, derivatives of log Φ by erfc cancel, and the continued fraction converges quickly.
 constexpr double far_tail = 5;
 
 // φ(t) / (1 - Φ(t)) for t ≥ far_tail, by Laplace's continued fraction t + 1/(t + 2/(t + ...)).
 template <class T>
 T hazard(const T& t) {
+  const int terms = 12 + static_cast<int>(160 / t.value());  // enough for rounding, from far_tail on
   T fraction = t;
-  for (int k = 12 + static_cast<int>(160 / t.value()); k > 0; --k) fraction = t + k / fraction;
+  for (int k = terms; k > 0; --k) fraction = t + k / fraction;
   return fraction;
 }
 
@@ -38,8 +40,7 @@ constexpr auto log_cdf = [](const auto& z) {
 constexpr auto logit_cdf = [](const auto& z) {
   if (z.value() < -1) return logit_from_log(log_cdf(z));
   if (z.value() > 1) return -logit_from_log(log_cdf(-z));
-  const auto above_half = with_normal_slope(z, std::erf(z.value() / root_2) / 2);
-  return log1p(2 * above_half / (0.5 - above_half));
+  return logit_above_half(with_normal_slope(z, std::erf(z.value() / root_2) / 2));
 };
 
 constexpr auto quantile = [](const auto& logit) {

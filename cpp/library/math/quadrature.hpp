@@ -12,6 +12,7 @@ struct QuadraturePoint {
   double position, weight;  // on [0, 1]
 };
 
+// Enough for what integrate() promises.
 inline constexpr int quadrature_size = 40;
 
 inline const std::array<QuadraturePoint, quadrature_size>& quadrature_points() {
@@ -19,7 +20,7 @@ inline const std::array<QuadraturePoint, quadrature_size>& quadrature_points() {
     constexpr int n = quadrature_size;
     std::array<QuadraturePoint, n> result{};
     for (int i = 0; i < n; ++i) {
-      // Newton's method finds the zeros of the Legendre polynomial of degree n.
+      // Newton's method finds the zeros of the Legendre polynomial of degree n. Each step doubles the digits.
       double x = std::cos(pi * (i + 0.75) / (n + 0.5)), slope = 0;
       for (int iteration = 0; iteration < 6; ++iteration) {
         double before = 1, value = x;

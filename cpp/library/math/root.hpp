@@ -13,13 +13,18 @@ namespace tmbpy::stats {
 // the function is nearly straight.
 template <class F>
 double find_root(F f, double x, double scale) {
+  // Steps are cut to `reach`, which triples until the root is bracketed. So these iterations can cross the
+  // whole range of a double, and then bisect it.
+  constexpr int max_iterations = 2000;
+  constexpr double last_digits = 1e-15,
+                   converged = 1e-9;  // a step of the second leaves an error of its square
   double low = -infinity, high = infinity, reach = 4 * scale, last_step = infinity;
-  for (int iteration = 0; iteration < 2000; ++iteration) {
+  for (int iteration = 0; iteration < max_iterations; ++iteration) {
     const jets::Jet<1, 1> y = f(jets::Jet<1, 1>::variable(x));
     if (std::isnan(y[0])) break;
     double step = -y[0] / y[1];
-    const double resolution = 1e-15 * std::abs(x);
-    if (std::abs(step) <= 1e-9 * scale + resolution && std::isfinite(y[1])) return x + step;
+    const double resolution = last_digits * std::abs(x);
+    if (std::abs(step) <= converged * scale + resolution && std::isfinite(y[1])) return x + step;
     (y[0] < 0 ? low : high) = x;
     if (high - low <= resolution) return x;
     const bool inside = low < x + step && x + step < high;

@@ -5,7 +5,6 @@
 #include "library/math/node.hpp"
 #include "library/math/root.hpp"
 #include "library/math/stirling.hpp"
-#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::stats {
 namespace {
@@ -50,7 +49,7 @@ T poisson_peak(const T& j) {
 
 double poisson_peak(double j) {
   static const auto small = [] {
-    std::array<double, 256> table{};
+    std::array<double, 256> table{};  // the counts that most sums stay within
     for (std::size_t k = 0; k < table.size(); ++k) table[k] = poisson_peak(Plain(k)).value();
     return table;
   }();
@@ -62,7 +61,10 @@ template <class T, class Weight>
 Summary<T> sum_over_peak(const T& log_m, const T& sharpness, double first, Weight weight) {
   const T m = exp(log_m);
   if (!(m.value() < infinity)) return {undefined, log_m};
-  if (m.value() > 4 * sharpness.value() && m.value() * sharpness.value() > 200) {
+  // The peak's variance is m / sharpness, and its squared distance from 0 in deviations is m sharpness.
+  constexpr double least_variance = 4, least_squared_distance = 200;
+  if (m.value() > least_variance * sharpness.value() &&
+      m.value() * sharpness.value() > least_squared_distance) {
     // A wide peak far from 0 sums to its integral, which the trapezoid rule gives in steps of half a standard
     // deviation. The points move with the parameters, so that the derivatives do not cancel. They reach 11
     // deviations down, and the test above puts 0 at least √200 ≈ 14 away.
@@ -97,7 +99,7 @@ constexpr double nearly_gamma = 0.02;
 // + 1). That follows from the moments of s - k, as a series in `step`.
 template <class T>
 T tweedie_near_gamma(const T& k, const T& step) {
-  constexpr int degree = 18;
+  constexpr int degree = 18;  // enough for rounding up to nearly_gamma
   // Each is a Taylor coefficient times its degree: of h, and of the cumulant generating function of s - k.
   T h[degree + 1], cumulant[degree + 1];
   h[1] = log(k) - polygamma_of(0, k + 1), cumulant[1] = step;

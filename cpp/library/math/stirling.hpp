@@ -10,6 +10,7 @@ namespace tmbpy::stats {
 inline constexpr std::array<double, 9> bernoulli = {
     1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6, -3617.0 / 510, 43867.0 / 798};
 
+// From here on, those terms give Stirling's series to rounding.
 inline constexpr double stirling_start = 10;
 
 // Derivative n of the digamma function.
@@ -18,7 +19,7 @@ double psi(int n, double x);
 template <class T>
 T polygamma_of(int n, const T& x) {
   std::array<double, 4> f{};
-  for (int k = 0; k <= T::order; ++k) f[k] = psi(n + k, x.value()) / (k == 3 ? 6 : k == 2 ? 2 : 1);
+  for (int k = 0; k <= T::order; ++k) f[k] = psi(n + k, x.value()) / factorials[k];
   return compose(x, f);
 }
 
@@ -46,21 +47,23 @@ T gamma_peak(const T& shape) {
 }
 
 // (t - log(1 + t)) / t², which is ½ at 0.
-inline constexpr double log1p_series_end = 0.1;
 template <class T>
 T log1p_gap(const T& t) {
+  // Beyond its end the quotient keeps its digits, and within it these terms suffice for third derivatives.
+  constexpr double series_end = 0.1;
   constexpr auto series = [] {
     std::array<double, 22> c{};
     for (std::size_t k = 0; k < c.size(); ++k) c[k] = (k % 2 == 0 ? 1.0 : -1.0) / (k + 2);
     return c;
   }();
-  return std::abs(t.value()) < log1p_series_end ? polynomial(t, series) : (1 - log1p(t) / t) / t;
+  return std::abs(t.value()) < series_end ? polynomial(t, series) : (1 - log1p(t) / t) / t;
 }
 
 // log Γ(a + x) - log Γ(a) - x log a, given 1 / a for a ≥ stirling_start.
 template <class T>
 T stirling_excess(const T& reciprocal, const T& x) {
-  if (x.is_constant() && x.value() >= 0 && x.value() <= 16 && x.value() == std::floor(x.value())) {
+  constexpr double few = 16;  // factors that cost less than the series
+  if (x.is_constant() && x.value() >= 0 && x.value() <= few && x.value() == std::floor(x.value())) {
     T growth = 0;  // Π (1 + k / a), less 1
     for (int k = 1; k < x.value(); ++k) growth += k * reciprocal * (1 + growth);
     return log1p(growth);
@@ -118,6 +121,12 @@ T gamma_drop(const Shape<T>& a, const T& gain, const T& excess) {
   if (!(std::abs(excess.value()) < 0.5 * a.size.value())) return a.size * gain - excess;
   const T relative = a.divide(excess);
   return -excess * relative * log1p_gap(relative);
+}
+
+// The logit of ½ + excess, which keeps its digits near 0.
+template <class T>
+T logit_above_half(const T& excess) {
+  return log1p(2 * excess / (0.5 - excess));
 }
 
 inline bool is_shape(double a) { return a > 0 && a < infinity; }

@@ -1,6 +1,5 @@
-// Densities of a vector of counts or shares.
-#include "library/math/formula.hpp"
-#include "tmbpy/distributions.hpp"
+// Distributions of a vector of counts or shares.
+#include "library/math/distributions/parts.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::stats {
@@ -56,6 +55,16 @@ Real dmultinom(const std::vector<Real>& x, const std::vector<Real>& prob, bool g
   return density(dmultinom_unchecked(x, prob, true), 0, 1 - misses_one(prob), give_log);
 }
 
+std::vector<double> rmultinom(Generator& generator, double size, const std::vector<double>& prob) {
+  // Each count is binomial given those before it. Summing from the end makes the last share exactly 1.
+  std::vector<double> rest(prob.size() + 1), counts(prob.size(), undefined);
+  for (std::size_t k = prob.size(); k-- > 0;) rest[k] = prob[k] >= 0 ? rest[k + 1] + prob[k] : undefined;
+  if (!(std::abs(rest[0] - 1) <= sum_tolerance)) return counts;
+  for (std::size_t k = 0; k < prob.size(); ++k)
+    size -= counts[k] = rbinom(generator, size, prob[k] == 0 ? 0 : prob[k] / rest[k]);
+  return counts;
+}
+
 Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool give_log) {
   check_lengths("ddirichlet", x, alpha);
   // Gamma variables, given that they sum to their mean. No large terms cancel in these.
@@ -68,6 +77,17 @@ Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool
     guards += require(less_equal(0, alpha[k]));
   }
   return density(where(outside, -infinity, result) + guards, 0, 1, give_log);
+}
+
+std::vector<double> rdirichlet(Generator& generator, const std::vector<double>& alpha) {
+  std::vector<double> shares;
+  double top = -infinity, total = 0;
+  for (const double shape : alpha) top = std::max(top, shares.emplace_back(rlgamma(generator, shape, 1)));
+  for (double& share : shares) total += share = std::exp(share - top);
+  const bool varies = std::count(alpha.begin(), alpha.end(), 0.0) + 1 < static_cast<Index>(alpha.size());
+  for (std::size_t k = 0; k < shares.size(); ++k)
+    shares[k] = varies && alpha[k] > 0 ? inside_unit(shares[k] / total) : shares[k] / total;
+  return shares;
 }
 
 }  // namespace tmbpy::stats
