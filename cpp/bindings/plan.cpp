@@ -1,4 +1,6 @@
 // Plans, and their evaluation.
+#include <pybind11/native_enum.h>
+
 #include "base/memory.hpp"
 #include "bindings/bindings.hpp"
 #include "integrate/workspace.hpp"
@@ -8,9 +10,6 @@ namespace tmbpy::bindings {
 namespace {
 
 using namespace py::literals;
-
-constexpr const char* failure_names[] = {"", "not finite", "derivative not finite", "not positive definite",
-                                         "no convergence"};
 
 Recording take_recording(Tape& tape) {
   if (!tape.recording) throw py::value_error("the tape has been used up");
@@ -117,6 +116,13 @@ const Section section([](py::module_& module) {
       .def_property_readonly("is_stepped", [](const Plan& plan) { return to_mask(plan.seams.is_stepped); })
       .def("describe", describe);
 
+  py::native_enum<Failure>(module, "Failure", "enum.Enum")
+      .value("NOT_FINITE", Failure::not_finite)
+      .value("DERIVATIVE_NOT_FINITE", Failure::derivative_not_finite)
+      .value("NOT_POSITIVE_DEFINITE", Failure::not_positive_definite)
+      .value("NO_CONVERGENCE", Failure::no_convergence)
+      .finalize();
+
   py::class_<Workspace>(module, "Workspace")
       .def(py::init([](std::shared_ptr<Plan> plan, double tolerance, int max_iterations, int threads) {
              return std::make_unique<Workspace>(std::move(plan), InnerSettings{tolerance, max_iterations},
@@ -131,7 +137,9 @@ const Section section([](py::module_& module) {
           "theta"_a, "start"_a, ReleaseGil())
       .def_property_readonly(
           "failure",
-          [](const Workspace& workspace) { return failure_names[static_cast<int>(workspace.failure())]; })
+          [](const Workspace& workspace) {
+            return workspace.failure() == Failure::none ? std::nullopt : std::optional(workspace.failure());
+          })
       .def_property_readonly("failed_effect", &Workspace::failed_effect)
       .def_property_readonly("met_indefinite", &Workspace::met_indefinite)
       .def_property_readonly("mode", [](const Workspace& workspace) { return to_array(workspace.mode()); })

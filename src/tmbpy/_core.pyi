@@ -154,6 +154,14 @@ class Plan:
     def describe(self) -> dict[str, object]:
         """Sizes of the stages, batches, general path and factor."""
 
+class Failure(Enum):
+    """Why the inner problem has no mode."""
+
+    NOT_FINITE = ...
+    DERIVATIVE_NOT_FINITE = ...
+    NOT_POSITIVE_DEFINITE = ...
+    NO_CONVERGENCE = ...
+
 class Workspace:
     """Evaluates a plan. One thread at a time may use it."""
 
@@ -164,8 +172,7 @@ class Workspace:
     def laplace(self, theta: ArrayLike, start: ArrayLike) -> float:
         """Finds the mode from `start`, and returns the Laplace approximation (without random effects, the
         objective). Starting from `mode` is fastest. Where it fails it is not finite, and sets `failure`."""
-    #: "", "not finite", "derivative not finite", "not positive definite" or "no convergence".
-    failure: str
+    failure: Failure | None
     #: The position in `u` most to blame, or -1.
     failed_effect: int
     #: Whether any `laplace` has met an indefinite Hessian, so that there may be several modes.

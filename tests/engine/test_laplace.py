@@ -90,18 +90,18 @@ def test_units_of_the_effects_do_not_matter(scale):
 @pytest.mark.parametrize(
     ("term", "failure"),
     [
-        (f.exp, "no convergence"),
-        (lambda u: (u - 1) ** 4, "no convergence"),
-        (lambda u: -u * u, "not positive definite"),
-        (lambda u: f.log(u - 1), "not finite"),
-        (f.sqrt, "derivative not finite"),
+        (f.exp, _core.Failure.NO_CONVERGENCE),
+        (lambda u: (u - 1) ** 4, _core.Failure.NO_CONVERGENCE),
+        (lambda u: -u * u, _core.Failure.NOT_POSITIVE_DEFINITE),
+        (lambda u: f.log(u - 1), _core.Failure.NOT_FINITE),
+        (f.sqrt, _core.Failure.DERIVATIVE_NOT_FINITE),
     ],
 )
 def test_says_why_there_is_no_mode(batch, term, failure):
     space = workspace(build(lambda x: (x[1] - x[0]) ** 2 + term(x[2]), 3, [1, 2]), np.zeros(3), batch)
     assert np.isnan(space.laplace([1], [0, 0]))
     assert space.failure == failure
-    assert space.failed_effect == (-1 if failure == "not finite" else 1)
+    assert space.failed_effect == (-1 if failure == _core.Failure.NOT_FINITE else 1)
     with pytest.raises(ModelError, match="not at a mode"):
         space.gradient()
 

@@ -25,9 +25,6 @@ class Bounds:
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.lower, self.upper))
 
-    def __getitem__(self, side: int) -> np.ndarray:
-        return (self.lower, self.upper)[side]
-
     @property
     def pinned(self) -> np.ndarray:
         """The parameters that equal bounds fix."""

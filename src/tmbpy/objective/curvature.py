@@ -20,6 +20,28 @@ SMOOTH = 2e-3
 WEAK = 1e-4
 #: A change of the objective, over a parameter's own size, that rounding in the gradient can account for.
 NO_SLOPE = 1e-9
+#: Noise of e in the objective hides what lies within √e standard deviations, so a step is this many times
+#: that, though no longer than the second, beyond which the objective is no parabola.
+ABOVE_NOISE, LONGEST_STEP = 100, 0.1
+#: As shares of a parameter's size: the first step, and the most that a guess of the curvature may make it.
+FIRST_STEP, LONGEST_GUESS = 1e-4, 1e-3
+#: Likewise: a step that is surely local, and the longest along a weak direction.
+LOCAL_STEP, LONGEST_WEAK_STEP = 0.05, 1e-2
+#: As multiples of the step that is wanted: those too long to use, too short if rough, and too short anyway.
+TOO_LONG, RATHER_SHORT, TOO_SHORT = 10, 1 / 3, 1 / 300
+#: The search for a step changes it by up to the first factor, or the second where it was too long. So many
+#: tries cover any parameter whose units are within a factor of 10¹² of its size.
+STRIDE, LONG_STRIDE, MOST_TRIES = 32, 1000, 8
+#: Two curvatures agree within this share. One that changes by the second across its step is mere rounding.
+AGREEMENT, ROUGH = 0.1, 0.3
+#: A difference over a short step magnifies the gradient's rounding by this much.
+MAGNIFIED = 1e4
+#: A step that tells tiny units from no effect at all: in standard deviations, and at least in sizes.
+TELLING_STEP, TELLING_SIZES = 0.01, 1e3
+#: What is mere rounding in an entry of a unit eigenvector, and in one of a unit diagonal.
+NO_PART, UNUSED = 1e-3, 1e-24
+#: Keeps a curvature of 0 from being divided by.
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,11 @@ class _Difference:
     #: The relative change of the curvature across the step, from 0 to 1. Rounding shows here too.
     roughness: float
 
+    @property
+    def length(self) -> float:
+        """The step in standard deviations."""
+        return self.step * sqrt(abs(self.curvature))
+
 
 def typical_size(theta: np.ndarray) -> np.ndarray:
     """A guess at each parameter's scale, for when the objective has not yet given one."""
@@ -47,7 +74,7 @@ def typical_size(theta: np.ndarray) -> np.ndarray:
 def unit_scales(hessian: np.ndarray, theta: np.ndarray) -> np.ndarray:
     """The units in which the Hessian's diagonal is ±1, where it is not 0."""
     root = np.sqrt(np.abs(hessian.diagonal()))
-    return np.divide(1, root, out=typical_size(theta), where=root > 1e-150)
+    return np.divide(1, root, out=typical_size(theta), where=root > sqrt(TINY))
 
 
 def measure_curvature(
@@ -62,17 +89,17 @@ def measure_curvature(
     if not np.isfinite(evaluator.gradient(point)).all():
         return Curvature(hessian, mode_slopes)
     rounded: list[int] = []  # the parameters whose second derivatives are rounding alone
-    reach = max(STEP, min(100 * sqrt(evaluator.noise(point)), 0.1))  # a noisy gradient needs longer steps
+    reach = max(STEP, min(ABOVE_NOISE * sqrt(evaluator.noise(point)), LONGEST_STEP))
     if not point.mode.size:
         hessian = evaluator.exact_hessian(point.theta)
     else:
-        steps = (1e-4 if guess is None else 1e-3) * typical_size(point.theta)
+        steps = (FIRST_STEP if guess is None else LONGEST_GUESS) * typical_size(point.theta)
         if guess is not None:
-            steps = np.minimum(steps, reach / np.sqrt(np.abs(guess) + 1e-300))
+            steps = np.minimum(steps, reach / np.sqrt(np.abs(guess) + TINY))
         for k, direction in enumerate(np.eye(size)):
             if found := _best_difference(evaluator, point, direction, steps[k], reach):
                 hessian[k], mode_slopes[:, k] = found.gradient_slope, found.mode_slope
-                is_lost = found.roughness > 0.3 and found.step * sqrt(abs(found.curvature)) < reach / 300
+                is_lost = found.roughness > ROUGH and found.length < TOO_SHORT * reach
                 if is_lost or _is_constant(evaluator, point, k, found.curvature):
                     rounded.append(k)
             tick()
@@ -86,15 +113,15 @@ def measure_curvature(
 def _is_constant(evaluator: Evaluator, point: Point, k: int, curvature: float) -> bool:
     """Whether parameter k cancels out, as a variance can under REML, so that its derivatives are rounding."""
     direction, size = np.eye(1, point.theta.size, k)[0], typical_size(point.theta)[k]
-    if max(abs(evaluator.gradient(point)[k]) * size, abs(curvature) * size**2 / 1e4) > NO_SLOPE:
+    if max(abs(evaluator.gradient(point)[k]) * size, abs(curvature) * size**2 / MAGNIFIED) > NO_SLOPE:
         return False
     wide = _difference(evaluator, point, direction, size / 2)
     if wide is None or abs(wide.curvature) * size**2 > NO_SLOPE:
         return False
     # A parameter in very small units has as little slope, but keeps its curvature over a much longer step.
-    step = max(0.01 / sqrt(abs(wide.curvature) + 1e-300), 1e3 * size)
+    step = max(TELLING_STEP / sqrt(abs(wide.curvature) + TINY), TELLING_SIZES * size)
     long = _difference(evaluator, point, direction, step) if wide.curvature else None
-    return not (long and long.roughness < 0.1 and 0.9 < long.curvature / wide.curvature < 1.1)
+    return not (long and max(long.roughness, abs(long.curvature / wide.curvature - 1)) < AGREEMENT)
 
 
 def _best_difference(
@@ -102,30 +129,30 @@ def _best_difference(
 ) -> _Difference | None:
     """`step` is the first to try, and `reach` the length wanted, in standard deviations."""
     best = too_long = None
-    for _ in range(8):
+    for _ in range(MOST_TRIES):
         step = 2.0 ** round(log2(step))  # so that adding it rounds nothing
         found = _difference(evaluator, point, direction, step)
-        length = step * sqrt(abs(found.curvature)) if found else np.inf
-        if found is None or length > 10 * reach:
+        length = found.length if found else np.inf
+        if found is None or length > TOO_LONG * reach:
             if best:
                 break
             too_long = found or too_long
-            step *= max(reach / length, 1e-3)
+            step *= max(reach / length, 1 / LONG_STRIDE)
             continue
         if too_long and not found.curvature:
             return found  # a narrow flat stretch, whose walls the longer step had met
-        is_short = step * np.abs(direction / typical_size(point.theta)).max() < 0.05
+        is_short = step * np.abs(direction / typical_size(point.theta)).max() < LOCAL_STEP
         if best is None or found.roughness < max(best.roughness / 2, SMOOTH):
             best = found
         elif is_short and step > best.step and abs(found.curvature) < abs(best.curvature) / 4:
             # What shrinks as the step grows was rounding.
             best = found
-        elif best.roughness < 0.3:
+        elif best.roughness < ROUGH:
             break
-        if length < reach / 300 or (is_short and found.roughness > 0.1 and length < reach / 3):
-            step *= 32
+        if length < reach * (RATHER_SHORT if is_short and found.roughness > AGREEMENT else TOO_SHORT):
+            step *= STRIDE
         elif found.roughness > SMOOTH:
-            step *= max(SMOOTH / found.roughness / 2, 1 / 32)
+            step *= max(SMOOTH / found.roughness / 2, 1 / STRIDE)
         else:
             break
     return best or too_long
@@ -170,15 +197,15 @@ def _refine_weak_directions(
     rotated, flat = np.diag(values), []
     for k in weak:
         direction = scales * vectors[:, k]
-        if not hessian.diagonal()[np.abs(vectors[:, k]) > 1e-3].any():
+        if not hessian.diagonal()[np.abs(vectors[:, k]) > NO_PART].any():
             flat.append(k)  # exactly so, though perhaps over less than the step below
             continue
-        longest = 1e-2 / np.abs(direction / typical_size(point.theta)).max()
-        step = min(reach / sqrt(abs(values[k]) + 1e-300), longest)
+        longest = LONGEST_WEAK_STEP / np.abs(direction / typical_size(point.theta)).max()
+        step = min(reach / sqrt(abs(values[k]) + TINY), longest)
         short, long = (_difference(evaluator, point, direction, each) for each in (step, 2 * step))
         if not (short and long):
             continue
-        if abs(long.curvature - short.curvature) >= 0.1 * abs(short.curvature):
+        if abs(long.curvature - short.curvature) >= AGREEMENT * abs(short.curvature):
             flat.append(k)
         elif point.mode.size:
             slope = (4 * short.gradient_slope - long.gradient_slope) / 3
@@ -188,7 +215,7 @@ def _refine_weak_directions(
     rotated[flat] = rotated[:, flat] = 0
     refined = vectors @ rotated @ vectors.T
     # The rotation leaves rounding in the row of an unused parameter, and a unit diagonal would magnify it.
-    unused = np.abs(refined.diagonal()) < 1e-24
+    unused = np.abs(refined.diagonal()) < UNUSED
     refined[unused] = refined[:, unused] = 0
     refined /= np.outer(scales, scales)
     return Curvature((refined + refined.T) / 2, mode_slopes)

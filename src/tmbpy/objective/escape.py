@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tmbpy.errors import ModelError
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.recording import symmetric_matrix
@@ -15,6 +16,13 @@ LEVEL = 1e-5
 VANISHED = 1e-7
 #: Only the effects that have gone furthest are examined, since that takes a dense matrix.
 MOST_EFFECTS = 300
+#: Shares of the way that the effects have come. A plateau is level for the first backwards, and for the
+#: second onwards, while the whole way back is a rise that is clearly more than `LEVEL`.
+BACK, ONWARDS, CLEAR_RISE = 0.01, 0.1, 100 * LEVEL
+#: Of the furthest effect's way: what counts as running too, and what is only the error of a projection.
+RUNNING, STRAY = 0.1, 1e-3
+#: A projection that gives an effect's whole way to within this share has only rounded it.
+WHOLE_WAY = 1e-9
 
 
 class Escape(NamedTuple):
@@ -30,19 +38,13 @@ def is_tail(value_at: Callable[[float], float]) -> bool:
 
 def find_escape(evaluator: Evaluator, point: Point, start: np.ndarray, effects: Layout) -> Escape | None:
     """`point.mode` is where a search from `start` ended, whether or not it took that for a mode."""
-    recordings, mode = evaluator.recordings, point.mode
-    value, gradient = evaluator.joint(recordings.join(point.theta, mode))
-
-    def rise(step: np.ndarray) -> float:
-        return evaluator.joint(recordings.join(point.theta, mode + step))[0] - value
-
-    way = _without_curvature(evaluator, point, start)
-    if not (abs(rise(-way / 100)) < LEVEL and not rise(way / 10) > LEVEL and rise(-way) > 100 * LEVEL):
-        # A tail may overflow before it is level.
-        way = mode
-        if gradient[recordings.random] @ way > 0 or not is_tail(lambda share: rise((share - 1) * way)):
-            return None
-    running = np.flatnonzero(np.abs(way) > 0.1 * np.abs(way).max())
+    try:
+        way = _way_out(evaluator, point, start)
+    except ModelError:  # raised by a branch that the model takes only out there
+        return None
+    if not way.any():
+        return None
+    running = np.flatnonzero(np.abs(way) > RUNNING * np.abs(way).max())
     ends = listed([f"{effects.labels[k]} → {np.sign(way[k]) * np.inf:+}" for k in running])
     text = (
         f"Running to infinity: the objective keeps falling, ever more slowly, as {ends}. That happens when a "
@@ -50,6 +52,22 @@ def find_escape(evaluator: Evaluator, point: Point, start: np.ndarray, effects: 
         "has no mode. Give it a prior, or simplify the model."
     )
     return Escape([effects.labels[k] for k in running], text)
+
+
+def _way_out(evaluator: Evaluator, point: Point, start: np.ndarray) -> np.ndarray:
+    """The direction in which the objective falls ever more slowly, or zeros."""
+    recordings, mode = evaluator.recordings, point.mode
+    value, gradient = evaluator.joint(recordings.join(point.theta, mode))
+
+    def rise(step: np.ndarray) -> float:
+        return evaluator.joint(recordings.join(point.theta, mode + step))[0] - value
+
+    way = _without_curvature(evaluator, point, start)
+    if abs(rise(-BACK * way)) < LEVEL and not rise(ONWARDS * way) > LEVEL and rise(-way) > CLEAR_RISE:
+        return way
+    # A tail may overflow before it is level.
+    is_rising = gradient[recordings.random] @ mode > 0
+    return mode if not is_rising and is_tail(lambda share: rise((share - 1) * mode)) else np.zeros(mode.size)
 
 
 def _without_curvature(evaluator: Evaluator, point: Point, start: np.ndarray) -> np.ndarray:
@@ -69,6 +87,6 @@ def _without_curvature(evaluator: Evaluator, point: Point, start: np.ndarray) ->
     values, vectors = np.linalg.eigh(scaled)
     flat = vectors[:, np.abs(values) < VANISHED]
     part = flat @ (lengths[far] @ flat)
-    way[far] = np.where(np.abs(part) > 1e-3 * np.abs(part).max(initial=0), part, 0) / weights[far]
+    way[far] = np.where(np.abs(part) > STRAY * np.abs(part).max(initial=0), part, 0) / weights[far]
     # A heavy tail takes an effect so far that the rounding of its way would be far too.
-    return np.where(np.isclose(way, point.mode - start, rtol=1e-9, atol=0), point.mode - start, way)
+    return np.where(np.isclose(way, point.mode - start, rtol=WHOLE_WAY, atol=0), point.mode - start, way)

@@ -7,15 +7,22 @@ from math import inf, isclose, isfinite, nan, sqrt
 
 import numpy as np
 
-from tmbpy import _core
+from tmbpy._core import Failure, Workspace
 from tmbpy.errors import ModelError
 from tmbpy.objective.recording import Recording, Recordings
 
+#: Each change may need a new recording, and a search that needs more is going round in circles.
 MOST_BRANCH_CHANGES = 50
-#: A step on a recording without a minimum can be a million times too long.
+#: A step on a recording without a minimum can be a million times too long. Each cut leaves a quarter of it.
 MOST_SHORTENINGS = 20
 #: Two recordings whose values are this close, relatively, join smoothly: only rounding chooses between them.
 SAME_VALUE = 1e-10
+#: A central difference of the joint gradient over this many standard deviations is right to eight digits.
+PROFILE_STEP = 1e-4
+
+
+class NoBranchHolds:
+    """The failure of a search whose mode lies where the model changes sides."""
 
 
 @dataclass(eq=False, slots=True)
@@ -26,8 +33,8 @@ class Point:
     value: float
     #: The random effects where the inner problem ended.
     mode: np.ndarray
-    #: Empty, one of `Workspace.failure`, "no branch holds", or the message of an error that the model raised.
-    failure: str = ""
+    #: An error gives its own reason, as when the model raises on a branch that it takes only here.
+    failure: Failure | NoBranchHolds | ModelError | None = None
     failed_effect: int = -1
     #: The evaluator fills these in when they are first needed.
     gradient: np.ndarray | None = None
@@ -68,7 +75,7 @@ class Evaluator:
             point.gradient = np.full(point.theta.size, nan) if failed else self.workspace.gradient()
         return point.gradient
 
-    def at(self, point: Point) -> _core.Workspace:
+    def at(self, point: Point) -> Workspace:
         """The workspace, holding the mode and factor of a point that did not fail."""
         if not self._return_to(point):
             raise ModelError("The inner problem fails when it is started again from its own mode")
@@ -110,7 +117,7 @@ class Evaluator:
             self.recording, self.workspace = recording, self._workspace_for(recording)
         return self.recording
 
-    def _workspace_for(self, recording: Recording) -> _core.Workspace:
+    def _workspace_for(self, recording: Recording) -> Workspace:
         if recording not in self._workspaces:
             self._workspaces[recording] = self.recordings.workspace(recording)
         return self._workspaces[recording]
@@ -127,7 +134,8 @@ class Evaluator:
         value = workspace.laplace(theta, start)
         if isfinite(value):
             return Point(theta, value, workspace.mode)
-        return Point(theta, value, workspace.mode, workspace.failure or "not finite", workspace.failed_effect)
+        failure = workspace.failure or Failure.NOT_FINITE
+        return Point(theta, value, workspace.mode, failure, workspace.failed_effect)
 
     def _follow_branches(self, theta: np.ndarray, u: np.ndarray) -> Point:
         try:
@@ -135,8 +143,10 @@ class Evaluator:
             if point is None:
                 point = self._change_branches(theta, self._descend(theta, u))
         except ModelError as error:
-            return Point(theta, nan, u, str(error))
-        return point or Point(theta, nan, u, "no branch holds")
+            return Point(
+                theta, nan, u, ModelError(str(error))
+            )  # without its traceback, which holds large frames
+        return point or Point(theta, nan, u, NoBranchHolds())
 
     def _change_branches(self, theta: np.ndarray, u: np.ndarray) -> Point | None:
         """Solves again until the branches that were recorded are those taken at the mode, if ever."""
@@ -202,7 +212,7 @@ class ProfilingEvaluator(Evaluator):
             self.noise(point)  # while the workspace still holds the point
             gradient = slope[ours.fixed]
             if (length := sqrt(abs(pull @ slope[ours.random]))) > 0:
-                step = 1e-4 / length
+                step = PROFILE_STEP / length
                 ahead = self.joint(ours.join(point.theta, point.mode + step * pull))[1]
                 behind = self.joint(ours.join(point.theta, point.mode - step * pull))[1]
                 gradient -= (ahead - behind)[ours.fixed] / (2 * step)

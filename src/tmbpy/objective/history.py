@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import Curvature, typical_size
+from tmbpy.objective.curvature import Curvature
 from tmbpy.objective.evaluator import Point
 
 #: A point is near a fit within this many standard errors in every parameter, which covers usual intervals.
@@ -36,10 +36,6 @@ class Optimum:
     #: Dropped when memory is short, and measured again when needed.
     curvature: Curvature | None = None
     _par: weakref.ref[np.ndarray] | None = field(default=None, repr=False)
-
-    @classmethod
-    def unmeasured(cls, point: Point, bounds: Bounds) -> Optimum:
-        return cls(point, bounds, bounds, typical_size(point.theta))
 
     @property
     def par(self) -> np.ndarray | None:

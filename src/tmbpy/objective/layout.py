@@ -16,11 +16,16 @@ from tmbpy.errors import model_error
 from tmbpy.objective.data import real_array
 from tmbpy.objective.labels import Orders, in_order_of
 
+#: A name that is this like a known one, on difflib's scale, is a slip, and needs no list of choices.
+SLIP = 0.8
+#: Searching more labels than these for one that is alike would make an error slow.
+MOST_SUGGESTED = 1000
+
 
 def unknown_name(name: object, known: Iterable[str], where: str, kind: str) -> Exception:
     known = list(known)
     hints = [f"Did you mean {close!r}?" for close in get_close_matches(str(name), known, 1)]
-    if not get_close_matches(str(name), known, 1, cutoff=0.8):
+    if not get_close_matches(str(name), known, 1, cutoff=SLIP):
         hints.append(f"The choices are: {listed(known) or 'none'}.")
     return model_error(KeyError, " ".join([f"{where} names {name!r}, which is not {kind}.", *hints]))
 
@@ -169,7 +174,7 @@ class Layout:
             with suppress(KeyError, ValueError):
                 index = [int(k) for k in indices[1].split(",")]
                 return np.array([np.ravel_multi_index(index, self._block(name).values.shape, order="F")])
-        known = dict.fromkeys([*self.blocks, *self.labels[:1000]])
+        known = dict.fromkeys([*self.blocks, *self.labels[:MOST_SUGGESTED]])
         raise unknown_name(name, known, what, "among the parameters that are estimated here")
 
     def _items(self, given: Any, what: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

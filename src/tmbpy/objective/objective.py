@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from math import isfinite
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +22,6 @@ from tmbpy.objective.history import History, Optimum
 from tmbpy.objective.layout import listed, reported, unknown_name
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.recording import Recording, Recordings, symmetric_matrix
-from tmbpy.objective.seams import kinks_in_mode
 from tmbpy.objective.simulation import Names, Recipe, as_names
 
 if TYPE_CHECKING:
@@ -74,8 +72,8 @@ class Objective:
 
     def _record(self, model: _core.Model, random: tuple[str, ...], warn: bool = False) -> Recordings:
         tape = model.record(self.start)
-        if not isfinite(tape.value):
-            raise model_error(ValueError, not_finite(tape.value, tape.fault, " at the starting values"))
+        if fault := not_finite(tape, " at the starting values"):
+            raise model_error(ValueError, fault)
         first = Recording(model, self.start, tape)
         return Recordings(model, self.layout.mask(random), self.problem.settings, first, warn=warn)
 
@@ -240,7 +238,7 @@ class Objective:
         """From the first of `starts` that works."""
         for start in starts if self.effects.size else starts[:1]:
             if np.isnan(theta).any():
-                point = Point(theta, np.nan, start, "not finite")
+                point = Point(theta, np.nan, start, _core.Failure.NOT_FINITE)
             elif not (point := self.evaluator.evaluate(theta, start)).failure:
                 self.offer(point)
                 return point
@@ -294,22 +292,10 @@ class Objective:
 
     def escape(self, point: Point) -> Escape | None:
         """The effects whose mode is at infinity, if any."""
-        with suppress(ModelError):
-            return find_escape(self.new_evaluator(), point, self.first_mode, self.effects)
-        return None
+        return find_escape(self.new_evaluator(), point, self.first_mode, self.effects)
 
     def explain(self, point: Point) -> str:
-        is_lost = point.failure in ("no convergence", "not positive definite", "derivative not finite")
-        if is_lost and (escape := self.escape(point)):
-            return escape.text
-        x = self.recordings.join(point.theta, point.mode)
-        if is_lost and (kinked := kinks_in_mode(self.evaluator, x)).any():
-            labels = listed([self.layout.labels[k] for k in np.flatnonzero(kinked)], 3)
-            return (
-                f"The objective has a kink at the mode of {labels}, so the Laplace approximation does not "
-                "exist. Smooth the kink, as with sqrt(x**2 + 0.01) for abs(x), or use sample()."
-            )
-        return explain(point, x, self.model, self.fixed, self.effects)
+        return explain(point, self.new_evaluator(), self.first_mode, self.fixed, self.effects)
 
     def curvature(self, point: Point, tick: Callable[[], None] = lambda: None) -> Curvature:
         """That of a fit is kept, and so is the last other one, so that `he` and `sdreport` share it."""

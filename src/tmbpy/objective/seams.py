@@ -33,6 +33,10 @@ HALVINGS, MOST_JUMPS = 40, 1e6
 POLE = 100
 #: A jump of the objective upwards by more than this leaves no likelihood beyond it, and so acts as a bound.
 WALL = 20
+#: A recording and a plain run of the same code differ by no more than this share, or this much near 0.
+SAME_SHARE, SAME_NEAR_ZERO = 1e-12, 1e-13
+#: Rounding can give a value rises of this share of its size, which no slope explains.
+ROUNDING = 1e-10
 
 #: Gives some values and their slopes at a share of the way along a line.
 Line = Callable[[float], tuple[np.ndarray, np.ndarray]]
@@ -160,7 +164,7 @@ def kinks_in_mode(evaluator: Evaluator, x: np.ndarray) -> np.ndarray:
 
 
 def _agree(ours: np.ndarray | float, theirs: np.ndarray | float) -> np.ndarray:
-    return np.isclose(ours, theirs, rtol=1e-12, atol=1e-13, equal_nan=True)
+    return np.isclose(ours, theirs, rtol=SAME_SHARE, atol=SAME_NEAR_ZERO, equal_nan=True)
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -176,7 +180,7 @@ def _survey(line: Line, least: np.ndarray, share: float) -> tuple[float, np.ndar
             samples.insert(k, line(k * width))
         values, slopes = np.array(samples).transpose(1, 0, 2)
         rises = np.diff(values, axis=0)
-        allowed = least + share * np.nansum(np.abs(rises), axis=0) + 1e-10 * np.abs(values[0])
+        allowed = least + share * np.nansum(np.abs(rises), axis=0) + ROUNDING * np.abs(values[0])
         # Simpson's rule clears a smooth function at once.
         simpson = width * (slopes[:-2:2] + 4 * slopes[1::2] + slopes[2::2]) / 3
         is_doubtful = np.nansum(np.abs(rises[::2] + rises[1::2] - simpson), axis=0) > allowed

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tmbpy.errors import CompileError, located
 
-ERRORS_SHOWN = 3
-MESSAGE_WIDTH = 300
+#: Later errors mostly follow from the first, and a longer message is only the names of Eigen's types.
+ERRORS_SHOWN, MESSAGE_WIDTH = 3, 300
 
 #: What TMB has and we lack, by a pattern that the compiler's message will contain.
 LACKING = {

@@ -12,6 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tmbpy._core import Failure
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
 from tmbpy.inference.fitting.tolerances import (
@@ -195,7 +196,7 @@ class Descent:
         """A model may be undefined at 0 alone, so this looks as far beyond it as the point is before it."""
         theta = self.point.theta.copy()
         theta[k] *= -1
-        return self.surface.evaluate(theta, self.point.mode).failure == "not finite"
+        return self.surface.evaluate(theta, self.point.mode).failure is Failure.NOT_FINITE
 
     def _edges_hold(self, gradient: np.ndarray) -> bool:
         """Whether nothing is to be gained between a moved bound and the given one. If not, restores it."""

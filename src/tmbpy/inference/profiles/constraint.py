@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tmbpy.errors import ModelError
 from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.edges import check_edges
 from tmbpy.inference.fitting.tolerances import (
@@ -143,7 +144,7 @@ class _Pivoted:
         inside = self._bounds.clip(original := self.to_theta @ theta)
         if abs(inside[self.pivot] - original[self.pivot]) > ROUNDED * abs(inside[self.pivot]):
             self.met_bound = True
-            return self.wrap(Point(original, np.nan, start, "out of bounds"), theta)
+            return self.wrap(Point(original, np.nan, start, ModelError("out of bounds")), theta)
         return self.wrap(self._evaluator.evaluate(inside, start), theta)
 
     def gradient(self, point: Point) -> np.ndarray:
