@@ -15,11 +15,20 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
-import workloads
 
 import tmbpy as tmb
 
 HERE = Path(__file__).resolve().parent
+TUTORIAL = HERE.parent / "examples" / "tutorial"
+
+
+def water_quality():
+    water = pd.read_csv(TUTORIAL / "water_quality.csv").dropna()
+    X = pd.get_dummies(water[["quarter", "location"]], columns=["quarter", "location"], drop_first=True)
+    X = np.c_[np.ones(len(X)), X].astype(float)
+    Z = pd.get_dummies(water["id"]).to_numpy(float)
+    start = {"beta": np.zeros(X.shape[1]), "u": np.zeros(Z.shape[1]), "logsigma": 1.0, "logphi": 1.0}
+    return {"Y": water["y"].to_numpy(), "X": X, "Z": Z}, start
 
 
 def refit_here(obj, responses):
@@ -36,7 +45,7 @@ def refit_in_tmb(data, responses):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copy(HERE / "models" / "beta_mixed.cpp", folder)
-        for file, values in {"X": data["X"].toarray(), "Z": data["Z"].toarray(), "Y": responses}.items():
+        for file, values in {"X": data["X"], "Z": data["Z"], "Y": responses}.items():
             np.savetxt(folder / file, values)
         subprocess.run(
             ["Rscript", HERE / "interval_coverage.R"], cwd=folder, check=True, stdout=subprocess.DEVNULL
@@ -49,8 +58,8 @@ def main():
     parser.add_argument("--replicates", type=int, default=200)
     count = parser.parse_args().replicates
 
-    data, start, random = workloads.generate("beta_mixed")
-    obj = tmb.make_adfun(HERE / "models" / "beta_mixed.py", data, start, random, threads=1)
+    data, start = water_quality()
+    obj = tmb.make_adfun(TUTORIAL / "beta_mixed.py", data, start, random="u", threads=1)
     truth = tmb.fit(obj).par
     responses = np.array([obj.simulate(seed=seed)["Y"] for seed in range(count)])
     began = process_time()
