@@ -23,11 +23,13 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -gline-tabl
 SANITIZED = LD_PRELOAD='$(shell clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6' \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	CXX='env -u LD_PRELOAD clang++ $(SANITIZERS)'
+# AddressSanitizer holds freed memory back, so the process grows.
+GROWTH_TEST := tests/engine/test_process.py::test_a_thousand_objects_leave_nothing_behind
 
 sanitize:
 	$(MAKE) test VENV=$(VENV)-sanitize CXX=clang++ TEST_SETTINGS="$(SANITIZED)" \
 		BUILD_SETTINGS="-C cmake.build-type=Sanitize -C 'cmake.define.CMAKE_CXX_FLAGS_SANITIZE=-DNDEBUG $(SANITIZERS)'" \
-		PYTEST_ARGS="--capture=sys $(SANITIZED_TESTS) $(PYTEST_ARGS)"
+		PYTEST_ARGS="--capture=sys --deselect $(GROWTH_TEST) $(SANITIZED_TESTS) $(PYTEST_ARGS)"
 
 lint: $(VENV)/installed $(VENV)/lint-extra
 	$(BIN)/ruff check
