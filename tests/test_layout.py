@@ -1,7 +1,7 @@
 """Each part of the code uses only those before it, and no modules or headers need each other in a circle.
 
-A part is a folder with all that is below it, or a single file. A header that models include stands with
-the folder that defines what it declares.
+A part is a single file, or a folder with all below it that no earlier line names. A header that models
+include stands with the folder that defines what it declares.
 """
 
 import ast
@@ -51,6 +51,13 @@ PYTHON_ORDER = """
     compiler/dsl
     objective
     rds
+    inference/display.py  inference/options.py  inference/progress.py  inference/tasks.py
+    inference/fitting
+    inference/uncertainty
+    inference/profiles
+    inference/studies
+    inference/checks
+    inference/sampling
     inference
     regression
     __init__.py

@@ -18,7 +18,9 @@ Blas (*load_blas)() = nullptr;
 std::atomic<bool> is_loaded{false};
 Blas routines, interruptible;
 
-// OpenBLAS has one setting for the process, and MKL one for each thread.
+// OpenBLAS has one setting for the process, and MKL one for each thread. threadpoolctl's limits cannot serve:
+// they need Python's lock, take ten times as long as a small LU, and only the thread that set one can lift
+// it.
 int (*get_openblas_threads)() = nullptr;
 void (*set_openblas_threads)(int) = nullptr;
 int (*exchange_mkl_threads)(int) = nullptr;

@@ -15,7 +15,7 @@ from types import FrameType
 
 LOCK_PATIENCE_SECONDS = 2.0
 # pandas and SciPy take seconds to load from a network drive.
-IMPORT_PATIENCE_SECONDS = 10.0
+IMPORT_PATIENCE_SECONDS, POLL_SECONDS = 10.0, 0.01
 
 
 class ForkSafeLock:
@@ -63,7 +63,7 @@ def _wait_for_imports() -> None:
         del others[threading.get_ident()]
         if not any(map(_is_importing_for_us, others.values())):
             return
-        time.sleep(0.01)
+        time.sleep(POLL_SECONDS)
 
 
 def _free_cached_properties() -> None:
