@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -67,6 +68,21 @@ def test_a_compile_error_starts_from_the_users_line(tmp_path, body, line, words)
     assert message.splitlines()[1] == f'  File "{model}", line {line}'
     assert words in message
     assert len(message) < 1500
+
+
+def test_globals_are_initialised_once_and_in_order(tmp_path):
+    before = "int calls = 0; std::vector<int> table(3, ++calls); int last = 10 * table[2] + ++calls;"
+    model = write(tmp_path / "model.cpp", "return a * last;", before)
+    assert build(model).fn() == build(model).fn() == 24
+
+
+def test_a_mistake_in_the_initialiser_of_a_global(tmp_path):
+    before = "int pick(int k) { if (k) return k; }\nstd::vector<int> first(3);\nint second = pick(0);"
+    model = write(tmp_path / "model.cpp", "return a;", before)
+    for _ in range(2):
+        with pytest.raises(tmbpy.ModelError, match="without a `return`") as error:
+            build(model)
+        assert not shutil.which("addr2line") or "int pick" in str(error.value)
 
 
 def test_a_file_without_an_objective(tmp_path):

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "frontends/tmb/preemption.hpp"
 #include "frontends/tmb/session.hpp"
@@ -59,6 +60,24 @@ Real run(Context& context, Real (*body)()) {
     std::rethrow_exception(own->way_out.reason);
   }
   return body();
+}
+
+// A second try would construct again, and so destroy twice, the variables that the first had reached.
+void run_once(Context& context, Real (*body)()) {
+  static auto& failures = *new std::map<Real (*)(), std::exception_ptr>;
+  const auto [known, is_new] = failures.try_emplace(body);
+  std::exception_ptr& failure = known->second;
+  if (is_new) {
+    const Blame cut_short{"the template's global variables were left half made; start Python again", {}};
+    failure = std::make_exception_ptr(Error(ErrorKind::runtime, cut_short));  // should Ctrl-C come
+    try {
+      run(context, body);
+      failure = nullptr;
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 Context& context() { return session().context; }

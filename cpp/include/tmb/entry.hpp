@@ -7,8 +7,16 @@
 
 #include "tmb/objective.hpp"
 
+// The initialisers that globals.ld has set aside. Without it these are null.
+extern "C" __attribute__((weak)) void (*const tmbpy_globals_begin[])();
+extern "C" __attribute__((weak)) void (*const tmbpy_globals_end[])();
+
 // The template's body follows this header, and is instantiated at the end of the file.
 extern "C" void tmbpy_model(tmbpy::Context& context, tmbpy::Real& objective) {
+  tmbpy::tmb::run_once(context, [] {
+    for (auto* next = tmbpy_globals_begin; next < tmbpy_globals_end; ++next) (*next)();
+    return tmbpy::Real();
+  });
   objective = tmbpy::tmb::run(context, [] { return objective_function<tmbpy::Real>()(); });
 }
 

@@ -12,6 +12,8 @@ namespace tmbpy::tmb {
 
 // Evaluates a template's body.
 TMBPY_API Real run(Context& context, Real (*body)());
+// For the body that initialises its global variables. If that fails, every later call fails likewise.
+TMBPY_API void run_once(Context& context, Real (*body)());
 TMBPY_API Context& context();
 TMBPY_API stats::Generator& generator();
 

@@ -33,14 +33,16 @@ STALE_PRECOMPILED = re.compile(r"error: .*\b(PCH|AST file|precompiled (header|fi
 
 
 @uses_cache
-def compile_file(file: Path, header: Path, flags: Sequence[str]) -> tuple[Path, dict[str, bytes]]:
+def compile_file(
+    file: Path, header: Path, flags: Sequence[str], link_flags: Sequence[str] = ()
+) -> tuple[Path, dict[str, bytes]]:
     """The library built from `file` after `header`, and the user's own files in it, by path.
 
-    `header` is precompiled once for all files. `flags` are not given to the linker. The key covers every
-    included file but `header` and those in system folders (`-isystem`).
+    `header` is precompiled once for all files. Only `link_flags` are given to the linker. The key covers
+    every included file but `header` and those in system folders (`-isystem`).
     """
     compiler = find_compiler()
-    entry = find_entry(file.stem, compiler, tuple(flags), file)
+    entry = find_entry(file.stem, compiler, (*flags, *link_flags), file)
     files = _last_sources(entry)
     if library := intact(entry / digest(files), ".so"):
         with suppress(OSError):  # the cache may be read-only
@@ -60,7 +62,7 @@ def compile_file(file: Path, header: Path, flags: Sequence[str]) -> tuple[Path, 
                 raise OSError(stale[0]) from None  # and the second try builds it again
             prefix.stat()  # another process may have discarded it
             raise
-        compiler.run([*LIBRARY_FLAGS, code, "-o", library], file.name)
+        compiler.run([*LIBRARY_FLAGS, *link_flags, code, "-o", library], file.name)
         ours = (prefix.parent, header.parent)
         sources = [file, *(path for path in _prerequisites(rules) if not any(map(path.is_relative_to, ours)))]
         files = _contents(sources)

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -49,8 +50,9 @@ def compile_template(path: Path) -> Template:
     path = path.absolute()
     path.open("rb").close()  # a file that cannot be read is the user's OSError, not the compiler's
     linecache.checkcache()  # messages quote the template, which may have been edited
+    script = ("-T", str(include_folder() / "tmb" / "globals.ld")) if sys.platform == "linux" else ()
     try:
-        library, files = compile_file(path, include_folder() / "TMB.hpp", template_flags())
+        library, files = compile_file(path, include_folder() / "TMB.hpp", template_flags(), script)
     except CompileError as error:
         raise explain(error, path, (include_folder(), eigen_folder())) from None
     return Template(path.stem, library, files)
