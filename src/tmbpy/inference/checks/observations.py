@@ -24,6 +24,10 @@ VALUES, INDICATORS = "one-step values", "one-step indicators"
 
 NORMAL = ("dnorm", *gaussian.__all__)
 
+#: A gradient is linear if its second difference is within this share of its size, which leaves room for
+#: the rounding of a long sum.
+LINEAR_WITHIN = 1e-8
+
 ADVICE = (
     "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by "
     "its element. data_term_indicator= then names that array."
@@ -114,20 +118,19 @@ def find_observations(
     obj: Objective, par: Any, name: str | None, indicator: str | None, subset: Any, conditional: Any
 ) -> Observations:
     x, problem = obj.all_parameters(par), obj.problem
-    series, is_python = all_series(problem.data), problem.program.shows_densities
+    series, at_densities = all_series(problem.data), problem.program.shows_densities and indicator is None
     heading = f"No one-step residuals for {problem.program.name}"
-    if name is None and is_python and indicator is None:
+    if name is None and at_densities:
         with refusals(heading, "observation_name= names the data."):
             names = survey(problem, obj.layout, x)[0]
     else:
         names = select_series([name] if name else [], series, "observation_name")
-    if not names and is_python and indicator is None:
+    if not names and at_densities:
         message = f"{heading}: no data are the first argument of one of tmbpy's densities"
         raise model_error(ValueError, f"{message}.\n{ADVICE}")
     if len(names) != 1:
         raise model_error(ValueError, f"observation_name must name one of {listed(names or list(series))}")
-    chosen = series[names[0]]
-    item = _Item(names[0], chosen, _row_labels(problem, chosen))
+    item = _Item(names[0], series[names[0]], _row_labels(problem, series[names[0]]))
 
     current = {key: np.asarray(values) for key, values in obj.layout.unpack(x).items()}
     held = {key: np.full(values.size, -1) for key, values in current.items() if key not in problem.random}
@@ -138,15 +141,31 @@ def find_observations(
     order = None if subset is None else item.positions(subset, "subset")
     if order is not None and (both := np.intersect1d(order, given)).size:
         raise ValueError(f"subset and conditional both hold {both[0]}")
-    if is_python and indicator is None:
-        roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
-        with refusals(heading, ADVICE):
-            found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), item, order, given)
-        return replace(found, is_normal=found.is_normal and is_quadratic(obj, x))
+    if not at_densities:
+        return _by_indicator(fixed, indicator, series, item, order, given)
+    roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
+    with refusals(heading, ADVICE):
+        found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), item, order, given)
+    return replace(found, is_normal=found.is_normal and is_quadratic(obj, x))
 
+
+def _by_indicator(
+    problem: Problem,
+    indicator: str | None,
+    series: dict[str, Series],
+    item: _Item,
+    order: np.ndarray | None,
+    given: np.ndarray,
+) -> Observations:
+    """For a model that has an indicator of its own, or a template that has none."""
+    chosen = item.series
     values, first = chosen.values.astype(float), chosen.entries.start
     is_present = np.isfinite(values.ravel("F"))
-    if is_python and indicator in series and series[indicator].values.size == values.size:
+    if (
+        problem.program.shows_densities
+        and indicator in series
+        and series[indicator].values.size == values.size
+    ):
         is_present &= series[indicator].values.ravel("F") != 0
     if order is None:
         order = np.setdiff1d(np.flatnonzero(is_present[chosen.entries]), given)
@@ -156,7 +175,7 @@ def find_observations(
         raise model_error(ValueError, f"{labels[k]} is missing, so it has no residual")
     ranges = np.tile([-inf, inf], (order.size, 1))
     return Observations(
-        fixed, chosen.array, indicator, values, order, given, labels, index, unknown, ranges, unknown, False
+        problem, chosen.array, indicator, values, order, given, labels, index, unknown, ranges, unknown, False
     )
 
 
@@ -166,7 +185,8 @@ def is_quadratic(obj: Objective, x: np.ndarray) -> bool:
     step = is_random * np.cos(np.arange(x.size)) * (1 + np.abs(x))
     slopes = np.array([obj.joint.gr(x + k * step)[is_random] for k in range(3)])
     with np.errstate(invalid="ignore"):
-        return bool((np.abs(np.diff(slopes, 2, axis=0)) < 1e-8 * np.abs(slopes).sum(axis=0) + 1e-300).all())
+        bends, sizes = np.abs(np.diff(slopes, 2, axis=0)), np.abs(slopes).sum(axis=0)
+    return bool((np.isfinite(sizes) & (bends <= LINEAR_WITHIN * sizes)).all())
 
 
 def _support(density: str, is_discrete: bool) -> Support:

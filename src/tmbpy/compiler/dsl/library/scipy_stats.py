@@ -118,12 +118,18 @@ def truncated_normal(z: Any, a: Any, b: Any, log: bool) -> Any:
     return np.where(a < b, np.where((z < a) | (z > b), -np.inf, tmb.dnorm(z, log=True) - log_mass), np.nan)
 
 
+#: Below this |c z| the quotient's derivatives cancel, and these terms of its series are exact to rounding.
+SERIES_END, SERIES_TERMS = 0.01, 12
+#: Beyond this y, 1 - exp(-exp(-y)) equals exp(-y), which may underflow.
+FAR_TAIL = 40
+
+
 def power_logarithm(z: Any, c: Any) -> Any:
     """log(1 + c z) / c, which is smooth through c = 0, and infinite where 1 + c z is not positive."""
     w = c * z
-    series = np.polyval(1 / np.arange(12, 0, -1), -w)
+    series = np.polyval(1 / np.arange(SERIES_TERMS, 0, -1), -w)
     value = np.where(w <= -1, np.sign(z) * np.inf, np.log1p(w) / c)
-    return np.where(np.isinf(z) & (c == 0), z, np.where(np.abs(w) < 0.01, z * series, value))
+    return np.where(np.isinf(z) & (c == 0), z, np.where(np.abs(w) < SERIES_END, z * series, value))
 
 
 def extreme_value(z: Any, c: Any, log: bool) -> Any:
@@ -134,8 +140,7 @@ def extreme_value(z: Any, c: Any, log: bool) -> Any:
 def extreme_value_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
     y = power_logarithm(z, -c)
     value = tmb.pexp(np.exp(-y), lower_tail=not lower_tail, log=log)
-    # A tiny upper tail equals exp(-y), which may underflow.
-    return np.where(y > 40, -y, value) if log and not lower_tail else value
+    return np.where(y > FAR_TAIL, -y, value) if log and not lower_tail else value
 
 
 def generalised_pareto(z: Any, c: Any, log: bool) -> Any:
@@ -159,7 +164,15 @@ def log_logistic_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
     return tmb.plogis(logit, lower_tail=lower_tail, log=log)
 
 
-def provide_from_table(density: Entry) -> None:
+def from_table(density: Entry) -> tuple[Any, Any, Any]:
+    """The density, distribution function and quantile, at a scale of 1. Any that is lacking is None."""
+    d, p, q = (FUNCTIONS.get(prefix + density.family) for prefix in "dpq")
+    if not density.takes_rate:
+        return d, p, q
+    return d and partial(d, scale=1), p and partial(p, scale=1), q and partial(q, scale=1)
+
+
+def provide_row(density: Entry) -> None:
     """A distribution whose row names it in SciPy. The translator reads source, so `read` is written out."""
     names = compile(f"[{density.scipy_arguments}]", "", "eval").co_names
     shapes = "".join(f"{name}, " for name in names if name != positive.__name__)
@@ -169,19 +182,14 @@ def provide_from_table(density: Entry) -> None:
     linecache.cache[file] = len(text), None, [text], file
     read = eval(compile(text, file, "eval"), globals())
     remember_source(read)
-    own = [FUNCTIONS.get(prefix + density.family) for prefix in "dpq"]
-    d, p, q = (
-        partial(function, scale=1) if function and density.takes_rate else function for function in own
-    )
-    family(density.scipy_name, read, d, p, q, counts)
+    family(density.scipy_name, read, *from_table(density), counts=counts)
 
 
 for entry in ENTRIES.values():
     if entry.kind is Kind.density and entry.scipy_name:
-        provide_from_table(entry)
+        provide_row(entry)
 
 # Those that the table has in another form, or not at all.
-GAMMA = [partial(function, scale=1) for function in (tmb.dgamma, tmb.pgamma, tmb.qgamma)]
 family("laplace", plain, lambda z, log: -np.abs(z) - np.log(2))
 family("gumbel_r", plain, lambda z, log: -z - np.exp(-z), partial(extreme_value_cumulative, c=0))
 family("genextreme", shaped, extreme_value, extreme_value_cumulative)
@@ -192,7 +200,7 @@ family("invgauss", lambda mu, loc=0, scale=1: (loc, scale, mu), inverse_gaussian
 family("truncnorm", lambda a, b, loc=0, scale=1: (loc, scale, a, b), truncated_normal)
 family("halfnorm", plain, folded(tmb.dnorm))
 family("halfcauchy", plain, folded(tmb.dcauchy))
-family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), GAMMA[0], GAMMA[1], GAMMA[2])
+family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), *from_table(ENTRIES["dgamma"]))
 family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
 family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
 family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
