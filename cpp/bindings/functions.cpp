@@ -3,7 +3,6 @@
 
 #include "bindings/bindings.hpp"
 #include "tmbpy/catalogue.hpp"
-#include "tmbpy/distributions.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::bindings {
@@ -30,37 +29,6 @@ Floats call_entry(const Entry& entry, const std::vector<Floats>& arguments, bool
     }
   });
   return to_array(results);
-}
-
-template <class Number>
-std::vector<Number> row(const Floats& matrix, py::ssize_t i) {
-  std::vector<Number> values;
-  for (py::ssize_t k = 0; k < matrix.shape(1); ++k) values.push_back(matrix.at(i, k));
-  return values;
-}
-
-Floats vector_density(const std::string& name, const Floats& x, const Floats& parameter, bool log) {
-  const auto density = name == "dmultinom" ? stats::dmultinom : stats::ddirichlet;
-  Floats results(x.shape(0));
-  for (py::ssize_t i = 0; i < x.shape(0); ++i) {
-    poll_interrupt();
-    results.mutable_at(i) = density(row<Real>(x, i), row<Real>(parameter, i), log).value();
-  }
-  return results;
-}
-
-Floats vector_draws(const std::string& name, const Floats& sizes, const Floats& parameter,
-                    std::uint64_t seed) {
-  stats::Generator generator(seed);
-  Floats results({parameter.shape(0), parameter.shape(1)});
-  for (py::ssize_t i = 0; i < parameter.shape(0); ++i) {
-    poll_interrupt();
-    const auto draw = name == "rmultinom"
-                          ? stats::rmultinom(generator, sizes.at(i), row<double>(parameter, i))
-                          : stats::rdirichlet(generator, row<double>(parameter, i));
-    for (std::size_t k = 0; k < draw.size(); ++k) results.mutable_at(i, k) = draw[k];
-  }
-  return results;
 }
 
 const Section section([](py::module_& module) {
@@ -100,8 +68,6 @@ const Section section([](py::module_& module) {
       .def_readonly("takes_rate", &Entry::takes_rate)
       .def("__call__", call_entry);
   module.def("catalogue", stats::catalogue, py::return_value_policy::reference);
-  module.def("vector_density", vector_density);
-  module.def("vector_draws", vector_draws);
 });
 
 }  // namespace

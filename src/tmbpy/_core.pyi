@@ -243,11 +243,6 @@ class Entry:
         """Applies it to vectors of equal length."""
 
 def catalogue() -> list[Entry]: ...
-def vector_density(name: str, x: Floats, parameter: Floats, log: bool) -> Floats:
-    """Applies "dmultinom" or "ddirichlet" to each row."""
-
-def vector_draws(name: str, sizes: Floats, parameter: Floats, seed: int) -> Floats:
-    """A row from "rmultinom" or "rdirichlet" for each row of the parameter."""
 
 class SparseCholesky:
     """The factorisation that the engine uses, of a symmetric matrix given as a `LowerTriangle`."""
@@ -269,26 +264,15 @@ class SparseCholesky:
 def language_rows() -> list[tuple[str, str | None]]:
     """The prebuilt functions of Python models, each with its parameters. An attribute has None."""
 
-class Gaussian:
-    """A multivariate normal distribution of mean zero. Matrices of values hold one draw in each column."""
+class Axis:
+    """What a factor of a separable density is called with, and returns."""
 
-    @staticmethod
-    def with_covariance(covariance: Floats) -> Gaussian: ...
-    @staticmethod
-    def with_precision(
-        size: int, rows: ArrayLike, columns: ArrayLike, values: Floats, power: int, normalize: bool
-    ) -> Gaussian: ...
-    @staticmethod
-    def autoregressive(phi: ArrayLike, size: int) -> Gaussian: ...
-    @staticmethod
-    def separable(axes: Sequence[Gaussian]) -> Gaussian:
-        """The first axis is the fastest."""
-    def scaled(self, scales: Floats) -> Gaussian: ...
-    size: int
-    def log_densities(self, x: Floats) -> Floats: ...
-    def draws(self, count: int, seed: int) -> Floats: ...
+def call_row(name: str, arguments: tuple[object, ...], seed: int) -> Any:
+    """Calls a prebuilt function that gives numbers or an `Axis`.
 
-def unstructured_correlation(theta: Floats) -> Floats: ...
+    An argument is None, an array, an `Axis`, a factor, a tuple of such, or a sparse matrix as a dict of its
+    `shape` and its `entries`, which are (values, (rows, columns)).
+    """
 
 class Role(IntEnum):
     """What an input of a trace is. Each is one bit."""

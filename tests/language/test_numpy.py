@@ -104,6 +104,8 @@ ALGEBRA = lines("""
     np.tensordot(t, m), np.tensordot(P, t, (1, 1)), np.tensordot(p, v, 0), np.tensordot(t, m, ([2, 1], [1, 0]))
     np.einsum("ij,jk->ik", P, m), np.einsum("ij,jk", P, m), np.einsum("ii", P), np.einsum("ii->i", P), np.einsum("i,ij,j", p[:3], P, v[:3])
     np.einsum("...j, ...j -> ...", t, m), np.einsum("ji", m), np.einsum("aij,ik->kaj", t, P), np.einsum("i,j", i, i), np.einsum("i...->...", t)
+    np.einsum("aij,ajk->kia", t, t.mT * s), np.einsum("ij,ik,jl->lk", m, P, m.T), np.einsum("ij,kj", m > 0, m < 1), np.einsum("ij,jk", m[:, :1], P)
+    np.einsum("aij,kj->k", t, m), np.einsum("ij,jk", m[:, :0], P[:0]), np.einsum("ij,j", P[:0], p[:3]), np.einsum("ij,j", np.outer(i, i), i), np.einsum(",", s, s)
     np.linalg.solve(P, v[:3]), np.linalg.solve(P, m), np.linalg.solve(P, t), np.linalg.inv(P), np.linalg.inv(t[..., :3] + s), np.linalg.det(P)
     tuple(np.linalg.slogdet(P)), np.linalg.slogdet(P).logabsdet, np.linalg.slogdet(t[..., 1:] * s)[1], np.linalg.cholesky(P @ P.T)
     scipy.linalg.expm(P), scipy.linalg.expm(t[..., :3] * s), np.linalg.matrix_power(P, 5), np.linalg.matrix_power(P, -2), np.linalg.matrix_power(P, 0)

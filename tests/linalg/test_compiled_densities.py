@@ -83,6 +83,11 @@ def test_a_missing_triangle_is_seen_even_where_the_other_starts_at_zero(snippets
         snippets.objective(FORGOTTEN_MIRROR)
 
 
+def test_a_model_cannot_seed_its_draws():
+    with pytest.raises(tmb.ModelError, match=r"own seed.*obj\.simulate"):
+        tmb.make_adfun(lambda b: tmb.rautoreg(2, phi=b, seed=1).sum(), {}, {"b": 0.0})
+
+
 @tmb.model
 def space_and_time(y, A, spde, log_kappa, phi, log_sd, field):
     kappa = np.exp(log_kappa)

@@ -5,10 +5,12 @@
 #include "base/memory.hpp"
 #include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
-#include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
 namespace {
+
+// A smaller array is made too often, and too quickly, to be worth asking about memory and Ctrl-C.
+constexpr Index checked_size = 1000;
 
 Dims contiguous_strides(const Dims& shape) {
   Dims strides = shape;
@@ -18,6 +20,19 @@ Dims contiguous_strides(const Dims& shape) {
     stride *= shape[axis];
   }
   return strides;
+}
+
+// How many elements a new array has, once it is known to fit.
+Index room_for(const Dims& shape) {
+  for (const Index extent : shape) {
+    if (extent < 0) fail(ErrorKind::value, "the shape %s has a negative size", to_string(shape).c_str());
+  }
+  const Index count = shape.product();
+  if (count > checked_size) {
+    require_memory(sizeof(Real) * static_cast<double>(count), "an array of shape " + to_string(shape));
+    poll_interrupt();
+  }
+  return count;
 }
 
 // Gathers nested sequences, whose first item at each depth sets the shape.
@@ -32,7 +47,7 @@ struct Nesting {
     if (depth >= shape.size() || shape[depth] != size) refuse();
   }
   void meet_elements(int depth, Type type) {
-    if (rank < 0) require_memory(2 * sizeof(Real) * static_cast<double>(shape.product()), "this array");
+    if (rank < 0) values.reserve(room_for(shape));
     if (rank < 0) rank = shape.size();
     if (rank != depth) refuse();
     dtype = std::max(dtype, type);
@@ -55,10 +70,9 @@ struct Nesting {
       if (length(x) == 0) meet_elements(depth + 1, Type::real);
       for (const Value& item : collect(x)) add(item, depth + 1);
     } else if (x.type == Type::text) {
-      const std::string from = label(x);
       fail(ErrorKind::type,
            "a number is needed here, but %s is the text %s. pandas.Categorical turns labels into codes",
-           from.empty() ? "this" : from.c_str(), to_string(x, true).c_str());
+           subject(x).c_str(), to_string(x, true).c_str());
     } else {
       fail(ErrorKind::type, "a number or an array is needed here, not '%s'%s", type_name(x),
            x.type == Type::sparse     ? ". Use .toarray()"
@@ -90,6 +104,24 @@ bool find_strides(const Array& array, const Dims& shape, Dims& strides) {
 
 }  // namespace
 
+Dims Dims::repeated(Index count, Index value) {
+  Dims dims;
+  while (dims.size() < count) dims.push_back(value);
+  return dims;
+}
+
+Dims Dims::reversed() const {
+  Dims dims = *this;
+  std::reverse(dims.values_, dims.values_ + size_);
+  return dims;
+}
+
+Dims Dims::operator+(const Dims& more) const {
+  Dims joined = *this;
+  for (const Index value : more) joined.push_back(value);
+  return joined;
+}
+
 void Dims::push_back(Index value) {
   if (size_ == max_rank) fail(ErrorKind::value, "an array can have at most %d dimensions", max_rank);
   values_[size_++] = value;
@@ -105,20 +137,14 @@ Index Dims::product() const {
   return product;
 }
 
-Array::Array(Type dtype, const Dims& shape)
-    : dtype(dtype), shape(shape), storage(std::make_shared<Storage>()) {
-  for (const Index extent : shape) {
-    if (extent < 0) fail(ErrorKind::value, "the shape %s has a negative size", to_string(shape).c_str());
-  }
-  const Index count = size();
-  if (count > 1000) {
-    require_memory(sizeof(Real) * static_cast<double>(count), "an array of shape " + to_string(shape));
-    poll_interrupt();
-  }
-  strides = contiguous_strides(shape);
-  storage->values.resize(count);
-  data = storage->values.data();
-}
+Array::Array(Type dtype, const Dims& shape) : Array(dtype, shape, std::vector<Real>(room_for(shape))) {}
+
+Array::Array(Type dtype, const Dims& shape, std::vector<Real> values)
+    : dtype(dtype),
+      shape(shape),
+      strides(contiguous_strides(shape)),
+      storage(std::make_shared<Storage>(Storage{std::move(values)})),
+      data(storage->values.data()) {}
 
 Value new_array(Array array) { return make_object<ArrayObject>(Type::array, std::move(array)); }
 
@@ -128,16 +154,15 @@ Value array_or_scalar(Array array) {
 
 Array as_array(const Value& x) {
   if (x.type == Type::array) return array_of(x);
-  if (x.is_number()) {
-    Array array(x.type, {});
-    *array.data = x.number;
-    return array;
-  }
+  if (x.is_number()) return Array(x.type, {}, {x.number});
   Nesting nesting;
   nesting.add(x, 0);
-  Array array(nesting.dtype, nesting.shape);
-  std::copy(nesting.values.begin(), nesting.values.end(), array.data);
-  return array;
+  return Array(nesting.dtype, nesting.shape, std::move(nesting.values));
+}
+
+Dims shape_of(const Value& x) {
+  if (x.type == Type::sparse) return {sparse_of(x).rows, sparse_of(x).columns};
+  return x.is_number() ? Dims() : x.type == Type::array ? array_of(x).shape : as_array(x).shape;
 }
 
 std::string to_string(const Dims& shape) { return to_string(to_tuple(shape)); }
@@ -156,17 +181,6 @@ int to_axis(Index axis, int rank) {
     fail(ErrorKind::value, "axis %td is out of bounds for an array of dimension %d", axis, rank);
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-Type to_dtype(const Value& x, Type otherwise) {
-  if (x.is_none()) return otherwise;
-  const std::string full = x.type == Type::builtin ? x.definition->name : to_string(x);
-  const std::string name = full.substr(full.rfind('.') + 1);
-  if (name == "float" || name == "float64" || name == "double" || name == "f8") return Type::real;
-  if (name == "int" || name == "int64" || name == "int32" || name == "intp" || name == "i8")
-    return Type::integer;
-  if (name == "bool") return Type::boolean;
-  fail(ErrorKind::type, "the dtype %s is not supported. Use float, int or bool", name.c_str());
 }
 
 Real to_mask(const Real& x, Type dtype) {
@@ -204,9 +218,10 @@ Array copy_as(const Array& array, Type dtype) {
 }
 
 Array transposed(const Array& array) {
-  Dims axes;
-  for (int axis = array.rank() - 1; axis >= 0; --axis) axes.push_back(axis);
-  return transposed(array, axes);
+  Array view = array;
+  view.shape = array.shape.reversed();
+  view.strides = array.strides.reversed();
+  return view;
 }
 
 Array transposed(const Array& array, const Dims& axes) {
@@ -248,24 +263,27 @@ Array flattened(const Array& array) { return reshaped(array, {array.size()}); }
 
 Array subarray(const Array& array, Index position) {
   Array view = array;
-  view.shape = {array.shape.begin() + 1, array.shape.end()};
-  view.strides = {array.strides.begin() + 1, array.strides.end()};
+  view.shape = array.shape.last(array.rank() - 1);
+  view.strides = array.strides.last(array.rank() - 1);
   view.data += position * array.strides[0];
   return view;
 }
 
-Dims broadcast_shapes(const Dims& a, const Dims& b) {
-  const Dims& shorter = a.size() < b.size() ? a : b;
-  Dims shape = a.size() < b.size() ? b : a;
-  for (int k = 0; k < shorter.size(); ++k) {
-    Index& extent = shape[shape.size() - shorter.size() + k];
-    if (extent == 1) extent = shorter[k];
-    if (shorter[k] != extent && shorter[k] != 1) {
-      fail(ErrorKind::value, "operands could not be broadcast together with shapes %s and %s",
-           to_string(a).c_str(), to_string(b).c_str());
-    }
+std::optional<Dims> common_shape(const Dims& a, const Dims& b) {
+  if (a.size() < b.size()) return common_shape(b, a);
+  Dims shape = a;
+  for (int k = 0; k < b.size(); ++k) {
+    Index& extent = shape[a.size() - b.size() + k];
+    if (extent == 1) extent = b[k];
+    if (b[k] != extent && b[k] != 1) return std::nullopt;
   }
   return shape;
+}
+
+Dims broadcast_shapes(const Dims& a, const Dims& b) {
+  if (const std::optional<Dims> shape = common_shape(a, b)) return *shape;
+  fail(ErrorKind::value, "operands could not be broadcast together with shapes %s and %s",
+       to_string(a).c_str(), to_string(b).c_str());
 }
 
 Array broadcast_to(const Array& array, const Dims& shape) {
@@ -285,6 +303,30 @@ Array broadcast_to(const Array& array, const Dims& shape) {
   return view;
 }
 
+std::vector<Real> Blocks::take() {
+  poll_interrupt();
+  std::vector<Real> block(size_);
+  for (Real& element : block) element = walk_.take();
+  return block;
+}
+
+void Blocks::put(const std::vector<Real>& block) {
+  for (const Real& element : block) walk_.take() = element;
+}
+
+Array along_axis(const Array& array, const Value& axis,
+                 const std::function<void(std::vector<Real>&)>& change) {
+  const Array result = copy_as(axis.is_none() ? flattened(array) : array, array.dtype);
+  const Array lanes = axes_last(result, {axis.is_none() ? 0 : to_index(axis)});
+  std::vector<Real> lane(lanes.shape.back());
+  for (Array::Walk reading(lanes), writing(lanes); reading != nullptr;) {
+    for (Real& element : lane) element = reading.take();
+    change(lane);
+    for (const Real& element : lane) writing.take() = element;
+  }
+  return result;
+}
+
 Array prepare_store(const Array& target, const Dims& shape, const Value& source) {
   if (!target.is_writable) fail(ErrorKind::value, "this array is a read-only view. Assign to a copy");
   Array values = as_array(source);
@@ -299,21 +341,11 @@ void assign(const Array& target, const Value& source) {
   for (Real& slot : target) slot = walk.take();
 }
 
-std::vector<Real> column_major(const Array& array) {
-  require_memory(sizeof(Real) * static_cast<double>(array.size()), "this array");
+std::vector<Real> elements(const Array& array) {
   std::vector<Real> values;
-  values.reserve(array.size());
-  const Array columns_first = transposed(array);
-  for (const Real& element : columns_first) values.push_back(element);
+  values.reserve(room_for(array.shape));
+  for (const Real& element : array) values.push_back(element);
   return values;
-}
-
-Array from_column_major(const Dims& shape, const std::vector<Real>& values) {
-  Array array(Type::real, shape);
-  const Array columns_first = transposed(array);
-  const Real* value = values.data();
-  for (Real& slot : columns_first) slot = *value++;
-  return array;
 }
 
 linalg::Matrix to_matrix(const Array& array) {
@@ -324,8 +356,9 @@ linalg::Matrix to_matrix(const Array& array) {
   return {array.shape[0], array.shape[1], column_major(array)};
 }
 
-Array from_matrix(const linalg::Matrix& matrix) {
-  return from_column_major({matrix.rows, matrix.columns}, matrix.values);
+Array from_matrix(linalg::Matrix matrix) {
+  const Array by_columns(Type::real, {matrix.columns, matrix.rows}, std::move(matrix.values));
+  return copy_as(transposed(by_columns), Type::real);
 }
 
 }  // namespace tmbpy::python

@@ -2,14 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
+#include <optional>
 
 #include "frontends/python/objects.hpp"
-
-namespace tmbpy::linalg {
-struct Matrix;
-struct SparseMatrix;
-}  // namespace tmbpy::linalg
+#include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
 
@@ -23,14 +21,21 @@ class Dims {
   Dims(const Index* first, const Index* last) {
     while (first != last) push_back(*first++);
   }
+  static Dims repeated(Index count, Index value);
 
   int size() const { return size_; }
   Index& operator[](Index axis) { return values_[axis]; }
   Index operator[](Index axis) const { return values_[axis]; }
   const Index* begin() const { return values_; }
   const Index* end() const { return values_ + size_; }
-  void push_back(Index value);
-  Index product() const;
+  Index back() const { return values_[size_ - 1]; }
+  TMBPY_API void push_back(Index value);
+  Dims last(int count) const { return {end() - count, end()}; }
+  Dims without_last(int count) const { return {begin(), end() - count}; }
+  Dims reversed() const;
+  // One after the other.
+  Dims operator+(const Dims& more) const;
+  TMBPY_API Index product() const;
   bool operator==(const Dims& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
   bool operator!=(const Dims& other) const { return !(*this == other); }
 
@@ -78,6 +83,8 @@ struct Array {
 
   // Of zeros, and contiguous.
   Array(Type dtype, const Dims& shape);
+  // The last axis is the fastest among the values.
+  TMBPY_API Array(Type dtype, const Dims& shape, std::vector<Real> values);
 
   int rank() const { return shape.size(); }
   Index size() const { return shape.product(); }
@@ -119,10 +126,17 @@ inline Value made_like(Value x, Likeness likeness) {
 inline const Array& array_of(const Value& x) { return static_cast<ArrayObject*>(x.object)->array; }
 Value new_array(Array array);
 // The same, but a scalar if it has no dimensions: what most of NumPy returns.
-Value array_or_scalar(Array array);
-// np.asarray: a number, an array, a range, or nested lists and tuples of them.
-Array as_array(const Value& x);
+TMBPY_API Value array_or_scalar(Array array);
+// What as_array() may take: a number, an array, a range, or nested lists and tuples of them.
+inline bool is_numeric(const Value& x) {
+  return x.is_number() || x.type == Type::array || x.type == Type::range || is_sequence(x);
+}
+TMBPY_API Array as_array(const Value& x);
+// np.arange(count)
+inline Value counting(Index count) { return builtin("numpy.arange")(count); }
 
+// Also of a sparse matrix.
+Dims shape_of(const Value& x);
 std::string to_string(const Dims& shape);
 // From an integer or a sequence of them.
 Dims to_dims(const Value& x);
@@ -148,7 +162,30 @@ Array subarray(const Array& array, Index position);
 // With the given axes moved to the end.
 Array axes_last(const Array& array, const Dims& axes);
 
+// The shape to which both broadcast. The second form fails if there is none.
+std::optional<Dims> common_shape(const Dims& a, const Dims& b);
 Dims broadcast_shapes(const Dims& a, const Dims& b);
+
+// Goes through a stack of vectors, matrices or other blocks, which lie along the last axes of an array.
+class Blocks {
+ public:
+  // The array is broadcast to the shape stack + block.
+  Blocks(const Array& array, const Dims& stack, const Dims& block)
+      : view_(broadcast_to(array, stack + block)), walk_(view_), size_(block.product()) {}
+  Blocks(const Blocks&) = delete;
+
+  std::vector<Real> take();
+  void put(const std::vector<Real>& block);
+
+ private:
+  Array view_;
+  Array::Walk walk_;
+  Index size_;
+};
+
+// A copy in which `change` has been applied to each run of elements along an axis. None flattens the array.
+Array along_axis(const Array& array, const Value& axis,
+                 const std::function<void(std::vector<Real>&)>& change);
 
 // `source` as it would be stored in a selection of that shape from `target`: converted, broadcast, and
 // sharing no memory with it.
@@ -156,17 +193,25 @@ Array prepare_store(const Array& target, const Dims& shape, const Value& source)
 // target[...] = source
 void assign(const Array& target, const Value& source);
 
+// With the last axis fastest.
+std::vector<Real> elements(const Array& array);
 // In the order of linalg and of Context.
-std::vector<Real> column_major(const Array& array);
-Array from_column_major(const Dims& shape, const std::vector<Real>& values);
+inline std::vector<Real> column_major(const Array& array) { return elements(transposed(array)); }
 linalg::Matrix to_matrix(const Array& array);  // of two dimensions
-Array from_matrix(const linalg::Matrix& matrix);
+Array from_matrix(linalg::Matrix matrix);
 
 // Does not check the type.
 const linalg::SparseMatrix& sparse_of(const Value& x);
 // Of a sparse matrix, or of anything that as_array() makes a matrix of.
 linalg::SparseMatrix as_sparse(const Value& x);
 Value new_sparse(linalg::SparseMatrix matrix);
+// `visit` takes the row, the column and the position among the values.
+template <class Visit>
+void for_entries(const linalg::SparseMatrix& a, const Visit& visit) {
+  for (Index j = 0; j < a.columns; ++j) {
+    for (Index k = a.starts[j]; k < a.starts[j + 1]; ++k) visit(a.indices[k], j, k);
+  }
+}
 // In place, and without a check of the type.
 void assign_sparse(const Value& x, const linalg::SparseMatrix& matrix);
 

@@ -1,6 +1,5 @@
 // Calling functions and methods, and the functions that models define.
 #include <cstring>
-#include <typeinfo>
 
 #include "frontends/python/pandas/pandas.hpp"
 #include "frontends/python/run.hpp"
@@ -55,54 +54,60 @@ class Closure {
   const char* file_;
 };
 
-const Signature& cached_signature(const char* parameters) {
-  return current_run().signatures.try_emplace(parameters, parameters).first->second;
-}
-
 // Most calls have no Series and no Categorical among their arguments, and go straight through.
 template <class Plain>
-Value call_library(const char* name, const char* parameters, const Passed* arguments, Index count,
+Value call_library(OnLabels labels, bool is_method, const Passed* arguments, Index count,
                    const Plain& plain) {
   const auto has_labels = [](const Passed& passed) {
     return passed.value->type == Type::array && (is_labelled(*passed.value) || levels_of(*passed.value));
   };
-  if (std::none_of(arguments, arguments + count, has_labels) || !reads_labels(name))
+  if (labels == OnLabels::passes || std::none_of(arguments, arguments + count, has_labels))
     return plain(arguments, count);
-  return call_labelled(name, parameters ? parameters : "", arguments, count, plain);
+  return call_labelled(labels, is_method, arguments, count, plain);
 }
 
 struct UserFunction : Callable {
   UserFunction(const Heading& heading, Items defaults, const Body& body, const Value& cells)
       : name(heading.name),
-        parameters(heading.parameters),
-        signature(cached_signature(heading.parameters)),
+        signature(current_run().signatures.try_emplace(heading.parameters, heading.parameters).first->second),
         defaults(defaults),
         closure(body, cells, heading.file) {}
 
   Value call(const Passed* arguments, Index count) override {
-    return call_library(name, parameters, arguments, count, [this](const Passed* passed, Index passed_count) {
-      Buffer<Value> bound(signature.size());
-      signature.bind(name, passed, passed_count, defaults.data(), bound.data());
-      return closure.run(bound.data());
-    });
+    Buffer<Value> bound(signature.size());
+    signature.bind(name, arguments, count, defaults.data(), bound.data());
+    return closure.run(bound.data());
   }
 
-  // That of a function of NumPy or SciPy is its whole path, such as numpy.mean.
   const char* name;
-  const char* parameters;
   const Signature& signature;
   std::vector<Value> defaults;
   Closure closure;
 };
 
+struct LibraryFunction : Callable {
+  LibraryFunction(Value function, OnLabels labels, bool is_method)
+      : function(std::move(function)), labels(labels), is_method(is_method) {}
+
+  Value call(const Passed* arguments, Index count) override {
+    const auto plain = [this](const Passed* passed, Index size) {
+      return python::call(function, passed, size);
+    };
+    return call_library(labels, is_method, arguments, count, plain);
+  }
+
+  Value function;
+  OnLabels labels;
+  bool is_method;
+};
+
 Value call_definition(const Definition& definition, const Passed* arguments, Index count) {
-  const char* name = definition.name.c_str();
-  return call_library(name, definition.parameters, arguments, count,
-                      [&](const Passed* passed, Index passed_count) {
-                        Buffer<Value> bound(definition.signature.size());
-                        definition.signature.bind(name, passed, passed_count, nullptr, bound.data());
-                        return definition.implementation(bound.data());
-                      });
+  const auto plain = [&](const Passed* passed, Index size) {
+    Buffer<Value> bound(definition.signature.size());
+    definition.signature.bind(definition.name.c_str(), passed, size, nullptr, bound.data());
+    return definition.implementation(bound.data());
+  };
+  return call_library(definition.labels, definition.owner.has_value(), arguments, count, plain);
 }
 
 bool is_spread(const Argument& argument) { return argument.keyword && argument.keyword[0] == '*'; }
@@ -164,13 +169,7 @@ Value call(const Value& function, const Passed* arguments, Index count) {
   if (function.type != Type::function)
     fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
   const Value held = function;  // the call may assign to the variable that holds it
-  Callable& callable = *static_cast<Callable*>(held.object);
-  if (typeid(callable) == typeid(UserFunction)) return callable.call(arguments, count);
-  // One of tmbpy's own functions, or a ufunc of SciPy's, which the translator marks by a last keyword.
-  const bool is_ufunc = count > 0 && arguments[count - 1].keyword == "ufunc";
-  return call_library(
-      is_ufunc ? "scipy.special.ufunc" : "tmbpy.density", "/", arguments, count,
-      [&](const Passed* passed, Index passed_count) { return callable.call(passed, passed_count); });
+  return static_cast<Callable*>(held.object)->call(arguments, count);
 }
 
 Value Value::operator()(Arguments arguments) const {
@@ -211,6 +210,10 @@ Value& Scope::shared(Value initial) {
 
 Value make_function(const Heading& heading, Items defaults, const Body& body, const Value& cells) {
   return make_object<UserFunction>(Type::function, heading, defaults, body, cells);
+}
+
+Value on_labels(const Value& function, OnLabels labels, bool is_method) {
+  return make_object<LibraryFunction>(Type::function, function, labels, is_method);
 }
 
 Value skip() { return unbound(nullptr); }

@@ -29,10 +29,8 @@ Value get_item(const Value& container, const Value& index) {
   if (container.type == Type::text) return ""_s.call("join", {get_item(new_list(collect(container)), index)});
   const bool is_range = container.type == Type::range;
   if (!is_range && !is_sequence(container)) {
-    const std::string from = container.is_number() ? label(container) : "";
     fail(container.is_number() && container.numpy ? ErrorKind::index : ErrorKind::type,
-         "%s is a single '%s', which cannot be indexed", from.empty() ? "this" : from.c_str(),
-         type_name(container));
+         "%s is a single '%s', which cannot be indexed", subject(container).c_str(), type_name(container));
   }
   const auto nth = [&](Index k) { return container.steps.start + k * container.steps.step; };
   if (index.type != Type::slice) {
@@ -107,7 +105,7 @@ Value pop_item(Value* a) {
 }
 
 Value pop_key(Value* a) {
-  if (a[2].type != Type::ellipsis && !dict_of(a[0]).find(a[1])) return a[2];
+  if (!is_omitted(a[2]) && !dict_of(a[0]).find(a[1])) return a[2];
   return pop_item(a);
 }
 
@@ -137,13 +135,6 @@ Implementation list_entries(Value (*part)(const Value& key, const Value& value))
   };
 }
 
-// What the translator makes of a named tuple, from its fields and their values.
-Value named_tuple(Value* a) {
-  Value tuple = new_tuple(collect(a[1]));
-  static_cast<Sequence*>(tuple.object)->fields = a[0];
-  return tuple;
-}
-
 Value named_fields(Value* a) {
   const Value fields = a[0].type == Type::tuple ? static_cast<Sequence*>(a[0].object)->fields : None;
   if (fields.is_none()) fail(ErrorKind::attribute, "this '%s' has no named fields", type_name(a[0]));
@@ -159,23 +150,14 @@ Value replace_fields(Value* a) {
       fail(ErrorKind::type, "there is no field %s", to_string(name, true).c_str());
     dict_of(fields).set(name, value);
   }
-  Value parts[] = {new_tuple(collect(fields)), fields.call("values")};
-  return named_tuple(parts);
+  return new_named_tuple(new_tuple(collect(fields)), collect(fields.call("values")));
 }
 
 const Rows rows = {
     {"tuple._asdict", "self, /", named_fields},
     {"tuple._replace dataclasses.replace", "self, /, **changes", replace_fields},
-    {"builtins.tuple", "iterable=..., /",
-     [](Value* a) { return a[0].type == Type::ellipsis ? new_tuple({}) : new_tuple(collect(a[0])); }},
-    {"builtins.list", "iterable=..., /",
-     [](Value* a) { return a[0].type == Type::ellipsis ? new_list({}) : new_list(collect(a[0])); }},
-    {"builtins.dict", "source=None, /, **items",
-     [](Value* a) {
-       Value given[] = {new_dict(), a[0], a[1]};
-       return update(given), given[0];
-     }},
-    {"internal.named_tuple", "fields, values, /", named_tuple},
+    {"internal.named_tuple", "fields, values, /",
+     [](Value* a) { return new_named_tuple(a[0], collect(a[1])); }},
     {"list.append", "self, item, /", append},
     {"list.extend", "self, iterable, /", extend},
     {"list.insert", "self, index, item, /", insert},
@@ -216,6 +198,12 @@ Value new_tuple(std::vector<Value> items) { return make_object<Sequence>(Type::t
 Value new_list(std::vector<Value> items) { return make_object<Sequence>(Type::list, std::move(items)); }
 Value new_dict() { return make_object<Dict>(Type::dict); }
 
+Value new_named_tuple(const Value& fields, std::vector<Value> items) {
+  Value tuple = new_tuple(std::move(items));
+  static_cast<Sequence*>(tuple.object)->fields = fields;
+  return tuple;
+}
+
 Value make_dict(Arguments items) {
   Value dict = new_dict();
   for (const Argument* item = items.begin(); item != items.end(); ++item) {
@@ -234,11 +222,13 @@ std::size_t Dict::Hash::operator()(const Value& key) const {
   if (key.type == Type::text) return std::hash<std::string_view>()(text_of(key));
   if (key.type == Type::tuple) {
     const Descent descent;
+    constexpr std::size_t mixer = 1000003;  // a prime, so that the order of the items counts
     std::size_t hash = 1;
-    for (const Value& item : items_of(key)) hash = hash * 1000003 + (*this)(item);
+    for (const Value& item : items_of(key)) hash = hash * mixer + (*this)(item);
     return hash;
   }
-  if (key.is_none() || key.type == Type::builtin || key.type == Type::function) return 0;
+  if (key.is_none() || key.type == Type::dtype || key.type == Type::builtin || key.type == Type::function)
+    return 0;
   fail(ErrorKind::type, "a '%s' cannot be a key", type_name(key));
 }
 
@@ -259,7 +249,7 @@ const Value* Dict::find(const Value& key) const {
 const Value& Dict::get(const Value& key) const {
   if (const Value* value = find(key)) return *value;
   std::string keys;
-  for (std::size_t k = 0; k < std::min<std::size_t>(entries.size(), 20); ++k) {
+  for (std::size_t k = 0; k < std::min<std::size_t>(entries.size(), most_shown_items); ++k) {
     keys += (k == 0 ? ". Its keys include " : ", ") + to_string(entries[k].first, true);
   }
   fail(ErrorKind::key, "the dict has no key %s%s", to_string(key, true).c_str(), keys.c_str());

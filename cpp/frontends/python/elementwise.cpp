@@ -11,8 +11,8 @@ namespace {
 
 // Integers are held as doubles, which are exact up to here.
 constexpr double exact_limit = 0x1p53;
-
-bool varies(const Real& a, const Real& b) { return a.depends_on_parameters() || b.depends_on_parameters(); }
+// NumPy's have 64 bits, and wrap around here.
+constexpr double numpy_limit = 0x1p63;
 
 // A remainder has the sign of the divisor.
 double floored_remainder(double a, double b) {
@@ -25,109 +25,111 @@ double floored_quotient(double a, double b) {
   return std::rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
 }
 
-double compute_whole(Operator op, double a, double b) {
-  const auto bits = [](double x) { return static_cast<std::int64_t>(x); };
-  const bool is_rounded = std::abs(a) > exact_limit || std::abs(b) > exact_limit;
-  switch (op) {
-    case Operator::add:
-    case Operator::subtract: {
-      const double sum = op == Operator::add ? a + b : a - b;
-      if (is_rounded && std::abs(sum) <= exact_limit) break;
-      return sum;
-    }
-    case Operator::multiply:
-      return a * b;
-    case Operator::power:
-      if (b < 0)
-        fail(ErrorKind::value, "NumPy does not raise integers to negative integer powers. Use a float");
-      return std::pow(a, b);
-    case Operator::left_shift:
-    case Operator::right_shift:
-      if (b < 0) fail(ErrorKind::value, "negative shift count");
-      if (op == Operator::left_shift) return a * std::exp2(b);
-      [[fallthrough]];
-    default:
-      if (is_rounded) break;
-      if (op == Operator::right_shift)
-        return static_cast<double>(bits(a) >> std::min<std::int64_t>(bits(b), 63));
-      if (op == Operator::bitwise_and) return static_cast<double>(bits(a) & bits(b));
-      if (op == Operator::bitwise_or) return static_cast<double>(bits(a) | bits(b));
-      if (op == Operator::bitwise_xor) return static_cast<double>(bits(a) ^ bits(b));
-      return b == 0 ? 0 : op == Operator::remainder ? floored_remainder(a, b) : floored_quotient(a, b);
-  }
-  fail(ErrorKind::overflow, "this %s needs every digit of an integer beyond 2**53, which models do not keep",
-       symbol(op));
+Real floor_divide(const Real& a, const Real& b) {
+  return varies(a, b) || b.value() == 0 ? floor(a / b) : floored_quotient(a.value(), b.value());
 }
 
-Real compute_masks(Operator op, const Real& a, const Real& b) {
-  if (op == Operator::bitwise_xor) return 1 - equal(a, b);
-  return op == Operator::multiply || op == Operator::bitwise_and ? where(a, b, 0) : where(a, 1, b);
+Real remainder(const Real& a, const Real& b) {
+  return varies(a, b) ? a - b * floor(a / b) : floored_remainder(a.value(), b.value());
 }
 
-Real compare(Operator op, const Real& a, const Real& b) {
-  switch (op) {
-    case Operator::less:
-      return less(a, b);
-    case Operator::less_equal:
-      return less_equal(a, b);
-    case Operator::greater:
-      return less(b, a);
-    case Operator::greater_equal:
-      return less_equal(b, a);
-    case Operator::equal:
-      return equal(a, b);
-    default:
-      return 1 - equal(a, b);
-  }
+double whole_quotient(double a, double b) { return b == 0 ? 0 : floored_quotient(a, b); }
+double whole_remainder(double a, double b) { return b == 0 ? 0 : floored_remainder(a, b); }
+
+double whole_power(double a, double b) {
+  if (b < 0) fail(ErrorKind::value, "NumPy does not raise integers to negative integer powers. Use a float");
+  return std::pow(a, b);
 }
+
+template <int direction>
+double shift(double a, double count) {
+  if (count < 0) fail(ErrorKind::value, "negative shift count");
+  return std::floor(a * std::exp2(direction > 0 ? count : -std::min(count, 63.0)));
+}
+
+Real either(const Real& a, const Real& b) { return where(a, 1, b); }
+Real both(const Real& a, const Real& b) { return where(a, b, 0); }
+Real differ(const Real& a, const Real& b) { return 1 - equal(a, b); }
+
+template <class Function>
+double on_bits(double a, double b) {
+  return static_cast<double>(Function()(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
+}
+
+double compute_whole(const Rule& rule, double a, double b) {
+  const bool is_rounded =
+      std::max(std::abs(a), std::abs(b)) > exact_limit && rule.digits != Rule::Digits::leading;
+  if (is_rounded && (rule.digits == Rule::Digits::all || std::abs(rule.on_integers(a, b)) <= exact_limit)) {
+    fail(ErrorKind::overflow,
+         "this %s needs every digit of an integer beyond 2**53, which models do not keep", rule.symbol);
+  }
+  return rule.on_integers(a, b) + 0.0;  // an integer has no -0
+}
+
+using Kind = Rule::Kind;
+using Digits = Rule::Digits;
 
 }  // namespace
 
-const char* symbol(Operator op) {
-  static const char* const symbols[] = {"+",  "-",  "*",  "/",  "//",     "%",  "**",    "@",
-                                        "<<", ">>", "&",  "|",  "^",      "<",  "<=",    ">",
-                                        ">=", "==", "!=", "is", "is not", "in", "not in"};
-  return symbols[static_cast<int>(op)];
-}
+constexpr Rule rules[] = {
+    {Operator::add, "+", "add", Kind::arithmetic, ad::operator+, [](double a, double b) { return a + b; },
+     Digits::uncancelled, either},
+    {Operator::subtract, "-", "subtract", Kind::arithmetic, ad::operator-,
+     [](double a, double b) { return a - b; }, Digits::uncancelled},
+    {Operator::multiply, "*", "multiply", Kind::arithmetic, guarded_product,
+     [](double a, double b) { return a * b; }, Digits::leading, both},
+    {Operator::divide, "/", "divide", Kind::arithmetic, guarded_quotient},
+    {Operator::floor_divide, "//", "floor_divide", Kind::arithmetic, floor_divide, whole_quotient,
+     Digits::all},
+    {Operator::remainder, "%", "remainder", Kind::arithmetic, remainder, whole_remainder, Digits::all},
+    {Operator::power, "**", "power", Kind::arithmetic, ad::pow, whole_power},
+    {Operator::matmul, "@", nullptr, Kind::arithmetic},
+    {Operator::left_shift, "<<", nullptr, Kind::arithmetic, nullptr, shift<1>},
+    {Operator::right_shift, ">>", nullptr, Kind::arithmetic, nullptr, shift<-1>, Digits::all},
+    {Operator::bitwise_and, "&", "bitwise_and", Kind::arithmetic, nullptr, on_bits<std::bit_and<>>,
+     Digits::all, both},
+    {Operator::bitwise_or, "|", "bitwise_or", Kind::arithmetic, nullptr, on_bits<std::bit_or<>>, Digits::all,
+     either},
+    {Operator::bitwise_xor, "^", nullptr, Kind::arithmetic, nullptr, on_bits<std::bit_xor<>>, Digits::all,
+     differ},
+    {Operator::less, "<", "less", Kind::ordering, less},
+    {Operator::less_equal, "<=", "less_equal", Kind::ordering, less_equal},
+    {Operator::greater, ">", "greater", Kind::ordering, [](auto& a, auto& b) { return less(b, a); }},
+    {Operator::greater_equal, ">=", "greater_equal", Kind::ordering,
+     [](auto& a, auto& b) { return less_equal(b, a); }},
+    {Operator::equal, "==", "equal", Kind::equality, equal},
+    {Operator::not_equal, "!=", "not_equal", Kind::equality, differ},
+    {Operator::is, "is", nullptr, Kind::identity},
+    {Operator::is_not, "is not", nullptr, Kind::identity},
+    {Operator::in, "in", nullptr, Kind::membership},
+    {Operator::not_in, "not in", nullptr, Kind::membership},
+};
+static_assert([] {
+  for (const Rule& each : rules)
+    if (&each != rules + static_cast<int>(each.op)) return false;
+  return true;
+}());
 
 Type result_type(Operator op, Type dtype) {
-  if (op >= Operator::less) return Type::boolean;
-  if (op == Operator::divide) return Type::real;
-  if (dtype == Type::real && op >= Operator::left_shift) {
+  if (is_comparison(op)) return Type::boolean;
+  if (dtype == Type::real && !rule(op).on_floats) {
     fail(ErrorKind::type, "%s does not apply to floats. %s", symbol(op),
          op == Operator::bitwise_xor ? "For a power, write **" : "Put each comparison in parentheses");
   }
-  if (dtype != Type::boolean) return dtype;
-  if (op == Operator::subtract)
+  if (dtype == Type::boolean && op == Operator::subtract)
     fail(ErrorKind::type, "NumPy does not subtract booleans. Use ^ or .astype(int)");
-  const bool is_logical = op == Operator::add || op == Operator::multiply || op >= Operator::bitwise_and;
-  return is_logical ? Type::boolean : Type::integer;
+  return std::max(dtype, rule(op).on_booleans   ? Type::boolean
+                         : rule(op).on_integers ? Type::integer
+                                                : Type::real);
 }
 
 Real compute(Operator op, Type dtype, const Real& a, const Real& b) {
-  if (op >= Operator::less) return compare(op, a, b);
-  if (dtype != Type::real && op != Operator::divide) {
-    if (result_type(op, dtype) == Type::boolean) return compute_masks(op, a, b);
-    if (!varies(a, b)) return compute_whole(op, a.value(), b.value()) + 0.0;  // an integer has no -0
-  }
-  switch (op) {
-    case Operator::add:
-      return a + b;
-    case Operator::subtract:
-      return a - b;
-    case Operator::multiply:
-      return guarded_product(a, b);
-    case Operator::divide:
-      return guarded_quotient(a, b);
-    case Operator::power:
-      return pow(a, b);
-    case Operator::floor_divide:
-      return varies(a, b) || b.value() == 0 ? floor(a / b) : floored_quotient(a.value(), b.value());
-    case Operator::remainder:
-      return varies(a, b) ? a - b * floor(a / b) : floored_remainder(a.value(), b.value());
-    default:
-      return compute_whole(op, fixed_value(a, "taken as bits"), fixed_value(b, "taken as bits"));
-  }
+  const Rule& how = rule(op);
+  if (dtype == Type::boolean && how.on_booleans) return how.on_booleans(a, b);
+  if (dtype != Type::real && how.on_integers && !varies(a, b))
+    return compute_whole(how, a.value(), b.value());
+  if (how.on_floats) return how.on_floats(a, b);
+  return compute_whole(how, fixed_value(a, "taken as bits"), fixed_value(b, "taken as bits"));
 }
 
 Value operate_elementwise(Operator op, const Value& a, const Value& b) {
@@ -136,7 +138,7 @@ Value operate_elementwise(Operator op, const Value& a, const Value& b) {
   const Type dtype = operands.common_dtype(), result = result_type(op, dtype);
   return operands.map(result, [&](const Real* x) {
     const Real y = compute(op, dtype, x[0], x[1]);
-    if (result == Type::integer && std::abs(y.value()) > 0x1p63) {
+    if (result == Type::integer && std::abs(y.value()) > numpy_limit) {
       fail(ErrorKind::overflow, "this %s overflows NumPy's integers. Use floats", symbol(op));
     }
     return y;
@@ -210,7 +212,7 @@ Value Operands::map_arrays(Type dtype, const std::function<Real(const Real*)>& f
   } blaming;
   Real elements[max_operands];
   for (Index i = 0, size = result.size(); i < size; ++i) {
-    if (i % 1024 == 1023) poll_interrupt();
+    if ((i + 1) % elements_per_poll == 0) poll_interrupt();
     Array::Walk* walk = walks.data();
     for (int k = 0; k < count_; ++k)
       elements[k] = steps[k] < 0 ? (walk++)->take() : arrays_[k].data[i * steps[k]];

@@ -7,7 +7,14 @@
 
 namespace tmbpy::python {
 
+// As many as any density takes.
 inline constexpr int max_operands = 5;
+// Looking for Ctrl-C costs about as much as one element's arithmetic.
+inline constexpr Index elements_per_poll = 1024;
+
+inline bool varies(const Real& a, const Real& b) {
+  return a.depends_on_parameters() || b.depends_on_parameters();
+}
 
 // Numbers and arrays that broadcast together. If all are numbers, nothing is allocated.
 class Operands {
@@ -41,17 +48,41 @@ class Operands {
   Dims shape_;
 };
 
-// An arithmetic operator or a comparison, on numbers whose common type is `dtype`, by NumPy's rules.
+// How an operator applies to two numbers, by NumPy's rules.
+struct Rule {
+  enum class Kind { arithmetic, ordering, equality, identity, membership };
+  // Which digits of integers decide the result. Those beyond 2**53 are not kept.
+  enum class Digits { leading, uncancelled, all };
+  Operator op;
+  const char* symbol;
+  const char* ufunc;  // NumPy's name, if a model has it
+  Kind kind;
+  // Each is null where it does not apply. Booleans without a rule of their own are integers, and such
+  // integers floats.
+  Real (*on_floats)(const Real&, const Real&) = nullptr;
+  double (*on_integers)(double, double) = nullptr;
+  Digits digits = Digits::leading;
+  Real (*on_booleans)(const Real&, const Real&) = nullptr;
+};
+// In the order of Operator.
+extern const Rule rules[static_cast<int>(Operator::not_in) + 1];
+inline const Rule& rule(Operator op) { return rules[static_cast<int>(op)]; }
+inline const char* symbol(Operator op) { return rule(op).symbol; }
+inline bool is_comparison(Operator op) {
+  return rule(op).kind == Rule::Kind::ordering || rule(op).kind == Rule::Kind::equality;
+}
+
+// On numbers whose common type is `dtype`.
 Type result_type(Operator op, Type dtype);
 Real compute(Operator op, Type dtype, const Real& a, const Real& b);
 Value operate_elementwise(Operator op, const Value& a, const Value& b);
-const char* symbol(Operator op);
 
 // NaN if either is.
 Real maximum(const Real& a, const Real& b);
 Real minimum(const Real& a, const Real& b);
 Real is_nan(const Real& x);
 
+// Either may be sparse.
 Value multiply_matrices(const Value& a, const Value& b);
 // Where at least one operand is sparse.
 Value operate_sparse(Operator op, const Value& a, const Value& b);

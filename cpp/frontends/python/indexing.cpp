@@ -25,9 +25,7 @@ std::string describe_index(const Value& index) {
 }
 
 Array to_index_array(const Value& index) {
-  if (index.type != Type::array && index.type != Type::range && !is_sequence(index) && !index.is_number()) {
-    fail(ErrorKind::index, "an array cannot be indexed by '%s'", type_name(index));
-  }
+  if (!is_numeric(index)) fail(ErrorKind::index, "an array cannot be indexed by '%s'", type_name(index));
   Array positions = as_array(index);
   if (positions.dtype != Type::real) return positions;
   if (positions.size() == 0) return copy_as(positions, Type::integer);
@@ -85,30 +83,20 @@ class Subscript {
     Dims picked;
     for (const Array& offsets : offsets_) picked = broadcast_picks(picked, offsets.shape);
     // The picked axes go among the view's, and both the view and the offsets are spread over them all.
-    Selection result;
+    const int later = view.rank() - picked_axis_;
     Array spread = view;
-    spread.strides = {};
-    for (int axis = 0; axis <= view.rank(); ++axis) {
-      for (int k = 0; axis == picked_axis_ && k < picked.size(); ++k) {
-        result.shape.push_back(picked[k]);
-        spread.strides.push_back(0);
-      }
-      if (axis == view.rank()) break;
-      result.shape.push_back(view.shape[axis]);
-      spread.strides.push_back(view.strides[axis]);
-    }
-    spread.shape = result.shape;
+    spread.shape = view.shape.without_last(later) + picked + view.shape.last(later);
+    spread.strides =
+        view.strides.without_last(later) + Dims::repeated(picked.size(), 0) + view.strides.last(later);
+    Selection result{spread.shape, {}};
     require_memory(sizeof(Real) * static_cast<double>(spread.size()), "this selection");
     result.elements.reserve(spread.size());
     for (Real& element : spread) result.elements.push_back(&element);
-    for (Array offsets : offsets_) {
-      for (int axis = picked_axis_; axis < view.rank(); ++axis) {
-        offsets.shape.push_back(1);
-        offsets.strides.push_back(0);
-      }
-      offsets = broadcast_to(offsets, result.shape);
-      Array::Walk walk(offsets);
-      for (Real*& element : result.elements) element += static_cast<Index>(walk.take().value());
+    for (const Array& offsets : offsets_) {
+      Real** element = result.elements.data();
+      for (const Real& offset :
+           broadcast_to(reshaped(offsets, offsets.shape + Dims::repeated(later, 1)), spread.shape))
+        *element++ += static_cast<Index>(offset.value());
     }
     return result;
   }
@@ -120,13 +108,9 @@ class Subscript {
   }
 
   static Dims broadcast_picks(const Dims& a, const Dims& b) {
-    for (int k = 1; k <= std::min(a.size(), b.size()); ++k) {
-      const Index x = a[a.size() - k], y = b[b.size() - k];
-      if (x == y || x == 1 || y == 1) continue;
-      fail(ErrorKind::index, "index arrays of shapes %s and %s could not be broadcast together",
-           to_string(a).c_str(), to_string(b).c_str());
-    }
-    return broadcast_shapes(a, b);
+    if (const std::optional<Dims> shape = common_shape(a, b)) return *shape;
+    fail(ErrorKind::index, "index arrays of shapes %s and %s could not be broadcast together",
+         to_string(a).c_str(), to_string(b).c_str());
   }
 
   // Picks that stand side by side keep their place among the axes. Otherwise they come first.
@@ -184,11 +168,9 @@ class Subscript {
 
 // The element that one integer for each axis picks, or null if the index is anything else.
 Real* find_element(const Array& array, const Value* indices, Index count) {
-  if (count != array.rank()) return nullptr;
+  const auto is_integer = [](const Value& index) { return index.type == Type::integer; };
+  if (count != array.rank() || !std::all_of(indices, indices + count, is_integer)) return nullptr;
   Real* element = array.data;
-  for (int axis = 0; axis < count; ++axis) {
-    if (indices[axis].type != Type::integer) return nullptr;
-  }
   for (int axis = 0; axis < count; ++axis) {
     element += checked_position(indices[axis], array.shape[axis], &array, axis) * array.strides[axis];
   }
@@ -263,7 +245,7 @@ Value Flat::get(const Value& index) const {
 }
 
 void Flat::set(const Value& index, const Value& value) const {
-  const Value positions = is_whole(index) ? index : builtin("numpy.arange")(array.size())[index];
+  const Value positions = is_whole(index) ? index : counting(array.size())[index];
   const Array picked = as_array(positions), values = prepare_store(array, picked.shape, value);
   Array::Walk source(values);
   for (const Real& position : picked) {

@@ -6,23 +6,11 @@
 namespace tmbpy::python {
 namespace {
 
-Value range(Value* a) {
-  if (a[1].type == Type::ellipsis) return new_range(0, to_index(a[0]), 1);
-  const Index start = to_index(a[0]), stop = to_index(a[1]);
-  return new_range(start, stop, to_index(a[2]));
-}
-
-Value len(Value* a) { return is_mixed_table(a[0]) ? dict_of(a[0]).table_rows : length(a[0]); }
-
-Value iterate(const Value& iterable) {
-  if (iterable.type == Type::iterator) return iterable;
-  return make_iterator([loop = Loop(iterable)](Value& item) mutable { return loop.next(item); });
-}
+Value len(Value* a) { return is_mixed_table(a[0]) ? extent(a[0], 0) : length(a[0]); }
 
 Value next(Value* a) {
   if (a[0].type != Type::iterator) fail(ErrorKind::type, "'%s' object is not an iterator", type_name(a[0]));
-  if (!Loop(a[0]).next(a[1]) && a[1].type == Type::ellipsis)
-    fail(ErrorKind::runtime, "the iterator has no more items");
+  if (!Loop(a[0]).next(a[1]) && is_omitted(a[1])) fail(ErrorKind::runtime, "the iterator has no more items");
   return a[1];
 }
 
@@ -101,7 +89,7 @@ Implementation choose_by(Operator is_better) {
         best_key = item_key;
       }
     };
-    if (a[1].type == Type::ellipsis) {
+    if (is_omitted(a[1])) {
       Value item;
       for (Loop loop(a[0]); loop.next(item);) consider(item);
     } else {
@@ -109,16 +97,20 @@ Implementation choose_by(Operator is_better) {
       consider(a[1]);
       std::for_each(items_of(rest).begin(), items_of(rest).end(), consider);
     }
-    if (is_empty && a[4].type == Type::ellipsis)
-      fail(ErrorKind::value, "min() and max() need at least one item");
+    if (is_empty && is_omitted(a[4])) fail(ErrorKind::value, "min() and max() need at least one item");
     return is_empty ? a[4] : best;
   };
+}
+
+Value take_character(Characters& text) {
+  std::size_t bytes = 1;
+  while (bytes < text.size && continues_character(text.data[bytes])) ++bytes;
+  return operator""_s(std::exchange(text, {text.data + bytes, text.size - bytes}).data, bytes);
 }
 
 constexpr const char* choice_parameters = "first, second=..., /, *rest, key=None, default=...";
 
 const Rows rows = {
-    {"builtins.range", "start, stop=..., step=1, /", range},
     {"builtins.len", "object, /", len},
     {"builtins.iter", "iterable, /", [](Value* a) { return iterate(a[0]); }},
     {"builtins.next", "iterator, default=..., /", next},
@@ -135,50 +127,37 @@ const Rows rows = {
 }  // namespace
 
 Loop::Loop(const Value& iterable) : source_(is_labelled(iterable) ? iterated_part(iterable) : iterable) {
-  const Type type = source_.type;
-  if (type == Type::iterator) return;
-  if (is_sequence(source_) || type == Type::range || type == Type::dict || type == Type::text ||
-      type == Type::array) {
+  if (has_length(source_)) {
     size_ = length(source_);
-    return;
+  } else if (source_.type != Type::iterator) {
+    fail(ErrorKind::type, "%s is a single '%s', which is not iterable", subject(source_).c_str(),
+         type_name(source_));
   }
-  const std::string from = source_.is_number() ? label(source_) : "";
-  fail(ErrorKind::type, "%s is a single '%s', which is not iterable", from.empty() ? "this" : from.c_str(),
-       type_name(source_));
 }
 
 bool Loop::next(Value& item) {
-  if (position_ % 64 == 63) poll_interrupt();
+  constexpr Index poll_interval = 64;  // so that even the shortest body does not pay for it
   const Index k = position_++;
-  switch (source_.type) {
-    case Type::iterator: {
-      const Descent descent;
-      return static_cast<Iterator*>(source_.object)->next(item);
-    }
-    case Type::range:
-      if (k < size_) item = source_.steps.start + k * source_.steps.step;
-      break;
-    case Type::array:
-      if (k < size_) item = source_[k];
-      break;
-    case Type::dict:
-      if (length(source_) != size_) fail(ErrorKind::runtime, "the dict changed size during the loop");
-      if (k < size_) item = dict_of(source_).entries[k].first;
-      break;
-    case Type::text: {
-      Characters& rest = source_.characters;
-      if (k >= size_) break;
-      std::size_t bytes = 1;
-      while (bytes < rest.size && (rest.data[bytes] & 0xC0) == 0x80) ++bytes;
-      item = operator""_s(rest.data, bytes);
-      rest = {rest.data + bytes, rest.size - bytes};
-      break;
-    }
-    default:
-      size_ = length(source_);  // a list may grow as it is read
-      if (k < size_) item = items_of(source_)[k];
+  if (position_ % poll_interval == 0) poll_interrupt();
+  if (source_.type == Type::iterator) {
+    const Descent descent;
+    return static_cast<Iterator*>(source_.object)->next(item);
   }
-  return k < size_;
+  if (source_.type == Type::list) size_ = length(source_);  // it may grow as it is read
+  if (source_.type == Type::dict && length(source_) != size_)
+    fail(ErrorKind::runtime, "the dict changed size during the loop");
+  if (k >= size_) return false;
+  item = source_.type == Type::range   ? source_.steps.start + k * source_.steps.step
+         : source_.type == Type::array ? source_[k]
+         : source_.type == Type::dict  ? dict_of(source_).entries[k].first
+         : source_.type == Type::text  ? take_character(source_.characters)
+                                       : items_of(source_)[k];
+  return true;
+}
+
+Value iterate(const Value& iterable) {
+  if (iterable.type == Type::iterator) return iterable;
+  return make_iterator([loop = Loop(iterable)](Value& item) mutable { return loop.next(item); });
 }
 
 std::vector<Value> collect(const Value& iterable) {

@@ -2,55 +2,52 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
 #include "record/faults.hpp"
-#include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
 namespace {
 
 using linalg::Matrix;
 
-Dims stack_shape(const Array& stack) {
-  if (stack.rank() < 2) to_matrix(stack);
-  return {stack.shape.begin(), stack.shape.end() - 2};
-}
+// Goes through a stack of matrices, which it broadcasts to the shape `stack`.
+class Matrices {
+ public:
+  Matrices(const Array& array, const Dims& stack)
+      : shape_(array.shape.last(2)), by_columns_(axes_last(array, {-1, -2}), stack, shape_.reversed()) {}
+  Matrix take() { return {shape_[0], shape_[1], by_columns_.take()}; }
+  void put(const Matrix& matrix) { by_columns_.put(matrix.values); }
 
-Dims extended(Dims shape, const Dims& more) {
-  for (const Index extent : more) shape.push_back(extent);
-  return shape;
-}
+ private:
+  Dims shape_;
+  Blocks by_columns_;
+};
 
-Dims matrix_shape(const Array& stack) { return {stack.shape.end() - 2, stack.shape.end()}; }
+// A vector stands for one row on the left of a product, and for one column on the right.
+Array as_rows(const Array& a) { return a.rank() == 1 ? reshaped(a, {1, a.shape[0]}) : a; }
+Array as_columns(const Array& b) { return b.rank() == 1 ? reshaped(b, {b.shape[0], 1}) : b; }
 
-using MatrixMap = std::function<Matrix(const Matrix& a, const Matrix& b)>;
+Index inner_size(const Dims& right) { return right[std::max(right.size() - 2, 0)]; }
 
-// Fills each matrix of `result` from those in the same place in the operands. `b` may be null.
-void fill_stack(const Array& result, const Array& a, const Array* b, const MatrixMap& function) {
-  if (result.rank() == 2) {
-    const Matrix matrix = function(to_matrix(a), b ? to_matrix(*b) : Matrix());
-    const Real* value = matrix.values.data();
-    const Array columns_first = transposed(result);
-    for (Real& slot : columns_first) slot = *value++;
-    return;
+// The shape of a @ b, in which a vector leaves no axis.
+Dims product_shape(const Dims& a, const Dims& b) {
+  if (a.size() == 0 || b.size() == 0 || a.back() != inner_size(b)) {
+    fail(ErrorKind::value, "the shapes %s and %s do not fit in a matrix product", to_string(a).c_str(),
+         to_string(b).c_str());
   }
-  for (Index k = 0; k < result.shape[0]; ++k) {
-    poll_interrupt();
-    const Array other = b ? subarray(*b, k) : a;
-    fill_stack(subarray(result, k), subarray(a, k), b ? &other : nullptr, function);
-  }
+  const auto stack = [](const Dims& shape) { return shape.without_last(std::min(shape.size(), 2)); };
+  return broadcast_shapes(stack(a), stack(b)) + a.without_last(1).last(a.size() > 1) + b.last(b.size() > 1);
 }
 
-// `a` is a stack of matrices, and `b` one too or a vector.
-Array combine(const Array& a, const Array& b, Index rows, const MatrixMap& function) {
-  const bool is_vector = b.rank() == 1;
-  const Array right = is_vector ? reshaped(b, {b.shape[0], 1}) : b;
-  const Dims stack = broadcast_shapes(stack_shape(a), stack_shape(right));
-  const Array result(Type::real, extended(stack, {rows, matrix_shape(right)[1]}));
-  const Array spread = broadcast_to(right, extended(stack, matrix_shape(right)));
-  fill_stack(result, broadcast_to(a, extended(stack, matrix_shape(a))), &spread, function);
-  return is_vector ? reshaped(result, extended(stack, {rows})) : result;
+// A product or a solution, for each pair of matrices in the stacks.
+Array combine(const Array& a, const Array& b,
+              const std::function<Matrix(const Matrix&, const Matrix&)>& function) {
+  const Dims shape = product_shape(a.shape, b.shape);
+  const Array rows = as_rows(a), columns = as_columns(b),
+              result(Type::real, product_shape(rows.shape, columns.shape));
+  const Dims stack = result.shape.without_last(2);
+  Matrices left(rows, stack), right(columns, stack), results(result, stack);
+  for (Index k = stack.product(); k > 0; --k) results.put(function(left.take(), right.take()));
+  return reshaped(result, shape);
 }
-
-Index inner_size(const Array& b) { return b.shape[std::max(b.rank() - 2, 0)]; }
 
 // The sums of a product leave out the zeros of either factor, so this guards against what they would hide.
 // Entry (i, k) of `zeros` meets entries (k, j) of `other`, and gives (i, j) of `product`.
@@ -88,54 +85,76 @@ Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
   return product;
 }
 
+// One of them is sparse, and the other a vector or a matrix.
+Matrix multiply_sparse(const Value& a, const Value& b) {
+  const bool is_left = a.type == Type::sparse;
+  const linalg::SparseMatrix& sparse = sparse_of(is_left ? a : b);
+  const Matrix dense = to_matrix(is_left ? as_columns(as_array(b)) : as_rows(as_array(a)));
+  Matrix sums = is_left ? linalg::multiply(sparse, dense) : linalg::multiply(dense, sparse);
+  // SciPy multiplies by each stored entry, so a stored zero hides no NaN.
+  for_entries(sparse, [&](Index i, Index j, Index k) {
+    for (Index n = 0; is_zero(sparse.values[k]) && n < (is_left ? sums.columns : sums.rows); ++n)
+      (is_left ? sums(i, n) : sums(n, j)) += guarded_product(0, is_left ? dense(j, n) : dense(n, i));
+  });
+  return sums;
+}
+
 Array square_stack(const Value& x) {
   Array stack = as_array(x);
-  if (stack.rank() >= 2 && matrix_shape(stack)[0] == matrix_shape(stack)[1]) return stack;
+  if (stack.rank() >= 2 && stack.shape.back() == inner_size(stack.shape)) return stack;
   fail(ErrorKind::value, "a square matrix is needed here, but %s has shape %s", name_of(stack).c_str(),
        to_string(stack.shape).c_str());
 }
 
-Value solve_with(const char* name, const Value& matrix, const Value& right, const MatrixMap& function) {
-  const Array a = square_stack(matrix), b = as_array(right);
-  if (b.rank() == 0 || inner_size(b) != matrix_shape(a)[0]) {
+template <class Solve>
+Value solve_with(const char* name, const Value* arguments, const Solve& solve) {
+  const Array a = square_stack(arguments[0]), b = as_array(arguments[1]);
+  if (b.rank() == 0 || inner_size(b.shape) != a.shape.back()) {
     fail(ErrorKind::value, "a matrix of shape %s cannot be solved for the shape %s",
          to_string(a.shape).c_str(), to_string(b.shape).c_str());
   }
   const Applying applying(name);
-  return new_array(combine(a, b, inner_size(b), function));
+  return new_array(combine(a, b, solve));
+}
+
+Value solve_triangular(Value* a) {
+  const auto solve = [lower = bool(a[2])](const Matrix& m, const Matrix& b) {
+    return linalg::solve_triangular(m, b, lower);
+  };
+  return solve_with("solve_triangular", a, solve);
 }
 
 Implementation of_square(const char* name, Matrix (*function)(const Matrix&)) {
   return [=](Value* a) {
-    const Array stack = square_stack(a[0]), result(Type::real, stack.shape);
+    const Array given = square_stack(a[0]), result(Type::real, given.shape);
+    const Dims stack = given.shape.without_last(2);
+    Matrices matrices(given, stack), results(result, stack);
     const Applying applying(name);
-    fill_stack(result, stack, nullptr, [function](const Matrix& m, const Matrix&) { return function(m); });
+    for (Index k = stack.product(); k > 0; --k) results.put(function(matrices.take()));
     const bool is_matrix = is_like(a[0], Likeness::numpy_matrix);
     return made_like(new_array(result), is_matrix ? Likeness::numpy_matrix : Likeness::array);
   };
 }
 
 Value slogdet(Value* a) {
-  const Array stack = square_stack(a[0]), pairs(Type::real, extended(stack_shape(stack), {1, 2}));
+  const Array given = square_stack(a[0]), signs(Type::real, given.shape.without_last(2)),
+              logs(Type::real, signs.shape);
+  Matrices matrices(given, signs.shape);
   const Applying applying("slogdet");
-  fill_stack(pairs, stack, nullptr, [](const Matrix& m, const Matrix&) {
-    const linalg::SignedLogarithm determinant = linalg::slogdet(m);
-    return Matrix(1, 2, {determinant.sign, determinant.log_abs});
-  });
-  const auto part = [&](int k) { return array_or_scalar(array_of(new_array(pairs)[{Ellipsis, 0, k}])); };
-  return new_tuple({part(0), part(1)});
+  for (Index k = 0; k < signs.size(); ++k) {
+    const linalg::SignedLogarithm determinant = linalg::slogdet(matrices.take());
+    signs.data[k] = determinant.sign;
+    logs.data[k] = determinant.log_abs;
+  }
+  return new_tuple({array_or_scalar(signs), array_or_scalar(logs)});
 }
 
 const Rows rows = {
-    {"numpy.matmul numpy.linalg.matmul", "x1, x2, /", [](Value* a) { return multiply_matrices(a[0], a[1]); }},
-    {"numpy.linalg.solve", "a, b", [](Value* a) { return solve_with("solve", a[0], a[1], linalg::solve); }},
-    {"internal.solve_triangular", "a, b, lower",
-     [](Value* a) {
-       return solve_with("solve_triangular", a[0], a[1],
-                         [lower = bool(a[2])](const Matrix& m, const Matrix& b) {
-                           return linalg::solve_triangular(m, b, lower);
-                         });
-     }},
+    {"numpy.matmul numpy.linalg.matmul", "x1, x2, /", [](Value* a) { return multiply_matrices(a[0], a[1]); },
+     OnLabels::multiplies},
+    {"numpy.linalg.solve", "a, b", [](Value* a) { return solve_with("solve", a, linalg::solve); },
+     OnLabels::pairs},
+    {"internal.solve_triangular", "a, b, lower", solve_triangular},
     {"numpy.linalg.inv", "a", of_square("inv", linalg::inverse)},
     {"scipy.linalg.inv", "a, *, check_finite=True", of_square("inv", linalg::inverse)},
     {"numpy.linalg.cholesky", "a, /", of_square("cholesky", linalg::cholesky)},
@@ -146,17 +165,14 @@ const Rows rows = {
 }  // namespace
 
 Value multiply_matrices(const Value& left, const Value& right) {
+  if (left.type == Type::sparse && right.type == Type::sparse)
+    return new_sparse(linalg::multiply(sparse_of(left), sparse_of(right)));
+  if (left.type == Type::sparse || right.type == Type::sparse) {
+    const Dims shape = product_shape(shape_of(left), shape_of(right));
+    return new_array(reshaped(from_matrix(multiply_sparse(left, right)), shape));
+  }
   const Array a = as_array(left), b = as_array(right);
-  if (a.rank() == 0 || b.rank() == 0 || a.shape[a.rank() - 1] != inner_size(b)) {
-    fail(ErrorKind::value, "the shapes %s and %s do not fit in a matrix product", to_string(a.shape).c_str(),
-         to_string(b.shape).c_str());
-  }
-  const Array matrix = a.rank() == 1 ? reshaped(a, {1, a.shape[0]}) : a;
-  Array product = combine(matrix, b, matrix_shape(matrix)[0], multiply_guarded);
-  if (a.rank() == 1) {
-    const Dims kept(product.shape.begin(), product.shape.end() - std::min(b.rank(), 2));
-    product = reshaped(product, b.rank() == 1 ? kept : extended(kept, {matrix_shape(b)[1]}));
-  }
+  Array product = combine(a, b, multiply_guarded);
   const Type dtype = std::max(a.dtype, b.dtype);
   if (dtype == Type::boolean) product = copy_as(product, dtype);
   product.dtype = dtype;

@@ -1,6 +1,5 @@
-// Functions of one number: NumPy's across arrays, math's with its errors, and the conversions.
+// Functions of one number: NumPy's across arrays, and math's with its errors.
 #include <cmath>
-#include <cstdlib>
 
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
@@ -36,48 +35,48 @@ Real is_finite(const Real& x) { return less(abs(exposed(x)), infinity); }
 enum class Gives { real, same, mask, step };
 
 struct Elementary {
-  const char *numpy_names, *math_name;
+  const char* ufuncs;
+  const char* name;  // in math and in messages, or null for one that math lacks and that cannot fail
   Unary function;
   Gives gives = Gives::real;
 };
 
 const Elementary elementary[] = {
-    {"exp", "exp", ad::exp},
-    {"expm1", "expm1", ad::expm1},
-    {"exp2", "exp2", [](const Real& x) { return pow(Real(2), x); }},
-    {"log", nullptr, ad::log},
-    {"log1p", "log1p", ad::log1p},
-    {"log2", "log2", log_2},
-    {"log10", "log10", log_10},
-    {"sqrt", "sqrt", ad::sqrt},
-    {"cbrt", "cbrt", cube_root},
-    {"sin", "sin", ad::sin},
-    {"cos", "cos", ad::cos},
-    {"tan", "tan", ad::tan},
-    {"arcsin", "asin", ad::asin},
-    {"arccos", "acos", ad::acos},
-    {"arctan", "atan", ad::atan},
-    {"sinh", "sinh", ad::sinh},
-    {"cosh", "cosh", ad::cosh},
-    {"tanh", "tanh", ad::tanh},
-    {"arcsinh", "asinh", ad::asinh},
-    {"arccosh", "acosh", ad::acosh},
-    {"arctanh", "atanh", ad::atanh},
-    {"radians numpy.deg2rad", "radians", [](const Real& x) { return x * (pi / 180); }},
-    {"degrees numpy.rad2deg", "degrees", [](const Real& x) { return x * (180 / pi); }},
-    {"fabs", "fabs", ad::abs},
-    {"rint", nullptr, ad::rint},
-    {nullptr, "lgamma", ad::lgamma},
-    {"abs numpy.absolute", nullptr, ad::abs, Gives::same},
-    {"sign", nullptr, sign, Gives::same},
-    {"square", nullptr, [](const Real& x) { return x * x; }, Gives::same},
-    {"floor", "floor", ad::floor, Gives::step},
-    {"ceil", "ceil", ad::ceil, Gives::step},
-    {"trunc", "trunc", ad::trunc, Gives::step},
-    {"isnan", "isnan", is_undefined, Gives::mask},
-    {"isinf", "isinf", is_infinite, Gives::mask},
-    {"isfinite", "isfinite", is_finite, Gives::mask},
-    {"logical_not", nullptr, [](const Real& x) { return equal(x, 0); }, Gives::mask},
+    {"numpy.exp", "exp", ad::exp},
+    {"numpy.expm1 scipy.special.expm1", "expm1", ad::expm1},
+    {"numpy.exp2", "exp2", [](const Real& x) { return pow(Real(2), x); }},
+    {"numpy.log1p scipy.special.log1p", "log1p", ad::log1p},
+    {"numpy.log2", "log2", log_2},
+    {"numpy.log10", "log10", log_10},
+    {"numpy.sqrt", "sqrt", ad::sqrt},
+    {"numpy.cbrt", "cbrt", cube_root},
+    {"numpy.sin", "sin", ad::sin},
+    {"numpy.cos", "cos", ad::cos},
+    {"numpy.tan", "tan", ad::tan},
+    {"numpy.arcsin", "asin", ad::asin},
+    {"numpy.arccos", "acos", ad::acos},
+    {"numpy.arctan", "atan", ad::atan},
+    {"numpy.sinh", "sinh", ad::sinh},
+    {"numpy.cosh", "cosh", ad::cosh},
+    {"numpy.tanh", "tanh", ad::tanh},
+    {"numpy.arcsinh", "asinh", ad::asinh},
+    {"numpy.arccosh", "acosh", ad::acosh},
+    {"numpy.arctanh", "atanh", ad::atanh},
+    {"numpy.radians numpy.deg2rad", "radians", [](const Real& x) { return x * (pi / 180); }},
+    {"numpy.degrees numpy.rad2deg", "degrees", [](const Real& x) { return x * (180 / pi); }},
+    {"numpy.fabs", "fabs", ad::abs},
+    {"numpy.rint", nullptr, ad::rint},
+    {"", "lgamma", ad::lgamma},
+    {"numpy.abs numpy.absolute", nullptr, ad::abs, Gives::same},
+    {"numpy.sign", nullptr, sign, Gives::same},
+    {"numpy.square", nullptr, [](const Real& x) { return x * x; }, Gives::same},
+    {"numpy.floor", "floor", ad::floor, Gives::step},
+    {"numpy.ceil", "ceil", ad::ceil, Gives::step},
+    {"numpy.trunc", "trunc", ad::trunc, Gives::step},
+    {"numpy.isnan", "isnan", is_undefined, Gives::mask},
+    {"numpy.isinf", "isinf", is_infinite, Gives::mask},
+    {"numpy.isfinite", "isfinite", is_finite, Gives::mask},
+    {"numpy.logical_not", nullptr, [](const Real& x) { return equal(x, 0); }, Gives::mask},
 };
 
 Value apply_across(const Value& x, const char* name, Unary function, Gives gives) {
@@ -110,15 +109,11 @@ Value apply_to_number(const Value& argument, const char* name, Unary function, G
 
 const bool defined = [] {
   for (const Elementary& row : elementary) {
-    const char* name = row.math_name ? row.math_name : row.gives == Gives::real ? row.numpy_names : nullptr;
-    if (row.numpy_names) {
-      define({std::string("numpy.") + row.numpy_names, "x, /",
-              [&row, name](Value* a) { return apply_across(a[0], name, row.function, row.gives); }});
-    }
-    if (row.math_name) {
-      define({std::string("math.") + name, "x, /",
-              [&row, name](Value* a) { return apply_to_number(a[0], name, row.function, row.gives); }});
-    }
+    const auto with = [&row](Value (*apply)(const Value&, const char*, Unary, Gives)) {
+      return [&row, apply](Value* a) { return apply(a[0], row.name, row.function, row.gives); };
+    };
+    define({row.ufuncs, "x, /", with(apply_across), OnLabels::aligns});
+    if (row.name) define({std::string("math.") + row.name, "x, /", with(apply_to_number)});
   }
   return true;
 }();
@@ -126,36 +121,13 @@ const bool defined = [] {
 Value logarithm(Value* a) {
   const auto natural = [](const Value& x) { return apply_to_number(x, "log", ad::log, Gives::real); };
   const Value result = natural(a[0]);
-  return a[1].type == Type::ellipsis ? result : result / natural(a[1]);
+  return is_omitted(a[1]) ? result : result / natural(a[1]);
 }
 
 Value absolute(Value* a) {
   if (a[0].type == Type::array) return apply_across(a[0], nullptr, ad::abs, Gives::same);
   const Value x = to_scalar(a[0]);
   return Value(x.numpy ? x.type : std::max(x.type, Type::integer), abs(x.number), x.numpy);
-}
-
-Value parse_number(const Value& text, Type dtype) {
-  const std::string digits(text_of(text));
-  char* end = nullptr;
-  const double value = std::strtod(digits.c_str(), &end);
-  const bool is_digits = digits.find_first_not_of("+-0123456789") == digits.npos;
-  if (digits.empty() || end != digits.c_str() + digits.size() || (dtype == Type::integer && !is_digits)) {
-    fail(ErrorKind::value, "could not convert '%s' to %s", digits.c_str(), type_name(Value(dtype)));
-  }
-  return Value(dtype, value);
-}
-
-Implementation python_number(Type dtype) {
-  return [dtype](Value* a) {
-    if (a[0].type == Type::text) return parse_number(a[0], dtype);
-    const Value x = to_scalar(a[0]);
-    return Value(dtype, convert(x.number, x.type, dtype));
-  };
-}
-
-Implementation numpy_number(Type dtype) {
-  return [dtype](Value* a) { return array_or_scalar(copy_as(as_array(a[0]), dtype)); };
 }
 
 Value round_across(const Value& x, Index decimals) {
@@ -168,38 +140,22 @@ Value round_across(const Value& x, Index decimals) {
 }
 
 Value round_number(Value* a) {
+  constexpr Index most_printed_decimals = 100;  // so that the text of any float fits format_field()
   const Value x = to_scalar(a[0]);
   if (a[1].is_none()) return to_whole(rint(x.number));
   const Index decimals = to_index(a[1]);
   // Python rounds the exact decimal expansion, where NumPy scales first.
   if (!x.numpy && x.type == Type::real && !x.number.depends_on_parameters() && decimals >= 0 &&
-      decimals < 100) {
-    return parse_number(format_field(x, ("." + std::to_string(decimals) + "f").c_str(), false), Type::real);
+      decimals < most_printed_decimals) {
+    return builtin("builtins.float")(format_field(x, ("." + std::to_string(decimals) + "f").c_str(), false));
   }
   Value rounded = round_across(x, decimals);
   rounded.numpy = x.numpy;
   return rounded;
 }
 
-bool is_instance(const Value& x, const Value& kind) {
-  if (kind.type == Type::tuple) {
-    const Descent descent;
-    return std::any_of(items_of(kind).begin(), items_of(kind).end(),
-                       [&](auto& one) { return is_instance(x, one); });
-  }
-  const std::string name = kind.type == Type::builtin ? kind.definition->name : "";
-  if (name == "numpy.ndarray") return x.type == Type::array;
-  if (name == "builtins.int") return is_whole(x) && !x.numpy;
-  if (name == "builtins.bool") return x.type == Type::boolean;
-  if (name == "numpy.integer" || name == "numpy.int64") return x.type == Type::integer && x.numpy;
-  if (name == "numpy.floating" || name == "numpy.float64") return x.type == Type::real && x.numpy;
-  for (const char* plain : {"float", "str", "range", "slice", "tuple", "list", "dict"}) {
-    if (name == std::string("builtins.") + plain) return std::string_view(type_name(x)) == plain;
-  }
-  fail(ErrorKind::type, "isinstance() can test only for Python's basic types and np.ndarray");
-}
-
 Value select(Value* a) {
+  if (is_omitted(a[1])) return builtin("numpy.nonzero")(a[0]);
   const Operands operands(a, 3);
   const Type condition = operands.dtype(0);
   return operands.map(std::max(operands.dtype(1), operands.dtype(2)),
@@ -207,33 +163,14 @@ Value select(Value* a) {
 }
 
 const Rows rows = {
+    {"numpy.log", "x, /", [](Value* a) { return apply_across(a[0], "log", ad::log, Gives::real); },
+     OnLabels::aligns},
     {"math.log", "x, base=..., /", logarithm},
-    {"builtins.abs", "x, /", absolute},
-    {"builtins.float", "x=0, /", python_number(Type::real)},
-    {"builtins.int", "x=0, /", python_number(Type::integer)},
-    {"builtins.bool", "x=False, /",
-     [](Value* a) {
-       return a[0].is_number() ? Value(Type::boolean, to_mask(a[0].number, a[0].type)) : bool(a[0]);
-     }},
-    {"numpy.float64", "x=0, /", numpy_number(Type::real)},
-    {"numpy.int64 numpy.int32 numpy.intp", "x=0, /", numpy_number(Type::integer)},
-    {"numpy.bool", "x=False, /", numpy_number(Type::boolean)},
-    {"builtins.round", "number, ndigits=None", round_number},
+    {"builtins.abs", "x, /", absolute, OnLabels::aligns},
+    {"builtins.round", "number, ndigits=None", round_number, OnLabels::aligns},
     {"numpy.round numpy.around ndarray.round", "a, decimals=0",
-     [](Value* a) { return round_across(a[0], to_index(a[1])); }},
-    {"builtins.isinstance", "object, types, /", [](Value* a) { return Value(is_instance(a[0], a[1])); }},
-    {"numpy.ndarray numpy.integer numpy.floating", "",
-     [](Value*) -> Value { fail(ErrorKind::type, "in a model this type serves only in isinstance()"); }},
-    {"builtins.callable", "object, /",
-     [](Value* a) { return Value(a[0].type == Type::builtin || a[0].type == Type::function); }},
-    {"numpy.isscalar", "element",
-     [](Value* a) { return Value(a[0].is_number() || a[0].type == Type::text); }},
-    {"builtins.slice", "start, stop=..., step=None, /",
-     [](Value* a) {
-       return a[1].type == Type::ellipsis ? make_slice({None, a[0]}) : make_slice({a[0], a[1], a[2]});
-     }},
-    {"numpy.where", "condition, x=..., y=..., /",
-     [](Value* a) { return a[1].type == Type::ellipsis ? builtin("numpy.nonzero")(a[0]) : select(a); }},
+     [](Value* a) { return round_across(a[0], to_index(a[1])); }, OnLabels::aligns},
+    {"numpy.where", "condition, x=..., y=..., /", select, OnLabels::pairs},
 };
 
 }  // namespace

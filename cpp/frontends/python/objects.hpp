@@ -51,10 +51,11 @@ struct Dict : Container {
   void erase(const Value& key);
   // From a dict, or from an iterable of pairs.
   void update(const Value& source);
+  // Whether it holds the columns of a DataFrame.
+  virtual bool is_table() const { return false; }
 
   std::vector<std::pair<Value, Value>> entries;
   std::unordered_map<Value, std::size_t, Hash, Same> positions;
-  Index table_rows = -1;  // if it holds the columns of a table
 };
 
 struct Iterator : Object {
@@ -90,30 +91,48 @@ Value make_iterator(Advance advance) {
   return make_object<Adapter>(Type::iterator, std::move(advance));
 }
 
-Value new_tuple(std::vector<Value> items);
+TMBPY_API Value new_tuple(std::vector<Value> items);
 Value new_list(std::vector<Value> items);
+// `fields` is a tuple of texts.
+Value new_named_tuple(const Value& fields, std::vector<Value> items);
 Value new_dict();
 Value new_text(std::string text);
 Value new_range(Index start, Index stop, Index step);
 
 inline bool is_sequence(const Value& x) { return x.type == Type::tuple || x.type == Type::list; }
+inline bool has_length(const Value& x) {
+  return is_sequence(x) || x.type == Type::text || x.type == Type::range || x.type == Type::dict ||
+         x.type == Type::array;
+}
 inline bool is_whole(const Value& x) { return x.type <= Type::integer; }
+// Whether a parameter whose default is ... was left out.
+inline bool is_omitted(const Value& x) { return x.type == Type::ellipsis; }
 // These three do not check the type.
 inline std::vector<Value>& items_of(const Value& x) { return static_cast<Sequence*>(x.object)->items; }
 inline Dict& dict_of(const Value& x) { return *static_cast<Dict*>(x.object); }
 inline std::string_view text_of(const Value& x) { return {x.characters.data, x.characters.size}; }
 
+// In UTF-8.
+inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+// More would bury the point of a message.
+inline constexpr Index most_shown_items = 20;
 // For messages. It fails for a variable that has no value, so every type error tells of that first.
 const char* type_name(const Value& x);
 std::string to_string(const Value& x, bool quoted = false);
+// What a message calls a value: where in the inputs it was read, or else "this".
+std::string subject(const Value& x);
 
 // A number that steers the model, and so may not depend on parameters. `use` completes "... cannot be ".
 double fixed_value(const Real& x, const char* use);
-// An integer that is a size, a count or an axis.
+// An integer that is a size, a count or an axis. The difference of two still fits an Index.
+inline constexpr double largest_index = 0x1p61;
 Index to_index(const Value& x);
 // Of a number, or of an array of no dimensions.
 Value to_scalar(const Value& x);
 std::string_view to_text(const Value& x);
+// What iter() gives.
+Value iterate(const Value& iterable);
 std::vector<Value> collect(const Value& iterable);
 Index length(const Value& x);
 Value operate(Operator op, const Value& a, const Value& b);

@@ -9,14 +9,17 @@
 namespace tmbpy::python {
 namespace {
 
-// Python's own numbers raise where NumPy's give NaN or infinity, and its booleans are integers.
+using Kind = Rule::Kind;
+
+// Python's own numbers raise where NumPy's give NaN or infinity, and its booleans are integers but to &, |
+// and ^.
 Value operate_python_numbers(Operator op, const Value& a, const Value& b) {
   Type dtype = std::max(a.type, b.type);
-  if (op < Operator::bitwise_and) dtype = std::max(dtype, Type::integer);
+  if (rule(op).on_floats || !rule(op).on_booleans) dtype = std::max(dtype, Type::integer);
   const double x = a.number.value(), y = b.number.value();
   if (op == Operator::power && y < 0) dtype = Type::real;
   const Type type = result_type(op, dtype);
-  const bool divides = op >= Operator::divide && op <= Operator::remainder;
+  const bool divides = op == Operator::divide || op == Operator::floor_divide || op == Operator::remainder;
   if (((divides && y == 0) || (op == Operator::power && x == 0 && y < 0)) && raises_on(a.number, b.number)) {
     fail(ErrorKind::zero_division, "division by zero");
   }
@@ -34,6 +37,7 @@ bool is_identical(const Value& a, const Value& b) {
   if (a.type != b.type) return false;
   if (a.type > Type::unbound) return a.object == b.object;
   if (a.type == Type::builtin) return a.definition == b.definition;
+  if (a.type == Type::dtype) return a.number.value() == b.number.value();
   if (a.type == Type::text) return text_of(a) == text_of(b);
   if (a.is_number()) return bool(a == b);
   if (a.type != Type::range && a.type != Type::slice) return true;
@@ -58,7 +62,7 @@ Value compare_sequences(Operator op, const Value& a, const Value& b) {
   const std::vector<Value>&left = items_of(a), &right = items_of(b);
   const auto [x, y] = std::mismatch(left.begin(), left.end(), right.begin(), right.end(), same_value);
   if (x == left.end() || y == right.end()) return operate(op, length(a), length(b));
-  return op >= Operator::equal ? Value(op == Operator::not_equal) : operate(op, *x, *y);
+  return rule(op).kind == Kind::equality ? Value(op == Operator::not_equal) : operate(op, *x, *y);
 }
 
 bool same_entries(const Dict& a, const Dict& b) {
@@ -77,11 +81,6 @@ Value repeat(const Value& sequence, const Value& times) {
   for (Index k = 0; k < count * size; ++k) items.push_back(sequence[k % size]);
   if (sequence.type == Type::text) return ""_s.call("join", {new_list(std::move(items))});
   return make_object<Sequence>(sequence.type, std::move(items));
-}
-
-// What array.dtype gives, which equals any spelling of its type.
-bool is_dtype(const Value& x) {
-  return x.type == Type::builtin && x.definition->name.rfind("internal.", 0) == 0;
 }
 
 // Where SciPy's sparse arrays give an array, its sparse matrices give an np.matrix. That has two dimensions
@@ -109,9 +108,6 @@ Value operate_on_arrays(Operator op, const Value& a, const Value& b) {
 Value operate_objects(Operator op, const Value& a, const Value& b) {
   if (is_labelled(a) || is_labelled(b)) return operate_labelled(op, a, b);
   const auto repeats = [](const Value& x) { return is_sequence(x) || x.type == Type::text; };
-  const auto is_numeric = [](const Value& x) {
-    return x.is_number() || x.type == Type::array || x.type == Type::range || is_sequence(x);
-  };
   const auto is_numpy = [](const Value& x) { return x.type == Type::array || (x.is_number() && x.numpy); };
   if (op == Operator::multiply && repeats(a) && b.is_number()) return repeat(a, b);
   if (op == Operator::multiply && repeats(b) && a.is_number()) return repeat(b, a);
@@ -120,11 +116,11 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
   const bool is_alike = a.type == b.type;
   if (is_alike && a.type == Type::text) {
     if (op == Operator::add) return join_text({a, b});
-    if (op >= Operator::less) return operate(op, text_of(a).compare(text_of(b)), 0);
+    if (is_comparison(op)) return operate(op, text_of(a).compare(text_of(b)), 0);
   }
   if (is_alike && is_sequence(a)) {
     if (op == Operator::add) return (a.type == Type::list ? make_list : make_tuple)({{"*", a}, {"*", b}});
-    if (op >= Operator::less) return compare_sequences(op, a, b);
+    if (is_comparison(op)) return compare_sequences(op, a, b);
   }
   if (is_alike && a.type == Type::dict && op == Operator::bitwise_or)
     return make_dict({{"**", a}, {"**", b}});
@@ -134,8 +130,9 @@ Value operate_objects(Operator op, const Value& a, const Value& b) {
          "an array of numbers cannot meet the text %s, though a Categorical can be compared with it",
          to_string(text, true).c_str());
   }
-  if (op == Operator::equal || op == Operator::not_equal) {
-    if ((is_dtype(a) || is_dtype(b)) && !a.is_none() && !b.is_none()) {
+  if (rule(op).kind == Kind::equality) {
+    // A dtype equals any spelling of its type.
+    if ((a.type == Type::dtype || b.type == Type::dtype) && !a.is_none() && !b.is_none()) {
       return (to_dtype(a, Type::real) == to_dtype(b, Type::real)) == (op == Operator::equal);
     }
     const bool same =
@@ -201,16 +198,32 @@ Value operate_on_values(Operator op, const Value& a, const Value& b) {
   return a.numpy || b.numpy ? operate_elementwise(op, a, b) : operate_python_numbers(op, a, b);
 }
 
+Implementation of_operator(Operator op) {
+  return [op](Value* a) { return operate(op, a[0], a[1]); };
+}
+
+const Rows rows = {
+    {"operator.add", "a, b, /", of_operator(Operator::add)},
+    {"operator.sub", "a, b, /", of_operator(Operator::subtract)},
+    {"operator.mul", "a, b, /", of_operator(Operator::multiply)},
+    {"operator.truediv", "a, b, /", of_operator(Operator::divide)},
+    {"operator.matmul", "a, b, /", of_operator(Operator::matmul)},
+    {"builtins.pow operator.pow", "base, exp", of_operator(Operator::power)},
+    {"numpy.negative", "x, /", [](Value* a) { return -new_array(as_array(a[0])); }, OnLabels::aligns},
+    {"numpy.invert", "x, /", [](Value* a) { return ~new_array(as_array(a[0])); }, OnLabels::aligns},
+};
+
 }  // namespace
 
 Value operate(Operator op, const Value& a, const Value& b) {
-  if (op >= Operator::in) return contains(b, a) == (op == Operator::in);
-  if (op >= Operator::is) return is_identical(a, b) == (op == Operator::is);
-  if (op >= Operator::less && !is_labelled(a) && !is_labelled(b)) {
-    if (levels_of(a)) return operate_on_values(op, a, as_codes_of(a, b, op < Operator::equal));
-    if (levels_of(b)) return operate_on_values(op, as_codes_of(b, a, op < Operator::equal), b);
-  }
-  return operate_on_values(op, a, b);
+  const Kind kind = rule(op).kind;
+  if (kind == Kind::membership) return contains(b, a) == (op == Operator::in);
+  if (kind == Kind::identity) return is_identical(a, b) == (op == Operator::is);
+  if (kind == Kind::arithmetic || is_labelled(a) || is_labelled(b) || (!levels_of(a) && !levels_of(b)))
+    return operate_on_values(op, a, b);
+  Value left = a, right = b;
+  put_in_codes(left, right, kind == Kind::ordering);
+  return operate_on_values(op, left, right);
 }
 
 bool same_value(const Value& a, const Value& b) {

@@ -33,10 +33,7 @@ Value array(Value* a) {
   const Array given = as_array(a[0]);
   const Type dtype = to_dtype(a[1], given.dtype);
   const Array result = dtype != given.dtype ? copy_as(given, dtype) : a[3] ? copy_of(given) : given;
-  Dims shape;
-  for (Index k = result.rank(); k < to_index(a[2]); ++k) shape.push_back(1);
-  for (const Index extent : result.shape) shape.push_back(extent);
-  return new_array(reshaped(result, shape));
+  return new_array(reshaped(result, Dims::repeated(to_index(a[2]) - result.rank(), 1) + result.shape));
 }
 
 Value asarray(Value* a) {
@@ -58,7 +55,7 @@ Value arange(Value* a) {
   const auto fixed = [](const Value& x) { return fixed_value(x.number, "a bound of np.arange"); };
   if (fixed(step) == 0) fail(ErrorKind::zero_division, "the step of np.arange must not be zero");
   const double first = fixed(start), count = std::ceil((fixed(stop) - first) / fixed(step));
-  if (!(count < 0x1p61)) fail(ErrorKind::value, "np.arange cannot give %g elements", count);
+  if (!(count < largest_index)) fail(ErrorKind::value, "np.arange cannot give %g elements", count);
   const Array result(std::max({start.type, stop.type, step.type, Type::integer}),
                      {static_cast<Index>(std::max(count, 0.0))});
   const double spacing = (first + fixed(step)) - first;  // as NumPy rounds it
@@ -82,7 +79,7 @@ bool is_fortran(const Value& order) {
 }
 
 Array reshape(const Array& array, const Dims& wanted, const Value& order) {
-  Dims shape = wanted, reversed;
+  Dims shape = wanted;
   const Index* unknown = std::find(wanted.begin(), wanted.end(), -1);
   if (unknown != wanted.end() && wanted.product() < 0)
     shape[unknown - wanted.begin()] = array.size() / -wanted.product();
@@ -91,9 +88,8 @@ Array reshape(const Array& array, const Dims& wanted, const Value& order) {
     fail(ErrorKind::value, "cannot reshape %s of size %td into the shape %s", name_of(array).c_str(),
          array.size(), to_string(wanted).c_str());
   }
-  if (!is_fortran(order)) return reshaped(array, shape);
-  for (int axis = shape.size() - 1; axis >= 0; --axis) reversed.push_back(shape[axis]);
-  return transposed(reshaped(transposed(array), reversed));
+  return is_fortran(order) ? transposed(reshaped(transposed(array), shape.reversed()))
+                           : reshaped(array, shape);
 }
 
 // Unlike reshape, it copies whatever is not contiguous.
@@ -186,7 +182,7 @@ Value strided_view(Value* a) {
   return new_array(view);
 }
 
-Value common_shape(Value* a) {
+Value shape_of_all(Value* a) {
   Dims shape;
   for (const Value& other : items_of(a[0])) shape = broadcast_shapes(shape, to_dims(other));
   return to_tuple(shape);
@@ -198,23 +194,10 @@ Value find_nonzero(Value* a) {
   return new_tuple(std::move(positions));
 }
 
-Dims shape_of(const Value& x) {
-  if (x.is_number()) return {};
-  return x.type == Type::array    ? array_of(x).shape
-         : x.type == Type::sparse ? to_dims(x.attribute("shape"))
-                                  : as_array(x).shape;
-}
-
-Value dtype_of(Value* a) {
-  const Type dtype = as_array(a[0]).dtype;
-  return builtin(dtype == Type::real      ? "internal.float64"
-                 : dtype == Type::integer ? "internal.int64"
-                                          : "internal.bool");
-}
+Value copy(Value* a) { return a[0].is_number() ? a[0] : new_array(copy_of(as_array(a[0]))); }
 
 const auto shape = [](Value* a) { return to_tuple(shape_of(a[0])); };
 const auto ndim = [](Value* a) { return Value(shape_of(a[0]).size()); };
-const auto itself = [](Value* a) { return a[0]; };
 
 const Rows rows = {
     {"numpy.array", "object, dtype=None, *, ndmin=0, copy=True", array},
@@ -231,20 +214,21 @@ const Rows rows = {
      [](Value* a) { return filled_like(a[0], a[1], a[2], a[3]); }},
     {"numpy.arange", "start, stop=None, step=1, dtype=None", arange},
     {"numpy.eye", "N, M=None, k=0, dtype=None", eye},
-    {"numpy.copy ndarray.copy", "a",
-     [](Value* a) { return a[0].is_number() ? a[0] : new_array(copy_of(as_array(a[0]))); }},
-    {"numpy.astype ndarray.astype", "a, dtype, *, copy=True", astype},
+    {"numpy.copy", "a", copy},
+    {"ndarray.copy", "a", copy, OnLabels::aligns},
+    {"numpy.astype ndarray.astype", "a, dtype, *, copy=True", astype, OnLabels::converts},
     {"numpy.reshape", "a, /, shape, order='C'",
      [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(a[1]), a[2])); }},
     {"ndarray.reshape", "self, *shape, order='C'",
      [](Value* a) { return new_array(reshape(as_array(a[0]), to_dims(spread_or_given(a[1])), a[2])); }},
     {"numpy.ravel ndarray.ravel", "a, order='C'", ravel},
     {"ndarray.flatten", "self, order='C'", [](Value* a) { return ravel(a).call("copy"); }},
-    {"numpy.transpose", "a, axes=None", [](Value* a) { return transpose(a[0], a[1]); }},
-    {"ndarray.transpose", "self, *axes", [](Value* a) { return transpose(a[0], spread_or_given(a[1])); }},
+    {"numpy.transpose", "a, axes=None", [](Value* a) { return transpose(a[0], a[1]); }, OnLabels::transposes},
+    {"ndarray.transpose", "self, *axes", [](Value* a) { return transpose(a[0], spread_or_given(a[1])); },
+     OnLabels::transposes},
     {"numpy.concatenate", "arrays, /, axis=0", concatenate},
     {"numpy.broadcast_to", "array, shape", broadcast},
-    {"numpy.broadcast_shapes", "*shapes", common_shape},
+    {"numpy.broadcast_shapes", "*shapes", shape_of_all},
     {"numpy.nonzero ndarray.nonzero", "a", find_nonzero},
     {"ndarray.tolist", "self, /", [](Value* a) { return to_list(as_array(a[0])); }},
     {"ndarray.item", "self, *index", item},
@@ -252,21 +236,19 @@ const Rows rows = {
      [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
     // A row of a sparse matrix is an array here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
-    {"ndarray.toarray", "self, /", itself},
-    {"ndarray.values ndarray.iloc ndarray.A", nullptr, [](Value* a) { return new_array(as_array(a[0])); }},
-    {"ndarray.A1", nullptr, [](Value* a) { return new_array(flattened(as_array(a[0]))); }},
+    {"ndarray.toarray", "self, /", [](Value* a) { return a[0]; }},
+    {"ndarray.values ndarray.iloc ndarray.iat ndarray.A", attribute,
+     [](Value* a) { return new_array(as_array(a[0])); }},
+    {"ndarray.A1", attribute, [](Value* a) { return new_array(flattened(as_array(a[0]))); }},
     {"internal.strided_view", "a, shape, axes, is_writable", strided_view},
-    {"ndarray.shape", nullptr, shape},
+    {"ndarray.shape sparse.shape", attribute, shape},
     {"numpy.shape", "a", shape},
-    {"ndarray.ndim sparse.ndim", nullptr, ndim},
+    {"ndarray.ndim sparse.ndim", attribute, ndim},
     {"numpy.ndim", "a", ndim},
-    {"ndarray.size", nullptr, [](Value* a) { return Value(shape_of(a[0]).product()); }},
-    {"ndarray.T", nullptr, [](Value* a) { return transpose(a[0], None); }},
-    {"ndarray.mT", nullptr, [](Value* a) { return new_array(axes_last(as_array(a[0]), {-1, -2})); }},
-    {"ndarray.dtype", nullptr, dtype_of},
-    {"internal.float64 internal.int64 internal.bool", "",
-     [](Value*) -> Value { fail(ErrorKind::type, "a dtype is not callable"); }},
-    {"ndarray.flat", nullptr, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
+    {"ndarray.size", attribute, [](Value* a) { return Value(shape_of(a[0]).product()); }},
+    {"ndarray.T", attribute, [](Value* a) { return transpose(a[0], None); }},
+    {"ndarray.mT", attribute, [](Value* a) { return new_array(axes_last(as_array(a[0]), {-1, -2})); }},
+    {"ndarray.flat", attribute, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
 };
 
 }  // namespace

@@ -48,30 +48,17 @@ void sort_positions(std::vector<Real>& x) {
   for (std::size_t k = 0; k < x.size(); ++k) x[k] = static_cast<double>(order[k]);
 }
 
-// A copy in which `change` has been applied to each run of elements along an axis.
-Array along_axis(const Value& x, const Value& axis, const std::function<void(std::vector<Real>&)>& change) {
-  const Array given = as_array(x), result = copy_as(axis.is_none() ? flattened(given) : given, given.dtype);
-  const Array lanes = axes_last(result, {axis.is_none() ? 0 : to_index(axis)});
-  std::vector<Real> lane(lanes.shape[lanes.rank() - 1]);
-  for (Array::Walk reading(lanes), writing(lanes); reading != nullptr;) {
-    for (Real& element : lane) element = reading.take();
-    change(lane);
-    for (const Real& element : lane) writing.take() = element;
-  }
-  return result;
-}
-
-Value sort(Value* a) { return new_array(along_axis(a[0], a[1], sort_values)); }
+Value sort(Value* a) { return new_array(along_axis(as_array(a[0]), a[1], sort_values)); }
 
 Value argsort(Value* a) {
-  Array order = along_axis(a[0], a[1], sort_positions);
+  Array order = along_axis(as_array(a[0]), a[1], sort_positions);
   order.dtype = Type::integer;
   return new_array(order);
 }
 
 Implementation position_of_best(Operator is_better) {
   return [is_better](Value* a) {
-    Array best = along_axis(a[0], a[1], [is_better](std::vector<Real>& x) {
+    Array best = along_axis(as_array(a[0]), a[1], [is_better](std::vector<Real>& x) {
       Real value = x[0], position = 0;
       for (std::size_t k = 1; k < x.size(); ++k) {
         const Real wins =
@@ -81,10 +68,9 @@ Implementation position_of_best(Operator is_better) {
       }
       x[0] = position;
     });
-    best.dtype = Type::integer;
     best = axes_last(best, {a[1].is_none() ? 0 : to_index(a[1])});
-    if (best.shape[best.rank() - 1] == 0)
-      fail(ErrorKind::value, "an empty array has no largest or smallest element");
+    best.dtype = Type::integer;
+    if (best.shape.back() == 0) fail(ErrorKind::value, "an empty array has no largest or smallest element");
     return array_or_scalar(copy_as(array_of(new_array(best)[{Ellipsis, 0}]), Type::integer));
   };
 }
@@ -94,7 +80,7 @@ Value searchsorted(Value* a) {
   if (edges.rank() != 1) fail(ErrorKind::value, "np.searchsorted needs a vector to search");
   const bool is_right = to_text(a[2]) == "right";
   if (!is_right && to_text(a[2]) != "left") fail(ErrorKind::value, "side must be 'left' or 'right'");
-  const std::vector<Real> sorted = column_major(edges);
+  const std::vector<Real> sorted = elements(edges);
   const bool edges_vary = any_varies(sorted);
   return Operands(a + 1, 1).map(Type::integer, [&](const Real* x) {
     if (edges_vary || may_move(*x)) {
@@ -114,8 +100,8 @@ Value sorted(Value* a) {
   const bool reverses = bool(a[2]);
   const auto varies = [](const Value& x) { return x.is_number() && x.number.depends_on_parameters(); };
   if (a[1].is_none() && std::any_of(items.begin(), items.end(), varies)) {
-    return new_list(collect(
-        new_array(along_axis(new_list(items), 0, sort_values))[make_slice({None, None, reverses ? -1 : 1})]));
+    return new_list(collect(new_array(
+        along_axis(as_array(new_list(items)), 0, sort_values))[make_slice({None, None, reverses ? -1 : 1})]));
   }
   // A multimap is stable, and is safe with comparisons that are not consistent, as those of NaN are not.
   const auto before = [reverses](const Value& x, const Value& y) { return bool(reverses ? y < x : x < y); };
@@ -130,11 +116,11 @@ const Rows rows = {
     {"numpy.sort", "a, axis=-1, kind=None, *, stable=None", sort},
     {"ndarray.sort", "self, axis=-1, kind=None",
      [](Value* a) { return assign(as_array(a[0]), sort(a)), None; }},
-    {"numpy.argsort ndarray.argsort", "a, axis=-1, kind=None, *, stable=None", argsort},
-    {"numpy.argmax ndarray.argmax", "a, axis=None", position_of_best(Operator::greater)},
-    {"numpy.argmin ndarray.argmin", "a, axis=None", position_of_best(Operator::less)},
+    {"numpy.argsort ndarray.argsort", "a, axis=-1, kind=None, *, stable=None", argsort, OnLabels::aligns},
+    {"numpy.argmax ndarray.argmax", "a, axis=None", position_of_best(Operator::greater), OnLabels::locates},
+    {"numpy.argmin ndarray.argmin", "a, axis=None", position_of_best(Operator::less), OnLabels::locates},
     {"numpy.searchsorted ndarray.searchsorted", "a, v, side='left'", searchsorted},
-    {"internal.varies", "a", [](Value* a) { return Value(any_varies(column_major(as_array(a[0])))); }},
+    {"internal.varies", "a", [](Value* a) { return Value(any_varies(elements(as_array(a[0])))); }},
     {"builtins.sorted", "iterable, /, *, key=None, reverse=False", sorted},
     {"list.sort", "self, /, *, key=None, reverse=False",
      [](Value* a) {

@@ -4,8 +4,6 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/indexing.hpp"
 #include "frontends/python/run.hpp"
-#include "record/guards.hpp"
-#include "tmbpy/linalg.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -24,53 +22,19 @@ const SparseMatrix& transpose_of(const Value& x) {
   return *object.by_rows;
 }
 
-Dims shape_of(const SparseMatrix& a) { return {a.rows, a.columns}; }
-
 Value to_dense(const Value& x) {
   return x.type == Type::sparse ? new_array(from_matrix(linalg::to_dense(sparse_of(x)))) : x;
-}
-
-// `visit` takes the row, the column and the position among the values.
-template <class Visit>
-void for_entries(const SparseMatrix& a, const Visit& visit) {
-  for (Index j = 0; j < a.columns; ++j) {
-    for (Index k = a.starts[j]; k < a.starts[j + 1]; ++k) visit(a.indices[k], j, k);
-  }
 }
 
 Value multiply_elements(const Value& sparse, const Value& other, Operator op = Operator::multiply) {
   SparseMatrix result = sparse_of(sparse);
   if (other.type == Type::sparse) return new_sparse(linalg::multiply_elements(result, sparse_of(other)));
-  const Array factors = broadcast_to(as_array(other), shape_of(result));
+  const Array factors = broadcast_to(as_array(other), shape_of(sparse));
   for_entries(result, [&](Index i, Index j, Index k) {
     result.values[k] = compute(op, Type::real, result.values[k],
                                factors.data[i * factors.strides[0] + j * factors.strides[1]]);
   });
   return new_sparse(std::move(result));
-}
-
-Value product(const Value& a, const Value& b) {
-  const bool is_left = a.type == Type::sparse;
-  if (is_left && b.type == Type::sparse) return new_sparse(linalg::multiply(sparse_of(a), sparse_of(b)));
-  const SparseMatrix& sparse = sparse_of(is_left ? a : b);
-  const Array dense = as_array(is_left ? b : a);
-  const bool is_vector = dense.rank() == 1;
-  if ((!is_vector && dense.rank() != 2) ||
-      (is_left ? dense.shape[0] != sparse.columns : dense.shape[dense.rank() - 1] != sparse.rows)) {
-    fail(ErrorKind::value, "the shapes %s and %s do not fit in a matrix product",
-         to_string(is_left ? shape_of(sparse) : dense.shape).c_str(),
-         to_string(is_left ? dense.shape : shape_of(sparse)).c_str());
-  }
-  const Dims as_matrix = is_left ? Dims{dense.shape[0], 1} : Dims{1, dense.shape[0]};
-  const linalg::Matrix matrix = to_matrix(is_vector ? reshaped(dense, as_matrix) : dense);
-  linalg::Matrix sums = is_left ? linalg::multiply(sparse, matrix) : linalg::multiply(matrix, sparse);
-  // SciPy multiplies by each stored entry, so a stored zero hides no NaN.
-  for_entries(sparse, [&](Index i, Index j, Index k) {
-    for (Index n = 0; is_zero(sparse.values[k]) && n < (is_left ? sums.columns : sums.rows); ++n)
-      (is_left ? sums(i, n) : sums(n, j)) += guarded_product(0, is_left ? matrix(j, n) : matrix(n, i));
-  });
-  const Array result = from_matrix(sums);
-  return new_array(is_vector ? flattened(result) : result);
 }
 
 // The rows, the columns and the values of the stored entries.
@@ -82,7 +46,7 @@ Value entries(Value* a) {
     rows.data[k] = static_cast<double>(i);
     columns.data[k] = static_cast<double>(j);
   });
-  return new_tuple({new_array(rows), new_array(columns), new_array(from_column_major(count, matrix.values))});
+  return new_tuple({new_array(rows), new_array(columns), new_array(Array(Type::real, count, matrix.values))});
 }
 
 Value from_entries(const Value& rows, const Value& columns, const Value& values, const Value& given_shape) {
@@ -122,7 +86,7 @@ Value with_dtype(const Value& matrix, const Value& dtype) {
 Value sum(Value* a) {
   const SparseMatrix& matrix = sparse_of(a[0]);
   const int axis = a[1].is_none() ? -1 : to_axis(to_index(a[1]), 2);
-  const Array totals(Type::real, axis < 0 ? Dims{} : Dims{shape_of(matrix)[1 - axis]});
+  const Array totals(Type::real, axis < 0 ? Dims{} : Dims{shape_of(a[0])[1 - axis]});
   for_entries(matrix, [&](Index i, Index j, Index k) {
     totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k];
   });
@@ -138,9 +102,9 @@ Value dense_column(const SparseMatrix& a, const Value& index) {
 
 // The matrix whose product with another picks the rows `index` of its `size`.
 Value picker(const Value& index, Index size) {
-  const Value arange = builtin("numpy.arange"), picked = arange(size)[index];
+  const Value picked = counting(size)[index];
   const Index count = length(picked);
-  return from_entries(arange(count), picked, builtin("numpy.ones")(count), new_tuple({count, size}));
+  return from_entries(counting(count), picked, builtin("numpy.ones")(count), new_tuple({count, size}));
 }
 
 const auto transposed_matrix = [](Value* a) { return new_sparse(transpose_of(a[0])); };
@@ -153,8 +117,7 @@ const Rows rows = {
      [](Value* a) { return new_sparse(linalg::kronecker(as_sparse(a[0]), as_sparse(a[1]))); }},
     {"scipy.sparse.issparse", "x", [](Value* a) { return Value(a[0].type == Type::sparse); }},
     {"internal.sparse_entries", "a", entries},
-    {"sparse.shape", nullptr, [](Value* a) { return to_tuple(shape_of(sparse_of(a[0]))); }},
-    {"sparse.T", nullptr, transposed_matrix},
+    {"sparse.T", attribute, transposed_matrix},
     {"sparse.transpose", "self, /", transposed_matrix},
     {"sparse.toarray", "self, /", [](Value* a) { return to_dense(a[0]); }},
     {"sparse.todense", "self, /", [](Value* a) { return made_like(to_dense(a[0]), Likeness::numpy_matrix); }},
@@ -184,7 +147,7 @@ Value operate_sparse(Operator op, const Value& a, const Value& b) {
   const bool is_left = a.type == Type::sparse;
   const Value &sparse = is_left ? a : b, &other = is_left ? b : a;
   const bool is_number = other.is_number() || (other.type == Type::array && array_of(other).rank() == 0);
-  if (op == Operator::matmul) return product(a, b);
+  if (op == Operator::matmul) return multiply_matrices(a, b);
   if (is_number && (op == Operator::multiply || (op == Operator::divide && is_left))) {
     return multiply_elements(sparse, other, op);
   }

@@ -1,6 +1,5 @@
 #include "frontends/python/table.hpp"
 
-#include <array>
 #include <cstdlib>
 #include <deque>
 
@@ -9,26 +8,19 @@
 namespace tmbpy::python {
 namespace {
 
-constexpr std::array<std::string_view, 6> owners = {"ndarray", "sparse", "list", "tuple", "dict", "str"};
+constexpr std::pair<std::string_view, Type> owners[] = {{"ndarray", Type::array}, {"sparse", Type::sparse},
+                                                        {"list", Type::list},     {"tuple", Type::tuple},
+                                                        {"dict", Type::dict},     {"str", Type::text}};
 
 struct Table {
   std::deque<Definition> definitions;
   std::unordered_map<std::string_view, const Definition*> functions;
-  // Methods, then attributes.
-  std::unordered_map<std::string_view, std::array<const Definition*, owners.size()>> members[2];
+  std::unordered_multimap<std::string_view, const Definition*> members;
 };
 
 Table& table() {
   static Table& instance = *new Table;  // never destroyed: a model may still be running at exit
   return instance;
-}
-
-int owner_of(const Value& x) {
-  constexpr Type types[] = {Type::array, Type::sparse, Type::list, Type::tuple, Type::dict, Type::text};
-  for (int k = 0; k < static_cast<int>(owners.size()); ++k) {
-    if (types[k] == (x.is_number() ? Type::array : x.type)) return k;
-  }
-  return -1;
 }
 
 // Takes what comes before the separator off the front of `text`.
@@ -115,15 +107,20 @@ void Signature::bind(const char* function, const Passed* arguments, Index count,
 
 void define(const Row& row) {
   for (std::string_view names = row.names; !names.empty();) {
-    const Definition& definition = table().definitions.emplace_back(
-        Definition{std::string(take_until(names, " ")), row.parameters,
-                   Signature(row.parameters ? row.parameters : "self"), row.implementation});
+    Definition& definition = table().definitions.emplace_back(
+        Definition{row,
+                   std::string(take_until(names, " ")),
+                   {},
+                   Signature(row.parameters == attribute ? "self" : row.parameters)});
     std::string_view member = definition.name;
-    const auto owner = std::find(owners.begin(), owners.end(), take_until(member, "."));
-    if (owner == owners.end()) {
-      table().functions[definition.name] = &definition;
+    const std::string_view root = take_until(member, ".");
+    for (const auto& [name, type] : owners) {
+      if (name == root) definition.owner = type;
+    }
+    if (definition.owner) {
+      table().members.emplace(member, &definition);
     } else {
-      table().members[row.parameters == nullptr][member][owner - owners.begin()] = &definition;
+      table().functions[definition.name] = &definition;
     }
   }
 }
@@ -145,10 +142,12 @@ Value builtin(const char* name) {
 }
 
 const Definition* find_member(const Value& owner, std::string_view name, bool is_attribute) {
-  const auto& members = table().members[is_attribute];
-  const auto found = members.find(name);
-  const int k = owner_of(owner);
-  return found == members.end() || k < 0 ? nullptr : found->second[k];
+  const Type type = owner.is_number() ? Type::array : owner.type;
+  for (auto [found, end] = table().members.equal_range(name); found != end; ++found) {
+    const Definition* member = found->second;
+    if (member->owner == type && (member->parameters == attribute) == is_attribute) return member;
+  }
+  return nullptr;
 }
 
 }  // namespace tmbpy::python

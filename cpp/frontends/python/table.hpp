@@ -8,6 +8,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "frontends/python/objects.hpp"
 
@@ -37,12 +38,25 @@ class Signature {
 // Takes one value for each parameter.
 using Implementation = std::function<Value(Value* arguments)>;
 
+// What a row that is a class, such as float or list, says of values.
+struct Class {
+  // Which values of that type are its instances. A model does not keep the width of an integer.
+  enum class Instances { all, pythons, numpys, unknown };
+  Type type;
+  Instances instances = Instances::all;
+};
+
+// In place of a row's parameters.
+inline constexpr const char* attribute = nullptr;
+
 struct Row {
   // Separated by spaces. Each is the dotted path of a Python callable, or a method or attribute of ndarray,
   // sparse, list, tuple, dict or str, whose first parameter is its owner.
   std::string names;
-  const char* parameters;  // null for an attribute
+  const char* parameters;
   Implementation implementation;
+  OnLabels labels = OnLabels::passes;  // as_array() takes no notice of them
+  std::optional<Class> as_class = {};
 };
 
 struct Rows {
@@ -50,11 +64,11 @@ struct Rows {
 };
 void define(const Row& row);
 
-struct Definition {
+// A row under one of its names.
+struct Definition : Row {
   std::string name;
-  const char* parameters;
+  std::optional<Type> owner;  // of a method or an attribute
   Signature signature;
-  Implementation implementation;
 };
 
 // Every name with its parameters, which are null for an attribute.

@@ -1,7 +1,7 @@
 // Strings, which models use as switches, keys and messages.
+#include <charconv>
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 
 #include "frontends/python/run.hpp"
 
@@ -10,19 +10,20 @@ namespace {
 
 template <class... Numbers>
 std::string printed(const std::string& format, Numbers... numbers) {
-  char buffer[512];
+  char buffer[512];  // a float has up to 309 digits before its point
   std::snprintf(buffer, sizeof buffer, format.c_str(), numbers...);
   return buffer;
 }
 
-// With the fewest digits that give the number back.
+// As Python writes it: with the fewest digits that give the number back, and an exponent where it is far
+// from 1.
 std::string float_to_string(double x) {
-  if (!std::isfinite(x)) return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf";
-  int decimals = 0;
-  while (decimals < 16 && std::strtod(printed("%.*e", decimals, x).c_str(), nullptr) != x) ++decimals;
-  const std::string scientific = printed("%.*e", decimals, x);
-  const int exponent = std::atoi(scientific.c_str() + scientific.find('e') + 1);
-  return exponent < -4 || exponent > 15 ? scientific : printed("%.*f", std::max(1, decimals - exponent), x);
+  if (std::isnan(x)) return "nan";
+  const bool is_plain = x == 0 || (std::abs(x) >= 1e-4 && std::abs(x) < 1e16);
+  char digits[32];
+  const auto format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
+  const std::string text(digits, std::to_chars(digits, std::end(digits), x, format).ptr);
+  return is_plain && x == std::floor(x) ? text + ".0" : text;
 }
 
 std::string joined(const std::vector<Value>& items, std::string_view separator, bool quoted) {
@@ -39,7 +40,8 @@ Implementation change_case(char first, char other_first) {
     std::string text(text_of(a[0]));
     for (char& letter : text) {
       if (letter & 0x80) fail(ErrorKind::value, "lower() and upper() take only ASCII text in a model");
-      if (letter >= first && letter < first + 26) letter = static_cast<char>(letter - first + other_first);
+      if (letter >= first && letter <= first + ('z' - 'a'))
+        letter = static_cast<char>(letter - first + other_first);
     }
     return new_text(std::move(text));
   };
@@ -71,7 +73,6 @@ Value split(Value* a) {
 }
 
 const Rows rows = {
-    {"builtins.str", "object='', /", [](Value* a) { return format_field(a[0], "", false); }},
     {"str.join", "self, iterable, /",
      [](Value* a) { return new_text(joined(collect(a[1]), text_of(a[0]), false)); }},
     {"str.split", "self, sep", split},
@@ -101,27 +102,16 @@ std::string_view to_text(const Value& x) {
 
 std::string to_string(const Value& x, bool quoted) {
   const Descent descent;
-  switch (x.type) {
-    case Type::boolean:
-      return x.number.value() != 0 ? "True" : "False";
-    case Type::integer:
-      return printed("%.0f", x.number.value());
-    case Type::real:
-      return float_to_string(x.number.value());
-    case Type::none:
-      return "None";
-    case Type::text:
-      return quoted ? "'" + std::string(text_of(x)) + "'" : std::string(text_of(x));
-    case Type::tuple:
-      return "(" + joined(items_of(x), ", ", true) + (length(x) == 1 ? ",)" : ")");
-    case Type::list:
-      return "[" + joined(items_of(x), ", ", true) + "]";
-    case Type::array:
-      if (array_of(x).size() <= 20) return to_string(x.call("tolist"));
-      return "<array of shape " + to_string(array_of(x).shape) + ">";
-    default:
-      return std::string("<") + type_name(x) + ">";
-  }
+  if (x.type == Type::boolean) return x.number.value() != 0 ? "True" : "False";
+  if (x.type == Type::integer) return printed("%.0f", x.number.value());
+  if (x.type == Type::real) return float_to_string(x.number.value());
+  if (x.is_none()) return "None";
+  if (x.type == Type::text) return quoted ? "'" + std::string(text_of(x)) + "'" : std::string(text_of(x));
+  if (x.type == Type::tuple) return "(" + joined(items_of(x), ", ", true) + (length(x) == 1 ? ",)" : ")");
+  if (x.type == Type::list) return "[" + joined(items_of(x), ", ", true) + "]";
+  if (x.type != Type::array) return std::string("<") + type_name(x) + ">";
+  if (array_of(x).size() <= most_shown_items) return to_string(x.call("tolist"));
+  return "<array of shape " + to_string(array_of(x).shape) + ">";
 }
 
 // The translator admits only the specifications that printf reads as Python does.

@@ -26,12 +26,9 @@ Value apply(const Ufunc& ufunc, const Value* pair) {
 }
 
 Value outer(const Ufunc& ufunc, const Value* pair) {
-  Array left = as_array(pair[0]);
-  for (int k = as_array(pair[1]).rank(); k > 0; --k) {
-    left.shape.push_back(1);
-    left.strides.push_back(0);
-  }
-  const Value operands[] = {new_array(left), pair[1]};
+  const Array left = as_array(pair[0]), right = as_array(pair[1]);
+  const Value operands[] = {new_array(reshaped(left, left.shape + Dims::repeated(right.rank(), 1))),
+                            new_array(right)};
   return apply(ufunc, operands);
 }
 
@@ -68,10 +65,9 @@ Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Va
   for (int k = 0; axis.is_none() && k < array.rank(); ++k) axes.push_back(k);
   if (!axis.is_none() && !(array.rank() == 0 && axis.is_number())) axes = to_dims(axis);
   const Array lanes = axes_last(array, axes);
-  const Index* split = lanes.shape.end() - axes.size();
-  const Index count = Dims(split, lanes.shape.end()).product();
+  const Index count = lanes.shape.last(axes.size()).product();
   for (const Index k : axes) kept[to_axis(k, array.rank())] = 1;
-  Array result(array.dtype, keeps_dims ? kept : Dims(lanes.shape.begin(), split));
+  Array result(array.dtype, keeps_dims ? kept : lanes.shape.without_last(axes.size()));
   const bool is_masked = !included.is_none();
   const Value start = initial.is_none() && (count == 0 || is_masked) ? ufunc.identity : initial;
   if (is_masked && start.is_none())
@@ -84,7 +80,7 @@ Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Va
     total =
         start.is_none() ? walk.take() : convert(to_scalar(start).number, to_scalar(start).type, array.dtype);
     for (Index k = start.is_none(); k < count; ++k) {
-      if (k % 1024 == 0) poll_interrupt();
+      if (k % elements_per_poll == 0) poll_interrupt();
       const Real& element = walk.take();
       if (!is_masked) {
         total = ufunc.compute(array.dtype, total, element);
@@ -100,39 +96,34 @@ Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Va
 
 Value accumulate(const Ufunc& ufunc, const Value* a) {
   const Array given = to_fold(ufunc, a[0], a[2]);
-  const Array result = copy_as(a[1].is_none() ? flattened(given) : given, given.dtype);
-  const Array lanes = axes_last(result, {a[1].is_none() ? 0 : to_index(a[1])});
-  const Index count = lanes.shape[lanes.rank() - 1];
-  Index position = 0;
-  Real total;
-  for (Real& element : lanes) {
-    total = element = position++ % count == 0 ? element : ufunc.compute(result.dtype, total, element);
-  }
-  return new_array(result);
+  return new_array(along_axis(given, a[1], [&](std::vector<Real>& lane) {
+    for (std::size_t k = 1; k < lane.size(); ++k) lane[k] = ufunc.compute(given.dtype, lane[k - 1], lane[k]);
+  }));
 }
 
-// `reduction` and `accumulation` are the names of np.sum, np.cumsum and their like.
-void define_ufunc(const Ufunc& ufunc, const std::string& reduction = "",
-                  const std::string& accumulation = "") {
+template <Value (*function)(const Ufunc&, const Value*)>
+Implementation of(const Ufunc& ufunc) {
+  return [ufunc](Value* a) { return function(ufunc, a); };
+}
+
+Value fold(const Ufunc& ufunc, const Value* a) {
+  return reduce(ufunc, to_fold(ufunc, a[0], a[2]), a[1], a[3], a[4], a[5]);
+}
+
+void define_ufunc(const Ufunc& ufunc, OnLabels labels = OnLabels::aligns) {
   const std::string name = "numpy." + ufunc.name;
-  const auto with = [&](Value (*function)(const Ufunc&, const Value*)) {
-    return [ufunc, function](Value* a) { return function(ufunc, a); };
-  };
-  const auto fold = with([](const Ufunc& self, const Value* a) {
-    return reduce(self, to_fold(self, a[0], a[2]), a[1], a[3], a[4], a[5]);
-  });
-  define({name, "x1, x2, /", with(apply)});
-  define({name + ".outer", "a, b, /", with(outer)});
-  if (ufunc.result_type(Type::integer) == Type::boolean && ufunc.identity.is_none()) return;  // a comparison
-  define({name + ".at", "a, indices, b, /", with(apply_at)});
-  define({name + ".reduce", "array, axis=0, dtype=None, *, keepdims=False, initial=None, where=None", fold});
-  define({name + ".accumulate", "array, axis=0, dtype=None", with(accumulate)});
-  define({reduction, "a, axis=None, dtype=None, *, keepdims=False, initial=None, where=None", fold});
-  define({accumulation, "a, axis=None, dtype=None", with(accumulate)});
+  define({name, "x1, x2, /", of<apply>(ufunc), labels});
+  define({name + ".outer", "a, b, /", of<outer>(ufunc)});
+  if (labels != OnLabels::aligns) return;  // a comparison
+  define({name + ".at", "a, indices, b, /", of<apply_at>(ufunc)});
+  define({name + ".reduce", "array, axis=0, dtype=None, *, keepdims=False, initial=None, where=None",
+          of<fold>(ufunc)});
+  define({name + ".accumulate", "array, axis=0, dtype=None", of<accumulate>(ufunc), OnLabels::aligns});
 }
 
-Ufunc of_operator(const char* name, Operator op, const Value& identity = {}) {
-  return {name, [op](Type dtype) { return result_type(op, dtype); },
+Ufunc of_operator(Operator op) {
+  const Value identity = op == Operator::add ? 0 : op == Operator::multiply ? 1 : Value();
+  return {rule(op).ufunc, [op](Type dtype) { return result_type(op, dtype); },
           [op](Type dtype, const Real& a, const Real& b) { return compute(op, dtype, a, b); }, identity,
           !identity.is_none()};
 }
@@ -140,7 +131,7 @@ Ufunc of_operator(const char* name, Operator op, const Value& identity = {}) {
 Ufunc of_logic(const char* name, Operator op, bool identity) {
   return {name, [](Type) { return Type::boolean; },
           [op](Type dtype, const Real& a, const Real& b) {
-            return compute(op, Type::boolean, to_mask(a, dtype), to_mask(b, dtype));
+            return rule(op).on_booleans(to_mask(a, dtype), to_mask(b, dtype));
           },
           identity};
 }
@@ -152,40 +143,46 @@ Ufunc of_function(const char* name, Real (*function)(const Real&, const Real&), 
 }
 
 Real truncated_remainder(const Real& a, const Real& b) {
-  const bool varies = a.depends_on_parameters() || b.depends_on_parameters();
-  return varies ? a - b * trunc(a / b) : std::fmod(a.value(), b.value());
+  return varies(a, b) ? a - b * trunc(a / b) : std::fmod(a.value(), b.value());
 }
 
+const Ufunc all = of_logic("logical_and", Operator::bitwise_and, true),
+            any = of_logic("logical_or", Operator::bitwise_or, false),
+            largest = of_function("maximum", maximum, Type::boolean),
+            smallest = of_function("minimum", minimum, Type::boolean);
+
 const bool defined = [] {
-  define_ufunc(of_operator("add", Operator::add, 0), "numpy.sum ndarray.sum", "numpy.cumsum ndarray.cumsum");
-  define_ufunc(of_operator("multiply", Operator::multiply, 1), "numpy.prod ndarray.prod",
-               "numpy.cumprod ndarray.cumprod");
-  const std::pair<const char*, Operator> operators[] = {{"subtract", Operator::subtract},
-                                                        {"divide", Operator::divide},
-                                                        {"floor_divide", Operator::floor_divide},
-                                                        {"remainder", Operator::remainder},
-                                                        {"power", Operator::power},
-                                                        {"bitwise_and", Operator::bitwise_and},
-                                                        {"bitwise_or", Operator::bitwise_or},
-                                                        {"less", Operator::less},
-                                                        {"less_equal", Operator::less_equal},
-                                                        {"greater", Operator::greater},
-                                                        {"greater_equal", Operator::greater_equal},
-                                                        {"equal", Operator::equal},
-                                                        {"not_equal", Operator::not_equal}};
-  for (const auto& [name, op] : operators) define_ufunc(of_operator(name, op));
-  define_ufunc(of_logic("logical_and", Operator::bitwise_and, true), "numpy.all ndarray.all");
-  define_ufunc(of_logic("logical_or", Operator::bitwise_or, false), "numpy.any ndarray.any");
+  for (const Rule& each : rules) {
+    const OnLabels labels = each.kind == Rule::Kind::ordering   ? OnLabels::orders
+                            : each.kind == Rule::Kind::equality ? OnLabels::equates
+                                                                : OnLabels::aligns;
+    if (each.ufunc) define_ufunc(of_operator(each.op), labels);
+  }
+  for (const Ufunc& ufunc : {all, any, largest, smallest}) define_ufunc(ufunc);
   define_ufunc(of_logic("logical_xor", Operator::bitwise_xor, false));
-  define_ufunc(of_function("maximum", maximum, Type::boolean), "numpy.max numpy.amax ndarray.max");
-  define_ufunc(of_function("minimum", minimum, Type::boolean), "numpy.min numpy.amin ndarray.min");
-  define_ufunc(
-      of_function("logaddexp", stats::logspace_add, Type::real, -std::numeric_limits<double>::infinity()));
+  define_ufunc(of_function("logaddexp", stats::logspace_add, Type::real, -HUGE_VAL));
   define_ufunc(of_function("arctan2", ad::atan2, Type::real));
   define_ufunc(of_function("float_power", ad::pow, Type::real));
   define_ufunc(of_function("fmod", truncated_remainder, Type::integer));
   return true;
 }();
+
+constexpr const char* fold_parameters =
+    "a, axis=None, dtype=None, *, keepdims=False, initial=None, where=None";
+
+const Rows rows = {
+    {"numpy.sum ndarray.sum", fold_parameters, of<fold>(of_operator(Operator::add)), OnLabels::reduces},
+    {"numpy.prod ndarray.prod", fold_parameters, of<fold>(of_operator(Operator::multiply)),
+     OnLabels::reduces},
+    {"numpy.all ndarray.all", fold_parameters, of<fold>(all), OnLabels::reduces},
+    {"numpy.any ndarray.any", fold_parameters, of<fold>(any), OnLabels::reduces},
+    {"numpy.max numpy.amax ndarray.max", fold_parameters, of<fold>(largest), OnLabels::reduces},
+    {"numpy.min numpy.amin ndarray.min", fold_parameters, of<fold>(smallest), OnLabels::reduces},
+    {"numpy.cumsum ndarray.cumsum", "a, axis=None, dtype=None", of<accumulate>(of_operator(Operator::add)),
+     OnLabels::runs},
+    {"numpy.cumprod ndarray.cumprod", "a, axis=None, dtype=None",
+     of<accumulate>(of_operator(Operator::multiply)), OnLabels::runs},
+};
 
 }  // namespace
 }  // namespace tmbpy::python

@@ -16,7 +16,7 @@ void Value::retain() const {
 // Objects are freed one after another, since recursion through a long chain of them would overflow the stack.
 void Value::release() noexcept {
   if (--object->references > 0) return;
-  if (type >= Type::array) return delete object;
+  if (type >= Type::axis) return delete object;
   RunState& run = current_run();
   if (run.is_freeing) return run.doomed.push_back(object);
   run.is_freeing = true;
@@ -52,32 +52,23 @@ Value::operator bool() const {
          "this condition depends on a parameter, so a branch on it would stay as it is at the starting "
          "values. Write np.where(condition, a, b), and join conditions with &, | and ~");
   }
-  switch (type) {
-    case Type::none:
-      return false;
-    case Type::array:
-      if (array_of(*this).size() == 1) return bool(array_of(*this).scalar(*array_of(*this).data));
-      fail(ErrorKind::value,
-           "the truth value of an array of shape %s is ambiguous. Use .any(), .all() or np.where",
-           to_string(array_of(*this).shape).c_str());
-    case Type::sparse:
-    case Type::unbound:
-      fail(ErrorKind::value, "the truth value of a %s is ambiguous", type_name(*this));
-    case Type::text:
-    case Type::range:
-    case Type::tuple:
-    case Type::list:
-    case Type::dict:
-      return length(*this) > 0;
-    default:
-      return true;
+  if (type == Type::array) {
+    if (array_of(*this).size() == 1) return bool(array_of(*this).scalar(*array_of(*this).data));
+    fail(ErrorKind::value,
+         "the truth value of an array of shape %s is ambiguous. Use .any(), .all() or np.where",
+         to_string(array_of(*this).shape).c_str());
   }
+  if (type == Type::sparse || type == Type::unbound)
+    fail(ErrorKind::value, "the truth value of a %s is ambiguous", type_name(*this));
+  return has_length(*this) ? length(*this) > 0 : !is_none();
 }
 
 const char* type_name(const Value& x) {
-  static const char* const names[] = {
-      "bool", "int",   "float", "NoneType", "ellipsis", "str",      "range", "slice",   "function",
-      "",     "tuple", "list",  "dict",     "iterator", "function", "cell",  "ndarray", "sparse matrix"};
+  static const char* const names[] = {"bool",     "int",   "float", "NoneType", "ellipsis",
+                                      "str",      "range", "slice", "function", "dtype",
+                                      "",         "tuple", "list",  "dict",     "iterator",
+                                      "function", "cell",  "axis",  "ndarray",  "sparse matrix"};
+  static_assert(std::size(names) == static_cast<int>(Type::sparse) + 1);
   if (x.type == Type::unbound) {
     // Data that could not be read are unbound too, and hold the reason.
     if (x.characters.size > 0) fail(ErrorKind::type, "%s", x.characters.data);
@@ -85,6 +76,8 @@ const char* type_name(const Value& x) {
   }
   return names[static_cast<int>(x.type)];
 }
+
+std::string subject(const Value& x) { return label(x).empty() ? "this" : label(x); }
 
 Value unbound(const char* name) {
   Value value(Type::unbound);
@@ -150,11 +143,10 @@ Index to_index(const Value& x) {
   if (!x.is_number()) return to_index(to_scalar(x));
   const double value = fixed_value(x.number, "a size, a count or a bound");
   if (x.type == Type::real) {
-    const std::string from = label(x);
     fail(ErrorKind::type, "an integer is needed here, but %s is the float %s. Use int() or //",
-         from.empty() ? "this" : from.c_str(), to_string(x).c_str());
+         subject(x).c_str(), to_string(x).c_str());
   }
-  if (std::abs(value) > 0x1p61) fail(ErrorKind::overflow, "the integer %g is too large", value);
+  if (std::abs(value) > largest_index) fail(ErrorKind::overflow, "the integer %g is too large", value);
   return static_cast<Index>(value);
 }
 
@@ -165,16 +157,14 @@ Index length(const Value& x) {
   if (x.type == Type::range) return range_length(x.steps);
   if (x.type == Type::text) {
     const std::string_view text = text_of(x);
-    return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+    return std::count_if(text.begin(), text.end(), std::not_fn(continues_character));
   }
-  const std::string from = x.is_number() ? label(x) : "";
-  fail(ErrorKind::type, "%s of type '%s' has no length", from.empty() ? "an object" : from.c_str(),
-       type_name(x));
+  fail(ErrorKind::type, "%s is a single '%s', which has no length", subject(x).c_str(), type_name(x));
 }
 
 Descent::Descent() : depth_(current_run().depth) {
-  constexpr int max_depth = 1000;
-  constexpr Index max_stack_bytes = 4 << 20;
+  constexpr int max_depth = 1000;             // Python's own limit
+  constexpr Index max_stack_bytes = 4 << 20;  // half of a thread's usual stack
   const char* here = static_cast<const char*>(__builtin_frame_address(0));
   if (depth_ >= max_depth || std::abs(current_run().stack_start - here) > max_stack_bytes) {
     fail(ErrorKind::runtime, "maximum recursion depth exceeded");

@@ -13,9 +13,16 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 
+#: A mesh of more takes gigabytes to build, and most likely comes of a spacing in the wrong unit.
 MOST_VERTICES = 10_000_000
 #: How far outside a triangle, as a share of its height, rounding may put a point on its edge.
 EDGE_TOLERANCE = 1e-7
+#: A triangle's corners lie 1 / √3 spacings from its centre, and this is a little more.
+CORNER_REACH = 0.6
+#: The margin around a point is a polygon of this many sides, which is within 2% of a circle.
+RING_SIDES = 16
+#: A little beyond a triangle's farthest corner, so that the search for its points loses none to rounding.
+SEARCH_REACH = 1.001
 
 
 def _coordinates(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (2,)) -> Floats:
@@ -73,10 +80,10 @@ class Mesh:
         if not (len(sites) and 0 < spacing < np.inf and 0 <= margin < np.inf):
             raise ValueError("a mesh needs at least one point, a positive spacing and a margin of at least 0")
         # Every triangle that comes within the margin has its centre within this many spacings.
-        reach = margin / spacing + 0.6
+        reach = margin / spacing + CORNER_REACH
         origin = sites.min(axis=0)
-        angles = np.linspace(0, 2 * np.pi, 17)[1:]
-        ring = reach / np.cos(np.pi / 16) * np.column_stack([np.cos(angles), np.sin(angles)])
+        angles = np.linspace(0, 2 * np.pi, RING_SIDES + 1)[1:]
+        ring = reach / np.cos(np.pi / RING_SIDES) * np.column_stack([np.cos(angles), np.sin(angles)])
         height = np.sqrt(3) / 2
         low, high = ring.min(axis=0) - 1, np.ptp(sites, axis=0) / spacing + ring.max(axis=0) + 1
         if (count := np.prod(high - low) / height) > MOST_VERTICES:
@@ -140,7 +147,7 @@ class Mesh:
         corners = self.vertices[self.triangles]
         centres = corners.mean(axis=1)
         radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
-        nearby = KDTree(sites).query_ball_point(centres, 1.001 * radii)
+        nearby = KDTree(sites).query_ball_point(centres, SEARCH_REACH * radii)
         point = np.fromiter(chain.from_iterable(nearby), dtype=np.intp)
         triangle = np.repeat(np.arange(len(corners)), [len(found) for found in nearby])
 

@@ -12,14 +12,6 @@ namespace {
 
 constexpr const char* by_position = "To pair them by position, write .to_numpy() after each";
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
-bool starts_with(std::string_view text, std::string_view start) {
-  return text.substr(0, start.size()) == start;
-}
-
 [[noreturn]] void refuse_order(const Labels& a, const Labels& b) {
   fail(ErrorKind::value,
        "%s and %s have the same labels in different orders, and are not aligned here. Give them one order "
@@ -67,7 +59,7 @@ Value elementwise(std::vector<Value> operands, Order order, const Apply& apply) 
   };
   Labelling labelling;
   labelling.is_parameter = true;
-  Dims shape = rank == 2 ? Dims{0, 0} : Dims{0};
+  Dims shape = Dims::repeated(rank, 0);
   for_each_axis([&](Value& x, int axis, int common) {
     labelling.axes[common] = common_labels(labelling.axes[common], labels_of(x, axis), order);
     labelling.is_parameter &= labelled_of(x).is_parameter;
@@ -77,7 +69,7 @@ Value elementwise(std::vector<Value> operands, Order order, const Apply& apply) 
   std::vector<Value> plain;
   for (const Value& x : operands) plain.push_back(unlabelled(x));
   const Value result = apply(plain);
-  if (result.type != Type::array || array_of(result).shape != shape) return result;
+  if (rank == 0 || result.type != Type::array || array_of(result).shape != shape) return result;
   for (const Value& x : operands) {
     const Value gaps = gaps_of(x);
     if (gaps.is_none()) continue;
@@ -139,40 +131,46 @@ struct Given {
     return plain(passed.data(), static_cast<Index>(passed.size()));
   }
 
+  Value call_aligned(Order order) {
+    return elementwise(values, order, [this](const std::vector<Value>& arrays) {
+      values = arrays;
+      return call();
+    });
+  }
+
   const Call& plain;
   std::vector<std::string_view> keywords = {};
   std::vector<Value> values = {};
 };
 
 // Sums and their like pass over what is missing. Running ones leave it missing.
-Value fold_series(const Given& given, std::string_view method, const Value& series) {
+Value fold_series(const Given& given, OnLabels kind, const Value& series) {
   const Value values = unlabelled(series), gaps = gaps_of(series);
   if (gaps.is_none()) return given.call(values);
   const Value present = builtin("numpy.nonzero")(~gaps)[0], folded = given.call(values[present]);
-  if (starts_with(method, "arg")) return present[folded];
-  if (!starts_with(method, "cum")) return folded;
+  if (kind != OnLabels::runs) return kind == OnLabels::locates ? present[folded] : folded;
   const Value result = values.call("copy");
   result.at(present) = folded;
   return result;
 }
 
 // The methods of a DataFrame work down its columns, and its .var() and .std() divide by n - 1.
-Value fold(Given given, std::string_view method, bool is_method) {
+Value fold(Given given, OnLabels kind, bool is_method) {
   const Value x = given.values[0];
   const Labelled& labelled = labelled_of(x);
   if (labelled.is_parameter) return given.call();
-  if (is_method && is_one_of(method, {"var", "std"}) && !given.find(2, "ddof")) given.set(2, "ddof", 1);
-  const bool runs = starts_with(method, "cum");
+  if (is_method && kind == OnLabels::spreads && !given.find(2, "ddof")) given.set(2, "ddof", 1);
+  const bool runs = kind == OnLabels::runs;
   if (labelled.array.rank() == 1) {
-    const Value result = fold_series(given, method, x);
+    const Value result = fold_series(given, kind, x);
     return runs ? with_labels_of(x, result) : result;
   }
   const Value* chosen = given.find(1, "axis");
   const Value axis = chosen && !(runs && chosen->is_none()) ? *chosen : is_method || runs ? Value(0) : None;
   const Value gaps = gaps_of(x);
   if (!is_whole(axis)) {
-    return gaps.is_none() || !axis.is_none() || starts_with(method, "arg") ? given.call()
-                                                                           : given.call(unlabelled(x)[~gaps]);
+    const bool skips = !gaps.is_none() && axis.is_none() && kind != OnLabels::locates;
+    return given.call(skips ? unlabelled(x)[~gaps] : None);
   }
   const int kept = 1 - to_axis(to_index(axis), 2);
   given.set(1, "axis", gaps.is_none() ? axis : 0);
@@ -181,7 +179,7 @@ Value fold(Given given, std::string_view method, bool is_method) {
     result = given.call();
   } else {
     std::vector<Value> lanes;
-    for (Index k = 0; k < extent(x, kept); ++k) lanes.push_back(fold_series(given, method, pick(x, kept, k)));
+    for (Index k = 0; k < extent(x, kept); ++k) lanes.push_back(fold_series(given, kind, pick(x, kept, k)));
     const Array stacked = as_array(new_list(std::move(lanes)));
     result = new_array(kept == 1 ? transposed(stacked) : stacked);
   }
@@ -189,49 +187,27 @@ Value fold(Given given, std::string_view method, bool is_method) {
   return array_of(result).rank() == 1 ? new_labelled(array_of(result), {{labelled.axes[kept]}}) : result;
 }
 
-// NumPy's ufuncs are known by their parameters, which are x or x1 and x2, and go by position only.
-bool is_elementwise(std::string_view name, std::string_view method, std::string_view parameters) {
-  if (is_one_of(method, {"abs", "argsort", "around", "astype", "clip", "isna", "notna", "round"}))
-    return true;
-  if (name == "ndarray.copy") return true;
-  if (starts_with(name, "scipy.special.")) return !parameters.empty() && parameters.back() == '/';
-  return name.size() == method.size() + 6 && starts_with(name, "numpy.") &&
-         is_one_of(parameters, {"x, /", "x1, x2, /"});
-}
-
-// Whether NumPy hands the work to pandas, which it does only for a first argument that is labelled.
-bool is_fold(std::string_view method) {
-  return is_one_of(method, {"sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "any", "all",
-                            "argmin", "argmax", "cumsum", "cumprod"});
-}
-
-// Whether it pairs the rows of its arguments by position, and takes no notice of labels.
-bool pairs_rows(std::string_view name, std::string_view method) {
-  return starts_with(name, "tmbpy.") || starts_with(name, "scipy.stats.") ||
-         starts_with(name, "scipy.special.") ||
-         is_one_of(method, {"where", "dot", "inner", "vdot", "einsum", "average", "cov", "corrcoef",
-                            "isclose", "bincount", "trapezoid", "solve", "lstsq"});
-}
-
-// For a Categorical's sake, since the function itself would see only codes.
-void translate_levels(Given& given, std::string_view name, std::string_view method) {
-  const Value& x = given.values[0];
-  const bool is_ordering = starts_with(method, "less") || starts_with(method, "greater");
-  if (given.values.size() == 2 &&
-      (is_ordering || is_one_of(method, {"equal", "not_equal", "isin", "array_equal"}))) {
-    const int coded = levels_of(x) ? 0 : 1;
-    if (levels_of(given.values[coded]))
-      given.values[1 - coded] = as_codes_of(given.values[coded], given.values[1 - coded], is_ordering);
+// Pairing by position cannot be meant for rows that are in different orders. In a product, it is the last
+// axis of one argument that meets the rows of the next.
+void require_one_order(const std::vector<Value>& values, bool is_product) {
+  LabelsPointer rows;
+  for (const Value& value : values) {
+    if (!is_labelled(value) || !labels_of(value, 0)) continue;
+    const LabelsPointer& own = labels_of(value, 0);
+    if (rows && !(*rows == *own) && rows->is_permutation_of(*own)) refuse_order(*rows, *own);
+    rows = is_product ? labels_of(value, array_of(value).rank() - 1) : own;
   }
+}
+
+void require_codes_are_levels(const Value& x) {
   const Labels* levels = levels_of(x);
-  if (name == "ndarray.astype" && levels && levels->has_numbers && levels->kind == Labels::Kind::plain &&
-      !levels->numbers().are_positions) {
-    fail(
-        ErrorKind::type,
-        "the Categorical %s has numbers for levels, but a model holds its codes. Write .cat.codes for those, "
-        "or pass the numbers themselves as data",
-        levels->describe().c_str());
-  }
+  if (!levels || !levels->has_numbers || levels->kind != Labels::Kind::plain ||
+      levels->numbers().are_positions)
+    return;
+  fail(ErrorKind::type,
+       "the Categorical %s has numbers for levels, but a model holds its codes. Write .cat.codes for those, "
+       "or pass the numbers themselves as data",
+       levels->describe().c_str());
 }
 
 }  // namespace
@@ -248,7 +224,7 @@ Value with_labels_of(const Value& x, Value result) {
 
 Value operate_labelled(Operator op, const Value& a, const Value& b) {
   if (op == Operator::matmul) return matrix_product(a, b);
-  return elementwise({a, b}, op >= Operator::less ? Order::refused : Order::sorted,
+  return elementwise({a, b}, is_comparison(op) ? Order::refused : Order::sorted,
                      [op](const std::vector<Value>& x) { return operate(op, x[0], x[1]); });
 }
 
@@ -263,51 +239,54 @@ Value operate_labelled_in_place(Operator op, const Value& a, const Value& b) {
   return a;
 }
 
-bool reads_labels(std::string_view name) {
-  if (is_one_of(name, {"builtins.abs", "builtins.round"})) return true;
-  return is_one_of(name.substr(0, name.find('.') + 1),
-                   {"numpy.", "scipy.", "pandas.", "ndarray.", "tmbpy."}) &&
-         !is_one_of(name, {"tmbpy.report", "tmbpy.adreport", "ndarray.itertuples"});
-}
-
-Value call_labelled(std::string_view name, std::string_view parameters, const Passed* arguments, Index count,
+Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, Index count,
                     const Call& plain) {
   Given given{plain};
   for (Index k = 0; k < count; ++k) {
     given.keywords.push_back(arguments[k].keyword);
     given.values.push_back(*arguments[k].value);
   }
-  const std::string_view method = name.substr(name.rfind('.') + 1);
-  translate_levels(given, name, method);
   const Value x = given.values[0];
-  if (std::none_of(given.values.begin(), given.values.end(), is_labelled)) return given.call();
-  if (count == 2 && (method == "matmul" || name == "ndarray.dot") && as_array(given.values[1]).rank() > 0)
-    return matrix_product(x, given.values[1]);
-  if (is_elementwise(name, method, parameters) && (is_labelled(x) || method != "clip")) {
-    return elementwise(given.values, method == "clip" ? Order::first : Order::sorted,
-                       [&](const auto& arrays) {
-                         given.values = arrays;
-                         return given.call();
-                       });
-  }
-  if (is_labelled(x) && given.keywords[0].empty()) {
-    if (is_fold(method)) return fold(given, method, starts_with(name, "ndarray."));
-    if (method == "accumulate") return with_labels_of(x, given.call());
-    if (method == "transpose" && count == 1) return x.attribute("T");
-    if (is_one_of(method, {"take", "repeat", "flip", "squeeze"}) && array_of(x).rank() == 1 &&
-        extent(x, 0) > 1 && !labelled_of(x).is_parameter)
-      return pick(x, 0, given.call(builtin("numpy.arange")(extent(x, 0))));
-    if (method == "take" && is_table(x))
-      fail(ErrorKind::type, "take() is not supported for a DataFrame. Write .iloc[...]");
-  }
-  if (!pairs_rows(name, method)) return given.call();
-  // That cannot be meant for rows that are in different orders.
-  LabelsPointer rows;
-  for (const Value& value : given.values) {
-    if (!is_labelled(value) || !labels_of(value, 0)) continue;
-    const LabelsPointer& own = labels_of(value, 0);
-    if (rows && !(*rows == *own) && rows->is_permutation_of(*own)) refuse_order(*rows, *own);
-    rows = method == "dot" ? labels_of(value, array_of(value).rank() - 1) : own;
+  // NumPy hands some work to pandas only if the first argument is labelled.
+  const bool leads = is_labelled(x) && given.keywords[0].empty();
+  switch (labels) {
+    case OnLabels::passes:
+    case OnLabels::drops:
+      break;
+    case OnLabels::dots:
+    case OnLabels::multiplies:
+      if ((is_method || labels == OnLabels::multiplies) && count == 2 && as_array(given.values[1]).rank() > 0)
+        return matrix_product(x, given.values[1]);
+      [[fallthrough]];
+    case OnLabels::pairs:
+      require_one_order(given.values, labels != OnLabels::pairs);
+      break;
+    case OnLabels::converts:
+      require_codes_are_levels(x);
+      [[fallthrough]];
+    case OnLabels::aligns:
+      return given.call_aligned(Order::sorted);
+    case OnLabels::clips:
+      return is_labelled(x) ? given.call_aligned(Order::first) : given.call();
+    case OnLabels::equates:
+    case OnLabels::orders:
+    case OnLabels::searches:
+      if (count == 2) put_in_codes(given.values[0], given.values[1], labels == OnLabels::orders);
+      return labels == OnLabels::searches ? given.call() : given.call_aligned(Order::sorted);
+    case OnLabels::reduces:
+    case OnLabels::spreads:
+    case OnLabels::locates:
+    case OnLabels::runs:
+      return leads ? fold(given, labels, is_method) : given.call();
+    case OnLabels::transposes:
+      return leads && count == 1 ? x.attribute("T") : given.call();
+    case OnLabels::takes:
+      if (leads && is_table(x))
+        fail(ErrorKind::type, "take() is not supported for a DataFrame. Write .iloc[...]");
+      [[fallthrough]];
+    case OnLabels::rearranges:
+      if (leads && array_of(x).rank() == 1 && extent(x, 0) > 1 && !labelled_of(x).is_parameter)
+        return pick(x, 0, given.call(counting(extent(x, 0))));
   }
   return given.call();
 }

@@ -40,40 +40,6 @@ Real code_of_number(const Labels& levels, const Real& number) {
   return code;
 }
 
-const Value& categorical(const Value& x) {
-  if (!levels_of(x)) fail(ErrorKind::attribute, "only a Categorical has .cat, .codes and .categories");
-  return x;
-}
-
-Value codes(Value* a) {
-  const Operands operands(&categorical(a[0]), 1);
-  const auto whole = [](const Real* code) { return std::isnan(code->value()) ? Real(no_code) : *code; };
-  return with_labels_of(a[0], operands.map(Type::integer, whole));
-}
-
-const Rows rows = {
-    {"ndarray.cat", nullptr, [](Value* a) { return categorical(a[0]); }},
-    {"ndarray.codes", nullptr, codes},
-    {"ndarray.categories", nullptr, [](Value* a) { return levels_of(categorical(a[0]))->all(); }},
-};
-
-}  // namespace
-
-std::uint16_t origin_of_copy(const Array& array) {
-  const std::uint16_t origin = array.storage->origin;
-  return origin == 0 ? 0 : current_run().origins[origin].of_copies;
-}
-
-void require_codes_meant(const Labels& levels, Index size) {
-  const Labels::Numbers& numbers = levels.numbers();
-  if (numbers.are_positions || numbers.least != 0 || numbers.greatest >= static_cast<double>(size)) return;
-  fail(
-      ErrorKind::index,
-      "the levels of the Categorical %s could be the positions that are meant, and so could its codes. Write "
-      ".cat.codes for those, or pass the numbers themselves as data",
-      levels.describe().c_str());
-}
-
 Value as_codes_of(const Value& coded, const Value& other, bool is_ordering) {
   const Labels& levels = *levels_of(coded);
   if (levels_of(other)) return with_labels_of(other, recoded(levels, other, is_ordering));
@@ -94,6 +60,48 @@ Value as_codes_of(const Value& coded, const Value& other, bool is_ordering) {
   const Operands operands(&other, 1);
   const auto code = [&](const Real* number) { return code_of_number(levels, *number); };
   return with_labels_of(other, operands.map(Type::real, code));
+}
+
+const Value& categorical(const Value& x) {
+  if (!levels_of(x)) fail(ErrorKind::attribute, "only a Categorical has .cat, .codes and .categories");
+  return x;
+}
+
+Value codes(Value* a) {
+  const Operands operands(&categorical(a[0]), 1);
+  const auto whole = [](const Real* code) { return std::isnan(code->value()) ? Real(no_code) : *code; };
+  return with_labels_of(a[0], operands.map(Type::integer, whole));
+}
+
+const Rows rows = {
+    {"ndarray.cat", attribute, [](Value* a) { return categorical(a[0]); }},
+    {"ndarray.codes", attribute, codes},
+    {"ndarray.categories", attribute, [](Value* a) { return levels_of(categorical(a[0]))->all(); }},
+};
+
+}  // namespace
+
+std::uint16_t origin_of_copy(const Array& array) {
+  const std::uint16_t origin = array.storage->origin;
+  return origin == 0 ? 0 : current_run().origins[origin].of_copies;
+}
+
+void require_codes_meant(const Labels& levels, Index size) {
+  const Labels::Numbers& numbers = levels.numbers();
+  if (numbers.are_positions || numbers.least != 0 || numbers.greatest >= static_cast<double>(size)) return;
+  fail(
+      ErrorKind::index,
+      "the levels of the Categorical %s could be the positions that are meant, and so could its codes. Write "
+      ".cat.codes for those, or pass the numbers themselves as data",
+      levels.describe().c_str());
+}
+
+void put_in_codes(Value& a, Value& b, bool is_ordering) {
+  if (levels_of(a)) {
+    b = as_codes_of(a, b, is_ordering);
+  } else if (levels_of(b)) {
+    a = as_codes_of(b, a, is_ordering);
+  }
 }
 
 }  // namespace tmbpy::python

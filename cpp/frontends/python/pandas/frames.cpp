@@ -32,7 +32,7 @@ Value as_mixed_table(const Value& columns, const LabelsPointer& rows, const Labe
 
 Value row_labels(const Value& x) {
   const LabelsPointer& rows = labels_of(x, 0);
-  return rows ? rows->all() : builtin("numpy.arange")(extent(x, 0));
+  return rows ? rows->all() : counting(extent(x, 0));
 }
 
 Value column_names(const Value& table) {
@@ -66,9 +66,9 @@ Value named_rows(Value* a) {
     // As a text, what a model cannot have fails wherever a number is needed.
     std::vector<Value> items;
     for (const Value& column : columns) items.push_back(column.is_none() ? "not a number"_s : column[k]);
-    rows.push_back(builtin("internal.named_tuple")({fields, new_tuple(std::move(items))}));
+    rows.push_back(new_named_tuple(fields, std::move(items)));
   }
-  return builtin("builtins.iter")(new_list(std::move(rows)));
+  return iterate(new_list(std::move(rows)));
 }
 
 // labelled_attribute() comes first for those that have labels.
@@ -78,9 +78,7 @@ Value needs_labels(Value*) {
 
 const Rows members = {
     {"ndarray.itertuples dict.itertuples", "self, /, index=True", named_rows},
-    {"ndarray.loc ndarray.at ndarray.index ndarray.columns", nullptr, needs_labels},
-    {"ndarray.iat", nullptr, [](Value* a) { return a[0]; }},
-    {"internal.as_column", "a", [](Value* a) { return a[0]; }},
+    {"ndarray.loc ndarray.at ndarray.index ndarray.columns", attribute, needs_labels},
 };
 
 }  // namespace
@@ -90,10 +88,7 @@ Value new_labelled(Array array, Labelling labelling) {
 }
 
 Value new_mixed_table(Index row_count, LabelsPointer rows) {
-  Value table = make_object<MixedTable>(Type::dict);
-  mixed_table_of(table).table_rows = row_count;
-  mixed_table_of(table).rows = std::move(rows);
-  return table;
+  return make_object<MixedTable>(Type::dict, row_count, std::move(rows));
 }
 
 Value unlabelled(const Value& x) { return is_labelled(x) ? new_array(array_of(x)) : x; }
@@ -107,7 +102,7 @@ const LabelsPointer& labels_of(const Value& x, int axis) {
 }
 
 Index extent(const Value& x, int axis) {
-  return x.type != Type::dict ? array_of(x).shape[axis] : axis == 0 ? dict_of(x).table_rows : length(x);
+  return x.type != Type::dict ? array_of(x).shape[axis] : axis == 0 ? mixed_table_of(x).row_count : length(x);
 }
 
 Value gaps_of(const Value& x) {

@@ -27,6 +27,9 @@ struct Labelled : ArrayObject, Labelling {
 };
 
 struct MixedTable : Dict {
+  MixedTable(Index row_count, LabelsPointer rows) : row_count(row_count), rows(std::move(rows)) {}
+  bool is_table() const override { return true; }
+  Index row_count;
   LabelsPointer rows;
 };
 
@@ -40,7 +43,6 @@ Value new_mixed_table(Index row_count, LabelsPointer rows);
 Value unlabelled(const Value& x);
 // The labels along an axis of a Series or DataFrame. The columns of a mixed table are its keys instead.
 const LabelsPointer& labels_of(const Value& x, int axis);
-Index extent(const Value& x, int axis);
 
 // None, or a mask of the elements that are NaN whatever the parameters are. These are what pandas's sums
 // skip. Any other NaN must reach the objective, or the optimiser could drop a term by making it undefined.

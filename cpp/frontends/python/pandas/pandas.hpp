@@ -11,8 +11,10 @@ namespace tmbpy::python {
 // A Series, or a DataFrame of numbers.
 inline bool is_labelled(const Value& x) { return is_like(x, Likeness::labelled); }
 // Any other DataFrame, which is a dict of Series.
-inline bool is_mixed_table(const Value& x) { return x.type == Type::dict && dict_of(x).table_rows >= 0; }
+inline bool is_mixed_table(const Value& x) { return x.type == Type::dict && dict_of(x).is_table(); }
 bool is_table(const Value& x);
+// Of a Series or of either kind of DataFrame.
+Index extent(const Value& x, int axis);
 
 // Gives the input `name` its labels and levels, if it has any.
 Value with_input_labels(const std::string& name, Value value);
@@ -36,11 +38,8 @@ Value operate_labelled_in_place(Operator op, const Value& a, const Value& b);
 Value with_labels_of(const Value& x, Value result);
 
 using Call = std::function<Value(const Passed* arguments, Index count)>;
-// Whether a function of this name takes Series and Categoricals as other than mere objects.
-bool reads_labels(std::string_view name);
-// `plain` calls the function itself. `parameters` are as in its definition.
-Value call_labelled(std::string_view name, std::string_view parameters, const Passed* arguments, Index count,
-                    const Call& plain);
+// `plain` calls the function itself.
+Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, Index count, const Call& plain);
 
 // The levels whose codes an array or a number holds, or null.
 inline const Labels* levels_of(const Value& x) {
@@ -51,7 +50,7 @@ inline const Labels* levels_of(const Value& x) {
 std::uint16_t origin_of_copy(const Array& array);
 // Fails if the levels of a Categorical could themselves be positions among `size`, other than its codes.
 void require_codes_meant(const Labels& levels, Index size);
-// For a comparison: `other` in terms of the codes of `coded`.
-Value as_codes_of(const Value& coded, const Value& other, bool is_ordering);
+// For a comparison: if one is a Categorical, this puts the other in terms of its codes.
+void put_in_codes(Value& a, Value& b, bool is_ordering);
 
 }  // namespace tmbpy::python

@@ -101,7 +101,7 @@ Value stacked_columns(const Value& table, const std::vector<Value>& names) {
 // A single row is a dict.
 Value pick_mixed_rows(const Value& table, const Value& index) {
   const bool is_row = index.type == Type::integer;
-  const Value rows = is_row ? None : builtin("numpy.arange")(extent(table, 0))[index];
+  const Value rows = is_row ? None : counting(extent(table, 0))[index];
   const LabelsPointer labels = is_row ? nullptr : picked_labels(labels_of(table, 0), rows);
   const Value part = is_row ? new_dict() : new_mixed_table(length(rows), labels);
   for (const auto& [name, column] : dict_of(table).entries) {
@@ -128,7 +128,7 @@ Value pick_mixed_columns(const Value& table, const Value& index) {
   const Value names = table.call("keys");
   if (index.type == Type::integer) return column_of(dict_of(table).get(names[index]));
   std::vector<Value> picked;
-  for (const Value& k : collect(builtin("numpy.arange")(length(names))[index])) picked.push_back(names[k]);
+  for (const Value& k : collect(counting(length(names))[index])) picked.push_back(names[k]);
   return stacked_columns(table, picked);
 }
 
@@ -146,17 +146,16 @@ class Locator {
       : x_(x), axis_(axis), lookup_(lookup), is_parameter_(is_labelled(x) && labelled_of(x).is_parameter) {}
 
   Value locate(const Value& key) const {
-    const bool has_names = x_.type == Type::dict && axis_ == 1;
-    if (lookup_ == Lookup::position || !(has_names || labels_of(x_, axis_))) return plain(key);
+    if (lookup_ == Lookup::position || !(has_names() || labels_of(x_, axis_))) return unlabelled(key);
     if (is_mask(key)) {
-      const bool aligns = is_labelled(key) && array_of(key).rank() == 1 && !has_names;
+      const bool aligns = is_labelled(key) && array_of(key).rank() == 1 && !has_names();
       return unlabelled(aligns ? reindexed(key, 0, labels_of(x_, axis_)) : key);
     }
     if (key.type == Type::slice) return lookup_ == Lookup::label ? locate_slice(key.steps) : key;
     if (key.is_number() || key.type == Type::text) return locate_one(key);
     if (key.type != Type::list && key.type != Type::range &&
         (key.type != Type::array || array_of(key).rank() != 1))
-      return plain(key);
+      return unlabelled(key);
     Array positions(Type::integer, {length(key)});
     Real* slot = positions.data;
     Value item;
@@ -168,10 +167,11 @@ class Locator {
   }
 
  private:
-  static Value plain(const Value& key) { return is_labelled(key) ? unlabelled(key) : key; }
+  // Then its columns are the keys of a dict.
+  bool has_names() const { return x_.type == Type::dict && axis_ == 1; }
 
   Value locate_one(const Value& key) const {
-    if (x_.type == Type::dict && axis_ == 1) {
+    if (has_names()) {
       dict_of(x_).get(key);
       return static_cast<Index>(dict_of(x_).positions.at(key));
     }
@@ -223,7 +223,7 @@ class Locator {
 
   // Among labels in rising order, an end need not be one of them.
   Value locate_end(Index end, bool is_lower) const {
-    const Labels* labels = x_.type == Type::dict && axis_ == 1 ? nullptr : labels_of(x_, axis_).get();
+    const Labels* labels = has_names() ? nullptr : labels_of(x_, axis_).get();
     const Labels::Key key = static_cast<double>(end);
     if (!labels || labels->kind != Labels::Kind::plain || !labels->has_numbers || labels->find(key) >= 0 ||
         !std::is_sorted(labels->keys.begin(), labels->keys.end()))
@@ -256,22 +256,18 @@ struct Located {
     } else {
       const Value first = key.type == Type::list && key ? items_of(key)[0] : key;
       const bool has_numbered_columns = owner.type == Type::dict || labels_of(owner, 1)->has_numbers;
-      const int axis =
-          key.type != Type::slice && !is_mask(key) && (first.type == Type::text || has_numbered_columns);
-      const bool is_row_number = axis == 0 && key.type != Type::slice && !is_mask(key) && is_table(owner);
-      indices[axis] = Locator(owner, axis, is_row_number ? Lookup::position : lookup).locate(key);
-      is_array_like = is_row_number;
+      const bool is_name = key.type != Type::slice && !is_mask(key);
+      const int axis = is_name && (first.type == Type::text || has_numbered_columns);
+      is_array_like = is_name && axis == 0 && is_table(owner);  // a row number
+      indices[axis] = Locator(owner, axis, is_array_like ? Lookup::position : lookup).locate(key);
     }
     if (is_array_like && owner.type == Type::dict)
       fail(ErrorKind::key,
            "a table with other columns than numbers takes [rows, columns] only after .loc or .iloc");
-    if (is_array_like && element.is_tuple) {
-      for (int axis = 0; axis < rank; ++axis) {
-        const LabelsPointer& labels = labels_of(owner, axis);
-        if (labels && labels->kind == Labels::Kind::others && axis == rank - 1 && element.count > 1 &&
-            is_whole(key))
-          Locator(owner, axis, Lookup::label).locate(key);  // which fails: to pandas the tuple is one label
-      }
+    if (is_array_like && element.count > 1 && is_whole(key)) {
+      const LabelsPointer& labels = labels_of(owner, rank - 1);
+      if (labels && labels->kind == Labels::Kind::others)
+        Locator(owner, rank - 1, Lookup::label).locate(key);  // which fails: to pandas the tuple is one label
     }
   }
 
@@ -382,7 +378,7 @@ void set_labelled(const Element& element, const Value& value) {
     if (located.is_array_like) return set_elements(array, element.indices, element.count, part);
     if (count == 1 || indices[0].type != Type::array || indices[1].type != Type::array)
       return set_elements(array, indices, count, part);
-    const Value block = builtin("numpy.arange")(array.shape[0])[indices[0]][{everything(), None}];
+    const Value block = counting(array.shape[0])[indices[0]][{everything(), None}];
     const Value crossed[] = {block, indices[1]};
     set_elements(array, crossed, 2, part);
   };

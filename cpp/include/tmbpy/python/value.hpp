@@ -21,6 +21,7 @@ enum class Type : unsigned char {
   range,
   slice,
   builtin,
+  dtype,    // what array.dtype gives. Its number is the Type of the elements.
   unbound,  // a variable that has no value yet
   // These refer to a counted Object.
   tuple,
@@ -29,6 +30,8 @@ enum class Type : unsigned char {
   iterator,
   function,
   cell,
+  // And these objects hold no Value, so they may outlive their run.
+  axis,  // what a factor of a separable density is called with
   array,
   sparse
 };
@@ -209,6 +212,31 @@ TMBPY_API Value join_text(Items parts);
 
 // A tuple of exactly `count` items. The one at `starred`, if any, is a list of all that are left over.
 TMBPY_API Value unpack(const Value& iterable, int count, int starred = -1);
+
+// What a function does with a Series, a DataFrame or a Categorical. pandas/alignment.cpp does that for it,
+// and unless it `passes`, the function itself sees plain arrays.
+enum class OnLabels {
+  passes,      // it takes them as any other object
+  drops,       // it takes no notice of labels
+  pairs,       // the same, but it pairs its arguments' rows, which so must not be in different orders
+  dots,        // np.dot pairs, and the method multiplies
+  multiplies,  // a matrix product, which aligns the inner labels and keeps the outer
+  aligns,      // it works element by element, and its result has the labels
+  clips,       // the same, in the order of its first argument
+  converts,    // the same as aligns, but a Categorical's codes must not pass for its levels
+  equates,     // the same as aligns, and a Categorical compares by its levels
+  orders,      // the same for <, which needs those levels in one order
+  searches,    // it drops labels, but looks for a Categorical's levels
+  reduces,     // a sum or the like, which skips missing values. The method works down the columns.
+  spreads,     // the same, and the method divides by n - 1
+  locates,     // the same as reduces, but it gives a position
+  runs,        // a running sum or product, which leaves missing values missing
+  transposes,
+  rearranges,  // the labels of a Series move with its elements
+  takes        // the same, but not for a DataFrame
+};
+// `function` as the library's function or method, with pandas's meaning.
+TMBPY_API Value on_labels(const Value& function, OnLabels labels, bool is_method = false);
 
 // Goes through anything that a `for` can.
 class Loop {

@@ -88,13 +88,11 @@ def _catalogued(node: ast.Call, row: Catalogued, is_ufunc: bool) -> Call | None:
     if "seed" in call.options:
         raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
     options = {name: _as_node(given) for name, given in call.options.items()}
-    if is_ufunc:
-        options["ufunc"] = ast.Constant(True)  # which aligns Series, and keeps their labels
     arguments: list[Any] = [*map(_as_node, call.arguments), *map(ast.keyword, options, options.values())]
     may_act = any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node) if part is not node)
     if may_act and _computed(arguments) != _computed([*node.args, *node.keywords]):
         return None
-    entry = Need(Entry(call.entry.name), call.entry.name, False)
+    entry = Need(Entry(call.entry.name, "aligns" if is_ufunc else "pairs"), call.entry.name, False)
     return Call(entry, arguments, call.entry.kind is _core.Kind.sampler)
 
 

@@ -7,11 +7,11 @@ from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from tmbpy import _core
 from tmbpy.compiler.dsl import library
 from tmbpy.compiler.dsl.table import OWNERS, WRITTEN, Row
+from tmbpy.functions.prebuilt import Prebuilt
 
 
 @cache
@@ -19,11 +19,6 @@ def rows() -> list[Row]:
     """All of them. The library is loaded here, so that `import tmbpy` need not wait for it."""
     for file in sorted(Path(library.__file__).parent.glob("[!_.]*.py")):
         import_module(f"{library.__name__}.{file.stem}")
-    # The runtime knows by a function's name what it does with the labels of a Series. Its first name counts.
-    for written in reversed(WRITTEN):
-        function: Any = written.implementation
-        if function.__module__.startswith(library.__name__):
-            function.__name__ = written.name
     return [*(Row(*row) for row in _core.language_rows()), *WRITTEN]
 
 
@@ -50,6 +45,8 @@ def methods(name: str) -> list[Row]:
 def find_row(function: object) -> Row | None:
     if isinstance(function, Row):
         return function
+    if isinstance(function, Prebuilt):
+        return row(function.name)
     if not callable(function) or not isinstance(function, Hashable):
         return None
     return _rows_by_function(len(sys.modules), next(reversed(sys.modules))).get(function)

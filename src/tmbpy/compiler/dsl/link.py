@@ -16,7 +16,7 @@ from tmbpy.compiler.dsl.lookup import Objects
 from tmbpy.compiler.dsl.refusals import Refusal
 from tmbpy.compiler.dsl.source import Source
 from tmbpy.compiler.dsl.syntax import Entry, Found, Need
-from tmbpy.compiler.dsl.table import Row
+from tmbpy.compiler.dsl.table import OWNERS, Row
 from tmbpy.functions.foreign import find_row as find_catalogued
 
 #: A longer list of numbers is passed as data, since writing it out would slow the compiler.
@@ -49,8 +49,9 @@ class Linker:
         match need.target:
             case Row() as row:
                 return self.value(row, need.spelling)
-            case Entry(name) as entry:
-                return self._member(entry, name, lambda: f"catalogued({quoted(name)})")
+            case Entry(name, labels) as entry:
+                code = f"on_labels(catalogued({quoted(name)}), OnLabels::{labels})"
+                return self._member(entry, name, lambda: code)
             case Found(node, is_searched):
                 is_set = is_searched and isinstance(found[node], set | frozenset)
                 return self.value(sorted(found[node], key=repr) if is_set else found[node], need.spelling)
@@ -68,15 +69,20 @@ class Linker:
             return self.value(item.type, spelling)
         if row := index.find_row(item):
             self.fields.update(row.fields)
-            if row.implementation is None:
-                return self._member(row, spelling, lambda: f"builtin({quoted(row.name)})")
-            item = row.implementation
+            return self._row(row, spelling)
         if callable(item):
             key: Hashable = item if isinstance(item, MethodType) else id(item)
             return self._member(key, spelling, lambda: self._function(item, spelling))
         # Equal small numbers are one object, but which constants are equal must not change the code.
         key = (id(item), spelling) if isinstance(item, int | float) else id(item)
         return self._member(key, spelling, lambda: self._data(item, spelling))
+
+    def _row(self, row: Row, spelling: str) -> Expression:
+        if (function := row.implementation) is None:
+            return self._member(row, spelling, lambda: f"builtin({quoted(row.name)})")
+        helper = self._member(id(function), spelling, lambda: self._function(function, spelling))
+        code = f"on_labels({helper}, OnLabels::{row.labels}, {literal(row.name.partition('.')[0] in OWNERS)})"
+        return helper if row.labels == "passes" else self._member(row, spelling, lambda: code)
 
     def _member(self, key: Hashable, spelling: str, make: Callable[[], str | Helper]) -> Expression:
         """The member for `key`, which is made only once."""
@@ -120,8 +126,6 @@ class Linker:
             raise Refusal(f"`{spelling}` is an np.matrix. Make it an array, and write @ for its products")
         if methods := helpers.frozen_methods(item):
             return self._data(SimpleNamespace(**methods), spelling)
-        if type(item).__name__ == "Series":
-            return f"{self._library('internal.as_column')}({self._input(item, spelling)})"
         if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
             return self._input(item, spelling)
         if isinstance(item, range | slice):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, dataclass_transform
 
 from tmbpy.compiler.dsl import index
-from tmbpy.compiler.dsl.table import Row
+from tmbpy.compiler.dsl.table import OnLabels, Row
 
 
 @dataclass_transform(eq_default=False)
@@ -76,6 +76,7 @@ class Entry(NamedTuple):
     """Of the catalogue of distributions and special functions."""
 
     name: str
+    labels: OnLabels
 
 
 class Need(Node):

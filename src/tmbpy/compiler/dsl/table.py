@@ -7,15 +7,27 @@ A row is prebuilt (`Rows` in cpp/frontends/python/table.hpp), or is written in t
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from types import FunctionType
-from typing import Any, TypeVar
-
-from tmbpy import _core
+from typing import Any, Literal, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 OWNERS = ("ndarray", "sparse", "list", "tuple", "dict", "str")
+#: Those members of `OnLabels`, in tmbpy/python/value.hpp, that the library has a use for.
+OnLabels = Literal[
+    "passes",
+    "drops",
+    "pairs",
+    "dots",
+    "aligns",
+    "clips",
+    "searches",
+    "reduces",
+    "spreads",
+    "rearranges",
+    "takes",
+]
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Row:
     implementation: FunctionType | None = None
     #: Those of the named tuple that it returns.
     fields: tuple[str, ...] = ()
+    #: What its implementation does with a Series, a DataFrame or a Categorical.
+    labels: OnLabels = "passes"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Lets the library call a row that has no Python counterpart."""
@@ -46,17 +60,12 @@ class Row:
 WRITTEN: list[Row] = []
 
 
-def provides(*names: str, fields: tuple[str, ...] = ()) -> Callable[[F], F]:
+def provides(*names: str, fields: tuple[str, ...] = (), labels: OnLabels = "drops") -> Callable[[F], F]:
     """Makes a function in the modelling language stand for the functions or methods of these names."""
 
     def register(function: F) -> F:
         assert isinstance(function, FunctionType)
-        WRITTEN.extend(Row(name, implementation=function, fields=fields) for name in names)
+        WRITTEN.extend(Row(name, implementation=function, fields=fields, labels=labels) for name in names)
         return function
 
     return register
-
-
-@cache
-def prebuilt(name: str) -> Row:
-    return next(Row(*row) for row in _core.language_rows() if row[0] == name)

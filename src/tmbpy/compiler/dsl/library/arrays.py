@@ -1,5 +1,6 @@
 """NumPy's functions that make, join and rearrange arrays."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def expand_dims(a: Any, axis: Any) -> Any:
     return np.reshape(a, shape)
 
 
-@provides("numpy.squeeze", "ndarray.squeeze")
+@provides("numpy.squeeze", "ndarray.squeeze", labels="rearranges")
 def squeeze(a: Any, axis: Any = None) -> Any:
     shape = np.shape(a)
     if axis is None:
@@ -176,7 +177,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     return a[along(a, axis, kept)]
 
 
-@provides("numpy.take", "ndarray.take")
+@provides("numpy.take", "ndarray.take", labels="takes")
 def take(a: Any, indices: Any, axis: Any = None) -> Any:
     a, axis = as_vector_if(a, axis)
     return a[along(a, axis, indices)].copy()
@@ -236,7 +237,7 @@ def tile(A: Any, reps: Any) -> Any:
     return a
 
 
-@provides("numpy.repeat", "ndarray.repeat")
+@provides("numpy.repeat", "ndarray.repeat", labels="rearranges")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = as_vector_if(a, axis)
     counts = np.broadcast_to(repeats, np.size(a, axis))
@@ -247,7 +248,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     ]
 
 
-@provides("numpy.flip")
+@provides("numpy.flip", labels="rearranges")
 def flip(m: Any, axis: Any = None) -> Any:
     m = np.asarray(m)
     for k in range(m.ndim) if axis is None else np.ravel(axis):
@@ -316,10 +317,7 @@ def indices(dimensions: Any) -> Any:
 
 @provides("numpy.ndindex")
 def ndindex(*shape: Any) -> Any:
-    places: list[Any] = [()]
-    for n in np.ravel(shape):
-        places = [(*place, k) for place in places for k in range(n)]
-    return iter(places)
+    return itertools.product(*[range(n) for n in np.ravel(shape)])
 
 
 @provides("numpy.ndenumerate")

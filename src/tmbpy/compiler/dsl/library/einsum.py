@@ -23,7 +23,23 @@ def arranged(a: Any, own: Any, labels: Any) -> Any:
     return strided_view(a, [sizes.get(label, 1) for label in labels], axes, True)
 
 
-@provides("numpy.einsum")
+def multiplied(a: Any, b: Any, done: Any) -> Any:
+    """a * b. Where its sum over some of the axes `done` is a matrix product, that sum is taken."""
+    inner = [k for k in done if a.shape[k] == b.shape[k] > 1]
+    if not inner or a.shape == b.shape or not a.size * b.size:
+        return a * b
+    shape = np.array(np.broadcast_shapes(a.shape, b.shape))
+    rows, columns = np.flatnonzero(shape > b.shape), np.flatnonzero(shape > a.shape)
+    moved = [*rows, *inner, *columns]
+    order = [k for k in range(a.ndim) if k not in moved] + moved
+    depth = shape[inner].prod()
+    left = a.transpose(order).reshape(-1, shape[rows].prod(), depth)
+    right = b.transpose(order).reshape(-1, depth, shape[columns].prod())
+    shape[inner] = 1
+    return (left @ right).reshape(shape[order]).transpose(np.argsort(order))
+
+
+@provides("numpy.einsum", labels="pairs")
 def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
     left, *right = "".join(subscripts.split(" ")).split("->")
     terms, arrays = left.split(","), [np.asarray(a) for a in operands]
@@ -36,7 +52,7 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
     labels = list({label: None for own in [output, *inputs] for label in own})
     if any([all([label not in own for own in inputs]) for label in output]):
         raise ValueError("a letter of np.einsum's output is in none of its operands")
-    result = True
+    result: Any = None
     for k, a in enumerate(arrays):
         if len(inputs[k]) != a.ndim:
             raise ValueError(f"the term '{terms[k]}' does not fit an operand of shape {a.shape}")
@@ -44,6 +60,7 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
             return arranged(a, inputs[k], labels)
         needed = [label for own in [output, *inputs[k + 1 :]] for label in own]
         done = tuple([axis for axis, label in enumerate(labels) if label not in needed])
-        product: Any = result * arranged(a, inputs[k], labels)
+        factor = arranged(a, inputs[k], labels)
+        product = multiplied(result, factor, done) if k else factor
         result = product.sum(done, product.dtype, keepdims=True)
     return np.reshape(result, np.shape(result)[: len(output)])[()]

@@ -9,51 +9,42 @@ from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions import lgamma
 
 
-@provides("numpy.negative")
-def negative(x: Any, /) -> Any:
-    return -np.asarray(x)
-
-
-@provides("numpy.invert")
-def invert(x: Any, /) -> Any:
-    return ~np.asarray(x)
-
-
-@provides("numpy.reciprocal")
+@provides("numpy.reciprocal", labels="aligns")
 def reciprocal(x: Any, /) -> Any:
     return np.divide(1, x).astype(np.asarray(x).dtype)
 
 
-@provides("numpy.hypot")
+@provides("numpy.hypot", labels="aligns")
 def hypot(x1: Any, x2: Any, /) -> Any:
+    # Beyond these sizes a square would leave the range of floats. Scaling by a power of 2 loses no digit.
     size = np.fabs(x1) + np.fabs(x2)
     is_tiny = (size < 1e-150) & (size >= 5e-324)
-    scale = np.where(size > 1e150, 2.0**-600, np.where(is_tiny, 2.0**600, 1.0))  # so that squares fit
+    scale = np.where(size > 1e150, 2.0**-600, np.where(is_tiny, 2.0**600, 1.0))
     return np.sqrt(np.square(x1 * scale) + np.square(x2 * scale)) / scale
 
 
-@provides("numpy.copysign")
+@provides("numpy.copysign", labels="aligns")
 def copysign(x1: Any, x2: Any, /) -> Any:
     is_negative = np.where(np.equal(x2, 0), np.divide(1, x2) < 0, np.less(x2, 0))
     return np.where(is_negative, -np.fabs(x1), np.fabs(x1))
 
 
-@provides("numpy.heaviside")
+@provides("numpy.heaviside", labels="aligns")
 def heaviside(x1: Any, x2: Any, /) -> Any:
     return np.where(np.equal(x1, 0), x2, (np.sign(x1) + 1) / 2)
 
 
-@provides("numpy.fmax")
+@provides("numpy.fmax", labels="aligns")
 def fmax(x1: Any, x2: Any, /) -> Any:
     return np.where(np.isnan(x1) | np.less(x1, x2), x2, x1)
 
 
-@provides("numpy.fmin")
+@provides("numpy.fmin", labels="aligns")
 def fmin(x1: Any, x2: Any, /) -> Any:
     return np.where(np.isnan(x1) | np.less(x2, x1), x2, x1)
 
 
-@provides("numpy.clip", "ndarray.clip")
+@provides("numpy.clip", "ndarray.clip", labels="clips")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     a = np.copy(a) if low is None else np.maximum(a, low)
@@ -70,12 +61,12 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
     return np.where(np.isnan(x), nan, bounded)
 
 
-@provides("pandas.isna")
+@provides("pandas.isna", labels="aligns")
 def isna(obj: Any) -> Any:
     return obj is None or np.isnan(obj)
 
 
-@provides("pandas.notna")
+@provides("pandas.notna", labels="aligns")
 def notna(obj: Any) -> Any:
     return obj is not None and ~np.isnan(obj)
 
@@ -87,12 +78,12 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     return default
 
 
-@provides("numpy.isclose")
+@provides("numpy.isclose", labels="pairs")
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return np.equal(a, b) | ((np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b))
 
 
-@provides("internal.store_result")
+@provides("internal.store_result", labels="passes")
 def store_result(result: Any, out: Any, where: Any = True) -> Any:
     """What a ufunc does with its keywords."""
     if np.asarray(result).dtype != out.dtype and (out.dtype == bool or np.asarray(result).dtype == float):
@@ -123,37 +114,27 @@ def isneginf(x: Any) -> Any:
     return np.equal(x, -np.inf)
 
 
-@provides("scipy.special.entr")
+@provides("scipy.special.entr", labels="aligns")
 def entr(x: Any, /) -> Any:
     return np.where(np.less(x, 0), -np.inf, np.where(np.equal(x, 0), 0.0, -np.multiply(x, np.log(x))))
 
 
-@provides("scipy.special.rel_entr")
+@provides("scipy.special.rel_entr", labels="aligns")
 def rel_entr(x: Any, y: Any, /) -> Any:
     x, y = np.broadcast_arrays(x, y)
     return np.where((x < 0) | (y < 0), np.inf, np.where((x == 0) & (y >= 0), 0, x * np.log(x / y)))
 
 
-@provides("scipy.special.huber")
+@provides("scipy.special.huber", labels="aligns")
 def huber(delta: Any, r: Any, /) -> Any:
     size = np.fabs(r)
     loss = np.where(size <= delta, np.square(r) / 2, delta * (size - np.divide(delta, 2)))
     return np.where(np.less(delta, 0), np.inf, loss)
 
 
-@provides("scipy.special.loggamma")
+@provides("scipy.special.loggamma", labels="aligns")
 def loggamma(z: Any, /) -> Any:
     return np.where(np.less(z, 0), np.nan, lgamma(z))
-
-
-@provides("scipy.special.log1p")
-def log1p(x: Any, /) -> Any:
-    return np.log1p(x)
-
-
-@provides("scipy.special.expm1")
-def expm1(x: Any, /) -> Any:
-    return np.expm1(x)
 
 
 @provides("scipy.special.multigammaln")

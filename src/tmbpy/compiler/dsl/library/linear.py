@@ -6,13 +6,14 @@ import numpy as np
 
 from tmbpy.compiler.dsl.library.arrays import positive_axis
 from tmbpy.compiler.dsl.library.primitives import is_sparse, named_tuple, strided_view, varies
-from tmbpy.compiler.dsl.table import prebuilt, provides
+from tmbpy.compiler.dsl.table import provides
+from tmbpy.functions.prebuilt import Prebuilt
 
-signed_logarithm = prebuilt("internal.slogdet")
-triangular_solution = prebuilt("internal.solve_triangular")
+signed_logarithm = Prebuilt("internal.slogdet")
+triangular_solution = Prebuilt("internal.solve_triangular")
 
 
-@provides("numpy.dot")
+@provides("numpy.dot", "ndarray.dot", "sparse.dot", labels="dots")
 def dot(a: Any, b: Any) -> Any:
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return a * b if is_sparse(a) else np.multiply(a, b)
@@ -22,23 +23,17 @@ def dot(a: Any, b: Any) -> Any:
     return a @ b if is_sparse(a) else np.matmul(a, b)
 
 
-@provides("ndarray.dot", "sparse.dot")
-def dot_method(a: Any, b: Any) -> Any:
-    """It has a name of its own, since that of a Series aligns labels and np.dot does not."""
-    return np.dot(a, b)
-
-
-@provides("numpy.inner")
+@provides("numpy.inner", labels="pairs")
 def inner(a: Any, b: Any, /) -> Any:
     return np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(a) and np.ndim(b) > 1 else b)
 
 
-@provides("numpy.vecdot", "numpy.linalg.vecdot")
+@provides("numpy.vecdot", "numpy.linalg.vecdot", labels="aligns")
 def vecdot(x1: Any, x2: Any, /) -> Any:
     return (np.expand_dims(x1, -2) @ np.expand_dims(x2, -1))[..., 0, 0][()]
 
 
-@provides("numpy.vdot")
+@provides("numpy.vdot", labels="pairs")
 def vdot(a: Any, b: Any, /) -> Any:
     return np.ravel(a) @ np.ravel(b)
 
@@ -219,7 +214,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     return (sizes**ord).sum(axis, keepdims=keepdims) ** (1 / ord)
 
 
-@provides("scipy.linalg.solve")
+@provides("scipy.linalg.solve", labels="pairs")
 def solve(a: Any, b: Any, lower: Any = False, *, assume_a: Any = None, check_finite: Any = True) -> Any:
     if assume_a not in (None, "gen", "general", "sym", "symmetric", "pos", "positive definite"):
         raise ValueError(f"assume_a={assume_a!r} is not supported in a model")

@@ -1,11 +1,11 @@
 """The runtime's functions that the library needs, and that Python has no name for."""
 
-from tmbpy.compiler.dsl.table import prebuilt
+from tmbpy.functions.prebuilt import Prebuilt
 
 #: (fields, values)
-named_tuple = prebuilt("internal.named_tuple")
+named_tuple = Prebuilt("internal.named_tuple")
 #: Whether any element depends on parameters.
-varies = prebuilt("internal.varies")
+varies = Prebuilt("internal.varies")
 #: (array, shape, axes, is_writable): a view whose axis k steps along all of the array's axes[k] at once.
-strided_view = prebuilt("internal.strided_view")
-is_sparse = prebuilt("scipy.sparse.issparse")
+strided_view = Prebuilt("internal.strided_view")
+is_sparse = Prebuilt("scipy.sparse.issparse")

@@ -1,12 +1,16 @@
 """Python's built-in functions, and those of math, functools, itertools, operator and copy."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
+from tmbpy.compiler.dsl import table
 from tmbpy.compiler.dsl.library.primitives import is_sparse, varies
-from tmbpy.compiler.dsl.table import provides
+
+# To these a Series is an object like any other.
+provides = functools.partial(table.provides, labels="passes")
 
 
 @provides("builtins.map")
@@ -27,11 +31,6 @@ def fromkeys(iterable: Any, value: Any = None, /) -> Any:
 @provides("builtins.divmod", "numpy.divmod")
 def divmod_(x: Any, y: Any, /) -> Any:
     return x // y, x % y
-
-
-@provides("builtins.pow", "operator.pow")
-def pow_(base: Any, exp: Any) -> Any:
-    return base**exp
 
 
 @provides("math.pow")
@@ -190,31 +189,6 @@ def permutations(iterable: Any, r: Any = None) -> Any:
     for _ in range(len(pool) if r is None else r):
         picks = [(*pick, k) for pick in picks for k in range(len(pool)) if k not in pick]
     return (tuple(pool[k] for k in pick) for pick in picks)
-
-
-@provides("operator.add")
-def add(a: Any, b: Any, /) -> Any:
-    return a + b
-
-
-@provides("operator.sub")
-def sub(a: Any, b: Any, /) -> Any:
-    return a - b
-
-
-@provides("operator.mul")
-def mul(a: Any, b: Any, /) -> Any:
-    return a * b
-
-
-@provides("operator.truediv")
-def truediv(a: Any, b: Any, /) -> Any:
-    return a / b
-
-
-@provides("operator.matmul")
-def matmul(a: Any, b: Any, /) -> Any:
-    return a @ b
 
 
 @provides("copy.copy")

@@ -9,11 +9,10 @@ import numpy as np
 from tmbpy import functions as tmb
 from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.source import remember_source
-from tmbpy.compiler.dsl.table import prebuilt, provides
+from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.plain import FUNCTIONS
 from tmbpy.functions.table import ENTRIES, Entry, Kind, Support
-
-dmvnorm = prebuilt("tmbpy.dmvnorm")
+from tmbpy.gaussian.densities import dmvnorm
 
 
 def of_count(method: Any) -> Any:
@@ -68,9 +67,9 @@ def family(
 
         return named_tuple(list(methods), [bound(method) for method in methods.values()])
 
-    provides(f"scipy.stats.{name}", fields=tuple(methods))(frozen)
+    provides(f"scipy.stats.{name}", fields=tuple(methods), labels="pairs")(frozen)
     for method_name, method in methods.items():
-        provides(f"scipy.stats.{name}.{method_name}")(method)
+        provides(f"scipy.stats.{name}.{method_name}", labels="pairs")(method)
 
 
 def plain(loc: Any = 0, scale: Any = 1) -> Any:
@@ -207,7 +206,7 @@ family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, cou
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
 
 
-@provides("scipy.stats.multivariate_normal.logpdf")
+@provides("scipy.stats.multivariate_normal.logpdf", labels="pairs")
 def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
     size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
     covariance = cov if np.ndim(cov) == 2 else np.diag(np.broadcast_to(cov, size))
@@ -215,7 +214,7 @@ def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
     return np.squeeze(dmvnorm(points, 0 if mean is None else mean, covariance, log=True))[()]
 
 
-@provides("scipy.stats.multivariate_normal.pdf")
+@provides("scipy.stats.multivariate_normal.pdf", labels="pairs")
 def normal_pdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
     return np.exp(normal_logpdf(x, mean, cov))
 

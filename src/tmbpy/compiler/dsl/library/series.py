@@ -22,7 +22,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
     return a
 
 
-@provides("numpy.trapezoid", "scipy.integrate.trapezoid")
+@provides("numpy.trapezoid", "scipy.integrate.trapezoid", labels="pairs")
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return strips(y, x, dx, axis).sum(-1)
 
@@ -126,8 +126,8 @@ def gauss_rule(links: Any, mass: Any) -> Any:
     rank = np.arange(len(links) + 1)
     radius = 2 * np.max(links, initial=0.0)
     nodes = np.zeros(len(rank))
-    for halving in range(1, 60):
-        pivots = -nodes - 1e-300
+    for halving in range(1, 60):  # a few more than a float has bits
+        pivots = -nodes - 1e-300  # which keeps the first pivot from being 0
         below = 1 * (pivots < 0)
         for link in links:
             pivots = -nodes - link * link / pivots

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.table import prebuilt, provides
+from tmbpy.compiler.dsl.table import provides
+from tmbpy.functions.prebuilt import Prebuilt
 
-sparse_array = prebuilt("scipy.sparse.csc_array")
-sparse_kron = prebuilt("scipy.sparse.kron")
-sparse_entries = prebuilt("internal.sparse_entries")
+sparse_array = Prebuilt("scipy.sparse.csc_array")
+sparse_kron = Prebuilt("scipy.sparse.kron")
+sparse_entries = Prebuilt("internal.sparse_entries")
 
 
 @provides("scipy.sparse.eye_array", "scipy.sparse.eye")

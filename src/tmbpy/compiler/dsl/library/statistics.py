@@ -19,7 +19,7 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return np.isclose(a, b, rtol, atol).all()
 
 
-@provides("numpy.array_equal")
+@provides("numpy.array_equal", labels="searches")
 def array_equal(a1: Any, a2: Any) -> Any:
     return np.shape(a1) == np.shape(a2) and np.equal(a1, a2).all()
 
@@ -29,7 +29,7 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.not_equal(a, 0).sum(axis, keepdims=keepdims)
 
 
-@provides("numpy.mean")
+@provides("numpy.mean", "ndarray.mean", labels="reduces")
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None) -> Any:
     if dtype is not None and np.zeros(0, dtype).dtype != float:
         raise TypeError("in a model, a mean is a float")
@@ -37,35 +37,18 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, 
     return np.sum(a, axis, keepdims=keepdims, where=where) / n
 
 
-@provides("ndarray.mean")
-def mean_method(
-    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None
-) -> Any:
-    return np.mean(a, axis, dtype, keepdims=keepdims, where=where)
-
-
-@provides("numpy.var")
+@provides("numpy.var", "ndarray.var", labels="spreads")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     squares = np.square(a - np.mean(a, axis, keepdims=True))
     return squares.sum(axis, keepdims=keepdims) / max(count(a, axis) - ddof, 0)
 
 
-@provides("numpy.std")
+@provides("numpy.std", "ndarray.std", labels="spreads")
 def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
     return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
 
 
-@provides("ndarray.var")
-def var_method(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    return np.var(a, axis, ddof=ddof, keepdims=keepdims)
-
-
-@provides("ndarray.std")
-def std_method(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    return np.std(a, axis, ddof=ddof, keepdims=keepdims)
-
-
-@provides("numpy.average")
+@provides("numpy.average", labels="pairs")
 def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return np.mean(a, axis)
@@ -135,7 +118,7 @@ def median(a: Any, axis: Any = None) -> Any:
     return np.where(np.isnan(ordered[-1]), np.nan, middle)
 
 
-@provides("numpy.cov")
+@provides("numpy.cov", labels="pairs")
 def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
     ddof = int(not bias) if ddof is None else ddof
     parts = [m] if y is None else [m, y]
@@ -144,14 +127,14 @@ def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any 
     return np.squeeze(centred @ centred.T / (rows.shape[1] - ddof))
 
 
-@provides("numpy.corrcoef")
+@provides("numpy.corrcoef", labels="pairs")
 def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
     covariance = np.cov(x, y, rowvar)
     sd = np.sqrt(np.diag(covariance))
     return covariance / sd / sd[:, None]
 
 
-@provides("numpy.bincount")
+@provides("numpy.bincount", labels="pairs")
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     if (
         np.ndim(x) != 1
@@ -194,7 +177,7 @@ def unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@provides("numpy.isin")
+@provides("numpy.isin", labels="searches")
 def isin(element: Any, test_elements: Any) -> Any:
     ordered = np.sort(test_elements, axis=None)
     return (np.searchsorted(ordered, element, "right") > np.searchsorted(ordered, element)) & ~np.isnan(
@@ -228,14 +211,14 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     return np.where(bins[0] > bins[-1], from_top, np.searchsorted(bins, x, side))
 
 
-@provides("scipy.special.logsumexp")
+@provides("scipy.special.logsumexp", labels="pairs")
 def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
     if b is None:
         return np.logaddexp.reduce(a, axis, keepdims=keepdims)
     a, b = np.broadcast_arrays(a, b)
     largest = np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True)
     shift = np.where(np.isfinite(largest), largest, 0)
-    # A term of weight 0 keeps its derivative by the weight, unless it would overflow.
+    # A term of weight 0 keeps its derivative by the weight, unless it would overflow: exp(710) does.
     exponents = np.where((b == 0) & ~(a - shift < 700), 0, a - shift)
     total = np.log((b * np.exp(exponents)).sum(axis, keepdims=True)) + shift
     return total if keepdims else total.sum(axis)
