@@ -21,7 +21,7 @@ def assert_agrees(ours, estimate, std_error, tolerance=2e-3):
 def test_columns_are_those_of_model_matrix(right):
     terms, expected = expand(sides(f"~ {right}", "formula")[1]), recorded()[right]
     frame, rows = Variables(Table(simulated()), {}).complete(terms.variables())
-    columns = Columns(terms, frame)
+    columns = Columns.of(terms, frame)
     assert columns.names == expected["names"]
     checksums = np.sin(np.arange(rows.size) + 1) @ columns.matrix(frame, rows.size)
     assert_allclose(checksums, expected["checksums"], rtol=1e-7, atol=1e-9)

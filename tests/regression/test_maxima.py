@@ -47,14 +47,14 @@ def conflicting(seed):
 )
 def test_other_models_against_descents_from_small_and_large_deviations(formula, options, seed):
     fit = tmb.glmm(formula, conflicting(seed), **options)
-    coordinates, start = working_coordinates(fit.design, fit.reml)
-    obj = coordinates.objective(start)
+    coordinates = working_coordinates(fit.design, fit.reml)
+    obj = coordinates.objective(start := coordinates.start())
     usual, ends = tmb.fit(obj).objective, []
     for multiple in (0.05, 6):
         pinned = {"theta": start["theta"] * multiple}
         ends.append(tmb.fit(obj, tmb.fit(obj, lower=pinned, upper=pinned).par).objective)
     assert np.ptp([usual, *ends]) > 0.1
-    assert fit.converged and fit._fit.objective < min(ends) + 1e-4
+    assert fit.converged and fit.loglik > coordinates.loglik(min(ends)) - 1e-4
 
 
 @pytest.mark.parametrize(("family", "rows_per_plot", "seed"), [("poisson", 1, 24), ("gaussian", 2, 17)])

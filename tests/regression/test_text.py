@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 
 import tmbpy as tmb
 from tmbpy.regression.formula.spelling import read_numbers
-from tmbpy.regression.formula.values import Factor
 
 ROWS = 48
 X = np.resize(np.arange(12) * 412.25 - 300, ROWS)
@@ -197,8 +196,3 @@ def test_ar1_refuses_labels_that_are_merely_sorted(labels):
     with pytest.raises(tmb.ModelError, match=r"times in t are text.*order"):
         serial(labels)
     assert serial(labels, categories=labels) == pytest.approx(serial(range(4)))
-
-
-def test_new_data_match_the_padded_levels_of_a_saved_fit():
-    given = Factor(np.array([0, 1, 2]), ["a", "b", "c"]).spelt_as(["a ", "b", " b"])
-    assert given.levels == ["a ", "b", "c"]

@@ -1,7 +1,5 @@
 """`glmm`: fits a mixed model from a formula."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +9,7 @@ from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import LINKS, OVERSTEPPING
+from tmbpy.regression.fitting.outcome import assess
 from tmbpy.regression.fitting.search import find_maximum
 from tmbpy.regression.fitting.separation import (
     is_suspect,
@@ -21,8 +20,9 @@ from tmbpy.regression.fitting.separation import (
 )
 from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
-from tmbpy.regression.model.design import Design, GlmmWarning
+from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.model.reading import GlmmWarning, read_design
 from tmbpy.regression.results.result import Glmm
 
 
@@ -57,16 +57,14 @@ def glmm(
     """
     if link is not None and link not in LINKS:
         raise unknown_name(link, LINKS, "link", "a link")
-    family = find_family(family, link)
+    family, formulas = find_family(family, link), {"cond": formula, "zi": zi, "disp": disp}
     weighting = {
         "weights": weights,
         "frequency_weights": frequency_weights,
         "precision_weights": precision_weights,
     }
     try:
-        design = Design(
-            {"cond": formula, "zi": zi, "disp": disp}, data, family, link or family.link, weighting
-        )
+        design = read_design(formulas, data, family, link or family.link, weighting)
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
     if design.has_no_residual:
@@ -80,19 +78,20 @@ def glmm(
 
 
 def _estimate(design: Design, reml: bool) -> Glmm:
-    start, own_link = working_coordinates(design, reml), design.family.link
+    coordinates = working_coordinates(design, reml)
     try:
-        maximum = find_maximum(*start)
+        maximum = find_maximum(coordinates)
         eta = Predictor(maximum.coordinates, maximum.fit.parameters).predictors()
         is_doubtful = not maximum.fit.converged or is_suspect(design, eta)
         separation = _separation(design) if is_doubtful else ""
         # The restricted likelihood is an integral over the coefficients, which is then infinite.
         if not (reml and separation and separated_coefficients(design, "cond", design.link)):
             edge = "" if maximum.fit.converged else reached_edge(design, eta["cond"])
-            return Glmm(maximum, separation or edge or separated_groups(design))
+            outcome = assess(maximum, separation or edge or separated_groups(design))
+            return Glmm(maximum.coordinates, maximum.fit.parameters, outcome)
     except ModelError as error:
         if not (separation := _separation(design)):
-            if design.link not in OVERSTEPPING.get(own_link, ()):
+            if design.link not in OVERSTEPPING.get(design.family.link, ()):
                 raise
             raise model_error(
                 ValueError,

@@ -1,7 +1,5 @@
 """The built-in families, in glmmTMB's parametrisations. Each is written as a user would write one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import inf
 from typing import Any
@@ -20,21 +18,23 @@ class _BuiltIn(Family):
 
 
 FAMILIES: dict[str, Family] = {}
-_R_NAMES = {"Gamma": "gamma", "ziGamma": "gamma", "beta_family": "beta", "t_family": "t"}
+#: By the other names that R has for them: the family, and its link there.
+_IN_R: dict[str, tuple[Family, str]] = {}
 
 
 def find_family(family: str | Family | Callable[..., Any], link: str | None = None) -> Family:
     if isinstance(family, Family):
         return family
     if isinstance(family, str):
-        if (name := _R_NAMES.get(family, family)) not in FAMILIES:
+        if family in FAMILIES:
+            return FAMILIES[family]
+        if family not in _IN_R:
             raise unknown_name(family, FAMILIES, "family", "a family")
-        if name == "gamma" != family and link is None:
-            raise model_error(
-                ValueError,
-                f'{family} has the inverse link in R. Give link=, or write "gamma" for the log link.',
-            )
-        return FAMILIES[name]
+        found, theirs = _IN_R[family]
+        if theirs != found.link and link is None:
+            advice = f'Give link=, or write "{found.name}" for the {found.link} link.'
+            raise model_error(ValueError, f"{family} has the {theirs} link in R. {advice}")
+        return found
     if not callable(family):
         raise model_error(TypeError, f"family must be a name, a Family or a log density, not {family!r}")
     if link is None:
@@ -44,9 +44,12 @@ def find_family(family: str | Family | Callable[..., Any], link: str | None = No
     return Family(family, link)
 
 
-def _family(link: str, support: str, **parts: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _family(
+    link: str, support: str, in_r: dict[str, str] | None = None, **parts: Any
+) -> Callable[[Any], Any]:
     def register(log_density: Callable[..., Any]) -> Callable[..., Any]:
-        FAMILIES[log_density.__name__] = _BuiltIn(log_density, link, support, **parts)
+        family = FAMILIES[log_density.__name__] = _BuiltIn(log_density, link, support, **parts)
+        _IN_R.update({name: (family, theirs) for name, theirs in (in_r or {}).items()})
         return log_density
 
     return register
@@ -58,6 +61,7 @@ def _family(link: str, support: str, **parts: Any) -> Callable[[Callable[..., An
     variance=lambda mu, sd: sd**2,
     draw=lambda rng, mu, sd: rng.normal(mu, sd),
     precision_power=-0.5,
+    is_normal=True,
 )
 def gaussian(y: Any, mu: Any, sd: Any) -> Any:
     return stats.dnorm(y, mu, sd, log=True)
@@ -66,6 +70,7 @@ def gaussian(y: Any, mu: Any, sd: Any) -> Any:
 @_family(
     "identity",
     "real",
+    in_r={"t_family": "identity"},
     bounds={"df": (0, inf)},
     limits={"df": (inf, "gaussian")},
     variance=lambda mu, scale, df: scale**2 * (df / (df - 2) if df > 2 else np.nan),
@@ -78,6 +83,7 @@ def t(y: Any, mu: Any, scale: Any, df: Any = 8.0) -> Any:
 @_family(
     "log",
     "positive",
+    in_r={"Gamma": "inverse", "ziGamma": "inverse"},
     variance=lambda mu, shape: mu**2 / shape,
     draw=lambda rng, mu, shape: rng.gamma(shape, mu / shape),
     precision_power=1,
@@ -108,7 +114,7 @@ def lognormal(y: Any, mu: Any, sd: Any) -> Any:
     "log",
     "nonnegative",
     bounds={"power": (1, 2)},
-    limits={"power": (2, "gamma")},
+    limits={"power": (2, "gamma", -1)},
     tails=lambda y, trials: (0, 0),
     variance=lambda mu, phi, power: phi * mu**power,
     draw=lambda rng, mu, phi, power: stats.rtweedie(mu, phi, power, seed=rng),
@@ -126,6 +132,7 @@ def _beta_shapes(logit_mu: Any, precision: Any) -> Any:
 @_family(
     "logit",
     "unit",
+    in_r={"beta_family": "logit"},
     variance=lambda mu, precision: mu * (1 - mu) / (1 + precision),
     draw=lambda rng, mu, precision: stats.rbeta(mu * precision, (1 - mu) * precision, seed=rng),
     tails=lambda y, trials: (1, 1),
@@ -232,7 +239,7 @@ def _truncated_draw(rng: np.random.Generator, mu: Any, size: Any = None) -> Any:
     return 1 + rng.poisson(rng.gamma(size + 1, 1 / (size / mu + first)) * (1 - first).clip(0))
 
 
-_TRUNCATED = {
+_TRUNCATED: dict[str, Any] = {
     "mean": _truncated_mean,
     "variance": _truncated_variance,
     "draw": _truncated_draw,

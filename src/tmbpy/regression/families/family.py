@@ -1,20 +1,18 @@
 """What `glmm` needs to know about a distribution."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.links import LINKS, unbounded
+from tmbpy.regression.families.links import LINKS
+from tmbpy.regression.families.ranges import Range
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Support:
     holds: Callable[[np.ndarray], Any]
     #: The least and the greatest number in it.
     ends: tuple[float, float]
+    is_discrete: bool = False
 
 
 _TINY, _HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
@@ -31,10 +30,20 @@ SUPPORTS = {
     "positive": Support("above 0", lambda y: y > 0, (_TINY, _HUGE)),
     "nonnegative": Support("0 or more", lambda y: y >= 0, (0, _HUGE)),
     "unit": Support("strictly between 0 and 1", lambda y: (y > 0) & (y < 1), (_TINY, 1 - 2**-53)),
-    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0), (0, _HUGE)),
-    "positive counts": Support("a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0), (1, _HUGE)),
+    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0), (0, _HUGE), True),
+    "positive counts": Support(
+        "a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0), (1, _HUGE), True
+    ),
 }
 MEAN_FORMS = ("mu", "log_mu", "logit_mu")
+
+
+class Limit(NamedTuple):
+    """At this value of a parameter a family becomes another, whose dispersion is this power of its own."""
+
+    value: float
+    family: str
+    dispersion_power: float = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +67,11 @@ class Family:
         precision_power: If a row of precision weight w has its dispersion multiplied by a power of w, that
             power. The family then takes `precision_weights=` and `frequency_weights=`, but not `weights=`.
         limits: The families that this one becomes at a limit of a parameter, such as
-            `{"size": (inf, "poisson")}`. The verdict names them, and `anova` takes them for nested.
+            `{"size": (inf, "poisson")}`. The verdict names them, and `anova` takes them for nested. A
+            third item gives the other's dispersion as a power of this one's.
         tails: For a density of `log_mu` or `logit_mu` that underflows: a function of `y` and `trials` that
             gives the powers of μ and of 1 - μ to which the density is proportional as these near 0.
+        is_normal: Whether `y` is normal with the dispersion as its deviation, which `disp="~0"` needs.
     """
 
     log_density: Callable[..., Any]
@@ -74,8 +85,9 @@ class Family:
     draw: Callable[..., Any] | None = None
     multimodal: bool = False
     precision_power: float | None = None
-    limits: Mapping[str, tuple[float, str]] | None = None
+    limits: Mapping[str, tuple[Any, ...]] | None = None
     tails: Callable[..., Any] | None = None
+    is_normal: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
@@ -121,22 +133,35 @@ class Family:
         return next(iter(self.arguments[2 + self.has_trials :]), None)
 
     @property
-    def shapes(self) -> dict[str, tuple[float, float]]:
-        """The limits of each shape parameter."""
-        names = self.arguments[3 + self.has_trials :]
-        return {name: self.bounds.get(name, (-inf, inf)) for name in names}
+    def shapes(self) -> dict[str, Range]:
+        return {name: Range(*self.bounds.get(name, ())) for name in self.arguments[3 + self.has_trials :]}
+
+    @property
+    def shape_bounds(self) -> np.ndarray:
+        return np.array([(each.lower, each.upper) for each in self.shapes.values()], dtype=float).reshape(
+            -1, 2
+        )
+
+    @property
+    def limiting(self) -> dict[str, Limit]:
+        return {name: Limit(*each) for name, each in (self.limits or {}).items()}
+
+    @property
+    def domain(self) -> Support:
+        return SUPPORTS[self.support]
 
     @property
     def holds_zero(self) -> bool:
-        return bool(SUPPORTS[self.support].holds(np.zeros(1))[0])
+        return self.domain.ends[0] <= 0
 
     def shape_start(self) -> np.ndarray:
         """Unbounded, as the model takes them."""
-        given = inspect.signature(self.log_density).parameters
-        start = np.zeros(len(self.shapes))
-        for k, (name, (lower, upper)) in enumerate(self.shapes.items()):
+        given, start = inspect.signature(self.log_density).parameters, np.zeros(len(self.shapes))
+        for k, (name, each) in enumerate(self.shapes.items()):
             if (default := given[name].default) is not inspect.Parameter.empty:
-                if not lower < default < upper:
-                    raise model_error(ValueError, f"{name} must start strictly between {lower} and {upper}")
-                start[k] = unbounded(default, lower, upper)
+                if not each.lower < default < each.upper:
+                    raise model_error(
+                        ValueError, f"{name} must start strictly between {each.lower} and {each.upper}"
+                    )
+                start[k] = each.place(default)
         return start

@@ -90,17 +90,3 @@ def _cloglog_logit(eta: Any) -> Any:
     near = np.maximum(eta, -40.0)
     rate = _rate(near)
     return rate + log1m_exp(-rate) + (eta - near)
-
-
-def bounded(x: Any, lower: float, upper: float) -> Any:
-    """Maps the whole line into an interval, rising."""
-    if upper == np.inf:
-        return x if lower == -np.inf else lower + np.exp(x)
-    return upper - np.exp(-x) if lower == -np.inf else lower + (upper - lower) * invlogit(x)
-
-
-def unbounded(value: Any, lower: float, upper: float) -> Any:
-    """The inverse of `bounded`."""
-    if upper == np.inf:
-        return value if lower == -np.inf else np.log(value - lower)
-    return -np.log(upper - value) if lower == -np.inf else logit((value - lower) / (upper - lower))

@@ -17,11 +17,9 @@ import numpy as np
 
 from tmbpy.regression.fitting.rowwise import RowLikelihood
 from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
-from tmbpy.regression.model.covariances import term_rows
 from tmbpy.regression.model.design import Design
-from tmbpy.regression.model.likelihood import covariance_root
 from tmbpy.regression.model.prediction import Predictor
-from tmbpy.regression.structures.term import effect_matrix
+from tmbpy.regression.structures.cells import Placement
 
 #: From one deviation on a profile to the next.
 SPACING = 1.2
@@ -32,11 +30,10 @@ LEAST, MOST = 0.02, 3e3
 MADE_UP, NOTABLE = 0.5, 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Rival:
+class Rival(NamedTuple):
     start: Parameters
     #: The positions in `theta` that differ from the fit's.
-    changed: np.ndarray
+    changed: list[int]
 
 
 def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
@@ -45,15 +42,13 @@ def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
     if not design.terms:
         return
     predictor = Predictor(coordinates, parameters)
-    eta, likelihood = (
-        predictor.predictors(),
-        RowLikelihood(design.family, design.link, design.response, predictor.shapes),
-    )
-    for part in design.rows.Z:
-        slopes, weights = likelihood.slopes(eta, part, coordinates.unit if part == "cond" else 1.0)
+    eta = predictor.predictors()
+    likelihood = RowLikelihood(design.family, design.link, design.response, predictor.shapes)
+    for part, unit in {term.part: term.unit for term in design.terms}.items():
+        slopes, weights = likelihood.slopes(eta, part, unit)
         weights = weights + 1e-9 * weights.mean() + 1e-100
         for position, term in enumerate(design.terms):
-            model = _InterceptModel if term.clock or design.has_no_residual else _LinearModel
+            model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
             if term.part == part and (model is _LinearModel or term.group_count < weights.size):
                 yield from model(predictor, position, slopes / weights, weights).rivals()
                 if model is _LinearModel and (finer := _finer_terms(design, position)):
@@ -65,7 +60,7 @@ def _finer_terms(design: Design, position: int) -> list[int]:
     term, found = design.terms[position], []
     for k, other in enumerate(design.terms):
         if other.part == term.part and len(other.cells) > len(term.cells):
-            (groups, _), (cells, values) = term_rows(design, position), term_rows(design, k)
+            (groups, _), (cells, values) = design.rows.placements[position], design.rows.placements[k]
             acts, parents = values.any(axis=1), np.zeros(len(other.cells), dtype=int)
             parents[cells[acts]] = groups[acts]
             found += [k] * bool((parents[cells] == groups)[acts].all())
@@ -128,37 +123,33 @@ class _LinearModel:
         weights: np.ndarray,
         pooled: Sequence[int] = (),
     ) -> None:
-        coordinates, self.parameters = predictor.coordinates, predictor.parameters
-        design, terms = coordinates.design, coordinates.terms_data(coordinates.design.terms)
-        given = terms[position]
-        self.predictor, self.term, self.places = predictor, design.terms[position], given["parameters"]
-        self.root = covariance_root(given | {"basis": np.eye(self.term.width)}, self.parameters["theta"])
-        cells, values = term_rows(design, position)
-        own, others = slice(given["first"], given["last"]), self.parameters["u"].copy()
-        effects = (values * predictor.effects()[own].reshape(-1, self.term.width)[cells]).sum(axis=1)
-        others[own] = 0
+        coordinates, design, self.parameters = predictor.coordinates, predictor.design, predictor.parameters
+        theta, others, b = self.parameters["theta"], self.parameters["u"].copy(), predictor.effects()
+        self.term, self.places, own = design.rows.slots[position]
+        self.predictor, self.root = predictor, self.term.root(self.term.data, theta[self.places])
+        cells, values = design.rows.placements[position]
+        effects, others[own] = (values * b[own].reshape(-1, self.term.width)[cells]).sum(axis=1), 0
         for k in pooled:
-            theirs = slice(terms[k]["first"], terms[k]["last"])
-            shared, loadings = term_rows(design, k)
-            root = covariance_root(terms[k], self.parameters["theta"])
+            (term, places, theirs), placement = design.rows.slots[k], design.rows.placements[k]
             # Rows that share an effect do not average it away.
-            noise = np.square(loadings @ root).sum(axis=1) * np.bincount(shared)[shared]
-            residuals = residuals + design.rows.Z[self.term.part][:, theirs] @ predictor.effects()[theirs]
+            noise = term.variances(theta[places], placement) * np.bincount(placement.cells)[placement.cells]
+            residuals = residuals + placement.matrix(b[theirs].size) @ b[theirs]
             weights, others[theirs] = 1 / (1 / weights + noise), 0
-        cells, values, y, weights = self._rows(
-            _Rows(cells, values @ given["basis"], effects + residuals, weights), effects
-        )
+        rows = _Rows(cells, values @ self.term.basis, effects + residuals, weights)
+        cells, values, y, weights = self._rows(rows, effects)
 
         T = np.column_stack([design.rows.X[self.term.part] @ coordinates.bases[self.term.part], y])
         shape = (cells.max() + 1, values.shape[1], -1)
-        weighted, Z = T * weights[:, None], effect_matrix(cells, values, 0, shape[0] * shape[1]).T
+        weighted, Z = T * weights[:, None], Placement(cells, values).matrix(shape[0] * shape[1]).T
         TT = T.T @ weighted
         total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
         self.sums = _Sums((Z @ (values * weights[:, None])).reshape(shape), (Z @ weighted).reshape(shape), TT)
 
         is_mean = self.term.part == "cond"
         self.is_restricted = coordinates.reml and is_mean
-        self.is_exact = design.has_plain_residual and len(design.terms) == 1 and self.places.size == 1
+        self.is_exact = (
+            design.has_plain_residual and len(design.terms) == self.places.size == self.term.width == 1
+        )
         at_fit = self.sums.given(self.root)
         self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
         #: The sum of squares at the fit, if a dispersion or pooled terms can take up a change in it.
@@ -221,33 +212,21 @@ class _LinearModel:
         for k in found:
             name, covariance = PARAMETERS[self.term.part], rest @ rest.T + multiples[k] ** 2 * added @ added.T
             moved = {name: self.parameters[name] + changes[k], "u": 0 * self.parameters["u"]}
-            yield Rival(self._start(covariance, factors[k]) | moved, self.places)
+            yield Rival(self._start(covariance, factors[k]) | moved, self.places.tolist())
 
-    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
-        """The parameters that give the term this covariance, times the factor."""
-        root = np.linalg.cholesky(
-            factor * (covariance + 1e-6 * np.trace(covariance) * np.eye(len(covariance)))
-        )
+    def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:
+        """The parameters that give the term this covariance times the factor, and its cells a correlation."""
+        definite = covariance + 1e-6 * np.trace(covariance) * np.eye(len(covariance))
         theta = self.parameters["theta"].copy()
-        theta[self.places] = [*root.diagonal(), *(root[pair] for pair in self.term.pairs), *more]
+        theta[self.places] = self.term.near(np.linalg.cholesky(factor * definite), correlation)
         return self.parameters | {"theta": theta}
 
 
 class _InterceptModel(_LinearModel):
-    """For a series, or a term in place of the residual: groups have intercepts, and the rest is noise."""
+    """For linked cells, or a term in place of the residual: groups have intercepts, and the rest is noise."""
 
     def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
-        design, term, cells, residuals = (
-            self.predictor.coordinates.design,
-            self.term,
-            rows.groups,
-            rows.y - effects,
-        )
-        groups = (
-            (np.cumsum(np.isin(np.arange(term.size), term.links["firsts"])) - 1)[cells]
-            if term.clock
-            else cells
-        )
+        design, groups, residuals = self.predictor.design, self.term.groups[rows.groups], rows.y - effects
         if design.has_no_residual:
             effects = design.rows.Z["cond"] @ self.predictor.effects()
         sizes = np.bincount(groups)
@@ -259,20 +238,15 @@ class _InterceptModel(_LinearModel):
             groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / rows.weights + self.noise)
         )
 
-    def _start(self, covariance: np.ndarray, factor: float, *more: float) -> Parameters:
-        term, shared = self.term, float(covariance[0, 0])
+    def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:
+        width, shared = self.term.width, float(covariance[0, 0])
         # Beside a larger intercept, the noise goes back to the residual if there is one.
-        keeps_noise = self.predictor.coordinates.design.has_no_residual or shared < self.root[0, 0] ** 2
-        noise = self.noise * keeps_noise
+        noise = self.noise * (self.predictor.design.has_no_residual or shared < self.root[0, 0] ** 2)
         constant = self.column_means / self.mean_square  # the effects that add 1 to each row
-        covariance = shared * np.outer(constant, constant) + noise / self.mean_square / term.width * np.eye(
-            term.width
-        )
-        if term.clock:
-            r = np.clip(shared / (shared + noise), 0.01, 0.999)
-            more = (r / np.sqrt(1 - r * r) if term.clock.is_regular else np.log(r / (1 - r)),)
-        # A residual that the series has replaced must be able to come back.
-        return super()._start(covariance, factor, *more) | {"beta_disp": 0 * self.parameters["beta_disp"]}
+        covariance = shared * np.outer(constant, constant) + noise / self.mean_square / width * np.eye(width)
+        start = super()._start(covariance, factor, shared / (shared + noise))
+        # A residual that the term has replaced must be able to come back.
+        return start | {"beta_disp": 0 * self.parameters["beta_disp"]}
 
 
 def _barrier(loss: np.ndarray, first: int, second: int) -> float:

@@ -4,14 +4,11 @@ A row at an end of the response's range gains as its predictor runs one way, and
 way. So this is a property of the design alone, the same under every link.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import listed
 from tmbpy.regression.families.links import OVERSTEPPING, PROBABILITIES, mean_of
-from tmbpy.regression.model.covariances import term_rows
 from tmbpy.regression.model.design import Design
 
 #: A fit that has come to rest under separation has means within this of their limits.
@@ -59,7 +56,7 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
     if not count:
         return ""
     # Where there is room, any term may join in. Name just those without which fewer rows are separated.
-    owners = np.array(design.columns[part].owners)[design.spans[part].kept]
+    owners = np.array(design.parts[part].columns.owners)[design.parts[part].span.kept]
     is_needed = np.ones(owners.size, dtype=bool)
     for owner in reversed(dict.fromkeys(owners)):
         fewer = is_needed & (owners != owner)
@@ -95,7 +92,7 @@ def separated_groups(design: Design) -> str:
         return ""
     for position, term in enumerate(design.terms):
         if term.part == "cond" and term.names[0] == "(Intercept)":
-            cells = term_rows(design, position)[0]
+            cells = design.rows.placements[position].cells
             sizes = np.bincount(cells, trials)
             if sizes.max() > 1 and (np.abs(np.bincount(cells, pulls * trials)) == sizes).all():
                 return (
@@ -115,7 +112,7 @@ def _pulls(design: Design, part: str, link: str) -> np.ndarray:
     # The ways of the predictor that take the mean to 0 and to 1.
     down = -1 if link in ("log", *PROBABILITIES) else int(link == "inverse")
     up = link in PROBABILITIES
-    is_least = y <= (1 if family.support == "positive counts" else 0)
+    is_least = y <= (family.domain.ends[0] if family.domain.is_discrete else 0)
     pulls = np.where(is_least, down, 0.0 if trials is None else up * (y == trials))
     return np.where((y == 0) & (not family.holds_zero), np.nan, pulls)
 

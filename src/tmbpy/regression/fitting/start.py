@@ -1,7 +1,7 @@
 """Starting values, which become the origin of the coordinates in which a fit works."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tmbpy.errors import model_error
 from tmbpy.functions import logit
 from tmbpy.regression.families.links import WITH_UNITS, link_of, mean_of, mean_range
 from tmbpy.regression.fitting.rowwise import RowLikelihood
-from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
+from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.likelihood import shapes_of
 
@@ -21,21 +21,13 @@ NO_RESIDUAL = 1e-4
 MOST_STEPS = 8
 
 
-def working_coordinates(design: Design, reml: bool) -> tuple[Coordinates, Parameters]:
+def working_coordinates(design: Design, reml: bool) -> Coordinates:
     with np.errstate(all="ignore"):
         origins, unit, dispersion_offset = _origins(design)
     units = {part: unit if part == "cond" else 1.0 for part in design.parts}
-    bases = {part: units[part] * span.basis for part, span in design.spans.items()}
-    term_bases = [
-        units[term.part] * basis for term, basis in zip(design.terms, design.term_bases, strict=True)
-    ]
-    theta = [[0.6] * term.width + [0.0] * len(term.pairs) + [0.5] * bool(term.clock) for term in design.terms]
-    parameters = {name: np.zeros(len(design.names(part))) for part, name in PARAMETERS.items()} | {
-        "theta": np.concatenate([[], *theta]),
-        "psi": design.family.shape_start(),
-        "u": np.zeros(sum(term.size for term in design.terms)),
-    }
-    return Coordinates(design, reml, origins, bases, term_bases, dispersion_offset, unit=unit), parameters
+    bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
+    terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
+    return Coordinates(design.with_terms(terms), reml, origins, bases, dispersion_offset)
 
 
 def _origins(design: Design) -> tuple[dict[str, np.ndarray], float, float]:
@@ -69,15 +61,15 @@ class _Regression:
 
     def __init__(self, design: Design) -> None:
         self.design, self.link, family = design, design.link, design.family
-        shapes = shapes_of(np.array(list(family.shapes.values())), family.shape_start())
+        shapes = shapes_of(family.shape_bounds, family.shape_start())
         self.likelihood = RowLikelihood(family, self.link, design.response, shapes)
         self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
         y, trials = design.response.y, design.response.trials
         if trials is not None:
             y = (y + 0.5) / (trials + 1)
-        elif "counts" in family.support:
+        elif family.domain.is_discrete:
             y = y + 0.5
-        self.y = y
+        self.y, self.basis = y, design.parts["cond"].span.basis
 
         lowest, highest = mean_range(self.link)
         mean = y[self.counted].mean()
@@ -123,9 +115,8 @@ class _Regression:
             yield _least_squares(design, "cond", self.middle + offsets - centre)
         if self.link == "inverse":
             # Means of both signs are out of a constant's reach. These weights give small responses no say.
-            X, root = design.rows.X["cond"] @ design.spans["cond"].basis, (self.y / _size(self.y)) ** 2
-            found = np.linalg.lstsq(X * root[:, None], (self.targets - offsets) * root)[0]
-            yield design.spans["cond"].basis @ found
+            X, root = design.rows.X["cond"] @ self.basis, (self.y / _size(self.y)) ** 2
+            yield self.basis @ np.linalg.lstsq(X * root[:, None], (self.targets - offsets) * root)[0]
 
     def _at(self, coefficients: np.ndarray, log_dispersion: float | None = None) -> _Guess:
         """By default at about the best dispersion."""
@@ -154,8 +145,7 @@ class _Regression:
 
     def _improved(self, guess: _Guess) -> _Guess:
         """By Newton's steps that cross no pole or edge."""
-        basis = self.design.spans["cond"].basis
-        X = self.design.rows.X["cond"] @ basis
+        basis, X = self.basis, self.design.rows.X["cond"] @ self.basis
         for _ in range(MOST_STEPS if basis.size else 0):
             predictors = self._predictors(guess.eta, guess.log_dispersion)
             slope, curvature = self.likelihood.slopes(predictors, "cond", self.unit(guess.eta))
@@ -180,7 +170,7 @@ def _size(values: np.ndarray) -> float:
 
 
 def _least_squares(design: Design, part: str, target: np.ndarray | float) -> np.ndarray:
-    X, basis = design.rows.X[part], design.spans[part].basis
+    X, basis = design.rows.X[part], design.parts[part].span.basis
     return basis @ ((target - design.rows.offsets[part]) @ (X @ basis)) / len(X)
 
 

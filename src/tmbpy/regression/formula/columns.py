@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -34,7 +35,7 @@ class Coding:
             return value.columns
         if self.levels is None or self.matrix is None:
             return numbers_of(self.variable, value, self.mark)[:, None]
-        given = as_factor(value).spelt_as(self.levels)
+        given = as_factor(value)
         codes = given.with_levels(self.levels).codes
         for code in given.codes[codes < 0][:1]:
             known = ", ".join(self.levels[:10]) + ", ..." * (len(self.levels) > 10)
@@ -52,15 +53,17 @@ def numbers_of(variable: Node | str, value: Value, mark: str = "") -> np.ndarray
         raise model_error(TypeError, f"{variable} must hold numbers, but {error}") from None
 
 
+@dataclass(frozen=True, eq=False)
 class Columns:
     """The columns of some terms, with the levels that the data of the fit have."""
 
-    def __init__(self, terms: Terms, frame: Frame) -> None:
-        self.has_intercept = terms.has_intercept
-        self.names = ["(Intercept)"] * terms.has_intercept
-        #: The term of each column.
-        self.owners = list(self.names)
-        self._terms: list[list[Coding]] = []
+    has_intercept: bool
+    #: For each term, those of its variables.
+    codings: list[list[Coding]]
+
+    @classmethod
+    def of(cls, terms: Terms, frame: Frame) -> Columns:
+        found, width = [], int(terms.has_intercept)
         has_constant = terms.has_intercept
         for k, term in enumerate(terms.fixed):
             codings = []
@@ -71,19 +74,34 @@ class Columns:
                 is_spanned = not rest or any(rest <= set(earlier) for earlier in terms.fixed[:k])
                 codings.append(_coding(variable, frame[variable], is_spanned and has_constant))
                 has_constant |= codings[-1].levels is not None
-            owner = ":".join(map(str, term))
-            _check_width(owner, len(self.names) + prod(len(coding.suffixes) for coding in codings))
+            width += prod(len(coding.suffixes) for coding in codings)
+            _check_width(":".join(map(str, term)), width)
+            found.append(codings)
+        return cls(terms.has_intercept, found)
+
+    @cached_property
+    def names(self) -> list[str]:
+        found = ["(Intercept)"] * self.has_intercept
+        for codings in self.codings:
             names = [""]
             for coding in codings:
                 names = [f"{name}:{coding.variable}{end}" for end in coding.suffixes for name in names]
-            self.names += [name[1:] for name in names]
-            self.owners += [owner] * len(names)
-            self._terms.append(codings)
+            found += [name[1:] for name in names]
+        return found
+
+    @cached_property
+    def owners(self) -> list[str]:
+        """The term of each column."""
+        found = ["(Intercept)"] * self.has_intercept
+        for codings in self.codings:
+            owner = ":".join(str(coding.variable) for coding in codings)
+            found += [owner] * prod(len(coding.suffixes) for coding in codings)
+        return found
 
     def matrix(self, frame: Frame, length: int) -> np.ndarray:
         matrix = np.ones((length, len(self.names)), order="F")
         first = int(self.has_intercept)
-        for codings in self._terms:
+        for codings in self.codings:
             block = np.ones((length, 1))
             for coding in codings:
                 factor = coding.apply(frame[coding.variable])

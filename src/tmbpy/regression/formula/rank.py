@@ -1,42 +1,55 @@
 """Which columns of a design are independent, and coordinates in which they are orthonormal."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from tmbpy.objective.layout import listed
 
+#: A column adds nothing if what is new in it is within these shares of its spread and of its size.
+OF_SPREAD, OF_SIZE = 1e-7, 1e-13
+#: The share of a dropped column above which a difference from its recipe, or a part of that, counts.
+NOTABLE = 1e-6
 
+
+@dataclass(frozen=True, eq=False)
 class Span:
     """Columns are taken from left to right, and one that adds nothing to those before it is dropped."""
 
-    def __init__(self, X: np.ndarray, has_intercept: bool) -> None:
+    kept: list[int]
+    dropped: list[int]
+    #: Upper triangular. The columns of X[:, kept] @ basis are orthogonal, with mean square 1.
+    basis: np.ndarray
+    #: X[:, dropped] = X[:, kept] @ recipes
+    recipes: np.ndarray
+    #: The root mean square of each column.
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, has_intercept: bool) -> Self:
         # X = QR, so the columns of R have the same lengths and angles, and are short.
         R = np.linalg.qr(X, mode="r") / np.sqrt(len(X))
-        self._sizes = np.linalg.norm(R, axis=0)
-        # Apart from rounding, what counts is a column's spread, and not its distance from 0.
-        tolerances = 1e-7 * np.linalg.norm(R[int(has_intercept) :], axis=0) + 1e-13 * self._sizes
-        self.kept: list[int] = []
-        self.dropped: list[int] = []
+        sizes, kept, dropped = np.linalg.norm(R, axis=0), list[int](), list[int]()
+        tolerances = OF_SPREAD * np.linalg.norm(R[int(has_intercept) :], axis=0) + OF_SIZE * sizes
         axes = np.zeros(R.shape[::-1])
         for k, rest in enumerate(R.T):
             for _ in range(2):
                 rest = rest - (axes[:k] @ rest) @ axes[:k]
             if (length := np.linalg.norm(rest)) > tolerances[k]:
                 axes[k] = rest / length
-            (self.kept if length > tolerances[k] else self.dropped).append(k)
-        coordinates = axes[self.kept] @ R
-        #: Upper triangular. The columns of X[:, kept] @ basis are orthogonal, with mean square 1.
-        self.basis = solve_triangular(coordinates[:, self.kept], np.eye(len(self.kept)))
-        #: X[:, dropped] = X[:, kept] @ _recipes
-        self._recipes = self.basis @ coordinates[:, self.dropped]
+            (kept if length > tolerances[k] else dropped).append(k)
+        coordinates = axes[kept] @ R
+        basis = solve_triangular(coordinates[:, kept], np.eye(len(kept)))
+        return cls(kept, dropped, basis, basis @ coordinates[:, dropped], sizes)
 
     def explain(self, k: int, names: Sequence[str]) -> str:
-        if not self._sizes[k]:
+        if not self.sizes[k]:
             return f"{names[k]} is 0 in every row"
-        shares = np.abs(self._recipes[:, self.dropped.index(k)]) * self._sizes[self.kept] / self._sizes[k]
-        sources = [names[self.kept[j]] for j in np.flatnonzero(shares > 1e-6)]
+        shares = np.abs(self.recipes[:, self.dropped.index(k)]) * self.sizes[self.kept] / self.sizes[k]
+        sources = [names[self.kept[j]] for j in np.flatnonzero(shares > NOTABLE)]
         return f"{names[k]} follows from {listed(sources, 6)}"
 
     def beyond(self, X: np.ndarray) -> list[int]:
@@ -44,6 +57,6 @@ class Span:
         if not self.dropped:
             return []
         given, kept = X[:, self.dropped], X[:, self.kept]
-        sizes = np.abs(given) + np.abs(kept) @ np.abs(self._recipes) + self._sizes[self.dropped]
-        is_off = (np.abs(given - kept @ self._recipes) > 1e-6 * sizes).any(axis=0)
+        sizes = np.abs(given) + np.abs(kept) @ np.abs(self.recipes) + self.sizes[self.dropped]
+        is_off = (np.abs(given - kept @ self.recipes) > NOTABLE * sizes).any(axis=0)
         return [self.dropped[k] for k in np.flatnonzero(is_off)]

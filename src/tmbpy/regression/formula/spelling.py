@@ -1,7 +1,5 @@
 """What the distinct texts of a column spell: labels, or numbers and dates as people save them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

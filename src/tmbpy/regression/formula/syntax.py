@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tmbpy.errors import model_error
@@ -88,6 +88,10 @@ def walk(node: Node) -> Iterator[Node]:
             pending += reversed(node.operands)
         elif isinstance(node, Call):
             pending += reversed([*node.arguments, *(value for _, value in node.keywords)])
+
+
+def names_in(nodes: Iterable[Node]) -> set[str]:
+    return {part.text for node in nodes for part in walk(node) if isinstance(part, Name)}
 
 
 def parse(text: str) -> Node:

@@ -11,16 +11,16 @@ from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operatio
 #: The variables whose product makes a term's columns.
 Term = tuple[Node, ...]
 
-STRUCTURES = ("us", "diag", "ar1")
-
 
 @dataclass(frozen=True)
 class Bar:
     """A random term, such as `(1 + x | a:b)`."""
 
+    #: The name before its parentheses, or else its bar.
     structure: str
     inside: Terms
     groups: Term
+    text: str
 
 
 @dataclass
@@ -89,7 +89,7 @@ class _Expansion:
             case Name("."):
                 return _union(*map(self.variable, self.others))
             case Operation("|" | "||" as bar, (inside, groups)) if adds:
-                return self.bar("us" if bar == "|" else "diag", inside, groups)
+                return self.bar(bar, inside, groups)
             case Call(structure, (Operation("|", (inside, groups)),)) if adds and structure != "I":
                 return self.bar(structure, inside, groups)
             case Call("offset", (value,), ()) if adds:
@@ -143,15 +143,10 @@ class _Expansion:
 
     def bar(self, structure: str, left: Node, right: Node) -> _Sets:
         written = f"({left} | {right})"
-        if structure not in STRUCTURES:
-            known = ", ".join(STRUCTURES)
-            raise model_error(ValueError, f"{structure}{written}: the covariance structures are {known}")
         inside = expand(left)
         if inside.bars or inside.offsets or not (inside.has_intercept or inside.fixed):
             raise model_error(ValueError, f"{written} needs an intercept or plain terms before its bar")
-        if structure == "ar1" and [len(term) for term in inside.fixed] != [1]:
-            raise model_error(ValueError, f"ar1{written} needs one time variable, as in ar1(time + 0 | g)")
-        self.terms.bars += [Bar(structure, inside, groups) for groups in _groupings(right)]
+        self.terms.bars += [Bar(structure, inside, groups, written) for groups in _groupings(right)]
         return []
 
 

@@ -3,8 +3,6 @@
 One that takes `state` learns something from the data of the fit, and applies the same to new data.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ class Factor:
     levels: list[str]
     #: "text" if the order is only alphabetical, "logical" for FALSE and TRUE, "ordered" if the order has a
     #: meaning, or "declared".
-    kind: str = "declared"
+    kind: Literal["text", "logical", "ordered", "declared"] = "declared"
     contrast: str = "treatment"
     #: Whether the levels are a table's own text, which may spell numbers, and which the formula has not yet
     #: called a factor.
@@ -55,13 +55,6 @@ class Factor:
         places = {level: k for k, level in enumerate(levels)}
         moves = np.array([places.get(level, -1) for level in self.levels], dtype=int)
         return replace(self, codes=self.lookup(moves, -1), levels=list(levels))
-
-    def spelt_as(self, known: Collection[str]) -> Factor:
-        """With the blanks that the `known` levels have. Those of a fit saved by 0.1.0 may have stray ones."""
-        if not (new := set(self.levels).difference(known)):
-            return self
-        spellings = {tidied: level for level in known if (tidied := label(level)) in new}
-        return replace(self, levels=[spellings.get(level, level) for level in self.levels])
 
     def used(self) -> Factor:
         counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
@@ -164,9 +157,9 @@ def require_distinct(name: str, factor: Factor, kept: Collection[str]) -> None:
             )
 
 
-def level_numbers(factor: Factor) -> np.ndarray:
+def level_numbers(levels: Sequence[str]) -> np.ndarray:
     """The levels read as numbers, with NaN for those that are not."""
-    return np.asarray(pd.to_numeric(np.array(factor.levels, dtype=object), errors="coerce"), dtype=float)
+    return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), dtype=float)
 
 
 def days(dates: Any) -> np.ndarray:
@@ -225,6 +218,10 @@ class Table:
         self._read: dict[str, Value] = {}
         lengths = [len(column) for column in self._given.values() if pd.api.types.is_list_like(column)]
         self.length = data.shape[0] if hasattr(data, "shape") else max(lengths, default=0)
+        labelled = data.values() if isinstance(data, Mapping) else [data]
+        indexes = [each.index for each in labelled if isinstance(each, pd.Series | pd.DataFrame)]
+        #: The labels of a pandas frame's rows, or those that the Series in a dict share.
+        self.index = indexes[0] if indexes and all(each.equals(indexes[0]) for each in indexes) else None
 
     @property
     def names(self) -> list[str]:

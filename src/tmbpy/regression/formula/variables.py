@@ -1,7 +1,5 @@
 """Evaluates the variables of a formula on a table, and finds the rows that are complete."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Mapping, Sequence
@@ -42,7 +40,7 @@ _COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
 class Variables:
     """`states` holds what each transform has learnt, and grows when one is first applied."""
 
-    def __init__(self, table: Table, states: dict[Node, State]) -> None:
+    def __init__(self, table: Table, states: dict[str, State]) -> None:
         self.table, self.states = table, states
         self._columns_used: dict[str, Value] = {}
         #: The texts that the variable in hand spells out, which are then no missing values.
@@ -123,7 +121,7 @@ class Variables:
         if name == "cbind":
             keywords["names"] = [part.text if isinstance(part, Name) else "" for part in node.arguments]
         if "state" in inspect.signature(FUNCTIONS[name]).parameters:
-            keywords["state"] = self.states.setdefault(node, {})
+            keywords["state"] = self.states.setdefault(str(node), {})
         return FUNCTIONS[name], arguments, keywords
 
 

@@ -4,31 +4,20 @@ They are the sums of some matrices, one for each variance and covariance. Each m
 with a few arbitrary vectors, which keep all the linear relations between them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.model.design import Design
-from tmbpy.regression.structures.term import RandomTerm, effect_matrix
+from tmbpy.regression.structures.cells import Placement
+from tmbpy.regression.structures.term import RandomTerm
 
-#: A correlation from step to step that stands for any other.
-SOME_CORRELATION = 0.6
-
-
-def term_rows(design: Design, position: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's cell in a term, and what it multiplies the cell's effects by."""
-    term, first = design.terms[position], sum(each.size for each in design.terms[:position])
-    share = design.rows.Z[term.part][:, first : first + term.size].tocoo()
-    cells, values = np.zeros(share.shape[0], dtype=int), np.zeros((share.shape[0], term.width))
-    cells[share.row], values[share.row, share.col % term.width] = share.col // term.width, share.data
-    return cells, values
+#: Among matrices of size 1: a singular value that is only rounding, and a share of a relation that counts.
+ROUNDING, BLAMED = 1e-10, 1e-3
 
 
 def probes(terms: list[RandomTerm], rows: int, coefficients: int = 0) -> np.ndarray:
@@ -37,60 +26,40 @@ def probes(terms: list[RandomTerm], rows: int, coefficients: int = 0) -> np.ndar
     return np.random.default_rng(0).standard_normal((rows, count))
 
 
-def products(
-    design: Design, position: int, vectors: np.ndarray, correlation: float = SOME_CORRELATION
-) -> Iterator[np.ndarray]:
-    """Of a term's matrices with the `vectors`. A series has the one matrix of its `correlation`."""
-    term, (cells, values) = design.terms[position], term_rows(design, position)
-    values = values @ design.term_bases[position]
-    sums = effect_matrix(cells, values, 0, term.size).T @ vectors
-    if term.clock:
-        sums = _correlated(term, sums, correlation)
-    sums = sums.reshape(len(term.cells), term.width, -1)
-    for j, k in [*((j, j) for j in range(term.width)), *term.pairs]:
-        yield values[:, [j]] * sums[cells, k] + values[:, [k]] * sums[cells, j]
-
-
-def _correlated(term: RandomTerm, vectors: np.ndarray, correlation: float) -> np.ndarray:
-    """A cell's effect is a share of the one before it, and an innovation."""
-    links, size = term.links, len(term.cells)
-    shares, innovations = (correlation ** links["gaps"])[links["gap_codes"]], np.ones(size)
-    innovations[links["later"]] = 1 - shares**2
-    lagged = sparse.csc_array((shares, (links["later"], links["earlier"])), shape=(size, size))
-    recursion = splu(sparse.eye_array(size, format="csc") - lagged, permc_spec="NATURAL")
-    return recursion.solve(innovations[:, None] * recursion.solve(vectors, trans="T"))
+def products(design: Design, position: int, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Of the `vectors` with each list of a term's `covariances`."""
+    term, (cells, values) = design.terms[position], design.rows.placements[position]
+    Z = Placement(cells, values @ term.basis).matrix(len(term.cells) * term.width)
+    for matrices in term.covariances((Z.T @ vectors).reshape(len(term.cells), term.width, -1)):
+        yield [Z @ each.reshape(Z.shape[1], -1) for each in matrices]
 
 
 def check_restricted(design: Design) -> None:
     """REML sees only the residuals of the fixed effects, which may hold no trace of a variance."""
-    if (counted := design.response.counted(design.family)) is not None and design.names("cond"):
-        span = Span(design.rows.X["cond"][counted], design.columns["cond"].has_intercept)
+    X, cond = design.rows.X["cond"], design.parts["cond"]
+    if (counted := design.response.counted(design.family)) is not None and X.size:
+        span = Span.of(X[counted], cond.columns.has_intercept)
         for k in span.dropped[:1]:
             reason = f"{span.explain(k, design.names('cond'))} where {design.response_name} is not 0"
             raise model_error(ValueError, f"With reml, every coefficient must be identified, but {reason}")
-    places = [k for k, term in enumerate(design.terms) if term.part == "cond"]
-    X = design.rows.X["cond"] @ design.spans["cond"].basis / np.sqrt(design.rows.positions.size)
-    if not (places and X.size):
+    if not (cond.terms.bars and X.size):
         return
+    X = X @ cond.span.basis / np.sqrt(len(X))
     vectors = probes(design.terms, *X.shape)
     residuals = vectors - X @ (X.T @ vectors)
-    whole = [each for k in places for each in products(design, k, vectors)]
-    restricted = [each - X @ (X.T @ each) for k in places for each in products(design, k, residuals)]
-    owners = [
-        design.terms[k] for k in places for _ in range(design.terms[k].width + len(design.terms[k].pairs))
-    ]
+    whole, restricted, owners = [], [], list[str]()
+    for k, term in enumerate(design.terms[: len(cond.terms.bars)]):
+        whole += next(products(design, k, vectors))
+        restricted += [each - X @ (X.T @ each) for each in next(products(design, k, residuals))]
+        owners += [term.group] * (len(whole) - len(owners))
     if design.has_plain_residual:
         whole, restricted = [*whole, vectors], [*restricted, residuals]
     # In units of the whole matrices, so that one which the fixed effects take up is a column of zeros.
     sizes = np.array([np.linalg.norm(each) or 1 for each in whole])
-    before, after = (
-        _null_space(np.column_stack([each.ravel() for each in matrices]) / sizes)
-        for matrices in (whole, restricted)
-    )
+    before, after = _relations(whole, sizes), _relations(restricted, sizes)
     if len(after) > len(before):
         shares = np.linalg.norm(after - after @ before.T @ before, axis=0)
-        blamed = [term.group for term, share in zip(owners, shares, strict=False) if share > 1e-3]
-        groups = listed(list(dict.fromkeys(blamed)))
+        groups = listed([*{group: 0 for group, share in zip(owners, shares, strict=False) if share > BLAMED}])
         raise model_error(
             ValueError,
             f"With reml, a variance of {groups} cannot be estimated: it is not identified, since the fixed "
@@ -99,19 +68,20 @@ def check_restricted(design: Design) -> None:
         )
 
 
-def _null_space(columns: np.ndarray) -> np.ndarray:
-    """As orthonormal rows."""
-    _, sizes, axes = np.linalg.svd(np.linalg.qr(columns, mode="r"))
-    return axes[(sizes > 1e-10).sum() :]
+def _relations(matrices: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
+    """As orthonormal rows, the multiples of the matrices over their sizes that sum to 0."""
+    columns = np.column_stack([each.ravel() for each in matrices]) / sizes
+    _, lengths, axes = np.linalg.svd(np.linalg.qr(columns, mode="r"))
+    return axes[(lengths > ROUNDING).sum() :]
 
 
 def check_replaces_residual(design: Design) -> None:
     """With disp="~0", the random effects must be able to give each row a value of its own."""
     from scipy.sparse.csgraph import structural_rank
 
-    Z, response = design.rows.Z["cond"], design.response
-    if response.scales is not None or (response.weights != 1).any():
+    if design.response.is_weighted:
         raise model_error(ValueError, "With disp='~0' there is no residual for weights to act on")
+    Z = design.rows.Z["cond"]
     sums = Z @ np.random.default_rng(0).standard_normal(Z.shape[1])
     if np.unique(sums).size < sums.size or structural_rank(sparse.csr_matrix(Z)) < sums.size:
         groups = listed(list(dict.fromkeys(term.group for term in design.terms)))

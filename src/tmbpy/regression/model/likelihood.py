@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 
 from tmbpy.compiler.dsl.model import adreport, model, report
-from tmbpy.functions import dnorm, invlogit, log1p_exp, logspace_add
+from tmbpy.functions import invlogit, log1p_exp, logspace_add
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import bounded, mean_as, mean_of
+from tmbpy.regression.families.links import mean_as, mean_of
+from tmbpy.regression.families.ranges import bounded
+from tmbpy.regression.structures import STRUCTURES
 
 #: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
 FAR = 100.0
+# The language has no classes, so the model finds a structure's functions by its name.
+ROOTS = {name: structure.root for name, structure in STRUCTURES.items()}
+LOG_DENSITIES = {name: structure.log_density for name, structure in STRUCTURES.items()}
+CORRELATIONS = {name: structure.correlation_values for name, structure in STRUCTURES.items()}
 
 
 def model_of(family: Family) -> Callable[..., Any]:
@@ -36,7 +42,7 @@ def model_of(family: Family) -> Callable[..., Any]:
     ) -> Any:
         coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
         b = effects(setup["terms"], theta, u)
-        eta = predictors(fitted, coefficients, b)
+        eta = predictors(fitted["parts"], coefficients, b)
         shapes = shapes_of(setup["bounds"], psi)
         densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
         if "zi" in eta:
@@ -55,9 +61,9 @@ def model_of(family: Family) -> Callable[..., Any]:
     return glmm
 
 
-def predictors(rows: Any, coefficients: Any, b: Any) -> Any:
+def predictors(parts: Any, coefficients: Any, b: Any) -> Any:
     eta = {}
-    for part, given in rows["parts"].items():
+    for part, given in parts.items():
         eta[part] = given["offset"]
         if len(coefficients[part]):
             eta[part] = eta[part] + given["X"] @ coefficients[part]
@@ -120,34 +126,9 @@ def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
 
 
 def covariance_root(term: Any, theta: Any) -> Any:
-    """A matrix R for which the effects of a cell have covariance R Rᵀ.
-
-    `theta` holds the diagonal of a triangular matrix, and then its rows. In the logarithmic form, which is
-    glmmTMB's, the diagonal is 1, and `theta` begins with the logarithms of the rows' lengths instead.
-    """
-    own, width = theta[term["parameters"]], len(term["basis"])
-    triangle = np.eye(width) if term["is_logarithmic"] else np.diag(own[:width])
-    for k in range(len(term["pairs"])):
-        triangle[term["pairs"][k, 0], term["pairs"][k, 1]] = own[width + k]
-    if term["is_logarithmic"]:
-        root = triangle * (np.exp(own[:width]) / np.sqrt((triangle * triangle).sum(axis=1)))[:, None]
-        return root[term["rows"]]
-    return (term["basis"][:, :, None] * triangle).sum(axis=1)
-
-
-def to_correlation(x: Any) -> Any:
-    return x / np.sqrt(1 + x * x)
-
-
-def step_correlation(term: Any, theta: Any) -> Any:
-    own = theta[term["parameters"]][-1]
-    return to_correlation(own) if term["series"]["is_regular"] else invlogit(own)
-
-
-def gap_correlations(term: Any, theta: Any) -> Any:
-    """Of each later cell of a series with the one before it."""
-    series = term["series"]
-    return (step_correlation(term, theta) ** series["gaps"])[series["gap_codes"]]
+    """A matrix R for which the effects of a cell have covariance R Rᵀ."""
+    root = ROOTS[term["structure"]](term, theta[term["parameters"]])
+    return (term["basis"][:, :, None] * root).sum(axis=1)
 
 
 def effects(terms: Any, theta: Any, u: Any) -> Any:
@@ -162,15 +143,8 @@ def effects(terms: Any, theta: Any, u: Any) -> Any:
 def effects_log_density(terms: Any, theta: Any, u: Any) -> Any:
     total = 0.0
     for term in terms:
-        own, series = u[term["first"] : term["last"]], term["series"]
-        if series is None:
-            total += dnorm(own, log=True).sum()
-        else:
-            r = gap_correlations(term, theta)
-            total += dnorm(own[series["firsts"]], log=True).sum()
-            total += dnorm(
-                own[series["later"]], r * own[series["earlier"]], np.sqrt(1 - r * r), log=True
-            ).sum()
+        own = theta[term["parameters"]]
+        total += LOG_DENSITIES[term["structure"]](term, own, u[term["first"] : term["last"]])
     return total
 
 
@@ -184,9 +158,6 @@ def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) ->
         # The floor keeps the derivatives finite at a variance of exactly 0.
         sd = np.sqrt((root * root).sum(axis=1) + 1e-200)
         deviations.extend(sd)
-        for j, k in term["pairs"]:
-            correlations.append((root[j] * root[k]).sum() / sd[j] / sd[k])
-        if term["series"] is not None:
-            correlations.append(step_correlation(term, theta))
+        correlations.extend(CORRELATIONS[term["structure"]](term, theta[term["parameters"]], root, sd))
     adreport(coefficients=np.concatenate(in_units), sd=np.array(deviations))
     adreport(correlation=np.array(correlations), shape=np.array(shapes))

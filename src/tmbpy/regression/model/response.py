@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tmbpy.errors import model_error
 from tmbpy.regression.families.family import SUPPORTS, Family
 from tmbpy.regression.formula.columns import numbers_of
-from tmbpy.regression.formula.values import Basis, Factor, Value
-from tmbpy.regression.model.weights import Weights
+from tmbpy.regression.formula.values import Basis, Factor, Table, Value
+
+#: By the name of the argument: "weights", "frequency_weights" or "precision_weights".
+Weights = dict[str, np.ndarray]
+#: How far from a whole number arithmetic may leave a count, and a rounded proportion times its trials.
+COMPUTED, ROUNDED = 1e-9, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +30,21 @@ class Response:
     scales: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> Response:
-        return Response(*(chosen(getattr(self, each.name), rows) for each in fields(self)))
+        return Response(
+            self.y[rows], chosen(self.trials, rows), self.weights[rows], chosen(self.scales, rows)
+        )
 
     def counted(self, family: Family) -> np.ndarray | None:
         """The rows that are the family's data, which a hurdle model's zeros are not. None if all are."""
         return None if family.holds_zero or self.y.all() else np.flatnonzero(self.y)
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.scales is not None or bool((self.weights != 1).any())
+
     def as_data(self, family: Family) -> tuple[np.ndarray, dict[str, Any]]:
         """The response of the counted rows, and what else their densities take."""
-        own = self if (counted := self.counted(family)) is None else self[counted]
+        own = chosen(self, self.counted(family))
         tails = family.tails and [
             np.broadcast_to(each, own.y.shape) * 1.0 for each in family.tails(own.y, own.trials)
         ]
@@ -46,6 +57,41 @@ class Response:
 
 def chosen(item: Any, rows: np.ndarray | None) -> Any:
     return item if item is None or rows is None else item[rows]
+
+
+def read_weights(arguments: dict[str, Any], table: Table, family: Family) -> Weights:
+    """Those of the `arguments` that are not None."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if "weights" in given and family.precision_power is not None:
+        raise model_error(
+            ValueError,
+            f"weights= has two meanings for the {family.name} family. Give precision_weights= to divide "
+            "each row's variance, as in lm, glm and lmer, or frequency_weights= to count each row so many "
+            "times, as in glmmTMB.",
+        )
+    if "precision_weights" in given and family.precision_power is None:
+        other_way = f", or give the {family.dispersion} an offset in disp=" * bool(family.dispersion)
+        raise model_error(
+            ValueError,
+            f"The {family.name} family takes no precision_weights=. "
+            f"Give weights= to count each row so many times{other_way}.",
+        )
+    return {name: _read_weight(name, value, table) for name, value in given.items()}
+
+
+def _read_weight(argument: str, given: Any, table: Table) -> np.ndarray:
+    what = f"The weight {given}" if isinstance(given, str) else argument
+    if isinstance(given, pd.Series) and table.index is not None and not given.index.equals(table.index):
+        raise model_error(
+            ValueError, f"{argument} and data have different indexes. Give a column's name or an array."
+        )
+    column = table.column(given, argument) if isinstance(given, str) else table.read(given, what)
+    weights = numbers_of(what, column)
+    for row in np.flatnonzero((weights < 0) | np.isinf(weights))[:1]:
+        raise model_error(
+            ValueError, f"{what} must be finite and 0 or more, but row {row} has {weights[row]}"
+        )
+    return weights
 
 
 def has_no_trials(value: Value, family: Family) -> Any:
@@ -62,17 +108,17 @@ def read_response(
             others = f", and {bad.size - 1} more rows fail too" * (bad.size > 1)
             raise model_error(ValueError, f"{what} must be {rule}, but {found}{others}")
 
-    counts, support = SUPPORTS["counts"], SUPPORTS[family.support]
+    counts, support = SUPPORTS["counts"], family.domain
     whose = f"For the {family.name} family, {name}"
     weights, frequencies = (given.get(each, np.ones(rows.size)) for each in ("weights", "frequency_weights"))
     if not family.has_trials:
         y = numbers_of(f"The response {name}", value)
-        y = _rounded(y, 1e-9) if "counts" in family.support else y
+        y = _rounded(y, COMPUTED) if support.is_discrete else y
         holds = support.holds(y) | (has_zi & (y == 0))
         require(holds, whose, y, support.wording + " (zeros need zi=)" * bool((y[~holds] == 0).any()))
         if not (family.holds_zero or y.any()):
             raise model_error(ValueError, f"{name} is 0 in every row")
-        if family.dispersion and "counts" not in family.support and y.min() == y.max():
+        if family.dispersion and not support.is_discrete and y.min() == y.max():
             raise model_error(ValueError, f"{name} is {y[0]:.15g} in every row, so it has no dispersion")
         scales = (
             given["precision_weights"] ** family.precision_power if "precision_weights" in given else None
@@ -81,7 +127,7 @@ def read_response(
     if isinstance(value, Basis):
         if value.columns.shape[1] != 2:
             raise model_error(ValueError, f"{name} must have two columns: cbind(successes, failures)")
-        successes, failures = _rounded(value.columns, 1e-9).T
+        successes, failures = _rounded(value.columns, COMPUTED).T
         require(counts.holds(successes), f"The first column of {name}", successes, counts.wording)
         require(counts.holds(failures), f"The second column of {name}", failures, counts.wording)
         return Response(successes, successes + failures, weights * frequencies)
@@ -94,7 +140,7 @@ def read_response(
     if (y % 1 == 0).all():
         return Response(y, np.ones(y.size), weights * frequencies)
     # As in R, the weights of proportions are their numbers of trials.
-    successes = _rounded(y * weights, 1e-3)
+    successes = _rounded(y * weights, ROUNDED)
     require(counts.holds(weights), f"As numbers of trials for {name}, the weights", weights, counts.wording)
     require(counts.holds(successes), f"{whose} times its weight", successes, "a whole number of successes")
     return Response(successes, weights, frequencies)

@@ -29,16 +29,13 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     table = pd.DataFrame(rows, index=list(map(_title, ordered)), columns=["df", "aic", "bic", "loglik"])
     if fits[0].reml:
         # A restricted likelihood depends on how the coefficients are coded. Take all as the first has them.
-        volumes = np.array(
-            [np.log(np.abs(each.design.spans["cond"].basis.diagonal())).sum() for each in ordered]
-        )
+        bases = [each.design.parts["cond"].span.basis for each in ordered]
+        volumes = np.array([np.log(np.abs(basis.diagonal())).sum() for basis in bases])
         table[["aic", "bic", "loglik"]] += np.outer(volumes[0] - volumes, [-2, -2, 1])
     reasons = [why_not_nested(smaller.design, larger.design) for smaller, larger in pairwise(ordered)]
     is_nested = pd.Series([False, *(not reason for reason in reasons)], index=table.index)
-    chisq, df = (
-        (2 * table["loglik"].diff()).clip(lower=0).where(is_nested),
-        table["df"].diff().where(is_nested),
-    )
+    chisq = (2 * table["loglik"].diff()).clip(lower=0).where(is_nested)
+    df = table["df"].diff().where(is_nested)
     result = Comparison(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)))
     result.attrs["notes"] = [
         f"Fit {k} is not nested in fit {k + 1}, because of its {reason}, so there is no test between them."
@@ -49,13 +46,8 @@ def anova(*fits: Glmm) -> pd.DataFrame:
 
 
 def _title(fit: Glmm) -> str:
-    design = fit.design
-    others = [
-        f"{part}={design.formulas[part]}"
-        for part in design.parts
-        if part == "zi" or (part == "disp" and not design.is_constant(part))
-    ]
-    return ", ".join([design.formulas["cond"], design.family.name, *others])
+    (_, formula), *others = fit.design.notable_formulas.items()
+    return ", ".join([formula, fit.design.family.name, *map("=".join, others)])
 
 
 def _check_comparable(first: Glmm, second: Glmm) -> None:

@@ -1,12 +1,10 @@
 """Whether one model is a special case of another, judged by what their matrices span and not by names."""
 
-from __future__ import annotations
-
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
-from tmbpy.regression.model.covariances import SOME_CORRELATION, probes, products
+from tmbpy.regression.model.covariances import probes, products
 from tmbpy.regression.model.design import Design
 
 #: A column that is within this share of its length of a span lies in it.
@@ -23,7 +21,7 @@ class Aligned:
         self.order = np.lexsort([*shared, response.weights, response.y])
 
     def columns(self, part: str) -> np.ndarray:
-        X = self.design.rows.X[part] @ self.design.spans[part].basis
+        X = self.design.rows.X[part] @ self.design.parts[part].span.basis
         return np.broadcast_to(X, (self.size, X.shape[1]))[self.order]
 
     def offset(self, part: str) -> np.ndarray:
@@ -35,22 +33,20 @@ class Aligned:
     def terms(self, part: str) -> list[int]:
         return [k for k, term in enumerate(self.design.terms) if term.part == part]
 
-    def covariances(self, position: int, vectors: np.ndarray, correlation: float) -> list[np.ndarray]:
-        found = products(self.design, position, vectors[np.argsort(self.order)], correlation)
-        return [each[self.order].ravel() for each in found]
+    def covariances(self, position: int, vectors: np.ndarray) -> list[list[np.ndarray]]:
+        found = products(self.design, position, vectors[np.argsort(self.order)])
+        return [[each[self.order].ravel() for each in matrices] for matrices in found]
 
 
 def why_not_nested(smaller: Design, larger: Design) -> str:
     """What the larger model cannot reproduce, even at a limit of its parameters. Empty if nothing."""
     small, large = Aligned(smaller, larger), Aligned(larger, smaller)
     ours, theirs = smaller.family, larger.family
-    is_limit = ours.name in [name for _, name in (theirs.limits or {}).values()]
-    if not (is_limit or (ours.log_density, ours.support) == (theirs.log_density, theirs.support)):
+    limit = next((each for each in theirs.limiting.values() if each.family == ours.name), None)
+    if not (limit or (ours.log_density, ours.support) == (theirs.log_density, theirs.support)):
         return "family"
     if smaller.link != larger.link and not _has_any_link(small):
         return "link"
-    # The gamma's shape is the reciprocal of the Tweedie's dispersion.
-    signs = {"disp": -1 if (ours.name, theirs.name) == ("gamma", "tweedie") else 1}
     for part, wording in WORDING.items():
         if part == "disp" and larger.has_no_residual:
             continue
@@ -60,14 +56,14 @@ def why_not_nested(smaller: Design, larger: Design) -> str:
                 return wording
         elif part not in larger.parts or not spans(large.columns(part), small.columns(part)):
             return wording
-        elif not has_offset(small, large, part, signs.get(part, 1)):
+        elif not has_offset(small, large, part, limit.dispersion_power if limit and part == "disp" else 1):
             return "offset or weights" if part == "disp" else "offset"
     return "" if all(_has_covariances(small, large, part) for part in WORDING) else "random effects"
 
 
-def has_offset(small: Aligned, large: Aligned, part: str, sign: int = 1) -> bool:
+def has_offset(small: Aligned, large: Aligned, part: str, power: float = 1) -> bool:
     """Whether the larger's coefficients can make up the difference of the offsets."""
-    ours, theirs = sign * small.offset(part), large.offset(part)
+    ours, theirs = small.offset(part) / power, large.offset(part)
     return np.allclose(ours, theirs, rtol=1e-12, atol=0) or spans(
         large.columns(part), (ours - theirs)[:, None]
     )
@@ -88,32 +84,19 @@ def _has_any_link(small: Aligned) -> bool:
 
 def _has_covariances(small: Aligned, large: Aligned, part: str) -> bool:
     vectors = probes([*small.design.terms, *large.design.terms], small.size)
-    wanted = [each for k in small.terms(part) for each in small.covariances(k, vectors, SOME_CORRELATION)]
+    wanted = [each for k in small.terms(part) for each in small.covariances(k, vectors)[0]]
     offered = []
     if part == "cond" and large.design.has_no_residual and not small.design.has_no_residual:
         if small.terms("disp") or not small.design.has_gaussian_residual:
             return False
         X = small.columns("disp")
-        log_sd = small.offset("disp") + 0.3 * X @ np.sin(
-            np.arange(X.shape[1]) + 1
-        )  # at arbitrary coefficients
+        arbitrary = 0.3 * np.sin(np.arange(X.shape[1]) + 1)
+        log_sd = small.offset("disp") + X @ arbitrary
         wanted.append((np.exp(2 * log_sd)[:, None] * vectors).ravel())
     elif part == "cond" and small.design.has_no_residual and large.design.has_plain_residual:
         offered.append(vectors.ravel())
     if not wanted:
         return True
-    # At its limits a series is independent effects, or an intercept.
-    choices = [
-        [
-            large.covariances(k, vectors, each)
-            for each in (SOME_CORRELATION, 0.0, 1.0)[: 3 if large.design.terms[k].clock else 1]
-        ]
-        for k in large.terms(part)
-    ]
-    return any(
-        spans(
-            np.column_stack([np.zeros(vectors.size), *offered, *(each for term in choice for each in term)]),
-            np.column_stack(wanted),
-        )
-        for choice in product(*choices)
-    )
+    choices = product(*(large.covariances(k, vectors) for k in large.terms(part)))
+    offers = (np.column_stack([np.zeros(vectors.size), *offered, *chain(*choice)]) for choice in choices)
+    return any(spans(offer, np.column_stack(wanted)) for offer in offers)

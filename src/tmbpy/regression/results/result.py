@@ -1,116 +1,63 @@
 """What `glmm` returns."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import compress
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from tmbpy.errors import ModelError, model_error
-from tmbpy.inference import fit, sdreport, tmbroot
+from tmbpy.errors import model_error
+from tmbpy.inference import fit, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.fitting.limits import Limit
-from tmbpy.regression.fitting.search import Maximum
-from tmbpy.regression.formula.values import label
-from tmbpy.regression.model.coordinates import PARAMETERS
+from tmbpy.regression.fitting.outcome import Outcome
+from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
 from tmbpy.regression.model.prediction import Predictor
-from tmbpy.regression.results.quantities import Quantity, quantities
-from tmbpy.regression.results.summary import Summary, summarise
-from tmbpy.regression.structures.term import TIME
-
-#: How near an end of its range a shape is, if that is why a fit has not converged.
-NEAR_END = 1e-4
+from tmbpy.regression.model.quantities import Quantity, quantities
+from tmbpy.regression.results import summary
 
 
 class Glmm:
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    #: Why there is no maximum, where the design shows it.
-    _cause = ""
-    _limits: tuple[Limit, ...] = ()
-
-    def __init__(self, maximum: Maximum, cause: str = "") -> None:
-        self._cause, self._limits = cause, maximum.limits
-        coordinates, self._working, self._fit = maximum.coordinates, maximum.obj, maximum.fit
-        self._coordinates, self.design, self.reml = coordinates, coordinates.design, coordinates.reml
-        self._estimates = self._fit.parameters
-        self._predictor = Predictor(coordinates, self._estimates)
-        report = sdreport(self._working, report_covariance=True)
-        self._quantities = quantities(coordinates, report, [each.name for each in maximum.limits])
-        if self.design.has_no_residual and self.design.names("cond"):
-            report = coordinates.report(self._estimates, "parameters", report_covariance=True)
-            for k, error in enumerate(report.std_errors("report")["coefficients"].tolist()):
-                self._quantities[k] = replace(self._quantities[k], std_error=error)
+    def __init__(self, coordinates: Coordinates, estimates: Parameters, outcome: Outcome) -> None:
+        self._coordinates, self._estimates, self._outcome = coordinates, estimates, outcome
+        self.design, self.reml = coordinates.design, coordinates.reml
+        self._predictor, self._quantities = Predictor(coordinates, estimates), quantities(self.design)
 
         #: With `reml`, the restricted log-likelihood.
-        self.loglik = -self._fit.objective
-        if self.reml:
-            self.loglik += float(np.log(np.abs(coordinates.bases["cond"].diagonal())).sum())
+        self.loglik = outcome.loglik
         #: The positions in the data of the rows that were used.
         self.rows = self.design.rows.positions
         self.nobs = self.rows.size
         #: The number of parameters.
-        self.df = sum(values.size for name, values in self._estimates.items() if name != "u")
+        self.df = sum(values.size for name, values in estimates.items() if name != "u")
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
-        self.converged = self._fit.converged and not cause
+        self.converged = outcome.converged
+        #: The verdict, with its cause.
+        self.message = outcome.message
         #: The groups whose covariance is singular: a deviation is 0, or a correlation is at its limit.
-        self.singular_terms = [term.group for term in compress(self.design.terms, maximum.is_singular())]
+        self.singular_terms = outcome.singular_terms
 
         #: The coefficients of the three formulas, by R's names.
         self.coef, self.zi_coef, self.disp_coef = map(self._coefficients, PARAMETERS)
-        assert report.cov_report is not None
-        names = self.coef.index
         #: The covariance of `coef`.
-        self.vcov = pd.DataFrame(report.cov_report[: len(names), : len(names)], index=names, columns=names)
+        self.vcov = pd.DataFrame(outcome.covariance, self.coef.index, self.coef.index, copy=True)
         #: The standard deviations and correlations of the random terms, with their errors.
-        self.variance_components = self._table("sd", "correlation")
+        self.variance_components = self._table([q.parameter == "theta" for q in self._quantities])
         #: The dispersion, if it is constant, and the shape parameters, with their errors.
-        self.family_parameters = self._table("dispersion", "shape")
-        self.random_sd = self._table("sd")["estimate"].rename("sd").rename(lambda name: name[3:-1])
+        self.family_parameters = self._table([q.kind in ("dispersion", "shape") for q in self._quantities])
+        deviations = self._table([q.kind == "sd" for q in self._quantities])["estimate"]
+        self.random_sd = deviations.rename("sd").rename(lambda name: name[3:-1])
 
     @property
     def dispersion(self) -> float:
         """Such as the gaussian deviation or the beta precision. NaN unless it is constant."""
-        return next((each.estimate for each in self._quantities if each.kind == "dispersion"), np.nan)
-
-    @cached_property
-    def message(self) -> str:
-        """The verdict, with its cause."""
-        verdict = "Converged." if self.converged else "Not converged."
-        causes = [] if self.converged else [self._cause or self._findings()]
-        return " ".join([verdict, *causes, *map(str, self._limits)])
-
-    def _findings(self) -> str:
-        """Those of the fit, by the names of the formula and the family."""
-        result = self._fit
-        for q in self._quantities:
-            for end in q.limits if q.kind == "shape" and not self._limits else ():
-                if abs(q.estimate - end) < NEAR_END:
-                    return f"The likelihood has no maximum: {q.name} runs to its limit of {end:g}."
-        blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
-        if any(self._estimates[name].size > 1 for name in blamed & set(PARAMETERS.values())):
-            # The working coordinates mix the coefficients, so they cannot tell which is at fault.
-            coordinates, point = self._coordinates.in_data_units(self._estimates)
-            with suppress(ModelError):
-                unmixed = fit(coordinates.objective(point))
-                result = result if unmixed.converged else unmixed
-        names = {
-            "{}[{}]".format(*q.parameter): "log " * (q.kind != "sd" and q.limits == (0, np.inf)) + q.name
-            for q in self._quantities
-            if q.parameter and not q.leading
-        }
-        text = " ".join(finding.text for finding in result.findings if finding.kind != "bound")
-        return re.sub(r"\w+\[\d+\]", lambda found: names.get(found[0], found[0]), text)
+        return float(self.family_parameters.iloc[0, 0]) if self.design.has_one_dispersion else np.nan
 
     @cached_property
     def obj(self) -> Objective:
@@ -119,14 +66,13 @@ class Glmm:
         Its parameters are the coefficients `beta`, `beta_zi` and `beta_disp`; `theta`, with each term's log
         deviations and then its correlation parameters; the shapes `psi`; and the standardised effects `u`.
         """
-        coordinates, point = self._coordinates.logarithmic(self._estimates)
+        coordinates, point = self._coordinates.logarithmic(self._estimates, {})
         coordinates, point = coordinates.in_data_units(point)
-        labels = pd.Index(self.rows) if self.design.index is None else self.design.index
-        fit(obj := coordinates.objective(point, labels=labels))
+        fit(obj := coordinates.objective(point, is_labelled=True))
         return obj
 
-    def summary(self) -> Summary:
-        return summarise(self)
+    def summary(self) -> summary.Summary:
+        return summary.Summary("\n\n".join(self._paragraphs()))
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -135,17 +81,11 @@ class Glmm:
         """The conditional modes, by `group`, `level` and `term`. Errors include those of the parameters."""
         keys = []
         for term in self.design.terms:
-            groups = term.cells.drop(columns=TIME, errors="ignore").itertuples(index=False)
-            levels, names = [":".join(cell) for cell in groups], term.names * len(term.cells)
-            if term.clock:
-                known, variable = term.clock.levels, term.bar.inside.fixed[0][0]
-                names = [
-                    f"{variable}{known[int(time)] if known else label(time)}" for time in term.cells[TIME]
-                ]
-            keys += [(term.group, levels[k // term.width], name) for k, name in enumerate(names)]
-        table = pd.DataFrame(keys, columns=["group", "level", "term"]).assign(
-            estimate=self._predictor.effects()
-        )
+            levels = map(":".join, term.cells.iloc[:, : len(term.bar.groups)].itertuples(index=False))
+            repeated = (level for level in levels for _ in term.names)
+            keys += [(term.group, *pair) for pair in zip(repeated, term.labels(), strict=True)]
+        table = pd.DataFrame(keys, columns=["group", "level", "term"])
+        table["estimate"] = self._predictor.effects()
         if se:
             report = self._coordinates.report(self._estimates, "effects")
             table["std_error"] = report.std_errors("report")["b"]
@@ -159,15 +99,23 @@ class Glmm:
             raise unknown_name(method, ("wald", "profile"), "method", "a method")
         if not 0 < level < 1:
             raise model_error(ValueError, f"level must lie between 0 and 1, not {level}")
-        has_dispersion = not np.isnan(self.dispersion)
-        chosen = [q for q in self._quantities if not (q.kind == "disp" and has_dispersion)]
-        if names is not None:
-            chosen = [q for name in ([names] if isinstance(names, str) else names) for q in self._named(name)]
-        elif method == "profile":
-            chosen = [q for q in chosen if q.parameter and not (self.reml and q.kind == "cond")]
-        ends = [q.wald(level) if method == "wald" else self._profile(q, level) for q in chosen]
-        rows = [(q.estimate, *pair) for q, pair in zip(chosen, ends, strict=True)]
-        return pd.DataFrame(rows, index=[q.name for q in chosen], columns=["estimate", "lower", "upper"])
+        named, outcome = self._quantities, self._outcome
+        if names is None:
+            # The dispersion stands in for its logarithm.
+            hidden = "beta_disp" if self.design.has_one_dispersion else None
+            chosen = [k for k, q in enumerate(named) if (q.kind, q.parameter) != ("coefficients", hidden)]
+            chosen = [k for k in chosen if method == "wald" or not self._why_no_profile(named[k])]
+        else:
+            chosen = [k for name in ([names] if isinstance(names, str) else names) for k in self._named(name)]
+        rows = []
+        for k in chosen:
+            q, estimate, error = named[k], outcome.estimates[k], outcome.std_errors[k]
+            rows.append(
+                [estimate, *(q.wald(estimate, error, level) if method == "wald" else self._profile(q, level))]
+            )
+        return pd.DataFrame(
+            rows, index=[named[k].name for k in chosen], columns=["estimate", "lower", "upper"]
+        )
 
     def predict(
         self, newdata: Any = None, type: str = "response", *, random: bool | None = None, se: bool = False
@@ -195,40 +143,64 @@ class Glmm:
             return self._predictor.simulate(rng, conditional)
         return np.array([self._predictor.simulate(rng, conditional) for _ in range(n)]).reshape(n, self.nobs)
 
-    def _table(self, *kinds: str) -> pd.DataFrame:
-        chosen = [each for each in self._quantities if each.kind in kinds]
-        rows = [(each.estimate, each.std_error) for each in chosen]
-        return pd.DataFrame(
-            rows, index=[each.name for each in chosen], columns=["estimate", "std_error"], dtype=float
-        )
+    def _table(self, is_chosen: list[bool]) -> pd.DataFrame:
+        chosen, outcome = np.flatnonzero(is_chosen), self._outcome
+        columns = {"estimate": outcome.estimates[chosen], "std_error": outcome.std_errors[chosen]}
+        return pd.DataFrame(columns, index=[self._quantities[k].name for k in chosen])
 
     def _coefficients(self, part: str) -> pd.DataFrame:
-        table = self._table(part).set_axis(self.design.names(part))
+        table = self._table(
+            [(q.kind, q.parameter) == ("coefficients", PARAMETERS[part]) for q in self._quantities]
+        )
         z = table["estimate"] / table["std_error"]
-        return table.assign(z=z, p=2 * ndtr(-z.abs()))
+        return table.assign(z=z, p=2 * ndtr(-z.abs())).set_axis(self.design.names(part))
 
-    def _named(self, name: str) -> list[Quantity]:
-        if found := [each for each in self._quantities if each.name == name]:
+    def _named(self, name: str) -> list[int]:
+        if found := [k for k, each in enumerate(self._quantities) if each.name == name]:
             return found
         raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
 
-    def _profile(self, quantity: Quantity, level: float) -> tuple[float, float]:
-        if quantity.parameter is None:
-            raise model_error(ValueError, f"{quantity.name} has no profile, since its series is singular")
-        name, k = quantity.parameter
-        if name == "beta" and self.reml:
-            raise model_error(ValueError, f"{quantity.name} has no profile, since reml integrates it out")
-        # A limit is held in the objective of the fit.
-        working = self._coordinates.objective(self._estimates) if self._limits else self._working
-        if name in ("theta", "psi"):
+    def _why_no_profile(self, quantity: Quantity) -> str:
+        if quantity.parameter == "theta" and quantity.position in self._coordinates.held:
+            return "its series is singular"
+        return "reml integrates it out" if quantity.parameter == "beta" and self.reml else ""
+
+    @cached_property
+    def _working(self) -> Objective:
+        """In the coordinates of the fit. A profile falls back on the starting values where it gets stuck."""
+        obj = self._coordinates.objective(
+            self._estimates if self._coordinates.held else self._coordinates.start()
+        )
+        fit(obj, self._estimates)
+        return obj
+
+    def _profile(self, quantity: Quantity, level: float) -> np.ndarray:
+        if reason := self._why_no_profile(quantity):
+            raise model_error(ValueError, f"{quantity.name} has no profile, since {reason}")
+        if quantity.parameter == "theta":
             coordinates, point = self._coordinates.logarithmic(self._estimates, quantity.leading)
-            obj = coordinates.objective(point) if name == "theta" else working
-            ends = np.array(tmbroot(obj, f"{name}[{k}]", level=level))
+            ends = np.array(tmbroot(coordinates.objective(point), quantity.label, level=level))
+        elif quantity.parameter == "psi":
+            ends = np.array(tmbroot(self._working, quantity.label, level=level))
         else:
-            part = next(part for part, parameter in PARAMETERS.items() if parameter == name)
-            weights = self._coordinates.bases[part][k]
+            part = next(part for part, name in PARAMETERS.items() if name == quantity.parameter)
+            weights = self._coordinates.bases[part][quantity.position]
             size = np.linalg.norm(weights)
-            ends = np.array(tmbroot(working, lincomb={name: weights / size}, level=level))
-            ends = self._coordinates.origins[part][k] + size * ends
-        lower, upper = quantity.from_line(ends).tolist()
-        return lower, upper
+            ends = np.array(tmbroot(self._working, lincomb={quantity.parameter: weights / size}, level=level))
+            ends = self._coordinates.origins[part][quantity.position] + size * ends
+        return quantity.range.value(ends)
+
+    def _paragraphs(self) -> Iterator[str]:
+        design = self.design
+        yield summary.heading(design, self.reml)
+        yield summary.figures(self.aic, self.bic, self.loglik, self.nobs - self.df)
+        if design.terms:
+            yield summary.random_effects(design, self.variance_components["estimate"])
+        yield summary.counts(design)
+        if values := [f"{name} {value:.5g}" for name, value in self.family_parameters["estimate"].items()]:
+            yield f"Parameters of the {design.family.name} family: {', '.join(values)}"
+        tables = {"Conditional model": self.coef, "Zero-inflation model": self.zi_coef}
+        if "disp" in design.notable_formulas:
+            tables[f"Dispersion model (log {design.family.dispersion})"] = self.disp_coef
+        yield from (summary.coefficients(title, table) for title, table in tables.items() if len(table))
+        yield from (fill(note, 100) for note in summary.notes(design, self.singular_terms, self.message))

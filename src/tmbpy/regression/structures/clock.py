@@ -1,7 +1,5 @@
 """How an ar1 term reads its times, and which step they keep."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -127,8 +125,9 @@ def _sorts_in_time(levels: list[str]) -> bool:
     return len(levels) <= 2 or is_dated or all(len(level) == 1 for level in levels)
 
 
-def read_times(variable: Node, value: Value, levels: list[str] | None, known: np.ndarray) -> np.ndarray:
+def read_times(variable: Node, value: Value, levels: list[str] | None, known: Any = ()) -> np.ndarray:
     """Times that differ only as 0.1 + 0.2 and 0.3 do become one, which is the `known` one if there is any."""
+    known = np.array(known, dtype=float)
     times = np.r_[known, _times(variable, value, levels)]
     distinct, places = np.unique(times, return_inverse=True)
     is_first = np.diff(distinct, prepend=-np.inf) > 1e-14 * np.abs(distinct).max(initial=0)
@@ -145,7 +144,7 @@ def _level_times(factor: Factor) -> np.ndarray:
     """The levels as days if they are dates, or else as numbers, such as 2 for week2. NaN where neither."""
     if (dates := iso_days(factor.levels)) is not None:
         return dates
-    times = level_numbers(factor)
+    times = level_numbers(factor.levels)
     numbered = [found for level in factor.levels if (found := _numbered(level))]
     if np.isnan(times).all() and len(numbered) == times.size and len({words for words, _ in numbered}) == 1:
         return np.array([number for _, number in numbered])

@@ -1,37 +1,165 @@
-"""Random terms: which effects there are, which rows they act on, and which follow one another in time."""
+"""All that `glmm` asks of a covariance structure."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from tmbpy.errors import model_error
+from tmbpy.functions import dnorm
+from tmbpy.regression.families.ranges import Range
 from tmbpy.regression.formula.columns import Columns
-from tmbpy.regression.formula.spelling import likeness
-from tmbpy.regression.formula.syntax import Node
+from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.terms import Bar
-from tmbpy.regression.formula.values import Factor, as_factor, level_numbers
 from tmbpy.regression.formula.variables import Frame
-from tmbpy.regression.structures.clock import Clock, find_clock, read_times, step_levels
+from tmbpy.regression.structures.cells import Placement, distinct, group_keys, refuse_respelt
 
-TIME = "time"
+#: Deviations as shares of the spread of the data: where they start, below which they count as 0, and the
+#: least that is given a logarithm.
+START, SINGULAR, FLOOR = 0.6, 1e-4, 1e-5
+
+
+class Correlation(NamedTuple):
+    """It is called cor(`between` | group), and the summary shows it with its `remark` beside one `effect`."""
+
+    between: str
+    #: Which of the term's parameters gives it, once `logarithmic` has put the `leading` effects first.
+    parameter: int
+    range: Range
+    effect: int
+    remark: str = ""
+    leading: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class RandomTerm:
-    """A cell is a group, or for ar1 a group at one time. Each has `width` effects."""
+    """A structure is a subclass, which overrides what sets it apart from independent effects.
+
+    A term's parameters, `own`, begin with its deviations. Its standardised effects `u` have the density
+    `log_density`, and those of each cell are multiplied by `basis` @ `root`.
+    """
+
+    #: What a formula calls the structure, and any bar that stands for it alone.
+    name: ClassVar[str]
+    shorthand: ClassVar[str] = ""
+    #: Other values of `own` from which to fit again, if the term has vanished.
+    other_starts: ClassVar[Sequence[Sequence[float]]] = ()
 
     part: str
     bar: Bar
-    #: A row for each cell: its level of each grouping variable by position, and for ar1 its `TIME`.
+    #: The distinct rows of `keys`.
     cells: pd.DataFrame
-    columns: Columns | None = None
-    clock: Clock | None = None
+    columns: Columns
+    #: Whatever else the structure has learnt from the data, in plain values that are saved with the fit.
+    learnt: dict[str, Any] = field(default_factory=dict)
+    #: It makes an effect of 1 change the predictor by about `unit`, whatever the units of the columns.
+    basis: np.ndarray = field(default_factory=lambda: np.eye(1))
+    unit: float = 1.0
+    #: Whether the parameters are glmmTMB's, in which a deviation is a logarithm in the units of the data.
+    is_logarithmic: bool = False
+
+    # Cells and effects.
+
+    @classmethod
+    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
+        """The term on the data of the fit, and the cell of each row."""
+        codes, cells = distinct(group_keys(bar, frame))
+        return cls(part, bar, cells, Columns.of(bar.inside, frame)), codes
+
+    def keys(self, frame: Frame) -> pd.DataFrame:
+        """What tells the cell of each row of new data."""
+        return group_keys(self.bar, frame)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The group of each cell. Only the cells of one group depend on each other."""
+        return np.arange(len(self.cells))
+
+    @property
+    def names(self) -> list[str]:
+        """Of the effects of a cell."""
+        return self.columns.names
+
+    def labels(self) -> list[str]:
+        """What `ranef` calls each effect of each cell."""
+        return self.names * len(self.cells)
+
+    def find_basis(self, values: np.ndarray, span: Span) -> np.ndarray | None:
+        """None if the effects of these columns cannot be estimated. To mix them would change the model."""
+        squares = np.bincount(self.deviations, np.square(values).mean(axis=0)) / np.bincount(self.deviations)
+        return np.diag(squares[self.deviations] ** -0.5) if squares.all() else None
+
+    # Parameters.
+
+    @property
+    def deviations(self) -> np.ndarray:
+        """For each effect, which parameter is its deviation."""
+        return np.arange(self.width)
+
+    @property
+    def start(self) -> list[float]:
+        return [START] * (self.deviations.max() + 1)
+
+    @property
+    def correlations(self) -> list[Correlation]:
+        return []
+
+    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> RandomTerm:
+        """The term with glmmTMB's parameters, to which `own` and the rows of `u` are changed in place."""
+        sizes = own[self.deviations]
+        u *= np.where(sizes < 0, -1, 1)
+        own[self.deviations] = np.log(np.abs(sizes).clip(FLOOR) * self.basis.diagonal())
+        return replace(self, basis=np.eye(self.width), is_logarithmic=True)
+
+    def near(self, root: np.ndarray, correlation: float) -> np.ndarray:
+        """Parameters that give about this triangular `root`, and `correlation` between a group's cells."""
+        own = np.array(self.start)
+        own[self.deviations] = root.diagonal()
+        return own
+
+    def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
+        """The parameters that have no curvature at the end of a fit, and the values at which to hold them."""
+        return {}
+
+    # The model. The static methods are in the modelling language, where `given` is the term's `data`.
+
+    @property
+    def data(self) -> dict[str, Any]:
+        names = {"structure": self.name, "is_logarithmic": self.is_logarithmic}
+        return names | {"basis": self.basis, "deviations": self.deviations}
+
+    @staticmethod
+    def root(given: Any, own: Any) -> Any:
+        """A matrix R for which the effects of a cell, before `basis`, have the covariance R Rᵀ."""
+        sizes = own[given["deviations"]]
+        return np.diag(np.exp(sizes) if given["is_logarithmic"] else sizes)
+
+    @staticmethod
+    def log_density(given: Any, own: Any, u: Any) -> Any:
+        return dnorm(u, log=True).sum()
+
+    @staticmethod
+    def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
+        """Those of the `correlations`. `root` and the deviations `sd` are in the units of the data."""
+        return []
+
+    def draw(self, own: np.ndarray, u: np.ndarray) -> None:
+        """Changes independent normal draws in place into draws from `log_density`."""
+
+    def check_cells(self, own: np.ndarray) -> None:
+        """Refuses cells of new data for which these parameters give no distribution."""
+
+    def covariances(self, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """Lists of matrices whose sums are covariances of the term: first in general, then at its limits.
+
+        Each is given as its product with the `vectors`, whose axes are the cell, the effect and the vector.
+        """
+        yield [(self.deviations == k)[:, None] * vectors for k in np.unique(self.deviations)]
+
+    # What follows from the above.
 
     @property
     def group(self) -> str:
@@ -39,122 +167,28 @@ class RandomTerm:
         return name if self.part == "cond" else f"{self.part}: {name}"
 
     @property
-    def names(self) -> list[str]:
-        return self.columns.names if self.columns else [f"ar1({self.bar.inside.fixed[0][0]})"]
-
-    @property
     def width(self) -> int:
         return len(self.names)
 
     @property
-    def size(self) -> int:
-        return len(self.cells) * self.width
-
-    @property
     def group_count(self) -> int:
-        return len(self.links["firsts"]) if self.clock else len(self.cells)
+        return int(self.groups.max()) + 1
 
     @property
-    def pairs(self) -> list[tuple[int, int]]:
-        """The effects of a cell that are correlated, in the order of their parameters."""
-        return [(j, k) for j in range(self.width) for k in range(j) if self.bar.structure == "us"]
+    def has_linked_cells(self) -> bool:
+        return self.group_count < len(self.cells)
 
-    @property
-    def parameter_count(self) -> int:
-        return self.width + len(self.pairs) + bool(self.clock)
+    def is_singular(self, own: np.ndarray) -> bool:
+        return bool(np.linalg.norm(self.root(self.data, own), -2) < SINGULAR)
 
-    @cached_property
-    def links(self) -> dict[str, Any]:
-        """For ar1: the cells that begin a series, and the others with their predecessors and gaps."""
-        assert self.clock
-        later, earlier, gaps = _successions(self.cells)
-        distinct, codes = np.unique(self.clock.steps(gaps), return_inverse=True)
-        firsts = np.setdiff1d(np.arange(len(self.cells)), later)
-        return {"firsts": firsts, "later": later, "earlier": earlier, "gaps": distinct, "gap_codes": codes}
+    def variances(self, own: np.ndarray, placement: Placement) -> np.ndarray:
+        """Of what the term adds to each row."""
+        return np.square(placement.values @ self.basis @ self.root(self.data, own)).sum(axis=1)
 
-    def values(self, frame: Frame, length: int) -> np.ndarray:
-        """What each row multiplies the effects of its cell by."""
-        return self.columns.matrix(frame, length) if self.columns else np.ones((length, 1))
-
-    def extended(self, frame: Frame, length: int) -> tuple[RandomTerm, np.ndarray]:
+    def extended(self, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
         """The term with the new cells of these rows at its end, and the cell of each row."""
-        keys = _keys(self.bar, frame, self.clock.levels if self.clock else None, self.cells)
+        keys = self.keys(frame)
         for k, variable in enumerate(self.bar.groups):
-            _refuse_respelt(
-                variable, *(pd.Index(each[k].unique(), dtype=object) for each in (self.cells, keys))
-            )
-        both = pd.concat([self.cells.astype(object), keys.astype(object)], ignore_index=True)
-        codes, cells = _distinct(both, sort=False)
+            refuse_respelt(variable, self.cells[k], keys[k])
+        codes, cells = distinct(pd.concat([self.cells.astype(object), keys.astype(object)]), sort=False)
         return replace(self, cells=cells), codes[len(self.cells) :]
-
-
-def random_term(part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
-    """The term on the data of the fit, and the cell of each row."""
-    if bar.structure != "ar1":
-        codes, cells = _distinct(_keys(bar, frame, None), sort=True)
-        return RandomTerm(part, bar, cells, Columns(bar.inside, frame)), codes
-    variable = bar.inside.fixed[0][0]
-    levels = step_levels(variable, frame[variable])
-    codes, cells = _distinct(_keys(bar, frame, levels), sort=True)
-    if not (gaps := _successions(cells)[2]).size:
-        raise model_error(ValueError, f"ar1 needs a group that is seen at two values of {variable}")
-    return RandomTerm(part, bar, cells, clock=find_clock(frame[variable], levels, gaps)), codes
-
-
-def effect_matrix(codes: np.ndarray, values: np.ndarray, first: int, total: int) -> sparse.csr_array:
-    """A term's share of Z. Its effects begin at `first` among the `total`, and go cell by cell."""
-    length, width = values.shape
-    places = first + codes[:, None] * width + np.arange(width)
-    starts = np.arange(length + 1) * width
-    return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(length, total))
-
-
-def _keys(
-    bar: Bar, frame: Frame, time_levels: list[str] | None, known: pd.DataFrame | None = None
-) -> pd.DataFrame:
-    keys: dict[int | str, Any] = {}
-    for k, variable in enumerate(bar.groups):
-        try:
-            factor = as_factor(frame[variable])
-        except TypeError as error:
-            raise model_error(TypeError, f"{variable} cannot give groups: {error}") from None
-        factor = factor if known is None else factor.spelt_as(known[k].unique().tolist())
-        keys[k] = pd.Categorical.from_codes(factor.codes, factor.levels)
-    if bar.structure == "ar1":
-        variable = bar.inside.fixed[0][0]
-        known_times = () if known is None else known[TIME]
-        keys[TIME] = read_times(variable, frame[variable], time_levels, np.array(known_times))
-    return pd.DataFrame(keys)
-
-
-def _distinct(keys: pd.DataFrame, sort: bool) -> tuple[np.ndarray, pd.DataFrame]:
-    codes = keys.groupby(list(keys.columns), sort=sort, observed=True).ngroup().to_numpy()
-    return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-
-
-def _successions(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell that follows another in its group, that other, and the time between them."""
-    groups, times = _distinct(cells.drop(columns=TIME), sort=False)[0], cells[TIME].to_numpy(dtype=float)
-    order = np.lexsort((times, groups))
-    follows = np.diff(groups[order]) == 0
-    later, earlier = order[1:][follows], order[:-1][follows]
-    return later, earlier, times[later] - times[earlier]
-
-
-def _refuse_respelt(variable: Node, known: pd.Index, given: pd.Index) -> None:
-    """A file may turn the group 007 into 7, or North into north, which would then pass for a new group."""
-
-    def plain(levels: pd.Index) -> list[Any]:
-        texts = [{"FALSE": "0", "TRUE": "1"}.get(level, level.strip()) for level in levels]
-        read = level_numbers(Factor(np.arange(len(texts)), texts))
-        return [x if abs(x) < 2**53 else likeness(text) for x, text in zip(read.tolist(), texts, strict=True)]
-
-    if len(new := given.difference(known)):
-        spellings = dict(zip(plain(known), known, strict=True))
-        for level, key in zip(new, plain(new), strict=True):
-            if key in spellings:
-                raise model_error(
-                    ValueError,
-                    f"{variable} has the level {level!r} where the fit has {spellings[key]!r}. "
-                    "Write it the same way, or if it is a new group give it another name.",
-                )

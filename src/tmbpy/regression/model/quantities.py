@@ -1,0 +1,61 @@
+"""The named quantities of a fit."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from tmbpy.regression.families.ranges import POSITIVE, Range
+from tmbpy.regression.model.coordinates import PARAMETERS
+from tmbpy.regression.model.design import Design
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    kind: Literal["coefficients", "dispersion", "shape", "sd", "correlation"]
+    #: The array of parameters, and the position in it, that determine it in the logarithmic coordinates.
+    parameter: str
+    position: int
+    range: Range = field(default_factory=Range)
+    #: What those coordinates must take first.
+    leading: dict[int, tuple[int, ...]] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return f"{self.parameter}[{self.position}]"
+
+    def wald(self, estimate: np.float64, std_error: float, level: float) -> np.ndarray:
+        """Symmetric on the line of its parameter, so that it stays within its range."""
+        with np.errstate(all="ignore"):
+            x = self.range.place(estimate)
+            if not np.isfinite(x) or (np.isnan(std_error) and self.kind in ("dispersion", "shape")):
+                return np.array([self.range.lower, self.range.upper])
+            reach = ndtri((1 + level) / 2) * std_error * self.range.slope(estimate)
+            return self.range.value(np.array([x - reach, x + reach]))
+
+
+def family_parameters(design: Design) -> list[Quantity]:
+    family, found = design.family, []
+    if family.dispersion and design.has_one_dispersion:
+        found.append(Quantity(family.dispersion, "dispersion", "beta_disp", 0, POSITIVE))
+    return found + [
+        Quantity(name, "shape", "psi", k, each) for k, (name, each) in enumerate(family.shapes.items())
+    ]
+
+
+def quantities(design: Design) -> list[Quantity]:
+    found = [
+        Quantity(name if part == "cond" else f"{part}: {name}", "coefficients", PARAMETERS[part], k)
+        for part in design.parts
+        for k, name in enumerate(design.names(part))
+    ]
+    found += family_parameters(design)
+    for k, (term, places, _) in enumerate(design.rows.slots):
+        for name, position in zip(term.names, places[term.deviations], strict=True):
+            found.append(Quantity(f"sd({name} | {term.group})", "sd", "theta", position, POSITIVE))
+        for each in term.correlations:
+            name, leading = f"cor({each.between} | {term.group})", {k: each.leading} if each.leading else {}
+            found.append(Quantity(name, "correlation", "theta", places[each.parameter], each.range, leading))
+    return found

@@ -1,0 +1,162 @@
+"""From formulas and a table to a design, with the reasons why there may be none."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from tmbpy.errors import model_error
+from tmbpy.objective.layout import listed
+from tmbpy.regression.families.family import Family
+from tmbpy.regression.formula.columns import Columns
+from tmbpy.regression.formula.rank import Span
+from tmbpy.regression.formula.syntax import Name, Node, names_in
+from tmbpy.regression.formula.terms import Bar, Terms, expand, sides
+from tmbpy.regression.formula.transforms import State
+from tmbpy.regression.formula.values import Factor, Table, Value, level_numbers
+from tmbpy.regression.formula.variables import Frame, Variables
+from tmbpy.regression.model.design import Design, Part, Rows, fixed_effects, is_constant
+from tmbpy.regression.model.response import has_no_trials, read_response, read_weights
+from tmbpy.regression.structures import STRUCTURES
+from tmbpy.regression.structures.cells import Placement
+from tmbpy.regression.structures.term import RandomTerm
+
+
+class GlmmWarning(UserWarning):
+    """A fit has left out a column, or has not converged."""
+
+
+def read_design(
+    formulas: dict[str, str], data: Any, family: Family, link: str, weighting: dict[str, Any]
+) -> Design:
+    table, states = Table(data), dict[str, State]()
+    left, expanded = read_formulas(formulas, table.names)
+    _drop_absent_parts(expanded, family)
+    bars = [(structure_of(bar), name, bar) for name, terms in expanded.items() for bar in terms.bars]
+    weights = read_weights(weighting, table, family)
+    variables = [left, *(variable for terms in expanded.values() for variable in terms.variables())]
+    least = np.min([np.ones(table.length), *weights.values()], axis=0)
+    frame, positions = Variables(table, states).complete(variables, least > 0)
+    if np.any(is_empty := has_no_trials(frame[left], family)):
+        least[positions[is_empty]] = 0
+        frame, positions = {node: value[~is_empty] for node, value in frame.items()}, positions[~is_empty]
+    weightless = int((least == 0).sum())
+    if not positions.size:
+        weighted = ", and a weight above 0" * bool(weightless)
+        raise model_error(
+            ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}"
+        )
+    weights = {name: each[positions] for name, each in weights.items()}
+    response = read_response(str(left), frame[left], weights, family, "zi" in expanded, positions)
+
+    parts, X = {}, {}
+    for name, terms in expanded.items():
+        columns = Columns.of(terms, frame)
+        X[name] = columns.matrix(frame, 1 if is_constant(name, terms) else positions.size)
+        parts[name] = Part(formulas[name], terms, columns, _span(formulas[name], columns, X[name]))
+    has_spread = "disp" in parts and parts["disp"].span.kept and not family.domain.is_discrete
+    if has_spread and len(parts["cond"].span.kept) == positions.size:
+        raise model_error(
+            ValueError,
+            f"There are as many coefficients as rows, so none is left for the dispersion of {left}",
+        )
+    random, placements = [], {}
+    for k, (structure, name, bar) in enumerate(bars):
+        term, placements[k] = _placed(*structure.read(name, bar, frame), frame)
+        random.append(term)
+
+    used = names_in(variables)
+    hashes = {name: _hashes(table.column(name)) for name in table.names if name in used}
+    places, responses = hash_array(np.arange(table.length)), hash_array(response.y) | np.uint64(1)
+    return Design(
+        family,
+        link,
+        str(left),
+        response,
+        parts,
+        states,
+        Rows(positions, *fixed_effects(parts, X, frame), random, placements),
+        pd.Index(positions) if table.index is None else table.index[positions],
+        table.length - positions.size - weightless,
+        weightless,
+        {name: np.array([each @ places, each[positions] @ responses]) for name, each in hashes.items()},
+        {name: each[positions] for name, each in hashes.items()},
+    )
+
+
+def read_formulas(formulas: Mapping[str, str], columns: Sequence[str]) -> tuple[Node, dict[str, Terms]]:
+    """The response, and the terms of each part. A dot stands for the other `columns`."""
+    response, right = sides(formulas["cond"], "formula")
+    if response is None:
+        raise model_error(ValueError, f"The formula {formulas['cond']!r} needs a response before its ~")
+    taken = names_in([response])
+    others = [Name(name) for name in columns if name not in taken]
+    cond = expand(right, others)
+    cond.fixed = [term for term in cond.fixed if term != (response,)]
+    parts = {"cond": cond}
+    for part in list(formulas)[1:]:
+        left, right = sides(formulas[part], part)
+        if left is not None:
+            raise model_error(ValueError, f"{part} takes no response: write {part}='~ {right}'")
+        # As in glmmTMB, a dot alone repeats the terms of the mean.
+        parts[part] = replace(cond, offsets=[]) if right == Name(".") else expand(right, others)
+    return response, parts
+
+
+def structure_of(bar: Bar) -> type[RandomTerm]:
+    for structure in STRUCTURES.values():
+        if bar.structure in (structure.name, structure.shorthand):
+            return structure
+    known = ", ".join(STRUCTURES)
+    raise model_error(ValueError, f"{bar.structure}{bar.text}: the covariance structures are {known}")
+
+
+def _drop_absent_parts(parts: dict[str, Terms], family: Family) -> None:
+    if parts["zi"] == Terms(has_intercept=False):
+        del parts["zi"]
+    if not family.dispersion:
+        if parts.pop("disp").variables():
+            raise model_error(ValueError, f"The {family.name} family has no dispersion for disp= to model")
+    elif parts["disp"] == Terms(has_intercept=False) and not (family.is_normal and parts["cond"].bars):
+        raise model_error(
+            ValueError, "disp='~0' is for a gaussian model whose random terms replace the residual"
+        )
+
+
+def _span(formula: str, columns: Columns, X: np.ndarray) -> Span:
+    span = Span.of(X, columns.has_intercept)
+    if span.dropped:
+        estimable = {columns.owners[k] for k in span.kept}
+        hopeless = [k for k in span.dropped if columns.owners[k] not in estimable]
+        reasons = listed([span.explain(k, columns.names) for k in hopeless or span.dropped], 5)
+        message = f"The design of {formula!r} is rank-deficient: {reasons}."
+        if hopeless:
+            raise model_error(ValueError, f"{message} Leave out {columns.owners[hopeless[0]]}.")
+        # No formula can leave out just one column of a term, such as an empty cell of an interaction.
+        warnings.warn(f"{message} The fit leaves out these columns.", GlmmWarning, stacklevel=4)
+    return span
+
+
+def _placed(term: RandomTerm, cells: np.ndarray, frame: Frame) -> tuple[RandomTerm, Placement]:
+    values = term.columns.matrix(frame, cells.size)
+    span = Span.of(values, term.columns.has_intercept)
+    if (basis := term.find_basis(values, span)) is None:
+        reason = span.explain(min(span.dropped, key=lambda k: values[:, k].any()), term.names)
+        raise model_error(ValueError, f"The random term for {term.group} is rank-deficient: {reason}")
+    if len(term.cells) < 2:
+        raise model_error(ValueError, f"{term.group} has only one level in the rows that are used")
+    return replace(term, basis=basis), Placement(cells, values)
+
+
+def _hashes(column: Value) -> np.ndarray:
+    if isinstance(column, Factor):
+        # Numbers are the same data when they are made into a factor.
+        factor = column if column.kind == "logical" else column.used()
+        read = np.arange(2.0) if factor.kind == "logical" else level_numbers(factor.levels)
+        levels = np.array(factor.levels, dtype=object) if np.isnan(read).any() else read
+        return factor.lookup(hash_array(levels), np.uint64(0))
+    return hash_array(np.asarray(column))

@@ -1,0 +1,66 @@
+"""The cells of a random term: its groups, or its groups at each time or place. Each has its own effects."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tmbpy.errors import model_error
+from tmbpy.regression.formula.spelling import likeness
+from tmbpy.regression.formula.syntax import Node
+from tmbpy.regression.formula.terms import Bar
+from tmbpy.regression.formula.values import as_factor, level_numbers
+from tmbpy.regression.formula.variables import Frame
+
+
+class Placement(NamedTuple):
+    """Each row's cell in a term, and what the row multiplies that cell's effects by."""
+
+    cells: np.ndarray
+    values: np.ndarray
+
+    def matrix(self, total: int, first: int = 0) -> sparse.csr_array:
+        """The term's share of Z. Its effects begin at `first` among the `total`, and go cell by cell."""
+        length, width = self.values.shape
+        places = first + self.cells[:, None] * width + np.arange(width)
+        starts = np.arange(length + 1) * width
+        return sparse.csr_array((self.values.flatten(), places.ravel(), starts), shape=(length, total))
+
+
+def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
+    """Each row's level of each grouping variable, and then the `others`, in columns numbered from 0."""
+    keys = []
+    for variable in bar.groups:
+        try:
+            factor = as_factor(frame[variable])
+        except TypeError as error:
+            raise model_error(TypeError, f"{variable} cannot give groups: {error}") from None
+        keys.append(pd.Categorical.from_codes(factor.codes, factor.levels))
+    return pd.DataFrame(dict(enumerate([*keys, *others])))
+
+
+def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's position among the distinct rows, and those."""
+    codes = keys.groupby(list(keys.columns), sort=sort, observed=True).ngroup().to_numpy()
+    return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+
+
+def refuse_respelt(variable: Node, known: pd.Series, given: pd.Series) -> None:
+    """A file may turn the group 007 into 7, or North into north, which would then pass for a new group."""
+
+    def plain(levels: list[str]) -> list[Any]:
+        texts = [{"FALSE": "0", "TRUE": "1"}.get(level, level) for level in levels]
+        read = level_numbers(texts).tolist()
+        return [x if abs(x) < 2**53 else likeness(text) for x, text in zip(read, texts, strict=True)]
+
+    levels = known.unique().tolist()
+    if new := sorted(set(given.unique().tolist()).difference(levels)):
+        spellings = dict(zip(plain(levels), levels, strict=True))
+        for level, key in zip(new, plain(new), strict=True):
+            if key in spellings:
+                raise model_error(
+                    ValueError,
+                    f"{variable} has the level {level!r} where the fit has {spellings[key]!r}. "
+                    "Write it the same way, or if it is a new group give it another name.",
+                )
