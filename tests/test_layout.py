@@ -59,7 +59,14 @@ PYTHON_ORDER = """
     inference/checks
     inference/sampling
     inference
-    regression
+    regression/formula
+    regression/families
+    regression/structures
+    regression/model
+    regression/fitting
+    regression/results
+    regression/estimation.py  regression/__init__.py
+    storage
     __init__.py
     port
     command.py

@@ -12,6 +12,7 @@ from tmbpy.gaussian import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
 from tmbpy.rds import read_rds
+from tmbpy.storage.saving import load, save
 
 if TYPE_CHECKING:
     from tmbpy.regression import Family, Glmm, GlmmWarning, anova, glmm
@@ -37,7 +38,7 @@ __all__ = [
 __all__ += functions.__all__
 __all__ += ["BranchWarning", "Objective", "make_adfun"]
 __all__ += inference.__all__
-__all__ += ["read_rds"]
+__all__ += ["load", "read_rds", "save"]
 __all__ += ["adreport", "model", "report", "simulating"]
 __all__ += gaussian.__all__
 __all__ += ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
+from zipfile import is_zipfile
 
 from tmbpy.base.streams import flush_or_silence
 from tmbpy.compiler.cache import cache_folder, find_compiler
@@ -48,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tmbpy {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for run in (port, show, info, clean):
+    for run in (port, show, migrate, info, clean):
         parsers[run] = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         parsers[run].set_defaults(run=run)
     add = parsers[port].add_argument
@@ -69,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
         ".rds or .RData file",
     )
     parsers[show].add_argument("model", type=Path, help="a .py file that holds one @tmbpy.model")
+    parsers[migrate].add_argument("old", type=Path, metavar="OLD.pickle")
+    parsers[migrate].add_argument("new", type=Path, metavar="NEW.tmbfit")
     return parser
 
 
@@ -101,6 +104,16 @@ def show(model: Path) -> None:
     if model.suffix != ".py":
         raise ValueError(f"The model must be a .py file, but is {model}")
     print(cpp_of(model))
+
+
+def migrate(old: Path, new: Path) -> None:
+    """Convert a result of glmm that tmbpy 0.1.0 pickled into a file for tmbpy.load."""
+    from tmbpy.storage.migration import convert
+
+    if new.exists() and new.stat().st_size and not is_zipfile(new):
+        raise FileExistsError(f"{new} exists, and is not a saved fit. Give the new file another name.")
+    if not (family := convert(old, new))["is_built_in"]:
+        _tell(f"{family['name']} is a family of your own, so give it to load again as family=.")
 
 
 def info() -> None:

@@ -10,7 +10,6 @@ from tmbpy.inference.performance import Performance, performance
 from tmbpy.inference.profiles.profile import Profile, Profiles, ProfileWarning
 from tmbpy.inference.profiles.tmbprofile import tmbprofile, tmbroot
 from tmbpy.inference.sampling.mcmc import SamplingWarning, sample
-from tmbpy.inference.saving import load, save
 from tmbpy.inference.studies.bootstrap import Bootstrap, bootstrap
 from tmbpy.inference.tasks import Failed
 from tmbpy.inference.uncertainty.draws import joint_draws
@@ -36,12 +35,10 @@ __all__ = [
     "check_laplace",
     "fit",
     "joint_draws",
-    "load",
     "multistart",
     "one_step_predict",
     "performance",
     "sample",
-    "save",
     "sdreport",
     "tmbprofile",
     "tmbroot",

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tmbpy.errors import ModelError, model_error
-from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import LINKS, OVERSTEPPING
+from tmbpy.regression.families.links import OVERSTEPPING, find_link
 from tmbpy.regression.fitting.outcome import assess
 from tmbpy.regression.fitting.search import find_maximum
 from tmbpy.regression.fitting.separation import (
@@ -55,8 +54,7 @@ def glmm(
         frequency_weights: They multiply each row's log density, as if it were repeated.
         precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
     """
-    if link is not None and link not in LINKS:
-        raise unknown_name(link, LINKS, "link", "a link")
+    link = None if link is None else find_link(link)
     family, formulas = find_family(family, link), {"cond": formula, "zi": zi, "disp": disp}
     weighting = {
         "weights": weights,

@@ -11,7 +11,7 @@ import numpy as np
 from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.links import LINKS
+from tmbpy.regression.families.links import find_link
 from tmbpy.regression.families.ranges import Range
 
 
@@ -92,8 +92,7 @@ class Family:
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
         object.__setattr__(self, "_sources", Sources(self.log_density, self.mean))
-        if self.link not in LINKS:
-            raise unknown_name(self.link, LINKS, "link", "a link")
+        find_link(self.link)
         if self.support not in SUPPORTS:
             raise unknown_name(self.support, SUPPORTS, "support", "a support")
         if len(self.arguments) < 2 or self.mean_form not in MEAN_FORMS:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.functions import invlogit, log1m_exp, log1p_exp, logit, pcauchy, pnorm, qcauchy, qnorm
+from tmbpy.objective.layout import unknown_name
 
 _LINKS: dict[str, Any] = {
     "identity": lambda mu: mu,
@@ -27,6 +28,12 @@ PROBABILITIES = ("logit", "probit", "cloglog", "loglog", "cauchit")
 #: Beyond this, the exp(η) of cloglog goes on as a line, since its third derivative would soon overflow. Only
 #: a probability below exp(-1e86) is changed.
 STEEPEST = 200.0
+
+
+def find_link(name: str) -> str:
+    if name not in LINKS:
+        raise unknown_name(name, LINKS, "link", "a link")
+    return name
 
 
 def link_of(link: str, mu: Any) -> Any:

@@ -1,12 +1,14 @@
-"""A fit with its report in one file: a NumPy archive of plain arrays, and a JSON tree that refers to them."""
+"""The file: a NumPy archive of plain arrays, and a JSON tree that refers to them."""
 
 import json
 import os
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +18,15 @@ from tmbpy.inference.uncertainty.sdreport import Estimates, SdReport
 from tmbpy.objective.layout import Block, Layout
 from tmbpy.version import __version__
 
-FORMAT = 1
+#: The formats: of a fit with its report, and of a result of glmm.
+PLAIN, GLMM = 1, 2
 RECORDS = {kind.__name__: kind for kind in (Fit, SdReport, Estimates, Finding, Block)}
 
 
-class Saved(NamedTuple):
-    fit: Fit
-    report: SdReport | None
-
-
-def save(path: str | os.PathLike[str], fit: Fit, report: SdReport | None = None) -> None:
-    """Writes the file whole or not at all. An older file at `path` stays until the new one is complete."""
-    if not (isinstance(fit, Fit) and isinstance(report, SdReport | None)):
-        raise TypeError(
-            "save takes a path, the result of fit, and perhaps that of sdreport. "
-            "A result of glmm holds its data and its family: keep that with pickle."
-        )
+def write(path: str | os.PathLike[str], kind: int, content: Any) -> None:
+    """Whole or not at all."""
     arrays: dict[str, Any] = {}
-    tree = {"format": FORMAT, "tmbpy": __version__, "content": _encode([fit, report], arrays)}
+    tree = {"format": kind, "tmbpy": __version__, "content": _encode(content, arrays)}
     path = Path(path).expanduser().resolve()
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -50,27 +43,38 @@ def save(path: str | os.PathLike[str], fit: Fit, report: SdReport | None = None)
         partial.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> Saved:
-    """The `(fit, report)` that `save` wrote. It needs neither the model nor a compiler, and runs no code."""
+def read(path: str | os.PathLike[str]) -> tuple[int, Any]:
+    """The format and the content."""
     with Path(path).expanduser().open("rb") as file:
-        try:
+        if b"tmbpy.formula.result" in file.peek()[:100]:  # a pickle begins with the name of its class
+            raise ValueError(
+                f"{path} was pickled by tmbpy 0.1.0. Convert it: tmbpy migrate {path} NEW.tmbfit"
+            )
+        with reading(path):
             arrays = np.load(file, allow_pickle=False)
             tree = json.loads(arrays["tree"].tobytes())
-            if tree["format"] <= FORMAT:
-                return Saved(*_decode(tree["content"], arrays))
+            if tree["format"] <= GLMM:
+                return tree["format"], _decode(tree["content"], arrays)
             writer = tree["tmbpy"]
-        except Exception as error:
-            raise ValueError(f"{path} is damaged, or is not a fit saved by tmbpy") from error
     raise ValueError(
         f"{path} was saved by tmbpy {writer} in a newer format. Upgrade from {__version__} to read it."
     )
 
 
+@contextmanager
+def reading(path: object, refusal: str = "") -> Iterator[None]:
+    """Blames the file for any error."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(refusal or f"{path} is damaged, or is not a fit saved by tmbpy") from error
+
+
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     """JSON's own values stay. Anything else becomes {kind: content}."""
-    if value is None or type(value) in (bool, int, str):
+    if value is None or type(value) in (bool, int, str) or (type(value) is float and np.isfinite(value)):
         return value
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, np.ndarray | np.generic | float):
         arrays[key := f"array{len(arrays)}"] = value

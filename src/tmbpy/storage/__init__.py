@@ -1,0 +1,1 @@
+"""Fits in files, in the formats that docs/file-format.md describes."""
