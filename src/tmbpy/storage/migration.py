@@ -14,8 +14,7 @@ from tmbpy.storage.regressions import Facts, family_facts, picked, transform_fac
 
 #: All that a pickle may call, by the modules that hold them today: the makers of arrays, tables and formulas.
 _MAKERS = {
-    "builtins": "bytearray bytes object slice",
-    "copyreg": "_reconstructor",
+    "builtins": "bytearray bytes slice",
     "_codecs": "encode",
     "numpy": "dtype ndarray",
     "numpy._core.multiarray": "_reconstruct scalar",
@@ -30,7 +29,6 @@ _MAKERS = {
     "tmbpy.regression.formula.syntax": "Call Constant Name Operation",
 }
 _HOMES = {(module.split(".")[0], name): module for module, names in _MAKERS.items() for name in names.split()}
-_BEFORE_PROTOCOL_3 = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 
 
 class _Record:
@@ -53,7 +51,8 @@ class _Record:
 
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if home := _HOMES.get((_BEFORE_PROTOCOL_3.get(module, module).split(".")[0], name)):
+        package = "builtins" if module == "__builtin__" else module.split(".")[0]  # as protocol 2 has it
+        if home := _HOMES.get((package, name)):
             return getattr(import_module(home), name)
         return type("Record", (_Record,), {"pickled_as": f"{module}.{name}"})
 
