@@ -24,6 +24,7 @@ nav:
   - Reference:
       - api.md
       - library.md
+      - file-format.md
       - performance.md
       - architecture.md
 validation:

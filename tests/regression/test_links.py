@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 import tmbpy as tmb
 from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.families.family import SUPPORTS
-from tmbpy.regression.families.links import PROBABILITIES, link_of, mean_of
+from tmbpy.regression.families.links import LINKS, PROBABILITIES
 from tmbpy.regression.model.likelihood import family_densities
 from tmbpy.regression.model.response import Response
 
@@ -38,7 +38,7 @@ def spoilt(y, value):
 )
 def test_a_gaussian_fit_is_nonlinear_least_squares(link, truth, y):
     best = optimize.least_squares(
-        lambda b: y - mean_of(link, b[0] + b[1] * X), truth, x_scale="jac", gtol=1e-14
+        lambda b: y - LINKS[link].mean(b[0] + b[1] * X), truth, x_scale="jac", gtol=1e-14
     )
     fit = tmb.glmm("y ~ x", {"y": y, "x": X}, link=link)
     assert fit.converged
@@ -48,15 +48,15 @@ def test_a_gaussian_fit_is_nonlinear_least_squares(link, truth, y):
 @pytest.mark.parametrize("link", ["inverse", "identity", "sqrt"])
 @pytest.mark.parametrize("family", ["gamma", "poisson"])
 def test_a_positive_mean_keeps_to_its_range(family, link):
-    rng, truth = np.random.RandomState(4), np.array([1, 0]) * link_of(link, 12.0)
-    truth[1] = link_of(link, 1.0) - truth[0]
-    mean = mean_of(link, truth[0] + truth[1] * X)
+    rng, truth = np.random.RandomState(4), np.array([1, 0]) * LINKS[link].of_mean(12.0)
+    truth[1] = LINKS[link].of_mean(1.0) - truth[0]
+    mean = LINKS[link].mean(truth[0] + truth[1] * X)
     y = rng.poisson(mean) if family == "poisson" else rng.gamma(0.3, mean / 0.3)
 
     def deviance(b):
         if (eta := b[0] + b[1] * X).min() <= 0:
             return np.inf
-        mu = mean_of(link, eta)
+        mu = LINKS[link].mean(eta)
         return (mu - y * np.log(mu) if family == "poisson" else y / mu + np.log(mu)).sum()
 
     best = optimize.minimize(deviance, truth, method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12})

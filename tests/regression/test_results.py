@@ -116,11 +116,6 @@ def test_anova_tells_other_rows_from_another_order():
     assert "loglik" in str(tmb.anova(small, large))
 
 
-def test_save_says_how_to_keep_a_fit(tmp_path):
-    with pytest.raises(TypeError, match=r"glmm .* pickle"):
-        tmb.save(tmp_path / "fit.npz", fitted("gaussian"))
-
-
 def test_anova():
     small, large = tmb.glmm("count ~ x + (1 | g)", simulated(), "poisson"), fitted("poisson")
     row, chisq = tmb.anova(large, small).iloc[1], 2 * (large.loglik - small.loglik)

@@ -7,16 +7,10 @@ from typing import Any
 from tmbpy.errors import ModelError, model_error
 from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import OVERSTEPPING, find_link
+from tmbpy.regression.families.links import find_link
+from tmbpy.regression.fitting import separation
 from tmbpy.regression.fitting.outcome import assess
 from tmbpy.regression.fitting.search import find_maximum
-from tmbpy.regression.fitting.separation import (
-    is_suspect,
-    reached_edge,
-    separated_coefficients,
-    separated_groups,
-    under_own_link,
-)
 from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
 from tmbpy.regression.model.design import Design
@@ -80,25 +74,21 @@ def _estimate(design: Design, reml: bool) -> Glmm:
     try:
         maximum = find_maximum(coordinates)
         eta = Predictor(maximum.coordinates, maximum.fit.parameters).predictors()
-        is_doubtful = not maximum.fit.converged or is_suspect(design, eta)
-        separation = _separation(design) if is_doubtful else ""
+        is_doubtful = not maximum.fit.converged or separation.is_suspect(design, eta)
+        cause = separation.separated_parts(design) if is_doubtful else ""
         # The restricted likelihood is an integral over the coefficients, which is then infinite.
-        if not (reml and separation and separated_coefficients(design, "cond", design.link)):
-            edge = "" if maximum.fit.converged else reached_edge(design, eta["cond"])
-            outcome = assess(maximum, separation or edge or separated_groups(design))
+        if not (reml and cause and separation.separated_coefficients(design, "cond", design.link)):
+            edge = "" if maximum.fit.converged else separation.reached_edge(design, eta["cond"])
+            outcome = assess(maximum, cause or edge or separation.separated_groups(design))
             return Glmm(maximum.coordinates, maximum.fit.parameters, outcome)
     except ModelError as error:
-        if not (separation := _separation(design)):
-            if design.link not in OVERSTEPPING.get(design.family.link, ()):
+        if not (cause := separation.separated_parts(design)):
+            if not design.may_overstep:
                 raise
             raise model_error(
                 ValueError,
                 f"The fit failed, perhaps because the {design.link} link lets the mean of "
-                f"{design.response_name} leave its range. {under_own_link(design)} The failure: {error}",
+                f"{design.response_name} leave its range. {separation.under_own_link(design)} "
+                f"The failure: {error}",
             ) from error
-    raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {separation}")
-
-
-def _separation(design: Design) -> str:
-    found = (separated_coefficients(design, part, design.link) for part in design.parts if part != "disp")
-    return " ".join(filter(None, found))
+    raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {cause}")

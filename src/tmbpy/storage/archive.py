@@ -63,9 +63,11 @@ def read(path: str | os.PathLike[str]) -> tuple[int, Any]:
 
 @contextmanager
 def reading(path: object, refusal: str = "") -> Iterator[None]:
-    """Blames the file for any error."""
+    """Blames the file for any error but a missing package."""
     try:
         yield
+    except ImportError:
+        raise
     except Exception as error:
         raise ValueError(refusal or f"{path} is damaged, or is not a fit saved by tmbpy") from error
 

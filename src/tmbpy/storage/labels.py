@@ -10,7 +10,7 @@ import pandas as pd
 def plain_labels(index: pd.Index) -> dict[str, Any]:
     facts: dict[str, Any]
     if isinstance(index, pd.MultiIndex):
-        facts = {"levels": [plain_labels(index.get_level_values(k)) for k in range(index.nlevels)]}
+        facts = {"levels": [plain_labels(level) for level in index.levels], "codes": list(index.codes)}
     elif isinstance(index, pd.CategoricalIndex):
         facts = {"categories": plain_labels(index.categories), "codes": index.codes, "ordered": index.ordered}
     elif isinstance(index, pd.IntervalIndex):
@@ -25,8 +25,9 @@ def plain_labels(index: pd.Index) -> dict[str, Any]:
 
 def index_from(facts: dict[str, Any]) -> pd.Index:
     match facts:
-        case {"levels": levels}:
-            return pd.MultiIndex.from_arrays([index_from(level) for level in levels])
+        case {"levels": described, "codes": codes}:
+            levels = [index_from(level) for level in described]
+            return pd.MultiIndex(levels, codes, names=[level.name for level in levels])
         case {"categories": categories, "codes": codes, "ordered": ordered}:
             index = pd.Index(pd.Categorical.from_codes(codes, index_from(categories), ordered))
         case {"ends": ends, "closed": closed}:

@@ -73,26 +73,25 @@ def _facts(fit: Any) -> Facts:
     design, coordinates, rows, named = fit.design, fit._coordinates, fit.design.rows, fit._quantities
     parts = {}
     for name, span in design.spans.items():
+        span = picked(span, "kept dropped basis") | {"recipes": span._recipes, "sizes": span._sizes}
         parts[name] = {
             "formula": design.formulas[name],
-            "codings": _codings(design.columns[name]),
-            "X": rows.X[name],
-            "offset": rows.offsets[name],
-            "origin": coordinates.origins[name],
-            "basis": coordinates.bases[name],
-            "span": {**picked(span, "kept dropped basis"), "recipes": span._recipes, "sizes": span._sizes},
+            "columns": _columns(design.columns[name]),
+            "span": span,
         }
     terms, first = [], 0
     for term, basis in zip(design.terms, coordinates.term_bases, strict=True):
-        cells = [_tidied(term.cells[k].tolist()) for k in term.cells]
-        placement = _placement(
-            rows.Z[term.part], first, first := first + len(term.cells) * len(basis), len(basis)
-        )
-        learnt = vars(term.clock) | {"levels": _tidied(term.clock.levels)} if term.clock else {}
-        codings = _codings(term.columns) if term.columns else []
+        last = first + len(term.cells) * len(basis)
         terms.append(
-            {"codings": codings, "cells": cells, "placement": placement, "learnt": learnt, "basis": basis}
+            {
+                "columns": _columns(term.columns) if term.columns else {"has_intercept": True, "codings": []},
+                "cells": [_tidied(term.cells[k].tolist()) for k in term.cells],
+                "rows": _placement(rows.Z[term.part], first, last, len(basis)),
+                "learnt": vars(term.clock) | {"levels": _tidied(term.clock.levels)} if term.clock else {},
+                "basis": basis,
+            }
         )
+        first = last
     for state in design._states.values():
         state |= {"levels": _tidied(state["levels"])} if "levels" in state else {}
     results = {
@@ -106,7 +105,7 @@ def _facts(fit: Any) -> Facts:
         "family": family_facts(FAMILIES[called[0]] if called else design.family, is_built_in=bool(called)),
         "link": design.link,
         "response": picked(design.response, "y trials weights") | {"scales": None},
-        "rows": rows.positions,
+        "rows": picked(rows, "positions X offsets"),
         "labels": {"values": rows.positions, "type": "int64", "name": None},
         "missing_rows": design.given_rows - rows.positions.size,
         "weightless_rows": 0,
@@ -115,19 +114,20 @@ def _facts(fit: Any) -> Facts:
         "transforms": transform_facts(design._states),
         "parts": parts,
         "terms": terms,
-        **picked(coordinates, "reml dispersion_offset held"),
-        "has_tails": False,
+        "coordinates": picked(coordinates, "reml origins bases dispersion_offset held")
+        | {"has_tails": False},
         "parameters": fit._estimates,
         "names": [each.name for each in named],
         "results": results | picked(fit, "loglik converged singular_terms"),
     }
 
 
-def _codings(columns: Any) -> list[list[Facts]]:
-    return [
+def _columns(columns: Any) -> Facts:
+    codings = [
         [picked(each, "suffixes matrix") | {"levels": _tidied(each.levels), "mark": ""} for each in term]
         for term in columns._terms
     ]
+    return {"has_intercept": columns.has_intercept, "codings": codings}
 
 
 def _placement(Z: Any, first: int, last: int, width: int) -> Facts:

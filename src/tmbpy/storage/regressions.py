@@ -25,41 +25,42 @@ from tmbpy.storage.labels import index_from, plain_labels
 
 Facts = dict[str, Any]
 
+SPAN = "kept dropped basis recipes sizes"
+DESIGN = "link missing_rows weightless_rows checksums hashes"
+RESULTS = "loglik estimates std_errors covariance converged message singular_terms"
+
 #: The family that was fitted gives the stored log-likelihood to this much, and to this share of it.
 SAME_LOGLIK = {"abs_tol": 1e-4, "rel_tol": 1e-9}
 
 
 def facts_of(fit: Glmm) -> Facts:
-    design, coordinates, rows = fit.design, fit._coordinates, fit.design.rows
+    design, placements = fit.design, fit.design.rows.placements
     parts = {
-        name: {"formula": part.formula, "codings": _codings(part.columns), "X": rows.X[name]}
-        | {
-            "offset": rows.offsets[name],
-            "origin": coordinates.origins[name],
-            "basis": coordinates.bases[name],
+        name: {
+            "formula": part.formula,
+            "columns": _column_facts(part.columns),
+            "span": picked(part.span, SPAN),
         }
-        | {"span": picked(part.span, "kept dropped basis recipes sizes")}
         for name, part in design.parts.items()
     }
     terms = [
-        {"codings": _codings(term.columns), "cells": [term.cells[k].tolist() for k in term.cells]}
-        | {"placement": picked(rows.placements[k], "cells values"), **picked(term, "learnt basis")}
-        for k, term in enumerate(design.terms)
+        {"columns": _column_facts(term.columns), "cells": [term.cells[k].tolist() for k in term.cells]}
+        | {"rows": picked(placements[position], "cells values"), **picked(term, "learnt basis")}
+        for position, term in enumerate(design.terms)
     ]
-    results = picked(fit._outcome, "loglik estimates std_errors covariance converged message singular_terms")
     return {
         "family": family_facts(design.family, is_built_in=design.family in FAMILIES.values()),
         "response": picked(design.response, "y trials weights scales"),
-        "rows": rows.positions,
+        "rows": picked(design.rows, "positions X offsets"),
         "labels": plain_labels(design.index),
         "transforms": transform_facts(design.states),
-        **picked(design, "link missing_rows weightless_rows checksums hashes"),
+        **picked(design, DESIGN),
         "parts": parts,
         "terms": terms,
-        **picked(coordinates, "reml dispersion_offset held has_tails"),
+        "coordinates": picked(fit._coordinates, "reml origins bases dispersion_offset held has_tails"),
         "parameters": fit._estimates,
         "names": [each.name for each in fit._quantities],
-        "results": results,
+        "results": picked(fit._outcome, RESULTS),
     }
 
 
@@ -108,57 +109,51 @@ def transform_facts(states: dict[Any, Facts]) -> Facts:
     return {str(call): {key: plain(value) for key, value in state.items()} for call, state in states.items()}
 
 
-def _codings(columns: Columns) -> list[list[Facts]]:
-    return [[picked(each, "suffixes levels matrix mark") for each in term] for term in columns.codings]
+def _column_facts(columns: Columns) -> Facts:
+    codings = [[picked(each, "suffixes levels matrix mark") for each in term] for term in columns.codings]
+    return {"has_intercept": columns.has_intercept, "codings": codings}
 
 
-def _columns(terms: Terms, codings: list[list[Facts]]) -> Columns:
-    pairs = zip(terms.fixed, codings, strict=True)
-    found = [[Coding(node, **each) for node, each in zip(*pair, strict=True)] for pair in pairs]
-    return Columns(terms.has_intercept, found)
+def _columns(terms: Terms, facts: Facts) -> Columns:
+    pairs = zip(terms.fixed, facts["codings"], strict=False)  # a series has none for its time
+    codings = [[Coding(node, **each) for node, each in zip(*pair, strict=True)] for pair in pairs]
+    return Columns(facts["has_intercept"], codings)
 
 
 def _built(facts: Facts, family: Family) -> Glmm:
-    def by_part(key: str) -> Facts:
-        return {name: part[key] for name, part in facts["parts"].items()}
-
-    response, expanded = read_formulas(by_part("formula"), list(facts["checksums"]))
-    parts = {
-        name: Part(
-            part["formula"], expanded[name], _columns(expanded[name], part["codings"]), Span(**part["span"])
-        )
-        for name, part in facts["parts"].items()
-    }
-    terms, placements = [], {}
+    formulas = {name: part["formula"] for name, part in facts["parts"].items()}
+    response, expanded = read_formulas(formulas, list(facts["checksums"]))
+    parts, terms, placements = {}, [], {}
+    for name, part in facts["parts"].items():
+        columns = _columns(expanded[name], part["columns"])
+        parts[name] = Part(formulas[name], expanded[name], columns, Span(**part["span"]))
     bars = [(name, bar) for name in parts for bar in expanded[name].bars]
     for k, ((name, bar), term) in enumerate(zip(bars, facts["terms"], strict=True)):
-        cells, structure = pd.DataFrame(dict(enumerate(term["cells"]))), structure_of(bar)
-        columns = _columns(structure.effects_of(bar), term["codings"])
-        terms.append(structure(name, bar, cells, columns, term["learnt"], term["basis"]))
-        placements[k] = Placement(**term["placement"])
-    rows = Rows(facts["rows"], by_part("X"), by_part("offset"), terms, placements)
-    for Z in rows.Z.values():
-        Z.check_format()  # SciPy's products trust their indices
+        cells, columns = pd.DataFrame(dict(enumerate(term["cells"]))), _columns(bar.inside, term["columns"])
+        terms.append(structure_of(bar)(name, bar, cells, columns, term["learnt"], term["basis"]))
+        placements[k] = codes, values = Placement(**term["rows"])
+        # SciPy's sparse matrices trust their indices.
+        _require(
+            0 <= codes.min() <= codes.max() < len(cells) and values.shape == (codes.size, terms[k].width)
+        )
     design = Design(
-        family,
-        facts["link"],
-        str(response),
-        Response(**facts["response"]),
-        parts,
-        facts["transforms"],
-        rows,
-        index_from(facts["labels"]),
-        *(facts[key] for key in ("missing_rows", "weightless_rows", "checksums", "hashes")),
+        family=family,
+        response_name=str(response),
+        response=Response(**facts["response"]),
+        parts=parts,
+        states=facts["transforms"],
+        rows=Rows(**facts["rows"], terms=terms, placements=placements),
+        index=index_from(facts["labels"]),
+        **{key: facts[key] for key in DESIGN.split()},
     )
-    settings = facts["dispersion_offset"], tuple(facts["held"]), facts["has_tails"]
-    coordinates = Coordinates(design, facts["reml"], by_part("origin"), by_part("basis"), *settings)
-    fit = Glmm(coordinates, facts["parameters"], Outcome(**facts["results"]))
-    shapes = {
-        fit._predictor.predictors()["cond"].shape,
-        design.response.y.shape,
-        fit.rows.shape,
-        design.index.shape,
-    }
-    if len(shapes) > 1 or [each.name for each in fit._quantities] != facts["names"]:
-        raise ValueError("Its parts do not fit together")
+    fit = Glmm(Coordinates(design, **facts["coordinates"]), facts["parameters"], Outcome(**facts["results"]))
+    _require([each.name for each in fit._quantities] == facts["names"])
+    _require(
+        fit._predictor.predictors()["cond"].size == design.response.y.size == design.index.size == fit.nobs
+    )
     return fit
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise ValueError("Its parts do not fit together")

@@ -1,90 +1,31 @@
-"""Links between a mean and its linear predictor η. From `mean_of` on, all is in the modelling language."""
+"""Links between a mean and its linear predictor η. The ways back from η are in the modelling language."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmbpy.functions import invlogit, log1m_exp, log1p_exp, logit, pcauchy, pnorm, qcauchy, qnorm
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.families.ranges import POSITIVE, UNIT, Range
 
-_LINKS: dict[str, Any] = {
-    "identity": lambda mu: mu,
-    "log": np.log,
-    "logit": logit,
-    "probit": qnorm,
-    "cloglog": lambda mu: np.log(-np.log1p(-mu)),
-    "loglog": lambda mu: -np.log(-np.log(mu)),
-    "cauchit": qcauchy,
-    "inverse": np.reciprocal,
-    "sqrt": np.sqrt,
-}
-LINKS = tuple(_LINKS)
-#: Those under which η has the units of the response, or a power of them.
-WITH_UNITS = ("identity", "inverse", "sqrt")
-#: For a family's own link, the others under which the mean can leave its range.
-OVERSTEPPING = {"log": ("identity", "inverse"), "logit": ("log", *WITH_UNITS)}
-#: Those whose mean is a probability.
-PROBABILITIES = ("logit", "probit", "cloglog", "loglog", "cauchit")
 #: Beyond this, the exp(η) of cloglog goes on as a line, since its third derivative would soon overflow. Only
 #: a probability below exp(-1e86) is changed.
 STEEPEST = 200.0
+#: Below this, the logit of cloglog's mean is η itself, to the last digit.
+STRAIGHT = -40.0
 
 
-def find_link(name: str) -> str:
-    if name not in LINKS:
-        raise unknown_name(name, LINKS, "link", "a link")
-    return name
+class Link(NamedTuple):
+    range: Range
+    of_mean: Callable[[Any], Any]
+    mean: Callable[[Any], Any]
+    #: That of the mean, with its digits far into the tails. None if η has the response's units, or a power.
+    logit: Callable[[Any], Any] | None = None
 
 
-def link_of(link: str, mu: Any) -> Any:
-    return _LINKS[link](mu)
-
-
-def mean_range(link: str) -> tuple[float, float]:
-    if link in PROBABILITIES:
-        return 0, 1
-    return (0 if link in ("log", "sqrt") else -np.inf), np.inf
-
-
-def mean_of(link: str, eta: Any) -> Any:
-    if link == "log":
-        return np.exp(eta)
-    if link == "logit":
-        return invlogit(eta)
-    if link == "probit":
-        return pnorm(eta)
-    if link == "cloglog":
-        return -np.expm1(-_rate(eta))
-    if link == "loglog":
-        return np.exp(-_rate(-eta))
-    if link == "cauchit":
-        return pcauchy(eta)
-    if link == "inverse":
-        return 1 / eta
-    return eta * eta if link == "sqrt" else eta
-
-
-def mean_as(form: str, link: str, eta: Any) -> Any:
-    """The mean as "mu", "log_mu" or "logit_mu". The last two keep their digits far into the tails."""
-    if form == "log_mu":
-        if link in PROBABILITIES:
-            return -log1p_exp(-_logit_of(link, eta))
-        return eta if link == "log" else np.log(mean_of(link, eta))
-    return _logit_of(link, eta) if form == "logit_mu" else mean_of(link, eta)
-
-
-def _logit_of(link: str, eta: Any) -> Any:
-    if link == "probit":
-        return pnorm(eta, log=True) - pnorm(-eta, log=True)
-    if link == "cauchit":
-        return pcauchy(eta, log=True) - pcauchy(-eta, log=True)
-    if link == "cloglog":
-        return _cloglog_logit(eta)
-    if link == "loglog":
-        return -_cloglog_logit(-eta)
-    if link == "log":
-        return eta - log1m_exp(eta)
-    return eta if link == "logit" else logit(mean_of(link, eta))
+def _same(x: Any) -> Any:
+    return x
 
 
 def _rate(eta: Any) -> Any:
@@ -93,7 +34,44 @@ def _rate(eta: Any) -> Any:
 
 
 def _cloglog_logit(eta: Any) -> Any:
-    """Below -40 it is η itself, to the last digit."""
-    near = np.maximum(eta, -40.0)
+    near = np.maximum(eta, STRAIGHT)
     rate = _rate(near)
     return rate + log1m_exp(-rate) + (eta - near)
+
+
+LINKS = {
+    "identity": Link(Range(), _same, _same),
+    "log": Link(POSITIVE, np.log, np.exp, lambda x: x - log1m_exp(x)),
+    "logit": Link(UNIT, logit, invlogit, _same),
+    "probit": Link(UNIT, qnorm, pnorm, lambda x: pnorm(x, log=True) - pnorm(-x, log=True)),
+    "cloglog": Link(UNIT, lambda mu: np.log(-np.log1p(-mu)), lambda x: -np.expm1(-_rate(x)), _cloglog_logit),
+    "loglog": Link(
+        UNIT, lambda mu: -np.log(-np.log(mu)), lambda x: np.exp(-_rate(-x)), lambda x: -_cloglog_logit(-x)
+    ),
+    "cauchit": Link(UNIT, qcauchy, pcauchy, lambda x: pcauchy(x, log=True) - pcauchy(-x, log=True)),
+    "inverse": Link(Range(), np.reciprocal, lambda x: 1 / x),
+    "sqrt": Link(POSITIVE, np.sqrt, lambda x: x * x),
+}
+MEANS = {name: link.mean for name, link in LINKS.items()}
+LOGITS = {name: link.logit for name, link in LINKS.items() if link.logit}
+WITH_UNITS = tuple(name for name in LINKS if name not in LOGITS)
+PROBABILITIES = tuple(name for name, link in LINKS.items() if link.range == UNIT)
+#: For a family's own link, the others under which the mean can leave its range.
+OVERSTEPPING = {"log": ("identity", "inverse"), "logit": ("log", *WITH_UNITS)}
+
+
+def find_link(name: str) -> str:
+    if name not in tuple(LINKS):
+        raise unknown_name(name, LINKS, "link", "a link")
+    return name
+
+
+def mean_as(form: str, link: str, eta: Any) -> Any:
+    """The mean as "mu", "log_mu" or "logit_mu"."""
+    if form == "logit_mu":
+        return LOGITS[link](eta) if link in LOGITS else logit(MEANS[link](eta))
+    if form == "log_mu" and link in PROBABILITIES:
+        return -log1p_exp(-LOGITS[link](eta))
+    if form == "log_mu":
+        return eta if link == "log" else np.log(MEANS[link](eta))
+    return MEANS[link](eta)

@@ -51,4 +51,4 @@ class _Correlations(Range):
         return (1 - value**2) ** -1.5
 
 
-POSITIVE, SIGNED = Range(0, inf), _Correlations(-1, 1)
+POSITIVE, UNIT, SIGNED = Range(0, inf), Range(0, 1), _Correlations(-1, 1)

@@ -28,12 +28,14 @@ LEAST, MOST = 0.02, 3e3
 #: Where the profile is only approximate, a place is also tried if new coefficients make up for this share of
 #: what the likelihood would lose there with the old ones, and for this much of it.
 MADE_UP, NOTABLE = 0.5, 0.5
+#: In steps of a profile: how far around the fit its own peak may reach, and how far beyond a valley to start.
+OWN_PEAK, BEYOND = 2, 3
+#: A number that keeps divisions finite, and a change in log-likelihood that is only rounding.
+TINY, ROUNDING = 1e-100, 1e-9
 
 
-class Rival(NamedTuple):
-    start: Parameters
-    #: The positions in `theta` that differ from the fit's.
-    changed: list[int]
+#: A start, and the positions in `theta` that differ from the fit's.
+Rival = tuple[Parameters, list[int]]
 
 
 def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
@@ -46,7 +48,7 @@ def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
     likelihood = RowLikelihood(design.family, design.link, design.response, predictor.shapes)
     for part, unit in {term.part: term.unit for term in design.terms}.items():
         slopes, weights = likelihood.slopes(eta, part, unit)
-        weights = weights + 1e-9 * weights.mean() + 1e-100
+        weights = weights + ROUNDING * weights.mean() + TINY
         for position, term in enumerate(design.terms):
             model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
             if term.part == part and (model is _LinearModel or term.group_count < weights.size):
@@ -89,10 +91,7 @@ class _Sums:
     def along(self, root: np.ndarray, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Multiples of the root to beyond `now`, with `TT` and the log determinant given each."""
         precisions, axes = np.linalg.eigh(root.T @ self.ZZ @ root)
-        T, precisions = (
-            (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)),
-            precisions.ravel().clip(1e-100),
-        )
+        T, precisions = (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)), precisions.ravel().clip(TINY)
         typical = np.median(precisions[precisions > 1e-6 * precisions.max()])
         first, last = np.log([LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), 2 * now)])
         multiples = np.exp(np.arange(first, last, np.log(SPACING)))
@@ -168,7 +167,7 @@ class _LinearModel:
             yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
         if width > 1:
             size = float(np.linalg.norm(root))
-            shape = root @ root.T / max(size**2, 1e-100) + 0.01 * np.eye(width)
+            shape = root @ root.T / max(size**2, TINY) + 0.01 * np.eye(width)
             yield from self._along(0 * root, np.linalg.cholesky(shape), size)
 
     def _solved(
@@ -195,7 +194,9 @@ class _LinearModel:
         changes, squares, log_determinants = self._solved(TT, log_determinants)
         loss, factors = self._loss(squares, log_determinants)
         walled = np.r_[np.inf, loss, np.inf]
-        peaks: list[int] = np.flatnonzero((loss < walled[:-2] - 1e-9) & (loss < walled[2:] + 1e-9)).tolist()
+        peaks: list[int] = np.flatnonzero(
+            (loss < walled[:-2] - ROUNDING) & (loss < walled[2:] + ROUNDING)
+        ).tolist()
         # The fit's own is the one that is reached without going down.
         here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
         own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
@@ -203,16 +204,18 @@ class _LinearModel:
         if not self.is_exact:
             old = np.r_[-self.at_fit[0][0], 1]
             with_old = self._loss(TT @ old @ old, log_determinants)[0]
-            made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(1e-9), 0)
-            # A start must be beyond the valley, wherever exactly that lies.
-            if made_up[: max(here - 2, 0)].max(initial=0) > MADE_UP and not any(k < here for k in found):
+            made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(ROUNDING), 0)
+            past = here + OWN_PEAK + 1
+            if made_up[: max(here - OWN_PEAK, 0)].max(initial=0) > MADE_UP and not any(
+                k < here for k in found
+            ):
                 found.append(0)
-            if made_up[here + 3 :].max(initial=0) > MADE_UP and not any(k > here for k in found):
-                found.append(min(here + 6 + int(made_up[here + 3 :].argmax()), loss.size - 1))
+            if made_up[past:].max(initial=0) > MADE_UP and not any(k > here for k in found):
+                found.append(min(past + int(made_up[past:].argmax()) + BEYOND, loss.size - 1))
         for k in found:
             name, covariance = PARAMETERS[self.term.part], rest @ rest.T + multiples[k] ** 2 * added @ added.T
             moved = {name: self.parameters[name] + changes[k], "u": 0 * self.parameters["u"]}
-            yield Rival(self._start(covariance, factors[k]) | moved, self.places.tolist())
+            yield self._start(covariance, factors[k]) | moved, self.places.tolist()
 
     def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:
         """The parameters that give the term this covariance times the factor, and its cells a correlation."""

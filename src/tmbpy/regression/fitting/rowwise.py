@@ -1,14 +1,11 @@
 """The likelihood row by row, as a function of the linear predictors, in plain Python."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import mean_of
 from tmbpy.regression.model.likelihood import family_densities, with_zeros
 from tmbpy.regression.model.response import Response, chosen
 
@@ -23,9 +20,6 @@ class RowLikelihood:
         self.family, self.link, self.response, self.shapes = family, link, response, shapes
         self._counted = response.counted(family)
         self._y, self._given = response.as_data(family)
-
-    def on(self, rows: np.ndarray) -> RowLikelihood:
-        return RowLikelihood(self.family, self.link, self.response[rows], self.shapes)
 
     def values(self, eta: Predictors) -> np.ndarray:
         """Each row's log density times its weight. Without "zi" in `eta`, a hurdle's zeros give 0."""
@@ -48,26 +42,9 @@ class RowLikelihood:
 
     def slopes(self, eta: Predictors, part: str, unit: float) -> tuple[np.ndarray, np.ndarray]:
         """Each row's first derivative by one predictor, and the size of its second; 0 where undefined."""
-        family, step = self.family, STEP * unit
-        has_moments = family.variance and not (family.dispersion or family.mean or "zi" in eta)
-        with np.errstate(all="ignore"):
-            first, second = (
-                self._by_moments(eta["cond"], step) if has_moments else self._by_values(eta, part, step)
-            )
-        is_defined = np.isfinite(first + second)
-        return np.where(is_defined, first, 0), np.where(is_defined, second, 0)
-
-    def _by_values(self, eta: Predictors, part: str, step: float) -> tuple[np.ndarray, np.ndarray]:
+        step = STEP * unit
         behind, here, ahead = (self.values(eta | {part: eta[part] + move}) for move in (-step, 0, step))
-        return (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
-
-    def _by_moments(self, eta: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
-        """Fisher's scoring for a family that its mean determines, which spares passes of the density."""
-        assert self.family.variance
-        response, (mean, ahead) = self.response, (mean_of(self.link, eta + move) for move in (0, step))
-        trials, others = (1.0, []) if response.trials is None else (response.trials, [response.trials])
-        rate, precision = (
-            trials * (ahead - mean) / step,
-            response.weights / self.family.variance(mean, *others),
-        )
-        return (response.y - trials * mean) * rate * precision, rate**2 * precision
+        with np.errstate(all="ignore"):
+            first, second = (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
+            is_defined = np.isfinite(first + second)
+        return np.where(is_defined, first, 0), np.where(is_defined, second, 0)

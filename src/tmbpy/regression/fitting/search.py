@@ -9,7 +9,7 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.inference import Fit, fit
 from tmbpy.objective import Objective
-from tmbpy.regression.families.links import OVERSTEPPING, mean_as
+from tmbpy.regression.families.links import mean_as
 from tmbpy.regression.fitting.limits import reached_limits
 from tmbpy.regression.fitting.rivals import rivals
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
@@ -54,13 +54,12 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
 
 def _clear_of_edges(coordinates: Coordinates, start: Parameters) -> Maximum:
     """Under some links, the usual deviations may push the mode of a group's mean out of its range."""
-    design = coordinates.design
-    if not (design.terms and design.link in OVERSTEPPING.get(design.family.link, ())):
-        return _with_tails_if_needed(coordinates, start)
-    with suppress(ModelError):
-        if (first := _with_tails_if_needed(coordinates, start)).fit.converged:
-            return first
-    return _with_tails_if_needed(coordinates, start | {"theta": start["theta"] * CAUTIOUS})
+    if coordinates.design.terms and coordinates.design.may_overstep:
+        with suppress(ModelError):
+            if (first := _with_tails_if_needed(coordinates, start)).fit.converged:
+                return first
+        start = start | {"theta": start["theta"] * CAUTIOUS}
+    return _with_tails_if_needed(coordinates, start)
 
 
 def _with_tails_if_needed(coordinates: Coordinates, start: Parameters) -> Maximum:
@@ -72,7 +71,7 @@ def _with_tails_if_needed(coordinates: Coordinates, start: Parameters) -> Maximu
             eta = Predictor(coordinates, plain.fit.parameters).predictors()["cond"]
             if np.abs(mean_as(design.family.mean_form, design.link, eta)).max() < FAR:
                 return plain
-    return _descend(replace(coordinates, has_tails=True), start)
+    return _descend(replace(coordinates, has_tails=bool(design.family.tails)), start)
 
 
 def _with_terms_revived(best: Maximum, start: Parameters) -> Maximum:
@@ -93,9 +92,7 @@ def _with_terms_held(best: Maximum) -> Maximum:
             held.append(int(own[k]))
     if held:
         with suppress(ModelError):
-            return _descend(
-                replace(best.coordinates, held=tuple(held)), best.fit.parameters | {"theta": theta}
-            )
+            return _descend(replace(best.coordinates, held=held), best.fit.parameters | {"theta": theta})
     return best
 
 

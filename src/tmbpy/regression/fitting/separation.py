@@ -8,7 +8,7 @@ import numpy as np
 
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import listed
-from tmbpy.regression.families.links import OVERSTEPPING, PROBABILITIES, mean_of
+from tmbpy.regression.families.links import MEANS, PROBABILITIES
 from tmbpy.regression.model.design import Design
 
 #: A fit that has come to rest under separation has means within this of their limits.
@@ -19,7 +19,7 @@ ROUNDING = 1e-9
 
 def is_suspect(design: Design, eta: dict[str, np.ndarray]) -> bool:
     """Whether the predictors of a converged fit are far enough out for separation to be possible."""
-    weights, mean = design.response.weights, np.abs(mean_of(design.link, eta["cond"]))
+    weights, mean = design.response.weights, np.abs(MEANS[design.link](eta["cond"]))
     gaps = [mean / max(mean.max(), 1), 1 - mean if design.family.has_trials else 1.0]
     if "zi" in eta:
         gaps.append(invlogit(-np.abs(eta["zi"])))
@@ -28,9 +28,9 @@ def is_suspect(design: Design, eta: dict[str, np.ndarray]) -> bool:
 
 def reached_edge(design: Design, eta: np.ndarray) -> str:
     """A sentence on means that a link has let run to an end of their range, or nothing."""
-    own_link, mean = design.family.link, mean_of(design.link, eta)
-    gaps = np.minimum(mean / mean.max(), 1 - mean if own_link == "logit" else 1)
-    if design.link not in OVERSTEPPING.get(own_link, ()) or gaps.min() > AT_LIMIT:
+    mean = MEANS[design.link](eta)
+    gaps = np.minimum(mean / mean.max(), 1 - mean if design.family.link == "logit" else 1)
+    if not design.may_overstep or gaps.min() > AT_LIMIT:
         return ""
     return (
         f"The mean of {design.response_name} runs to an end of its range, which under the {design.link} "
@@ -42,6 +42,11 @@ def under_own_link(design: Design) -> str:
     link = design.family.link
     separation = separated_coefficients(design, "cond", link)
     return f"The {link} link has no edge" + (f", and would show this: {separation}" if separation else ".")
+
+
+def separated_parts(design: Design) -> str:
+    found = (separated_coefficients(design, part, design.link) for part in design.parts if part != "disp")
+    return " ".join(filter(None, found))
 
 
 def separated_coefficients(design: Design, part: str, link: str) -> str:
@@ -69,13 +74,11 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
         for name, value, size in zip(design.names(part), direction, sizes, strict=True)
         if size > 1e-6 * sizes.max()
     ]
-    what = f"{design.response_name} is 0" if part == "zi" else design.response_name
     if part == "zi" and not (design.response.y == 0).any():
         reason = f"{design.response_name} is never 0, so zi= has nothing to explain"
     else:
-        reason = (
-            f"{'whether ' * (part == 'zi')}{what} is predicted perfectly in {count} row{'s' * (count > 1)}"
-        )
+        what = f"whether {design.response_name} is 0" if part == "zi" else design.response_name
+        reason = f"{what} is predicted perfectly in {count} row{'s' * (count > 1)}"
     return (
         f"Separation: {reason}. Running to infinity: the likelihood keeps rising as {listed(limits)}, "
         "so these have no finite estimate. Merge the levels concerned, or leave out their rows or the term."

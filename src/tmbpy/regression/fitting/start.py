@@ -7,7 +7,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.functions import logit
-from tmbpy.regression.families.links import WITH_UNITS, link_of, mean_of, mean_range
+from tmbpy.regression.families.links import LINKS, MEANS, WITH_UNITS
 from tmbpy.regression.fitting.rowwise import RowLikelihood
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -19,32 +19,29 @@ SAMPLE = 1000
 NO_RESIDUAL = 1e-4
 #: Newton's steps for each guess. They need only show which guess is best, and the fit does the rest.
 MOST_STEPS = 8
+#: The gain in log-likelihood below which they end.
+SMALL_GAIN = 0.1
+#: A step keeps this share of each row's distance from an edge, to leave the fit and its random effects room.
+ROOM = 0.2
+#: The ranges of the first share of extra zeros, and of a typical change in a predictor without units.
+ZERO_SHARES, UNITS = (0.02, 0.98), (0.1, 2)
 
 
+@np.errstate(all="ignore")
 def working_coordinates(design: Design, reml: bool) -> Coordinates:
-    with np.errstate(all="ignore"):
-        origins, unit, dispersion_offset = _origins(design)
-    units = {part: unit if part == "cond" else 1.0 for part in design.parts}
-    bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
-    terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
-    return Coordinates(design.with_terms(terms), reml, origins, bases, dispersion_offset)
-
-
-def _origins(design: Design) -> tuple[dict[str, np.ndarray], float, float]:
-    """The first coefficients, a typical change in the mean's predictor, and any fixed dispersion."""
-    family, response, rows = design.family, design.response, design.rows
     regression = _Regression(design)
     best = regression.best()
-    origins, fixed_dispersion = {"cond": best.coefficients}, 0.0
+    origins, units = {"cond": best.coefficients}, {"cond": regression.unit(best.eta), "zi": 1.0, "disp": 1.0}
     if "zi" in design.parts:
-        share = np.mean(response.y == 0) * (0.5 if family.holds_zero else 1)
-        origins["zi"] = _least_squares(design, "zi", logit(np.clip(share, 0.02, 0.98)))
+        share = np.mean(design.response.y == 0) * (0.5 if design.family.holds_zero else 1)
+        origins["zi"] = _least_squares(design, "zi", logit(np.clip(share, *ZERO_SHARES)))
     if "disp" in design.parts:
-        offsets = rows.offsets["disp"]
+        offsets = design.rows.offsets["disp"]
         origins["disp"] = _least_squares(design, "disp", best.log_dispersion + offsets - offsets.mean())
-        if design.has_no_residual:
-            fixed_dispersion = best.log_dispersion + np.log(NO_RESIDUAL)
-    return origins, regression.unit(best.eta), fixed_dispersion
+    bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
+    terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
+    residual = best.log_dispersion + np.log(NO_RESIDUAL) if design.has_no_residual else 0.0
+    return Coordinates(design.with_terms(terms), reml, origins, bases, residual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +58,8 @@ class _Regression:
 
     def __init__(self, design: Design) -> None:
         self.design, self.link, family = design, design.link, design.family
-        shapes = shapes_of(family.shape_bounds, family.shape_start())
-        self.likelihood = RowLikelihood(family, self.link, design.response, shapes)
+        self.shapes = shapes_of(family.shape_bounds, family.shape_start())
+        self.likelihood = RowLikelihood(family, self.link, design.response, self.shapes)
         self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
         y, trials = design.response.y, design.response.trials
         if trials is not None:
@@ -71,12 +68,11 @@ class _Regression:
             y = y + 0.5
         self.y, self.basis = y, design.parts["cond"].span.basis
 
-        lowest, highest = mean_range(self.link)
-        mean = y[self.counted].mean()
-        if not (lowest < mean < highest and np.isfinite(link_of(self.link, mean))):
-            mean = 0.5 if np.isfinite(highest) else np.abs(y).mean()
+        link, mean = LINKS[self.link], y[self.counted].mean()
+        if not (link.range.lower < mean < link.range.upper and np.isfinite(link.of_mean(mean))):
+            mean = 0.5 if link.range.upper == 1 else np.abs(y).mean()
         #: The response and its mean on the scale of the link. The mean stands in where there is none.
-        self.middle, targets = link_of(self.link, mean), link_of(self.link, y)
+        self.middle, targets = link.of_mean(mean), link.of_mean(y)
         self.targets = np.full(y.size, self.middle)
         self.targets[self.counted] = np.where(np.isfinite(targets), targets, self.middle)[self.counted]
 
@@ -100,9 +96,9 @@ class _Regression:
         """A typical change in the predictor: the spread of the residuals on its scale."""
         unit = _size((self.targets - eta)[self.counted])
         if self.link not in WITH_UNITS:
-            return min(max(unit, 0.1), 2)
+            return float(np.clip(unit, *UNITS))
         if self.link == "inverse":  # which takes a response near 0 far beyond all others
-            mean = mean_of(self.link, eta)
+            mean = MEANS[self.link](eta)
             unit = min(unit, _size((self.y - mean)[self.counted]) / _size(mean**2))
         return max(unit, 1e-12 * float(np.abs(eta).max())) or 1.0
 
@@ -132,7 +128,7 @@ class _Regression:
 
     def _best_dispersion(self, eta: np.ndarray) -> float:
         rows = self.counted[:: max(self.counted.size // SAMPLE, 1)]
-        sample = self.likelihood.on(rows)
+        sample = RowLikelihood(self.design.family, self.link, self.design.response[rows], self.shapes)
         total = sample.response.weights.sum()
         return _climb(lambda x: sample.values(self._predictors(eta[rows], x)).sum() / total)
 
@@ -153,16 +149,13 @@ class _Regression:
             trials = (self._at(guess.coefficients + step / 4**k, guess.log_dispersion) for k in range(6))
             better = next((each for each in trials if self._may_follow(guess, each)), guess)
             guess, gain = better, better.value - guess.value
-            if gain < 0.1:
+            if gain < SMALL_GAIN:
                 break
         return self._at(guess.coefficients)
 
     def _may_follow(self, guess: _Guess, other: _Guess) -> bool:
-        # To go most of the way to an edge would leave the fit and its random effects no room.
-        has_room = self.link not in WITH_UNITS or (
-            self.design.family.support == "real" and self.link == "identity"
-        )
-        return other.value > guess.value and (has_room or bool((other.eta / guess.eta > 0.2).all()))
+        has_edge = self.link in WITH_UNITS and (self.design.family.support, self.link) != ("real", "identity")
+        return other.value > guess.value and (not has_edge or bool((other.eta / guess.eta > ROOM).all()))
 
 
 def _size(values: np.ndarray) -> float:

@@ -34,7 +34,7 @@ class Coordinates:
     #: Added to the predictor of the dispersion.
     dispersion_offset: float = 0.0
     #: The positions in `theta` that stay at their starting values.
-    held: tuple[int, ...] = ()
+    held: Sequence[int] = ()
     #: Whether the densities use the family's `tails`, which cost time that few fits need.
     has_tails: bool = False
 

@@ -18,6 +18,7 @@ from scipy import sparse
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.families.family import Family
+from tmbpy.regression.families.links import OVERSTEPPING
 from tmbpy.regression.formula.columns import Columns, numbers_of
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name
@@ -120,6 +121,11 @@ class Design:
         """By part, but for a dispersion that is one number."""
         parts = self.parts.items()
         return {name: part.formula for name, part in parts if name != "disp" or not self.is_constant(name)}
+
+    @property
+    def may_overstep(self) -> bool:
+        """Whether the link lets the mean leave its range."""
+        return self.link in OVERSTEPPING.get(self.family.link, ())
 
     @property
     def has_one_dispersion(self) -> bool:

@@ -5,14 +5,18 @@ each term's are multiplied by a root of its covariance to give b. A variance of 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.model import adreport, model, report
+from tmbpy.compiler.dsl.model import adreport, compile_model, model, report
+from tmbpy.compiler.program import Program
 from tmbpy.functions import invlogit, log1p_exp, logspace_add
+from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import mean_as, mean_of
+from tmbpy.regression.families.links import MEANS, mean_as
 from tmbpy.regression.families.ranges import bounded
 from tmbpy.regression.structures import STRUCTURES
 
@@ -24,7 +28,20 @@ LOG_DENSITIES = {name: structure.log_density for name, structure in STRUCTURES.i
 CORRELATIONS = {name: structure.correlation_values for name, structure in STRUCTURES.items()}
 
 
-def model_of(family: Family) -> Callable[..., Any]:
+def model_of(family: Family) -> Callable[..., Any] | Program:
+    """To translate takes most of a small fit's time, but a user's own family may change between fits."""
+    if family not in FAMILIES.values():
+        return _written(family)
+    program = _translated(family)
+    return replace(program, library=program.build())  # the cache may have been emptied
+
+
+@cache
+def _translated(family: Family) -> Program:
+    return compile_model(_written(family))
+
+
+def _written(family: Family) -> Callable[..., Any]:
     log_density, mean, form = family.log_density, family.mean, family.mean_form
 
     @model
@@ -119,7 +136,7 @@ def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
         return invlogit(eta["zi"])
     if kind == "disp":
         return np.exp(eta["disp"])
-    mu = mean_of(link, eta["cond"])
+    mu = MEANS[link](eta["cond"])
     if mean is not None:
         mu = mean(mu, *other_arguments(eta, None, None, shapes))
     return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu

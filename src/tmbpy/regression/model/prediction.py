@@ -10,7 +10,7 @@ from tmbpy.errors import model_error
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.families.family import SUPPORTS
-from tmbpy.regression.families.links import mean_of
+from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.formula.syntax import names_in
 from tmbpy.regression.formula.values import Table
 from tmbpy.regression.model import likelihood
@@ -159,7 +159,7 @@ class Predictor:
     def _arguments(self, eta: dict[str, np.ndarray]) -> list[Any]:
         design = self.design
         others = likelihood.other_arguments(eta, design.response.trials, design.response.scales, self.shapes)
-        return [mean_of(design.link, eta["cond"]), *others]
+        return [MEANS[design.link](eta["cond"]), *others]
 
     def _inside(self, mean: np.ndarray) -> np.ndarray:
         """Means that have rounded to an end of their range, moved into it."""

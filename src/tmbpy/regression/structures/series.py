@@ -12,9 +12,9 @@ from scipy.sparse.linalg import splu
 
 from tmbpy.errors import model_error
 from tmbpy.functions import dnorm, invlogit
-from tmbpy.regression.families.ranges import SIGNED, Range, to_correlation
+from tmbpy.regression.families.ranges import SIGNED, UNIT, to_correlation
 from tmbpy.regression.formula.columns import Columns
-from tmbpy.regression.formula.terms import Bar, Terms
+from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.values import label
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import distinct, group_keys
@@ -36,10 +36,6 @@ class Autoregressive(RandomTerm):
     # A series may vanish at one correlation, and yet explain something at another.
     other_starts = ((START, -1.0), (START, 3.0))
 
-    @staticmethod
-    def effects_of(bar: Bar) -> Terms:
-        return Terms()
-
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
         if [len(term) for term in bar.inside.fixed] != [1]:
@@ -50,7 +46,7 @@ class Autoregressive(RandomTerm):
         if not (gaps := _successions(cells)[2]).size:
             raise model_error(ValueError, f"ar1 needs a group that is seen at two values of {variable}")
         clock = find_clock(frame[variable], levels, gaps)
-        return cls(part, bar, cells, Columns.of(Terms(), frame), asdict(clock)), codes
+        return cls(part, bar, cells, Columns(True, []), asdict(clock)), codes
 
     def keys(self, frame: Frame) -> pd.DataFrame:
         ((variable,),) = self.bar.inside.fixed
@@ -79,7 +75,7 @@ class Autoregressive(RandomTerm):
 
     @property
     def correlations(self) -> list[Correlation]:
-        lag, values = f" at lag {self.clock.step:.6g}", SIGNED if self.clock.is_regular else Range(0, 1)
+        lag, values = f" at lag {self.clock.step:.6g}", SIGNED if self.clock.is_regular else UNIT
         return [Correlation(self.names[0] + lag, 1, values, 0, lag)]
 
     def near(self, root: np.ndarray, correlation: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from tmbpy.functions import dnorm
 from tmbpy.regression.families.ranges import Range
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.rank import Span
-from tmbpy.regression.formula.terms import Bar, Terms
+from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import Placement, distinct, group_keys, refuse_respelt
 
@@ -63,16 +63,11 @@ class RandomTerm:
 
     # Cells and effects.
 
-    @staticmethod
-    def effects_of(bar: Bar) -> Terms:
-        """The terms whose columns a cell has effects for."""
-        return bar.inside
-
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
         """The term on the data of the fit, and the cell of each row."""
         codes, cells = distinct(group_keys(bar, frame))
-        return cls(part, bar, cells, Columns.of(cls.effects_of(bar), frame)), codes
+        return cls(part, bar, cells, Columns.of(bar.inside, frame)), codes
 
     def keys(self, frame: Frame) -> pd.DataFrame:
         """What tells the cell of each row of new data."""

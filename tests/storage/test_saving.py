@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from small_models import grouped_data, mixed_object
 
 import tmbpy as tmb
-from tmbpy.inference import saving
+from tmbpy.storage import archive
 
 FIRST_FORMAT = Path(__file__).parent / "format_1.tmbfit"
 
@@ -49,10 +49,8 @@ def test_damage_is_never_silent(tmp_path):
             tmb.load(path)
 
 
-def test_a_newer_format(results, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(saving, "FORMAT", 2)
-        tmb.save(tmp_path / "newer", results[0])
+def test_a_newer_format(results, tmp_path):
+    archive.write(tmp_path / "newer", archive.GLMM + 1, [results[0], None])
     with pytest.raises(ValueError, match="newer format"):
         tmb.load(tmp_path / "newer")
 
@@ -62,7 +60,7 @@ def test_a_failed_save_leaves_the_old_file(results, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "fit").write_text("old")
-    monkeypatch.setattr(saving.os, "fsync", disk_full)
+    monkeypatch.setattr(archive.os, "fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
         tmb.save(path, *results)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
