@@ -38,6 +38,14 @@ py::handle built_in_exception(ErrorKind kind) {
   return PyExc_RuntimeError;
 }
 
+// For a model's `raise`: the number of the first kind whose exception is a base of this one.
+int error_kind(const py::type& exception) {
+  for (int kind = 0; kind <= static_cast<int>(ErrorKind::memory); ++kind) {
+    if (PyErr_GivenExceptionMatches(exception.ptr(), built_in_exception(ErrorKind{kind}).ptr())) return kind;
+  }
+  return static_cast<int>(ErrorKind::runtime);
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);
@@ -71,5 +79,6 @@ py::tuple to_line(const Place& place) {
 PYBIND11_MODULE(_core, module) {
   using namespace tmbpy::bindings;
   py::register_local_exception_translator(translate);
+  module.def("error_kind", error_kind);
   for (auto bind : sections()) bind(module);
 }

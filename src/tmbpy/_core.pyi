@@ -261,6 +261,7 @@ class SparseCholesky:
     def inverse_form(self, rows: ArrayLike, values: ArrayLike) -> float:
         """aᵀ H⁻¹ a for the sparse vector a."""
 
+def error_kind(exception: type) -> int: ...
 def language_rows() -> list[tuple[str, str | None]]:
     """The prebuilt functions of Python models, each with its parameters. An attribute has None."""
 

@@ -10,7 +10,7 @@ import pytest
 
 import tmbpy as tmb
 from tmbpy.command import main
-from tmbpy.compiler.cache.files import compile_file, sources_of
+from tmbpy.compiler.cache.files import compile_file
 from tmbpy.compiler.cache.toolchain import Compiler
 
 
@@ -33,8 +33,8 @@ def build(tmp_path):
             f'extern "C" __attribute__((visibility("default"))) int f() {{ return BASE + {added}; }}'
         )
         flags = ["-isystem", str(tmp_path / "ours"), "-isystem", str(tmp_path / "system")]
-        library, _ = compile_file(file, tmp_path / "ours" / "small.hpp", flags)
-        assert sources_of(library) == [file]
+        library, files = compile_file(file, tmp_path / "ours" / "small.hpp", flags)
+        assert files == {str(file): file.read_bytes()}
         return ctypes.CDLL(shutil.copy(library, tmp_path / os.urandom(8).hex())).f()
 
     return answer

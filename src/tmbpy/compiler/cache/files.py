@@ -11,17 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tmbpy.compiler.cache.store import (
-    digest,
-    discard,
-    entries,
-    find_entry,
-    intact,
-    publish,
-    scratch_folder,
-    store,
-    uses_cache,
-)
+from tmbpy.compiler.cache import store
 from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, LIBRARY_FLAGS, Compiler, find_compiler
 from tmbpy.errors import CompileError
 
@@ -32,7 +22,7 @@ PRECOMPILED_KEPT = 4
 STALE_PRECOMPILED = re.compile(r"error: .*\b(PCH|AST file|precompiled (header|file))\b.*")
 
 
-@uses_cache
+@store.uses_cache
 def compile_file(
     file: Path, header: Path, flags: Sequence[str], link_flags: Sequence[str] = ()
 ) -> tuple[Path, dict[str, bytes]]:
@@ -42,14 +32,12 @@ def compile_file(
     every included file but `header` and those in system folders (`-isystem`).
     """
     compiler = find_compiler()
-    entry = find_entry(file.stem, compiler, (*flags, *link_flags), file)
+    entry = store.find_entry(file.stem, compiler, (*flags, *link_flags), file)
     files = _last_sources(entry)
-    if library := intact(entry / digest(files), ".so"):
-        with suppress(OSError):  # the cache may be read-only
-            _list_sources(files, library.parent)
+    if library := store.intact(entry / store.digest(files), ".so"):
         return library, files
     prefix = _precompiled(header, compiler, flags)
-    with scratch_folder() as scratch:
+    with store.scratch_folder() as scratch:
         started = scratch.stat().st_ctime_ns
         code, library, rules = scratch / "model.o", scratch / "model.so", scratch / "model.d"
         inputs = ("-include", prefix, "-idirafter", file.parent, "-x", "c++", file)
@@ -58,7 +46,7 @@ def compile_file(
             _compile(compiler, [*LANGUAGE_FLAGS, *flags, *inputs, *outputs], file.name)
         except CompileError as error:
             if stale := STALE_PRECOMPILED.search(str(error)):
-                discard(prefix.parent)
+                store.discard(prefix.parent)
                 raise OSError(stale[0]) from None  # and the second try builds it again
             prefix.stat()  # another process may have discarded it
             raise
@@ -66,18 +54,12 @@ def compile_file(
         ours = (prefix.parent, header.parent)
         sources = [file, *(path for path in _prerequisites(rules) if not any(map(path.is_relative_to, ours)))]
         files = _contents(sources)
-        state = digest(files)
+        state = store.digest(files)
         if any(path.stat().st_ctime_ns > started for path in sources):
             state = scratch.name  # edited meanwhile: no later call may take this library for the new text
-        library = publish(library, entry / state)
-    for folder in (library.parent, entry):
-        _list_sources(files, folder)
+        library = store.publish(library, entry / state)
+    store.keep(json.dumps(list(files)).encode(), entry / SOURCES)
     return library, files
-
-
-def sources_of(library: Path) -> list[Path]:
-    """The user's files from which `compile_file` built a library, or none if the cache has lost them."""
-    return _read_sources(library.parent)
 
 
 def _compile(compiler: Compiler, arguments: Sequence[str | Path], name: str) -> None:
@@ -90,19 +72,9 @@ def _compile(compiler: Compiler, arguments: Sequence[str | Path], name: str) -> 
         compiler.run(["-fpermissive", *arguments], name)
 
 
-def _list_sources(files: dict[str, bytes], folder: Path) -> None:
-    store(json.dumps(list(files)).encode(), folder / SOURCES)
-
-
-def _read_sources(folder: Path) -> list[Path]:
-    with suppress(OSError, ValueError, TypeError):
-        return [Path(name) for name in json.loads((folder / SOURCES).read_bytes())]
-    return []
-
-
 def _last_sources(entry: Path) -> dict[str, bytes]:
-    with suppress(OSError, ValueError):
-        return _contents(_read_sources(entry))
+    with suppress(OSError, ValueError, TypeError):
+        return _contents([Path(name) for name in json.loads((entry / SOURCES).read_bytes())])
     return {}
 
 
@@ -120,18 +92,14 @@ def _prerequisites(rules: Path) -> list[Path]:
 
 def _precompiled(header: Path, compiler: Compiler, flags: Sequence[str]) -> Path:
     """A header to pass with `-include`, beside which g++ and clang++ find its compiled form."""
-    entry = find_entry("precompiled", compiler, tuple(flags), header)
+    entry = store.find_entry("precompiled", compiler, tuple(flags), header)
     entry = entry.with_name(f"tmbpy.{entry.name}")
-    if not (compiled := intact(entry, ".gch")):
-        with scratch_folder() as scratch:
-            output = scratch / "header.gch"
-            compiler.run([*LANGUAGE_FLAGS, *flags, "-x", "c++-header", header, "-o", output], header.name)
-            compiled = publish(output, entry)
-        with suppress(OSError):
-            newest_first = sorted(entries("tmbpy.precompiled-*"), key=lambda folder: -folder.stat().st_mtime)
-            for folder in newest_first[PRECOMPILED_KEPT:]:
-                discard(folder)
+    arguments: list[str | Path] = [*LANGUAGE_FLAGS, *flags, "-x", "c++-header", header, "-o"]
+    compiled = store.built(entry, ".gch", lambda output: compiler.run([*arguments, output], header.name))
     with suppress(OSError):
         os.utime(entry)  # those in use are the ones to keep
+        by_age = sorted(store.entries("tmbpy.precompiled-*"), key=lambda folder: -folder.stat().st_mtime)
+        for folder in by_age[PRECOMPILED_KEPT:]:
+            store.discard(folder)
     # The compiler reads this instead if it finds the compiled form unfit.
-    return store(f"#include <{header.name}>\n".encode(), compiled.with_suffix(""))
+    return store.keep(f"#include <{header.name}>\n".encode(), compiled.with_suffix(""))

@@ -23,6 +23,7 @@ from tmbpy.version import __version__
 P = ParamSpec("P")
 Result = TypeVar("Result")
 
+#: No build takes this long, so an older scratch folder is that of one that was killed.
 SCRATCH_LIFE_SECONDS = 24 * 3600
 #: The cache may share its folder with a user's own files, so all of ours have this form. Only those that are
 #: not a model's have the prefix.
@@ -63,14 +64,21 @@ def compile_source(source: str, name: str, flags: Sequence[str] = ()) -> Path:
     """
     compiler = find_compiler()
     text = source.encode(errors="surrogateescape")
-    entry = find_entry(name, compiler, tuple(flags), text)
-    if library := intact(entry, ".so"):
-        return library
-    with scratch_folder() as scratch:
-        file, library = scratch / "model.cpp", scratch / "model.so"
-        file.write_bytes(text)
+
+    def make(library: Path) -> None:
+        (file := library.with_suffix(".cpp")).write_bytes(text)
         compiler.run([*LIBRARY_FLAGS, "-I", include_folder(), *flags, file, "-o", library], name)
-        return publish(library, entry)
+
+    return built(find_entry(name, compiler, tuple(flags), text), ".so", make)
+
+
+def built(entry: Path, suffix: str, make: Callable[[Path], object]) -> Path:
+    """The entry's file of that kind. If there is none, `make` writes one in a scratch folder."""
+    if kept := intact(entry, suffix):
+        return kept
+    with scratch_folder() as scratch:
+        make(file := scratch / f"model{suffix}")
+        return publish(file, entry)
 
 
 def find_entry(name: str, compiler: Compiler, *inputs: object) -> Path:
@@ -103,7 +111,7 @@ def publish(file: Path, entry: Path) -> Path:
     return _move(file, entry / _checked_name(file))
 
 
-def store(content: bytes, target: Path) -> Path:
+def keep(content: bytes, target: Path) -> Path:
     """Writes a file that needs a name of its own, unless it is there."""
     with suppress(OSError):
         if target.is_file() and target.read_bytes() == content:
@@ -163,10 +171,7 @@ def _is_usable_folder(path: Path) -> bool:
 
 @cache
 def _headers_digest() -> str:
-    digest = hashlib.sha256()
-    for header in sorted(include_folder().rglob("*.h*")):
-        digest.update(header.read_bytes())
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(include_folder().rglob("*.h*"))))).hexdigest()
 
 
 def _checked_name(file: Path) -> str:

@@ -8,7 +8,7 @@ from tmbpy import _core
 from tmbpy.compiler.dsl import index
 from tmbpy.compiler.dsl.lookup import Kind, Library, Meaning
 from tmbpy.compiler.dsl.refusals import Refusal
-from tmbpy.compiler.dsl.syntax import Call, Entry, MethodCall, Need, Primitive
+from tmbpy.compiler.dsl.syntax import Call, Entry, Method, Need, Primitive
 from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.table import Row as Catalogued
 
@@ -25,7 +25,7 @@ def rewrite(node: ast.Call, callee: Meaning | None) -> ast.expr:
     """`callee` is None if the function is known only when the model runs."""
     match callee:
         case None if isinstance(node.func, ast.Attribute):
-            return _method(node, node.func.value, node.func.attr)
+            return _method(node, node.func)
         case Kind.PRINT:
             return ast.Constant(None)
         case Library(is_ufunc=True) if any(keyword.arg == "out" for keyword in node.keywords):
@@ -63,13 +63,14 @@ def _library(node: ast.Call, row: Row, spelling: str) -> Call:
     return Call(Need(row, spelling, False), _arguments(node, name), name in CHANGING)
 
 
-def _method(node: ast.Call, owner: ast.expr, name: str) -> Call | MethodCall:
-    if rows := index.methods(name):
+def _method(node: ast.Call, method: ast.Attribute) -> Call:
+    owner, name = method.value, method.attr
+    if rows := [row for row in index.members().get(name, ()) if not row.is_attribute]:
         _check(rows, node, f".{name}", owner)
     arguments, has_effects = _arguments(node, name, owner), name in CHANGING or not rows
     if rows and rows[0].implementation:
         return Call(Need(rows[0], name, False), arguments, has_effects)
-    return MethodCall(owner, name, arguments[1:], has_effects)
+    return Call(Method(**vars(method)), arguments[1:], has_effects)
 
 
 def _arguments(node: ast.Call, name: str, *owner: ast.expr) -> list[ast.expr | ast.keyword]:

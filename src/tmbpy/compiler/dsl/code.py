@@ -8,7 +8,6 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -98,9 +97,9 @@ _RESERVED = """
     typeid typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq
     short and break class continue else for if not or return try while
     NULL errno i386 linux offsetof unix
-    Ellipsis ErrorKind Loop Model None Operator Real Run Scope Type Value builtin catalogued evaluate
+    Ellipsis ErrorKind Loop Model None OnLabels Operator Real Run Scope Type Value builtin catalogued evaluate
     format_field from_end generate in_order in_place input join_text line loop make_dict make_function
-    make_list make_slice make_tuple objective poll_interrupt raise_error scope skip unbound unpack
+    make_list make_slice make_tuple objective on_labels poll_interrupt raise_error scope skip unbound unpack
 """
 
 
@@ -135,39 +134,33 @@ class Names:
         return name
 
 
-@dataclass(frozen=True)
-class SourceLine:
+class SourceLine(NamedTuple):
     line: int
     text: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Do:
+class Do(NamedTuple):
     code: str
 
 
-@dataclass(frozen=True)
-class Define:
+class Define(NamedTuple):
     """Names the body of an inner function, which has no effect until an expression uses it."""
 
     name: str
     body: Block
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(NamedTuple):
     condition: str
     body: Block
     otherwise: Block
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(NamedTuple):
     body: Block
 
 
-@dataclass(frozen=True)
-class Each:
+class Each(NamedTuple):
     item: str
     iterable: str
     body: Block

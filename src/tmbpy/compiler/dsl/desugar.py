@@ -8,22 +8,12 @@ import copy
 from functools import lru_cache
 from typing import Any
 
-from tmbpy.compiler.dsl import scopes
+from tmbpy.compiler.dsl import scopes, syntax
 from tmbpy.compiler.dsl.source import FUNCTIONS_KEPT, Definition
-from tmbpy.compiler.dsl.syntax import (
-    Closure,
-    Fail,
-    Function,
-    Generate,
-    Line,
-    Primitive,
-    Temporary,
-    library_call,
-    mapped,
-)
+from tmbpy.compiler.dsl.syntax import Closure, Function, Line, Primitive, Temporary, mapped
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-#: What the function of a `Generate` is given, and what it returns for an item that an `if` rejects.
+#: What the function of a comprehension is given, and what it returns for an item that an `if` rejects.
 ITEM, SKIP = Primitive("scope.argument", [ast.Constant(0)]), Primitive("skip", [])
 
 
@@ -91,7 +81,9 @@ def _statement(node: ast.stmt, broke: Temporary | None) -> list[Any]:
         case ast.Break() if broke:
             return [*_assign(broke, ast.Constant(True)), node]
         case ast.Assert(test=test, msg=message):
-            return [_unless(test, [Fail(AssertionError, _message(message, "this assertion fails"))])]
+            return [
+                _unless(test, [syntax.failure(AssertionError, _message(message, "this assertion fails"))])
+            ]
         case ast.Raise(exc=ast.expr() as error):
             kind, given = (error.func, error.args) if isinstance(error, ast.Call) else (error, [])
             message = _message(given[0] if given else None, ast.unparse(kind))
@@ -166,7 +158,7 @@ def _test(subject: Temporary, pattern: ast.pattern) -> Any:
             return ast.Constant(True)
         case ast.MatchAs(pattern=None, name=str(name)):
             capture = ast.NamedExpr(ast.copy_location(ast.Name(name, ast.Store()), pattern), subject)
-            return ast.Tuple([capture], ast.Load())  # which is true, whatever it holds
+            return ast.Tuple([capture])  # which is true, whatever it holds
     return pattern
 
 
@@ -188,11 +180,11 @@ def _expression(node: Any) -> Any:
         case ast.GeneratorExp():
             return _generator(node, node.elt)
         case ast.ListComp():
-            return library_call("builtins.list", _generator(node, node.elt))
+            return syntax.library_call("builtins.list", _generator(node, node.elt))
         case ast.DictComp(key=key, value=value):
-            return library_call("builtins.dict", _generator(node, ast.Tuple([key, value], ast.Load())))
+            return syntax.library_call("builtins.dict", _generator(node, ast.Tuple([key, value])))
         case ast.SetComp():
-            return ast.copy_location(ast.Set([ast.Starred(_generator(node, node.elt), ast.Load())]), node)
+            return ast.copy_location(ast.Set([ast.Starred(_generator(node, node.elt))]), node)
         case ast.Compare(ops=[_, _, *_]):
             return _chain(mapped(node, _expression))
     return mapped(node, _expression)
@@ -214,12 +206,13 @@ def _closure(node: Definition, name: str) -> Closure:
     return Closure(name, defaults, desugar(node))
 
 
-def _generator(node: Comprehension, result: ast.expr) -> Generate:
-    """One function for each `for`."""
+def _generator(node: Comprehension, result: ast.expr) -> ast.expr:
+    """One function for each `for`. All but the last are nested: each result is an iterable of results."""
 
-    def generate(iterable: ast.expr, opening: list[Any], results: ast.expr, is_nested: bool) -> Generate:
+    def generate(iterable: ast.expr, opening: list[Any], results: ast.expr, is_nested: bool) -> ast.expr:
         body = [_line(node), *opening, ast.Return(results)]
-        return Generate(iterable, Function([], "", body, scopes.analyse([], body, True)), is_nested)
+        function = Function([], "", body, scopes.analyse([], body, is_comprehension=True))
+        return Primitive("generate", [iterable, function, ast.Constant(is_nested)])
 
     # A closure that outlives one item must see the later ones, so then one function owns the loop variables.
     inside = [part for part in ast.walk(node) if part is not node]
@@ -235,4 +228,4 @@ def _generator(node: Comprehension, result: ast.expr) -> Generate:
     if not has_closure:
         return results
     declarations = [_declaration(ast.Name(name, ast.Store())) for name in owned]
-    return generate(ast.Tuple([_expression(first.iter)], ast.Load()), declarations, results, is_nested=True)
+    return generate(ast.Tuple([_expression(first.iter)]), declarations, results, is_nested=True)

@@ -4,19 +4,9 @@ import ast
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, assert_never
 
+from tmbpy.compiler.dsl import syntax
 from tmbpy.compiler.dsl.code import Binding, Expression, Names, braces, heading, literal, quoted
-from tmbpy.compiler.dsl.syntax import (
-    Call,
-    Closure,
-    CoreExpression,
-    Function,
-    Generate,
-    MethodCall,
-    Need,
-    Primitive,
-    Scope,
-    Temporary,
-)
+from tmbpy.compiler.dsl.syntax import Call, Closure, Function, Method, Need, Primitive, Temporary
 
 
 class Operator(NamedTuple):
@@ -67,14 +57,14 @@ def assigns(*nodes: ast.AST) -> bool:
 class Speller:
     """For the expressions of one function. `file` is the C++ for the name of the file that errors blame."""
 
-    def __init__(self, scope: Scope, needs: Mapping[Need, Expression], names: Names, file: str) -> None:
-        self._scope, self._needs, self._names, self._file = scope, needs, names, file
+    def __init__(self, function: Function, needs: Mapping[Need, Expression], names: Names, file: str) -> None:
+        self._scope, self._needs, self._names, self._file = function.scope, needs, names, file
         #: What the expressions so far refer to, and their function must declare, with the C++ names.
         self.temporaries: dict[Temporary, str] = {}
         self.functions: dict[Function, str] = {}
 
     def value(self, node: ast.AST) -> Expression:
-        assert isinstance(node, CoreExpression)
+        assert isinstance(node, syntax.CoreExpression)
         match node:
             case ast.Name(id=name):
                 is_private = name in self._scope.variables and name not in self._scope.shared
@@ -87,15 +77,13 @@ class Speller:
                 return self._needs[node]
             case ast.Constant(value=value):
                 return literal(value)
-            case Call(function=function, arguments=given):
-                is_plain = len(given) < 2 and not any(isinstance(x, ast.Starred | ast.keyword) for x in given)
-                arguments = (
-                    "".join(str(self.value(part)) for part in given) if is_plain else self._each(given)
-                )
-                return Expression(f"{self.value(function).as_owner()}({arguments})")
-            case MethodCall(owner=owner, name=name, arguments=given):
+            case Call(function=Method(value=owner, attr=name), arguments=given):
                 arguments = f", {self._each(given)}" if given else ""
                 return Expression(f"{self.value(owner).as_owner()}.call({quoted(name)}{arguments})")
+            case Call(function=function, arguments=given):
+                is_plain = len(given) < 2 and not any(isinstance(x, ast.Starred | ast.keyword) for x in given)
+                arguments = "".join(str(self.value(x)) for x in given) if is_plain else self._each(given)
+                return Expression(f"{self.value(function).as_owner()}({arguments})")
             case Primitive(name=name, arguments=parts):
                 spelt = [quoted(part) if isinstance(part, str) else str(self.value(part)) for part in parts]
                 return Expression(f"{name}({', '.join(spelt)})")
@@ -139,9 +127,8 @@ class Speller:
             case Closure(name=name, defaults=defaults, function=inner_function):
                 opening = f"{heading(name, inner_function.signature, self._file)}, {self._each(defaults)}"
                 return Expression(f"make_function({opening}, {self._body(inner_function, name)})")
-            case Generate(iterable=iterable, function=inner_function, is_nested=is_nested):
-                opening = f"{self.value(iterable)}, {self._body(inner_function, 'comprehension')}"
-                return Expression(f"generate({opening}, {self._file}, {literal(is_nested)})")
+            case Function():
+                return Expression(f"{self._body(node, 'comprehension')}, {self._file}")
             case _:
                 assert_never(node)
 
@@ -187,12 +174,10 @@ class Speller:
         return result
 
     def _unary(self, node: ast.UnaryOp) -> Expression:
-        match node:
-            case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return Expression(
-                    f"!{self.truth(operand).within(Binding.ATOM)}", Binding.UNARY, is_native=True
-                )
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+        match node.op, node.operand:
+            case ast.Not(), _:
+                return Expression(f"!{self.truth(node.operand).within(Binding.ATOM)}", Binding.UNARY, True)
+            case ast.USub(), ast.Constant(value=int() | float() as number):
                 return literal(-number)
         symbol = {ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"}[type(node.op)]
         return Expression(symbol + self.value(node.operand).as_owner(), Binding.UNARY)

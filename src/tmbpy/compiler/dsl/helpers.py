@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from tmbpy.compiler.dsl import index
 from tmbpy.compiler.dsl.source import Source, parse_excerpt
+from tmbpy.functions.prebuilt import Prebuilt
 from tmbpy.functions.table import Row
 
+NAMED_TUPLE = Prebuilt("internal.named_tuple")
 #: What a tuple does by itself, and so would do in place of a class's own method.
 OPERATIONS = {
     *("add", "mul", "sub", "truediv", "pow", "matmul", "lt"),
@@ -30,28 +32,22 @@ class Helper(NamedTuple):
     is_method: bool = False
 
 
-def of_function(function: FunctionType, source: Source) -> Helper:
-    code, closure, defaults = function.__code__, {}, function.__defaults__ or ()
+def of_function(function: Any, source: Source) -> Helper:
+    """The owner of a method is a constant, whose attributes are looked up now."""
+    code, defaults, is_method = function.__code__, function.__defaults__ or (), inspect.ismethod(function)
+    closure = {code.co_varnames[0]: function.__self__} if is_method else {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
             closure[name] = cell.cell_contents
-    outside = ChainMap(closure, function.__globals__, getattr(function, "__builtins__", {}))
+    outside = ChainMap(closure, function.__globals__, function.__builtins__)
     optional = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
     by_name = dict(zip(optional, defaults, strict=True)) | (function.__kwdefaults__ or {})
-    return Helper(function.__name__, source, outside, by_name)
-
-
-def of_method(function: FunctionType, source: Source, owner: object) -> Helper:
-    """The owner is a constant, whose attributes are looked up now."""
-    helper = of_function(function, source)
-    outside = helper.outside.new_child({function.__code__.co_varnames[0]: owner})
-    return helper._replace(outside=outside, is_method=True)
+    return Helper(function.__name__, source, outside, by_name, is_method)
 
 
 def of_catalogued(function: Callable[..., Any], row: Row) -> Helper:
     """For a density or special function that is passed around, or is called with * or **."""
-    signature = row.signature
-    kept = [p for p in signature.parameters.values() if p.name != "seed"]
+    kept = [p for p in row.signature.parameters.values() if p.name != "seed"]
 
     def call(without: str = "") -> str:
         passed = [
@@ -60,7 +56,7 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> Helper:
         return f"function({', '.join(passed)})"
 
     body = f"return {call()}"
-    if {"scale", "rate"} <= signature.parameters.keys():
+    if {"scale", "rate"} <= row.signature.parameters.keys():
         body = (
             "if (scale is None) == (rate is None):\n"
             f"        raise TypeError('{row.name}() needs either scale= or rate=')\n"
@@ -72,7 +68,7 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> Helper:
 def of_record(kind: type, fields: list[str]) -> Helper:
     body = f"return _make({list(fields)}, [{', '.join(fields)}])"
     parameters = list(inspect.signature(kind).parameters.values())
-    return _stand_in(kind.__name__, parameters, body, _make=index.row("internal.named_tuple"))
+    return _stand_in(kind.__name__, parameters, body, _make=NAMED_TUPLE)
 
 
 def _stand_in(name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any) -> Helper:

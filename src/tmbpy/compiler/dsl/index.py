@@ -38,13 +38,7 @@ def members() -> dict[str, list[Row]]:
     return dict(found)
 
 
-def methods(name: str) -> list[Row]:
-    return [row for row in members().get(name, ()) if not row.is_attribute]
-
-
 def find_row(function: object) -> Row | None:
-    if isinstance(function, Row):
-        return function
     if isinstance(function, Prebuilt):
         return row(function.name)
     if not callable(function) or not isinstance(function, Hashable):

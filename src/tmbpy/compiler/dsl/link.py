@@ -48,13 +48,12 @@ class Linker:
     def supply(self, need: Need, found: Objects) -> Expression:
         match need.target:
             case Row() as row:
-                return self.value(row, need.spelling)
+                return self._row(row, need.spelling)
             case Entry(name, labels) as entry:
                 code = f"on_labels(catalogued({quoted(name)}), OnLabels::{labels})"
                 return self._member(entry, name, lambda: code)
-            case Found(node, is_searched):
-                is_set = is_searched and isinstance(found[node], set | frozenset)
-                return self.value(sorted(found[node], key=repr) if is_set else found[node], need.spelling)
+            case Found(node):
+                return self.value(found[node], need.spelling)
             case _:
                 assert_never(need.target)
 
@@ -68,7 +67,6 @@ class Linker:
         if isinstance(item, np.dtype):
             return self.value(item.type, spelling)
         if row := index.find_row(item):
-            self.fields.update(row.fields)
             return self._row(row, spelling)
         if callable(item):
             key: Hashable = item if isinstance(item, MethodType) else id(item)
@@ -78,6 +76,7 @@ class Linker:
         return self._member(key, spelling, lambda: self._data(item, spelling))
 
     def _row(self, row: Row, spelling: str) -> Expression:
+        self.fields.update(row.fields)
         if (function := row.implementation) is None:
             return self._member(row, spelling, lambda: f"builtin({quoted(row.name)})")
         helper = self._member(id(function), spelling, lambda: self._function(function, spelling))
@@ -105,9 +104,6 @@ class Linker:
             literal(x) if type(x) in (int, float) else self.value(x, name) for name, x in items.items()
         )
 
-    def _library(self, name: str) -> Expression:
-        return self.value(index.row(name), name.rpartition(".")[2])
-
     def _input(self, item: object, name: str) -> str:
         while name in self.constants or name in self._arguments:
             name += "'"
@@ -121,7 +117,7 @@ class Linker:
         if isinstance(item, int) and abs(item) > 2**53:
             return str(literal(int(item)))
         if isinstance(item, np.generic):
-            return f"{self._library('numpy.asarray')}({self._input(item, spelling)})[{{}}]"
+            return f"{self.value(np.asarray, 'asarray')}({self._input(item, spelling)})[{{}}]"
         if isinstance(item, np.matrix):
             raise Refusal(f"`{spelling}` is an np.matrix. Make it an array, and write @ for its products")
         if methods := helpers.frozen_methods(item):
@@ -137,7 +133,7 @@ class Linker:
         if (fields := helpers.record_values(item)) and helpers.is_inert_class(type(item)):
             self.fields.update(fields)
             parts = [f"make_tuple({each(names_or_values)})" for names_or_values in (fields, fields.values())]
-            return f"{self._library('internal.named_tuple')}({braces(parts)})"
+            return f"{self.value(helpers.NAMED_TUPLE, 'named_tuple')}({braces(parts)})"
         if fields or not isinstance(item, list | tuple):
             raise refusals.of_object(item, spelling)
         maker = "make_list" if isinstance(item, list) else "make_tuple"
@@ -169,8 +165,6 @@ class Linker:
             raise refusals.of_object(item, spelling)
         if inspect.iscoroutinefunction(function):
             raise Refusal(f"`{spelling}` is an async function")
-        if function is bound:
-            return helpers.of_function(function, self._find(function))
-        if not function.__code__.co_argcount:  # a decorator's wrapper, which takes the owner among its *args
+        if function is not bound and not function.__code__.co_argcount:  # it takes its owner among its *args
             return made(partial, function, bound.__self__)
-        return helpers.of_method(function, self._find(function), bound.__self__)
+        return helpers.of_function(bound, self._find(function))

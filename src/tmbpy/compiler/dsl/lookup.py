@@ -5,7 +5,6 @@ import math
 import warnings
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 
 from tmbpy.compiler.dsl import index
 from tmbpy.compiler.dsl.helpers import frozen_methods
+from tmbpy.compiler.dsl.refusals import Refusal
 from tmbpy.compiler.dsl.syntax import Scope
 from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.foreign import find_row as find_catalogued
@@ -36,16 +36,10 @@ class Library(NamedTuple):
     is_ufunc: bool
 
 
-@dataclass(frozen=True)
-class Missing:
-    """It is an error only if `resolve` gets there."""
-
-    reason: str
-
-
 #: All that `resolve` may know of an object. It holds nothing of the user's data, so it can key a cache.
-Meaning = Kind | Library | Missing | float | type
-#: By expression. Those that are known only when the model runs are absent.
+Meaning = Kind | Library | Refusal | float | type
+#: By expression. Those that are known only when the model runs are absent. Where the search fails there is a
+#: `Refusal`, which is raised only if `resolve` gets there.
 Objects = dict[ast.AST, Any]
 
 _KINDS = {
@@ -65,12 +59,14 @@ def look_up(scope: Scope, outside: ChainMap[str, Any], enclosing: frozenset[str]
     for node in scope.references:
         try:
             match node:
-                case ast.Name(id=name, ctx=ast.Load()) if name not in variables:
-                    found[node] = names.get(name, Missing(f"the name '{name}' is not defined"))
                 case ast.Name(id=name) if name not in variables:
-                    found[node] = Missing(f"'{name}' is outside the model, which cannot assign to it")
+                    if name not in names:
+                        raise Refusal(f"the name '{name}' is not defined")
+                    if not isinstance(node.ctx, ast.Load):
+                        raise Refusal(f"'{name}' is outside the model, which cannot assign to it")
+                    found[node] = names[name]
                 case ast.Attribute(value=owner, attr=name) if owner in found:
-                    if isinstance(found[owner], Missing):
+                    if isinstance(found[owner], Refusal):
                         found[node] = found[owner]
                     elif _is_fixed(found[owner], name):
                         found[node] = getattr(found[owner], name)
@@ -79,11 +75,14 @@ def look_up(scope: Scope, outside: ChainMap[str, Any], enclosing: frozenset[str]
                         found[node] = found[owner][key]
                 case ast.Call(func=function, args=[dtype], keywords=[]) if found.get(function) is np.finfo:
                     kind: Any = dtype.value if isinstance(dtype, ast.Constant) else found.get(dtype, float)
-                    found[node] = kind if isinstance(kind, Missing) else np.finfo(kind)
+                    found[node] = kind if isinstance(kind, Refusal) else np.finfo(kind)
+                case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[items]):
+                    if isinstance(found.get(items), set | frozenset):  # the only use that a set may have
+                        found[items] = sorted(found[items], key=repr)
                 case ast.Import() | ast.ImportFrom():
                     _import(node, names, variables)
-        except (AttributeError, ImportError) as error:
-            found[node] = Missing(str(error))
+        except (Refusal, AttributeError, ImportError) as error:
+            found[node] = Refusal(str(error))
     for inner in scope.inner:
         found |= look_up(inner, names, variables)
     return found
@@ -91,7 +90,7 @@ def look_up(scope: Scope, outside: ChainMap[str, Any], enclosing: frozenset[str]
 
 def meaning(node: ast.AST, found: Objects) -> Meaning:
     item = found[node]
-    if isinstance(item, Missing) or (isinstance(item, type) and issubclass(item, BaseException)):
+    if isinstance(item, Refusal) or (isinstance(item, type) and issubclass(item, BaseException)):
         return item
     if id(item) in _KINDS:
         return _KINDS[id(item)]
@@ -109,7 +108,7 @@ def _import(node: ast.stmt, names: ChainMap[str, Any], variables: frozenset[str]
     exec(compile(ast.Module([node], []), "<model>", "exec"), package, imported)
     for name, item in imported.items():
         if name in variables or names.maps[0].setdefault(name, item) is not item:
-            raise ImportError(
+            raise Refusal(
                 f"'{name}' is imported here and has another meaning too. Import it under a new name"
             )
 

@@ -5,47 +5,20 @@ from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
 from typing import assert_never
 
-from tmbpy.compiler.dsl.code import (
-    Block,
-    Branch,
-    Define,
-    Do,
-    Each,
-    Expression,
-    Names,
-    Repeat,
-    SourceLine,
-    Statement,
-    blamed_file,
-    comment,
-    quoted,
-)
+from tmbpy.compiler.dsl import code
+from tmbpy.compiler.dsl.code import Block, Branch, Define, Do, Each, Expression, Repeat, SourceLine, Statement
 from tmbpy.compiler.dsl.expressions import OPERATORS, Speller, assigns, has_effects
 from tmbpy.compiler.dsl.source import FUNCTIONS_KEPT, Source
-from tmbpy.compiler.dsl.syntax import CoreStatement, Fail, Function, Line, Need, Temporary
-
-# The runtime's name for each exception that a model can raise.
-ERROR_KINDS = {
-    ValueError: "value",
-    TypeError: "type",
-    IndexError: "index",
-    KeyError: "key",
-    NameError: "name",
-    AttributeError: "attribute",
-    ZeroDivisionError: "zero_division",
-    OverflowError: "overflow",
-    AssertionError: "assertion",
-    MemoryError: "memory",
-}
+from tmbpy.compiler.dsl.syntax import CoreStatement, Function, Line, Need, Temporary
 
 
 @lru_cache(FUNCTIONS_KEPT)
 def lower(function: Function, source: Source, needs: tuple[tuple[Need, Expression], ...]) -> Block:
     """`needs` gives the C++ for each `Need` in it."""
-    supplied, names = dict(needs), Names(taken=[code.text for _, code in needs])
+    supplied, names = dict(needs), code.Names(taken=[member.text for _, member in needs])
 
     def lower_function(function: Function) -> Block:
-        spell = Speller(function.scope, supplied, names, blamed_file(source))
+        spell = Speller(function, supplied, names, code.blamed_file(source))
         variables = [_declare(name, names.of_variable(name), function) for name in function.scope.variables]
         body = _block(function.body, spell, source)
         temporaries = [Do(f"Value {name} = None") for name in spell.temporaries.values()]
@@ -57,7 +30,7 @@ def lower(function: Function, source: Source, needs: tuple[tuple[Need, Expressio
 
 def _declare(name: str, spelling: str, function: Function) -> Do:
     given = function.parameters
-    initial = f"scope.argument({given.index(name)})" if name in given else f"unbound({quoted(name)})"
+    initial = f"scope.argument({given.index(name)})" if name in given else f"unbound({code.quoted(name)})"
     if name in function.scope.shared:
         return Do(f"Value& {spelling} = scope.shared({initial})")
     return Do(f"Value {spelling} = {initial}")
@@ -73,11 +46,11 @@ def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statem
         case Line(first=first, last=last):
             if source.is_users:
                 lines = source.own_lines[first - 1 : last]
-                yield SourceLine(first, tuple(comment(line.strip()) for line in lines))
+                yield SourceLine(first, tuple(code.comment(line.strip()) for line in lines))
         case ast.Expr(value=value):
-            if not (code := spell.value(value)).is_inert:
+            if not (spelt := spell.value(value)).is_inert:
                 # C++ would read Value(x) as a declaration.
-                yield Do(f"(void){code.as_owner()}" if code.text.startswith("Value(") else code.text)
+                yield Do(f"(void){spelt.as_owner()}" if spelt.text.startswith("Value(") else spelt.text)
         case ast.Return(value=result):
             yield Do(f"return {spell.value(result) if result else 'None'}")
         case ast.Assign(targets=targets, value=value):
@@ -91,10 +64,8 @@ def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statem
             (item,) = targets
             assert isinstance(item, ast.Subscript)
             yield Do(f"{spell.value(item.value).as_owner()}.erase({spell.value(item.slice)})")
-        case ast.If(test=test, body=body, orelse=otherwise):
-            yield Branch(
-                str(spell.truth(test)), _block(body, spell, source), _block(otherwise, spell, source)
-            )
+        case ast.If(test=test, body=body, orelse=rest):
+            yield Branch(str(spell.truth(test)), _block(body, spell, source), _block(rest, spell, source))
         case ast.For(target=target, iter=iterable, body=body):
             yield Each(str(spell.value(target)), str(spell.value(iterable)), _block(body, spell, source))
         case ast.While(body=body):
@@ -103,9 +74,6 @@ def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statem
             yield Do("break")
         case ast.Continue():
             yield Do("continue")
-        case Fail(kind=kind, message=message):
-            name = next((name for known, name in ERROR_KINDS.items() if issubclass(kind, known)), "runtime")
-            yield Do(f"raise_error(ErrorKind::{name}, {spell.value(message)})")
         case _:
             assert_never(node)
 

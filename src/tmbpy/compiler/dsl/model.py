@@ -14,16 +14,9 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.base.forks import ForkSafeLock
 from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.dsl import source
 from tmbpy.compiler.dsl.program import FLAGS, PythonProgram
 from tmbpy.compiler.dsl.render import render, render_once
-from tmbpy.compiler.dsl.source import (
-    Excerpts,
-    Source,
-    find_source,
-    fingerprint,
-    receive_excerpts,
-    remember_source,
-)
 from tmbpy.compiler.dsl.translate import Translation, translate
 from tmbpy.errors import ModelError, model_error
 
@@ -52,24 +45,24 @@ class Sources:
         self._functions = [function for function in functions if function is not None]
         for function in self._functions:
             if isinstance(function, FunctionType):
-                remember_source(function)
+                source.remember_source(function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        excerpts: Excerpts = {}
+        excerpts: source.Excerpts = {}
 
-        def find_and_keep(function: FunctionType) -> Source:
-            if (source := find_source(function)).is_users:
-                excerpts[fingerprint(function.__code__)] = source.file, "\n".join(source.own_lines)
-            return source
+        def find_and_keep(function: FunctionType) -> source.Source:
+            if (found := source.find_source(function)).is_users:
+                excerpts[source.fingerprint(function.__code__)] = found.file, "\n".join(found.own_lines)
+            return found
 
         for function in self._functions:
             with _translating, suppress(ModelError):  # the worker meets the same error, and raises it
                 translate(function, find_and_keep)
         return Sources, (), (self._functions, excerpts)
 
-    def __setstate__(self, state: tuple[list[Callable[..., Any]], Excerpts]) -> None:
+    def __setstate__(self, state: tuple[list[Callable[..., Any]], source.Excerpts]) -> None:
         self._functions, excerpts = state
-        receive_excerpts(excerpts)
+        source.receive_excerpts(excerpts)
 
 
 @overload

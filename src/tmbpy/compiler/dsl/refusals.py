@@ -91,10 +91,10 @@ def of_member(name: str, is_called: bool) -> Refusal:
     )
 
 
-def is_missing_attribute(name: str) -> bool:
-    """Whether arrays, sparse matrices or tables have it and models do not. Any other may be a column."""
-    if name in index.members():
-        return not any(row.is_attribute for row in index.members()[name])
+def is_doubtful(name: str, is_called: bool) -> bool:
+    """Whether only a named tuple's field could have that name. An unknown attribute may be a column too."""
+    if is_called or name in index.members():
+        return all(row.is_attribute == is_called for row in index.members().get(name, ()))
     others = ("A", "A1", "cat", "columns", "iat", "iloc", "index", "indices", "indptr", "loc", "nnz")
     return hasattr(np.ndarray, name) or name in others
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tmbpy import _core
-from tmbpy.compiler.cache.store import find_entry, intact, publish, scratch_folder, uses_cache
+from tmbpy.compiler.cache.store import built, find_entry, uses_cache
 from tmbpy.compiler.cache.toolchain import find_compiler
 from tmbpy.compiler.dsl.code import Unit
 
@@ -23,13 +23,7 @@ def render(unit: Unit) -> str:
 def render_once(unit: Unit) -> str:
     """Through the build cache, since loading Jinja takes far longer than all else in a warm start."""
     entry = find_entry(unit.name, find_compiler(), unit, TEMPLATE.read_bytes())
-    if kept := intact(entry, ".cpp"):
-        return kept.read_text("utf-8")
-    text = render(unit)
-    with scratch_folder() as scratch:
-        (scratch / "model.cpp").write_text(text, "utf-8")
-        publish(scratch / "model.cpp", entry)
-    return text
+    return built(entry, ".cpp", lambda file: file.write_text(render(unit), "utf-8")).read_text("utf-8")
 
 
 @cache

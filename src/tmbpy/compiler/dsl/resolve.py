@@ -5,124 +5,90 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tmbpy.compiler.dsl import calls, index, refusals
+from tmbpy.compiler.dsl import calls, refusals, syntax
 from tmbpy.compiler.dsl.code import literal
-from tmbpy.compiler.dsl.lookup import Kind, Meaning, Missing
+from tmbpy.compiler.dsl.lookup import Kind, Meaning
 from tmbpy.compiler.dsl.refusals import Refusal, blaming
 from tmbpy.compiler.dsl.source import FUNCTIONS_KEPT, Source
-from tmbpy.compiler.dsl.syntax import (
-    CoreExpression,
-    CoreStatement,
-    Fail,
-    Found,
-    Function,
-    MethodCall,
-    Need,
-    Primitive,
-    Temporary,
-    library_call,
-    mapped,
-)
+from tmbpy.compiler.dsl.syntax import Found, Function, Method, Need, Primitive, Temporary, mapped
 
 #: What has no children to resolve.
 Leaf = ast.expr_context | ast.operator | ast.unaryop | ast.boolop | ast.cmpop | Temporary
 JOINERS: dict[object, str] = {Kind.ROW_JOINER: "internal.r_", Kind.COLUMN_JOINER: "numpy.column_stack"}
 
 
-class Doubt(NamedTuple):
-    """A method or an attribute to refuse, unless it turns out to be the field of a named tuple."""
-
-    name: str
-    is_called: bool
-    node: ast.AST
-
-
 class Resolved(NamedTuple):
     function: Function
     needs: list[Need]
-    doubts: list[Doubt]
+    #: Methods and attributes to refuse, unless they turn out to be fields of named tuples.
+    doubts: list[ast.Attribute]
 
 
 @lru_cache(FUNCTIONS_KEPT)
 def resolve(function: Function, source: Source, meanings: tuple[tuple[ast.AST, Meaning], ...]) -> Resolved:
-    resolver = _Resolver(source, dict(meanings))
-    return Resolved(resolver.visit(function), resolver.needs, resolver.doubts)
+    known, needs, doubts = dict(meanings), [], []
 
-
-class _Resolver:
-    def __init__(self, source: Source, meanings: dict[ast.AST, Meaning]) -> None:
-        self.source, self.meanings = source, meanings
-        self.needs: list[Need] = []
-        self.doubts: list[Doubt] = []
-
-    def visit(self, node: ast.AST) -> Any:
+    def visit(node: ast.AST) -> Any:
         if isinstance(node, Leaf):
             return node
-        with blaming(self.source, node):
-            match core := self._outside(node) if node in self.meanings else self._rewrite(node):
+        with blaming(source, node):
+            match core := _outside(node, known[node]) if node in known else _rewrite(node, known):
                 case list():
-                    return mapped(ast.Module(core, []), self.visit).body
+                    return mapped(ast.Module(core, []), visit).body
                 case Need():
-                    self.needs.append(core)
+                    needs.append(core)
                     return core
-                case MethodCall(name=name) if not index.methods(name):
-                    self.doubts.append(Doubt(name, True, node))
-                case ast.Attribute(attr=name) if refusals.is_missing_attribute(name):
-                    self.doubts.append(Doubt(name, False, node))
-            if not isinstance(core, CoreExpression | CoreStatement | Function):
+                case ast.Attribute(attr=name) if refusals.is_doubtful(name, isinstance(core, Method)):
+                    doubts.append(core)
+            if not isinstance(core, syntax.CoreExpression | syntax.CoreStatement):
                 raise refusals.of_syntax(core)
-            return mapped(core, self.visit)
+            return mapped(core, visit)
 
-    def _meaning(self, node: ast.AST) -> Meaning | None:
-        if isinstance(meaning := self.meanings.get(node), Missing):
-            raise Refusal(meaning.reason)
-        return meaning
+    return Resolved(visit(function), needs, doubts)
 
-    def _outside(self, node: ast.AST, is_searched: bool = False) -> ast.expr:
-        if isinstance(meaning := self._meaning(node), float):
-            return ast.Constant(meaning)
-        # Whoever is handed a function may call it.
-        need = Need(Found(node, is_searched), ast.unparse(node), has_effects=meaning is not Kind.DATA)
-        return ast.copy_location(need, node)
 
-    def _rewrite(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
-        """Only the node itself. Its children are visited afterwards."""
-        match node:
-            case ast.Call(func=function):
-                return calls.rewrite(node, self._meaning(function))
-            case ast.Constant(value=value):
-                literal(value)  # refuses what C++ cannot hold
-            case ast.Subscript(value=owner, slice=where, ctx=context):
-                if (meaning := self._meaning(owner)) in JOINERS:
-                    return _joined(JOINERS[meaning], where)
-                where = (
-                    mapped(where, calls.as_index) if isinstance(where, ast.Tuple) else calls.as_index(where)
-                )
-                return ast.Subscript(owner, where, context)
-            case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[right]):
-                if isinstance(right, ast.Set):
-                    return ast.Compare(left, node.ops, [ast.Tuple(right.elts, ast.Load())])
-                if right in self.meanings:
-                    return ast.Compare(left, node.ops, [self._outside(right, is_searched=True)])
-            case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
-                raise refusals.of_member("format", is_called=True)
-            case ast.Attribute(ctx=ast.Store() | ast.Del()):
-                raise Refusal("attributes cannot be assigned. Use a variable or a dict")
-            case ast.FormattedValue():
-                return _field(node)
-            case ast.Raise(exc=ast.Call(func=kind, args=[message])):
-                if not isinstance(meaning := self._meaning(kind), type):
-                    raise Refusal("`raise` needs an exception, as in raise ValueError('...')")
-                return Fail(meaning, message)
-            case ast.With(items=items, body=body):
-                for item in items:
-                    manager = getattr(item.context_expr, "func", item.context_expr)
-                    if item.optional_vars or self._meaning(manager) is not Kind.SILENCER:
-                        raise Refusal("`with` is supported only for np.errstate")
-                return body
-            case ast.Pass() | ast.Nonlocal() | ast.AnnAssign() | ast.Import() | ast.ImportFrom():
-                return []
-        return node
+def _outside(node: ast.AST, meaning: Meaning) -> ast.expr:
+    if isinstance(meaning, Refusal):
+        raise meaning
+    if isinstance(meaning, float):
+        return ast.Constant(meaning)
+    # Whoever is handed a function may call it.
+    return ast.copy_location(Need(Found(node), ast.unparse(node), meaning is not Kind.DATA), node)
+
+
+def _rewrite(node: ast.AST, known: dict[ast.AST, Meaning]) -> ast.AST | list[ast.stmt]:
+    """Only the node itself. Its children are visited afterwards."""
+    match node:
+        case ast.Call(func=function):
+            return calls.rewrite(node, known.get(function))
+        case ast.Constant(value=value):
+            literal(value)  # refuses what C++ cannot hold
+        case ast.Subscript(value=owner, slice=where) if known.get(owner) in JOINERS:
+            return _joined(JOINERS[known[owner]], where)
+        case ast.Subscript(value=owner, slice=where):
+            where = mapped(where, calls.as_index) if isinstance(where, ast.Tuple) else calls.as_index(where)
+            return ast.Subscript(owner, where)
+        case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[ast.Set(elts=items)]):
+            return ast.Compare(left, node.ops, [ast.Tuple(items)])
+        case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
+            raise refusals.of_member("format", is_called=True)
+        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+            raise Refusal("attributes cannot be assigned. Use a variable or a dict")
+        case ast.FormattedValue():
+            return _field(node)
+        case ast.Raise(exc=ast.Call(func=error, args=[message])):
+            if not isinstance(kind := known.get(error), type):
+                raise Refusal("`raise` needs an exception, as in raise ValueError('...')")
+            return syntax.failure(kind, message)
+        case ast.With(items=managed, body=body):
+            for item in managed:
+                manager = getattr(item.context_expr, "func", item.context_expr)
+                if item.optional_vars or known.get(manager) is not Kind.SILENCER:
+                    raise Refusal("`with` is supported only for np.errstate")
+            return body
+        case ast.Pass() | ast.Nonlocal() | ast.AnnAssign() | ast.Import() | ast.ImportFrom():
+            return []
+    return node
 
 
 def _joined(joiner: str, where: ast.expr) -> ast.expr:
@@ -132,10 +98,10 @@ def _joined(joiner: str, where: ast.expr) -> ast.expr:
         if not isinstance(part, ast.Slice):
             return part
         bounds = part.lower or ast.Constant(0), part.upper or ast.Constant(None), part.step or ast.Constant(1)
-        return library_call("numpy.arange", *bounds)
+        return syntax.library_call("numpy.arange", *bounds)
 
     parts = where.elts if isinstance(where, ast.Tuple) else [where]
-    return library_call(joiner, ast.List([spelt(part) for part in parts], ast.Load()))
+    return syntax.library_call(joiner, ast.List([spelt(part) for part in parts]))
 
 
 def _field(node: ast.FormattedValue) -> Primitive:

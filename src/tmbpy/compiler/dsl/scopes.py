@@ -2,7 +2,7 @@
 
 import ast
 
-from tmbpy.compiler.dsl.syntax import Function, Generate, Scope
+from tmbpy.compiler.dsl.syntax import Function, Scope
 
 
 def analyse(parameters: list[str], body: list[ast.AST], is_comprehension: bool = False) -> Scope:
@@ -16,6 +16,8 @@ def analyse(parameters: list[str], body: list[ast.AST], is_comprehension: bool =
 
     def visit(node: ast.AST) -> None:
         if isinstance(node, Function):
+            exported.extend(node.scope.exported)
+            bound.update(dict.fromkeys(node.scope.exported))
             return inner.append(node.scope)
         for child in ast.iter_child_nodes(node):
             visit(child)
@@ -24,13 +26,10 @@ def analyse(parameters: list[str], body: list[ast.AST], is_comprehension: bool =
                 references.append(node)
                 if not isinstance(context, ast.Load):
                     bound[name] = None
-            case ast.Attribute(ctx=ast.Load()) | ast.Subscript(ctx=ast.Load()) | ast.Call():
+            case ast.Attribute(ctx=ast.Load()) | ast.Subscript(ctx=ast.Load()) | ast.Call() | ast.Compare():
                 references.append(node)
             case ast.NamedExpr(target=ast.Name(id=name)):
                 exported.append(name)
-            case Generate(function=function):
-                exported.extend(function.scope.exported)
-                bound.update(dict.fromkeys(function.scope.exported))
             case ast.Nonlocal(names=names):
                 outer.update(names)
             case ast.Import() | ast.ImportFrom():
@@ -38,7 +37,8 @@ def analyse(parameters: list[str], body: list[ast.AST], is_comprehension: bool =
 
     for statement in body:
         visit(statement)
-    variables = [name for name in bound if name not in outer and not (is_comprehension and name in exported)]
+    exported = exported if is_comprehension else []
+    variables = [name for name in bound if name not in outer and name not in exported]
     references = [node for node in references if not (isinstance(node, ast.Name) and node.id in variables)]
     shared = {name for scope in inner for name in scope.free}
     free = shared.difference(variables) | {node.id for node in references if isinstance(node, ast.Name)}

@@ -50,6 +50,10 @@ class Source:
         return bool(self.file) and not Path(self.file).is_relative_to(Path(__file__).parents[2])
 
     @cached_property
+    def place(self) -> str:
+        return f"{Path(self.file).name}, line {self.node.lineno}" if self.is_users else "provided by tmbpy"
+
+    @cached_property
     def own_lines(self) -> list[str]:
         """With all before the function blank and all after it gone, since the rest may be private."""
         node = self.node

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, dataclass_transform
 
+from tmbpy import _core
 from tmbpy.compiler.dsl import index
 from tmbpy.compiler.dsl.table import OnLabels, Row
 
@@ -23,7 +24,7 @@ class Scope(NamedTuple):
     #: The names that its inner functions take from outside themselves, and those that it takes itself.
     shared: set[str]
     free: set[str]
-    #: What `:=` assigns, if it is a comprehension's. These belong to the function around it.
+    #: What `:=` assigns in a comprehension. These belong to the function around it.
     exported: list[str]
     #: The imports, and then the expressions that may mean something outside the model, each after its parts.
     references: list[ast.AST]
@@ -31,6 +32,8 @@ class Scope(NamedTuple):
 
 
 class Function(Node):
+    """By itself an argument of the primitive `generate`, which applies it to each item of an iterable."""
+
     parameters: list[str]
     #: As the runtime reads it: `x, y=, *rest, z`.
     signature: str
@@ -42,14 +45,6 @@ class Closure(Node):
     name: str
     defaults: list[ast.expr]
     function: Function
-
-
-class Generate(Node):
-    """Applies the function to each item, lazily. If it is nested, each result is an iterable of results."""
-
-    iterable: ast.expr
-    function: Function
-    is_nested: bool
 
 
 class Temporary(Node):
@@ -66,10 +61,9 @@ class Primitive(Node):
 
 
 class Found(NamedTuple):
-    """Whatever this expression means when the model is translated. After `in`, that may be a set."""
+    """Whatever this expression means when the model is translated."""
 
     node: ast.AST
-    is_searched: bool = False
 
 
 class Entry(NamedTuple):
@@ -93,11 +87,8 @@ class Call(Node):
     has_effects: bool
 
 
-class MethodCall(Node):
-    owner: ast.expr
-    name: str
-    arguments: list[ast.expr | ast.keyword]
-    has_effects: bool
+class Method(ast.Attribute):
+    """The function of a call, which the runtime finds by the type of its owner."""
 
 
 class Line(Node):
@@ -107,21 +98,15 @@ class Line(Node):
     last: int
 
 
-class Fail(Node):
-    kind: type[BaseException]
-    message: ast.expr
-
-
 #: All that is left for `lower`. A comparison has one operator, and an assignment one target. A loop has no
 #: `else`, and a `while` no test.
 CoreExpression = (
-    Closure | Generate | Temporary | Primitive | Need | Call | MethodCall
-    | ast.Name | ast.Constant | ast.Attribute | ast.Subscript | ast.Slice | ast.Starred | ast.keyword
-    | ast.BinOp | ast.Compare | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.NamedExpr
-    | ast.Tuple | ast.List | ast.Dict | ast.JoinedStr
+    Function | Closure | Temporary | Primitive | Need | Call | ast.Name | ast.Constant | ast.Attribute
+    | ast.Subscript | ast.Slice | ast.Starred | ast.keyword | ast.BinOp | ast.Compare | ast.BoolOp
+    | ast.UnaryOp | ast.IfExp | ast.NamedExpr | ast.Tuple | ast.List | ast.Dict | ast.JoinedStr
 )  # fmt: skip
 CoreStatement = (
-    Line | Fail | ast.Expr | ast.Return | ast.Assign | ast.AugAssign | ast.Delete
+    Line | ast.Expr | ast.Return | ast.Assign | ast.AugAssign | ast.Delete
     | ast.If | ast.For | ast.While | ast.Break | ast.Continue
 )  # fmt: skip
 
@@ -129,6 +114,12 @@ CoreStatement = (
 def library_call(name: str, *arguments: ast.expr) -> Call:
     """Of a function that a rewrite needs, whatever the user has called by its name."""
     return Call(Need(index.row(name), name.rpartition(".")[2], False), [*arguments], False)
+
+
+def failure(kind: type, message: ast.expr) -> ast.stmt:
+    """A statement that raises that kind of exception."""
+    number = ast.Constant(_core.error_kind(kind))
+    return ast.Expr(Primitive("raise_error", [Primitive("ErrorKind", [number]), message]))
 
 
 def mapped(node: ast.AST, change: Callable[[Any], Any]) -> Any:

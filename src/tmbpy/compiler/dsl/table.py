@@ -42,10 +42,6 @@ class Row:
     #: What its implementation does with a Series, a DataFrame or a Categorical.
     labels: OnLabels = "passes"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Lets the library call a row that has no Python counterpart."""
-        raise NotImplementedError(f"{self.name} exists only in compiled models")
-
     @property
     def is_attribute(self) -> bool:
         return self.parameters is None and self.implementation is None

@@ -4,32 +4,23 @@ Only `lookup` and `link` see the user's objects, and they run each time. The oth
 that remember their results, so a model whose names still mean the same kinds of thing costs little again.
 """
 
+import ast
 import inspect
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from tmbpy.compiler.dsl import refusals
-from tmbpy.compiler.dsl.code import (
-    Constant,
-    Routine,
-    Unit,
-    blamed_file,
-    braces,
-    comment,
-    heading,
-    literal,
-    quoted,
-)
+from tmbpy.compiler.dsl import code, refusals
+from tmbpy.compiler.dsl.code import Constant, Routine, Unit, braces, comment, literal, quoted
 from tmbpy.compiler.dsl.desugar import desugar
 from tmbpy.compiler.dsl.link import Linker
 from tmbpy.compiler.dsl.lookup import look_up, meaning
 from tmbpy.compiler.dsl.lower import lower
 from tmbpy.compiler.dsl.refusals import Refusal, blaming
-from tmbpy.compiler.dsl.resolve import Doubt, resolve
+from tmbpy.compiler.dsl.resolve import resolve
 from tmbpy.compiler.dsl.source import Source, find_source
+from tmbpy.compiler.dsl.syntax import Method
 from tmbpy.errors import UnsupportedError
 
 #: What `make_adfun` passes for an argument that is left to its default.
@@ -62,7 +53,7 @@ def translate(model: Callable[..., Any], find: Callable[[FunctionType], Source] 
 
 def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
     members: list[Constant | Routine] = []
-    doubts: list[tuple[Source, Doubt]] = []
+    doubts: list[tuple[Source, ast.Attribute]] = []
     for member in linker.members:  # the list grows as helpers reach others
         if isinstance(member, Constant):
             members.append(member)
@@ -77,15 +68,14 @@ def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
                 needs.append((need, linker.supply(need, found)))
         body = lower(resolved.function, source, tuple(needs))
         doubts += [(source, doubt) for doubt in resolved.doubts]
-        place = (
-            f"{Path(source.file).name}, line {source.node.lineno}" if source.is_users else "provided by tmbpy"
+        heading = code.heading(name, function.signature, code.blamed_file(source))
+        members.append(
+            Routine(member.name, comment(f"{name}: {source.place}"), heading, member.defaults, body)
         )
-        opening = heading(name, function.signature, blamed_file(source))
-        members.append(Routine(member.name, comment(f"{name}: {place}"), opening, member.defaults, body))
     for source, doubt in doubts:
-        if doubt.name not in linker.fields:
-            with blaming(source, doubt.node):
-                raise refusals.of_member(doubt.name, doubt.is_called)
+        if doubt.attr not in linker.fields:
+            with blaming(source, doubt):
+                raise refusals.of_member(doubt.attr, isinstance(doubt, Method))
     return tuple(members)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tmbpy.compiler.cache import cache_folder, include_folder
 from tmbpy.compiler.cache.files import compile_file
-from tmbpy.compiler.cache.store import digest, store, uses_cache
+from tmbpy.compiler.cache.store import digest, keep, uses_cache
 from tmbpy.compiler.program import FindLine, Program
 from tmbpy.compiler.template.diagnostics import explain
 from tmbpy.compiler.template.lines import find_line
@@ -30,7 +30,7 @@ class Template(Program):
 
     @property
     def find_line(self) -> FindLine:
-        return partial(find_line, self.library)
+        return partial(find_line, self.library, tuple(self.files))
 
     @uses_cache
     def _on_disk(self) -> Path:
@@ -40,7 +40,7 @@ class Template(Program):
                 return Path(next(iter(self.files)))
         root = cache_folder() / f"tmbpy.received-{digest(self.files)}"
         copies = [
-            store(content, root.joinpath(*Path(os.path.normpath(path)).parts[1:]))
+            keep(content, root.joinpath(*Path(os.path.normpath(path)).parts[1:]))
             for path, content in self.files.items()
         ]
         return copies[0]

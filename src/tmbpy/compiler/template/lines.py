@@ -6,17 +6,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from tmbpy.base.children import run_child
-from tmbpy.compiler.cache.files import sources_of
 
 
 @lru_cache(maxsize=256)
-def find_line(library: Path, offsets: tuple[int, ...]) -> tuple[str, int]:
+def find_line(library: Path, files: tuple[str, ...], offsets: tuple[int, ...]) -> tuple[str, int]:
     """The innermost line in the user's own files, given the offsets of the calls in their library.
 
     It needs addr2line, which comes with the linker on Linux. Without it there is no line.
     """
     with suppress(OSError, ValueError):
-        sources = {os.path.realpath(source): str(source) for source in sources_of(library)}
+        sources = {os.path.realpath(source): source for source in files}
         found = run_child(["addr2line", "--inlines", "-e", library, *map(hex, offsets)], {})
         for place in os.fsdecode(found.stdout).splitlines():
             file, _, rest = place.rpartition(":")

@@ -1,0 +1,119 @@
+"""The translator's stages, each by itself, and what a second translation may take from the first."""
+
+import ast
+import functools
+import gc
+import symtable
+import weakref
+from collections import ChainMap
+
+import numpy as np
+import pytest
+
+import tmbpy as tmb
+from tmbpy.compiler.dsl.desugar import desugar
+from tmbpy.compiler.dsl.lookup import look_up
+from tmbpy.compiler.dsl.lower import lower
+from tmbpy.compiler.dsl.resolve import resolve
+from tmbpy.compiler.dsl.translate import translate
+
+
+def desugared(text):
+    return desugar(ast.parse(text).body[0])
+
+
+def test_the_signature_is_written_as_the_runtime_reads_it():
+    function = desugared("def f(a: int, /, b=1, *rest, c, d=2, **more): pass")
+    assert function.signature == "a, /, b=, *rest, c, d=, **more"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = [k * a for k in b]",
+        "y = [z := k for k in a]",
+        "y = [(lambda: (b := 1)) for k in a]",
+        "y = [lambda: k + a for k in b]",
+        "y = lambda k=a: k",
+        "y: int\n def g():\n  nonlocal y\n  y = b",
+        "for y, *z in a: del b",
+        "match a:\n  case 1 | 2: pass\n  case y: pass",
+    ],
+)
+def test_variables_are_those_that_python_finds(body):
+    text = f"def f(a, b):\n {body}"
+    scope = desugared(text).scope
+    table = symtable.symtable(text, "f", "exec").get_children()[0]
+    assert set(scope.variables) - {"k"} == set(table.get_locals()) - {"k"}  # Python 3.12 counts k too
+    assert "k" not in scope.variables
+    used_inside = {name for inner in table.get_children() for name in inner.get_frees()}
+    assert scope.shared >= used_inside - {"k"}
+
+
+def test_lookup_stops_at_data_and_at_variables():
+    function = desugared("def f(x): return np.linalg.solve(A.T, x.T)")
+    found = look_up(function.scope, ChainMap({"np": np, "A": np.eye(2), "x": 1}))
+    assert [ast.unparse(node) for node in found] == ["np", "np.linalg", "np.linalg.solve", "A"]
+
+
+def scaled(factor, link=np.exp):
+    return lambda a: link(factor * a)
+
+
+def test_new_constants_repeat_no_pure_stage():
+    first = translate(scaled(2.0))
+    before = [stage.cache_info().misses for stage in (desugar, resolve, lower)]
+    second = translate(scaled(np.ones(3)))
+    assert [stage.cache_info().misses for stage in (desugar, resolve, lower)] == before
+    assert second.unit == first.unit
+    assert second.constants["factor"].shape == (3,)
+
+
+def test_a_name_that_changes_its_meaning_is_seen():
+    links = [np.exp, np.log, tmb.invlogit, print, lambda x: x]
+    assert len({translate(scaled(2.0, link)).unit for link in links}) == len(links)
+    with pytest.raises(tmb.UnsupportedError, match="missing a required argument"):
+        translate(scaled(2.0, np.add))
+
+
+def test_no_stage_keeps_the_users_data():
+    data = np.ones(3)
+    translate(scaled(data))
+    held = weakref.ref(data)
+    del data
+    gc.collect(0)
+    assert held() is None
+
+
+def test_what_print_is_given_is_not_read():
+    def chatty(a):
+        print("%d" % a, {1, 2}, np.fft.fft(a), undefined)  # noqa: F821, UP031
+        return a
+
+    assert [member.name for member in translate(chatty).unit.members] == ["chatty"]
+
+
+def test_a_variable_outside_the_model_cannot_be_assigned():
+    calls = 0
+
+    def counting(a):
+        nonlocal calls
+        calls += 1
+        return a
+
+    with pytest.raises(tmb.UnsupportedError, match=r"(?s)'calls' is outside the model.*calls \+= 1"):
+        translate(counting)
+
+
+def test_a_decorated_method_is_refused_in_words():
+    def passed_on(method):
+        return functools.wraps(method)(lambda *args: method(*args))
+
+    class Stock:
+        @passed_on
+        def length(self, age):
+            return age
+
+    cod = Stock()
+    with pytest.raises(tmb.UnsupportedError, match=r"(?s)is a Stock.*cod.length\(a\)"):
+        translate(lambda a: cod.length(a))
