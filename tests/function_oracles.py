@@ -401,6 +401,14 @@ DISTRIBUTIONS = {
     "combinom2": Oracle(lambda x, n, m, v: combinom(x, n, combinom_logit(m, v, n), v), [(2, 7, 2.6, 0.6)]),
 }
 
+#: Distributions of a vector. A point holds the vector, and then the parameters.
+VECTORS = {
+    "multinom": Oracle(
+        lambda a, b, p, q: choose(a + b, a) * p**a * q**b, [(2.0, 3.0, 0.3, 0.7), (0, 3, 0.0, 1.0)]
+    ),
+    "dirichlet": Oracle(dirichlet, [(0.2, 0.3, 0.5, 1.0, 0.4, 6.0)]),
+}
+
 BESSEL = [
     (3.0, 2.0),
     (0.7, 0.0),
@@ -472,10 +480,7 @@ for name in "IJKY":
 
 # The same by function. The multinomial's formula is also held where its probabilities do not sum to 1.
 DENSITIES = {f"d{name}": (oracle.density, oracle.points) for name, oracle in DISTRIBUTIONS.items()}
-DENSITIES["dmultinom_unchecked"] = (
-    lambda a, b, p, q: choose(a + b, a) * p**a * q**b,
-    [(2.0, 3.0, 0.3, 0.8), (0, 3, 0.0, 1.0)],
-)
+DENSITIES["dmultinom_unchecked"] = (VECTORS["multinom"].density, [(2.0, 3.0, 0.3, 0.8), (0, 3, 0.0, 1.0)])
 TAILS = {
     f"p{name}": (oracle.tails or count_tails(oracle.density), oracle.tail_points)
     for name, oracle in DISTRIBUTIONS.items()

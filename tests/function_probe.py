@@ -9,6 +9,8 @@ from tmbpy import _core
 from tmbpy.compiler.cache import compile_source
 
 SOURCE = """
+#include <algorithm>
+
 #include "tmbpy/catalogue.hpp"
 #include "tmbpy/context.hpp"
 #include "tmbpy/distributions.hpp"
@@ -31,8 +33,11 @@ void tmbpy_model(Context& context, Real& objective) {
     }
     const auto middle = at.begin() + arity / 2;
     const std::vector<Real> first(at.begin(), middle), second(middle, at.end());
+    const auto& families = stats::vector_families();
+    const auto family = std::find_if(families.begin(), families.end(),
+                                     [&](const auto& each) { return name == each.density_name; });
     if (name == "dmultinom_unchecked") objective += stats::dmultinom_unchecked(first, second, options.log);
-    else if (name == "ddirichlet") objective += stats::ddirichlet(first, second, options.log);
+    else if (family != families.end()) objective += family->density(first, second, options.log);
     else objective += stats::find_entry(name).call(at.data(), options);
   }
 }

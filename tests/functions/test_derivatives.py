@@ -6,9 +6,10 @@ from itertools import combinations, product
 
 import mpmath as mp
 import pytest
-from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS, dirichlet, solve
+from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS, VECTORS, solve
 from function_probe import partials
 
+from tmbpy import functions
 from tmbpy.functions.table import ENTRIES, Kind
 
 
@@ -61,6 +62,7 @@ def check(name, point, oracle, floor=0, **flags):
 def test_no_entry_escapes():
     entries = {name for name, entry in ENTRIES.items() if entry.kind is not Kind.sampler}
     assert entries | {"dmultinom_unchecked"} == {*DENSITIES, *TAILS, *QUANTILES, *SPECIAL}
+    assert set(functions.__all__) - set(ENTRIES) == {prefix + name for prefix in "dr" for name in VECTORS}
 
 
 @pytest.mark.parametrize(("name", "point"), cases(SPECIAL))
@@ -113,5 +115,8 @@ def test_a_tape_holds_away_from_where_it_was_recorded(name, points):
             assert moved == pytest.approx(partials(name, point, log=True), rel=1e-9, abs=1e-12)
 
 
-def test_dirichlet():
-    check("ddirichlet", (0.2, 0.3, 0.5, 1.0, 0.4, 6.0), lambda *x: mp.log(dirichlet(*x)), log=True)
+@pytest.mark.parametrize("name", VECTORS)
+def test_density_of_a_vector(name):
+    density = cache(VECTORS[name].density)
+    for point in VECTORS[name].points:
+        check("d" + name, point, lambda *x: mp.log(density(*x)), log=True)

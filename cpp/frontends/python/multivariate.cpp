@@ -11,7 +11,6 @@
 #include "frontends/python/sites.hpp"
 #include "library/gaussian/symmetric.hpp"
 #include "record/guards.hpp"
-#include "tmbpy/distributions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -54,17 +53,19 @@ Array as_vectors(const char* name, const Value& value) {
 }
 
 // Takes x, the vector that is its parameter, and log.
-Value category_density(const char* name, decltype(watch_multinomial) log_density, const Value* a) {
+Value category_density(const stats::VectorFamily& family, const Value* a) {
+  const char* name = family.density_name;
   const Array x = as_vectors(name, a[0]), parameter = as_vectors(name, a[1]);
   const Dims stack = full_shape(name, a, 2).without_last(1);
   Blocks values(x, stack, x.shape.last(1)), parameters(parameter, stack, parameter.shape.last(1));
   const Applying applying(name);
-  return densities(stack, a[2], [&] { return log_density(values.take(), parameters.take()); });
+  return densities(stack, a[2], [&] { return watch_vector(family, values.take(), parameters.take()); });
 }
 
-// Takes the vector that is its parameter, and n.
-Value category_draws(const char* name, decltype(stats::rmultinom) draw, const Array& size, const Value* a) {
-  const Array parameter = as_vectors(name, a[0]);
+// Takes the vector that is its parameter, n and the total.
+Value category_draws(const stats::VectorFamily& family, const Value* a) {
+  const char* name = family.sampler_name;
+  const Array size = as_array(a[2]), parameter = as_vectors(name, a[0]);
   const Dims stack =
       a[1].is_none() ? broadcast_shapes(size.shape, parameter.shape.without_last(1)) : to_dims(a[1]);
   Blocks sizes(size, stack, {}), parameters(parameter, stack, parameter.shape.last(1));
@@ -74,7 +75,7 @@ Value category_draws(const char* name, decltype(stats::rmultinom) draw, const Ar
     if (!generator || current_run().context.is_simulating()) generator = next_stream();
     std::vector<double> numbers;
     for (const Real& value : parameters.take()) numbers.push_back(value.value());
-    numbers = draw(*generator, sizes.take()[0].value(), numbers);
+    numbers = family.sampler(*generator, sizes.take()[0].value(), numbers);
     return Vector(numbers.begin(), numbers.end());
   });
 }
@@ -243,21 +244,12 @@ Value rseparable(Value* a) {
   return gaussian_draws("rseparable", a, separable(a[3], to_dims(a[4])), to_dims(a[4]));
 }
 
-Value dmultinom(Value* a) { return category_density("dmultinom", watch_multinomial, a); }
-Value ddirichlet(Value* a) { return category_density("ddirichlet", watch_dirichlet, a); }
-Value rmultinom(Value* a) { return category_draws("rmultinom", stats::rmultinom, as_array(a[2]), a); }
-
-Value rdirichlet(Value* a) {
-  const auto draw = [](auto& generator, double, auto& alpha) { return stats::rdirichlet(generator, alpha); };
-  return category_draws("rdirichlet", draw, as_array(1), a);
-}
-
 Value unstructured_correlation(Value* a) {
   return new_array(from_matrix(linalg::unstructured_correlation(coefficients("theta", a[0]))));
 }
 
 // Its last parameter is a seed, which plain Python gives to the run instead.
-Row sampler(const char* name, const char* parameters, Value (*draw)(Value*)) {
+Row sampler(const std::string& name, const char* parameters, const Implementation& draw) {
   const auto unseeded = [draw, seed = Signature(parameters).size() - 1](Value* a) {
     if (a[seed].is_none()) return draw(a);
     fail(ErrorKind::type, "a model cannot choose its own seed. Give it to obj.simulate");
@@ -270,16 +262,23 @@ const Rows rows = {
     {"internal.dgmrf", "x, mu, scale, log, Q, power, normalize", dgmrf, OnLabels::pairs},
     {"internal.dautoreg", "x, mu, scale, log, phi", dautoreg, OnLabels::pairs},
     {"internal.dseparable", "x, mu, scale, log, factors", dseparable, OnLabels::pairs},
-    {"internal.dmultinom", "x, prob, log", dmultinom, OnLabels::pairs},
-    {"internal.ddirichlet", "x, alpha, log", ddirichlet, OnLabels::pairs},
     sampler("internal.rmvnorm", "mu, scale, n, Sigma, seed=None", rmvnorm),
     sampler("internal.rgmrf", "mu, scale, n, Q, power, seed=None", rgmrf),
     sampler("internal.rautoreg", "mu, scale, n, phi, length, seed=None", rautoreg),
     sampler("internal.rseparable", "mu, scale, n, factors, shape, seed=None", rseparable),
-    sampler("internal.rmultinom", "prob, n, size, seed=None", rmultinom),
-    sampler("internal.rdirichlet", "alpha, n, seed=None", rdirichlet),
     {"internal.unstructured_correlation", "theta", unstructured_correlation},
 };
+
+[[maybe_unused]] const bool are_families_defined = [] {
+  const std::string internal = "internal.";
+  for (const stats::VectorFamily& family : stats::vector_families()) {
+    define({internal + family.density_name, "x, parameters, log",
+            [&](Value* a) { return category_density(family, a); }, OnLabels::pairs});
+    define(sampler(internal + family.sampler_name, "parameters, n, total, seed=None",
+                   [&](Value* a) { return category_draws(family, a); }));
+  }
+  return true;
+}();
 
 }  // namespace
 }  // namespace tmbpy::python

@@ -147,40 +147,31 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
   return Tracer::active()->add(std::move(site), x, arguments, gaussian.log_density(centred));
 }
 
-Real watch_multinomial(const Reals& x, const Reals& prob) {
+Real watch_vector(const stats::VectorFamily& family, const Reals& x, const Reals& parameters) {
+  const bool is_discrete = family.support == stats::Support::counts;
   double total = 0;
-  for (const Real& count : x) total += count.value();
+  for (const Real& element : x) total += element.value();
   if (is_tracing()) {
     Site site;
-    site.is_discrete = true;
-    site.draw = [total](const Numbers& shares, stats::Generator& generator) {
-      return stats::rmultinom(generator, total, shares);
+    site.is_discrete = is_discrete;
+    site.draw = [&family, total](const Numbers& numbers, stats::Generator& generator) {
+      return family.sampler(generator, total, numbers);
     };
-    return Tracer::active()->add(std::move(site), x, prob, stats::dmultinom(x, prob, true));
+    return Tracer::active()->add(std::move(site), x, parameters, family.density(x, parameters, true));
   }
-  if (!is_predicted(x.size())) return stats::dmultinom(x, prob, true);
+  if (!is_predicted(x.size())) return family.density(x, parameters, true);
+  if (family.density != stats::dmultinom)
+    fail(ErrorKind::value, "%s has no one-step residuals%s", family.density_name,
+         is_discrete ? "" : ", since its last share is no observation");
   // Each count is binomial among the trials that the earlier ones have left.
-  Reals rest(prob.size() + 1);
-  for (std::size_t k = prob.size(); k-- > 0;) rest[k] = rest[k + 1] + prob[k];
+  Reals rest(parameters.size() + 1);
+  for (std::size_t k = parameters.size(); k-- > 0;) rest[k] = rest[k + 1] + parameters[k];
   Real sum = 0;
   for (std::size_t k = 0; k < x.size(); total -= x[k++].value()) {
-    const Real share = rest[k + 1].value() > 0 ? prob[k] / rest[k] : 1;
+    const Real share = rest[k + 1].value() > 0 ? parameters[k] / rest[k] : 1;
     sum += indicators().weigh(stats::find_entry("dbinom"), {x[k], total, share});
   }
   return sum;
-}
-
-Real watch_dirichlet(const Reals& x, const Reals& alpha) {
-  const Real log_density = stats::ddirichlet(x, alpha, true);
-  if (!is_tracing()) {
-    if (!is_predicted(x.size())) return log_density;
-    fail(ErrorKind::value, "ddirichlet has no one-step residuals, since its last share is no observation");
-  }
-  Site site;
-  site.draw = [](const Numbers& shapes, stats::Generator& generator) {
-    return stats::rdirichlet(generator, shapes);
-  };
-  return Tracer::active()->add(std::move(site), x, alpha, log_density);
 }
 
 }  // namespace tmbpy::python

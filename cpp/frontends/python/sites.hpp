@@ -28,7 +28,7 @@ bool watches_densities();
 // Each gives the log density.
 Real watch_density(const stats::Entry& density, const Real* arguments);
 Real watch_gaussian(const linalg::Gaussian& gaussian, const linalg::Vector& x, const linalg::Vector& mean);
-Real watch_multinomial(const std::vector<Real>& x, const std::vector<Real>& prob);
-Real watch_dirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha);
+Real watch_vector(const stats::VectorFamily& family, const std::vector<Real>& x,
+                  const std::vector<Real>& parameters);
 
 }  // namespace tmbpy::python

@@ -67,7 +67,16 @@ struct Entry {
   bool is_discrete() const { return support == Support::counts; }
 };
 
+// A distribution of a vector.
+struct VectorFamily {
+  const char *density_name, *sampler_name;
+  Support support;  // of each element
+  Real (*density)(const std::vector<Real>& x, const std::vector<Real>& parameters, bool give_log);
+  std::vector<double> (*sampler)(Generator& generator, double total, const std::vector<double>& parameters);
+};
+
 TMBPY_API const std::vector<Entry>& catalogue();
+TMBPY_API const std::vector<VectorFamily>& vector_families();
 
 // Fails if there is none.
 TMBPY_API const Entry& find_entry(std::string_view name);

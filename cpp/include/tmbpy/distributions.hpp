@@ -46,17 +46,16 @@ inline constexpr double large_count = 1e5;
   TMBPY_IF_##P(TMBPY_API Real p##name(const Real&, TMBPY_REALS parameters, Tail tail = {}));        \
   TMBPY_IF_##Q(TMBPY_API Real q##name(const Real&, TMBPY_REALS parameters, Tail tail = {}));        \
   TMBPY_IF_##R(TMBPY_API double r##name(Generator&, TMBPY_DOUBLES parameters));
+#define TMBPY_OF_VECTORS(name, support)                                                   \
+  TMBPY_API Real d##name(const std::vector<Real>& x, const std::vector<Real>& parameters, \
+                         bool give_log = false);                                          \
+  TMBPY_API std::vector<double> r##name(Generator&, double total, const std::vector<double>& parameters);
 #define TMBPY_SPECIAL(name, arguments, ...) TMBPY_API Real name(TMBPY_REALS arguments);
 #define TMBPY_PRIMITIVE(space, name, ...) using space::name;
 #include "tmbpy/function_table.hpp"
 
-// Distributions of one vector. Unequal lengths are an error. `prob`, and the Dirichlet's x, must sum to 1.
-TMBPY_API Real dmultinom(const std::vector<Real>& x, const std::vector<Real>& prob, bool log = false);
-// The same formula whatever `prob` sums to, which templates written for TMB rely on.
+// The multinomial's formula whatever `prob` sums to, which templates written for TMB rely on.
 TMBPY_API Real dmultinom_unchecked(const std::vector<Real>& x, const std::vector<Real>& prob,
-                                   bool log = false);
-TMBPY_API Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool log = false);
-TMBPY_API std::vector<double> rmultinom(Generator& generator, double size, const std::vector<double>& prob);
-TMBPY_API std::vector<double> rdirichlet(Generator& generator, const std::vector<double>& alpha);
+                                   bool give_log = false);
 
 }  // namespace tmbpy::stats

@@ -76,6 +76,11 @@ TMBPY_DISTRIBUTION(combinom, (size, logitp, nu), counts, tmb, none, none, python
 TMBPY_DISTRIBUTION(combinom2, (size, mean, nu), counts, tmb, none, none, python,
                    "the Conway-Maxwell-binomial distribution, by its mean")
 
+// Distributions of a vector, with one parameter for each element: the family, and the support of an element.
+// A sampler is told the total, which for shares is 1. tmbpy.functions.multivariate has their signatures.
+TMBPY_OF_VECTORS(multinom, counts)
+TMBPY_OF_VECTORS(dirichlet, unit)
+
 // The name, its arguments, its reach and its meaning. A primitive is one that real.hpp declares.
 #ifndef TMBPY_PRIMITIVE
 #define TMBPY_PRIMITIVE(space, ...) TMBPY_SPECIAL(__VA_ARGS__)
@@ -142,5 +147,6 @@ TMBPY_SPECIAL(combinom_calc_logitp, (mean, nu, size), tmb,
 // clang-format on
 
 #undef TMBPY_DISTRIBUTION
+#undef TMBPY_OF_VECTORS
 #undef TMBPY_SPECIAL
 #undef TMBPY_PRIMITIVE

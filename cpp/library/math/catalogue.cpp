@@ -42,6 +42,7 @@ std::vector<Entry> read_table() {
   MEMBER(r, sampler, R, 0, name, parameters, support, __VA_ARGS__)
 #define TMBPY_SPECIAL(name, arguments, reach, description) \
   ENTRY(name, special, reach, TMBPY_COUNT arguments, #name, #arguments, Support::line, description)
+#define TMBPY_OF_VECTORS(...)
   std::vector<Entry> entries = {
 #include "tmbpy/function_table.hpp"
   };
@@ -60,6 +61,16 @@ std::vector<Entry> read_table() {
 const std::vector<Entry>& catalogue() {
   static const std::vector<Entry> entries = read_table();
   return entries;
+}
+
+const std::vector<VectorFamily>& vector_families() {
+#define TMBPY_DISTRIBUTION(...)
+#define TMBPY_SPECIAL(...)
+#define TMBPY_OF_VECTORS(name, support) {"d" #name, "r" #name, Support::support, d##name, r##name},
+  static const std::vector<VectorFamily> families = {
+#include "tmbpy/function_table.hpp"
+  };
+  return families;
 }
 
 const Entry& find_entry(std::string_view name) {

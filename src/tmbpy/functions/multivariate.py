@@ -31,4 +31,4 @@ def ddirichlet(x: ArrayLike, alpha: ArrayLike, log: bool = False) -> Values:
 
 def rdirichlet(alpha: ArrayLike, *, n: Size = None, seed: Seed = None) -> Values:
     """Draws from the Dirichlet distribution."""
-    return _rdirichlet(alpha, n, seed=seed)
+    return _rdirichlet(alpha, n, 1, seed=seed)

@@ -79,7 +79,7 @@ Real ddirichlet(const std::vector<Real>& x, const std::vector<Real>& alpha, bool
   return density(where(outside, -infinity, result) + guards, 0, 1, give_log);
 }
 
-std::vector<double> rdirichlet(Generator& generator, const std::vector<double>& alpha) {
+std::vector<double> rdirichlet(Generator& generator, double, const std::vector<double>& alpha) {
   std::vector<double> shares;
   double top = -infinity, total = 0;
   for (const double shape : alpha) top = std::max(top, shares.emplace_back(rlgamma(generator, shape, 1)));
