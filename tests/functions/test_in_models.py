@@ -139,3 +139,8 @@ def under_scipys_names(a):
 def test_each_row_means_what_its_scipy_name_does():
     found = tmb.make_adfun(under_scipys_names, {}, {"a": 0.0}).report([0.0])["values"]
     assert found == pytest.approx([call() for call in SCIPY_CALLS], rel=1e-12)
+
+
+def test_shares_have_no_one_step_residuals(objective):
+    with pytest.raises(ValueError, match="ddirichlet has no one-step residuals, since its last share"):
+        tmb.one_step_predict(objective, objective.par, observation_name="shares")
