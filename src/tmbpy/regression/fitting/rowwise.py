@@ -6,6 +6,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.regression.families.family import Family
+from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.model.likelihood import family_densities, with_zeros
 from tmbpy.regression.model.response import Response, chosen
 
@@ -42,9 +43,17 @@ class RowLikelihood:
 
     def slopes(self, eta: Predictors, part: str, unit: float) -> tuple[np.ndarray, np.ndarray]:
         """Each row's first derivative by one predictor, and the size of its second; 0 where undefined."""
-        step = STEP * unit
-        behind, here, ahead = (self.values(eta | {part: eta[part] + move}) for move in (-step, 0, step))
+        family, response, step = self.family, self.response, STEP * unit
         with np.errstate(all="ignore"):
-            first, second = (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
+            if family.variance and not (family.dispersion or family.mean or "zi" in eta):
+                # Fisher's scoring spares passes of the density, and its weights grow near a link's edge.
+                mean, ahead = (MEANS[self.link](eta["cond"] + move) for move in (0, step))
+                trials = 1.0 if response.trials is None else response.trials
+                rate = trials * (ahead - mean) / step
+                precision = response.weights / family.variance(mean, *[trials] * family.has_trials)
+                first, second = (response.y - trials * mean) * rate * precision, rate**2 * precision
+            else:
+                behind, here, ahead = (self.values(eta | {part: eta[part] + h}) for h in (-step, 0, step))
+                first, second = (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
             is_defined = np.isfinite(first + second)
         return np.where(is_defined, first, 0), np.where(is_defined, second, 0)
