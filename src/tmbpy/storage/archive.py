@@ -74,7 +74,7 @@ def reading(path: object, refusal: str = "") -> Iterator[None]:
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     """JSON's own values stay. Anything else becomes {kind: content}."""
-    if value is None or type(value) in (bool, int, str) or (type(value) is float and np.isfinite(value)):
+    if value is None or isinstance(value, int | str) or (type(value) is float and np.isfinite(value)):
         return value
     if isinstance(value, list | tuple):
         return [_encode(item, arrays) for item in value]

@@ -37,7 +37,7 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
     report = sdreport(maximum.obj, report_covariance=True)
     reported = report.estimates("report"), report.std_errors("report")
     estimates, errors = np.zeros((2, len(named)))
-    for kind in reported[0]:
+    for kind in reported[0]:  # the model reports the quantities of each kind under its name
         is_of_kind = np.array([each.kind == kind for each in named], dtype=bool)
         estimates[is_of_kind], errors[is_of_kind] = reported[0][kind], reported[1][kind]
     held = [*maximum.limits, *(f"theta[{k}]" for k in coordinates.held)]
