@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -107,14 +107,14 @@ class Names:
     """Gives each thing a C++ name of its own, as near to its Python name as is safe."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._given: dict[str, str] = {}
+        self._given: dict[Hashable, str] = {}
         self._taken = {*_RESERVED.split(), *taken}
 
-    def of_variable(self, name: str) -> str:
-        """The same in its inner functions, so that C++ finds a variable wherever Python does."""
-        if name not in self._given:
-            self._given[name] = self.fresh(name)
-        return self._given[name]
+    def of(self, key: Hashable, wish: str) -> str:
+        """The same for the same key, so that an inner function finds a variable wherever Python does."""
+        if key not in self._given:
+            self._given[key] = self.fresh(wish)
+        return self._given[key]
 
     def fresh(self, wish: str) -> str:
         spelt = "".join(

@@ -68,10 +68,9 @@ class Speller:
         match node:
             case ast.Name(id=name):
                 is_private = name in self._scope.variables and name not in self._scope.shared
-                return Expression(self._names.of_variable(name), is_inert=is_private)
+                return Expression(self._names.of(name, name), is_inert=is_private)
             case Temporary(wish=wish):
-                if node not in self.temporaries:
-                    self.temporaries[node] = self._names.fresh(wish)
+                self.temporaries[node] = self._names.of(node, wish)
                 return Expression(self.temporaries[node], is_inert=True)
             case Need():
                 return self._needs[node]

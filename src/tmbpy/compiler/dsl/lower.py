@@ -1,7 +1,7 @@
-"""Lowers a function of the core language to C++ statements. Nothing is refused any more."""
+"""Lowers a function of the core language to C++ statements. It refuses nothing."""
 
 import ast
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import assert_never
 
@@ -19,7 +19,7 @@ def lower(function: Function, source: Source, needs: tuple[tuple[Need, Expressio
 
     def lower_function(function: Function) -> Block:
         spell = Speller(function, supplied, names, code.blamed_file(source))
-        variables = [_declare(name, names.of_variable(name), function) for name in function.scope.variables]
+        variables = [_declare(name, names.of(name, name), function) for name in function.scope.variables]
         body = _block(function.body, spell, source)
         temporaries = [Do(f"Value {name} = None") for name in spell.temporaries.values()]
         inner = [Define(name, lower_function(inner)) for inner, name in spell.functions.items()]
@@ -56,8 +56,9 @@ def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statem
         case ast.Assign(targets=targets, value=value):
             # Like Python, C++ evaluates the right side first. But it holds a variable only by reference.
             if has_effects(targets[0]):
-                value = yield from _stored(value, "assigned", spell)
-            yield Do(f"{_place(targets[0], spell)} = {spell.value(value)}")
+                yield _assign(held := Temporary("assigned"), spell.value(value), spell)
+                value = held
+            yield _assign(targets[0], spell.value(value), spell)
         case ast.AugAssign():
             yield from _update(node, spell)
         case ast.Delete(targets=targets):
@@ -78,16 +79,11 @@ def _statement(node: ast.AST, spell: Speller, source: Source) -> Iterator[Statem
             assert_never(node)
 
 
-def _place(target: ast.expr, spell: Speller) -> str:
+def _assign(target: ast.expr, value: Expression, spell: Speller, symbol: str = "") -> Do:
     if isinstance(target, ast.Subscript):
-        return f"{spell.value(target.value).as_owner()}.at({spell.indices(target.slice)})"
-    return str(spell.value(target))
-
-
-def _stored(value: ast.expr, wish: str, spell: Speller) -> Generator[Do, None, Temporary]:
-    """Evaluates it now, for use later in the statement."""
-    yield Do(f"{spell.value(held := Temporary(wish))} = {spell.value(value)}")
-    return held
+        owner = spell.value(target.value).as_owner()
+        return Do(f"{owner}.at({spell.indices(target.slice)}) {symbol}= {value}")
+    return Do(f"{spell.value(target)} {symbol}= {value}")
 
 
 def _update(node: ast.AugAssign, spell: Speller) -> Iterator[Do]:
@@ -97,9 +93,11 @@ def _update(node: ast.AugAssign, spell: Speller) -> Iterator[Do]:
     is_private = isinstance(target, ast.Name) and spell.value(target).is_inert
     may_interfere = assigns(node.value) if is_private else has_effects(target, node.value)
     if isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Div) and not may_interfere:
-        yield Do(f"{_place(target, spell)} {symbol}= {value}")
+        yield _assign(target, value, spell, symbol)
         return
     if isinstance(target, ast.Subscript):
-        owner = yield from _stored(target.value, "container", spell)
-        target = ast.Subscript(owner, (yield from _stored(target.slice, "index", spell)), ast.Load())
-    yield Do(f"{_place(target, spell)} = in_place(Operator::{name}, {{{spell.value(target)}, {value}}})")
+        yield _assign(owner := Temporary("container"), spell.value(target.value), spell)
+        yield _assign(index := Temporary("index"), spell.value(target.slice), spell)
+        target = ast.Subscript(owner, index)
+    operands = code.braces([spell.value(target), value])
+    yield _assign(target, Expression(f"in_place(Operator::{name}, {operands})"), spell)

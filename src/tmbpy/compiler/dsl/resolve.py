@@ -15,6 +15,7 @@ from tmbpy.compiler.dsl.syntax import Found, Function, Method, Need, Primitive, 
 #: What has no children to resolve.
 Leaf = ast.expr_context | ast.operator | ast.unaryop | ast.boolop | ast.cmpop | Temporary
 JOINERS: dict[object, str] = {Kind.ROW_JOINER: "internal.r_", Kind.COLUMN_JOINER: "numpy.column_stack"}
+NO_EXCEPTION = "`raise` needs an exception, as in raise ValueError('...')"
 
 
 class Resolved(NamedTuple):
@@ -78,7 +79,7 @@ def _rewrite(node: ast.AST, known: dict[ast.AST, Meaning]) -> ast.AST | list[ast
             return _field(node)
         case ast.Raise(exc=ast.Call(func=error, args=[message])):
             if not isinstance(kind := known.get(error), type):
-                raise Refusal("`raise` needs an exception, as in raise ValueError('...')")
+                raise kind if isinstance(kind, Refusal) else Refusal(NO_EXCEPTION)
             return syntax.failure(kind, message)
         case ast.With(items=managed, body=body):
             for item in managed:

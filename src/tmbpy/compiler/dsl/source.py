@@ -119,26 +119,21 @@ def find_source(function: FunctionType) -> Source:
         return parse_excerpt(*excerpt)
     with suppress(OSError):
         texts.append(_current_text(function))
-    for file, text in [(own, texts[-1]), *_other_texts(function)]:
-        if source := _match(code, file, text):
-            return source
-    if any(texts) and code.co_filename != "<string>":  # the name that eval shares with python -c
+    if source := _match(code, own, texts[-1]):
+        return source
+    # A function that cloudpickle has sent may have lost the name of its file.
+    script = function.__globals__.get("__file__")
+    if isinstance(script, str) and (source := _match(code, script, "".join(linecache.getlines(script)))):
+        return source
+    if any(texts) and own != "<string>":  # the name that eval shares with python -c
         raise UnsupportedError(
-            f"{code.co_filename} has changed since {code.co_name} was loaded from it, so the source of that "
+            f"{own} has changed since {code.co_name} was loaded from it, so the source of that "
             "function is lost. Reload the module, or restart Python."
         )
     raise UnsupportedError(
         f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython. "
         "To send it from a notebook to a worker, first mark it with @tmbpy.model."
     )
-
-
-def _other_texts(function: FunctionType) -> Iterator[tuple[str, str]]:
-    """With their files. A function that cloudpickle has sent may have lost the name of its own."""
-    for file, versions in reversed(_remembered.copy().items()):
-        yield from ((file, text) for text in versions.copy())
-    if isinstance(script := function.__globals__.get("__file__"), str):
-        yield script, "".join(linecache.getlines(script))
 
 
 def _current_text(function: FunctionType) -> str:
@@ -166,14 +161,11 @@ def _match(code: CodeType, file: str, text: str) -> Source | None:
         if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             node = _find_node(statement, code)
             # Calls compile differently beside an import, and IPython compiles each statement alone.
-            settings = ([*filter(_imports, statements), statement], [statement], statements)
+            imports = [other for other in statements if isinstance(other, ast.Import | ast.ImportFrom)]
+            settings = ([*imports, statement], [statement], statements)
             if node and any(_compiles_to(body, node, code) for body in settings):
                 return Source(node, text.split("\n"), file)
     return None
-
-
-def _imports(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:

@@ -9,25 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from types import FunctionType
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 OWNERS = ("ndarray", "sparse", "list", "tuple", "dict", "str")
-#: Those members of `OnLabels`, in tmbpy/python/value.hpp, that the library has a use for.
-OnLabels = Literal[
-    "passes",
-    "drops",
-    "pairs",
-    "dots",
-    "aligns",
-    "clips",
-    "searches",
-    "reduces",
-    "spreads",
-    "rearranges",
-    "takes",
-]
+#: The name of a member of `OnLabels` in tmbpy/python/value.hpp, against which the C++ compiler checks it.
+OnLabels = str
 
 
 @dataclass(frozen=True)
