@@ -23,7 +23,7 @@ def test_a_fork_while_other_threads_are_busy(script, tmp_path):
     )
     script("""
         from tmbpy.objective.recording import Recording
-        tmb.forks.LOCK_PATIENCE_SECONDS = 0.01
+        tmb.base.forks.LOCK_PATIENCE_SECONDS = 0.01
         reading, holding, forked = threading.Event(), threading.Event(), threading.Event()
 
         def hold_a_cached_property():
