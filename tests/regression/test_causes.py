@@ -149,3 +149,9 @@ def test_separation_at_the_edge_of_a_link(response, family, link):
 def test_reml_names_a_level_that_a_hurdle_leaves_without_data():
     with pytest.raises(tmb.ModelError, match=r"alow is 0 in every row where .* is not 0"):
         tmb.glmm("I(positive * !is_low) ~ a", rows(), "gamma", zi="~1", reml=True)
+
+
+def test_a_finding_goes_by_the_names_of_the_formula():
+    data = {"y": np.sin(np.arange(30)), "row": np.arange(30)}
+    with pytest.warns(tmb.GlmmWarning, match=r"Not identified: log sd and sd\(\(Intercept\) \| row\)"):
+        assert not tmb.glmm("y ~ (1 | row)", data).converged

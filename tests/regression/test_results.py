@@ -237,3 +237,11 @@ def test_tables_of_predictions_carry_the_labels_of_their_rows(index):
 def test_rows_without_labels_go_by_their_positions():
     data = {"y": [1, 3, np.nan, 2, 5], "x": [1, 2, 3, 4, 5]}
     assert list(tmb.glmm("y ~ x", data).predict(se=True).index) == [0, 1, 3, 4]
+
+
+def test_rs_names_for_families():
+    data = simulated()[:40]
+    assert tmb.glmm("positive ~ x", data, "Gamma", link="log").design.family is FAMILIES["gamma"]
+    assert tmb.glmm("share ~ x", data, "beta_family").design.family is FAMILIES["beta"]
+    with pytest.raises(tmb.ModelError, match=r'Gamma has the inverse link in R.*"gamma" for the log link'):
+        tmb.glmm("positive ~ x", data, "Gamma")

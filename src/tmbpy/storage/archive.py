@@ -24,7 +24,7 @@ RECORDS = {kind.__name__: kind for kind in (Fit, SdReport, Estimates, Finding, B
 
 
 def write(path: str | os.PathLike[str], kind: int, content: Any) -> None:
-    """Whole or not at all."""
+    """Writes the file whole or not at all."""
     arrays: dict[str, Any] = {}
     tree = {"format": kind, "tmbpy": __version__, "content": _encode(content, arrays)}
     path = Path(path).expanduser().resolve()

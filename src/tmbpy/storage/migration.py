@@ -104,7 +104,7 @@ def _facts(fit: Any) -> Facts:
     return {
         "family": family_facts(FAMILIES[called[0]] if called else design.family, is_built_in=bool(called)),
         "link": design.link,
-        "response": picked(design.response, "y trials weights") | {"scales": None},
+        "response": {"scales": None} | vars(design.response),
         "rows": picked(rows, "positions X offsets"),
         "labels": {"values": rows.positions, "type": "int64", "name": None},
         "missing_rows": design.given_rows - rows.positions.size,

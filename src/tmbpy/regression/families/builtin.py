@@ -1,4 +1,7 @@
-"""The built-in families, in glmmTMB's parametrisations. Each is written as a user would write one."""
+"""The built-in families, in glmmTMB's parametrisations. Each is written as a user would write one.
+
+A change of sampler would change what a seed gives, also for a fit that has been saved.
+"""
 
 from collections.abc import Callable
 from math import inf

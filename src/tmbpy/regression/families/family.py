@@ -10,30 +10,44 @@ import numpy as np
 
 from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
+from tmbpy.functions.table import Support, ends
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.families.links import find_link
 from tmbpy.regression.families.ranges import Range
 
 
 @dataclass(frozen=True)
-class Support:
+class Domain:
+    """A support of the table of distributions, which for counts may begin at a `shift`."""
+
+    support: Support
     wording: str
-    holds: Callable[[np.ndarray], Any]
-    #: The least and the greatest number in it.
-    ends: tuple[float, float]
-    is_discrete: bool = False
+    shift: int = 0
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.support is Support.counts
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest ordinary number in it."""
+        lower, upper = np.nan_to_num(ends(self.support))
+        is_closed = self.is_discrete or self.support is Support.zero_or_positive
+        return lower + (self.shift if is_closed else np.finfo(float).tiny), np.nextafter(upper, 0)
+
+    def holds(self, y: np.ndarray) -> np.ndarray:
+        lower, upper = ends(self.support)
+        is_inside = ((y > lower + self.shift) | (y == self.ends[0])) & (y < upper)
+        return is_inside & (y % 1 == 0) if self.is_discrete else is_inside
 
 
-_TINY, _HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
 SUPPORTS = {
-    "real": Support("finite", np.isfinite, (-_HUGE, _HUGE)),
-    "positive": Support("above 0", lambda y: y > 0, (_TINY, _HUGE)),
-    "nonnegative": Support("0 or more", lambda y: y >= 0, (0, _HUGE)),
-    "unit": Support("strictly between 0 and 1", lambda y: (y > 0) & (y < 1), (_TINY, 1 - 2**-53)),
-    "counts": Support("a whole number from 0 up", lambda y: (y >= 0) & (y % 1 == 0), (0, _HUGE), True),
-    "positive counts": Support(
-        "a whole number from 1 up", lambda y: (y >= 1) & (y % 1 == 0), (1, _HUGE), True
-    ),
+    "real": Domain(Support.line, "finite"),
+    "positive": Domain(Support.positive, "above 0"),
+    "nonnegative": Domain(Support.zero_or_positive, "0 or more"),
+    "unit": Domain(Support.unit, "strictly between 0 and 1"),
+    "counts": Domain(Support.counts, "a whole number from 0 up"),
+    "positive counts": Domain(Support.counts, "a whole number from 1 up", 1),
 }
 MEAN_FORMS = ("mu", "log_mu", "logit_mu")
 
@@ -146,12 +160,12 @@ class Family:
         return {name: Limit(*each) for name, each in (self.limits or {}).items()}
 
     @property
-    def domain(self) -> Support:
+    def domain(self) -> Domain:
         return SUPPORTS[self.support]
 
-    @property
+    @cached_property
     def holds_zero(self) -> bool:
-        return self.domain.ends[0] <= 0
+        return bool(self.domain.ends[0] <= 0)
 
     def shape_start(self) -> np.ndarray:
         """Unbounded, as the model takes them."""
