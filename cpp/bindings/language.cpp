@@ -77,6 +77,9 @@ py::object call_row(const std::string& name, const py::tuple& arguments, std::ui
 
 const Section section([](py::module_& module) {
   py::class_<Value>(module, "Axis");
+  py::list names;
+  for (const auto& owner : owners) names.append(owner.first);
+  module.attr("OWNERS") = py::tuple(names);
   module.def("language_rows", table_rows);
   module.def("call_row", call_row);
 });

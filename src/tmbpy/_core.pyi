@@ -262,6 +262,10 @@ class SparseCholesky:
         """aᵀ H⁻¹ a for the sparse vector a."""
 
 def error_kind(exception: type) -> int: ...
+
+#: The types that have methods and attributes in Python models.
+OWNERS: tuple[str, ...]
+
 def language_rows() -> list[tuple[str, str | None]]:
     """The prebuilt functions of Python models, each with its parameters. An attribute has None."""
 

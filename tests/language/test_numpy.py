@@ -2,8 +2,12 @@
 
 # ruff: noqa: E501
 
+import numpy as np
 import pytest
+from scipy.linalg import cho_factor, cho_solve
 from snippets import Snippets, blocks, lines
+
+import tmbpy as tmb
 
 OPERATORS = lines("""
     v + p, v - p, v * s, p / v, v ** p, p ** 2, 2 ** p, -p, +p, abs(p)
@@ -270,3 +274,16 @@ def test_result(snippets, snippet):
 @pytest.mark.parametrize("snippet", FAILING)
 def test_error(snippets, snippet):
     assert snippets.agree_or_fail_alike(snippet)
+
+
+def test_cho_solve_takes_a_stack_of_as_many_matrices_as_each_has_rows():
+    def model(A, b, B):
+        tmb.report(vector=cho_solve(cho_factor(A), b), matrix=cho_solve(cho_factor(A, lower=True), B))
+        return b.sum()
+
+    roots, B = np.random.default_rng(0).normal(size=(3, 3, 3)), np.arange(6.0).reshape(3, 2)
+    A = roots @ roots.swapaxes(1, 2) + np.eye(3)
+    report = tmb.make_adfun(model, {"A": A, "B": B}, {"b": B[:, 0]}).report()
+    expected = np.array([np.linalg.solve(each, B) for each in A])
+    assert report["matrix"] == pytest.approx(expected)
+    assert report["vector"] == pytest.approx(expected[..., 0])

@@ -71,12 +71,6 @@ void set_item(const Value& container, const Value& index, const Value& value) {
   for (Index k = 0; k < count; ++k) items[start + k * step] = given[k];
 }
 
-// To an array, a tuple is one index for each axis.
-Element element_of(const Value& container, const Value& index) {
-  if (index.type != Type::tuple || container.type < Type::array) return {container, &index, 1, false};
-  return {container, items_of(index).data(), length(index), true};
-}
-
 Value key_of(const Element& element) {
   return element.is_tuple ? new_tuple(std::vector<Value>(element.indices, element.indices + element.count))
                           : *element.indices;
@@ -255,11 +249,10 @@ const Value& Dict::get(const Value& key) const {
   fail(ErrorKind::key, "the dict has no key %s%s", to_string(key, true).c_str(), keys.c_str());
 }
 
-void Dict::set(const Value& key, const Value& value) {
-  Value copy = value;
+Value& Dict::slot(const Value& key) {
   const auto [found, is_new] = positions.try_emplace(key, entries.size());
   if (is_new) entries.emplace_back(key, None);
-  entries[found->second].second = std::move(copy);
+  return entries[found->second].second;
 }
 
 void Dict::erase(const Value& key) {
@@ -293,7 +286,12 @@ void Element::operator=(const Value& value) const {
   set_item(container, key_of(*this), value);
 }
 
-Element Value::at(const Value& index) const { return element_of(*this, index); }
+// To an array, a tuple is one index for each axis.
+Element Value::at(const Value& index) const {
+  if (index.type != Type::tuple || type < Type::array) return {*this, &index, 1, false};
+  return {*this, items_of(index).data(), length(index), true};
+}
+
 Element Value::at(const Items& indices) const {
   return {*this, indices.begin(), static_cast<Index>(indices.size()), true};
 }

@@ -1,7 +1,6 @@
 // The distributions of vectors and arrays. The last axes of x hold one draw, and the others stack draws.
 //
-// Users call these rows through tmbpy.gaussian and tmbpy.functions.multivariate, in a model or as plain
-// Python.
+// tmbpy.gaussian and tmbpy.functions.multivariate call these rows, in a model and as plain Python.
 #include <climits>
 #include <cmath>
 
@@ -33,8 +32,9 @@ Value densities(const Dims& stack, const Value& log, const std::function<Real()>
   return array_or_scalar(result);
 }
 
-// `next` makes one draw after another.
-Value draws(const Dims& stack, const Dims& draw, const std::function<Vector()>& next) {
+// `next` makes one draw after another. Plain Python gives its seed to the run, and not to the row.
+Value draws(const Dims& stack, const Dims& draw, const Value& seed, const std::function<Vector()>& next) {
+  if (!seed.is_none()) fail(ErrorKind::type, "a model cannot choose its own seed. Give it to obj.simulate");
   const Array result(Type::real, stack + draw);
   if (current_run().context.is_recording()) {
     // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
@@ -52,26 +52,23 @@ Array as_vectors(const char* name, const Value& value) {
   return array;
 }
 
-// Takes x, the vector that is its parameter, and log.
-Value category_density(const stats::VectorFamily& family, const Value* a) {
-  const char* name = family.density_name;
-  const Array x = as_vectors(name, a[0]), parameter = as_vectors(name, a[1]);
-  const Dims stack = full_shape(name, a, 2).without_last(1);
+Value density(const stats::VectorFamily& family, const Value* a) {
+  const Array x = as_vectors(family.density_name, a[0]), parameter = as_vectors(family.density_name, a[1]);
+  const Dims stack = full_shape(family.density_name, a, 2).without_last(1);
   Blocks values(x, stack, x.shape.last(1)), parameters(parameter, stack, parameter.shape.last(1));
-  const Applying applying(name);
+  const Applying applying(family.density_name);
   return densities(stack, a[2], [&] { return watch_vector(family, values.take(), parameters.take()); });
 }
 
-// Takes the vector that is its parameter, n and the total.
-Value category_draws(const stats::VectorFamily& family, const Value* a) {
-  const char* name = family.sampler_name;
-  const Array size = as_array(a[2]), parameter = as_vectors(name, a[0]);
+Value sample(const stats::VectorFamily& family, const Value* a) {
+  const Array size = as_array(a[0]), parameter = as_vectors(family.sampler_name, a[1]);
   const Dims stack =
-      a[1].is_none() ? broadcast_shapes(size.shape, parameter.shape.without_last(1)) : to_dims(a[1]);
+      a[2].is_none() ? broadcast_shapes(size.shape, parameter.shape.without_last(1)) : to_dims(a[2]);
   Blocks sizes(size, stack, {}), parameters(parameter, stack, parameter.shape.last(1));
   std::optional<stats::Generator> generator;
-  const Applying applying(name);
-  return draws(stack, parameter.shape.last(1), [&] {
+  const Applying applying(family.sampler_name);
+  return draws(stack, parameter.shape.last(1), a[3], [&] {
+    // In a simulation, each draw has a stream of its own.
     if (!generator || current_run().context.is_simulating()) generator = next_stream();
     std::vector<double> numbers;
     for (const Real& value : parameters.take()) numbers.push_back(value.value());
@@ -79,6 +76,13 @@ Value category_draws(const stats::VectorFamily& family, const Value* a) {
     return Vector(numbers.begin(), numbers.end());
   });
 }
+
+// A kind of Gaussian. `build` takes the tuple of its own arguments, and the shape of a draw if that is known.
+struct Gaussians {
+  const char *density_name, *sampler_name;
+  Gaussian (*build)(const char* name, const Value& own, const Dims& draw);
+  bool has_axis_each = false;  // a draw has one axis for each of those arguments, and otherwise just one
+};
 
 // What a factor is called with. Given this for x, a density returns one that holds its distribution.
 struct Axis : Object {
@@ -95,9 +99,9 @@ Array scales_of(const char* name, const Value& scale) {
   fail(ErrorKind::type, "%s() was given %s as its scale; write log=%s", name, text.c_str(), text.c_str());
 }
 
-// Takes x, mu, scale and log. `build` gives the distribution for draws of some shape, which has `rank` axes.
-Value gaussian_density(const char* name, int rank, const Value* a,
-                       const std::function<Gaussian(const Dims&)>& build) {
+Value density(const Gaussians& family, const Value* a) {
+  const char* name = family.density_name;
+  const int rank = family.has_axis_each ? static_cast<int>(length(a[4])) : 1;
   const Array mean = as_array(a[1]), scale = scales_of(name, a[2]);
   const Axis* axis = rank == 1 ? axis_of(a[0]) : nullptr;
   const Dims shape = axis ? Dims{axis->length} : full_shape(name, a, 3);
@@ -106,7 +110,7 @@ Value gaussian_density(const char* name, int rank, const Value* a,
          to_string(shape).c_str());
   const Dims stack = shape.without_last(rank), draw = shape.last(rank);
   const Applying applying(name);
-  Gaussian gaussian = build(draw);
+  Gaussian gaussian = family.build(name, a[4], draw);
   if (gaussian.size() != draw.product()) {
     fail(ErrorKind::value, "the matrix of %s() has %td rows, but its vectors have %td values", name,
          gaussian.size(), draw.product());
@@ -129,14 +133,14 @@ Value gaussian_density(const char* name, int rank, const Value* a,
   });
 }
 
-// Takes mu, scale and n. A draw is a vector, unless it is given a shape.
-Value gaussian_draws(const char* name, const Value* a, const Gaussian& gaussian,
-                     std::optional<Dims> shape = {}) {
+Value sample(const Gaussians& family, const Value* a) {
+  const char* name = family.sampler_name;
+  const Gaussian gaussian = family.build(name, a[4], to_dims(a[0]));
   stats::Generator generator = next_stream();
-  const Array mean = as_array(a[0]), scale = scales_of(name, a[1]);
-  const Dims draw = shape.value_or(Dims{gaussian.size()});
+  const Array mean = as_array(a[1]), scale = scales_of(name, a[2]);
+  const Dims draw = family.has_axis_each ? to_dims(a[0]) : Dims{gaussian.size()};
   const Dims common = broadcast_shapes(broadcast_shapes(draw, mean.shape), scale.shape);
-  const Dims stack = a[2].is_none() ? common.without_last(draw.size()) : to_dims(a[2]);
+  const Dims stack = a[3].is_none() ? common.without_last(draw.size()) : to_dims(a[3]);
   if (common_shape(common, stack + draw) != stack + draw) {
     fail(ErrorKind::value, "%s() cannot make %s draws from parameters of shape %s", name,
          to_string(stack + draw).c_str(), to_string(common).c_str());
@@ -144,7 +148,7 @@ Value gaussian_draws(const char* name, const Value* a, const Gaussian& gaussian,
   const Array means = broadcast_to(mean, stack + draw), scales = broadcast_to(scale, stack + draw);
   Array::Walk next_mean(means), next_scale(scales);
   const Applying applying(name);
-  return draws(stack, draw, [&] {
+  return draws(stack, draw, a[5], [&] {
     Vector values = gaussian.draw([&] { return generator.normal(); });
     for (Real& value : values) {
       const double deviation = next_scale.take().value();
@@ -154,14 +158,14 @@ Value gaussian_draws(const char* name, const Value* a, const Gaussian& gaussian,
   });
 }
 
-const Value& given(const char* name, const char* argument, const Value& value) {
-  if (value.is_none()) fail(ErrorKind::type, "%s() is missing the argument '%s'", name, argument);
-  return value;
+Value given(const char* name, const char* argument, const Value& own) {
+  if (own[0].is_none()) fail(ErrorKind::type, "%s() is missing the argument '%s'", name, argument);
+  return own[0];
 }
 
-const Value& square(const char* name, const char* argument, const Value& matrix) {
-  const Dims shape = shape_of(given(name, argument, matrix));
-  if (shape.size() == 2 && shape[0] == shape[1]) return matrix;
+Value square(const char* name, const char* argument, const Value& own) {
+  const Dims shape = shape_of(given(name, argument, own));
+  if (shape.size() == 2 && shape[0] == shape[1]) return own[0];
   fail(ErrorKind::value, "%s must be a square matrix, but has shape %s", argument, to_string(shape).c_str());
 }
 
@@ -172,19 +176,20 @@ Vector coefficients(const char* argument, const Value& value) {
        to_string(array.shape).c_str());
 }
 
-Gaussian with_covariance(const char* name, const Value& sigma) {
-  const bool is_sparse = square(name, "Sigma", sigma).type == Type::sparse;
-  return linalg::with_symmetric_covariance(is_sparse ? linalg::to_dense(sparse_of(sigma))
-                                                     : to_matrix(as_array(sigma)));
+Gaussian with_covariance(const char* name, const Value& own, const Dims&) {
+  const Value sigma = square(name, "Sigma", own);
+  return linalg::with_symmetric_covariance(sigma.type == Type::sparse ? linalg::to_dense(sparse_of(sigma))
+                                                                      : to_matrix(as_array(sigma)));
 }
 
-Gaussian with_precision(const char* name, const Value& q, const Value& power, bool normalize) {
-  const int exponent = static_cast<int>(std::clamp<Index>(to_index(power), INT_MIN, INT_MAX));
-  return linalg::with_symmetric_precision(as_sparse(square(name, "Q", q)), exponent, normalize);
+// From Q, power and normalize.
+Gaussian with_precision(const char* name, const Value& own, const Dims&) {
+  const int power = static_cast<int>(std::clamp<Index>(to_index(own[1]), INT_MIN, INT_MAX));
+  return linalg::with_symmetric_precision(as_sparse(square(name, "Q", own)), power, bool(own[2]));
 }
 
-Gaussian autoregressive(const char* name, const Value& phi, Index length) {
-  return Gaussian::autoregressive(coefficients("phi", given(name, "phi", phi)), length);
+Gaussian autoregressive(const char* name, const Value& own, const Dims& draw) {
+  return Gaussian::autoregressive(coefficients("phi", given(name, "phi", own)), draw[0]);
 }
 
 Gaussian of_factor(const Value& factor, Index length) {
@@ -205,7 +210,7 @@ Gaussian of_factor(const Value& factor, Index length) {
 }
 
 // NumPy's last axis is the fastest.
-Gaussian separable(const Value& factors, const Dims& shape) {
+Gaussian separable(const char*, const Value& factors, const Dims& shape) {
   if (shape.size() != length(factors))
     fail(ErrorKind::value, "%td factors cannot describe an array of shape %s", length(factors),
          to_string(shape).c_str());
@@ -216,67 +221,30 @@ Gaussian separable(const Value& factors, const Dims& shape) {
   return Gaussian::separable(std::move(axes));
 }
 
-Value dmvnorm(Value* a) {
-  return gaussian_density("dmvnorm", 1, a, [a](const Dims&) { return with_covariance("dmvnorm", a[4]); });
-}
-
-Value dgmrf(Value* a) {
-  return gaussian_density("dgmrf", 1, a,
-                          [a](const Dims&) { return with_precision("dgmrf", a[4], a[5], bool(a[6])); });
-}
-
-Value dautoreg(Value* a) {
-  return gaussian_density("dautoreg", 1, a,
-                          [a](const Dims& draw) { return autoregressive("dautoreg", a[4], draw[0]); });
-}
-
-Value dseparable(Value* a) {
-  const int rank = static_cast<int>(length(a[4]));
-  return gaussian_density("dseparable", rank, a, [a](const Dims& draw) { return separable(a[4], draw); });
-}
-
-Value rmvnorm(Value* a) { return gaussian_draws("rmvnorm", a, with_covariance("rmvnorm", a[3])); }
-Value rgmrf(Value* a) { return gaussian_draws("rgmrf", a, with_precision("rgmrf", a[3], a[4], true)); }
-Value rautoreg(Value* a) {
-  return gaussian_draws("rautoreg", a, autoregressive("rautoreg", a[3], to_index(a[4])));
-}
-Value rseparable(Value* a) {
-  return gaussian_draws("rseparable", a, separable(a[3], to_dims(a[4])), to_dims(a[4]));
-}
-
-Value unstructured_correlation(Value* a) {
-  return new_array(from_matrix(linalg::unstructured_correlation(coefficients("theta", a[0]))));
-}
-
-// Its last parameter is a seed, which plain Python gives to the run instead.
-Row sampler(const std::string& name, const char* parameters, const Implementation& draw) {
-  const auto unseeded = [draw, seed = Signature(parameters).size() - 1](Value* a) {
-    if (a[seed].is_none()) return draw(a);
-    fail(ErrorKind::type, "a model cannot choose its own seed. Give it to obj.simulate");
-  };
-  return {name, parameters, unseeded, OnLabels::pairs};
-}
-
-const Rows rows = {
-    {"internal.dmvnorm", "x, mu, scale, log, Sigma", dmvnorm, OnLabels::pairs},
-    {"internal.dgmrf", "x, mu, scale, log, Q, power, normalize", dgmrf, OnLabels::pairs},
-    {"internal.dautoreg", "x, mu, scale, log, phi", dautoreg, OnLabels::pairs},
-    {"internal.dseparable", "x, mu, scale, log, factors", dseparable, OnLabels::pairs},
-    sampler("internal.rmvnorm", "mu, scale, n, Sigma, seed=None", rmvnorm),
-    sampler("internal.rgmrf", "mu, scale, n, Q, power, seed=None", rgmrf),
-    sampler("internal.rautoreg", "mu, scale, n, phi, length, seed=None", rautoreg),
-    sampler("internal.rseparable", "mu, scale, n, factors, shape, seed=None", rseparable),
-    {"internal.unstructured_correlation", "theta", unstructured_correlation},
+const Gaussians gaussians[] = {
+    {"dmvnorm", "rmvnorm", with_covariance},
+    {"dgmrf", "rgmrf", with_precision},
+    {"dautoreg", "rautoreg", autoregressive},
+    {"dseparable", "rseparable", separable, true},
 };
 
-[[maybe_unused]] const bool are_families_defined = [] {
-  const std::string internal = "internal.";
-  for (const stats::VectorFamily& family : stats::vector_families()) {
-    define({internal + family.density_name, "x, parameters, log",
-            [&](Value* a) { return category_density(family, a); }, OnLabels::pairs});
-    define(sampler(internal + family.sampler_name, "parameters, n, total, seed=None",
-                   [&](Value* a) { return category_draws(family, a); }));
-  }
+template <class Family>
+void define_family(const Family& family, const char* of_density, const char* of_sampler) {
+  const std::string root = "internal.";
+  define({root + family.density_name, of_density, [&](Value* a) { return density(family, a); },
+          OnLabels::pairs});
+  define(
+      {root + family.sampler_name, of_sampler, [&](Value* a) { return sample(family, a); }, OnLabels::pairs});
+}
+
+const bool defined = [] {
+  for (const Gaussians& family : gaussians)
+    define_family(family, "x, mu, scale, log, *own", "shape, mu, scale, n, *own, seed=None");
+  for (const stats::VectorFamily& family : stats::vector_families())
+    define_family(family, "x, parameter, log", "size, parameter, n, seed=None");
+  define({"internal.unstructured_correlation", "theta", [](Value* a) {
+            return new_array(from_matrix(linalg::unstructured_correlation(coefficients("theta", a[0]))));
+          }});
   return true;
 }();
 

@@ -47,7 +47,9 @@ struct Dict : Container {
   void clear() override;
   const Value* find(const Value& key) const;
   const Value& get(const Value& key) const;
-  void set(const Value& key, const Value& value);
+  // A new key's holds None.
+  Value& slot(const Value& key);
+  void set(const Value& key, Value value) { slot(key) = std::move(value); }
   void erase(const Value& key);
   // From a dict, or from an iterable of pairs.
   void update(const Value& source);

@@ -29,13 +29,6 @@ Array copy_of(const Array& array) {
   return copy;
 }
 
-Value array(Value* a) {
-  const Array given = as_array(a[0]);
-  const Type dtype = to_dtype(a[1], given.dtype);
-  const Array result = dtype != given.dtype ? copy_as(given, dtype) : a[3] ? copy_of(given) : given;
-  return new_array(reshaped(result, Dims::repeated(to_index(a[2]) - result.rank(), 1) + result.shape));
-}
-
 Value asarray(Value* a) {
   const Array given = as_array(a[0]);
   const Type dtype = to_dtype(a[1], given.dtype);
@@ -43,10 +36,16 @@ Value asarray(Value* a) {
   return is_like(a[0], Likeness::array) ? a[0] : new_array(given);
 }
 
+Value array(Value* a) {
+  Array result = array_of(asarray(a));
+  if (a[3] && a[0].type == Type::array && result.storage == array_of(a[0]).storage) result = copy_of(result);
+  return new_array(reshaped(result, Dims::repeated(to_index(a[2]) - result.rank(), 1) + result.shape));
+}
+
 Value astype(Value* a) {
   if (!a[2]) return asarray(a);
-  return (a[0].is_number() ? array_or_scalar
-                           : new_array)(copy_as(as_array(a[0]), to_dtype(a[1], Type::real)));
+  const Array converted = copy_as(as_array(a[0]), to_dtype(a[1], Type::real));
+  return a[0].is_number() ? array_or_scalar(converted) : new_array(converted);
 }
 
 Value arange(Value* a) {
@@ -226,17 +225,17 @@ const Rows rows = {
     {"numpy.transpose", "a, axes=None", [](Value* a) { return transpose(a[0], a[1]); }, OnLabels::transposes},
     {"ndarray.transpose", "self, *axes", [](Value* a) { return transpose(a[0], spread_or_given(a[1])); },
      OnLabels::transposes},
-    {"numpy.concatenate", "arrays, /, axis=0", concatenate},
+    {"numpy.concatenate", "arrays, /, axis=0", concatenate, OnLabels::drops},
     {"numpy.broadcast_to", "array, shape", broadcast},
     {"numpy.broadcast_shapes", "*shapes", shape_of_all},
     {"numpy.nonzero ndarray.nonzero", "a", find_nonzero},
     {"ndarray.tolist", "self, /", [](Value* a) { return to_list(as_array(a[0])); }},
-    {"ndarray.item", "self, *index", item},
+    {"ndarray.item", "self, *index", item, OnLabels::drops},
     {"ndarray.fill", "self, value, /",
      [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
     // A row of a sparse matrix is an array here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
-    {"ndarray.toarray", "self, /", [](Value* a) { return a[0]; }},
+    {"ndarray.toarray", "self, /", [](Value* a) { return a[0]; }, OnLabels::drops},
     {"ndarray.values ndarray.iloc ndarray.iat ndarray.A", attribute,
      [](Value* a) { return new_array(as_array(a[0])); }},
     {"ndarray.A1", attribute, [](Value* a) { return new_array(flattened(as_array(a[0]))); }},

@@ -8,10 +8,6 @@
 namespace tmbpy::python {
 namespace {
 
-constexpr std::pair<std::string_view, Type> owners[] = {{"ndarray", Type::array}, {"sparse", Type::sparse},
-                                                        {"list", Type::list},     {"tuple", Type::tuple},
-                                                        {"dict", Type::dict},     {"str", Type::text}};
-
 struct Table {
   std::deque<Definition> definitions;
   std::unordered_map<std::string_view, const Definition*> functions;

@@ -49,13 +49,18 @@ struct Class {
 // In place of a row's parameters.
 inline constexpr const char* attribute = nullptr;
 
+// The types that have methods and attributes.
+inline constexpr std::pair<std::string_view, Type> owners[] = {
+    {"ndarray", Type::array}, {"sparse", Type::sparse}, {"list", Type::list},
+    {"tuple", Type::tuple},   {"dict", Type::dict},     {"str", Type::text}};
+
 struct Row {
-  // Separated by spaces. Each is the dotted path of a Python callable, or a method or attribute of ndarray,
-  // sparse, list, tuple, dict or str, whose first parameter is its owner.
+  // Separated by spaces. Each is the dotted path of a Python callable, or a member of one of the owners,
+  // which is then its first parameter.
   std::string names;
   const char* parameters;
   Implementation implementation;
-  OnLabels labels = OnLabels::passes;  // as_array() takes no notice of them
+  OnLabels labels = OnLabels::passes;  // as good as `drops` for a row that only calls as_array()
   std::optional<Class> as_class = {};
 };
 

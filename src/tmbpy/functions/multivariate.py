@@ -21,7 +21,7 @@ def dmultinom(x: ArrayLike, prob: ArrayLike, log: bool = False) -> Values:
 
 def rmultinom(size: ArrayLike, prob: ArrayLike, *, n: Size = None, seed: Seed = None) -> Values:
     """Draws from the multinomial distribution of `size` trials."""
-    return _rmultinom(prob, n, size, seed=seed)
+    return _rmultinom(size, prob, n, seed=seed)
 
 
 def ddirichlet(x: ArrayLike, alpha: ArrayLike, log: bool = False) -> Values:
@@ -31,4 +31,4 @@ def ddirichlet(x: ArrayLike, alpha: ArrayLike, log: bool = False) -> Values:
 
 def rdirichlet(alpha: ArrayLike, *, n: Size = None, seed: Seed = None) -> Values:
     """Draws from the Dirichlet distribution."""
-    return _rdirichlet(alpha, n, 1, seed=seed)
+    return _rdirichlet(1, alpha, n, seed=seed)

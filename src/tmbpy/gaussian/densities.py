@@ -16,6 +16,7 @@ from tmbpy.functions.table import Seed, Size, Values
 #: A function such as `lambda v: dautoreg(v, phi=0.5, log=True)`, or None for independent standard normals.
 Factor = Callable[[Any], Any] | None
 
+# A sampler's first argument is the shape of a draw, unless a matrix gives that.
 _dmvnorm, _rmvnorm = Prebuilt("internal.dmvnorm"), Prebuilt("internal.rmvnorm")
 _dgmrf, _rgmrf = Prebuilt("internal.dgmrf"), Prebuilt("internal.rgmrf")
 _dautoreg, _rautoreg = Prebuilt("internal.dautoreg"), Prebuilt("internal.rautoreg")
@@ -34,7 +35,7 @@ def rmvnorm(
     mu: ArrayLike = 0, Sigma: Any = None, scale: ArrayLike = 1, *, n: Size = None, seed: Seed = None
 ) -> Values:
     """Draws from the distribution of `dmvnorm`."""
-    return _rmvnorm(mu, scale, n, Sigma, seed=seed)
+    return _rmvnorm((), mu, scale, n, Sigma, seed=seed)
 
 
 def dgmrf(
@@ -64,7 +65,7 @@ def rgmrf(
     seed: Seed = None,
 ) -> Values:
     """Draws from the distribution of `dgmrf`."""
-    return _rgmrf(mu, scale, n, Q, power, seed=seed)
+    return _rgmrf((), mu, scale, n, Q, power, True, seed=seed)
 
 
 def dautoreg(
@@ -84,14 +85,14 @@ def rautoreg(
     seed: Seed = None,
 ) -> Values:
     """Series of the given length from the distribution of `dautoreg`."""
-    return _rautoreg(mu, scale, n, phi, length, seed=seed)
+    return _rautoreg((length,), mu, scale, n, phi, seed=seed)
 
 
 def dseparable(*factors: Factor) -> Callable[..., Values]:
     """From a log density for each axis, that of an array: `(x, mu=0, scale=1, *, log=True)`."""
 
     def density(x: ArrayLike, mu: ArrayLike = 0, scale: ArrayLike = 1, *, log: bool = True) -> Values:
-        return _dseparable(x, mu, scale, log, factors)
+        return _dseparable(x, mu, scale, log, *factors)
 
     return density
 
@@ -102,7 +103,7 @@ def rseparable(*factors: Factor) -> Callable[..., Values]:
     def sampler(
         shape: tuple[int, ...], mu: ArrayLike = 0, scale: ArrayLike = 1, *, n: Size = None, seed: Seed = None
     ) -> Values:
-        return _rseparable(mu, scale, n, factors, shape, seed=seed)
+        return _rseparable(shape, mu, scale, n, *factors, seed=seed)
 
     return sampler
 

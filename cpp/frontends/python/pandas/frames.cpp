@@ -22,9 +22,8 @@ Value as_mixed_table(const Value& columns, const LabelsPointer& rows, const Labe
   Index position = 0;
   for (auto& [name, column] : dict_of(columns).entries) {
     const bool is_named = names && names->kind == Labels::Kind::plain && names->size() == length(columns);
-    dict_of(table).set(is_named ? names->at(position++) : name, None);
     const bool is_series = column.type == Type::array && array_of(column).rank() == 1;
-    dict_of(table).entries.back().second =
+    dict_of(table).slot(is_named ? names->at(position++) : name) =
         is_series ? new_labelled(array_of(column), {{rows}}) : std::move(column);
   }
   return table;

@@ -32,11 +32,9 @@ std::vector<Index> positions_in(Index size, const Value& index) {
   if (index.type == Type::slice) {
     const auto [start, count, step] = resolve_slice(index.steps, size);
     for (Index k = 0; k < count; ++k) positions.push_back(start + k * step);
-  } else if (const Array given = as_array(index); given.dtype == Type::boolean) {
-    const Array found = nonzero(given).at(0);
-    for (const Real& position : found) positions.push_back(static_cast<Index>(position.value()));
   } else {
-    for (const Real& position : given)
+    const Array given = as_array(index);
+    for (const Real& position : given.dtype == Type::boolean ? Array(nonzero(given).at(0)) : given)
       positions.push_back((static_cast<Index>(position.value()) + size) % size);
   }
   return positions;
@@ -105,8 +103,7 @@ Value pick_mixed_rows(const Value& table, const Value& index) {
   const LabelsPointer labels = is_row ? nullptr : picked_labels(labels_of(table, 0), rows);
   const Value part = is_row ? new_dict() : new_mixed_table(length(rows), labels);
   for (const auto& [name, column] : dict_of(table).entries) {
-    dict_of(part).set(name, None);
-    Value& picked = dict_of(part).entries.back().second;
+    Value& picked = dict_of(part).slot(name);
     if (column.type == Type::unbound) {  // which cannot be copied, since that is reading it
       picked.type = Type::unbound;
       picked.characters = column.characters;

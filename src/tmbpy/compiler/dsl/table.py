@@ -11,9 +11,11 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any, TypeVar
 
+from tmbpy import _core
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-OWNERS = ("ndarray", "sparse", "list", "tuple", "dict", "str")
+OWNERS = _core.OWNERS
 #: The name of a member of `OnLabels` in tmbpy/python/value.hpp, against which the C++ compiler checks it.
 OnLabels = str
 

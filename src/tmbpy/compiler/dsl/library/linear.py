@@ -243,8 +243,10 @@ def cho_factor(a: Any, lower: Any = False, *, check_finite: Any = True) -> Any:
 @provides("scipy.linalg.cho_solve")
 def cho_solve(c_and_lower: Any, b: Any, *, check_finite: Any = True) -> Any:
     factor, lower = c_and_lower
-    L = factor if lower else factor.T
-    return triangular_solution(L.T, triangular_solution(L, b, True), False)
+    L = np.asarray(factor) if lower else np.asarray(factor).mT
+    if L.ndim > 2 and np.ndim(b) == 1:  # or the first solution would be taken for one matrix
+        return cho_solve(c_and_lower, np.asarray(b)[:, None])[..., 0]
+    return triangular_solution(L.mT, triangular_solution(L, b, True), False)
 
 
 @provides("scipy.linalg.solve_discrete_lyapunov")

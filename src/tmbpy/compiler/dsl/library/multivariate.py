@@ -1,12 +1,11 @@
 """tmbpy's distributions of vectors and arrays, whose plain Python is in the language too."""
 
-from tmbpy import functions, gaussian
-from tmbpy.compiler.dsl.table import provides
+import inspect
 
-for function in (
-    *(gaussian.dmvnorm, gaussian.dgmrf, gaussian.dautoreg, gaussian.dseparable),
-    *(gaussian.rmvnorm, gaussian.rgmrf, gaussian.rautoreg, gaussian.rseparable),
-    *(functions.dmultinom, functions.ddirichlet, functions.rmultinom, functions.rdirichlet),
-    gaussian.unstructured_correlation,
-):
-    provides(f"tmbpy.{function.__name__}", labels="passes")(function)
+from tmbpy.compiler.dsl.table import provides
+from tmbpy.functions import multivariate
+from tmbpy.gaussian import densities
+
+for module in (densities, multivariate):
+    for name, function in inspect.getmembers(module, inspect.isfunction):
+        provides(f"tmbpy.{name}", labels="passes")(function)
