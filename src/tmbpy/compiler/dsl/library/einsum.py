@@ -25,8 +25,9 @@ def arranged(a: Any, own: Any, labels: Any) -> Any:
 
 def multiplied(a: Any, b: Any, done: Any) -> Any:
     """a * b. Where its sum over some of the axes `done` is a matrix product, that sum is taken."""
-    inner = [k for k in done if a.shape[k] == b.shape[k] > 1]
-    if not inner or a.shape == b.shape or not a.size * b.size:
+    tiny = 16 * 16  # two matrices of four rows, whose product linalg too would record number by number
+    inner = [k for k in done if a.shape[k] == b.shape[k] > 1] if a.size * b.size > tiny else []
+    if not inner or a.shape == b.shape:
         return a * b
     shape = np.array(np.broadcast_shapes(a.shape, b.shape))
     rows, columns = np.flatnonzero(shape > b.shape), np.flatnonzero(shape > a.shape)
