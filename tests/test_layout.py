@@ -68,7 +68,14 @@ PYTHON_ORDER = """
     regression/estimation.py  regression/__init__.py
     storage
     __init__.py
-    port
+    port/refusals.py  port/code.py  port/support.py
+    port/library
+    port/source
+    port/analysis
+    port/translation
+    port/rewriting
+    port/printing.py
+    port/porting.py  port/checking.py  port/__init__.py
     command.py
     __main__.py
 """

@@ -9,6 +9,7 @@ import rdata
 
 import tmbpy as tmb
 from tmbpy.command import main
+from tmbpy.compiler.cache import compile_source
 from tmbpy.port import PortError, compare_models
 
 TEMPLATE = """#include <TMB.hpp>
@@ -100,7 +101,7 @@ def test_the_check_finds_a_difference(template, tmp_path, change, words):
 
 def test_clean_removes_entries_and_nothing_else(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("TMBPY_CACHE_DIR", str(tmp_path))
-    library = tmb.build.compile_source("int answer = 42;", "answer")
+    library = compile_source("int answer = 42;", "answer")
     (tmp_path / "thesis").mkdir()
     (tmp_path / "notes.txt").write_text("mine")
     assert run("info") == 0

@@ -13,8 +13,12 @@ from tmbpy.port.refusals import PortError
 
 # How far each point lies from the start, relative to the size of each parameter.
 SPREADS = (0, 0.01, 0.05, 0.1, 0.3)
+# Far above the rounding of sums in another order, and far below any difference in meaning.
 TOLERANCE = 1e-8
+# A point where the template is undefined is drawn again at half the distance, down to a millionth of it.
 ATTEMPTS = 20
+# Rounding in one element follows the size of the largest, so this share of that counts in the size of each.
+SHARE_OF_LARGEST = 1e-3
 
 
 def compare_models(
@@ -34,17 +38,11 @@ def compare_models(
     """
     if not isinstance(inputs, Mapping) or "parameters" not in inputs:
         raise PortError("The inputs must be a list that holds `data` and `parameters`, and perhaps `map`.")
-    given: dict[str, Any] = {
-        key: {} if _is_empty(inputs.get(key)) else inputs[key] for key in ("data", "parameters", "map")
-    }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BranchWarning)
+    # R's `list()` has no names, and so is not read as a dict.
+    given: dict[str, Any] = {key: inputs.get(key) for key in ("data", "parameters", "map")}
+    given |= {key: {} for key, x in given.items() if x is None or (isinstance(x, list) and not x)}
+    with warnings.catch_warnings(action="ignore", category=BranchWarning):
         return _compare(template, model, given)
-
-
-def _is_empty(item: Any) -> bool:
-    """R's `list()` has no names, and so is not read as a dict."""
-    return item is None or (isinstance(item, list) and not item)
 
 
 def _compare(template: Any, model: Any, given: dict[str, Any]) -> float:
@@ -83,16 +81,11 @@ def _points(obj: Objective) -> Iterator[np.ndarray]:
 
 def _results(obj: Objective, point: np.ndarray) -> dict[str, Any]:
     value, gradient = obj.joint.fn_gr(point)
-    results = {"the value": value, "the gradient": gradient}
+    results: dict[str, Any] = {"the value": value, "the gradient": gradient}
     for name, reported in obj.joint.report(point).items():
-        parts = (
-            {f"{name}[{k}]": x for k, x in enumerate(reported)}
-            if isinstance(reported, list)
-            else {name: reported}
-        )
-        results |= {
-            f"the report {key}": x.toarray() if hasattr(x, "toarray") else x for key, x in parts.items()
-        }
+        for k, part in enumerate(reported if isinstance(reported, list) else [reported]):
+            label = name if part is reported else f"{name}[{k}]"
+            results[f"the report {label}"] = part.toarray() if hasattr(part, "toarray") else part
     return results
 
 
@@ -104,6 +97,5 @@ def _difference(expected: Any, found: Any) -> float:
     if not np.array_equal(expected[~finite], found[~finite], equal_nan=True):
         return np.inf
     errors = np.abs(expected[finite] - found[finite])
-    # Rounding in one element follows the size of the largest.
-    sizes = 1 + np.abs(expected[finite]) + 1e-3 * np.abs(expected[finite]).max(initial=0)
+    sizes = 1 + np.abs(expected[finite]) + SHARE_OF_LARGEST * np.abs(expected[finite]).max(initial=0)
     return float((errors / sizes).max(initial=0))

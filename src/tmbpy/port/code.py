@@ -1,19 +1,41 @@
-"""Builds Python syntax trees."""
+"""The Python tree of a port: Python's own `ast`, with comments and notes, and ways to build and read it."""
 
 import ast
+import keyword
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-# Marks the names of modules and builtins. A template may use the same names, so the printer spells them last.
-LIBRARY = "@"
+# What a port calls. Variables give way to these names, except for inputs.
+RESERVED = {"np", "tmb", "math", "sparse", "linalg", "builtins", "numpy", "tmbpy", "scipy", "_"}
+RESERVED |= {"range", "len", "int", "float", "abs", "max", "min", "zip", "tuple", "list", "ValueError"}
+
+
+@dataclass(frozen=True)
+class Library:
+    """A module or a builtin. It stands in an `ast.Constant`, so that no pass takes it for a variable."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Comment(ast.Pass):
+    def __init__(self, text: str = "") -> None:
+        self.text = text
+
+
+class Blank(Comment):
+    """An empty line."""
 
 
 @dataclass
 class Note:
     """What the later passes and the printer know about a statement."""
 
-    row: int | None = None
+    #: The line of the preprocessed text.
+    row: int = 0
     trailing: list[str] = field(default_factory=list)
     #: A declaration, before which the variable does not exist.
     declares: bool = False
@@ -25,6 +47,33 @@ class Note:
     is_number: bool = False
     #: It gives a container another size, unless it has that size.
     resizes: bool = False
+    #: Its first target is an invented name for the result of a call.
+    has_result: bool = False
+    #: An `if` on parameters.
+    varies: bool = False
+
+
+@dataclass
+class Function:
+    tree: ast.FunctionDef
+    #: The positions of the reference parameters that it changes.
+    references: list[int] = field(default_factory=list)
+    #: Those of them whose new values it returns. The others are arrays that it changes in place.
+    outputs: list[int] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [argument.arg for argument in self.tree.args.args]
+
+
+@dataclass
+class Module:
+    body: list[ast.stmt]
+    #: Those in the body, with the model.
+    functions: list[Function]
+    model: Function
+    #: The arguments of the model that are parameters.
+    parameters: set[str]
 
 
 def note(statement: ast.stmt) -> Note:
@@ -32,46 +81,53 @@ def note(statement: ast.stmt) -> Note:
 
 
 def noted(statement: ast.stmt, **facts: Any) -> ast.stmt:
-    vars(note(statement)).update(facts)
+    vars(statement)["note"] = replace(note(statement), **facts)
     return statement
 
 
-class Comment(ast.Pass):
-    """A line of comment, or a blank line."""
+@dataclass
+class _Filler(ast.NodeTransformer):
+    parts: tuple[Any, ...]
 
-    text: str | None = None
+    def fill(self, template: str) -> Any:
+        return self.visit(ast.parse(template.format(*(f"_{k}" for k in range(len(self.parts)))))).body[0]
 
-
-def comment(text: str | None) -> ast.stmt:
-    line = Comment()
-    line.text = text
-    return line
-
-
-def py(template: str, *parts: Any) -> Any:
-    """The expression `template`, whose `{0}`, `{1}`... are trees, constants, or lists to spread."""
-    return _filled(template, parts, "eval").body
+    def visit_Name(self, node: ast.Name) -> Any:
+        part = self.parts[int(node.id[1:])] if node.id[1:].isdigit() else Library(node.id)
+        return part if isinstance(part, ast.AST | list) else ast.Constant(part)  # type: ignore[arg-type]
 
 
 def statement(template: str, *parts: Any) -> Any:
-    return _filled(template, parts, "exec").body[0]
+    """In `template`, `{0}`, `{1}`... are trees, constants or lists to spread, and names are a `Library`."""
+    return _Filler(parts).fill(template)
+
+
+def py(template: str, *parts: Any) -> Any:
+    """The same for an expression."""
+    return statement(template, *parts).value
+
+
+def assign(target: ast.expr, value: object, **facts: Any) -> ast.stmt:
+    return noted(statement("{0} = {1}", target, value), **facts)
 
 
 def name(identifier: str) -> ast.Name:
     return ast.Name(identifier, ast.Load())
 
 
-def _filled(template: str, parts: tuple[Any, ...], mode: str) -> Any:
-    def tree(part: Any) -> Any:
-        if isinstance(part, list):
-            return [tree(item) for item in part]
-        return part if isinstance(part, ast.AST) else ast.Constant(part)
+def free_name(wanted: str, taken: set[str]) -> str:
+    wanted = "".join(c if f"_{c}".isidentifier() else "_" for c in wanted)
+    first = f"{wanted}_" if keyword.iskeyword(wanted) or wanted in RESERVED else wanted
+    candidates = (first, *(f"{wanted}_{k}" for k in range(2, len(taken) + 3)))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
-    class Filler(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> Any:
-            return tree(parts[int(node.id[1:])]) if node.id[1:].isdigit() else name(LIBRARY + node.id)
 
-    return Filler().visit(ast.parse(template.format(*(f"_{k}" for k in range(len(parts)))), mode=mode))
+def packed(parts: list[ast.expr]) -> ast.expr:
+    return parts[0] if len(parts) == 1 else ast.Tuple(parts, ast.Load())
+
+
+def parts_of(code: ast.expr) -> list[ast.expr]:
+    return code.elts if isinstance(code, ast.Tuple) else [code]
 
 
 def same(first: ast.AST, second: ast.AST) -> bool:
@@ -93,48 +149,34 @@ def shifted(code: ast.expr, step: int) -> ast.expr:
     """An integer plus a constant, so that `n - 1` plus 1 is `n`."""
     if (value := constant(code)) is not None:
         return number(value + step)
-    if (
-        isinstance(code, ast.BinOp)
-        and isinstance(code.op, ast.Add | ast.Sub)
-        and constant(code.right) is not None
-    ):
-        return shifted(code.left, step + constant(code.right) * (1 if isinstance(code.op, ast.Add) else -1))
+    match code:
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if constant(right) is not None:
+            return shifted(left, step + constant(right) * (1 if isinstance(sign, ast.Add) else -1))
     return code if step == 0 else py("{0} + {1}" if step > 0 else "{0} - {1}", code, abs(step))
 
 
-def plus(first: ast.expr, second: ast.expr) -> ast.expr:
-    if (step := constant(second)) is not None:
-        return shifted(first, step)
-    return second if constant(first) == 0 else py("{0} + {1}", first, second)
+def root(code: ast.expr) -> ast.expr:
+    """`x` in `x.T.flat[i]`."""
+    return root(code.value) if isinstance(code, ast.Subscript | ast.Attribute) else code
+
+
+def base_name(target: ast.expr) -> str:
+    return ast.unparse(root(target))
 
 
 def called(code: ast.AST) -> str:
     """`np.exp` for a call of that library function, and nothing for anything else."""
-    spelling = ast.unparse(code.func) if isinstance(code, ast.Call) else ""
-    return spelling[1:] if spelling.startswith(LIBRARY) and "(" not in spelling else ""
+    is_library = isinstance(code, ast.Call) and isinstance(root(code.func), ast.Constant)
+    return ast.unparse(code.func) if is_library else ""  # type: ignore[attr-defined]
+
+
+def holds(tree: ast.AST, kind: type[ast.AST]) -> bool:
+    return any(isinstance(node, kind) for node in ast.walk(tree))
 
 
 def names_in(*trees: ast.AST) -> set[str]:
-    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
-
-
-def rename(tree: ast.AST, old: str, new: str) -> None:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id == old:
-            node.id = new
-        elif isinstance(node, ast.arg) and node.arg == old:
-            node.arg = new
-
-
-def base_name(target: ast.expr) -> str:
-    """`x` in `x.T.flat[i]`."""
-    while isinstance(target, ast.Subscript | ast.Attribute):
-        target = target.value
-    return target.id if isinstance(target, ast.Name) else ""
-
-
-def parts_of(code: ast.expr) -> list[ast.expr]:
-    return code.elts if isinstance(code, ast.Tuple) else [code]
+    nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name | ast.arg))
+    return {node.id if isinstance(node, ast.Name) else node.arg for node in nodes}
 
 
 def without_comments(block: Iterable[ast.stmt]) -> list[ast.stmt]:
@@ -150,8 +192,8 @@ def blocks_of(block: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
             yield from blocks_of(line.orelse)
 
 
-def branch(test: ast.expr, body: list[ast.stmt], otherwise: Iterable[ast.stmt] = ()) -> ast.If:
-    return ast.If(test, body, list(otherwise))
+def lines_in(block: list[ast.stmt]) -> list[ast.stmt]:
+    return [line for inner in blocks_of(block) for line in inner]
 
 
 def leaves(block: list[ast.stmt]) -> bool:

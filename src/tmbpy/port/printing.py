@@ -3,41 +3,83 @@
 import ast
 import copy
 import inspect
-import re
 import subprocess
-import sys
 from textwrap import fill
 
 from tmbpy.port import support
-from tmbpy.port.code import LIBRARY, Comment, names_in, note, without_comments
-from tmbpy.port.frame import free_name
+from tmbpy.port.code import Blank, Comment, Library, free_name, name, names_in, note, without_comments
 
-# In the order of the lines. Each has its usual import, and the one for a model that uses the name itself.
 IMPORTS = {
-    "builtins": ("import builtins", "import builtins as {}"),
-    "math": ("import math", "import math as {}"),
-    "np": ("import numpy as np", "import numpy as {}"),
-    "linalg": ("from scipy import linalg", "from scipy import linalg as {}"),
-    "sparse": ("from scipy import sparse", "from scipy import sparse as {}"),
-    "tmb": ("import tmbpy as tmb", "import tmbpy as {}"),
+    "builtins": "import builtins",
+    "math": "import math",
+    "np": "import numpy",
+    "linalg": "from scipy import linalg",
+    "sparse": "from scipy import sparse",
+    "tmb": "import tmbpy",
 }
 LINE_LENGTH = 100
+#: What a line keeps free, beside its code and its comment, for three levels of indentation and the `  # `.
+MARGIN = 16
 
 
-def block_lines(block: list[ast.stmt]) -> list[str]:
+def module_text(opening: list[str], body: list[ast.stmt]) -> str:
+    module = ast.Module(body, [])
+    library = _Library(names_in(module) | {line.name for line in body if isinstance(line, ast.FunctionDef)})
+    library.visit(module)
+    lines = _block_lines(module.body)
+    # Every import is written, and ruff keeps those in use.
+    imports = [
+        line if line.endswith(f" {spelling}") else f"{line} as {spelling}"
+        for key, line in IMPORTS.items()
+        for spelling in {key, library.spelling(key)}
+    ]
+    text = "\n".join([_docstring(opening), "", *imports, *library.definitions.values(), *lines, ""])
+    sorting = "--config=lint.isort.known-first-party=['tmbpy']"
+    return _ruff(_ruff(text, "check", "--fix-only", "--select=F401,I001", sorting), "format")
+
+
+def _docstring(lines: list[str]) -> str:
+    wrapped = (fill(line, LINE_LENGTH - len('""""""'), break_long_words=False) for line in lines)
+    text = inspect.cleandoc("\n".join(["", *wrapped])).replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
+    ending = "\n" if "\n" in text else " " * text.endswith('"')
+    return f'"""{text}{ending}"""'
+
+
+class _Library(ast.NodeTransformer):
+    """Names each module, builtin and supporting function so that no variable hides it."""
+
+    def __init__(self, own: set[str]) -> None:
+        self._own = own
+        self.definitions: dict[str, str] = {}
+
+    def spelling(self, key: str) -> str:
+        if key not in self._own:
+            return key
+        return free_name(key, self._own) if key in IMPORTS else f"{self.spelling('builtins')}.{key}"
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node:
+            case ast.Attribute(ast.Constant(Library("support")), key):
+                spelling = free_name(key, self._own)
+                self.definitions[key] = inspect.getsource(getattr(support, key)).replace(key, spelling, 1)
+                return name(spelling)
+            case ast.Constant(Library(key)):
+                return name(self.spelling(key))
+        return self.generic_visit(node)
+
+
+def _block_lines(block: list[ast.stmt]) -> list[str]:
     lines: list[str] = []
     for line in block:
-        if not isinstance(line, Comment):
-            lines += _statement_lines(line)
-        elif line.text is not None:
-            lines.append(f"#{line.text}")
-        elif lines:
-            lines.append("")
+        if isinstance(line, Blank):
+            lines += [""] if lines else []
+        else:
+            lines += [f"#{line.text}"] if isinstance(line, Comment) else _statement_lines(line)
     return lines
 
 
 def _indented(block: list[ast.stmt]) -> list[str]:
-    return [f"    {line}" for line in block_lines(block) + ["pass"] * (not without_comments(block))]
+    return [f"    {line}" for line in _block_lines(block) + ["pass"] * (not without_comments(block))]
 
 
 def _statement_lines(line: ast.stmt, prefix: str = "") -> list[str]:
@@ -45,86 +87,25 @@ def _statement_lines(line: ast.stmt, prefix: str = "") -> list[str]:
     if isinstance(line, ast.If | ast.For | ast.While | ast.FunctionDef):
         header = copy.copy(line)
         vars(header).update(body=[ast.Pass()], orelse=[])
-        *above, first, _ = ast.unparse(ast.fix_missing_locations(header)).strip().split("\n")
+        *above, first, _ = ast.unparse(header).strip().split("\n")
         rest, otherwise = _indented(line.body), getattr(line, "orelse", [])
-        code = [part for part in otherwise if not isinstance(part, Comment) or part.text is not None]
+        code = [part for part in otherwise if not isinstance(part, Blank)]
         if isinstance(line, ast.If) and len(code) == 1 and isinstance(code[0], ast.If):
             rest += _statement_lines(code[0], "el")
         elif code:
             rest += ["else:", *_indented(otherwise)]
     else:
-        above, first = [], ast.unparse(ast.fix_missing_locations(line))
+        above, first = [], ast.unparse(line)
         if isinstance(line, ast.Return) and isinstance(line.value, ast.Tuple):
             first = f"return {first.removeprefix('return ')[1:-1]}"
     # A comment that would push the code onto several lines goes above it.
-    if len(remarks) == 1 and len(first) + len(remarks[0]) < LINE_LENGTH - 16:
+    if len(remarks) == 1 and len(first) + len(remarks[0]) < LINE_LENGTH - MARGIN:
         return [*above, f"{prefix}{first}  # {remarks[0].strip()}", *rest]
     return [*(f"#{remark}" for remark in remarks), *above, prefix + first, *rest]
 
 
-def module_text(opening: list[str], body: list[ast.stmt]) -> str:
-    imports, definitions = _spell_library(body)
-    summary = (
-        inspect.cleandoc(
-            "\n".join(["", *(fill(line, LINE_LENGTH - 6, break_long_words=False) for line in opening)])
-        )
-        .replace("\\", "\\\\")
-        .replace('"""', '\\"\\"\\"')
-    )
-    ending = "\n" if "\n" in summary else " " * summary.endswith('"')
-    return _formatted(
-        "\n".join([f'"""{summary}{ending}"""', "", imports, "", "", *definitions, *block_lines(body), ""])
-    )
+def _ruff(text: str, *arguments: str) -> str:
+    from ruff.__main__ import find_ruff_bin  # it is optional
 
-
-def _spell_library(body: list[ast.stmt]) -> tuple[str, list[str]]:
-    """Names each module, builtin and supporting function so that no variable hides it."""
-    nodes = [node for line in body for node in ast.walk(line)]
-    own = names_in(*body) | {node.arg for node in nodes if isinstance(node, ast.arg)}
-    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    definitions: dict[str, str] = {}
-    for node in nodes:
-        if (
-            isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Attribute)
-            and ast.unparse(node.func.value) == f"{LIBRARY}support"
-        ):
-            name = node.func.attr
-            node.func = ast.Name(free_name(name, own), ast.Load())
-            definitions[name] = inspect.getsource(getattr(support, name)).replace(name, node.func.id, 1)
-    imports = {
-        name: {name}
-        for name in IMPORTS
-        if any(re.search(rf"\b{name}\.", text) for text in definitions.values())
-    }
-    for node in [node for line in body for node in ast.walk(line)]:
-        if isinstance(node, ast.Name) and node.id.startswith(LIBRARY):
-            node.id = name = node.id.removeprefix(LIBRARY)
-            module = name if name in IMPORTS else "builtins" if name in own else None
-            if module:
-                spelling = free_name(module, own) if module in own else module
-                imports.setdefault(module, set()).add(spelling)
-                node.id = spelling if module == name else f"{spelling}.{name}"
-    lines = []
-    for module, (usual, renamed) in IMPORTS.items():
-        lines += [""] * (module in ("np", "tmb"))
-        lines += [
-            usual if name == module else renamed.format(name) for name in sorted(imports.get(module, ()))
-        ]
-    merged = "\n".join(lines).replace("linalg\nfrom scipy import", "linalg,")
-    return merged, list(definitions.values())
-
-
-def _formatted(text: str) -> str:
-    command = [
-        sys.executable,
-        "-P",  # a model in the working folder may have the name of a module
-        "-m",
-        "ruff",
-        "format",
-        "--isolated",
-        "--no-cache",
-        f"--line-length={LINE_LENGTH}",
-        "-",
-    ]
+    command = [find_ruff_bin(), *arguments, "--isolated", "--no-cache", f"--line-length={LINE_LENGTH}", "-"]
     return subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=True).stdout

@@ -1,6 +1,14 @@
 """What cannot be translated, and how it is told."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
 from tmbpy.errors import ModelError
+
+WRAPS_AROUND = "an unsigned integer may wrap around here. Use `int`"
+TWO_CHANGES = "this changes two things at once. Give each change its own statement"
+STRUCTS = "a struct or class is not translated. Rewrite it as functions"
 
 
 class PortError(ModelError):
@@ -8,17 +16,33 @@ class PortError(ModelError):
 
 
 class Refusal(Exception):
-    """Gives up one statement. Without a message it follows from a refusal that has been listed already."""
+    """Gives up one statement, for the reason in its message."""
 
 
-def refused_syntax(kind: str) -> Refusal:
-    advice = {
-        "struct_specifier": "a struct or class is not translated. Rewrite it as functions",
-        "class_specifier": "a struct or class is not translated. Rewrite it as functions",
-        "pointer_expression": "pointers are not translated",
-        "pointer_declarator": "pointers are not translated",
-        "this": "`this` is not translated",
-        "lambda_expression": "a lambda is not translated. Make it a function",
-        "goto_statement": "`goto` is not translated",
-    }
-    return Refusal(advice.get(kind, f"this kind of C++ ({kind.replace('_', ' ')}) is not translated"))
+class Consequence(Refusal):
+    """The statement uses something that was refused, so it need not be listed too."""
+
+
+@dataclass(frozen=True, order=True)
+class Obstacle:
+    #: The line of the preprocessed text.
+    row: int
+    reason: str
+    is_consequence: bool = False
+
+
+class Obstacles(list[Obstacle]):
+    @contextmanager
+    def at(self, row: int) -> Iterator[None]:
+        """Lists a refusal and goes on after the `with`, so that one run finds them all."""
+        try:
+            yield
+        except Refusal as refusal:
+            self.append(Obstacle(row, str(refusal), isinstance(refusal, Consequence)))
+
+
+@dataclass
+class Blocked(Exception):
+    """Gives up the template."""
+
+    obstacles: list[Obstacle]

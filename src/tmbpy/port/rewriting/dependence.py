@@ -1,0 +1,149 @@
+"""Finds which expressions of a translated model depend on parameters, and refuses those that may not."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import compress
+
+from tmbpy.port.code import Function, Module, base_name, called, holds, lines_in, names_in, note, parts_of
+from tmbpy.port.library import densities, functions
+from tmbpy.port.refusals import Obstacle, Obstacles
+
+DRAWS = {f"tmb.{name}" for name in functions.SAMPLERS | densities.SAMPLERS}
+OF_SHAPE = ("len", "np.zeros_like", "np.ones_like")
+FREEZING = {"asDouble": "asDouble", "int": "an integer"}
+MAKES_CONSTANT = "turns a value that depends on parameters into a constant, which has no derivative"
+
+
+def find_varying(module: Module, obstacles: Obstacles, nan_is_data: bool) -> set[ast.AST]:
+    """The expressions that depend on parameters in any call that the model makes."""
+    helpers = {function.tree.name: function for function in module.functions}
+    findings = _Findings(helpers, (*OF_SHAPE, "np.isnan") if nan_is_data else OF_SHAPE, obstacles)
+    _Flow(findings).block(module.model.tree.body, set(module.parameters), None)
+    return findings.varying
+
+
+def may_return(line: ast.If, varies: Callable[[ast.If], bool]) -> bool:
+    """Whether a branch returns under a condition on parameters, so that the rest depends on it too."""
+    return any(isinstance(x, ast.If) and varies(x) and holds(x, ast.Return) for x in lines_in([line]))
+
+
+@dataclass
+class _Findings:
+    helpers: dict[str, Function]
+    #: The functions whose results never vary.
+    steady: tuple[str, ...]
+    obstacles: Obstacles
+    varying: set[ast.AST] = field(default_factory=set)
+    flows: dict[tuple[str, frozenset[str]], "_Flow"] = field(default_factory=dict)
+
+
+@dataclass
+class _Flow:
+    """Follows one call of a function. `state` holds the variables that depend on parameters."""
+
+    findings: _Findings
+    #: Whether the result depends on parameters, and which variables do as the function is left.
+    result: bool = False
+    variables: set[str] = field(default_factory=set)
+    #: The state at each `break` or `continue` of the innermost loop.
+    _jumps: set[str] = field(default_factory=set)
+    _row: int = 0
+
+    def block(self, block: list[ast.stmt], state: set[str], own: set[str] | None) -> None:
+        """Under a condition on parameters, `own` holds the variables that were declared under it."""
+        for line in block:
+            self._row = note(line).row or self._row
+            match line:
+                case ast.If() if called(line.test) == "tmb.simulating":
+                    self.block(line.orelse, state, own)
+                case ast.If():
+                    is_varying, other = self._varies(line.test, state), set(state)
+                    self.block(line.body, state, set() if is_varying else own)
+                    other |= state if is_varying else set()  # both sides will run, one after the other
+                    self.block(line.orelse, other, set() if is_varying else own)
+                    state |= other
+                    own = set() if may_return(line, lambda x: x.test in self.findings.varying) else own
+                case ast.For() | ast.While():
+                    self._loop(line, state, own)
+                case ast.Assign() | ast.AugAssign():
+                    self._assignment(line, state, own)
+                case ast.Return():
+                    parts = [self._varies(part, state) for part in parts_of(line.value)] if line.value else []
+                    self.result |= any(parts[:1]) or own is not None
+                    self.variables |= state
+                case ast.Expr():
+                    self._varies(line.value, state)
+                case ast.Break() | ast.Continue():
+                    self._jumps |= state
+
+    def _refuse(self, reason: str) -> None:
+        self.findings.obstacles.append(Obstacle(self._row, reason))
+
+    def _assignment(self, line: ast.Assign | ast.AugAssign, state: set[str], own: set[str] | None) -> None:
+        targets = parts_of(line.targets[0] if isinstance(line, ast.Assign) else line.target)
+        is_varying = self._varies(line.value, state)
+        if (helper := self._helper_of(line.value)) and helper.outputs:
+            targets = targets[: -len(helper.outputs)]  # the call has seen to those
+        for target in targets:
+            variable = base_name(target)
+            if own is not None and note(line).declares:
+                own.add(variable)
+            if not isinstance(target, ast.Name):
+                self._varies(target, state)
+            if is_varying or (own is not None and variable not in own):
+                state.add(variable)
+            elif isinstance(target, ast.Name) and isinstance(line, ast.Assign):
+                state.discard(variable)
+
+    def _loop(self, loop: ast.For | ast.While, state: set[str], own: set[str] | None) -> None:
+        outer, row, known = self._jumps, self._row, None
+        self._jumps = set()
+        while known != state:
+            known, self._row = set(state), row
+            if self._varies(loop.iter if isinstance(loop, ast.For) else loop.test, state):
+                self._refuse("how often this loop runs depends on parameters")
+            inner = state - names_in(loop.target) if isinstance(loop, ast.For) else set(state)
+            self.block(loop.body, inner, own)
+            state |= inner | self._jumps
+        self._jumps = outer
+
+    def _helper_of(self, node: ast.expr) -> Function | None:
+        is_own = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        return self.findings.helpers[node.func.id] if is_own else None  # type: ignore[attr-defined]
+
+    def _varies(self, node: ast.AST, state: set[str]) -> bool:
+        match node:
+            case ast.Name():
+                result = node.id in state
+            case ast.Call():
+                result = self._call(node, state)
+            case ast.ListComp(item, [source]):
+                items, is_varying = names_in(source.target), self._varies(source.iter, state)
+                result = self._varies(item, state | items if is_varying else state - items)
+            case _:
+                result = any([self._varies(part, state) for part in ast.iter_child_nodes(node)])
+                if isinstance(node, ast.Subscript) and self._varies(node.slice, state):
+                    self._refuse("an index depends on parameters")
+                result &= not (isinstance(node, ast.Attribute) and node.attr in ("shape", "size"))
+        if result:
+            self.findings.varying.add(node)
+        return result
+
+    def _call(self, node: ast.Call, state: set[str]) -> bool:
+        given = [self._varies(part, state) for part in node.args]
+        if helper := self._helper_of(node):
+            key = helper.tree.name, frozenset(compress(helper.names, given))
+            if not (flow := self.findings.flows.get(key)):
+                flow = self.findings.flows[key] = _Flow(self.findings)
+                flow.block(helper.tree.body, inner := set(key[1]), None)
+                flow.variables |= inner
+            state |= {base_name(node.args[k]) for k in helper.references if helper.names[k] in flow.variables}
+            return flow.result
+        result = any([*given, *(self._varies(part, state) for part in (node.func, *node.keywords))])
+        spelling = called(node)
+        if spelling in DRAWS:
+            self._refuse("a random draw is translated only inside SIMULATE")
+        if result and spelling in FREEZING:
+            self._refuse(f"{FREEZING[spelling]} {MAKES_CONSTANT}")
+        return result and spelling not in self.findings.steady

@@ -1,0 +1,1 @@
+"""From the file of a template to its typed tree."""

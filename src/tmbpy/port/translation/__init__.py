@@ -1,0 +1,1 @@
+"""From the typed tree to Python's, as the C++ types dictate."""
