@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 
 import pytest
 
@@ -26,7 +27,7 @@ M, A, N = Value(name("M"), MATRIX), Value(name("A"), ARRAY), Value(name("n"), IN
 
 
 def parsed(body, before=""):
-    return parse(f"{before} template <class T> T objective_function<T>::operator()() {{ {body:99} }}")
+    return parse(f"{before} template <class T> T objective_function<T>::operator()() {{ {body} }}")
 
 
 def first(kind, template):
@@ -45,7 +46,8 @@ def first(kind, template):
     ],
 )
 def test_one_meaning_has_one_tree(spelling, same_as):
-    assert repr(parsed(spelling).objective) == repr(parsed(same_as).objective)
+    trees = [re.sub(r"scope_end=\d+", "", repr(parsed(text).objective)) for text in (spelling, same_as)]
+    assert trees[0] == trees[1]
 
 
 def test_a_change_is_found_through_references():
