@@ -143,4 +143,4 @@ def test_each_row_means_what_its_scipy_name_does():
 
 def test_shares_have_no_one_step_residuals(objective):
     with pytest.raises(ValueError, match="ddirichlet has no one-step residuals, since its last share"):
-        tmb.one_step_predict(objective, objective.par, observation_name="shares")
+        tmb.one_step_predict(objective, "shares", par=objective.par)
