@@ -47,6 +47,13 @@ class _Functions:
 f = _Functions()
 
 
+def on_matrices(name, *arrays, shape=()):
+    """A matrix operation of interpreter.cpp on arrays of nodes, whose result has this shape."""
+    result = Node(name, *(f.matrix(*array.shape, *array.ravel("F").tolist()) for array in arrays))
+    entries = [f.entry(result, *place) for place in np.ndindex(shape)] if shape else [result]
+    return np.array(entries).reshape(shape)
+
+
 def build(objective, size, random=(), reports=lambda x: ()):
     """The model of `objective(x)`, for a list x of `size` parameters. `random` lists positions in it."""
     x = [Node("parameter") for _ in range(size)]
@@ -67,11 +74,13 @@ def build(objective, size, random=(), reports=lambda x: ()):
     numbers = {item: k for k, item in enumerate([*x, *constants, *steps])}
     names = sorted({step.name for step in steps})
     program = [
-        [names.index(step.name), *(numbers[operand] for operand in step.operands), 0, 0][:4] for step in steps
+        number
+        for step in steps
+        for number in (names.index(step.name), len(step.operands), *map(numbers.get, step.operands))
     ]
     arrays = {
         "constants": list(constants),
-        "program": np.ravel(program),
+        "program": program,
         "objective": numbers[outputs[0]],
         "reports": [numbers[node] for node in outputs[1:]],
     }

@@ -24,6 +24,7 @@ CPP_ORDER = """
     record             include/tmbpy/real.hpp  include/tmbpy/function.hpp  include/tmbpy/context.hpp
     library/math       include/tmbpy/catalogue.hpp  include/tmbpy/distributions.hpp  \
                        include/tmbpy/function_table.hpp  include/tmbpy/random.hpp
+    library/operations
     library/linalg     include/tmbpy/linalg.hpp
     library/gaussian   include/tmbpy/gaussian.hpp
     analysis

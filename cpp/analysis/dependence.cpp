@@ -26,7 +26,7 @@ Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
   if (!is_linear) facts.kind = Kind::nonlinear;
   if (facts.kind == Kind::nonlinear) facts.root = no_node;
   if (facts.root == id || node.op == Op::linear) facts = {Kind::affine, 1, 0, id};
-  if (node.op == Op::matrix) facts.depth = too_deep;
+  if (node.op == Op::application) facts.depth = too_deep;
   return facts;
 }
 

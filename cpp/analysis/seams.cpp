@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ir/primitives.hpp"
 #include "ir/ties.hpp"
@@ -21,36 +22,27 @@ struct Facts {
   bool steers : 1;
 };
 
-bool has_no_slope(const Function& function) {
-  const unsigned slopes = (2u << function.arity) - 2;
-  return (function.zero_partials & slopes) == slopes;
-}
-
-bool is_step_function(const Function& function) {
-  const Function* const steps[] = {&primitive::less,  &primitive::less_equal, &primitive::equal,
-                                   &primitive::sign,  &primitive::floor,      &primitive::ceil,
-                                   &primitive::trunc, &primitive::rint};
-  return std::find(std::begin(steps), std::end(steps), &function) != std::end(steps);
-}
-
 // The operands that shape a node where it is finite. A guard, or a density's test of its domain, is no seam.
 NodeRange shaping_operands(const Graph& graph, NodeId id) {
   const NodeRange all = graph.operands(id);
   if (graph[id].op != Op::call) return all;
   const Function& function = graph.function(graph[id]);
-  if (has_no_slope(function) && !is_step_function(function)) return {all.last, all.last};
+  if (!has_slope(function) && !is_step(function)) return {all.last, all.last};
   const auto is_edge = [&](NodeId x) { return graph.is_constant(x) && !std::isfinite(graph[x].value()); };
-  if (&function == &primitive::select && std::any_of(all.first + 1, all.last, is_edge))
+  if (function.piece == Piece::choice && std::any_of(all.first + 1, all.last, is_edge))
     return {all.first + 1, all.last};
   return all;
 }
 
-// The same function at another address, which can_tie() does not know. Masks equal each other all the time.
-const Function& unwatched(const Function& function) {
-  static const Function copies[] = {primitive::less, primitive::less_equal, primitive::equal, primitive::sign,
-                                    primitive::abs};
-  return *std::find_if(std::begin(copies), std::end(copies),
-                       [&](const Function& copy) { return copy.evaluate == function.evaluate; });
+// The same function, without ties. Masks equal each other all the time, and no derivative passes through
+// them.
+const Function& settled(const Function& function) {
+  thread_local std::map<const Function*, const Function*> copies;  // plans point to them, so they stay
+  const Function*& copy = copies[&function];
+  if (copy) return *copy;
+  Function* made = new Function(function);
+  made->piece = is_step(function) ? Piece::step : Piece::smooth;
+  return *(copy = made);
 }
 
 Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
@@ -84,15 +76,14 @@ Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
       graph.replace(id, primitive::gate, {step, other});
   } else if (node.op == Op::call) {
     const Function& function = graph.function(node);
-    if (has_no_slope(function)) {
-      facts.is_step |= has_twins || !is_step_function(function);
+    if (!has_slope(function)) {
+      facts.is_step |= has_twins || !is_step(function);
       // A test for NaN, as in nansum, can make an edge into a finite jump.
-      facts.follows_step |= facts.may_jump =
-          !facts.is_step || (facts.follows_edge && is_step_function(function));
+      facts.follows_step |= facts.may_jump = !facts.is_step || (facts.follows_edge && is_step(function));
     }
     facts.follows_edge |=
-        &function == &primitive::select && shaping_operands(graph, id).first != graph[id].operands;
-    if (facts.is_step && can_tie(function)) graph.replace(id, unwatched(function), {a, b});
+        function.piece == Piece::choice && shaping_operands(graph, id).first != graph[id].operands;
+    if (facts.is_step && can_tie(function)) graph.replace(id, settled(function), {a, b});
     if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic) {
       const NodeId* factors = graph[a].operands;
       const bool is_square = graph[a].op == Op::multiply && factors[0] == factors[1];
@@ -111,7 +102,7 @@ Seams::Seams(Recording& recording)
     : steers(recording.is_random.size()), is_stepped(recording.reports.size()) {
   Graph& graph = recording.graph;
   const auto matters = [](const Function* function) {
-    return has_no_slope(*function) || can_tie(*function) || function == &primitive::sqrt;
+    return !has_slope(*function) || can_tie(*function) || function == &primitive::sqrt;
   };
   if (recording.branches.empty() && std::none_of(graph.functions().begin(), graph.functions().end(), matters))
     return;

@@ -39,11 +39,15 @@ py::dict describe(const Plan& plan) {
     batches.append(py::dict("terms"_a = batch.count, "inputs"_a = batch.input_count,
                             "operations"_a = batch.formula_size, "steps"_a = batch.hessian.size()));
   }
+  py::list matrix_operations;
+  for (const Schedule::Call& call : parts.general.schedule.calls)
+    matrix_operations.append(call.subgraph->name);
   const auto computed = [](const Schedule& schedule) { return schedule.size() - schedule.first_computed(); };
   py::dict facts("operations"_a = plan.operation_count,
                  "coefficient_operations"_a = computed(parts.coefficients.schedule()), "batches"_a = batches,
                  "general_summands"_a = parts.general_summand_count,
-                 "general_operations"_a = computed(parts.general.schedule));
+                 "general_operations"_a = computed(parts.general.schedule),
+                 "matrix_operations"_a = matrix_operations);
   if (!plan.integrates) return facts;
   facts["directions"] = plan.hessian().coloring.color_count;
   facts["hessian_entries"] = plan.hessian().pattern.entry_count();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "ir/expression.hpp"
 #include "ir/primitives.hpp"
 
 namespace tmbpy {
@@ -35,18 +36,8 @@ std::uint32_t hash_of(const Node& node) {
 }
 
 double fold(Op op, double a, double b) {
-  switch (op) {
-    case Op::add:
-      return a + b;
-    case Op::subtract:
-      return a - b;
-    case Op::multiply:
-      return a * b;
-    case Op::strong_multiply:
-      return strong_multiply(a, b);
-    default:
-      return a / b;
-  }
+  if (op == Op::add || op == Op::subtract) return op == Op::add ? a + b : a - b;
+  return op == Op::divide ? a / b : op == Op::multiply ? a * b : strong_multiply(a, b);
 }
 
 }  // namespace
@@ -54,7 +45,7 @@ double fold(Op op, double a, double b) {
 Graph::Graph(Index input_count, Index expected_size) : table_(64) {
   nodes_.reserve(expected_size);
   users_.reserve(expected_size);
-  for (Index k = 0; k < input_count; ++k) append({Op::input, 0, 0, 0, {}});
+  for (Index k = 0; k < input_count; ++k) add_input();
 }
 
 NodeId Graph::constant(double value) {
@@ -126,16 +117,16 @@ NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors)
   return id;
 }
 
-NodeId Graph::matrix(MatrixCall call) {
+NodeId Graph::apply(Application call) {
   const std::size_t hash = hash_of(call.inputs.data(), call.inputs.size());
-  for (auto [known, end] = matrices_by_inputs_.equal_range(hash); known != end; ++known) {
-    const MatrixCall& other = matrix_call(nodes_[known->second]);
-    if (other.function == call.function && other.inputs == call.inputs) return known->second + 1;
+  for (auto [known, end] = applications_by_inputs_.equal_range(hash); known != end; ++known) {
+    const Application& other = application(nodes_[known->second]);
+    if (other.callee == call.callee && other.inputs == call.inputs) return known->second + 1;
   }
-  matrices_by_inputs_.emplace(hash, size());
-  const auto output_count = static_cast<NodeId>(call.function->output_count());
-  const NodeId node = append({Op::matrix, 0, 0, 0, {static_cast<NodeId>(matrix_calls_.size()), 0, 0}});
-  matrix_calls_.push_back(std::move(call));
+  applications_by_inputs_.emplace(hash, size());
+  const auto output_count = static_cast<NodeId>(call.callee->output_count());
+  const NodeId node = append({Op::application, 0, 0, 0, {static_cast<NodeId>(applications_.size()), 0, 0}});
+  applications_.push_back(std::move(call));
   for (NodeId k = 0; k < output_count; ++k) append({Op::result, 1, 0, 0, {node, k, 0}});
   return node + 1;
 }

@@ -1,5 +1,5 @@
 // An expression graph in which equal subexpressions are one node. Operands come before the nodes that use
-// them.
+// them. The nodes of a model's graph are numbers, and those of a Subgraph are matrices.
 #pragma once
 
 #include <array>
@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "base/buffer.hpp"
-#include "tmbpy/function.hpp"
+#include "tmbpy/api.hpp"
+#include "tmbpy/partials.hpp"
 
 namespace tmbpy {
 
@@ -19,18 +20,17 @@ inline constexpr NodeId no_node = ~NodeId{0};
 
 enum class Op : std::uint8_t {
   constant,
-  input,  // input k is node k
+  input,  // input k is node k, unless it was added later
   add,
   subtract,
   multiply,
   strong_multiply,
   divide,
   negate,
-  call,
-  linear,  // Σ factor × operand, over inputs and constants; it holds where they are listed, their count and a
-           // hash
-  matrix,  // operands[0] numbers a MatrixCall
-  result,  // output operands[1] of the matrix node operands[0]
+  call,         // of a Function
+  linear,       // Σ factor × operand, over inputs and constants; it holds their place, count and hash
+  application,  // operands[0] numbers an Application
+  result,       // output operands[1] of the application operands[0]
 };
 
 struct Node {
@@ -48,8 +48,10 @@ struct Node {
   }
 };
 
-struct MatrixCall {
-  std::shared_ptr<const MatrixFunction> function;
+class Callable;
+
+struct Application {
+  std::shared_ptr<const Callable> callee;
   std::vector<NodeId> inputs;
 };
 
@@ -58,6 +60,7 @@ struct NodeRange {
   const NodeId* last;
   const NodeId* begin() const { return first; }
   const NodeId* end() const { return last; }
+  Index size() const { return last - first; }
 };
 
 class Graph {
@@ -69,21 +72,23 @@ class Graph {
   bool is_constant(NodeId id) const { return nodes_[id].op == Op::constant; }
   const Function& function(const Node& call) const { return *functions_[call.function]; }
   const std::vector<const Function*>& functions() const { return functions_; }
-  const MatrixCall& matrix_call(const Node& matrix) const { return matrix_calls_[matrix.operands[0]]; }
+  const Application& application(const Node& node) const { return applications_[node.operands[0]]; }
 
   const double* factors(const Node& linear) const { return linear_factors_.data() + linear.operands[0]; }
 
   NodeRange operands(NodeId id) const {
     const Node& node = nodes_[id];
-    if (node.op != Op::matrix && node.op != Op::linear) return {node.operands, node.operands + node.arity};
+    if (node.op != Op::application && node.op != Op::linear)
+      return {node.operands, node.operands + node.arity};
     if (node.op == Op::linear) {
       const NodeId* first = linear_operands_.data() + node.operands[0];
       return {first, first + node.operands[1]};
     }
-    const std::vector<NodeId>& inputs = matrix_call(node).inputs;
+    const std::vector<NodeId>& inputs = application(node).inputs;
     return {inputs.data(), inputs.data() + inputs.size()};
   }
 
+  NodeId add_input() { return append({Op::input, 0, 0, 0, {}}); }
   // These fold constants and drop identities, where that changes no value.
   NodeId constant(double value);
   NodeId add(NodeId a, NodeId b) { return arithmetic(Op::add, a, b); }
@@ -93,7 +98,7 @@ class Graph {
   NodeId call(const Function& function, const NodeId* arguments, int partial = 0);
   NodeId linear(const std::vector<NodeId>& operands, const double* factors);
   // Returns the first of the results, which are consecutive nodes.
-  NodeId matrix(MatrixCall call);
+  NodeId apply(Application call);
   // Makes a node into a call that has the same value.
   void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments) {
     nodes_[id] = make_call(function, arguments.data(), 0);
@@ -114,8 +119,8 @@ class Graph {
   Buffer<NodeId> linear_operands_;
   Buffer<double> linear_factors_;
   std::vector<const Function*> functions_;
-  std::vector<MatrixCall> matrix_calls_;
-  std::unordered_multimap<std::size_t, NodeId> matrices_by_inputs_;  // by their hash
+  std::vector<Application> applications_;
+  std::unordered_multimap<std::size_t, NodeId> applications_by_inputs_;  // by their hash
 
   // A node's twin has the same newest operand, so each node lists the first few nodes whose newest operand it
   // is. That memory is still in the cache; only constants and the users of popular nodes need the hash table.

@@ -174,19 +174,19 @@ constexpr unsigned only(Numbers... numbers) {
 namespace primitive {
 
 const Function divide{"/", 2, pairwise<Quotient>, only(0, 1, 2, 4, 5, 8, 9)};
-const Function pow{"pow", 2, pairwise<Power>};
+const Function pow{"pow", 2, pairwise<Power>, 0, Piece::root};
 const Function atan2{"atan2", 2, pairwise<Angle>};
-const Function exp{"exp", 1, in_lanes<&LaneFunctions::exp>};
+const Function exp{"exp", 1, in_lanes<&LaneFunctions::exp>, 0, Piece::smooth, 3};
 const Function expm1{"expm1", 1, one_by_one<expm1_formula>};
-const Function log{"log", 1, in_lanes<&LaneFunctions::log>};
-const Function log1p{"log1p", 1, in_lanes<&LaneFunctions::log1p>};
-const Function sqrt{"sqrt", 1, one_by_one<sqrt_formula>};
-const Function abs{"abs", 1, one_by_one<abs_formula>, only(0, 1)};
+const Function log{"log", 1, in_lanes<&LaneFunctions::log>, 0, Piece::smooth, 3};
+const Function log1p{"log1p", 1, in_lanes<&LaneFunctions::log1p>, 0, Piece::smooth, 3};
+const Function sqrt{"sqrt", 1, one_by_one<sqrt_formula>, 0, Piece::root, 3};
+const Function abs{"abs", 1, one_by_one<abs_formula>, only(0, 1), Piece::size, 0.5};
 const Function erf{"erf", 1, one_by_one<erf_formula>};
 const Function erfc{"erfc", 1, one_by_one<erfc_formula>};
-const Function lgamma{"lgamma", 1, in_lanes<&LaneFunctions::lgamma>};
-const Function invlogit{"invlogit", 1, in_lanes<&LaneFunctions::invlogit>};
-const Function log1p_exp{"log1p_exp", 1, in_lanes<&LaneFunctions::log1p_exp>};
+const Function lgamma{"lgamma", 1, in_lanes<&LaneFunctions::lgamma>, 0, Piece::smooth, 10};
+const Function invlogit{"invlogit", 1, in_lanes<&LaneFunctions::invlogit>, 0, Piece::smooth, 3};
+const Function log1p_exp{"log1p_exp", 1, in_lanes<&LaneFunctions::log1p_exp>, 0, Piece::smooth, 3};
 const Function sin{"sin", 1, one_by_one<sin_formula>};
 const Function cos{"cos", 1, one_by_one<cos_formula>};
 const Function tan{"tan", 1, one_by_one<tan_formula>};
@@ -199,34 +199,20 @@ const Function tanh{"tanh", 1, one_by_one<tanh_formula>};
 const Function asinh{"asinh", 1, one_by_one<asinh_formula>};
 const Function acosh{"acosh", 1, one_by_one<acosh_formula>};
 const Function atanh{"atanh", 1, one_by_one<atanh_formula>};
-const Function sign{"sign", 1, steps<sign_of>, only(0)};
-const Function floor{"floor", 1, steps<floor_of>, only(0)};
-const Function ceil{"ceil", 1, steps<ceil_of>, only(0)};
-const Function trunc{"trunc", 1, steps<trunc_of>, only(0)};
-const Function rint{"rint", 1, steps<rint_of>, only(0)};
-const Function less{"<", 2, in_lanes<&LaneFunctions::less>, only(0)};
-const Function less_equal{"<=", 2, in_lanes<&LaneFunctions::less_equal>, only(0)};
-const Function equal{"==", 2, in_lanes<&LaneFunctions::equal>, only(0)};
-const Function select{"where", 3, in_lanes<&LaneFunctions::select>, only(0, 2, 3)};
-const Function zero{"0 × ", 1, steps<zero_of>, only(0)};
-const Function gate{"*", 2, gate_formula, only(0, 2)};
-const Function norm{"sqrt", 1, one_by_one<sqrt_formula>};
+const Function sign{"sign", 1, steps<sign_of>, only(0), Piece::comparison, 0.5};
+const Function floor{"floor", 1, steps<floor_of>, only(0), Piece::step};
+const Function ceil{"ceil", 1, steps<ceil_of>, only(0), Piece::step};
+const Function trunc{"trunc", 1, steps<trunc_of>, only(0), Piece::step};
+const Function rint{"rint", 1, steps<rint_of>, only(0), Piece::step};
+const Function less{"<", 2, in_lanes<&LaneFunctions::less>, only(0), Piece::comparison, 0.5};
+const Function less_equal{"<=", 2, in_lanes<&LaneFunctions::less_equal>, only(0), Piece::comparison, 0.5};
+const Function equal{"==", 2, in_lanes<&LaneFunctions::equal>, only(0), Piece::comparison, 0.5};
+const Function select{"where", 3, in_lanes<&LaneFunctions::select>, only(0, 2, 3), Piece::choice, 0.5};
+const Function zero{"0 × ", 1, steps<zero_of>, only(0), Piece::smooth, 0.5};
+const Function gate{"*", 2, gate_formula, only(0, 2), Piece::gate, 0.5};
+const Function norm{"sqrt", 1, one_by_one<sqrt_formula>, 0, Piece::norm, 3};
 
 }  // namespace primitive
-
-double estimate_cost(const Function& function) {
-  using namespace primitive;
-  const auto is_among = [&](std::initializer_list<const Function*> functions) {
-    return std::any_of(functions.begin(), functions.end(),
-                       [&](const Function* other) { return other->evaluate == function.evaluate; });
-  };
-  if (is_among({&primitive::select, &less, &less_equal, &equal, &primitive::abs, &sign, &zero, &gate}))
-    return 0.5;
-  if (is_among(
-          {&primitive::exp, &primitive::log, &primitive::log1p, &primitive::sqrt, &invlogit, &log1p_exp}))
-    return 3;
-  return &function == &primitive::lgamma ? 10 : 50;
-}
 
 Orders partial_orders(int arity, int number) {
   static constexpr auto table = [] {
@@ -259,7 +245,7 @@ std::array<double, max_partials> partials_at(const Function& function, const dou
   double* output_rows[max_partials];
   for (int k = 0; k < function.arity; ++k) std::fill_n(inputs[k], 4, arguments[k]);
   for (int n = 0; n < count; ++n) (output_rows[n] = outputs[n])[0] = 0;
-  function.evaluate({1, order, active, input_rows, output_rows});
+  function.evaluate({1, order, active, input_rows, output_rows, &function});
   std::array<double, max_partials> partials;
   for (int n = 0; n < count; ++n) partials[n] = (function.zero_partials >> n & 1) ? 0 : outputs[n][0];
   return partials;

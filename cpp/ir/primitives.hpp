@@ -13,17 +13,20 @@ extern const Function divide, pow, atan2;
 extern const Function exp, expm1, log, log1p, sqrt, abs, erf, erfc, lgamma, invlogit, log1p_exp;
 extern const Function sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
 extern const Function sign, floor, ceil, trunc, rint, less, less_equal, equal;
-extern const Function select;  // (mask, if_true, if_false)
-extern const Function zero;    // 0 × x: see record/guards.hpp
+extern const Function select;
+extern const Function zero;  // 0 × x: see record/guards.hpp
 
-// The planner puts these in place of plainer operations, for ir/ties.hpp.
-extern const Function gate;  // (step, x): their product
-extern const Function norm;  // the root of a sum of squares
+// The planner puts these two in place of plainer operations, for ir/ties.hpp.
+extern const Function gate, norm;
 
 }  // namespace primitive
 
-// Roughly what one evaluation costs, in nanoseconds.  Those without SIMD code are far dearer.
-double estimate_cost(const Function& function);
+inline bool has_slope(const Function& function) {
+  return ~function.zero_partials & ((2u << function.arity) - 2);
+}
+inline bool is_step(const Function& function) {
+  return function.piece == Piece::step || function.piece == Piece::comparison;
+}
 
 // The product in which 0 wins over NaN and infinity. Derivatives use it, so that a branch not taken, whose
 // weight is 0, cannot spoil them.
@@ -49,7 +52,7 @@ class BlockBuffers {
   BlockBuffers(const BlockBuffers&) = delete;
 
   void evaluate(const Function& function, int count, int order, unsigned active) {
-    function.evaluate({count, order, active, argument_rows_, partial_rows_});
+    function.evaluate({count, order, active, argument_rows_, partial_rows_, &function});
   }
 
   alignas(32) double arguments[max_arity][block_size] = {};

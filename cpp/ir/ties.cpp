@@ -4,18 +4,11 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/primitives.hpp"
-
 namespace tmbpy {
 namespace {
 
 // How far the nearby point is. Its square must still show beside 1, as in the tie of cos(x) with 1.
 constexpr double distance = 0x1p-20;
-
-bool is_comparison(const Function& function) {
-  using namespace primitive;
-  return &function == &less || &function == &less_equal || &function == &equal || &function == &sign;
-}
 
 // A branch that is not taken here may be guarded for good reason: see break_ties() on roots.
 bool may_choose_nearby(ArgumentRows here, ArgumentRows nearby, int i, bool for_curvature) {
@@ -34,7 +27,8 @@ double nearby_value(double x, std::uint64_t k) {
 }
 
 bool can_tie(const Function& function) {
-  return is_comparison(function) || &function == &primitive::abs || &function == &primitive::norm;
+  return function.piece == Piece::comparison || function.piece == Piece::size ||
+         function.piece == Piece::norm;
 }
 
 void break_ties(const Function& function, int count, ArgumentRows here, ArgumentRows nearby,
@@ -42,33 +36,37 @@ void break_ties(const Function& function, int count, ArgumentRows here, Argument
   const auto for_each_call = [&](auto rule) {
     for (int i = 0; i < count; ++i) rule(here[0][i], nearby[0][i], i);
   };
-  if (is_comparison(function)) {
-    // The nearby point stands for one that is infinitely near, where only ties can turn.
-    for_each_call([&](double x, double&, int i) {
-      if (x == (function.arity == 2 ? here[1][i] : 0)) return;
-      for (int k = 0; k < function.arity; ++k) nearby[k][i] = here[k][i];
-    });
-  } else if (&function == &primitive::abs) {
-    for_each_call([](double& x, double near, int) { x = x == 0 ? std::copysign(0.0, near) : x; });
-  } else if (&function == &primitive::select) {
-    for_each_call([&](double& mask, double near, int i) {
-      if (may_choose_nearby(here, nearby, i, for_curvature)) mask = near;
-    });
-  } else if (&function == &primitive::gate) {
-    for_each_call([&](double& step, double near, int i) {
-      if (here[1][i] == 0 && std::isfinite(step + near + nearby[1][i])) step = near;
-    });
-  } else if (&function == &primitive::norm && for_curvature) {
-    // At s = 0 its slope is 0 too, so the derivatives of F(√s) need only F′(r) / 2r, as r tends to 0.
-    for_each_call([](double& squares, double near, int) {
-      if (squares == 0 && near > 0) squares = std::min(near, distance * distance);
-    });
-  } else if (&function == &primitive::norm || &function == &primitive::sqrt || &function == &primitive::pow) {
-    // A root of 0 has infinite derivatives. NaN nearby keeps what follows from it from being chosen.
-    for_each_call([&](double base, double& near, int i) {
-      if (base == 0 && (function.arity == 1 || here[1][i] < max_order))
-        near = std::numeric_limits<double>::quiet_NaN();
-    });
+  switch (function.piece == Piece::norm && !for_curvature ? Piece::root : function.piece) {
+    case Piece::smooth:
+    case Piece::step:
+      return;
+    case Piece::comparison:
+      // The nearby point stands for one that is infinitely near, where only ties can turn.
+      return for_each_call([&](double x, double&, int i) {
+        if (x == (function.arity == 2 ? here[1][i] : 0)) return;
+        for (int k = 0; k < function.arity; ++k) nearby[k][i] = here[k][i];
+      });
+    case Piece::size:
+      return for_each_call([](double& x, double near, int) { x = x == 0 ? std::copysign(0.0, near) : x; });
+    case Piece::choice:
+      return for_each_call([&](double& mask, double near, int i) {
+        if (may_choose_nearby(here, nearby, i, for_curvature)) mask = near;
+      });
+    case Piece::gate:
+      return for_each_call([&](double& step, double near, int i) {
+        if (here[1][i] == 0 && std::isfinite(step + near + nearby[1][i])) step = near;
+      });
+    case Piece::norm:
+      // At s = 0 its slope is 0 too, so the derivatives of F(√s) need only F′(r) / 2r, as r tends to 0.
+      return for_each_call([](double& squares, double near, int) {
+        if (squares == 0 && near > 0) squares = std::min(near, distance * distance);
+      });
+    case Piece::root:
+      // NaN nearby keeps what follows from a root of 0 from being chosen.
+      return for_each_call([&](double base, double& near, int i) {
+        if (base == 0 && (function.arity == 1 || here[1][i] < max_order))
+          near = std::numeric_limits<double>::quiet_NaN();
+      });
   }
 }
 

@@ -5,6 +5,11 @@
 namespace tmbpy {
 namespace {
 
+const Function& function_of(const Recorder::Callee& callee) {
+  if (const auto* function = std::get_if<const Function*>(&callee)) return **function;
+  fail(ErrorKind::runtime, "CppAD cannot sweep an operation that has no scalar code");
+}
+
 // A function along the curve x(t) = Σ x[k][m] tᵐ.
 class Composition {
  public:
@@ -64,7 +69,8 @@ bool Recorder::Atomic::forward(std::size_t call_id, const Vector<bool>&, std::si
     for (std::size_t k = 0; k < y.size(); ++k) y[k] = known_results_[k].value();
     return true;
   }
-  const Composition composition(*active_->callees_[call_id].function, x.data(), static_cast<int>(order), 0);
+  const Composition composition(function_of(active_->callees_[call_id]), x.data(), static_cast<int>(order),
+                                0);
   for (std::size_t m = 0; m <= order; ++m) y[m] = composition.coefficient(0, static_cast<int>(m));
   return true;
 }
@@ -73,7 +79,7 @@ bool Recorder::Atomic::forward(std::size_t call_id, const Vector<bool>&, std::si
 bool Recorder::Atomic::reverse(std::size_t call_id, const Vector<bool>&, std::size_t order,
                                const Vector<double>& x, const Vector<double>&, Vector<double>& x_weights,
                                const Vector<double>& y_weights) {
-  const Function& function = *active_->callees_[call_id].function;
+  const Function& function = function_of(active_->callees_[call_id]);
   const int last = static_cast<int>(order);
   const Composition composition(function, x.data(), last, 1);
   for (int k = 0; k < function.arity; ++k) {

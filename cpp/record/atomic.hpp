@@ -1,4 +1,4 @@
-// The one atomic operation, through which every Function and MatrixFunction gets onto CppAD's tape.
+// The one atomic operation, through which every Recorder::Callee gets onto CppAD's tape.
 #pragma once
 
 #include "record/cppad.hpp"

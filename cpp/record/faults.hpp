@@ -17,6 +17,9 @@ struct RealAccess {
   static constexpr std::uint32_t random_mark = Real::random_mark;
   static std::uint32_t& marks(Real& x) { return x.marks_; }
   static std::uint32_t marks(const Real& x) { return x.marks_; }
+  static constexpr std::uint32_t nest_tape = ~0u;  // no tape of CppAD's has this number: see record/nest.hpp
+  static std::uint32_t tape(const Real& x) { return x.tape_[0]; }
+  static std::uint32_t nest(const Real& x) { return x.tape_[2]; }
   static std::uint32_t address(const Real& x) { return x.tape_[1]; }  // parameter k is at k + 1
   // One field serves both, since only a value that is finite needs a guard.
   static std::uint32_t fault(const Real& x) { return std::isfinite(x.value_) ? 0 : x.marks_ & ~random_mark; }
@@ -25,6 +28,11 @@ struct RealAccess {
   static Real bare(Real x) {
     x.marks_ = 0;
     return x;
+  }
+  static Real nested(Real outside, std::uint32_t nest, std::uint32_t node) {
+    outside.tape_[0] = nest_tape, outside.tape_[1] = node, outside.tape_[2] = nest;
+    outside.marks_ &= random_mark;
+    return outside;
   }
   // The variable at an address on the tape of `other`, given that its value is 0.
   static Real zero_at(std::uint32_t address, Real other) {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "ir/primitives.hpp"
-#include "record/faults.hpp"
+#include "record/nest.hpp"
 #include "record/recorder.hpp"
-#include "simulate/trace.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy {
 namespace {
@@ -18,8 +18,9 @@ Real variable_of(Guard guard) {
 
 bool can_fail(const Real& x) {
   if (RealAccess::guard(x)) return true;
-  const Recorder* recorder = x.depends_on_parameters() ? Recorder::active() : nullptr;
-  return recorder && RealAccess::address(x) > recorder->variables().size() && !simulation::Tracer::active();
+  const Recorder* recorder = x.depends_on_parameters() && !is_nested(x) ? Recorder::active() : nullptr;
+  return recorder && RealAccess::address(x) > recorder->variables().size() &&
+         !Recorder::is_for(Audience::simulation);
 }
 
 Real guarded_product(const Real& a, const Real& b) {
@@ -69,7 +70,7 @@ Real guard_of(const Real& x) { return variable_of(RealAccess::guard(x)); }
 Real without_guard(const Real& x) {
   if (!RealAccess::guard(x)) return x;
   Real sum = x + guard_of(x);
-  RealAccess::marks(sum) = Recorder::active()->has_random_effects() ? RealAccess::random_mark : 0;
+  RealAccess::marks(sum) = Recorder::random_effect_count() > 0 ? RealAccess::random_mark : 0;
   return sum;
 }
 

@@ -2,21 +2,20 @@
 
 #include <algorithm>
 
-#include "record/faults.hpp"
+#include "record/nest.hpp"
 #include "record/recorder.hpp"
-#include "simulate/trace.hpp"
 
 namespace tmbpy {
 
 bool wants_linear_map(const Real* x, Index count) {
   const Recorder* recorder = nullptr;
   for (const Real* entry = x; entry != x + count; ++entry) {
-    if (!std::isfinite(entry->value()) || RealAccess::guard(*entry)) return false;
+    if (!std::isfinite(entry->value()) || RealAccess::guard(*entry) || is_nested(*entry)) return false;
     if (!entry->depends_on_parameters()) continue;
     recorder = Recorder::active();
     if (!recorder || RealAccess::address(*entry) > recorder->variables().size()) return false;
   }
-  return recorder && recorder->allows_matrix_nodes() && !simulation::Tracer::active();
+  return recorder && Recorder::is_for(Audience::planner);
 }
 
 std::vector<Real> apply(LinearMap map, const Real* x, Index count) {
@@ -35,7 +34,7 @@ std::vector<Real> apply(LinearMap map, const Real* x, Index count) {
   }
   if (row_count == 0) return rows;
   const std::size_t entry_count = map.values.size();
-  Recorder::active()->call({nullptr, nullptr, std::move(map)}, {x, x + count}, rows, entry_count / 4);
+  Recorder::active()->call(std::move(map), {x, x + count}, rows, entry_count / 4);
   for (std::size_t i = 0; i < row_count; ++i) {
     if (!varies[i]) rows[i] = rows[i].value();
     if (is_random[i]) RealAccess::marks(rows[i]) = RealAccess::random_mark;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.hpp"
-#include "tmbpy/function.hpp"
+#include "tmbpy/real.hpp"
 
 namespace tmbpy {
 

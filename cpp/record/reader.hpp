@@ -65,9 +65,11 @@ class Recorder::Reader {
 
   NodeId call_result() {
     const Callee& callee = callees_[call_id_];
-    if (callee.function) return graph_.call(*callee.function, call_inputs_.data());
-    if (callee.linear_map) return linear_row(*callee.linear_map, result_count_++);
-    if (result_count_ == 0) first_result_ = graph_.matrix({callee.matrix_function, call_inputs_});
+    if (const auto* function = std::get_if<const Function*>(&callee))
+      return graph_.call(**function, call_inputs_.data());
+    if (const auto* map = std::get_if<LinearMap>(&callee)) return linear_row(*map, result_count_++);
+    if (result_count_ == 0)
+      first_result_ = graph_.apply({std::get<std::shared_ptr<const Subgraph>>(callee), call_inputs_});
     return first_result_ + result_count_++;
   }
 

@@ -6,21 +6,32 @@
 
 #include "ir/primitives.hpp"
 #include "record/cppad.hpp"
-#include "record/faults.hpp"
+#include "record/nest.hpp"
 #include "record/recorder.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy {
 namespace {
 
-// `operation` is applied to doubles if all operands are constants, and otherwise to CppAD's variables.
-template <class Operation, class... Operands>
-Real compute(Operation operation, const Operands&... operands) {
-  if (!(operands.depends_on_parameters() || ...)) return operation(operands.value()...);
-  return Recorder::count_operation(to_real(operation(to_ad(operands)...)));
+template <class... Operands>
+bool any_is_nested(const Operands&... operands) {
+  return __builtin_expect((is_nested(operands) || ...), false);
+}
+
+// An operation that CppAD records itself. `native` is applied to doubles if all operands are constants, and
+// otherwise to CppAD's variables.
+template <class Native, class... Operands>
+Real compute(Op op, const Function* function, const char* name, Native native, const Operands&... operands) {
+  if (any_is_nested(operands...)) return Nest::operate(op, function, {operands...});
+  const Real result = (operands.depends_on_parameters() || ...)
+                          ? Recorder::count_operation(to_real(native(to_ad(operands)...)))
+                          : native(operands.value()...);
+  return inherit(result, name, operands...);
 }
 
 Real call_with_value(const Function& function, double value, const Real& x, const Real& y = 0,
                      const Real& z = 0) {
+  if (any_is_nested(x, y, z)) return Nest::operate(Op::call, &function, {x, y, z});
   Real result = value;
   if (x.depends_on_parameters() || y.depends_on_parameters() || z.depends_on_parameters()) {
     const Real arguments[] = {x, y, z};
@@ -30,37 +41,37 @@ Real call_with_value(const Function& function, double value, const Real& x, cons
   return function.arity == 2 ? inherit(result, function.name, x, y) : inherit(result, function.name, x, y, z);
 }
 
-Real mask(CppAD::CompareOp comparison, const Real& a, const Real& b) {
+Real mask(const Function& function, CppAD::CompareOp comparison, const Real& a, const Real& b) {
   const auto compare = [=](auto x, auto y) {
     return CppAD::CondExpOp(comparison, x, y, decltype(x)(1), decltype(x)(0));
   };
-  return inherit(compute(compare, a, b), "comparison", a, b);
+  return compute(Op::call, &function, "comparison", compare, a, b);
 }
 
 }  // namespace
 
 namespace ad {
 
-#define TMBPY_OPERATOR(sign)                                                             \
-  Real operator sign(const Real& a, const Real& b) {                                     \
-    return inherit(compute([](auto x, auto y) { return x sign y; }, a, b), #sign, a, b); \
+#define TMBPY_OPERATOR(sign, op)                                                           \
+  Real operator sign(const Real& a, const Real& b) {                                       \
+    return compute(Op::op, nullptr, #sign, [](auto x, auto y) { return x sign y; }, a, b); \
   }
-TMBPY_OPERATOR(+)
-TMBPY_OPERATOR(-)
-TMBPY_OPERATOR(*)
-TMBPY_OPERATOR(/)
+TMBPY_OPERATOR(+, add)
+TMBPY_OPERATOR(-, subtract)
+TMBPY_OPERATOR(*, multiply)
+TMBPY_OPERATOR(/, divide)
 
 Real operator-(const Real& x) {
-  return inherit(compute([](auto a) { return -a; }, x), "-", x);
+  return compute(Op::negate, nullptr, "-", [](auto a) { return -a; }, x);
 }
 
 bool operator<(const Real& a, const Real& b) { return branch(less(a, b)) != 0; }
 bool operator<=(const Real& a, const Real& b) { return branch(less_equal(a, b)) != 0; }
 bool operator==(const Real& a, const Real& b) { return branch(equal(a, b)) != 0; }
 
-#define TMBPY_NATIVE(name)                                                       \
-  Real name(const Real& x) {                                                     \
-    return inherit(compute([](auto a) { return CppAD::name(a); }, x), #name, x); \
+#define TMBPY_NATIVE(name)                                                                       \
+  Real name(const Real& x) {                                                                     \
+    return compute(Op::call, &primitive::name, #name, [](auto a) { return CppAD::name(a); }, x); \
   }
 #define TMBPY_ATOMIC(name) \
   Real name(const Real& x) { return call_with_value(primitive::name, std::name(x.value()), x); }
@@ -104,13 +115,15 @@ Real sign(const Real& x) { return apply(primitive::sign, x); }
 Real invlogit(const Real& x) { return apply(primitive::invlogit, x); }
 Real log1p_exp(const Real& x) { return apply(primitive::log1p_exp, x); }
 
-Real less(const Real& a, const Real& b) { return mask(CppAD::CompareLt, a, b); }
-Real less_equal(const Real& a, const Real& b) { return mask(CppAD::CompareLe, a, b); }
-Real equal(const Real& a, const Real& b) { return mask(CppAD::CompareEq, a, b); }
+Real less(const Real& a, const Real& b) { return mask(primitive::less, CppAD::CompareLt, a, b); }
+Real less_equal(const Real& a, const Real& b) { return mask(primitive::less_equal, CppAD::CompareLe, a, b); }
+Real equal(const Real& a, const Real& b) { return mask(primitive::equal, CppAD::CompareEq, a, b); }
 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;
   if (!mask.depends_on_parameters()) return with_guard(taken, RealAccess::guard(mask));
+  if (any_is_nested(mask, if_true, if_false))
+    return Nest::operate(Op::call, &primitive::select, {mask, if_true, if_false});
   Real result = Recorder::count_operation(
       to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true))));
   const std::uint32_t marks =
@@ -121,6 +134,7 @@ Real where(const Real& mask, const Real& if_true, const Real& if_false) {
 }
 
 double branch(const Real& step) {
+  if (is_nested(step)) return branch(Nest::outside(step));
   if (step.depends_on_parameters() && Recorder::active()) Recorder::active()->add_branch(step);
   return step.value();
 }
@@ -128,41 +142,6 @@ double branch(const Real& step) {
 Real apply(const Function& function, const Real& x, const Real& y, const Real& z) {
   const double point[] = {x.value(), y.value(), z.value()};
   return call_with_value(function, partials_at(function, point, 0, 0)[0], x, y, z);
-}
-
-bool wants_matrix_node(const std::vector<Real>& inputs) {
-  bool varies = false;
-  for (const Real& input : inputs) {
-    if (input.depends_on_random_effects()) return false;
-    varies |= input.depends_on_parameters();
-  }
-  return !varies || !Recorder::active() || Recorder::active()->allows_matrix_nodes();
-}
-
-std::vector<Real> apply(std::shared_ptr<const MatrixFunction> function, const std::vector<Real>& inputs) {
-  const char* name = function->name();
-  if (!wants_matrix_node(inputs)) fail(ErrorKind::runtime, "%s cannot be one node on this tape", name);
-  std::vector<double> x(inputs.size()), y(function->output_count());
-  std::transform(inputs.begin(), inputs.end(), x.begin(), [](const Real& input) { return input.value(); });
-  function->evaluation()->forward(x.data(), y.data());
-
-  std::vector<Real> outputs(y.begin(), y.end());
-  const bool varies = std::any_of(inputs.begin(), inputs.end(),
-                                  [](const Real& input) { return input.depends_on_parameters(); });
-  if (varies && !outputs.empty() && Recorder::active())
-    Recorder::active()->call({nullptr, std::move(function), {}}, inputs, outputs);
-
-  const Guard guard = join_guards(inputs.data(), static_cast<Index>(inputs.size()));
-  std::uint32_t fault = 0;
-  for (Real& output : outputs) {
-    output = with_guard(output, guard);
-    if (std::isfinite(output.value())) continue;
-    if (!fault)
-      fault =
-          FaultLog::blame_operation(name, output.value(), inputs.data(), static_cast<Index>(inputs.size()));
-    RealAccess::marks(output) = fault;
-  }
-  return outputs;
 }
 
 }  // namespace tmbpy

@@ -5,6 +5,7 @@
 #include "base/memory.hpp"
 #include "record/atomic.hpp"
 #include "record/faults.hpp"
+#include "record/nest.hpp"
 #include "record/reader.hpp"
 
 namespace tmbpy {
@@ -33,8 +34,7 @@ NodeId simplify_guard(Graph& graph, NodeId guard) {
     if (!is_reached[id]) continue;
     const Node node = graph[id];
     const Function* function = node.op == Op::call ? &graph.function(node) : nullptr;
-    if (function == &primitive::less || function == &primitive::less_equal || function == &primitive::equal)
-      continue;
+    if (function && function->piece == Piece::comparison && function->arity == 2) continue;  // a mask
     if (node.op == Op::divide) {
       is_reached[node.operands[0]] = true;
       fallible.push_back(graph.arithmetic(Op::divide, graph.constant(1), node.operands[1]));
@@ -67,8 +67,8 @@ class CppAD::ADFun<tmbpy::Graph, tmbpy::Graph> {
 
 namespace tmbpy {
 
-Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, bool allow_matrix_nodes)
-    : is_random_(is_random), allow_matrix_nodes_(allow_matrix_nodes) {
+Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, Audience audience)
+    : is_random_(is_random), audience_(audience) {
   AD::abort_recording();  // a process may have been forked while another thread was recording
   independents.assign(x.begin(), x.end());
   independents.emplace_back();
@@ -77,7 +77,7 @@ Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_ran
   for (std::size_t k = 0; k < x.size(); ++k) {
     variables_.push_back(to_real(independents[k]));
     if (is_random[k]) RealAccess::marks(variables_[k]) = RealAccess::random_mark;
-    has_random_effects_ |= is_random[k];
+    random_effect_count_ += is_random[k];
   }
   operation_count_ = x.size();
   next_check_ = 0;
@@ -123,11 +123,12 @@ void Recorder::check_progress(const Real& newest) {
 }
 
 Real Recorder::call(const Function& function, const Real* arguments, double value) {
-  auto known = std::find_if(function_ids_.begin(), function_ids_.end(),
-                            [&](std::size_t id) { return callees_[id].function == &function; });
+  auto known = std::find_if(function_ids_.begin(), function_ids_.end(), [&](std::size_t id) {
+    return std::get<const Function*>(callees_[id]) == &function;
+  });
   if (known == function_ids_.end()) {
     known = function_ids_.insert(known, callees_.size());
-    callees_.push_back({&function, nullptr, {}});
+    callees_.emplace_back(&function);
   }
   Real result = value;
   atomic().record(*known, arguments, function.arity, &result, 1);
@@ -149,6 +150,7 @@ void Recorder::add_branch(const Real& step) {
 
 Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
                            Buffer<NodeId>* nodes_by_address) {
+  if (is_nested(objective) || std::any_of(reports.begin(), reports.end(), is_nested)) Nest::refuse_stray();
   std::vector<AD> outputs{to_ad(objective), to_ad(guard_of(objective))};
   for (const Real& report : reports) outputs.push_back(to_ad(without_guard(report)));
   for (const Real& step : branches_) outputs.push_back(to_ad(step));

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <variant>
 #include <vector>
 
+#include "ir/subgraph.hpp"
 #include "record/linear_map.hpp"
 #include "record/recording.hpp"
 #include "tmbpy/error.hpp"
@@ -17,16 +18,16 @@ struct Derivatives {
   std::vector<double> gradient, hessian, third;
 };
 
+// Who reads a tape. A simulation needs each product of data and parameters on its own, and no guards. CppAD
+// can sweep scalar code alone.
+enum class Audience { planner, simulation, cppad };
+
 class Recorder {
  public:
-  // What an atomic operation on the tape stands for: one of the three.
-  struct Callee {
-    const Function* function;
-    std::shared_ptr<const MatrixFunction> matrix_function;
-    std::optional<LinearMap> linear_map;
-  };
+  // What an atomic operation on the tape stands for.
+  using Callee = std::variant<const Function*, std::shared_ptr<const Subgraph>, LinearMap>;
 
-  Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, bool allow_matrix_nodes);
+  Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, Audience audience);
   Recorder(const Recorder&) = delete;
   ~Recorder();
 
@@ -50,8 +51,8 @@ class Recorder {
     if (++operation_count_ >= next_check_) check_progress(result);
     return result;
   }
-  bool has_random_effects() const { return has_random_effects_; }
-  bool allows_matrix_nodes() const { return allow_matrix_nodes_; }
+  static bool is_for(Audience audience) { return active_ && active_->audience_ == audience; }
+  static Index random_effect_count() { return active_ ? active_->random_effect_count_ : 0; }
   Real call(const Function& function, const Real* arguments, double value);
   // `outputs` come with their values. `size` is the callee's own memory, counted in operations.
   void call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs, std::size_t size = 0);
@@ -68,7 +69,8 @@ class Recorder {
   static inline std::size_t operation_count_ = 0, next_check_ = 0;
 
   std::vector<bool> is_random_;
-  bool has_random_effects_ = false, allow_matrix_nodes_;
+  Index random_effect_count_ = 0;
+  Audience audience_;
   std::vector<Real> variables_;
   std::vector<Callee> callees_;  // by CppAD's call_id
   std::vector<std::size_t> function_ids_;

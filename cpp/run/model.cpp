@@ -233,20 +233,21 @@ Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) 
   });
 }
 
-Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted) const {
+Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted, Audience audience) const {
   check_size(x);
   x.resize(x.size() + tilted.size());
   const auto turn = wait_for_turn();
-  Tape tape = whichever_way_rounded([&] { return record_once(x, tilted); });
+  Tape tape = whichever_way_rounded([&] { return record_once(x, tilted, audience); });
   pin_disputed_branches(*tape.recording, x);
   return tape;
 }
 
-Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const {
+Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& tilted,
+                        Audience audience) const {
   const std::size_t free_count = given_.is_random.size();
   std::vector<bool> is_random = given_.is_random;
   is_random.resize(x.size());
-  Recorder recorder(x, is_random, true);
+  Recorder recorder(x, is_random, audience);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   Real objective = pass.execute();
   if (!tilted.empty() && pass.adreported.size() != tilted.size()) {
@@ -265,12 +266,13 @@ Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& t
 
 // The tape keeps no lines, so this records twice: to learn the nodes' addresses, and to watch for them.
 std::vector<Place> Model::locate(const std::vector<double>& x,
-                                 const std::function<std::vector<NodeId>(Recording&)>& choose) const {
+                                 const std::function<std::vector<NodeId>(Recording&)>& choose,
+                                 Audience audience) const {
   check_size(x);
   const auto turn = wait_for_turn();
   std::vector<std::uint32_t> addresses;
   {
-    Recorder recorder(x, given_.is_random, true);
+    Recorder recorder(x, given_.is_random, audience);
     Pass pass(*this, recorder.variables(), Pass::Purpose::record);
     Buffer<NodeId> nodes;
     Recording recording = recorder.finish(pass.execute(), {}, &nodes);
@@ -281,7 +283,7 @@ std::vector<Place> Model::locate(const std::vector<double>& x,
         addresses.push_back(static_cast<std::uint32_t>((next = found) - nodes.begin()));
     }
   }
-  Recorder recorder(x, given_.is_random, true);
+  Recorder recorder(x, given_.is_random, audience);
   recorder.watch(std::move(addresses));
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   pass.execute();
@@ -295,7 +297,7 @@ Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::ve
   if (!weights.empty() && weights.size() != x.size() * x.size())
     fail(ErrorKind::value, "the weights must be n by n");
   const auto turn = wait_for_turn();
-  Recorder recorder(x, given_.is_random, false);
+  Recorder recorder(x, given_.is_random, Audience::cppad);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   return recorder.sweep(pass.execute(), at, weights);
 }

@@ -51,10 +51,12 @@ class TMBPY_API Model {
   Run run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const;
   // `tilted` is empty, or gives each adreported value r a fixed effect ε; where true, ε r joins the
   // objective.
-  Tape record(std::vector<double> x, const std::vector<bool>& tilted) const;
+  Tape record(std::vector<double> x, const std::vector<bool>& tilted,
+              Audience audience = Audience::planner) const;
   // Where the model computes some nodes of its graph, which `choose` picks in ascending order.
   std::vector<Place> locate(const std::vector<double>& x,
-                            const std::function<std::vector<NodeId>(Recording&)>& choose) const;
+                            const std::function<std::vector<NodeId>(Recording&)>& choose,
+                            Audience audience = Audience::planner) const;
   Derivatives cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
                                 const std::vector<double>& weights) const;
 
@@ -62,7 +64,7 @@ class TMBPY_API Model {
   class Pass;
 
   void check_size(const std::vector<double>& x) const;
-  Tape record_once(const std::vector<double>& x, const std::vector<bool>& tilted) const;
+  Tape record_once(const std::vector<double>& x, const std::vector<bool>& tilted, Audience audience) const;
 
   const Library& library_;
   Given given_;

@@ -82,7 +82,7 @@ std::size_t Rounding::digest(const Tape& tape) const {
     const Node& node = graph[id];
     mix(hash, &node);
     if (node.op == Op::call) hash += reinterpret_cast<std::size_t>(&graph.function(node));
-    if (node.op == Op::matrix) mix(hash, graph.matrix_call(node).inputs);
+    if (node.op == Op::application) mix(hash, graph.application(node).inputs);
   }
   mix(hash, &recording.objective);
   mix(hash, recording.reports);

@@ -73,7 +73,7 @@ bool is_affine(const Trace& trace, const Step& step) {
 
 bool can_undo(const Trace& trace, const Step& step, bool is_discrete) {
   const Local local(trace, step);
-  if (local.node.op == Op::result || local.node.op == Op::matrix) return false;
+  if (local.node.op == Op::result || local.node.op == Op::application) return false;
   if (local.function == &primitive::pow) return local.is_first && local.c != std::floor(local.c);
   return !local.function || find_inverse(*local.function) || (is_discrete && rounds(trace, step.node));
 }

@@ -67,7 +67,7 @@ class Slopes {
  private:
   double local_slope(NodeId id, Index k) const {
     const Node& node = trace_.graph()[id];
-    if (node.op == Op::matrix || node.op == Op::result) return NAN;
+    if (node.op == Op::application || node.op == Op::result) return NAN;
     double x[max_arity] = {};
     for (int j = 0; j < node.arity; ++j) x[j] = trace_.values[node.operands[j]];
     if (node.op == Op::call) return partials_at(trace_.graph().function(node), x, 1, ~0u)[1 + k];

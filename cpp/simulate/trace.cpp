@@ -7,6 +7,8 @@
 
 #include "ir/primitives.hpp"
 #include "record/faults.hpp"
+#include "record/replay.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy::simulation {
 namespace {
@@ -28,13 +30,7 @@ struct Activation {
 
 Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
   const Activation activation(tracer, seed);
-  return *model.record(x, {}).recording;
-}
-
-bool is_step(const Function& function) {
-  for (int k = 0; k < function.arity; ++k)
-    if (next_partial(function, 0, k) >= 0) return false;
-  return true;
+  return *model.record(x, {}, Audience::simulation).recording;
 }
 
 bool is_factorial(const Function& function) {
@@ -114,28 +110,7 @@ bool Trace::calls(NodeId id, const Function& function) const {
 
 void Trace::evaluate(NodeId id) {
   poll_interrupt();
-  const Node& node = graph()[id];
-  double x[max_arity] = {};
-  for (int k = 0; k < node.arity; ++k) x[k] = values[node.operands[k]];
-  double& y = values[id];
-  // clang-format off
-  switch (node.op) {
-    case Op::input: case Op::result: return;
-    case Op::constant:        y = node.value(); return;
-    case Op::add:             y = x[0] + x[1]; return;
-    case Op::subtract:        y = x[0] - x[1]; return;
-    case Op::multiply:        y = x[0] * x[1]; return;
-    case Op::strong_multiply: y = strong_multiply(x[0], x[1]); return;
-    case Op::divide:          y = x[0] / x[1]; return;
-    case Op::negate:          y = -x[0]; return;
-    case Op::call:            y = partials_at(graph().function(node), x, 0, 0)[0]; return;
-    case Op::matrix:          break;
-    default:                  fail(ErrorKind::runtime, "a trace must be recorded as scalar code");
-  }
-  // clang-format on
-  Numbers operands;
-  for (const NodeId operand : graph().operands(id)) operands.push_back(values[operand]);
-  graph().matrix_call(node).function->evaluation()->forward(operands.data(), &y + 1);
+  replay(graph(), id, values.data());
 }
 
 std::vector<bool> Trace::ancestors(const std::vector<NodeId>& nodes) const {
@@ -181,7 +156,7 @@ Place Trace::locate(NodeId node) const {
   Tracer spare;
   const Activation activation(spare, tracer.seed);
   const std::vector<Place> places =
-      model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; });
+      model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; }, Audience::simulation);
   return places.empty() ? Place{} : places.front();
 }
 
@@ -273,7 +248,7 @@ void Trace::note_jumps() {
   for (NodeId id = input_count(); id < graph().size(); ++id) {
     if (served[id] == no_node) continue;
     evaluate(id);
-    if ((roles[id] & role::drawn) && graph()[id].op == Op::call && is_step(graph().function(graph()[id])))
+    if ((roles[id] & role::drawn) && graph()[id].op == Op::call && !has_slope(graph().function(graph()[id])))
       conditions.push_back({id, values[id], false, served[id]});
   }
 }

@@ -15,6 +15,18 @@ using M = const Matrix&;
 Matrix column(const Vector& values) { return {static_cast<Index>(values.size()), 1, values}; }
 SparseMatrix S(M a) { return to_sparse(a); }
 
+// For CppAD, which cannot sweep expm(): a Taylor polynomial of a / 256, squared eight times.
+Matrix exponential_series(M a, M) {
+  Matrix result = identity(a.rows);
+  for (int degree = 10; degree > 0; --degree) {
+    result = multiply(a, result);
+    for (Real& value : result.values) value /= 256 * degree;
+    for (Index j = 0; j < a.rows; ++j) result(j, j) += 1;
+  }
+  for (int k = 0; k < 8; ++k) result = multiply(result, result);
+  return result;
+}
+
 const std::map<std::string, Matrix (*)(M, M)> operations = {
     {"product", [](M a, M b) { return multiply(a, b); }},
     {"sparse times dense", [](M a, M b) { return multiply(S(a), b); }},
@@ -31,6 +43,7 @@ const std::map<std::string, Matrix (*)(M, M)> operations = {
     {"inverse", [](M a, M) { return inverse(a); }},
     {"slogdet", [](M a, M) { return column({slogdet(a).sign, slogdet(a).log_abs}); }},
     {"expm", [](M a, M) { return expm(a); }},
+    {"expm by series", exponential_series},
     {"cholesky", [](M a, M) { return cholesky(a); }},
     {"positive inverse",
      [](M a, M) {

@@ -79,7 +79,8 @@ def test_values_and_derivatives_hold_away_from_the_recorded_point(algebra, name,
 
     x, workspace = case.point(*other), case.workspace()
     assert_close(workspace.report_values(x), np.ravel(OPERATIONS[name](*other), "F"))
-    value, gradient, hessian, _ = case.model.cppad_derivatives(case.start, x)
+    scalar = algebra("expm by series", *start) if name == "expm" else case
+    value, gradient, hessian, _ = scalar.model.cppad_derivatives(case.start, x)
     assert_close(workspace.joint(x)[0], value)
     assert_close(workspace.joint(x)[1], gradient)
     assert_close(workspace.hessian(x), hessian)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,8 +160,16 @@ def test_an_atomic_function_of_many_values():
     value, slopes = np.prod(x**powers), powers / x
     assert_allclose(obj.gr(x), value * slopes)
     assert_allclose(obj.he(x), value * (np.outer(slopes, slopes) - np.diag(slopes / x)), atol=1e-9)
-    with pytest.raises(tmbpy.ModelError, match="products depends on random effects"):
-        build("atomic vector", np.ones(4), random="p")
+
+
+def test_an_atomic_function_of_many_random_effects_equals_its_formula():
+    atomic, inline = (
+        build(f"{what} of effects", np.ones(4), parameters={"u": np.ones(4)}, random="u")
+        for what in ("atomic", "inline")
+    )
+    p = [1.1, 0.8, 0.6, 0.9]
+    assert_allclose(atomic.fn(p), inline.fn(p), rtol=1e-12)
+    assert_allclose(atomic.gr(p), inline.gr(p), rtol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
@@ -177,8 +186,34 @@ def test_autodiff_through_densities():
     precision = np.linalg.inv([[1, 0.5], [0.5, 1]])
     assert_allclose(obj.report([1, 2])["H"], precision + np.diag([np.e, 0]))
     assert_allclose(obj.gr([1, 2]), [np.e, 0], atol=1e-12)
-    with pytest.raises(tmbpy.ModelError, match=r"lacks.*besselK"):
-        build("autodiff lacks", [1])
+
+
+def test_autodiff_through_a_special_function():
+    obj = build("autodiff of bessel", [1])
+    found = [obj.fn([2.5]), obj.gr([2.5])[0], obj.he([2.5])[0, 0]]
+    assert_allclose(found, [special.kvp(1, 2.5, order) for order in (1, 2, 3)], rtol=1e-10)
+
+
+def test_autodiff_through_matrix_operations():
+    obj, x, k = build("autodiff of algebra", [1, 1]), [0.7, 1.3], np.array([*range(0, 36, 7), 1])
+    assert_allclose(obj.fn(x), np.sin(x[0] * k).sum() / 4, rtol=1e-10)
+    assert_allclose(obj.gr(x), [k @ np.cos(x[0] * k) / 4, 0], atol=1e-9)
+    assert_allclose(obj.he(x), np.diag([-(k**2) @ np.sin(x[0] * k) / 4, 0]), atol=1e-7)
+
+
+def test_autodiff_under_the_laplace_approximation_takes_five_orders():
+    def laplace(rate):
+        def joint(u):
+            return mpmath.psi(1, mpmath.exp(u)) + rate * mpmath.exp(-u) + u * u
+
+        mode = mpmath.findroot(lambda u: mpmath.diff(joint, u), 0.5)
+        return joint(mode) + mpmath.log(mpmath.diff(joint, mode, 2) / (2 * mpmath.pi)) / 2
+
+    obj = build("autodiff under laplace", [1], parameters={"u": [0]}, random="u")
+    with mpmath.workdps(30):
+        value, slope = laplace(mpmath.mpf(0.75)), mpmath.diff(laplace, 0.75, h=1e-8)
+    assert_allclose(obj.fn([0.75]), float(value), rtol=1e-10)
+    assert_allclose(obj.gr([0.75]), float(slope), rtol=1e-7)
 
 
 @pytest.mark.parametrize("rate", [1, 30, 2000])

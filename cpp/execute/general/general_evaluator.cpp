@@ -111,13 +111,16 @@ void GeneralEvaluator::add_hessian(const Buffer<Bend>& bends, const Coloring& co
 // second derivative of the reverse sweep along (w, s). For an operation φ with adjoint λ, that adds to its
 // operand a
 //     Σ_b φ_ab (λ′_s b′_w + λ′_w b′_s)  +  λ Σ_b φ_ab b″  +  λ Σ_bc φ_abc b′_w c′_s.
-// Only the first derivatives differ between colours, so the rest is summed over them and swept once.
+// Only the first derivatives differ between colours, so the rest is summed over them and swept once. A
+// subgraph gives its first and last term for each colour, since it has no list of its second derivatives.
 void GeneralEvaluator::add_hessian_derivatives(const Buffer<Bend>& bends, const Coloring& coloring,
                                                const double* weights, double* by_u, double* sensitivities) {
   if (coloring.groups.empty()) return;
   const auto bend_count = static_cast<Index>(bends.size());
   crossings_.assign(bends.size(), 0);  // Σ a′_w b′_s
   couplings_.assign(bends.size(), 0);  // Σ λ′_s b′_w + λ′_w b′_s
+  second_tangents_.assign(part_.schedule.size(), 0);
+  third_.assign(part_.schedule.size(), 0);
   for (const DirectionGroup& group : coloring.groups) {
     clear_seeds(*coloring.sweeps, seeds_);
     clear_seeds(*coloring.sweeps, weights_);
@@ -132,28 +135,25 @@ void GeneralEvaluator::add_hessian_derivatives(const Buffer<Bend>& bends, const 
         couplings_.data());
     dot(bends.data(), bend_count, &Bend::node, weights_.adjoints.data(), seeds_.tangents.data(),
         couplings_.data());
-  }
-
-  const Schedule& schedule = part_.schedule;
-  const Edges edges = sweep_.edges();
-  curvatures_.resize(bends.size());
-  find_curvatures(curvatures_);
-  second_tangents_.assign(schedule.size(), 0);
-  for (Index k = 0; k < bend_count; ++k)
-    second_tangents_[bends[k].node] += strong_multiply(curvatures_[k], crossings_[k]);
-  for (Slot n = schedule.first_computed(); n < schedule.size(); ++n) {
-    for (std::uint32_t e = edges.starts[n]; e < edges.starts[n + 1]; ++e) {
-      second_tangents_[n] += strong_multiply(edges.partials[e], second_tangents_[edges.sources[e]]);
+    for (CallSite& site : sweep_.sites) {
+      for (int lane = 0; lane < coloring.sweeps->width; ++lane)
+        site.cross_motions(sweep_.values.data(), adjoints_.data(), seeds_.lane(lane), weights_.lane(lane),
+                           second_tangents_.data(), third_.data());
     }
   }
 
-  third_.assign(schedule.size(), 0);
+  curvatures_.resize(bends.size());
+  find_curvatures(curvatures_);
+  for (Index k = 0; k < bend_count; ++k)
+    second_tangents_[bends[k].node] += strong_multiply(curvatures_[k], crossings_[k]);
+  sweep_.add_tangents(second_tangents_.data());
+
   for (Index k = 0; k < bend_count; ++k) {
     third_[bends[k].first] += strong_multiply(curvatures_[k], couplings_[k]) +
                               strong_multiply(weighted_curvatures_[k], second_tangents_[bends[k].second]);
   }
   add_local_third_derivatives(crossings_, third_);
-  sweep_.reverse(third_.data());
+  sweep_.reverse(third_.data(), adjoints_.data(), second_tangents_.data());
   add_from_leaves(third_.data(), 1, by_u, sensitivities);
 }
 
@@ -186,7 +186,7 @@ void GeneralEvaluator::add_local_third_derivatives(const Buffer<double>& crossin
 
 void GeneralEvaluator::add_gradient_derivatives(const Buffer<Bend>& bends, const double* direction,
                                                 double* sensitivities) {
-  if (bends.empty()) return;
+  if (bends.empty() && sweep_.sites.empty()) return;
   const LaneSweeps& sweeps = choose_sweeps(1, part_.schedule.size());
   clear_seeds(sweeps, seeds_);
   for (std::size_t leaf = 0; leaf < part_.positions.size(); ++leaf) {

@@ -33,6 +33,8 @@ class GeneralEvaluator {
   struct Directions {
     const LaneSweeps* sweeps = nullptr;
     Buffer<double> tangents, adjoints;
+
+    Motion lane(int k) { return {{&tangents[k], sweeps->width}, {&adjoints[k], sweeps->width}}; }
   };
 
   void clear_seeds(const LaneSweeps& sweeps, Directions& directions) const;

@@ -12,8 +12,8 @@ GeneralPart::GeneralPart(const Graph& graph, NodeId total, const std::function<b
 
   has_slope.resize(schedule.size());
   has_slope[schedule.outputs[0]] = true;
-  for (const Schedule::Matrix& matrix : schedule.matrices) {
-    for (Slot input : matrix.inputs) has_slope[input] = true;
+  for (const Schedule::Call& call : schedule.calls) {
+    for (Slot input : call.inputs) has_slope[input] = true;
   }
   for (auto run = schedule.runs.rbegin(); run != schedule.runs.rend(); ++run) {
     for (Slot n = run->end; n-- > run->begin;) {

@@ -5,12 +5,21 @@
 
 #include "analysis/limits.hpp"
 #include "base/memory.hpp"
+#include "ir/pattern.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
 namespace {
 
 using Id = LeafSets::Id;
+
+// ir/pattern.hpp, for one call.
+SetIds spread(const Schedule::Call& call, const Buffer<Id>& dependence, const SetIds* weights,
+              LeafSets& sets) {
+  SetIds inputs;
+  for (const Slot input : call.inputs) inputs.push_back(dependence[input]);
+  return spread(*call.subgraph, inputs, weights, [&](SetIds& ids) { return sets.unite(ids); });
+}
 
 // The leaves on which each slot depends, for the slots that a second derivative looks at.
 Buffer<Id> find_dependence(const GeneralPart& part, const Buffer<Bend>& bends, LeafSets& sets) {
@@ -20,8 +29,8 @@ Buffer<Id> find_dependence(const GeneralPart& part, const Buffer<Bend>& bends, L
     if (part.varies(bend.first)) is_needed[bend.second] = true;
     if (bend.first == bend.second) is_squared[bend.second] = true;
   }
-  for (const Schedule::Matrix& matrix : schedule.matrices) {
-    for (Slot input : matrix.inputs) is_needed[input] = true;
+  for (const Schedule::Call& call : schedule.calls) {
+    for (Slot input : call.inputs) is_needed[input] = true;
   }
   for (Slot n = schedule.size(); n-- > 0;) {
     for (std::uint32_t e = schedule.starts[n]; is_needed[n] && e < schedule.starts[n + 1]; ++e)
@@ -30,13 +39,15 @@ Buffer<Id> find_dependence(const GeneralPart& part, const Buffer<Bend>& bends, L
 
   Buffer<Id> dependence(schedule.size());
   std::vector<Id> ids;
-  auto matrix = schedule.matrices.begin();
+  auto call = schedule.calls.begin();
   for (Slot n = 0; n < schedule.size(); ++n) {
     ids.clear();
-    if (matrix != schedule.matrices.end() && n == matrix->begin) {
-      for (Slot input : matrix->inputs) ids.push_back(dependence[input]);
-      std::fill(&dependence[n], &dependence[n] + (matrix->end - n), sets.unite(ids));
-      n = matrix++->end - 1;
+    if (call != schedule.calls.end() && n == call->begin) {
+      for (const Id id : spread(*call, dependence, nullptr, sets)) {
+        check_coupling(sets.size(id), sets.size(id));
+        dependence[n++] = id;
+      }
+      n = call++->end - 1;
     } else if (is_needed[n] && part.varies(n)) {
       for (std::uint32_t e = schedule.starts[n]; e < schedule.starts[n + 1]; ++e)
         ids.push_back(dependence[schedule.sources[e]]);
@@ -122,19 +133,22 @@ Sparsity::Sparsity(const GeneralPart& part, const Buffer<Bend>& bends)
   }
 
   std::vector<Id> ids;
-  auto matrix = schedule.matrices.rbegin();
-  for (Slot n = schedule.size(); n-- > 0;) {
+  auto call = schedule.calls.rbegin();
+  const auto reach_of = [&](Slot n) {
     ids.clear();
-    if (matrix != schedule.matrices.rend() && n == matrix->end - 1) {
-      ids.push_back(dependence[n]);
-      for (Slot result = matrix->begin; result <= n; ++result) inboxes.collect(result, ids);
-      const Id reach = sets.unite(ids);
-      for (Slot input : matrix->inputs) send(input, reach);
-      n = matrix++->begin;
+    inboxes.collect(n, ids);
+    return sets.unite(ids);
+  };
+  for (Slot n = schedule.size(); n-- > 0;) {
+    if (call != schedule.calls.rend() && n == call->end - 1) {
+      SetIds weights;
+      for (n = call->begin; n < call->end; ++n) weights.push_back(reach_of(n));
+      const Slot* input = call->inputs.data();
+      for (const Id reach : spread(*call, dependence, &weights, sets)) send(*input++, reach);
+      n = call++->begin;
       continue;
     }
-    inboxes.collect(n, ids);
-    const Id reach = sets.unite(ids);
+    const Id reach = reach_of(n);
     if (n < rows.size()) rows[n] = reach;
     for (std::uint32_t e = schedule.starts[n]; e < schedule.starts[n + 1]; ++e)
       send(schedule.sources[e], reach);

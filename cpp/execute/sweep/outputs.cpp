@@ -1,5 +1,6 @@
 #include "execute/sweep/outputs.hpp"
 
+#include <algorithm>
 #include <queue>
 
 #include "tmbpy/error.hpp"
@@ -63,7 +64,15 @@ void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVi
   const Edges edges = sweep_.edges();
   const std::size_t leaf_count = schedule_.leaves.size();
   std::vector<bool> varies(schedule_.size()), is_waiting(schedule_.size());
+  auto call = schedule_.calls.begin();
   for (Slot n = 0; n < schedule_.size(); ++n) {
+    if (call != schedule_.calls.end() && n == call->begin) {
+      const bool any =
+          std::any_of(call->inputs.begin(), call->inputs.end(), [&](Slot x) -> bool { return varies[x]; });
+      std::fill(varies.begin() + n, varies.begin() + call->end, any);
+      n = call++->end - 1;
+      continue;
+    }
     bool found = n < leaf_count && columns[schedule_.leaves[n]] >= 0;
     for (std::uint32_t e = edges.starts[n]; e < edges.starts[n + 1] && !found; ++e)
       found = varies[edges.sources[e]];
@@ -79,11 +88,26 @@ void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVi
     is_waiting[slot] = true;
     weights[slot] += weight;
   };
+  // All the results of a subgraph are passed at once, from the last that waits.
+  const auto pass_site = [&](Slot result) {
+    CallSite& site = *std::partition_point(sweep_.sites.begin(), sweep_.sites.end(),
+                                           [&](const CallSite& each) { return each.call.end <= result; });
+    site.reverse(sweep_.values.data(), weights.data());
+    for (; !waiting.empty() && waiting.top() >= site.call.begin; waiting.pop())
+      is_waiting[waiting.top()] = false;
+    std::fill(&weights[site.call.begin], &weights[result] + 1, 0);
+    for (const Slot input : site.call.inputs)
+      if (weights[input] != 0) add(input, 0);
+  };
   for (std::size_t k = 0; k < schedule_.outputs.size(); ++k) {
     row_columns.clear();
     row_values.clear();
     for (add(schedule_.outputs[k], 1); !waiting.empty();) {
       const Slot n = waiting.top();
+      if (n >= leaf_count && edges.starts[n] == edges.starts[n + 1]) {
+        pass_site(n);
+        continue;
+      }
       const double weight = weights[n];
       waiting.pop();
       is_waiting[n] = false;

@@ -17,8 +17,8 @@ class Outputs {
   std::vector<double> tangents(const std::vector<double>& directions, Index count);
   // Jᵀ weights.
   std::vector<double> gradient(const std::vector<double>& weights);
-  // Each row of J, as a sparse vector over the entries k of x with columns[k] >= 0. None of those may reach a
-  // matrix node. A row costs only what its output needs.
+  // Each row of J, as a sparse vector over the entries k of x with columns[k] >= 0. A row costs only what its
+  // output needs.
   void for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit);
 
  private:

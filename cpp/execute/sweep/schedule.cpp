@@ -100,7 +100,7 @@ class Scheduler {
     return is_products_[id]   ? Kind::products
            : op == Op::divide ? Kind::divide
            : op == Op::call   ? Kind::call
-                              : Kind::matrix;
+                              : Kind::subgraph;
   }
 
   std::uint8_t active_arguments(const Node& node) const {
@@ -209,20 +209,20 @@ class Scheduler {
     std::reverse(schedule_.sources.begin() + schedule_.starts.back(), schedule_.sources.end());
   }
 
-  void place_matrix(NodeId id) {
-    const MatrixCall& call = graph_.matrix_call(graph_[id]);
+  void place_subgraph(NodeId id) {
+    const Application& call = graph_.application(graph_[id]);
     const Slot begin = slots_[id] = schedule_.size(),
-               end = begin + static_cast<Slot>(call.function->output_count());
-    Schedule::Matrix matrix{call.function, {}, begin, end};
-    for (NodeId input : call.inputs) matrix.inputs.push_back(slots_[input]);
-    schedule_.matrices.push_back(std::move(matrix));
-    schedule_.runs.push_back({Kind::matrix, 0, begin, end, nullptr});
+               end = begin + static_cast<Slot>(call.callee->output_count());
+    Schedule::Call placed{subgraph_of(call), {}, begin, end};
+    for (NodeId input : call.inputs) placed.inputs.push_back(slots_[input]);
+    schedule_.calls.push_back(std::move(placed));
+    schedule_.runs.push_back({Kind::subgraph, 0, begin, end, nullptr});
     schedule_.starts.resize(end + 1, schedule_.starts.back());
   }
 
   void place(NodeId id) {
     const Node& node = graph_[id];
-    if (node.op == Op::matrix) return place_matrix(id);
+    if (node.op == Op::application) return place_subgraph(id);
     if (node.op == Op::result) {
       slots_[id] = slots_[node.operands[0]] + node.operands[1];
       return;

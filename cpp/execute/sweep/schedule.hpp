@@ -7,14 +7,14 @@
 
 #include <functional>
 
-#include "ir/graph.hpp"
+#include "ir/subgraph.hpp"
 
 namespace tmbpy {
 
 using Slot = std::uint32_t;
 
 struct Schedule {
-  enum class Kind : std::uint8_t { sum, products, divide, call, matrix };
+  enum class Kind : std::uint8_t { sum, products, divide, call, subgraph };
 
   struct Run {
     Kind kind;
@@ -23,11 +23,16 @@ struct Schedule {
     const Function* function;  // of a quotient or call
   };
 
-  // The run of a matrix node holds its results, which have no edges.
-  struct Matrix {
-    std::shared_ptr<const MatrixFunction> function;
+  // The run of a subgraph holds its results, which have no edges.
+  struct Call {
+    std::shared_ptr<const Subgraph> subgraph;
     std::vector<Slot> inputs;
     Slot begin, end;
+
+    Slot count(Port::Side side) const {
+      return side == Port::inputs ? static_cast<Slot>(inputs.size()) : end - begin;
+    }
+    Slot slot(Port::Side side, Slot k) const { return side == Port::inputs ? inputs[k] : begin + k; }
   };
 
   Schedule() = default;
@@ -41,7 +46,7 @@ struct Schedule {
   std::vector<NodeId> leaves;
   std::vector<double> constants;
   std::vector<Run> runs;
-  std::vector<Matrix> matrices;
+  std::vector<Call> calls;
   std::vector<Slot> outputs;  // of `wanted`
 
   // Slot n reads sources[e], for e in [starts[n], starts[n + 1]). The edges of sums also have factors, in

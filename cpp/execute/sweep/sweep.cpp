@@ -7,33 +7,21 @@
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
-namespace {
-
-bool all_zero(const double* first, std::size_t count) {
-  return std::all_of(first, first + count, [](double x) { return x == 0; });
-}
-
-// One lane of some slots, to and from a plain vector.
-void gather(const double* from, int stride, const std::vector<Slot>& slots, std::vector<double>& to) {
-  to.resize(slots.size());
-  for (std::size_t k = 0; k < slots.size(); ++k) to[k] = from[std::size_t{slots[k]} * stride];
-}
-
-void scatter_add(const std::vector<double>& from, const std::vector<Slot>& slots, double* to, int stride) {
-  for (std::size_t k = 0; k < slots.size(); ++k) to[std::size_t{slots[k]} * stride] += from[k];
-}
-
-}  // namespace
 
 const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count) {
-  const Index passes = slot_count > 250'000 ? 6 : 1;
+  constexpr Slot most_slots_in_cache = 250'000;
+  constexpr Index passes_beyond_cache = 6;
+  const Index passes = slot_count > most_slots_in_cache ? passes_beyond_cache : 1;
   const LaneSweeps* sweeps = lanes().sweeps;
   return *std::find_if(sweeps, sweeps + width_count - 1,
                        [&](const LaneSweeps& each) { return each.width * passes >= direction_count; });
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : values(schedule.size()), schedule_(schedule), partials_(schedule.sources.size()) {
+    : sites(make_call_sites(schedule)),
+      values(schedule.size()),
+      schedule_(schedule),
+      partials_(schedule.sources.size()) {
   const double* factors = schedule.factors.data();
   for (const Schedule::Run& run : schedule.runs) {
     if (run.function && can_tie(*run.function)) tying_runs_.push_back(&run);
@@ -42,7 +30,6 @@ Sweep::Sweep(const Schedule& schedule)
     std::copy_n(std::exchange(factors, factors + count), count, &partials_[first]);
   }
   std::copy(schedule.constants.begin(), schedule.constants.end(), values.begin() + schedule.leaves.size());
-  for (const Schedule::Matrix& matrix : schedule.matrices) matrices_.push_back(matrix.function->evaluation());
 }
 
 void Sweep::forward() { forward_runs(Side::plain); }
@@ -77,8 +64,9 @@ void Sweep::adjust_arguments(const Function& function, Slot first, int count) {
 }
 
 void Sweep::forward_runs(Side side) {
+  constexpr Slot slots_between_polls = 4096;
   side_ = side;
-  std::size_t next_matrix = 0, next_poll = 0;
+  std::size_t next_site = 0, next_poll = 0;
   double* value = values.data();
   for (const Schedule::Run& run : schedule_.runs) {
     const Slot* source = schedule_.sources.data() + schedule_.starts[run.begin];
@@ -90,8 +78,8 @@ void Sweep::forward_runs(Side side) {
       case Schedule::Kind::call:
         forward_calls(run);
         break;
-      case Schedule::Kind::matrix:
-        forward_matrix(next_matrix++);
+      case Schedule::Kind::subgraph:
+        sites[next_site++].forward(value);
         break;
       case Schedule::Kind::products:
         for (Slot n = run.begin; n < run.end; ++n) {
@@ -117,7 +105,7 @@ void Sweep::forward_runs(Side side) {
     }
     if (run.end > next_poll) {
       poll_interrupt();
-      next_poll = run.end + 4096;
+      next_poll = run.end + slots_between_polls;
     }
   }
 }
@@ -153,12 +141,6 @@ void Sweep::forward_calls(const Schedule::Run& run) {
   });
 }
 
-void Sweep::forward_matrix(std::size_t number) {
-  const Schedule::Matrix& matrix = schedule_.matrices[number];
-  gather(values.data(), 1, matrix.inputs, matrix_inputs_);
-  matrices_[number]->forward(matrix_inputs_.data(), &values[matrix.begin]);
-}
-
 void Sweep::reverse_slots(Slot begin, Slot end, double* weights) const {
   const Edges jacobian = edges();
   for (Slot n = end; n-- > begin;) {
@@ -175,62 +157,64 @@ void Sweep::reverse_slots(Slot begin, Slot end, double* weights) const {
   }
 }
 
-void Sweep::reverse(double* weights) {
-  Slot end = schedule_.size();
-  for (std::size_t number = matrices_.size(); number-- > 0;) {
-    const Schedule::Matrix& matrix = schedule_.matrices[number];
-    reverse_slots(matrix.end, std::exchange(end, matrix.begin), weights);
-    if (all_zero(weights + matrix.begin, matrix.end - matrix.begin)) continue;
-    matrix_product_.resize(matrix.inputs.size());
-    matrices_[number]->reverse(weights + matrix.begin, matrix_product_.data());
-    scatter_add(matrix_product_, matrix.inputs, weights, 1);
-  }
-  reverse_slots(schedule_.first_computed(), end, weights);
-}
-
-void Sweep::forward_directions(const LaneSweeps& sweeps, double* tangents) {
+// These two call on_slots(begin, end) for the stretches between subgraphs, and on_site(site) for each of
+// those.
+template <class OnSlots, class OnSite>
+void Sweep::walk_forward(OnSlots on_slots, OnSite on_site) {
   Slot begin = schedule_.first_computed();
-  for (std::size_t number = 0; number < matrices_.size(); ++number) {
-    const Schedule::Matrix& matrix = schedule_.matrices[number];
-    sweeps.forward(edges(), std::exchange(begin, matrix.end), matrix.begin, tangents);
-    for (int lane = 0; lane < sweeps.width; ++lane) {
-      gather(tangents + lane, sweeps.width, matrix.inputs, matrix_inputs_);
-      matrix_outputs_.assign(matrix.end - matrix.begin, 0);
-      if (!all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
-        matrices_[number]->tangent(matrix_inputs_.data(), matrix_outputs_.data());
-      }
-      for (std::size_t n = matrix.begin; n < matrix.end; ++n)
-        tangents[n * sweeps.width + lane] = matrix_outputs_[n - matrix.begin];
-    }
+  for (CallSite& site : sites) {
+    on_slots(std::exchange(begin, site.call.end), site.call.end);
+    on_site(site);
   }
-  sweeps.forward(edges(), begin, schedule_.size(), tangents);
+  on_slots(begin, schedule_.size());
   poll_interrupt();
 }
 
-void Sweep::reverse_directions(const LaneSweeps& sweeps, double* weights, const double* adjoints,
-                               const double* tangents) {
+template <class OnSlots, class OnSite>
+void Sweep::walk_back(OnSlots on_slots, OnSite on_site) {
   Slot end = schedule_.size();
-  for (std::size_t number = matrices_.size(); number-- > 0;) {
-    const Schedule::Matrix& matrix = schedule_.matrices[number];
-    sweeps.reverse(edges(), matrix.end, std::exchange(end, matrix.begin), weights);
-    const bool has_weight = !all_zero(adjoints + matrix.begin, matrix.end - matrix.begin);
-    matrix_outputs_.resize(matrix.end - matrix.begin);
-    matrix_product_.resize(matrix.inputs.size());
-    for (int lane = 0; lane < sweeps.width; ++lane) {
-      for (std::size_t n = matrix.begin; n < matrix.end; ++n)
-        matrix_outputs_[n - matrix.begin] = weights[n * sweeps.width + lane];
-      if (!all_zero(matrix_outputs_.data(), matrix_outputs_.size())) {
-        matrices_[number]->reverse(matrix_outputs_.data(), matrix_product_.data());
-        scatter_add(matrix_product_, matrix.inputs, weights + lane, sweeps.width);
-      }
-      gather(tangents + lane, sweeps.width, matrix.inputs, matrix_inputs_);
-      if (has_weight && !all_zero(matrix_inputs_.data(), matrix_inputs_.size())) {
-        matrices_[number]->curvature(adjoints + matrix.begin, matrix_inputs_.data(), matrix_product_.data());
-        scatter_add(matrix_product_, matrix.inputs, weights + lane, sweeps.width);
-      }
-    }
+  for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
+    on_slots(site->call.end, std::exchange(end, site->call.begin));
+    on_site(*site);
   }
-  sweeps.reverse(edges(), schedule_.first_computed(), end, weights);
+  on_slots(schedule_.first_computed(), end);
+}
+
+void Sweep::add_tangents(double* tangents) {
+  const Edges jacobian = edges();
+  const auto on_slots = [&](Slot begin, Slot end) {
+    for (Slot n = begin; n < end; ++n) {
+      for (std::uint32_t e = jacobian.starts[n]; e < jacobian.starts[n + 1]; ++e)
+        tangents[n] += strong_multiply(jacobian.partials[e], tangents[jacobian.sources[e]]);
+    }
+  };
+  walk_forward(on_slots, [&](CallSite& site) { site.forward_tangents(values.data(), tangents); });
+}
+
+void Sweep::reverse(double* weights, double* adjoints, double* tangents) {
+  walk_back([&](Slot begin, Slot end) { reverse_slots(begin, end, weights); },
+            [&](CallSite& site) {
+              if (!tangents) return site.reverse(values.data(), weights);
+              site.reverse_motion(values.data(), adjoints, {tangents, weights});
+            });
+}
+
+void Sweep::forward_directions(const LaneSweeps& sweeps, double* tangents) {
+  walk_forward([&](Slot begin, Slot end) { sweeps.forward(edges(), begin, end, tangents); },
+               [&](CallSite& site) {
+                 for (int lane = 0; lane < sweeps.width; ++lane)
+                   site.forward_tangents(values.data(), {tangents + lane, sweeps.width});
+               });
+}
+
+void Sweep::reverse_directions(const LaneSweeps& sweeps, double* weights, double* adjoints,
+                               double* tangents) {
+  walk_back([&](Slot begin, Slot end) { sweeps.reverse(edges(), begin, end, weights); },
+            [&](CallSite& site) {
+              for (int lane = 0; lane < sweeps.width; ++lane)
+                site.reverse_motion(values.data(), adjoints,
+                                    {{tangents + lane, sweeps.width}, {weights + lane, sweeps.width}});
+            });
 }
 
 }  // namespace tmbpy

@@ -2,7 +2,7 @@
 // every later pass is linear algebra on the edges, whatever the operations were.
 #pragma once
 
-#include "execute/sweep/schedule.hpp"
+#include "execute/sweep/call_site.hpp"
 #include "ir/primitives.hpp"
 #include "ir/ties.hpp"
 #include "numeric/lanes/lanes.hpp"
@@ -25,14 +25,15 @@ class Sweep {
   // Then this gives the partials that ir/ties.hpp describes, until the next forward(). `nearby_leaf` gives
   // each leaf's value at the nearby point, in turn.
   void break_ties(const std::function<double(Slot)>& nearby_leaf, bool for_curvature);
-  // Carries weights, one for each slot, back towards the leaves.
-  void reverse(double* weights);
+  // Adds to each computed slot what the tangents of its operands give it.
+  void add_tangents(double* tangents);
+  // Carries weights, one for each slot, back towards the leaves. Given the `adjoints` of an earlier such pass
+  // and `tangents`, it adds the curvature of subgraphs on the way.
+  void reverse(double* weights, double* adjoints = nullptr, double* tangents = nullptr);
 
-  // The same two in lanes over directions. The first overwrites the computed slots. The second adds the
-  // curvature of matrix nodes, for which it needs the `adjoints` of a plain reverse pass and the `tangents`.
+  // The same two in lanes over directions. The first overwrites the computed slots.
   void forward_directions(const LaneSweeps& sweeps, double* tangents);
-  void reverse_directions(const LaneSweeps& sweeps, double* weights, const double* adjoints,
-                          const double* tangents);
+  void reverse_directions(const LaneSweeps& sweeps, double* weights, double* adjoints, double* tangents);
 
   // Calls visit(first slot, count, buffers) for each block of a run, with its partials up to `order`.
   template <class Visit>
@@ -49,6 +50,7 @@ class Sweep {
 
   Edges edges() const { return {schedule_.starts.data(), schedule_.sources.data(), partials_.data()}; }
 
+  std::vector<CallSite> sites;
   Buffer<double> values;
   Buffer<double> nearby;  // after break_ties()
 
@@ -67,7 +69,10 @@ class Sweep {
   void forward_runs(Side side);
   void forward_sums(const Schedule::Run& run);
   void forward_calls(const Schedule::Run& run);
-  void forward_matrix(std::size_t number);
+  template <class OnSlots, class OnSite>
+  void walk_forward(OnSlots on_slots, OnSite on_site);
+  template <class OnSlots, class OnSite>
+  void walk_back(OnSlots on_slots, OnSite on_site);
   void reverse_slots(Slot begin, Slot end, double* weights) const;
 
   const Schedule& schedule_;
@@ -75,8 +80,6 @@ class Sweep {
   Side side_ = Side::plain;
   bool for_curvature_ = false;
   Buffer<double> partials_;
-  std::vector<std::unique_ptr<MatrixFunction::Evaluation>> matrices_;
-  std::vector<double> matrix_inputs_, matrix_outputs_, matrix_product_;
   std::unique_ptr<BlockBuffers> buffers_ = std::make_unique<BlockBuffers>();
 };
 

@@ -6,6 +6,7 @@
 
 #include "ir/primitives.hpp"
 #include "ir/ties.hpp"
+#include "tmbpy/error.hpp"
 
 namespace tmbpy {
 
@@ -95,9 +96,16 @@ class Kernel::Compiler {
         return Code::divide;
       case Op::negate:
         return Code::negate;
-      default:
+      case Op::call:
         return Code::call;
+      case Op::constant:
+      case Op::input:
+      case Op::linear:
+      case Op::application:
+      case Op::result:
+        break;
     }
+    fail(ErrorKind::runtime, "a kernel can hold only arithmetic and calls");
   }
 
   void emit(NodeId id) {
@@ -149,8 +157,10 @@ Kernel::Kernel(Graph& graph, int input_count, const std::vector<NodeId>& outputs
 }
 
 double Kernel::cost() const {
+  constexpr double arithmetic_cost = 0.2;
   double total = 0;
-  for (const Instruction& step : instructions_) total += step.function ? estimate_cost(*step.function) : 0.2;
+  for (const Instruction& step : instructions_)
+    total += step.function ? step.function->cost : arithmetic_cost;
   return total;
 }
 

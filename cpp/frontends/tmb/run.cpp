@@ -10,6 +10,7 @@
 #include "base/interrupt.hpp"
 #include "frontends/tmb/preemption.hpp"
 #include "frontends/tmb/session.hpp"
+#include "record/nest.hpp"
 
 namespace tmbpy::tmb {
 namespace {
@@ -56,7 +57,7 @@ Real run(Context& context, Real (*body)()) {
   const Preemption preemption(reinterpret_cast<void*>(body),
                               [] { leave(session().way_out, std::make_exception_ptr(Interrupted())); });
   if (setjmp(own->way_out.place)) {
-    forget_traced_steps();
+    Nest::innermost = nullptr;
     std::rethrow_exception(own->way_out.reason);
   }
   return body();

@@ -37,7 +37,4 @@ struct Session {
 
 Session& session();
 
-// Clears away what a run that was abandoned within autodiff:: has left on the thread.
-void forget_traced_steps();
-
 }  // namespace tmbpy::tmb

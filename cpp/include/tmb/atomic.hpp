@@ -28,12 +28,8 @@ template <class T>
 CppAD::vector<T> D_lgamma(const CppAD::vector<T>& x) {
   using namespace tmbpy::tmb;
   const int order = CppAD::Integer(x[1]);
-  const Traced y = order == 0 ? lgamma(Traced(x[0])) : polygamma(order - 1, x[0]);
-  if constexpr (std::is_same_v<T, Traced>) {
-    return std::vector<T>{y};
-  } else {
-    return std::vector<T>{from_real<T>(y.real())};
-  }
+  const tmbpy::Real at = x[0];
+  return std::vector<T>{from_real<T>(order == 0 ? lgamma(at) : tmbpy::stats::polygamma(order - 1, at))};
 }
 
 template <class T>

@@ -1,49 +1,42 @@
 // autodiff::, and the macros with which templates define atomic functions.
 #pragma once
 
+#include "tmb/derivatives.hpp"
 #include "tmb/vector.hpp"
 
 namespace tmbpy::tmb {
 
-// A functor of a vector, giving a scalar or a vector.
+// Of a functor of a vector, which gives a scalar or a vector.
 template <class F>
-TracedFunction traced_function(F& f) {
-  return [&f](const TracedValues& x) {
-    const auto y = f(vector<Traced>(x));
+VectorFunction vector_function(F& f) {
+  return [&f](const linalg::Vector& x) {
+    const auto y = f(vector<Real>(x));
     if constexpr (is_dense<decltype(y)>) {
-      return TracedValues(y.begin(), y.end());
+      return linalg::Vector(y.begin(), y.end());
     } else {
-      return TracedValues{y};
+      return linalg::Vector{y};
     }
   };
 }
 
 template <class T>
-matrix<T> jacobian_matrix(const TracedFunction& f, const vector<T>& x) {
-  const TracedValues entries = jacobian(f, TracedValues(x.data(), x.data() + x.size()));
+matrix<T> jacobian_matrix(const VectorFunction& f, const vector<T>& x) {
+  const linalg::Vector entries = jacobian(f, {x.data(), x.data() + x.size()});
   matrix<T> result(x.size() ? entries.size() / x.size() : 0, x.size());
-  for (Index k = 0; k < result.size(); ++k) {
-    if constexpr (std::is_same_v<T, Traced>) {
-      result(k / x.size(), k % x.size()) = entries[k];
-    } else {
-      result(k / x.size(), k % x.size()) = from_real<T>(entries[k].real());
-    }
-  }
+  for (Index k = 0; k < result.size(); ++k) result(k / x.size(), k % x.size()) = from_real<T>(entries[k]);
   return result;
 }
 
 // Definition::values() and Definition::pullback() hold the user's code.
 template <class Definition>
 struct AtomicOf {
-  template <int arity>
-  static void evaluate(const Block& block) {
-    evaluate_atomic(atomic, arity, block);
+  static linalg::Vector values(const linalg::Vector& x) {
+    std::vector<double> plain;
+    for (const Real& each : x) plain.push_back(each.value());
+    plain = Definition::values(plain);
+    return {plain.begin(), plain.end()};
   }
-  static constexpr Function by_arity[] = {{Definition::name, 1, evaluate<1>},
-                                          {Definition::name, 2, evaluate<2>},
-                                          {Definition::name, 3, evaluate<3>}};
-  static constexpr Atomic atomic = {Definition::name, Definition::values,
-                                    Definition::template pullback<Traced>, by_arity};
+  static constexpr Atomic atomic = {Definition::name, values, Definition::template pullback<Real>};
 
   template <class T>
   static CppAD::vector<T> call(const std::vector<T>& x) {
@@ -61,7 +54,7 @@ namespace autodiff {
 
 template <class F, class T>
 tmbutils::matrix<T> jacobian(F f, const tmbutils::vector<T>& x) {
-  return tmbpy::tmb::jacobian_matrix(tmbpy::tmb::traced_function(f), x);
+  return tmbpy::tmb::jacobian_matrix(tmbpy::tmb::vector_function(f), x);
 }
 
 template <class F, class T>
@@ -72,8 +65,8 @@ tmbutils::vector<T> gradient(F f, const tmbutils::vector<T>& x) {
 template <class F, class T>
 tmbutils::matrix<T> hessian(F f, const tmbutils::vector<T>& x) {
   using namespace tmbpy::tmb;
-  return jacobian_matrix([&](const TracedValues& at) { return tmbpy::tmb::jacobian(traced_function(f), at); },
-                         x);
+  return jacobian_matrix(
+      [&](const tmbpy::linalg::Vector& at) { return tmbpy::tmb::jacobian(vector_function(f), at); }, x);
 }
 
 }  // namespace autodiff
@@ -94,7 +87,7 @@ tmbutils::matrix<T> hessian(F f, const tmbutils::vector<T>& x) {
   void function(const CppAD::vector<T>& tx, CppAD::vector<T>& ty);
 #define TMB_ATOMIC_VECTOR_FUNCTION_DEFINE(function, output_size, forward, ...)                  \
   struct function##_definition {                                                                \
-    static constexpr const char* name = #function;                                              \
+    static constexpr char name[] = #function;                                                   \
     static std::vector<double> values(const std::vector<double>& x_) {                          \
       CppAD::vector<double> tx = x_, ty(output_size);                                           \
       [&] { forward; }();                                                                       \

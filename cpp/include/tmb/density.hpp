@@ -31,12 +31,7 @@ class Distribution {
 
   template <class X, IfDense<X> = 0>
   T operator()(const X& x) const {
-    const Gaussian gaussian = self().over(argument_shape(x));
-    if constexpr (std::is_same_v<T, Traced>) {
-      return negative_log_density(gaussian, flat(x));
-    } else {
-      return from_real<T>(-gaussian.log_density(to_linalg(x).values));
-    }
+    return from_real<T>(-self().over(argument_shape(x)).log_density(to_linalg(x).values));
   }
 
   template <class X>
@@ -190,7 +185,7 @@ class AR1_t : public tmbpy::tmb::Distribution<AR1_t<Marginal>, typename Marginal
   int ndim() const { return std::is_same_v<Marginal, N01<T>> ? 1 : 1 + marginal_.ndim(); }
   tmbpy::tmb::Gaussian over(const tmbpy::Shape& shape) const {
     using namespace tmbpy::tmb;
-    const Gaussian series = Gaussian::autoregressive({to_real(phi_)}, element_count(last_axes(shape, 1)));
+    const Gaussian series = Gaussian::autoregressive({phi_}, element_count(last_axes(shape, 1)));
     if (std::is_same_v<Marginal, N01<T>> && shape.size() <= 1) return series;
     return Gaussian::separable({marginal_.over(other_axes(shape, 1)), series});
   }
@@ -228,9 +223,7 @@ class SCALE_t : public tmbpy::tmb::Distribution<SCALE_t<Unscaled>, typename Unsc
 
   int ndim() const { return unscaled_.ndim(); }
   Index size() const { return unscaled_.size(); }
-  tmbpy::tmb::Gaussian over(const tmbpy::Shape& shape) const {
-    return unscaled_.over(shape).scaled(tmbpy::tmb::to_real(scale_));
-  }
+  tmbpy::tmb::Gaussian over(const tmbpy::Shape& shape) const { return unscaled_.over(shape).scaled(scale_); }
 
  private:
   Unscaled unscaled_;

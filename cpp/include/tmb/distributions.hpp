@@ -11,14 +11,9 @@ namespace tmbpy::tmb {
 
 // Applies a function of Real in the scalar T.
 template <class T, class F, class... X>
-auto apply_to_reals(const char* name, bool give_log, const F& f, const X&... x) {
+auto apply_to_reals(const F& f, const X&... x) {
   if constexpr (std::is_same_v<T, Real>) {
     return elementwise<T>(f, x...);
-  } else if constexpr (std::is_same_v<T, Traced>) {
-    const auto traced = [&](const auto&... y) {
-      return ((y.node() < 0) && ...) ? T(f(y.real()...)) : call_traced(name, {y...}, give_log);
-    };
-    return elementwise<T>(traced, x...);
   } else {
     return elementwise<T>([&](const auto&... y) { return f(y...).value(); }, x...);
   }
@@ -60,19 +55,17 @@ inline double draw_exponential(stats::Generator& source, double mean) {
 #define TMBPY_VALUE(x) x##_.value()
 
 // `body` is an expression in the Real arguments a_, b_ and so on.
-#define TMBPY_DEFINE_WITH(name, count, parameters, give_log, body)                                 \
-  template <class Least = double, TMBPY_EACH(count, TMBPY_DEFAULTED)>                              \
-  tmbpy::tmb::ResultOf<Least, TMBPY_EACH(count, TMBPY_TYPE)> name parameters {                     \
-    return tmbpy::tmb::apply_to_reals<tmbpy::tmb::ScalarOf<Least, TMBPY_EACH(count, TMBPY_TYPE)>>( \
-        #name, give_log, [=](TMBPY_EACH(count, TMBPY_REAL)) -> tmbpy::Real { return body; },       \
-        TMBPY_EACH(count, TMBPY_NAME));                                                            \
+#define TMBPY_DEFINE(name, count, parameters, body)                                                         \
+  template <class Least = double, TMBPY_EACH(count, TMBPY_DEFAULTED)>                                       \
+  tmbpy::tmb::ResultOf<Least, TMBPY_EACH(count, TMBPY_TYPE)> name parameters {                              \
+    return tmbpy::tmb::apply_to_reals<tmbpy::tmb::ScalarOf<Least, TMBPY_EACH(count, TMBPY_TYPE)>>(          \
+        [=](TMBPY_EACH(count, TMBPY_REAL)) -> tmbpy::Real { return body; }, TMBPY_EACH(count, TMBPY_NAME)); \
   }
-#define TMBPY_DEFINE(name, count, parameters, body) TMBPY_DEFINE_WITH(name, count, parameters, false, body)
 #define TMBPY_FUNCTION(name, count) \
   TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY)), tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME)))
-#define TMBPY_DENSITY(name, count)                                                           \
-  TMBPY_DEFINE_WITH(name, count, (TMBPY_EACH(count, TMBPY_ANY), int give_log = 0), give_log, \
-                    tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME), give_log))
+#define TMBPY_DENSITY(name, count)                                            \
+  TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY), int give_log = 0), \
+               tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME), give_log))
 #define TMBPY_SAMPLER_FROM(name, count, draw)                                                      \
   TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY)),                                        \
                draw(tmbpy::tmb::generator(), TMBPY_EACH(count, TMBPY_VALUE)))                      \
@@ -110,7 +103,7 @@ TMBPY_SAMPLER(rbeta, 2)          TMBPY_SAMPLER(rlogis, 2)         TMBPY_SAMPLER(
 TMBPY_SAMPLER(rtweedie, 3)       TMBPY_SAMPLER(rnbinom, 2)        TMBPY_SAMPLER(rnbinom2, 2)
 TMBPY_SAMPLER_FROM(rexp, 1, tmbpy::tmb::draw_exponential)
 
-TMBPY_DEFINE_WITH(dbinom_robust, 3, (TMBPY_EACH(3, TMBPY_ANY), int give_log = 0), give_log,
+TMBPY_DEFINE(dbinom_robust, 3, (TMBPY_EACH(3, TMBPY_ANY), int give_log = 0),
                   tmbpy::tmb::binomial_by_logit(a_, b_, c_, give_log))
 TMBPY_DEFINE(invlogit, 1, (TMBPY_ANY(a)), tmbpy::invlogit(a_))
 TMBPY_DEFINE(pnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::pnorm(a_, b_, c_))
@@ -135,26 +128,23 @@ TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_))
   using namespace tmbpy;
   // The plain formula cancels at large counts. At others it is kept, since as in TMB it takes a count that
   // rounding has left just below 0.
-  if constexpr (!std::is_same_v<Type, tmb::Traced>) {
-    const auto reals = [](const auto& values) {
-      const auto copy = tmb::elementwise<Real>([](const Real& value) { return value; }, values);
-      return std::vector<Real>(copy.data(), copy.data() + copy.size());
-    };
-    constexpr double large_total = 1e5;
-    if (Real(x.sum()).value() > large_total) {
-      const Real result = stats::dmultinom_unchecked(reals(x), reals(p), give_log);
-      if constexpr (std::is_same_v<Type, Real>) {
-        return result;
-      } else {
-        return result.value();
-      }
+  const auto reals = [](const auto& values) {
+    const auto copy = tmb::elementwise<Real>([](const Real& value) { return value; }, values);
+    return std::vector<Real>(copy.data(), copy.data() + copy.size());
+  };
+  constexpr double large_total = 1e5;
+  if (Real(x.sum()).value() > large_total) {
+    const Real result = stats::dmultinom_unchecked(reals(x), reals(p), give_log);
+    if constexpr (std::is_same_v<Type, Real>) {
+      return result;
+    } else {
+      return result.value();
     }
   }
   const auto term = [](const Real& count, const Real& probability) {
     return stats::xlogy(count, probability) - stats::lfactorial(count);
   };
-  const Type log_density =
-      ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>("dmultinom", true, term, x, p).sum();
+  const Type log_density = ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>(term, x, p).sum();
   return give_log ? log_density : exp(log_density);
 }
 

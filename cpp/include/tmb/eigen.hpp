@@ -2,7 +2,8 @@
 // record again and again, goes to the runtime instead.
 #pragma once
 
-#include "tmb/traced.hpp"
+#include "tmb/fields.hpp"
+#include "tmb/scalar.hpp"
 
 #define eigen_assert(condition) ((condition) ? void() : ::tmbpy::tmb::eigen_failed(#condition))
 #define VERIFY_RAISES_ASSERT  // lets the comma initialiser's destructor throw
@@ -13,10 +14,9 @@
 
 #undef VERIFY_RAISES_ASSERT
 
-namespace tmbpy::tmb {
-
-template <class T>
-struct EigenTraits : Eigen::NumTraits<double> {
+template <>
+struct Eigen::NumTraits<tmbpy::Real> : NumTraits<double> {
+  using T = tmbpy::Real;
   using Real = T;
   using NonInteger = T;
   using Nested = T;
@@ -30,13 +30,6 @@ struct EigenTraits : Eigen::NumTraits<double> {
   static T infinity() { return HUGE_VAL; }
   static T quiet_NaN() { return NAN; }
 };
-
-}  // namespace tmbpy::tmb
-
-template <>
-struct Eigen::NumTraits<tmbpy::Real> : tmbpy::tmb::EigenTraits<tmbpy::Real> {};
-template <>
-struct Eigen::NumTraits<tmbpy::tmb::Traced> : tmbpy::tmb::EigenTraits<tmbpy::tmb::Traced> {};
 
 template <>
 inline tmbpy::Real Eigen::numext::maxi(const tmbpy::Real& a, const tmbpy::Real& b) {
@@ -93,11 +86,7 @@ void evaluate(const Eigen::DenseBase<Derived>& x, T* out) {
 template <class Derived>
 linalg::Matrix to_linalg(const Eigen::DenseBase<Derived>& x) {
   linalg::Matrix result(x.rows(), x.cols());
-  if constexpr (std::is_same_v<typename Derived::Scalar, Traced>) {
-    evaluate(x.unaryExpr([](const Traced& value) { return untraced(value); }), result.values.data());
-  } else {
-    evaluate(x, result.values.data());
-  }
+  evaluate(x, result.values.data());
   return result;
 }
 
@@ -129,7 +118,7 @@ linalg::SparseMatrix to_linalg(const Eigen::SparseMatrixBase<Derived>& expressio
   for (Index j = 0; j < result.columns; ++j) {
     for (int k = starts[j], end = lengths ? k + lengths[j] : starts[j + 1]; k < end; ++k, ++count) {
       indices[count] = rows[k];
-      values[count] = to_real(in[k]);
+      values[count] = in[k];
     }
     result.starts[j + 1] = count;
   }

@@ -53,9 +53,9 @@ struct control {
 template <class F, class T = typename F::Scalar>
 T integrate(F f, typename F::Scalar from = -HUGE_VAL, typename F::Scalar to = HUGE_VAL, control limits = {}) {
   using namespace tmbpy::tmb;
-  const auto integrand = [&](const tmbpy::Real& x) { return to_real(f(from_real<T>(x))); };
-  return from_real<T>(tmbpy::tmb::integrate(integrand, to_real(from), to_real(to), limits.subdivisions,
-                                            limits.reltol, limits.abstol));
+  const auto integrand = [&](const tmbpy::Real& x) { return tmbpy::Real(f(from_real<T>(x))); };
+  return from_real<T>(
+      tmbpy::tmb::integrate(integrand, from, to, limits.subdivisions, limits.reltol, limits.abstol));
 }
 
 }  // namespace gauss_kronrod
@@ -69,7 +69,7 @@ class splinefun {
   splinefun(const vector<T>& x, const vector<T>& y, int method = 3)
       : spline_(tmbpy::tmb::to_linalg(x).values, tmbpy::tmb::to_linalg(y).values, method) {}
 
-  T operator()(const T& x) const { return tmbpy::tmb::from_real<T>(spline_(tmbpy::tmb::to_real(x))); }
+  T operator()(const T& x) const { return tmbpy::tmb::from_real<T>(spline_(x)); }
   template <class Derived>
   vector<T> operator()(const DenseBase<Derived>& at) const {
     vector<T> x = at;

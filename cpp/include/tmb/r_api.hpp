@@ -41,7 +41,7 @@ Printable printable(const X& x) {
   } else if constexpr (is_plain<X>) {
     return static_cast<double>(x);
   } else if constexpr (is_scalar<X>) {
-    return value_of(x).value();
+    return x.value();
   } else {
     return std::string("?");
   }

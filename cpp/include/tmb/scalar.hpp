@@ -36,35 +36,18 @@ using tmbpy::ad::isinf;
 using tmbpy::ad::isnan;
 }  // namespace std
 
-namespace tmbpy::traced {
-class Traced;
-}
-
 namespace tmbpy::tmb {
-
-using traced::Traced;
-TMBPY_API Real untraced(const Traced& x);  // fails if that would lose a derivative
 
 template <class T>
 inline constexpr bool is_plain = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 template <class T>
-inline constexpr bool is_scalar = is_plain<T> || std::is_same_v<T, Real> || std::is_same_v<T, Traced>;
+inline constexpr bool is_scalar = is_plain<T> || std::is_same_v<T, Real>;
 
 // The scalar in which a mixture of them is computed.
 template <class... T>
-using Common = std::conditional_t<(std::is_same_v<T, Traced> || ...), Traced,
-                                  std::conditional_t<(std::is_same_v<T, Real> || ...), Real, double>>;
+using Common = std::conditional_t<(std::is_same_v<T, Real> || ...), Real, double>;
 
 // The runtime works on Real alone, and arithmetic on constants records nothing.
-template <class T>
-Real to_real(const T& x) {
-  if constexpr (std::is_same_v<T, Traced>) {
-    return untraced(x);
-  } else {
-    return x;
-  }
-}
-
 template <class T>
 T from_real(const Real& x) {
   if constexpr (is_plain<T>) {
@@ -78,21 +61,6 @@ T from_real(const Real& x) {
 
 inline Real larger(const Real& a, const Real& b) { return where(less(a, b), b, a); }
 inline Real smaller(const Real& a, const Real& b) { return where(less(b, a), b, a); }
-
-template <class T>
-T select(const Real& mask, const T& if_true, const T& if_false) {
-  return from_real<T>(where(mask, if_true, if_false));
-}
-TMBPY_API Traced select(const Real& mask, const Traced& if_true, const Traced& if_false);
-
-template <class T>
-Real value_of(const T& x) {
-  if constexpr (std::is_same_v<T, Traced>) {
-    return x.real();
-  } else {
-    return x;
-  }
-}
 
 // True in a run that records nothing, which in TMB is the one whose Type is double.
 struct NotRecording {
@@ -110,7 +78,7 @@ struct isDouble<tmbpy::Real> {
 
 template <class T, std::enable_if_t<tmbpy::tmb::is_scalar<T>, int> = 0>
 double asDouble(const T& x) {
-  return tmbpy::tmb::plain_value(tmbpy::tmb::value_of(x));
+  return tmbpy::tmb::plain_value(x);
 }
 
 namespace CppAD {
@@ -132,17 +100,17 @@ TMBPY_SHARE(isnan) TMBPY_SHARE(isinf) TMBPY_SHARE(isfinite)
 
     template <class T>
     T sign(const T& x) {
-  return tmbpy::tmb::from_real<T>(tmbpy::sign(tmbpy::tmb::value_of(x)));
+  return tmbpy::tmb::from_real<T>(tmbpy::sign(x));
 }
 
 template <class T>
 int Integer(const T& x) {
-  return tmbpy::tmb::plain_integer(tmbpy::tmb::value_of(x));
+  return tmbpy::tmb::plain_integer(x);
 }
 
 template <class T>
 bool Variable(const T& x) {
-  return tmbpy::tmb::value_of(x).depends_on_parameters();
+  return tmbpy::Real(x).depends_on_parameters();
 }
 
 template <class T>
@@ -168,9 +136,8 @@ namespace tmbpy::ad {
 #define TMBPY_CONDITIONAL(name, mask)                                                      \
   template <class A, class B, class C, class D>                                            \
   tmb::Common<A, B, C, D> name(const A& left, const B& right, const C& yes, const D& no) { \
-    using T = tmb::Common<A, B, C, D>;                                                     \
-    const Real a = tmb::value_of(left), b = tmb::value_of(right);                          \
-    return tmb::select(mask, T(yes), T(no));                                               \
+    const Real a = left, b = right;                                                        \
+    return tmb::from_real<tmb::Common<A, B, C, D>>(where(mask, yes, no));                  \
   }
 TMBPY_CONDITIONAL(CondExpLt, less(a, b))
 TMBPY_CONDITIONAL(CondExpLe, less_equal(a, b))

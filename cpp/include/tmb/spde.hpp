@@ -42,7 +42,7 @@ template <class T>
 SparseMatrix<T> Q_spde(const spde_t<T>& mesh, const typename SparseMatrix<T>::Scalar& kappa) {
   using namespace tmbpy::tmb;
   return sparse_from_linalg<T>(
-      spde_precision(to_real(kappa), to_linalg(mesh.M0), to_linalg(mesh.M1), to_linalg(mesh.M2)));
+      spde_precision(kappa, to_linalg(mesh.M0), to_linalg(mesh.M1), to_linalg(mesh.M2)));
 }
 
 template <class T>
@@ -54,7 +54,7 @@ SparseMatrix<T> Q_spde(const spde_aniso_t<T>& mesh, const typename SparseMatrix<
                                                {to_linalg(mesh.E0), to_linalg(mesh.E1), to_linalg(mesh.E2)},
                                                to_linalg(mesh.Tri_Area).values, to_linalg(H));
   const auto squared = multiply(multiply(stiffness, to_linalg(mesh.G0_inv)), stiffness);
-  return sparse_from_linalg<T>(spde_precision(to_real(kappa), to_linalg(mesh.G0), stiffness, squared));
+  return sparse_from_linalg<T>(spde_precision(kappa, to_linalg(mesh.G0), stiffness, squared));
 }
 
 }  // namespace R_inla

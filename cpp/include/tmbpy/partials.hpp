@@ -1,4 +1,5 @@
-// A function of up to three numbers with its partial derivatives to third order, evaluated a block at a time.
+// An operation on up to three numbers. In place of a pullback it supplies its partial derivatives to third
+// order, a block at a time, and says which of them are zero.
 #pragma once
 
 namespace tmbpy {
@@ -25,13 +26,28 @@ constexpr int partial_number(int arity, int x, int y = 0, int z = 0) {
   return before + (arity == 3 ? rest * (rest + 1) / 2 + z : rest);
 }
 
+struct Function;
+
 // One request. Every array has room for `count` rounded up to a multiple of 4, and none overlaps an output.
 struct Block {
-  int count;                       // at most block_size
-  int order;                       // fill the first partial_count(arity, order) outputs
-  unsigned active;                 // bit k is clear if no derivative by argument k will be read
-  const double* const* arguments;  // arguments[k][i]
-  double* const* partials;         // partials[number][i]: plain derivatives, without factorials
+  int count;                           // at most block_size
+  int order;                           // fill the first partial_count(arity, order) outputs
+  unsigned active;                     // bit k is clear if no derivative by argument k will be read
+  const double* const* arguments;      // arguments[k][i]
+  double* const* partials;             // partials[number][i]: plain derivatives, without factorials
+  const Function* function = nullptr;  // whose `evaluate` this is given to, when the engine calls it
+};
+
+// What the planner must know of a function that is made of pieces, or has an edge.
+enum class Piece : unsigned char {
+  smooth,
+  root,        // its derivatives are infinite where its first argument is 0
+  step,        // constant in pieces
+  comparison,  // a step that is tied where its two arguments are equal, or its only one is 0
+  size,        // |x|, which is tied at 0
+  norm,        // the root of a sum of squares, likewise
+  choice,      // (mask, if_true, if_false)
+  gate,        // (step, x): their product
 };
 
 struct Function {
@@ -41,6 +57,8 @@ struct Function {
   void (*evaluate)(const Block& block);
   // Bit n is set if partial n is zero everywhere, which keeps Hessians sparse. It need not be written then.
   unsigned zero_partials = 0;
+  Piece piece = Piece::smooth;
+  double cost = 50;  // roughly, in nanoseconds; those with SIMD code are far cheaper
 };
 
 }  // namespace tmbpy

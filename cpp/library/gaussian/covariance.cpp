@@ -121,8 +121,7 @@ Matrix correlation_from(const Matrix& factor) {
 
 Gaussian Gaussian::with_covariance(const Matrix& covariance) {
   require_square(covariance.rows, covariance.columns, "a covariance");
-  if (covariance.rows <= tiny_size || !allows_node(covariance.values))
-    return Gaussian(std::make_shared<Factored>(covariance, cholesky(covariance)));
+  if (!repays_node(covariance)) return Gaussian(std::make_shared<Factored>(covariance, cholesky(covariance)));
   return Gaussian(std::make_shared<Inverted>(covariance));
 }
 

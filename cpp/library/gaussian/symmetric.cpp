@@ -9,6 +9,7 @@
 #include "library/linalg/node.hpp"
 #include "record/faults.hpp"
 #include "tmbpy/error.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy::linalg {
 namespace {
@@ -29,26 +30,21 @@ constexpr Function pair_guard{"symmetry", 3,
                               ~1u};
 
 // The guard of many pairs as one node. Its inputs are the diagonal, and then each entry with its image.
-class MatrixGuard final : public Evaluation {
+class MatrixGuard final : public Opaque {
  public:
-  MatrixGuard(Index size, std::shared_ptr<const std::vector<Index>> positions)
-      : size_(size), positions_(std::move(positions)) {}
-
-  void forward(const double* x, double* y) override {
-    const std::vector<Index>& at = *positions_;
-    y[0] = 0;
-    for (std::size_t k = 0; k < at.size(); k += 2)
-      if (is_asymmetry(x[size_ + k] - x[size_ + k + 1], x[at[k]], x[at[k + 1]])) y[0] = NAN;
-  }
-  void tangent(const double*, double* dy) override { dy[0] = 0; }
-  void reverse(const double*, double* gradient) override {
-    std::fill_n(gradient, size_ + positions_->size(), 0.0);
-  }
-  void curvature(const double*, const double*, double* product) override { reverse(nullptr, product); }
+  explicit MatrixGuard(std::vector<Index> positions) : positions_(std::move(positions)) {}
 
  private:
-  Index size_;
-  std::shared_ptr<const std::vector<Index>> positions_;
+  void value(const Operands& x, Result* y) const override {
+    const double *diagonal = x[0].values.data(), *pairs = diagonal + x[0].rows - positions_.size();
+    bool is_symmetric = true;
+    for (std::size_t k = 0; k < positions_.size(); k += 2)
+      is_symmetric &=
+          !is_asymmetry(pairs[k] - pairs[k + 1], diagonal[positions_[k]], diagonal[positions_[k + 1]]);
+    y[0].matrix = dense::Array(is_symmetric ? 0 : NAN);
+  }
+
+  std::vector<Index> positions_;
 };
 
 class Symmetry {
@@ -75,14 +71,12 @@ class Symmetry {
   Vector guarded_diagonal() const {
     constexpr std::size_t few_pairs = tiny_size * (tiny_size - 1) / 2;
     Vector result = diagonal_;
-    if (pairs_.size() > 2 * few_pairs && allows_node(diagonal_) && allows_node(pairs_)) {
-      const auto prepare = [&]() -> EvaluationMaker {
-        return [size = static_cast<Index>(diagonal_.size()),
-                at = std::make_shared<const std::vector<Index>>(positions_)] {
-          return std::make_unique<MatrixGuard>(size, at);
-        };
-      };
-      result[0] += apply_shared_node("symmetry", positions_, 1, prepare, joined(diagonal_, pairs_))[0];
+    // A node would keep scalar code of random effects from being batched.
+    const Vector numbers = joined(diagonal_, pairs_);
+    const double work = static_cast<double>(pairs_.size()) / static_cast<double>(3 * diagonal_.size());
+    if (pairs_.size() > 2 * few_pairs && repays_node(is_random(numbers), work)) {
+      result[0] +=
+          apply("symmetry", positions_, [&] { return std::make_shared<MatrixGuard>(positions_); }, numbers);
       return result;
     }
     for (std::size_t k = 0; k < pairs_.size(); k += 2) {

@@ -1,94 +1,38 @@
 #include "library/linalg/node.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <string_view>
-#include <unordered_map>
 
-#include "numeric/sparse/elimination.hpp"
+#include "record/recorder.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
 namespace {
 
-// Skips the work for a zero direction or weight, so that a node in a branch not taken passes on no NaN.
-class SkippingZeros final : public Evaluation {
- public:
-  SkippingZeros(std::unique_ptr<Evaluation> inner, Index inputs, Index outputs)
-      : inner_(std::move(inner)), inputs_(inputs), outputs_(outputs) {}
+// Scalar code of random effects is swept in several directions at once, and a node in one at a time. The two
+// are about as fast at a dense matrix of 12 rows.
+constexpr double least_random_work = 4;
 
-  void forward(const double* x, double* y) override { inner_->forward(x, y); }
-  void tangent(const double* dx, double* dy) override {
-    if (any(dx, inputs_)) return inner_->tangent(dx, dy);
-    std::fill_n(dy, outputs_, 0.0);
-  }
-  void reverse(const double* weights, double* gradient) override {
-    if (any(weights, outputs_)) return inner_->reverse(weights, gradient);
-    std::fill_n(gradient, inputs_, 0.0);
-  }
-  void curvature(const double* weights, const double* dx, double* product) override {
-    if (any(weights, outputs_) && any(dx, inputs_)) return inner_->curvature(weights, dx, product);
-    std::fill_n(product, inputs_, 0.0);
-  }
-
- private:
-  static bool any(const double* values, Index count) {
-    return std::any_of(values, values + count, [](double value) { return value != 0; });
-  }
-
-  std::unique_ptr<Evaluation> inner_;
-  Index inputs_, outputs_;
-};
-
-class Node final : public MatrixFunction {
- public:
-  Node(const char* name, std::vector<Index> structure, Index inputs, Index outputs, EvaluationMaker make)
-      : name_(name),
-        structure_(std::move(structure)),
-        inputs_(inputs),
-        outputs_(outputs),
-        make_(std::move(make)) {}
-
-  const char* name() const override { return name_; }
-  Index output_count() const override { return outputs_; }
-  std::unique_ptr<Evaluation> evaluation() const override {
-    return std::make_unique<SkippingZeros>(make_(), inputs_, outputs_);
-  }
-  bool is(std::string_view name, const std::vector<Index>& structure) const {
-    return name == name_ && structure == structure_;
-  }
-
- private:
-  const char* name_;
-  std::vector<Index> structure_;
-  Index inputs_, outputs_;
-  EvaluationMaker make_;
-};
-
-// The functions that this thread has made and some tape still holds, by their number of inputs.
-thread_local std::unordered_map<Index, std::vector<std::weak_ptr<const Node>>> living_nodes;
-
-// The rows of each connected part of a square matrix's graph, ascending.
-sparse::Lists<Index> connected_parts(const Matrix& a) {
-  std::vector<Index> leader(a.rows), number(a.rows);
+// for_each_row(j, visit) visits the rows of column j's entries.
+template <class ForEachRow>
+sparse::Lists<Index> connected_parts(Index size, ForEachRow for_each_row) {
+  std::vector<Index> leader(size), number(size);
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](Index i) {
     while (leader[i] != i) i = leader[i] = leader[leader[i]];
     return i;
   };
-  Index count = a.rows;
-  for (Index j = 0; j < a.rows && count > 1; ++j) {
-    for (Index i = 0; i < a.rows; ++i) {
-      if (is_zero(a(i, j)) || find(i) == find(j)) continue;
+  Index count = size;
+  for (Index j = 0; j < size && count > 1; ++j) {
+    for_each_row(j, [&](Index i) {
+      count -= find(i) != find(j);
       leader[find(i)] = find(j);
-      --count;
-    }
+    });
   }
-  for (Index i = 0, next = 0; i < a.rows; ++i)
+  for (Index i = 0, next = 0; i < size; ++i)
     if (leader[i] == i) number[i] = next++;
   return sparse::collect<Index>(count, [&](auto add) {
-    for (Index i = 0; i < a.rows; ++i) add(number[find(i)], i);
+    for (Index i = 0; i < size; ++i) add(number[find(i)], i);
   });
 }
 
@@ -98,27 +42,33 @@ bool is_constant(const Vector& values) {
   return std::none_of(values.begin(), values.end(), [](const Real& x) { return x.depends_on_parameters(); });
 }
 
+bool is_random(const Vector& values) {
+  return std::any_of(values.begin(), values.end(),
+                     [](const Real& x) { return x.depends_on_random_effects(); });
+}
+
 std::vector<double> values_of(const Vector& values) {
   std::vector<double> result(values.size());
   std::transform(values.begin(), values.end(), result.begin(), [](const Real& x) { return x.value(); });
   return result;
 }
 
-bool allows_node(const Vector& inputs) { return is_constant(inputs) || wants_matrix_node(inputs); }
+bool repays_node(bool is_random, double work) {
+  return !Recorder::is_for(Audience::cppad) && (!is_random || work > least_random_work);
+}
 
-Vector apply_shared_node(const char* name, std::vector<Index> structure, Index output_count,
-                         const std::function<EvaluationMaker()>& prepare, const Vector& inputs) {
-  const auto input_count = static_cast<Index>(inputs.size());
-  auto& known = living_nodes[input_count];
-  known.erase(std::remove_if(known.begin(), known.end(), [](const auto& node) { return node.expired(); }),
-              known.end());
-  for (const auto& candidate : known)
-    if (const auto node = candidate.lock(); node && node->is(name, structure))
-      return tmbpy::apply(node, inputs);
-  const auto node =
-      std::make_shared<const Node>(name, std::move(structure), input_count, output_count, prepare());
-  known.push_back(node);
-  return tmbpy::apply(node, inputs);
+bool repays_node(const Matrix& a) {
+  return a.rows > tiny_size && repays_node(is_random(a.values), factorization_work(a));
+}
+
+double factorization_work(const Matrix& a) {
+  double envelope = 0;
+  for (Index i = 0; i < a.rows; ++i) {
+    Index first = 0;
+    while (first < i && is_zero(a(i, first))) ++first;
+    envelope += static_cast<double>((i - first) * (i - first));
+  }
+  return envelope / static_cast<double>(a.values.size());
 }
 
 Vector joined(Vector first, const Vector& second) {
@@ -126,9 +76,35 @@ Vector joined(Vector first, const Vector& second) {
   return first;
 }
 
+Vector packed_lower(const Matrix& a) {
+  Vector packed;
+  packed.reserve(Layout::lower(a.rows).size());
+  Layout::lower(a.rows).for_each_entry([&](Index i, Index j) { packed.push_back(a(i, j)); });
+  return packed;
+}
+
 void require_square(Index rows, Index columns, const char* purpose) {
   if (rows != columns)
     fail(ErrorKind::value, "%s needs a square matrix, not one of shape (%td, %td)", purpose, rows, columns);
+}
+
+sparse::Lists<Index> connected_parts(const Matrix& a) {
+  return connected_parts(a.rows, [&](Index j, auto visit) {
+    for (Index i = 0; i < a.rows; ++i)
+      if (!is_zero(a(i, j))) visit(i);
+  });
+}
+
+sparse::Lists<Index> connected_parts(const SparseMatrix& a) {
+  return connected_parts(a.rows, [&](Index j, auto visit) {
+    for (Index p = a.starts[j]; p < a.starts[j + 1]; ++p) visit(a.indices[p]);
+  });
+}
+
+Matrix diagonal_block(const Matrix& a, sparse::Span<Index> rows) {
+  Matrix block(rows.size(), rows.size());
+  layout_of(block).for_each_entry([&](Index i, Index j) { block(i, j) = a(rows[i], rows[j]); });
+  return block;
 }
 
 Matrix by_blocks(const Matrix& a, const std::function<Matrix(const Matrix&)>& function) {
@@ -137,12 +113,8 @@ Matrix by_blocks(const Matrix& a, const std::function<Matrix(const Matrix&)>& fu
   Matrix result(a.rows, a.rows);
   for (Index part = 0; part < parts.size(); ++part) {
     const sparse::Span<Index> rows = parts[part];
-    Matrix block(rows.size(), rows.size());
-    for (Index j = 0; j < rows.size(); ++j)
-      for (Index i = 0; i < rows.size(); ++i) block(i, j) = a(rows[i], rows[j]);
-    block = function(block);
-    for (Index j = 0; j < rows.size(); ++j)
-      for (Index i = 0; i < rows.size(); ++i) result(rows[i], rows[j]) = block(i, j);
+    const Matrix block = function(diagonal_block(a, rows));
+    layout_of(block).for_each_entry([&](Index i, Index j) { result(rows[i], rows[j]) = block(i, j); });
   }
   return result;
 }

@@ -1,46 +1,41 @@
-// Matrix operations as single nodes of the tape.
+// When a matrix operation is one node of the tape, and how it gets there.
 #pragma once
 
 #include <functional>
-#include <memory>
 
+#include "library/operations/operations.hpp"
+#include "numeric/sparse/elimination.hpp"
 #include "record/guards.hpp"
-#include "tmbpy/function.hpp"
+#include "record/subgraphs.hpp"
 #include "tmbpy/linalg.hpp"
 
 namespace tmbpy::linalg {
-
-using Evaluation = MatrixFunction::Evaluation;
 
 // Up to this size, a factorisation is shorter as scalar code, which the engine can also batch.
 inline constexpr Index tiny_size = 4;
 
 bool is_constant(const Vector& values);
+bool is_random(const Vector& values);
 std::vector<double> values_of(const Vector& values);
 
-// Whether apply_node() may be given these inputs.
-bool allows_node(const Vector& inputs);
+// Whether a node is better than scalar code, which would take `work` multiplications for each number that
+// the node reads or gives.
+bool repays_node(bool is_random, double work);
+// The same for the factorisation of a matrix.
+bool repays_node(const Matrix& a);
+// The multiplications of that for each entry. They are few in a band, whose zeros scalar code keeps.
+double factorization_work(const Matrix& a);
 
-using EvaluationMaker = std::function<std::unique_ptr<Evaluation>()>;
-
-// Records one node, or just evaluates it if the inputs are constants. Calls with the same name and
-// `structure` share one function, which is prepared once; so the engine can also merge those whose inputs are
-// equal.
-Vector apply_shared_node(const char* name, std::vector<Index> structure, Index output_count,
-                         const std::function<EvaluationMaker()>& prepare, const Vector& inputs);
-
-// The same, for the evaluation Operation(sizes...).
-template <class Operation, class... Sizes>
-Vector apply_node(const char* name, Index output_count, const Vector& inputs, Sizes... sizes) {
-  const auto make = [=] { return std::make_unique<Operation>(sizes...); };
-  return apply_shared_node(name, {sizes...}, output_count, [&] { return make; }, inputs);
-}
-
+inline Layout layout_of(const Matrix& a) { return {a.rows, a.columns}; }
 Vector joined(Vector first, const Vector& second);
+Vector packed_lower(const Matrix& a);
 void require_square(Index rows, Index columns, const char* purpose);
 
-// Applies a function of a square matrix to each of its independent diagonal blocks, whose rows need not be
-// adjacent. That saves work, and keeps the zeros between them known, which a node would hide.
+// The rows of each of a square matrix's independent diagonal blocks, which need not be adjacent. Taking them
+// one at a time saves work, and keeps the zeros between them known, which a node would hide.
+sparse::Lists<Index> connected_parts(const Matrix& a);
+sparse::Lists<Index> connected_parts(const SparseMatrix& a);
+Matrix diagonal_block(const Matrix& a, sparse::Span<Index> rows);
 Matrix by_blocks(const Matrix& a, const std::function<Matrix(const Matrix&)>& function);
 
 }  // namespace tmbpy::linalg

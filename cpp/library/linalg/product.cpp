@@ -7,43 +7,13 @@
 
 #include "base/memory.hpp"
 #include "library/linalg/node.hpp"
-#include "numeric/dense/array.hpp"
-#include "record/linear_map.hpp"
+#include "record/recorder.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
 namespace {
 
 using dense::Array;
-
-// A B, from the entries of A and then of B.
-class ProductNode final : public Evaluation {
- public:
-  ProductNode(Index rows, Index depth, Index columns) : rows_(rows), depth_(depth), columns_(columns) {}
-
-  void forward(const double* x, double* y) override {
-    (left(x) * right(x)).copy_to(y);
-    point_.assign(x, x + (rows_ + columns_) * depth_);
-  }
-  void tangent(const double* dx, double* dy) override {
-    (left(dx) * right(point_.data()) + left(point_.data()) * right(dx)).copy_to(dy);
-  }
-  void reverse(const double* weights, double* gradient) override {
-    curvature(weights, point_.data(), gradient);
-  }
-  void curvature(const double* weights, const double* dx, double* product) override {
-    const Array w(rows_, columns_, weights);
-    product = (w * transposed(right(dx))).copy_to(product);
-    (transposed(left(dx)) * w).copy_to(product);
-  }
-
- private:
-  Array left(const double* x) const { return {rows_, depth_, x}; }
-  Array right(const double* x) const { return {depth_, columns_, x + rows_ * depth_}; }
-
-  Index rows_, depth_, columns_;
-  std::vector<double> point_;
-};
 
 template <class Left, class Right>
 void require_conforming(const Left& a, const Right& b) {
@@ -64,18 +34,24 @@ Array occupied(const Matrix& a) {
 Matrix multiply_by_node(const Matrix& a, const Matrix& b) {
   require_memory(static_cast<double>(a.rows) * static_cast<double>(b.columns) * sizeof(Real),
                  "a matrix product");
+  const auto formula = [](const Expressions& x) { return Expressions{operations::operator*(x[0], x[1])}; };
   return {a.rows, b.columns,
-          apply_node<ProductNode>("matrix product", a.rows * b.columns, joined(a.values, b.values), a.rows,
-                                  a.columns, b.columns)};
+          apply("matrix product", {layout_of(a), layout_of(b)}, {{a.rows, b.columns}}, formula,
+                joined(a.values, b.values))};
 }
 
-// A node repays its inputs and outputs only if the product has several terms for each.
-bool repays_node(const SparseMatrix& a, const Matrix& b) {
+bool repays_product_node(const SparseMatrix& a, const Matrix& b) {
+  // With one factor fixed, the product may be affine in the random effects, which the planner sees only in
+  // scalar code. That matters unless the effects are few.
+  const bool is_a_random = is_random(a.values), is_b_random = is_random(b.values);
+  if (is_a_random != is_b_random && Recorder::random_effect_count() > b.rows) return false;
   double terms = 0;
   for (Index j = 0; j < b.columns; ++j)
     for (Index k = 0; k < b.rows; ++k)
       if (!is_zero(b(k, j))) terms += static_cast<double>(a.starts[k + 1] - a.starts[k]);
-  return terms > 2 * static_cast<double>(a.rows * a.columns + (a.rows + b.rows) * b.columns);
+  constexpr double least_work = 2;  // to repay gathering the numbers
+  const double work = terms / static_cast<double>(a.rows * a.columns + (a.rows + b.rows) * b.columns);
+  return work > least_work && repays_node(is_a_random || is_b_random, work);
 }
 
 // X β as a linear map, if it is data times the parameters themselves. `for_each_entry` calls its argument
@@ -124,8 +100,7 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
   if (std::min({a.rows, a.columns, b.columns}) <= tiny_size) return multiply_by_sums(a, b);
   if (is_constant(a.values) && is_constant(b.values)) return multiply_by_node(a, b);
   const SparseMatrix entries = to_sparse(a);
-  if (!allows_node(a.values) || !allows_node(b.values) || !repays_node(entries, b))
-    return to_dense(multiply(entries, to_sparse(b)));
+  if (!repays_product_node(entries, b)) return to_dense(multiply(entries, to_sparse(b)));
   Matrix result = multiply_by_node(a, b);
   // Zeros that stay known keep the Hessian sparse.
   const Array term_counts = occupied(a) * occupied(b);

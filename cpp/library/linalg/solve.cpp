@@ -1,81 +1,46 @@
-// Solves, inverses and determinants of general square matrices.
+// Solves, inverses, determinants and exponentials of general square matrices.
 #include <algorithm>
 
 #include "library/linalg/node.hpp"
-#include "numeric/dense/array.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
 namespace {
 
-using dense::Array;
-
-// X = A⁻¹ B, from the entries of A and then of B.
-class SolveNode final : public Evaluation {
- public:
-  SolveNode(Index size, Index columns) : size_(size), columns_(columns) {}
-
-  void forward(const double* x, double* y) override {
-    factor_ = dense::LuFactor(matrix(x));
-    solution_ = factor_.solve(right_side(x));
-    solution_.copy_to(y);
-  }
-  void tangent(const double* dx, double* dy) override { change(dx).copy_to(dy); }
-  // With G = A⁻ᵀ W, the gradient is -G Xᵀ for A, and G for B.
-  void reverse(const double* weights, double* gradient) override {
-    const Array g = factor_.solve_transposed({size_, columns_, weights});
-    g.copy_to((-1 * g * transposed(solution_)).copy_to(gradient));
-  }
-  void curvature(const double* weights, const double* dx, double* product) override {
-    const Array g = factor_.solve_transposed({size_, columns_, weights});
-    const Array dg = -1 * factor_.solve_transposed(transposed(matrix(dx)) * g);
-    dg.copy_to((-1 * (dg * transposed(solution_) + g * transposed(change(dx)))).copy_to(product));
-  }
-
- private:
-  Array matrix(const double* x) const { return {size_, size_, x}; }
-  Array right_side(const double* x) const { return {size_, columns_, x + size_ * size_}; }
-  Array change(const double* dx) const { return factor_.solve(right_side(dx) - matrix(dx) * solution_); }
-
-  Index size_, columns_;
-  dense::LuFactor factor_;
-  Array solution_;
-};
-
-// The sign of det A, and log |det A|, whose gradient is A⁻ᵀ.
-class DeterminantNode final : public Evaluation {
- public:
-  explicit DeterminantNode(Index size) : size_(size) {}
-
-  void forward(const double* x, double* y) override {
-    factor_ = dense::LuFactor({size_, size_, x});
-    gradient_ = {};
-    y[0] = factor_.determinant_sign();
-    y[1] = factor_.log_abs_determinant();
-  }
-  void tangent(const double* dx, double* dy) override {
-    dy[0] = 0;
-    dy[1] = inner(gradient(), Array{size_, size_, dx});
-  }
-  void reverse(const double* weights, double* result) override { (weights[1] * gradient()).copy_to(result); }
-  void curvature(const double* weights, const double* dx, double* product) override {
-    (-weights[1] * gradient() * transposed(Array(size_, size_, dx)) * gradient()).copy_to(product);
-  }
-
- private:
-  const Array& gradient() {
-    if (gradient_.values.empty()) gradient_ = factor_.solve_transposed(dense::identity(size_));
-    return gradient_;
-  }
-
-  Index size_;
-  dense::LuFactor factor_;
-  Array gradient_;
-};
+using operations::transposed;
 
 Matrix solve_by_node(const Matrix& a, const Matrix& b) {
+  const auto formula = [](const Expressions& x) { return Expressions{operations::solve(x[0], x[1])}; };
   return {b.rows, b.columns,
-          apply_node<SolveNode>("solve", b.rows * b.columns, joined(a.values, b.values), b.rows, b.columns)};
+          apply("solve", {layout_of(a), layout_of(b)}, {layout_of(b)}, formula, joined(a.values, b.values))};
+}
+
+Matrix solve_triangular_by_node(const Matrix& a, const Matrix& b, bool lower) {
+  const auto divide = lower ? operations::divide_by_transposed : operations::divide_by_lower;
+  const auto formula = [divide](const Expressions& x) {
+    return Expressions{transposed(divide(transposed(x[1]), x[0]))};
+  };
+  Matrix result(b.rows, b.columns,
+                apply(lower ? "lower triangular solve" : "upper triangular solve",
+                      {Layout::lower(a.rows), layout_of(b)}, {layout_of(b)}, formula,
+                      joined(packed_lower(lower ? a : transpose(a)), b.values)));
+  // The solution's leading zeros are those of the right-hand side.
+  const auto row = [&](Index step) { return lower ? step : a.rows - 1 - step; };
+  for (Index j = 0; j < b.columns; ++j)
+    for (Index step = 0; step < a.rows && is_zero(b(row(step), j)); ++step) result(row(step), j) = 0;
+  return result;
+}
+
+// One node would tie the random effects of all the parts to each other.
+Matrix solve_by_parts(const Matrix& a, Matrix b, const sparse::Lists<Index>& parts) {
+  for (Index part = 0; part < parts.size(); ++part) {
+    const sparse::Span<Index> rows = parts[part];
+    Matrix x(rows.size(), b.columns);
+    layout_of(x).for_each_entry([&](Index i, Index j) { x(i, j) = b(rows[i], j); });
+    x = solve(diagonal_block(a, rows), x);
+    layout_of(x).for_each_entry([&](Index i, Index j) { b(rows[i], j) = x(i, j); });
+  }
+  return b;
 }
 
 bool is_triangular(const Matrix& a, bool lower) {
@@ -126,11 +91,6 @@ void require_solvable(const Matrix& a, const Matrix& b) {
     fail(ErrorKind::value, "cannot solve %td equations for a right-hand side of %td rows", a.rows, b.rows);
 }
 
-bool is_random(const Matrix& a) {
-  return std::any_of(a.values.begin(), a.values.end(),
-                     [](const Real& x) { return x.depends_on_random_effects(); });
-}
-
 bool is_mostly_filled(const Matrix& triangle) {
   return 4 * std::count_if(triangle.values.begin(), triangle.values.end(), is_zero) <
          3 * triangle.rows * triangle.rows;
@@ -141,20 +101,14 @@ bool is_mostly_filled(const Matrix& triangle) {
 Matrix solve_triangular(const Matrix& a, Matrix b, bool lower) {
   require_solvable(a, b);
   const Index size = a.rows;
+  const bool has_random_matrix = is_random(a.values), is_affine = is_random(b.values) && !has_random_matrix;
   // The engine would expand a dense recursion over random effects into the same inverse, number by number.
-  if (size > tiny_size && is_random(b) && allows_node(a.values) && is_mostly_filled(a))
+  if (size > tiny_size && is_affine && is_mostly_filled(a))
     return multiply(solve_triangular(a, identity(size), lower), b);
-  if (size > tiny_size && b.columns > tiny_size && allows_node(a.values) && allows_node(b.values)) {
-    Matrix triangle(size, size);
-    for (Index j = 0; j < size; ++j)
-      for (Index i = lower ? j : 0; i < (lower ? size : j + 1); ++i) triangle(i, j) = a(i, j);
-    Matrix result = solve_by_node(triangle, b);
-    // The solution's leading zeros are those of the right-hand side.
-    for (Index j = 0; j < b.columns; ++j)
-      for (Index step = 0; step < size && is_zero(b(lower ? step : size - 1 - step, j)); ++step)
-        result(lower ? step : size - 1 - step, j) = 0;
-    return result;
-  }
+  const double work = static_cast<double>(size * b.columns) / static_cast<double>(size + 2 * b.columns);
+  if (std::min(size, b.columns) > tiny_size && !is_affine &&
+      repays_node(has_random_matrix, is_mostly_filled(a) ? work : 0))
+    return solve_triangular_by_node(a, b, lower);
   for (Index j = 0; j < b.columns; ++j) {
     for (Index step = 0; step < size; ++step) {
       if (step % 64 == 63) poll_interrupt();
@@ -173,8 +127,11 @@ Matrix solve(const Matrix& a, const Matrix& b) {
     if (is_triangular(a, lower)) return solve_triangular(a, b, lower);
   if (b.columns == 0) return b;
   // Exchanges of rows would hide that the solution is linear in b.
-  if (is_random(b) && !is_random(a)) return multiply(inverse(a), b);
-  if (a.rows > tiny_size && allows_node(a.values) && allows_node(b.values)) return solve_by_node(a, b);
+  if (is_random(b.values) && !is_random(a.values)) return multiply(inverse(a), b);
+  if (repays_node(a)) {
+    const sparse::Lists<Index> parts = connected_parts(a);
+    return parts.size() > 1 && is_random(a.values) ? solve_by_parts(a, b, parts) : solve_by_node(a, b);
+  }
   Matrix upper = a, right = b;
   eliminate(upper, right);
   return solve_triangular(upper, std::move(right), false);
@@ -190,8 +147,9 @@ SignedLogarithm slogdet(const Matrix& a) {
   SignedLogarithm result{1, 0};
   by_blocks(a, [&](Matrix block) {
     const bool is_reduced = is_triangular(block, true) || is_triangular(block, false);
-    if (!is_reduced && block.rows > tiny_size && allows_node(block.values)) {
-      const Vector parts = apply_node<DeterminantNode>("determinant", 2, block.values, block.rows);
+    if (!is_reduced && repays_node(block)) {
+      const auto formula = [](const Expressions& x) { return operations::determinant(x[0]); };
+      const Vector parts = apply("determinant", {layout_of(block)}, Layouts(2), formula, block.values);
       result = {result.sign * parts[0], result.log_abs + parts[1]};
       return block;
     }
@@ -202,6 +160,16 @@ SignedLogarithm slogdet(const Matrix& a) {
     return block;
   });
   return result;
+}
+
+Matrix expm(const Matrix& a) {
+  require_square(a.rows, a.columns, "a matrix exponential");
+  return by_blocks(a, [](const Matrix& block) -> Matrix {
+    if (block.rows == 1) return {1, 1, {exp(block(0, 0))}};
+    const auto formula = [](const Expressions& x) { return Expressions{operations::exponential(x[0])}; };
+    const Layouts square{layout_of(block)};
+    return {block.rows, block.rows, apply("matrix exponential", square, square, formula, block.values)};
+  });
 }
 
 }  // namespace tmbpy::linalg

@@ -104,6 +104,7 @@ class Jet {
     return quotient;
   }
   Jet& operator+=(const Jet& b) { return *this = *this + b; }
+  Jet& operator-=(const Jet& b) { return *this = *this - b; }
   Jet& operator*=(const Jet& b) { return *this = *this * b; }
 
   // f(x), given the Taylor coefficients of f at x's value.

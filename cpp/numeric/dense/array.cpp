@@ -8,7 +8,14 @@
 
 namespace tmbpy::dense {
 
-double* Array::copy_to(double* to) const { return std::copy(values.begin(), values.end(), to); }
+Array& Array::operator*=(double factor) {
+  for (double& value : values) value *= factor;
+  return *this;
+}
+
+void Array::clear_upper() {
+  for (Index j = 0; j < columns; ++j) std::fill_n(&(*this)(0, j), j, 0.0);
+}
 
 Array identity(Index size) {
   Array result(size, size);
@@ -42,52 +49,18 @@ Array symmetric_product(const Array& a, const Array& b) {
   return result;
 }
 
-Array operator*(double factor, Array a) {
-  for (double& value : a.values) value *= factor;
-  return a;
-}
-
 void add_scaled(Array& a, double factor, const Array& b) {
   for (std::size_t k = 0; k < a.values.size(); ++k) a.values[k] += factor * b.values[k];
-}
-
-Array operator+(Array a, const Array& b) {
-  add_scaled(a, 1, b);
-  return a;
-}
-
-Array operator-(Array a, const Array& b) {
-  add_scaled(a, -1, b);
-  return a;
 }
 
 double inner(const Array& a, const Array& b) {
   return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
 }
 
-Array unpack_lower(Index size, const double* packed) {
-  Array result(size, size);
-  for (Index j = 0; j < size; packed += size - j++) std::copy_n(packed, size - j, &result(j, j));
-  return result;
-}
-
-Array unpack_symmetric(Index size, const double* packed) {
-  Array result = unpack_lower(size, packed);
-  mirror(size, result.panel());
-  return result;
-}
-
-double* pack(const Array& a, double* packed) {
-  for (Index j = 0; j < a.rows; ++j) packed = std::copy_n(&a.panel()(j, j), a.rows - j, packed);
-  return packed;
-}
-
-double* fold(const Array& a, double* packed) {
-  for (Index j = 0; j < a.rows; ++j) {
-    *packed++ = a(j, j);
-    for (Index i = j + 1; i < a.rows; ++i) *packed++ = a(i, j) + a(j, i);
-  }
-  return packed;
+Array cholesky(Array a) {
+  if (factor_columns(a.rows, a.rows, a.panel()) < a.rows) return a *= NAN;
+  a.clear_upper();
+  return a;
 }
 
 LuFactor::LuFactor(Array a) : factors_(std::move(a)), pivots_(factors_.rows) {
@@ -97,13 +70,13 @@ LuFactor::LuFactor(Array a) : factors_(std::move(a)), pivots_(factors_.rows) {
                   [](double value) { return std::isfinite(value); })) {
     SerialBlas()->dgetrf(&size, &size, factors_.values.data(), &size, pivots_.data(), &status_);
   } else {
-    factors_ = NAN * std::move(factors_);
+    factors_ *= NAN;
     status_ = -1;
   }
 }
 
 Array LuFactor::solve(Array b, const char* transpose) const {
-  if (status_ != 0) return NAN * std::move(b);
+  if (status_ != 0) return b *= NAN;
   const int size = static_cast<int>(b.rows), columns = static_cast<int>(b.columns);
   int status = 0;
   SerialBlas()->dgetrs(transpose, &size, &columns, factors_.values.data(), &size, pivots_.data(),

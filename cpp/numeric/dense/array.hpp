@@ -1,4 +1,4 @@
-// Matrices of doubles as values, so that derivatives can be written as their algebra.
+// Matrices of doubles as values, which operations take and give.
 #pragma once
 
 #include <vector>
@@ -7,12 +7,13 @@
 
 namespace tmbpy::dense {
 
-// Column-major. A "packed" matrix is a lower triangle, by columns.
+// Column-major.
 struct Array {
   Index rows = 0, columns = 0;
   std::vector<double> values;
 
   Array() = default;
+  explicit Array(double number) : Array(1, 1, &number) {}
   Array(Index rows, Index columns) : rows(rows), columns(columns), values(rows * columns) {}
   Array(Index rows, Index columns, const double* from)
       : rows(rows), columns(columns), values(from, from + rows * columns) {}
@@ -21,29 +22,21 @@ struct Array {
   double operator()(Index i, Index j) const { return values[i + j * rows]; }
   Panel panel() { return {values.data(), rows}; }
   ConstPanel panel() const { return {values.data(), rows}; }
-  // Returns the end of what it wrote, as do pack() and fold().
-  double* copy_to(double* to) const;
+  Array& operator*=(double factor);
+  void clear_upper();
 };
 
 Array identity(Index size);
 Array transposed(const Array& a);
 Array operator*(const Array& a, const Array& b);
-Array operator*(double factor, Array a);
-Array operator+(Array a, const Array& b);
-Array operator-(Array a, const Array& b);
 // a += factor b.
 void add_scaled(Array& a, double factor, const Array& b);
 // Σ a(i, j) b(i, j).
 double inner(const Array& a, const Array& b);
 // a b, where that is known to be symmetric.
 Array symmetric_product(const Array& a, const Array& b);
-
-inline Index packed_size(Index size) { return size * (size + 1) / 2; }
-Array unpack_lower(Index size, const double* packed);
-Array unpack_symmetric(Index size, const double* packed);
-double* pack(const Array& a, double* packed);
-// The adjoint of unpack_symmetric: each entry below the diagonal gains its mirror image.
-double* fold(const Array& a, double* packed);
+// The lower factor, from the lower triangle. It is NaN unless the matrix is positive definite.
+Array cholesky(Array a);
 
 // P A = L U by LAPACK.
 class LuFactor {

@@ -25,7 +25,7 @@ void call(const Instruction& step, const std::int32_t* results, double* const* r
   double* partials[max_partials];
   for (int k = 0; k < max_arity; ++k) arguments[k] = registers[step.operands[k]];
   for (int k = 0; results[k] >= 0; ++k) partials[k] = registers[results[k]];
-  step.function->evaluate({count, step.order, step.active, arguments, partials});
+  step.function->evaluate({count, step.order, step.active, arguments, partials, step.function});
 }
 
 void interpret(const Instruction* begin, const Instruction* end, const std::int32_t* call_results,

@@ -1,8 +1,12 @@
 #include "numeric/sparse/columns.hpp"
 
 #include "base/memory.hpp"
+#include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::sparse {
+
+Columns::Columns(const SymmetricPattern& pattern)
+    : Columns(pattern, graph_of(pattern), choose_elimination(graph_of(pattern))) {}
 
 Columns::Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
     : order(elimination.order) {

@@ -11,6 +11,7 @@ namespace tmbpy::sparse {
 // The pattern of the factor. Each column holds its entry of D, then those of the unit triangular L.
 struct Columns : SymmetricPattern {
   Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination);
+  explicit Columns(const SymmetricPattern& pattern);
 
   // With its value and its inverse, and the lists of rows and places.
   static constexpr double bytes_per_entry = 40;
@@ -82,6 +83,23 @@ void invert_columns(const Columns& columns, Targets targets, const T* factor, T*
     }
     inverse[first] = diagonal;
   }
+}
+
+// Those steps together, from the entries of H: its factor, and its inverse on its own pattern.
+template <class T>
+std::vector<T> factor_of(const Columns& columns, const std::vector<T>& values) {
+  std::vector<T> factor;
+  load_columns(columns, values.data(), factor);
+  factor_columns(columns, SearchedTargets(columns), factor.data());
+  return factor;
+}
+
+template <class T>
+std::vector<T> inverse_subset(const Columns& columns, const std::vector<T>& values) {
+  std::vector<T> inverse(columns.rows.size()), subset;
+  invert_columns(columns, SearchedTargets(columns), factor_of(columns, values).data(), inverse.data());
+  for (const Index slot : columns.slots) subset.push_back(inverse[slot]);
+  return subset;
 }
 
 }  // namespace tmbpy::sparse

@@ -36,6 +36,26 @@ struct bessel_t {
   }
 };
 
+// log det exp(M) is the trace of M, and the solve undoes the product.
+struct algebra_t {
+  template <class T>
+  T operator()(vector<T> x) {
+    matrix<T> m(6, 6);
+    for (int k = 0; k < 36; ++k) m(k) = sin(x(0) * T(k)) * x(1) / 4;
+    matrix<T> e = expm(m), product = e * m;
+    return atomic::logdet(e) + (atomic::matinv(e) * product)(1, 0);
+  }
+};
+
+template <class Type>
+struct shape_t {
+  Type rate;
+  template <class T>
+  T operator()(vector<T> x) {
+    return lgamma(x(0)) + log(x(0)) * x(0) * T(rate);
+  }
+};
+
 template <class Type>
 Type objective_function<Type>::operator()() {
   DATA_STRING(what);
@@ -186,7 +206,18 @@ Type objective_function<Type>::operator()() {
     REPORT(H);
     return H(0, 0);
   }
-  if (what == "autodiff lacks") return autodiff::gradient(bessel_t(), p)(0);
+  if (what == "autodiff of bessel") return autodiff::gradient(bessel_t(), p)(0);
+  if (what == "autodiff of algebra") return autodiff::gradient(algebra_t(), p)(1);
+  if (what == "autodiff under laplace") {
+    PARAMETER_VECTOR(u);
+    return autodiff::hessian(shape_t<Type>{a}, vector<Type>(exp(u)))(0, 0) + (u * u).sum();
+  }
+  if (what == "atomic of effects" || what == "inline of effects") {
+    PARAMETER_VECTOR(u);
+    vector<Type> x = u * p, y = products(CppAD::vector<Type>(x));
+    if (what == "inline of effects") y << x(0) * x(1), x(2) * x(3) * x(3);
+    return sin(y(0) + y(1) * y(0)) + cos(y(1)) + 9 * ((u - 1) * (u - 1)).sum();
+  }
   if (what == "generator") {
     matrix<Type> rates(2, 2);
     rates << -a, a, 2, -2;

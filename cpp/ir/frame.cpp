@@ -1,0 +1,69 @@
+#include "ir/frame.hpp"
+
+#include "tmbpy/error.hpp"
+
+namespace tmbpy {
+
+dense::Array& Frame::at(NodeId id) {
+  if (id >= results_.size()) {
+    NodeId end = id + 1;  // an application sets all of its results
+    while (end < subgraph_.graph().size() && subgraph_.graph()[end].op == Op::result) ++end;
+    results_.resize(end);
+    is_known_.resize(end);
+  }
+  if (!is_known_[id]) compute(id);
+  is_known_[id] = true;
+  return results_[id].matrix;
+}
+
+void Frame::compute(NodeId id) {
+  const Graph& graph = subgraph_.graph();
+  const Node& node = graph[id];
+  for (const NodeId operand : graph.operands(id)) at(operand);
+  const Operands x(results_.data(), graph.operands(id));
+  dense::Array& y = results_[id].matrix;
+  switch (node.op) {
+    case Op::input:
+      y = dense::Array(layout_of(id).rows, layout_of(id).columns);
+      break;
+    case Op::constant:
+    case Op::result:
+      break;
+    case Op::add:
+    case Op::subtract:
+      add_scaled(y = x[0], node.op == Op::add ? 1 : -1, x[1]);
+      break;
+    case Op::multiply:
+    case Op::negate:
+      (y = x[0]) *= node.op == Op::negate ? -1 : graph[node.operands[1]].value();
+      break;
+    case Op::application:
+      operation_of(graph.application(node)).value(x, &results_[id + 1]);
+      poll_interrupt();
+      break;
+    case Op::strong_multiply:
+    case Op::divide:
+    case Op::call:
+    case Op::linear:
+      fail(ErrorKind::runtime, "%s holds an operation that is not one on matrices", subgraph_.name);
+  }
+}
+
+Layout Frame::layout_of(NodeId input) const {
+  const int bit = __builtin_ctz(subgraph_.ports_read(input));
+  const Port port{bit / 2, static_cast<Port::Side>(bit % 2)};
+  return subgraph_.layouts(port)[input - subgraph_.given(port).front().node];
+}
+
+void Frame::forget(Port port) {
+  for (NodeId id = subgraph_.given(port).back().node + 1; id < is_known_.size(); ++id)
+    is_known_[id] &= !(subgraph_.ports_read(id) & Subgraph::bit(port));
+}
+
+void evaluate(const Subgraph& subgraph, const double* x, double* y) {
+  Frame frame(subgraph);
+  frame.set({0, Port::inputs}, [&] { return *x++; });
+  frame.get({0, Port::outputs}, [&](double number) { *y++ = number; });
+}
+
+}  // namespace tmbpy

@@ -1,0 +1,20 @@
+#include "library/operations/operations.hpp"
+
+namespace tmbpy::operations {
+namespace {
+
+class Cholesky final : public Operation {
+  void value(const Operands& x, Result* y) const override { y[0].matrix = dense::cholesky(x[0]); }
+  // The change of L is L half(L⁻¹ dA L⁻ᵀ). An entry below the diagonal of A stands for its mirror image too.
+  Expressions pullback(const Expressions&, const Expressions& y, const Expressions& w) const override {
+    const Expression l = y[0], p = half(transposed(l) * w[0]);
+    const Expression g = divide_by_lower(transposed(divide_by_lower(p, l)), l);
+    return {half(g + transposed(g))};
+  }
+};
+
+}  // namespace
+
+Expression cholesky(Expression a) { return call<Cholesky>({a})[0]; }
+
+}  // namespace tmbpy::operations
