@@ -43,6 +43,9 @@ inline Real binomial_by_logit(const Real& k, const Real& size, const Real& logit
   return give_log ? density - surplus : density * exp(-surplus);
 }
 
+template <class>
+using RealFor = Real;
+
 // In TMB the argument of rexp acts as a mean.
 inline double draw_exponential(stats::Generator& source, double mean) {
   return stats::rexp(source, 1 / mean);
@@ -50,23 +53,28 @@ inline double draw_exponential(stats::Generator& source, double mean) {
 
 }  // namespace tmbpy::tmb
 
-#define TMBPY_DEFAULTED(x) class Type_##x = double
 #define TMBPY_REAL(x) const tmbpy::Real& x##_
 #define TMBPY_VALUE(x) x##_.value()
 
 // `body` is an expression in the Real arguments a_, b_ and so on.
 #define TMBPY_DEFINE(name, count, parameters, body)                                                         \
-  template <class Least = double, TMBPY_EACH(count, TMBPY_DEFAULTED)>                                       \
+  template <class Least = double, TMBPY_EACH(count, TMBPY_CLASS)>                                           \
   tmbpy::tmb::ResultOf<Least, TMBPY_EACH(count, TMBPY_TYPE)> name parameters {                              \
     return tmbpy::tmb::apply_to_reals<tmbpy::tmb::ScalarOf<Least, TMBPY_EACH(count, TMBPY_TYPE)>>(          \
         [=](TMBPY_EACH(count, TMBPY_REAL)) -> tmbpy::Real { return body; }, TMBPY_EACH(count, TMBPY_NAME)); \
   }
-#define TMBPY_FUNCTION(name, count) \
-  TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY)), tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME)))
-#define TMBPY_DENSITY(name, count)                                            \
+#define TMBPY_WITH_LOG(name, count, ...)                                      \
   TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY), int give_log = 0), \
-               tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME), give_log))
-#define TMBPY_SAMPLER_FROM(name, count, draw)                                                      \
+               tmbpy::stats::name(TMBPY_EACH(count, TMBPY_NAME), __VA_ARGS__))
+// It takes the numbers that ours takes, and so may leave out those with defaults.
+#define TMBPY_PLAIN(name)                                                      \
+  template <class Least = double, class... X,                                  \
+            class = decltype(tmbpy::stats::name(tmbpy::tmb::RealFor<X>()...))> \
+  tmbpy::tmb::ResultOf<Least, X...> name(const X&... x) {                      \
+    return tmbpy::tmb::apply_to_reals<tmbpy::tmb::ScalarOf<Least, X...>>(      \
+        [](const auto&... y) { return tmbpy::stats::name(y...); }, x...);      \
+  }
+#define TMBPY_SAMPLER(name, count, draw)                                                           \
   TMBPY_DEFINE(name, count, (TMBPY_EACH(count, TMBPY_ANY)),                                        \
                draw(tmbpy::tmb::generator(), TMBPY_EACH(count, TMBPY_VALUE)))                      \
   template <class Least = double, TMBPY_EACH(count, TMBPY_CLASS),                                  \
@@ -74,57 +82,40 @@ inline double draw_exponential(stats::Generator& source, double mean) {
   tmbutils::vector<Type> name(int n, TMBPY_EACH(count, TMBPY_ANY)) {                               \
     return tmbpy::tmb::repeat<Type>(n, [&] { return name<Type>(TMBPY_EACH(count, TMBPY_NAME)); }); \
   }
-#define TMBPY_SAMPLER(name, count) TMBPY_SAMPLER_FROM(name, count, tmbpy::stats::name)
 
-// clang-format off
-TMBPY_DENSITY(dnorm, 3)          TMBPY_DENSITY(dlogis, 3)         TMBPY_DENSITY(dt, 2)
-TMBPY_DENSITY(dsn, 2)            TMBPY_DENSITY(dSHASHo, 5)        TMBPY_DENSITY(dbeta, 3)
-TMBPY_DENSITY(dexp, 2)           TMBPY_DENSITY(dgamma, 3)         TMBPY_DENSITY(dlgamma, 3)
-TMBPY_DENSITY(dweibull, 3)       TMBPY_DENSITY(df, 3)             TMBPY_DENSITY(dtweedie, 4)
-TMBPY_DENSITY(dpois, 2)          TMBPY_DENSITY(dbinom, 3)         TMBPY_DENSITY(dnbinom_logit, 3)
-TMBPY_DENSITY(dnbinom, 3)        TMBPY_DENSITY(dnbinom2, 3)       TMBPY_DENSITY(dnbinom_robust, 3)
-TMBPY_DENSITY(dzipois, 3)        TMBPY_DENSITY(dzinbinom, 4)
-TMBPY_DENSITY(dzinbinom2, 4)     TMBPY_DENSITY(dcompois, 3)       TMBPY_DENSITY(dcompois2, 3)
-TMBPY_DENSITY(dcombinom, 4)      TMBPY_DENSITY(dcombinom2, 4)
+// The functions whose reach in the table is `tmb` or `tmb_log`. Each of these keeps the definition that fits.
+#define TMBPY_REACH_none(plain, with_log)
+#define TMBPY_REACH_foreign(plain, with_log)
+#define TMBPY_REACH_python(plain, with_log)
+#define TMBPY_REACH_tmb(plain, with_log) TMBPY_UNWRAP plain
+#define TMBPY_REACH_tmb_log(plain, with_log) TMBPY_UNWRAP with_log
+#define TMBPY_REACH_tmb_apart(plain, with_log)
+#define TMBPY_TAIL(name, count, reach) \
+  TMBPY_REACH_##reach((TMBPY_PLAIN(name)), (TMBPY_WITH_LOG(name, count, {true, give_log != 0})))
+#define TMBPY_DISTRIBUTION(name, parameters, support, D, P, Q, R, ...)                               \
+  TMBPY_REACH_##D((TMBPY_WITH_LOG(d##name, TMBPY_COUNT(x, TMBPY_UNWRAP parameters), give_log)), ()); \
+  TMBPY_TAIL(p##name, TMBPY_COUNT(q, TMBPY_UNWRAP parameters), P);                                   \
+  TMBPY_TAIL(q##name, TMBPY_COUNT(p, TMBPY_UNWRAP parameters), Q);                                   \
+  TMBPY_REACH_##R((TMBPY_SAMPLER(r##name, TMBPY_COUNT parameters, tmbpy::stats::r##name)), ())
+#define TMBPY_OF_VECTORS(...)
+#define TMBPY_SPECIAL(name, arguments, reach, ...) TMBPY_REACH_##reach((TMBPY_PLAIN(name)), ())
+#include "tmbpy/function_table.hpp"
 
-TMBPY_FUNCTION(ppois, 2)         TMBPY_FUNCTION(pexp, 2)          TMBPY_FUNCTION(qexp, 2)
-TMBPY_FUNCTION(pweibull, 3)      TMBPY_FUNCTION(qweibull, 3)      TMBPY_FUNCTION(pbeta, 3)
-TMBPY_FUNCTION(qbeta, 3)         TMBPY_FUNCTION(logit, 1)         TMBPY_FUNCTION(squeeze, 1)
-TMBPY_FUNCTION(logspace_add, 2)  TMBPY_FUNCTION(logspace_sub, 2)  TMBPY_FUNCTION(lfactorial, 1)
-TMBPY_FUNCTION(lbeta, 2)         TMBPY_FUNCTION(matern, 3)        TMBPY_FUNCTION(besselI, 2)
-TMBPY_FUNCTION(besselJ, 2)       TMBPY_FUNCTION(besselK, 2)       TMBPY_FUNCTION(besselY, 2)
-TMBPY_FUNCTION(compois_calc_logZ, 2)   TMBPY_FUNCTION(compois_calc_loglambda, 2)
-TMBPY_FUNCTION(combinom_calc_logZ, 3)  TMBPY_FUNCTION(combinom_calc_logitp, 3)
-
-TMBPY_SAMPLER(rnorm, 2)          TMBPY_SAMPLER(rpois, 1)          TMBPY_SAMPLER(runif, 2)
-TMBPY_SAMPLER(rbinom, 2)         TMBPY_SAMPLER(rf, 2)             TMBPY_SAMPLER(rt, 1)
-TMBPY_SAMPLER(rcompois, 2)       TMBPY_SAMPLER(rcompois2, 2)      TMBPY_SAMPLER(rgamma, 2)
-TMBPY_SAMPLER(rbeta, 2)          TMBPY_SAMPLER(rlogis, 2)         TMBPY_SAMPLER(rweibull, 2)
-TMBPY_SAMPLER(rtweedie, 3)       TMBPY_SAMPLER(rnbinom, 2)        TMBPY_SAMPLER(rnbinom2, 2)
-TMBPY_SAMPLER_FROM(rexp, 1, tmbpy::tmb::draw_exponential)
-
+// Those whose reach is `tmb_apart`. real.hpp has lgamma.
+TMBPY_SAMPLER(rexp, 1, tmbpy::tmb::draw_exponential);
 TMBPY_DEFINE(dbinom_robust, 3, (TMBPY_EACH(3, TMBPY_ANY), int give_log = 0),
-                  tmbpy::tmb::binomial_by_logit(a_, b_, c_, give_log))
-TMBPY_DEFINE(invlogit, 1, (TMBPY_ANY(a)), tmbpy::invlogit(a_))
-TMBPY_DEFINE(pnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::pnorm(a_, b_, c_))
-TMBPY_DEFINE(qnorm, 3, (TMBPY_ANY(a), TMBPY_ANY(b) = 0, TMBPY_ANY(c) = 1), tmbpy::stats::qnorm(a_, b_, c_))
-TMBPY_DEFINE(pgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::pgamma(a_, b_, c_))
-TMBPY_DEFINE(qgamma, 3, (TMBPY_ANY(a), TMBPY_ANY(b), TMBPY_ANY(c) = 1), tmbpy::stats::qgamma(a_, b_, c_))
-TMBPY_DEFINE(pSHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int give_log = 0),
-             tmbpy::stats::pSHASHo(a_, b_, c_, d_, e_, {true, give_log != 0}))
-TMBPY_DEFINE(qSHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int log_p = 0),
-             tmbpy::stats::qSHASHo(a_, b_, c_, d_, e_, {true, log_p != 0}))
-TMBPY_DEFINE(norm2SHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int = 0), tmbpy::stats::norm2SHASHo(a_, b_, c_, d_, e_))
+             tmbpy::tmb::binomial_by_logit(a_, b_, c_, give_log));
+TMBPY_DEFINE(norm2SHASHo, 5, (TMBPY_EACH(5, TMBPY_ANY), int = 0),
+             tmbpy::stats::norm2SHASHo(a_, b_, c_, d_, e_));
 
 // Old templates use these approximations, and their estimates depend on them.
-TMBPY_DEFINE(pnorm_approx, 1, (TMBPY_ANY(a)), tmbpy::tmb::approximate_pnorm(a_))
-TMBPY_DEFINE(qnorm_approx, 1, (TMBPY_ANY(a)), tmbpy::tmb::approximate_qnorm(a_))
-TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_))
-    // clang-format on
+TMBPY_DEFINE(pnorm_approx, 1, (TMBPY_ANY(a)), tmbpy::tmb::approximate_pnorm(a_));
+TMBPY_DEFINE(qnorm_approx, 1, (TMBPY_ANY(a)), tmbpy::tmb::approximate_qnorm(a_));
+TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_));
 
-    // As in TMB, `p` is used as it is, whatever its sum.
-    template <class X, class P, class Type = tmbpy::tmb::ScalarOf<X, P>>
-    Type dmultinom(const X& x, const P& p, int give_log = 0) {
+// As in TMB, `p` is used as it is, whatever its sum.
+template <class X, class P, class Type = tmbpy::tmb::ScalarOf<X, P>>
+Type dmultinom(const X& x, const P& p, int give_log = 0) {
   using namespace tmbpy;
   // The plain formula cancels at large counts. At others it is kept, since as in TMB it takes a count that
   // rounding has left just below 0.
@@ -132,8 +123,7 @@ TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_))
     const auto copy = tmb::elementwise<Real>([](const Real& value) { return value; }, values);
     return std::vector<Real>(copy.data(), copy.data() + copy.size());
   };
-  constexpr double large_total = 1e5;
-  if (Real(x.sum()).value() > large_total) {
+  if (Real(x.sum()).value() > stats::large_count) {
     const Real result = stats::dmultinom_unchecked(reals(x), reals(p), give_log);
     if constexpr (std::is_same_v<Type, Real>) {
       return result;
@@ -147,8 +137,3 @@ TMBPY_DEFINE(lgamma_approx, 1, (TMBPY_ANY(a)), lgamma(a_))
   const Type log_density = ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>(term, x, p).sum();
   return give_log ? log_density : exp(log_density);
 }
-
-#undef TMBPY_SAMPLER
-#undef TMBPY_SAMPLER_FROM
-#undef TMBPY_DENSITY
-#undef TMBPY_FUNCTION
