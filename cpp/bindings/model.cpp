@@ -156,7 +156,9 @@ const Section section([](py::module_& module) {
   keys.def(py::init<Keys::Kind, bool, Doubles, decltype(Keys::mixed)>());
   py::class_<InputLabels>(module, "InputLabels").def(py::init(&make_labels));
   py::class_<OneStep>(module, "OneStep")
-      .def(py::init<std::vector<Index>, std::vector<Index>, Doubles, Doubles, std::string, std::string>());
+      .def(py::init<std::vector<Index>, std::vector<Index>, Doubles, Doubles, std::string, std::string>(),
+           "ranks"_a = py::tuple(), "numbers"_a = py::tuple(), "z"_a = py::tuple(), "slopes"_a = py::tuple(),
+           "values"_a = "", "indicators"_a = "");
 
   py::class_<Run>(module, "Run")
       .def_readonly("value", &Run::value)

@@ -84,12 +84,12 @@ class InputLabels:
 class OneStep:
     def __init__(
         self,
-        ranks: Sequence[int],
-        numbers: Sequence[int],
-        z: ArrayLike,
-        slopes: ArrayLike,
-        values: str,
-        indicators: str,
+        ranks: Sequence[int] = (),
+        numbers: Sequence[int] = (),
+        z: ArrayLike = (),
+        slopes: ArrayLike = (),
+        values: str = "",
+        indicators: str = "",
     ) -> None: ...
 
 class Parameter:

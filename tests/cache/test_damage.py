@@ -4,7 +4,6 @@ import ctypes
 import os
 import pickle
 import shutil
-from dataclasses import replace
 
 import pytest
 
@@ -122,6 +121,4 @@ def test_an_object_outlives_its_library(cache):
     assert obj.with_data(y=[4.0]).fn() == 16
     shutil.rmtree(cache)
     assert obj.with_data(y=[5.0]).fn() == 25
-    # As if an earlier version had pickled it.
-    obj.problem = replace(obj.problem, program=replace(obj.problem.program, version="0.0.1"))
     assert pickle.loads(pickle.dumps(obj)).fn() == 10

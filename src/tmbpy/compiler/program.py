@@ -2,11 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
-
-from tmbpy.version import __version__
 
 #: Gives the file and line for a stack of offsets in a library. The file is empty if it finds none.
 FindLine = Callable[[tuple[int, ...]], tuple[str, int]]
@@ -25,11 +23,8 @@ class Program(ABC):
 
     name: str
     library: Path
-    _: KW_ONLY
     #: Further data that the code asks for, such as arrays that are module constants.
-    constants: Mapping[str, object] = field(default_factory=dict)
-    #: Of the tmbpy that compiled it.
-    version: str = __version__
+    constants: Mapping[str, object] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def build(self) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -362,4 +363,5 @@ def require_objective(obj: object, caller: str) -> None:
 
 
 def _rebuild(problem: Problem) -> Objective:
-    return Objective(problem.rebuilt())
+    """With the library of this machine."""
+    return Objective(replace(problem, program=replace(problem.program, library=problem.program.build())))

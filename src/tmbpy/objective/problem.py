@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tmbpy import _core
 from tmbpy.compiler.program import Program
-from tmbpy.errors import CompileError, ModelError, model_error
+from tmbpy.errors import model_error
 from tmbpy.objective.data import input_labels, to_input
 from tmbpy.objective.labels import Labels, orders_for
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.parameters import lay_out
 from tmbpy.objective.relabelling import by_position, take_labels
-from tmbpy.version import __version__
 
 
 @dataclass(frozen=True)
@@ -26,17 +24,6 @@ class Settings:
     inner_iterations: int
     #: None leaves the choice to the machine on which the object is used.
     threads: int | None
-
-
-class OneStep(NamedTuple):
-    """The arguments of `_core.OneStep`, in a form that pickles."""
-
-    ranks: Sequence[int] = ()
-    numbers: Sequence[int] = ()
-    z: ArrayLike = ()
-    slopes: ArrayLike = ()
-    values: str = ""
-    indicators: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,22 +39,12 @@ class Problem:
     random: tuple[str, ...]
     profile: tuple[str, ...]
     settings: Settings
-    one_step: OneStep | None = None
+    one_step: _core.OneStep | None = None
 
     def with_data(self, copies: Mapping[str, Any]) -> Problem:
         """With these items replaced. They are plain copies, whose labels join those that are known."""
         taken, labels = take_labels(copies, self.labels)
         return replace(self, data={**self.data, **taken}, labels=labels)
-
-    def rebuilt(self) -> Problem:
-        """With the library of this machine."""
-        try:
-            return replace(self, program=replace(self.program, library=self.program.build()))
-        except CompileError as error:
-            if (version := self.program.version) == __version__:
-                raise
-            message = f"This object was pickled by tmbpy {version}, and this is {__version__}. {error}"
-            raise ModelError(message) from None
 
     def bind(self) -> tuple[_core.Model, Layout, np.ndarray]:
         """The model on its inputs, with the layout and starting values of all free parameters."""
@@ -96,6 +73,6 @@ class Problem:
             [_core.Parameter(block.name, block.values, block.positions) for block in layout.blocks.values()],
             random if isinstance(random, np.ndarray) else layout.mask(random),
             input_labels(items, self.labels) if program.reads_labels else {},
-            self.one_step and _core.OneStep(*self.one_step),
+            self.one_step,
             program.find_line,
         )

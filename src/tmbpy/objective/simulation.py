@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core
+from tmbpy._core import Role
 from tmbpy.errors import ModelError, located, model_error
+from tmbpy.objective.data import mapped
 from tmbpy.objective.layout import Block, Layout, listed, reported
 from tmbpy.objective.problem import Problem
-from tmbpy.objective.variables import Role, Variables, all_series, as_given, select_series, with_arrays
+from tmbpy.objective.variables import Variables, all_series, as_given, select_series, with_arrays
 
 #: How often draws may pass between the densities and the model's own code before all are final.
 MOST_ROUNDS = 100
@@ -121,17 +123,19 @@ class Recipe:
         latest: dict[str, np.ndarray] = {}
         heading = f"Cannot simulate {problem.program.name}"
         # A Python model runs again on the random effects that it has drawn, since its means may come first.
-        is_python = problem.program.shows_densities
-        withheld = [name for name in self.given if not (is_python and name in problem.random)]
+        passed_back = problem.random if problem.program.shows_densities else ()
+        withheld = [name for name in self.given if name not in passed_back]
         goes_round = bool(self.given and self.roles) or len(withheld) < len(self.given)
         for _ in range(MOST_ROUNDS):
             before, is_stale = dict(latest), False
             if self.roles:
                 with refusals(heading, ADVICE):
-                    ours, is_stale = self._from_densities(*_replaced(problem, layout, x, latest), our_seed)
+                    ours, is_stale = self._from_densities(
+                        layout, *_replaced(problem, layout, x, latest), our_seed
+                    )
                 latest |= ours
             inputs = {name: array for name, array in latest.items() if name not in withheld}
-            changed, _, moved = _replaced(problem, layout, x, inputs)
+            changed, moved = _replaced(problem, layout, x, inputs)
             reports = reported(changed.model(layout, ()).run(moved, simulate=True, seed=own_seed))
             latest |= {name: reports[name] for name in self.given if name in reports}
             moving = [name for name in latest if not _same(latest[name], before.get(name))]
@@ -145,14 +149,14 @@ class Recipe:
         originals = layout.unpack(x) | {each.array: each.values for each in series}
         for name in latest.keys() & self.given:
             _require_finite(heading, name, originals[name], latest[name])
-        changed, _, moved = _replaced(problem, layout, x, latest)
+        changed, moved = _replaced(problem, layout, x, latest)
         items = {each.array: each.item for each in series}
         drawn = tuple(dict.fromkeys(items.get(name, name) for name in latest))
         values = {name: latest[name] if name in problem.random else changed.data[name] for name in drawn}
-        return Simulated(changed, moved, drawn, reports | as_given(values))
+        return Simulated(changed, moved, drawn, reports | mapped(values, as_given))
 
     def _from_densities(
-        self, problem: Problem, layout: Layout, x: np.ndarray, seed: int
+        self, layout: Layout, problem: Problem, x: np.ndarray, seed: int
     ) -> tuple[dict[str, np.ndarray], bool]:
         variables = Variables(problem, layout, x, self.roles)
         held = (block.values.ravel("F")[block.positions < 0] for block in layout.blocks.values())
@@ -192,7 +196,7 @@ def _same(a: Any, b: Any) -> bool:
 
 def _replaced(
     problem: Problem, layout: Layout, x: np.ndarray, arrays: dict[str, np.ndarray]
-) -> tuple[Problem, Layout, np.ndarray]:
+) -> tuple[Problem, np.ndarray]:
     x = x.copy()
     for name in arrays.keys() & set(problem.random):
         positions, values = layout.blocks[name].positions, np.ravel(arrays[name], "F")
@@ -201,7 +205,7 @@ def _replaced(
                 ValueError, f"The model draws {values.size} values for {name}, of {positions.size}"
             )
         x[positions[positions >= 0]] = values[positions >= 0]
-    return with_arrays(problem, arrays), layout, x
+    return with_arrays(problem, arrays), x
 
 
 def require_effects_drawn(problem: Problem, layout: Layout, x: np.ndarray, hold: bool | Names) -> None:

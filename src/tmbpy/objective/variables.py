@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy import _core
+from tmbpy._core import Role, TraceInputs
 from tmbpy.objective.data import Factor, Table, Unusable, mapped, numbers_of, part_name, parts
 from tmbpy.objective.layout import Block, Layout, unknown_name
 from tmbpy.objective.problem import Problem
-
-Role = _core.Role
 
 
 @dataclass(frozen=True)
@@ -66,20 +64,18 @@ def _in_form_of(value: Any, array: np.ndarray) -> Any:
     return Factor(new, value.levels) if isinstance(value, Factor) else new
 
 
-def as_given(value: Any) -> Any:
-    """A copy of a data item, in a form that users know and `with_data` takes. None for what is unusable."""
+def as_given(name: str, value: Any) -> Any:
+    """For `mapped`: a copy in a form that users know and `with_data` takes. None for what is unusable."""
     if isinstance(value, Unusable):
         return None
-    if isinstance(value, list):
-        return [as_given(item) for item in value]
-    if isinstance(value, dict):
-        return type(value)({key: as_given(item) for key, item in value.items()})
     if isinstance(value, Table):
         import pandas as pd
 
         table = pd.DataFrame(value.matrix, value.index, list(value.columns), copy=True)
         return table.astype({key: zero.dtype for key, zero in value.columns.items()})
-    return values.copy()[()] if isinstance(values := numbers_of(value), np.ndarray) else deepcopy(value)
+    if isinstance(values := numbers_of(value), np.ndarray):
+        return values.copy()[()]
+    return value if isinstance(value, list | dict) else deepcopy(value)
 
 
 def select_series(names: Iterable[str], series: Mapping[str, Series], what: str) -> list[str]:
@@ -128,7 +124,5 @@ class Variables:
         # What counts as random is recorded as scalar code, in which each element's dependence shows.
         is_drawn = (codes & (Role.RANDOM if sparse else Role.RANDOM | Role.OBSERVED)) > 0
         self.model = problem.model(self.layout, is_drawn)
-        labels = self.layout
-        self.inputs = _core.TraceInputs(
-            np.concatenate(values), codes, self.owners, lambda k: labels.labels[k]
-        )
+        named = self.layout  # the core keeps the function, which must not hold `self` in a circle
+        self.inputs = TraceInputs(np.concatenate(values), codes, self.owners, lambda k: named.labels[k])

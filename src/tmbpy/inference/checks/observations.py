@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from tmbpy import _core, gaussian
+from tmbpy._core import Role
 from tmbpy.errors import ModelError, model_error
 from tmbpy.functions.table import ENTRIES, Support, ends
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Block, listed
-from tmbpy.objective.problem import OneStep, Problem
+from tmbpy.objective.problem import Problem
 from tmbpy.objective.simulation import refusals, survey
-from tmbpy.objective.variables import Role, Series, Variables, all_series, select_series
+from tmbpy.objective.variables import Series, Variables, all_series, select_series
 
 #: Names for the parameters that are added where the densities get indicators. Messages may show them.
 VALUES, INDICATORS = "one-step values", "one-step indicators"
@@ -225,7 +226,9 @@ def _at_densities(
     supports = [_support(densities[k], is_discrete[k]) for k in order]
     bounds = np.reshape([ends(support) for support in supports], (-1, 2))
     ranges = np.sort((bounds - offsets[order, None]) / slopes[order, None])
-    one_step = OneStep(numbers=numbers.tolist(), z=z, slopes=slopes, values=VALUES, indicators=INDICATORS)
+    one_step = _core.OneStep(
+        numbers=numbers.tolist(), z=z, slopes=slopes, values=VALUES, indicators=INDICATORS
+    )
     return Observations(
         replace(problem, one_step=one_step),
         VALUES,
@@ -262,7 +265,7 @@ def open_up(
     ranks = np.full(codes.size, codes.size)
     sequence = np.r_[observations.conditional, observations.order]
     ranks[sequence] = np.arange(sequence.size)
-    one_step = problem.one_step or OneStep(ranks=ranks.tolist())
+    one_step = problem.one_step or _core.OneStep(ranks=ranks.tolist())
     random = (*problem.random, name) if is_random else problem.random
     opened = Objective(replace(problem, parameters=parameters, codes=maps, random=random, one_step=one_step))
     if name not in opened.layout.blocks:
