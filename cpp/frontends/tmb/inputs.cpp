@@ -13,18 +13,19 @@ using Kind = Input::Kind;
 
 [[noreturn]] void refuse(const Input& item, const char* wanted) {
   if (&item == nil()) fail(ErrorKind::key, "%s is missing from the data", session().last_missing.c_str());
-  if (item.kind == Kind::unusable) fail(ErrorKind::type, "%s", item.text.c_str());
-  const char* found = item.kind == Kind::none      ? "None"
-                      : item.kind == Kind::text    ? "text"
-                      : item.kind == Kind::sparse  ? "a sparse matrix"
-                      : item.kind == Kind::list    ? "a list"
-                      : item.kind == Kind::mapping ? "a mapping"
-                                                   : "numbers";
+  const char* found = "numbers";
+  // clang-format off
+  switch (item.kind) {
+    case Kind::boolean: case Kind::integer: case Kind::real: break;
+    case Kind::none:     found = "None"; break;
+    case Kind::text:     found = "text"; break;
+    case Kind::sparse:   found = "a sparse matrix"; break;
+    case Kind::list:     found = "a list"; break;
+    case Kind::mapping:  found = "a mapping"; break;
+    case Kind::unusable: fail(ErrorKind::type, "%s", item.text.c_str());
+  }
+  // clang-format on
   fail(ErrorKind::type, "the template reads %s as %s, but it is %s", item.name.c_str(), wanted, found);
-}
-
-bool is_numeric(const Input& item) {
-  return item.kind == Kind::boolean || item.kind == Kind::integer || item.kind == Kind::real;
 }
 
 const char* describe(Rank rank) {
@@ -55,6 +56,10 @@ Shape fit_shape(const std::string& name, const Shape& given, Index size, Rank ra
 Index size_of(const Input& item) { return static_cast<Index>(item.values.size()); }
 
 }  // namespace
+
+bool is_numeric(const Input& item) {
+  return item.kind == Kind::boolean || item.kind == Kind::integer || item.kind == Kind::real;
+}
 
 RealArray read_reals(const Input& item, Rank rank) {
   if (item.kind == Kind::sparse && rank != Rank::scalar && rank != Rank::vector) {

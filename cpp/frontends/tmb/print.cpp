@@ -1,9 +1,10 @@
-#include "tmb/print.hpp"
-
+// printf for a template's messages.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+
+#include "tmb/runtime.hpp"
 
 namespace tmbpy::tmb {
 namespace {

@@ -30,8 +30,8 @@ struct Session {
   std::map<const Input*, std::vector<double>> doubles = {};
   std::map<const Input*, std::vector<int>> integers = {};
   std::map<std::pair<const Input*, Index>, Input> elements = {};
-  // The last name that getListElement() did not find, to explain a later use of its result.
   std::vector<const Input*> integer_items{};  // those that the template has read
+  // The last name that getListElement() did not find, to explain a later use of its result.
   std::string last_missing = {};
 };
 

@@ -186,12 +186,18 @@ namespace tmbpy::tmb {
 using tmbutils::array;
 
 template <class T>
+std::true_type derives_from_array(const array<T>*);
+std::false_type derives_from_array(...);
+template <class X>
+inline constexpr bool is_array = decltype(derives_from_array(std::declval<X*>()))::value;
+
+template <class T>
 Shape shape_of(const array<T>& x) {
   return Shape(x.dim.data(), x.dim.data() + x.dim.size());
 }
 
-template <class T>
-array<T> array_of(const Shape& shape, const linalg::Vector& values) {
+template <class T, class Number>
+array<T> array_of(const Shape& shape, const std::vector<Number>& values) {
   return array<T>(vector_of<T>(values), vector<int>(shape));
 }
 

@@ -13,8 +13,7 @@ namespace tmbpy::tmb {
 template <class X>
 Shape argument_shape(const X& x) {
   const Shape shape = dense_shape(x);
-  const bool is_array = decltype(derives_from_array(&x))::value;
-  return !is_array && shape.size() == 2 && (shape[0] == 1 || shape[1] == 1) ? Shape{x.size()} : shape;
+  return !is_array<X> && shape.size() == 2 && (shape[0] == 1 || shape[1] == 1) ? Shape{x.size()} : shape;
 }
 
 template <class X>
@@ -53,7 +52,7 @@ class Distribution {
   auto sqrt_cov_scale(const X& u) const {
     const linalg::Matrix root = linalg::cholesky(self().over(argument_shape(u)).covariance());
     const auto values = linalg::multiply(root, linalg::Matrix(u.size(), 1, to_linalg(u).values)).values;
-    if constexpr (decltype(derives_from_array(&u))::value) {
+    if constexpr (is_array<X>) {
       return array_of<T>(shape_of(u), values);
     } else {
       return vector_of<T>(values);

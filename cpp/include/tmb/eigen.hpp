@@ -90,15 +90,20 @@ linalg::Matrix to_linalg(const Eigen::DenseBase<Derived>& x) {
   return result;
 }
 
+template <class T>
+void convert(const linalg::Vector& values, T* out) {
+  for (const Real* in = values.data(), *end = in + values.size(); in < end; ++in) *out++ = from_real<T>(*in);
+}
+template <class T>
+void convert(const std::vector<int>& values, T* out) {
+  std::copy(values.begin(), values.end(), out);
+}
+
 template <class Result>
 Result from_linalg(const linalg::Matrix& x) {
   Result result;
   result.resize(x.rows, x.columns);
-  auto* out = result.data();
-  const Real* in = x.values.data();
-  for (Index i = 0, size = x.rows * x.columns; i < size; ++i) {
-    out[i] = from_real<typename Result::Scalar>(in[i]);
-  }
+  convert(x.values, result.data());
   return result;
 }
 
@@ -128,15 +133,10 @@ linalg::SparseMatrix to_linalg(const Eigen::SparseMatrixBase<Derived>& expressio
 template <class T>
 Eigen::SparseMatrix<T> sparse_from_linalg(const linalg::SparseMatrix& x) {
   Eigen::SparseMatrix<T> result(x.rows, x.columns);
-  const Index count = x.starts.back();
-  result.resizeNonZeros(count);
-  int *starts = result.outerIndexPtr(), *rows = result.innerIndexPtr();
-  T* values = result.valuePtr();
-  for (Index j = 0; j <= x.columns; ++j) starts[j] = static_cast<int>(x.starts[j]);
-  for (Index k = 0; k < count; ++k) {
-    rows[k] = static_cast<int>(x.indices[k]);
-    values[k] = from_real<T>(x.values[k]);
-  }
+  result.resizeNonZeros(x.values.size());
+  std::copy(x.starts.begin(), x.starts.end(), result.outerIndexPtr());
+  std::copy(x.indices.begin(), x.indices.end(), result.innerIndexPtr());
+  convert(x.values, result.valuePtr());
   return result;
 }
 

@@ -81,32 +81,25 @@ struct data_indicator : Values {
 #define SIMULATE if (tmbpy::tmb::context().is_simulating())
 #define PARALLEL_REGION if (true)
 
-#define TMBPY_SCALAR_INPUT(name, source) \
-  Type name = tmbpy::tmb::scalar_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::scalar));
-#define TMBPY_VECTOR_INPUT(name, source) \
-  tmbutils::vector<Type> name =          \
-      tmbpy::tmb::vector_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::vector).values);
-#define TMBPY_MATRIX_INPUT(name, source) \
-  tmbutils::matrix<Type> name =          \
-      tmbpy::tmb::matrix_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::matrix));
-#define TMBPY_ARRAY_INPUT(name, source) \
-  tmbutils::array<Type> name = tmbpy::tmb::array_of<Type>(tmbpy::tmb::source(#name, tmbpy::tmb::Rank::array));
+#define TMBPY_INPUT(rank, T, name, text, source) \
+  tmbpy::tmb::rank<T> name =                     \
+      tmbpy::tmb::contain<T, tmbpy::tmb::Rank::rank>(tmbpy::tmb::source(text, tmbpy::tmb::Rank::rank));
 
-#define PARAMETER(name) TMBPY_SCALAR_INPUT(name, parameter)
-#define PARAMETER_VECTOR(name) TMBPY_VECTOR_INPUT(name, parameter)
-#define PARAMETER_MATRIX(name) TMBPY_MATRIX_INPUT(name, parameter)
-#define PARAMETER_ARRAY(name) TMBPY_ARRAY_INPUT(name, parameter)
+#define PARAMETER(name) TMBPY_INPUT(scalar, Type, name, #name, parameter)
+#define PARAMETER_VECTOR(name) TMBPY_INPUT(vector, Type, name, #name, parameter)
+#define PARAMETER_MATRIX(name) TMBPY_INPUT(matrix, Type, name, #name, parameter)
+#define PARAMETER_ARRAY(name) TMBPY_INPUT(array, Type, name, #name, parameter)
 
-#define DATA_SCALAR(name) TMBPY_SCALAR_INPUT(name, data_reals)
-#define DATA_VECTOR(name) TMBPY_VECTOR_INPUT(name, data_reals)
-#define DATA_MATRIX(name) TMBPY_MATRIX_INPUT(name, data_reals)
-#define DATA_ARRAY(name) TMBPY_ARRAY_INPUT(name, data_reals)
+#define DATA_SCALAR(name) TMBPY_INPUT(scalar, Type, name, #name, data_reals)
+#define DATA_VECTOR(name) TMBPY_INPUT(vector, Type, name, #name, data_reals)
+#define DATA_MATRIX(name) TMBPY_INPUT(matrix, Type, name, #name, data_reals)
+#define DATA_ARRAY(name) TMBPY_INPUT(array, Type, name, #name, data_reals)
 
-#define DATA_INTEGER(name) int name = tmbpy::tmb::integer_scalar(tmbpy::tmb::data(#name));
-#define DATA_IVECTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
-#define DATA_FACTOR(name) tmbutils::vector<int> name = tmbpy::tmb::integer_vector(tmbpy::tmb::data(#name));
-#define DATA_IMATRIX(name) tmbutils::matrix<int> name = tmbpy::tmb::integer_matrix(tmbpy::tmb::data(#name));
-#define DATA_IARRAY(name) tmbutils::array<int> name = tmbpy::tmb::integer_array(tmbpy::tmb::data(#name));
+#define DATA_INTEGER(name) TMBPY_INPUT(scalar, int, name, #name, data_integers)
+#define DATA_IVECTOR(name) TMBPY_INPUT(vector, int, name, #name, data_integers)
+#define DATA_FACTOR(name) TMBPY_INPUT(vector, int, name, #name, data_integers)
+#define DATA_IMATRIX(name) TMBPY_INPUT(matrix, int, name, #name, data_integers)
+#define DATA_IARRAY(name) TMBPY_INPUT(array, int, name, #name, data_integers)
 #define DATA_STRING(name) std::string name = tmbpy::tmb::read_text(tmbpy::tmb::data(#name));
 #define DATA_SPARSE_MATRIX(name) \
   Eigen::SparseMatrix<Type> name = tmbutils::asSparseMatrix<Type>(&tmbpy::tmb::data(#name));

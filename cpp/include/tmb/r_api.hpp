@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "tmb/algebra.hpp"
-#include "tmb/print.hpp"
 
 using SEXP = const tmbpy::Input*;
 using R_xlen_t = std::ptrdiff_t;
@@ -52,35 +51,32 @@ std::string format(const char* pattern, const X&... x) {
 }
 
 template <class T>
-T scalar_of(const RealArray& x) {
-  return from_real<T>(x.values[0]);
-}
-template <class T>
-matrix<T> matrix_of(RealArray x) {
-  return from_linalg<matrix<T>>(linalg::Matrix(x.shape[0], x.shape[1], std::move(x.values)));
-}
-template <class T>
-array<T> array_of(const RealArray& x) {
-  return array_of<T>(x.shape, x.values);
-}
-inline vector<int> integer_vector(const Input& item, Fractions fractions = Fractions::refused) {
-  return read_integers(item, Rank::vector, fractions).values;
-}
-inline int integer_scalar(const Input& item, Fractions fractions = Fractions::refused) {
-  return read_integers(item, Rank::scalar, fractions).values[0];
+using scalar = T;
+
+// The container of T that has a rank's name. `x` is a RealArray or an IntegerArray that was read for it.
+template <class T, Rank rank, class Values>
+auto contain(const Values& x) {
+  if constexpr (rank == Rank::scalar) {
+    return from_real<T>(x.values[0]);
+  } else if constexpr (rank == Rank::vector) {
+    return vector_of<T>(x.values);
+  } else if constexpr (rank == Rank::matrix) {
+    matrix<T> result(x.shape[0], x.shape[1]);
+    convert(x.values, result.data());
+    return result;
+  } else {
+    return array_of<T>(x.shape, x.values);
+  }
 }
 
-template <class T = int>
-matrix<T> integer_matrix(const Input& item, Fractions fractions = Fractions::refused) {
-  const IntegerArray x = read_integers(item, Rank::matrix, fractions);
-  matrix<T> result(x.shape[0], x.shape[1]);
-  std::copy(x.values.begin(), x.values.end(), result.data());
-  return result;
-}
-template <class T = int>
-array<T> integer_array(const Input& item, Fractions fractions = Fractions::refused) {
-  const IntegerArray x = read_integers(item, Rank::array, fractions);
-  return array<T>(vector<T>(x.values), vector<int>(x.shape));
+// R's own conversions.
+template <class T, Rank rank>
+auto coerce(SEXP x) {
+  if constexpr (std::is_integral_v<T>) {
+    return contain<T, rank>(read_integers(*x, rank, Fractions::refused_if_used));
+  } else {
+    return contain<T, rank>(read_reals(*x, rank));
+  }
 }
 
 }  // namespace tmbpy::tmb
@@ -133,20 +129,13 @@ inline SEXP STRING_ELT(SEXP x, R_xlen_t i) {
   return x->kind == tmbpy::Input::Kind::text && i == 0 ? x : VECTOR_ELT(x, i);
 }
 inline const char* CHAR(SEXP x) { return tmbpy::tmb::read_text(*x).c_str(); }
-inline int Rf_asInteger(SEXP x) {
-  return tmbpy::tmb::integer_scalar(*x, tmbpy::tmb::Fractions::refused_if_used);
-}
-inline double Rf_asReal(SEXP x) {
-  return tmbpy::tmb::read_reals(*x, tmbpy::tmb::Rank::scalar).values[0].value();
-}
+inline int Rf_asInteger(SEXP x) { return tmbpy::tmb::coerce<int, tmbpy::tmb::Rank::scalar>(x); }
+inline double Rf_asReal(SEXP x) { return tmbpy::tmb::coerce<double, tmbpy::tmb::Rank::scalar>(x); }
 inline int Rf_nrows(SEXP x) { return x->shape.empty() ? LENGTH(x) : x->shape[0]; }
 inline int Rf_ncols(SEXP x) { return x->shape.size() < 2 ? 1 : x->shape[1]; }
 
 inline Rboolean Rf_isNull(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::none); }
-inline Rboolean Rf_isNumeric(SEXP x) {
-  using Kind = tmbpy::Input::Kind;
-  return Rboolean(x->kind == Kind::real || x->kind == Kind::integer || x->kind == Kind::boolean);
-}
+inline Rboolean Rf_isNumeric(SEXP x) { return Rboolean(tmbpy::tmb::is_numeric(*x)); }
 inline Rboolean Rf_isReal(SEXP x) { return Rf_isNumeric(x); }
 inline Rboolean Rf_isArray(SEXP x) { return Rboolean(Rf_isNumeric(x) && !x->shape.empty()); }
 inline Rboolean Rf_isMatrix(SEXP x) { return Rboolean(Rf_isNumeric(x) && x->shape.size() == 2); }
@@ -177,34 +166,19 @@ inline int getListInteger(SEXP list, const char* name, int otherwise = 0) {
 
 template <class T>
 tmbutils::vector<T> asVector(SEXP x) {
-  using namespace tmbpy::tmb;
-  if constexpr (std::is_integral_v<T>) {
-    return integer_vector(*x, Fractions::refused_if_used);
-  } else {
-    return vector_of<T>(read_reals(*x, Rank::vector).values);
-  }
+  return tmbpy::tmb::coerce<T, tmbpy::tmb::Rank::vector>(x);
 }
 
 template <class T>
 tmbutils::matrix<T> asMatrix(SEXP x) {
-  using namespace tmbpy::tmb;
-  if constexpr (std::is_integral_v<T>) {
-    return integer_matrix<T>(*x, Fractions::refused_if_used);
-  } else {
-    return matrix_of<T>(read_reals(*x, Rank::matrix));
-  }
+  return tmbpy::tmb::coerce<T, tmbpy::tmb::Rank::matrix>(x);
 }
 
 namespace tmbutils {
 
 template <class T>
 array<T> asArray(SEXP x) {
-  using namespace tmbpy::tmb;
-  if constexpr (std::is_integral_v<T>) {
-    return integer_array<T>(*x, Fractions::refused_if_used);
-  } else {
-    return array_of<T>(read_reals(*x, Rank::array));
-  }
+  return tmbpy::tmb::coerce<T, tmbpy::tmb::Rank::array>(x);
 }
 
 template <class T>

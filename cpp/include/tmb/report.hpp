@@ -2,21 +2,15 @@
 #pragma once
 
 #include "tmb/array.hpp"
+#include "tmb/fields.hpp"
 
 namespace tmbpy::tmb {
-
-template <class T>
-std::true_type derives_from_array(const array<T>*);
-std::false_type derives_from_array(...);
 
 // The shape in which a dense value is seen: a row or a column of a matrix is a vector.
 template <class X>
 Shape dense_shape(const X& x) {
-  if constexpr (decltype(derives_from_array(&x))::value) {
-    Shape shape = shape_of(x);
-    Index size = 1;
-    for (const Index extent : shape) size *= extent;
-    return size == x.size() ? shape : Shape{x.size()};
+  if constexpr (is_array<X>) {
+    return element_count(shape_of(x)) == x.size() ? shape_of(x) : Shape{x.size()};
   } else if constexpr (X::IsVectorAtCompileTime) {
     return {x.size()};
   } else {

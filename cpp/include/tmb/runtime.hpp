@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "tmbpy/context.hpp"
@@ -16,6 +17,11 @@ TMBPY_API Real run(Context& context, Real (*body)());
 TMBPY_API void run_once(Context& context, Real (*body)());
 TMBPY_API Context& context();
 TMBPY_API stats::Generator& generator();
+
+// printf, in which a pattern that does not fit its arguments does no harm. A conversion for which no argument
+// is left stays as it is written.
+using Printable = std::variant<double, std::string>;
+TMBPY_API std::string print(const char* pattern, const std::vector<Printable>& arguments);
 
 // Failures.
 [[noreturn]] TMBPY_API void index_failed(Index index, Index extent, int axis = -1);
@@ -47,6 +53,7 @@ struct IntegerArray {
   std::vector<int> values;  // a missing value is INT_MIN
 };
 
+TMBPY_API bool is_numeric(const Input& item);
 TMBPY_API RealArray read_reals(const Input& item, Rank rank);
 TMBPY_API IntegerArray read_integers(const Input& item, Rank rank, Fractions fractions = Fractions::refused);
 TMBPY_API linalg::SparseMatrix read_sparse(const Input& item);
@@ -55,6 +62,7 @@ TMBPY_API int count_levels(const Input& item);  // plain codes have levels up to
 
 TMBPY_API const Input& data(const char* name);
 TMBPY_API RealArray parameter(const char* name, Rank rank);
+inline IntegerArray data_integers(const char* name, Rank rank) { return read_integers(data(name), rank); }
 // One-step residuals turn observations into parameters, so a parameter of that name comes first.
 TMBPY_API RealArray data_reals(const char* name, Rank rank);
 // Each observation's place in the order in which those residuals predict them.

@@ -261,11 +261,10 @@ vector<typename Derived::Scalar> flat(const Eigen::DenseBase<Derived>& x) {
   return result;
 }
 
-template <class T>
-vector<T> vector_of(const linalg::Vector& values) {
+template <class T, class Number>
+vector<T> vector_of(const std::vector<Number>& values) {
   vector<T> result(values.size());
-  const Real* in = values.data();
-  for (Index i = 0; i < result.size(); ++i) result[i] = from_real<T>(in[i]);
+  convert(values, result.data());
   return result;
 }
 
