@@ -28,20 +28,37 @@ Inverse find_inverse(const Function& function) {
   return found == inverses.end() ? nullptr : found->second;
 }
 
-bool rounds(const Trace& trace, NodeId id) {
-  return trace.calls(id, primitive::trunc) || trace.calls(id, primitive::rint) ||
-         trace.calls(id, primitive::floor);
-}
-
-// A step with its numbers.
+// A step as y = f(x), where c is the node's other operand.
 struct Local {
+  enum class Form { shift, reflection, product, quotient, reciprocal, odds, rounding, power, function, none };
+
   Local(const Trace& trace, const Step& step)
       : node(trace.graph()[step.node]),
         is_first(node.operands[0] == step.operand),
         other(node.arity > 1 ? node.operands[is_first] : step.operand),
         function(node.op == Op::call ? &trace.graph().function(node) : nullptr),
         x(trace.values[step.operand]),
-        c(trace.values[other]) {}
+        c(node.arity > 1 ? trace.values[other] : 0),
+        form(is_odds(trace, step.node) ? Form::odds : find_form()) {}
+
+  Form find_form() const {
+    // clang-format off
+    switch (node.op) {
+      case Op::add:      return Form::shift;
+      case Op::subtract: return is_first ? Form::shift : Form::reflection;
+      case Op::negate:   return Form::reflection;
+      case Op::divide:   return is_first ? Form::quotient : Form::reciprocal;
+      case Op::multiply: case Op::strong_multiply: return Form::product;
+      case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result:
+        return Form::none;
+      case Op::call:     break;
+    }
+    // clang-format on
+    if (function == &primitive::trunc || function == &primitive::rint || function == &primitive::floor)
+      return Form::rounding;
+    if (function == &primitive::pow) return is_first && c != std::floor(c) ? Form::power : Form::none;
+    return find_inverse(*function) ? Form::function : Form::none;
+  }
 
   double partial(int by_x, int by_c) const {
     const double point[] = {x, c, 0};
@@ -52,8 +69,10 @@ struct Local {
   bool is_first;
   NodeId other;
   const Function* function;
-  double x, c;  // the operand, and the other one
+  double x, c;
+  Form form;
 };
+using Form = Local::Form;
 
 }  // namespace
 
@@ -66,67 +85,61 @@ bool is_odds(const Trace& trace, NodeId id) {
 }
 
 bool is_affine(const Trace& trace, const Step& step) {
-  const Local local(trace, step);
-  if (local.node.op == Op::divide) return local.is_first && !is_odds(trace, step.node);
-  return !local.function || rounds(trace, step.node);
+  const Form form = Local(trace, step).form;
+  return form != Form::reciprocal && form != Form::odds && form != Form::power && form != Form::function;
 }
 
 bool can_undo(const Trace& trace, const Step& step, bool is_discrete) {
-  const Local local(trace, step);
-  if (local.node.op == Op::result || local.node.op == Op::application) return false;
-  if (local.function == &primitive::pow) return local.is_first && local.c != std::floor(local.c);
-  return !local.function || find_inverse(*local.function) || (is_discrete && rounds(trace, step.node));
+  const Form form = Local(trace, step).form;
+  return form != Form::none && (is_discrete || form != Form::rounding);
 }
 
+// clang-format off
 double undo(const Trace& trace, const Step& step, double y) {
   const Local local(trace, step);
-  const double c = local.c;
-  if (is_odds(trace, step.node)) return y / (1 + y);
-  if (rounds(trace, step.node)) return y;
-  if (local.function == &primitive::pow) return y >= 0 ? std::pow(y, 1 / c) : NAN;
-  // clang-format off
-  switch (local.node.op) {
-    case Op::add:      return y - c;
-    case Op::subtract: return local.is_first ? y + c : c - y;
-    case Op::divide:   return local.is_first ? y * c : c / y;
-    case Op::negate:   return -y;
-    case Op::call:     return find_inverse(*local.function)(y);
-    default:           return y / c;
+  switch (local.form) {
+    case Form::shift:      return local.node.op == Op::add ? y - local.c : y + local.c;
+    case Form::reflection: return local.c - y;
+    case Form::product:    return y / local.c;
+    case Form::quotient:   return y * local.c;
+    case Form::reciprocal: return local.c / y;
+    case Form::odds:       return y / (1 + y);
+    case Form::rounding:   return y;
+    case Form::power:      return y >= 0 ? std::pow(y, 1 / local.c) : NAN;
+    case Form::function:   return find_inverse(*local.function)(y);
+    case Form::none:       break;
   }
-  // clang-format on
+  return NAN;
 }
 
 double slope(const Trace& trace, const Step& step) {
   const Local local(trace, step);
-  const double x = local.x, c = local.c;
-  if (is_odds(trace, step.node)) return 1 / ((1 - x) * (1 - x));
-  if (rounds(trace, step.node)) return 1;
-  // clang-format off
-  switch (local.node.op) {
-    case Op::add:      return 1;
-    case Op::subtract: return local.is_first ? 1 : -1;
-    case Op::divide:   return local.is_first ? 1 / c : -c / (x * x);
-    case Op::negate:   return -1;
-    case Op::call:     return local.partial(1, 0);
-    default:           return c;
+  switch (local.form) {
+    case Form::shift: case Form::rounding: return 1;
+    case Form::power: case Form::function: return local.partial(1, 0);
+    case Form::reflection: return -1;
+    case Form::product:    return local.c;
+    case Form::quotient:   return 1 / local.c;
+    case Form::reciprocal: return -local.c / (local.x * local.x);
+    case Form::odds:       return 1 / ((1 - local.x) * (1 - local.x));
+    case Form::none:       break;
   }
-  // clang-format on
+  return NAN;
 }
 
 void differentiate_log_slope(const Trace& trace, const Step& step,
                              const std::function<void(NodeId, double)>& add) {
   const Local local(trace, step);
-  if (is_odds(trace, step.node)) {
-    add(step.operand, 2 / (1 - local.x));
-  } else if (local.node.op == Op::multiply) {
-    add(local.other, 1 / local.c);
-  } else if (local.node.op == Op::divide) {
-    add(local.other, (local.is_first ? -1 : 1) / local.c);
-    if (!local.is_first) add(step.operand, -2 / local.x);
-  } else if (!is_affine(trace, step)) {
-    add(step.operand, local.partial(2, 0) / local.partial(1, 0));
-    if (local.node.arity > 1) add(local.other, local.partial(1, 1) / local.partial(1, 0));
+  switch (local.form) {
+    case Form::shift: case Form::reflection: case Form::rounding: case Form::none: return;
+    case Form::product:    return add(local.other, 1 / local.c);
+    case Form::quotient:   return add(local.other, -1 / local.c);
+    case Form::odds:       return add(step.operand, 2 / (1 - local.x));
+    case Form::reciprocal: add(local.other, 1 / local.c); return add(step.operand, -2 / local.x);
+    case Form::power:      add(local.other, local.partial(1, 1) / local.partial(1, 0)); [[fallthrough]];
+    case Form::function:   return add(step.operand, local.partial(2, 0) / local.partial(1, 0));
   }
 }
+// clang-format on
 
 }  // namespace tmbpy::simulation

@@ -11,7 +11,7 @@
 namespace tmbpy::simulation {
 namespace {
 
-constexpr int no_polynomial = 100;
+constexpr int no_polynomial = 100;  // as a degree: higher than that of any penalty, and it fits a byte
 // A sum of slopes is rounding when it is this share of their sizes.
 constexpr double cancelled = 1e-9;
 
@@ -67,13 +67,20 @@ class Slopes {
  private:
   double local_slope(NodeId id, Index k) const {
     const Node& node = trace_.graph()[id];
-    if (node.op == Op::application || node.op == Op::result) return NAN;
     double x[max_arity] = {};
     for (int j = 0; j < node.arity; ++j) x[j] = trace_.values[node.operands[j]];
-    if (node.op == Op::call) return partials_at(trace_.graph().function(node), x, 1, ~0u)[1 + k];
-    if (node.op == Op::divide) return k == 0 ? 1 / x[1] : -trace_.values[id] / x[1];
-    if (node.op == Op::add || node.op == Op::subtract) return node.op == Op::add || k == 0 ? 1 : -1;
-    return node.op == Op::negate ? -1 : x[1 - k];
+    // clang-format off
+    switch (node.op) {
+      case Op::add:      return 1;
+      case Op::subtract: return k == 0 ? 1 : -1;
+      case Op::negate:   return -1;
+      case Op::divide:   return k == 0 ? 1 / x[1] : -trace_.values[id] / x[1];
+      case Op::call:     return partials_at(trace_.graph().function(node), x, 1, ~0u)[1 + k];
+      case Op::multiply: case Op::strong_multiply: return x[1 - k];
+      case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: break;
+    }
+    // clang-format on
+    return NAN;
   }
 
   const Trace& trace_;

@@ -70,9 +70,10 @@ double solve_for(Trace& trace, const Equation& equation, double argument) {
   for (const Step& step : equation.path) value = undo(trace, step, value);
   if (equation.path.empty() || equation.site->is_discrete || !std::isfinite(value)) return value;
   using Limits = std::numeric_limits<double>;
+  constexpr int most_moves = 8;  // each is twice the last, so together they span 100 roundings
   const double inside = trace.inputs.values[equation.input];
-  for (double gap = std::max(Limits::min(), Limits::epsilon() / 2 * std::abs(value)), tries = 8; tries > 0;
-       --tries, gap *= 2) {
+  for (double gap = std::max(Limits::min(), Limits::epsilon() / 2 * std::abs(value)), tries = most_moves;
+       tries > 0; --tries, gap *= 2) {
     trace.values[equation.input] = value;
     for (auto step = equation.path.rbegin(); step != equation.path.rend(); ++step) {
       if (is_odds(trace, step->node)) trace.evaluate(trace.graph()[step->node].operands[1]);
@@ -87,7 +88,7 @@ double solve_for(Trace& trace, const Equation& equation, double argument) {
 
 // The data show a mask or a branch from one side only. Draws show whether their densities reach the other.
 void check_support(Trace& trace, std::size_t observations) {
-  constexpr std::size_t least_draws = 1000;
+  constexpr std::size_t least_draws = 1000;  // so that a side with a chance of 1% is all but sure to show
   const auto is_observed = [&](const Trace::Condition& each) {
     return trace.roles[each.node] & role::observed;
   };

@@ -65,7 +65,8 @@ Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector
 
 // Each site has a stream of its own, so that its draw does not depend on how many numbers the others took.
 stats::Generator Tracer::generator_for(Index number) const {
-  return stats::Generator(seed + 0xd1342543de82ef95 * static_cast<std::uint64_t>(number + 1));
+  constexpr std::uint64_t spacing = 0xd1342543de82ef95;  // large and odd, so that no two sites share a seed
+  return stats::Generator(seed + spacing * static_cast<std::uint64_t>(number + 1));
 }
 
 Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)

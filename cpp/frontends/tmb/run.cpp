@@ -164,7 +164,8 @@ double plain_value(const Real& x) {
     branch(equal(x, x) + less(x, HUGE_VAL) + 2 * less(-HUGE_VAL, x));
   } else if (x.depends_on_random_effects()) {
     // A mode is found only to a tolerance, so its last digits must not call for another recording.
-    branch(rint(x * std::ldexp(1.0, 24 - std::ilogb(std::abs(x.value()) + 1))));
+    constexpr int bits_kept = 24;
+    branch(rint(x * std::ldexp(1.0, bits_kept - std::ilogb(std::abs(x.value()) + 1))));
   } else {
     branch(x);
   }
