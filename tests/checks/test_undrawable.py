@@ -129,6 +129,15 @@ def test_rounding_puts_no_draw_on_the_edge_of_its_support(form):
     assert np.isfinite(obj.with_data(y=y).fn([25.0]))
 
 
+def test_a_refusal_shows_names_as_they_are():
+    def both(table, a):
+        return -tmb.dnorm(table["x@"] * table["y$"], a, 1, log=True).sum()
+
+    obj = tmb.make_adfun(both, {"table": {"x@": [1.0, 2.0], "y$": [3.0, 4.0]}}, {"a": 0.0})
+    with pytest.raises(ValueError, match=r"dnorm holds both table\['x@'\]\[0\] and table\['y\$'\]\[0\],"):
+        obj.simulate()
+
+
 def test_a_model_s_own_draw_must_be_finite():
     obj = tmb.make_adfun(FOLDER.parent / "skewed.cpp", {"y": [1.0, 2.0], "family": 0}, {"a": 2.0})
     with pytest.raises(ValueError, match=r"own draw of y\[1\] is nan"):

@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import subprocess
 
@@ -83,6 +84,15 @@ def test_a_mistake_in_the_initialiser_of_a_global(tmp_path):
         with pytest.raises(tmbpy.ModelError, match="without a `return`") as error:
             build(model)
         assert not shutil.which("addr2line") or "int pick" in str(error.value)
+
+
+def test_a_template_that_has_travelled_still_names_its_line(tmp_path):
+    model = write(tmp_path / "model.cpp", 'DATA_INTEGER(k);\nif (k) error("far away");\nreturn a;')
+    sent = pickle.dumps(tmbpy.make_adfun(model, {"k": 0}, {"a": 2.0}))
+    model.unlink()
+    with pytest.raises(RuntimeError, match="far away") as error:
+        pickle.loads(sent).with_data(k=1)
+    assert not shutil.which("addr2line") or "if (k)" in str(error.value)
 
 
 def test_a_file_without_an_objective(tmp_path):

@@ -14,10 +14,6 @@ Index count(const Container& x) {
   return static_cast<Index>(x.size());
 }
 
-void require_size(const char* operation, Index wanted, Index given) {
-  if (wanted != given) sizes_failed(operation, wanted, given);
-}
-
 }  // namespace
 
 Index element_count(const Shape& shape) {

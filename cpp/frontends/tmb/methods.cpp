@@ -126,7 +126,7 @@ Real integrate(const Integrand& f, const Real& from, const Real& to, int max_int
 // more.
 Spline::Spline(Vector x, Vector y, int ends) : x_(std::move(x)), y_(std::move(y)), ends_(ends) {
   const std::size_t n = x_.size();
-  if (y_.size() != n) sizes_failed("a spline", static_cast<Index>(n), static_cast<Index>(y_.size()));
+  require_size("a spline", static_cast<Index>(n), static_cast<Index>(y_.size()));
   if (n < 2) fail(ErrorKind::value, "a spline needs at least 2 knots");
   if (ends < periodic || ends > fmm)
     fail(ErrorKind::value, "a spline's method is 1 (periodic), 2 (natural) or 3 (fmm)");

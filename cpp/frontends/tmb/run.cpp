@@ -96,8 +96,9 @@ void index_failed(Index index, Index extent, int axis) {
        codes_from_one(index, extent).c_str());
 }
 
-void sizes_failed(const char* operation, Index first, Index second) {
-  fail(ErrorKind::value, "sizes %td and %td do not match in %s", first, second, operation);
+void require_size(const char* operation, Index first, Index second) {
+  if (first != second)
+    fail(ErrorKind::value, "sizes %td and %td do not match in %s", first, second, operation);
 }
 
 void eigen_failed(const char* condition) {

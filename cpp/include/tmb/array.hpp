@@ -24,7 +24,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
   array(I... extents) : array(vector<int>(std::vector<int>{static_cast<int>(extents)...})) {}
   template <class Derived>
   array(const DenseBase<Derived>& values, const vector<int>& extents) : array(extents) {
-    if (values.size() != this->size()) tmbpy::tmb::sizes_failed("an array", this->size(), values.size());
+    tmbpy::tmb::require_size("an array", this->size(), values.size());
     tmbpy::tmb::evaluate(values, this->data());
   }
   // A view of memory that it does not own.
@@ -36,7 +36,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
   // An array that owns its values takes any size from another. A view must keep its own.
   array& operator=(const array& other) {
     if (other.size() != this->size() && (owns_all_ || dim.size() == 0)) allocate(other.size());
-    if (other.size() != this->size()) tmbpy::tmb::sizes_failed("an assignment", this->size(), other.size());
+    tmbpy::tmb::require_size("an assignment", this->size(), other.size());
     if (other.data() != this->data()) std::copy_n(other.data(), other.size(), this->data());
     dim = other.dim;
     return *this;
@@ -47,8 +47,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
       std::fill_n(this->data(), this->size(), T(x));
     } else {
       const tmbutils::matrix<T> values = x;
-      if (values.size() != this->size())
-        tmbpy::tmb::sizes_failed("an assignment", this->size(), values.size());
+      tmbpy::tmb::require_size("an assignment", this->size(), values.size());
       std::copy_n(values.data(), values.size(), this->data());
     }
     return *this;
@@ -59,7 +58,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
     dim = extents;
   }
   void setdim(const vector<int>& extents) {
-    if (count(extents) != this->size()) tmbpy::tmb::sizes_failed("setdim", this->size(), count(extents));
+    tmbpy::tmb::require_size("setdim", this->size(), count(extents));
     dim = extents;
   }
 
@@ -75,7 +74,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
     extents[0] = 1;
     std::copy_n(dim.data(), rank - 1, extents.data());
     const Index length = count(extents);
-    if (length * cols() != this->size()) tmbpy::tmb::sizes_failed("dim", length * cols(), this->size());
+    tmbpy::tmb::require_size("dim", length * cols(), this->size());
     return array(storage_, this->m_data + i * length, length, std::move(extents));
   }
 
@@ -118,7 +117,7 @@ struct array : Map<Array<T, Dynamic, 1>> {
   tmbutils::matrix<T> matrix() const {
     Index columns = 1;
     for (Index k = 1; k < dim.size(); ++k) columns *= dim[k];
-    if (rows() * columns != this->size()) tmbpy::tmb::sizes_failed("dim", rows() * columns, this->size());
+    tmbpy::tmb::require_size("dim", rows() * columns, this->size());
     tmbutils::matrix<T> result(rows(), columns);
     std::copy_n(this->data(), this->size(), result.data());
     return result;

@@ -28,7 +28,7 @@ class Operand {
   template <class X>
   Operand(const X& x, Index& length) : step_(is_dense<X>) {
     if constexpr (is_dense<X>) {
-      if (length >= 0 && x.size() != length) sizes_failed("a call on vectors", length, x.size());
+      if (length >= 0) require_size("a call on vectors", length, x.size());
       length = x.size();
       values_.resize(length);
       evaluate(x, values_.data());

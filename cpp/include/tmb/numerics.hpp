@@ -28,7 +28,7 @@ T integrate(F f, T from, T to, int n = 7, int p = 2) {
 
 template <class T, class F>
 T integrate(F f, const tmbutils::vector<T>& from, const tmbutils::vector<T>& to, int n = 7, int p = 2) {
-  if (from.size() != to.size()) tmbpy::tmb::sizes_failed("the limits of an integral", from.size(), to.size());
+  tmbpy::tmb::require_size("the limits of an integral", from.size(), to.size());
   tmbutils::vector<T> x(from.size());
   const std::function<T(int)> over_axes_from = [&](int axis) -> T {
     if (axis == x.size()) return f(x);

@@ -44,7 +44,7 @@ struct data_indicator : Values {
     osa_flag = true;
     const auto given = parameter(name, Rank::vector).values;
     const Eigen::Index size = this->size(), count = given.size();
-    if (count != size && count != 2 * size && count != 3 * size) sizes_failed(name, size, count);
+    if (count != 2 * size && count != 3 * size) require_size(name, size, count);
     Values* const parts[] = {this, &cdf_lower, &cdf_upper};
     for (Eigen::Index i = 0; i < count; ++i) (*parts[i / size])[i % size] = given[i];
     ord = prediction_ranks();

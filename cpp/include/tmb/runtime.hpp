@@ -25,7 +25,7 @@ TMBPY_API std::string print(const char* pattern, const std::vector<Printable>& a
 
 // Failures.
 [[noreturn]] TMBPY_API void index_failed(Index index, Index extent, int axis = -1);
-[[noreturn]] TMBPY_API void sizes_failed(const char* operation, Index first, Index second);
+TMBPY_API void require_size(const char* operation, Index first, Index second);
 // Returns only while another exception is unwinding the stack.
 TMBPY_API void eigen_failed(const char* condition);
 // Ends the run from a function that may not throw. The memory that the body holds is lost.

@@ -30,7 +30,7 @@ tmbutils::vector<T> diff(const tmbutils::vector<T>& x) {
 template <class T>
 tmbutils::vector<tmbutils::vector<T>> split(const tmbutils::vector<T>& x,
                                             const tmbutils::vector<int>& group) {
-  if (x.size() != group.size()) tmbpy::tmb::sizes_failed("split", x.size(), group.size());
+  tmbpy::tmb::require_size("split", x.size(), group.size());
   std::vector<std::vector<T>> members;
   for (int i = 0; i < x.size(); ++i) {
     if (group[i] < 0) tmbpy::tmb::index_failed(group[i], members.size());
@@ -44,7 +44,7 @@ tmbutils::vector<tmbutils::vector<T>> split(const tmbutils::vector<T>& x,
 template <class T>
 tmbutils::matrix<T> asMatrix(const tmbutils::vector<T>& x, int rows, int columns) {
   tmbutils::matrix<T> result(rows, columns);
-  if (result.size() != x.size()) tmbpy::tmb::sizes_failed("asMatrix", result.size(), x.size());
+  tmbpy::tmb::require_size("asMatrix", result.size(), x.size());
   std::copy_n(x.data(), x.size(), result.data());
   return result;
 }

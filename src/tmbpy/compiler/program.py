@@ -27,8 +27,8 @@ class Program(ABC):
     constants: Mapping[str, object] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
-    def build(self) -> Path:
-        """The library on this machine, from the C++ as it was when it was first compiled."""
+    def rebuilt(self) -> "Program":
+        """With a library on this machine, from the C++ as it was when it was first compiled."""
 
     @property
     def find_line(self) -> FindLine | None:

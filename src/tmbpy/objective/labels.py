@@ -117,9 +117,9 @@ def _keys_of(index: Index) -> _core.Keys:
         if index.dtype.kind in "iufb":
             if (np.abs(numbers := index.to_numpy(dtype=float)) < LARGEST_EXACT_INTEGER).all():
                 return _core.Keys(kinds.PLAIN, is_sortable, numbers, [])
-        elif all(isinstance(label, str) or _is_exact_integer(label) for label in index.tolist()):
+        elif index.inferred_type == "string" or all(map(_is_plain, index)):
             keys = [
-                key.encode(errors="backslashreplace") if isinstance(key, str) else key
+                key if type(key) is int or key.isascii() else key.encode(errors="backslashreplace")
                 for key in index.tolist()
             ]
             return _core.Keys(kinds.PLAIN, is_sortable, [], keys)
@@ -127,5 +127,5 @@ def _keys_of(index: Index) -> _core.Keys:
     return _core.Keys(kinds.OTHERS, False, hashes % LARGEST_EXACT_INTEGER, [])
 
 
-def _is_exact_integer(label: Any) -> bool:
-    return type(label) is int and abs(label) < LARGEST_EXACT_INTEGER
+def _is_plain(label: Any) -> bool:
+    return isinstance(label, str) or (type(label) is int and abs(label) < LARGEST_EXACT_INTEGER)

@@ -363,5 +363,4 @@ def require_objective(obj: object, caller: str) -> None:
 
 
 def _rebuild(problem: Problem) -> Objective:
-    """With the library of this machine."""
-    return Objective(replace(problem, program=replace(problem.program, library=problem.program.build())))
+    return Objective(replace(problem, program=problem.program.rebuilt()))

@@ -1,8 +1,7 @@
 """A Python model, compiled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from tmbpy.compiler.cache import compile_source
 from tmbpy.compiler.program import Program
@@ -21,5 +20,5 @@ class PythonProgram(Program):
     #: Values for the arguments that the user need not give.
     defaults: Mapping[str, object]
 
-    def build(self) -> Path:
-        return compile_source(self.cpp, self.name, FLAGS)
+    def rebuilt(self) -> Program:
+        return replace(self, library=compile_source(self.cpp, self.name, FLAGS))

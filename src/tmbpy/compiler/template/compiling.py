@@ -25,8 +25,8 @@ class Template(Program):
     #: The user's files by absolute path. The model's own is the first.
     files: dict[str, bytes] = field(repr=False)
 
-    def build(self) -> Path:
-        return compile_template(self._on_disk()).library
+    def rebuilt(self) -> Program:
+        return compile_template(self._on_disk())
 
     @property
     def find_line(self) -> FindLine:

@@ -5,7 +5,6 @@ each term's are multiplied by a root of its covariance to give b. A variance of 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -32,8 +31,7 @@ def model_of(family: Family) -> Callable[..., Any] | Program:
     """To translate takes most of a small fit's time, but a user's own family may change between fits."""
     if family not in FAMILIES.values():
         return _written(family)
-    program = _translated(family)
-    return replace(program, library=program.build())  # the cache may have been emptied
+    return _translated(family).rebuilt()  # the cache may have been emptied
 
 
 @cache
