@@ -4,27 +4,21 @@
 
 namespace tmbpy {
 
-dense::Array& Frame::at(NodeId id) {
+void Frame::compute(NodeId id) {
+  const Graph& graph = subgraph_.graph();
   if (id >= results_.size()) {
     NodeId end = id + 1;  // an application sets all of its results
-    while (end < subgraph_.graph().size() && subgraph_.graph()[end].op == Op::result) ++end;
+    while (end < graph.size() && graph[end].op == Op::result) ++end;
     results_.resize(end);
     is_known_.resize(end);
   }
-  if (!is_known_[id]) compute(id);
-  is_known_[id] = true;
-  return results_[id].matrix;
-}
-
-void Frame::compute(NodeId id) {
-  const Graph& graph = subgraph_.graph();
   const Node& node = graph[id];
   for (const NodeId operand : graph.operands(id)) at(operand);
   const Operands x(results_.data(), graph.operands(id));
   dense::Array& y = results_[id].matrix;
   switch (node.op) {
     case Op::input:
-      y = dense::Array(layout_of(id).rows, layout_of(id).columns);
+      y.assign(layout_of(id).rows, layout_of(id).columns);
       break;
     case Op::constant:
     case Op::result:
@@ -39,7 +33,6 @@ void Frame::compute(NodeId id) {
       break;
     case Op::application:
       operation_of(graph.application(node)).value(x, &results_[id + 1]);
-      poll_interrupt();
       break;
     case Op::strong_multiply:
     case Op::divide:
@@ -47,6 +40,7 @@ void Frame::compute(NodeId id) {
     case Op::linear:
       fail(ErrorKind::runtime, "%s holds an operation that is not one on matrices", subgraph_.name);
   }
+  is_known_[id] = true;
 }
 
 Layout Frame::layout_of(NodeId input) const {
@@ -62,8 +56,8 @@ void Frame::forget(Port port) {
 
 void evaluate(const Subgraph& subgraph, const double* x, double* y) {
   Frame frame(subgraph);
-  frame.set({0, Port::inputs}, [&] { return *x++; });
-  frame.get({0, Port::outputs}, [&](double number) { *y++ = number; });
+  frame.set({0, Port::inputs}, [=](Index k) { return x[k]; });
+  frame.get({0, Port::outputs}, [=](Index k, double number) { y[k] = number; });
 }
 
 }  // namespace tmbpy

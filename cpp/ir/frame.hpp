@@ -2,6 +2,8 @@
 // kept until something that it depends on is given other numbers.
 #pragma once
 
+#include <utility>
+
 #include "ir/subgraph.hpp"
 
 namespace tmbpy {
@@ -11,35 +13,39 @@ class Frame {
   // The subgraph must outlive the frame.
   explicit Frame(const Subgraph& subgraph) : subgraph_(subgraph) {}
 
-  // Gives a port its numbers, which next() returns in turn.
-  template <class Next>
-  void set(Port port, Next next) {
+  // Gives a port its numbers, of which number(k) returns each in turn.
+  template <class Number>
+  void set(Port port, Number number) {
     bool has_changed = false;
+    std::uint32_t k = 0;
     const Expression* given = subgraph_.given(port).data();
-    for (const Layout& layout : subgraph_.layouts(port)) {
-      dense::Array& matrix = at(given++->node);
+    for (const Layout layout : subgraph_.layouts(port)) {
+      const dense::Panel matrix = at(given++->node).panel();
       layout.for_each_entry([&](Index i, Index j) {
-        const double number = next();
-        has_changed |= number != matrix(i, j);
-        matrix(i, j) = number;
+        const double x = number(k++);
+        has_changed |= std::exchange(matrix(i, j), x) != x;
       });
     }
     if (has_changed) forget(port);
   }
 
-  // Hands the numbers that a port gives to take(), in turn.
+  // Calls take(k, x) for each number that a port gives.
   template <class Take>
   void get(Port port, Take take) {
+    std::uint32_t k = 0;
     const Expression* next = subgraph_.gives(port).data();
-    for (const Layout& layout : subgraph_.layouts(port)) {
+    for (const Layout layout : subgraph_.layouts(port)) {
       const Expression wanted = *next++;
-      const dense::Array* matrix = wanted.is_zero() ? nullptr : &at(wanted.node);
-      layout.for_each_entry([&](Index i, Index j) { take(matrix ? (*matrix)(i, j) : 0); });
+      const dense::Panel matrix = wanted.is_zero() ? dense::Panel{} : at(wanted.node).panel();
+      layout.for_each_entry([&](Index i, Index j) { take(k++, matrix.data ? matrix(i, j) : 0); });
     }
   }
 
  private:
-  dense::Array& at(NodeId id);
+  dense::Array& at(NodeId id) {
+    if (id >= is_known_.size() || !is_known_[id]) compute(id);
+    return results_[id].matrix;
+  }
   void compute(NodeId id);
   Layout layout_of(NodeId input) const;
   void forget(Port port);

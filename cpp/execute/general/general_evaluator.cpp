@@ -137,8 +137,8 @@ void GeneralEvaluator::add_hessian_derivatives(const Buffer<Bend>& bends, const 
         couplings_.data());
     for (CallSite& site : sweep_.sites) {
       for (int lane = 0; lane < coloring.sweeps->width; ++lane)
-        site.cross_motions(sweep_.values.data(), adjoints_.data(), seeds_.lane(lane), weights_.lane(lane),
-                           second_tangents_.data(), third_.data());
+        site.cross_motions(adjoints_.data(), seeds_.lane(lane), weights_.lane(lane), second_tangents_.data(),
+                           third_.data());
     }
   }
 

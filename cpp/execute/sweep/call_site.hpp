@@ -20,18 +20,18 @@ struct Motion {
   Lane tangents, adjoints;
 };
 
-// Each method but the first adds to its results. It does nothing where its weights or directions are zero, so
-// that a call in a branch not taken passes on no NaN.
+// The first method moves to a point. Each of the others adds to its results, and does nothing where its
+// weights or directions are zero, so that a call in a branch not taken passes on no NaN.
 class CallSite {
  public:
-  CallSite(const Schedule::Call& call, std::shared_ptr<Frame> frame) : call(call), frame_(std::move(frame)) {}
+  explicit CallSite(const Schedule::Call& call) : call(call), frame_(*call.subgraph) {}
 
   void forward(Lane values);
-  void reverse(Lane values, Lane adjoints);
-  void forward_tangents(Lane values, Lane tangents);
-  void reverse_motion(Lane values, Lane adjoints, Motion motion);
+  void reverse(Lane adjoints);
+  void forward_tangents(Lane tangents);
+  void reverse_motion(Lane adjoints, Motion motion);
   // F″[s, w] at the outputs, and the derivative of wᵀ x̄′ + νᵀ ẏ at the inputs.
-  void cross_motions(Lane values, Lane adjoints, Motion s, Motion w, Lane second_tangents, Lane third);
+  void cross_motions(Lane adjoints, Motion s, Motion w, Lane second_tangents, Lane third);
 
   const Schedule::Call& call;
 
@@ -40,10 +40,7 @@ class CallSite {
   void set(Port port, Lane numbers);
   void add(Port port, Lane totals);
 
-  std::shared_ptr<Frame> frame_;
+  Frame frame_;
 };
-
-// One for each of the schedule's calls.
-std::vector<CallSite> make_call_sites(const Schedule& schedule);
 
 }  // namespace tmbpy

@@ -92,7 +92,7 @@ void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVi
   const auto pass_site = [&](Slot result) {
     CallSite& site = *std::partition_point(sweep_.sites.begin(), sweep_.sites.end(),
                                            [&](const CallSite& each) { return each.call.end <= result; });
-    site.reverse(sweep_.values.data(), weights.data());
+    site.reverse(weights.data());
     for (; !waiting.empty() && waiting.top() >= site.call.begin; waiting.pop())
       is_waiting[waiting.top()] = false;
     std::fill(&weights[site.call.begin], &weights[result] + 1, 0);

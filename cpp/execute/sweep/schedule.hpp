@@ -28,11 +28,6 @@ struct Schedule {
     std::shared_ptr<const Subgraph> subgraph;
     std::vector<Slot> inputs;
     Slot begin, end;
-
-    Slot count(Port::Side side) const {
-      return side == Port::inputs ? static_cast<Slot>(inputs.size()) : end - begin;
-    }
-    Slot slot(Port::Side side, Slot k) const { return side == Port::inputs ? inputs[k] : begin + k; }
   };
 
   Schedule() = default;

@@ -18,7 +18,7 @@ const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count) {
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : sites(make_call_sites(schedule)),
+    : sites(schedule.calls.begin(), schedule.calls.end()),
       values(schedule.size()),
       schedule_(schedule),
       partials_(schedule.sources.size()) {
@@ -188,14 +188,14 @@ void Sweep::add_tangents(double* tangents) {
         tangents[n] += strong_multiply(jacobian.partials[e], tangents[jacobian.sources[e]]);
     }
   };
-  walk_forward(on_slots, [&](CallSite& site) { site.forward_tangents(values.data(), tangents); });
+  walk_forward(on_slots, [&](CallSite& site) { site.forward_tangents(tangents); });
 }
 
 void Sweep::reverse(double* weights, double* adjoints, double* tangents) {
   walk_back([&](Slot begin, Slot end) { reverse_slots(begin, end, weights); },
             [&](CallSite& site) {
-              if (!tangents) return site.reverse(values.data(), weights);
-              site.reverse_motion(values.data(), adjoints, {tangents, weights});
+              if (!tangents) return site.reverse(weights);
+              site.reverse_motion(adjoints, {tangents, weights});
             });
 }
 
@@ -203,7 +203,7 @@ void Sweep::forward_directions(const LaneSweeps& sweeps, double* tangents) {
   walk_forward([&](Slot begin, Slot end) { sweeps.forward(edges(), begin, end, tangents); },
                [&](CallSite& site) {
                  for (int lane = 0; lane < sweeps.width; ++lane)
-                   site.forward_tangents(values.data(), {tangents + lane, sweeps.width});
+                   site.forward_tangents({tangents + lane, sweeps.width});
                });
 }
 
@@ -212,7 +212,7 @@ void Sweep::reverse_directions(const LaneSweeps& sweeps, double* weights, double
   walk_back([&](Slot begin, Slot end) { sweeps.reverse(edges(), begin, end, weights); },
             [&](CallSite& site) {
               for (int lane = 0; lane < sweeps.width; ++lane)
-                site.reverse_motion(values.data(), adjoints,
+                site.reverse_motion(adjoints,
                                     {{tangents + lane, sweeps.width}, {weights + lane, sweeps.width}});
             });
 }

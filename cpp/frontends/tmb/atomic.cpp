@@ -29,7 +29,7 @@ class Coded : public Operation {
     const Vector outputs = attempt(inputs);
     auto next = outputs.begin();
     for (const Index size : sizes_) {
-      for (double& entry : (y++->matrix = dense::Array(size, 1)).values)
+      for (double& entry : y++->matrix.assign(size, 1).values)
         entry = next == outputs.end() ? NAN : next++->value();
     }
   }

@@ -41,7 +41,7 @@ class MatrixGuard final : public Opaque {
     for (std::size_t k = 0; k < positions_.size(); k += 2)
       is_symmetric &=
           !is_asymmetry(pairs[k] - pairs[k + 1], diagonal[positions_[k]], diagonal[positions_[k + 1]]);
-    y[0].matrix = dense::Array(is_symmetric ? 0 : NAN);
+    y[0].matrix.assign(1, 1, is_symmetric ? 0 : NAN);
   }
 
   std::vector<Index> positions_;

@@ -10,7 +10,7 @@ namespace tmbpy::linalg {
 namespace {
 
 // Scalar code of random effects is swept in several directions at once, and a node in one at a time. The two
-// are about as fast at a dense matrix of 12 rows.
+// are about as fast at a dense matrix of 13 rows.
 constexpr double least_random_work = 4;
 
 // for_each_row(j, visit) visits the rows of column j's entries.

@@ -103,7 +103,10 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
   if (!repays_product_node(entries, b)) return to_dense(multiply(entries, to_sparse(b)));
   Matrix result = multiply_by_node(a, b);
   // Zeros that stay known keep the Hessian sparse.
-  const Array term_counts = occupied(a) * occupied(b);
+  const Array left = occupied(a), right = occupied(b);
+  Array term_counts(a.rows, b.columns);
+  dense::add_product({a.rows, b.columns, a.columns, 1, left.panel(), view(right.panel())},
+                     term_counts.panel());
   for (std::size_t k = 0; k < result.values.size(); ++k)
     if (term_counts.values[k] == 0) result.values[k] = 0;
   return result;

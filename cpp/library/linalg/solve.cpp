@@ -9,6 +9,12 @@ namespace {
 
 using operations::transposed;
 
+// Scalar code exchanges rows by masks, which makes it several times as long.
+bool repays_lu_node(const Matrix& a) {
+  constexpr double pivoting_cost = 2.5;
+  return a.rows > tiny_size && repays_node(is_random(a.values), pivoting_cost * factorization_work(a));
+}
+
 Matrix solve_by_node(const Matrix& a, const Matrix& b) {
   const auto formula = [](const Expressions& x) { return Expressions{operations::solve(x[0], x[1])}; };
   return {b.rows, b.columns,
@@ -128,7 +134,7 @@ Matrix solve(const Matrix& a, const Matrix& b) {
   if (b.columns == 0) return b;
   // Exchanges of rows would hide that the solution is linear in b.
   if (is_random(b.values) && !is_random(a.values)) return multiply(inverse(a), b);
-  if (repays_node(a)) {
+  if (repays_lu_node(a)) {
     const sparse::Lists<Index> parts = connected_parts(a);
     return parts.size() > 1 && is_random(a.values) ? solve_by_parts(a, b, parts) : solve_by_node(a, b);
   }
@@ -147,7 +153,7 @@ SignedLogarithm slogdet(const Matrix& a) {
   SignedLogarithm result{1, 0};
   by_blocks(a, [&](Matrix block) {
     const bool is_reduced = is_triangular(block, true) || is_triangular(block, false);
-    if (!is_reduced && repays_node(block)) {
+    if (!is_reduced && repays_lu_node(block)) {
       const auto formula = [](const Expressions& x) { return operations::determinant(x[0]); };
       const Vector parts = apply("determinant", {layout_of(block)}, Layouts(2), formula, block.values);
       result = {result.sign * parts[0], result.log_abs + parts[1]};

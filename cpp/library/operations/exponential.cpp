@@ -69,7 +69,7 @@ class Exponential final : public Operation {
     const bool is_finite = std::isfinite(squarings);
     Series result = taylor_polynomial(std::move(powers), is_finite ? std::exp2(-squarings) : NAN);
     for (int k = 0; is_finite && k < squarings; ++k) result = result * result;
-    y[0].matrix = Array(a.size, a.size, result[a.count - 1]);
+    std::copy_n(result[a.count - 1], a.size * a.size, y[0].matrix.assign(a.size, a.size).values.begin());
   }
   // The adjoint of a derivative at A is the derivative at Aᵀ.
   Expressions pullback(const Expressions& x, const Expressions&, const Expressions& w) const override {

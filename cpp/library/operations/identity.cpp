@@ -4,7 +4,10 @@ namespace tmbpy::operations {
 namespace {
 
 class Identity final : public Opaque {
-  void value(const Operands& x, Result* y) const override { y[0].matrix = dense::identity(x[0].rows); }
+  void value(const Operands& x, Result* y) const override {
+    Array& identity = y[0].matrix.assign(x[0].rows, x[0].rows);
+    for (Index j = 0; j < identity.rows; ++j) identity(j, j) = 1;
+  }
 };
 
 }  // namespace

@@ -4,27 +4,26 @@
 namespace tmbpy::operations {
 namespace {
 
-// Q = A⁻¹ and log det A.
+// Q = A⁻¹ and log det A, from A and its Cholesky factor.
 class PositiveInverse final : public Operation {
   Index output_count() const override { return 2; }
   void value(const Operands& x, Result* y) const override {
-    const Array factor = dense::cholesky(x[0]);
+    const Array& factor = x[1];
     const Index size = factor.rows;
-    if (y[0].matrix.rows != size) y[0].matrix = Array(size, size);
-    dense::invert_columns(size, size, factor.panel(), y[0].matrix.panel());
+    dense::invert_columns(size, size, factor.panel(), y[0].matrix.assign(size, size).panel());
     sparse::LogProduct root;
     for (Index j = 0; j < size; ++j) root.multiply(factor(j, j));
-    y[1].matrix = Array(2 * root.value());
+    y[1].matrix.assign(1, 1, 2 * root.value());
   }
   // It is w Q - Q W Q, and an entry below the diagonal of A stands for its mirror image too.
   Expressions pullback(const Expressions&, const Expressions& y, const Expressions& w) const override {
     const Expression q = y[0];
-    return {half(scaled(2 * w[1], q) - symmetric_product(q * (w[0] + transposed(w[0])), q))};
+    return {half(scaled(2 * w[1], q) - symmetric_product(q * (w[0] + transposed(w[0])), q)), {}};
   }
 };
 
 }  // namespace
 
-Expressions positive_inverse(Expression a) { return call<PositiveInverse>({a}); }
+Expressions positive_inverse(Expression a) { return call<PositiveInverse>({a, cholesky(a)}); }
 
 }  // namespace tmbpy::operations

@@ -8,7 +8,8 @@ template <bool is_transposed>
 class Solve final : public Operation {
   void value(const Operands& x, Result* y) const override {
     const auto& factor = x.kept<dense::LuFactor>(1);
-    y[0].matrix = is_transposed ? factor.solve_transposed(x[2]) : factor.solve(x[2]);
+    Array& b = y[0].matrix = x[2];
+    b = is_transposed ? factor.solve_transposed(std::move(b)) : factor.solve(std::move(b));
   }
   Reads pattern(Index input) const override { return input == 2 ? Reads::column : Reads::all; }
   // By the implicit function theorem on A X = B.

@@ -63,7 +63,7 @@ class LogDeterminant final : public Operation {
   void value(const Operands& x, Result* y) const override {
     if (!y[0].kept.has_value()) y[0].kept = Factor(plan_->make_factor(1));
     Cholesky& factor = *std::any_cast<Factor&>(y[0].kept);
-    y[0].matrix = Array(factor.factorize(x[0].values.data()) ? factor.log_determinant() : NAN);
+    y[0].matrix.assign(1, 1, factor.factorize(x[0].values.data()) ? factor.log_determinant() : NAN);
   }
   Expressions pullback(const Expressions& x, const Expressions& y, const Expressions& w) const override {
     return {scaled(w[0], call(gradient_, {x[0], y[0]})[0])};
