@@ -15,7 +15,10 @@ constexpr Index most_duplication = 4;
 
 // Deriving a kernel costs about as much as sweeping its term a hundred times, and a few terms leave lanes
 // empty.
-bool pays_for_kernel(const TermGroup& group) { return group.term_count >= 8 || group.formula.size() <= 32; }
+bool pays_for_kernel(const TermGroup& group) {
+  constexpr Index least_terms = 8, small_formula = 32;
+  return group.term_count >= least_terms || group.formula.size() <= small_formula;
+}
 
 // The size of the largest terms that keep to the duplication.
 int largest_affordable(const Joining& joining, Index graph_size) {

@@ -1,8 +1,6 @@
 // A subgraph's matrices at one point, owned by one thread. A matrix is computed when it is first needed, and
-// kept until something that it depends on is given other numbers.
+// kept until something that it depends on is given again.
 #pragma once
-
-#include <utility>
 
 #include "ir/subgraph.hpp"
 
@@ -16,17 +14,13 @@ class Frame {
   // Gives a port its numbers, of which number(k) returns each in turn.
   template <class Number>
   void set(Port port, Number number) {
-    bool has_changed = false;
     std::uint32_t k = 0;
     const Expression* given = subgraph_.given(port).data();
     for (const Layout layout : subgraph_.layouts(port)) {
       const dense::Panel matrix = at(given++->node).panel();
-      layout.for_each_entry([&](Index i, Index j) {
-        const double x = number(k++);
-        has_changed |= std::exchange(matrix(i, j), x) != x;
-      });
+      layout.for_each_entry([&](Index i, Index j) { matrix(i, j) = number(k++); });
     }
-    if (has_changed) forget(port);
+    forget(port);
   }
 
   // Calls take(k, x) for each number that a port gives.

@@ -20,7 +20,9 @@ Decomposition::Decomposition(Graph& graph, NodeId objective, const std::vector<b
                         for_laplace, coefficients);
 
   general_summand_count = static_cast<Index>(grouping.rest.size());
-  for (Index k = 0, count = std::min<Index>(general_summand_count, 101); k < count; ++k) {
+  constexpr Index sample_size =
+      101;  // enough for percentages, and prime, so that it does not beat with a loop
+  for (Index k = 0, count = std::min(general_summand_count, sample_size); k < count; ++k) {
     general_sample.push_back(grouping.rest[k * general_summand_count / count].node);
   }
   std::sort(general_sample.begin(), general_sample.end());

@@ -10,6 +10,11 @@
 namespace tmbpy {
 namespace {
 
+// A dense product does this many multiplications in the time of a sparse one.
+constexpr double dense_speed = 25;
+// For an entry of the Hessian: its pattern, its values and inverse, and a factor without fill.
+constexpr double bytes_per_entry = 60;
+
 void check_term_sizes(const BatchedPart& part) {
   for (const Batch& batch : part.batches) {
     const auto width = [&](int input, Index term) {
@@ -47,7 +52,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
   const std::vector<bool> is_telling = find_telling_rows(batched);
   for (const BatchedPart::Panel& panel : batched.panels) {
     const auto width = static_cast<double>(panel.columns.size());
-    assembly_work += static_cast<double>(panel.row_count) * width * (2 + width / 25);
+    assembly_work += static_cast<double>(panel.row_count) * width * (2 + width / dense_speed);
   }
 
   std::vector<std::int32_t> last_column(parts.inner_count, -1);
@@ -83,7 +88,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
     if (j % 64 == 0) poll_interrupt();
     if (pattern.rows.size() > next_check) {
       next_check *= 2;
-      require_memory(60.0 * static_cast<double>(pattern.entry_count()),
+      require_memory(bytes_per_entry * static_cast<double>(pattern.entry_count()),
                      "a Hessian with over " + std::to_string(pattern.entry_count()) + " entries");
     }
   }

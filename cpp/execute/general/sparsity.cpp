@@ -93,7 +93,9 @@ Id LeafSets::close_set() {
   starts_.push_back(members_.size());
   if (starts_.size() % 1024 == 0) {
     poll_interrupt();
-    require_memory(12.0 * static_cast<double>(members_.size()), "finding the pattern of the Hessian");
+    constexpr double bytes_per_member = 3 * sizeof(Slot);  // while the list of them doubles
+    require_memory(bytes_per_member * static_cast<double>(members_.size()),
+                   "finding the pattern of the Hessian");
   }
   return static_cast<Id>(starts_.size() - 2);
 }

@@ -1,5 +1,8 @@
 #include "execute/sweep/call_site.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace tmbpy {
 
 constexpr Port::Side inputs = Port::inputs, outputs = Port::outputs;
@@ -25,12 +28,14 @@ void CallSite::add(Port port, Lane totals) {
 }
 
 void CallSite::forward(Lane values) {
+  has_adjoints_ = false;
   set({0, inputs}, values);
   frame_.get({0, outputs}, [y = &values[call.begin]](Slot k, double x) { y[k] = x; });
 }
 
 void CallSite::reverse(Lane adjoints) {
   if (is_zero(outputs, adjoints)) return;
+  has_adjoints_ = false;
   set({0, outputs}, adjoints);
   add({0, inputs}, adjoints);
 }
@@ -43,7 +48,7 @@ void CallSite::forward_tangents(Lane tangents) {
 
 void CallSite::reverse_motion(Lane adjoints, Motion motion) {
   if (is_zero(inputs, motion.tangents) || is_zero(outputs, adjoints)) return reverse(motion.adjoints);
-  set({0, outputs}, adjoints);
+  if (!std::exchange(has_adjoints_, true)) set({0, outputs}, adjoints);
   set({1, inputs}, motion.tangents);
   set({1, outputs}, motion.adjoints);
   add({1, inputs}, motion.adjoints);
@@ -51,7 +56,7 @@ void CallSite::reverse_motion(Lane adjoints, Motion motion) {
 
 void CallSite::cross_motions(Lane adjoints, Motion s, Motion w, Lane second_tangents, Lane third) {
   if (is_zero(inputs, s.tangents) && is_zero(inputs, w.tangents)) return;
-  set({0, outputs}, adjoints);
+  if (!std::exchange(has_adjoints_, true)) set({0, outputs}, adjoints);
   set({1, inputs}, s.tangents), set({1, outputs}, s.adjoints);
   set({2, inputs}, w.tangents), set({2, outputs}, w.adjoints);
   add({2, outputs}, second_tangents);

@@ -41,6 +41,7 @@ class CallSite {
   void add(Port port, Lane totals);
 
   Frame frame_;
+  bool has_adjoints_ = false;  // they are the same in every direction at one point
 };
 
 }  // namespace tmbpy

@@ -13,8 +13,8 @@ using Chunk = BatchedPart::Chunk;
 
 // Waking a thread must not cost more than it saves.
 int useful_threads(const BatchedPart& part, int threads) {
-  constexpr double least_nanoseconds = 25'000;
-  double nanoseconds = 2 * static_cast<double>(part.columns.size());
+  constexpr double least_nanoseconds = 25'000, nanoseconds_per_entry = 2;
+  double nanoseconds = nanoseconds_per_entry * static_cast<double>(part.columns.size());
   for (const Batch& batch : part.batches)
     nanoseconds += static_cast<double>(batch.count) * batch.hessian.cost();
   return static_cast<int>(std::clamp<double>(nanoseconds / least_nanoseconds, 1, threads));
@@ -104,7 +104,8 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
 
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
-  if (part_.columns.size() > 4 * by_row.size()) {  // long rows are better read in their own order
+  constexpr std::size_t long_row = 4;  // such rows are better read in their own order
+  if (part_.columns.size() > long_row * by_row.size()) {
     for (Index row = 0; row < part_.row_count(); ++row) {
       for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e)
         result[part_.columns[e]] += entries[e] * by_row[row];

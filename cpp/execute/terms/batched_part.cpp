@@ -11,6 +11,12 @@
 namespace tmbpy {
 namespace {
 
+// Units of work for threads: smaller chunks where a term takes many nanoseconds, and so many entries of A.
+constexpr double dear_term = 50;
+constexpr Index dear_chunk_size = BatchedPart::chunk_size / 8, entries_in_piece = 4096;
+// What an entry of A takes at the peak of planning.
+constexpr double bytes_per_entry = 50;
+
 // By the first and last inner variables that each term reads, so that passes over A run through memory in
 // order, and like rows are neighbours.
 std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows) {
@@ -44,7 +50,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
       for (const Index t : order) roots.push_back(group.inputs[t * batch.input_count + k]);
       roots.insert(roots.end(), batch.stride - batch.count, no_node);
     }
-    const Index size = batch.hessian.cost() > 50 ? chunk_size / 8 : chunk_size;
+    const Index size = batch.hessian.cost() > dear_term ? dear_chunk_size : chunk_size;
     for (Index first = 0; first < batch.count; first += size) {
       chunks.push_back(
           {static_cast<std::uint32_t>(batches.size() - 1), first, std::min(size, batch.count - first)});
@@ -60,7 +66,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
     offsets_vary |= !row.offset.is_constant();
     entry_count += row.end - row.begin;
   }
-  require_memory(50.0 * static_cast<double>(entry_count),
+  require_memory(bytes_per_entry * static_cast<double>(entry_count),
                  "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
   first_entry = coefficients.size();
   columns.reserve(entry_count);
@@ -79,7 +85,8 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
 }
 
 void BatchedPart::find_panels(Index first_row, Index row_count, Index first_curvature) {
-  constexpr Index least_width = 8, least_rows = 8, most_rows = 512;
+  // A dense product repays packing from this size on, while it stays in cache and a third of it is needed.
+  constexpr Index least_width = 8, least_rows = 8, most_rows = 512, most_waste = 3;
   std::vector<std::int32_t> wider;
   for (Index row = first_row, end = first_row + row_count; row < end;) {
     Panel panel{row, 0, first_curvature + row - first_row, {}};
@@ -90,7 +97,7 @@ void BatchedPart::find_panels(Index first_row, Index row_count, Index first_curv
       std::set_union(panel.columns.begin(), panel.columns.end(), columns.begin() + row_starts[row],
                      columns.begin() + row_starts[row + 1], std::back_inserter(wider));
       products += std::pow(row_starts[row + 1] - row_starts[row], 2);
-      if (3 * products < static_cast<double>(panel.row_count + 1) * std::pow(wider.size(), 2)) break;
+      if (most_waste * products < static_cast<double>(panel.row_count + 1) * std::pow(wider.size(), 2)) break;
       panel.columns.swap(wider);
       ++panel.row_count;
     }
@@ -130,7 +137,7 @@ void BatchedPart::index_columns(Index inner_count) {
     }
   }
   for (Index j = 1; j <= inner_count; ++j) {
-    if (j == inner_count || column_starts[j] - column_starts[column_pieces.back()] >= 4096)
+    if (j == inner_count || column_starts[j] - column_starts[column_pieces.back()] >= entries_in_piece)
       column_pieces.push_back(j);
   }
 }

@@ -130,13 +130,7 @@ Matrix multiply(const SparseMatrix& a, const Matrix& b) {
 
 Matrix multiply(const Matrix& a, const SparseMatrix& b) {
   require_conforming(a, b);
-  Matrix result(a.rows, b.columns);
-  for (Index j = 0; j < b.columns; ++j) {
-    poll_interrupt();
-    for (Index p = b.starts[j]; p < b.starts[j + 1]; ++p)
-      for (Index i = 0; i < a.rows; ++i) result(i, j) += a(i, b.indices[p]) * b.values[p];
-  }
-  return result;
+  return transpose(multiply(transpose(b), transpose(a)));
 }
 
 SparseMatrix multiply(const SparseMatrix& a, const SparseMatrix& b) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "library/math/constants.hpp"
 #include "library/math/jet.hpp"
 #include "tmbpy/function.hpp"
 
@@ -14,7 +15,6 @@ void evaluate_on_jets(const Block& block, unsigned active, std::index_sequence<A
   using Jet = jets::Jet<Variables, Order>;
   constexpr int arity = sizeof...(Argument);
   constexpr auto powers = jets::monomials<Variables, Order>();
-  constexpr double factorials[] = {1, 1, 2, 6};
 
   Jet arguments[arity];
   int argument_of[max_arity] = {};
