@@ -48,10 +48,10 @@ def conflicting(seed):
 def test_other_models_against_descents_from_small_and_large_deviations(formula, options, seed):
     fit = tmb.glmm(formula, conflicting(seed), **options)
     coordinates = working_coordinates(fit.design, fit.reml)
-    obj = coordinates.objective(start := coordinates.start())
+    obj = coordinates.objective()
     usual, ends = tmb.fit(obj).objective, []
     for multiple in (0.05, 6):
-        pinned = {"theta": start["theta"] * multiple}
+        pinned = {"theta": coordinates.parameters["theta"] * multiple}
         ends.append(tmb.fit(obj, tmb.fit(obj, lower=pinned, upper=pinned).par).objective)
     assert np.ptp([usual, *ends]) > 0.1
     assert fit.converged and fit.loglik > coordinates.loglik(min(ends)) - 1e-4
@@ -83,4 +83,4 @@ def test_a_term_in_place_of_the_residual():
 @pytest.mark.parametrize("name", ["gaussian", "poisson", "beta", "binary logit", "crossed", "three slopes"])
 def test_ordinary_data_need_no_second_descent(name):
     fit = fitted(name)
-    assert not list(rivals(fit._coordinates, fit._estimates))
+    assert not list(rivals(fit._coordinates))

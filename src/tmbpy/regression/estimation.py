@@ -14,7 +14,6 @@ from tmbpy.regression.fitting.search import find_maximum
 from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
 from tmbpy.regression.model.design import Design
-from tmbpy.regression.model.prediction import Predictor
 from tmbpy.regression.model.reading import GlmmWarning, read_design
 from tmbpy.regression.results.result import Glmm
 
@@ -73,14 +72,14 @@ def _estimate(design: Design, reml: bool) -> Glmm:
     coordinates = working_coordinates(design, reml)
     try:
         maximum = find_maximum(coordinates)
-        eta = Predictor(maximum.coordinates, maximum.fit.parameters).predictors()
+        eta = maximum.coordinates.predictors()
         is_doubtful = not maximum.fit.converged or separation.is_suspect(design, eta)
         cause = separation.separated_parts(design) if is_doubtful else ""
         # The restricted likelihood is an integral over the coefficients, which is then infinite.
         if not (reml and cause and separation.separated_coefficients(design, "cond", design.link)):
             edge = "" if maximum.fit.converged else separation.reached_edge(design, eta["cond"])
             outcome = assess(maximum, cause or edge or separation.separated_groups(design))
-            return Glmm(maximum.coordinates, maximum.fit.parameters, outcome)
+            return Glmm(maximum.coordinates, outcome)
     except ModelError as error:
         if not (cause := separation.separated_parts(design)):
             if not design.may_overstep:

@@ -58,7 +58,7 @@ def facts_of(fit: Glmm) -> Facts:
         "parts": parts,
         "terms": terms,
         "coordinates": picked(fit._coordinates, "reml origins bases dispersion_offset held has_tails"),
-        "parameters": fit._estimates,
+        "parameters": fit._coordinates.parameters,
         "names": [each.name for each in fit._quantities],
         "results": picked(fit._outcome, RESULTS),
     }
@@ -80,7 +80,7 @@ def restore(facts: Facts, given: Any, path: object) -> Glmm:
     with reading(path):
         fit = _built(facts, family)
     try:
-        loglik = fit._coordinates.loglik(fit._coordinates.objective(fit._estimates).fn())
+        loglik = fit._coordinates.loglik(fit._coordinates.objective().fn())
     except ValueError:  # the density is not even finite at the estimates
         loglik = np.nan
     if not isclose(loglik, fit.loglik, **SAME_LOGLIK):
@@ -146,11 +146,10 @@ def _built(facts: Facts, family: Family) -> Glmm:
         index=index_from(facts["labels"]),
         **{key: facts[key] for key in DESIGN.split()},
     )
-    fit = Glmm(Coordinates(design, **facts["coordinates"]), facts["parameters"], Outcome(**facts["results"]))
+    fit = Glmm(Coordinates(design, facts["parameters"], **facts["coordinates"]), Outcome(**facts["results"]))
     _require([each.name for each in fit._quantities] == facts["names"])
-    _require(
-        fit._predictor.predictors()["cond"].size == design.response.y.size == design.index.size == fit.nobs
-    )
+    sizes = fit._coordinates.predictors()["cond"].size, design.response.y.size, design.index.size
+    _require(set(sizes) == {fit.nobs})
     return fit
 
 

@@ -12,8 +12,7 @@ from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.functions.table import Support, ends
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.links import find_link
-from tmbpy.regression.families.ranges import Range
+from tmbpy.regression.families.links import Range, find_link
 
 
 @dataclass(frozen=True)
@@ -148,12 +147,6 @@ class Family:
     @property
     def shapes(self) -> dict[str, Range]:
         return {name: Range(*self.bounds.get(name, ())) for name in self.arguments[3 + self.has_trials :]}
-
-    @property
-    def shape_bounds(self) -> np.ndarray:
-        return np.array([(each.lower, each.upper) for each in self.shapes.values()], dtype=float).reshape(
-            -1, 2
-        )
 
     @property
     def limiting(self) -> dict[str, Limit]:

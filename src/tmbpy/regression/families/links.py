@@ -1,19 +1,66 @@
-"""Links between a mean and its linear predictor η. The ways back from η are in the modelling language."""
+"""Maps between the whole line, on which a fit works, and the range of a parameter or of a mean.
+
+The ways back from the line, as from a linear predictor η, are in the modelling language.
+"""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmbpy.functions import invlogit, log1m_exp, log1p_exp, logit, pcauchy, pnorm, qcauchy, qnorm
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.ranges import POSITIVE, UNIT, Range
 
 #: Beyond this, the exp(η) of cloglog goes on as a line, since its third derivative would soon overflow. Only
 #: a probability below exp(-1e86) is changed.
 STEEPEST = 200.0
 #: Below this, the logit of cloglog's mean is η itself, to the last digit.
 STRAIGHT = -40.0
+
+
+def bounded(x: Any, lower: float, upper: float) -> Any:
+    """Rising from `lower` to `upper`."""
+    if upper == np.inf:
+        return x if lower == -np.inf else lower + np.exp(x)
+    return upper - np.exp(-x) if lower == -np.inf else lower + (upper - lower) * invlogit(x)
+
+
+def to_correlation(x: Any) -> Any:
+    return x / np.sqrt(1 + x * x)
+
+
+class Range(NamedTuple):
+    lower: float = -inf
+    upper: float = inf
+
+    def value(self, x: Any) -> Any:
+        return bounded(x, *self)
+
+    def place(self, value: Any) -> Any:
+        """The inverse of `value`."""
+        lower, upper = self
+        if upper == inf:
+            return value if lower == -inf else np.log(value - lower)
+        return -np.log(upper - value) if lower == -inf else logit((value - lower) / (upper - lower))
+
+    def slope(self, value: Any) -> Any:
+        """The derivative of `place`."""
+        return 1 / (value - self.lower) + 1 / (self.upper - value) + (self == Range())
+
+
+class _Correlations(Range):
+    def value(self, x: Any) -> Any:
+        return to_correlation(np.clip(x, -1e100, 1e100))
+
+    def place(self, value: Any) -> Any:
+        return value / np.sqrt(1 - value**2)
+
+    def slope(self, value: Any) -> Any:
+        return (1 - value**2) ** -1.5
+
+
+POSITIVE, UNIT, SIGNED = Range(0, inf), Range(0, 1), _Correlations(-1, 1)
 
 
 class Link(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 
 from tmbpy.errors import ModelError
 from tmbpy.inference import fit, sdreport
-from tmbpy.regression.families.ranges import POSITIVE
+from tmbpy.regression.families.links import POSITIVE
 from tmbpy.regression.fitting.search import Maximum
-from tmbpy.regression.model.coordinates import PARAMETERS
+from tmbpy.regression.model.design import PARAMETERS
 from tmbpy.regression.model.quantities import Quantity, quantities
 
 #: How near an end of its range a shape is, if that is why a fit has not converged.
@@ -48,7 +48,7 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
         if each.label in held:
             errors[k] = np.nan
     if design.has_no_residual and count:
-        report = coordinates.report(result.parameters, "parameters", report_covariance=True)
+        report = coordinates.report("parameters", report_covariance=True)
         errors[:count] = report.std_errors("report")["coefficients"][:count]
     assert report.cov_report is not None
 
@@ -67,15 +67,14 @@ def _findings(maximum: Maximum, named: list[Quantity], estimates: np.ndarray) ->
     """Those of the fit, by the names of the formula and the family."""
     result = maximum.fit
     for q, estimate in zip(named, estimates, strict=True):
-        for end in (q.range.lower, q.range.upper) if q.kind == "shape" and not maximum.limits else ():
+        for end in q.range if q.kind == "shape" and not maximum.limits else ():
             if abs(estimate - end) < NEAR_END:
                 return f"The likelihood has no maximum: {q.name} runs to its limit of {end:g}."
     blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
     if any(result.parameters[name].size > 1 for name in blamed & set(PARAMETERS.values())):
         # The working coordinates mix the coefficients, so they cannot tell which is at fault.
-        coordinates, point = maximum.coordinates.in_data_units(result.parameters)
         with suppress(ModelError):
-            unmixed = fit(coordinates.objective(point))
+            unmixed = fit(maximum.coordinates.in_data_units().objective())
             result = result if unmixed.converged else unmixed
     names = {
         q.label: "log " * (q.kind != "sd" and q.range == POSITIVE) + q.name for q in named if not q.leading

@@ -7,18 +7,15 @@ term's variance has a closed form in sums over its groups. It is exact for a gau
 costs about as much as an evaluation of the likelihood, so all of it can be looked at.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
 from tmbpy.regression.fitting.rowwise import RowLikelihood
-from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
-from tmbpy.regression.model.design import Design
-from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.model.coordinates import Coordinates, Parameters
+from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.structures.cells import Placement
 
 #: From one deviation on a profile to the next.
@@ -32,29 +29,37 @@ MADE_UP, NOTABLE = 0.5, 0.5
 OWN_PEAK, BEYOND = 2, 3
 #: A number that keeps divisions finite, and a change in log-likelihood that is only rounding.
 TINY, ROUNDING = 1e-100, 1e-9
-
+#: As shares of their diagonals, what keeps these definite: the equations of the coefficients, the covariance
+#: of a start, and that along which all effects grow together.
+EQUATIONS_RIDGE, START_RIDGE, SHAPE_RIDGE = 1e-13, 1e-6, 0.01
+#: The share of the largest precision below which a group has none, and the least share of the residual
+#: variance that a profile may leave.
+NO_PRECISION, LEAST_FACTOR = 1e-6, 1e-12
+#: Barriers that agree to this many decimals are as high as each other.
+BARRIER_DECIMALS = 8
+#: A profile takes one more batch for each so many sums, so that a batch stays in the cache.
+BATCH = 1000
 
 #: A start, and the positions in `theta` that differ from the fit's.
 Rival = tuple[Parameters, list[int]]
 
 
-def rivals(coordinates: Coordinates, parameters: Parameters) -> Iterator[Rival]:
+def rivals(coordinates: Coordinates) -> Iterator[Rival]:
     """Starts from which a descent may reach another maximum. Ordinary data give none."""
     design = coordinates.design
     if not design.terms:
         return
-    predictor = Predictor(coordinates, parameters)
-    eta = predictor.predictors()
-    likelihood = RowLikelihood(design.family, design.link, design.response, predictor.shapes)
+    eta = coordinates.predictors()
+    likelihood = RowLikelihood(design.family, design.link, design.response, coordinates.shapes())
     for part, unit in {term.part: term.unit for term in design.terms}.items():
         slopes, weights = likelihood.slopes(eta, part, unit)
         weights = weights + ROUNDING * weights.mean() + TINY
         for position, term in enumerate(design.terms):
             model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
             if term.part == part and (model is _LinearModel or term.group_count < weights.size):
-                yield from model(predictor, position, slopes / weights, weights).rivals()
+                yield from model(coordinates, position, slopes / weights, weights).rivals()
                 if model is _LinearModel and (finer := _finer_terms(design, position)):
-                    yield from model(predictor, position, slopes / weights, weights, finer).rivals()
+                    yield from model(coordinates, position, slopes / weights, weights, finer).rivals()
 
 
 def _finer_terms(design: Design, position: int) -> list[int]:
@@ -78,7 +83,7 @@ class _Sums:
     TT: np.ndarray
     log_determinant: float = 0.0
 
-    def given(self, root: np.ndarray) -> _Sums:
+    def given(self, root: np.ndarray) -> Self:
         """With effects of this covariance root taken into the weights."""
         if not root.any():
             return self
@@ -86,29 +91,21 @@ class _Sums:
         whiten = np.linalg.inv(factor) @ root.T
         Z, T = whiten @ self.ZZ, whiten @ self.ZT
         flat, log_determinant = T.reshape(-1, len(self.TT)), 2 * np.log(factor.diagonal(0, 1, 2)).sum()
-        return _Sums(self.ZZ - Z.mT @ Z, self.ZT - Z.mT @ T, self.TT - flat.T @ flat, log_determinant)
+        return type(self)(self.ZZ - Z.mT @ Z, self.ZT - Z.mT @ T, self.TT - flat.T @ flat, log_determinant)
 
     def along(self, root: np.ndarray, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Multiples of the root to beyond `now`, with `TT` and the log determinant given each."""
         precisions, axes = np.linalg.eigh(root.T @ self.ZZ @ root)
         T, precisions = (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)), precisions.ravel().clip(TINY)
-        typical = np.median(precisions[precisions > 1e-6 * precisions.max()])
+        typical = np.median(precisions[precisions > NO_PRECISION * precisions.max()])
         first, last = np.log([LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), 2 * now)])
         multiples = np.exp(np.arange(first, last, np.log(SPACING)))
         TT, log_determinants = [], []
-        # In batches that stay in the cache.
-        for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // 1000, multiples.size)):
+        for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // BATCH, multiples.size)):
             growth = 1 + variances * precisions
             TT.append(self.TT - (T.T * (variances / growth)[:, None]) @ T)
             log_determinants.append(self.log_determinant + np.log(growth).sum(axis=1))
         return multiples, np.concatenate(TT), np.concatenate(log_determinants)
-
-
-class _Rows(NamedTuple):
-    groups: np.ndarray
-    values: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
 
 
 class _LinearModel:
@@ -116,16 +113,16 @@ class _LinearModel:
 
     def __init__(
         self,
-        predictor: Predictor,
+        coordinates: Coordinates,
         position: int,
         residuals: np.ndarray,
         weights: np.ndarray,
         pooled: Sequence[int] = (),
     ) -> None:
-        coordinates, design, self.parameters = predictor.coordinates, predictor.design, predictor.parameters
-        theta, others, b = self.parameters["theta"], self.parameters["u"].copy(), predictor.effects()
+        self.coordinates, design, self.parameters = coordinates, coordinates.design, coordinates.parameters
+        theta, others, b = self.parameters["theta"], self.parameters["u"].copy(), coordinates.effects()
         self.term, self.places, own = design.rows.slots[position]
-        self.predictor, self.root = predictor, self.term.root(self.term.data, theta[self.places])
+        self.root = self.term.root(self.term.data, theta[self.places])
         cells, values = design.rows.placements[position]
         effects, others[own] = (values * b[own].reshape(-1, self.term.width)[cells]).sum(axis=1), 0
         for k in pooled:
@@ -134,15 +131,7 @@ class _LinearModel:
             noise = term.variances(theta[places], placement) * np.bincount(placement.cells)[placement.cells]
             residuals = residuals + placement.matrix(b[theirs].size) @ b[theirs]
             weights, others[theirs] = 1 / (1 / weights + noise), 0
-        rows = _Rows(cells, values @ self.term.basis, effects + residuals, weights)
-        cells, values, y, weights = self._rows(rows, effects)
-
-        T = np.column_stack([design.rows.X[self.term.part] @ coordinates.bases[self.term.part], y])
-        shape = (cells.max() + 1, values.shape[1], -1)
-        weighted, Z = T * weights[:, None], Placement(cells, values).matrix(shape[0] * shape[1]).T
-        TT = T.T @ weighted
-        total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
-        self.sums = _Sums((Z @ (values * weights[:, None])).reshape(shape), (Z @ weighted).reshape(shape), TT)
+        self._add_up(Placement(cells, values @ self.term.basis), effects, residuals, weights)
 
         is_mean = self.term.part == "cond"
         self.is_restricted = coordinates.reml and is_mean
@@ -154,11 +143,17 @@ class _LinearModel:
         #: The sum of squares at the fit, if a dispersion or pooled terms can take up a change in it.
         self.squares = 0.0
         if pooled or (is_mean and design.family.dispersion):
-            self.squares = max(total + self.at_fit[1][0], 0) + others @ others
+            self.squares = max(self.total + self.at_fit[1][0], 0) + others @ others
 
-    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
-        """As this model sees them. The response is the residual and what the term's `effects` add."""
-        return rows
+    def _add_up(self, rows: Placement, effects: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> None:
+        """Sets the `sums` and the `total` of squares. The response is what the term adds, and an error."""
+        part, shape = self.term.part, (rows.cells.max() + 1, rows.values.shape[1], -1)
+        X = self.coordinates.design.rows.X[part] @ self.coordinates.bases[part]
+        T = np.column_stack([X, effects + errors])
+        weighted, Z = T * weights[:, None], rows.matrix(shape[0] * shape[1]).T
+        ZZ, ZT, TT = Z @ (rows.values * weights[:, None]), Z @ weighted, T.T @ weighted
+        self.total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
+        self.sums = _Sums(ZZ.reshape(shape), ZT.reshape(shape), TT)
 
     def rivals(self) -> Iterator[Rival]:
         """Along the variance of each effect, and of all together."""
@@ -167,14 +162,14 @@ class _LinearModel:
             yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
         if width > 1:
             size = float(np.linalg.norm(root))
-            shape = root @ root.T / max(size**2, TINY) + 0.01 * np.eye(width)
+            shape = root @ root.T / max(size**2, TINY) + SHAPE_RIDGE * np.eye(width)
             yield from self._along(0 * root, np.linalg.cholesky(shape), size)
 
     def _solved(
         self, TT: np.ndarray, log_determinants: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best changes to the coefficients, the sums of squares then, and all the log determinants."""
-        XX, Xy = TT[:, :-1, :-1] + 1e-13 * np.diag(self.sums.TT.diagonal()[:-1]), TT[:, :-1, -1]
+        XX, Xy = TT[:, :-1, :-1] + EQUATIONS_RIDGE * np.diag(self.sums.TT.diagonal()[:-1]), TT[:, :-1, -1]
         changes = np.linalg.solve(XX, Xy[..., None])[..., 0]
         if self.is_restricted:
             log_determinants = log_determinants + np.linalg.slogdet(XX)[1]
@@ -184,7 +179,7 @@ class _LinearModel:
         """Of log-likelihood against the fit, and the factor by which the residual variance changes."""
         rise, factors = squares - self.at_fit[1], np.ones(squares.size)
         if self.squares:
-            factors = (1 + rise / self.squares).clip(1e-12)
+            factors = (1 + rise / self.squares).clip(LEAST_FACTOR)
             rise = self.squares * np.log(factors)
         return (rise + log_determinants - self.at_fit[2]) / 2, factors
 
@@ -194,9 +189,8 @@ class _LinearModel:
         changes, squares, log_determinants = self._solved(TT, log_determinants)
         loss, factors = self._loss(squares, log_determinants)
         walled = np.r_[np.inf, loss, np.inf]
-        peaks: list[int] = np.flatnonzero(
-            (loss < walled[:-2] - ROUNDING) & (loss < walled[2:] + ROUNDING)
-        ).tolist()
+        is_peak = (loss < walled[:-2] - ROUNDING) & (loss < walled[2:] + ROUNDING)
+        peaks: list[int] = np.flatnonzero(is_peak).tolist()
         # The fit's own is the one that is reached without going down.
         here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
         own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
@@ -205,10 +199,8 @@ class _LinearModel:
             old = np.r_[-self.at_fit[0][0], 1]
             with_old = self._loss(TT @ old @ old, log_determinants)[0]
             made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(ROUNDING), 0)
-            past = here + OWN_PEAK + 1
-            if made_up[: max(here - OWN_PEAK, 0)].max(initial=0) > MADE_UP and not any(
-                k < here for k in found
-            ):
+            before, past = max(here - OWN_PEAK, 0), here + OWN_PEAK + 1
+            if made_up[:before].max(initial=0) > MADE_UP and not any(k < here for k in found):
                 found.append(0)
             if made_up[past:].max(initial=0) > MADE_UP and not any(k > here for k in found):
                 found.append(min(past + int(made_up[past:].argmax()) + BEYOND, loss.size - 1))
@@ -219,7 +211,7 @@ class _LinearModel:
 
     def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:
         """The parameters that give the term this covariance times the factor, and its cells a correlation."""
-        definite = covariance + 1e-6 * np.trace(covariance) * np.eye(len(covariance))
+        definite = covariance + START_RIDGE * np.trace(covariance) * np.eye(len(covariance))
         theta = self.parameters["theta"].copy()
         theta[self.places] = self.term.near(np.linalg.cholesky(factor * definite), correlation)
         return self.parameters | {"theta": theta}
@@ -228,23 +220,22 @@ class _LinearModel:
 class _InterceptModel(_LinearModel):
     """For linked cells, or a term in place of the residual: groups have intercepts, and the rest is noise."""
 
-    def _rows(self, rows: _Rows, effects: np.ndarray) -> _Rows:
-        design, groups, residuals = self.predictor.design, self.term.groups[rows.groups], rows.y - effects
+    def _add_up(self, rows: Placement, effects: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> None:
+        design, groups = self.coordinates.design, self.term.groups[rows.cells]
         if design.has_no_residual:
-            effects = design.rows.Z["cond"] @ self.predictor.effects()
+            effects = design.rows.Z["cond"] @ self.coordinates.effects()
         sizes = np.bincount(groups)
         means = np.bincount(groups, effects) / sizes.clip(1)
         self.noise = np.square(effects - means[groups]).sum() / (groups.size - np.count_nonzero(sizes))
         self.root = np.sqrt([[max(np.mean(means**2 - self.noise / sizes.clip(1)), 0)]])
         self.mean_square, self.column_means = np.mean(rows.values**2), rows.values.mean(axis=0)
-        return _Rows(
-            groups, np.ones((groups.size, 1)), effects + residuals, 1 / (1 / rows.weights + self.noise)
-        )
+        intercepts = Placement(groups, np.ones((groups.size, 1)))
+        super()._add_up(intercepts, effects, errors, 1 / (1 / weights + self.noise))
 
     def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:
         width, shared = self.term.width, float(covariance[0, 0])
         # Beside a larger intercept, the noise goes back to the residual if there is one.
-        noise = self.noise * (self.predictor.design.has_no_residual or shared < self.root[0, 0] ** 2)
+        noise = self.noise * (self.coordinates.design.has_no_residual or shared < self.root[0, 0] ** 2)
         constant = self.column_means / self.mean_square  # the effects that add 1 to each row
         covariance = shared * np.outer(constant, constant) + noise / self.mean_square / width * np.eye(width)
         start = super()._start(covariance, factor, shared / (shared + noise))
@@ -254,4 +245,5 @@ class _InterceptModel(_LinearModel):
 
 def _barrier(loss: np.ndarray, first: int, second: int) -> float:
     """How far the way between two places leads above both."""
-    return round(loss[min(first, second) : max(first, second) + 1].max() - loss[[first, second]].max(), 8)
+    rise = loss[min(first, second) : max(first, second) + 1].max() - loss[[first, second]].max()
+    return round(rise, BARRIER_DECIMALS)

@@ -1,6 +1,6 @@
 """Finds the maximum, where one descent is not enough."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -10,11 +10,10 @@ from tmbpy.errors import ModelError
 from tmbpy.inference import Fit, fit
 from tmbpy.objective import Objective
 from tmbpy.regression.families.links import mean_as
-from tmbpy.regression.fitting.limits import reached_limits
 from tmbpy.regression.fitting.rivals import rivals
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.likelihood import FAR
-from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.model.quantities import quantities
 
 #: For a family with several maxima: changes to the log dispersion, and multiples of the deviations.
 OTHER_STARTS = ((-1, 2), (-2, 2), (1, 0.3))
@@ -24,6 +23,10 @@ CAUTIOUS = 0.03
 MOST_ROUNDS = 4
 #: A gain in log-likelihood that shows another maximum, and not the same one more exactly.
 HIGHER = 1e-6
+#: If a further step of 1 on a parameter's line changes the log-likelihood by less than `LEVEL`, all the rest
+#: of the way to the limit does no more. One of the steps `BACK` must lose more than `FALL`, or else the
+#: parameter is just not identified.
+LEVEL, BACK, FALL = 1e-4, (4, 8, 16, 32), 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,52 +39,46 @@ class Maximum:
 
 
 def find_maximum(coordinates: Coordinates) -> Maximum:
-    start = coordinates.start()
-    best = _clear_of_edges(coordinates, start)
+    best, start = _clear_of_edges(coordinates), coordinates.parameters
     for shift, multiple in OTHER_STARTS if coordinates.design.family.multimodal else ():
         changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
         changes["beta_disp"][:1] += shift
         best = _better(best, start | changes)
-    best = _with_terms_revived(best, start)
+    for term, own, _ in coordinates.design.rows.slots:
+        for other in term.other_starts:
+            if term.is_singular(best.fit.parameters["theta"][own]):
+                theta = start["theta"].copy()
+                theta[own] = other
+                best = _better(best, start | {"theta": theta})
     for _ in range(MOST_ROUNDS):
         first = best
-        for rival, changed in rivals(first.coordinates, first.fit.parameters):
+        for rival, changed in rivals(first.coordinates):
             best = _better(best, rival, changed)
         if best is first:
             break
     return _with_limits_held(_with_terms_held(best))
 
 
-def _clear_of_edges(coordinates: Coordinates, start: Parameters) -> Maximum:
+def _clear_of_edges(start: Coordinates) -> Maximum:
     """Under some links, the usual deviations may push the mode of a group's mean out of its range."""
-    if coordinates.design.terms and coordinates.design.may_overstep:
+    if start.design.terms and start.design.may_overstep:
         with suppress(ModelError):
-            if (first := _with_tails_if_needed(coordinates, start)).fit.converged:
+            if (first := _with_tails_if_needed(start)).fit.converged:
                 return first
-        start = start | {"theta": start["theta"] * CAUTIOUS}
-    return _with_tails_if_needed(coordinates, start)
+        start = start.at({"theta": start.parameters["theta"] * CAUTIOUS})
+    return _with_tails_if_needed(start)
 
 
-def _with_tails_if_needed(coordinates: Coordinates, start: Parameters) -> Maximum:
+def _with_tails_if_needed(start: Coordinates) -> Maximum:
     """Without its tails a density is right or undefined, so only a fit that gets that far needs them."""
-    design = coordinates.design
+    design = start.design
     if design.family.tails:
         with suppress(ModelError):
-            plain = _descend(coordinates, start)
-            eta = Predictor(coordinates, plain.fit.parameters).predictors()["cond"]
+            plain = _descend(start)
+            eta = plain.coordinates.predictors()["cond"]
             if np.abs(mean_as(design.family.mean_form, design.link, eta)).max() < FAR:
                 return plain
-    return _descend(replace(coordinates, has_tails=bool(design.family.tails)), start)
-
-
-def _with_terms_revived(best: Maximum, start: Parameters) -> Maximum:
-    for term, own, _ in best.coordinates.design.rows.slots:
-        for other in term.other_starts:
-            if term.is_singular(best.fit.parameters["theta"][own]):
-                theta = start["theta"].copy()
-                theta[own] = other
-                best = _better(best, start | {"theta": theta})
-    return best
+    return _descend(replace(start, has_tails=bool(design.family.tails)))
 
 
 def _with_terms_held(best: Maximum) -> Maximum:
@@ -92,17 +89,36 @@ def _with_terms_held(best: Maximum) -> Maximum:
             held.append(int(own[k]))
     if held:
         with suppress(ModelError):
-            return _descend(replace(best.coordinates, held=held), best.fit.parameters | {"theta": theta})
+            return _descend(replace(best.coordinates.at({"theta": theta}), held=held))
     return best
 
 
 def _with_limits_held(best: Maximum) -> Maximum:
     """The verdict is then about the other parameters."""
-    if limits := dict(reached_limits(best.coordinates.design, best.obj, best.fit)):
+    if limits := dict(_reached_limits(best)):
         with suppress(ModelError):
-            obj = best.coordinates.objective(best.fit.parameters)
-            return Maximum(best.coordinates, obj, _fit_others(obj, limits), limits)
+            result = _fit_others(obj := best.coordinates.objective(), limits)
+            return Maximum(best.coordinates.at(result.parameters), obj, result, limits)
     return best
+
+
+def _reached_limits(best: Maximum) -> Iterator[tuple[str, str]]:
+    """The label of each parameter of the family along which the likelihood has levelled off, as it does for a
+    negative binomial's size on Poisson counts, and a sentence on it."""
+    design, obj, result = best.coordinates.design, best.obj, best.fit
+    doubted = {label for finding in result.findings for label in finding.parameters}
+    for each in quantities(design):
+        if each.kind in ("dispersion", "shape") and each.label in doubted:
+            step = 1.0 * (np.array(obj.names) == each.label)
+            for end, way in zip(each.range, (-step, step), strict=True):
+                falls = (obj.fn(result.par - way * k) - result.objective for k in (-1, *BACK))
+                if abs(next(falls)) < LEVEL and any(fall > FALL for fall in falls):
+                    limit = design.family.limiting.get(each.name)
+                    value = "infinity" if end == np.inf else f"{end:g}"
+                    where = f", where the family is {limit.family}" if limit and limit.value == end else ""
+                    text = f"The estimate of {each.name} is at its limit of {value}{where}"
+                    yield each.label, f"{text}, and has no standard error."
+                    break
 
 
 def _fit_others(obj: Objective, labels: Iterable[str]) -> Fit:
@@ -110,16 +126,17 @@ def _fit_others(obj: Objective, labels: Iterable[str]) -> Fit:
     return fit(obj, lower=pinned, upper=pinned)
 
 
-def _descend(coordinates: Coordinates, start: Parameters, changed: Sequence[int] = ()) -> Maximum:
+def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
     """The rest first adapt to the `changed` entries of `theta`, which they would otherwise pull back."""
-    obj = coordinates.objective(start)
-    adapted = _fit_others(obj, [f"theta[{k}]" for k in changed]).par if changed else None
-    return Maximum(coordinates, obj, fit(obj, adapted))
+    obj = start.objective()
+    result = fit(obj, _fit_others(obj, [f"theta[{k}]" for k in changed]).par if changed else None)
+    return Maximum(start.at(result.parameters), obj, result)
 
 
 def _better(best: Maximum, start: Parameters, changed: Sequence[int] = ()) -> Maximum:
     """The maximum from another start, if the model is defined there and that is higher."""
     with suppress(ModelError):
-        if (other := _descend(best.coordinates, start, changed)).fit.objective < best.fit.objective - HIGHER:
+        other = _descend(best.coordinates.at(start), changed)
+        if other.fit.objective < best.fit.objective - HIGHER:
             return other
     return best

@@ -9,12 +9,20 @@ import numpy as np
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import listed
 from tmbpy.regression.families.links import MEANS, PROBABILITIES
+from tmbpy.regression.formula.rank import relations
 from tmbpy.regression.model.design import Design
 
 #: A fit that has come to rest under separation has means within this of their limits.
 AT_LIMIT = 1e-5
 #: In orthonormal coordinates, less than this is rounding.
 ROUNDING = 1e-9
+#: The share of the largest singular value below which the columns have no direction, and that of the largest
+#: change in the predictor below which a coefficient takes no part in it.
+NO_DIRECTION, NO_PART = 1e-13, 1e-6
+#: In a sum of many rows, the share of their multiples that adds to the rounding.
+ACCUMULATED = 1e-3
+#: For each column, the steps that non-negative least squares may take.
+MOST_STEPS = 100
 
 
 def is_suspect(design: Design, eta: dict[str, np.ndarray]) -> bool:
@@ -72,7 +80,7 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
     limits = [
         f"{prefix}{name} → {'+inf' if value > 0 else '-inf'}"
         for name, value, size in zip(design.names(part), direction, sizes, strict=True)
-        if size > 1e-6 * sizes.max()
+        if size > NO_PART * sizes.max()
     ]
     if part == "zi" and not (design.response.y == 0).any():
         reason = f"{design.response_name} is never 0, so zi= has nothing to explain"
@@ -124,22 +132,23 @@ def _separate(X: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, int]:
     """Coefficients that move as many rows as can be their own way, and no row otherwise; and that number."""
     from scipy.optimize import nnls
 
-    sizes = np.maximum(np.linalg.norm(X, axis=0), 1e-300)
+    sizes = np.linalg.norm(X, axis=0).clip(np.finfo(float).tiny)
     _, lengths, axes = np.linalg.svd(np.linalg.qr(X / sizes, mode="r"), full_matrices=False)
-    basis = (axes.T / np.maximum(lengths, 1e-300))[:, lengths > 1e-13 * lengths[0]] / sizes[:, None]
+    is_direction = lengths > NO_DIRECTION * lengths[0]
+    basis = axes[is_direction].T / lengths[is_direction] / sizes[:, None]
     if (pulls == 0).any():
-        _, lengths, axes = np.linalg.svd(np.linalg.qr(X[pulls == 0] @ basis, mode="r"))
-        basis = basis @ axes[(lengths > ROUNDING).sum() :].T
+        basis = basis @ relations(X[pulls == 0] @ basis, ROUNDING).T
     rows = (pulls[:, None] * (X @ basis))[pulls != 0]
     rows[np.linalg.norm(rows, axis=1) < ROUNDING] = 0
+    rounding = ROUNDING * np.linalg.norm(rows, axis=1)
     direction, is_moved = np.zeros(basis.shape[1]), np.zeros(len(rows), dtype=bool)
     # Either positive multiples of the other rows sum to 0, or the shortest such sum is a direction (Stiemke).
     while rows[~is_moved].any():
         total = rows[~is_moved].sum(axis=0)
-        multiples = nnls(rows.T, -total, maxiter=100 * rows.shape[1] + 100)[0]
+        multiples = nnls(rows.T, -total, maxiter=MOST_STEPS * (rows.shape[1] + 1))[0]
         step = total + multiples @ rows
         moves = rows @ step
-        least = ROUNDING * np.linalg.norm(rows, axis=1) * (np.linalg.norm(total) + 1e-3 * multiples.sum())
+        least = rounding * (np.linalg.norm(total) + ACCUMULATED * multiples.sum())
         if not (moves > least)[~is_moved].any() or (moves < -least).any():
             break
         direction, is_moved = direction + step / np.linalg.norm(step), is_moved | (moves > least)

@@ -1,6 +1,6 @@
 """Starting values, which become the origin of the coordinates in which a fit works."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,12 @@ SMALL_GAIN = 0.1
 ROOM = 0.2
 #: The ranges of the first share of extra zeros, and of a typical change in a predictor without units.
 ZERO_SHARES, UNITS = (0.02, 0.98), (0.1, 2)
+#: A typical change is at least this share of the predictor, so that it is not lost in rounding.
+LEAST_UNIT = 1e-12
+#: The shares of Newton's step that are tried in turn.
+SHORTENINGS = [4.0**-k for k in range(6)]
+#: The search for a log dispersion: its strides, how far it may go, and the gain for each row that is clear.
+STRIDES, FURTHEST, CLEAR_GAIN = (2.0, -2.0, 1.0, -1.0, 0.5, -0.5), 200, 1e-3
 
 
 @np.errstate(all="ignore")
@@ -41,7 +47,7 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
     bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
     terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
     residual = best.log_dispersion + np.log(NO_RESIDUAL) if design.has_no_residual else 0.0
-    return Coordinates(design.with_terms(terms), reml, origins, bases, residual)
+    return Coordinates(design.with_terms(terms), design.starting_values(), reml, origins, bases, residual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +64,7 @@ class _Regression:
 
     def __init__(self, design: Design) -> None:
         self.design, self.link, family = design, design.link, design.family
-        self.shapes = shapes_of(family.shape_bounds, family.shape_start())
+        self.shapes = shapes_of(family.shapes, family.shape_start())
         self.likelihood = RowLikelihood(family, self.link, design.response, self.shapes)
         self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
         y, trials = design.response.y, design.response.trials
@@ -100,7 +106,7 @@ class _Regression:
         if self.link == "inverse":  # which takes a response near 0 far beyond all others
             mean = MEANS[self.link](eta)
             unit = min(unit, _size((self.y - mean)[self.counted]) / _size(mean**2))
-        return max(unit, 1e-12 * float(np.abs(eta).max())) or 1.0
+        return max(unit, LEAST_UNIT * float(np.abs(eta).max())) or 1.0
 
     def _coefficients(self) -> Iterator[np.ndarray]:
         design = self.design
@@ -127,10 +133,19 @@ class _Regression:
         return {"cond": eta, "disp": log_dispersion} if self.design.family.dispersion else {"cond": eta}
 
     def _best_dispersion(self, eta: np.ndarray) -> float:
+        """Walks from 0 for as long as that clearly gains, since there may be a plateau on one side."""
         rows = self.counted[:: max(self.counted.size // SAMPLE, 1)]
         sample = RowLikelihood(self.design.family, self.link, self.design.response[rows], self.shapes)
-        total = sample.response.weights.sum()
-        return _climb(lambda x: sample.values(self._predictors(eta[rows], x)).sum() / total)
+
+        def height(log_dispersion: float) -> float:
+            values = sample.values({"cond": eta[rows], "disp": log_dispersion})
+            return values.sum() / sample.response.weights.sum()
+
+        place, best = 0.0, height(0.0)
+        for step in STRIDES:
+            while abs(place) < FURTHEST and (ahead := height(place + step)) > best + CLEAR_GAIN:
+                place, best = place + step, ahead
+        return place
 
     def _merit(self, guess: _Guess) -> tuple[bool, float]:
         """A predictor that changes sign folds back under sqrt, and under inverse has a pole amid the data."""
@@ -146,7 +161,7 @@ class _Regression:
             predictors = self._predictors(guess.eta, guess.log_dispersion)
             slope, curvature = self.likelihood.slopes(predictors, "cond", self.unit(guess.eta))
             step = basis @ np.linalg.lstsq((X.T * curvature) @ X, slope @ X)[0]
-            trials = (self._at(guess.coefficients + step / 4**k, guess.log_dispersion) for k in range(6))
+            trials = (self._at(guess.coefficients + step * k, guess.log_dispersion) for k in SHORTENINGS)
             better = next((each for each in trials if self._may_follow(guess, each)), guess)
             guess, gain = better, better.value - guess.value
             if gain < SMALL_GAIN:
@@ -165,12 +180,3 @@ def _size(values: np.ndarray) -> float:
 def _least_squares(design: Design, part: str, target: np.ndarray | float) -> np.ndarray:
     X, basis = design.rows.X[part], design.parts[part].span.basis
     return basis @ ((target - design.rows.offsets[part]) @ (X @ basis)) / len(X)
-
-
-def _climb(height: Callable[[float], float]) -> float:
-    """Walks from 0 for as long as that clearly gains, since a dispersion may have a plateau on one side."""
-    place, best = 0.0, height(0.0)
-    for step in (2.0, -2.0, 1.0, -1.0, 0.5, -0.5):
-        while abs(place) < 200 and (ahead := height(place + step)) > best + 1e-3:
-            place, best = place + step, ahead
-    return place

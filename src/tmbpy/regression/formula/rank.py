@@ -60,3 +60,9 @@ class Span:
         sizes = np.abs(given) + np.abs(kept) @ np.abs(self.recipes) + self.sizes[self.dropped]
         is_off = (np.abs(given - kept @ self.recipes) > NOTABLE * sizes).any(axis=0)
         return [self.dropped[k] for k in np.flatnonzero(is_off)]
+
+
+def relations(X: np.ndarray, rounding: float) -> np.ndarray:
+    """As orthonormal rows, the multiples of the columns that sum to 0."""
+    _, lengths, axes = np.linalg.svd(np.linalg.qr(X, mode="r"))
+    return axes[(lengths > rounding).sum() :]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
-from tmbpy.regression.formula.rank import Span
+from tmbpy.regression.formula.rank import Span, relations
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.structures.term import RandomTerm
@@ -29,7 +29,7 @@ def probes(terms: list[RandomTerm], rows: int, coefficients: int = 0) -> np.ndar
 def products(design: Design, position: int, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
     """Of the `vectors` with each list of a term's `covariances`."""
     term, (cells, values) = design.terms[position], design.rows.placements[position]
-    Z = Placement(cells, values @ term.basis).matrix(len(term.cells) * term.width)
+    Z = Placement(cells, values @ term.basis).matrix(term.effect_count)
     for matrices in term.covariances((Z.T @ vectors).reshape(len(term.cells), term.width, -1)):
         yield [Z @ each.reshape(Z.shape[1], -1) for each in matrices]
 
@@ -55,8 +55,9 @@ def check_restricted(design: Design) -> None:
     if design.has_plain_residual:
         whole, restricted = [*whole, vectors], [*restricted, residuals]
     # In units of the whole matrices, so that one which the fixed effects take up is a column of zeros.
-    sizes = np.array([np.linalg.norm(each) or 1 for each in whole])
-    before, after = _relations(whole, sizes), _relations(restricted, sizes)
+    columns = [np.column_stack([each.ravel() for each in matrices]) for matrices in (whole, restricted)]
+    sizes = np.linalg.norm(columns[0], axis=0)
+    before, after = (relations(each / np.where(sizes, sizes, 1), ROUNDING) for each in columns)
     if len(after) > len(before):
         shares = np.linalg.norm(after - after @ before.T @ before, axis=0)
         groups = listed([*{group: 0 for group, share in zip(owners, shares, strict=False) if share > BLAMED}])
@@ -66,13 +67,6 @@ def check_restricted(design: Design) -> None:
             f"effects take up the differences that would show it. Leave out that random effect of {groups}, "
             "or the fixed terms that tell its levels apart.",
         )
-
-
-def _relations(matrices: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
-    """As orthonormal rows, the multiples of the matrices over their sizes that sum to 0."""
-    columns = np.column_stack([each.ravel() for each in matrices]) / sizes
-    _, lengths, axes = np.linalg.svd(np.linalg.qr(columns, mode="r"))
-    return axes[(lengths > ROUNDING).sum() :]
 
 
 def check_replaces_residual(design: Design) -> None:

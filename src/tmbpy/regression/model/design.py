@@ -4,12 +4,10 @@ The parts of a model are "cond" for the mean, "zi" for the logit of an extra zer
 logarithm of the family's dispersion.
 """
 
-from __future__ import annotations
-
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +28,8 @@ from tmbpy.regression.model.response import Response
 from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.structures.term import RandomTerm
 
+PARAMETERS = {"cond": "beta", "zi": "beta_zi", "disp": "beta_disp"}
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -37,6 +37,11 @@ class Part:
     terms: Terms
     columns: Columns
     span: Span
+
+    def fixed_effects(self, matrix: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        """The columns of its matrix that the fit keeps, and the sum of the offsets."""
+        offsets = (numbers_of(f"The offset {variable}", frame[variable]) for variable in self.terms.offsets)
+        return matrix[:, self.span.kept] if self.span.dropped else matrix, sum(offsets, np.zeros(len(matrix)))
 
 
 class Slot(NamedTuple):
@@ -64,10 +69,12 @@ class Rows:
         found, parameter, effect = [], 0, 0
         for term in self.terms:
             parameters = np.arange(parameter, parameter := parameter + len(term.start))
-            found.append(
-                Slot(term, parameters, slice(effect, effect := effect + len(term.cells) * term.width))
-            )
+            found.append(Slot(term, parameters, slice(effect, effect := effect + term.effect_count)))
         return found
+
+    @property
+    def effect_count(self) -> int:
+        return sum(term.effect_count for term in self.terms)
 
     @cached_property
     def Z(self) -> dict[str, sparse.csr_array]:
@@ -75,7 +82,7 @@ class Rows:
         Z: dict[str, sparse.csr_array] = {}
         for k, placement in self.placements.items():
             part = self.terms[k].part
-            share = placement.matrix(self.slots[-1].effects.stop, self.slots[k].effects.start)
+            share = placement.matrix(self.effect_count, self.slots[k].effects.start)
             share.eliminate_zeros()
             Z[part] = Z[part] + share if part in Z else share
         return Z
@@ -105,8 +112,15 @@ class Design:
     def terms(self) -> list[RandomTerm]:
         return self.rows.terms
 
-    def with_terms(self, terms: list[RandomTerm]) -> Design:
+    def with_terms(self, terms: list[RandomTerm]) -> Self:
         return replace(self, rows=replace(self.rows, terms=terms))
+
+    def starting_values(self) -> dict[str, np.ndarray]:
+        return {name: np.zeros(len(self.names(part))) for part, name in PARAMETERS.items()} | {
+            "theta": np.array([value for term in self.terms for value in term.start]),
+            "psi": self.family.shape_start(),
+            "u": np.zeros(self.rows.effect_count),
+        }
 
     def names(self, part: str) -> list[str]:
         """Of the coefficients."""
@@ -157,32 +171,19 @@ class Design:
                 raise model_error(KeyError, f"newdata has no column {group}. {advice}")
         variables = [variable for part in parts.values() for variable in part.terms.variables(random)]
         frame, positions = Variables(table, self.states).complete(variables)
-        X = {}
+        X, offsets = {}, {}
         for name, part in parts.items():
-            X[name] = part.columns.matrix(frame, 1 if self.is_constant(name) else positions.size)
-            if lost := [part.columns.names[k] for k in part.span.beyond(X[name])]:
-                raise model_error(
-                    ValueError, f"newdata needs {listed(lost)}, which the fit could not estimate"
-                )
+            matrix = part.columns.matrix(frame, 1 if self.is_constant(name) else positions.size)
+            if lost := listed([part.columns.names[k] for k in part.span.beyond(matrix)]):
+                raise model_error(ValueError, f"newdata needs {lost}, which the fit could not estimate")
+            X[name], offsets[name] = part.fixed_effects(matrix, frame)
         terms, placements = list(self.terms), {}
         for k in acting:
             terms[k], cells = terms[k].extended(frame)
             placements[k] = Placement(cells, terms[k].columns.matrix(frame, positions.size))
-        return Rows(positions, *fixed_effects(parts, X, frame), terms, placements)
+        return Rows(positions, X, offsets, terms, placements)
 
 
 def is_constant(part: str, terms: Terms) -> bool:
     """Whether this is a zi or disp that is one number for all rows."""
     return part != "cond" and not terms.variables()
-
-
-def fixed_effects(
-    parts: Mapping[str, Part], X: dict[str, np.ndarray], frame: Frame
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """By part, the columns of X that the fit keeps, and the sum of the offsets."""
-    kept, offsets = {}, {}
-    for name, part in parts.items():
-        kept[name] = X[name][:, part.span.kept] if part.span.dropped else X[name]
-        each = (numbers_of(f"The offset {variable}", frame[variable]) for variable in part.terms.offsets)
-        offsets[name] = sum(each, np.zeros(len(X[name])))
-    return kept, offsets

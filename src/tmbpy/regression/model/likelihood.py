@@ -15,8 +15,7 @@ from tmbpy.compiler.program import Program
 from tmbpy.functions import invlogit, log1p_exp, logspace_add
 from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import MEANS, mean_as
-from tmbpy.regression.families.ranges import bounded
+from tmbpy.regression.families.links import MEANS, bounded, mean_as
 from tmbpy.regression.structures import STRUCTURES
 
 #: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
@@ -41,6 +40,7 @@ def _translated(family: Family) -> Program:
 
 def _written(family: Family) -> Callable[..., Any]:
     log_density, mean, form = family.log_density, family.mean, family.mean_form
+    ranges = family.shapes
 
     @model
     def glmm(
@@ -58,7 +58,7 @@ def _written(family: Family) -> Callable[..., Any]:
         coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted["parts"], coefficients, b)
-        shapes = shapes_of(setup["bounds"], psi)
+        shapes = shapes_of(ranges, psi)
         densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
         if "zi" in eta:
             densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
@@ -89,8 +89,8 @@ def predictors(parts: Any, coefficients: Any, b: Any) -> Any:
     return eta
 
 
-def shapes_of(bounds: Any, psi: Any) -> Any:
-    return [bounded(psi[k], bounds[k, 0], bounds[k, 1]) for k in range(len(psi))]
+def shapes_of(ranges: Any, psi: Any) -> Any:
+    return [bounded(psi[k], lower, upper) for k, (lower, upper) in enumerate(ranges.values())]
 
 
 def other_arguments(eta: Any, trials: Any, scales: Any, shapes: Any) -> Any:

@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from tmbpy.regression.families.ranges import POSITIVE, Range
-from tmbpy.regression.model.coordinates import PARAMETERS
-from tmbpy.regression.model.design import Design
+from tmbpy.regression.families.links import POSITIVE, Range
+from tmbpy.regression.model.design import PARAMETERS, Design
 
 
 @dataclass(frozen=True)
@@ -21,28 +20,21 @@ class Quantity:
     range: Range = field(default_factory=Range)
     #: What those coordinates must take first.
     leading: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    estimate: float = np.nan
+    std_error: float = np.nan
 
     @property
     def label(self) -> str:
         return f"{self.parameter}[{self.position}]"
 
-    def wald(self, estimate: np.float64, std_error: float, level: float) -> np.ndarray:
+    def wald(self, level: float) -> np.ndarray:
         """Symmetric on the line of its parameter, so that it stays within its range."""
         with np.errstate(all="ignore"):
-            x = self.range.place(estimate)
-            if not np.isfinite(x) or (np.isnan(std_error) and self.kind in ("dispersion", "shape")):
-                return np.array([self.range.lower, self.range.upper])
-            reach = ndtri((1 + level) / 2) * std_error * self.range.slope(estimate)
+            x = self.range.place(self.estimate)
+            if not np.isfinite(x) or (np.isnan(self.std_error) and self.kind in ("dispersion", "shape")):
+                return np.array(self.range, dtype=float)
+            reach = ndtri((1 + level) / 2) * self.std_error * self.range.slope(self.estimate)
             return self.range.value(np.array([x - reach, x + reach]))
-
-
-def family_parameters(design: Design) -> list[Quantity]:
-    family, found = design.family, []
-    if family.dispersion and design.has_one_dispersion:
-        found.append(Quantity(family.dispersion, "dispersion", "beta_disp", 0, POSITIVE))
-    return found + [
-        Quantity(name, "shape", "psi", k, each) for k, (name, each) in enumerate(family.shapes.items())
-    ]
 
 
 def quantities(design: Design) -> list[Quantity]:
@@ -51,7 +43,10 @@ def quantities(design: Design) -> list[Quantity]:
         for part in design.parts
         for k, name in enumerate(design.names(part))
     ]
-    found += family_parameters(design)
+    if design.family.dispersion and design.has_one_dispersion:
+        found.append(Quantity(design.family.dispersion, "dispersion", "beta_disp", 0, POSITIVE))
+    for k, (name, values) in enumerate(design.family.shapes.items()):
+        found.append(Quantity(name, "shape", "psi", k, values))
     for k, (term, places, _) in enumerate(design.rows.slots):
         for name, position in zip(term.names, places[term.deviations], strict=True):
             found.append(Quantity(f"sd({name} | {term.group})", "sd", "theta", position, POSITIVE))

@@ -19,7 +19,7 @@ from tmbpy.regression.formula.terms import Bar, Terms, expand, sides
 from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Factor, Table, Value, level_numbers
 from tmbpy.regression.formula.variables import Frame, Variables
-from tmbpy.regression.model.design import Design, Part, Rows, fixed_effects, is_constant
+from tmbpy.regression.model.design import Design, Part, Rows, is_constant
 from tmbpy.regression.model.response import has_no_trials, read_response, read_weights
 from tmbpy.regression.structures import STRUCTURES
 from tmbpy.regression.structures.cells import Placement
@@ -53,11 +53,12 @@ def read_design(
     weights = {name: each[positions] for name, each in weights.items()}
     response = read_response(str(left), frame[left], weights, family, "zi" in expanded, positions)
 
-    parts, X = {}, {}
+    parts, X, offsets = {}, {}, {}
     for name, terms in expanded.items():
         columns = Columns.of(terms, frame)
-        X[name] = columns.matrix(frame, 1 if is_constant(name, terms) else positions.size)
-        parts[name] = Part(formulas[name], terms, columns, _span(formulas[name], columns, X[name]))
+        matrix = columns.matrix(frame, 1 if is_constant(name, terms) else positions.size)
+        parts[name] = Part(formulas[name], terms, columns, _span(formulas[name], columns, matrix))
+        X[name], offsets[name] = parts[name].fixed_effects(matrix, frame)
     has_spread = "disp" in parts and parts["disp"].span.kept and not family.domain.is_discrete
     if has_spread and len(parts["cond"].span.kept) == positions.size:
         raise model_error(
@@ -79,7 +80,7 @@ def read_design(
         response,
         parts,
         states,
-        Rows(positions, *fixed_effects(parts, X, frame), random, placements),
+        Rows(positions, X, offsets, random, placements),
         pd.Index(positions) if table.index is None else table.index[positions],
         table.length - positions.size - weightless,
         weightless,

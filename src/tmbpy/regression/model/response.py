@@ -1,9 +1,7 @@
 """Reads the response and its weights, and checks them against the family."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -29,10 +27,8 @@ class Response:
     #: What each row's dispersion is multiplied by, for its precision weight.
     scales: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> Response:
-        return Response(
-            self.y[rows], chosen(self.trials, rows), self.weights[rows], chosen(self.scales, rows)
-        )
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(*(chosen(each, rows) for each in vars(self).values()))
 
     def counted(self, family: Family) -> np.ndarray | None:
         """The rows that are the family's data, which a hurdle model's zeros are not. None if all are."""
@@ -49,10 +45,6 @@ class Response:
             np.broadcast_to(each, own.y.shape) * 1.0 for each in family.tails(own.y, own.trials)
         ]
         return own.y, {"trials": own.trials, "scales": own.scales, "tails": tails}
-
-    def shares(self, y: np.ndarray) -> np.ndarray:
-        """Successes as proportions of the trials. Other responses stay as they are."""
-        return y if self.trials is None else y / self.trials.clip(1)
 
 
 def chosen(item: Any, rows: np.ndarray | None) -> Any:

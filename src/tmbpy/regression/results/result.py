@@ -1,8 +1,8 @@
 """What `glmm` returns."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from textwrap import fill
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,21 @@ from tmbpy.inference import fit, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.fitting.outcome import Outcome
-from tmbpy.regression.model.coordinates import PARAMETERS, Coordinates, Parameters
-from tmbpy.regression.model.prediction import Predictor
+from tmbpy.regression.model import prediction
+from tmbpy.regression.model.coordinates import Coordinates
+from tmbpy.regression.model.design import PARAMETERS
 from tmbpy.regression.model.quantities import Quantity, quantities
-from tmbpy.regression.results import summary
+from tmbpy.regression.results.summary import Summary, paragraphs
 
 
 class Glmm:
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, coordinates: Coordinates, estimates: Parameters, outcome: Outcome) -> None:
-        self._coordinates, self._estimates, self._outcome = coordinates, estimates, outcome
+    def __init__(self, coordinates: Coordinates, outcome: Outcome) -> None:
         self.design, self.reml = coordinates.design, coordinates.reml
-        self._predictor, self._quantities = Predictor(coordinates, estimates), quantities(self.design)
+        self._coordinates, self._outcome = coordinates, outcome
+        found = zip(quantities(self.design), outcome.estimates, outcome.std_errors, strict=True)
+        self._quantities = [replace(q, estimate=estimate, std_error=error) for q, estimate, error in found]
 
         #: With `reml`, the restricted log-likelihood.
         self.loglik = outcome.loglik
@@ -34,7 +36,7 @@ class Glmm:
         self.rows = self.design.rows.positions
         self.nobs = self.rows.size
         #: The number of parameters.
-        self.df = sum(values.size for name, values in estimates.items() if name != "u")
+        self.df = sum(values.size for name, values in coordinates.parameters.items() if name != "u")
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
         self.converged = outcome.converged
@@ -48,10 +50,10 @@ class Glmm:
         #: The covariance of `coef`.
         self.vcov = pd.DataFrame(outcome.covariance, self.coef.index, self.coef.index, copy=True)
         #: The standard deviations and correlations of the random terms, with their errors.
-        self.variance_components = self._table([q.parameter == "theta" for q in self._quantities])
+        self.variance_components = _table([q for q in self._quantities if q.parameter == "theta"])
         #: The dispersion, if it is constant, and the shape parameters, with their errors.
-        self.family_parameters = self._table([q.kind in ("dispersion", "shape") for q in self._quantities])
-        deviations = self._table([q.kind == "sd" for q in self._quantities])["estimate"]
+        self.family_parameters = _table([q for q in self._quantities if q.kind in ("dispersion", "shape")])
+        deviations = _table([q for q in self._quantities if q.kind == "sd"])["estimate"]
         self.random_sd = deviations.rename("sd").rename(lambda name: name[3:-1])
 
     @property
@@ -66,13 +68,11 @@ class Glmm:
         Its parameters are the coefficients `beta`, `beta_zi` and `beta_disp`; `theta`, with each term's log
         deviations and then its correlation parameters; the shapes `psi`; and the standardised effects `u`.
         """
-        coordinates, point = self._coordinates.logarithmic(self._estimates, {})
-        coordinates, point = coordinates.in_data_units(point)
-        fit(obj := coordinates.objective(point, is_labelled=True))
+        fit(obj := self._coordinates.logarithmic({}).in_data_units().objective(is_labelled=True))
         return obj
 
-    def summary(self) -> summary.Summary:
-        return summary.Summary("\n\n".join(self._paragraphs()))
+    def summary(self) -> Summary:
+        return Summary("\n\n".join(paragraphs(self)))
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -85,10 +85,9 @@ class Glmm:
             repeated = (level for level in levels for _ in term.names)
             keys += [(term.group, *pair) for pair in zip(repeated, term.labels(), strict=True)]
         table = pd.DataFrame(keys, columns=["group", "level", "term"])
-        table["estimate"] = self._predictor.effects()
+        table["estimate"] = self._coordinates.effects()
         if se:
-            report = self._coordinates.report(self._estimates, "effects")
-            table["std_error"] = report.std_errors("report")["b"]
+            table["std_error"] = self._coordinates.report("effects").std_errors("report")["b"]
         return table
 
     def confint(
@@ -99,23 +98,17 @@ class Glmm:
             raise unknown_name(method, ("wald", "profile"), "method", "a method")
         if not 0 < level < 1:
             raise model_error(ValueError, f"level must lie between 0 and 1, not {level}")
-        named, outcome = self._quantities, self._outcome
+        named = self._quantities
         if names is None:
             # The dispersion stands in for its logarithm.
             hidden = "beta_disp" if self.design.has_one_dispersion else None
-            chosen = [k for k, q in enumerate(named) if (q.kind, q.parameter) != ("coefficients", hidden)]
-            chosen = [k for k in chosen if method == "wald" or not self._why_no_profile(named[k])]
+            chosen = [q for q in named if (q.kind, q.parameter) != ("coefficients", hidden)]
+            chosen = [q for q in chosen if method == "wald" or not self._why_no_profile(q)]
         else:
-            chosen = [k for name in ([names] if isinstance(names, str) else names) for k in self._named(name)]
-        rows = []
-        for k in chosen:
-            q, estimate, error = named[k], outcome.estimates[k], outcome.std_errors[k]
-            rows.append(
-                [estimate, *(q.wald(estimate, error, level) if method == "wald" else self._profile(q, level))]
-            )
-        return pd.DataFrame(
-            rows, index=[named[k].name for k in chosen], columns=["estimate", "lower", "upper"]
-        )
+            chosen = [q for name in ([names] if isinstance(names, str) else names) for q in self._named(name)]
+        interval = Quantity.wald if method == "wald" else self._profile
+        rows = [[q.estimate, *interval(q, level)] for q in chosen]
+        return pd.DataFrame(rows, [q.name for q in chosen], ["estimate", "lower", "upper"])
 
     def predict(
         self, newdata: Any = None, type: str = "response", *, random: bool | None = None, se: bool = False
@@ -130,33 +123,25 @@ class Glmm:
                 By default they are included, unless they are the residuals of a model with `disp="~0"`.
                 Even then, an `ar1` series is forecast at the times that the fit has not seen.
         """
-        return self._predictor.predict(newdata, type, random, se)
+        return prediction.predict(self._coordinates, newdata, type, random, se)
 
     def residuals(self, type: str = "response") -> np.ndarray:
         """Given the random effects. "pearson" divides each by the standard deviation of its response."""
-        return self._predictor.residuals(type)
+        return prediction.residuals(self._coordinates, type)
 
     def simulate(self, n: int | None = None, seed: Any = None, *, conditional: bool = False) -> np.ndarray:
         """A new response, or `n` of them as rows, with new random effects unless `conditional`."""
-        rng = np.random.default_rng(seed)
-        if n is None:
-            return self._predictor.simulate(rng, conditional)
-        return np.array([self._predictor.simulate(rng, conditional) for _ in range(n)]).reshape(n, self.nobs)
-
-    def _table(self, is_chosen: list[bool]) -> pd.DataFrame:
-        chosen, outcome = np.flatnonzero(is_chosen), self._outcome
-        columns = {"estimate": outcome.estimates[chosen], "std_error": outcome.std_errors[chosen]}
-        return pd.DataFrame(columns, index=[self._quantities[k].name for k in chosen])
+        draw = partial(prediction.simulate, self._coordinates, np.random.default_rng(seed), conditional)
+        return draw() if n is None else np.reshape([draw() for _ in range(n)], (n, self.nobs))
 
     def _coefficients(self, part: str) -> pd.DataFrame:
-        table = self._table(
-            [(q.kind, q.parameter) == ("coefficients", PARAMETERS[part]) for q in self._quantities]
-        )
+        wanted = ("coefficients", PARAMETERS[part])
+        table = _table([q for q in self._quantities if (q.kind, q.parameter) == wanted])
         z = table["estimate"] / table["std_error"]
         return table.assign(z=z, p=2 * ndtr(-z.abs())).set_axis(self.design.names(part))
 
-    def _named(self, name: str) -> list[int]:
-        if found := [k for k, each in enumerate(self._quantities) if each.name == name]:
+    def _named(self, name: str) -> list[Quantity]:
+        if found := [each for each in self._quantities if each.name == name]:
             return found
         raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
 
@@ -168,18 +153,17 @@ class Glmm:
     @cached_property
     def _working(self) -> Objective:
         """In the coordinates of the fit. A profile falls back on the starting values where it gets stuck."""
-        obj = self._coordinates.objective(
-            self._estimates if self._coordinates.held else self._coordinates.start()
-        )
-        fit(obj, self._estimates)
+        estimates = self._coordinates
+        start = estimates if estimates.held else estimates.at(self.design.starting_values())
+        fit(obj := start.objective(), estimates.parameters)
         return obj
 
     def _profile(self, quantity: Quantity, level: float) -> np.ndarray:
         if reason := self._why_no_profile(quantity):
             raise model_error(ValueError, f"{quantity.name} has no profile, since {reason}")
         if quantity.parameter == "theta":
-            coordinates, point = self._coordinates.logarithmic(self._estimates, quantity.leading)
-            ends = np.array(tmbroot(coordinates.objective(point), quantity.label, level=level))
+            obj = self._coordinates.logarithmic(quantity.leading).objective()
+            ends = np.array(tmbroot(obj, quantity.label, level=level))
         elif quantity.parameter == "psi":
             ends = np.array(tmbroot(self._working, quantity.label, level=level))
         else:
@@ -190,17 +174,7 @@ class Glmm:
             ends = self._coordinates.origins[part][quantity.position] + size * ends
         return quantity.range.value(ends)
 
-    def _paragraphs(self) -> Iterator[str]:
-        design = self.design
-        yield summary.heading(design, self.reml)
-        yield summary.figures(self.aic, self.bic, self.loglik, self.nobs - self.df)
-        if design.terms:
-            yield summary.random_effects(design, self.variance_components["estimate"])
-        yield summary.counts(design)
-        if values := [f"{name} {value:.5g}" for name, value in self.family_parameters["estimate"].items()]:
-            yield f"Parameters of the {design.family.name} family: {', '.join(values)}"
-        tables = {"Conditional model": self.coef, "Zero-inflation model": self.zi_coef}
-        if "disp" in design.notable_formulas:
-            tables[f"Dispersion model (log {design.family.dispersion})"] = self.disp_coef
-        yield from (summary.coefficients(title, table) for title, table in tables.items() if len(table))
-        yield from (fill(note, 100) for note in summary.notes(design, self.singular_terms, self.message))
+
+def _table(chosen: list[Quantity]) -> pd.DataFrame:
+    rows = [(q.estimate, q.std_error) for q in chosen]
+    return pd.DataFrame(rows, [q.name for q in chosen], ["estimate", "std_error"], dtype=float)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from html import escape
+from textwrap import fill
+from typing import Any
 
 import pandas as pd
 
@@ -19,21 +21,37 @@ class Summary(str):
         return f"<pre>{escape(self)}</pre>"
 
 
-def heading(design: Design, reml: bool) -> str:
+def paragraphs(fit: Any) -> Iterator[str]:
+    """Of a `Glmm`, from its public members."""
+    design: Design = fit.design
     titles = {"cond": "Formula", "zi": "Zero inflation", "disp": "Dispersion"}
     lines = {"Family": f"{design.family.name} ({design.link})"}
     lines |= {titles[part]: formula for part, formula in design.notable_formulas.items()}
-    lines["Method"] = "REML" if reml else "maximum likelihood"
-    return "\n".join(f"{name + ':':<16}{text}" for name, text in lines.items())
+    lines["Method"] = "REML" if fit.reml else "maximum likelihood"
+    yield "\n".join(f"{name + ':':<16}{text}" for name, text in lines.items())
+
+    figures = {"AIC": fit.aic, "BIC": fit.bic, "logLik": fit.loglik, "-2*log(L)": -2 * fit.loglik}
+    row = {name: f"{value:.1f}" for name, value in figures.items()} | {"df.resid": str(fit.nobs - fit.df)}
+    yield pd.DataFrame([row]).to_string(index=False, col_space=9)
+    if design.terms:
+        yield _random_effects(design, fit.variance_components["estimate"])
+    yield _counts(design)
+    if values := [f"{name} {value:.5g}" for name, value in fit.family_parameters["estimate"].items()]:
+        yield f"Parameters of the {design.family.name} family: {', '.join(values)}"
+
+    tables = {"Conditional model": fit.coef, "Zero-inflation model": fit.zi_coef}
+    if "disp" in design.notable_formulas:
+        tables[f"Dispersion model (log {design.family.dispersion})"] = fit.disp_coef
+    formats: dict[str, Any] = {"Estimate": "{:.6g}".format, "Std. Error": "{:.4g}".format}
+    formats |= {"z value": "{:.3f}".format, "Pr(>|z|)": lambda p: "< 2e-16" if p < 2e-16 else f"{p:.3g}"}
+    for title, table in tables.items():
+        if len(table):
+            shown = table.set_axis(list(formats), axis=1).to_string(formatters=formats, col_space=10)
+            yield f"{title}:\n{shown}"
+    yield from (fill(note, 100) for note in _notes(design, fit.singular_terms, fit.message))
 
 
-def figures(aic: float, bic: float, loglik: float, residual_df: int) -> str:
-    named = {"AIC": aic, "BIC": bic, "logLik": loglik, "-2*log(L)": -2 * loglik}
-    row = {name: f"{value:.1f}" for name, value in named.items()} | {"df.resid": str(residual_df)}
-    return pd.DataFrame([row]).to_string(index=False, col_space=9)
-
-
-def random_effects(design: Design, estimates: Iterable[float]) -> str:
+def _random_effects(design: Design, estimates: Iterable[float]) -> str:
     values, rows = iter(estimates), []
     for term in design.terms:
         deviations = [next(values) for _ in term.names]
@@ -48,27 +66,17 @@ def random_effects(design: Design, estimates: Iterable[float]) -> str:
     )
 
 
-def counts(design: Design) -> str:
+def _counts(design: Design) -> str:
     text = f"Number of obs: {design.rows.positions.size}"
-    for dropped, why in (
-        (design.missing_rows, "with missing values"),
-        (design.weightless_rows, "of weight 0"),
-    ):
+    reasons = {"with missing values": design.missing_rows, "of weight 0": design.weightless_rows}
+    for why, dropped in reasons.items():
         if dropped:
             text += f" ({dropped} row{'s' * (dropped > 1)} {why} dropped)"
     groups = dict.fromkeys(f"{term.group}, {term.group_count}" for term in design.terms)
     return f"{text}, groups: {'; '.join(groups)}" if groups else text
 
 
-def coefficients(title: str, table: pd.DataFrame) -> str:
-    formats = {"Estimate": "{:.6g}".format, "Std. Error": "{:.4g}".format, "z value": "{:.3f}".format}
-    formatters = formats | {"Pr(>|z|)": lambda p: "< 2e-16" if p < 2e-16 else f"{p:.3g}"}
-    return (
-        f"{title}:\n{table.set_axis(list(formatters), axis=1).to_string(formatters=formatters, col_space=10)}"
-    )
-
-
-def notes(design: Design, singular: list[str], message: str) -> Iterator[str]:
+def _notes(design: Design, singular: list[str], message: str) -> Iterator[str]:
     for part in design.parts.values():
         if names := [part.columns.names[k] for k in part.span.dropped]:
             yield f"Left out of {part.formula!r}, which is rank-deficient: {listed(names)}."

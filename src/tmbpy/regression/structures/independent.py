@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.regression.families.ranges import SIGNED
+from tmbpy.regression.families.links import SIGNED
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.structures.term import FLOOR, Correlation, RandomTerm
 

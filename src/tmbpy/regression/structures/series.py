@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 
 from tmbpy.errors import model_error
 from tmbpy.functions import dnorm, invlogit
-from tmbpy.regression.families.ranges import SIGNED, UNIT, to_correlation
+from tmbpy.regression.families.links import SIGNED, UNIT, to_correlation
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.values import label

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tmbpy.functions import dnorm
-from tmbpy.regression.families.ranges import Range
+from tmbpy.regression.families.links import Range
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.terms import Bar
@@ -169,6 +169,10 @@ class RandomTerm:
     @property
     def width(self) -> int:
         return len(self.names)
+
+    @property
+    def effect_count(self) -> int:
+        return len(self.cells) * self.width
 
     @property
     def group_count(self) -> int:
