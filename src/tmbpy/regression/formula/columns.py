@@ -1,10 +1,10 @@
 """Turns terms into the columns of a design matrix, with R's contrasts, names and order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import prod
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tmbpy.regression.formula.terms import Terms
 from tmbpy.regression.formula.values import Basis, Factor, Value, as_factor, numbers
 from tmbpy.regression.formula.variables import Frame
 
+#: A design is dense, and its Hessian costs the square of this for each row.
 MOST_COLUMNS = 2000
 
 
@@ -62,7 +63,7 @@ class Columns:
     codings: list[list[Coding]]
 
     @classmethod
-    def of(cls, terms: Terms, frame: Frame) -> Columns:
+    def of(cls, terms: Terms, frame: Frame) -> Self:
         found, width = [], int(terms.has_intercept)
         has_constant = terms.has_intercept
         for k, term in enumerate(terms.fixed):
@@ -83,10 +84,8 @@ class Columns:
     def names(self) -> list[str]:
         found = ["(Intercept)"] * self.has_intercept
         for codings in self.codings:
-            names = [""]
-            for coding in codings:
-                names = [f"{name}:{coding.variable}{end}" for end in coding.suffixes for name in names]
-            found += [name[1:] for name in names]
+            each = [[f"{coding.variable}{end}" for end in coding.suffixes] for coding in codings]
+            found += [":".join(parts[::-1]) for parts in product(*each[::-1])]  # the first varies fastest
         return found
 
     @cached_property
@@ -126,8 +125,15 @@ def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
         return Coding(variable, value.suffixes if isinstance(value, Basis) else [""])
     factor = value.used()
     levels = factor.levels
-    if factor.is_raw and (numeric := _numeric_coding(variable, factor)):
-        return numeric
+    try:
+        if factor.is_raw and are_measurements(str(variable), levels, factor.kind, factor.has_marks):
+            return Coding(variable, [""], mark=read_numbers(levels).mark)
+    except TypeError as error:
+        raise model_error(
+            ValueError,
+            f"{variable} may not be meant as a factor, since {error}. "
+            f"To give each value its own coefficient, write factor({variable}).",
+        ) from None
     if len(levels) < 2:
         raise model_error(
             ValueError, f"{variable} has only the level {levels[0]!r} in the rows that are used"
@@ -143,17 +149,3 @@ def _coding(variable: Node, value: Value, drops_level: bool) -> Coding:
     degrees = [".L", ".Q", ".C", *(f"^{k}" for k in counted[3:])][: len(counted)]
     suffixes = {"treatment": levels[1:], "SAS": levels[:-1], "poly": degrees}.get(factor.contrast, counted)
     return Coding(variable, suffixes, levels, matrix)
-
-
-def _numeric_coding(variable: Node, factor: Factor) -> Coding | None:
-    """For a column of text that can only be measurements. None if it can only be labels."""
-    try:
-        if not are_measurements(str(variable), factor.levels, factor.kind, factor.has_marks):
-            return None
-    except TypeError as error:
-        raise model_error(
-            ValueError,
-            f"{variable} may not be meant as a factor, since {error}. "
-            f"To give each value its own coefficient, write factor({variable}).",
-        ) from None
-    return Coding(variable, [""], mark=read_numbers(factor.levels).mark)

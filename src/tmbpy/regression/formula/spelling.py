@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import takewhile
 from math import isfinite
+from typing import Any, NamedTuple
 
 #: Up to this many distinct numbers may well be the levels of a design, whatever else the column holds.
 FEW = 6
@@ -20,6 +21,9 @@ MARKS = frozenset([".", "..", "?", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "Na
 #: What does among numbers, and is a label among words.
 WORDS = frozenset(["na", "Na", "None", "missing", "Missing", "MISSING", "Null", "NAN"])
 
+# R sorts text as a dictionary does: these marks, then digits, then letters.
+_SIGNS = {ord(mark): k + 1 for k, mark in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+_LETTERS = _SIGNS | dict.fromkeys(range(0x300, 0x370)) | {ord("ø"): "o", ord("ł"): "l", ord("æ"): "ae"}
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _CURRENCY = "[$€£¥₹]"
 _AMOUNT = re.compile(
@@ -63,6 +67,17 @@ def likeness(text: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", text) if " " in text else text
 
 
+def is_alphabetical(texts: list[str]) -> bool:
+    """Whether they are in the order that Python or R would sort them in."""
+    return any(texts == sorted(texts, key=key) for key in (str, dictionary_order))
+
+
+def dictionary_order(text: str) -> tuple[str, str, str]:
+    """Letters count first, then accents, then case."""
+    accented = unicodedata.normalize("NFD", text.casefold())
+    return accented.translate(_LETTERS), accented, text.swapcase()
+
+
 def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 
@@ -83,8 +98,7 @@ def missing_marks(texts: Sequence[str]) -> set[str]:
     return found if is_measured or not rest else found & BLANKS
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     values: list[float]
     #: The decimal mark, or "" if either would give these values.
     mark: str
@@ -94,22 +108,17 @@ class Numbers:
 
 def read_numbers(texts: Sequence[str], mark: str = "") -> Numbers:
     """Raises a TypeError that shows the text at fault, unless there is just one reading."""
-    readings: dict[str, list[float]] = {each: [] for each in mark or ".,"}
+    amounts: list[Any] = list(takewhile(bool, map(_AMOUNT.fullmatch, texts)))
+    begun = {each: list(takewhile(isfinite, (_value(x, each) for x in amounts))) for each in mark or ".,"}
+    if not (readings := {each: values for each, values in begun.items() if len(values) == len(texts)}):
+        text = texts[max(map(len, begun.values()))]
+        if not are_numbers(texts):
+            raise TypeError(f"it holds labels such as {text!r}, not numbers")
+        advice = "Correct it, or make it missing"
+        raise TypeError(f"it holds text such as {text!r}, which is not a number like the others. {advice}")
     units: dict[str, str] = {}
-    for text in texts:
-        found = _AMOUNT.fullmatch(text)
-        values = {each: _value(found, each) for each in readings} if found else {}
-        readings = {each: kept for each, kept in readings.items() if isfinite(values.get(each, float("nan")))}
-        if not (found and readings):
-            raise TypeError(
-                f"it holds text such as {text!r}, which is not a number like the others. Correct it, or make "
-                "it missing"
-                if are_numbers(texts)
-                else f"it holds labels such as {text!r}, not numbers"
-            )
-        for each, kept in readings.items():
-            kept.append(values[each])
-        units.setdefault(found["before"] + (found["after"] or ""), text)
+    for found in amounts:
+        units.setdefault(found["before"] + (found["after"] or ""), found[0])
     if len(units.keys() - {""}) > 1 or ("%" in units and len(units) > 1):
         raise TypeError(
             f"it mixes units, as in {' and '.join(map(repr, units.values()))}. Convert them to one"
@@ -143,11 +152,8 @@ def are_measurements(name: str, texts: Sequence[str], kind: str, has_marks: bool
         return TypeError(f"it holds {kind} as text, such as {example!r}. {remedy}")
 
     convert = f"Write as.numeric({f'as.character({name})' if is_categorical else name})"
-    is_design = (
-        len(texts) <= MANY
-        if kind == "ordered"
-        else len(texts) <= FEW and not any(map(_BOUND.fullmatch, texts))
-    )
+    is_few = len(texts) <= FEW and not any(map(_BOUND.fullmatch, texts))
+    is_design = len(texts) <= MANY if kind == "ordered" else is_few
     if is_categorical and is_design and not has_marks:
         return False
     if 2 * len(dates := [text for text in texts if is_date(text)]) > len(texts):
@@ -164,9 +170,8 @@ def are_measurements(name: str, texts: Sequence[str], kind: str, has_marks: bool
     others = [text for text in texts if not text.isdecimal()]
     if any(map(_CLASS.fullmatch, others)) and all(_CLASS.fullmatch(t) or _BOUND.fullmatch(t) for t in others):
         return False  # such as 0, 1, 2 and 3+, or 0, 1-5 and >5
-    if not others and (
-        len(texts) <= 2 or (is_categorical and not has_marks) or any(re.match(r"0\d", text) for text in texts)
-    ):
+    is_coded = (is_categorical and not has_marks) or any(re.match(r"0\d", text) for text in texts)
+    if not others and (is_coded or len(texts) <= 2):
         return False  # codes, such as 007, or a pair that gives one fit either way
     numbers = read_numbers(texts)
     if numbers.unit == "%":

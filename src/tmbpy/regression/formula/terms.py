@@ -106,7 +106,11 @@ class _Expansion:
                     found = _products(each, found)
                 return found
             case Operation(":" | "*" | "/" | "%in%" as operator, (left, right)):
-                return self.cross(operator, self.factors(left, node), self.factors(right, node))
+                first, second = self.factors(left, node), self.factors(right, node)
+                if operator == "/":
+                    return _union(first, _products([frozenset().union(*first)], second))
+                crossed = _products(first, [frozenset().union(*second)] if operator == "%in%" else second)
+                return _union(first, second, crossed) if operator == "*" else crossed
             case Constant() | Operation("^" | "~" | "|" | "||", _) | Call("offset"):
                 raise model_error(ValueError, f"{node} is not a term. Arithmetic goes inside I().")
         return self.variable(node)
@@ -133,13 +137,6 @@ class _Expansion:
         if not found or len(self.terms.bars) + len(self.terms.offsets) > specials:
             raise model_error(ValueError, f"In {product}, {node} cannot be part of an interaction.")
         return found
-
-    def cross(self, operator: str, left: _Sets, right: _Sets) -> _Sets:
-        if operator == "/":
-            return _union(left, _products([frozenset().union(*left)], right))
-        if operator == "%in%":
-            return _products(left, [frozenset().union(*right)])
-        return _union(left, right, _products(left, right)) if operator == "*" else _products(left, right)
 
     def bar(self, structure: str, left: Node, right: Node) -> _Sets:
         written = f"({left} | {right})"

@@ -1,10 +1,11 @@
-"""The functions that a formula may call, under R's names.
+"""The operators of a formula, and the functions that it may call, under R's names.
 
 One that takes `state` learns something from the data of the fit, and applies the same to new data.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -17,17 +18,61 @@ from tmbpy.regression.formula.values import (
     Basis,
     Factor,
     as_factor,
+    has_labels,
     is_missing,
     label,
     logical,
     numbers,
-    spelt_numbers,
     text_factor,
 )
 
 State = dict[str, Any]
 
 CONTRASTS = ("treatment", "sum", "helmert", "poly", "SAS")
+#: The most numbers that a range such as 1:3 may give.
+LONGEST_RANGE = 10_000
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
+_COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
+_COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
+
+
+def _beside(value: Any, other: Any) -> Any:
+    """Text that is compared with numbers is the numbers that it spells, if it spells any."""
+    if isinstance(value, Factor) and value.is_raw and np.asarray(other).dtype.kind in "if":
+        with suppress(TypeError):
+            return numbers(value)
+    return value
+
+
+def operate(operator: str, left: Any, right: Any = None) -> Any:
+    if operator == "(":
+        return left
+    if operator in ("==", "!=", "%in%"):
+        left, right = _beside(left, right), _beside(right, left)
+    if operator == "%in%":
+        factor, wanted = as_factor(left), {label(item) for item in np.atleast_1d(right).tolist()}
+        return logical(factor.lookup([level in wanted for level in factor.levels], False))
+    if operator in ("==", "!=") and (has_labels(left) or has_labels(right)):
+        first, second = as_factor(left), as_factor(right)
+        is_same = first.codes == second.with_levels(first.levels).codes
+        return logical(is_same == (operator == "=="), is_missing(first) | is_missing(second))
+    x = numbers(left)
+    if right is None:
+        return logical(x == 0, np.isnan(x)) if operator == "!" else operate(operator, 0, x)
+    y = numbers(right)
+    if operator in _ARITHMETIC:
+        return _ARITHMETIC[operator](x, y)
+    if operator in _COMPARISONS:
+        return logical(_COMPARISONS[operator](x, y), np.isnan(x) | np.isnan(y))
+    if operator == "&":
+        return logical((x != 0) & (y != 0), (np.isnan(x) | np.isnan(y)) & (x != 0) & (y != 0))
+    if operator == "|":
+        is_true = (np.abs(x) > 0) | (np.abs(y) > 0)
+        return logical(is_true, (np.isnan(x) | np.isnan(y)) & ~is_true)
+    if operator == ":" and not (x.ndim or y.ndim) and 0 <= y - x <= LONGEST_RANGE:
+        return tuple(np.arange(float(x), float(y) + 1).tolist())
+    raise ValueError(f"{operator} has no meaning here")
 
 
 def _present(x: Any) -> np.ndarray:
@@ -158,7 +203,7 @@ def as_numeric(x: Any, *, state: State) -> np.ndarray:
     if not isinstance(x, Factor) or x.kind == "logical":
         return numbers(x)
     if state.setdefault("kind", x.kind) == "text":
-        return spelt_numbers(x, takes_percent=True)
+        return x.spelt_numbers(takes_percent=True)
     if x.is_raw and are_numbers(x.levels) and x.levels != [str(k + 1) for k in range(len(x.levels))]:
         raise ValueError(
             f"a Categorical gives the positions of its levels, but these spell numbers: {x.levels[0]!r}. "
@@ -172,7 +217,7 @@ def as_numeric(x: Any, *, state: State) -> np.ndarray:
 
 def ifelse(test: Any, yes: Any, no: Any) -> np.ndarray | Factor:
     truth = numbers(test)
-    if not any(isinstance(x, str) or (isinstance(x, Factor) and x.kind != "logical") for x in (yes, no)):
+    if not (has_labels(yes) or has_labels(no)):
         return np.where(np.isnan(truth), np.nan, np.where(truth != 0, numbers(yes), numbers(no)))
     first, second = (x.lookup(np.array(x.levels, dtype=object), None) for x in map(as_factor, (yes, no)))
     chosen = text_factor(np.where(np.isnan(truth), None, np.where(truth != 0, first, second)))  # type: ignore[call-overload]
@@ -193,33 +238,16 @@ def _elementwise(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
 
 
 _NUMPY = "abs sqrt exp expm1 log1p log2 log10 sin cos tan sinh cosh tanh floor ceil sign trunc square"
-_ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {
-    **{
-        f"{prefix}{name}": getattr(np, f"arc{name}")
-        for name in ("sin", "cos", "tan", "sinh")
-        for prefix in ("a", "arc")
-    },
-    "ceiling": np.ceil,
-    "qlogis": special.logit,
-    "plogis": special.expit,
-    "qnorm": special.ndtri,
-    "pnorm": special.ndtr,
-}
-_SUMMARIES: dict[str, Any] = {
-    "mean": np.mean,
-    "median": np.median,
-    "min": np.min,
-    "max": np.max,
-    "sum": np.sum,
-}
+_ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {"ceiling": np.ceil}
+_ELEMENTWISE |= dict(qlogis=special.logit, plogis=special.expit, qnorm=special.ndtri, pnorm=special.ndtr)
+for _name in ("sin", "cos", "tan", "sinh"):
+    _ELEMENTWISE[f"a{_name}"] = _ELEMENTWISE[f"arc{_name}"] = getattr(np, f"arc{_name}")
+_BY_OWN_NAME = (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
-    **{name: partial(_summary, function) for name, function in _SUMMARIES.items()},
-    **{
-        each.__name__: each
-        for each in (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)
-    },
+    **{name: partial(_summary, getattr(np, name)) for name in ("mean", "median", "min", "max", "sum")},
+    **{each.__name__: each for each in _BY_OWN_NAME},
     "sd": partial(_summary, partial(np.std, ddof=1)),
     "I": lambda x: x,
     "c": lambda *items: items,

@@ -6,7 +6,6 @@ A value is a vector of numbers (NaN where missing), a `Factor` or a `Basis`.
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,11 +20,7 @@ from tmbpy.errors import model_error
 from tmbpy.objective.data import Unusable, named_items
 from tmbpy.objective.labels import is_reordering, shown
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.formula.spelling import MARKS, likeness, missing_marks, read_numbers, tidy
-
-# R sorts text as a dictionary does: these marks, then digits, then letters.
-_MARKS = {ord(mark): k + 1 for k, mark in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
-_LETTERS = _MARKS | dict.fromkeys(range(0x300, 0x370)) | {ord("ø"): "o", ord("ł"): "l", ord("æ"): "ae"}
+from tmbpy.regression.formula import spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +55,25 @@ class Factor:
         counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
         return self.with_levels([self.levels[k] for k in np.flatnonzero(counts)])
 
+    def without_marks(self, kept: Collection[str] = ()) -> Factor:
+        """With the texts that can only mean a missing value made missing, but for those that are `kept`."""
+        marks = spelling.missing_marks(self.levels).difference(kept)
+        levels = [level for level in self.levels if level not in marks]
+        return replace(self.with_levels(levels), has_marks=True) if marks else self
+
+    def spelt_numbers(self, mark: str = "", takes_percent: bool = False) -> np.ndarray:
+        """The numbers that the levels spell, or the days of dates such as 2020-01-31."""
+        factor = self.used()
+        if (dates := iso_days(factor.levels)) is not None:
+            return factor.lookup(dates, np.nan)
+        found = spelling.read_numbers(factor.levels, mark)
+        if found.unit == "%" and not takes_percent:
+            raise TypeError(
+                f"it holds percentages such as {factor.levels[0]!r}. as.numeric() gives the numbers before "
+                "the % signs, and a hundredth of those gives shares"
+            )
+        return factor.lookup(found.values, np.nan)
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -82,7 +96,7 @@ Value = np.ndarray | Factor | Basis
 def label(item: Any) -> str:
     """A level's name. Equal numbers have equal names, whatever their types."""
     if isinstance(item, str | bytes):
-        return tidy(item if isinstance(item, str) else item.decode(errors="backslashreplace"))
+        return spelling.tidy(item if isinstance(item, str) else item.decode(errors="backslashreplace"))
     if isinstance(item, bool | np.bool_):
         return str(item).upper()
     if isinstance(item, Integral) or (isinstance(item, Real) and float(item).is_integer()):
@@ -96,6 +110,10 @@ def logical(truth: Any, is_missing: Any = False) -> Factor:
     return Factor(np.where(is_missing, -1, np.atleast_1d(truth).astype(int)), ["FALSE", "TRUE"], "logical")
 
 
+def has_labels(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
+
+
 def numbers(value: Any, mark: str = "") -> np.ndarray:
     if isinstance(value, Basis):
         raise TypeError("it has several columns")
@@ -105,21 +123,7 @@ def numbers(value: Any, mark: str = "") -> np.ndarray:
         return value.lookup([0.0, 1.0], np.nan)
     if not value.is_raw:
         raise TypeError(f"it holds labels such as {next(iter(value.levels), '')!r}, not numbers")
-    return spelt_numbers(without_marks(value), mark)
-
-
-def spelt_numbers(factor: Factor, mark: str = "", takes_percent: bool = False) -> np.ndarray:
-    """The numbers that the levels spell, or the days of dates such as 2020-01-31."""
-    factor = factor.used()
-    if (dates := iso_days(factor.levels)) is not None:
-        return factor.lookup(dates, np.nan)
-    found = read_numbers(factor.levels, mark)
-    if found.unit == "%" and not takes_percent:
-        raise TypeError(
-            f"it holds percentages such as {factor.levels[0]!r}. as.numeric() gives the numbers before the % "
-            "signs, and a hundredth of those gives shares"
-        )
-    return factor.lookup(found.values, np.nan)
+    return value.without_marks().spelt_numbers(mark)
 
 
 def iso_days(texts: Sequence[str]) -> np.ndarray | None:
@@ -128,33 +132,6 @@ def iso_days(texts: Sequence[str]) -> np.ndarray | None:
         with suppress(ValueError):
             return days(texts)
     return None
-
-
-def without_marks(factor: Factor, kept: Collection[str] = ()) -> Factor:
-    """With the texts that can only mean a missing value made missing, but for those that are `kept`."""
-    if not (marks := missing_marks(factor.levels).difference(kept)):
-        return factor
-    return replace(
-        factor.with_levels([level for level in factor.levels if level not in marks]), has_marks=True
-    )
-
-
-def require_distinct(name: str, factor: Factor, kept: Collection[str]) -> None:
-    """Refuses levels that may be a missing value, or one level in two spellings."""
-    way_out = f"or write factor({name}) if"
-    levels, spellings = factor.used().levels, dict[str, str]()
-    for level in MARKS.intersection(levels).difference(kept):
-        raise model_error(
-            ValueError, f"{name} holds the text {level!r}. Make it missing, {way_out} it is a level."
-        )
-    alike = [likeness(level) for level in levels]
-    # Where all are alike, as the genotypes AA, Aa and aa are, merging them would leave no factor.
-    for level, key in zip(levels, alike, strict=True) if len(set(alike)) > 1 else ():
-        if (first := spellings.setdefault(key, level)) != level:
-            raise model_error(
-                ValueError,
-                f"{name} holds both {first!r} and {level!r}. Spell them alike, {way_out} they differ.",
-            )
 
 
 def level_numbers(levels: Sequence[str]) -> np.ndarray:
@@ -179,7 +156,8 @@ def as_factor(value: Any) -> Factor:
 
 def text_factor(items: Any) -> Factor:
     factor = _labelled(*pd.factorize(items))
-    return replace(factor.with_levels(sorted(factor.levels, key=_dictionary_order)), kind="text")
+    levels = sorted(factor.levels, key=spelling.dictionary_order)
+    return replace(factor.with_levels(levels), kind="text")
 
 
 def is_missing(value: Value) -> np.ndarray:
@@ -191,17 +169,6 @@ def is_missing(value: Value) -> np.ndarray:
 def _labelled(codes: np.ndarray, items: Any) -> Factor:
     merged, levels = pd.factorize(np.array([label(item) for item in items.tolist()], dtype=object))
     return Factor(np.append(merged, -1)[codes], levels.tolist())
-
-
-def is_alphabetical(texts: list[str]) -> bool:
-    """Whether they are in the order that Python or R would sort them in."""
-    return any(texts == sorted(texts, key=key) for key in (str, _dictionary_order))
-
-
-def _dictionary_order(text: str) -> tuple[str, str, str]:
-    """Letters count first, then accents, then case."""
-    accented = unicodedata.normalize("NFD", text.casefold())
-    return accented.translate(_LETTERS), accented, text.swapcase()
 
 
 class Table:
@@ -237,8 +204,7 @@ class Table:
     def read(self, column: Any, what: str) -> Value:
         if isinstance(column, Unusable):
             raise model_error(ValueError, f"{what} cannot be used: {column.reason}")
-        if np.shape(column) != (self.length,):
-            shape = np.shape(column)
+        if (shape := np.shape(column)) != (self.length,):
             raise model_error(ValueError, f"{what} has shape {shape}, but there are {self.length} rows")
         if isinstance(column, pd.Series):
             other, index = self._first = self._first or (what.replace("The ", "the ", 1), column.index)
@@ -268,9 +234,8 @@ def _from_series(series: pd.Series) -> Value:
         factor = _labelled(series.cat.codes.to_numpy(), series.cat.categories)
         items = series.cat.categories.tolist()
         is_text = [isinstance(item, str) for item in items]
-        is_automatic = (
-            not series.cat.ordered and any(is_text) and (not all(is_text) or is_alphabetical(items))
-        )
+        is_sorted = any(is_text) and (not all(is_text) or spelling.is_alphabetical(items))
+        is_automatic = is_sorted and not series.cat.ordered
         return replace(factor, kind="declared" if is_automatic else "ordered", is_raw=any(is_text))
     missing = series.isna().to_numpy()
     present = series[missing == 0]

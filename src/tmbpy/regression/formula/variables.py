@@ -3,38 +3,22 @@
 import inspect
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.formula.spelling import MARKS, likeness
 from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operation, walk
-from tmbpy.regression.formula.transforms import FUNCTIONS, State
-from tmbpy.regression.formula.values import (
-    Basis,
-    Factor,
-    Table,
-    Value,
-    as_factor,
-    is_missing,
-    label,
-    logical,
-    numbers,
-    require_distinct,
-    without_marks,
-)
+from tmbpy.regression.formula.transforms import FUNCTIONS, State, operate
+from tmbpy.regression.formula.values import Basis, Factor, Table, Value, is_missing, label, numbers
 
 Frame = Mapping[Node, Value]
 
 _CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "T": True, "F": False}
 #: The functions that say for themselves what a column's texts are.
 _DECLARING = ("factor", "as.factor", "ordered", "as.numeric", "as.integer")
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
-_ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
-_COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
-_COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
 
 
 class Variables:
@@ -79,11 +63,24 @@ class Variables:
     def _column(self, name: str, is_declared: bool) -> Value:
         column = self.table.column(name)
         if isinstance(column, Factor) and column.is_raw:
-            column = without_marks(column, self._texts)
+            column = column.without_marks(self._texts)
             if not is_declared:
-                require_distinct(str(Name(name)), column, self._texts)
+                self._require_distinct(Name(name), column.used().levels)
         self._columns_used[name] = column
         return column
+
+    def _require_distinct(self, name: Name, levels: list[str]) -> None:
+        """Refuses levels that may be a missing value, or one level in two spellings."""
+        way_out, spellings = f"or write factor({name}) if", dict[str, str]()
+        for level in MARKS.intersection(levels).difference(self._texts):
+            advice = f"Make it missing, {way_out} it is a level."
+            raise model_error(ValueError, f"{name} holds the text {level!r}. {advice}")
+        firsts = {level: spellings.setdefault(likeness(level), level) for level in levels}
+        # Where all are alike, as the genotypes AA, Aa and aa are, merging them would leave no factor.
+        for level, first in firsts.items():
+            if first != level and len(spellings) > 1:
+                advice = f"Spell them alike, {way_out} they differ."
+                raise model_error(ValueError, f"{name} holds both {first!r} and {level!r}. {advice}")
 
     def _value(self, node: Node, is_declared: bool = False) -> Any:
         """`is_declared` says that the formula takes it for a factor, with the levels that it has."""
@@ -95,7 +92,7 @@ class Variables:
             return self._column(node.text, is_declared)
         keywords: dict[str, Any]
         if isinstance(node, Operation):
-            function, arguments, keywords = _operate, [node.operator, *map(self._value, node.operands)], {}
+            function, arguments, keywords = operate, [node.operator, *map(self._value, node.operands)], {}
         else:
             function, arguments, keywords = self._call(node)
         try:
@@ -123,45 +120,3 @@ class Variables:
         if "state" in inspect.signature(FUNCTIONS[name]).parameters:
             keywords["state"] = self.states.setdefault(str(node), {})
         return FUNCTIONS[name], arguments, keywords
-
-
-def _has_labels(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, Factor) and value.kind != "logical")
-
-
-def _beside(value: Any, other: Any) -> Any:
-    """Text that is compared with numbers is the numbers that it spells, if it spells any."""
-    if isinstance(value, Factor) and value.is_raw and np.asarray(other).dtype.kind in "if":
-        with suppress(TypeError):
-            return numbers(value)
-    return value
-
-
-def _operate(operator: str, left: Any, right: Any = None) -> Any:
-    if operator == "(":
-        return left
-    if operator in ("==", "!=", "%in%"):
-        left, right = _beside(left, right), _beside(right, left)
-    if operator == "%in%":
-        factor, wanted = as_factor(left), {label(item) for item in np.atleast_1d(right).tolist()}
-        return logical(factor.lookup([level in wanted for level in factor.levels], False))
-    if operator in ("==", "!=") and (_has_labels(left) or _has_labels(right)):
-        first, second = as_factor(left), as_factor(right)
-        is_same = first.codes == second.with_levels(first.levels).codes
-        return logical(is_same == (operator == "=="), is_missing(first) | is_missing(second))
-    x = numbers(left)
-    if right is None:
-        return logical(x == 0, np.isnan(x)) if operator == "!" else _operate(operator, 0, x)
-    y = numbers(right)
-    if operator in _ARITHMETIC:
-        return _ARITHMETIC[operator](x, y)
-    if operator in _COMPARISONS:
-        return logical(_COMPARISONS[operator](x, y), np.isnan(x) | np.isnan(y))
-    if operator == "&":
-        return logical((x != 0) & (y != 0), (np.isnan(x) | np.isnan(y)) & (x != 0) & (y != 0))
-    if operator == "|":
-        is_true = (np.abs(x) > 0) | (np.abs(y) > 0)
-        return logical(is_true, (np.isnan(x) | np.isnan(y)) & ~is_true)
-    if operator == ":" and not (x.ndim or y.ndim) and 0 <= y - x <= 10_000:
-        return tuple(np.arange(float(x), float(y) + 1).tolist())
-    raise ValueError(f"{operator} has no meaning here")

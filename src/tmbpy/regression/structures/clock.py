@@ -10,16 +10,9 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.columns import numbers_of
+from tmbpy.regression.formula.spelling import is_alphabetical
 from tmbpy.regression.formula.syntax import Node
-from tmbpy.regression.formula.values import (
-    Days,
-    Factor,
-    Value,
-    as_factor,
-    is_alphabetical,
-    iso_days,
-    level_numbers,
-)
+from tmbpy.regression.formula.values import Days, Factor, Value, as_factor, iso_days, level_numbers
 
 #: The mean month, in days.
 MONTH = 365.2425 / 12
@@ -28,6 +21,10 @@ MONTH = 365.2425 / 12
 EXACT, ROUNDED = 1e-6, 0.02
 #: The days by which it may miss: when the clocks change, and through the lengths of months.
 SUMMER_TIME, MONTHS = 0.05, 3.5
+#: The least gap may be up to this many steps.
+MOST_PARTS = 4
+#: With typical gaps of this many steps, the correlation over one is all but 1, and its sign means nothing.
+MANY_STEPS = 10
 #: What the visit at time 0 is called.
 BASELINES = ("baseline", "base", "bl")
 
@@ -51,7 +48,7 @@ class Clock:
 def find_clock(value: Value, levels: list[str] | None, gaps: np.ndarray) -> Clock:
     """The first regular clock that fits the gaps of these times, or else an irregular one."""
     least, typical = float(gaps.min()), float(np.median(gaps))
-    clocks = [Clock(levels, least / parts) for parts in range(1, 5)]
+    clocks = [Clock(levels, least / parts) for parts in range(1, MOST_PARTS + 1)]
     dates = _level_times(value.used()) if isinstance(value, Factor) else value
     if isinstance(dates, Days):
         calendar = pd.to_datetime(np.unique(np.asarray(dates).round()), unit="D")
@@ -63,8 +60,7 @@ def find_clock(value: Value, levels: list[str] | None, gaps: np.ndarray) -> Cloc
     else:
         clocks.append(Clock(levels, float(gaps[gaps < 1.5 * least].mean()), slack=ROUNDED))
     for clock in clocks:
-        # With gaps of many steps, the correlation over one is all but 1, and its sign means nothing.
-        if typical < 10 * clock.step and not (clock.steps(gaps) % 1).any():
+        if typical < MANY_STEPS * clock.step and not (clock.steps(gaps) % 1).any():
             return clock
     return Clock(levels, 10.0 ** round(np.log10(typical)), is_regular=False)
 
@@ -119,10 +115,8 @@ def _visits(levels: list[str]) -> list[str] | None:
 
 def _sorts_in_time(levels: list[str]) -> bool:
     """Whether alphabetical order will do: for two levels, for letters, and for labels such as 2020Q1."""
-    is_dated = len(set(map(len, levels))) == 1 and all(
-        re.fullmatch(r"\d{4}\D{1,3}\d+", level) for level in levels
-    )
-    return len(levels) <= 2 or is_dated or all(len(level) == 1 for level in levels)
+    lengths, is_dated = set(map(len, levels)), all(re.fullmatch(r"\d{4}\D{1,3}\d+", each) for each in levels)
+    return len(levels) <= 2 or lengths == {1} or (is_dated and len(lengths) == 1)
 
 
 def read_times(variable: Node, value: Value, levels: list[str] | None, known: Any = ()) -> np.ndarray:

@@ -94,11 +94,8 @@ class Autoregressive(RandomTerm):
         """With the cells that begin a series, and the others with their predecessors and gaps."""
         later, earlier, gaps = _successions(self.cells)
         steps, codes = np.unique(self.clock.steps(gaps), return_inverse=True)
-        links = {
-            "firsts": np.setdiff1d(np.arange(len(self.cells)), later),
-            "later": later,
-            "earlier": earlier,
-        }
+        firsts = np.setdiff1d(np.arange(len(self.cells)), later)
+        links = {"firsts": firsts, "later": later, "earlier": earlier}
         return super().data | links | {"gaps": steps, "gap_codes": codes, "is_regular": self.clock.is_regular}
 
     @staticmethod
