@@ -3,15 +3,13 @@
 A value is a vector of numbers (NaN where missing), a `Factor` or a `Basis`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -38,24 +36,24 @@ class Factor:
     #: Whether texts such as n/a have been made missing.
     has_marks: bool = False
 
-    def __getitem__(self, rows: np.ndarray) -> Factor:
+    def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, codes=self.codes[rows])
 
     def lookup(self, per_level: Any, missing: Any) -> np.ndarray:
         """For each row, its level's entry."""
         return np.append(per_level, missing)[self.codes]
 
-    def with_levels(self, levels: Sequence[str]) -> Factor:
+    def with_levels(self, levels: Sequence[str]) -> Self:
         """Rows of any other level become missing."""
         places = {level: k for k, level in enumerate(levels)}
         moves = np.array([places.get(level, -1) for level in self.levels], dtype=int)
         return replace(self, codes=self.lookup(moves, -1), levels=list(levels))
 
-    def used(self) -> Factor:
+    def used(self) -> Self:
         counts = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
         return self.with_levels([self.levels[k] for k in np.flatnonzero(counts)])
 
-    def without_marks(self, kept: Collection[str] = ()) -> Factor:
+    def without_marks(self, kept: Collection[str] = ()) -> Self:
         """With the texts that can only mean a missing value made missing, but for those that are `kept`."""
         marks = spelling.missing_marks(self.levels).difference(kept)
         levels = [level for level in self.levels if level not in marks]
@@ -82,7 +80,7 @@ class Basis:
     columns: np.ndarray
     suffixes: list[str]
 
-    def __getitem__(self, rows: np.ndarray) -> Basis:
+    def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, columns=self.columns[rows])
 
 

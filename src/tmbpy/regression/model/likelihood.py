@@ -115,13 +115,9 @@ def family_densities(
 def with_zeros(densities: Any, logit: Any, is_zero: Any) -> Any:
     """Log densities with extra zeros. In a hurdle model, `densities` leaves out the rows that are 0."""
     logits = np.broadcast_to(logit, is_zero.shape)[is_zero]
-    mixed = np.zeros(len(is_zero))
-    if len(densities) == len(is_zero):
-        mixed[~is_zero] = densities[~is_zero]
-        mixed[is_zero] = logspace_add(logits, densities[is_zero])
-    else:
-        mixed[~is_zero] = densities
-        mixed[is_zero] = logits
+    mixed, is_hurdle = np.zeros(len(is_zero)), len(densities) < len(is_zero)
+    mixed[~is_zero] = densities if is_hurdle else densities[~is_zero]
+    mixed[is_zero] = logits if is_hurdle else logspace_add(logits, densities[is_zero])
     return mixed - log1p_exp(logit)
 
 

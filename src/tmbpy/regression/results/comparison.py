@@ -53,9 +53,8 @@ def _title(fit: Glmm) -> str:
 def _check_comparable(first: Glmm, second: Glmm) -> None:
     def observations(fit: Glmm) -> np.ndarray:
         response = fit.design.response
-        table = np.array(
-            [response.y, response.weights, np.ones(fit.nobs) if response.trials is None else response.trials]
-        )
+        trials = np.ones(fit.nobs) if response.trials is None else response.trials
+        table = np.array([response.y, response.weights, trials])
         return table[:, np.lexsort(table)]
 
     if first.nobs != second.nobs:

@@ -9,6 +9,8 @@ from tmbpy.regression.model.design import Design
 
 #: A column that is within this share of its length of a span lies in it.
 IN_SPAN = 1e-7
+#: What is only rounding: a share of an offset, and a singular value among columns of length 1.
+SAME_OFFSET, ROUNDING = 1e-12, 1e-10
 WORDING = {"cond": "fixed effects", "zi": "zero inflation", "disp": "dispersion"}
 
 
@@ -64,14 +66,13 @@ def why_not_nested(smaller: Design, larger: Design) -> str:
 def has_offset(small: Aligned, large: Aligned, part: str, power: float = 1) -> bool:
     """Whether the larger's coefficients can make up the difference of the offsets."""
     ours, theirs = small.offset(part) / power, large.offset(part)
-    return np.allclose(ours, theirs, rtol=1e-12, atol=0) or spans(
-        large.columns(part), (ours - theirs)[:, None]
-    )
+    is_same = np.allclose(ours, theirs, rtol=SAME_OFFSET, atol=0)
+    return is_same or spans(large.columns(part), (ours - theirs)[:, None])
 
 
 def spans(columns: np.ndarray, others: np.ndarray) -> bool:
-    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
-    rest = others - scaled @ np.linalg.lstsq(scaled, others, rcond=1e-10)[0]
+    scaled = columns / np.linalg.norm(columns, axis=0).clip(np.finfo(float).tiny)
+    rest = others - scaled @ np.linalg.lstsq(scaled, others, rcond=ROUNDING)[0]
     return bool((np.linalg.norm(rest, axis=0) <= IN_SPAN * np.linalg.norm(others, axis=0)).all())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Unstructured(RandomTerm):
             for j, k in self.pairs
         ]
 
-    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> RandomTerm:
+    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         order = list(dict.fromkeys([*leading, *range(self.width)]))
         rotation, upper = np.linalg.qr((self.basis @ self.root(self.data, own))[order].T)
         signs = np.where(upper.diagonal() < 0, -1, 1)

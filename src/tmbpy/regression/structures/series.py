@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ class Autoregressive(RandomTerm):
     other_starts = ((START, -1.0), (START, 3.0))
 
     @classmethod
-    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
+    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[Self, np.ndarray]:
         if [len(term) for term in bar.inside.fixed] != [1]:
             raise model_error(ValueError, f"ar1{bar.text} needs one time variable, as in ar1(time + 0 | g)")
         ((variable,),) = bar.inside.fixed

@@ -1,10 +1,8 @@
 """All that `glmm` asks of a covariance structure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -64,7 +62,7 @@ class RandomTerm:
     # Cells and effects.
 
     @classmethod
-    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
+    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[Self, np.ndarray]:
         """The term on the data of the fit, and the cell of each row."""
         codes, cells = distinct(group_keys(bar, frame))
         return cls(part, bar, cells, Columns.of(bar.inside, frame)), codes
@@ -107,7 +105,7 @@ class RandomTerm:
     def correlations(self) -> list[Correlation]:
         return []
 
-    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> RandomTerm:
+    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         """The term with glmmTMB's parameters, to which `own` and the rows of `u` are changed in place."""
         sizes = own[self.deviations]
         u *= np.where(sizes < 0, -1, 1)
@@ -189,7 +187,7 @@ class RandomTerm:
         """Of what the term adds to each row."""
         return np.square(placement.values @ self.basis @ self.root(self.data, own)).sum(axis=1)
 
-    def extended(self, frame: Frame) -> tuple[RandomTerm, np.ndarray]:
+    def extended(self, frame: Frame) -> tuple[Self, np.ndarray]:
         """The term with the new cells of these rows at its end, and the cell of each row."""
         keys = self.keys(frame)
         for k, variable in enumerate(self.bar.groups):
