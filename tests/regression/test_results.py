@@ -156,7 +156,8 @@ def test_simulations_have_the_predicted_mean_and_variance(name):
     fit = fitted(name)
     response, draws = fit.design.response, fit.simulate(300, seed=1, conditional=True)
     deviations = fit.residuals() / fit.residuals("pearson")
-    standard = (response.shares(draws) - fit.predict()) / deviations
+    shares = draws if response.trials is None else draws / response.trials
+    standard = (shares - fit.predict()) / deviations
     assert abs(standard.mean()) < 0.015 and standard.std() == pytest.approx(1, abs=0.04)
     assert_allclose(fit.simulate(seed=1, conditional=True), draws[0])
 
