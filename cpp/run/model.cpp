@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 
 #include "base/interrupt.hpp"
 #include "execute/sweep/outputs.hpp"
@@ -23,12 +22,6 @@ constexpr NodeId large_recording = 100'000;
 std::timed_mutex* run_mutex = new std::timed_mutex;
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { run_mutex = new std::timed_mutex; });
-
-std::unique_lock<std::timed_mutex> wait_for_turn() {
-  std::unique_lock turn(*run_mutex, std::defer_lock);
-  while (!turn.try_lock_for(waiting_poll_period)) poll_interrupt();
-  return turn;
-}
 
 // The engine's last bits may differ from those with which the model ran at `x`, and then a branch would not
 // hold even there. The engine's value is no cure: beyond an edge, it stands for the way that was not
@@ -202,16 +195,16 @@ Model::Model(const Library& library, Given given) : library_(library), given_(st
   }
 }
 
-void Model::check_size(const std::vector<double>& x) const {
-  if (x.size() != given_.is_random.size()) {
-    fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", given_.is_random.size(),
-         x.size());
-  }
+std::unique_lock<std::timed_mutex> Model::begin(const std::vector<double>& x) const {
+  if (const std::size_t count = given_.is_random.size(); x.size() != count)
+    fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", count, x.size());
+  std::unique_lock turn(*run_mutex, std::defer_lock);
+  while (!turn.try_lock_for(waiting_poll_period)) poll_interrupt();
+  return turn;
 }
 
 std::vector<std::string> Model::parameter_order(const std::vector<double>& x) const {
-  check_size(x);
-  const auto turn = wait_for_turn();
+  const auto turn = begin(x);
   return whichever_way_rounded([&] {
     Pass pass(*this, {x.begin(), x.end()}, Pass::Purpose::order);
     try {
@@ -223,8 +216,7 @@ std::vector<std::string> Model::parameter_order(const std::vector<double>& x) co
 }
 
 Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) const {
-  check_size(x);
-  const auto turn = wait_for_turn();
+  const auto turn = begin(x);
   return whichever_way_rounded([&] {
     Pass pass(*this, {x.begin(), x.end()}, simulate ? Pass::Purpose::simulate : Pass::Purpose::evaluate,
               seed);
@@ -234,9 +226,8 @@ Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) 
 }
 
 Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted, Audience audience) const {
-  check_size(x);
+  const auto turn = begin(x);
   x.resize(x.size() + tilted.size());
-  const auto turn = wait_for_turn();
   Tape tape = whichever_way_rounded([&] { return record_once(x, tilted, audience); });
   pin_disputed_branches(*tape.recording, x);
   return tape;
@@ -268,8 +259,7 @@ Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& t
 std::vector<Place> Model::locate(const std::vector<double>& x,
                                  const std::function<std::vector<NodeId>(Recording&)>& choose,
                                  Audience audience) const {
-  check_size(x);
-  const auto turn = wait_for_turn();
+  const auto turn = begin(x);
   std::vector<std::uint32_t> addresses;
   {
     Recorder recorder(x, given_.is_random, audience);
@@ -292,11 +282,9 @@ std::vector<Place> Model::locate(const std::vector<double>& x,
 
 Derivatives Model::cppad_derivatives(const std::vector<double>& x, const std::vector<double>& at,
                                      const std::vector<double>& weights) const {
-  check_size(x);
-  check_size(at);
-  if (!weights.empty() && weights.size() != x.size() * x.size())
-    fail(ErrorKind::value, "the weights must be n by n");
-  const auto turn = wait_for_turn();
+  if (at.size() != x.size() || (!weights.empty() && weights.size() != x.size() * x.size()))
+    fail(ErrorKind::value, "both points must have n values, and the weights n by n");
+  const auto turn = begin(x);
   Recorder recorder(x, given_.is_random, Audience::cppad);
   Pass pass(*this, recorder.variables(), Pass::Purpose::record);
   return recorder.sweep(pass.execute(), at, weights);

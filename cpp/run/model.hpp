@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -63,7 +64,8 @@ class TMBPY_API Model {
  private:
   class Pass;
 
-  void check_size(const std::vector<double>& x) const;
+  // Checks that `x` has the size of the free parameters, and waits until no other model runs.
+  std::unique_lock<std::timed_mutex> begin(const std::vector<double>& x) const;
   Tape record_once(const std::vector<double>& x, const std::vector<bool>& tilted, Audience audience) const;
 
   const Library& library_;

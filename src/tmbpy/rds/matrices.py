@@ -26,15 +26,11 @@ def from_matrix_package(name: str, slots: dict[str, Any]) -> Any:
 
     is_sparse = code[2] in "CRT" or code[1:] == "di"
     stored = _stored_sparse(code, slots, shape) if is_sparse else _stored_dense(code, slots, shape)
-    diagonal = sparse.diags_array if is_sparse else np.diag
+    library, diagonal = (sparse, sparse.diags_array) if is_sparse else (np, np.diag)
     if slots.get("diag") == ["U"]:
         stored = stored + diagonal(1.0 - stored.diagonal())
     elif "uplo" in slots and code[1] != "t":
-        stored = (
-            stored
-            + (sparse if is_sparse else np).triu(stored, 1).T
-            + (sparse if is_sparse else np).tril(stored, -1).T
-        )
+        stored = stored + library.triu(stored, 1).T + library.tril(stored, -1).T
     return sparse.csc_array(stored) if is_sparse else stored
 
 
