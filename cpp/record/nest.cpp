@@ -86,6 +86,18 @@ Nest::Reals Nest::operate(std::shared_ptr<const Subgraph> subgraph, const Reals&
   return results;
 }
 
-Real Nest::outside(const Real& x) { return of(std::array{x}).outside_[RealAccess::address(x)]; }
+double Nest::branch(const Real& step) {
+  Nest& nest = of(std::array{step});
+  nest.branches_.push_back(RealAccess::address(step));
+  return tmbpy::branch(nest.outside_[nest.branches_.back()]);
+}
+
+Recording Nest::finish(const Reals& y) {
+  Recording recording{Graph(0), {}, no_node, {}, branches_, {}};
+  for (const Real& output : y) recording.reports.push_back(node_of(output));
+  for (const NodeId id : branches_) recording.branch_values.push_back(outside_[id].value());
+  recording.graph = std::move(graph_);
+  return recording;
+}
 
 }  // namespace tmbpy

@@ -7,6 +7,7 @@
 
 #include "ir/subgraph.hpp"
 #include "record/faults.hpp"
+#include "record/recording.hpp"
 
 namespace tmbpy {
 
@@ -24,12 +25,13 @@ class Nest {
   const Reals& variables() const { return variables_; }
   // The derivatives of Σ weights × y by the variables, as numbers outside.
   Reals pullback(const Reals& y, const Reals& weights);
+  // Ends the recording, with y as its reports.
+  Recording finish(const Reals& y);
 
   // For the operations of Real, when an operand is nested.
   static Real operate(Op op, const Function* function, std::initializer_list<Real> operands);
   static Reals operate(std::shared_ptr<const Subgraph> subgraph, const Reals& operands);
-  // The number that a nested one stands for, one nest further out.
-  static Real outside(const Real& x);
+  static double branch(const Real& step);
 
   [[noreturn]] static void refuse_stray();
 
@@ -47,6 +49,7 @@ class Nest {
   Nest* const outer_;
   const std::uint32_t serial_;
   Graph graph_{0};
+  std::vector<NodeId> branches_;
   Reals outside_, variables_;  // the first has each node's number outside
 };
 

@@ -134,7 +134,7 @@ Real where(const Real& mask, const Real& if_true, const Real& if_false) {
 }
 
 double branch(const Real& step) {
-  if (is_nested(step)) return branch(Nest::outside(step));
+  if (is_nested(step)) return Nest::branch(step);
   if (step.depends_on_parameters() && Recorder::active()) Recorder::active()->add_branch(step);
   return step.value();
 }

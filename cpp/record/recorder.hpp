@@ -65,7 +65,7 @@ class Recorder {
   static void check_progress(const Real& newest);
   static Atomic& atomic();
 
-  static inline Recorder* active_ = nullptr;
+  static inline thread_local Recorder* active_ = nullptr;
   static inline std::size_t operation_count_ = 0, next_check_ = 0;
 
   std::vector<bool> is_random_;

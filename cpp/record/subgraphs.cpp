@@ -7,12 +7,45 @@
 #include "record/faults.hpp"
 #include "record/nest.hpp"
 #include "record/recorder.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy {
 namespace {
 
 // The address of a name, and sizes.
 using Key = std::pair<const void*, std::vector<Index>>;
+
+// A subgraph from a few numbers to one is recorded as a Function, so that terms with it can be batched.
+struct Jets : Function {
+  std::shared_ptr<const Subgraph> subgraph;
+};
+
+void evaluate_jets(const Block& block) {
+  const auto& jets = static_cast<const Jets&>(*block.function);
+  Frame frame(*jets.subgraph);
+  for (int i = 0; i < block.count; ++i) {
+    // Stores the derivatives by each input of the partial by a and b, where -1 is no input.
+    const auto store = [&](int order, int a, int b) {
+      frame.get({order, Port::inputs}, [&](int k, double partial) {
+        const auto times = [&](int input) { return (a == input) + (b == input) + (k == input); };
+        block.partials[partial_number(jets.arity, times(0), times(1), times(2))][i] = partial;
+      });
+    };
+    frame.set({0, Port::inputs}, [&](int k) { return block.arguments[k][i]; });
+    frame.get({0, Port::outputs}, [&](int, double y) { block.partials[0][i] = y; });
+    if (block.order == 0) continue;
+    frame.set({0, Port::outputs}, [](int) { return 1; });
+    store(0, -1, -1);
+    for (int a = 0; a < jets.arity && block.order > 1; ++a) {
+      frame.set({1, Port::inputs}, [&](int k) { return k == a; });
+      store(1, a, -1);
+      for (int b = 0; b <= a && block.order > 2; ++b) {
+        frame.set({2, Port::inputs}, [&](int k) { return k == b; });
+        store(2, a, b);
+      }
+    }
+  }
+}
 
 }  // namespace
 
@@ -44,13 +77,18 @@ std::vector<Real> apply(std::shared_ptr<const Subgraph> subgraph, const std::vec
 
 std::vector<Real> apply(const char* name, const Layouts& inputs, const Layouts& outputs,
                         const Subgraph::Formula& formula, const std::vector<Real>& numbers) {
-  thread_local std::map<Key, std::shared_ptr<const Subgraph>> known;
+  thread_local std::map<Key, const Jets*> known;  // plans point to them, so they stay
   Key key{name, {}};
   for (const Layouts* layouts : {&inputs, &outputs})
     for (const Layout& layout : *layouts) key.second.insert(key.second.end(), {layout.rows, layout.columns});
-  std::shared_ptr<const Subgraph>& subgraph = known[key];
-  if (!subgraph) subgraph = std::make_shared<const Subgraph>(name, inputs, outputs, formula);
-  return apply(subgraph, numbers);
+  const Jets*& made = known[key];
+  if (!made)
+    made = new Jets{{name, static_cast<int>(numbers.size()), evaluate_jets},
+                    std::make_shared<const Subgraph>(name, inputs, outputs, formula)};
+  if (made->arity > max_arity || made->subgraph->output_count() > 1) return apply(made->subgraph, numbers);
+  Real x[max_arity];
+  std::copy(numbers.begin(), numbers.end(), x);
+  return {apply(*made, x[0], x[1], x[2])};
 }
 
 Real apply(const char* name, std::vector<Index> structure,

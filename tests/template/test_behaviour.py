@@ -155,6 +155,16 @@ def test_an_atomic_function_of_a_random_effect_equals_its_formula():
     assert_allclose(atomic.gr([1.1, 0.8]), inline.gr([1.1, 0.8]), rtol=1e-9)
 
 
+def test_reverse_code_follows_its_branches_in_batched_terms():
+    atomic, inline = (
+        build(f"{what} that bends", [1], parameters={"u": np.ones(20)}, random="u")
+        for what in ("atomic", "inline")
+    )
+    assert tmbpy.performance(atomic).plan["general_summands"] == 0
+    assert_allclose(atomic.fn([0.8]), inline.fn([0.8]), rtol=1e-12)
+    assert_allclose(atomic.gr([0.8]), inline.gr([0.8]), rtol=1e-9)
+
+
 def test_an_atomic_function_of_many_values():
     obj, x, powers = build("atomic vector", np.ones(4)), np.array([2.0, 3, 4, 5]), np.array([1, 1, 1, 2])
     value, slopes = np.prod(x**powers), powers / x

@@ -9,6 +9,11 @@ TMB_ATOMIC_VECTOR_FUNCTION(products, 2, ty[0] = tx[0] * tx[1]; ty[1] = tx[2] * t
                            px[0] = tx[1] * py[0]; px[1] = tx[0] * py[0]; px[2] = tx[3] * tx[3] * py[1];
                            px[3] = 2 * tx[2] * tx[3] * py[1])
 
+// Its reverse code branches, and calls another atomic function.
+TMB_ATOMIC_VECTOR_FUNCTION(bent, 1, ty[0] = (tx[0] > 0 ? 2 : -1) * tx[0] * exp(tx[0]),
+                           CppAD::vector<Type> at(2); at[0] = 1 + tx[0]; at[1] = tx[0];
+                           px[0] = grow(at)[0] * py[0]; if (tx[0] > 0) px[0] *= 2; else px[0] *= -1)
+
 template <class Type>
 vector<Type> doubled(vector<Type> x) {
   return x * Type(2);
@@ -187,6 +192,16 @@ Type objective_function<Type>::operator()() {
     x[0] = a;
     x[1] = u;
     return (what == "atomic" ? grow(x)[0] : a * exp(u)) + (u - 1) * (u - 1) * doubled(p)(1);
+  }
+  if (what == "atomic that bends" || what == "inline that bends") {
+    PARAMETER_VECTOR(u);
+    Type nll = 0;
+    for (int i = 0; i < u.size(); ++i) {
+      Type x = a * u(i), inline_value = CppAD::CondExpGt(x, Type(0), Type(2), Type(-1)) * x * exp(x);
+      Type y = what == "inline that bends" ? inline_value : bent(CppAD::vector<Type>(std::vector<Type>{x}))[0];
+      nll += sin(y) + 40 * pow(u(i) - Type(i % 2) + 0.5, 2);
+    }
+    return nll;
   }
   if (what == "branch on effect") {
     PARAMETER(u);
