@@ -37,10 +37,10 @@ double derivative(const Function& function, Point x, Orders orders) {
     return partials_at(function, x.data(), order,
                        ~0u)[partial_number(function.arity, orders[0], orders[1], orders[2])];
   }
-  // Richardson's extrapolation, from steps that halve until the estimates stop drawing closer. A step that
-  // leaves the function's domain gives NaN, and is passed over.
-  constexpr double first_step = 0x1p-4;
-  constexpr int most_halvings = 48, columns = 4;
+  // Richardson's extrapolation, from steps that halve until the estimates stop drawing closer. A step is
+  // passed over if it leaves the function's domain, or if it leaps a pole, beside which its ends are small.
+  constexpr double first_step = 0x1p-4, last_step = 0x1p-40;  // as shares of the argument
+  constexpr int most_halvings = 200, columns = 4;
   const auto by = std::max_element(orders.begin(), orders.end()) - orders.begin();
   --orders[by];
   const auto at = [&](double step) {
@@ -48,12 +48,15 @@ double derivative(const Function& function, Point x, Orders orders) {
     moved[by] += step;
     return derivative(function, moved, orders);
   };
+  const double centre = std::abs(at(0));
+  if (!std::isfinite(centre)) return NAN;
   std::array<double, columns> row, before;
   row.fill(NAN);
   double best = NAN, least_change = HUGE_VAL, step = first_step * std::max(std::abs(x[by]), 1.0);
-  for (int halving = 0; halving < most_halvings; ++halving, step /= 2) {
+  for (int halving = 0; halving < most_halvings && step > last_step * std::abs(x[by]); ++halving, step /= 2) {
     before = row;
-    row[0] = (at(step) - at(-step)) / (2 * step);
+    const double above = at(step), below = at(-step);
+    row[0] = std::abs(above) + std::abs(below) < centre ? NAN : (above - below) / (2 * step);
     for (int k = 1; k < columns; ++k) row[k] = row[k - 1] + (row[k - 1] - before[k - 1]) / ((1 << 2 * k) - 1);
     const double change = std::abs(row.back() - row[columns - 2]);
     constexpr double settled = 1e-6;  // short of this, a step that is too long may seem to agree by chance

@@ -204,6 +204,11 @@ def test_autodiff_through_a_special_function():
     assert_allclose(found, [special.kvp(1, 2.5, order) for order in (1, 2, 3)], rtol=1e-10)
 
 
+@pytest.mark.parametrize("x", [1e-9, 1e-3, 1.5, 1e6])
+def test_a_fourth_derivative_holds_beside_a_pole_and_far_from_it(x):
+    assert_allclose(build("autodiff of shape", [1]).he([x]), special.polygamma(3, x), rtol=1e-10)
+
+
 def test_autodiff_through_matrix_operations():
     obj, x, k = build("autodiff of algebra", [1, 1]), [0.7, 1.3], np.array([*range(0, 36, 7), 1])
     assert_allclose(obj.fn(x), np.sin(x[0] * k).sum() / 4, rtol=1e-10)

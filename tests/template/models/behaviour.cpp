@@ -223,6 +223,7 @@ Type objective_function<Type>::operator()() {
   }
   if (what == "autodiff of bessel") return autodiff::gradient(bessel_t(), p)(0);
   if (what == "autodiff of algebra") return autodiff::gradient(algebra_t(), p)(1);
+  if (what == "autodiff of shape") return autodiff::hessian(shape_t<Type>{0}, p)(0, 0);
   if (what == "autodiff under laplace") {
     PARAMETER_VECTOR(u);
     return autodiff::hessian(shape_t<Type>{a}, vector<Type>(exp(u)))(0, 0) + (u * u).sum();
