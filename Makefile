@@ -2,11 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml CMakeLists.txt $(shell find src cpp templates -type f ! -name '*.pyc')
+STUB := src/tmbpy/_core.pyi
+SOURCES := pyproject.toml CMakeLists.txt $(shell find src cpp templates -type f ! -name '*.pyc' ! -path $(STUB))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export CXX
 
-.PHONY: demo test sanitize lint docs clean
+.PHONY: demo test sanitize lint stub docs clean
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -31,17 +32,22 @@ sanitize:
 		BUILD_SETTINGS="-C cmake.build-type=Sanitize -C 'cmake.define.CMAKE_CXX_FLAGS_SANITIZE=-DNDEBUG $(SANITIZERS)'" \
 		PYTEST_ARGS="--capture=sys --deselect $(GROWTH_TEST) $(SANITIZED_TESTS) $(PYTEST_ARGS)"
 
-lint: $(VENV)/installed $(VENV)/lint-extra
+lint: stub
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	find cpp tests -name '*.[ch]pp' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
+# The types of the extension, for mypy and editors. stubgen writes the members of enums as class variables.
+stub: $(VENV)/installed $(VENV)/lint-extra
+	$(BIN)/stubgen --quiet --module tmbpy._core --output $(VENV)/stubs
+	sed -e '/ _[a-z0-9_]*: ClassVar/d' -e 's/: ClassVar.*/ = .../' $(VENV)/stubs/tmbpy/_core.pyi > $(STUB)
+
 docs: $(VENV)/installed $(VENV)/docs-extra
 	$(BIN)/mkdocs build
 
 clean:
-	rm -rf $(VENV) $(VENV)-sanitize site
+	rm -rf $(VENV) $(VENV)-sanitize site $(STUB)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

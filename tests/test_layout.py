@@ -42,7 +42,6 @@ CPP_ORDER = """
 PYTHON_ORDER = """
     version.py
     errors.py
-    _core.pyi
     base
     functions
     gaussian
@@ -114,7 +113,7 @@ def module_name(path):
 
 def imports():
     """For each module, those that it imports anywhere in its text, with the line of each."""
-    files = sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")])
+    files = sorted({*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")} - {PACKAGE / "_core.pyi"})
     modules = {module_name(path): path for path in files}
     uses = {}
     for path in files:
@@ -122,6 +121,8 @@ def imports():
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             for name in imported_names(node, package):
                 parts = tuple(name.split("."))
+                if parts[:2] == ("tmbpy", "_core"):  # the extension, which any part may use
+                    continue
                 way = [parts[:end] for end in range(1, len(parts) + 1) if parts[:end] in modules]
                 # The packages on the way are run too, but for the importer's own, which have begun.
                 run = [outer for outer in way[:-1] if package[: len(outer)] != outer] + way[-1:]

@@ -1,12 +1,11 @@
-// What the files of the Python extension share. src/tmbpy/_core.pyi documents the interface.
+// What the files of the Python extension share. Long calls release the GIL and answer Ctrl-C, and failures of
+// the model raise errors.model_error. `make lint` derives the extension's type stub from these bindings.
 #pragma once
 
+#include <pybind11/native_enum.h>
 #include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
-
-#include <string>
-#include <vector>
+#include <pybind11/typing.h>
 
 #include "base/error.hpp"
 #include "bindings/gil.hpp"
@@ -14,29 +13,41 @@
 namespace tmbpy::bindings {
 
 namespace py = pybind11;
+using namespace py::literals;
 
-// Column-major doubles, converted from whatever Python gives.
-using Floats = py::array_t<double, py::array::f_style | py::array::forcecast>;
-using Integers = py::array_t<std::ptrdiff_t, py::array::f_style | py::array::forcecast>;
+// Column-major numbers, converted from whatever Python gives.
+template <class T>
+using Converted = py::array_t<T, py::array::f_style | py::array::forcecast>;
+using Floats = Converted<double>;
+using Integers = Converted<Index>;
 
-template <class T, int Flags>
-std::vector<T> to_vector(const py::array_t<T, Flags>& array) {
+template <class T>
+std::vector<T> to_vector(const Converted<T>& array) {
   return {array.data(), array.data() + array.size()};
 }
 
-inline Floats to_array(const std::vector<double>& values) {
-  return or_sleep_at_exit([&] { return Floats(static_cast<py::ssize_t>(values.size()), values.data()); });
-}
+// Copies a vector from or to a flat NumPy array, so that the call itself needs no GIL.
+template <class T>
+struct AsArray {
+  PYBIND11_TYPE_CASTER(std::vector<T>, py::detail::make_caster<Converted<T>>::name);
 
-// An argument or result that is copied from or to a flat NumPy array, so that the call needs no GIL.
-struct Doubles : std::vector<double> {
-  Doubles() = default;
-  Doubles(std::vector<double> values) : std::vector<double>(std::move(values)) {}
+  bool load(py::handle source, bool) {
+    const auto array = or_sleep_at_exit([&] { return Converted<T>::ensure(source); });
+    if (array) value = to_vector(array);
+    return static_cast<bool>(array);
+  }
+
+  static py::handle cast(const std::vector<T>& values, py::return_value_policy, py::handle) {
+    auto array = or_sleep_at_exit([&] { return Converted<T>(static_cast<Index>(values.size())); });
+    std::copy(values.begin(), values.end(), array.mutable_data());
+    return array.release();
+  }
 };
 
-// A message as a str, and a place as (file or None, line).
-py::object to_text(const std::string& text);
-py::tuple to_line(const Place& place);
+// A file of the model, if one is known, and a line in it, as errors.located takes them.
+using FileAndLine = std::pair<std::optional<py::str>, int>;
+FileAndLine to_line(const Place& place);
+py::str to_text(const std::string& text);
 
 // A static Section adds its file's names to the module.
 struct Section {
@@ -46,17 +57,6 @@ struct Section {
 }  // namespace tmbpy::bindings
 
 template <>
-struct pybind11::detail::type_caster<tmbpy::bindings::Doubles> {
-  PYBIND11_TYPE_CASTER(tmbpy::bindings::Doubles, const_name("numpy.ndarray"));
-
-  bool load(handle source, bool) {
-    const auto array =
-        tmbpy::bindings::or_sleep_at_exit([&] { return tmbpy::bindings::Floats::ensure(source); });
-    if (array) value = tmbpy::bindings::to_vector(array);
-    return static_cast<bool>(array);
-  }
-
-  static handle cast(const tmbpy::bindings::Doubles& values, return_value_policy, handle) {
-    return tmbpy::bindings::to_array(values).release();
-  }
-};
+struct pybind11::detail::type_caster<std::vector<double>> : tmbpy::bindings::AsArray<double> {};
+template <>
+struct pybind11::detail::type_caster<std::vector<bool>> : tmbpy::bindings::AsArray<bool> {};

@@ -1,17 +1,15 @@
 // The distributions and special functions on NumPy arrays.
-#include <pybind11/native_enum.h>
-
 #include "bindings/bindings.hpp"
 #include "tmbpy/catalogue.hpp"
-#include "tmbpy/error.hpp"
 
 namespace tmbpy::bindings {
 namespace {
 
 using stats::Entry, stats::Kind, stats::Reach, stats::Support;
 
-Floats call_entry(const Entry& entry, const std::vector<Floats>& arguments, bool log, bool lower_tail,
-                  std::uint64_t seed) {
+// Applies it to vectors of equal length.
+std::vector<double> call_entry(const Entry& entry, const std::vector<Floats>& arguments, bool log,
+                               bool lower_tail, std::uint64_t seed) {
   if (static_cast<int>(arguments.size()) != entry.arity) throw py::type_error("wrong number of arguments");
   std::vector<const double*> columns;
   for (const Floats& argument : arguments) {
@@ -19,16 +17,15 @@ Floats call_entry(const Entry& entry, const std::vector<Floats>& arguments, bool
     columns.push_back(argument.data());
   }
   std::vector<double> results(arguments[0].size());
-  without_gil([&] {
-    stats::Generator generator(seed);
-    Real numbers[stats::max_entry_arity];
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      poll_interrupt();
-      for (int k = 0; k < entry.arity; ++k) numbers[k] = columns[k][i];
-      results[i] = entry.call(numbers, {log, lower_tail, &generator}).value();
-    }
-  });
-  return to_array(results);
+  const GilReleased released;
+  stats::Generator generator(seed);
+  Real numbers[stats::max_entry_arity];
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    poll_interrupt();
+    for (int k = 0; k < entry.arity; ++k) numbers[k] = columns[k][i];
+    results[i] = entry.call(numbers, {log, lower_tail, &generator}).value();
+  }
+  return results;
 }
 
 const Section section([](py::module_& module) {

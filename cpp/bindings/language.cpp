@@ -42,6 +42,7 @@ struct Factor : Callable {
   py::object function;
 };
 
+// A sparse matrix is a dict of its `shape` and its `entries`, which are (values, (rows, columns)).
 Value to_value(const py::object& x) {
   if (x.is_none()) return None;
   if (py::isinstance<Value>(x)) return x.cast<Value>();
@@ -63,6 +64,7 @@ Value to_value(const py::object& x) {
                           {array.data(), array.data() + array.size()}});
 }
 
+// Calls a prebuilt function that gives numbers or an axis.
 py::object call_row(const std::string& name, const py::tuple& arguments, std::uint64_t seed) {
   PlainContext context(seed);
   const python::Run run(context);

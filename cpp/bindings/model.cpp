@@ -1,7 +1,7 @@
-// Inputs, and running a model.
+// Inputs, and running a model. `x` is the vector of all free parameters, fixed and random, in its order.
 #include "run/model.hpp"
 
-#include <pybind11/native_enum.h>
+#include <pybind11/stl/filesystem.h>
 
 #include "bindings/bindings.hpp"
 #include "numeric/lanes/lanes.hpp"
@@ -9,9 +9,8 @@
 namespace tmbpy::bindings {
 namespace {
 
-using namespace py::literals;
 using Kind = Input::Kind;
-using Items = std::vector<Input>;
+using std::filesystem::path, py::typing::Optional;
 
 Input named(std::string name, Kind kind) {
   Input input;
@@ -24,7 +23,7 @@ Kind kind_of(const py::dtype& type) {
   return type.kind() == 'b' ? Kind::boolean : type.kind() == 'i' ? Kind::integer : Kind::real;
 }
 
-Input array_input(std::string name, const py::array& array, Index levels = 0) {
+Input array_input(std::string name, const py::array& array, Index levels) {
   Input input = named(std::move(name), kind_of(array.dtype()));
   const Floats values = or_sleep_at_exit([&] { return Floats(array); });
   input.shape.assign(values.shape(), values.shape() + values.ndim());
@@ -33,11 +32,11 @@ Input array_input(std::string name, const py::array& array, Index levels = 0) {
   return input;
 }
 
-Input sparse_input(std::string name, Shape shape, const Floats& values, const Integers& rows,
+Input sparse_input(std::string name, Shape shape, std::vector<double> values, const Integers& rows,
                    const Integers& starts) {
   Input input = named(std::move(name), Kind::sparse);
   input.shape = std::move(shape);
-  input.values = to_vector(values);
+  input.values = std::move(values);
   input.rows = to_vector(rows);
   input.starts = to_vector(starts);
   return input;
@@ -50,30 +49,32 @@ Input text_input(std::string name, std::string text) {
   return input;
 }
 
-Input list_input(std::string name, Items items) {
+Input list_input(std::string name, std::vector<Input> items) {
   Input input = named(std::move(name), Kind::list);
   input.items = std::move(items);
   return input;
 }
 
-Input mapping_input(std::string name, std::vector<std::string> keys, Items items) {
+Input mapping_input(std::string name, std::vector<std::string> keys, std::vector<Input> items) {
   Input input = named(std::move(name), Kind::mapping);
   input.keys = std::move(keys);
   input.items = std::move(items);
   return input;
 }
 
-InputLabels make_labels(std::vector<std::shared_ptr<Keys>> axes, std::shared_ptr<Keys> levels,
+InputLabels make_labels(const py::typing::List<Optional<Keys>>& axes, const Optional<Keys>& levels,
                         bool is_parameter, const std::vector<py::dtype>& column_types,
                         std::optional<Index> row_count) {
   std::vector<Kind> kinds;
   for (const py::dtype& type : column_types) kinds.push_back(kind_of(type));
-  return {std::move(axes), std::move(levels), is_parameter, std::move(kinds), row_count};
+  return {axes.cast<decltype(InputLabels::axes)>(), levels.cast<decltype(InputLabels::levels)>(),
+          is_parameter, std::move(kinds), row_count};
 }
 
-py::object to_fault(const Run& run) {
-  if (!run.fault) return py::none();
-  return py::make_tuple(to_text(run.fault->message), to_line(run.fault->place));
+// Where the objective stopped being finite, if it did.
+std::optional<std::pair<py::str, FileAndLine>> to_fault(const Run& run) {
+  if (!run.fault) return {};
+  return std::pair(to_text(run.fault->message), to_line(run.fault->place));
 }
 
 py::object to_value(const Report& report) {
@@ -82,7 +83,7 @@ py::object to_value(const Report& report) {
       return Floats(report.shape, report.values.data())[py::tuple()];
     case Report::Kind::sparse:
       return py::module_::import("scipy.sparse")
-          .attr("csc_array")(py::make_tuple(to_array(report.values), report.rows, report.starts),
+          .attr("csc_array")(py::make_tuple(report.values, report.rows, report.starts),
                              py::tuple(py::cast(report.shape)));
     case Report::Kind::list:
       break;
@@ -98,36 +99,33 @@ py::list to_pairs(const Run::Reports& reports) {
   return pairs;
 }
 
-std::string to_path(const py::handle& path) {
-  return py::module_::import("os").attr("fsencode")(path).cast<std::string>();
-}
-
 CallStack::FindLine line_finder(const std::optional<py::function>& find) {
   if (!find) return nullptr;
   return [find = *find](const CallStack::Offsets& offsets) {
-    const py::tuple line = find(py::tuple(py::cast(offsets)));
-    return Line{to_path(line[0]), line[1].cast<int>()};
+    const auto [file, number] = find(py::tuple(py::cast(offsets))).cast<std::pair<path, int>>();
+    return Line{file, number};
   };
 }
 
-std::unique_ptr<Model> make_model(const py::object& library, decltype(Given::data) data,
-                                  std::vector<Parameter> parameters, const Floats& is_random,
-                                  decltype(Given::labels) labels, std::optional<OneStep> one_step,
-                                  const std::optional<py::function>& find_line) {
-  return std::make_unique<Model>(
-      load_library(to_path(library), line_finder(find_line)),
-      Given{std::move(data), std::move(parameters),
-            std::vector<bool>(is_random.data(), is_random.data() + is_random.size()), std::move(labels),
-            std::move(one_step)});
+Model make_model(const path& library, decltype(Given::data) data, std::vector<Parameter> parameters,
+                 std::vector<bool> is_random, decltype(Given::labels) labels, std::optional<OneStep> one_step,
+                 const std::optional<py::function>& find_line) {
+  return {load_library(library, line_finder(find_line)),
+          Given{std::move(data), std::move(parameters), std::move(is_random), std::move(labels),
+                std::move(one_step)}};
 }
 
-py::tuple cppad_derivatives(const Model& model, const Doubles& x, const Doubles& at,
-                            const std::optional<Doubles>& weights) {
-  const Derivatives result =
-      without_gil([&] { return model.cppad_derivatives(x, at, weights.value_or(Doubles())); });
-  const auto n = static_cast<py::ssize_t>(x.size());
-  return py::make_tuple(result.value, to_array(result.gradient), Floats({n, n}, result.hessian.data()),
-                        to_array(result.third));
+Tape record(const Model& model, std::vector<double> x, const std::vector<bool>& tilted) {
+  return model.record(std::move(x), tilted);
+}
+
+// The oracle for tests. It records at `x`, and CppAD's own sweeps at `at` give f, its gradient, its dense
+// Hessian H and the gradient of Σ weights * H.
+auto cppad_derivatives(const Model& model, const std::vector<double>& x, const std::vector<double>& at,
+                       const std::vector<double>& weights) {
+  const Derivatives result = without_gil([&] { return model.cppad_derivatives(x, at, weights); });
+  const auto n = static_cast<Index>(x.size());
+  return std::tuple(result.value, result.gradient, Floats({n, n}, result.hessian.data()), result.third);
 }
 
 const Section section([](py::module_& module) {
@@ -144,7 +142,7 @@ const Section section([](py::module_& module) {
 
   py::class_<Parameter>(module, "Parameter")
       .def(py::init([](std::string name, const Floats& values, const Integers& positions) {
-        return Parameter{array_input(std::move(name), values), to_vector(positions)};
+        return Parameter{array_input(std::move(name), values, 0), to_vector(positions)};
       }));
 
   py::class_<Keys, std::shared_ptr<Keys>> keys(module, "Keys");
@@ -153,10 +151,11 @@ const Section section([](py::module_& module) {
       .value("DATES", Keys::Kind::dates)
       .value("OTHERS", Keys::Kind::others)
       .finalize();
-  keys.def(py::init<Keys::Kind, bool, Doubles, decltype(Keys::mixed)>());
+  keys.def(py::init<Keys::Kind, bool, std::vector<double>, decltype(Keys::mixed)>());
   py::class_<InputLabels>(module, "InputLabels").def(py::init(&make_labels));
   py::class_<OneStep>(module, "OneStep")
-      .def(py::init<std::vector<Index>, std::vector<Index>, Doubles, Doubles, std::string, std::string>(),
+      .def(py::init<std::vector<Index>, std::vector<Index>, std::vector<double>, std::vector<double>,
+                    std::string, std::string>(),
            "ranks"_a = py::tuple(), "numbers"_a = py::tuple(), "z"_a = py::tuple(), "slopes"_a = py::tuple(),
            "values"_a = "", "indicators"_a = "");
 
@@ -173,22 +172,10 @@ const Section section([](py::module_& module) {
   py::class_<Model>(module, "Model")
       .def(py::init(&make_model), "library"_a, "data"_a, "parameters"_a, "is_random"_a,
            "labels"_a = py::dict(), "one_step"_a = py::none(), "find_line"_a = py::none())
-      .def(
-          "parameter_order", [](const Model& model, const Doubles& x) { return model.parameter_order(x); },
-          ReleaseGil())
-      .def(
-          "run",
-          [](const Model& model, const Doubles& x, bool simulate, std::uint64_t seed) {
-            return model.run(x, simulate, seed);
-          },
-          "x"_a, "simulate"_a = false, "seed"_a = 0, ReleaseGil())
-      .def(
-          "record",
-          [](const Model& model, const Doubles& x, const std::vector<bool>& tilted) {
-            return model.record(x, tilted);
-          },
-          "x"_a, "tilted"_a = std::vector<bool>(), ReleaseGil())
-      .def("cppad_derivatives", cppad_derivatives, "x"_a, "at"_a, "weights"_a = py::none());
+      .def("parameter_order", &Model::parameter_order, ReleaseGil())
+      .def("run", &Model::run, "x"_a, "simulate"_a = false, "seed"_a = 0, ReleaseGil())
+      .def("record", record, "x"_a, "tilted"_a = py::tuple(), ReleaseGil())
+      .def("cppad_derivatives", cppad_derivatives, "x"_a, "at"_a, "weights"_a = py::tuple());
 });
 
 }  // namespace

@@ -1,5 +1,4 @@
 // The module itself: loading and errors.
-#include "base/interrupt.hpp"
 #include "bindings/bindings.hpp"
 
 namespace tmbpy::bindings {
@@ -54,9 +53,9 @@ void translate(std::exception_ptr thrown) {
     if (!PyErr_Occurred()) PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const Error& error) {
     const py::object exception = or_sleep_at_exit([&] {
+      const auto [file, line] = to_line(error.blame.place);
       return py::module_::import("tmbpy.errors")
-          .attr("model_error")(built_in_exception(error.kind), to_text(error.blame.message),
-                               *to_line(error.blame.place));
+          .attr("model_error")(built_in_exception(error.kind), to_text(error.blame.message), file, line);
     });
     py::set_error(py::type::handle_of(exception), exception);
   }
@@ -66,12 +65,12 @@ void translate(std::exception_ptr thrown) {
 
 Section::Section(void (*bind)(py::module_&)) { sections().push_back(bind); }
 
-py::object to_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
+py::str to_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
-py::tuple to_line(const Place& place) {
+FileAndLine to_line(const Place& place) {
   const auto [file, number] = line_of(place);
-  if (file.empty()) return py::make_tuple(py::none(), 0);
-  return py::make_tuple(py::module_::import("os").attr("fsdecode")(py::bytes(file)), number);
+  if (file.empty()) return {};
+  return {py::str(py::module_::import("os").attr("fsdecode")(py::bytes(file))), number};
 }
 
 }  // namespace tmbpy::bindings

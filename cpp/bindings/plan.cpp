@@ -1,6 +1,4 @@
 // Plans, and their evaluation.
-#include <pybind11/native_enum.h>
-
 #include "base/memory.hpp"
 #include "bindings/bindings.hpp"
 #include "integrate/workspace.hpp"
@@ -9,7 +7,7 @@
 namespace tmbpy::bindings {
 namespace {
 
-using namespace py::literals;
+using Vector = Workspace::Vector;
 
 Recording take_recording(Tape& tape) {
   if (!tape.recording) throw py::value_error("the tape has been used up");
@@ -20,16 +18,17 @@ std::shared_ptr<Plan> make_plan(Recording recording, bool batch) {
   return without_gil([&] { return std::make_shared<Plan>(std::move(recording), batch); });
 }
 
-py::tuple to_lower_triangle(const SymmetricPattern& pattern, const std::vector<double>& values) {
+// As SciPy takes a matrix by columns.
+auto to_lower_triangle(const SymmetricPattern& pattern, Vector values) {
   const std::vector<Index> rows(pattern.rows.begin(), pattern.rows.end());
-  return py::make_tuple(to_array(values), Integers(pattern.entry_count(), rows.data()),
-                        Integers(pattern.size() + 1, pattern.starts.data()));
+  return std::tuple(std::move(values), Integers(pattern.entry_count(), rows.data()),
+                    Integers(pattern.size() + 1, pattern.starts.data()));
 }
 
-py::array_t<bool> to_mask(const std::vector<bool>& flags) {
-  py::array_t<bool> mask(static_cast<py::ssize_t>(flags.size()));
-  std::copy(flags.begin(), flags.end(), mask.mutable_data());
-  return mask;
+auto inner_hessian(Workspace& workspace) {
+  const Plan& plan = workspace.plan();
+  return to_lower_triangle(plan.integrates ? plan.hessian().pattern : SymmetricPattern(),
+                           workspace.inner_hessian());
 }
 
 py::dict describe(const Plan& plan) {
@@ -56,11 +55,11 @@ py::dict describe(const Plan& plan) {
   return facts;
 }
 
-Floats dense_hessian(Workspace& workspace, const Doubles& x) {
+Floats dense_hessian(Workspace& workspace, const Vector& x) {
   const auto n = static_cast<Index>(x.size());
   require_memory(8.0 * static_cast<double>(n * n),
                  "the dense Hessian of " + std::to_string(n) + " parameters");
-  const std::vector<double> values = without_gil([&] { return workspace.hessian(x); });
+  const Vector values = without_gil([&] { return workspace.hessian(x); });
   const SymmetricPattern& pattern = workspace.plan().hessian().pattern;
   Floats matrix({n, n});
   double* entries = matrix.mutable_data();
@@ -72,9 +71,9 @@ Floats dense_hessian(Workspace& workspace, const Doubles& x) {
   return matrix;
 }
 
-Floats report_tangents(const Workspace& workspace, const Doubles& x, const Floats& directions) {
+Floats report_tangents(const Workspace& workspace, const Vector& x, const Floats& directions) {
   const Index count = directions.shape(1), rows = static_cast<Index>(workspace.plan().reports.outputs.size());
-  const std::vector<double> flat = to_vector(directions);
+  const Vector flat = to_vector(directions);
   return Floats({rows, count}, without_gil([&] { return workspace.report_tangents(x, flat, count); }).data());
 }
 
@@ -87,23 +86,18 @@ py::dict profile(const Workspace& workspace) {
   return phases;
 }
 
-py::list locate_general_path(const Model& model, const Doubles& x) {
+// The lines of an even sample of the summands that take the general path.
+std::vector<FileAndLine> locate_general_path(const Model& model, const Vector& x) {
   const auto choose = [](Recording& recording) {
     return Plan(std::move(recording), true).parts.general_sample;
   };
-  py::list places;
+  std::vector<FileAndLine> lines;
   for (const Place& place : without_gil([&] { return model.locate(x, choose); }))
-    places.append(to_line(place));
-  return places;
+    lines.push_back(to_line(place));
+  return lines;
 }
 
-// A method that takes and gives flat arrays.
-template <auto Method, class... Arrays>
-Doubles on_arrays(Workspace& workspace, const Arrays&... arrays) {
-  return without_gil([&] { return (workspace.*Method)(arrays...); });
-}
-
-// A plan in which nothing is integrated out.
+// A plan in which nothing is integrated out. Any thread may call it.
 struct SparseHessian {
   std::shared_ptr<Plan> plan;
 };
@@ -116,8 +110,8 @@ const Section section([](py::module_& module) {
           "flat_effects",
           [](const Plan& plan) { return plan.integrates ? plan.hessian().flat : std::vector<Index>(); })
       .def_property_readonly("has_seams", [](const Plan& plan) { return plan.seams.in_objective; })
-      .def_property_readonly("steers", [](const Plan& plan) { return to_mask(plan.seams.steers); })
-      .def_property_readonly("is_stepped", [](const Plan& plan) { return to_mask(plan.seams.is_stepped); })
+      .def_property_readonly("steers", [](const Plan& plan) { return plan.seams.steers; })
+      .def_property_readonly("is_stepped", [](const Plan& plan) { return plan.seams.is_stepped; })
       .def("describe", describe);
 
   py::native_enum<Failure>(module, "Failure", "enum.Enum")
@@ -133,12 +127,7 @@ const Section section([](py::module_& module) {
                                                 threads);
            }),
            "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1)
-      .def(
-          "laplace",
-          [](Workspace& workspace, const Doubles& theta, const Doubles& start) {
-            return workspace.laplace(theta, start);
-          },
-          "theta"_a, "start"_a, ReleaseGil())
+      .def("laplace", &Workspace::laplace, "theta"_a, "start"_a, ReleaseGil())
       .def_property_readonly(
           "failure",
           [](const Workspace& workspace) {
@@ -146,34 +135,21 @@ const Section section([](py::module_& module) {
           })
       .def_property_readonly("failed_effect", &Workspace::failed_effect)
       .def_property_readonly("met_indefinite", &Workspace::met_indefinite)
-      .def_property_readonly("mode", [](const Workspace& workspace) { return to_array(workspace.mode()); })
+      .def_property_readonly("mode", &Workspace::mode)
       .def("forget", &Workspace::forget)
-      .def("gradient", on_arrays<&Workspace::gradient>)
-      .def("inner_hessian",
-           [](Workspace& workspace) {
-             return to_lower_triangle(
-                 workspace.plan().integrates ? workspace.plan().hessian().pattern : SymmetricPattern(),
-                 workspace.inner_hessian());
-           })
-      .def("solve", on_arrays<&Workspace::solve, Doubles>)
-      .def("solve_root", on_arrays<&Workspace::solve_root, Doubles>)
-      .def("mode_variances", on_arrays<&Workspace::mode_variances>)
+      .def("gradient", &Workspace::gradient, ReleaseGil())
+      .def("inner_hessian", inner_hessian)
+      .def("solve", &Workspace::solve, ReleaseGil())
+      .def("solve_root", &Workspace::solve_root, ReleaseGil())
+      .def("mode_variances", &Workspace::mode_variances, ReleaseGil())
       .def("noise", &Workspace::noise, ReleaseGil())
-      .def("report_variances", on_arrays<&Workspace::report_variances>)
-      .def(
-          "joint",
-          [](Workspace& workspace, const Doubles& x) {
-            return std::pair<double, Doubles>(workspace.joint(x));
-          },
-          ReleaseGil())
+      .def("report_variances", &Workspace::report_variances, ReleaseGil())
+      .def("joint", &Workspace::joint, ReleaseGil())
       .def("hessian", dense_hessian)
-      .def("report_values", on_arrays<&Workspace::report_values, Doubles>)
+      .def("report_values", &Workspace::report_values, ReleaseGil())
       .def("report_tangents", report_tangents)
-      .def("report_gradient", on_arrays<&Workspace::report_gradient, Doubles, Doubles>)
-      .def(
-          "branches_hold",
-          [](const Workspace& workspace, const Doubles& x) { return workspace.branches_hold(x); },
-          ReleaseGil())
+      .def("report_gradient", &Workspace::report_gradient, ReleaseGil())
+      .def("branches_hold", &Workspace::branches_hold, ReleaseGil())
       .def("profile", profile);
 
   module.def("locate_general_path", locate_general_path);
@@ -184,10 +160,9 @@ const Section section([](py::module_& module) {
         recording.is_random.assign(recording.is_random.size(), false);
         return SparseHessian{make_plan(std::move(recording), true)};
       }))
-      .def("__call__", [](const SparseHessian& hessian, const Doubles& x) {
-        const std::vector<double> values =
-            without_gil([&] { return Workspace(hessian.plan, {}, 1).hessian(x); });
-        return to_lower_triangle(hessian.plan->hessian().pattern, values);
+      .def("__call__", [](const SparseHessian& hessian, const Vector& x) {
+        Vector values = without_gil([&] { return Workspace(hessian.plan, {}, 1).hessian(x); });
+        return to_lower_triangle(hessian.plan->hessian().pattern, std::move(values));
       });
 });
 

@@ -4,7 +4,6 @@
 
 #include <thread>
 
-#include "base/interrupt.hpp"
 #include "base/quota.hpp"
 #include "bindings/bindings.hpp"
 
@@ -41,6 +40,7 @@ bool check_signals() {
   return PyErr_CheckSignals() != 0;
 }
 
+// Once it is set, long calls are interrupted on the threads that heed it. Each keeps it alive meanwhile.
 struct Stop {
   std::atomic<bool> is_set{false};
 };
@@ -55,7 +55,7 @@ const Section section([](py::module_& module) {
       .def(py::init())
       .def("set", [](Stop& stop) { stop.is_set = true; })
       .def("is_set", [](const Stop& stop) { return stop.is_set.load(); });
-  module.def("heed", [](const Stop* stop) { heed(stop ? &stop->is_set : nullptr); });
+  module.def("heed", [](std::optional<const Stop*> stop) { heed(stop ? &(*stop)->is_set : nullptr); });
 
   module.def("processor_quota", [] { return current_quota().processors; });
   module.def("read_quota", [](const std::string& root) {

@@ -2,7 +2,6 @@
 #include "simulate/simulation.hpp"
 
 #include <pybind11/functional.h>
-#include <pybind11/native_enum.h>
 
 #include "bindings/bindings.hpp"
 
@@ -23,23 +22,19 @@ const Section section([](py::module_& module) {
       .finalize();
 
   py::class_<Inputs>(module, "TraceInputs")
-      .def(py::init([](const Floats& values, const Integers& roles, const Integers& arrays,
+      .def(py::init([](Numbers values, const Converted<Roles>& roles, const Integers& arrays,
                        std::function<std::string(Index)> label) {
-        return Inputs{to_vector(values),
-                      {roles.data(), roles.data() + roles.size()},
-                      to_vector(arrays),
-                      std::move(label)};
+        return Inputs{std::move(values), to_vector(roles), to_vector(arrays), std::move(label)};
       }));
 
   module.def("survey_data", [](const Model& model, const Inputs& inputs) {
     const Survey found = without_gil([&] { return survey(model, inputs); });
-    return py::make_tuple(found.observed, found.by_hand, to_line(found.term));
+    return std::tuple(found.observed, found.by_hand, to_line(found.term));
   });
   module.def("draw_variables", [](const Model& model, const Inputs& inputs, std::uint64_t seed,
                                   const std::optional<Numbers>& mapped) {
     const Draw found = without_gil([&] { return draw(model, inputs, seed, mapped); });
-    const Doubles is_drawn(Numbers(found.is_drawn.begin(), found.is_drawn.end()));
-    return py::make_tuple(to_array(found.values), to_array(is_drawn), found.is_stale);
+    return std::tuple(found.values, found.is_drawn, found.is_stale);
   });
   module.def("list_observations", [](const Model& model, const Inputs& inputs, const Integers& ranks) {
     const std::vector<Index> order = to_vector(ranks);

@@ -1,20 +1,32 @@
-// The sparse factorisation on its own, and the ordering that it borrows from pymetis.
-#include <algorithm>
-
+// The sparse factorisation on its own, and what factorisations borrow from SciPy and pymetis.
 #include "bindings/bindings.hpp"
+#include "numeric/dense/blas.hpp"
 #include "numeric/sparse/cholesky.hpp"
 #include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::bindings {
 namespace {
 
+template <class Routine>
+void find(Routine& routine, const char* module, const char* name) {
+  const py::capsule capsule = py::module_::import(module).attr("__pyx_capi__")[name];
+  routine = reinterpret_cast<Routine>(capsule.get_pointer());
+}
+
+dense::Blas load_from_scipy() {
+  dense::Blas blas;
+  find(blas.dgemm, "scipy.linalg.cython_blas", "dgemm");
+  find(blas.dtrsm, "scipy.linalg.cython_blas", "dtrsm");
+  find(blas.dgetrf, "scipy.linalg.cython_lapack", "dgetrf");
+  find(blas.dgetrs, "scipy.linalg.cython_lapack", "dgetrs");
+  return blas;
+}
+
 sparse::Rows to_rows(const Integers& rows) { return sparse::Rows(rows.data(), rows.data() + rows.size()); }
 
 sparse::Rows dissect_by_metis(const sparse::Graph& graph) {
   return with_gil([&] {
-    const auto to_numpy = [](const auto& values) {
-      return py::array(static_cast<py::ssize_t>(values.size()), values.data());
-    };
+    const auto to_numpy = [](const auto& values) { return py::array(values.size(), values.data()); };
     const py::object dissect = py::module_::import("tmbpy.base.dissection").attr("dissect");
     return to_rows(dissect(to_numpy(graph.starts), to_numpy(graph.items)).cast<Integers>());
   });
@@ -67,11 +79,11 @@ struct SparseCholesky {
 };
 
 const Section section([](py::module_& module) {
+  dense::set_blas_loader([] { return with_gil(load_from_scipy); });
   sparse::set_nested_dissection(dissect_by_metis);
   using Self = SparseCholesky;
   py::class_<Self>(module, "SparseCholesky")
-      .def(py::init<const Integers&, const Integers&, int>(), py::arg("rows"), py::arg("starts"),
-           py::arg("threads") = 1)
+      .def(py::init<const Integers&, const Integers&, int>(), "rows"_a, "starts"_a, "threads"_a = 1)
       .def_property_readonly("method", [](const Self& self) { return self.plan->method(); })
       .def_property_readonly("entry_count", [](const Self& self) { return self.plan->factor_entry_count(); })
       .def_property_readonly("flops", [](const Self& self) { return self.plan->factorization_flops(); })

@@ -2,7 +2,8 @@
 //
 //     L(θ) = f(û, θ) + ½ log det H − (q / 2) log 2π,
 //
-// its exact gradient, and what inference needs at the mode. src/tmbpy/_core.pyi describes each method.
+// its exact gradient, and what inference needs at the mode. H is the Hessian by the random effects u, x is
+// all free parameters, and r the adreported values.
 #pragma once
 
 #include <optional>
@@ -18,6 +19,8 @@ class TMBPY_API Workspace {
   Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads);
   Workspace(const Workspace&) = delete;
 
+  // Finds the mode from `start`, fastest if that is mode(). Where it fails it is not finite, and sets
+  // failure().
   double laplace(const Vector& theta, const Vector& start);
   void forget() {
     if (finder_) finder_->forget();
@@ -27,22 +30,22 @@ class TMBPY_API Workspace {
   bool met_indefinite() const { return finder_ && finder_->met_indefinite; }
   Vector mode() const { return finder_ ? finder_->mode : Vector(); }
 
-  // At the last successful laplace().
+  // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
   Vector inner_hessian();
-  Vector solve(Vector b);
-  Vector solve_root(Vector z);
-  Vector mode_variances();
-  double noise();
-  Vector report_variances();
+  Vector solve(Vector b);       // H⁻¹ b
+  Vector solve_root(Vector z);  // turns standard normal draws into draws with precision H
+  Vector mode_variances();      // the diagonal of H⁻¹
+  double noise();               // roughly the rounding error that u causes. After gradient() it costs little.
+  Vector report_variances();    // aᵀ H⁻¹ a for each r, where a = ∂r/∂u
 
-  std::pair<double, Vector> joint(const Vector& x);
+  std::pair<double, Vector> joint(const Vector& x);  // f and its gradient, with nothing integrated out
   // On the pattern of plan().hessian(), for a plan without random effects.
   Vector hessian(const Vector& x);
 
   Vector report_values(const Vector& x) const;
-  Vector report_tangents(const Vector& x, const Vector& directions, Index count) const;
-  Vector report_gradient(const Vector& x, const Vector& weights) const;
+  Vector report_tangents(const Vector& x, const Vector& directions, Index count) const;  // (∂r/∂x) directions
+  Vector report_gradient(const Vector& x, const Vector& weights) const;                  // (∂r/∂x)ᵀ weights
   bool branches_hold(const Vector& x) const;
 
   const Plan& plan() const { return *plan_; }

@@ -86,7 +86,7 @@ class Recordings:
         return recording
 
 
-def symmetric_matrix(lower: _core.LowerTriangle) -> csc_array:
+def symmetric_matrix(lower: tuple[np.ndarray, np.ndarray, np.ndarray]) -> csc_array:
     from scipy import sparse
 
     size = len(lower[2]) - 1
