@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from tmbpy import _core
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 
 SOURCE = """
 #include <algorithm>

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from tmbpy import _core
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 
 
 @cache

@@ -11,7 +11,7 @@ from tmbpy.functions import *  # noqa: F403
 from tmbpy.gaussian import *  # noqa: F403
 from tmbpy.inference import *  # noqa: F403
 from tmbpy.objective import BranchWarning, Objective, make_adfun
-from tmbpy.rds import read_rds
+from tmbpy.rds.reading import read_rds
 from tmbpy.storage.saving import load, save
 
 if TYPE_CHECKING:

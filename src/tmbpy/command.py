@@ -14,11 +14,11 @@ from pathlib import Path
 from zipfile import is_zipfile
 
 from tmbpy.base.streams import flush_or_silence
-from tmbpy.compiler.cache import cache_folder, find_compiler
-from tmbpy.compiler.cache.store import discard, entries
+from tmbpy.compiler.cache.store import cache_folder, discard, entries
+from tmbpy.compiler.cache.toolchain import find_compiler
 from tmbpy.compiler.dsl.model import cpp_of
 from tmbpy.errors import CompileError, ModelError
-from tmbpy.rds import read_rds
+from tmbpy.rds.reading import read_rds
 from tmbpy.version import __version__
 
 PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "nutpie", "pymetis", "rdata", "tree-sitter-cpp")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tmbpy import CompileError
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 
 SOURCE = '#include "tmbpy/api.hpp"\nextern "C" TMBPY_API int answer() { return ANSWER; }\n'
 

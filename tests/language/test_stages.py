@@ -3,6 +3,8 @@
 import ast
 import functools
 import gc
+import keyword
+import re
 import symtable
 import weakref
 from collections import ChainMap
@@ -14,6 +16,7 @@ import tmbpy as tmb
 from tmbpy.compiler.dsl.desugar import desugar
 from tmbpy.compiler.dsl.lookup import look_up
 from tmbpy.compiler.dsl.lower import lower
+from tmbpy.compiler.dsl.model import cpp_of
 from tmbpy.compiler.dsl.resolve import resolve
 from tmbpy.compiler.dsl.translate import translate
 
@@ -23,8 +26,62 @@ def desugared(text):
 
 
 def test_the_signature_is_written_as_the_runtime_reads_it():
-    function = desugared("def f(a: int, /, b=1, *rest, c, d=2, **more): pass")
-    assert function.signature == "a, /, b=, *rest, c, d=, **more"
+    def f(a: int, /, b=1, *rest, c, d=2, **more):
+        pass
+
+    _, routine = translate(lambda a: f(a, c=0)).unit.members
+    assert '"a, /, b=, *rest, c, d=, **more"' in routine.heading
+
+
+def value(model, **data):
+    obj = tmb.make_adfun(model, data, {"a": 1.5})
+    return obj.fn(obj.par)
+
+
+def test_defaults_are_those_that_the_function_has_now():
+    def helper(x, k=3.0, shift=4.0, *, p=1.0, q=2.0):
+        return (x * k + shift) * p + q
+
+    def model(a):
+        def inner(x, /, k=2, *, p, q=3):
+            return x * k * p + q
+
+        return helper(inner(a, p=5), 2.0)
+
+    helper.__kwdefaults__ = {"q": 5.0, "p": 7.0}
+    for helper.__defaults__ in [(9.0,), (1.0, 2.0, 3.0)]:
+        assert value(model) == model(1.5)
+
+
+def test_only_an_input_that_is_left_out_takes_its_default():
+    def model(a=0.0, word="abc"):
+        return a * len(word)
+
+    assert value(model) == 4.5
+    assert value(model, word="<default>") == 13.5
+    obj = tmb.make_adfun(model, {}, {"a": 1.5})
+    assert obj.with_data(word="ab").fn(obj.par) == 3
+    with pytest.raises(tmb.ModelError, match="among the model's data"):
+        obj.with_data(a=1)
+
+
+def test_variables_may_have_any_name_of_the_generated_code(tmp_path):
+    body = """
+    b, *c = [k for k in range(3) if k][:2]
+    d = {f"{b}": (lambda: c[-1])(), "big": 2**40, "rest": (..., None)}
+    b //= 1
+    while b in c:
+        assert b
+    for k in c:
+        a = a + abs(k) + tmb.dpois(1, 1.0)
+    return a + d["1"]
+"""
+    plain, crowded = tmp_path / "plain.py", tmp_path / "crowded.py"
+    opening = "import tmbpy as tmb\n@tmb.model\ndef model(a):"
+    plain.write_text(opening + body)
+    words = set(re.findall(r"\b[A-Za-z]\w*", cpp_of(plain))) - {"a", "abs", "range", "tmb", *keyword.kwlist}
+    crowded.write_text(f"{opening}\n    {' = '.join(sorted(words))} = 0{body}")
+    assert value(crowded) == pytest.approx(5.5 + np.exp(-1))
 
 
 @pytest.mark.parametrize(

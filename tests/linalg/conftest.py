@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tmbpy import _core
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 
 
 class Algebra:

@@ -9,7 +9,7 @@ import rdata
 
 import tmbpy as tmb
 from tmbpy.command import main
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 from tmbpy.port import PortError, compare_models
 
 TEMPLATE = """#include <TMB.hpp>

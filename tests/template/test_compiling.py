@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import tmbpy
-from tmbpy.compiler.cache import cache_folder
+from tmbpy.compiler.cache.store import cache_folder
 
 
 def write(path, body, before=""):

@@ -157,9 +157,8 @@ Value Run::input(const char* name) {
   return with_input_labels(name, input_array(name, Type::real, parameter.shape, element));
 }
 
-Value Run::input(const char* name, const Value& placeholder, const Value& fallback) {
-  Value given = input(name);
-  return given.type == Type::text && text_of(given) == text_of(placeholder) ? fallback : given;
+Value Run::input(const char* name, const Value& fallback) {
+  return state_->context.has_data(name) || state_->context.has_parameter(name) ? input(name) : fallback;
 }
 
 Real Run::objective(const Value& returned) {

@@ -25,6 +25,8 @@ class Program(ABC):
     library: Path
     #: Further data that the code asks for, such as arrays that are module constants.
     constants: Mapping[str, object] = field(default_factory=dict, kw_only=True)
+    #: The inputs that have defaults, and so may be left out.
+    optional: tuple[str, ...] = field(default=(), kw_only=True)
 
     @abstractmethod
     def rebuilt(self) -> "Program":

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tmbpy.compiler.dsl.model import compile_model
-from tmbpy.compiler.dsl.program import PythonProgram
+from tmbpy.compiler.dsl.model import PythonProgram, compile_model
 from tmbpy.compiler.program import Program
 from tmbpy.compiler.template.compiling import compile_template
 from tmbpy.errors import model_error
@@ -102,12 +101,11 @@ def _as_arguments(
     for name in parameters:
         if name not in arguments:
             raise unknown_name(name, arguments, "parameters", f"an argument of {program.name}")
-    available = {**program.defaults, **data}
-    if missing := [name for name in arguments if name not in parameters and name not in available]:
+    if missing := [name for name in arguments if name not in (*parameters, *data, *program.optional)]:
         unused = [name for name in data if name not in arguments]
         hint = f" The data also hold {listed(unused)}, which it does not take." if unused else ""
         raise model_error(
             KeyError, f"{program.name} takes {listed(missing)}, which neither data nor parameters give.{hint}"
         )
-    taken = {name: available[name] for name in arguments if name not in parameters}
+    taken = {name: data[name] for name in arguments if name in data and name not in parameters}
     return taken, {name: parameters[name] for name in arguments if name in parameters}

@@ -150,9 +150,11 @@ class Objective:
     def with_data(self, /, **changes: Any) -> Objective:
         """A new object with the same model and starting values, in which these data items are replaced."""
         problem = self.problem
+        optional = [name for name in problem.program.optional if name not in problem.parameters]
+        known = dict.fromkeys([*problem.data, *optional])
         for name in changes:
-            if name not in problem.data:
-                raise unknown_name(name, problem.data, "with_data", "among the model's data")
+            if name not in known:
+                raise unknown_name(name, known, "with_data", "among the model's data")
         return Objective(problem.with_data({name: plain_copy(value) for name, value in changes.items()}))
 
     def __repr__(self) -> str:

@@ -75,8 +75,8 @@ class Run {
   void line(int number) { place_.line = number; }
   // The parameter or the data of that name.
   TMBPY_API Value input(const char* name);
-  // For an argument whose default is not data, and so is known to the caller only as `placeholder`.
-  TMBPY_API Value input(const char* name, const Value& placeholder, const Value& fallback);
+  // For an argument that the user may leave out.
+  TMBPY_API Value input(const char* name, const Value& fallback);
   // The number that the model has just returned.
   TMBPY_API Real objective(const Value& returned);
 

@@ -7,10 +7,12 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
+from tmbpy.compiler.cache.toolchain import include_folder
 from tmbpy.compiler.dsl.refusals import Refusal, of_object
 from tmbpy.compiler.dsl.source import Source
 
@@ -83,12 +85,15 @@ def blamed_file(source: Source) -> str:
     return quoted(os.fsencode(source.file)) if source.is_users else "nullptr"
 
 
-def heading(name: str, signature: str, file: str) -> str:
-    return braces([quoted(name), quoted(signature), file])
+def heading(name: str, signature: list[str], file: str, defaults: Mapping[str, Expression]) -> str:
+    """What `make_function` is given before the body. An = marks each parameter that has a default."""
+    marked = ", ".join(f"{part}=" if part in defaults else part for part in signature)
+    given = [defaults[part] for part in signature if part in defaults]
+    return f"{braces([quoted(name), quoted(marked), file])}, {braces(given)}"
 
 
-# C++'s own words, the macros that compilers define, and all that the generated code refers to.
-_RESERVED = """
+# C++'s own words, the macros that compilers define, and the names that only the template has.
+_WORDS = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
     co_return co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do
     double dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace
@@ -97,10 +102,16 @@ _RESERVED = """
     typeid typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq
     short and break class continue else for if not or return try while
     NULL errno i386 linux offsetof unix
-    Ellipsis ErrorKind Loop Model None OnLabels Operator Real Run Scope Type Value builtin catalogued evaluate
-    format_field from_end generate in_order in_place input join_text line loop make_dict make_function
-    make_list make_slice make_tuple objective on_labels poll_interrupt raise_error scope skip unbound unpack
+    Model evaluate line loop poll_interrupt scope
 """
+
+
+@cache
+def _reserved() -> list[str]:
+    """With the runtime's names: its functions are exported, and its types and constants have capitals."""
+    headers = "".join(file.read_text("utf-8") for file in include_folder().glob("tmbpy/python/*.hpp"))
+    functions, types = re.findall(r"TMBPY_API.*?(\w+)\(", headers), re.findall(r"[A-Z][a-z]\w+", headers)
+    return [*_WORDS.split(), *functions, *types]
 
 
 class Names:
@@ -108,7 +119,7 @@ class Names:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._given: dict[Hashable, str] = {}
-        self._taken = {*_RESERVED.split(), *taken}
+        self._taken = {*_reserved(), *taken}
 
     def of(self, key: Hashable, wish: str) -> str:
         """The same for the same key, so that an inner function finds a variable wherever Python does."""
@@ -179,7 +190,6 @@ class Routine(NamedTuple):
     name: str
     comment: str
     heading: str
-    defaults: str
     body: Block
 
 

@@ -4,7 +4,6 @@ It refuses nothing, since `resolve` drops the arguments of `print` unread. What 
 """
 
 import ast
-import copy
 from functools import lru_cache
 from typing import Any
 
@@ -20,20 +19,16 @@ ITEM, SKIP = Primitive("scope.argument", [ast.Constant(0)]), Primitive("skip", [
 @lru_cache(FUNCTIONS_KEPT)
 def desugar(node: Definition, is_method: bool = False) -> Function:
     """A method loses its first parameter, which becomes a name from outside."""
-    given = node.args
-    if is_method:
-        given = copy.deepcopy(given)
-        (given.posonlyargs or given.args).pop(0)
-    every = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
-    parameters = [parameter.arg for parameter in every if parameter]
-    signature = mapped(given, lambda part: ast.arg(part.arg) if isinstance(part, ast.arg) else ast.Name(""))
+    bare = mapped(node.args, lambda part: ast.arg(part.arg) if isinstance(part, ast.arg) else None)
+    signature = ast.unparse(bare).replace(",", "").split()[is_method:]
+    parameters = [part.lstrip("*") for part in signature if part not in ("/", "*")]
     if isinstance(node, ast.Lambda):
         body = [_line(node.body), ast.Return(_expression(node.body))]
     else:
         body = _block(node.body, None)
         if not isinstance(node.body[-1], ast.Return):
             body += [_line(node.body[-1]), ast.Return(None)]
-    return Function(parameters, ast.unparse(signature), body, scopes.analyse(parameters, body))
+    return Function(parameters, signature, body, scopes.analyse(parameters, body))
 
 
 def _line(node: ast.stmt | ast.expr) -> Line:
@@ -202,7 +197,10 @@ def _chain(node: ast.Compare) -> ast.expr:
 
 
 def _closure(node: Definition, name: str) -> Closure:
-    defaults = [_expression(default) for default in (*node.args.defaults, *node.args.kw_defaults) if default]
+    given = node.args
+    backwards = [*given.posonlyargs, *given.args, *given.kwonlyargs][::-1]
+    pairs = zip(backwards, [*given.defaults, *given.kw_defaults][::-1], strict=False)
+    defaults = [ast.keyword(parameter.arg, _expression(value)) for parameter, value in pairs if value][::-1]
     return Closure(name, defaults, desugar(node))
 
 
@@ -211,7 +209,7 @@ def _generator(node: Comprehension, result: ast.expr) -> ast.expr:
 
     def generate(iterable: ast.expr, opening: list[Any], results: ast.expr, is_nested: bool) -> ast.expr:
         body = [_line(node), *opening, ast.Return(results)]
-        function = Function([], "", body, scopes.analyse([], body, is_comprehension=True))
+        function = Function([], [], body, scopes.analyse([], body, is_comprehension=True))
         return Primitive("generate", [iterable, function, ast.Constant(is_nested)])
 
     # A closure that outlives one item must see the later ones, so then one function owns the loop variables.

@@ -124,7 +124,8 @@ class Speller:
             case ast.JoinedStr(values=items):
                 return Expression(f"join_text({self._each(items)})")
             case Closure(name=name, defaults=defaults, function=inner_function):
-                opening = f"{heading(name, inner_function.signature, self._file)}, {self._each(defaults)}"
+                by_name = {str(default.arg): self.value(default.value) for default in defaults}
+                opening = heading(name, inner_function.signature, self._file, by_name)
                 return Expression(f"make_function({opening}, {self._body(inner_function, name)})")
             case Function():
                 return Expression(f"{self._body(node, 'comprehension')}, {self._file}")

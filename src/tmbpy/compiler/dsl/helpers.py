@@ -40,8 +40,8 @@ def of_function(function: Any, source: Source) -> Helper:
         with suppress(ValueError):  # it has no value yet
             closure[name] = cell.cell_contents
     outside = ChainMap(closure, function.__globals__, function.__builtins__)
-    optional = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
-    by_name = dict(zip(optional, defaults, strict=True)) | (function.__kwdefaults__ or {})
+    last_first = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults), strict=False)
+    by_name = dict(last_first) | (function.__kwdefaults__ or {})
     return Helper(function.__name__, source, outside, by_name, is_method)
 
 
@@ -73,9 +73,7 @@ def of_record(kind: type, fields: list[str]) -> Helper:
 
 def _stand_in(name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any) -> Helper:
     defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-    plain = [
-        p.replace(annotation=p.empty, default=None if p.name in defaults else p.empty) for p in parameters
-    ]
+    plain = [inspect.Parameter(p.name, p.kind) for p in parameters]
     text = f"def stand_in{inspect.Signature(plain)}:\n    {body}"
     return Helper(name, parse_excerpt("", text), ChainMap(outside), defaults)
 

@@ -28,7 +28,7 @@ class Pending(NamedTuple):
 
     name: str
     helper: Helper
-    defaults: str
+    defaults: dict[str, Expression]
 
 
 class Linker:
@@ -91,18 +91,18 @@ class Linker:
             self._begun.add(key)
             made, name = make(), self._names.fresh(spelling)
             self.members.append(
-                Pending(name, made, self._each(made.defaults))
+                Pending(name, made, self._values(made.defaults))
                 if isinstance(made, Helper)
                 else Constant(name, made)
             )
             self._known[key] = Expression(name, is_inert=True)
         return self._known[key]
 
-    def _each(self, items: Mapping[str, Any]) -> str:
+    def _values(self, items: Mapping[str, Any]) -> dict[str, Expression]:
         """From items by their spellings. Python's own numbers are written out."""
-        return braces(
-            literal(x) if type(x) in (int, float) else self.value(x, name) for name, x in items.items()
-        )
+        return {
+            name: literal(x) if type(x) in (int, float) else self.value(x, name) for name, x in items.items()
+        }
 
     def _input(self, item: object, name: str) -> str:
         while name in self.constants or name in self._arguments:
@@ -112,7 +112,7 @@ class Linker:
 
     def _data(self, item: Any, spelling: str) -> str:
         def each(parts: Iterable[Any]) -> str:
-            return self._each({f"{spelling}[{k}]": part for k, part in enumerate(parts)})
+            return braces(self._values({f"{spelling}[{k}]": part for k, part in enumerate(parts)}).values())
 
         if isinstance(item, int) and abs(item) > 2**53:
             return str(literal(int(item)))
@@ -125,9 +125,8 @@ class Linker:
         if isinstance(item, int | float) or hasattr(item, "__array__") or hasattr(item, "tocsc"):
             return self._input(item, spelling)
         if isinstance(item, range | slice):
-            return (
-                f"{self.value(type(item), type(item).__name__)}({each([item.start, item.stop, item.step])})"
-            )
+            bounds = each([item.start, item.stop, item.step])
+            return f"{self.value(type(item), type(item).__name__)}({bounds})"
         if isinstance(item, Mapping):
             return f"make_dict({each(part for pair in item.items() for part in pair)})"
         if (fields := helpers.record_values(item)) and helpers.is_inert_class(type(item)):

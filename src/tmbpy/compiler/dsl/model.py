@@ -7,21 +7,24 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.base.forks import ForkSafeLock
-from tmbpy.compiler.cache import compile_source
+from tmbpy.compiler.cache.store import compile_source
 from tmbpy.compiler.dsl import source
-from tmbpy.compiler.dsl.program import FLAGS, PythonProgram
 from tmbpy.compiler.dsl.render import render, render_once
 from tmbpy.compiler.dsl.translate import Translation, translate
+from tmbpy.compiler.program import Program
 from tmbpy.errors import ModelError, model_error
 
 P = ParamSpec("P")
 
+# A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
+FLAGS = ("-O0", "-w")
 # Reading a model changes sys.path and the filters of warnings for a moment.
 _translating = ForkSafeLock()
 
@@ -102,12 +105,24 @@ def cpp_of(model: Callable[..., Any] | Path) -> str:
     return render(_translation(model).unit)
 
 
+@dataclass(frozen=True)
+class PythonProgram(Program):
+    declares_parameters = expects_fixed_branches = False
+    reads_labels = shows_densities = True
+
+    cpp: str = field(repr=False)
+    arguments: tuple[str, ...]
+
+    def rebuilt(self) -> Program:
+        return replace(self, library=compile_source(self.cpp, self.name, FLAGS))
+
+
 def compile_model(model: Callable[..., Any] | Path) -> PythonProgram:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
-    unit, arguments, defaults, constants = _translation(model)
+    unit, arguments, optional, constants = _translation(model)
     text = render_once(unit)
     library = compile_source(text, unit.name, FLAGS)
-    return PythonProgram(unit.name, library, text, arguments, defaults, constants=constants)
+    return PythonProgram(unit.name, library, text, arguments, optional=optional, constants=constants)
 
 
 def _translation(model: Callable[..., Any] | Path) -> Translation:

@@ -179,14 +179,11 @@ def _find_node(statement: ast.stmt, code: CodeType) -> Definition | None:
         for line, end_line, column, end_column in code.co_positions()
         if line and end_line and column is not None and end_column
     ]
-    found: Definition | None = None
+    wanted, found = (code.co_name, code.co_firstlineno), None
     for node in ast.walk(statement):
-        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == (
-            code.co_name,
-            code.co_firstlineno,
-        ):
+        if isinstance(node, ast.FunctionDef) and (node.name, _first_line(node)) == wanted:
             return node
-        if isinstance(node, ast.Lambda) and ("<lambda>", node.lineno) == (code.co_name, code.co_firstlineno):
+        if isinstance(node, ast.Lambda) and ("<lambda>", node.lineno) == wanted:
             first = (node.body.lineno, node.body.col_offset)
             last = (node.body.end_lineno or 0, node.body.end_col_offset or 0)
             holds_all = all(first <= start and end <= last for start, end in spans)

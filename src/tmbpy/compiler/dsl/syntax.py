@@ -35,15 +35,15 @@ class Function(Node):
     """By itself an argument of the primitive `generate`, which applies it to each item of an iterable."""
 
     parameters: list[str]
-    #: As the runtime reads it: `x, y=, *rest, z`.
-    signature: str
+    #: What stands between the commas of its `def`, without defaults: `x`, `/`, `*rest`.
+    signature: list[str]
     body: list[Any]
     scope: Scope
 
 
 class Closure(Node):
     name: str
-    defaults: list[ast.expr]
+    defaults: list[ast.keyword]
     function: Function
 
 

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from tmbpy.compiler.dsl import code, refusals
-from tmbpy.compiler.dsl.code import Constant, Routine, Unit, braces, comment, literal, quoted
+from tmbpy.compiler.dsl.code import Constant, Routine, Unit, braces, comment, quoted
 from tmbpy.compiler.dsl.desugar import desugar
 from tmbpy.compiler.dsl.link import Linker
 from tmbpy.compiler.dsl.lookup import look_up, meaning
@@ -23,15 +23,12 @@ from tmbpy.compiler.dsl.source import Source, find_source
 from tmbpy.compiler.dsl.syntax import Method
 from tmbpy.errors import UnsupportedError
 
-#: What `make_adfun` passes for an argument that is left to its default.
-DEFAULT = "<default>"
-
 
 class Translation(NamedTuple):
     unit: Unit
     #: The inputs, as `Program` describes them.
     arguments: tuple[str, ...]
-    defaults: dict[str, object]
+    optional: tuple[str, ...]
     constants: dict[str, object]
 
 
@@ -47,8 +44,8 @@ def translate(model: Callable[..., Any], find: Callable[[FunctionType], Source] 
         raise UnsupportedError(f"{name}: {refusal}") from None
     except RecursionError:
         raise UnsupportedError(f"{name} is nested too deeply. Split its longest expression.") from None
-    defaults: dict[str, object] = {key: DEFAULT for key, p in inputs.items() if p.default is not p.empty}
-    return Translation(unit, tuple(inputs), defaults, linker.constants)
+    optional = tuple(key for key, p in inputs.items() if p.default is not p.empty)
+    return Translation(unit, tuple(inputs), optional, linker.constants)
 
 
 def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
@@ -68,10 +65,8 @@ def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
                 needs.append((need, linker.supply(need, found)))
         body = lower(resolved.function, source, tuple(needs))
         doubts += [(source, doubt) for doubt in resolved.doubts]
-        heading = code.heading(name, function.signature, code.blamed_file(source))
-        members.append(
-            Routine(member.name, comment(f"{name}: {source.place}"), heading, member.defaults, body)
-        )
+        heading = code.heading(name, function.signature, code.blamed_file(source), member.defaults)
+        members.append(Routine(member.name, comment(f"{name}: {source.place}"), heading, body))
     for source, doubt in doubts:
         if doubt.attr not in linker.fields:
             with blaming(source, doubt):
@@ -96,5 +91,5 @@ def _inputs(model: Callable[..., Any], name: str) -> dict[str, inspect.Parameter
 def _argument(name: str, parameter: inspect.Parameter, linker: Linker) -> str:
     value = f"input({quoted(name)})"
     if parameter.default is not parameter.empty:
-        value = f"input({quoted(name)}, {literal(DEFAULT)}, {linker.value(parameter.default, name)})"
+        value = f"input({quoted(name)}, {linker.value(parameter.default, name)})"
     return braces([quoted(parameter.name), value]) if parameter.kind is parameter.KEYWORD_ONLY else value

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from tmbpy.compiler.cache import cache_folder, include_folder
 from tmbpy.compiler.cache.files import compile_file
-from tmbpy.compiler.cache.store import digest, keep, uses_cache
+from tmbpy.compiler.cache.store import cache_folder, digest, keep, uses_cache
+from tmbpy.compiler.cache.toolchain import include_folder
 from tmbpy.compiler.program import FindLine, Program
-from tmbpy.compiler.template.diagnostics import explain
-from tmbpy.compiler.template.lines import find_line
+from tmbpy.compiler.template.diagnostics import explain, find_line
 from tmbpy.errors import CompileError
 
 

@@ -1,10 +1,14 @@
-"""Turns the compiler's output into a message that starts from the user's own line."""
+"""Finds the user's own line behind an error, in the compiler's output or in the stack of a run."""
 
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
+from tmbpy.base.children import run_child
 from tmbpy.errors import CompileError, located
 
 #: Later errors mostly follow from the first, and a longer message is only the names of Eigen's types.
@@ -100,3 +104,20 @@ def _describe(message: str, file: str, line: int) -> str:
             if found := re.search(pattern, message.partition("did you mean")[0]):
                 return f"{text}\n  This is a feature of TMB that tmbpy lacks: {feature.format(found[0])}."
     return text
+
+
+@lru_cache(maxsize=256)
+def find_line(library: Path, files: tuple[str, ...], offsets: tuple[int, ...]) -> tuple[str, int]:
+    """The innermost line in the user's own files, given the offsets of the calls in their library.
+
+    It needs addr2line, which comes with the linker on Linux. Without it there is no line.
+    """
+    with suppress(OSError, ValueError):
+        sources = {os.path.realpath(source): source for source in files}
+        found = run_child(["addr2line", "--inlines", "-e", library, *map(hex, offsets)], {})
+        for place in os.fsdecode(found.stdout).splitlines():
+            file, _, rest = place.rpartition(":")
+            line = rest.partition(" ")[0]
+            if (source := sources.get(os.path.realpath(file))) and line.isdigit() and int(line):
+                return source, int(line)
+    return "", 0

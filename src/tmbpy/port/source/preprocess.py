@@ -6,8 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tmbpy.compiler.cache import find_compiler, include_folder
-from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS
+from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, find_compiler, include_folder
 from tmbpy.compiler.template.compiling import eigen_folder, template_flags
 from tmbpy.port.library.functions import CONSTANTS, TESTS
 from tmbpy.port.library.macros import ERRORS, INDICATORS, INPUTS, REPORTS
