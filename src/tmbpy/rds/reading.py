@@ -155,9 +155,7 @@ class _Converter:
             return column
         seconds = column * (SECONDS["days"] if "Date" in classes else 1)
         moments = pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+        if "Date" in classes:
+            return moments
         zone = (self.attribute(node, "tzone") or [""])[0]
-        return (
-            moments
-            if "Date" in classes
-            else moments.tz_localize("UTC").tz_convert(zone if zone in available_timezones() else "UTC")
-        )
+        return moments.tz_localize("UTC").tz_convert(zone if zone in available_timezones() else "UTC")

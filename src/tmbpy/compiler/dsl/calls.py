@@ -107,9 +107,7 @@ def _as_node(argument: Any) -> ast.expr:
 
 
 def _spreads(node: ast.Call) -> bool:
-    return any(isinstance(part, ast.Starred) for part in node.args) or not all(
-        key.arg for key in node.keywords
-    )
+    return ast.Starred in map(type, node.args) or any(keyword.arg is None for keyword in node.keywords)
 
 
 def _check(rows: list[Row], node: ast.Call, spelling: str, *owner: ast.expr) -> None:
@@ -122,7 +120,4 @@ def _check(rows: list[Row], node: ast.Call, spelling: str, *owner: ast.expr) -> 
             return
         except TypeError as error:
             problem = error
-    shown = list(row.signature.parameters.values())[len(owner) :]
-    raise Refusal(
-        f"{spelling}(): {problem}. In a model it is {spelling}{row.signature.replace(parameters=shown)}"
-    )
+    raise Refusal(f"{spelling}(): {problem}. In a model it is {spelling}{row.shown}")

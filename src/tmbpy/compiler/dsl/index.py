@@ -10,7 +10,7 @@ from types import ModuleType
 
 from tmbpy import _core
 from tmbpy.compiler.dsl import library
-from tmbpy.compiler.dsl.table import OWNERS, WRITTEN, Row
+from tmbpy.compiler.dsl.table import WRITTEN, Row
 from tmbpy.functions.prebuilt import Prebuilt
 
 
@@ -32,9 +32,8 @@ def members() -> dict[str, list[Row]]:
     """The methods and attributes of every owner, by their own name."""
     found = defaultdict(list)
     for row in rows():
-        owner, _, name = row.name.partition(".")
-        if owner in OWNERS:
-            found[name].append(row)
+        if row.is_member:
+            found[row.name.partition(".")[2]].append(row)
     return dict(found)
 
 
@@ -55,7 +54,7 @@ def _rows_by_function(modules: int, last_module: str) -> dict[object, Row]:
     found: dict[object, Row] = {}
     for row in rows():
         root, *path = row.name.split(".")
-        item: object = None if root in OWNERS else sys.modules.get(root)
+        item: object = None if row.is_member else sys.modules.get(root)
         for name in path:
             is_lazy = isinstance(item, ModuleType) and root != "tmbpy"
             item = vars(item).get(name) if is_lazy else getattr(item, name, None)

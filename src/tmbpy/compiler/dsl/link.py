@@ -16,7 +16,7 @@ from tmbpy.compiler.dsl.lookup import Objects
 from tmbpy.compiler.dsl.refusals import Refusal
 from tmbpy.compiler.dsl.source import Source
 from tmbpy.compiler.dsl.syntax import Entry, Found, Need
-from tmbpy.compiler.dsl.table import OWNERS, Row
+from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.foreign import find_row as find_catalogued
 
 #: A longer list of numbers is passed as data, since writing it out would slow the compiler.
@@ -80,7 +80,7 @@ class Linker:
         if (function := row.implementation) is None:
             return self._member(row, spelling, lambda: f"builtin({quoted(row.name)})")
         helper = self._member(id(function), spelling, lambda: self._function(function, spelling))
-        code = f"on_labels({helper}, OnLabels::{row.labels}, {literal(row.name.partition('.')[0] in OWNERS)})"
+        code = f"on_labels({helper}, OnLabels::{row.labels}, {literal(row.is_member)})"
         return helper if row.labels == "passes" else self._member(row, spelling, lambda: code)
 
     def _member(self, key: Hashable, spelling: str, make: Callable[[], str | Helper]) -> Expression:

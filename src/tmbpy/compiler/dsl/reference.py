@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from tmbpy.compiler.dsl import index, table
+from tmbpy._core import OWNERS
+from tmbpy.compiler.dsl import index
 from tmbpy.functions.foreign import FOREIGN
 
 OPENING = """\
@@ -32,26 +33,16 @@ def page() -> str:
         if root in ("internal", "tmbpy"):
             continue
         section = f"{root}.{path.pop(0)}" if root == "scipy" else root
-        parameters = (
-            [] if row.is_attribute else list(row.signature.parameters.values())[root in table.OWNERS :]
-        )
-        shown = (
-            str(row.signature.replace(parameters=parameters))
-            .replace("Ellipsis", "...")
-            .replace("<class 'float'>", "float")
-        )
+        shown = row.shown.replace("Ellipsis", "...").replace("<class 'float'>", "float")
         sections[section]["attribute" if row.is_attribute else f"`{shown}`"].append(".".join(path))
     for module, functions in FOREIGN.items():
         listed = {name for names in sections[module].values() for name in names}
         sections[module]["by position"] += [name for name in functions if name not in listed]
     parts = [OPENING]
-    for section in sorted(sections, key=lambda name: (name in table.OWNERS, name)):
+    for section in sorted(sections, key=lambda name: (name in OWNERS, name)):
         rows = sorted((sorted(names), shown) for shown, names in sections[section].items())
-        parts.append(f"## {TITLES.get(section, f'`{section}`')}\n\n| Name | Arguments |\n|---|---|")
-        parts[-1] += (
-            "".join(f"\n| {', '.join(f'`{name}`' for name in names)} | {shown} |" for names, shown in rows)
-            + "\n"
-        )
+        parts += [f"## {TITLES.get(section, f'`{section}`')}", "", "| Name | Arguments |", "|---|---|"]
+        parts += [f"| `{'`, `'.join(names)}` | {shown} |" for names, shown in rows] + [""]
     return "\n".join(parts)
 
 

@@ -15,7 +15,6 @@ from tmbpy import _core
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-OWNERS = _core.OWNERS
 #: The name of a member of `OnLabels` in tmbpy/python/value.hpp, against which the C++ compiler checks it.
 OnLabels = str
 
@@ -35,6 +34,15 @@ class Row:
     @property
     def is_attribute(self) -> bool:
         return self.parameters is None and self.implementation is None
+
+    @property
+    def is_member(self) -> bool:
+        return self.name.partition(".")[0] in _core.OWNERS
+
+    @property
+    def shown(self) -> str:
+        """The signature as a model calls it, so without a method's owner."""
+        return str(self.signature.replace(parameters=[*self.signature.parameters.values()][self.is_member :]))
 
     @cached_property
     def signature(self) -> inspect.Signature:
