@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tmbpy.compiler.dsl import index, reference, table
+from tmbpy.compiler.dsl import index, reference
 
-ROWS = [row for row in index.rows() if row.name.partition(".")[0] not in ("internal", *table.OWNERS)]
+ROWS = [row for row in index.rows() if not (row.is_member or row.name.startswith("internal."))]
 
 
 def test_every_row_is_found_by_identity():
