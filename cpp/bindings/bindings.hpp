@@ -23,7 +23,7 @@ using Integers = Converted<Index>;
 
 template <class T>
 std::vector<T> to_vector(const Converted<T>& array) {
-  return {array.data(), array.data() + array.size()};
+  return std::vector<T>(array.data(), array.data() + array.size());
 }
 
 // Copies a vector from or to a flat NumPy array, so that the call itself needs no GIL.
