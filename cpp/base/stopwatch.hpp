@@ -8,16 +8,7 @@
 
 namespace tmbpy {
 
-enum class Phase {
-  coefficients,
-  terms,
-  general_path,
-  assembly,
-  factorization,
-  solves,
-  inverse_subset,
-  count
-};
+enum class Phase { coefficients, terms, general_path, assembly, factorization, solves, inverse_subset };
 
 inline constexpr const char* phase_names[] = {"coefficients",  "terms",  "general path",  "assembly",
                                               "factorization", "solves", "inverse subset"};
@@ -42,7 +33,7 @@ class Stopwatch {
     return work();
   }
 
-  std::array<PhaseTime, static_cast<int>(Phase::count)> phases;
+  std::array<PhaseTime, std::size(phase_names)> phases;
 };
 
 }  // namespace tmbpy

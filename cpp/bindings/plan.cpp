@@ -50,8 +50,8 @@ py::dict describe(const Plan& plan) {
   if (!plan.integrates) return facts;
   facts["directions"] = plan.hessian().coloring.color_count;
   facts["hessian_entries"] = plan.hessian().pattern.entry_count();
-  facts["factor_entries"] = plan.cholesky->factor_entry_count();
-  facts["factor_method"] = plan.cholesky->method();
+  facts["factor_entries"] = static_cast<Index>(plan.cholesky->entries);
+  facts["factor_method"] = plan.cholesky->method;
   return facts;
 }
 
@@ -79,7 +79,7 @@ Floats report_tangents(const Workspace& workspace, const Vector& x, const Floats
 
 py::dict profile(const Workspace& workspace) {
   py::dict phases;
-  for (int k = 0; k < static_cast<int>(Phase::count); ++k) {
+  for (std::size_t k = 0; k < std::size(phase_names); ++k) {
     const PhaseTime& phase = workspace.stopwatch().phases[k];
     phases[phase_names[k]] = py::make_tuple(phase.calls, phase.seconds);
   }

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "base/quota.hpp"
+#include "base/memory.hpp"
 #include "bindings/bindings.hpp"
 
 namespace tmbpy::bindings {

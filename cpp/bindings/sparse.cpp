@@ -17,8 +17,14 @@ dense::Blas load_from_scipy() {
   dense::Blas blas;
   find(blas.dgemm, "scipy.linalg.cython_blas", "dgemm");
   find(blas.dtrsm, "scipy.linalg.cython_blas", "dtrsm");
+  find(blas.dlaswp, "scipy.linalg.cython_lapack", "dlaswp");
   find(blas.dgetrf, "scipy.linalg.cython_lapack", "dgetrf");
   find(blas.dgetrs, "scipy.linalg.cython_lapack", "dgetrs");
+  const py::object controls = py::module_::import("tmbpy.base.blas").attr("thread_controls")();
+  const auto [get, set, exchange] = controls.cast<std::array<std::uintptr_t, 3>>();
+  blas.get_threads = reinterpret_cast<int (*)()>(get);
+  blas.set_threads = reinterpret_cast<void (*)(int)>(set);
+  blas.exchange_own_threads = reinterpret_cast<int (*)(int)>(exchange);
   return blas;
 }
 
@@ -84,9 +90,9 @@ const Section section([](py::module_& module) {
   using Self = SparseCholesky;
   py::class_<Self>(module, "SparseCholesky")
       .def(py::init<const Integers&, const Integers&, int>(), "rows"_a, "starts"_a, "threads"_a = 1)
-      .def_property_readonly("method", [](const Self& self) { return self.plan->method(); })
-      .def_property_readonly("entry_count", [](const Self& self) { return self.plan->factor_entry_count(); })
-      .def_property_readonly("flops", [](const Self& self) { return self.plan->factorization_flops(); })
+      .def_property_readonly("method", [](const Self& self) { return self.plan->method; })
+      .def_property_readonly("entry_count", [](const Self& self) { return Index(self.plan->entries); })
+      .def_property_readonly("flops", [](const Self& self) { return self.plan->flops; })
       .def("factorize",
            [](Self& self, const Floats& values) -> std::optional<Index> {
              require(values.size() == self.entry_count, "there must be one value for each entry");

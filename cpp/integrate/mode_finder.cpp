@@ -82,14 +82,14 @@ double estimate_reuse_gain(const Plan& plan) {
   constexpr double new_factor_entry = 5, flops_per_nanosecond = 15;
   const Decomposition& parts = plan.parts;
   const auto general = static_cast<double>(parts.general.schedule.sources.size());
-  const auto factor_entries = static_cast<double>(plan.cholesky->factor_entry_count());
+  const double factor_entries = plan.cholesky->entries;
   const auto directions = static_cast<double>(plan.hessian().coloring.groups.size());
   double step = call + gradient_sweep * general +
                 sparse_product * static_cast<double>(parts.batched.columns.size()) + factor_entries +
                 effect * static_cast<double>(parts.inner_count);
   double renewal = general * curvature_sweep * (1 + directions) +
                    sparse_product * plan.hessian().assembly_work + new_factor_entry * factor_entries +
-                   plan.cholesky->factorization_flops() / flops_per_nanosecond;
+                   plan.cholesky->flops / flops_per_nanosecond;
   for (const Batch& batch : parts.batched.batches) {
     step += static_cast<double>(batch.count) * batch.gradient.cost();
     renewal += static_cast<double>(batch.count) * (batch.hessian.cost() - batch.gradient.cost());

@@ -11,12 +11,6 @@ namespace {
 
 using Derivatives = std::array<double, max_order + 1>;
 
-// Functions that have SIMD code.
-template <LaneFunctions::Evaluate LaneFunctions::* Which>
-void in_lanes(const Block& block) {
-  (lanes().functions.*Which)(block);
-}
-
 template <Derivatives (*Formula)(double)>
 void one_by_one(const Block& block) {
   for (int i = 0; i < block.count; ++i) {

@@ -1,11 +1,17 @@
 """What the factorisation takes from its process: the instruction set, and SciPy's BLAS."""
 
+import ctypes
 import json
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
+
+from tmbpy import _core
+from tmbpy.base.blas import thread_controls
 
 SCRIPT = """
 import json, sys, zlib
@@ -44,3 +50,18 @@ def test_the_threads_of_blas_change_no_bit():
 
 def test_the_portable_kernels_agree_and_blas_is_loaded_only_when_needed():
     assert run(TMBPY_SIMD="baseline")[1:] == [False, True]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Accelerate chooses its own threads")
+def test_the_threads_of_blas_are_found_and_given_back():
+    get, _, exchange = thread_controls()
+    if exchange:
+        pytest.skip("MKL has a setting for each thread")
+    threads = ctypes.CFUNCTYPE(ctypes.c_int)(get)
+    with threadpool_limits(2):
+        columns, rows = np.triu_indices(700)
+        factor = _core.SparseCholesky(rows, np.searchsorted(columns, np.arange(701)))
+        assert factor.factorize(0.99 ** (rows - columns)) is None
+        assert threads() == 2
+    with threadpool_limits(1):
+        assert threads() == 1

@@ -7,79 +7,59 @@
 namespace tmbpy::linalg {
 namespace {
 
-// The best linear prediction of a value from the m before it, for each m up to the order.
-class Predictors {
- public:
-  // Levinson's recursion, run backwards. The last coefficient of each order is a partial correlation.
-  explicit Predictors(const Vector& phi) : coefficients_(phi.size() + 1), deviations_(phi.size() + 1, 1) {
-    coefficients_.back() = phi;
-    Vector unexplained(phi.size() + 1);
-    for (std::size_t m = phi.size(); m > 0; --m) {
-      const Vector& longer = coefficients_[m];
-      const Real& partial = longer[m - 1];
-      unexplained[m] = (1 - partial) * (1 + partial);
-      for (std::size_t k = 0; k + 1 < m; ++k)
-        coefficients_[m - 1].push_back((longer[k] + partial * longer[m - 2 - k]) / unexplained[m]);
-    }
-    for (std::size_t m = 1; m <= phi.size(); ++m) deviations_[m] = deviations_[m - 1] * sqrt(unexplained[m]);
-  }
-
-  Index order() const { return static_cast<Index>(deviations_.size()) - 1; }
-  const Vector& coefficients(Index t) const { return coefficients_[std::min(t, order())]; }
-  // Of the error at time t. It is NaN from some time on, unless the series is stationary.
-  const Real& deviation(Index t) const { return deviations_[std::min(t, order())]; }
-
-  Real predict(const Vector& x, Index t) const {
-    Real sum = 0;
-    Index earlier = t;
-    for (const Real& coefficient : coefficients(t)) sum += coefficient * x[--earlier];
-    return sum;
-  }
-
- private:
-  std::vector<Vector> coefficients_;
-  Vector deviations_;
-};
-
-// By Yule and Walker, the correlations follow the predictions.
-Vector correlations(const Predictors& predictors, Index count) {
-  Vector result(count, 1);
-  for (Index lag = 1; lag < count; ++lag) result[lag] = predictors.predict(result, lag);
-  return result;
-}
-
 class Autoregressive final : public Structure {
  public:
-  Autoregressive(const Vector& phi, Index size) : Structure(size), predictors_(phi) {
-    for (Index t = 0; t <= predictors_.order(); ++t) reciprocals_.push_back(1 / predictors_.deviation(t));
+  // Levinson's recursion, run backwards. The last coefficient of each order is a partial correlation.
+  Autoregressive(const Vector& phi, Index size)
+      : Structure(size), order_(phi.size()), predictors_(order_ + 1) {
+    if (size < 0) fail(ErrorKind::value, "a series cannot have length %td", size);
+    predictors_[order_].coefficients = phi;
+    Vector unexplained(order_ + 1);
+    for (Index m = order_; m > 0; --m) {
+      const Vector& longer = predictors_[m].coefficients;
+      const Real& partial = longer[m - 1];
+      unexplained[m] = (1 - partial) * (1 + partial);
+      for (Index k = 0; k + 1 < m; ++k)
+        predictors_[m - 1].coefficients.push_back((longer[k] + partial * longer[m - 2 - k]) / unexplained[m]);
+    }
+    for (Index m = 1; m <= order_; ++m) {
+      predictors_[m].deviation = predictors_[m - 1].deviation * sqrt(unexplained[m]);
+      predictors_[m].reciprocal = 1 / predictors_[m].deviation;
+    }
   }
 
   void apply(Step step, Vector& x) const override {
     if (step == Step::whiten) {
-      for (Index t = size - 1; t >= 0; --t) x[t] = (x[t] - predictors_.predict(x, t)) * reciprocal(t);
+      for (Index t = size - 1; t >= 0; --t) x[t] = (x[t] - predict(x, t)) * at(t).reciprocal;
     } else if (step == Step::whiten_transposed) {
       for (Index t = 0; t < size; ++t) {
-        x[t] *= reciprocal(t);
+        x[t] *= at(t).reciprocal;
         Index earlier = t;
-        for (const Real& coefficient : predictors_.coefficients(t)) x[--earlier] -= coefficient * x[t];
+        for (const Real& coefficient : at(t).coefficients) x[--earlier] -= coefficient * x[t];
       }
     } else if (step == Step::color) {
-      if (!(predictors_.deviation(size).value() >= 0)) refuse_draw("autoregression is not stationary");
-      for (Index t = 0; t < size; ++t) x[t] = predictors_.predict(x, t) + predictors_.deviation(t) * x[t];
+      if (!(at(size).deviation.value() >= 0)) refuse_draw("autoregression is not stationary");
+      for (Index t = 0; t < size; ++t) x[t] = predict(x, t) + at(t).deviation * x[t];
     }
   }
 
   Real log_determinant() const override {
-    const Index order = predictors_.order();
     Real sum = 0;
-    for (Index t = 0; t < std::min(size, order + 1); ++t)
-      sum += static_cast<double>(t < order ? 1 : size - order) * log(predictors_.deviation(t));
+    for (Index t = 0; t < std::min(size, order_ + 1); ++t)
+      sum += static_cast<double>(t < order_ ? 1 : size - order_) * log(at(t).deviation);
     return -2 * sum;
+  }
+
+  // By Yule and Walker, the correlations follow the predictions.
+  Vector correlations() const {
+    Vector result(size, 1);
+    for (Index lag = 1; lag < size; ++lag) result[lag] = predict(result, lag);
+    return result;
   }
 
   Matrix covariance() const override {
     Matrix result(size, size);
-    const Vector by_lag = correlations(predictors_, size);
+    const Vector by_lag = correlations();
     for (Index j = 0; j < size; ++j)
       for (Index i = 0; i < size; ++i) result(i, j) = by_lag[std::abs(i - j)];
     return result;
@@ -88,27 +68,33 @@ class Autoregressive final : public Structure {
   Vector variances() const override { return Vector(size, 1); }
 
  private:
-  const Real& reciprocal(Index t) const { return reciprocals_[std::min(t, predictors_.order())]; }
+  // The best linear prediction of a value from those before it.
+  struct Predictor {
+    Vector coefficients;
+    Real deviation = 1,
+         reciprocal = 1;  // of its error: NaN from some time on, unless the series is stationary
+  };
 
-  Predictors predictors_;
-  Vector reciprocals_;
+  const Predictor& at(Index t) const { return predictors_[std::min(t, order_)]; }
+
+  Real predict(const Vector& x, Index t) const {
+    Real sum = 0;
+    for (const Real& coefficient : at(t).coefficients) sum += coefficient * x[--t];
+    return sum;
+  }
+
+  Index order_;
+  std::vector<Predictor> predictors_;  // from each number of values up to the order
 };
-
-Index checked_length(Index length) {
-  if (length < 0) fail(ErrorKind::value, "a series cannot have length %td", length);
-  return length;
-}
 
 }  // namespace
 
 Gaussian Gaussian::autoregressive(const Vector& phi, Index size) {
-  return Gaussian(std::make_shared<Autoregressive>(phi, checked_length(size)));
+  return Gaussian(std::make_shared<Autoregressive>(phi, size));
 }
 
 Gaussian Gaussian::standard(Index size) { return autoregressive({}, size); }
 
-Vector autocorrelations(const Vector& phi, Index count) {
-  return correlations(Predictors(phi), checked_length(count));
-}
+Vector autocorrelations(const Vector& phi, Index count) { return Autoregressive(phi, count).correlations(); }
 
 }  // namespace tmbpy::linalg

@@ -14,9 +14,9 @@
 namespace tmbpy::linalg {
 namespace {
 
-// Differences from rounding pass, even those of single precision.
 bool is_asymmetry(double difference, double row_diagonal, double column_diagonal) {
-  return difference != 0 && std::abs(difference) > 1e-6 * std::sqrt(std::abs(row_diagonal)) *
+  constexpr double rounding = 1e-6;  // even that of single precision passes
+  return difference != 0 && std::abs(difference) > rounding * std::sqrt(std::abs(row_diagonal)) *
                                                        std::sqrt(std::abs(column_diagonal));
 }
 

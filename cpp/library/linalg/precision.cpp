@@ -66,8 +66,7 @@ Real log_determinant(const SparseMatrix& a) {
   double work = 0;
   if (has_random_entries) {
     if (const auto parts = connected_parts(a); parts.size() > 1) return log_determinant_by_parts(a, parts);
-    work = CholeskyPlan::analyze(lower.pattern)->factorization_flops() /
-           static_cast<double>(2 * lower.values.size());
+    work = CholeskyPlan::analyze(lower.pattern)->flops / static_cast<double>(2 * lower.values.size());
   }
   if (a.rows > tiny_size && repays_node(has_random_entries, work)) {
     const auto make = [&] { return operations::sparse_log_determinant(lower.pattern); };

@@ -170,18 +170,13 @@ void evaluate_beta(const Block& block) {
     if (!(a[i] > 0 && b[i] > 0 && total[i] < beta_limit)) redo_lane<careful_beta, 3>(block, i);
 }
 
-template <LaneFunctions::Evaluate LaneFunctions::* Which>
-void evaluate_in_lanes(const Block& block) {
-  (lanes().functions.*Which)(block);
-}
-
-constexpr Function square{"damped_square", 2, evaluate_in_lanes<&LaneFunctions::damped_square>};
+constexpr Function square{"damped_square", 2, in_lanes<&LaneFunctions::damped_square>};
 // It is linear in its last argument.
-constexpr Function powers{"dnbinom", 3, evaluate_in_lanes<&LaneFunctions::nbinom_powers>,
+constexpr Function powers{"dnbinom", 3, in_lanes<&LaneFunctions::nbinom_powers>,
                           1u << partial_number(3, 0, 0, 2) | 1u << partial_number(3, 1, 0, 2) |
                               1u << partial_number(3, 0, 1, 2) | 1u << partial_number(3, 0, 0, 3)};
-constexpr Function relative_exponential{"exprel", 1, evaluate_in_lanes<&LaneFunctions::exprel>};
-constexpr Function drop{"dgamma", 2, evaluate_in_lanes<&LaneFunctions::gamma_drop>};
+constexpr Function relative_exponential{"exprel", 1, in_lanes<&LaneFunctions::exprel>};
+constexpr Function drop{"dgamma", 2, in_lanes<&LaneFunctions::gamma_drop>};
 constexpr Function excess{"log_rising", 2, evaluate_excess};
 constexpr Function peak{"gamma_peak", 1, evaluate_peak};
 constexpr Function rising{"log_rising", 2, evaluate_rising};

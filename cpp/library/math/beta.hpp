@@ -18,10 +18,9 @@ struct BetaPoint {
   }
 
   // Exchanges success and failure.
-  BetaPoint mirrored() const {
-    BetaPoint other = *this;
-    other.mirror();
-    return other;
+  void mirror() {
+    std::swap(a, b), std::swap(p, q), std::swap(aq, bp), std::swap(a_gain, b_gain);
+    excess = -excess;
   }
 
   // log(p^a q^b / B(a, b)), the log density of y.
@@ -46,11 +45,6 @@ struct BetaPoint {
                                                               : log_a - log(b.size) + log1p(a.divide(b.size));
     b_gain = log_total_by_b - log1p(odds);
     a_gain = y + b_gain;
-  }
-
-  void mirror() {
-    std::swap(a, b), std::swap(p, q), std::swap(aq, bp), std::swap(a_gain, b_gain);
-    excess = -excess;
   }
 
   static T peak(const T& low, const Shape<T>& high) {
@@ -80,9 +74,8 @@ T log_f_kernel(const T& y, const Shape<T>& a, const Shape<T>& b) {
 }
 
 // The log density of the logit of a beta variable.
-template <class T>
-T beta_kernel(const T& logit, const T& a, const T& b) {
+constexpr auto beta_kernel = [](const auto& logit, const auto& a, const auto& b) {
   return log_f_kernel(log_f_of(logit, a, b), shape_of(a), shape_of(b));
-}
+};
 
 }  // namespace tmbpy::stats

@@ -21,7 +21,7 @@ double psi(int n, double x) {
   const double power = std::pow(x, -n);
   sum += (n == 0 ? -std::log(x) : power / n) + power / (2 * x);
   double factor = power * (n + 1) / (2 * x * x);
-  for (int k = 1; k <= static_cast<int>(bernoulli.size()); ++k) {
+  for (int k = 1; k <= stirling_terms; ++k) {
     sum += bernoulli[k - 1] * factor;
     factor *= (n + 2 * k) * (n + 2 * k + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
   }
@@ -43,10 +43,6 @@ constexpr auto gamma_formula = [](const auto& x) {
   std::array<double, 4> log_ratio{};
   for (int k = 1; k <= x.order; ++k) log_ratio[k] = psi(k - 1, x.value()) / factorials[k];
   return std::tgamma(x.value()) * exp(compose(x, log_ratio));
-};
-
-constexpr auto beta_formula = [](const auto& logit, const auto& a, const auto& b) {
-  return beta_kernel(logit, a, b);
 };
 
 constexpr auto f_formula = [](const auto& y, const auto& a_reciprocal, const auto& b_reciprocal) {
@@ -90,7 +86,7 @@ Real log_rising_excess(const Real& reciprocal, const Real& x) {
 Real log_t_height(const Real& df) { return node<t_height_formula>("dt", 1 / df); }
 
 Real logit_beta_density(const Real& logit, const Real& a, const Real& b) {
-  return node<beta_formula>("logit_beta_density", logit, a, b);
+  return node<beta_kernel>("logit_beta_density", logit, a, b);
 }
 
 Real log_f_density(const Real& log_x, const Real& a_reciprocal, const Real& b_reciprocal) {

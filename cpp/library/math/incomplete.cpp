@@ -136,8 +136,10 @@ T incomplete_beta(const T& y, const Shape<T>& a, const Shape<T>& b) {
   if (std::isinf(y.value())) return y.value();
   if (a.is_zero() || b.is_zero()) return a.is_zero() ? infinity : -infinity;
   if (std::min(a.size.value(), b.size.value()) > large_shape) {
-    const BetaPoint x(y, a, b);
-    return x.p.value() < 0.5 ? beta_by_quadrature(x) : -beta_by_quadrature(x.mirrored());
+    BetaPoint x(y, a, b);
+    if (x.p.value() < 0.5) return beta_by_quadrature(x);
+    x.mirror();
+    return -beta_by_quadrature(x);
   }
   // There p is (a + 1) / (a + b + 2).
   const auto log_gain = [](const Shape<T>& c) { return jets::log1p_exp(-log(jets::Plain(c.size.value()))); };

@@ -1,6 +1,4 @@
 // The normalising sums of the Tweedie and Conway-Maxwell distributions.
-#include "library/math/series.hpp"
-
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
 #include "library/math/root.hpp"

@@ -3,15 +3,13 @@
 
 #include "library/math/constants.hpp"
 #include "library/math/jet.hpp"
+#include "numeric/lanes/lanes.hpp"
 
 namespace tmbpy::stats {
 
-// The Bernoulli numbers B₂, B₄, ...
-inline constexpr std::array<double, 9> bernoulli = {
-    1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730, 7.0 / 6, -3617.0 / 510, 43867.0 / 798};
-
-// From here on, those terms give Stirling's series to rounding.
+// From here on, so many terms give Stirling's series to rounding.
 inline constexpr double stirling_start = 10;
+inline constexpr int stirling_terms = 9;
 
 // Derivative n of the digamma function.
 double psi(int n, double x);
@@ -27,7 +25,7 @@ T polygamma_of(int n, const T& x) {
 template <class T>
 T stirling_remainder(const T& reciprocal) {
   constexpr auto series = [] {
-    std::array<double, bernoulli.size()> c{};
+    std::array<double, stirling_terms> c{};
     for (std::size_t k = 0; k < c.size(); ++k) c[k] = bernoulli[k] / ((2 * k + 2) * (2 * k + 1));
     return c;
   }();

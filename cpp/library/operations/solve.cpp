@@ -7,9 +7,8 @@ namespace {
 template <bool is_transposed>
 class Solve final : public Operation {
   void value(const Operands& x, Result* y) const override {
-    const auto& factor = x.kept<dense::LuFactor>(1);
     Array& b = y[0].matrix = x[2];
-    b = is_transposed ? factor.solve_transposed(std::move(b)) : factor.solve(std::move(b));
+    b = x.kept<dense::LuFactor>(1).solve(std::move(b), is_transposed);
   }
   Reads pattern(Index input) const override { return input == 2 ? Reads::column : Reads::all; }
   // By the implicit function theorem on A X = B.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "numeric/dense/blas.hpp"
+#include "tmbpy/error.hpp"
 
 namespace tmbpy::dense {
 
@@ -26,31 +27,52 @@ void add_scaled(Array& a, double factor, const Array& b) {
 }
 
 LuFactor::LuFactor(Array a) : factors_(std::move(a)), pivots_(factors_.rows) {
-  const int size = static_cast<int>(factors_.rows);
   // LAPACK's search for a pivot may pass over a NaN, or fail to return a row at all.
-  if (std::all_of(factors_.values.begin(), factors_.values.end(),
-                  [](double value) { return std::isfinite(value); })) {
-    SerialBlas()->dgetrf(&size, &size, factors_.values.data(), &size, pivots_.data(), &status_);
-  } else {
+  if (!std::all_of(factors_.values.begin(), factors_.values.end(),
+                   [](double value) { return std::isfinite(value); })) {
     factors_ *= NAN;
-    status_ = -1;
+    sign_ = NAN;
+    return;
+  }
+  const SerialBlas blas;
+  const Index size = factors_.rows;
+  for (Index first = 0, end; first < size; first = end) {
+    end = piece_end(first, size);
+    int status = 0;
+    blas->dgetrf(size - first, end - first, &factors_(first, first), size, &pivots_[first], status);
+    if (status != 0) sign_ = 0;
+    for (Index j = first; j < end; ++j) {
+      pivots_[j] += first;
+      if (sign_ != 0 && (factors_(j, j) < 0) != (pivots_[j] != j + 1)) sign_ = -sign_;
+    }
+    if (first > 0) blas->dlaswp(first, &factors_(0, 0), size, first + 1, end, pivots_.data(), 1);
+    if (end == size) break;
+    poll_interrupt();
+    blas->dlaswp(size - end, &factors_(0, end), size, first + 1, end, pivots_.data(), 1);
+    blas->dtrsm("L", "L", "N", "U", end - first, size - end, 1, &factors_(first, first), size,
+                &factors_(first, end), size);
+    blas->dgemm("N", "N", size - end, size - end, end - first, -1, &factors_(end, first), size,
+                &factors_(first, end), size, 1, &factors_(end, end), size);
   }
 }
 
-Array LuFactor::solve(Array b, const char* transpose) const {
-  if (status_ != 0) return b *= NAN;
-  const int size = static_cast<int>(b.rows), columns = static_cast<int>(b.columns);
-  int status = 0;
-  SerialBlas()->dgetrs(transpose, &size, &columns, factors_.values.data(), &size, pivots_.data(),
-                       b.values.data(), &size, &status);
-  return b;
+// Between pieces of the columns the work may be interrupted.
+Index LuFactor::piece_end(Index first, Index columns) const {
+  // A matrix of this size takes a tenth of a second. Pieces of this width keep the library at its full speed.
+  constexpr Index largest_whole = 1500, piece_width = 256;
+  return factors_.rows <= largest_whole ? columns : std::min(first + piece_width, columns);
 }
 
-double LuFactor::determinant_sign() const {
-  if (status_ != 0) return status_ > 0 ? 0 : NAN;
-  bool negative = false;
-  for (Index j = 0; j < factors_.rows; ++j) negative ^= (factors_(j, j) < 0) != (pivots_[j] != j + 1);
-  return negative ? -1 : 1;
+Array LuFactor::solve(Array b, bool transposed) const {
+  if (std::abs(sign_) != 1) return b *= NAN;
+  for (Index first = 0, end; first < b.columns; first = end) {
+    end = piece_end(first, b.columns);
+    poll_interrupt();
+    int status = 0;
+    SerialBlas()->dgetrs(transposed ? "T" : "N", b.rows, end - first, factors_.values.data(), b.rows,
+                         pivots_.data(), &b(0, first), b.rows, status);
+  }
+  return b;
 }
 
 double LuFactor::log_abs_determinant() const {

@@ -31,21 +31,19 @@ void add_scaled(Array& a, double factor, const Array& b);
 // P A = L U by LAPACK.
 class LuFactor {
  public:
-  LuFactor() = default;
   explicit LuFactor(Array a);
 
-  // Both are NaN if the matrix is singular.
-  Array solve(Array b) const { return solve(std::move(b), "N"); }
-  Array solve_transposed(Array b) const { return solve(std::move(b), "T"); }
-  double determinant_sign() const;
+  // A⁻¹ b or A⁻ᵀ b, which is NaN if the matrix is singular.
+  Array solve(Array b, bool transposed) const;
+  double determinant_sign() const { return sign_; }
   double log_abs_determinant() const;
 
  private:
-  Array solve(Array b, const char* transpose) const;
+  Index piece_end(Index first, Index columns) const;
 
   Array factors_;
   std::vector<int> pivots_;
-  int status_ = 0;
+  double sign_ = 1;
 };
 
 }  // namespace tmbpy::dense

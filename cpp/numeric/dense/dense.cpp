@@ -28,15 +28,11 @@ void for_row_pieces(Index rows, Index row_work, int threads, Job job) {
   });
 }
 
-void add_by_blas(const SerialBlas& blas, const Product& product, Panel c) {
-  const bool transposed = product.b.row_step != 1;
-  const auto narrow = [](Index value) { return static_cast<int>(value); };
-  const int rows = narrow(product.rows), columns = narrow(product.columns), depth = narrow(product.depth);
-  const int a_step = narrow(product.a.step), c_step = narrow(c.step);
-  const int b_step = narrow(transposed ? product.b.row_step : product.b.column_step);
-  const double keep = 1;
-  blas->dgemm("N", transposed ? "T" : "N", &rows, &columns, &depth, &product.scale, product.a.data, &a_step,
-              product.b.data, &b_step, &keep, c.data, &c_step);
+void add_by_blas(const Product& product, Panel c) {
+  const auto& [rows, columns, depth, scale, a, b] = product;
+  const bool transposed = b.row_step != 1;
+  SerialBlas()->dgemm("N", transposed ? "T" : "N", rows, columns, depth, scale, a.data, a.step, b.data,
+                      transposed ? b.row_step : b.column_step, 1, c.data, c.step);
 }
 
 // A strip of `a` must stay in the first cache while it meets every column of b.
@@ -44,7 +40,7 @@ void add_by_kernel(Product product, Panel c) {
   constexpr Index most_depth = 160;
   for (Index left = product.depth; left > 0; left -= product.depth) {
     product.depth = left > 2 * most_depth ? most_depth : left > most_depth ? left / 2 : left;
-    kernels().add_product(product, c, false);
+    kernels().add_product(product, c);
     product.a = product.a.from(0, product.depth);
     product.b = product.b.from(product.depth, 0);
   }
@@ -76,7 +72,7 @@ void add_product(const Product& product, Panel c, int threads) {
   };
   if (!is_large(product)) return in_pieces(add_by_kernel);
   const SerialBlas for_all_pieces;
-  in_pieces([](const Product& piece, Panel part) { add_by_blas(SerialBlas(), piece, part); });
+  in_pieces(add_by_blas);
 }
 
 void divide_by_transposed(Index rows, Index width, Panel x, ConstPanel lower, int threads) {

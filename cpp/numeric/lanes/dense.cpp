@@ -18,12 +18,9 @@ constexpr Index tile = 4;
 
 // Rows that do not fill a pack are covered by one that overlaps the pack before; this clears the overlap.
 Mask without_first(Index count) {
-  static constexpr std::int64_t bits[] = {0, 0, 0, 0, -1, -1, -1, -1};
-  Mask mask;
-  __builtin_memcpy(&mask, bits + 4 - count, sizeof mask);
-  return mask;
+  static constexpr double lane_numbers[] = {0, 1, 2, 3};
+  return load(lane_numbers) >= static_cast<double>(count);
 }
-Vector masked(Vector pack, Mask mask) { return (Vector)((Mask)pack & mask); }
 
 Index smaller(Index a, Index b) { return a < b ? a : b; }
 
@@ -53,7 +50,7 @@ TMBPY_INLINE void add_tile(const Product& product, const Strip& strip, Index col
   double* to[span];
   UNROLLED for (int j = 0; j < span; ++j) {
     to[j] = c.data + (scattered ? places[column + j] : column + j) * c.step;
-    sum[j][packs - 1] = masked(sum[j][packs - 1], strip.mask);
+    sum[j][packs - 1] = keep(strip.mask, sum[j][packs - 1]);
   }
   // All loads of a column come before its stores, since a load that overlaps a recent store stalls.
   bool adjacent = true;
@@ -90,10 +87,10 @@ void add_strip(const Product& product, const Strip& strip, Index columns, Panel 
 }
 
 template <bool scattered>
-void add_strips(const Product& product, Panel c, bool lower, const std::int32_t* places) {
+void add_strips(const Product& product, Panel c, const std::int32_t* places) {
   if (product.rows < width) {
     for (Index j = 0; j < product.columns; ++j) {
-      for (Index i = lower ? j : 0; i < product.rows; ++i) {
+      for (Index i = scattered ? j : 0; i < product.rows; ++i) {
         double sum = 0;
         for (Index k = 0; k < product.depth; ++k) sum += product.a(i, k) * product.b(k, j);
         (scattered ? c(places[i], places[j]) : c(i, j)) += product.scale * sum;
@@ -106,7 +103,7 @@ void add_strips(const Product& product, Panel c, bool lower, const std::int32_t*
     const Index left = (product.rows - first + width - 1) / width, packs = left == 4 ? 2 : smaller(left, 3);
     const Index end = smaller(first + packs * width, product.rows);
     const Strip strip{first, end - width, without_first(first + packs * width - end)};
-    const Index columns = lower ? smaller(end, product.columns) : product.columns;
+    const Index columns = scattered ? smaller(end, product.columns) : product.columns;
     if (packs == 3) add_strip<scattered, 3>(product, strip, columns, c, places);
     if (packs == 2) add_strip<scattered, 2>(product, strip, columns, c, places);
     if (packs == 1) add_strip<scattered, 1>(product, strip, columns, c, places);
@@ -114,13 +111,7 @@ void add_strips(const Product& product, Panel c, bool lower, const std::int32_t*
   }
 }
 
-void add_product(const Product& product, Panel c, bool lower) {
-  add_strips<false>(product, c, lower, nullptr);
-}
-
-void scatter_product(const Product& product, Panel c, const std::int32_t* places) {
-  add_strips<true>(product, c, true, places);
-}
+void add_product(const Product& product, Panel c) { add_strips<false>(product, c, nullptr); }
 
 template <int span>
 void solve_narrow(Index rows, Panel x, View t) {
@@ -160,7 +151,7 @@ constexpr void (*solve_by_width[])(Index, Panel, View) = {nullptr, solve_narrow<
 void solve_right(Index rows, Index span, Panel x, View t) {
   for (Index j = 0; j < span; j += tile) {
     const Index count = smaller(span - j, tile);
-    if (j > 0) add_product({rows, count, j, -1, x, t.from(j, 0).transposed()}, x.from(0, j), false);
+    if (j > 0) add_product({rows, count, j, -1, x, t.from(j, 0).transposed()}, x.from(0, j));
     solve_by_width[count](rows, x.from(0, j), t.from(j, j));
   }
 }
@@ -169,7 +160,7 @@ Index factor(Index rows, Index span, Panel a) {
   for (Index first = 0; first < span; first += tile) {
     const Index count = smaller(span - first, tile);
     const Panel left = a.from(first, 0), block = a.from(first, first);
-    if (first > 0) add_product({rows - first, count, first, -1, left, view(left).transposed()}, block, false);
+    if (first > 0) add_product({rows - first, count, first, -1, left, view(left).transposed()}, block);
     for (Index j = 0; j < count; ++j) {
       const double pivot = block(j, j);
       if (!(pivot > 0 && pivot <= DBL_MAX)) return first + j;
@@ -280,7 +271,7 @@ void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
 
 }  // namespace
 
-const dense::Kernels dense_kernels{add_product,   scatter_product, solve_right, factor,
-                                   solve_forward, solve_backward,  transpose};
+const dense::Kernels dense_kernels{add_product,   add_strips<true>, solve_right, factor,
+                                   solve_forward, solve_backward,   transpose};
 
 }  // namespace tmbpy::TMBPY_LANES

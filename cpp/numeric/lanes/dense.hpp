@@ -40,8 +40,8 @@ struct Product {
 };
 
 struct Kernels {
-  // c += product. If `lower`, entries above the diagonal may be left out.
-  void (*add_product)(const Product& product, Panel c, bool lower);
+  // c += product.
+  void (*add_product)(const Product& product, Panel c);
   // The same into c(places[i], places[j]), for the lower part. The places ascend.
   void (*scatter_product)(const Product& product, Panel c, const std::int32_t* places);
   // x ← x t⁻ᵀ, for a lower triangular t.

@@ -1,5 +1,4 @@
 // The functions that likelihoods spend their time in, each with three derivatives.
-#include "numeric/lanes/lanes.hpp"
 #include "numeric/lanes/vector.hpp"
 
 namespace tmbpy::TMBPY_LANES {
@@ -195,12 +194,10 @@ TMBPY_INLINE Derivatives exprel_formula(Vector x) {
            small ? low1 : high1, small ? low2 : high2, small ? low3 : (e - 3 * high2) * r}};
 }
 
-// Stirling's series and its derivatives for z ≥ 8, in the Bernoulli numbers B₂ … B₂₀.
+// Stirling's series and its derivatives for z ≥ 8.
 struct StirlingSeries {
   double c[max_order + 1][10] = {};
   constexpr StirlingSeries() {
-    constexpr double bernoulli[] = {1. / 6,       -1. / 30, 1. / 42,      -1. / 30,     5. / 66,
-                                    -691. / 2730, 7. / 6,   -3617. / 510, 43867. / 798, -174611. / 330};
     for (int k = 0; k < 10; ++k) {
       const double n = 2 * k + 2, b = bernoulli[k];
       c[0][k] = b / (n * (n - 1));

@@ -1,6 +1,5 @@
 // Runs a kernel over one block of terms. Deciding what to do costs once for the block, not once for each
 // term.
-#include "numeric/lanes/lanes.hpp"
 #include "numeric/lanes/vector.hpp"
 
 namespace tmbpy::TMBPY_LANES {

@@ -42,6 +42,10 @@ struct Bend {
   std::uint32_t node, first, second;
 };
 
+// The Bernoulli numbers B₂ … B₂₀, for Stirling's series.
+inline constexpr double bernoulli[] = {1. / 6,       -1. / 30, 1. / 42,      -1. / 30,     5. / 66,
+                                       -691. / 2730, 7. / 6,   -3617. / 510, 43867. / 798, -174611. / 330};
+
 struct LaneFunctions {
   using Evaluate = void (*)(const Block&);
   Evaluate exp, log, log1p, invlogit, log1p_exp, lgamma, select, less, less_equal, equal;
@@ -87,5 +91,11 @@ struct Lanes {
 
 // The best that the processor has. TMBPY_SIMD=baseline in the environment picks the portable code.
 TMBPY_API const Lanes& lanes();
+
+// The `evaluate` of a Function that has SIMD code.
+template <LaneFunctions::Evaluate LaneFunctions::* Which>
+void in_lanes(const Block& block) {
+  (lanes().functions.*Which)(block);
+}
 
 }  // namespace tmbpy

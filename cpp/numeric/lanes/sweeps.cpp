@@ -1,5 +1,4 @@
 // The linear sweeps of the general path, with one direction in each lane.
-#include "numeric/lanes/lanes.hpp"
 #include "numeric/lanes/vector.hpp"
 
 namespace tmbpy::TMBPY_LANES {
@@ -28,13 +27,8 @@ struct Sweeps {
     TMBPY_EACH_PART __builtin_memcpy(values + slot * Width + p * part_width, &x.part[p], sizeof(Part));
   }
 
-  static TMBPY_INLINE Part times(Part a, Part b) {
-    const auto neither_zero = (a != 0) & (b != 0);
-    return (Part)(neither_zero & (decltype(neither_zero))(a * b));
-  }
-
   static TMBPY_INLINE Directions add_scaled(Directions sum, double factor, const Directions& x) {
-    TMBPY_EACH_PART sum.part[p] += times(factor - Part{}, x.part[p]);
+    TMBPY_EACH_PART sum.part[p] += strong_multiply(factor - Part{}, x.part[p]);
     return sum;
   }
 
@@ -73,7 +67,7 @@ struct Sweeps {
     for (Index k = 0; k < count; ++k) {
       const Directions x = read(a, bends[k].*in_a), y = read(b, bends[k].second);
       Part sum{};
-      TMBPY_EACH_PART sum += times(x.part[p], y.part[p]);
+      TMBPY_EACH_PART sum += strong_multiply(x.part[p], y.part[p]);
       double total = sum[0];
 #pragma GCC unroll 4
       for (int lane = 1; lane < part_width; ++lane) total += sum[lane];

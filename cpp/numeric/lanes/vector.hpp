@@ -37,7 +37,10 @@ TMBPY_INLINE Vector keep(Mask mask, Vector x) { return (Vector)((Bits)mask & (Bi
 
 TMBPY_INLINE Vector abs(Vector x) { return (Vector)((Bits)x & ~(Bits)all(-0.0)); }
 
-TMBPY_INLINE Vector strong_multiply(Vector a, Vector b) { return keep((a != 0) & (b != 0), a * b); }
+template <class Pack>
+TMBPY_INLINE Pack strong_multiply(Pack a, Pack b) {
+  return (Pack)((a != 0) & (b != 0) & (decltype(a != 0))(a * b));
+}
 
 #ifdef __AVX2__
 TMBPY_INLINE bool any(Mask mask) { return _mm256_movemask_pd((Vector)mask) != 0; }

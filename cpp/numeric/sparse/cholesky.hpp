@@ -1,8 +1,8 @@
 // Sparse Cholesky factorisation P H Pᵀ = L Lᵀ: analyse a pattern once, then factorise often.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <string>
 
 #include "numeric/sparse/pattern.hpp"
 
@@ -16,9 +16,9 @@ class Cholesky {
   // False if the matrix is not finite and positive definite; nothing else may be called then.
   virtual bool factorize(const double* values) = 0;
   // After a failure, the row of H at which it happened.
-  virtual Index failed_row() const = 0;
+  Index failed_row() const { return failed_row_; }
 
-  virtual double log_determinant() const = 0;
+  double log_determinant() const { return log_determinant_; }
   // x ← H⁻¹ x.
   virtual void solve(double* x) = 0;
   // x ← Pᵀ L⁻ᵀ P x, which turns standard normal draws into draws with precision H.
@@ -28,21 +28,21 @@ class Cholesky {
   // aᵀ H⁻¹ a for a sparse vector a with distinct rows: from the inverse subset, which is kept between calls,
   // where that holds every pair of rows, and otherwise by a sparse triangular solve.
   virtual double inverse_form(Index count, const std::int32_t* rows, const double* values) = 0;
+
+ protected:
+  Index failed_row_ = 0;
+  double log_determinant_ = 0;
 };
 
 // The ordering and structure of L. Immutable, so threads share it.
-class TMBPY_API CholeskyPlan {
- public:
+struct TMBPY_API CholeskyPlan {
   // Fails, before allocating the factor, if it would not fit in memory.
   static std::shared_ptr<const CholeskyPlan> analyze(const SymmetricPattern& pattern);
-  virtual ~CholeskyPlan() = default;
 
+  const char* method;
+  double entries, flops;  // of the factor, and of computing it
   // The result refers to this plan, which must outlive it. Its numbers do not depend on `threads`.
-  virtual std::unique_ptr<Cholesky> make_factor(int threads) const = 0;
-
-  virtual std::string method() const = 0;
-  virtual Index factor_entry_count() const = 0;
-  virtual double factorization_flops() const = 0;
+  std::function<std::unique_ptr<Cholesky>(int threads)> make_factor;
 };
 
 }  // namespace tmbpy

@@ -1,15 +1,11 @@
 #include "numeric/sparse/columns.hpp"
 
 #include "base/memory.hpp"
-#include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::sparse {
 
-Columns::Columns(const SymmetricPattern& pattern)
-    : Columns(pattern, graph_of(pattern), choose_elimination(graph_of(pattern))) {}
-
-Columns::Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
-    : order(elimination.order) {
+Columns::Columns(const OrderedPattern& ordered) : order(ordered.elimination.order) {
+  const auto& [pattern, graph, elimination] = ordered;
   require_memory(bytes_per_entry * elimination.entries, "a sparse Cholesky factor");
   const Rows rank = inverse_permutation(order);
   for (const std::int32_t count : elimination.counts) starts.push_back(starts.back() + count);

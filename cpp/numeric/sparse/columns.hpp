@@ -3,15 +3,14 @@
 
 #include <algorithm>
 
-#include "numeric/sparse/elimination.hpp"
+#include "numeric/sparse/ordering.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::sparse {
 
 // The pattern of the factor. Each column holds its entry of D, then those of the unit triangular L.
 struct Columns : SymmetricPattern {
-  Columns(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination);
-  explicit Columns(const SymmetricPattern& pattern);
+  explicit Columns(const OrderedPattern& ordered);
 
   // With its value and its inverse, and the lists of rows and places.
   static constexpr double bytes_per_entry = 40;
@@ -41,15 +40,12 @@ class SearchedTargets {
   Index place_ = 0, end_ = 0;
 };
 
-template <class T>
-void load_columns(const Columns& columns, const T* values, std::vector<T>& factor) {
-  factor.assign(columns.rows.size(), T(0));
-  for (std::size_t k = 0; k < columns.slots.size(); ++k) factor[columns.slots[k]] = values[k];
-}
-
-// Overwrites the loaded matrix with its factor, whatever the signs of the pivots.
+// The factor from the entries of H, whatever the signs of the pivots.
 template <class T, class Targets>
-void factor_columns(const Columns& columns, Targets targets, T* factor) {
+void factor_columns(const Columns& columns, Targets targets, const T* values, std::vector<T>& storage) {
+  storage.assign(columns.rows.size(), T(0));
+  T* factor = storage.data();
+  for (const Index slot : columns.slots) factor[slot] = *values++;
   for (Index j = 0; j < columns.size(); ++j) {
     const Index first = columns.starts[j], end = columns.starts[j + 1];
     const T reciprocal = T(1) / factor[first];
@@ -89,8 +85,7 @@ void invert_columns(const Columns& columns, Targets targets, const T* factor, T*
 template <class T>
 std::vector<T> factor_of(const Columns& columns, const std::vector<T>& values) {
   std::vector<T> factor;
-  load_columns(columns, values.data(), factor);
-  factor_columns(columns, SearchedTargets(columns), factor.data());
+  factor_columns(columns, SearchedTargets(columns), values.data(), factor);
   return factor;
 }
 

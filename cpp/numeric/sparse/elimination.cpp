@@ -50,6 +50,19 @@ Rows column_counts(const Graph& graph, const Rows& order, const Rows& parent) {
   return marks;
 }
 
+// Each node's place in a postorder of a forest whose parents follow their children, and whose roots have the
+// size as parent.
+Rows postorder_ranks(const Rows& parent) {
+  const auto size = static_cast<std::int32_t>(parent.size());
+  Rows subtree(size + 1, 1), rank(size), unused_end(size + 1, size);
+  for (std::int32_t j = 0; j < size; ++j) subtree[parent[j]] += subtree[j];
+  for (std::int32_t j = size - 1; j >= 0; --j) {
+    rank[j] = unused_end[j] = unused_end[parent[j]] - 1;
+    unused_end[parent[j]] -= subtree[j];
+  }
+  return rank;
+}
+
 }  // namespace
 
 Graph graph_of(const SymmetricPattern& pattern) {
@@ -66,17 +79,6 @@ Graph graph_of(const SymmetricPattern& pattern) {
 Rows inverse_permutation(const Rows& order) {
   Rows rank(order.size());
   for (std::size_t j = 0; j < order.size(); ++j) rank[order[j]] = static_cast<std::int32_t>(j);
-  return rank;
-}
-
-Rows postorder_ranks(const Rows& parent) {
-  const auto size = static_cast<std::int32_t>(parent.size());
-  Rows subtree(size + 1, 1), rank(size), unused_end(size + 1, size);
-  for (std::int32_t j = 0; j < size; ++j) subtree[parent[j]] += subtree[j];
-  for (std::int32_t j = size - 1; j >= 0; --j) {
-    rank[j] = unused_end[j] = unused_end[parent[j]] - 1;
-    unused_end[parent[j]] -= subtree[j];
-  }
   return rank;
 }
 

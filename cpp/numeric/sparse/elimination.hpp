@@ -61,8 +61,4 @@ Elimination eliminate(const Graph& graph, const Rows& order);
 
 Rows inverse_permutation(const Rows& order);
 
-// Each node's place in a postorder of a forest whose parents follow their children, and whose roots have the
-// size as parent.
-Rows postorder_ranks(const Rows& parent);
-
 }  // namespace tmbpy::sparse

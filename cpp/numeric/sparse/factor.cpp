@@ -1,9 +1,19 @@
 #include "numeric/sparse/factor.hpp"
 
 #include <algorithm>
-#include <functional>
 
-namespace tmbpy::sparse {
+namespace tmbpy {
+
+std::shared_ptr<const CholeskyPlan> CholeskyPlan::analyze(const SymmetricPattern& pattern) {
+  if (auto plan = sparse::tridiagonal_plan(pattern)) return std::make_shared<CholeskyPlan>(std::move(*plan));
+  const sparse::OrderedPattern ordered(pattern);
+  // Flops over entries is the length of the column in which a typical entry lies.
+  constexpr double length_worth_panels = 14;
+  const bool is_short = ordered.elimination.flops < length_worth_panels * ordered.elimination.entries;
+  return std::make_shared<CholeskyPlan>(is_short ? simplicial_plan(ordered) : supernodal_plan(ordered));
+}
+
+namespace sparse {
 
 void ColumnFactor::ensure_inverse() {
   if (has_inverse_) return;
@@ -70,4 +80,5 @@ double ColumnFactor::form_on_clique() {
   return sum;
 }
 
-}  // namespace tmbpy::sparse
+}  // namespace sparse
+}  // namespace tmbpy

@@ -3,19 +3,18 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "numeric/sparse/cholesky.hpp"
-#include "numeric/sparse/elimination.hpp"
+#include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::sparse {
 
-// For a matrix with no entry further than one row from its diagonal; otherwise null.
-std::shared_ptr<const CholeskyPlan> tridiagonal_plan(const SymmetricPattern& pattern);
+// For a matrix with no entry further than one row from its diagonal; otherwise nothing.
+std::optional<CholeskyPlan> tridiagonal_plan(const SymmetricPattern& pattern);
 // For a factor whose columns are short.
-std::shared_ptr<const CholeskyPlan> simplicial_plan(const SymmetricPattern& pattern, const Graph& graph,
-                                                    const Elimination& elimination);
-std::shared_ptr<const CholeskyPlan> supernodal_plan(const SymmetricPattern& pattern, const Graph& graph,
-                                                    const Elimination& elimination);
+CholeskyPlan simplicial_plan(const OrderedPattern& ordered);
+CholeskyPlan supernodal_plan(const OrderedPattern& ordered);
 
 inline bool is_valid_pivot(double pivot) { return pivot > 0 && pivot <= std::numeric_limits<double>::max(); }
 
@@ -41,7 +40,6 @@ class LogProduct {
 // A factor of a reordered matrix, stored by columns, with the inverse subset in the same layout.
 class ColumnFactor : public Cholesky {
  public:
-  Index failed_row() const final { return order_[failed_column_]; }
   double inverse_form(Index count, const std::int32_t* rows, const double* values) final;
 
  protected:
@@ -58,7 +56,6 @@ class ColumnFactor : public Cholesky {
 
   std::vector<double> factor_, inverse_;
   bool has_inverse_ = false;
-  Index failed_column_ = 0;
 
  private:
   double form_on_clique();

@@ -22,9 +22,9 @@ constexpr double flops_worth_dissecting = 1e6;  // beside those, for the call it
 // Minimum degree takes about a tenth of a second for this many entries, which nobody needs to interrupt.
 constexpr Index entries_ordered_at_once = 100'000;
 
-constexpr double flops_per_entry =
-    30;                              // an entry of the factor is also cleared, scattered and read in solves
-constexpr double slight_fill = 1.1;  // no order could save enough of this to repay the search
+// An entry of the factor is also cleared, scattered and read in solves.
+constexpr double flops_per_entry = 30;
+constexpr double slight_fill = 1.1;      // no order could save enough of this to repay the search
 constexpr double dense_row_factor = 10;  // times the root of the size, as in Amestoy, Davis and Duff's AMD
 constexpr double work_per_entry = 3;     // the most integers that either library needs
 
@@ -67,10 +67,6 @@ Graph subgraph(const Graph& graph, const Rows& kept) {
   return result;
 }
 
-}  // namespace
-
-void set_nested_dissection(Rows (*dissect)(const Graph&)) { nested_dissection = dissect; }
-
 Elimination choose_elimination(const Graph& graph) {
   // Rows that touch much of the matrix go last in any good order, and would only slow the search for one.
   const double size = static_cast<double>(graph.size()), edges = static_cast<double>(graph.items.size()) / 2;
@@ -103,5 +99,12 @@ Elimination choose_elimination(const Graph& graph) {
     consider(nested_dissection(rest));
   return best;
 }
+
+}  // namespace
+
+void set_nested_dissection(Rows (*dissect)(const Graph&)) { nested_dissection = dissect; }
+
+OrderedPattern::OrderedPattern(const SymmetricPattern& pattern)
+    : pattern(pattern), graph(graph_of(pattern)), elimination(choose_elimination(graph)) {}
 
 }  // namespace tmbpy::sparse

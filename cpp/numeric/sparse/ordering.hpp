@@ -5,9 +5,15 @@
 
 namespace tmbpy::sparse {
 
-// The best of the given order, minimum degree and nested dissection, trying each only if it may repay its
-// time.
-Elimination choose_elimination(const Graph& graph);
+// A pattern with the best of the given order, minimum degree and nested dissection, each of which is tried
+// only if it may repay its time.
+struct OrderedPattern {
+  OrderedPattern(const SymmetricPattern& pattern);
+
+  const SymmetricPattern& pattern;
+  Graph graph;
+  Elimination elimination;
+};
 
 // `dissect` gives the rows in the order of a nested dissection, or nothing if it cannot.
 TMBPY_API void set_nested_dissection(Rows (*dissect)(const Graph& graph));

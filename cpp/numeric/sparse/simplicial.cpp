@@ -6,36 +6,24 @@
 namespace tmbpy::sparse {
 namespace {
 
-class SimplicialPlan final : public CholeskyPlan {
- public:
-  SimplicialPlan(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
-      : columns(pattern, graph, elimination), flops_(elimination.flops) {
-    require_memory(Columns::bytes_per_entry * elimination.entries + sizeof(Index) * flops_ / 2,
-                   "a sparse Cholesky factor");
-    SearchedTargets search(columns);
-    targets.items.reserve(static_cast<std::size_t>((flops_ - elimination.entries) / 2));
-    for (Index j = 0; j < columns.size(); ++j) {
-      for (Index b = columns.starts[j] + 1, end = columns.starts[j + 1]; b < end; ++b) {
+struct ListedColumns : Columns {
+  explicit ListedColumns(const OrderedPattern& ordered) : Columns(ordered) {
+    const double entries = ordered.elimination.entries, flops = ordered.elimination.flops;
+    require_memory(bytes_per_entry * entries + sizeof(Index) * flops / 2, "a sparse Cholesky factor");
+    SearchedTargets search(*this);
+    targets.items.reserve(static_cast<std::size_t>((flops - entries) / 2));
+    for (Index j = 0; j < size(); ++j) {
+      for (Index b = starts[j] + 1, end = starts[j + 1]; b < end; ++b) {
         targets.items.push_back(search.diagonal(b));
         for (Index a = b + 1; a < end; ++a) targets.items.push_back(search.next(a));
       }
       targets.end_list();
     }
-    original_rows.reserve(columns.rows.size());
-    for (const std::int32_t row : columns.rows) original_rows.push_back(columns.order[row]);
+    for (std::int32_t& row : original_rows) row = order[row];
   }
 
-  std::unique_ptr<Cholesky> make_factor(int threads) const override;
-  std::string method() const override { return "simplicial"; }
-  Index factor_entry_count() const override { return columns.entry_count(); }
-  double factorization_flops() const override { return flops_; }
-
-  Columns columns;
   Lists<Index> targets;
-  Rows original_rows;  // columns.rows as rows of H, so that solves need no reordered copy
-
- private:
-  double flops_;
+  Rows original_rows = rows;  // as rows of H, so that solves need no reordered copy
 };
 
 struct ListedTargets {
@@ -49,18 +37,17 @@ struct ListedTargets {
 
 class SimplicialFactor final : public ColumnFactor {
  public:
-  explicit SimplicialFactor(const SimplicialPlan& plan)
-      : ColumnFactor(plan.columns.order, true), plan_(plan), columns_(plan.columns) {}
+  explicit SimplicialFactor(const ListedColumns& columns)
+      : ColumnFactor(columns.order, true), columns_(columns) {}
 
   bool factorize(const double* values) override {
     has_inverse_ = false;
-    load_columns(columns_, values, factor_);
-    factor_columns(columns_, ListedTargets{plan_.targets}, factor_.data());
+    factor_columns(columns_, ListedTargets{columns_.targets}, values, factor_);
     LogProduct determinant;
     for (Index j = 0; j < columns_.size(); ++j) {
       const double pivot = factor_[columns_.starts[j]];
       if (!is_valid_pivot(pivot)) {
-        failed_column_ = j;
+        failed_row_ = columns_.order[j];
         return false;
       }
       determinant.multiply(pivot);
@@ -69,10 +56,8 @@ class SimplicialFactor final : public ColumnFactor {
     return true;
   }
 
-  double log_determinant() const override { return log_determinant_; }
-
   void solve(double* x) override {
-    const std::int32_t* rows = plan_.original_rows.data();
+    const std::int32_t* rows = columns_.original_rows.data();
     for (Index j = 0; j < columns_.size(); ++j) {
       const Index first = columns_.starts[j], end = columns_.starts[j + 1];
       const double solved = x[rows[first]];
@@ -95,7 +80,7 @@ class SimplicialFactor final : public ColumnFactor {
 
  private:
   void solve_transposed(double* x) const {
-    const std::int32_t* rows = plan_.original_rows.data();
+    const std::int32_t* rows = columns_.original_rows.data();
     for (Index j = columns_.size() - 1; j >= 0; --j) {
       const Index first = columns_.starts[j];
       double solved = x[rows[first]];
@@ -110,23 +95,17 @@ class SimplicialFactor final : public ColumnFactor {
   }
 
   void invert() override {
-    invert_columns(columns_, ListedTargets{plan_.targets}, factor_.data(), inverse_.data());
+    invert_columns(columns_, ListedTargets{columns_.targets}, factor_.data(), inverse_.data());
   }
 
-  const SimplicialPlan& plan_;
-  const Columns& columns_;
-  double log_determinant_ = 0;
+  const ListedColumns& columns_;
 };
-
-std::unique_ptr<Cholesky> SimplicialPlan::make_factor(int) const {
-  return std::make_unique<SimplicialFactor>(*this);
-}
 
 }  // namespace
 
-std::shared_ptr<const CholeskyPlan> simplicial_plan(const SymmetricPattern& pattern, const Graph& graph,
-                                                    const Elimination& elimination) {
-  return std::make_shared<SimplicialPlan>(pattern, graph, elimination);
+CholeskyPlan simplicial_plan(const OrderedPattern& ordered) {
+  return {"simplicial", ordered.elimination.entries, ordered.elimination.flops,
+          [columns = ListedColumns(ordered)](int) { return std::make_unique<SimplicialFactor>(columns); }};
 }
 
 }  // namespace tmbpy::sparse

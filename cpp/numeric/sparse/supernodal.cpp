@@ -46,17 +46,16 @@ class SupernodalFactor final : public ColumnFactor {
           return;
         }
       });
-      failed_column_ = *std::min_element(failures.begin(), failures.end());
-      if (failed_column_ < size) return false;
+      const Index failed_column = *std::min_element(failures.begin(), failures.end());
+      if (failed_column == size) continue;
+      failed_row_ = structure_.order[failed_column];
+      return false;
     }
-    return true;
-  }
-
-  double log_determinant() const override {
     LogProduct root;
     for (const Supernode& node : structure_.nodes)
       for (Index j = 0; j < node.width; ++j) root.multiply(factor_[node.start + j * (node.height + 1)]);
-    return 2 * root.value();
+    log_determinant_ = 2 * root.value();
+    return true;
   }
 
   void solve(double* x) override {
@@ -255,28 +254,13 @@ class SupernodalFactor final : public ColumnFactor {
   std::vector<double> permuted_, gathered_;
 };
 
-class SupernodalPlan final : public CholeskyPlan {
- public:
-  SupernodalPlan(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination)
-      : structure_(pattern, graph, elimination), entries_(elimination.entries), flops_(elimination.flops) {}
-
-  std::unique_ptr<Cholesky> make_factor(int threads) const override {
-    return std::make_unique<SupernodalFactor>(structure_, threads);
-  }
-  std::string method() const override { return "supernodal"; }
-  Index factor_entry_count() const override { return static_cast<Index>(entries_); }
-  double factorization_flops() const override { return flops_; }
-
- private:
-  Supernodes structure_;
-  double entries_, flops_;
-};
-
 }  // namespace
 
-std::shared_ptr<const CholeskyPlan> supernodal_plan(const SymmetricPattern& pattern, const Graph& graph,
-                                                    const Elimination& elimination) {
-  return std::make_shared<SupernodalPlan>(pattern, graph, elimination);
+CholeskyPlan supernodal_plan(const OrderedPattern& ordered) {
+  return {"supernodal", ordered.elimination.entries, ordered.elimination.flops,
+          [structure = Supernodes(ordered)](int threads) {
+            return std::make_unique<SupernodalFactor>(structure, threads);
+          }};
 }
 
 }  // namespace tmbpy::sparse

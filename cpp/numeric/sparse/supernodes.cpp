@@ -60,7 +60,8 @@ Rows amalgamate(const Elimination& elimination) {
 
 double Supernode::flops() const { return panel_flops(width, height - width); }
 
-Supernodes::Supernodes(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination) {
+Supernodes::Supernodes(const OrderedPattern& ordered) {
+  const auto& [pattern, graph, elimination] = ordered;
   group_columns(graph, elimination);
   // The factor, its inverse subset, and the inverse on one supernode's rows.
   const double front = static_cast<double>(tallest) * static_cast<double>(tallest);
@@ -68,7 +69,7 @@ Supernodes::Supernodes(const SymmetricPattern& pattern, const Graph& graph, cons
   const Rows rank = inverse_permutation(order);
   find_rows(graph, rank);
   link();
-  place_entries(pattern, rank);
+  find_places(pattern, rank);
   schedule();
 }
 
@@ -143,17 +144,9 @@ void Supernodes::link() {
                      sizeof(std::int32_t) * static_cast<double>(place_count),
                  "a sparse Cholesky factor");
   places.resize(place_count);
-  Rows place_of(order.size());
-  for (std::int32_t s = 0; s < count; ++s) {
-    for (std::int32_t k = 0; k < nodes[s].height; ++k) place_of[rows[s][k]] = k;
-    for (const Link& link : incoming[s]) {
-      std::transform(rows[link.source].begin() + link.offset, rows[link.source].end(),
-                     places.begin() + link.places, [&](std::int32_t row) { return place_of[row]; });
-    }
-  }
 }
 
-void Supernodes::place_entries(const SymmetricPattern& pattern, const Rows& rank) {
+void Supernodes::find_places(const SymmetricPattern& pattern, const Rows& rank) {
   // Until its supernode's rows are at hand, a place holds the entry's column and row.
   const Index size = pattern.size();
   entries = collect<Entry>(static_cast<Index>(nodes.size()), [&](auto add) {
@@ -168,6 +161,10 @@ void Supernodes::place_entries(const SymmetricPattern& pattern, const Rows& rank
   for (Index s = 0; s < entries.size(); ++s) {
     const Supernode& node = nodes[s];
     for (std::int32_t k = 0; k < node.height; ++k) place_of[rows[s][k]] = k;
+    for (const Link& link : incoming[s]) {
+      std::transform(rows[link.source].begin() + link.offset, rows[link.source].end(),
+                     places.begin() + link.places, [&](std::int32_t row) { return place_of[row]; });
+    }
     for (Index e = entries.starts[s]; e < entries.starts[s + 1]; ++e) {
       Index& place = entries.items[e].place;
       place = node.start + ((place >> 32) - node.first) * node.height + place_of[place & 0xffffffff];

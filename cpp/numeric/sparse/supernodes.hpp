@@ -1,7 +1,7 @@
 // The structure of a factor whose columns are grouped into dense panels.
 #pragma once
 
-#include "numeric/sparse/elimination.hpp"
+#include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::sparse {
 
@@ -34,7 +34,7 @@ struct Task {
 };
 
 struct Supernodes {
-  Supernodes(const SymmetricPattern& pattern, const Graph& graph, const Elimination& elimination);
+  explicit Supernodes(const OrderedPattern& ordered);
 
   Rows order;  // the row of H that each column eliminates
   Rows owner;  // the supernode of each column
@@ -52,7 +52,7 @@ struct Supernodes {
   void group_columns(const Graph& graph, const Elimination& elimination);
   void find_rows(const Graph& graph, const Rows& rank);
   void link();
-  void place_entries(const SymmetricPattern& pattern, const Rows& rank);
+  void find_places(const SymmetricPattern& pattern, const Rows& rank);
   void schedule();
 };
 

@@ -39,9 +39,6 @@ class TridiagonalFactor final : public Cholesky {
     return true;
   }
 
-  Index failed_row() const override { return failed_row_; }
-  double log_determinant() const override { return log_determinant_; }
-
   void solve(double* x) override {
     double update = 0;
     for (Index j = 0; j < size_; ++j) {
@@ -105,38 +102,21 @@ class TridiagonalFactor final : public Cholesky {
   const Index size_;
   std::vector<double> reciprocal_, below_, variances_;  // 1 / D, the subdiagonal of L, the diagonal of H⁻¹
   std::vector<std::pair<Index, double>> entries_;
-  double log_determinant_ = 0;
-  Index failed_row_ = 0;
-};
-
-class TridiagonalPlan final : public CholeskyPlan {
- public:
-  TridiagonalPlan(Links linked, Index entries) : linked_(std::move(linked)), entries_(entries) {}
-
-  std::unique_ptr<Cholesky> make_factor(int) const override {
-    return std::make_unique<TridiagonalFactor>(linked_);
-  }
-  std::string method() const override { return link_count() == 0 ? "diagonal" : "tridiagonal"; }
-  Index factor_entry_count() const override { return entries_; }
-  double factorization_flops() const override { return static_cast<double>(entries_ + 2 * link_count()); }
-
- private:
-  Index link_count() const { return entries_ - static_cast<Index>(linked_.size()); }
-
-  Links linked_;
-  Index entries_;
 };
 
 }  // namespace
 
-std::shared_ptr<const CholeskyPlan> tridiagonal_plan(const SymmetricPattern& pattern) {
+std::optional<CholeskyPlan> tridiagonal_plan(const SymmetricPattern& pattern) {
   Links linked(pattern.size());
   for (Index j = 0; j < pattern.size(); ++j) {
     const Index last_row = pattern.rows[pattern.starts[j + 1] - 1];
-    if (last_row > j + 1) return nullptr;
+    if (last_row > j + 1) return std::nullopt;
     linked[j] = last_row > j;
   }
-  return std::make_shared<TridiagonalPlan>(std::move(linked), pattern.entry_count());
+  const double entries = pattern.entry_count(), links = entries - pattern.size();
+  return CholeskyPlan{
+      links == 0 ? "diagonal" : "tridiagonal", entries, entries + 2 * links,
+      [linked = std::move(linked)](int) { return std::make_unique<TridiagonalFactor>(linked); }};
 }
 
 }  // namespace tmbpy::sparse

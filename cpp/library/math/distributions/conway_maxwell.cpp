@@ -1,6 +1,5 @@
 // The Conway-Maxwell-Poisson and Conway-Maxwell-binomial distributions.
 #include "library/math/distributions/parts.hpp"
-#include "library/math/series.hpp"
 
 namespace tmbpy::stats {
 namespace {

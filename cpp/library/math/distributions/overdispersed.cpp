@@ -34,7 +34,7 @@ Real overdispersed(const Real& x, LogMean log_mu, Reciprocal reciprocal, Plain p
   return by_size(is_large(x), x, careful, [&] { return plain() - lfactorial(x); });
 }
 
-// The negative binomial by its mean and 1 / size, in which it passes smoothly into the Poisson.
+// Its distribution function.
 Real overdispersed_tail(const Real& q, const Real& log_mu, const Real& reciprocal, const Real& log_at_zero,
                         const Real& valid, Tail tail) {
   return count_tail(q, tail, log_at_zero, equal(log_mu, -infinity), valid,
