@@ -103,6 +103,13 @@ def test_large_nodes_match_differences_of_numpy(algebra, name):
     assert_close(workspace.report_gradient(case.start, weights) @ direction, weights @ slope, 1e-6)
 
 
+@pytest.mark.parametrize(("name", "columns"), [("solve", 260), ("slogdet", 1)])
+def test_a_matrix_that_is_factorised_in_pieces(algebra, name, columns):
+    rng = np.random.default_rng(4)
+    a, b = rng.normal(size=(1501, 1501)), rng.normal(size=(1501, columns))
+    assert_close(result_of(algebra(name, a, b)), OPERATIONS[name](a, b), 1e-8)
+
+
 @pytest.mark.parametrize("shape", [(9, 5, 13), (6, 20, 1), (1, 7, 8), (3, 0, 4), (0, 3, 2)])
 def test_rectangular_products(algebra, shape):
     rng = np.random.default_rng(3)
