@@ -1,7 +1,5 @@
 """The ways from the predictive density of one observation to its row of the table of residuals."""
 
-from __future__ import annotations
-
 from math import copysign, exp, inf, isfinite, isnan, log, log1p, nan, pi, sqrt
 
 import numpy as np

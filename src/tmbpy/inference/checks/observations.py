@@ -1,7 +1,5 @@
 """The observations of a model as parameters, each with an indicator that can switch its density off."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

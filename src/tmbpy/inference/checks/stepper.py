@@ -1,7 +1,5 @@
 """Takes in observations one at a time. A predictive density is the ratio of two Laplace approximations."""
 
-from __future__ import annotations
-
 from math import inf, isclose, isfinite
 
 import numpy as np

@@ -15,13 +15,7 @@ import numpy as np
 from tmbpy._core import Failure
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
-from tmbpy.inference.fitting.tolerances import (
-    LIKELY,
-    QUIET,
-    SURELY,
-    TINY,
-    rounding,
-)
+from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SURELY, TINY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point

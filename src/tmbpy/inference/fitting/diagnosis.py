@@ -7,13 +7,7 @@ import numpy as np
 from tmbpy.inference.fitting.collapse import collapsing, joint_value
 from tmbpy.inference.fitting.findings import Finding, Kind
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
-from tmbpy.inference.fitting.tolerances import (
-    FAINT,
-    LEVEL,
-    QUIET,
-    SLIGHT,
-    SURELY,
-)
+from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, QUIET, SLIGHT, SURELY
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds

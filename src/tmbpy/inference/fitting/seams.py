@@ -3,9 +3,7 @@
 import numpy as np
 
 from tmbpy.inference.fitting.findings import Finding, Kind, named
-from tmbpy.inference.fitting.tolerances import (
-    SLIGHT,
-)
+from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds

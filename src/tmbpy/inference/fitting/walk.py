@@ -7,15 +7,7 @@ from math import inf
 import numpy as np
 
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.fitting.tolerances import (
-    FAINT,
-    LIKELY,
-    LOWER,
-    QUIET,
-    SLIGHT,
-    SURELY,
-    rounding,
-)
+from tmbpy.inference.fitting.tolerances import FAINT, LIKELY, LOWER, QUIET, SLIGHT, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Evaluator, Point

@@ -7,9 +7,7 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.edges import check_edges
-from tmbpy.inference.fitting.tolerances import (
-    SLIGHT,
-)
+from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size

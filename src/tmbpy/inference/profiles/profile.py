@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy.inference.display import Displayed, pd
-from tmbpy.inference.fitting.tolerances import (
-    SLIGHT,
-)
+from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.options import require_level
 from tmbpy.inference.profiles.tracing import Node, Side, advance, trace
 from tmbpy.inference.tasks import Failed

@@ -1,7 +1,5 @@
 """`tmbprofile` and `tmbroot`: what to profile, and where each profile starts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace

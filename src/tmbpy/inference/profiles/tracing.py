@@ -5,12 +5,7 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from tmbpy.inference.fitting.tolerances import (
-    FAINT,
-    LEVEL,
-    SLIGHT,
-    TINY,
-)
+from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, SLIGHT, TINY
 from tmbpy.inference.fitting.walk import is_noise
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.objective import Objective

@@ -1,7 +1,5 @@
 """`sample`: the No-U-Turn sampler, through nutpie."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import warnings

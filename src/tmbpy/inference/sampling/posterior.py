@@ -1,7 +1,5 @@
 """The objective as a density for a sampler: without bounds, and near to a standard normal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from math import inf, isfinite
@@ -12,10 +10,7 @@ import numpy as np
 from tmbpy.errors import ModelError, model_error
 from tmbpy.inference.fitting.search import Search
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.fitting.tolerances import (
-    SLIGHT,
-    rounding,
-)
+from tmbpy.inference.fitting.tolerances import SLIGHT, rounding
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import Curvature, typical_size

@@ -4,10 +4,7 @@ import numpy as np
 
 from tmbpy.inference.fitting.findings import named
 from tmbpy.inference.fitting.fit import Fit
-from tmbpy.inference.fitting.tolerances import (
-    SLIGHT,
-    TINY,
-)
+from tmbpy.inference.fitting.tolerances import SLIGHT, TINY
 from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Point
 
