@@ -111,8 +111,8 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       reuse_gain_(estimate_reuse_gain(plan)),
       corrections_(most_corrections) {}
 
-void ModeFinder::move_to(const Vector& u, bool with_curvature) {
-  const Total total = evaluator_.evaluate(u.data(), with_curvature, gradient.data());
+void ModeFinder::evaluate(bool with_curvature) {
+  const Total total = evaluator_.evaluate(mode.data(), with_curvature, gradient.data());
   value = total.value;
   magnitude_ = total.magnitude;
 }
@@ -197,9 +197,8 @@ double ModeFinder::search_line(double length, bool with_curvature) {
   origin_gradient_ = gradient;
   const auto try_multiple = [&](double t, bool curvature) {
     for (std::size_t i = 0; i < mode.size(); ++i) mode[i] = origin_[i] + t * step_[i];
-    move_to(mode, curvature);
-    const double slope = dot(gradient, step_);
-    return std::isfinite(value) ? slope : infinity;
+    evaluate(curvature);
+    return std::isfinite(value) ? dot(gradient, step_) : infinity;
   };
 
   double t = 1;
@@ -244,11 +243,9 @@ void ModeFinder::descend_with_old_factor() {
     Correction& correction = corrections_[correction_count_];
     const double t = search_line(length, false);
     correction.step = step_;
+    for (double& entry : correction.step) entry *= t;
     correction.gradient_change = gradient;
-    for (std::size_t i = 0; i < mode.size(); ++i) {
-      correction.step[i] *= t;
-      correction.gradient_change[i] -= origin_gradient_[i];
-    }
+    add_multiple(correction.gradient_change, -1, origin_gradient_);
     correction.curvature = dot(correction.step, correction.gradient_change);
     if (!(correction.curvature > 0) || t < shortest_fit || t > longest_fit) return;
     ++correction_count_;
@@ -276,7 +273,7 @@ bool ModeFinder::leave_saddle() {
   origin_ = mode;
   for (double t = first_escape; t > last_escape; t /= step_back) {
     add_multiple(mode = origin_, t, step_);
-    move_to(mode, true);
+    evaluate(true);
     if (value < start_value - rounding) return true;
   }
   mode = origin_;
@@ -309,7 +306,7 @@ Failure ModeFinder::find(const double* start) {
   failed_effect = -1;
   damping_ = 0;
   correction_count_ = 0;
-  move_to(mode, !reuses_factor);
+  evaluate(!reuses_factor);
   if (!std::isfinite(value)) return Failure::not_finite;
   if (first_not_finite(gradient) >= 0) return give_up(Failure::derivative_not_finite, gradient);
 
@@ -330,7 +327,7 @@ Failure ModeFinder::find(const double* start) {
         }
         for (std::size_t i = 0; i < mode.size(); ++i)
           mode[i] = last_sound_[i] + (mode[i] - last_sound_[i]) / step_back;
-        move_to(mode, true);
+        evaluate(true);
         continue;
       }
       met_indefinite = true;

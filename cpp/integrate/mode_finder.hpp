@@ -41,7 +41,7 @@ class ModeFinder {
     double curvature, weight;
   };
 
-  void move_to(const std::vector<double>& u, bool with_curvature);
+  void evaluate(bool with_curvature);  // at `mode`
   bool factorize(const std::vector<double>& matrix);
   void factorize_damped();
   // Sets step_, and returns its length √(gᵀ H⁻¹ g).

@@ -3,14 +3,15 @@
 import atexit
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from threading import Semaphore
 from time import monotonic
-from typing import Any, Self
+from typing import Any
 
 from tmbpy.base.forks import ForkSafeLock
 from tmbpy.base.streams import flush_or_silence
+from tmbpy.inference.options import require_flags
 
 QUIET_SECONDS = 3.0  # nobody wonders about a shorter wait
 WATCHED_SECONDS, LOGGED_SECONDS = 0.2, 10  # between redrawings, each of which is a line in a log
@@ -19,8 +20,9 @@ _drawing = ForkSafeLock()
 _is_ending = False
 
 
-class Progress:
+class Progress(AbstractContextManager["Progress"]):
     def __init__(self, title: str, unit: str, total: int | None = None, show: bool = True) -> None:
+        require_flags(progress=show)
         self._title, self._unit, self._total = title, unit, total
         self._due = monotonic() + QUIET_SECONDS if show and sys.stderr else float("inf")
         self._count = 0
@@ -47,9 +49,6 @@ class Progress:
                 )
             self._bar.set_postfix({name: f"{value:.9g}" for name, value in status.items()}, refresh=False)
             self._bar.update()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:

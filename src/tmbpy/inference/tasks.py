@@ -31,17 +31,15 @@ class Failed:
 class _Parcel:
     """An object on its way to workers. It is pickled once, and each process rebuilds it once."""
 
-    def __init__(self, obj: Objective | None, pickled: bytes | None = None) -> None:
+    def __init__(self, obj: Objective) -> None:
         self._obj = obj
-        if pickled is not None:
-            self._pickled = pickled
 
     @cached_property
     def _pickled(self) -> bytes:
         return pickle.dumps(self._obj)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (None, self._pickled)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_obj": None, "_pickled": self._pickled}
 
     def open(self) -> Objective:
         return self._obj or _rebuilt(self._pickled)
@@ -52,26 +50,21 @@ def _rebuilt(pickled: bytes) -> Objective:
     return pickle.loads(pickled)
 
 
-def _attempt(task: Callable[..., Result], parcel: _Parcel, argument: Any) -> Result | Failed:
-    try:
-        return task(parcel.open(), *argument)
-    except Exception as error:
-        return Failed(error.with_traceback(None))
-
-
 @lru_cache(maxsize=MOST_RUNS)
 def _stop_of(run: bytes) -> _core.Stop:
     """All the tasks of a run that are in this process share it."""
     return _core.Stop()
 
 
-def _attempt_unless_stopped(run: bytes, *attempt: Any) -> Any:
+def _attempt(run: bytes, task: Callable[..., Result], parcel: _Parcel, argument: Any) -> Result | Failed:
     """An executor can cancel neither a task that has begun, nor one that it has handed to a process."""
     stop = _stop_of(run)
     try:
         _core.heed(stop)
         if not stop.is_set():
-            return _attempt(*attempt)
+            return task(parcel.open(), *argument)
+    except Exception as error:
+        return Failed(error.with_traceback(None))
     except KeyboardInterrupt:
         if not stop.is_set():  # Ctrl-C has reached this worker itself
             stop.set()
@@ -97,13 +90,13 @@ def run_tasks(
     try:
         if executor is not None:
             for argument in arguments:  # one by one, so that after Ctrl-C each is there to be cancelled
-                futures.append(executor.submit(_attempt_unless_stopped, run, task, parcel, argument))
+                futures.append(executor.submit(_attempt, run, task, parcel, argument))
         with progress:
             for k, argument in enumerate(arguments):
                 try:
-                    results.append(futures[k].result() if futures else _attempt(task, parcel, argument))
+                    results.append(futures[k].result() if futures else task(obj, *argument))
                 except Exception as error:
-                    results.append(Failed(error))
+                    results.append(Failed(error.with_traceback(None)))
                 progress.tick()
     finally:
         _stop_of(run).set()

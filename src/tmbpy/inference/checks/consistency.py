@@ -109,7 +109,7 @@ def check_consistency(
     names = [obj.layout.labels[k] for k in obj.marginal.fixed]
     if not 0 < len(names) < n - 1:
         raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")
-    study = Study.of(obj, n, par, hold, observed)
+    study = Study(obj, n, par, hold, observed)
     outcomes = study.run(
         _scores, obj, seed, executor, Progress("check_consistency", "data sets", n, progress)
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.inference.display import Displayed, pd
+from tmbpy.inference.options import whole_number
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.evaluator import Evaluator
@@ -62,8 +63,7 @@ def check_laplace(
         seed: As for `numpy.random.default_rng`.
     """
     require_objective(obj, "check_laplace")
-    if draws < 4:
-        raise ValueError(f"draws must be at least 4, not {draws}")
+    pairs = whole_number("draws", draws, 4) // 2
     x, recordings = obj.all_parameters(par), obj.marginal
     if not (size := recordings.random.size):
         raise ValueError("The model has no random effects, so its objective is exact")
@@ -73,7 +73,6 @@ def check_laplace(
     lowest = joint.joint(recordings.join(point.theta, point.mode))[0]
 
     # Each pair is mirrored in the mode, which cancels the skewness.
-    pairs = draws // 2
     squares, rises = np.empty(pairs), np.empty((pairs, 2))
     with Progress("check_laplace", "pairs", pairs, progress) as bar:
         for k in range(pairs):

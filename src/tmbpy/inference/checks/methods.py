@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tmbpy.errors import model_error
 from tmbpy.inference.checks.predictive import TOLERANCE, LogDensity, Mass, Range, integrate, sum_counts
 from tmbpy.inference.checks.stepper import OUTLYING, Stepper
+from tmbpy.inference.fitting.tolerances import LARGEST_LOG
 
 Row = dict[str, float]
 
@@ -20,7 +21,6 @@ PROBE = 2.5
 #: Another mode is looked for at these percentiles of the observations.
 LANDMARKS = (0, 10, 30, 50, 70, 90, 100)
 SPREAD = (16, 50, 84)  # the percentiles of a normal at its mean, and one deviation from it
-LARGEST_LOG = 700  # keeps exp() finite
 
 # Newton's method for the mode. Lengths are in standard deviations.
 MOST_STEPS, DIFFERENCE, SETTLED = 100, 1e-4, 1e-6

@@ -141,7 +141,7 @@ def find_observations(
     if order is not None and (both := np.intersect1d(order, given)).size:
         raise ValueError(f"subset and conditional both hold {both[0]}")
     if not at_densities:
-        return _by_indicator(fixed, indicator, series, item, order, given)
+        return _by_indicator(fixed, indicator, item, order, given)
     roles = dict.fromkeys(problem.random, Role.HELD) | {names[0]: Role.OBSERVED}
     with refusals(heading, ADVICE):
         found = _at_densities(fixed, Variables(problem, obj.layout, x, roles), item, order, given)
@@ -149,23 +149,15 @@ def find_observations(
 
 
 def _by_indicator(
-    problem: Problem,
-    indicator: str | None,
-    series: dict[str, Series],
-    item: _Item,
-    order: np.ndarray | None,
-    given: np.ndarray,
+    problem: Problem, indicator: str | None, item: _Item, order: np.ndarray | None, given: np.ndarray
 ) -> Observations:
     """For a model that has an indicator of its own, or a template that has none."""
     chosen = item.series
     values, first = chosen.values.astype(float), chosen.entries.start
     is_present = np.isfinite(values.ravel("F"))
-    if (
-        problem.program.shows_densities
-        and indicator in series
-        and series[indicator].values.size == values.size
-    ):
-        is_present &= series[indicator].values.ravel("F") != 0
+    weights = all_series(problem.data).get(indicator or "") if problem.program.shows_densities else None
+    if weights and weights.values.size == values.size:
+        is_present &= weights.values.ravel("F") != 0
     if order is None:
         order = np.setdiff1d(np.flatnonzero(is_present[chosen.entries]), given)
     labels, index, unknown = item.labels(order), item.index(order), np.zeros(order.size, bool)
@@ -243,26 +235,22 @@ def _at_densities(
     )
 
 
-def open_up(
-    observations: Observations, indicators: np.ndarray, free: np.ndarray, is_random: bool = False
-) -> Objective:
-    """The object with the values at `free` as parameters. Unless they are random, the indicators are too.
+def open_up(observations: Observations, rows: int = 1, is_random: bool = False) -> Objective:
+    """The object with the values to predict as parameters. Unless they are random, the indicators are too.
 
-    `indicators` has a row for the densities, and may have one for each tail.
+    Those have a row for the densities, and may have one for each tail.
     """
     problem, name, indicator = observations.problem, observations.values_name, observations.indicator_name
-    codes = np.full(observations.values.size, -1)
-    codes[free] = np.arange(free.size)
+    size, sequence = observations.values.size, np.r_[observations.conditional, observations.order]
+    codes, ranks, switches = np.full(size, -1), np.full(size, size), np.zeros(rows * size)
+    codes[observations.order] = np.arange(observations.order.size)
+    ranks[sequence], switches[sequence] = np.arange(sequence.size), 1
     parameters = {**problem.parameters, name: observations.values}
     maps, program = {**problem.codes, name: codes}, problem.program
     if indicator:
-        is_shaped = program.shows_densities and len(indicators) == 1
-        flat = indicators.ravel()
-        parameters[indicator] = flat.reshape(observations.values.shape, order="F") if is_shaped else flat
-        maps[indicator] = np.full(indicators.size, -1) if is_random else np.arange(indicators.size)
-    ranks = np.full(codes.size, codes.size)
-    sequence = np.r_[observations.conditional, observations.order]
-    ranks[sequence] = np.arange(sequence.size)
+        shape = observations.values.shape if program.shows_densities and rows == 1 else switches.shape
+        parameters[indicator] = switches.reshape(shape, order="F")
+        maps[indicator] = np.full(switches.size, -1) if is_random else np.arange(switches.size)
     one_step = problem.one_step or _core.OneStep(ranks=ranks.tolist())
     random = (*problem.random, name) if is_random else problem.random
     opened = Objective(replace(problem, parameters=parameters, codes=maps, random=random, one_step=one_step))

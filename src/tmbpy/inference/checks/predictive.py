@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from tmbpy.inference.fitting.tolerances import TINY
+from tmbpy.objective.curvature import TINY
 
 LogDensity = Callable[[float], float]
 

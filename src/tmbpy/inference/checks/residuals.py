@@ -183,9 +183,7 @@ def _full_gaussian(found: Observations) -> tuple[list[Row], bool]:
 
     if (count := found.order.size) > MOST_JOINT_OBSERVATIONS:
         raise ValueError(f"fullGaussian takes at most {MOST_JOINT_OBSERVATIONS} observations, not {count}")
-    keep = np.zeros((1, found.values.size))
-    keep[0, np.r_[found.order, found.conditional]] = 1
-    opened = open_up(found, keep, found.order, is_random=True)
+    opened = open_up(found, is_random=True)
     if not is_determined(opened.evaluator, point := opened.point(None)):
         raise model_error(
             ValueError, f"fullGaussian finds no joint normal distribution. {UNDETERMINED_ADVICE}"

@@ -29,13 +29,11 @@ class Stepper:
 
     def __init__(self, found: Observations, has_tails: bool = False) -> None:
         self.found = found
-        indicators = np.zeros((3 if has_tails else 1, found.values.size))
-        indicators[0, np.r_[found.order, found.conditional]] = 1
-        opened = open_up(found, indicators, found.order)
+        opened = open_up(found, rows := 3 if has_tails else 1)
         self._evaluator, self._theta = opened.new_evaluator(), opened.par
-        self._mode = self._first_mode = opened.start[opened.recordings.random]
+        self._mode = self._first_mode = opened.first_mode
         self._places = opened.fixed.blocks[found.values_name].positions[found.order]
-        self._switches = opened.fixed.blocks[str(found.indicator_name)].positions.reshape(indicators.shape)
+        self._switches = opened.fixed.blocks[str(found.indicator_name)].positions.reshape(rows, -1)
         self._theta[self._switches] = 0
         self._theta[self._switches[0, found.conditional]] = 1
         self.number, self._point, self._is_proper = -1, self._evaluate(self._theta), False

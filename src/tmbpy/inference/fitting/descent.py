@@ -15,9 +15,9 @@ import numpy as np
 from tmbpy._core import Failure
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
-from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SURELY, TINY, rounding
+from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.curvature import TINY, typical_size
 from tmbpy.objective.evaluator import Point
 
 #: The least eigenvalue of each measured model in turn, scaled to a unit diagonal. The first is cautious; a
@@ -102,9 +102,8 @@ class Descent:
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
         region, age, stalls = TrustRegion(self.point.theta), 0, 0
-        lifetime = min(
-            2 * self.point.theta.size + SPARE_STEPS, np.inf if self.point.mode.size else EXACT_LIFETIME
-        )
+        lifetime = 2 * self.point.theta.size + SPARE_STEPS
+        lifetime = lifetime if self.point.mode.size else min(lifetime, EXACT_LIFETIME)
         while self.iterations < max_iterations and stalls < MOST_STALLS:
             point, model = self.point, self.model
             gradient = self.surface.gradient(point)
@@ -145,11 +144,11 @@ class Descent:
         """The next point to try, given Newton's step."""
         theta, bounds = self.point.theta, self.bounds
         target = theta + step
-        if (np.abs(step) <= axes).all() and (bounds.clip(target) == target).all():
+        if (np.abs(step) <= axes).all() and bounds.contain(target):
             return target
-        least, most = bounds.lower - theta, bounds.upper - theta
-        step = bounded_step(self.model, gradient, axes, free, least, most)
-        return bounds.clip(np.select([step <= least, step >= most], list(bounds), theta + step))
+        room = Bounds(bounds.lower - theta, bounds.upper - theta)
+        step = bounded_step(self.model, gradient, axes, free, room)
+        return bounds.clip(np.select([step <= room.lower, step >= room.upper], list(bounds), theta + step))
 
     def _avoid_edges(self, failed: np.ndarray) -> bool:
         """Models are often undefined on a bound, as at a variance of 0. This moves it a hair inwards."""

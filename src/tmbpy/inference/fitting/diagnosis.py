@@ -4,13 +4,11 @@ from math import inf
 
 import numpy as np
 
-from tmbpy.inference.fitting.collapse import collapsing, joint_value
 from tmbpy.inference.fitting.findings import Finding, Kind
 from tmbpy.inference.fitting.spectrum import FLAT, Spectrum
 from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, QUIET, SLIGHT, SURELY
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
-from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
@@ -36,6 +34,15 @@ FIRST_MULTIPLE, FIRST_ERRORS, GROWTH, MOST_GROWTHS = 30, 0.02, 4, 30
 EVEN = 1e-5  # the share by which the rises on the two sides of 0 may differ
 LOG_STEP, LOG_SLOPE = 4, 0.1  # a logarithm's step, and the least share of its curvature that its slope has
 
+# Between a slight rise and the limit, a variance falls by orders of magnitude. Others change by little.
+VARIANCE_LEFT, MODE_LEFT, TIE_GROWTH = 0.03, 0.2, 4
+ZERO_SQUARE, LOOSENED = 1e-16, 1 + 1e-7  # a mode that is 0 throughout shows only in its variance
+SLACK = 1e-3  # the share of the rise that rounding may add to the joint objective
+
+
+def _joint_value(evaluator: Evaluator, point: Point) -> float:
+    return evaluator.joint(evaluator.recordings.join(point.theta, point.mode))[0]
+
 
 def inner_findings(obj: Objective, evaluator: Evaluator, point: Point) -> list[Finding]:
     """Collinear effects without a distribution, as in REML, can pass for positive definite by rounding."""
@@ -60,7 +67,7 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
         return []
     gaps = np.abs(other.mode - point.mode) / np.sqrt(evaluator.at(point).mode_variances())
     labels = [obj.effects.labels[k] for k in np.flatnonzero(gaps > MOVED * gaps.max())]
-    ours, theirs = (joint_value(evaluator, each) for each in (point, other))
+    ours, theirs = (_joint_value(evaluator, each) for each in (point, other))
     which = "a higher" if theirs < ours else "a lower"
     text = (
         f"The Laplace approximation is doubtful: from their starting values, {listed(labels, 3)} reach "
@@ -72,24 +79,27 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
 class Diagnosis:
     """The `findings` at a point where the gradient is small. `walk.lowest` may be a better point."""
 
-    def __init__(
-        self, obj: Objective, evaluator: Evaluator, point: Point, hessian: np.ndarray, bounds: Bounds
-    ) -> None:
-        self._obj, self._evaluator, self._point, self._bounds = obj, evaluator, point, bounds
-        self.walk, self._labels = Walk(evaluator, point, bounds), obj.fixed.labels
-        theta, self._gradient = point.theta, evaluator.gradient(point)
+    def __init__(self, obj: Objective, walk: Walk, hessian: np.ndarray) -> None:
+        self._obj, self._walk, self._point, self._bounds = obj, walk, walk.point, walk.bounds
+        theta, self._gradient = walk.point.theta, walk.evaluator.gradient(walk.point)
         self._axes = np.eye(theta.size, dtype=bool)
-        self._free = bounds.free(theta, self._gradient)
+        self._free = walk.bounds.free(theta, self._gradient)
         self._use(hessian)
         self.findings: list[Finding] = []
         #: The point, but with each parameter that is on a plateau moved to where it begins to matter.
         self.off_plateau = theta.copy()
-        self._at_edge = bounds.at_edge(theta)
+        self._at_edge = walk.bounds.at_edge(theta)
         #: The parameters along which the objective has proved to be exactly level.
         self._flat = np.zeros(theta.size, dtype=bool)
 
         self._name_bounds()
-        if not (self._is_at_corner() or self._falls()):
+        if (corner := self._corner()) is not None:
+            text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "
+            self._add("unfinished", self._involved(corner), text + "Standard errors do not apply.")
+        elif (fall := self._fall()) is not None:
+            text = "This is not a minimum: the objective curves downwards along {}."
+            self._add("not a minimum", self._involved(fall), text)
+        else:
             self._name_weak_directions()
 
     def _use(self, hessian: np.ndarray) -> None:
@@ -106,31 +116,26 @@ class Diagnosis:
         is_level = bounds.reached(theta) & ~bounds.pinned & (self.hessian.diagonal() == 0)
         for k in np.flatnonzero(is_level).tolist():
             inwards = self._axes[k] * (1 if theta[k] == bounds.lower[k] else -1)
-            self._flat[k] = abs(self.walk.rise(SHORT * self._sized(inwards))[0]) <= self.walk.blur
+            self._flat[k] = abs(self._walk.rise(SHORT * self._sized(inwards))[0]) <= self._walk.blur
         for k in np.flatnonzero(self._at_edge).tolist():
             if not self._collapses_at_zero(k):
                 text = "The objective is lowest at {} = 0, beyond which it is undefined. "
                 self._add("unfinished", self._axes[k], text + "Give that as a bound.")
 
-    def _is_at_corner(self) -> bool:
+    def _corner(self) -> np.ndarray | None:
         """`Seams` finds the kinks of comparisons. This needs none, so it also finds the domain's edge."""
-        for direction in (*self._spectrum.falling.T[:1], *self._spectrum.flat.T):
-            if self.walk.is_corner(self._sized(direction)):
-                text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "
-                self._add("unfinished", self._involved(direction), text + "Standard errors do not apply.")
-                return True
-        return False
+        directions = (*self._spectrum.falling.T[:1], *self._spectrum.flat.T)
+        return next((each for each in directions if self._walk.is_corner(self._sized(each))), None)
 
-    def _falls(self) -> bool:
-        """Whether the objective curves downwards in a direction that the bounds allow."""
+    def _fall(self) -> np.ndarray | None:
+        """A direction that the bounds allow, in which the objective curves downwards."""
         theta, hessian, falling = self._point.theta, self.hessian, self._spectrum.falling
         if falling.size:
             # Among parameters that no longer matter, a fall that leads nowhere is no more than flatness.
             matters = self._scales < IRRELEVANT * typical_size(theta)
             levelled = hessian * np.outer(matters, matters)
             if self._descend(falling[:, 0]) or Spectrum(levelled, theta, self._free).falling.size:
-                self._add_fall(falling[:, 0])
-                return True
+                return falling[:, 0]
             self._use(levelled)
         # A bound may hold a parameter by no force at all: by symmetry, a deviation has no slope at 0.
         held = ~(self._free | self._bounds.pinned | self._at_edge)
@@ -138,14 +143,13 @@ class Diagnosis:
         for released in [*self._axes[resting], *([resting] if resting.sum() > 1 else [])]:
             for direction in Spectrum(hessian, theta, self._free | released).falling.T:
                 if self._descend(direction):
-                    self._add_fall(direction)
-                    return True
-        return False
+                    return direction
+        return None
 
     def _name_weak_directions(self) -> None:
         theta, is_loose = self._point.theta, self._spectrum.is_loose
         explained, tried = np.zeros(theta.size, dtype=bool), np.empty((0, theta.size))
-        for k in np.flatnonzero(self._free).tolist() if self.walk.noise > QUIET / SURELY else ():
+        for k in np.flatnonzero(self._free).tolist() if self._walk.noise > QUIET / SURELY else ():
             explained[k] = self._collapses_in_rounding(k)
         is_small = np.abs(theta) < np.minimum(AS_ZERO * self._scales, 1)
         is_zero = is_small & ~is_loose & ~self._bounds.reached(theta)
@@ -166,7 +170,7 @@ class Diagnosis:
             self._add("not identified", loose, text)
 
     def _add(self, kind: Kind, parameters: np.ndarray, text: str) -> None:
-        labels = [self._labels[k] for k in np.flatnonzero(parameters)]
+        labels = [self._obj.fixed.labels[k] for k in np.flatnonzero(parameters)]
         self.findings.append(Finding(kind, labels, text.replace("{}", listed(labels), 1)))
 
     def _suspects(self) -> np.ndarray:
@@ -186,15 +190,11 @@ class Diagnosis:
         """Whether there is a lower point, either way."""
         longest = self._sized(direction)
         for share in INWARDS:
-            self.walk.rise(share * longest), self.walk.rise(-share * longest)
-            if self.walk.lowest is not self._point:
+            self._walk.rise(share * longest), self._walk.rise(-share * longest)
+            if self._walk.lowest is not self._point:
                 return True
         self._one_sided_rise(direction)  # from a plateau, the dip lies just before the objective rises
-        return self.walk.lowest is not self._point
-
-    def _add_fall(self, direction: np.ndarray) -> None:
-        text = "This is not a minimum: the objective curves downwards along {}."
-        self._add("not a minimum", self._involved(direction), text)
+        return self._walk.lowest is not self._point
 
     def _doubtful_direction(self, k: int) -> np.ndarray | None:
         """How all parameters follow parameter k, unless it is an ordinary estimate that is near 0."""
@@ -202,7 +202,7 @@ class Diagnosis:
         if spectrum.is_loose[k]:
             return spectrum.flat @ (spectrum.flat[k] / self._scales[k])
         direction = spectrum.root @ (spectrum.root[k] / np.linalg.norm(spectrum.root[k]))
-        ratio = self.walk.rise(TRIAL * direction)[0] / (TRIAL**2 / 2)
+        ratio = self._walk.rise(TRIAL * direction)[0] / (TRIAL**2 / 2)
         return None if 1 / PARABOLIC < ratio < PARABOLIC else direction
 
     def _examine(self, direction: np.ndarray) -> np.ndarray:
@@ -220,11 +220,11 @@ class Diagnosis:
             if running.sum() > 1:
                 # A variance that collapses by the way must not hide a coefficient that runs off.
                 for j in np.flatnonzero(running):
-                    height, alone = self.walk.rise(inwards * self._axes[j])
+                    height, alone = self._walk.rise(inwards * self._axes[j])
                     rest[j] = height < inf and not self._collapsing(alone)
-                rest &= (running & ~rest).any() and self.walk.rise(inwards * rest)[0] > OWN_RISE * rise
+                rest &= (running & ~rest).any() and self._walk.rise(inwards * rest)[0] > OWN_RISE * rise
             self._add_collapse(running & ~rest, inside, effects)
-        if rest.any() and self.walk.ends_abruptly(inwards):
+        if rest.any() and self._walk.ends_abruptly(inwards):
             self._flat |= rest
         elif np.isinf(self._ends(inside)[rest]).any():
             text = "Running to infinity: the objective keeps falling, ever more slowly, as "
@@ -238,10 +238,33 @@ class Diagnosis:
 
     def _limits(self, parameters: np.ndarray, inside: Point) -> str:
         ends = [f"{end:+}" if end else "0" for end in self._ends(inside)]
-        return listed([f"{self._labels[j]} → {ends[j]}" for j in np.flatnonzero(parameters)])
+        return listed([f"{self._obj.fixed.labels[j]} → {ends[j]}" for j in np.flatnonzero(parameters)])
 
     def _collapsing(self, inside: Point, is_plateau: bool = True) -> str:
-        return collapsing(self._obj, self._evaluator, self._point, inside, is_plateau)
+        """In words, the random effects that stop varying between `inside` and the slightly lower point.
+
+        That tells a variance that goes to zero from any other limit.
+        """
+        evaluator, point, effects = self._walk.evaluator, self._point, self._obj.effects
+        if not point.mode.size:
+            return ""
+        before, tied_before = evaluator.at(inside).mode_variances(), evaluator.inflations(inside)
+        after, tied_after = evaluator.at(point).mode_variances(), evaluator.inflations(point)
+        if not (vanishing := after < VARIANCE_LEFT * before).any():
+            # Effects that are multiplied by their deviation keep their variance, but their modes vanish.
+            vanishing = np.abs(point.mode) < MODE_LEFT * np.abs(inside.mode)
+            vanishing |= (inside.mode**2 < ZERO_SQUARE * before) & (after > before * LOOSENED)
+            # Inside they lower the joint objective by half their squares, and only the determinant rises.
+            squares, rise = (inside.mode**2 / before)[vanishing].sum(), abs(inside.value - point.value)
+            fall = _joint_value(evaluator, point) - _joint_value(evaluator, inside)
+            fits_squares = -SLACK * rise < fall < 2 * squares + SLACK * rise
+            # Under separation modes vanish too, but in proportion to the rise and not as its root.
+            vanishing &= fits_squares or (is_plateau and squares > rise**1.5)
+        if vanishing.any():
+            return listed([effects.labels[j] for j in np.flatnonzero(vanishing)], 3)
+        # Some come to follow from the others: a walk without steps, or a correlation of ±1.
+        tied = [effects.labels[j] for j in np.flatnonzero(tied_after > TIE_GROWTH * tied_before)]
+        return f"{listed(tied, 3)}, given the other random effects" if tied else ""
 
     def _add_collapse(self, parameters: np.ndarray, inside: Point, effects: str) -> bool:
         """Unless there are no `effects`."""
@@ -260,14 +283,14 @@ class Diagnosis:
         least = 0 if self._at_edge[k] else FIRST_ERRORS * self._scales[k]
         step = np.copysign(max(FIRST_MULTIPLE * abs(value), least), value)
         for _ in range(MOST_GROWTHS):
-            rise, inside = self.walk.rise(step * alone)
+            rise, inside = self._walk.rise(step * alone)
             if rise > FAINT:
                 break
             step *= GROWTH
         # On the other side of 0 a variance is undefined, and a deviation is too, or else has the same effect.
-        mirrored, _ = self.walk.rise(-(2 * value + step) * alone)
+        mirrored, _ = self._walk.rise(-(2 * value + step) * alone)
         is_even = not self._bounds.contain(self._point.theta - (2 * value + step) * alone)
-        is_even |= mirrored == inf or abs(mirrored - rise) < EVEN * rise + SURELY * self.walk.noise
+        is_even |= mirrored == inf or abs(mirrored - rise) < EVEN * rise + SURELY * self._walk.noise
         if not (is_even and FAINT < rise < inf):
             return False
         return self._add_collapse(alone, inside, self._collapsing(inside, is_plateau=False))
@@ -280,12 +303,12 @@ class Diagnosis:
         slope, curvature = self._gradient[k], abs(self.hessian[k, k])
         if not LOG_SLOPE * curvature < abs(slope) < 1:
             return False
-        rise, inside = self.walk.rise(np.copysign(LOG_STEP, slope) * self._axes[k])
+        rise, inside = self._walk.rise(np.copysign(LOG_STEP, slope) * self._axes[k])
         return FAINT < rise < inf and self._add_collapse(self._axes[k], inside, self._collapsing(inside))
 
     def _one_sided_rise(self, direction: np.ndarray) -> tuple[np.ndarray, float, Point] | None:
         """The way in which the objective is level, and `slightly_higher` in the other."""
-        walk, signs, unit, is_constant = self.walk, [1, -1], self._sized(direction), True
+        walk, signs, unit, is_constant = self._walk, [1, -1], self._sized(direction), True
         for share in OUTWARDS:
             rises = {sign: walk.rise(sign * share * unit)[0] for sign in signs}
             found = {s: walk.slightly_higher(s * share * unit) for s in signs if rises[s] > SLIGHT}

@@ -9,19 +9,9 @@ from math import isfinite
 
 import numpy as np
 
-from tmbpy.inference.fitting.tolerances import (
-    FAINT,
-    LIKELY,
-    LOWER,
-    NO_GAIN,
-    QUIET,
-    SLIGHT,
-    SURELY,
-    TINY,
-    rounding,
-)
+from tmbpy.inference.fitting.tolerances import FAINT, LIKELY, LOWER, NO_GAIN, QUIET, SLIGHT, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.curvature import TINY, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: The share by which a change of the objective may differ from what its slopes predict.
@@ -45,12 +35,7 @@ def is_near(gaps: np.ndarray, theta: np.ndarray, model: np.ndarray) -> np.ndarra
 
 
 def check_edges(
-    evaluator: Evaluator,
-    point: Point,
-    bounds: Bounds,
-    model: np.ndarray,
-    among: np.ndarray | bool = True,
-    distrust: bool = False,
+    evaluator: Evaluator, point: Point, bounds: Bounds, model: np.ndarray, among: np.ndarray, distrust: bool
 ) -> tuple[Point, Bounds]:
     """A better point from which to go on, or else `point` itself, and bounds within which slopes hold.
 

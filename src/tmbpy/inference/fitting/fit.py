@@ -11,7 +11,7 @@ from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.search import Search
-from tmbpy.inference.options import require_flags, whole_number
+from tmbpy.inference.options import whole_number
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
@@ -76,7 +76,6 @@ def fit(
         progress: Whether a fit that takes more than a few seconds shows its progress.
     """
     require_objective(obj, "fit")
-    require_flags(progress=progress)
     if max_iterations is not None and max_iterations != np.inf:
         max_iterations = whole_number("max_iterations", max_iterations, 0)
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
@@ -106,7 +105,7 @@ def conclude(obj: Objective, search: Search, findings: list[Finding]) -> tuple[F
         findings=findings,
         iterations=search.descent.iterations,
         evaluations=search.evaluator.evaluations - search.evaluations_before,
-        seconds={"setup": obj.setup_seconds, **search.seconds()},
+        seconds={"setup": obj.setup_seconds, **search.seconds},
     )
     return result, search.optimum()
 

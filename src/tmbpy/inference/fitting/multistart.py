@@ -12,7 +12,7 @@ import numpy as np
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.fit import Fit, conclude, read_bounds
 from tmbpy.inference.fitting.search import Search
-from tmbpy.inference.options import require_flags, whole_number
+from tmbpy.inference.options import whole_number
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks, successes
 from tmbpy.objective import Objective, require_objective
@@ -73,39 +73,26 @@ def multistart(
     """
     require_objective(obj, "multistart")
     bounds = read_bounds(obj, lower, upper)
-    require_flags(progress=progress)
     if not 0 <= jitter < np.inf:
         raise ValueError(f"jitter must be a finite number that is not negative, not {jitter!r}")
     if hasattr(starts, "keys") or isinstance(starts, str):
         raise TypeError('starts must be a number or a list of points, such as table.to_dict("records")')
-    if isinstance(starts, Iterable):
-        starts = list(starts)
-        points = [obj.first_theta(start) for start in starts]
-        modes = [obj.given_mode(start) for start in starts]
-    else:
+    if not isinstance(starts, Iterable):
         noise = np.random.default_rng(seed).normal(size=(whole_number("starts", starts, 0), obj.fixed.size))
         noise[:1] = 0
-        points = [_reflected(obj.par + jitter * typical_size(obj.par) * row, bounds) for row in noise]
-        modes = [None] * len(points)
-    if not points:
+        jittered = obj.par + jitter * typical_size(obj.par) * noise
+        starts = 2 * bounds.clip(jittered) - jittered  # reflected: models are often undefined on a bound
+    if not (jobs := [(bounds.clip(obj.first_theta(each)), obj.given_mode(each), bounds) for each in starts]):
         raise ValueError("multistart needs at least one start")
-    points = [bounds.clip(point) for point in points]
-    arguments = [(theta, mode, bounds) for theta, mode in zip(points, modes, strict=True)]
-    outcomes = run_tasks(
-        _fit_from, obj, arguments, executor, Progress("multistart", "fits", len(points), progress)
-    )
+    outcomes = run_tasks(_fit_from, obj, jobs, executor, Progress("multistart", "fits", len(jobs), progress))
     ended = list(successes(outcomes, "start").values())
     lowest = min(each.objective for each, _ in ended) + SAME_OBJECTIVE
     ended.sort(key=lambda pair: (pair[0].objective >= lowest, not pair[0].converged))
     for each, optimum in ended:
         optimum.par = each.par
     obj.adopt(*(optimum for _, optimum in ended))
-    return MultiStart(ended[0][0], np.array(points), [o if isinstance(o, Failed) else o[0] for o in outcomes])
-
-
-def _reflected(theta: np.ndarray, bounds: Bounds) -> np.ndarray:
-    """Inside the bounds, but not on them, where models are often undefined."""
-    return 2 * bounds.clip(theta) - theta
+    fits = [each if isinstance(each, Failed) else each[0] for each in outcomes]
+    return MultiStart(ended[0][0], np.array([theta for theta, _, _ in jobs]), fits)
 
 
 def _fit_from(

@@ -6,9 +6,7 @@ from tmbpy.inference.fitting.findings import Finding, Kind, named
 from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective import Objective
-from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size, unit_scales
-from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
 from tmbpy.objective.seams import AT_KINK, STALLED_AT_KINK, Probe, irregular
 
@@ -31,35 +29,27 @@ class Seams:
 
     `walk.lowest` is another point if one side of a kink leads down."""
 
-    def __init__(
-        self,
-        obj: Objective,
-        evaluator: Evaluator,
-        point: Point,
-        hessian: np.ndarray,
-        bounds: Bounds,
-        others: list[Finding],
-    ) -> None:
-        self.walk, self.findings = Walk(evaluator, point, bounds), others
+    def __init__(self, obj: Objective, walk: Walk, hessian: np.ndarray, others: list[Finding]) -> None:
+        self._obj, self._walk, self.findings = obj, walk, others
         #: Whether standard errors do not apply.
         self.is_grave = False
-        recordings, theta = obj.recordings, point.theta
+        evaluator, point, recordings, theta = walk.evaluator, walk.point, obj.recordings, walk.point.theta
         x = recordings.join(theta, point.mode)
         is_smooth = point is evaluator.smooth_at or not evaluator.select(x).plan.has_seams
-        if is_smooth or evaluator.noise(point) > SLIGHT:
+        if is_smooth or walk.noise > SLIGHT:
             return
-        self._obj, self._theta, self._bounds, self._is_random = obj, theta, bounds, recordings.is_random
+        self._bounds, self._is_random = walk.bounds, recordings.is_random
         values, _, starts = evaluator.at(point).inner_hessian()
         scales = np.fmin(unit_scales(np.nan_to_num(hessian), theta), typical_size(theta))
         # Far out on a tail, rounding makes steps of its own. A comparison alone gives no curvature at all.
         running = named(others, "infinite", "zero variance")
-        is_held = bounds.pinned | (np.isin(obj.fixed.labels, running) & (hessian.diagonal() != 0))
+        is_held = walk.bounds.pinned | (np.isin(obj.fixed.labels, running) & (hessian.diagonal() != 0))
         self._scales = recordings.join(np.where(is_held, 0, scales), values[starts[:-1]] ** -0.5)
         self._probe = Probe(evaluator, x)
         if not self._find_jumps():
             has_stalled = any(each.kind == "unfinished" for each in others)
             self._find_kinks(STALLED_AT_KINK if has_stalled else AT_KINK)
-        if self.findings is others and self.walk.lowest is point:
+        if self.findings is others and walk.lowest is point:
             evaluator.smooth_at = point
 
     def _add(self, finding: Finding, *explained: Kind) -> None:
@@ -67,16 +57,11 @@ class Seams:
         self.findings = [finding, *(each for each in self.findings if each.kind not in explained)]
 
     def _find_jumps(self) -> bool:
-        steers = self._probe.plan.steers & (self._scales > 0)
-        fixed = self._jumping(np.flatnonzero(steers & ~self._is_random))
-        layout = self._obj.layout
-        effects = [np.flatnonzero(steers & layout.mask([name])) for name in self._obj.effects.blocks]
-        labels = [layout.labels[k] for k in fixed]
-        labels += [
-            name
-            for name, places in zip(self._obj.effects.blocks, effects, strict=True)
-            if "jumps" in self._both_ways(places)
-        ]
+        steers, layout = self._probe.plan.steers & (self._scales > 0), self._obj.layout
+        labels = [layout.labels[k] for k in self._jumping(np.flatnonzero(steers & ~self._is_random))]
+        for name in self._obj.effects.blocks:
+            if "jumps" in self._both_ways(np.flatnonzero(steers & layout.mask([name]))):
+                labels.append(name)
         if labels:
             text = (
                 f"The objective jumps with {listed(labels)}, through a comparison or a rounding that its "
@@ -115,7 +100,7 @@ class Seams:
         return found
 
     def _find_kinks(self, reaches: tuple[float, ...]) -> None:
-        fixed, theta = self._obj.recordings.fixed, self._theta
+        fixed, theta = self._obj.recordings.fixed, self._walk.point.theta
         room = np.minimum(theta - self._bounds.lower, self._bounds.upper - theta)
         for reach in reaches:
             scales = self._scales.copy()
@@ -135,4 +120,4 @@ class Seams:
         sides = [np.eye(1, theta.size, k)[0] for k in np.flatnonzero(is_kinked[fixed])[:MOST_SIDES]]
         for direction in [step[fixed], *(step[fixed] * side for side in sides if len(sides) > 1)]:
             for share in SHARES if sides else ():
-                self.walk.rise(share * direction)
+                self._walk.rise(share * direction)

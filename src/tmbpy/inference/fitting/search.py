@@ -13,7 +13,7 @@ from tmbpy.inference.fitting.findings import Finding, named
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.fitting.tolerances import FAINT, LIKELY, NO_GAIN, QUIET, SLIGHT, SURELY, rounding
-from tmbpy.inference.fitting.walk import into_the_flat, out_of_noise
+from tmbpy.inference.fitting.walk import Walk, into_the_flat, out_of_noise
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
@@ -59,7 +59,7 @@ class Search:
         self._obj, self.evaluator = obj, evaluator
         self._tick = bar.tick if bar else lambda **status: None
         self.descent = Descent(evaluator, point, bounds, tick=self._tick)
-        self._given_bounds, self._curvature_seconds = bounds, 0.0
+        self._given_bounds, self.seconds = bounds, {"search": 0.0, "curvature": 0.0}
 
     @property
     def point(self) -> Point:
@@ -77,12 +77,13 @@ class Search:
             findings = self._settle(first_value, limit)
             if findings and descent.iterations >= limit:
                 break
-            hessian = self.curvature.hessian
-            seams = Seams(self._obj, self.evaluator, self.point, hessian, self.bounds, findings)
-            findings, lowest = seams.findings, seams.walk.lowest
-            if lowest is self.point or restart == MOST_RESTARTS or not descent.move_to(lowest.theta):
+            walk = Walk(self.evaluator, self.point, self.bounds)
+            findings = Seams(self._obj, walk, self.curvature.hessian, findings).findings
+            may_go_on = walk.lowest is not self.point and restart < MOST_RESTARTS
+            if not (may_go_on and descent.move_to(walk.lowest.theta)):
                 break
             descent.measure_model()
+        self.seconds["search"] = perf_counter() - self._began - self.seconds["curvature"]
         return findings
 
     def _settle(self, first_value: float, limit: int) -> list[Finding]:
@@ -97,7 +98,7 @@ class Search:
             pause = pause if restart < MOST_PAUSES else limit
             descent.run(HANDOVER * scale / (CLOSER if restart else 1), min(pause, limit))
             may_go_on = restart < MOST_RESTARTS and descent.iterations < limit
-            if may_go_on and self._leaves_edges():
+            if may_go_on and self._leaves_edges(~self.bounds.pinned):
                 continue
             descent.point = out_of_noise(evaluator, self.point, self.bounds)
             hessian = self._measure()
@@ -121,21 +122,22 @@ class Search:
             if 0 < distance <= SAME_CURVATURE:
                 descent.move_to(self.point.theta + step)
             elif CONVERGED < distance < NOISY and descent.iterations < limit:
-                step, distance = self._polish(spectrum)
+                step, distance = self._polish(spectrum, step, distance)
             if distance > max(CONVERGED, min(LIKELY * np.sqrt(evaluator.noise(self.point)), NOISY)):
                 return self._with_inner([self._stopped_short(step, distance, descent.iterations >= limit)])
             if (inside := into_the_flat(evaluator, self.point, self.bounds, spectrum)) is not self.point:
                 descent.point = inside
                 hessian = self._measure()
-            diagnosis = Diagnosis(self._obj, evaluator, self.point, hessian, self.bounds)
-            if diagnosis.walk.lowest is self.point:
-                return self._with_inner(diagnosis.findings)
-            if not (may_go_on and descent.move_to(diagnosis.walk.lowest.theta)):
+            walk = Walk(evaluator, self.point, self.bounds)
+            findings = Diagnosis(self._obj, walk, hessian).findings
+            if walk.lowest is self.point:
+                return self._with_inner(findings)
+            if not (may_go_on and descent.move_to(walk.lowest.theta)):
                 break
             descent.measure_model()
-        if named(diagnosis.findings, "infinite", "not identified"):
-            return self._with_inner(diagnosis.findings)
-        return self._with_inner([*diagnosis.findings, self._unfinished("The objective is lower elsewhere.")])
+        if not named(findings, "infinite", "not identified"):
+            findings.append(self._unfinished("The objective is lower elsewhere."))
+        return self._with_inner(findings)
 
     def optimum(self) -> Optimum:
         """What the object is to remember, after `run`."""
@@ -148,10 +150,9 @@ class Search:
         found = frozenset(np.flatnonzero(moved.at_edge(theta)).tolist())
         return Optimum(self.point, given, Bounds(lower, upper, found=found), errors, self.curvature)
 
-    def _polish(self, spectrum: Spectrum) -> tuple[np.ndarray, float]:
+    def _polish(self, spectrum: Spectrum, step: np.ndarray, distance: float) -> tuple[np.ndarray, float]:
         """Takes Newton's steps by the gradient alone, where the values are noisy. Returns the next."""
         evaluator = self.evaluator
-        step, distance = spectrum.newton_step(evaluator.gradient(self.point))
         while distance > SAME_CURVATURE:
             trial = evaluator.evaluate(self.bounds.clip(self.point.theta + step), self.point.mode)
             next_step, left = spectrum.newton_step(evaluator.gradient(trial))
@@ -160,7 +161,7 @@ class Search:
             self.descent.point, step, distance = trial, next_step, left
         return step, distance
 
-    def _leaves_edges(self, among: np.ndarray | bool = True, distrust: bool = False) -> bool:
+    def _leaves_edges(self, among: np.ndarray, distrust: bool = False) -> bool:
         """Whether a look from inside the bounds has given the descent another point from which to go on."""
         descent, theta = self.descent, self.point.theta
         if self.point.mode.size:  # a deviation has no slope at 0, so it can end there without a failed step
@@ -177,7 +178,7 @@ class Search:
         began = perf_counter()
         guess = self.descent.model.diagonal()
         self.curvature = measure_curvature(self.evaluator, self.point, guess, self._tick)
-        self._curvature_seconds += perf_counter() - began
+        self.seconds["curvature"] += perf_counter() - began
         return self.curvature.hessian
 
     def _unfinished(self, text: str, parameters: list[str] | None = None) -> Finding:
@@ -236,7 +237,3 @@ class Search:
     def _with_inner(self, findings: list[Finding]) -> list[Finding]:
         inner = self._obj, self.evaluator, self.point
         return [*inner_findings(*inner), *findings, *other_modes(*inner)]
-
-    def seconds(self) -> dict[str, float]:
-        curvature = self._curvature_seconds
-        return {"search": perf_counter() - self._began - curvature, "curvature": curvature}

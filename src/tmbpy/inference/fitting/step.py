@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tmbpy.inference.fitting.tolerances import TINY
-from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import TINY, typical_size
 
 MOST_RADIUS = 10  # in Newton's steps, so that one failure brings the region down to where it binds
 POOR, GOOD = 0.15, 0.6  # the shares of a step's promise at which the region halves, and doubles
@@ -84,12 +84,7 @@ def damped_step(model: np.ndarray, gradient: np.ndarray, axes: np.ndarray) -> np
 
 
 def bounded_step(
-    model: np.ndarray,
-    gradient: np.ndarray,
-    axes: np.ndarray,
-    free: np.ndarray,
-    least: np.ndarray,
-    most: np.ndarray,
+    model: np.ndarray, gradient: np.ndarray, axes: np.ndarray, free: np.ndarray, room: Bounds
 ) -> np.ndarray:
     """Walks towards the minimum. A parameter that meets its bound stays there, and the rest go on."""
 
@@ -100,12 +95,12 @@ def bounded_step(
     while free.any():
         target = np.where(free, 0, step)
         target[free] = damped_step(model[free][:, free], (gradient + model @ target)[free], axes[free])
-        inside = np.clip(target, least, most)
+        inside = room.clip(target)
         if not (crossed := np.flatnonzero(inside != target)).size:
             return target if height(target) <= height(step) else step
         shares = (inside - step)[crossed] / (target - step)[crossed]
         stopped = crossed[shares <= shares.min()]
-        step = np.clip(step + shares.min() * (target - step), least, most)
+        step = room.clip(step + shares.min() * (target - step))
         if height(inside) < height(step):
             step, stopped = inside, crossed  # stopping all at once does better than stopping the first
         step[stopped], free[stopped] = inside[stopped], False

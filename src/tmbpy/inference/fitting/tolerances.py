@@ -12,8 +12,8 @@ NO_GAIN = 1e-9
 QUIET = 1e-8
 #: Estimates of rounding are rough. So many times as much is likely to be real, and surely so.
 LIKELY, SURELY = 10, 100
-#: Keeps a divisor from 0.
-TINY = 1e-300
+#: Keeps exp() finite.
+LARGEST_LOG = 700
 
 
 def rounding(value: float) -> float:

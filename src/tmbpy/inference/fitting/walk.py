@@ -1,6 +1,5 @@
 """Looks around a point by the objective's values, where its derivatives are too small to show anything."""
 
-from functools import cached_property
 from itertools import product
 from math import inf
 
@@ -41,10 +40,8 @@ def out_of_noise(evaluator: Evaluator, point: Point, bounds: Bounds) -> Point:
             theta = point.theta.copy()
             theta[k] *= factor
             other = evaluator.evaluate(bounds.clip(theta), point.mode)
-            is_as_low = not other.failure and other.value < point.value + min(
-                LIKELY * level + FREE_RISE, SLIGHT
-            )
-            if not (is_as_low and (less := evaluator.noise(other)) < QUIETER * level):
+            is_as_low = other.value < point.value + min(LIKELY * level + FREE_RISE, SLIGHT)
+            if other.failure or not (is_as_low and (less := evaluator.noise(other)) < QUIETER * level):
                 break
             point, level = other, less
     return point
@@ -54,25 +51,18 @@ class Walk:
     """`lowest` is the best point met, and stays `point` unless another is lower by more than rounding."""
 
     def __init__(self, evaluator: Evaluator, point: Point, bounds: Bounds) -> None:
-        self._evaluator, self._point, self._bounds = evaluator, point, bounds
-        self.lowest = point
-
-    @cached_property
-    def noise(self) -> float:
-        return self._evaluator.noise(self._point)
-
-    @property
-    def blur(self) -> float:
-        """All the rounding of the objective at the point."""
-        return rounding(self._point.value) + self.noise
+        self.evaluator, self.point, self.bounds = evaluator, point, bounds
+        self.lowest, self.noise = point, evaluator.noise(point)
+        #: All the rounding of the objective at the point.
+        self.blur = rounding(point.value) + self.noise
 
     def rise(self, step: np.ndarray) -> tuple[float, Point]:
         """Infinite where the objective is undefined, or lost in rounding."""
-        point = self._point
-        other = self._evaluator.evaluate(self._bounds.clip(point.theta + step), point.mode)
-        if other.failure or is_noise(self._evaluator, other, self.noise):
+        point = self.point
+        other = self.evaluator.evaluate(self.bounds.clip(point.theta + step), point.mode)
+        if other.failure or is_noise(self.evaluator, other, self.noise):
             return inf, other
-        noise = max(self.noise, self._evaluator.noise(other))
+        noise = max(self.noise, self.evaluator.noise(other))
         if noise > SURELY * self.noise and abs(other.value - point.value) < PILED_UP * noise:
             return 0, other
         if other.value < self.lowest.value - LOWER - SURELY * (rounding(point.value) + noise):

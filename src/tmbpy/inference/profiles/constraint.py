@@ -63,9 +63,9 @@ class Constraint:
     ) -> tuple[Point, np.ndarray]:
         """The constrained minimum from `point`, and the quasi-Newton model there."""
         point, model = self._descend(evaluator, point, model)
-        within = self
+        within, left_free = self, self.weights == 0
         for _ in range(2 * point.theta.size):
-            lower, bounds = check_edges(evaluator, point, within.bounds, model, among=self.weights == 0)
+            lower, bounds = check_edges(evaluator, point, within.bounds, model, left_free, distrust=False)
             if lower is point:
                 lower = self._off_plateaus(evaluator, point, model)
             if lower is point or not np.isfinite(evaluator.gradient(lower)).all():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf, nan, sqrt
 from statistics import NormalDist
@@ -120,22 +120,13 @@ class Profile(Displayed):
         return Profiles([self])._display()
 
 
-class Profiles(Displayed, Mapping[str, Profile]):
+class Profiles(Displayed, dict[str, Profile]):
     """Several profiles, by label."""
 
-    def __init__(self, profiles: Sequence[Profile], failures: Mapping[str, Failed] | None = None) -> None:
-        self._profiles = {profile.name: profile for profile in profiles}
+    def __init__(self, profiles: Sequence[Profile] = ()) -> None:
+        super().__init__((profile.name, profile) for profile in profiles)
         #: The labels whose tasks failed, with the reasons.
-        self.failures = dict(failures or {})
-
-    def __getitem__(self, label: str) -> Profile:
-        return self._profiles[label]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._profiles)
-
-    def __len__(self) -> int:
-        return len(self._profiles)
+        self.failures: dict[str, Failed] = {}
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         rows = [(profile.estimate, *profile.confint(level)) for profile in self.values()]

@@ -13,7 +13,7 @@ from tmbpy.inference.fitting.diagnosis import Diagnosis
 from tmbpy.inference.fitting.fit import fit
 from tmbpy.inference.fitting.search import CONVERGED, Search
 from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
-from tmbpy.inference.options import require_flags
+from tmbpy.inference.fitting.walk import Walk
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
 from tmbpy.inference.profiles.tracing import Node, Side, trace
@@ -50,7 +50,6 @@ def tmbprofile(
         executor: Runs each side of each profile as a task.
     """
     targets, single = _targets(obj, name_or_index, lincomb)
-    require_flags(progress=progress)
     ends = np.array((-inf, inf) if range is None else range, dtype=float).ravel().tolist()
     if not (len(ends) == 2 and ends[0] < ends[1]):
         raise ValueError(f"range must be (lower, upper), not {range!r}")
@@ -60,15 +59,15 @@ def tmbprofile(
         for side, end in zip(sides, ends, strict=True)
     ]
     traced = iter(run_tasks(trace, obj, jobs, executor, Progress("profile", "sides", len(jobs), progress)))
-    profiles, failures = [], {}
+    profiles = Profiles()
     for label, left, right in zip(targets, traced, traced, strict=True):
         if isinstance(left, Side) and isinstance(right, Side):
-            profiles.append(Profile(obj, label, (left, right), STRIDE))
+            profiles[label] = Profile(obj, label, (left, right), STRIDE)
         else:
-            failures[label] = next(side for side in (left, right) if isinstance(side, Failed))
-    if failures and not profiles:
-        raise next(iter(failures.values())).error
-    return profiles[0] if single else Profiles(profiles, failures)
+            profiles.failures[label] = next(side for side in (left, right) if isinstance(side, Failed))
+    if profiles.failures and not profiles:
+        raise next(iter(profiles.failures.values())).error
+    return next(iter(profiles.values())) if single else profiles
 
 
 def tmbroot(
@@ -132,7 +131,7 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
     """Both sides of each profile, holding just the estimate."""
     point, hessian, bounds = _minimum(obj, progress)
     theta = point.theta
-    off_plateau = Diagnosis(obj, obj.evaluator, point, hessian, bounds).off_plateau
+    off_plateau = Diagnosis(obj, Walk(obj.evaluator, point, bounds), hessian).off_plateau
     model = convex_model(hessian, theta, FLOOR)
     scales = model.diagonal() ** -0.5
     values, vectors = np.linalg.eigh(model * np.outer(scales, scales))

@@ -5,10 +5,11 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, SLIGHT, TINY
+from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, SLIGHT
 from tmbpy.inference.fitting.walk import is_noise
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.objective import Objective
+from tmbpy.objective.curvature import TINY
 from tmbpy.objective.evaluator import Evaluator, Point
 
 MOST_FITS = 200  # enough to double out to any distance, and to close in on a wall

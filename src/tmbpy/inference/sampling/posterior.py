@@ -10,7 +10,7 @@ import numpy as np
 from tmbpy.errors import ModelError, model_error
 from tmbpy.inference.fitting.search import Search
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.fitting.tolerances import SLIGHT, rounding
+from tmbpy.inference.fitting.tolerances import LARGEST_LOG, SLIGHT, rounding
 from tmbpy.objective import Objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import Curvature, typical_size
@@ -20,8 +20,6 @@ from tmbpy.objective.recording import Recordings
 
 #: The search for the peak holds a dense Hessian. With more fixed effects it might cost more than the chains.
 MOST_DENSE, MOST_ITERATIONS = 200, 300
-HAIR = 1e-6  # models are often undefined on a bound, so that search starts this share of a size inside
-LARGEST_LOG = 700  # keeps exp() finite
 
 Priors = Mapping[str, tuple[Any, Any]] | None
 
@@ -161,13 +159,11 @@ class Posterior:
     def _find_peak(self) -> Curvature | None:
         """With the sampler's own priors and bounds, which the last fit did not have."""
         obj, bounds = self.obj, self.bounds
-        theta = self.start[obj.recordings.fixed]
-        hair = HAIR * np.minimum(bounds.upper - bounds.lower, typical_size(bounds.clip(theta)))
-        theta = np.clip(theta, bounds.lower + hair, bounds.upper - hair)
-        point = self.evaluator.evaluate(theta, self.start[obj.recordings.random])
-        if point.failure or not np.isfinite(self.evaluator.gradient(point)).all():
+        theta, u = bounds.clip(self.start[obj.recordings.fixed]), self.start[obj.recordings.random]
+        try:
+            search = Search(obj, self.evaluator, self.evaluator.evaluate(theta, u), bounds)
+        except ModelError:  # the objective is undefined there
             return None
-        search = Search(obj, self.evaluator, point, bounds)
         search.run(MOST_ITERATIONS)
         self.lowest = search.point
         theta, hessian = search.point.theta, search.curvature.hessian

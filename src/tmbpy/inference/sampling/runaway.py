@@ -64,7 +64,7 @@ def _lost_in_rounding(posterior: Posterior) -> list[tuple[int, int]]:
     is_at_peak = posterior.peak is not None and not np.abs(np.diff(nearby, 2)).max() > ROUNDING
     if is_at_peak or not (lost := np.flatnonzero(np.abs(end.theta) > LEAST_OVERFLOW).tolist()):
         return []
-    start = evaluator.evaluate(posterior.bounds.clip(obj.par), obj.start[obj.recordings.random])
+    start = evaluator.evaluate(posterior.bounds.clip(obj.par), obj.first_mode)
     if not isfinite(evaluator.gradient(start).sum()):
         return []
     sides = [(k, 1 if end.theta[k] > 0 else -1) for k in lost[:MOST_STRAYS]]

@@ -94,7 +94,7 @@ def bootstrap(
         executor: Runs the replicates. Results are the same with any, or none.
     """
     require_objective(obj, "bootstrap")
-    study = Study.of(obj, replicates, par, hold, observed)
+    study = Study(obj, replicates, par, hold, observed)
     task = partial(_refit, bounds=obj.bounds_at(par, "par"), statistic=statistic)
     outcomes = study.run(task, obj, seed, executor, Progress("bootstrap", "fits", replicates, progress))
     ended = successes(outcomes, "replicate")

@@ -4,9 +4,11 @@ import numpy as np
 
 from tmbpy.inference.fitting.findings import named
 from tmbpy.inference.fitting.fit import Fit
-from tmbpy.inference.fitting.tolerances import SLIGHT, TINY
+from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.objective import Objective
+from tmbpy.objective.curvature import TINY
 from tmbpy.objective.evaluator import Point
+from tmbpy.objective.layout import adreported
 
 #: Multiples of the way that a fit has run, at which reported values show their trend. The second set serves
 #: where the arithmetic gives out further on.
@@ -21,8 +23,7 @@ LEAST_SHARE = 1e-3  # a smaller part of a direction is the Hessian's own error
 
 def estimates_at(obj: Objective, x: np.ndarray) -> np.ndarray:
     """The fixed effects, and then the adreported values, for all free parameters `x`."""
-    reports = [values.ravel("F") for _, values in obj.model.run(x).adreports]
-    return np.concatenate([x[obj.marginal.fixed], *reports])
+    return np.r_[x[obj.marginal.fixed], adreported(obj.model.run(x))]
 
 
 def limiting_estimates(obj: Objective, result: Fit) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,26 +11,24 @@ from tmbpy.errors import model_error
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, Result, run_tasks
 from tmbpy.objective import Objective
-from tmbpy.objective.simulation import Names, Recipe, require_effects_drawn
+from tmbpy.objective.simulation import Names, require_effects_drawn
 
 
-@dataclass(frozen=True)
 class Study:
-    count: int
-    #: All free parameters: the truth.
-    x: np.ndarray
-    recipe: Recipe
-    #: The data items and random effects that are drawn.
-    drawn: tuple[str, ...]
-
-    @classmethod
-    def of(cls, obj: Objective, count: int, par: Any, hold: bool | Names, observed: Names | None) -> "Study":
+    def __init__(
+        self, obj: Objective, count: int, par: Any, hold: bool | Names, observed: Names | None
+    ) -> None:
         """Simulates once, so that a model that cannot fails here and not in every replicate."""
-        x = obj.all_parameters(par)
-        recipe = obj.recipe(x, hold, observed)
-        first = recipe.draw(obj.problem, obj.layout, x, 0)
+        if count < 2:
+            raise ValueError(f"A study needs at least 2 replicates, not {count}")
+        #: All free parameters: the truth.
+        self.x = x = obj.all_parameters(par)
+        self.count, self.recipe = count, obj.recipe(x, hold, observed)
+        first = self.recipe.draw(obj.problem, obj.layout, x, 0)
+        #: The data items and random effects that are drawn.
+        self.drawn = first.drawn
         for name, kept in obj.layout.unpack(first.x).items():
-            is_templates = name in recipe.given and not obj.problem.program.shows_densities
+            is_templates = name in self.recipe.given and not obj.problem.program.shows_densities
             if is_templates and not np.array_equal(np.ravel(kept, "F"), np.ravel(first.values[name], "F")):
                 raise model_error(
                     ValueError,
@@ -43,7 +41,6 @@ class Study:
                 "it is reported under the data item's name, as in SIMULATE { y = rpois(mean); REPORT(y); }",
             )
         require_effects_drawn(obj.problem, obj.layout, x, hold)
-        return cls(count, x, recipe, first.drawn)
 
     def replicate(self, obj: Objective, seed: np.random.SeedSequence, **changes: Any) -> Objective:
         """The object on new data. It starts at the truth, and at the random effects that were drawn."""
@@ -56,8 +53,6 @@ class Study:
         self, task: Callable[..., Result], obj: Objective, seed: Any, executor: Executor | None, bar: Progress
     ) -> list[Result | Failed]:
         """`task(obj, study, seed)` for each replicate. The k-th seed does not depend on their count."""
-        if self.count < 2:
-            raise ValueError(f"A study needs at least 2 replicates, not {self.count}")
         seeds = np.random.SeedSequence(np.random.default_rng(seed).integers(2**63)).spawn(self.count)
         return run_tasks(task, obj, [(self, each) for each in seeds], executor, bar)
 

@@ -1,6 +1,7 @@
 """Draws from the normal approximation to all parameters together."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature
 from tmbpy.objective.evaluator import Point
+from tmbpy.objective.seams import Probe
+
+#: Jumps are sought along so many draws, and twice as far. For any one value that reaches 2 to 4 errors.
+LINES, REACH = 4, 2
+#: Jumps matter if they make up this share of a value's change.
+SHARE = 0.05
+#: These give an error to about 1.5%.
+DRAWS = 2000
 
 
 def joint_draws(
@@ -28,26 +37,26 @@ def joint_draws(
     require_objective(obj, "joint_draws")
     draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
-    curvature = finite_curvature(obj, point, progress=True)
-    bounds, hessian = obj.bounds_at(par, "par"), curvature.hessian
+    bounds, hessian = obj.bounds_at(par, "par"), finite_curvature(obj, point, progress=True).hessian
     varying = bounds.can_vary(point.theta, obj.evaluator.gradient(point), hessian)
     spectrum = Spectrum(hessian, point.theta, varying)
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     arrays = {name: np.empty((draws, *block.values.shape)) for name, block in obj.layout.blocks.items()}
-    for k, x in zip(range(draws), normal_draws(obj, point, curvature, spectrum, generator), strict=False):
+    for k, x in enumerate(islice(_normal_draws(obj, point, spectrum, generator), draws)):
         for name, values in obj.layout.unpack(x).items():
             arrays[name][k] = values
     return arrays
 
 
-def normal_draws(
-    obj: Objective, point: Point, curvature: Curvature, spectrum: Spectrum, generator: np.random.Generator
+def _normal_draws(
+    obj: Objective, point: Point, spectrum: Spectrum, generator: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Without end: the fixed effects from their marginal, and then the random effects given those."""
+    mode_slopes = obj.curvature(point).mode_slopes
     while True:
         shift = spectrum.root @ generator.normal(size=spectrum.root.shape[1])
-        u = point.mode + curvature.mode_slopes @ shift
+        u = point.mode + mode_slopes @ shift
         u += obj.evaluator.at(point).solve_root(generator.normal(size=u.size))
         yield obj.recordings.join(point.theta + shift, u)
 
@@ -58,3 +67,56 @@ def finite_curvature(obj: Objective, point: Point, progress: bool) -> Curvature:
     if not np.isfinite(curvature.hessian).all():
         raise model_error(ValueError, "The Hessian of the objective is not finite at this point")
     return curvature
+
+
+def draw_jumping(
+    obj: Objective, point: Point, varying: np.ndarray, variances: np.ndarray, covariance: np.ndarray | None
+) -> np.ndarray:
+    """Finds the reported values that jump, such as a share of cells below a level.
+
+    The delta method sees no slope in a comparison, so their spread over draws replaces its figures.
+    """
+    x = obj.recordings.join(point.theta, point.mode)
+    recording = obj.evaluator.select(x)
+    if not (variances.size and (recording.has_branches or recording.plan.is_stepped.any())):
+        return np.zeros(variances.size, dtype=bool)
+    probe, spectrum = Probe(obj.evaluator, x), Spectrum(obj.curvature(point).hessian, point.theta, varying)
+    draws = _normal_draws(obj, point, spectrum, np.random.default_rng(0))
+    if (jumps := _jumping_reports(probe, draws, np.sqrt(variances))).any():
+        variances[jumps], rows = _drawn_moments(probe, draws, jumps, covariance is not None)
+        if covariance is not None:
+            covariance[jumps], covariance[:, jumps] = rows, rows.T
+    return jumps
+
+
+def _jumping_reports(probe: Probe, draws: Iterator[np.ndarray], errors: np.ndarray) -> np.ndarray:
+    """Which values jump within the uncertainty of the parameters. `errors` are those of the delta method."""
+    jumps = np.zeros(errors.size, dtype=bool)
+    for x in islice(draws, LINES):
+        step, suspects = REACH * (x - probe.x), probe.plan.is_stepped
+        for end in (probe.x - step, probe.x + step) if probe.has_branches else ():
+            suspects |= probe.turns_with_branches(end)
+        if (among := suspects & np.isfinite(errors) & ~jumps).any():
+            jumps[among] = probe.report_jumps(step, among, errors[among], SHARE)
+    return jumps
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _drawn_moments(
+    probe: Probe, draws: Iterator[np.ndarray], jumps: np.ndarray, with_covariance: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The variances of the values that jump and, if asked, their covariances with all the values.
+
+    Draws at which those are undefined are left out. If that is most of them, the results are NaN.
+    """
+    centre = probe.reports(probe.x)
+    others = np.full(jumps.size, with_covariance)
+    count, sums, squares = 0, np.zeros(jumps.size), np.zeros(jumps.size)
+    products = np.zeros((jumps.sum(), others.sum()))
+    for x in islice(draws, DRAWS):
+        if np.isfinite((changes := probe.reports(x) - centre)[jumps]).all():
+            count, sums, squares = count + 1, sums + changes, squares + changes**2
+            products += np.outer(changes[jumps], changes[others])
+    weight = 1 / count if count > DRAWS / 2 else np.nan
+    means = sums * weight
+    return (squares * weight - means**2)[jumps], products * weight - np.outer(means[jumps], means[others])

@@ -17,9 +17,9 @@ from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
 from tmbpy.inference.fitting.findings import Finding, named
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
+from tmbpy.inference.fitting.walk import Walk
 from tmbpy.inference.options import require_flags
-from tmbpy.inference.uncertainty.draws import finite_curvature
-from tmbpy.inference.uncertainty.jumps import draw_jumping
+from tmbpy.inference.uncertainty.draws import draw_jumping, finite_curvature
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
@@ -129,7 +129,7 @@ def sdreport(
         progress: Whether work that takes more than a few seconds shows its progress.
     """
     require_objective(obj, "sdreport")
-    require_flags(joint_precision=joint_precision, report_covariance=report_covariance, progress=progress)
+    require_flags(joint_precision=joint_precision, report_covariance=report_covariance)
     point, evaluator = obj.defined_point(par, "par"), obj.evaluator
     x = obj.recordings.join(point.theta, point.mode)
     reports = evaluator.select(x).reports
@@ -142,9 +142,9 @@ def sdreport(
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
         findings = [Finding("unfinished", [], text)]
     else:
-        diagnosis = Diagnosis(obj, evaluator, point, hessian, bounds)
+        diagnosis = Diagnosis(obj, Walk(evaluator, point, bounds), hessian)
         findings, hessian = diagnosis.findings, diagnosis.hessian
-    seams = Seams(obj, evaluator, point, curvature.hessian, bounds, findings)
+    seams = Seams(obj, Walk(evaluator, point, bounds), curvature.hessian, findings)
     findings = seams.findings
     if seams.is_grave:
         hessian = np.zeros_like(hessian)
@@ -182,7 +182,7 @@ def sdreport(
         cov_report += (root := jacobian @ spectrum.root) @ root.T
     # What is on a bound or a plateau would take the draws far from where the data put the parameters.
     is_sound = free & ~np.isin(obj.fixed.labels, [label for each in findings for label in each.parameters])
-    jumps = draw_jumping(obj, point, curvature, is_sound, report_variances, cov_report)
+    jumps = draw_jumping(obj, point, is_sound, report_variances, cov_report)
     if cov_report is not None:
         cov_report[np.isnan(report_variances)] = cov_report[:, np.isnan(report_variances)] = np.nan
     if labels := [reports.labels[k] for k in np.flatnonzero(jumps)]:
