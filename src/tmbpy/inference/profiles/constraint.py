@@ -61,7 +61,7 @@ class Constraint:
     def minimise(
         self, evaluator: Evaluator, point: Point, model: np.ndarray | None
     ) -> tuple[Point, np.ndarray]:
-        """The constrained minimum from `point`, and the quasi-Newton model there."""
+        """The constrained minimum from `point`, and the quasi-Newton model there for steps that keep ψ."""
         point, model = self._descend(evaluator, point, model)
         within, left_free = self, self.weights == 0
         for _ in range(2 * point.theta.size):
@@ -95,14 +95,14 @@ class Constraint:
         self, evaluator: Evaluator, point: Point, model: np.ndarray | None
     ) -> tuple[Point, np.ndarray]:
         for _ in range(2 * np.count_nonzero(self.weights)):
-            surface = _Pivoted(evaluator, self, self._pivot(point.theta))
-            start, pivot = surface.wrap(point), surface.pivot
-            lower, upper = self.bounds.lower.copy(), self.bounds.upper.copy()
-            lower[pivot] = upper[pivot] = start.theta[pivot]
-            pivoted = None if model is None else surface.to_theta.T @ model @ surface.to_theta
-            descent = Descent(surface, start, Bounds(lower, upper), pivoted)
+            surface = _Pivoted(evaluator, self, point.theta, pivot := self._pivot(point.theta))
+            if model is not None:
+                model = surface.moves.T @ model @ surface.moves
+                model[pivot, pivot] = 1  # any curvature will do where there is no slope
+            descent = Descent(surface, point, self.bounds, model)
             descent.run(TOLERANCE, ITERATIONS + ITERATIONS_EACH * point.theta.size)
-            point, model = surface.unwrap(descent.point), surface.to_phi.T @ descent.model @ surface.to_phi
+            point, model = descent.point, descent.model
+            model[pivot] = model[:, pivot] = 0
             # A pivot that has run into a bound of its own hands over to another.
             if not surface.met_bound or self._pivot(point.theta) == pivot:
                 break
@@ -115,41 +115,29 @@ class Constraint:
         return int(np.argmax(np.abs(self.weights) * self.scales * np.clip(room, NO_ROOM, AMPLE_ROOM)))
 
 
-@dataclass(eq=False, slots=True)
-class _PivotedPoint(Point):
-    original: Point | None = None
-
-
 class _Pivoted:
-    """The objective as a function of φ, which is θ with ψ in the pivot's place."""
+    """The objective where the pivot follows the others, so that ψ is as at `theta`. Its own slope is 0."""
 
-    def __init__(self, evaluator: Evaluator, constraint: Constraint, pivot: int) -> None:
-        self._evaluator, self._bounds, weights = evaluator, constraint.bounds, constraint.weights
-        self.pivot, self.met_bound = pivot, False
-        self.to_phi, self.to_theta = np.eye(weights.size), np.eye(weights.size)
-        self.to_phi[pivot], self.to_theta[pivot] = weights, -weights / weights[pivot]
-        self.to_theta[pivot, pivot] = 1 / weights[pivot]
-
-    def wrap(self, point: Point, phi: np.ndarray | None = None) -> Point:
-        phi = self.to_phi @ point.theta if phi is None else phi
-        return _PivotedPoint(phi, point.value, point.mode, point.failure, original=point)
-
-    def unwrap(self, point: Point) -> Point:
-        assert isinstance(point, _PivotedPoint) and point.original
-        return point.original
+    def __init__(self, evaluator: Evaluator, constraint: Constraint, theta: np.ndarray, pivot: int) -> None:
+        self._evaluator, self._bounds = evaluator, constraint.bounds
+        self._pivot, self.met_bound = pivot, False
+        #: How all parameters move with each one.
+        self.moves = np.eye(theta.size)
+        self.moves[pivot] -= constraint.weights / constraint.weights[pivot]
+        self._offset = theta - self.moves @ theta
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
-        inside = self._bounds.clip(original := self.to_theta @ theta)
-        if abs(inside[self.pivot] - original[self.pivot]) > ROUNDED * abs(inside[self.pivot]):
+        inside = self._bounds.clip(theta := self._offset + self.moves @ theta)
+        if abs(inside[self._pivot] - theta[self._pivot]) > ROUNDED * abs(inside[self._pivot]):
             self.met_bound = True
-            return self.wrap(Point(original, np.nan, start, ModelError("out of bounds")), theta)
-        return self.wrap(self._evaluator.evaluate(inside, start), theta)
+            return Point(theta, np.nan, start, ModelError("out of bounds"))
+        return self._evaluator.evaluate(inside, start)
 
     def gradient(self, point: Point) -> np.ndarray:
-        return self._evaluator.gradient(self.unwrap(point)) @ self.to_theta
+        return self._evaluator.gradient(point) @ self.moves
 
     def noise(self, point: Point) -> float:
-        return self._evaluator.noise(self.unwrap(point))
+        return self._evaluator.noise(point)
 
-    def exact_hessian(self, x: np.ndarray) -> None:
-        return None
+    def exact_hessian(self, x: np.ndarray) -> np.ndarray:
+        return self.moves.T @ self._evaluator.exact_hessian(x) @ self.moves
