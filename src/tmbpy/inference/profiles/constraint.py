@@ -10,7 +10,7 @@ from tmbpy.inference.fitting.edges import check_edges
 from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.curvature import TINY, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 
 #: How near each constrained fit comes to its minimum, in standard errors.
@@ -102,7 +102,7 @@ class Constraint:
             descent = Descent(surface, point, self.bounds, model)
             descent.run(TOLERANCE, ITERATIONS + ITERATIONS_EACH * point.theta.size)
             point, model = descent.point, descent.model
-            model[pivot] = model[:, pivot] = 0
+            model[pivot] = model[:, pivot] = TINY  # which leaves what the next pivot needs
             # A pivot that has run into a bound of its own hands over to another.
             if not surface.met_bound or self._pivot(point.theta) == pivot:
                 break

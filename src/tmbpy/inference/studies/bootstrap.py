@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -118,11 +117,10 @@ def _refit(
     return result, limiting_estimates(replicate, result), statistic(replicate) if statistic else None
 
 
+@np.errstate(invalid="ignore")
 def _lower_quantile(values: np.ndarray, count: int, share: float) -> np.ndarray:
     """Of each column, among `count` values. Absent ones and NaN might lie anywhere, so come first."""
     absent = np.full((count - len(values), values.shape[1]), np.nan)
-    ordered = np.sort(np.where(np.isnan(whole := np.vstack([absent, values])), -np.inf, whole), axis=0)
-    position = share * (count - 1)
-    low, high = ordered[floor(position)], ordered[ceil(position)]
-    with np.errstate(invalid="ignore"):
-        return np.where(np.isfinite(low + high), low + position % 1 * (high - low), low)
+    whole = np.where(np.isnan(whole := np.vstack([absent, values])), -np.inf, whole)
+    between, low = (np.quantile(whole, share, axis=0, method=method) for method in ("linear", "lower"))
+    return np.where(np.isfinite(between), between, low)
