@@ -182,6 +182,7 @@ def test_bias_correction_of_an_unknown_name():
         (tmb.sdreport, {"par": True}, TypeError),
         (tmb.fit, {"progress": "no"}, TypeError),
         (tmb.fit, {"lower": True}, TypeError),
+        (tmb.check_laplace, {"draws": 100.5}, TypeError),
         (tmb.fit, {"max_iterations": -1}, ValueError),
         (tmb.multistart, {"starts": True}, TypeError),
         (tmb.multistart, {"jitter": np.nan}, ValueError),
