@@ -28,25 +28,20 @@ struct PlainContext final : Context {
 };
 
 // A factor of a separable density: a Python function from one axis to another.
-struct Factor : Callable {
-  explicit Factor(py::object function) : function(std::move(function)) {}
-
-  Value call(const Passed* arguments, Index) override try {
-    const py::object result = or_sleep_at_exit([&] { return function(Value(*arguments->value)); });
-    return py::isinstance<Value>(result) ? result.cast<Value>() : None;
-  } catch (const py::error_already_set& error) {
-    if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_AttributeError)) throw;
-    fail(ErrorKind::type, "%s", py::str(error.value()).cast<std::string>().c_str());
-  }
-
-  py::object function;
-};
+Value call_factor(const py::object& function, const Value& axis) try {
+  const py::object result = or_sleep_at_exit([&] { return function(Value(axis)); });
+  return py::isinstance<Value>(result) ? result.cast<Value>() : None;
+} catch (const py::error_already_set& error) {
+  if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_AttributeError)) throw;
+  fail(ErrorKind::type, "%s", py::str(error.value()).cast<std::string>().c_str());
+}
 
 // A sparse matrix is a dict of its `shape` and its `entries`, which are (values, (rows, columns)).
 Value to_value(const py::object& x) {
   if (x.is_none()) return None;
   if (py::isinstance<Value>(x)) return x.cast<Value>();
-  if (py::isinstance<py::function>(x)) return make_object<Factor>(Type::function, x);
+  if (py::isinstance<py::function>(x))
+    return new_function([x](const Passed* axis, Index) { return call_factor(x, *axis->value); });
   if (py::isinstance<py::tuple>(x)) {
     std::vector<Value> items;
     for (const py::object& item : x.cast<std::vector<py::object>>()) items.push_back(to_value(item));

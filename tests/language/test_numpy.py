@@ -42,7 +42,7 @@ SHAPES = lines("""
     m.ravel(), m.T.ravel(), m.ravel("F"), m.flatten(order="F"), np.ravel(s), t.transpose(1, 0, 2), np.transpose(t, (2, 0, 1))
     v.astype(int), i.astype(float), i.astype(bool), b.astype(np.int64), (p > 0).astype(float), i.astype("float64")
     [(z.dtype == np.float64, z.dtype == int, z.dtype != "bool", z.dtype == v.dtype) for z in (p, i, b)]
-    s.item(), m.item(5), m.item(1, 2), p[:1].item(), m.tolist(), i.copy(), np.copy(p), np.float64(2), np.int64(2.7)
+    s.item(), m.item(5), m.item(-2), m.item(1, 2), p[:1].item(), m.tolist(), i.copy(), np.copy(p), np.float64(2), np.int64(2.7)
     np.atleast_1d(s), np.atleast_1d(p), np.atleast_2d(p), np.expand_dims(m, -1), np.expand_dims(p, (0, 2))
     m[None, :, :1].squeeze(), np.squeeze(m[None], 0), t.swapaxes(0, -1), np.moveaxis(t, 0, -1), np.moveaxis(t, 2, 0)
     np.array([1, 2]), np.array([1, s]), np.array([True, 2]), np.array([p, v]), np.array([]), np.array([[], []]), np.array(s)

@@ -83,9 +83,31 @@ def test_a_missing_triangle_is_seen_even_where_the_other_starts_at_zero(snippets
         snippets.objective(FORGOTTEN_MIRROR)
 
 
+def test_a_mean_that_starts_at_0_and_a_scale_that_starts_at_1_still_move():
+    obj = tmb.make_adfun(
+        lambda mu, scale: -tmb.dautoreg([1, 2], mu, 0.5, scale, log=True), {}, {"mu": 0.0, "scale": 1.0}
+    )
+    assert obj.fn([3, 2]) == pytest.approx(-multivariate_normal.logpdf([1, 2], [3, 3], [[4, 2], [2, 4]]))
+
+
 def test_a_model_cannot_seed_its_draws():
-    with pytest.raises(tmb.ModelError, match=r"own seed.*obj\.simulate"):
+    with pytest.raises(tmb.UnsupportedError, match=r"own seed.*obj\.simulate"):
         tmb.make_adfun(lambda b: tmb.rautoreg(2, phi=b, seed=1).sum(), {}, {"b": 0.0})
+    with pytest.raises(tmb.ModelError, match=r"own seed.*obj\.simulate"):
+        tmb.make_adfun(lambda b: tmb.rseparable(None)((2,), b, seed=1).sum(), {}, {"b": 0.0})
+
+
+def test_draws_in_one_expression_are_made_from_left_to_right():
+    def model(apart, b):
+        if apart:
+            first = tmb.rautoreg(2, phi=b)
+            tmb.report(difference=first - tmb.rautoreg(2, phi=b))
+        else:
+            tmb.report(difference=tmb.rautoreg(2, phi=b) - tmb.rautoreg(2, phi=b))
+        return b * b
+
+    one, other = (tmb.make_adfun(model, {"apart": apart}, {"b": 0.5}).simulate(seed=1) for apart in (0, 1))
+    assert_allclose(one["difference"], other["difference"])
 
 
 @tmb.model

@@ -138,7 +138,13 @@ def test_outside_its_domain_a_density_is_nan():
         (lambda: tmb.rmvnorm(0, -SIGMA), "covariance is not positive definite"),
         (lambda: tmb.rgmrf(0, -Q), "precision is not positive definite"),
         (lambda: tmb.rautoreg(4, phi=1.1), "not stationary"),
-        (lambda: tmb.rmvnorm(values(2, 3), SIGMA, n=5), "cannot"),
+        (lambda: tmb.rmvnorm(values(2, 3), SIGMA, n=5), r"rmvnorm\(\) cannot"),
+        (lambda: tmb.rmvnorm(values(2), SIGMA), r"rmvnorm\(\) cannot broadcast"),
+        (lambda: tmb.dmvnorm(values(3), values(2), SIGMA), r"dmvnorm\(\) cannot broadcast"),
+        (lambda: tmb.dmultinom([1, 2, 3], [0.5, 0.5]), r"dmultinom\(\) cannot broadcast"),
+        (lambda: tmb.rmultinom([[1, 2]], [0.5, 0.5], n=2), r"rmultinom\(\) cannot make \(2, 2\) draws"),
+        (lambda: tmb.dmvnorm(None, 0, SIGMA), r"dmvnorm\(\) takes real numbers, but was given None"),
+        (lambda: tmb.ddirichlet(None, [1, 1]), r"ddirichlet\(\) takes real numbers"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/memory.hpp"
-#include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
 
 namespace tmbpy::python {
@@ -35,40 +34,32 @@ Index room_for(const Dims& shape) {
   return count;
 }
 
-// Gathers nested sequences, whose first item at each depth sets the shape.
+// Gathers nested sequences, whose first number sets the shape.
 struct Nesting {
-  Dims shape;
-  int rank = -1;
+  std::optional<Dims> shape;
   Type dtype = Type::boolean;
   std::vector<Real> values;
 
-  void meet_axis(int depth, Index size) {
-    if (rank < 0 && depth == shape.size()) shape.push_back(size);
-    if (depth >= shape.size() || shape[depth] != size) refuse();
-  }
-  void meet_elements(int depth, Type type) {
-    if (rank < 0) values.reserve(room_for(shape));
-    if (rank < 0) rank = shape.size();
-    if (rank != depth) refuse();
+  void meet(const Dims& found, Type type) {
+    if (!shape) values.reserve(room_for(shape.emplace(found)));
+    if (found != *shape) fail(ErrorKind::value, "these items differ in shape, so they do not form an array");
     dtype = std::max(dtype, type);
   }
-  [[noreturn]] static void refuse() {
-    fail(ErrorKind::value, "these items differ in shape, so they do not form an array");
-  }
 
-  void add(const Value& x, int depth) {
+  // `outer` has the lengths of the sequences around x.
+  void add(const Value& x, const Dims& outer) {
     if (x.is_number()) {
-      meet_elements(depth, x.type);
+      meet(outer, x.type);
       values.push_back(x.number);
     } else if (x.type == Type::array) {
-      const Array& array = array_of(x);
-      for (const Index size : array.shape) meet_axis(depth++, size);
-      meet_elements(depth, array.dtype);
-      for (const Real& element : array) values.push_back(element);
-    } else if (is_sequence(x) || x.type == Type::range) {
-      meet_axis(depth, length(x));
-      if (length(x) == 0) meet_elements(depth + 1, Type::real);
-      for (const Value& item : collect(x)) add(item, depth + 1);
+      meet(outer + array_of(x).shape, array_of(x).dtype);
+      for (const Real& element : array_of(x)) values.push_back(element);
+    } else if (is_numeric(x)) {
+      const Dims inner = outer + Dims{length(x)};
+      if (length(x) == 0) meet(inner, Type::real);
+      for (const Value& item : collect(x)) add(item, inner);
+    } else if (x.is_none() && current_place().function) {
+      fail(ErrorKind::type, "%s() takes real numbers, but was given None", current_place().function);
     } else if (x.type == Type::text) {
       fail(ErrorKind::type,
            "a number is needed here, but %s is the text %s. pandas.Categorical turns labels into codes",
@@ -107,12 +98,6 @@ bool find_strides(const Array& array, const Dims& shape, Dims& strides) {
 Dims Dims::repeated(Index count, Index value) {
   Dims dims;
   while (dims.size() < count) dims.push_back(value);
-  return dims;
-}
-
-Dims Dims::reversed() const {
-  Dims dims = *this;
-  std::reverse(dims.values_, dims.values_ + size_);
   return dims;
 }
 
@@ -156,8 +141,8 @@ Array as_array(const Value& x) {
   if (x.type == Type::array) return array_of(x);
   if (x.is_number()) return Array(x.type, {}, {x.number});
   Nesting nesting;
-  nesting.add(x, 0);
-  return Array(nesting.dtype, nesting.shape, std::move(nesting.values));
+  nesting.add(x, {});
+  return Array(nesting.dtype, *nesting.shape, std::move(nesting.values));
 }
 
 Dims shape_of(const Value& x) {
@@ -240,13 +225,12 @@ Array transposed(const Array& array, const Dims& axes) {
 }
 
 Array axes_last(const Array& array, const Dims& axes) {
-  Dims order;
+  Dims others;
   for (int axis = 0; axis < array.rank(); ++axis) {
     const auto is_this = [&](Index other) { return to_axis(other, array.rank()) == axis; };
-    if (std::none_of(axes.begin(), axes.end(), is_this)) order.push_back(axis);
+    if (std::none_of(axes.begin(), axes.end(), is_this)) others.push_back(axis);
   }
-  for (const Index axis : axes) order.push_back(axis);
-  return transposed(array, order);
+  return transposed(array, others + axes);
 }
 
 Array reshaped(const Array& array, const Dims& shape) {
@@ -269,21 +253,18 @@ Array subarray(const Array& array, Index position) {
   return view;
 }
 
-std::optional<Dims> common_shape(const Dims& a, const Dims& b) {
-  if (a.size() < b.size()) return common_shape(b, a);
-  Dims shape = a;
+Dims broadcast_shapes(const Dims& a, const Dims& b, ErrorKind kind, const char* subjects) {
+  Dims shape = Dims::repeated(b.size() - a.size(), 1) + a;
   for (int k = 0; k < b.size(); ++k) {
-    Index& extent = shape[a.size() - b.size() + k];
+    Index& extent = shape[shape.size() - b.size() + k];
     if (extent == 1) extent = b[k];
-    if (b[k] != extent && b[k] != 1) return std::nullopt;
+    if (b[k] == extent || b[k] == 1) continue;
+    const std::string shapes = to_string(a) + " and " + to_string(b);
+    if (const char* function = current_place().function)
+      fail(kind, "%s() cannot broadcast the shapes %s together", function, shapes.c_str());
+    fail(kind, "%s could not be broadcast together with shapes %s", subjects, shapes.c_str());
   }
   return shape;
-}
-
-Dims broadcast_shapes(const Dims& a, const Dims& b) {
-  if (const std::optional<Dims> shape = common_shape(a, b)) return *shape;
-  fail(ErrorKind::value, "operands could not be broadcast together with shapes %s and %s",
-       to_string(a).c_str(), to_string(b).c_str());
 }
 
 Array broadcast_to(const Array& array, const Dims& shape) {

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <memory>
-#include <optional>
 
 #include "frontends/python/objects.hpp"
 #include "tmbpy/linalg.hpp"
@@ -18,7 +16,8 @@ class Dims {
  public:
   Dims() = default;
   Dims(std::initializer_list<Index> values) : Dims(values.begin(), values.end()) {}
-  Dims(const Index* first, const Index* last) {
+  template <class Position, class = typename std::iterator_traits<Position>::value_type>
+  Dims(Position first, Position last) {
     while (first != last) push_back(*first++);
   }
   static Dims repeated(Index count, Index value);
@@ -32,7 +31,7 @@ class Dims {
   TMBPY_API void push_back(Index value);
   Dims last(int count) const { return {end() - count, end()}; }
   Dims without_last(int count) const { return {begin(), end() - count}; }
-  Dims reversed() const;
+  Dims reversed() const { return {std::reverse_iterator(end()), std::reverse_iterator(begin())}; }
   // One after the other.
   Dims operator+(const Dims& more) const;
   TMBPY_API Index product() const;
@@ -162,9 +161,9 @@ Array subarray(const Array& array, Index position);
 // With the given axes moved to the end.
 Array axes_last(const Array& array, const Dims& axes);
 
-// The shape to which both broadcast. The second form fails if there is none.
-std::optional<Dims> common_shape(const Dims& a, const Dims& b);
-Dims broadcast_shapes(const Dims& a, const Dims& b);
+// The shape to which both broadcast. If there is none, the message calls them `subjects`.
+Dims broadcast_shapes(const Dims& a, const Dims& b, ErrorKind kind = ErrorKind::value,
+                      const char* subjects = "operands");
 
 // Goes through a stack of vectors, matrices or other blocks, which lie along the last axes of an array.
 class Blocks {
@@ -192,6 +191,24 @@ Array along_axis(const Array& array, const Value& axis,
 Array prepare_store(const Array& target, const Dims& shape, const Value& source);
 // target[...] = source
 void assign(const Array& target, const Value& source);
+
+// The position that an integer picks among `size`. A negative one must have been written with a minus sign.
+// `array` and `axis` are for the message.
+Index checked_position(const Value& index, Index size, const Array* array = nullptr, int axis = 0);
+
+// The elements that an index picks, with the last axis fastest.
+struct Selection {
+  Dims shape;
+  std::vector<Real*> elements;
+};
+Selection select(const Array& array, const Value* indices, Index count);
+
+Value get_elements(const Array& array, const Value* indices, Index count);
+void set_elements(const Array& array, const Value* indices, Index count, const Value& value);
+Value get_sparse_elements(const Value& matrix, const Value* indices, Index count);
+
+// A tuple with one array for each axis, of the positions whose elements are not zero.
+Value nonzero(const Array& array);
 
 // With the last axis fastest.
 std::vector<Real> elements(const Array& array);

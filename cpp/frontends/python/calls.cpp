@@ -66,39 +66,9 @@ Value call_library(OnLabels labels, bool is_method, const Passed* arguments, Ind
   return call_labelled(labels, is_method, arguments, count, plain);
 }
 
-struct UserFunction : Callable {
-  UserFunction(const Heading& heading, Items defaults, const Body& body, const Value& cells)
-      : name(heading.name),
-        signature(current_run().signatures.try_emplace(heading.parameters, heading.parameters).first->second),
-        defaults(defaults),
-        closure(body, cells, heading.file) {}
-
-  Value call(const Passed* arguments, Index count) override {
-    Buffer<Value> bound(signature.size());
-    signature.bind(name, arguments, count, defaults.data(), bound.data());
-    return closure.run(bound.data());
-  }
-
-  const char* name;
-  const Signature& signature;
-  std::vector<Value> defaults;
-  Closure closure;
-};
-
-struct LibraryFunction : Callable {
-  LibraryFunction(Value function, OnLabels labels, bool is_method)
-      : function(std::move(function)), labels(labels), is_method(is_method) {}
-
-  Value call(const Passed* arguments, Index count) override {
-    const auto plain = [this](const Passed* passed, Index size) {
-      return python::call(function, passed, size);
-    };
-    return call_library(labels, is_method, arguments, count, plain);
-  }
-
-  Value function;
-  OnLabels labels;
-  bool is_method;
+struct Function : Object {
+  explicit Function(Call call) : call(std::move(call)) {}
+  Call call;
 };
 
 Value call_definition(const Definition& definition, const Passed* arguments, Index count) {
@@ -169,7 +139,7 @@ Value call(const Value& function, const Passed* arguments, Index count) {
   if (function.type != Type::function)
     fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
   const Value held = function;  // the call may assign to the variable that holds it
-  return static_cast<Callable*>(held.object)->call(arguments, count);
+  return static_cast<Function*>(held.object)->call(arguments, count);
 }
 
 Value Value::operator()(Arguments arguments) const {
@@ -208,12 +178,23 @@ Value& Scope::shared(Value initial) {
   return static_cast<Cell*>(cells_.object)->value;
 }
 
+Value new_function(Call call) { return make_object<Function>(Type::function, std::move(call)); }
+
 Value make_function(const Heading& heading, Items defaults, const Body& body, const Value& cells) {
-  return make_object<UserFunction>(Type::function, heading, defaults, body, cells);
+  const auto parsed = current_run().signatures.try_emplace(heading.parameters, heading.parameters).first;
+  return new_function([&signature = parsed->second, name = heading.name, defaults = std::vector(defaults),
+                       closure = Closure(body, cells, heading.file)](const Passed* arguments, Index count) {
+    Buffer<Value> bound(signature.size());
+    signature.bind(name, arguments, count, defaults.data(), bound.data());
+    return closure.run(bound.data());
+  });
 }
 
 Value on_labels(const Value& function, OnLabels labels, bool is_method) {
-  return make_object<LibraryFunction>(Type::function, function, labels, is_method);
+  return new_function([=](const Passed* arguments, Index count) {
+    const auto plain = [&](const Passed* passed, Index size) { return call(function, passed, size); };
+    return call_library(labels, is_method, arguments, count, plain);
+  });
 }
 
 Value skip() { return unbound(nullptr); }

@@ -1,5 +1,4 @@
 // Tuples, lists and dicts, and subscripts of every type.
-#include "frontends/python/indexing.hpp"
 #include "frontends/python/pandas/pandas.hpp"
 #include "frontends/python/run.hpp"
 
@@ -18,6 +17,40 @@ Index sequence_position(const Value& sequence, const Value& index) {
   }
   return checked_position(index, length(sequence));
 }
+
+// What array.flat gives: an iterator that can also be indexed.
+struct Flat : Iterator {
+  explicit Flat(Array whole) : array(std::move(whole)), walk(array) {}
+
+  bool next(Value& item) override {
+    const bool has_more = walk != nullptr;
+    if (has_more) item = array.scalar(walk.take());
+    return has_more;
+  }
+
+  Real& element(const Value& index) const {
+    Index rest = checked_position(index, array.size());
+    Real* found = array.data;
+    for (int axis = array.rank() - 1; axis >= 0; rest /= array.shape[axis--])
+      found += rest % array.shape[axis] * array.strides[axis];
+    return *found;
+  }
+
+  Value get(const Value& index) const {
+    return is_whole(index) ? array.scalar(element(index)) : new_array(flattened(array))[index].call("copy");
+  }
+
+  void set(const Value& index, const Value& value) const {
+    const Array picked = as_array(is_whole(index) ? index : counting(array.size())[index]);
+    const Array values = prepare_store(array, picked.shape, value);
+    Array::Walk source(values);
+    for (const Real& position : picked)
+      element(is_whole(index) ? index : picked.scalar(position)) = source.take();
+  }
+
+  Array array;
+  Array::Walk walk;
+};
 
 const Flat* flat_of(const Value& x) {
   return x.type == Type::iterator ? dynamic_cast<Flat*>(x.object) : nullptr;
@@ -148,20 +181,21 @@ Value replace_fields(Value* a) {
 }
 
 const Rows rows = {
+    {"ndarray.flat", attribute, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
     {"tuple._asdict", "self, /", named_fields},
     {"tuple._replace dataclasses.replace", "self, /, **changes", replace_fields},
     {"internal.named_tuple", "fields, values, /",
      [](Value* a) { return new_named_tuple(a[0], collect(a[1])); }},
-    {"list.append", "self, item, /", append},
-    {"list.extend", "self, iterable, /", extend},
-    {"list.insert", "self, index, item, /", insert},
-    {"list.pop", "self, index=-1, /", pop_item},
-    {"list.remove", "self, item, /", [](Value* a) { return a[0].erase(find_item(a)), None; }},
-    {"list.reverse", "self, /",
-     [](Value* a) { return std::reverse(items_of(a[0]).begin(), items_of(a[0]).end()), None; }},
+    changing({"list.append", "self, item, /", append}),
+    changing({"list.extend", "self, iterable, /", extend}),
+    changing({"list.insert", "self, index, item, /", insert}),
+    changing({"list.pop", "self, index=-1, /", pop_item}),
+    changing({"list.remove", "self, item, /", [](Value* a) { return a[0].erase(find_item(a)), None; }}),
+    changing({"list.reverse", "self, /",
+              [](Value* a) { return std::reverse(items_of(a[0]).begin(), items_of(a[0]).end()), None; }}),
     {"list.copy", "self, /", [](Value* a) { return new_list(items_of(a[0])); }},
-    {"list.clear dict.clear", "self, /",
-     [](Value* a) { return static_cast<Container*>(a[0].object)->clear(), None; }},
+    changing({"list.clear dict.clear", "self, /",
+              [](Value* a) { return static_cast<Container*>(a[0].object)->clear(), None; }}),
     {"list.index tuple.index", "self, item, /", find_item},
     {"list.count tuple.count", "self, item, /", count_items},
     {"dict.keys", "self, /", list_entries([](const Value& key, const Value&) { return key; })},
@@ -173,13 +207,13 @@ const Rows rows = {
        const Value* found = dict_of(a[0]).find(a[1]);
        return found ? *found : a[2];
      }},
-    {"dict.setdefault", "self, key, default=None, /",
-     [](Value* a) {
-       if (!dict_of(a[0]).find(a[1])) dict_of(a[0]).set(a[1], a[2]);
-       return a[0][a[1]];
-     }},
-    {"dict.pop", "self, key, default=..., /", pop_key},
-    {"dict.update", "self, source=None, /, **items", update},
+    changing({"dict.setdefault", "self, key, default=None, /",
+              [](Value* a) {
+                if (!dict_of(a[0]).find(a[1])) dict_of(a[0]).set(a[1], a[2]);
+                return a[0][a[1]];
+              }}),
+    changing({"dict.pop", "self, key, default=..., /", pop_key}),
+    changing({"dict.update", "self, source=None, /, **items", update}),
     {"dict.copy", "self, /",
      [](Value* a) {
        return is_mixed_table(a[0]) ? a[0][make_slice({None, None})] : make_dict({{"**", a[0]}});

@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
-#include "record/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -145,18 +143,8 @@ Value operate_elementwise(Operator op, const Value& a, const Value& b) {
   });
 }
 
+Real exposed(const Real& x) { return without_guard(as_observed(x)); }
 Real is_nan(const Real& x) { return 1 - equal(as_observed(x), as_observed(x)); }
-
-// A comparison with NaN is false, so the second operand needs a test only if it can be NaN.
-Real maximum(const Real& a, const Real& b) {
-  if (b.depends_on_parameters() && !a.depends_on_parameters()) return maximum(b, a);
-  return where(less(a, b), b, where(equal(b, b), a, b));
-}
-
-Real minimum(const Real& a, const Real& b) {
-  if (b.depends_on_parameters() && !a.depends_on_parameters()) return minimum(b, a);
-  return where(less(b, a), b, where(equal(b, b), a, b));
-}
 
 Operands::Operands(const Value* values, int count) : values_(values), count_(count) {
   if (!std::all_of(values, values + count, [](const Value& x) { return x.is_number(); })) make_arrays();

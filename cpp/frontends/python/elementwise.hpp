@@ -1,8 +1,6 @@
 // Applying a function of numbers across arrays that broadcast.
 #pragma once
 
-#include <functional>
-
 #include "frontends/python/array.hpp"
 
 namespace tmbpy::python {
@@ -77,9 +75,8 @@ Type result_type(Operator op, Type dtype);
 Real compute(Operator op, Type dtype, const Real& a, const Real& b);
 Value operate_elementwise(Operator op, const Value& a, const Value& b);
 
-// NaN if either is.
-Real maximum(const Real& a, const Real& b);
-Real minimum(const Real& a, const Real& b);
+// For a test that must see a NaN that only the guard of x knows of, and holds whether there is one or not.
+Real exposed(const Real& x);
 Real is_nan(const Real& x);
 
 // Either may be sparse.

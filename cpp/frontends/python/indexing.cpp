@@ -1,6 +1,4 @@
 // NumPy's basic and advanced indexing.
-#include "frontends/python/indexing.hpp"
-
 #include <cmath>
 
 #include "base/memory.hpp"
@@ -81,7 +79,8 @@ class Subscript {
 
   Selection selection() const {
     Dims picked;
-    for (const Array& offsets : offsets_) picked = broadcast_picks(picked, offsets.shape);
+    for (const Array& offsets : offsets_)
+      picked = broadcast_shapes(picked, offsets.shape, ErrorKind::index, "index arrays");
     // The picked axes go among the view's, and both the view and the offsets are spread over them all.
     const int later = view.rank() - picked_axis_;
     Array spread = view;
@@ -105,12 +104,6 @@ class Subscript {
   static bool is_array_index(const Value& index) {
     return index.type != Type::integer && index.type != Type::slice && index.type != Type::ellipsis &&
            !index.is_none();
-  }
-
-  static Dims broadcast_picks(const Dims& a, const Dims& b) {
-    if (const std::optional<Dims> shape = common_shape(a, b)) return *shape;
-    fail(ErrorKind::index, "index arrays of shapes %s and %s could not be broadcast together",
-         to_string(a).c_str(), to_string(b).c_str());
   }
 
   // Picks that stand side by side keep their place among the axes. Otherwise they come first.
@@ -153,7 +146,7 @@ class Subscript {
            to_string(covered).c_str());
     }
     if (mask.rank() == 0) offsets_.emplace_back(Type::integer, Dims{fixed_value(*mask.data, "a mask") != 0});
-    for (const Array& positions : nonzero(mask)) pick(positions, false);
+    for (const Value& positions : collect(nonzero(mask))) pick(array_of(positions), false);
   }
 
   const Array& array_;
@@ -175,16 +168,6 @@ Real* find_element(const Array& array, const Value* indices, Index count) {
     element += checked_position(indices[axis], array.shape[axis], &array, axis) * array.strides[axis];
   }
   return element;
-}
-
-Real& flat_element(const Array& array, const Value& index) {
-  Index rest = checked_position(index, array.size());
-  Real* element = array.data;
-  for (int axis = array.rank() - 1; axis >= 0; --axis) {
-    element += rest % array.shape[axis] * array.strides[axis];
-    rest /= array.shape[axis];
-  }
-  return *element;
 }
 
 // x[mask] = number picks no elements, so it can follow a mask that depends on parameters.
@@ -216,41 +199,22 @@ Index checked_position(const Value& index, Index size, const Array* array, int a
        index.origin != 0 && position == extent ? ". Codes must count from 0" : "");
 }
 
-std::vector<Array> nonzero(const Array& array) {
+Value nonzero(const Array& array) {
   std::vector<Index> found;
   Index flat = 0;
   for (const Real& element : array) {
     if (fixed_value(element, "a mask that picks elements") != 0) found.push_back(flat);
     ++flat;
   }
-  std::vector<Array> positions;
+  std::vector<Value> positions;
   Index stride = array.size();
   for (const Index extent : array.shape) {
     stride /= std::max<Index>(extent, 1);
-    Real* slot = positions.emplace_back(Type::integer, Dims{static_cast<Index>(found.size())}).data;
+    positions.push_back(new_array(Array(Type::integer, {static_cast<Index>(found.size())})));
+    Real* slot = array_of(positions.back()).data;
     for (const Index position : found) *slot++ = static_cast<double>(position / stride % extent);
   }
-  return positions;
-}
-
-bool Flat::next(Value& item) {
-  if (!(walk != nullptr)) return false;
-  item = array.scalar(walk.take());
-  return true;
-}
-
-Value Flat::get(const Value& index) const {
-  return is_whole(index) ? array.scalar(flat_element(array, index))
-                         : new_array(flattened(array))[index].call("copy");
-}
-
-void Flat::set(const Value& index, const Value& value) const {
-  const Value positions = is_whole(index) ? index : counting(array.size())[index];
-  const Array picked = as_array(positions), values = prepare_store(array, picked.shape, value);
-  Array::Walk source(values);
-  for (const Real& position : picked) {
-    flat_element(array, is_whole(index) ? index : picked.scalar(position)) = source.take();
-  }
+  return new_tuple(std::move(positions));
 }
 
 Selection select(const Array& array, const Value* indices, Index count) {

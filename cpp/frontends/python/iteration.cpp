@@ -113,7 +113,7 @@ constexpr const char* choice_parameters = "first, second=..., /, *rest, key=None
 const Rows rows = {
     {"builtins.len", "object, /", len},
     {"builtins.iter", "iterable, /", [](Value* a) { return iterate(a[0]); }},
-    {"builtins.next", "iterator, default=..., /", next},
+    changing({"builtins.next", "iterator, default=..., /", next}),
     {"builtins.enumerate", "iterable, start=0", enumerate},
     {"builtins.zip", "*iterables, strict=False", zip},
     {"builtins.reversed", "sequence, /", reversed},

@@ -6,10 +6,8 @@
 
 #include "base/error.hpp"
 #include "frontends/python/elementwise.hpp"
-#include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
 #include "library/gaussian/symmetric.hpp"
-#include "record/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -32,17 +30,22 @@ Value densities(const Dims& stack, const Value& log, const std::function<Real()>
   return array_or_scalar(result);
 }
 
+// How draws are stacked: as `n` says, or else as their parameters are.
+Dims stack_of_draws(const char* name, const Dims& parameters, const Dims& draw, const Value& n) {
+  const Dims common = broadcast_shapes(parameters, draw);
+  const Dims stack = n.is_none() ? common.without_last(draw.size()) : to_dims(n);
+  if (broadcast_shapes(common, stack + draw) == stack + draw) return stack;
+  fail(ErrorKind::value, "%s() cannot make %s draws from parameters of shape %s", name,
+       to_string(stack + draw).c_str(), to_string(common).c_str());
+}
+
 // `next` makes one draw after another. Plain Python gives its seed to the run, and not to the row.
 Value draws(const Dims& stack, const Dims& draw, const Value& seed, const std::function<Vector()>& next) {
   if (!seed.is_none()) fail(ErrorKind::type, "a model cannot choose its own seed. Give it to obj.simulate");
   const Array result(Type::real, stack + draw);
-  if (current_run().context.is_recording()) {
-    // A likelihood must not depend on a draw. One that does is not finite, and this call gets the blame.
-    std::fill_n(result.data, result.size(), sqrt(Real(-1)));
-  } else {
-    Blocks results(result, stack, draw);
-    for (Index k = stack.product(); k > 0; --k) results.put(next());
-  }
+  Blocks results(result, stack, draw);
+  for (Index k = stack.product(); k > 0; --k)
+    results.put(current_run().context.is_recording() ? Vector(draw.product(), withheld_draw()) : next());
   return array_or_scalar(result);
 }
 
@@ -56,18 +59,17 @@ Value density(const stats::VectorFamily& family, const Value* a) {
   const Array x = as_vectors(family.density_name, a[0]), parameter = as_vectors(family.density_name, a[1]);
   const Dims stack = full_shape(family.density_name, a, 2).without_last(1);
   Blocks values(x, stack, x.shape.last(1)), parameters(parameter, stack, parameter.shape.last(1));
-  const Applying applying(family.density_name);
   return densities(stack, a[2], [&] { return watch_vector(family, values.take(), parameters.take()); });
 }
 
 Value sample(const stats::VectorFamily& family, const Value* a) {
   const Array size = as_array(a[0]), parameter = as_vectors(family.sampler_name, a[1]);
-  const Dims stack =
-      a[2].is_none() ? broadcast_shapes(size.shape, parameter.shape.without_last(1)) : to_dims(a[2]);
-  Blocks sizes(size, stack, {}), parameters(parameter, stack, parameter.shape.last(1));
+  const Dims draw = parameter.shape.last(1);
+  const Dims stack = stack_of_draws(family.sampler_name,
+                                    broadcast_shapes(size.shape + Dims{1}, parameter.shape), draw, a[2]);
+  Blocks sizes(size, stack, {}), parameters(parameter, stack, draw);
   std::optional<stats::Generator> generator;
-  const Applying applying(family.sampler_name);
-  return draws(stack, parameter.shape.last(1), a[3], [&] {
+  return draws(stack, draw, a[3], [&] {
     // In a simulation, each draw has a stream of its own.
     if (!generator || current_run().context.is_simulating()) generator = next_stream();
     std::vector<double> numbers;
@@ -109,7 +111,6 @@ Value density(const Gaussians& family, const Value* a) {
     fail(ErrorKind::value, "%s() needs x of rank %d or more, but was given shape %s", name, rank,
          to_string(shape).c_str());
   const Dims stack = shape.without_last(rank), draw = shape.last(rank);
-  const Applying applying(name);
   Gaussian gaussian = family.build(name, a[4], draw);
   if (gaussian.size() != draw.product()) {
     fail(ErrorKind::value, "the matrix of %s() has %td rows, but its vectors have %td values", name,
@@ -117,7 +118,7 @@ Value density(const Gaussians& family, const Value* a) {
   }
   Blocks scales(scale, stack, draw);
   const bool shares_scale = scale.rank() <= rank;
-  if (shares_scale)
+  if (shares_scale && !(scale.rank() == 0 && is_always(*scale.data, 1)))
     gaussian = scale.rank() == 0 ? gaussian.scaled(*scale.data)
                                  : gaussian.scaled(elements(broadcast_to(scale, draw)));
   if (axis) {
@@ -139,20 +140,14 @@ Value sample(const Gaussians& family, const Value* a) {
   stats::Generator generator = next_stream();
   const Array mean = as_array(a[1]), scale = scales_of(name, a[2]);
   const Dims draw = family.has_axis_each ? to_dims(a[0]) : Dims{gaussian.size()};
-  const Dims common = broadcast_shapes(broadcast_shapes(draw, mean.shape), scale.shape);
-  const Dims stack = a[3].is_none() ? common.without_last(draw.size()) : to_dims(a[3]);
-  if (common_shape(common, stack + draw) != stack + draw) {
-    fail(ErrorKind::value, "%s() cannot make %s draws from parameters of shape %s", name,
-         to_string(stack + draw).c_str(), to_string(common).c_str());
-  }
+  const Dims stack = stack_of_draws(name, broadcast_shapes(mean.shape, scale.shape), draw, a[3]);
   const Array means = broadcast_to(mean, stack + draw), scales = broadcast_to(scale, stack + draw);
   Array::Walk next_mean(means), next_scale(scales);
-  const Applying applying(name);
   return draws(stack, draw, a[5], [&] {
     Vector values = gaussian.draw([&] { return generator.normal(); });
     for (Real& value : values) {
       const double deviation = next_scale.take().value();
-      value = next_mean.take() + (deviation < 0 ? NAN : deviation) * value;
+      value = next_mean.take() + (deviation < 0 ? NAN : deviation) * value.value();
     }
     return values;
   });
@@ -214,10 +209,9 @@ Gaussian separable(const char*, const Value& factors, const Dims& shape) {
   if (shape.size() != length(factors))
     fail(ErrorKind::value, "%td factors cannot describe an array of shape %s", length(factors),
          to_string(shape).c_str());
-  const Place place = current_place();
+  const Applying users_code(nullptr);
   std::vector<Gaussian> axes;
   for (int k = 0; k < shape.size(); ++k) axes.insert(axes.begin(), of_factor(factors[k], shape[k]));
-  current_place() = place;
   return Gaussian::separable(std::move(axes));
 }
 
@@ -229,19 +223,24 @@ const Gaussians gaussians[] = {
 };
 
 template <class Family>
-void define_family(const Family& family, const char* of_density, const char* of_sampler) {
-  const std::string root = "internal.";
-  define({root + family.density_name, of_density, [&](Value* a) { return density(family, a); },
-          OnLabels::pairs});
-  define(
-      {root + family.sampler_name, of_sampler, [&](Value* a) { return sample(family, a); }, OnLabels::pairs});
+void define_row(const char* name, const char* parameters, Value (*function)(const Family&, const Value*),
+                const Family& family) {
+  const auto apply = [=, &family](Value* a) {
+    const Applying applying(name);
+    return function(family, a);
+  };
+  define({std::string("internal.") + name, parameters, apply, OnLabels::pairs});
 }
 
 const bool defined = [] {
-  for (const Gaussians& family : gaussians)
-    define_family(family, "x, mu, scale, log, *own", "shape, mu, scale, n, *own, seed=None");
-  for (const stats::VectorFamily& family : stats::vector_families())
-    define_family(family, "x, parameter, log", "size, parameter, n, seed=None");
+  for (const Gaussians& family : gaussians) {
+    define_row(family.density_name, "x, mu, scale, log, *own", density, family);
+    define_row(family.sampler_name, "shape, mu, scale, n, *own, seed=None", sample, family);
+  }
+  for (const stats::VectorFamily& family : stats::vector_families()) {
+    define_row(family.density_name, "x, parameter, log", density, family);
+    define_row(family.sampler_name, "size, parameter, n, seed=None", sample, family);
+  }
   define({"internal.unstructured_correlation", "theta", [](Value* a) {
             return new_array(from_matrix(linalg::unstructured_correlation(coefficients("theta", a[0]))));
           }});

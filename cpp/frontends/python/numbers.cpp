@@ -3,13 +3,9 @@
 
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
-#include "frontends/python/sites.hpp"
-#include "record/guards.hpp"
 
 namespace tmbpy::python {
 namespace {
-
-using Unary = Real (*)(const Real&);
 
 constexpr double pi = 3.14159265358979323846, ln2 = 0.69314718055994530942, ln10 = 2.30258509299404568402;
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -25,23 +21,20 @@ Real cube_root(const Real& x) {
   return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value());
 }
 
-// These must see a NaN that only the guard of x knows of, and their answer holds whether there is one or not.
-Real exposed(const Real& x) { return without_guard(as_observed(x)); }
-Real is_undefined(const Real& x) { return is_nan(exposed(x)); }
-Real is_infinite(const Real& x) { return equal(abs(exposed(x)), infinity); }
-Real is_finite(const Real& x) { return less(abs(exposed(x)), infinity); }
-
 // What a function gives.
 enum class Gives { real, same, mask, step };
 
 struct Elementary {
   const char* ufuncs;
   const char* name;  // in math and in messages, or null for one that math lacks and that cannot fail
-  Unary function;
+  Real (*function)(const Real&);
   Gives gives = Gives::real;
 };
 
+const Elementary natural_log{"numpy.log", "log", ad::log},
+    magnitude{"numpy.abs numpy.absolute", nullptr, ad::abs, Gives::same};
 const Elementary elementary[] = {
+    magnitude,
     {"numpy.exp", "exp", ad::exp},
     {"numpy.expm1 scipy.special.expm1", "expm1", ad::expm1},
     {"numpy.exp2", "exp2", [](const Real& x) { return pow(Real(2), x); }},
@@ -67,32 +60,35 @@ const Elementary elementary[] = {
     {"numpy.fabs", "fabs", ad::abs},
     {"numpy.rint", nullptr, ad::rint},
     {"", "lgamma", ad::lgamma},
-    {"numpy.abs numpy.absolute", nullptr, ad::abs, Gives::same},
     {"numpy.sign", nullptr, sign, Gives::same},
     {"numpy.square", nullptr, [](const Real& x) { return x * x; }, Gives::same},
     {"numpy.floor", "floor", ad::floor, Gives::step},
     {"numpy.ceil", "ceil", ad::ceil, Gives::step},
     {"numpy.trunc", "trunc", ad::trunc, Gives::step},
-    {"numpy.isnan", "isnan", is_undefined, Gives::mask},
-    {"numpy.isinf", "isinf", is_infinite, Gives::mask},
-    {"numpy.isfinite", "isfinite", is_finite, Gives::mask},
+    {"numpy.isnan", "isnan", [](const Real& x) { return is_nan(exposed(x)); }, Gives::mask},
+    {"numpy.isinf", "isinf", [](const Real& x) { return equal(abs(exposed(x)), infinity); }, Gives::mask},
+    {"numpy.isfinite", "isfinite", [](const Real& x) { return less(abs(exposed(x)), infinity); },
+     Gives::mask},
+    {"numpy.isposinf", nullptr, [](const Real& x) { return equal(x, infinity); }, Gives::mask},
+    {"numpy.isneginf", nullptr, [](const Real& x) { return equal(x, -infinity); }, Gives::mask},
     {"numpy.logical_not", nullptr, [](const Real& x) { return equal(x, 0); }, Gives::mask},
 };
 
-Value apply_across(const Value& x, const char* name, Unary function, Gives gives) {
+Value apply_across(const Elementary& row, const Value& x) {
   const Operands operands(&x, 1);
-  const Type dtype = gives == Gives::real   ? Type::real
-                     : gives == Gives::mask ? Type::boolean
-                                            : operands.dtype(0);
-  const Applying applying(name);
-  return operands.map(dtype, [function](const Real* element) { return function(*element); });
+  const Type dtype = row.gives == Gives::real   ? Type::real
+                     : row.gives == Gives::mask ? Type::boolean
+                                                : operands.dtype(0);
+  const Applying applying(row.name);
+  return operands.map(dtype, [&](const Real* element) { return row.function(*element); });
 }
 
 Value to_whole(const Real& step) {
   return Value(Type::integer, step.depends_on_parameters() ? step : convert(step, Type::real, Type::integer));
 }
 
-Value apply_to_number(const Value& argument, const char* name, Unary function, Gives gives) {
+Value apply_to_number(const Elementary& row, const Value& argument) {
+  const auto [ufuncs, name, function, gives] = row;
   const Real x = to_scalar(argument).number;
   const Applying applying(name);
   const Real y = function(x);
@@ -100,7 +96,7 @@ Value apply_to_number(const Value& argument, const char* name, Unary function, G
   const bool overflows = std::isinf(y.value()) && std::isfinite(x.value());
   if ((overflows || (std::isnan(y.value()) && !std::isnan(x.value()))) && raises_on(x)) {
     // Near a pole the function is undefined; far out it is merely too large.
-    const bool is_large = overflows && (x.value() > 1 || (x.value() < -1 && function != Unary(ad::lgamma)));
+    const bool is_large = overflows && (x.value() > 1 || (x.value() < -1 && function != &ad::lgamma));
     fail(is_large ? ErrorKind::overflow : ErrorKind::value, "math.%s(%g) is %s", name, x.value(),
          is_large ? "too large" : "not defined");
   }
@@ -109,23 +105,21 @@ Value apply_to_number(const Value& argument, const char* name, Unary function, G
 
 const bool defined = [] {
   for (const Elementary& row : elementary) {
-    const auto with = [&row](Value (*apply)(const Value&, const char*, Unary, Gives)) {
-      return [&row, apply](Value* a) { return apply(a[0], row.name, row.function, row.gives); };
-    };
-    define({row.ufuncs, "x, /", with(apply_across), OnLabels::aligns});
-    if (row.name) define({std::string("math.") + row.name, "x, /", with(apply_to_number)});
+    define({row.ufuncs, "x, /", [&row](Value* a) { return apply_across(row, a[0]); }, OnLabels::aligns});
+    if (row.name)
+      define(
+          {std::string("math.") + row.name, "x, /", [&row](Value* a) { return apply_to_number(row, a[0]); }});
   }
   return true;
 }();
 
 Value logarithm(Value* a) {
-  const auto natural = [](const Value& x) { return apply_to_number(x, "log", ad::log, Gives::real); };
-  const Value result = natural(a[0]);
-  return is_omitted(a[1]) ? result : result / natural(a[1]);
+  const Value result = apply_to_number(natural_log, a[0]);
+  return is_omitted(a[1]) ? result : result / apply_to_number(natural_log, a[1]);
 }
 
 Value absolute(Value* a) {
-  if (a[0].type == Type::array) return apply_across(a[0], nullptr, ad::abs, Gives::same);
+  if (a[0].type == Type::array) return apply_across(magnitude, a[0]);
   const Value x = to_scalar(a[0]);
   return Value(x.numpy ? x.type : std::max(x.type, Type::integer), abs(x.number), x.numpy);
 }
@@ -162,9 +156,16 @@ Value select(Value* a) {
                       [condition](const Real* x) { return where(to_mask(x[0], condition), x[1], x[2]); });
 }
 
+// math's form of a ufunc of two numbers.
+Implementation on_floats(const char* ufunc) {
+  return [ufunc](Value* a) { return builtin("builtins.float")(builtin(ufunc)({a[0], a[1]})); };
+}
+
 const Rows rows = {
-    {"numpy.log", "x, /", [](Value* a) { return apply_across(a[0], "log", ad::log, Gives::real); },
-     OnLabels::aligns},
+    {"math.atan2", "y, x, /", on_floats("numpy.arctan2")},
+    {"math.fmod", "x, y, /", on_floats("numpy.fmod")},
+    {"math.copysign", "x, y, /", on_floats("numpy.copysign")},
+    {natural_log.ufuncs, "x, /", [](Value* a) { return apply_across(natural_log, a[0]); }, OnLabels::aligns},
     {"math.log", "x, base=..., /", logarithm},
     {"builtins.abs", "x, /", absolute, OnLabels::aligns},
     {"builtins.round", "number, ndigits=None", round_number, OnLabels::aligns},

@@ -1,6 +1,7 @@
 // What a Value can refer to, apart from arrays, and the conversions that every function needs.
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -70,9 +71,7 @@ struct Passed {
   const Value* value;
 };
 
-struct Callable : Object {
-  virtual Value call(const Passed* arguments, Index count) = 0;
-};
+using Call = std::function<Value(const Passed* arguments, Index count)>;
 
 template <class T, class... Given>
 Value make_object(Type type, Given&&... given) {
@@ -98,6 +97,7 @@ Value new_list(std::vector<Value> items);
 // `fields` is a tuple of texts.
 Value new_named_tuple(const Value& fields, std::vector<Value> items);
 Value new_dict();
+TMBPY_API Value new_function(Call call);
 Value new_text(std::string text);
 Value new_range(Index start, Index stop, Index step);
 

@@ -198,6 +198,8 @@ Value operate_on_values(Operator op, const Value& a, const Value& b) {
   return a.numpy || b.numpy ? operate_elementwise(op, a, b) : operate_python_numbers(op, a, b);
 }
 
+Type dtype_of(const Value& x) { return x.type == Type::array ? array_of(x).dtype : to_scalar(x).type; }
+
 Implementation of_operator(Operator op) {
   return [op](Value* a) { return operate(op, a[0], a[1]); };
 }
@@ -267,22 +269,13 @@ Value operator+(const Value& x) {
 }
 
 Value operator-(const Value& x) {
-  if (x.type == Type::sparse) return x * -1;
-  if (is_labelled(x)) return with_labels_of(x, -new_array(array_of(x)));
-  if (x.type != Type::array) to_scalar(x);
-  const Operands operands(&x, 1);
-  const Type dtype = operands.dtype(0);
-  if (dtype == Type::boolean && (x.numpy || x.type == Type::array)) {
+  if (x.type != Type::sparse && dtype_of(x) == Type::boolean && (x.numpy || x.type == Type::array))
     fail(ErrorKind::type, "NumPy does not negate booleans. Use ~ or .astype(int)");
-  }
-  if (dtype != Type::real) return 0 - x;
-  Value result = operands.map(dtype, [](const Real* element) { return -*element; });
-  result.numpy = x.numpy || x.type == Type::array;
-  return result;
+  return x * -1;
 }
 
 Value operator~(const Value& x) {
-  const Type dtype = x.type == Type::array ? array_of(x).dtype : to_scalar(x).type;
+  const Type dtype = dtype_of(x);
   if (dtype == Type::real)
     fail(ErrorKind::type, "~ does not apply to floats. Put the comparison in parentheses");
   if (x.type == Type::boolean && !x.numpy) {

@@ -10,8 +10,6 @@ namespace {
 
 thread_local RunState* running = nullptr;
 
-Dims dims_of(const Shape& shape) { return {shape.data(), shape.data() + shape.size()}; }
-
 // Inputs beyond the last number go without a name in messages.
 std::uint16_t add_origin(const std::string& name, const Dims& shape) {
   std::vector<Origin>& origins = running->origins;
@@ -23,7 +21,7 @@ std::uint16_t add_origin(const std::string& name, const Dims& shape) {
 // `element` takes a column-major position.
 template <class Element>
 Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
-  Array array(dtype, dims_of(shape));
+  Array array(dtype, Dims(shape.begin(), shape.end()));
   Index position = 0;
   const Array columns_first = transposed(array);
   for (Real& slot : columns_first) slot = element(position++);
@@ -45,16 +43,22 @@ Value data_array(const Input& data, Type dtype) {
   return with_input_labels(data.name, value);
 }
 
+// An item that cannot be used, such as a column of dates in a table, is an error only if the model reads it.
+Value from_entry(const Input& item) {
+  if (item.kind != Input::Kind::unusable) return from_data(item);
+  Value unusable(Type::unbound);
+  unusable.characters = new_text(item.text).characters;
+  return unusable;
+}
+
 Value from_data(const Input& data) {
   switch (data.kind) {
     case Input::Kind::none:
       return None;
     case Input::Kind::boolean:
-      return data_array(data, Type::boolean);
     case Input::Kind::integer:
-      return data_array(data, Type::integer);
     case Input::Kind::real:
-      return data_array(data, Type::real);
+      return data_array(data, dtype_of(data.kind));
     case Input::Kind::text: {
       Value text = new_text(data.text);
       text.origin = add_origin(data.name, {});
@@ -69,19 +73,8 @@ Value from_data(const Input& data) {
     }
     case Input::Kind::mapping: {
       Value dict = new_dict();
-      for (std::size_t k = 0; k < data.items.size(); ++k) {
-        const Input& item = data.items[k];
-        const Value key = new_text(data.keys[k]);
-        if (item.kind != Input::Kind::unusable) {
-          dict_of(dict).set(key, from_data(item));
-          continue;
-        }
-        // Such as a column of dates in a table: an error only if the model reads it.
-        Value unusable(Type::unbound);
-        unusable.characters = new_text(item.text).characters;
-        dict_of(dict).set(key, None);
-        dict_of(dict).entries.back().second = std::move(unusable);
-      }
+      for (std::size_t k = 0; k < data.items.size(); ++k)
+        dict_of(dict).set(new_text(data.keys[k]), from_entry(data.items[k]));
       return with_input_labels(data.name, dict);
     }
     case Input::Kind::unusable:
@@ -107,22 +100,21 @@ Report to_report(const Value& value) {
   return items;
 }
 
-void report(const std::string& name, const Value& value) { running->context.report(name, to_report(value)); }
-
-void adreport(const std::string& name, const Value& value) {
-  running->context.adreport(name, to_real_array(value));
+Value report(Value* a) {
+  for (const auto& [name, value] : dict_of(a[0]).entries)
+    running->context.report(to_string(name), to_report(value));
+  return None;
 }
 
-Implementation reporter(void (*report_one)(const std::string& name, const Value& value)) {
-  return [report_one](Value* a) {
-    for (const auto& [name, value] : dict_of(a[0]).entries) report_one(std::string(text_of(name)), value);
-    return None;
-  };
+Value adreport(Value* a) {
+  for (const auto& [name, value] : dict_of(a[0]).entries)
+    running->context.adreport(to_string(name), to_real_array(value));
+  return None;
 }
 
 const Rows rows = {
-    {"tmbpy.report", "**values", reporter(report)},
-    {"tmbpy.adreport", "**values", reporter(adreport)},
+    changing({"tmbpy.report", "**values", report}),
+    changing({"tmbpy.adreport", "**values", adreport}),
 };
 
 }  // namespace

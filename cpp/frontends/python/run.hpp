@@ -45,6 +45,13 @@ struct RunState {
 
 RunState& current_run();
 
+// Of data that are numbers.
+inline Type dtype_of(Input::Kind kind) {
+  return kind == Input::Kind::boolean   ? Type::boolean
+         : kind == Input::Kind::integer ? Type::integer
+                                        : Type::real;
+}
+
 // Where a number came from, such as group[17]. Empty unless it was read straight from an input.
 std::string label(const Value& number);
 // The name of an array that is a whole input, or else "the array".
@@ -54,14 +61,15 @@ std::string name_of(const Array& array);
 // instead not finite, so that an optimiser can back off; and only a recording can tell where they are.
 bool raises_on(const Real& a, const Real& b = 0);
 
-// While it lives, a value that is not finite is blamed on the function `name`.
+// While it lives, arguments that do not fit and values that are not finite are blamed on the function `name`.
 class Applying {
  public:
-  explicit Applying(const char* name) : place_(current_place()) { place_.function = name; }
-  ~Applying() { place_.function = nullptr; }
+  explicit Applying(const char* name) : outer_(std::exchange(function_, name)) {}
+  ~Applying() { function_ = outer_; }
 
  private:
-  Place& place_;
+  const char*& function_ = current_place().function;
+  const char* outer_;
 };
 
 }  // namespace tmbpy::python

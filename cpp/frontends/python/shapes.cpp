@@ -1,7 +1,6 @@
 // Making arrays, and changing their shapes.
 #include <cmath>
 
-#include "frontends/python/indexing.hpp"
 #include "frontends/python/pandas/pandas.hpp"
 
 namespace tmbpy::python {
@@ -151,10 +150,9 @@ Value to_list(const Array& array) {
 }
 
 Value item(Value* a) {
-  const Array array = as_array(a[0]);
   const Value& index = spread_or_given(a[1]);
-  if (index.is_number()) return to_list(as_array(new_array(flattened(array))[index]));
-  const Array chosen = length(index) == 0 ? array : as_array(a[0][index]);
+  const Array chosen =
+      as_array((index.is_number() ? a[0].attribute("flat") : new_array(as_array(a[0])))[index]);
   if (chosen.size() != 1)
     fail(ErrorKind::value, "item() needs one element, not the shape %s", to_string(chosen.shape).c_str());
   return to_list(reshaped(chosen, {}));
@@ -185,12 +183,6 @@ Value shape_of_all(Value* a) {
   Dims shape;
   for (const Value& other : items_of(a[0])) shape = broadcast_shapes(shape, to_dims(other));
   return to_tuple(shape);
-}
-
-Value find_nonzero(Value* a) {
-  std::vector<Value> positions;
-  for (Array& along_axis : nonzero(as_array(a[0]))) positions.push_back(new_array(std::move(along_axis)));
-  return new_tuple(std::move(positions));
 }
 
 Value copy(Value* a) { return a[0].is_number() ? a[0] : new_array(copy_of(as_array(a[0]))); }
@@ -228,11 +220,11 @@ const Rows rows = {
     {"numpy.concatenate", "arrays, /, axis=0", concatenate, OnLabels::drops},
     {"numpy.broadcast_to", "array, shape", broadcast},
     {"numpy.broadcast_shapes", "*shapes", shape_of_all},
-    {"numpy.nonzero ndarray.nonzero", "a", find_nonzero},
+    {"numpy.nonzero ndarray.nonzero", "a", [](Value* a) { return nonzero(as_array(a[0])); }},
     {"ndarray.tolist", "self, /", [](Value* a) { return to_list(as_array(a[0])); }},
-    {"ndarray.item", "self, *index", item, OnLabels::drops},
-    {"ndarray.fill", "self, value, /",
-     [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }},
+    indexing({"ndarray.item", "self, *index", item, OnLabels::drops}),
+    changing({"ndarray.fill", "self, value, /",
+              [](Value* a) { return assign(as_array(a[0]), to_scalar(a[1])), None; }}),
     // A row of a sparse matrix is an array here already.
     {"ndarray.to_numpy", "self, dtype=None", asarray},
     {"ndarray.toarray", "self, /", [](Value* a) { return a[0]; }, OnLabels::drops},
@@ -240,6 +232,8 @@ const Rows rows = {
      [](Value* a) { return new_array(as_array(a[0])); }},
     {"ndarray.A1", attribute, [](Value* a) { return new_array(flattened(as_array(a[0]))); }},
     {"internal.strided_view", "a, shape, axes, is_writable", strided_view},
+    {"internal.axes_last", "a, axes",
+     [](Value* a) { return new_array(axes_last(as_array(a[0]), to_dims(a[1]))); }},
     {"ndarray.shape sparse.shape", attribute, shape},
     {"numpy.shape", "a", shape},
     {"ndarray.ndim sparse.ndim", attribute, ndim},
@@ -247,7 +241,6 @@ const Rows rows = {
     {"ndarray.size", attribute, [](Value* a) { return Value(shape_of(a[0]).product()); }},
     {"ndarray.T", attribute, [](Value* a) { return transpose(a[0], None); }},
     {"ndarray.mT", attribute, [](Value* a) { return new_array(axes_last(as_array(a[0]), {-1, -2})); }},
-    {"ndarray.flat", attribute, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
 };
 
 }  // namespace

@@ -30,7 +30,26 @@ struct Indicators {
     return false;
   }
 
-  Real weigh(const stats::Entry& density, Reals arguments);
+  Real weigh(const stats::Entry& density, Reals arguments) {
+    const auto found = columns.find(next++);
+    if (found == columns.end()) return density.call(arguments.data(), {true});
+    const std::size_t k = found->second, count = values.size();
+    const double z = given.z.at(k), slope = given.slopes.at(k);
+    arguments[0] = (arguments[0] - slope * z) + slope * values[k];
+    const auto weighted = [](const Real& weight, const Real& term) { return where(weight, term, 0); };
+    Real sum = weighted(weights.at(k), density.call(arguments.data(), {true}) + std::log(std::abs(slope)));
+    if (weights.size() < 3 * count) return sum;
+
+    if (!density.cumulative)
+      fail(ErrorKind::value, "%s has no distribution function; use method=\"oneStepGeneric\"", density.name);
+    // The lower tail holds the observation, also where the count falls as that rises.
+    if (density.is_discrete() && slope < 0) arguments[0] -= 1;
+    for (const bool is_lower : {true, false}) {
+      sum += weighted(weights[k + (is_lower ? 1 : 2) * count],
+                      density.cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
+    }
+    return sum;
+  }
 
   const OneStep& given;
   Reals values, weights;
@@ -52,27 +71,6 @@ bool is_predicted(std::size_t count) {
 }
 
 }  // namespace
-
-Real Indicators::weigh(const stats::Entry& density, Reals arguments) {
-  const auto found = columns.find(next++);
-  if (found == columns.end()) return density.call(arguments.data(), {true});
-  const std::size_t k = found->second, count = values.size();
-  const double z = given.z.at(k), slope = given.slopes.at(k);
-  arguments[0] = (arguments[0] - slope * z) + slope * values[k];
-  const auto weighted = [](const Real& weight, const Real& term) { return where(weight, term, 0); };
-  Real sum = weighted(weights.at(k), density.call(arguments.data(), {true}) + std::log(std::abs(slope)));
-  if (weights.size() < 3 * count) return sum;
-
-  if (!density.cumulative)
-    fail(ErrorKind::value, "%s has no distribution function; use method=\"oneStepGeneric\"", density.name);
-  // The lower tail holds the observation, also where the count falls as that rises.
-  if (density.is_discrete() && slope < 0) arguments[0] -= 1;
-  for (const bool is_lower : {true, false}) {
-    sum += weighted(weights[k + (is_lower ? 1 : 2) * count],
-                    density.cumulative->call(arguments.data(), {true, is_lower == (slope > 0)}));
-  }
-  return sum;
-}
 
 Real as_observed(const Real& x) {
   const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.one_step());
@@ -105,7 +103,8 @@ Real watch_density(const stats::Entry& density, const Real* arguments) {
 Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Reals& mean) {
   const Index size = gaussian.size();
   Reals centred = x;
-  for (Index k = 0; k < size; ++k) centred[k] -= mean[k];
+  for (Index k = 0; k < size; ++k)
+    if (!is_always(mean[k], 0)) centred[k] -= mean[k];
 
   if (!is_tracing()) {
     if (!is_predicted(x.size())) return gaussian.log_density(centred);

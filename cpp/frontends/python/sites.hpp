@@ -3,6 +3,7 @@
 #pragma once
 
 #include "frontends/python/run.hpp"
+#include "record/guards.hpp"
 #include "simulate/trace.hpp"
 #include "tmbpy/catalogue.hpp"
 #include "tmbpy/gaussian.hpp"
@@ -17,8 +18,14 @@ Real as_observed(const Real& x);
 inline bool may_move(const Real& x) {
   return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();
 }
+// So that a mean of 0 or a scale of 1 need not be applied to each of many draws.
+inline bool is_always(const Real& x, double value) {
+  return x.value() == value && !x.depends_on_parameters() && !can_fail(x);
+}
 // For one draw that the model makes itself.
 inline stats::Generator next_stream() { return stats::Generator(current_run().context.next_seed()); }
+// A likelihood must not depend on a draw. One that does is not finite, and the sampler gets the blame.
+inline Real withheld_draw() { return sqrt(Real(-1)); }
 // Hands the sites to the recording, when the model has returned.
 void finish_trace();
 

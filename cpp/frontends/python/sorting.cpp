@@ -58,20 +58,22 @@ Value argsort(Value* a) {
 
 Implementation position_of_best(Operator is_better) {
   return [is_better](Value* a) {
-    Array best = along_axis(as_array(a[0]), a[1], [is_better](std::vector<Real>& x) {
-      Real value = x[0], position = 0;
-      for (std::size_t k = 1; k < x.size(); ++k) {
+    const Array lanes =
+        a[1].is_none() ? flattened(as_array(a[0])) : axes_last(as_array(a[0]), {to_index(a[1])});
+    if (lanes.shape.back() == 0) fail(ErrorKind::value, "an empty array has no largest or smallest element");
+    const Array positions(Type::integer, lanes.shape.without_last(1));
+    Array::Walk walk(lanes);
+    for (Real& position : positions) {
+      Real best = walk.take();
+      for (Index k = 1; k < lanes.shape.back(); ++k) {
+        const Real& x = walk.take();
         const Real wins =
-            where(is_nan(value), 0, where(is_nan(x[k]), 1, compute(is_better, Type::real, x[k], value)));
-        value = where(wins, x[k], value);
+            where(is_nan(best), 0, where(is_nan(x), 1, compute(is_better, Type::real, x, best)));
+        best = where(wins, x, best);
         position = where(wins, static_cast<double>(k), position);
       }
-      x[0] = position;
-    });
-    best = axes_last(best, {a[1].is_none() ? 0 : to_index(a[1])});
-    best.dtype = Type::integer;
-    if (best.shape.back() == 0) fail(ErrorKind::value, "an empty array has no largest or smallest element");
-    return array_or_scalar(copy_as(array_of(new_array(best)[{Ellipsis, 0}]), Type::integer));
+    }
+    return array_or_scalar(positions);
   };
 }
 
@@ -114,20 +116,20 @@ Value sorted(Value* a) {
 
 const Rows rows = {
     {"numpy.sort", "a, axis=-1, kind=None, *, stable=None", sort},
-    {"ndarray.sort", "self, axis=-1, kind=None",
-     [](Value* a) { return assign(as_array(a[0]), sort(a)), None; }},
+    changing({"ndarray.sort", "self, axis=-1, kind=None",
+              [](Value* a) { return assign(as_array(a[0]), sort(a)), None; }}),
     {"numpy.argsort ndarray.argsort", "a, axis=-1, kind=None, *, stable=None", argsort, OnLabels::aligns},
     {"numpy.argmax ndarray.argmax", "a, axis=None", position_of_best(Operator::greater), OnLabels::locates},
     {"numpy.argmin ndarray.argmin", "a, axis=None", position_of_best(Operator::less), OnLabels::locates},
     {"numpy.searchsorted ndarray.searchsorted", "a, v, side='left'", searchsorted},
     {"internal.varies", "a", [](Value* a) { return Value(any_varies(elements(as_array(a[0])))); }},
     {"builtins.sorted", "iterable, /, *, key=None, reverse=False", sorted},
-    {"list.sort", "self, /, *, key=None, reverse=False",
-     [](Value* a) {
-       const Value ordered = sorted(a);
-       items_of(a[0]) = items_of(ordered);
-       return None;
-     }},
+    changing({"list.sort", "self, /, *, key=None, reverse=False",
+              [](Value* a) {
+                const Value ordered = sorted(a);
+                items_of(a[0]) = items_of(ordered);
+                return None;
+              }}),
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include <optional>
 
 #include "frontends/python/elementwise.hpp"
-#include "frontends/python/indexing.hpp"
 #include "frontends/python/run.hpp"
 
 namespace tmbpy::python {

@@ -125,9 +125,10 @@ Rows::Rows(std::initializer_list<Row> rows) {
   for (const Row& row : rows) define(row);
 }
 
-std::vector<std::pair<const char*, const char*>> table_rows() {
-  std::vector<std::pair<const char*, const char*>> rows;
-  for (const Definition& row : table().definitions) rows.emplace_back(row.name.c_str(), row.parameters);
+std::vector<RowSummary> table_rows() {
+  std::vector<RowSummary> rows;
+  for (const Definition& row : table().definitions)
+    rows.emplace_back(row.name, row.parameters, row.changes, row.takes_index);
   return rows;
 }
 

@@ -7,8 +7,8 @@
 //   };
 #pragma once
 
-#include <functional>
 #include <optional>
+#include <tuple>
 
 #include "frontends/python/objects.hpp"
 
@@ -62,7 +62,11 @@ struct Row {
   Implementation implementation;
   OnLabels labels = OnLabels::passes;  // as good as `drops` for a row that only calls as_array()
   std::optional<Class> as_class = {};
+  // As in src/tmbpy/compiler/dsl/table.py.
+  bool changes = false, takes_index = false;
 };
+inline Row changing(Row row) { return row.changes = true, row; }
+inline Row indexing(Row row) { return row.takes_index = true, row; }
 
 struct Rows {
   Rows(std::initializer_list<Row> rows);
@@ -76,8 +80,9 @@ struct Definition : Row {
   Signature signature;
 };
 
-// Every name with its parameters, which are null for an attribute.
-TMBPY_API std::vector<std::pair<const char*, const char*>> table_rows();
+// Of every name: itself, its parameters, which are null for an attribute, `changes` and `takes_index`.
+using RowSummary = std::tuple<std::string, const char*, bool, bool>;
+TMBPY_API std::vector<RowSummary> table_rows();
 
 // Null if that type of value has no such method or attribute.
 const Definition* find_member(const Value& owner, std::string_view name, bool is_attribute);

@@ -8,10 +8,9 @@
 namespace tmbpy::python {
 namespace {
 
-template <class... Numbers>
-std::string printed(const std::string& format, Numbers... numbers) {
+std::string printed(const std::string& format, double number) {
   char buffer[512];  // a float has up to 309 digits before its point
-  std::snprintf(buffer, sizeof buffer, format.c_str(), numbers...);
+  std::snprintf(buffer, sizeof buffer, format.c_str(), number);
   return buffer;
 }
 
@@ -64,11 +63,9 @@ Value split(Value* a) {
   const std::string_view separator = to_text(a[1]);
   if (separator.empty()) fail(ErrorKind::value, "empty separator");
   std::vector<Value> parts;
-  for (std::size_t end = 0; end != text.npos;
-       text.remove_prefix(end == text.npos ? 0 : end + separator.size())) {
-    end = text.find(separator);
-    parts.push_back(operator""_s(text.data(), std::min(end, text.size())));
-  }
+  for (std::size_t end; (end = text.find(separator)) != text.npos; text.remove_prefix(end + separator.size()))
+    parts.push_back(operator""_s(text.data(), end));
+  parts.push_back(operator""_s(text.data(), text.size()));
   return new_list(std::move(parts));
 }
 

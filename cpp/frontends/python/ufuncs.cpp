@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "frontends/python/elementwise.hpp"
-#include "frontends/python/indexing.hpp"
 #include "frontends/python/run.hpp"
 #include "tmbpy/distributions.hpp"
 
@@ -59,8 +58,9 @@ Array to_fold(const Ufunc& ufunc, const Value& x, const Value& requested) {
   return view;
 }
 
-Value reduce(const Ufunc& ufunc, const Array& array, const Value& axis, const Value& keeps_dims,
-             const Value& initial, const Value& included) {
+Value reduce(const Ufunc& ufunc, const Value* a) {
+  const Array array = to_fold(ufunc, a[0], a[2]);
+  const Value &axis = a[1], &keeps_dims = a[3], &initial = a[4], &included = a[5];
   Dims axes, kept = array.shape;
   for (int k = 0; axis.is_none() && k < array.rank(); ++k) axes.push_back(k);
   if (!axis.is_none() && !(array.rank() == 0 && axis.is_number())) axes = to_dims(axis);
@@ -106,18 +106,14 @@ Implementation of(const Ufunc& ufunc) {
   return [ufunc](Value* a) { return function(ufunc, a); };
 }
 
-Value fold(const Ufunc& ufunc, const Value* a) {
-  return reduce(ufunc, to_fold(ufunc, a[0], a[2]), a[1], a[3], a[4], a[5]);
-}
-
 void define_ufunc(const Ufunc& ufunc, OnLabels labels = OnLabels::aligns) {
   const std::string name = "numpy." + ufunc.name;
   define({name, "x1, x2, /", of<apply>(ufunc), labels});
   define({name + ".outer", "a, b, /", of<outer>(ufunc)});
   if (labels != OnLabels::aligns) return;  // a comparison
-  define({name + ".at", "a, indices, b, /", of<apply_at>(ufunc)});
+  define(changing(indexing({name + ".at", "a, indices, b, /", of<apply_at>(ufunc)})));
   define({name + ".reduce", "array, axis=0, dtype=None, *, keepdims=False, initial=None, where=None",
-          of<fold>(ufunc)});
+          of<reduce>(ufunc)});
   define({name + ".accumulate", "array, axis=0, dtype=None", of<accumulate>(ufunc), OnLabels::aligns});
 }
 
@@ -146,10 +142,29 @@ Real truncated_remainder(const Real& a, const Real& b) {
   return varies(a, b) ? a - b * trunc(a / b) : std::fmod(a.value(), b.value());
 }
 
+// NaN if either is. A comparison with NaN is false, so the second operand needs a test only if it can be NaN.
+template <bool is_largest>
+Real extreme(const Real& a, const Real& b) {
+  if (b.depends_on_parameters() && !a.depends_on_parameters()) return extreme<is_largest>(b, a);
+  return where(is_largest ? less(a, b) : less(b, a), b, where(equal(b, b), a, b));
+}
+
+// NaN only if both are.
+template <bool is_largest>
+Real known_extreme(const Real& a, const Real& b) {
+  return where(where(is_nan(exposed(a)), 1, is_largest ? less(a, b) : less(b, a)), b, a);
+}
+
+Real with_sign(const Real& a, const Real& b) {
+  return where(where(equal(b, 0), less(1 / b, 0), less(b, 0)), -abs(a), abs(a));
+}
+
+Real heaviside(const Real& x, const Real& at_zero) { return where(equal(x, 0), at_zero, (sign(x) + 1) / 2); }
+
 const Ufunc all = of_logic("logical_and", Operator::bitwise_and, true),
             any = of_logic("logical_or", Operator::bitwise_or, false),
-            largest = of_function("maximum", maximum, Type::boolean),
-            smallest = of_function("minimum", minimum, Type::boolean);
+            largest = of_function("maximum", extreme<true>, Type::boolean),
+            smallest = of_function("minimum", extreme<false>, Type::boolean);
 
 const bool defined = [] {
   for (const Rule& each : rules) {
@@ -164,6 +179,10 @@ const bool defined = [] {
   define_ufunc(of_function("arctan2", ad::atan2, Type::real));
   define_ufunc(of_function("float_power", ad::pow, Type::real));
   define_ufunc(of_function("fmod", truncated_remainder, Type::integer));
+  define_ufunc(of_function("fmax", known_extreme<true>, Type::boolean));
+  define_ufunc(of_function("fmin", known_extreme<false>, Type::boolean));
+  define_ufunc(of_function("copysign", with_sign, Type::real));
+  define_ufunc(of_function("heaviside", heaviside, Type::real));
   return true;
 }();
 
@@ -171,13 +190,13 @@ constexpr const char* fold_parameters =
     "a, axis=None, dtype=None, *, keepdims=False, initial=None, where=None";
 
 const Rows rows = {
-    {"numpy.sum ndarray.sum", fold_parameters, of<fold>(of_operator(Operator::add)), OnLabels::reduces},
-    {"numpy.prod ndarray.prod", fold_parameters, of<fold>(of_operator(Operator::multiply)),
+    {"numpy.sum ndarray.sum", fold_parameters, of<reduce>(of_operator(Operator::add)), OnLabels::reduces},
+    {"numpy.prod ndarray.prod", fold_parameters, of<reduce>(of_operator(Operator::multiply)),
      OnLabels::reduces},
-    {"numpy.all ndarray.all", fold_parameters, of<fold>(all), OnLabels::reduces},
-    {"numpy.any ndarray.any", fold_parameters, of<fold>(any), OnLabels::reduces},
-    {"numpy.max numpy.amax ndarray.max", fold_parameters, of<fold>(largest), OnLabels::reduces},
-    {"numpy.min numpy.amin ndarray.min", fold_parameters, of<fold>(smallest), OnLabels::reduces},
+    {"numpy.all ndarray.all", fold_parameters, of<reduce>(all), OnLabels::reduces},
+    {"numpy.any ndarray.any", fold_parameters, of<reduce>(any), OnLabels::reduces},
+    {"numpy.max numpy.amax ndarray.max", fold_parameters, of<reduce>(largest), OnLabels::reduces},
+    {"numpy.min numpy.amin ndarray.min", fold_parameters, of<reduce>(smallest), OnLabels::reduces},
     {"numpy.cumsum ndarray.cumsum", "a, axis=None, dtype=None", of<accumulate>(of_operator(Operator::add)),
      OnLabels::runs},
     {"numpy.cumprod ndarray.cumprod", "a, axis=None, dtype=None",

@@ -18,9 +18,8 @@ void Value::release() noexcept {
   if (--object->references > 0) return;
   if (type >= Type::axis) return delete object;
   RunState& run = current_run();
-  if (run.is_freeing) return run.doomed.push_back(object);
-  run.is_freeing = true;
-  delete object;
+  run.doomed.push_back(object);
+  if (std::exchange(run.is_freeing, true)) return;
   while (!run.doomed.empty()) {
     Object* next = run.doomed.back();
     run.doomed.pop_back();

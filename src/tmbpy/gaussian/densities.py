@@ -13,6 +13,9 @@ from numpy.typing import ArrayLike
 from tmbpy.functions.prebuilt import Prebuilt
 from tmbpy.functions.table import Seed, Size, Values
 
+__all__ = ["dautoreg", "dgmrf", "dmvnorm", "dseparable", "rautoreg", "rgmrf", "rmvnorm", "rseparable"]
+__all__ += ["unstructured_correlation"]
+
 #: A function such as `lambda v: dautoreg(v, phi=0.5, log=True)`, or None for independent standard normals.
 Factor = Callable[[Any], Any] | None
 

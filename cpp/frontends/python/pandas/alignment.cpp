@@ -107,19 +107,13 @@ Value matrix_product(Value a, Value b) {
 
 // The arguments of a call, which may be changed before they are passed on.
 struct Given {
-  Value* find(std::size_t position, std::string_view keyword) {
+  // The argument at that position or with that keyword, which is added if it was left out.
+  Value& argument(std::size_t position, std::string_view keyword, const Value& otherwise) {
     for (std::size_t k = 0; k < values.size(); ++k) {
-      if (keywords[k].empty() ? k == position : keywords[k] == keyword) return &values[k];
+      if (keywords[k].empty() ? k == position : keywords[k] == keyword) return values[k];
     }
-    return nullptr;
-  }
-  void set(std::size_t position, std::string_view keyword, const Value& value) {
-    if (Value* found = find(position, keyword)) {
-      *found = value;
-    } else {
-      keywords.push_back(keyword);
-      values.push_back(value);
-    }
+    keywords.push_back(keyword);
+    return values.emplace_back(otherwise);
   }
   // On plain arrays, with `first` for the first argument if it is given.
   Value call(const Value& first = None) const {
@@ -159,25 +153,25 @@ Value fold(Given given, OnLabels kind, bool is_method) {
   const Value x = given.values[0];
   const Labelled& labelled = labelled_of(x);
   if (labelled.is_parameter) return given.call();
-  if (is_method && kind == OnLabels::spreads && !given.find(2, "ddof")) given.set(2, "ddof", 1);
+  if (is_method && kind == OnLabels::spreads) given.argument(2, "ddof", 1);
   const bool runs = kind == OnLabels::runs;
   if (labelled.array.rank() == 1) {
     const Value result = fold_series(given, kind, x);
     return runs ? with_labels_of(x, result) : result;
   }
-  const Value* chosen = given.find(1, "axis");
-  const Value axis = chosen && !(runs && chosen->is_none()) ? *chosen : is_method || runs ? Value(0) : None;
+  Value& axis = given.argument(1, "axis", is_method ? 0 : None);
+  if (runs && axis.is_none()) axis = 0;
   const Value gaps = gaps_of(x);
   if (!is_whole(axis)) {
     const bool skips = !gaps.is_none() && axis.is_none() && kind != OnLabels::locates;
     return given.call(skips ? unlabelled(x)[~gaps] : None);
   }
   const int kept = 1 - to_axis(to_index(axis), 2);
-  given.set(1, "axis", gaps.is_none() ? axis : 0);
   Value result;
   if (gaps.is_none()) {
     result = given.call();
   } else {
+    axis = 0;  // of each lane
     std::vector<Value> lanes;
     for (Index k = 0; k < extent(x, kept); ++k) lanes.push_back(fold_series(given, kind, pick(x, kept, k)));
     const Array stacked = as_array(new_list(std::move(lanes)));

@@ -81,11 +81,6 @@ const Rows rows = {
 
 }  // namespace
 
-std::uint16_t origin_of_copy(const Array& array) {
-  const std::uint16_t origin = array.storage->origin;
-  return origin == 0 ? 0 : current_run().origins[origin].of_copies;
-}
-
 void require_codes_meant(const Labels& levels, Index size) {
   const Labels::Numbers& numbers = levels.numbers();
   if (numbers.are_positions || numbers.least != 0 || numbers.greatest >= static_cast<double>(size)) return;

@@ -138,15 +138,9 @@ Value with_input_labels(const std::string& name, Value value) {
     return value;
   Labelling labelling{{rows, columns}};
   labelling.is_parameter = given->is_parameter;
-  if (!given->column_kinds.empty()) {
-    std::vector<Type> types;
-    for (const Input::Kind kind : given->column_kinds) {
-      types.push_back(kind == Input::Kind::real      ? Type::real
-                      : kind == Input::Kind::integer ? Type::integer
-                                                     : Type::boolean);
-    }
-    labelling.column_types = std::make_shared<std::vector<Type>>(std::move(types));
-  }
+  std::vector<Type> types;
+  for (const Input::Kind kind : given->column_kinds) types.push_back(dtype_of(kind));
+  if (!types.empty()) labelling.column_types = std::make_shared<std::vector<Type>>(std::move(types));
   return new_labelled(array, std::move(labelling));
 }
 

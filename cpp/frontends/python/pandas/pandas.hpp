@@ -37,7 +37,6 @@ Value operate_labelled_in_place(Operator op, const Value& a, const Value& b);
 // The result of an elementwise operation on `x` alone.
 Value with_labels_of(const Value& x, Value result);
 
-using Call = std::function<Value(const Passed* arguments, Index count)>;
 // `plain` calls the function itself.
 Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, Index count, const Call& plain);
 
@@ -47,7 +46,7 @@ inline const Labels* levels_of(const Value& x) {
   return origin == 0 ? nullptr : current_run().origins[origin].levels.get();
 }
 // The origin for a copy of some of an array's elements, which keeps just their levels.
-std::uint16_t origin_of_copy(const Array& array);
+inline auto origin_of_copy(const Array& x) { return current_run().origins[x.storage->origin].of_copies; }
 // Fails if the levels of a Categorical could themselves be positions among `size`, other than its codes.
 void require_codes_meant(const Labels& levels, Index size);
 // For a comparison: if one is a Categorical, this puts the other in terms of its codes.

@@ -1,7 +1,6 @@
 // Subscripts of Series and DataFrames: each label becomes a position, and the positions pick.
 //
 // Where pandas would raise and only a position can be meant, as in y[-1] or X[i, j], a position is taken.
-#include "frontends/python/indexing.hpp"
 #include "frontends/python/pandas/frames.hpp"
 
 namespace tmbpy::python {
@@ -34,7 +33,7 @@ std::vector<Index> positions_in(Index size, const Value& index) {
     for (Index k = 0; k < count; ++k) positions.push_back(start + k * step);
   } else {
     const Array given = as_array(index);
-    for (const Real& position : given.dtype == Type::boolean ? Array(nonzero(given).at(0)) : given)
+    for (const Real& position : given.dtype == Type::boolean ? as_array(nonzero(given)[0]) : given)
       positions.push_back((static_cast<Index>(position.value()) + size) % size);
   }
   return positions;

@@ -12,13 +12,7 @@ from tmbpy.compiler.dsl.syntax import Call, Entry, Method, Need, Primitive
 from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.table import Row as Catalogued
 
-# The library functions and methods that change something, as any of the user's own may.
-CHANGING = {
-    *("append", "extend", "insert", "pop", "remove", "reverse", "clear", "sort", "setdefault", "update"),
-    *("fill", "fill_diagonal", "copyto", "at", "next", "report", "adreport", "store_result"),
-}
-# Their second argument is an index.
-INDEXING = ("at", "take", "delete")
+OWN_SEED = "a model cannot choose its own seed. Give it to obj.simulate"
 
 
 def rewrite(node: ast.Call, callee: Meaning | None) -> ast.expr:
@@ -58,24 +52,25 @@ def _has_minus(node: ast.AST) -> bool:
 
 
 def _library(node: ast.Call, row: Row, spelling: str) -> Call:
-    name = row.name.rpartition(".")[2]
     _check([row], node, spelling)
-    return Call(Need(row, spelling, False), _arguments(node, name), name in CHANGING)
+    if row.implementation and "seed" in row.signature.parameters.keys() & (key.arg for key in node.keywords):
+        raise Refusal(OWN_SEED)
+    return Call(Need(row, spelling, False), _arguments(node, [row]), row.changes)
 
 
 def _method(node: ast.Call, method: ast.Attribute) -> Call:
     owner, name = method.value, method.attr
     if rows := [row for row in index.members().get(name, ()) if not row.is_attribute]:
         _check(rows, node, f".{name}", owner)
-    arguments, has_effects = _arguments(node, name, owner), name in CHANGING or not rows
+    arguments, has_effects = _arguments(node, rows, owner), any(row.changes for row in rows) or not rows
     if rows and rows[0].implementation:
         return Call(Need(rows[0], name, False), arguments, has_effects)
     return Call(Method(**vars(method)), arguments[1:], has_effects)
 
 
-def _arguments(node: ast.Call, name: str, *owner: ast.expr) -> list[ast.expr | ast.keyword]:
+def _arguments(node: ast.Call, rows: list[Row], *owner: ast.expr) -> list[ast.expr | ast.keyword]:
     given = [*owner, *node.args]
-    if name in INDEXING and not _spreads(node):
+    if any(row.takes_index for row in rows) and not _spreads(node):
         given[1:2] = map(as_index, given[1:2])
     return [*given, *node.keywords]
 
@@ -87,7 +82,7 @@ def _catalogued(node: ast.Call, row: Catalogued, is_ufunc: bool) -> Call | None:
     except TypeError as error:
         raise Refusal(f"{row.name}(){str(error).partition('()')[2]}") from None
     if "seed" in call.options:
-        raise Refusal("a model cannot choose its own seed. Give it to obj.simulate")
+        raise Refusal(OWN_SEED)
     options = {name: _as_node(given) for name, given in call.options.items()}
     arguments: list[Any] = [*map(_as_node, call.arguments), *map(ast.keyword, options, options.values())]
     may_act = any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node) if part is not node)

@@ -25,6 +25,10 @@ class Row:
     name: str
     #: As in a `def`, if it is prebuilt. An attribute has none.
     parameters: str | None = None
+    #: Whether a call changes something, as any of the user's own may, so that it must keep its turn.
+    changes: bool = False
+    #: Whether its second argument is an index.
+    takes_index: bool = False
     implementation: FunctionType | None = None
     #: Those of the named tuple that it returns.
     fields: tuple[str, ...] = ()
@@ -54,12 +58,15 @@ class Row:
 WRITTEN: list[Row] = []
 
 
-def provides(*names: str, fields: tuple[str, ...] = (), labels: OnLabels = "drops") -> Callable[[F], F]:
-    """Makes a function in the modelling language stand for the functions or methods of these names."""
+def provides(*names: str, labels: OnLabels = "drops", **traits: Any) -> Callable[[F], F]:
+    """Makes a function in the modelling language stand for the functions or methods of these names.
+
+    `traits` are further fields of its rows.
+    """
 
     def register(function: F) -> F:
         assert isinstance(function, FunctionType)
-        WRITTEN.extend(Row(name, implementation=function, fields=fields, labels=labels) for name in names)
+        WRITTEN.extend(Row(name, implementation=function, labels=labels, **traits) for name in names)
         return function
 
     return register

@@ -169,7 +169,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     return np.moveaxis(np.concatenate((a[:obj], added, a[obj:])), 0, axis)
 
 
-@provides("numpy.delete")
+@provides("numpy.delete", takes_index=True)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     a, axis = as_vector_if(arr, axis)
     kept = np.ones(np.size(a, axis), bool)
@@ -177,7 +177,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     return a[along(a, axis, kept)]
 
 
-@provides("numpy.take", "ndarray.take", labels="takes")
+@provides("numpy.take", "ndarray.take", labels="takes", takes_index=True)
 def take(a: Any, indices: Any, axis: Any = None) -> Any:
     a, axis = as_vector_if(a, axis)
     return a[along(a, axis, indices)].copy()
@@ -188,7 +188,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     return arr[index_along(arr, indices, axis)]
 
 
-@provides("numpy.put_along_axis")
+@provides("numpy.put_along_axis", changes=True)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     arr[index_along(arr, indices, axis)] = values
 

@@ -23,27 +23,6 @@ def hypot(x1: Any, x2: Any, /) -> Any:
     return np.sqrt(np.square(x1 * scale) + np.square(x2 * scale)) / scale
 
 
-@provides("numpy.copysign", labels="aligns")
-def copysign(x1: Any, x2: Any, /) -> Any:
-    is_negative = np.where(np.equal(x2, 0), np.divide(1, x2) < 0, np.less(x2, 0))
-    return np.where(is_negative, -np.fabs(x1), np.fabs(x1))
-
-
-@provides("numpy.heaviside", labels="aligns")
-def heaviside(x1: Any, x2: Any, /) -> Any:
-    return np.where(np.equal(x1, 0), x2, (np.sign(x1) + 1) / 2)
-
-
-@provides("numpy.fmax", labels="aligns")
-def fmax(x1: Any, x2: Any, /) -> Any:
-    return np.where(np.isnan(x1) | np.less(x1, x2), x2, x1)
-
-
-@provides("numpy.fmin", labels="aligns")
-def fmin(x1: Any, x2: Any, /) -> Any:
-    return np.where(np.isnan(x1) | np.less(x2, x1), x2, x1)
-
-
 @provides("numpy.clip", "ndarray.clip", labels="clips")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
@@ -83,7 +62,7 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return np.equal(a, b) | ((np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b))
 
 
-@provides("internal.store_result", labels="passes")
+@provides("internal.store_result", labels="passes", changes=True)
 def store_result(result: Any, out: Any, where: Any = True) -> Any:
     """What a ufunc does with its keywords."""
     if np.asarray(result).dtype != out.dtype and (out.dtype == bool or np.asarray(result).dtype == float):
@@ -92,7 +71,7 @@ def store_result(result: Any, out: Any, where: Any = True) -> Any:
     return out
 
 
-@provides("numpy.copyto")
+@provides("numpy.copyto", changes=True)
 def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     store_result(src, dst, where)
 
@@ -102,16 +81,6 @@ def choose(a: Any, choices: Any) -> Any:
     if not varies(a) and np.any(np.less(a, 0) | np.greater_equal(a, len(choices))):
         raise ValueError("np.choose was given a number that has no choice")
     return select([np.equal(a, k) for k in range(len(choices))], choices, False)
-
-
-@provides("numpy.isposinf")
-def isposinf(x: Any) -> Any:
-    return np.equal(x, np.inf)
-
-
-@provides("numpy.isneginf")
-def isneginf(x: Any) -> Any:
-    return np.equal(x, -np.inf)
 
 
 @provides("scipy.special.entr", labels="aligns")

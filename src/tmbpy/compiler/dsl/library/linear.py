@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.arrays import positive_axis
-from tmbpy.compiler.dsl.library.primitives import is_sparse, named_tuple, strided_view, varies
+from tmbpy.compiler.dsl.library.primitives import axes_last, is_sparse, named_tuple, strided_view, varies
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
@@ -53,19 +52,13 @@ def kron(a: Any, b: Any) -> Any:
 
 @provides("numpy.tensordot")
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
-    left, right = (range(a.ndim - axes, a.ndim), range(axes)) if not isinstance(axes, (tuple, list)) else axes
-    left, right = (
-        [positive_axis(k, a.ndim) for k in np.ravel(left)],
-        [positive_axis(k, b.ndim) for k in np.ravel(right)],
-    )
-    a = a.transpose([k for k in range(a.ndim) if k not in left] + left)
-    b = b.transpose(right + [k for k in range(b.ndim) if k not in right])
-    kept, summed = a.shape[: a.ndim - len(left)], a.shape[a.ndim - len(left) :]
-    if summed != b.shape[: len(right)]:
+    left, right = axes if isinstance(axes, (tuple, list)) else (range(-axes, 0), range(axes))
+    a, b, count = axes_last(a, left), axes_last(b, right), np.size(left)
+    rows, summed, columns = a.shape[: a.ndim - count], a.shape[a.ndim - count :], b.shape[: b.ndim - count]
+    if np.size(right) != count or b.shape != columns + summed:
         raise ValueError("the axes that np.tensordot sums over differ in size")
     n = np.prod(summed, dtype=int)
-    return (a.reshape(-1, n) @ b.reshape(n, -1)).reshape(kept + b.shape[len(right) :])
+    return (a.reshape(-1, n) @ b.reshape(-1, n).T).reshape(rows + columns)
 
 
 @provides("numpy.diagonal", "ndarray.diagonal", "sparse.diagonal")
@@ -73,9 +66,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
     top, left = max(-offset, 0), max(offset, 0)
     if is_sparse(a):
         return np.array([a[top + k, left + k] for k in range(min(a.shape[0] - top, a.shape[1] - left))])
-    a = np.asarray(a)
-    pair = [positive_axis(axis1, a.ndim), positive_axis(axis2, a.ndim)]
-    a = a.transpose([k for k in range(a.ndim) if k not in pair] + pair)[..., top:, left:]
+    a = axes_last(a, (axis1, axis2))[..., top:, left:]
     return strided_view(a, (*a.shape[:-2], min(a.shape[-2:])), [*range(a.ndim - 2), (-2, -1)], False)
 
 
@@ -102,7 +93,7 @@ def diagflat(v: Any, k: Any = 0) -> Any:
     return np.diag(np.ravel(v), k)
 
 
-@provides("numpy.fill_diagonal")
+@provides("numpy.fill_diagonal", changes=True)
 def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim < 2:
         raise ValueError("np.fill_diagonal needs at least two dimensions")

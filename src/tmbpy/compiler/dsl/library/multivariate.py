@@ -8,4 +8,5 @@ from tmbpy.gaussian import densities
 
 for module in (densities, multivariate):
     for name, function in inspect.getmembers(module, inspect.isfunction):
-        provides(f"tmbpy.{name}", labels="passes")(function)
+        is_sampler = "seed" in inspect.signature(function).parameters
+        provides(f"tmbpy.{name}", labels="passes", changes=is_sampler)(function)

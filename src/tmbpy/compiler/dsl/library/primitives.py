@@ -8,4 +8,6 @@ named_tuple = Prebuilt("internal.named_tuple")
 varies = Prebuilt("internal.varies")
 #: (array, shape, axes, is_writable): a view whose axis k steps along all of the array's axes[k] at once.
 strided_view = Prebuilt("internal.strided_view")
+#: (array, axes): a view with these axes moved to the end.
+axes_last = Prebuilt("internal.axes_last")
 is_sparse = Prebuilt("scipy.sparse.issparse")

@@ -38,21 +38,6 @@ def float_pow(x: Any, y: Any, /) -> Any:
     return float(x) ** float(y)
 
 
-@provides("math.atan2")
-def atan2(y: Any, x: Any, /) -> Any:
-    return float(np.arctan2(y, x))
-
-
-@provides("math.fmod")
-def fmod(x: Any, y: Any, /) -> Any:
-    return float(np.fmod(x, y))
-
-
-@provides("math.copysign")
-def copysign(x: Any, y: Any, /) -> Any:
-    return float(np.copysign(x, y))
-
-
 @provides("math.hypot")
 def hypot(*coordinates: Any) -> Any:
     return float(reduce(np.hypot, coordinates, 0.0))
