@@ -71,7 +71,7 @@ PYTHON_ORDER = """
     port/refusals.py  port/code.py  port/support.py
     port/library
     port/source
-    port/analysis
+    port/analysis.py
     port/translation
     port/rewriting
     port/printing.py

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import tmbpy as tmb
 from tmbpy.functions.foreign import FOREIGN, find_row
-from tmbpy.functions.plain import evaluate
+from tmbpy.functions.prebuilt import evaluate
 
 
 def spread(seed, low, high, count=400):

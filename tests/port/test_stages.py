@@ -8,8 +8,7 @@ import pytest
 
 import tmbpy as tmb
 from tmbpy.functions.table import IN_TMB, numbers
-from tmbpy.port.analysis.counts import find_count
-from tmbpy.port.analysis.effects import find_effects
+from tmbpy.port.analysis import find_count, find_effects
 from tmbpy.port.code import Function, Module, name
 from tmbpy.port.library.functions import FUNCTIONS
 from tmbpy.port.library.kinds import ARRAY, INT, MATRIX, REAL, VECTOR
@@ -18,8 +17,6 @@ from tmbpy.port.library.rows import look_up
 from tmbpy.port.library.values import Value
 from tmbpy.port.refusals import Obstacles, Refusal
 from tmbpy.port.rewriting.branches import flatten_branches
-from tmbpy.port.rewriting.dependence import find_varying
-from tmbpy.port.rewriting.masks import use_masks
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.source.parsing import parse
 
@@ -100,7 +97,6 @@ def test_every_function_that_a_template_can_call_is_ported():
 def test_a_branch_on_a_parameter_becomes_a_choice_behind_its_test_on_data():
     model = Function(ast.parse("def f(n, a):\n  if a > 0 and n: n += a\n  return n").body[0])
     module, obstacles = Module([model.tree], [model], model, {"a"}), Obstacles()
-    use_masks(module, find_varying(module, obstacles, nan_is_data=False))
-    flatten_branches(module, obstacles)
+    flatten_branches(module, obstacles, nan_is_data=False)
     assert ast.unparse(model.tree.body[0]) == "if n:\n    n += np.where(a > 0, a, 0)"
     assert not obstacles

@@ -1,7 +1,7 @@
 """Distributions and special functions, each computed by the C++ that compiled models call."""
 
 from tmbpy.functions.multivariate import ddirichlet, dmultinom, rdirichlet, rmultinom
-from tmbpy.functions.plain import FUNCTIONS
+from tmbpy.functions.prebuilt import FUNCTIONS
 
 globals().update(FUNCTIONS)
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tmbpy.functions.plain import FUNCTIONS
+from tmbpy.functions.prebuilt import FUNCTIONS
 from tmbpy.functions.table import ENTRIES, ROWS, Call, Kind, Row
 
 

@@ -89,9 +89,6 @@ def noted(statement: ast.stmt, **facts: Any) -> ast.stmt:
 class _Filler(ast.NodeTransformer):
     parts: tuple[Any, ...]
 
-    def fill(self, template: str) -> Any:
-        return self.visit(ast.parse(template.format(*(f"_{k}" for k in range(len(self.parts)))))).body[0]
-
     def visit_Name(self, node: ast.Name) -> Any:
         part = self.parts[int(node.id[1:])] if node.id[1:].isdigit() else Library(node.id)
         return part if isinstance(part, ast.AST | list) else ast.Constant(part)  # type: ignore[arg-type]
@@ -99,7 +96,8 @@ class _Filler(ast.NodeTransformer):
 
 def statement(template: str, *parts: Any) -> Any:
     """In `template`, `{0}`, `{1}`... are trees, constants or lists to spread, and names are a `Library`."""
-    return _Filler(parts).fill(template)
+    tree = ast.parse(template.format(*(f"_{k}" for k in range(len(parts)))))
+    return _Filler(parts).visit(tree).body[0]
 
 
 def py(template: str, *parts: Any) -> Any:
@@ -168,6 +166,11 @@ def called(code: ast.AST) -> str:
     """`np.exp` for a call of that library function, and nothing for anything else."""
     is_library = isinstance(code, ast.Call) and isinstance(root(code.func), ast.Constant)
     return ast.unparse(code.func) if is_library else ""  # type: ignore[attr-defined]
+
+
+def own_callee(code: ast.AST) -> str:
+    """The same for a call of one of the model's own functions."""
+    return code.func.id if isinstance(code, ast.Call) and isinstance(code.func, ast.Name) else ""
 
 
 def holds(tree: ast.AST, kind: type[ast.AST]) -> bool:

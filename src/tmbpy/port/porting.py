@@ -5,13 +5,11 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from tmbpy.port.analysis.effects import find_effects
+from tmbpy.port.analysis import find_effects
 from tmbpy.port.code import Module
 from tmbpy.port.printing import module_text
 from tmbpy.port.refusals import Blocked, Obstacle, Obstacles, PortError, Refusal
 from tmbpy.port.rewriting.branches import flatten_branches
-from tmbpy.port.rewriting.dependence import find_varying
-from tmbpy.port.rewriting.masks import use_masks
 from tmbpy.port.rewriting.tidying import drop_unread, tidy
 from tmbpy.port.source.parsing import parse
 from tmbpy.port.source.preprocess import Source, preprocess
@@ -50,8 +48,7 @@ def _module(tree: Template, name: str) -> Module:
         obstacles = Obstacles()
         module = translate(tree, effects, name, obstacles)
         drop_unread(module, declarations=False)
-        use_masks(module, find_varying(module, obstacles, nan_is_data))
-        flatten_branches(module, obstacles)
+        flatten_branches(module, obstacles, nan_is_data)
         if not obstacles:
             tidy(module)
             return module

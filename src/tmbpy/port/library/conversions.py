@@ -2,45 +2,38 @@
 
 import ast
 from dataclasses import replace
+from functools import partial
 
 from tmbpy.port.code import constant, name, py, same
 from tmbpy.port.library.kinds import BOOL, EXTENTS, INDICES, INT, REAL, Element, Form, Kind
 from tmbpy.port.library.values import Value, computed, literal
 from tmbpy.port.refusals import Refusal
 
+#: From one type of number to another. Both languages truncate towards zero.
+CASTS = {
+    BOOL: {INT: "1 * {0}", REAL: "1.0 * {0}"},
+    INT: {BOOL: "{0} != 0", REAL: "float({0})"},
+    REAL: {BOOL: "{0} != 0", INT: "int({0})"},
+}
+
 
 def mismatch(value: Value, wanted: str) -> Refusal:
     return Refusal(f"`{value.kind}` is not translated where {wanted} is needed")
 
 
-def truth(value: Value) -> Value:
+def _number(kind: Kind, python: type, wanted: str, value: Value) -> Value:
     if not value.kind.is_scalar:
-        raise mismatch(value, "a condition")
+        raise mismatch(value, wanted)
     if (known := constant(value.code)) is not None:
-        return literal(bool(known))
-    return value if value.kind == BOOL else computed("{0} != 0", BOOL, value)
-
-
-def integer(value: Value) -> Value:
-    """Truncates towards zero, as both languages do."""
-    if value.kind == INT:
+        return literal(python(known))
+    if value.kind == kind:
         return value
-    if not value.kind.is_scalar:
-        raise mismatch(value, "an integer")
-    if (known := constant(value.code)) is not None:
-        return literal(int(known))
-    return computed("1 * {0}" if value.kind == BOOL else "int({0})", INT, value, is_count=value.is_natural)
+    return computed(CASTS[value.kind][kind], kind, value, is_count=value.is_natural)
 
 
-def real(value: Value) -> Value:
-    """A Python float, even where an integer is written."""
-    if not value.kind.is_scalar:
-        raise mismatch(value, "one number")
-    if (known := constant(value.code)) is not None:
-        return literal(float(known))
-    if value.kind == REAL:
-        return value
-    return computed("1.0 * {0}" if value.kind == BOOL else "float({0})", REAL, value)
+truth = partial(_number, BOOL, bool, "a condition")
+integer = partial(_number, INT, int, "an integer")
+real = partial(_number, REAL, float, "one number")
 
 
 def flat(value: Value) -> Value:

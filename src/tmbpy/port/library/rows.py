@@ -1,7 +1,6 @@
 """A table is a list of rows. The first that fits a name and the types of its arguments translates them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -41,19 +40,18 @@ class Row(Generic[Result]):
     #: It may still decline, with None.
     gives: Callable[..., Result | None]
 
-    def fitted(self, arguments: Sequence[Value]) -> list[Value] | None:
-        pairs = list(zip(arguments, self.takes, strict=False))
-        is_alike = all(isinstance(kind, Kind) or x.kind in kind for x, kind in pairs)
-        if is_alike and len(arguments) == len(self.takes):
-            with suppress(Refusal):
-                return [converted(x, kind).evaluated() if isinstance(kind, Kind) else x for x, kind in pairs]
-        return None
-
 
 def look_up(table: Iterable[Row[Result]], name: str, arguments: Sequence[Value]) -> Result | None:
-    for row in (row for row in table if row.name == name):
-        if (fitted := row.fitted(arguments)) is not None and (result := row.gives(*fitted)):
-            return result
+    for row in (row for row in table if row.name == name and len(row.takes) == len(arguments)):
+        pairs = list(zip(arguments, row.takes, strict=True))
+        try:
+            fitted = [converted(x, kind).evaluated() if isinstance(kind, Kind) else x for x, kind in pairs]
+        except Refusal:
+            continue
+        if all(isinstance(kind, Kind) or x.kind in kind for x, kind in pairs) and (
+            made := row.gives(*fitted)
+        ):
+            return made
     return None
 
 

@@ -1,13 +1,15 @@
-"""Rewrites each `if` on parameters with `np.where`, which computes both sides and keeps one."""
+"""Rewrites each branch on parameters with `np.where`, which computes both sides and keeps one."""
 
 import ast
 import copy
 from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
 
 from tmbpy.port import code
-from tmbpy.port.code import Comment, base_name, names_in, note, noted, packed, parts_of, py, same
+from tmbpy.port.code import Comment, base_name, called, names_in, note, noted, packed, parts_of, py, same
 from tmbpy.port.refusals import Obstacles, Refusal
-from tmbpy.port.rewriting.dependence import may_return
+from tmbpy.port.rewriting.dependence import find_varying, may_return
 from tmbpy.port.rewriting.tidying import read_by
 
 ACTIONS = {
@@ -18,10 +20,11 @@ ACTIONS = {
 }
 
 
-def flatten_branches(module: code.Module, obstacles: Obstacles) -> None:
+def flatten_branches(module: code.Module, obstacles: Obstacles, nan_is_data: bool) -> None:
+    masks = _Masks(find_varying(module, obstacles, nan_is_data))
     changing = {function.tree.name for function in module.functions if function.references}
     for tree in (function.tree for function in module.functions):
-        tree.body = _Branches(names_in(tree), changing, obstacles).rewrite(tree.body)
+        tree.body = _Branches(names_in(tree), changing, obstacles).rewrite(masks.visit(tree).body)
 
 
 @dataclass
@@ -34,7 +37,7 @@ class _Branches:
     def rewrite(self, block: list[ast.stmt]) -> list[ast.stmt]:
         lines: list[ast.stmt] = []
         for position, line in enumerate(block):
-            is_last = isinstance(line, ast.If) and may_return(line, lambda choice: note(choice).varies)
+            is_last = isinstance(line, ast.If) and may_return(line)
             if isinstance(line, ast.If | ast.For | ast.While):
                 for side in (line.body, line.orelse):
                     # What follows a return moves into each side that reaches it.
@@ -169,3 +172,61 @@ def _with_one_return(block: list[ast.stmt]) -> list[ast.stmt]:
     if not (first and second) or isinstance(first, ast.Tuple) or note(choice.body[0]).is_container:
         return block
     return [*block[: block.index(choice)], ast.Return(ast.IfExp(choice.test, first, second))]
+
+
+@dataclass
+class _Masks(ast.NodeTransformer):
+    """Python's `and`, `or`, `not` and `a if c else b` would branch."""
+
+    varying: set[ast.AST]
+
+    def visit(self, node: ast.AST) -> Any:
+        result = self._rewritten(self.generic_visit(node))
+        if node in self.varying:
+            self.varying.add(result)
+        return result
+
+    def _rewritten(self, node: ast.AST) -> ast.AST:
+        match node:
+            case ast.Call(args=[data]) if called(node) == "asDouble":
+                return data
+            case ast.If(test) | ast.IfExp(test) if test in self.varying:
+                return _choice(node)
+            case _ if node not in self.varying:
+                return node
+            case ast.Compare(subject, [ast.In()], [labels]):  # those of a `case`
+                return _joined("|", [py("{0} == {1}", subject, label) for label in parts_of(labels)])
+            case ast.UnaryOp(ast.Not(), operand):
+                return py("np.logical_not({0})", operand)
+            case ast.BoolOp(operator, parts):
+                # Tests on data go first, wherever they stand, so that they still guard an index.
+                guards = [part for part in parts if part not in self.varying]
+                masks = [part for part in parts if part in self.varying]
+                mask = _joined("&" if isinstance(operator, ast.And) else "|", masks)
+                self.varying.add(mask)
+                return ast.BoolOp(operator, [*guards, mask]) if guards else mask
+        return node
+
+
+def _joined(operator: str, masks: list[ast.expr]) -> ast.expr:
+    return reduce(partial(py, f"{{0}} {operator} {{1}}"), masks)
+
+
+def _choice(node: ast.If | ast.IfExp) -> ast.AST:
+    """In `i > 0 and x[i - 1] > 0`, the test on data must also keep the sides from running."""
+    test = node.test
+    *guards, mask = test.values if isinstance(test, ast.BoolOp) else [test]
+    if isinstance(node, ast.If):
+        chosen = noted(ast.If(mask, node.body, node.orelse), **vars(note(node)))
+    else:
+        chosen = py("np.where({0}, {1}, {2})", mask, node.body, node.orelse)
+    if not isinstance(test, ast.BoolOp):
+        return chosen
+    guard = guards[0] if len(guards) == 1 else ast.BoolOp(test.op, guards)
+    inner: Any = [chosen] if isinstance(node, ast.If) else chosen
+    sides = (
+        (inner, copy.deepcopy(node.orelse))
+        if isinstance(test.op, ast.And)
+        else (copy.deepcopy(node.body), inner)
+    )
+    return type(node)(guard, *sides)

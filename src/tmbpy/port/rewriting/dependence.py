@@ -1,11 +1,11 @@
 """Finds which expressions of a translated model depend on parameters, and refuses those that may not."""
 
 import ast
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
-from tmbpy.port.code import Function, Module, base_name, called, holds, lines_in, names_in, note, parts_of
+from tmbpy.port import code
+from tmbpy.port.code import base_name, called, names_in, note, own_callee, parts_of
 from tmbpy.port.library import densities, functions
 from tmbpy.port.refusals import Obstacle, Obstacles
 
@@ -15,34 +15,29 @@ FREEZING = {"asDouble": "asDouble", "int": "an integer"}
 MAKES_CONSTANT = "turns a value that depends on parameters into a constant, which has no derivative"
 
 
-def find_varying(module: Module, obstacles: Obstacles, nan_is_data: bool) -> set[ast.AST]:
-    """The expressions that depend on parameters in any call that the model makes."""
+def find_varying(module: code.Module, obstacles: Obstacles, nan_is_data: bool) -> set[ast.AST]:
+    """The expressions that depend on parameters in any call that the model makes. Each such `if` is noted."""
     helpers = {function.tree.name: function for function in module.functions}
-    findings = _Findings(helpers, (*OF_SHAPE, "np.isnan") if nan_is_data else OF_SHAPE, obstacles)
-    _Flow(findings).block(module.model.tree.body, set(module.parameters), None)
-    return findings.varying
+    flow = _Flow(helpers, (*OF_SHAPE, "np.isnan") if nan_is_data else OF_SHAPE, obstacles)
+    flow.block(module.model.tree.body, set(module.parameters), None)
+    return flow.varying
 
 
-def may_return(line: ast.If, varies: Callable[[ast.If], bool]) -> bool:
+def may_return(line: ast.If) -> bool:
     """Whether a branch returns under a condition on parameters, so that the rest depends on it too."""
-    return any(isinstance(x, ast.If) and varies(x) and holds(x, ast.Return) for x in lines_in([line]))
-
-
-@dataclass
-class _Findings:
-    helpers: dict[str, Function]
-    #: The functions whose results never vary.
-    steady: tuple[str, ...]
-    obstacles: Obstacles
-    varying: set[ast.AST] = field(default_factory=set)
-    flows: dict[tuple[str, frozenset[str]], "_Flow"] = field(default_factory=dict)
+    return any(note(x).varies and code.holds(x, ast.Return) for x in code.lines_in([line]))
 
 
 @dataclass
 class _Flow:
     """Follows one call of a function. `state` holds the variables that depend on parameters."""
 
-    findings: _Findings
+    helpers: dict[str, code.Function]
+    #: The functions whose results never vary.
+    steady: tuple[str, ...]
+    obstacles: Obstacles
+    varying: set[ast.AST] = field(default_factory=set)
+    flows: dict[tuple[str, frozenset[str]], "_Flow"] = field(default_factory=dict)
     #: Whether the result depends on parameters, and which variables do as the function is left.
     result: bool = False
     variables: set[str] = field(default_factory=set)
@@ -59,11 +54,12 @@ class _Flow:
                     self.block(line.orelse, state, own)
                 case ast.If():
                     is_varying, other = self._varies(line.test, state), set(state)
+                    note(line).varies |= is_varying
                     self.block(line.body, state, set() if is_varying else own)
                     other |= state if is_varying else set()  # both sides will run, one after the other
                     self.block(line.orelse, other, set() if is_varying else own)
                     state |= other
-                    own = set() if may_return(line, lambda x: x.test in self.findings.varying) else own
+                    own = set() if may_return(line) else own
                 case ast.For() | ast.While():
                     self._loop(line, state, own)
                 case ast.Assign() | ast.AugAssign():
@@ -78,12 +74,12 @@ class _Flow:
                     self._jumps |= state
 
     def _refuse(self, reason: str) -> None:
-        self.findings.obstacles.append(Obstacle(self._row, reason))
+        self.obstacles.append(Obstacle(self._row, reason))
 
     def _assignment(self, line: ast.Assign | ast.AugAssign, state: set[str], own: set[str] | None) -> None:
         targets = parts_of(line.targets[0] if isinstance(line, ast.Assign) else line.target)
         is_varying = self._varies(line.value, state)
-        if (helper := self._helper_of(line.value)) and helper.outputs:
+        if (helper := self.helpers.get(own_callee(line.value))) and helper.outputs:
             targets = targets[: -len(helper.outputs)]  # the call has seen to those
         for target in targets:
             variable = base_name(target)
@@ -108,10 +104,6 @@ class _Flow:
             state |= inner | self._jumps
         self._jumps = outer
 
-    def _helper_of(self, node: ast.expr) -> Function | None:
-        is_own = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
-        return self.findings.helpers[node.func.id] if is_own else None  # type: ignore[attr-defined]
-
     def _varies(self, node: ast.AST, state: set[str]) -> bool:
         match node:
             case ast.Name():
@@ -127,15 +119,15 @@ class _Flow:
                     self._refuse("an index depends on parameters")
                 result &= not (isinstance(node, ast.Attribute) and node.attr in ("shape", "size"))
         if result:
-            self.findings.varying.add(node)
+            self.varying.add(node)
         return result
 
     def _call(self, node: ast.Call, state: set[str]) -> bool:
         given = [self._varies(part, state) for part in node.args]
-        if helper := self._helper_of(node):
+        if helper := self.helpers.get(own_callee(node)):
             key = helper.tree.name, frozenset(compress(helper.names, given))
-            if not (flow := self.findings.flows.get(key)):
-                flow = self.findings.flows[key] = _Flow(self.findings)
+            if not (flow := self.flows.get(key)):
+                flow = self.flows[key] = replace(self, result=False, variables=set(), _jumps=set())
                 flow.block(helper.tree.body, inner := set(key[1]), None)
                 flow.variables |= inner
             state |= {base_name(node.args[k]) for k in helper.references if helper.names[k] in flow.variables}
@@ -146,4 +138,4 @@ class _Flow:
             self._refuse("a random draw is translated only inside SIMULATE")
         if result and spelling in FREEZING:
             self._refuse(f"{FREEZING[spelling]} {MAKES_CONSTANT}")
-        return result and spelling not in self.findings.steady
+        return result and spelling not in self.steady

@@ -4,7 +4,7 @@ import ast
 from itertools import pairwise
 
 from tmbpy.port import code
-from tmbpy.port.code import blocks_of, called, names_in, note, py, same
+from tmbpy.port.code import blocks_of, called, names_in, note, own_callee, py, same
 
 EMPTY = ("[]", "np.zeros(0)", "np.zeros((0, 0))")
 
@@ -43,7 +43,7 @@ def _live(block: list[ast.stmt], live: set[str], jumps: set[str], needed: set[as
     for line in reversed(block):
         match line:
             case ast.Assign([ast.Name(variable)]):
-                if variable in live or not note(line).is_implied or any(map(_is_own_call, ast.walk(line))):
+                if variable in live or not note(line).is_implied or any(map(own_callee, ast.walk(line))):
                     needed.add(line)
                     live = live - {variable} | names_in(line.value)
             case ast.If():
@@ -66,10 +66,6 @@ def _live(block: list[ast.stmt], live: set[str], jumps: set[str], needed: set[as
     return live
 
 
-def _is_own_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
-
-
 def _simplify(block: list[ast.stmt]) -> None:
     for line in list(block):
         if isinstance(line, ast.For) and not code.holds(line, ast.Break):
@@ -90,7 +86,8 @@ def _joined(block: list[ast.stmt], first: ast.stmt, second: ast.stmt) -> bool:
             targets.elts = [target, *outputs]
         case ast.Expr(ast.Call(args=[]) as a), ast.Expr(ast.Call(args=[]) as b) if (
             called(a) == called(b) != ""
-            and _can_share(a, b)
+            and all(labels := [keyword.arg for keyword in a.keywords + b.keywords])
+            and len(set(labels)) == len(labels)
             and not note(first).trailing + note(second).trailing
             and block.index(second) == block.index(first) + 1
         ):
@@ -124,11 +121,6 @@ def _filled(array: ast.Name, zeros: ast.Call, fill: ast.expr) -> ast.expr | None
     return None
 
 
-def _can_share(first: ast.Call, second: ast.Call) -> bool:
-    labels = [keyword.arg for keyword in first.keywords + second.keywords]
-    return None not in labels and len(set(labels)) == len(labels)
-
-
 def _unshare_numbers(body: list[ast.stmt], shared: set[str]) -> None:
     """`np.where` gives a number as an array, which `+=` would change for every name that holds it."""
     for line in code.lines_in(body):
@@ -148,6 +140,6 @@ def _passed_on(value: ast.expr) -> set[str]:
             return {value.id}
         case ast.IfExp():
             return _passed_on(value.body) | _passed_on(value.orelse)
-        case ast.Call() if called(value) in ("max", "min") or _is_own_call(value):
+        case ast.Call() if called(value) in ("max", "min") or own_callee(value):
             return set().union(*map(_passed_on, value.args))
     return set()

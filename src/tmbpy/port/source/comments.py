@@ -1,6 +1,7 @@
 """Hands out a template's comments and blank lines to the statements that they stand beside."""
 
 import re
+from bisect import bisect_left
 from collections import deque
 from textwrap import dedent
 
@@ -38,10 +39,8 @@ class Comments:
         return [line for part in taken for line in _lines_of(part) if line]
 
     def _take(self, position: int) -> list[Syntax]:
-        taken = []
-        while self._waiting and self._waiting[0].start_byte < position:
-            taken.append(self._waiting.popleft())
-        return taken
+        count = bisect_left(self._waiting, position, key=lambda node: node.start_byte)
+        return [self._waiting.popleft() for _ in range(count)]
 
     def _gap(self, start: int) -> bytes:
         return self._content[start : self._waiting[0].start_byte]

@@ -11,11 +11,10 @@ from tmbpy.compiler.template.compiling import eigen_folder, template_flags
 from tmbpy.port.library.functions import CONSTANTS, TESTS
 from tmbpy.port.library.macros import ERRORS, INDICATORS, INPUTS, REPORTS
 
-# TMB's macros keep their names, since the name is what gets translated. Most also end their own statement.
-STATEMENTS = (*INPUTS, *INDICATORS)
 VECTORIZERS = ("1_t", "2_tt", "3_ttt", "3_tti", "4_ttti", "5_tttti", "6_ttttti")
+# TMB's macros keep their names, since the name is what gets translated. Most also end their own statement.
 MACROS = {
-    **{f"{name}(...)": f"{name}(__VA_ARGS__);" for name in STATEMENTS},
+    **{f"{name}(...)": f"{name}(__VA_ARGS__);" for name in (*INPUTS, *INDICATORS)},
     **{f"{name}(...)": f"{name}(#__VA_ARGS__, __VA_ARGS__);" for name in REPORTS},
     **{f"VECTORIZE{kinds}(name)": "using VECTORIZE::name;" for kinds in VECTORIZERS},
     **{name: name for name in (*CONSTANTS, *TESTS, *ERRORS, "NLEVELS")},

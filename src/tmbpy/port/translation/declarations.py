@@ -2,7 +2,7 @@
 
 import ast
 
-from tmbpy.port.analysis.effects import Write
+from tmbpy.port.analysis import Write
 from tmbpy.port.code import assign, called, constant, names_in, noted, py
 from tmbpy.port.library.constructors import constructed, stored, zeros
 from tmbpy.port.library.conversions import copied
@@ -32,7 +32,7 @@ def declaration(node: cpp.Variable, expressions: Expressions) -> list[ast.stmt]:
     writes = expressions.effects.between(node.span.end, node.scope_end)
     own = [write for write in writes if write.name == spelling]
     # Each of these still looks at the variables that it was made from.
-    is_slice, is_lazy = value.is_slice and kind.is_array, _is_automatic(node) and kind.is_dense
+    is_slice, is_lazy = value.is_slice and kind.is_array, node.type.span.text == "auto" and kind.is_dense
     is_view = node.is_reference or is_slice or is_lazy
     if is_view and (own or any(write.name in (value.aliases if is_slice else read) for write in writes)):
         raise Refusal(f"`{spelling}` is a view, and it or what it views is changed later. Make a copy")
@@ -49,18 +49,14 @@ def declaration(node: cpp.Variable, expressions: Expressions) -> list[ast.stmt]:
     return [noted(line, is_implied=node.initial is None or called(value.code) == "np.zeros")]
 
 
-def _is_automatic(node: cpp.Variable) -> bool:
-    return isinstance(node.type, cpp.Name) and node.type.name == "auto"
-
-
 def _initial(node: cpp.Variable, expressions: Expressions) -> tuple[Kind, Value]:
     """The variable's type, and what it starts from."""
-    initial = node.initial
-    if _is_automatic(node) and isinstance(initial, cpp.Node):
-        value = expressions.value(initial)
-        return value.kind, value
-    if isinstance(node.type, cpp.Name) and node.type.name == "parallel_accumulator":
-        return REAL, literal(0.0)
+    match node.type, (initial := node.initial):
+        case cpp.Name("auto"), cpp.Node() as given:
+            value = expressions.value(given)
+            return value.kind, value
+        case cpp.Name("parallel_accumulator"), _:
+            return REAL, literal(0.0)
     kind = expressions.scope.kind_of(node.type)
     if node.length:
         return kind.vector, _plain_array(kind, expressions.value(node.length), initial, expressions)

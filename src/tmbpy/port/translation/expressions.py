@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import assert_never
 
-from tmbpy.port.analysis.effects import Effects, root_name
-from tmbpy.port.code import assign, name, packed, py
-from tmbpy.port.library import assignments, densities, methods, operators
+from tmbpy.port.analysis import Effects, root_name
+from tmbpy.port.code import Comment, assign, holds, name, packed, py
+from tmbpy.port.library import assignments, densities, macros, methods, operators
 from tmbpy.port.library.constructors import constructed, stored
 from tmbpy.port.library.conversions import cast, cast_elements, copied, plain, truth
 from tmbpy.port.library.functions import CONSTANTS, FUNCTIONS, NAMESPACES
@@ -16,8 +16,7 @@ from tmbpy.port.library.rows import look_up
 from tmbpy.port.library.values import Entry, Value, computed, literal
 from tmbpy.port.refusals import TWO_CHANGES, Refusal
 from tmbpy.port.source import tree as cpp
-from tmbpy.port.translation.overloads import Instance, Overloads
-from tmbpy.port.translation.scopes import Scope
+from tmbpy.port.translation.scopes import Instance, Overloads, Scope
 
 
 @dataclass
@@ -83,6 +82,57 @@ class Expressions:
             case cpp.Unsupported(reason):
                 raise Refusal(reason)
         assert_never(node)
+
+    def evaluation(self, node: cpp.Expression) -> list[ast.stmt]:
+        """For an expression whose value is not used."""
+        is_own = isinstance(node, cpp.Call) and self.overloads.named(cpp.Name(node.function.span.text))
+        match node:
+            case cpp.Assignment():
+                return self._assignments(node)
+            case cpp.Operation("<<", [target, *items]):
+                if any(root_name(target) in item.names() for item in items):
+                    raise Refusal(f"`{root_name(target)}` is read while `<<` fills it")
+                return [assignments.listed(self.target(target), self.values(items))]
+            case cpp.Call(cpp.Member(owner, "simulate"), [part]):
+                density, like = self.operand(owner), self.target(part)
+                return [assignments.filled(like, densities.draw(density, like))]
+            case cpp.Call(cpp.Member(owner, key), parts) if key in assignments.CHANGES:
+                return [assignments.changed(owner.span.text, key, self.values([owner, *parts]))]
+            case cpp.Call(cpp.Name(key), parts) if key in macros.ERRORS and not is_own:
+                return [macros.error(key, self.values(parts) if key.endswith("error") else [])]
+            case cpp.Call(cpp.Name(key)) if key in macros.PRINTING and not is_own:
+                if self.effects.within(node):
+                    raise Refusal(
+                        "this both prints and changes a variable. Give the change its own statement"
+                    )
+                return [Comment(" " + " ".join(node.span.text.split()))]  # a compiled model prints nothing
+        code = self.value(node).code
+        return [ast.Expr(code)] if holds(code, ast.Call) else []
+
+    def _assignments(self, node: cpp.Assignment) -> list[ast.stmt]:
+        changes = self.effects.within
+        match node.value:
+            case cpp.Operation("?:", [test, *sides]) if changes(node.value):  # `x = c ? a : b(k++)`
+                if changes(test) or changes(node.target):
+                    raise Refusal(TWO_CHANGES)
+                blocks, kinds = [], set()
+                for side in sides:
+                    branch = replace(self, before=[], after=[])
+                    kinds.add((value := branch.value(side)).kind)
+                    blocks.append(branch.around([branch.assignment(node, value)]))
+                if len(kinds) > 1:
+                    raise Refusal("give both sides of this `?:` one type")
+                return [ast.If(self.condition(test), *blocks)]
+            case cpp.Assignment(middle, is_postfix=False) as inner if node.operator is None:  # `a = b = c`
+                if changes(node.target) or changes(middle):
+                    raise Refusal(TWO_CHANGES)
+                if {write.name for write in changes(inner)} & {*node.target.names()[1:], *middle.names()[1:]}:
+                    raise Refusal(
+                        "an index changes inside this expression. Give the change its own statement"
+                    )
+                lines = replace(self, whole=inner)._assignments(inner)
+                return [*lines, self.assignment(node, self.value(middle))]
+        return [self.assignment(node, self.value(node.value))]
 
     def assignment(self, node: cpp.Assignment, value: Value) -> ast.stmt:
         """With `value` for its right side."""

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import assert_never
 
 from tmbpy.port import code
-from tmbpy.port.analysis.effects import Effects, references
+from tmbpy.port.analysis import Effects
 from tmbpy.port.code import Blank
 from tmbpy.port.library.constructors import stored
 from tmbpy.port.library.conversions import copied
@@ -15,8 +15,7 @@ from tmbpy.port.library.kinds import REAL, VOID, Kind
 from tmbpy.port.refusals import STRUCTS, Consequence, Obstacle, Obstacles, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.macros import Macros
-from tmbpy.port.translation.overloads import Instance, Overloads
-from tmbpy.port.translation.scopes import Scope
+from tmbpy.port.translation.scopes import Instance, Overloads, Scope
 from tmbpy.port.translation.statements import Exit, Statements
 
 #: The names `f_2`, `f_3`... are kept free for this many instances of a function, more than any needs.
@@ -118,7 +117,7 @@ class _Functions:
 def _definition(node: cpp.Function, inside: Statements) -> Instance:
     scope, effects, tree = inside.scope, inside.effects, code.statement("def function(): pass")
     way_out = Exit(scope.kind_of(node.result), {*scope.variables, *(x.name for x in node.parameters)})
-    tree.body, instance = [], Instance(tree, references(node, effects.writes), result=way_out.result)
+    tree.body, instance = [], Instance(tree, effects.references, result=way_out.result)
     for position, parameter in enumerate(node.parameters):
         if parameter.length or isinstance(default := parameter.initial, list):
             raise Refusal(f"`{parameter.name}` is a C array or has braces, which is not translated here")

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self, assert_never
 
 from tmbpy.port import code
-from tmbpy.port.analysis.counts import Count, find_count
-from tmbpy.port.analysis.effects import Effects
+from tmbpy.port.analysis import Count, Effects, find_count
 from tmbpy.port.code import Comment, assign, note, noted, py
 from tmbpy.port.library.constructors import stored
 from tmbpy.port.library.conversions import converted, copied, integer
@@ -17,11 +16,9 @@ from tmbpy.port.library.values import Value
 from tmbpy.port.refusals import WRAPS_AROUND, Obstacles, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.declarations import declaration
-from tmbpy.port.translation.evaluations import evaluation
 from tmbpy.port.translation.expressions import Expressions
 from tmbpy.port.translation.macros import Macros
-from tmbpy.port.translation.overloads import Overloads
-from tmbpy.port.translation.scopes import Scope
+from tmbpy.port.translation.scopes import Overloads, Scope
 
 
 @dataclass
@@ -118,7 +115,7 @@ class Statements:
                 return expressions.around(self.way_out.leave(value))
             case cpp.Call(cpp.Name(macro)) if macro in MACROS:
                 return expressions.around(self.macros.translate(node, expressions))
-        return expressions.around(evaluation(node, expressions))
+        return expressions.around(expressions.evaluation(node))
 
     def _if(self, node: cpp.If) -> list[ast.stmt]:
         expressions, test = self.expressions(node.test), None

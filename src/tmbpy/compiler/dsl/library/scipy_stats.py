@@ -10,7 +10,7 @@ from tmbpy import functions as tmb
 from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.source import remember_source
 from tmbpy.compiler.dsl.table import provides
-from tmbpy.functions.plain import FUNCTIONS
+from tmbpy.functions.prebuilt import FUNCTIONS
 from tmbpy.functions.table import ENTRIES, Entry, Kind, Support
 from tmbpy.gaussian.densities import dmvnorm
 

@@ -1,14 +1,18 @@
-"""Which variables each function may change.
+"""Which variables each function may change, and so which loops only count.
 
 This goes by names alone, and errs on the safe side. It decides where a copy is needed, and whether a loop
-is a `range`.
+is a `range`, whose bounds are computed once.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tmbpy.port.library.assignments import CHANGES, RESIZINGS
+from tmbpy.port.library.functions import SAMPLERS
+from tmbpy.port.library.methods import SIZES
 from tmbpy.port.source import tree as cpp
+
+OF_SIZE = {"dim", *(row.name for row in SIZES)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Effects:
 
     writes: list[Write] = field(default_factory=list)
     loops: list[cpp.Span] = field(default_factory=list)
+    #: The positions of the reference parameters that it changes.
+    references: list[int] = field(default_factory=list)
     #: The variables that a caller gets hold of.
     escaping: set[str] = field(default_factory=set)
 
@@ -58,25 +64,20 @@ def find_effects(template: cpp.Template) -> dict[cpp.Function, Effects]:
     outputs: set[tuple[str, int]] = set()  # each is a function's name, and the position of a parameter
     while True:  # until the outputs of functions that call each other have settled
         found = {node: _effects(node, outputs, node is template.objective) for node in functions}
-        known, outputs = outputs, {(f.name, k) for f in functions for k in references(f, found[f].writes)}
+        known, outputs = outputs, {(f.name, k) for f in functions for k in found[f].references}
         if known == outputs:
             return found
-
-
-def references(function: cpp.Function, writes: list[Write]) -> list[int]:
-    """The positions of the reference parameters that a function changes."""
-    changed = {write.name for write in writes}
-    parameters = enumerate(function.parameters)
-    return [k for k, x in parameters if x.is_reference and not x.is_constant and x.name in changed]
 
 
 def _effects(function: cpp.Function, outputs: set[tuple[str, int]], is_objective: bool) -> Effects:
     nodes = list(dict.fromkeys(function.walk()))
     writes = [write for node in nodes for write in _writes(node, outputs)]
+    shared = {x.name for x in function.parameters if x.is_reference and not x.is_constant}
+    shared &= {write.name for write in writes}
+    references = [k for k, x in enumerate(function.parameters) if x.name in shared]
     escaping = {root_name(node.value) for node in nodes if isinstance(node, cpp.Return) and node.value}
-    escaping |= {function.parameters[position].name for position in references(function, writes)}
     loops = [node.span for node in nodes if isinstance(node, cpp.Loop)]
-    return Effects(writes, loops, set() if is_objective else escaping)
+    return Effects(writes, loops, references, set() if is_objective else escaping | shared)
 
 
 def _writes(node: cpp.Node, outputs: set[tuple[str, int]]) -> Iterator[Write]:
@@ -94,3 +95,57 @@ def _writes(node: cpp.Node, outputs: set[tuple[str, int]]) -> Iterator[Write]:
             yield write(owner, not resizes, resizes)
         case cpp.Call(cpp.Name(function), arguments):
             yield from (write(x, True, True) for k, x in enumerate(arguments) if (function, k) in outputs)
+
+
+@dataclass(frozen=True)
+class Count:
+    counter: cpp.Name
+    initial: cpp.Expression
+    limit: cpp.Expression
+    #: Whether the counter may equal the limit.
+    is_inclusive: bool
+    step: int
+    #: The loop declares its counter.
+    is_own: bool
+
+
+def find_count(loop: cpp.Loop, effects: Effects) -> Count | None:
+    match loop.test, loop.step:
+        case (
+            cpp.Operation("<" | "<=" | ">" | ">=" as sign, [cpp.Name(name) as counter, limit]),
+            cpp.Line([cpp.Assignment(cpp.Name(changed)) as update]),
+        ) if changed == name and (step := _step(update, name)) and (step > 0) == sign.startswith("<"):
+            starts = loop.start.actions
+        case _:
+            return None
+    declared = {part.name: part.initial for part in starts if isinstance(part, cpp.Variable)}
+    match starts, declared.get(name):
+        case [cpp.Assignment(cpp.Name(assigned), None, initial)], _ if assigned == name:
+            is_steady = _is_steady(initial, loop, effects) and not effects.within(initial)
+        case _, cpp.Node() as initial:
+            is_steady = not effects.within(loop.start) and not set(declared) & set(initial.names())
+        case _:
+            return None
+    is_disturbed = loop.start.names().count(name) > 1 or name in {x.name for x in effects.within(loop.body)}
+    if is_disturbed or not (is_steady and _is_steady(limit, loop, effects)):
+        return None
+    return Count(counter, initial, limit, sign.endswith("="), step, name in declared)
+
+
+def _step(update: cpp.Assignment, counter: str) -> int | None:
+    match update.operator, update.value:
+        case None, cpp.Operation(sign, [cpp.Name(name), amount]) if name == counter:
+            return _step(cpp.Assignment(update.target, sign, amount), counter)
+        case "+" | "-" as sign, cpp.Literal(int(size)):
+            return size if sign == "+" else -size
+    return None
+
+
+def _is_steady(bound: cpp.Expression, loop: cpp.Loop, effects: Effects) -> bool:
+    """Whether an expression keeps its value throughout a loop."""
+    writes, nodes = effects.between(loop.test.span.start, loop.span.end), list(bound.walk())
+    measured = {node.owner for node in nodes if isinstance(node, cpp.Member) and node.member in OF_SIZE}
+    if any(isinstance(node, cpp.Call) and root_name(node) in SAMPLERS for node in nodes):
+        return False
+    names = (node for node in nodes if isinstance(node, cpp.Name))
+    return not any(x.name == y.name and (y.replaces or x not in measured) for x in names for y in writes)
