@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/buffer.hpp"
+#include "base/op.hpp"
 #include "tmbpy/api.hpp"
 #include "tmbpy/partials.hpp"
 
@@ -17,21 +18,6 @@ namespace tmbpy {
 
 using NodeId = std::uint32_t;
 inline constexpr NodeId no_node = ~NodeId{0};
-
-enum class Op : std::uint8_t {
-  constant,
-  input,  // input k is node k, unless it was added later
-  add,
-  subtract,
-  multiply,
-  strong_multiply,
-  divide,
-  negate,
-  call,         // of a Function
-  linear,       // Σ factor × operand, over inputs and constants; it holds their place, count and hash
-  application,  // operands[0] numbers an Application
-  result,       // output operands[1] of the application operands[0]
-};
 
 struct Node {
   Op op;

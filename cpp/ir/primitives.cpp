@@ -208,24 +208,8 @@ const Function norm{"sqrt", 1, one_by_one<sqrt_formula>, 0, Piece::norm, 3};
 
 }  // namespace primitive
 
-Orders partial_orders(int arity, int number) {
-  static constexpr auto table = [] {
-    std::array<std::array<Orders, max_partials>, max_arity + 1> orders{};
-    for (int n = 1; n <= max_arity; ++n) {
-      for (int x = 0; x <= max_order; ++x) {
-        for (int y = 0; y <= (n > 1 ? max_order - x : 0); ++y) {
-          for (int z = 0; z <= (n > 2 ? max_order - x - y : 0); ++z)
-            orders[n][partial_number(n, x, y, z)] = {x, y, z};
-        }
-      }
-    }
-    return orders;
-  }();
-  return table[arity][number];
-}
-
 int next_partial(const Function& function, int number, int argument) {
-  Orders orders = partial_orders(function.arity, number);
+  Orders orders = partial_orders[function.arity][number];
   ++orders[argument];
   const int next = partial_number(function.arity, orders[0], orders[1], orders[2]);
   return (function.zero_partials >> next & 1) ? -1 : next;

@@ -35,7 +35,16 @@ inline double strong_multiply(double a, double b) { return a == 0 || b == 0 ? 0 
 // How many times a partial derivative differentiates by each argument.
 using Orders = std::array<int, max_arity>;
 
-Orders partial_orders(int arity, int number);
+// By arity and partial_number().
+inline constexpr auto partial_orders = [] {
+  std::array<std::array<Orders, max_partials>, max_arity + 1> orders{};
+  for (int n = 1; n <= max_arity; ++n)
+    for (int x = 0; x <= max_order; ++x)
+      for (int y = 0; y <= (n > 1 ? max_order - x : 0); ++y)
+        for (int z = 0; z <= (n > 2 ? max_order - x - y : 0); ++z)
+          orders[n][partial_number(n, x, y, z)] = {x, y, z};
+  return orders;
+}();
 
 // The number of the partial that differentiates partial `number` once more, by `argument`. -1 if that is zero
 // everywhere.

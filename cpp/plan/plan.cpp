@@ -15,7 +15,7 @@ Plan::Plan(Recording recording, bool batch)
             integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true), batch,
             integrates) {
   recording.graph = Graph(0);
-  if (operation_count > 100'000) release_free_memory();
+  if (operation_count > large_recording) release_free_memory();
   if (integrates) cholesky = CholeskyPlan::analyze(hessian().pattern);
 }
 

@@ -7,6 +7,9 @@
 
 namespace tmbpy {
 
+// What a recording of more nodes has freed is worth handing back to the system.
+inline constexpr NodeId large_recording = 100'000;
+
 struct Recording {
   Graph graph;  // input k is entry k of the free parameters
   std::vector<bool> is_random;

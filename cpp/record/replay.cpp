@@ -74,7 +74,7 @@ struct Partial : Function {
 void evaluate_partial(const Block& block) {
   const auto& partial = static_cast<const Partial&>(*block.function);
   for (int number = 0; number < partial_count(partial.arity, block.order); ++number) {
-    Orders orders = partial_orders(partial.arity, number);
+    Orders orders = partial_orders[partial.arity][number];
     bool is_read = true;
     for (int k = 0; k < partial.arity; ++k) {
       is_read &= orders[k] == 0 || (block.active >> k & 1);
@@ -90,7 +90,7 @@ void evaluate_partial(const Block& block) {
 
 const Function& partial_of(const Function& function, int number) {
   Partial partial{
-      {function.name, function.arity, evaluate_partial}, &function, partial_orders(function.arity, number)};
+      {function.name, function.arity, evaluate_partial}, &function, partial_orders[function.arity][number]};
   if (function.evaluate == evaluate_partial) {
     const auto& lower = static_cast<const Partial&>(function);
     partial.whole = lower.whole;

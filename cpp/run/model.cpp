@@ -15,9 +15,6 @@
 namespace tmbpy {
 namespace {
 
-// After a recording of more nodes, the memory of CppAD's tape is worth handing back to the system.
-constexpr NodeId large_recording = 100'000;
-
 // A forked child gets a new one, since the thread that holds the old one does not exist there.
 std::timed_mutex* run_mutex = new std::timed_mutex;
 [[maybe_unused]] const int fork_handler =

@@ -6,7 +6,6 @@
 
 #include "ir/primitives.hpp"
 #include "ir/ties.hpp"
-#include "tmbpy/error.hpp"
 
 namespace tmbpy {
 
@@ -39,7 +38,7 @@ class Kernel::Compiler {
       if (source == none) {
         registers_[outputs[k]] = target;
       } else {
-        copies.push_back({Instruction::Code::copy, 0, 0, nullptr, {source, source, source}, target});
+        copies.push_back({Op::input, 0, 0, nullptr, {source, source, source}, target});
       }
     }
     for (NodeId id : steps) emit(id);
@@ -81,36 +80,9 @@ class Kernel::Compiler {
     }
   }
 
-  static Instruction::Code code_of(Op op) {
-    using Code = Instruction::Code;
-    switch (op) {
-      case Op::add:
-        return Code::add;
-      case Op::subtract:
-        return Code::subtract;
-      case Op::multiply:
-        return Code::multiply;
-      case Op::strong_multiply:
-        return Code::strong_multiply;
-      case Op::divide:
-        return Code::divide;
-      case Op::negate:
-        return Code::negate;
-      case Op::call:
-        return Code::call;
-      case Op::constant:
-      case Op::input:
-      case Op::linear:
-      case Op::application:
-      case Op::result:
-        break;
-    }
-    fail(ErrorKind::runtime, "a kernel can hold only arithmetic and calls");
-  }
-
   void emit(NodeId id) {
     const Node& node = graph_[id];
-    Instruction step{code_of(node.op), 0, 0, nullptr, {}, 0};
+    Instruction step{node.op, 0, 0, nullptr, {}, 0};
     for (int k = 0; k < max_arity; ++k) step.operands[k] = registers_[node.operands[k < node.arity ? k : 0]];
     if (node.op == Op::call) {
       place_partials(node, step);
@@ -126,7 +98,7 @@ class Kernel::Compiler {
     step.function = &graph_.function(call);
     const std::vector<NodeId>& partials = calls_[key_of(call)];
     for (NodeId id : partials) {
-      const Orders orders = partial_orders(call.arity, graph_[id].partial);
+      const Orders orders = partial_orders[call.arity][graph_[id].partial];
       step.order = static_cast<std::uint8_t>(std::max<int>(step.order, orders[0] + orders[1] + orders[2]));
       for (int k = 0; k < call.arity; ++k) step.active |= (orders[k] > 0) << k;
     }

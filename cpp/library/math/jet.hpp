@@ -5,20 +5,9 @@
 #include <cmath>
 #include <utility>
 
-#include "tmbpy/partials.hpp"
+#include "ir/primitives.hpp"
 
 namespace tmbpy::jets {
-
-// The powers of the three variables in each coefficient, in the order of partial_number().
-template <int Variables, int Order>
-constexpr auto monomials() {
-  std::array<std::array<int, 3>, partial_count(Variables, Order)> powers{};
-  for (int x = 0; x <= Order; ++x)
-    for (int y = 0; x + y <= Order && (y == 0 || Variables > 1); ++y)
-      for (int z = 0; x + y + z <= Order && (z == 0 || Variables > 2); ++z)
-        powers[partial_number(Variables, x, y, z)] = {x, y, z};
-  return powers;
-}
 
 // The coefficients `left` and `right` of two factors add to coefficient `result` of their product.
 struct Pairing {
@@ -28,8 +17,8 @@ struct Pairing {
 // All pairings of coefficients other than the values, by ascending result.
 template <int Variables, int Order>
 constexpr auto pairings() {
-  constexpr auto powers = monomials<Variables, Order>();
-  constexpr int size = powers.size();
+  constexpr auto powers = partial_orders[Variables];
+  constexpr int size = partial_count(Variables, Order);
   std::array<Pairing, 64> table{};
   int count = 0;
   for (int result = 1; result < size; ++result)

@@ -14,7 +14,7 @@ template <const auto& formula, int Variables, int Order, std::size_t... Argument
 void evaluate_on_jets(const Block& block, unsigned active, std::index_sequence<Argument...>) {
   using Jet = jets::Jet<Variables, Order>;
   constexpr int arity = sizeof...(Argument);
-  constexpr auto powers = jets::monomials<Variables, Order>();
+  constexpr auto powers = partial_orders[Variables];
 
   Jet arguments[arity];
   int argument_of[max_arity] = {};

@@ -43,7 +43,7 @@ double find_root(F f, double x, double scale) {
 template <int Variables, int Order, class T>
 T solve_polynomial(const jets::Jet<Variables, Order>& f, const T& target,
                    const std::array<T, Variables - 1>& others) {
-  constexpr auto powers = jets::monomials<Variables, Order>();
+  constexpr auto powers = partial_orders[Variables];
   T by_power[Order + 1] = {target.value() - target};  // f - target, by the power of variable 0
   for (int k = 1; k < f.size; ++k) {
     T term = f[k];

@@ -29,33 +29,37 @@ void call(const Instruction& step, const std::int32_t* results, double* const* r
 
 void interpret(const Instruction* begin, const Instruction* end, const std::int32_t* call_results,
                double* const* registers, int count) {
-  using Code = Instruction::Code;
   for (const Instruction* step = begin; step != end; ++step) {
-    switch (step->code) {
-      case Code::add:
+    switch (step->op) {
+      case Op::add:
         map(*step, registers, count, [](Vector a, Vector b) { return a + b; });
         break;
-      case Code::subtract:
+      case Op::subtract:
         map(*step, registers, count, [](Vector a, Vector b) { return a - b; });
         break;
-      case Code::multiply:
+      case Op::multiply:
         map(*step, registers, count, [](Vector a, Vector b) { return a * b; });
         break;
-      case Code::strong_multiply:
+      case Op::strong_multiply:
         map(*step, registers, count, [](Vector a, Vector b) { return strong_multiply(a, b); });
         break;
-      case Code::divide:
+      case Op::divide:
         map(*step, registers, count, [](Vector a, Vector b) { return a / b; });
         break;
-      case Code::negate:
+      case Op::negate:
         map(*step, registers, count, [](Vector a, Vector) { return -a; });
         break;
-      case Code::copy:
+      case Op::input:
         map(*step, registers, count, [](Vector a, Vector) { return a; });
         break;
-      case Code::call:
+      case Op::call:
         call(*step, call_results + step->result, registers, count);
         break;
+      case Op::constant:
+      case Op::linear:
+      case Op::application:
+      case Op::result:
+        break;  // no kernel has these
     }
   }
 }

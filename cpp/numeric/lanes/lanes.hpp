@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "base/op.hpp"
 #include "tmbpy/api.hpp"
 #include "tmbpy/partials.hpp"
 
@@ -20,9 +21,7 @@ inline constexpr int width_count = 3;
 
 // One step of a kernel, applied to a block of terms. Operands and results are register numbers.
 struct Instruction {
-  enum class Code : std::uint8_t { add, subtract, multiply, strong_multiply, divide, negate, copy, call };
-
-  Code code;
+  Op op;
   std::uint8_t order, active;  // of a call
   const Function* function;    // of a call
   std::int32_t operands[max_arity];
