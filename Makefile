@@ -41,7 +41,8 @@ lint: stub
 # The types of the extension, for mypy and editors. stubgen writes the members of enums as class variables.
 stub: $(VENV)/installed $(VENV)/lint-extra
 	$(BIN)/stubgen --quiet --module tmbpy._core --output $(VENV)/stubs
-	sed -e '/ _[a-z0-9_]*: ClassVar/d' -e 's/: ClassVar.*/ = .../' $(VENV)/stubs/tmbpy/_core.pyi > $(STUB)
+	sed -e '/ _[a-z0-9_]*: ClassVar/d' -e 's/: ClassVar.*/ = .../' -e 's/\*[a-z]*args/&: object/g' \
+		$(VENV)/stubs/tmbpy/_core.pyi > $(STUB)
 
 docs: $(VENV)/installed $(VENV)/docs-extra
 	$(BIN)/mkdocs build

@@ -16,7 +16,8 @@ from tmbpy.port.library.rows import look_up
 from tmbpy.port.library.values import Entry, Value, computed, literal
 from tmbpy.port.refusals import TWO_CHANGES, Refusal
 from tmbpy.port.source import tree as cpp
-from tmbpy.port.translation.scopes import Instance, Overloads, Scope
+from tmbpy.port.translation.overloads import Instance, Overloads
+from tmbpy.port.translation.scopes import Scope
 
 
 @dataclass

@@ -15,7 +15,8 @@ from tmbpy.port.library.kinds import REAL, VOID, Kind
 from tmbpy.port.refusals import STRUCTS, Consequence, Obstacle, Obstacles, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.macros import Macros
-from tmbpy.port.translation.scopes import Instance, Overloads, Scope
+from tmbpy.port.translation.overloads import Instance, Overloads
+from tmbpy.port.translation.scopes import Scope
 from tmbpy.port.translation.statements import Exit, Statements
 
 #: The names `f_2`, `f_3`... are kept free for this many instances of a function, more than any needs.

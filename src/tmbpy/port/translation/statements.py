@@ -18,7 +18,8 @@ from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.declarations import declaration
 from tmbpy.port.translation.expressions import Expressions
 from tmbpy.port.translation.macros import Macros
-from tmbpy.port.translation.scopes import Overloads, Scope
+from tmbpy.port.translation.overloads import Overloads
+from tmbpy.port.translation.scopes import Scope
 
 
 @dataclass

@@ -1,0 +1,85 @@
+"""Which of a template's own functions a call means, and with which types."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tmbpy.port.code import Function
+from tmbpy.port.library.functions import STANDARD
+from tmbpy.port.library.kinds import REAL, VOID, Kind
+from tmbpy.port.refusals import Refusal
+from tmbpy.port.source import tree as cpp
+from tmbpy.port.translation.scopes import Scope
+
+
+@dataclass
+class Instance(Function):
+    """As in C++, a function is translated for the types that it is called with."""
+
+    result: Kind = VOID
+    parameters: list[Kind] = field(default_factory=list)
+    #: The positions of the parameters that it takes by value, and changes.
+    changed_copies: list[int] = field(default_factory=list)
+    #: Those of them whose whole type is deduced, so that a part of a matrix stays a view.
+    deduced: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    function: cpp.Function
+    types: dict[str, Kind]
+    #: No argument needs converting.
+    is_exact: bool
+
+
+@dataclass(frozen=True)
+class Overloads:
+    functions: list[cpp.Function]
+    vectorized: set[str]
+    #: The outermost one.
+    scope: Scope
+    instance: Callable[[cpp.Function, dict[str, Kind]], Instance]
+
+    def named(self, name: cpp.Name) -> list[cpp.Function]:
+        return [x for x in self.functions if x.name == name.name and name.space in ("", x.namespace)]
+
+    def resolve(self, name: cpp.Name, given: list[Kind], kinds: list[Kind], is_tmbs: bool) -> Instance | None:
+        """The overload that C++ is sure to choose. `is_tmbs` says that TMB has a function of this name."""
+        fits = [fit for found in self.named(name) if (fit := self._fit(found, given, kinds))]
+        if not fits:
+            return None
+        best, *rivals = [fit for fit in fits if fit.is_exact] or fits
+        is_early = all(fit.function.span.start < name.span.start for fit in fits)
+        is_plainly_visible = is_early and bool(name.space or not best.function.namespace)
+        # C++'s own functions come before any template. A `double` and a Type are alike here, so it is unknown
+        # whether a plain function fits better than TMB's.
+        is_general = bool(best.types) and all(row.name != name.name for row in STANDARD)
+        if (
+            rivals
+            or len({fit.function.namespace for fit in fits}) > 1  # one may hide the other
+            or (len(fits) > 1 and not is_early)
+            or (is_tmbs and not (best.is_exact and is_plainly_visible and is_general))
+        ):
+            raise Refusal(f"several functions named `{name.name}` may be meant here. Rename one")
+        return self.instance(best.function, best.types)
+
+    def _fit(self, function: cpp.Function, given: list[Kind], arguments: list[Kind]) -> _Fit | None:
+        parameters = function.parameters
+        if not sum(part.initial is None for part in parameters) <= len(arguments) <= len(parameters):
+            return None
+        types = dict(zip(function.type_names, given, strict=False))
+        for parameter, argument in zip(parameters, arguments, strict=False):
+            for name, kind in _deduced(parameter.type, argument):
+                if name in function.type_names[len(given) :] and types.setdefault(name, kind) != kind:
+                    return None
+        scope = self.scope.inner(**(types := dict.fromkeys(function.type_names, REAL) | types))
+        pairs = [(scope.kind_of(x.type), y) for x, y in zip(parameters, arguments, strict=False)]
+        if not all(a == b or (a.is_scalar and b.is_scalar) or (a.is_dense and b.is_dense) for a, b in pairs):
+            return None
+        is_exact = all(a == b or (a.is_whole and b.is_whole and len(pairs) > 1) for a, b in pairs)
+        return _Fit(function, types, is_exact)
+
+
+def _deduced(node: cpp.Type, kind: Kind) -> list[tuple[str, Kind]]:
+    if isinstance(node, cpp.Unsupported):
+        return []
+    return _deduced(node.types[0], kind.item or kind.scalar) if node.types else [(node.name, kind)]
