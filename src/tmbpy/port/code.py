@@ -6,8 +6,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+#: The modules that a port may use, by its names for them.
+IMPORTS = {
+    "builtins": "import builtins",
+    "math": "import math",
+    "np": "import numpy",
+    "linalg": "from scipy import linalg",
+    "sparse": "from scipy import sparse",
+    "tmb": "import tmbpy",
+}
 # What a port calls. Variables give way to these names, except for inputs.
-RESERVED = {"np", "tmb", "math", "sparse", "linalg", "builtins", "numpy", "tmbpy", "scipy", "_"}
+RESERVED = {*IMPORTS, *(line.split()[1] for line in IMPORTS.values()), "_"}
 RESERVED |= {"range", "len", "int", "float", "abs", "max", "min", "zip", "tuple", "list", "ValueError"}
 
 

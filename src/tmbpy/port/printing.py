@@ -6,17 +6,9 @@ import inspect
 import subprocess
 from textwrap import fill
 
-from tmbpy.port import support
+from tmbpy.port import code, support
 from tmbpy.port.code import Blank, Comment, Library, free_name, name, names_in, note, without_comments
 
-IMPORTS = {
-    "builtins": "import builtins",
-    "math": "import math",
-    "np": "import numpy",
-    "linalg": "from scipy import linalg",
-    "sparse": "from scipy import sparse",
-    "tmb": "import tmbpy",
-}
 LINE_LENGTH = 100
 #: What a line keeps free, beside its code and its comment, for three levels of indentation and the `  # `.
 MARGIN = 16
@@ -30,7 +22,7 @@ def module_text(opening: list[str], body: list[ast.stmt]) -> str:
     # Every import is written, and ruff keeps those in use.
     imports = [
         line if line.endswith(f" {spelling}") else f"{line} as {spelling}"
-        for key, line in IMPORTS.items()
+        for key, line in code.IMPORTS.items()
         for spelling in {key, library.spelling(key)}
     ]
     text = "\n".join([_docstring(opening), "", *imports, *library.definitions.values(), *lines, ""])
@@ -55,7 +47,7 @@ class _Library(ast.NodeTransformer):
     def spelling(self, key: str) -> str:
         if key not in self._own:
             return key
-        return free_name(key, self._own) if key in IMPORTS else f"{self.spelling('builtins')}.{key}"
+        return free_name(key, self._own) if key in code.IMPORTS else f"{self.spelling('builtins')}.{key}"
 
     def visit(self, node: ast.AST) -> ast.AST:
         match node:
@@ -89,10 +81,10 @@ def _statement_lines(line: ast.stmt, prefix: str = "") -> list[str]:
         vars(header).update(body=[ast.Pass()], orelse=[])
         *above, first, _ = ast.unparse(header).strip().split("\n")
         rest, otherwise = _indented(line.body), getattr(line, "orelse", [])
-        code = [part for part in otherwise if not isinstance(part, Blank)]
-        if isinstance(line, ast.If) and len(code) == 1 and isinstance(code[0], ast.If):
-            rest += _statement_lines(code[0], "el")
-        elif code:
+        written = [part for part in otherwise if not isinstance(part, Blank)]
+        if isinstance(line, ast.If) and len(written) == 1 and isinstance(written[0], ast.If):
+            rest += _statement_lines(written[0], "el")
+        elif written:
             rest += ["else:", *_indented(otherwise)]
     else:
         above, first = [], ast.unparse(line)

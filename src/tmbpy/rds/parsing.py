@@ -17,6 +17,8 @@ from rdata.parser._binary import ParserBinary
 from rdata.parser._parser import Parser, file_type, format_dict, magic_dict, parse_r_object_info, rdata_format
 from rdata.parser._xdr import ParserXDR
 
+from tmbpy.rds.numerals import as_character
+
 Type = RObjectType
 
 DECOMPRESSORS = {"gzip": gzip.decompress, "bzip2": bz2.decompress, "xz": lzma.decompress}
@@ -30,8 +32,6 @@ CALL_CELLS = {
     Type.ATTRLANG.value: True,
     Type.ATTRLIST.value: True,
 }
-#: R's as.character() gives a number this many significant digits.
-DIGITS = 15
 
 
 def parse(content: bytes) -> RData:
@@ -134,25 +134,12 @@ def _deferred_strings(state: RObject) -> tuple[RObjectInfo, Any]:
     numbers, penalty = state.value[0].value, int(state.value[1].value[0])
     missing = np.ma.getmaskarray(numbers) | (numbers.dtype.kind == "f" and is_na(numbers))
     texts = (
-        None if lacks else _as_character(x, penalty)
+        None if lacks else as_character(x, penalty)
         for x, lacks in zip(numbers.tolist(), missing, strict=True)
     )
     return _info(Type.STR), [
         RObject(_info(Type.CHAR, CharFlags.ASCII), text and text.encode(), None) for text in texts
     ]
-
-
-def _as_character(x: float, penalty: int) -> str:
-    """The fixed form, unless that is wider than the scientific one by more than `penalty`."""
-    if isinstance(x, int) or not np.isfinite(x):
-        return str(x).replace("nan", "NaN").replace("inf", "Inf")
-    scientific = np.format_float_scientific(float(f"{x:.{DIGITS}g}"), trim="-")
-    fixed = (
-        f"{x + 0:.0f}"
-        if abs(x) >= 10**DIGITS
-        else np.format_float_positional(float(scientific) + 0, trim="-")
-    )
-    return fixed if len(fixed) <= len(scientific) + penalty else scientific
 
 
 #: How to expand each of R's compact forms of vectors. One that a package defines is unreadable.

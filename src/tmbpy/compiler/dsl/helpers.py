@@ -11,11 +11,10 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from tmbpy.compiler.dsl import index
+from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.source import Source, parse_excerpt
-from tmbpy.functions.prebuilt import Prebuilt
 from tmbpy.functions.table import Row
 
-NAMED_TUPLE = Prebuilt("internal.named_tuple")
 #: What a tuple does by itself, and so would do in place of a class's own method.
 OPERATIONS = {
     *("add", "mul", "sub", "truediv", "pow", "matmul", "lt"),
@@ -68,7 +67,7 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> Helper:
 def of_record(kind: type, fields: list[str]) -> Helper:
     body = f"return _make({list(fields)}, [{', '.join(fields)}])"
     parameters = list(inspect.signature(kind).parameters.values())
-    return _stand_in(kind.__name__, parameters, body, _make=NAMED_TUPLE)
+    return _stand_in(kind.__name__, parameters, body, _make=named_tuple)
 
 
 def _stand_in(name: str, parameters: list[inspect.Parameter], body: str, /, **outside: Any) -> Helper:

@@ -12,6 +12,7 @@ import numpy as np
 from tmbpy.compiler.dsl import helpers, index, refusals
 from tmbpy.compiler.dsl.code import Constant, Expression, Names, braces, literal, quoted
 from tmbpy.compiler.dsl.helpers import Helper
+from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.lookup import Objects
 from tmbpy.compiler.dsl.refusals import Refusal
 from tmbpy.compiler.dsl.source import Source
@@ -132,7 +133,7 @@ class Linker:
         if (fields := helpers.record_values(item)) and helpers.is_inert_class(type(item)):
             self.fields.update(fields)
             parts = [f"make_tuple({each(names_or_values)})" for names_or_values in (fields, fields.values())]
-            return f"{self.value(helpers.NAMED_TUPLE, 'named_tuple')}({braces(parts)})"
+            return f"{self.value(named_tuple, 'named_tuple')}({braces(parts)})"
         if fields or not isinstance(item, list | tuple):
             raise refusals.of_object(item, spelling)
         maker = "make_list" if isinstance(item, list) else "make_tuple"

@@ -18,10 +18,10 @@ A default of `...` marks an argument that may be left out. tmbpy's own [distribu
 """
 
 TITLES = {
+    **{owner: f"Methods of `{owner}`" for owner in OWNERS},
     "builtins": "Built-in functions",
     "ndarray": "Methods and attributes of arrays",
     "sparse": "Methods and attributes of sparse matrices",
-    **{owner: f"Methods of `{owner}`" for owner in ("list", "tuple", "dict", "str")},
 }
 
 

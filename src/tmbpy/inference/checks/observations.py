@@ -12,6 +12,7 @@ from tmbpy import _core, gaussian
 from tmbpy._core import Role
 from tmbpy.errors import ModelError, model_error
 from tmbpy.functions.table import ENTRIES, Support, ends
+from tmbpy.inference.display import pd
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Block, listed
 from tmbpy.objective.problem import Problem
@@ -87,8 +88,6 @@ class _Item:
         return self.labels(positions) if self.rows is None else self.rows[positions]
 
     def positions(self, given: Any, what: str) -> np.ndarray:
-        import pandas as pd
-
         is_mask = isinstance(given, pd.Series) and given.dtype == bool and given.index.is_unique
         if is_mask and self.rows is not None and self.rows.isin(given.index).all():
             given = given.loc[self.rows]

@@ -150,7 +150,7 @@ def _refused(action: str) -> Refusal:
     return Refusal(f"this condition depends on parameters, and a branch {action}")
 
 
-def _where(test: ast.expr, first: object, second: object) -> ast.expr:
+def _where(test: ast.expr, first: object, second: object) -> Any:
     return py("np.where({0}, {1}, {2})", test, first, second)
 
 
@@ -219,7 +219,7 @@ def _choice(node: ast.If | ast.IfExp) -> ast.AST:
     if isinstance(node, ast.If):
         chosen = noted(ast.If(mask, node.body, node.orelse), **vars(note(node)))
     else:
-        chosen = py("np.where({0}, {1}, {2})", mask, node.body, node.orelse)
+        chosen = _where(mask, node.body, node.orelse)
     if not isinstance(test, ast.BoolOp):
         return chosen
     guard = guards[0] if len(guards) == 1 else ast.BoolOp(test.op, guards)

@@ -217,7 +217,7 @@ def nbinom2(y: Any, log_mu: Any, size: Any) -> Any:
 _NEGLIGIBLE = 1e-50
 
 
-def _zero_rate(mu: Any, size: Any = None) -> Any:
+def _zero_rate(mu: Any, size: Any) -> Any:
     """-log P(0) of the Poisson, or with a `size` of the negative binomial."""
     return mu if size is None else size * np.log1p(mu / size)
 

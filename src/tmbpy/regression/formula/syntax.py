@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tmbpy.errors import model_error
+from tmbpy.rds.numerals import as_character
 
 # From the loosest to the tightest. "%" stands for every %operator%.
 _LEVELS = ["~", "| ||", "& &&", "!", "== != < <= > >=", "+ -", "* /", "%", ":", "sign", "^"]
@@ -38,7 +39,7 @@ class Constant:
 
     def __str__(self) -> str:
         if isinstance(self.value, float):
-            return number_text(self.value)
+            return as_character(self.value)
         if isinstance(self.value, str):
             return f'"{self.value}"'
         return "NA" if self.value is None else str(self.value).upper()
@@ -70,14 +71,6 @@ class Call:
 
 
 Node = Name | Constant | Operation | Call
-
-
-def number_text(value: float) -> str:
-    """Fifteen digits at most, in scientific notation where that is shorter."""
-    digits, _, exponent = f"{value:.14e}".partition("e")
-    digits = digits.rstrip("0").rstrip(".")
-    decimals = max(len(digits.partition(".")[2]) - int(exponent or 0), 0)
-    return min(f"{value:.{decimals}f}", f"{digits}e{exponent}", key=len)
 
 
 def walk(node: Node) -> Iterator[Node]:

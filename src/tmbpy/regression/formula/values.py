@@ -16,7 +16,7 @@ import pandas as pd
 
 from tmbpy.errors import model_error
 from tmbpy.objective.data import Unusable, named_items
-from tmbpy.objective.labels import is_reordering, shown
+from tmbpy.objective.labels import LARGEST_EXACT_INTEGER, is_reordering, shown
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.formula import spelling
 
@@ -246,7 +246,7 @@ def _from_series(series: pd.Series) -> Value:
         return days(series)
     if kind in ("timedelta64", "timedelta"):
         return (pd.to_timedelta(series) / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
-    if kind == "integer" and max(int(present.max()), -int(present.min())) > 2**53:
+    if kind == "integer" and max(int(present.max()), -int(present.min())) > LARGEST_EXACT_INTEGER:
         return series.astype(object).where(~missing, None).to_numpy()  # as floats, identifiers would merge
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         values = np.full(len(series), np.nan)

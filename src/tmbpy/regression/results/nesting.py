@@ -4,13 +4,13 @@ from itertools import chain, product
 
 import numpy as np
 
-from tmbpy.regression.model.covariances import probes, products
+from tmbpy.regression.model.covariances import ROUNDING, probes, products
 from tmbpy.regression.model.design import Design
 
 #: A column that is within this share of its length of a span lies in it.
 IN_SPAN = 1e-7
-#: What is only rounding: a share of an offset, and a singular value among columns of length 1.
-SAME_OFFSET, ROUNDING = 1e-12, 1e-10
+#: The share of an offset that is only rounding.
+SAME_OFFSET = 1e-12
 WORDING = {"cond": "fixed effects", "zi": "zero inflation", "disp": "dispersion"}
 
 

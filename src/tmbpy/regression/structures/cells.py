@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from tmbpy.errors import model_error
+from tmbpy.objective.labels import LARGEST_EXACT_INTEGER
 from tmbpy.regression.formula.spelling import likeness
 from tmbpy.regression.formula.syntax import Node
 from tmbpy.regression.formula.terms import Bar
@@ -51,8 +52,8 @@ def refuse_respelt(variable: Node, known: pd.Series, given: pd.Series) -> None:
 
     def plain(levels: list[str]) -> list[Any]:
         texts = [{"FALSE": "0", "TRUE": "1"}.get(level, level) for level in levels]
-        read = level_numbers(texts).tolist()
-        return [x if abs(x) < 2**53 else likeness(text) for x, text in zip(read, texts, strict=True)]
+        pairs = zip(level_numbers(texts).tolist(), texts, strict=True)
+        return [x if abs(x) < LARGEST_EXACT_INTEGER else likeness(text) for x, text in pairs]
 
     levels = known.unique().tolist()
     if new := sorted(set(given.unique().tolist()).difference(levels)):
