@@ -10,7 +10,6 @@ from tmbpy.errors import ModelError
 from tmbpy.inference import fit, sdreport
 from tmbpy.regression.families.links import POSITIVE
 from tmbpy.regression.fitting.search import Maximum
-from tmbpy.regression.model.design import PARAMETERS
 from tmbpy.regression.model.quantities import Quantity, quantities
 
 #: How near an end of its range a shape is, if that is why a fit has not converged.
@@ -70,8 +69,9 @@ def _findings(maximum: Maximum, named: list[Quantity], estimates: np.ndarray) ->
         for end in q.range if q.kind == "shape" and not maximum.limits else ():
             if abs(estimate - end) < NEAR_END:
                 return f"The likelihood has no maximum: {q.name} runs to its limit of {end:g}."
-    blamed = {label.split("[")[0] for finding in result.findings for label in finding.parameters}
-    if any(result.parameters[name].size > 1 for name in blamed & set(PARAMETERS.values())):
+    doubted = {label for finding in result.findings for label in finding.parameters}
+    coefficients = (q for q in named if q.kind == "coefficients")
+    if any(result.parameters[q.parameter].size > 1 for q in coefficients if q.label in doubted):
         # The working coordinates mix the coefficients, so they cannot tell which is at fault.
         with suppress(ModelError):
             unmixed = fit(maximum.coordinates.in_data_units().objective())

@@ -5,7 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import takewhile
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+#: "text" if the order of the levels is only alphabetical, "logical" for FALSE and TRUE, "ordered" if the
+#: order has a meaning, or "declared".
+FactorKind = Literal["text", "logical", "ordered", "declared"]
 
 #: Up to this many distinct numbers may well be the levels of a design, whatever else the column holds.
 FEW = 6
@@ -142,7 +146,7 @@ def _value(found: re.Match[str], mark: str) -> float:
     return -size if is_negative else size
 
 
-def are_measurements(name: str, texts: Sequence[str], kind: str, has_marks: bool) -> bool:
+def are_measurements(name: str, texts: Sequence[str], kind: FactorKind, has_marks: bool) -> bool:
     """Whether a covariate with these texts holds numbers rather than labels. Raises a TypeError where it may
     hold either. `kind` and `has_marks` are those of its `Factor`. A mark for a missing value explains why
     numbers are text, whereas a few plain numbers may have been made text on purpose."""

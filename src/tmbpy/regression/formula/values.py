@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,7 @@ class Factor:
     #: Positions in `levels`, and -1 where missing.
     codes: np.ndarray
     levels: list[str]
-    #: "text" if the order is only alphabetical, "logical" for FALSE and TRUE, "ordered" if the order has a
-    #: meaning, or "declared".
-    kind: Literal["text", "logical", "ordered", "declared"] = "declared"
+    kind: spelling.FactorKind = "declared"
     contrast: str = "treatment"
     #: Whether the levels are a table's own text, which may spell numbers, and which the formula has not yet
     #: called a factor.

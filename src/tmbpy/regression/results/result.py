@@ -54,7 +54,8 @@ class Glmm:
         #: The dispersion, if it is constant, and the shape parameters, with their errors.
         self.family_parameters = _table([q for q in self._quantities if q.kind in ("dispersion", "shape")])
         deviations = _table([q for q in self._quantities if q.kind == "sd"])["estimate"]
-        self.random_sd = deviations.rename("sd").rename(lambda name: name[3:-1])
+        effects = [f"{name} | {term.group}" for term in self.design.terms for name in term.names]
+        self.random_sd = deviations.rename("sd").set_axis(effects)
 
     @property
     def dispersion(self) -> float:
