@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 MOST_VERTICES = 10_000_000
 #: How far outside a triangle, as a share of its height, rounding may put a point on its edge.
 EDGE_TOLERANCE = 1e-7
+#: A triangle with less area than this share of its squared sides has no height beyond such rounding.
+SLIVER = EDGE_TOLERANCE / 10
 #: A triangle's corners lie 1 / √3 spacings from its centre, and this is a little more.
 CORNER_REACH = 0.6
 #: The margin around a point is a polygon of this many sides, which is within 2% of a circle.
@@ -51,7 +53,7 @@ def _areas(sides: Floats) -> Floats:
 
 
 def _is_flat(sides: Floats) -> NDArray[np.bool_]:
-    return _areas(sides) <= EDGE_TOLERANCE / 10 * np.square(sides).sum(axis=(1, 2))
+    return _areas(sides) <= SLIVER * np.square(sides).sum(axis=(1, 2))
 
 
 class Mesh:

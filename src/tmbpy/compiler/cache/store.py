@@ -25,9 +25,10 @@ Result = TypeVar("Result")
 
 #: No build takes this long, so an older scratch folder is that of one that was killed.
 SCRATCH_LIFE_SECONDS = 24 * 3600
+NAME_LENGTH, HASH_DIGITS = 40, 32  # enough to tell a model, and for no two keys ever to collide
 #: The cache may share its folder with a user's own files, so all of ours have this form. Only those that are
 #: not a model's have the prefix.
-ENTRY = re.compile(r"(tmbpy\.)?\w{0,40}-[0-9a-f]{32}")
+ENTRY = re.compile(rf"(tmbpy\.)?\w{{0,{NAME_LENGTH}}}-[0-9a-f]{{{HASH_DIGITS}}}")
 
 
 def cache_folder() -> Path:
@@ -84,11 +85,11 @@ def built(entry: Path, suffix: str, make: Callable[[Path], object]) -> Path:
 def find_entry(name: str, compiler: Compiler, *inputs: object) -> Path:
     """The folder for what this compiler makes of `inputs`, whose reprs must tell them apart."""
     settings = (__version__, _headers_digest(), compiler.identity(), LIBRARY_FLAGS, inputs)
-    return cache_folder() / f"{re.sub('[^A-Za-z0-9]', '_', name)[:40]}-{digest(settings)}"
+    return cache_folder() / f"{re.sub('[^A-Za-z0-9]', '_', name)[:NAME_LENGTH]}-{digest(settings)}"
 
 
 def digest(item: object) -> str:
-    return hashlib.sha256(ascii(item).encode()).hexdigest()[:32]
+    return hashlib.sha256(ascii(item).encode()).hexdigest()[:HASH_DIGITS]
 
 
 def entries(pattern: str = "*") -> list[Path]:
@@ -139,7 +140,7 @@ def scratch_folder() -> Iterator[Path]:
         with suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > SCRATCH_LIFE_SECONDS:
                 discard(abandoned)
-    folder, process = cache_folder() / f"tmbpy.scratch-{os.urandom(16).hex()}", os.getpid()
+    folder, process = cache_folder() / f"tmbpy.scratch-{os.urandom(HASH_DIGITS // 2).hex()}", os.getpid()
     folder.mkdir(0o700, parents=True)
     try:
         yield folder

@@ -60,6 +60,7 @@ FUNCTIONS = {
 }
 LIBRARIES = ("numpy", "scipy", "pandas", "polars", "matplotlib", "jax", "torch", "sklearn", "statsmodels")
 ELSEWHERE = "If it depends on data alone, compute it outside the model and pass it as data"
+MISSPELT = 0.75  # a name is suggested if it is this alike: one wrong letter in four
 
 
 def of_syntax(node: ast.AST) -> Refusal:
@@ -84,7 +85,7 @@ def of_member(name: str, is_called: bool) -> Refusal:
         return Refusal("text can be formatted only by an f-string")
     if name in index.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
-    close = difflib.get_close_matches(name, index.members(), n=1, cutoff=0.75)
+    close = difflib.get_close_matches(name, index.members(), n=1, cutoff=MISSPELT)
     advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
     return Refusal(
         f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"

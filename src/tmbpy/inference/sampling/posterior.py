@@ -20,6 +20,7 @@ from tmbpy.objective.recording import Recordings
 
 #: The search for the peak holds a dense Hessian. With more fixed effects it might cost more than the chains.
 MOST_DENSE, MOST_ITERATIONS = 200, 300
+INSIDE = 0.5  # a bound is at infinity in v, so chains start this share of a deviation from it, or of the room
 
 Priors = Mapping[str, tuple[Any, Any]] | None
 
@@ -140,7 +141,7 @@ class Posterior:
         self._leading = np.searchsorted(self.sampled, fixed[: columns.shape[1]])
 
         deviations = np.hypot(np.linalg.norm(columns, axis=1), diagonal)
-        margin = np.minimum(deviations / 2, (upper - lower) / 4)
+        margin = np.minimum(INSIDE * deviations, INSIDE * (upper - lower) / 2)
         is_inside = (lower < x) & (x < upper) & (not is_fitted)
         inside = np.where(is_inside, x, np.clip(x, lower + margin, upper - margin))
         self._centre = self.unbounding.inverse(inside)

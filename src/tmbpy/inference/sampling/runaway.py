@@ -21,6 +21,7 @@ from tmbpy.objective.layout import listed
 #: A chain climbs a rise of this height about once in 150 independent draws, and from a plateau it does not
 #: return. A higher one is left to the check of the draws.
 REACH = 5.0
+STRIDE = np.sqrt(4 * REACH)  # in standard errors: a normal rises by twice `REACH`, which leaves a margin
 #: A walk doubles its distance this often, which shows a normal prior 100,000 times as wide as its first step.
 DOUBLINGS = 16
 #: The most that a level objective changes as the distance doubles.
@@ -125,7 +126,7 @@ class _Walker:
         if (root := self._posterior.root) is None:
             return False
         along = root[k] / np.linalg.norm(root[k])
-        theta = self._origin.theta + sign * np.sqrt(4 * REACH) * root @ along
+        theta = self._origin.theta + sign * STRIDE * root @ along
         if not self._bounds.contain(theta):
             return False
         point = self._evaluator.evaluate(theta, self._origin.mode)

@@ -23,6 +23,8 @@ class _BuiltIn(Family):
 FAMILIES: dict[str, Family] = {}
 #: By the other names that R has for them: the family, and its link there.
 _IN_R: dict[str, tuple[Family, str]] = {}
+#: For each trial. Beyond it a betabinomial is the binomial to nine digits, and rounding hides its slopes.
+_MOST_PRECISION = 1e9
 
 
 def find_family(family: str | Family | Callable[..., Any], link: str | None = None) -> Family:
@@ -181,8 +183,7 @@ def binomial(y: Any, logit_mu: Any, trials: Any) -> Any:
     tails=lambda y, trials: (y > 0, y < trials),
 )
 def betabinomial(y: Any, logit_mu: Any, trials: Any, precision: Any) -> Any:
-    # Beyond this it is the binomial to nine digits, and its derivatives would be lost in rounding.
-    shape1, shape2 = _beta_shapes(logit_mu, np.minimum(precision, 1e9 * trials))
+    shape1, shape2 = _beta_shapes(logit_mu, np.minimum(precision, _MOST_PRECISION * trials))
     return stats.dbetabinom(y, trials, shape1, shape2, log=True)
 
 
@@ -215,6 +216,7 @@ def nbinom2(y: Any, log_mu: Any, size: Any) -> Any:
 
 #: A mean that stands in for any smaller one, at which a truncated count is 1 just as surely.
 _NEGLIGIBLE = 1e-50
+_CANCELLING = 1e-7  # below this, a truncated variance loses more digits than its first term leaves out
 
 
 def _zero_rate(mu: Any, size: Any) -> Any:
@@ -229,7 +231,7 @@ def _truncated_mean(mu: Any, size: Any = None) -> Any:
 
 def _truncated_variance(mu: Any, size: Any = None) -> Any:
     mean, excess = _truncated_mean(mu, size), mu + (0 if size is None else mu / size)
-    return np.where(excess < 1e-7, excess / 2, mean * (1 + excess - mean))  # where that would cancel
+    return np.where(excess < _CANCELLING, excess / 2, mean * (1 + excess - mean))
 
 
 def _truncated_draw(rng: np.random.Generator, mu: Any, size: Any = None) -> Any:

@@ -17,6 +17,7 @@ from tmbpy.objective.layout import unknown_name
 STEEPEST = 200.0
 #: Below this, the logit of cloglog's mean is η itself, to the last digit.
 STRAIGHT = -40.0
+AT_INFINITY = 1e100  # it gives a correlation of exactly 1, and its square is still finite
 
 
 def bounded(x: Any, lower: float, upper: float) -> Any:
@@ -51,7 +52,7 @@ class Range(NamedTuple):
 
 class _Correlations(Range):
     def value(self, x: Any) -> Any:
-        return to_correlation(np.clip(x, -1e100, 1e100))
+        return to_correlation(np.clip(x, -AT_INFINITY, AT_INFINITY))
 
     def place(self, value: Any) -> Any:
         return value / np.sqrt(1 - value**2)

@@ -22,6 +22,7 @@ from tmbpy.regression.structures.cells import Placement
 SPACING = 1.2
 #: A profile runs from this multiple of the least error of a group's mean, to that multiple of a typical one.
 LEAST, MOST = 0.02, 3e3
+PAST_FIT = 2  # it also reaches this multiple of the fit's deviation, so that it shows that peak whole
 #: Where the profile is only approximate, a place is also tried if new coefficients make up for this share of
 #: what the likelihood would lose there with the old ones, and for this much of it.
 MADE_UP, NOTABLE = 0.5, 0.5
@@ -98,8 +99,8 @@ class _Sums:
         precisions, axes = np.linalg.eigh(root.T @ self.ZZ @ root)
         T, precisions = (axes.mT @ root.T @ self.ZT).reshape(-1, len(self.TT)), precisions.ravel().clip(TINY)
         typical = np.median(precisions[precisions > NO_PRECISION * precisions.max()])
-        first, last = np.log([LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), 2 * now)])
-        multiples = np.exp(np.arange(first, last, np.log(SPACING)))
+        first, last = LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), PAST_FIT * now)
+        multiples = np.exp(np.arange(*np.log([first, last, SPACING])))
         TT, log_determinants = [], []
         for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // BATCH, multiples.size)):
             growth = 1 + variances * precisions

@@ -27,6 +27,9 @@ ROOM = 0.2
 ZERO_SHARES, UNITS = (0.02, 0.98), (0.1, 2)
 #: A typical change is at least this share of the predictor, so that it is not lost in rounding.
 LEAST_UNIT = 1e-12
+EXTRA_ZEROS = 0.5  # where the family has zeros of its own, nothing yet says which are extra
+NUDGE = 0.5  # added to counts, as in the empirical logit, so that none has an infinite link
+ONE_SIGNED = ("inverse", "sqrt")  # the links with a pole or a fold at a predictor of 0
 #: The shares of Newton's step that are tried in turn.
 SHORTENINGS = [4.0**-k for k in range(6)]
 #: The search for a log dispersion: its strides, how far it may go, and the gain for each row that is clear.
@@ -39,7 +42,7 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
     best = regression.best()
     origins, units = {"cond": best.coefficients}, {"cond": regression.unit(best.eta), "zi": 1.0, "disp": 1.0}
     if "zi" in design.parts:
-        share = np.mean(design.response.y == 0) * (0.5 if design.family.holds_zero else 1)
+        share = np.mean(design.response.y == 0) * (EXTRA_ZEROS if design.family.holds_zero else 1)
         origins["zi"] = _least_squares(design, "zi", logit(np.clip(share, *ZERO_SHARES)))
     if "disp" in design.parts:
         offsets = design.rows.offsets["disp"]
@@ -69,9 +72,9 @@ class _Regression:
         self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
         y, trials = design.response.y, design.response.trials
         if trials is not None:
-            y = (y + 0.5) / (trials + 1)
+            y = (y + NUDGE) / (trials + 2 * NUDGE)
         elif family.domain.is_discrete:
-            y = y + 0.5
+            y = y + NUDGE
         self.y, self.basis = y, design.parts["cond"].span.basis
 
         link, mean = LINKS[self.link], y[self.counted].mean()
@@ -86,7 +89,7 @@ class _Regression:
         """Under the family's own link the first guess serves. Other links have poles and edges."""
         design, guesses = self.design, (self._at(each) for each in self._coefficients())
         defined = (guess for guess in guesses if np.isfinite(guess.value))
-        if self.link == design.family.link and self.link not in ("inverse", "sqrt"):
+        if self.link == design.family.link and self.link not in ONE_SIGNED:
             best = next(defined, None)
         else:
             best = max(map(self._improved, defined), key=self._merit, default=None)
@@ -152,7 +155,7 @@ class _Regression:
         signs, usual = np.sign(guess.eta), np.sign(self.middle)
         # A pole is in its place where the responses change sign with it.
         follows = self.link == "inverse" and signs @ np.sign(self.y) > usual * np.sign(self.y).sum()
-        return self.link not in ("inverse", "sqrt") or bool(follows or (signs == usual).all()), guess.value
+        return self.link not in ONE_SIGNED or bool(follows or (signs == usual).all()), guess.value
 
     def _improved(self, guess: _Guess) -> _Guess:
         """By Newton's steps that cross no pole or edge."""

@@ -20,6 +20,7 @@ from tmbpy.regression.structures import STRUCTURES
 
 #: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
 FAR = 100.0
+LEAST_VARIANCE = 1e-200  # keeps the derivatives of a deviation finite at a variance of exactly 0
 # The language has no classes, so the model finds a structure's functions by its name.
 ROOTS = {name: structure.root for name, structure in STRUCTURES.items()}
 LOG_DENSITIES = {name: structure.log_density for name, structure in STRUCTURES.items()}
@@ -166,8 +167,7 @@ def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) ->
         in_units.append(given["origin"] + (given["basis"] * coefficients[part]).sum(axis=1))
     for term in setup["terms"]:
         root = covariance_root(term, theta)
-        # The floor keeps the derivatives finite at a variance of exactly 0.
-        sd = np.sqrt((root * root).sum(axis=1) + 1e-200)
+        sd = np.sqrt((root * root).sum(axis=1) + LEAST_VARIANCE)
         deviations.extend(sd)
         correlations.extend(CORRELATIONS[term["structure"]](term, theta[term["parameters"]], root, sd))
     adreport(coefficients=np.concatenate(in_units), sd=np.array(deviations))

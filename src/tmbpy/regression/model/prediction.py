@@ -26,6 +26,8 @@ TYPES = {
     "zlink": "zi",
     "disp": "disp",
 }
+EXACT_FIT = 1e-150  # with a smaller residual, the variance may have underflowed to 0
+ROUNDED_MEAN = 1e-15  # how far rounding alone may put a mean outside its range
 
 
 def predict(coordinates: Coordinates, newdata: Any, kind: str, random: bool | None, se: bool) -> Any:
@@ -110,7 +112,7 @@ def residuals(coordinates: Coordinates, kind: str) -> np.ndarray:
     variance = _function(design, "variance", "Pearson residuals")(*_arguments(coordinates, eta))
     variance = (1 - zero) * (variance + zero * (mean * trials) ** 2)
     difference = (response.y - (1 - zero) * (mean * trials)) * np.sqrt(response.weights)
-    return difference / np.sqrt(np.where(np.abs(difference) < 1e-150, 1, variance))
+    return difference / np.sqrt(np.where(np.abs(difference) < EXACT_FIT, 1, variance))
 
 
 def simulate(coordinates: Coordinates, rng: np.random.Generator, conditional: bool) -> np.ndarray:
@@ -125,7 +127,7 @@ def simulate(coordinates: Coordinates, rng: np.random.Generator, conditional: bo
     support = "unit" if design.family.has_trials else design.family.support
     # A mean may round to an end of its range, and a draw to an end that the support leaves out.
     inside = mean.clip(*SUPPORTS[support if support in ("real", "unit") else "positive"].ends)
-    if not np.allclose(inside, mean, rtol=0, atol=1e-15):
+    if not np.allclose(inside, mean, rtol=0, atol=ROUNDED_MEAN):
         raise model_error(
             ValueError,
             f"Under the {design.link} link, new random effects take the mean of {design.response_name} "

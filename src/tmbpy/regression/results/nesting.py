@@ -11,6 +11,7 @@ from tmbpy.regression.model.design import Design
 IN_SPAN = 1e-7
 #: The share of an offset that is only rounding.
 SAME_OFFSET = 1e-12
+MODEST = 0.3  # coefficients of this size make the rows' variances differ, without any drowning the rest
 WORDING = {"cond": "fixed effects", "zi": "zero inflation", "disp": "dispersion"}
 
 
@@ -91,7 +92,7 @@ def _has_covariances(small: Aligned, large: Aligned, part: str) -> bool:
         if small.terms("disp") or not small.design.has_gaussian_residual:
             return False
         X = small.columns("disp")
-        arbitrary = 0.3 * np.sin(np.arange(X.shape[1]) + 1)
+        arbitrary = MODEST * np.sin(np.arange(X.shape[1]) + 1)
         log_sd = small.offset("disp") + X @ arbitrary
         wanted.append((np.exp(2 * log_sd)[:, None] * vectors).ravel())
     elif part == "cond" and small.design.has_no_residual and large.design.has_plain_residual:

@@ -23,6 +23,8 @@ EXACT, ROUNDED = 1e-6, 0.02
 SUMMER_TIME, MONTHS = 0.05, 3.5
 #: The least gap may be up to this many steps.
 MOST_PARTS = 4
+ONE_STEP = 1.5  # a gap below this multiple of the least is nearer to one step than to two
+SAME_TIME = 1e-14  # the share of the largest time by which a few roundings may move one
 #: With typical gaps of this many steps, the correlation over one is all but 1, and its sign means nothing.
 MANY_STEPS = 10
 #: What the visit at time 0 is called.
@@ -58,7 +60,7 @@ def find_clock(value: Value, levels: list[str] | None, gaps: np.ndarray) -> Cloc
         step = _common_step(gaps, 1.0)
         clocks.append(Clock(levels, step, slack=SUMMER_TIME / step))
     else:
-        clocks.append(Clock(levels, float(gaps[gaps < 1.5 * least].mean()), slack=ROUNDED))
+        clocks.append(Clock(levels, float(gaps[gaps < ONE_STEP * least].mean()), slack=ROUNDED))
     for clock in clocks:
         if typical < MANY_STEPS * clock.step and not (clock.steps(gaps) % 1).any():
             return clock
@@ -124,7 +126,7 @@ def read_times(variable: Node, value: Value, levels: list[str] | None, known: An
     known = np.array(known, dtype=float)
     times = np.r_[known, _times(variable, value, levels)]
     distinct, places = np.unique(times, return_inverse=True)
-    is_first = np.diff(distinct, prepend=-np.inf) > 1e-14 * np.abs(distinct).max(initial=0)
+    is_first = np.diff(distinct, prepend=-np.inf) > SAME_TIME * np.abs(distinct).max(initial=0)
     merged, codes = distinct[is_first], (np.cumsum(is_first) - 1)[places]
     merged[codes[: known.size]] = known
     return merged[codes[known.size :]]

@@ -23,6 +23,8 @@ from tmbpy.regression.structures.term import START, Correlation, RandomTerm
 
 #: A correlation from step to step that stands for any other.
 SOME_CORRELATION = 0.6
+MILD = 0.5  # the parameter of a moderate positive correlation, as most series have
+STARTS = (0.01, 0.999)  # the correlations from which a fit may start, since 0 and 1 may lie at infinity
 #: The parameters of a correlation of about 1 - 1e-7, with irregular and with regular gaps.
 NEARLY_ONE = (16.0, 2000.0)
 #: How near its limit a correlation is held there, after a sound fit and after a doubtful one.
@@ -71,7 +73,7 @@ class Autoregressive(RandomTerm):
 
     @property
     def start(self) -> list[float]:
-        return [START, 0.5]
+        return [START, MILD]
 
     @property
     def correlations(self) -> list[Correlation]:
@@ -79,7 +81,7 @@ class Autoregressive(RandomTerm):
         return [Correlation(self.names[0] + lag, 1, values, 0, lag)]
 
     def near(self, root: np.ndarray, correlation: float) -> np.ndarray:
-        return np.array([root[0, 0], self.correlations[0].range.place(np.clip(correlation, 0.01, 0.999))])
+        return np.array([root[0, 0], self.correlations[0].range.place(np.clip(correlation, *STARTS))])
 
     def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
         if self.is_singular(own):

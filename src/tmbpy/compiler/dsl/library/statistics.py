@@ -218,8 +218,9 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) ->
     a, b = np.broadcast_arrays(a, b)
     largest = np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True)
     shift = np.where(np.isfinite(largest), largest, 0)
-    # A term of weight 0 keeps its derivative by the weight, unless it would overflow: exp(710) does.
-    exponents = np.where((b == 0) & ~(a - shift < 700), 0, a - shift)
+    # A term of weight 0 keeps its derivative by the weight, unless it would overflow.
+    largest_log = 700  # exp(710) is infinite
+    exponents = np.where((b == 0) & ~(a - shift < largest_log), 0, a - shift)
     total = np.log((b * np.exp(exponents)).sum(axis, keepdims=True)) + shift
     return total if keepdims else total.sum(axis)
 
