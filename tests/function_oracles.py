@@ -3,6 +3,7 @@
 A point's `int` arguments are data. Its `float` arguments are differentiated.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -157,6 +158,10 @@ def gamma_density(x, a, scale):
     return x ** (a - 1) * exp(-x / scale) / gamma(a) / scale**a
 
 
+def power_logarithm(x, c):
+    return mp.log1p(c * x) / c if c else x
+
+
 def dirichlet(x, y, z, a, b, c):
     return x ** (a - 1) * y ** (b - 1) * z ** (c - 1) * gamma(a + b + c) / (gamma(a) * gamma(b) * gamma(c))
 
@@ -177,6 +182,8 @@ class Oracle:
     tail_points: list | None = None
     #: The oracle of a quantile inverts the tails.
     quantile_points: list | None = None
+    #: What holds all the probability at the first point, if the row's support does not tell.
+    ends: tuple | None = None
 
 
 DISTRIBUTIONS = {
@@ -317,6 +324,52 @@ DISTRIBUTIONS = {
             (3, 2.5, 0.04, 1.6),
             (3, 2.5, 0.06, 1.6),
         ],
+    ),
+    "laplace": Oracle(lambda x, m: exp(-abs(x - m)) / 2, [(0.3, -1.2), (-900.0, 1.0)]),
+    "gumbel_r": Oracle(
+        lambda x, m: exp(m - x - exp(m - x)),
+        [(0.3, -1.2), (-5.0, 0.0), (900.0, 1.0)],
+        tails=lambda q, m: hazard_tails(exp(m - q))[::-1],
+        tail_points=[(0.3, -1.2), (-4.0, 0), (900.0, 1.0)],
+    ),
+    "genextreme": Oracle(
+        lambda x, c: exp((c - 1) * (y := power_logarithm(x, -c)) - exp(-y)),
+        [(0.7, -0.2), (1.5, 0.0), (0.99, 0.01), (1.01, 0.01), (-1.2, 1.6)],
+        tails=lambda q, c: hazard_tails(exp(-power_logarithm(q, -c)))[::-1],
+        tail_points=[(0.7, -0.2), (1.5, 0.0), (-1.2, 1.6), (60.0, -1e-5)],
+    ),
+    "genpareto": Oracle(
+        lambda x, c: exp(-(c + 1) * power_logarithm(x, c)),
+        [(0.7, 0.2), (1.5, 0.0), (1.2, -0.6), (1e20, 2.0)],
+        tails=lambda q, c: hazard_tails(power_logarithm(q, c)),
+        tail_points=[(0.7, 0.2), (1.5, 0.0), (1.2, -0.6), (1e-20, 2.0)],
+    ),
+    "fisk": Oracle(
+        lambda x, c: c * x ** (c - 1) / (1 + x**c) ** 2,
+        [(1.5, 2.5), (1e-20, 0.3), (1e20, 30.0)],
+        tails=lambda q, c: (1 / (1 + q**-c), 1 / (1 + q**c)),
+        tail_points=[(1.5, 2.5), (1e-20, 3.0)],
+    ),
+    "halfnorm": Oracle(lambda x, s: 2 * mp.npdf(x, 0, s), [(0.3, 0.7), (0.0, 2.0)]),
+    "halfcauchy": Oracle(lambda x, s: 2 * s / pi / (s**2 + x**2), [(0.3, 0.7), (0.0, 2.0)]),
+    "truncnorm": Oracle(
+        lambda x, a, b: mp.npdf(x) / (mp.ncdf(-a) - mp.ncdf(-b)),
+        [(0.5, -1.0, 2.0), (40.5, 40.0, 41.0), (-3.0, -8.0, -2.0)],
+        ends=(-1.0, 2.0),
+    ),
+    "invgamma": Oracle(lambda x, a: gamma_density(1 / x, a, 1) / x**2, [(0.4, 2.5), (1e20, 0.01)]),
+    "invgauss": Oracle(
+        lambda x, m: exp(-((x - m) ** 2) / (2 * x * m**2)) / sqrt(2 * pi * x**3), [(0.4, 1.5), (1e-3, 40.0)]
+    ),
+    "wrapcauchy": Oracle(
+        lambda x, c: (1 - c**2) / (1 + c**2 - 2 * c * mp.cos(x)) / (2 * pi),
+        [(2.0, 0.4), (1e-4, 0.999)],
+        ends=(0, math.tau),
+    ),
+    "vonmises": Oracle(
+        lambda x, k: exp(k * mp.cos(x)) / mp.besseli(0, k) / (2 * pi),
+        [(0.7, 1.5), (9.0, 0.0), (0.01, 2000.0)],
+        ends=(-math.pi, math.pi),
     ),
     "pois": Oracle(
         pois,

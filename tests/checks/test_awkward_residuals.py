@@ -40,7 +40,7 @@ def shapes(kind, y, keep, group, a, u):
     elif kind == "mixed counts":
         terms = np.log(0.7 * tmb.dpois(y, a) + 0.3 * tmb.dpois(y, 50 * a))
     elif kind == "half normal":
-        terms = stats.halfnorm.logpdf(y, scale=a)
+        terms = np.where(y < 0, -np.inf, np.log(2) + tmb.dnorm(y, 0, a, log=True))
     elif kind == "skewed":
         terms = tmb.dnorm(y, 0, a, log=True) + np.log(2 * tmb.pnorm(4 * y))
     elif kind == "checked":

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import function_oracles
 import numpy as np
 import pytest
 from function_oracles import DENSITIES, QUANTILES, SPECIAL, TAILS
@@ -10,7 +11,7 @@ from numpy import inf, nan
 from scipy import integrate
 
 import tmbpy as tmb
-from tmbpy.functions.table import ENTRIES, ROWS, Kind, Support, ends, numbers
+from tmbpy.functions.table import ENTRIES, Kind, Support, ends, numbers
 
 EXAMPLES = {name: row[1][0] for name, row in (DENSITIES | TAILS | SPECIAL).items()}
 EXAMPLES |= {name: points[0] for name, points in QUANTILES.items()}
@@ -91,7 +92,7 @@ def test_nan_in_any_argument_gives_nan(name):
             assert np.isnan(call(name, replaced(point, position, nan), log=True)).all(), position
 
 
-@pytest.mark.parametrize("name", [name for name in ROWS if INVALID.keys() & arguments_of(name)])
+@pytest.mark.parametrize("name", [name for name in ENTRIES if INVALID.keys() & arguments_of(name)])
 def test_invalid_parameters_give_nan(name):
     example = EXAMPLES[name]
     for position, argument in enumerate(arguments_of(name)):
@@ -109,6 +110,7 @@ def test_the_support_holds_all_the_probability_and_reaches_no_further(name):
         return call(name, (x, *parameters))
 
     low, high = parameters if support is Support.interval else ends(support)
+    low, high = function_oracles.DISTRIBUTIONS[name[1:]].ends or (low, high)
     if support is Support.counts:
         total = density(np.arange(400)).sum()
     else:
@@ -127,10 +129,10 @@ def test_outside_the_support(name):
     outside = [-inf, inf] if whole_line else [-inf, -2, -1.5, inf]
     assert (call(name, (outside, *parameters), log=True) == -inf).all()
     assert (call(name, (outside, *parameters)) == 0).all()
-    if (cumulative := "p" + name[1:]) in ROWS:
+    if (cumulative := "p" + name[1:]) in ENTRIES:
         assert list(call(cumulative, (outside, *parameters))) == [x > 0 for x in outside]
         assert list(call(cumulative, (outside, *parameters), lower_tail=False)) == [x < 0 for x in outside]
-    if (quantile := "q" + name[1:]) in ROWS:
+    if (quantile := "q" + name[1:]) in ENTRIES:
         support = ENTRIES[name].support
         expected = list(parameters if support is Support.interval else ends(support))
         assert list(call(quantile, ([0, 1], *parameters))) == expected
@@ -162,7 +164,7 @@ def test_degenerate_distributions(name, parameters, certain):
     x = np.arange(5)
     assert call("d" + name, (x, *parameters)) == pytest.approx(1.0 * (x == certain), abs=1e-15)
     assert call("r" + name, parameters) == certain
-    if "p" + name in ROWS:
+    if "p" + name in ENTRIES:
         assert call("p" + name, (x, *parameters)) == pytest.approx(1.0 * (x >= certain), abs=1e-15)
 
 

@@ -122,7 +122,8 @@ def scipy_density(entry):
     """At a point, with the shapes under SciPy's own names."""
     family = getattr(stats, entry.scipy_name)
     names = (family.shapes or "").replace(",", " ").split()
-    shapes = {name: 0.3 if name == "p" else 5.0 - k for k, name in enumerate(names)}
+    shapes = {name: 0.3 if name in ("p", "c") else 5.0 - k for k, name in enumerate(names)}
+    shapes |= {"a": -1.0} if entry.family == "truncnorm" else {}
     is_count = entry.support is Support.counts
     return partial(family.logpmf, 2, **shapes) if is_count else partial(family.logpdf, 0.4, **shapes)
 
@@ -139,6 +140,42 @@ def under_scipys_names(a):
 def test_each_row_means_what_its_scipy_name_does():
     found = tmb.make_adfun(under_scipys_names, {}, {"a": 0.0}).report([0.0])["values"]
     assert found == pytest.approx([call() for call in SCIPY_CALLS], rel=1e-12)
+
+
+SHAPES = {"laplace": (), "gumbel_r": (), "halfnorm": (), "halfcauchy": (), "truncnorm": (-1.0, 2.0)}
+SHAPES |= dict.fromkeys(["genextreme", "genpareto", "wrapcauchy"], (0.3,))
+SHAPES |= dict.fromkeys(["fisk", "invgamma", "invgauss", "vonmises"], (2.5,))
+LOG_DENSITIES = {name: getattr(stats, name).logpdf for name in SHAPES}
+
+
+@tmb.model
+def known_only_to_scipy(name, shapes, y, log_scale):
+    return -LOG_DENSITIES[name](y, *shapes, 0.5, np.exp(log_scale)).sum()
+
+
+def sample_of(name, count):
+    law = getattr(stats, name)(*SHAPES[name], 0.5, 1 if name == "vonmises" else 2)
+    data = {"name": name, "shapes": np.array(SHAPES[name]), "y": law.ppf(np.resize([0.2, 0.5, 0.9], count))}
+    return law, data["y"], tmb.make_adfun(known_only_to_scipy, data, {"log_scale": np.log(law.args[-1])})
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_scipys_own_distributions_are_simulated(name):
+    law, _, obj = sample_of(name, 600)
+    assert stats.kstest(obj.simulate(obj.par, seed=1)["y"], law.cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if name != "vonmises"])
+def test_scipys_own_distributions_have_residuals(name):
+    law, y, obj = sample_of(name, 3)
+    found = tmb.one_step_predict(obj, method="oneStepGeneric", par=obj.par)["residual"]
+    assert stats.norm.cdf(found) == pytest.approx(law.cdf(y), abs=1e-4)
+
+
+def test_angles_have_no_one_step_residuals():
+    obj = sample_of("vonmises", 3)[2]
+    with pytest.raises(ValueError, match="a circle has no lowest point"):
+        tmb.one_step_predict(obj, par=obj.par)
 
 
 def test_shares_have_no_one_step_residuals(objective):

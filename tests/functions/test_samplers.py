@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from function_oracles import DENSITIES
+from function_oracles import DENSITIES, DISTRIBUTIONS
 from scipy import integrate, stats
 
 import tmbpy as tmb
@@ -26,6 +26,13 @@ HARDER = [
     ("beta", (0.3, 0.6)),
     ("t", (np.inf,)),
     ("sn", (-3,)),
+    ("genextreme", (0,)),
+    ("genpareto", (-1.5,)),
+    ("invgauss", (0.02,)),
+    ("wrapcauchy", (0.95,)),
+    ("vonmises", (0,)),
+    ("vonmises", (0.9,)),
+    ("vonmises", (300,)),
 ]
 SAMPLERS = [entry.family for entry in ENTRIES.values() if entry.kind is Kind.sampler]
 
@@ -45,8 +52,9 @@ def test_draws_follow_the_density(name, parameters):
     elif ENTRIES["d" + name].support is Support.counts:
         below = np.cumsum(call("d" + name, np.arange(edges[-1] + 1), *parameters))[edges.astype(int)]
     else:
+        _, end = DISTRIBUTIONS[name].ends or (None, np.inf)
         areas = [
-            integrate.quad(lambda x: call("d" + name, [x], *parameters)[0], edge, 50)[0] for edge in edges
+            integrate.quad(lambda x: call("d" + name, [x], *parameters)[0], edge, end)[0] for edge in edges
         ]
         below = 1 - np.array(areas)
     observed = np.bincount(np.searchsorted(edges, draws), minlength=len(edges) + 1)
@@ -54,6 +62,12 @@ def test_draws_follow_the_density(name, parameters):
     possible = expected > 1e-6
     assert observed[~possible].sum() == 0
     assert stats.chisquare(observed[possible], expected[possible]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("ends", [(40, 41), (-np.inf, -300), (0, np.inf), (-1e-6, 2e-6)])
+def test_truncated_draws_far_out(ends):
+    draws = call("rtruncnorm", np.full(2000, ends[0]), ends[1])
+    assert stats.kstest(draws, stats.truncnorm(*ends).cdf).pvalue > 1e-4
 
 
 def test_huge_counts_have_the_right_moments():
@@ -113,6 +127,8 @@ def test_seeds():
         ("lgamma", (1e-5, 3)),
         ("weibull", (0.001, 1e20)),
         ("lnorm", (0, 500)),
+        ("fisk", (0.001,)),
+        ("invgamma", (0.001,)),
         ("f", (0.002, 0.002)),
         ("t", (0.002,)),
         ("SHASHo", (1, 5, 0, 0.001)),

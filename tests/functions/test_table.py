@@ -15,20 +15,21 @@ from scipy import special
 import tmbpy as tmb
 from tmbpy.functions import reference
 from tmbpy.functions.foreign import FOREIGN, find_row
-from tmbpy.functions.table import ENTRIES, ROWS, Call
+from tmbpy.functions.table import ENTRIES, ROWS, Call, row_of
 
 
 def test_the_table_reaches_every_entry_with_its_arity():
     calls = [
         bind(*range(bind.__code__.co_argcount)) for binders in FOREIGN.values() for bind in binders.values()
     ]
-    for name, row in ROWS.items():
+    for name in [name for name, entry in ENTRIES.items() if name in ROWS or entry.scipy_name]:
+        row = row_of(ENTRIES[name])
         required = [
             key for key, parameter in row.signature.parameters.items() if parameter.default is parameter.empty
         ]
         calls.append(row.bind(**dict.fromkeys(required + ["rate"] * ENTRIES[name].takes_rate, 1)))
     assert {(call.entry, len(call.arguments)) for call in calls} == {(e, e.arity) for e in ENTRIES.values()}
-    assert set(ROWS) <= set(tmb.__all__)
+    assert set(ROWS) == set(ENTRIES) & set(tmb.__all__)
 
 
 def test_the_manual_and_the_stub_say_what_the_table_does():

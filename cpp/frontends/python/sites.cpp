@@ -33,6 +33,9 @@ struct Indicators {
   Real weigh(const stats::Entry& density, Reals arguments) {
     const auto found = columns.find(next++);
     if (found == columns.end()) return density.call(arguments.data(), {true});
+    if (density.is_periodic)
+      fail(ErrorKind::value, "%s has no one-step residuals, since a circle has no lowest point",
+           density.name);
     const std::size_t k = found->second, count = values.size();
     const double z = given.z.at(k), slope = given.slopes.at(k);
     arguments[0] = (arguments[0] - slope * z) + slope * values[k];

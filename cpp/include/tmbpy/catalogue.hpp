@@ -15,7 +15,7 @@ enum class Kind { density, cumulative, quantile, sampler, special };
 
 // Who can call a function by its name. `none` in the table means that there is no such function.
 enum class Reach {
-  foreign,    // Python models, and only under a name of math or scipy.special
+  foreign,    // Python models, and only under a name of math or SciPy
   python,     // Python
   tmb,        // templates too, where a density takes `give_log`, and a sampler may take a count first
   tmb_log,    // likewise, for a p or q function that takes `give_log` there
@@ -60,6 +60,8 @@ struct Entry {
   ScipyFamily scipy = {};
   // In Python the last parameter is given by keyword, as `scale` or as `rate`, since R and TMB disagree.
   bool takes_rate = false;
+  // The density repeats along the line, and each turn holds all the probability.
+  bool is_periodic = false;
 
   // For a density, those of its distribution, or null if it has none.
   const Entry *cumulative = nullptr, *sampler = nullptr;

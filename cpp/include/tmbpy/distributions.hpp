@@ -26,6 +26,7 @@
 
 // TMBPY_IF_##reach keeps its arguments if a function of that reach exists.
 #define TMBPY_IF_none(...)
+#define TMBPY_IF_foreign(...) __VA_ARGS__
 #define TMBPY_IF_python(...) __VA_ARGS__
 #define TMBPY_IF_tmb(...) __VA_ARGS__
 #define TMBPY_IF_tmb_log(...) __VA_ARGS__

@@ -42,6 +42,31 @@ TMBPY_DISTRIBUTION(tweedie, (mu, phi, p), zero_or_positive, tmb, none, none, tmb
                    "the Tweedie distribution with variance φ μᵖ, for 1 < p ≤ 2. At 0 the density is a "
                    "probability, and p = 2 is the gamma")
 
+TMBPY_DISTRIBUTION(laplace, (location = 0.0), line, foreign, none, none, foreign,
+                   "the Laplace distribution", {"laplace"})
+TMBPY_DISTRIBUTION(gumbel_r, (location = 0.0), line, foreign, foreign, none, foreign,
+                   "the Gumbel distribution of a maximum", {"gumbel_r"})
+TMBPY_DISTRIBUTION(genextreme, (c), line, foreign, foreign, none, foreign,
+                   "the generalised extreme value distribution", {"genextreme", "c"})
+TMBPY_DISTRIBUTION(genpareto, (c), positive, foreign, foreign, none, foreign,
+                   "the generalised Pareto distribution", {"genpareto", "c"})
+TMBPY_DISTRIBUTION(fisk, (shape), positive, foreign, foreign, none, foreign,
+                   "the log-logistic distribution", {"fisk", "c"})
+TMBPY_DISTRIBUTION(halfnorm, (scale = 1.0), positive, foreign, none, none, foreign,
+                   "the half-normal distribution", {"halfnorm"})
+TMBPY_DISTRIBUTION(halfcauchy, (scale = 1.0), positive, foreign, none, none, foreign,
+                   "the half-Cauchy distribution", {"halfcauchy"})
+TMBPY_DISTRIBUTION(truncnorm, (min, max), interval, foreign, none, none, foreign,
+                   "the truncated standard normal distribution", {"truncnorm", "a, b"})
+TMBPY_DISTRIBUTION(invgamma, (shape), positive, foreign, none, none, foreign,
+                   "the inverse gamma distribution", {"invgamma", "a"})
+TMBPY_DISTRIBUTION(invgauss, (mean), positive, foreign, none, none, foreign,
+                   "the inverse Gaussian distribution of shape 1", {"invgauss", "mu"})
+TMBPY_DISTRIBUTION(wrapcauchy, (c), positive, foreign, none, none, foreign,
+                   "the wrapped Cauchy distribution, from 0 to 2π", {"wrapcauchy", "c"})
+TMBPY_DISTRIBUTION(vonmises, (kappa), line, foreign, none, none, foreign,
+                   "the von Mises distribution", {"vonmises", "kappa"}, {}, periodic)
+
 TMBPY_DISTRIBUTION(pois, (lam), counts, tmb, tmb, none, tmb,
                    "the Poisson distribution", {"poisson", "mu"})
 TMBPY_DISTRIBUTION(binom, (size, prob), counts, tmb, python, none, tmb,

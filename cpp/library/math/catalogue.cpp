@@ -28,7 +28,7 @@ constexpr auto caller(std::index_sequence<K...>) {
 }
 
 std::vector<Entry> read_table() {
-  constexpr bool scale_or_rate = true;
+  constexpr bool scale_or_rate = true, periodic = true;
 #define ENTRY(name, kind, reach, arity, ...)                                                                 \
   {#name,      Kind::kind, Reach::reach, arity, caller<name, Kind::kind>(std::make_index_sequence<arity>()), \
    __VA_ARGS__},

@@ -2,8 +2,9 @@
 
 from tmbpy.functions.multivariate import ddirichlet, dmultinom, rdirichlet, rmultinom
 from tmbpy.functions.prebuilt import FUNCTIONS
+from tmbpy.functions.table import ROWS
 
-globals().update(FUNCTIONS)
+globals().update({name: FUNCTIONS[name] for name in ROWS})
 
 __all__ = ["ddirichlet", "dmultinom", "rdirichlet", "rmultinom"]
-__all__ += FUNCTIONS
+__all__ += ROWS

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tmbpy.functions.prebuilt import FUNCTIONS
-from tmbpy.functions.table import ENTRIES, ROWS, Call, Kind, Row
+from tmbpy.functions.table import ENTRIES, Call, Kind, Row, row_of
 
 
 def _call(name: str, *arguments: Any, **flags: bool) -> Call:
@@ -77,7 +77,7 @@ def find_row(function: object) -> Row | None:
     """The row for one of tmbpy's, `math`'s or `scipy.special`'s elementwise functions, by identity."""
     for name, own in FUNCTIONS.items():
         if function is own:
-            return ROWS[name]
+            return row_of(ENTRIES[name])
     for module, binders in FOREIGN.items():
         # A module that nobody has imported cannot have supplied the function.
         members = vars(sys.modules[module]) if module in sys.modules else {}

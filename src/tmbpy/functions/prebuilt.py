@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tmbpy import _core
 from tmbpy.errors import model_error
-from tmbpy.functions.table import ENTRIES, ROWS, Entry, Kind, Row, Seed, Size, Values, describe
+from tmbpy.functions.table import ENTRIES, Entry, Kind, Row, Seed, Size, Values, describe, row_of
 
 
 @dataclass(frozen=True)
@@ -105,5 +105,5 @@ def _define(row: Row) -> Callable[..., Values]:
     return function
 
 
-#: tmbpy's own elementwise functions, by name.
-FUNCTIONS = {name: _define(row) for name, row in ROWS.items()}
+#: Every entry as a Python function, by name. Only those of `ROWS` are public.
+FUNCTIONS = {name: _define(row_of(entry)) for name, entry in ENTRIES.items()}

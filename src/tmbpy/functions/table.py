@@ -101,7 +101,8 @@ def _form(entry: Entry) -> tuple[str, list[Parameter], list[Parameter]]:
     assert_never(entry.kind)
 
 
-def _row(entry: Entry) -> Row:
+@cache
+def row_of(entry: Entry) -> Row:
     name, takes_rate, own = entry.name, entry.takes_rate, numbers(entry)
     shown = [*own[:-1], *_SCALE_OR_RATE] if takes_rate else own
     signature = Signature([*shown, *_form(entry)[2]], return_annotation="Values")
@@ -124,6 +125,6 @@ def _row(entry: Entry) -> Row:
 
 
 #: tmbpy's own elementwise functions, by name.
-ROWS = {name: _row(entry) for name, entry in ENTRIES.items() if entry.reach is not Reach.foreign}
+ROWS = {name: row_of(entry) for name, entry in ENTRIES.items() if entry.reach is not Reach.foreign}
 #: Those that a TMB template can call too.
 IN_TMB = {name: entry for name, entry in ENTRIES.items() if entry.reach not in (Reach.foreign, Reach.python)}

@@ -72,95 +72,9 @@ def family(
         provides(f"scipy.stats.{name}.{method_name}", labels="pairs")(method)
 
 
-def plain(loc: Any = 0, scale: Any = 1) -> Any:
-    return loc, scale
-
-
-def shaped(c: Any, loc: Any = 0, scale: Any = 1) -> Any:
-    return loc, scale, c
-
-
 def positive(x: Any) -> Any:
     """SciPy allows no scale or shape of 0, where tmbpy's functions give their limit."""
     return np.where(np.greater(x, 0), x, np.nan)
-
-
-def folded(density: Any) -> Any:
-    """Of the absolute value of a symmetric variable."""
-    return lambda z, log: np.where(z < 0, -np.inf, np.log(2) + density(z, log=True))
-
-
-def inverse_gamma(z: Any, a: Any, log: bool) -> Any:
-    return np.where(a > 0, np.where(z <= 0, -np.inf, -(a + 1) * np.log(z) - tmb.lgamma(a) - 1 / z), np.nan)
-
-
-def von_mises(z: Any, kappa: Any, log: bool) -> Any:
-    from scipy.special import i0e
-
-    return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * i0e(kappa))
-
-
-def inverse_gaussian(z: Any, mu: Any, log: bool) -> Any:
-    value = -(np.log(2 * np.pi) + 3 * np.log(z) + (z / mu - 1) ** 2 / z) / 2
-    return np.where(mu > 0, np.where(z <= 0, -np.inf, value), np.nan)
-
-
-def wrapped_cauchy(z: Any, c: Any, log: bool) -> Any:
-    value = np.log((1 - c * c) / (2 * np.pi * (1 + c * c - 2 * c * np.cos(z))))
-    return np.where(c > 0, np.where((z < 0) | (z > 2 * np.pi), -np.inf, value), np.nan)
-
-
-def truncated_normal(z: Any, a: Any, b: Any, log: bool) -> Any:
-    # By symmetry the mass is taken in the lower tail, where it is accurate.
-    low, high = np.where(a > 0, -b, a), np.where(a > 0, -a, b)
-    log_mass = tmb.logspace_sub(tmb.pnorm(high, log=True), tmb.pnorm(low, log=True))
-    return np.where(a < b, np.where((z < a) | (z > b), -np.inf, tmb.dnorm(z, log=True) - log_mass), np.nan)
-
-
-#: Below this |c z| the quotient's derivatives cancel, and these terms of its series are exact to rounding.
-SERIES_END, SERIES_TERMS = 0.01, 12
-#: Beyond this y, 1 - exp(-exp(-y)) equals exp(-y), which may underflow.
-FAR_TAIL = 40
-
-
-def power_logarithm(z: Any, c: Any) -> Any:
-    """log(1 + c z) / c, which is smooth through c = 0, and infinite where 1 + c z is not positive."""
-    w = c * z
-    series = np.polyval(1 / np.arange(SERIES_TERMS, 0, -1), -w)
-    value = np.where(w <= -1, np.sign(z) * np.inf, np.log1p(w) / c)
-    return np.where(np.isinf(z) & (c == 0), z, np.where(np.abs(w) < SERIES_END, z * series, value))
-
-
-def extreme_value(z: Any, c: Any, log: bool) -> Any:
-    y = power_logarithm(z, -c)
-    return np.where(np.isinf(y), -np.inf, (c - 1) * y - np.exp(-y))
-
-
-def extreme_value_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
-    y = power_logarithm(z, -c)
-    value = tmb.pexp(np.exp(-y), lower_tail=not lower_tail, log=log)
-    return np.where(y > FAR_TAIL, -y, value) if log and not lower_tail else value
-
-
-def generalised_pareto(z: Any, c: Any, log: bool) -> Any:
-    y = power_logarithm(z, c)
-    return np.where((z < 0) | np.isinf(y), -np.inf, -(c + 1) * y)
-
-
-def generalised_pareto_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
-    return tmb.pexp(power_logarithm(z, c), lower_tail=lower_tail, log=log)
-
-
-def log_logistic(z: Any, c: Any, log: bool) -> Any:
-    value = (
-        np.log(c) + np.where((z == 0) & (c == 1), 0, (c - 1) * np.log(z)) - 2 * np.logaddexp(0, c * np.log(z))
-    )
-    return np.where((z < 0) | (z == np.inf), -np.inf, value)
-
-
-def log_logistic_cumulative(z: Any, c: Any, lower_tail: bool, log: bool) -> Any:
-    logit = np.where(c > 0, np.where(z <= 0, -np.inf, c * np.log(z)), np.nan)
-    return tmb.plogis(logit, lower_tail=lower_tail, log=log)
 
 
 def from_table(density: Entry) -> tuple[Any, Any, Any]:
@@ -188,20 +102,8 @@ for entry in ENTRIES.values():
     if entry.kind is Kind.density and entry.scipy_name:
         provide_row(entry)
 
-# Those that the table has in another form, or not at all.
-family("laplace", plain, lambda z, log: -np.abs(z) - np.log(2))
-family("gumbel_r", plain, lambda z, log: -z - np.exp(-z), partial(extreme_value_cumulative, c=0))
-family("genextreme", shaped, extreme_value, extreme_value_cumulative)
-family("genpareto", shaped, generalised_pareto, generalised_pareto_cumulative)
-family("fisk", shaped, log_logistic, log_logistic_cumulative)
-family("wrapcauchy", shaped, wrapped_cauchy)
-family("invgauss", lambda mu, loc=0, scale=1: (loc, scale, mu), inverse_gaussian)
-family("truncnorm", lambda a, b, loc=0, scale=1: (loc, scale, a, b), truncated_normal)
-family("halfnorm", plain, folded(tmb.dnorm))
-family("halfcauchy", plain, folded(tmb.dcauchy))
+# Those that the table has in another form.
 family("chi2", lambda df, loc=0, scale=1: (loc, 2 * scale, positive(df) / 2), *from_table(ENTRIES["dgamma"]))
-family("invgamma", lambda a, loc=0, scale=1: (loc, scale, a), inverse_gamma)
-family("vonmises", lambda kappa, loc=0, scale=1: (loc, scale, kappa), von_mises)
 family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, counts=True)
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
 
