@@ -1,10 +1,12 @@
 """Matrix operations on the tape against NumPy, and their nodes against scalar code swept by CppAD."""
 
+import mpmath as mp
 import numpy as np
 import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose
 
+import tmbpy as tmb
 from tmbpy import ModelError
 
 
@@ -147,6 +149,38 @@ def test_the_exponential_rescales_with_the_parameters(algebra, a, random):
     case = algebra("expm", np.full((2, 2), 0.01), b, random=random)
     values = case.workspace().report_values(case.point(a, b))
     assert_allclose(values, scipy.linalg.expm(a).ravel("F"), rtol=1e-10)
+
+
+@tmb.model
+def transition(fast, slow, row, column, log_rates):
+    return scipy.linalg.expm(np.exp(log_rates[0]) * fast + np.exp(log_rates[1]) * slow)[row, column]
+
+
+LEAVE_FIRST, LEAVE_SECOND = [[-1, 1, 0], [0, 0, 0], [0, 0, 0]], [[0, 0, 0], [0, -1, 1], [0, 0, 0]]
+STIFF = {
+    "fast then slow": (LEAVE_FIRST, LEAVE_SECOND, 0, 2),
+    "slow then fast": (LEAVE_SECOND, LEAVE_FIRST, 0, 2),
+    "fast return": (LEAVE_FIRST, [[0, 0, 0], [2, -3, 1], [0, 0, 0]], 0, 1),
+    "tiny result": (LEAVE_FIRST, np.multiply(LEAVE_SECOND, 200).tolist(), 1, 1),
+    "fast coupling": ([[0, 1, 0], [0, 0, 0], [0, 0, 0]], [[1, 0, 0], [0, -1, 1], [0, 0, -2]], 0, 2),
+}
+
+
+@pytest.mark.parametrize("log_rate", [3, 25, 40, 200])
+@pytest.mark.parametrize("case", STIFF)
+def test_the_exponential_keeps_a_slow_rate_beside_a_fast_one(case, log_rate):
+    fast, slow, row, column = STIFF[case]
+    data = {"fast": np.array(fast), "slow": np.array(slow), "row": row, "column": column}
+    obj, at = tmb.make_adfun(transition, data, {"log_rates": [0.0, 0.0]}), [log_rate, 0.1]
+
+    def exact(a, b):
+        return mp.expm(mp.exp(a) * mp.matrix(fast) + mp.exp(b) * mp.matrix(slow))[row, column]
+
+    orders = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]
+    with mp.workdps(30):
+        expected = np.array([float(mp.diff(exact, at, order)) for order in orders])
+    found = [obj.fn(at), *obj.gr(at), *obj.he(at)[np.triu_indices(2)]]
+    assert_allclose(found, expected, rtol=1e-11, atol=1e-12 * abs(expected[0]))
 
 
 @pytest.mark.parametrize("size", [2, 6])

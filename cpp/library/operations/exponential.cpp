@@ -1,6 +1,9 @@
 // The matrix exponential: a Taylor polynomial of A / 2^s, squared s times.
-#include <array>
+//
+// Beside a fast rate, a slow one is so small in A / 2^s that adding 1 would round it away. So the result is
+// held as D + F, where the diagonal D has a 1 wherever the result is still near 1, and otherwise a 0.
 #include <cmath>
+#include <utility>
 
 #include "library/operations/operations.hpp"
 
@@ -30,32 +33,47 @@ Series operator*(const Series& a, const Series& b) {
   return product;
 }
 
-// The polynomial's error is below rounding once ‖A³‖^(1/3) and ‖A⁴‖^(1/4) are at most 1/2. These can be far
-// less than ‖A‖, and needless squarings lose accuracy (Al-Mohy and Higham, 2009).
+// The polynomial's error is below rounding once ‖A‖ is at most 1/2.
 constexpr int degree = 16;
 
-double squarings_for(const Series& power, int exponent) {
-  double norm = 0;
-  for (Index k = 0; k < power.size * power.size; ++k) norm += std::abs(power.coefficients.values[k]);
-  return std::max(std::ceil(std::log2(norm) / exponent + 1), 0.0);
+double largest_column_sum(const Array& a) {
+  double largest = 0;
+  for (Index j = 0; j < a.columns; ++j) {
+    double sum = 0;
+    for (Index i = 0; i < a.rows; ++i) sum += std::abs(a(i, j));
+    largest = std::max(largest, sum);
+  }
+  return largest;
 }
 
-// Σ (scale A)^k / k!, by Horner's rule in the fourth power.
-Series taylor_polynomial(std::array<Series, 4> powers, double scale) {
-  double factor = 1, coefficient = 1 / std::tgamma(degree + 1);
-  for (Series& power : powers) power.coefficients *= factor *= scale;
+// Σ A^k / k! from k = 1 on, by Horner's rule in the fourth power.
+Series taylor_polynomial(const Series& a) {
+  const Series square = a * a, powers[] = {a, square, square * a, square * square};
+  double coefficient = 1 / std::tgamma(degree + 1);
   Series sum = powers[3];
   sum.coefficients *= coefficient;
-  for (int k = degree - 1; k >= 0; --k) {
+  for (int k = degree - 1; k > 0; --k) {
     coefficient *= k + 1;
     if (k % 4 != 0) {
       add_scaled(sum.coefficients, coefficient, powers[k % 4 - 1].coefficients);
       continue;
     }
-    for (Index j = 0; j < sum.size; ++j) sum.coefficients(j, j) += k == 0 ? 1 : coefficient;
-    if (k > 0) sum = sum * powers[3];
+    for (Index j = 0; j < sum.size; ++j) sum.coefficients(j, j) += coefficient;
+    sum = sum * powers[3];
   }
   return sum;
+}
+
+// (D + F)² = D + (D F + F D + F²). A 1 moves into F first, if a result that decays would cancel against it.
+void square(std::vector<double>& d, Series& f) {
+  for (Index j = 0; j < f.size; ++j)
+    if (std::abs(f.coefficients(j, j)) > 0.5) f.coefficients(j, j) += std::exchange(d[j], 0);
+  Series next = f * f;
+  for (Index j = 0; j < f.coefficients.columns; ++j) {
+    const double right = d[j % f.size];
+    for (Index i = 0; i < f.size; ++i) next.coefficients(i, j) += (d[i] + right) * f.coefficients(i, j);
+  }
+  f = std::move(next);
 }
 
 // Of A alone, exp(A). With more inputs, its derivative along each of them in turn.
@@ -63,12 +81,13 @@ class Exponential final : public Operation {
   void value(const Operands& x, Result* y) const override {
     Series a(x[0].rows, Index{1} << (x.size() - 1));
     for (Index k = 0; k < x.size(); ++k) std::copy(x[k].values.begin(), x[k].values.end(), a[(1 << k) / 2]);
-    const Series square = a * a;
-    std::array<Series, 4> powers{a, square, square * a, square * square};
-    const double squarings = std::max(squarings_for(powers[3], 4), squarings_for(powers[2], 3));
-    const bool is_finite = std::isfinite(squarings);
-    Series result = taylor_polynomial(std::move(powers), is_finite ? std::exp2(-squarings) : NAN);
-    for (int k = 0; is_finite && k < squarings; ++k) result = result * result;
+    const double norm = largest_column_sum(x[0]);
+    const int squarings = std::isfinite(norm) && norm >= 0.5 ? std::ilogb(norm) + 2 : 0;
+    a.coefficients *= std::isfinite(norm) ? std::ldexp(1.0, -squarings) : NAN;
+    Series result = taylor_polynomial(a);
+    std::vector<double> d(a.size, 1);
+    for (int k = 0; k < squarings; ++k) square(d, result);
+    for (Index j = 0; j < a.size; ++j) result.coefficients(j, j) += d[j];
     std::copy_n(result[a.count - 1], a.size * a.size, y[0].matrix.assign(a.size, a.size).values.begin());
   }
   // The adjoint of a derivative at A is the derivative at Aᵀ.
