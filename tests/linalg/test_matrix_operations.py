@@ -1,5 +1,7 @@
 """Matrix operations on the tape against NumPy, and their nodes against scalar code swept by CppAD."""
 
+import re
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -233,3 +235,31 @@ def test_a_solve_is_linear_in_random_effects(algebra, pattern):
 def test_shapes_that_do_not_fit_are_named(algebra, name, shapes, message):
     with pytest.raises(ModelError, match=message):
         result_of(algebra(name, *map(np.ones, shapes)))
+
+
+@tmb.model
+def of_matrix(name, base, shift):
+    a, x = base + shift * np.eye(len(base)), np.arange(len(base)) + 1.0
+    if name == "solve":
+        return np.linalg.solve(a, x).sum()
+    if name == "slogdet":
+        return np.linalg.slogdet(a)[1]
+    if name == "cholesky":
+        return np.linalg.cholesky(a).sum()
+    return tmb.dmvnorm(x, 0, a, log=True) if name == "dmvnorm" else tmb.dgmrf(x, Q=a, log=True)
+
+
+@pytest.mark.parametrize("size", [3, 7])
+@pytest.mark.parametrize(
+    ("name", "shift", "cause"),
+    [(name, 0.0, "a singular matrix") for name in ("solve", "slogdet")]
+    + [
+        (name, shift, "not positive definite")
+        for name in ("cholesky", "dmvnorm", "dgmrf")
+        for shift in (0, -0.5)
+    ],
+)
+def test_a_failure_names_what_is_wrong_with_the_matrix(name, shift, cause, size):
+    obj = tmb.make_adfun(of_matrix, {"name": name, "base": np.ones((size, size))}, {"shift": 1.0})
+    assert not np.isfinite(obj.fn([shift]))
+    assert re.search(f"{cause} is .* in {name}", str(obj.failure))

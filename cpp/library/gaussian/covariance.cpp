@@ -29,7 +29,7 @@ class Factored final : public Structure {
   Factored(Matrix covariance, Matrix factor)
       : Structure(factor.rows), covariance_(std::move(covariance)), factor_(std::move(factor)) {
     for (Index j = 0; j < size; ++j) {
-      reciprocals_.push_back(1 / factor_(j, j));
+      reciprocals_.push_back(blamed(1 / factor_(j, j), factor_(j, j).value() == 0, indefinite_factor));
       log_determinant_ += 2 * log(reciprocals_[j]);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "record/faults.hpp"
 #include "record/recorder.hpp"
 #include "tmbpy/error.hpp"
 
@@ -47,6 +48,10 @@ bool is_random(const Vector& values) {
                      [](const Real& x) { return x.depends_on_random_effects(); });
 }
 
+bool is_finite(const Vector& values) {
+  return std::all_of(values.begin(), values.end(), [](const Real& x) { return std::isfinite(x.value()); });
+}
+
 std::vector<double> values_of(const Vector& values) {
   std::vector<double> result(values.size());
   std::transform(values.begin(), values.end(), result.begin(), [](const Real& x) { return x.value(); });
@@ -86,6 +91,21 @@ Vector packed_lower(const Matrix& a) {
 void require_square(Index rows, Index columns, const char* purpose) {
   if (rows != columns)
     fail(ErrorKind::value, "%s needs a square matrix, not one of shape (%td, %td)", purpose, rows, columns);
+}
+
+Real blamed(Real result, bool is_cause, const char* cause) {
+  if (!is_cause || std::isfinite(result.value())) return result;
+  std::uint32_t& marks = RealAccess::marks(result);
+  marks = (marks & RealAccess::random_mark) | FaultLog::blame_operation(cause, result.value(), nullptr, 0);
+  return result;
+}
+
+Vector apply(const char* name, const Layouts& inputs, const Layouts& outputs,
+             const Subgraph::Formula& formula, const Vector& numbers, const char* cause) {
+  Vector results = apply(name, inputs, outputs, formula, numbers);
+  const bool is_cause = is_finite(numbers);
+  for (Real& result : results) result = blamed(result, is_cause, cause);
+  return results;
 }
 
 sparse::Lists<Index> connected_parts(const Matrix& a) {

@@ -16,6 +16,7 @@ inline constexpr Index tiny_size = 4;
 
 bool is_constant(const Vector& values);
 bool is_random(const Vector& values);
+bool is_finite(const Vector& values);
 std::vector<double> values_of(const Vector& values);
 
 // Whether a node is better than scalar code, which would take `work` multiplications for each number that
@@ -30,6 +31,17 @@ inline Layout layout_of(const Matrix& a) { return {a.rows, a.columns}; }
 Vector joined(Vector first, const Vector& second);
 Vector packed_lower(const Matrix& a);
 void require_square(Index rows, Index columns, const char* purpose);
+
+// What messages call a result that is not finite, where the matrix itself is at fault.
+inline constexpr char singular_solve[] = "the solution for a singular matrix",
+                      singular_determinant[] = "the log-determinant of a singular matrix",
+                      indefinite_factor[] = "the factor of a matrix that is not positive definite";
+// `result`, blamed on one of those if it is not finite and that `is_cause`.
+Real blamed(Real result, bool is_cause, const char* cause);
+// A node whose failure on finite numbers can have only that cause.
+using tmbpy::apply;
+Vector apply(const char* name, const Layouts& inputs, const Layouts& outputs,
+             const Subgraph::Formula& formula, const Vector& numbers, const char* cause);
 
 // The rows of each of a square matrix's independent diagonal blocks, which need not be adjacent. Taking them
 // one at a time saves work, and keeps the zeros between them known, which a node would hide.

@@ -23,8 +23,10 @@ Matrix scalar_cholesky(const Matrix& a) {
       if (is_zero(factor(j, k))) continue;
       for (Index i = j; i < a.rows; ++i) factor(i, j) -= factor(i, k) * factor(j, k);
     }
-    factor(j, j) = sqrt(factor(j, j));
-    for (Index i = j + 1; i < a.rows; ++i) factor(i, j) /= factor(j, j);
+    const bool is_indefinite = factor(j, j).value() <= 0;
+    factor(j, j) = blamed(sqrt(factor(j, j)), is_indefinite, indefinite_factor);
+    for (Index i = j + 1; i < a.rows; ++i)
+      factor(i, j) = blamed(factor(i, j) / factor(j, j), is_indefinite, indefinite_factor);
   }
   return factor;
 }
@@ -37,8 +39,9 @@ Matrix cholesky(const Matrix& a) {
     if (!repays_node(block) || factorization_work(block) <= 1) return scalar_cholesky(block);
     const Layouts triangle{Layout::lower(block.rows)};
     const auto formula = [](const Expressions& x) { return Expressions{operations::cholesky(x[0])}; };
-    return unpacked(block.rows, apply("Cholesky factor", triangle, triangle, formula, packed_lower(block)),
-                    false);
+    return unpacked(
+        block.rows,
+        apply("Cholesky factor", triangle, triangle, formula, packed_lower(block), indefinite_factor), false);
   });
 }
 
@@ -49,8 +52,9 @@ PositiveInverse positive_inverse(const Matrix& a) {
     const Index size = block.rows;
     if (repays_node(block)) {
       const auto formula = [](const Expressions& x) { return operations::positive_inverse(x[0]); };
-      const Vector outputs = apply("positive definite inverse", {Layout::lower(size)},
-                                   {Layout::lower(size), {}}, formula, packed_lower(block));
+      const Vector outputs =
+          apply("positive definite inverse", {Layout::lower(size)}, {Layout::lower(size), {}}, formula,
+                packed_lower(block), indefinite_factor);
       log_determinant += outputs.back();
       return unpacked(size, outputs, true);
     }

@@ -70,13 +70,18 @@ Real log_determinant(const SparseMatrix& a) {
   }
   if (a.rows > tiny_size && repays_node(has_random_entries, work)) {
     const auto make = [&] { return operations::sparse_log_determinant(lower.pattern); };
-    return apply("sparse log-determinant", structure_of(lower.pattern), make, lower.values);
+    const Real result = apply("sparse log-determinant", structure_of(lower.pattern), make, lower.values);
+    return blamed(result, is_finite(lower.values), indefinite_factor);
   }
   const sparse::Columns columns(lower.pattern);
   const Vector factor = sparse::factor_of(columns, lower.values);
   Real sum = 0;
-  for (Index j = 0; j < columns.size(); ++j) sum += log(factor[columns.starts[j]]);
-  return sum;
+  bool is_indefinite = false;
+  for (Index j = 0; j < columns.size(); ++j) {
+    is_indefinite |= factor[columns.starts[j]].value() <= 0;
+    sum += log(factor[columns.starts[j]]);
+  }
+  return blamed(sum, is_indefinite, indefinite_factor);
 }
 
 Vector inverse_diagonal(const SparseMatrix& a) {

@@ -18,7 +18,8 @@ bool repays_lu_node(const Matrix& a) {
 Matrix solve_by_node(const Matrix& a, const Matrix& b) {
   const auto formula = [](const Expressions& x) { return Expressions{operations::solve(x[0], x[1])}; };
   return {b.rows, b.columns,
-          apply("solve", {layout_of(a), layout_of(b)}, {layout_of(b)}, formula, joined(a.values, b.values))};
+          apply("solve", {layout_of(a), layout_of(b)}, {layout_of(b)}, formula, joined(a.values, b.values),
+                singular_solve)};
 }
 
 Matrix solve_triangular_by_node(const Matrix& a, const Matrix& b, bool lower) {
@@ -29,7 +30,7 @@ Matrix solve_triangular_by_node(const Matrix& a, const Matrix& b, bool lower) {
   Matrix result(b.rows, b.columns,
                 apply(lower ? "lower triangular solve" : "upper triangular solve",
                       {Layout::lower(a.rows), layout_of(b)}, {layout_of(b)}, formula,
-                      joined(packed_lower(lower ? a : transpose(a)), b.values)));
+                      joined(packed_lower(lower ? a : transpose(a)), b.values), singular_solve));
   // The solution's leading zeros are those of the right-hand side.
   const auto row = [&](Index step) { return lower ? step : a.rows - 1 - step; };
   for (Index j = 0; j < b.columns; ++j)
@@ -119,7 +120,7 @@ Matrix solve_triangular(const Matrix& a, Matrix b, bool lower) {
     for (Index step = 0; step < size; ++step) {
       if (step % 64 == 63) poll_interrupt();
       const Index k = lower ? step : size - 1 - step;
-      b(k, j) /= a(k, k);
+      b(k, j) = blamed(b(k, j) / a(k, k), a(k, k).value() == 0, singular_solve);
       if (is_zero(b(k, j))) continue;
       for (Index i = lower ? k + 1 : 0; i < (lower ? size : k); ++i) b(i, j) -= a(i, k) * b(k, j);
     }
@@ -155,14 +156,17 @@ SignedLogarithm slogdet(const Matrix& a) {
     const bool is_reduced = is_triangular(block, true) || is_triangular(block, false);
     if (!is_reduced && repays_lu_node(block)) {
       const auto formula = [](const Expressions& x) { return operations::determinant(x[0]); };
-      const Vector parts = apply("determinant", {layout_of(block)}, Layouts(2), formula, block.values);
+      const Vector parts =
+          apply("determinant", {layout_of(block)}, Layouts(2), formula, block.values, singular_determinant);
       result = {result.sign * parts[0], result.log_abs + parts[1]};
       return block;
     }
     Matrix nothing(block.rows, 0);
     if (!is_reduced) result.sign *= eliminate(block, nothing);
-    for (Index j = 0; j < block.rows; ++j)
-      result = {result.sign * sign(block(j, j)), result.log_abs + log(abs(block(j, j)))};
+    for (Index j = 0; j < block.rows; ++j) {
+      result.sign *= sign(block(j, j));
+      result.log_abs += blamed(log(abs(block(j, j))), block(j, j).value() == 0, singular_determinant);
+    }
     return block;
   });
   return result;
