@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
 #include <utility>
 
 #include "ir/primitives.hpp"
+#include "library/math/formula.hpp"
 #include "record/faults.hpp"
 #include "record/replay.hpp"
 #include "tmbpy/function.hpp"
@@ -31,11 +31,6 @@ struct Activation {
 Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
   const Activation activation(tracer, seed);
   return *model.record(x, {}, Audience::simulation).recording;
-}
-
-bool is_factorial(const Function& function) {
-  const std::string_view name = function.name;
-  return name == "lgamma" || name == "gamma" || name == "log_rising";
 }
 
 }  // namespace
@@ -226,7 +221,8 @@ void Trace::split_objective() {
   if (terms.empty() || counts.empty()) return;
   const std::vector<bool> is_count = ancestors(counts);
   const std::vector<bool> has_factorial = descendants([&](NodeId id) {
-    return roles[id] && graph()[id].op == Op::call && is_factorial(graph().function(graph()[id]));
+    return roles[id] && (calls(id, primitive::lgamma) || calls(id, stats::gamma_node) ||
+                         calls(id, stats::log_rising_node));
   });
   const std::vector<bool> has_more = descendants([&](NodeId id) {
     return id < input_count() &&

@@ -99,8 +99,9 @@ void require_solvable(const Matrix& a, const Matrix& b) {
 }
 
 bool is_mostly_filled(const Matrix& triangle) {
-  return 4 * std::count_if(triangle.values.begin(), triangle.values.end(), is_zero) <
-         3 * triangle.rows * triangle.rows;
+  constexpr double most_zeros = 0.75;  // the empty half of the matrix, and half of the triangle
+  const Vector& values = triangle.values;
+  return std::count_if(values.begin(), values.end(), is_zero) < most_zeros * values.size();
 }
 
 }  // namespace

@@ -179,7 +179,6 @@ constexpr Function relative_exponential{"exprel", 1, in_lanes<&LaneFunctions::ex
 constexpr Function drop{"dgamma", 2, in_lanes<&LaneFunctions::gamma_drop>};
 constexpr Function excess{"log_rising", 2, evaluate_excess};
 constexpr Function peak{"gamma_peak", 1, evaluate_peak};
-constexpr Function rising{"log_rising", 2, evaluate_rising};
 constexpr Function beta_density{"dbeta", 3, evaluate_beta};
 
 }  // namespace
@@ -202,7 +201,11 @@ Real log_rising_excess_by_log(const Real& log_a, const Real& x) {
   return is_constant(x, 0) || is_constant(x, 1) ? Real(0) : apply(excess, log_a, x);
 }
 
-Real log_rising(const Real& a, const Real& x) { return is_constant(x, 0) ? Real(0) : apply(rising, a, x); }
+const Function log_rising_node{"log_rising", 2, evaluate_rising};
+
+Real log_rising(const Real& a, const Real& x) {
+  return is_constant(x, 0) ? Real(0) : apply(log_rising_node, a, x);
+}
 
 Real log_beta_density(const Real& x, const Real& a, const Real& b) { return apply(beta_density, a, b, x); }
 

@@ -7,6 +7,7 @@
 #include "library/math/constants.hpp"
 #include "record/guards.hpp"
 #include "tmbpy/distributions.hpp"
+#include "tmbpy/partials.hpp"
 
 namespace tmbpy::stats {
 
@@ -52,6 +53,9 @@ Real count_log1p(const Real& x, const Real& y);
 Real damped_square(const Real& x, const Real& r);
 // x log(mean q) + size log q, where q = size / (mean + size). It tends to x log mean - mean.
 Real nbinom_powers(const Real& log_mean, const Real& log_size, const Real& x);
+
+// The nodes of gamma() and log_rising(), by which a graph shows its factorials.
+extern const Function gamma_node, log_rising_node;
 
 // log Γ(a + x) - log Γ(a), accurate however large a is.
 Real log_rising(const Real& a, const Real& x);

@@ -93,7 +93,9 @@ Real log_f_density(const Real& log_x, const Real& a_reciprocal, const Real& b_re
   return node<f_formula>("log_f_density", log_x, a_reciprocal, b_reciprocal);
 }
 
-Real gamma(const Real& x) { return node<gamma_formula>("gamma", x); }
+const Function gamma_node{"gamma", 1, evaluate_formula<gamma_formula, 1>};
+
+Real gamma(const Real& x) { return apply(gamma_node, x); }
 
 Real digamma(const Real& x) { return polygamma(0, x); }
 

@@ -138,8 +138,9 @@ using Plain = Jet<1, 0>;
 // Whether adding `change` leaves every coefficient of `sum` as it is. NaN counts, so that loops end.
 template <int N, int K>
 bool is_negligible(const Jet<N, K>& change, const Jet<N, K>& sum) {
+  constexpr double below_rounding = 1e-17;  // a tenth of it, which leaves room for the terms that follow
   for (int k = 0; k < sum.size; ++k)
-    if (std::abs(change[k]) > 1e-17 * std::abs(sum[k])) return false;
+    if (std::abs(change[k]) > below_rounding * std::abs(sum[k])) return false;
   return true;
 }
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy._core import Role, TraceInputs
-from tmbpy.objective.data import Factor, Table, Unusable, mapped, numbers_of, part_name, parts
+from tmbpy.objective.data import Factor, Table, Unusable, bare, mapped, numbers_of, part_name
 from tmbpy.objective.layout import Block, Layout, unknown_name
 from tmbpy.objective.problem import Problem
 
@@ -25,19 +25,28 @@ class Series:
     values: np.ndarray
     #: Its positions in `values`, column-major.
     entries: range
+    #: The names of all that holds it, from the item inwards.
+    holders: tuple[str, ...]
 
 
 def all_series(data: Mapping[str, Any]) -> dict[str, Series]:
     found = {}
-    for item, whole in data.items():
-        for name, value in parts({item: whole}):
-            if isinstance(value, Table):
-                rows = len(value.matrix)
-                for k, column in enumerate(value.columns):
-                    entries = range(k * rows, (k + 1) * rows)
-                    found[part_name(name, column)] = Series(item, name, value.matrix, entries)
-            elif isinstance(values := numbers_of(value), np.ndarray):
-                found[name] = Series(item, name, values, range(values.size))
+
+    def visit(name: str, value: Any, *holders: str) -> None:
+        item = (*holders, name)[0]
+        if isinstance(value, Table):
+            rows = len(value.matrix)
+            for k, column in enumerate(value.columns):
+                entries = range(k * rows, (k + 1) * rows)
+                found[part_name(name, column)] = Series(item, name, value.matrix, entries, (*holders, name))
+        elif isinstance(values := numbers_of(value), np.ndarray):
+            found[name] = Series(item, name, values, range(values.size), holders)
+        elif isinstance(inner := bare(value), list | dict):
+            for key, part in inner.items() if isinstance(inner, dict) else enumerate(inner):
+                visit(part_name(name, key), part, *holders, name)
+
+    for name, value in data.items():
+        visit(name, value)
     return found
 
 
@@ -82,7 +91,7 @@ def select_series(names: Iterable[str], series: Mapping[str, Series], what: str)
     """Those that have these names, or lie within items that have."""
     selected = []
     for name in names:
-        if not (inside := [each for each in series if each == name or each.startswith(f"{name}[")]):
+        if not (inside := [key for key, each in series.items() if name in (key, *each.holders)]):
             raise unknown_name(name, series, what, "an array that the model takes")
         selected += inside
     return selected

@@ -105,7 +105,7 @@ class _Item:
 
 def _row_labels(problem: Problem, series: Series) -> Any:
     """Those of a Series, or of the table that a column belongs to."""
-    for name in (series.array, series.array.rpartition("[")[0]):
+    for name in (series.array, *series.holders[-1:]):
         if (labels := problem.labels.get(name)) and labels.axes:
             rows = labels.axes[0]
             return rows if rows is not None and len(rows) == len(series.entries) else None
