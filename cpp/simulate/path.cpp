@@ -10,7 +10,8 @@ namespace {
 
 using Inverse = double (*)(double);
 
-Inverse find_inverse(const Function& function) {
+// Null unless the node calls one of these.
+Inverse find_inverse(const Graph& graph, NodeId id) {
   static const std::map<const Function*, Inverse> inverses = {
       {&primitive::exp, [](double y) { return std::log(y); }},
       {&primitive::log, [](double y) { return std::exp(y); }},
@@ -24,55 +25,19 @@ Inverse find_inverse(const Function& function) {
       {&primitive::invlogit, [](double y) { return std::log(y) - std::log1p(-y); }},
       {&primitive::log1p_exp, [](double y) { return y + std::log(-std::expm1(-y)); }},
   };
-  const auto found = inverses.find(&function);
+  const auto found = graph[id].op == Op::call ? inverses.find(&graph.function(graph[id])) : inverses.end();
   return found == inverses.end() ? nullptr : found->second;
 }
 
-// A step as y = f(x), where c is the node's other operand.
-struct Local {
-  enum class Form { shift, reflection, product, quotient, reciprocal, odds, rounding, power, function, none };
+bool is_rounding(const Trace& trace, NodeId id) {
+  return trace.calls(id, primitive::trunc) || trace.calls(id, primitive::rint) ||
+         trace.calls(id, primitive::floor);
+}
 
-  Local(const Trace& trace, const Step& step)
-      : node(trace.graph()[step.node]),
-        is_first(node.operands[0] == step.operand),
-        other(node.arity > 1 ? node.operands[is_first] : step.operand),
-        function(node.op == Op::call ? &trace.graph().function(node) : nullptr),
-        x(trace.values[step.operand]),
-        c(node.arity > 1 ? trace.values[other] : 0),
-        form(is_odds(trace, step.node) ? Form::odds : find_form()) {}
-
-  Form find_form() const {
-    // clang-format off
-    switch (node.op) {
-      case Op::add:      return Form::shift;
-      case Op::subtract: return is_first ? Form::shift : Form::reflection;
-      case Op::negate:   return Form::reflection;
-      case Op::divide:   return is_first ? Form::quotient : Form::reciprocal;
-      case Op::multiply: case Op::strong_multiply: return Form::product;
-      case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result:
-        return Form::none;
-      case Op::call:     break;
-    }
-    // clang-format on
-    if (function == &primitive::trunc || function == &primitive::rint || function == &primitive::floor)
-      return Form::rounding;
-    if (function == &primitive::pow) return is_first && c != std::floor(c) ? Form::power : Form::none;
-    return find_inverse(*function) ? Form::function : Form::none;
-  }
-
-  double partial(int by_x, int by_c) const {
-    const double point[] = {x, c, 0};
-    return partials_at(*function, point, by_x + by_c, ~0u)[partial_number(function->arity, by_x, by_c)];
-  }
-
-  const Node& node;
-  bool is_first;
-  NodeId other;
-  const Function* function;
-  double x, c;
-  Form form;
-};
-using Form = Local::Form;
+// The value of the other operand, of a node that has two.
+double other(const Trace& trace, const Step& step) {
+  return trace.values[trace.graph()[step.node].operands[1 - position(trace, step)]];
+}
 
 }  // namespace
 
@@ -85,61 +50,42 @@ bool is_odds(const Trace& trace, NodeId id) {
 }
 
 bool is_affine(const Trace& trace, const Step& step) {
-  const Form form = Local(trace, step).form;
-  return form != Form::reciprocal && form != Form::odds && form != Form::power && form != Form::function;
+  const Op op = trace.graph()[step.node].op;
+  if (op == Op::divide) return position(trace, step) == 0 && !is_odds(trace, step.node);
+  return op != Op::call || is_rounding(trace, step.node);
 }
 
 bool can_undo(const Trace& trace, const Step& step, bool is_discrete) {
-  const Form form = Local(trace, step).form;
-  return form != Form::none && (is_discrete || form != Form::rounding);
+  if (is_rounding(trace, step.node)) return is_discrete;
+  if (trace.calls(step.node, primitive::pow))
+    return position(trace, step) == 0 && other(trace, step) != std::floor(other(trace, step));
+  const Op op = trace.graph()[step.node].op;
+  return op == Op::call ? find_inverse(trace.graph(), step.node) != nullptr
+                        : op != Op::linear && op != Op::result;
 }
 
-// clang-format off
 double undo(const Trace& trace, const Step& step, double y) {
-  const Local local(trace, step);
-  switch (local.form) {
-    case Form::shift:      return local.node.op == Op::add ? y - local.c : y + local.c;
-    case Form::reflection: return local.c - y;
-    case Form::product:    return y / local.c;
-    case Form::quotient:   return y * local.c;
-    case Form::reciprocal: return local.c / y;
-    case Form::odds:       return y / (1 + y);
-    case Form::rounding:   return y;
-    case Form::power:      return y >= 0 ? std::pow(y, 1 / local.c) : NAN;
-    case Form::function:   return find_inverse(*local.function)(y);
-    case Form::none:       break;
+  if (is_odds(trace, step.node)) return y / (1 + y);
+  if (is_rounding(trace, step.node)) return y;
+  if (const Inverse inverse = find_inverse(trace.graph(), step.node)) return inverse(y);
+  const bool is_first = position(trace, step) == 0;
+  // clang-format off
+  switch (trace.graph()[step.node].op) {
+    case Op::negate:   return -y;
+    case Op::add:      return y - other(trace, step);
+    case Op::subtract: return is_first ? y + other(trace, step) : other(trace, step) - y;
+    case Op::divide:   return is_first ? y * other(trace, step) : other(trace, step) / y;
+    case Op::call:     return y >= 0 ? std::pow(y, 1 / other(trace, step)) : NAN;  // a power
+    case Op::multiply: case Op::strong_multiply: return y / other(trace, step);
+    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: break;
   }
+  // clang-format on
   return NAN;
 }
 
 double slope(const Trace& trace, const Step& step) {
-  const Local local(trace, step);
-  switch (local.form) {
-    case Form::shift: case Form::rounding: return 1;
-    case Form::power: case Form::function: return local.partial(1, 0);
-    case Form::reflection: return -1;
-    case Form::product:    return local.c;
-    case Form::quotient:   return 1 / local.c;
-    case Form::reciprocal: return -local.c / (local.x * local.x);
-    case Form::odds:       return 1 / ((1 - local.x) * (1 - local.x));
-    case Form::none:       break;
-  }
-  return NAN;
+  if (is_odds(trace, step.node)) return std::pow(1 - trace.values[step.operand], -2);
+  return is_rounding(trace, step.node) ? 1 : trace.partial(step.node, position(trace, step));
 }
-
-void differentiate_log_slope(const Trace& trace, const Step& step,
-                             const std::function<void(NodeId, double)>& add) {
-  const Local local(trace, step);
-  switch (local.form) {
-    case Form::shift: case Form::reflection: case Form::rounding: case Form::none: return;
-    case Form::product:    return add(local.other, 1 / local.c);
-    case Form::quotient:   return add(local.other, -1 / local.c);
-    case Form::odds:       return add(step.operand, 2 / (1 - local.x));
-    case Form::reciprocal: add(local.other, 1 / local.c); return add(step.operand, -2 / local.x);
-    case Form::power:      add(local.other, local.partial(1, 1) / local.partial(1, 0)); [[fallthrough]];
-    case Form::function:   return add(step.operand, local.partial(2, 0) / local.partial(1, 0));
-  }
-}
-// clang-format on
 
 }  // namespace tmbpy::simulation

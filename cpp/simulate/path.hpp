@@ -13,6 +13,10 @@ struct Step {
 // From the first argument downwards. It is empty if the argument is the unknown itself.
 using Path = std::vector<Step>;
 
+// Which of its node's operands it is.
+inline int position(const Trace& trace, const Step& step) {
+  return trace.graph()[step.node].operands[0] != step.operand;
+}
 // Whether the node is p / (1 - p), which uses p twice and is one step all the same.
 bool is_odds(const Trace& trace, NodeId id);
 bool is_affine(const Trace& trace, const Step& step);
@@ -21,8 +25,5 @@ bool can_undo(const Trace& trace, const Step& step, bool is_discrete);
 // The operand that gives this value, or NaN if there is none.
 double undo(const Trace& trace, const Step& step, double value);
 double slope(const Trace& trace, const Step& step);
-// Gives the derivatives of log |slope| by the operands on which it depends.
-void differentiate_log_slope(const Trace& trace, const Step& step,
-                             const std::function<void(NodeId, double)>& add);
 
 }  // namespace tmbpy::simulation

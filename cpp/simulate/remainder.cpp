@@ -45,17 +45,27 @@ class Slopes {
  public:
   explicit Slopes(const Trace& trace) : trace_(trace), net_(trace.graph().size()), gross_(net_) {}
 
-  void add(NodeId id, double slope) {
-    net_[id] += slope;
-    gross_[id] += std::abs(slope);
+  void add(NodeId id, double part) {
+    net_[id] += part;
+    gross_[id] += std::abs(part);
+  }
+
+  // Of log |slope| of a step.
+  void add_jacobian(const Step& step) {
+    if (is_odds(trace_, step.node)) return add(step.operand, 2 / (1 - trace_.values[step.operand]));
+    const Node& node = trace_.graph()[step.node];
+    for (int k = 0; k < node.arity; ++k) {
+      if (const double change = trace_.partial(step.node, position(trace_, step), k); change != 0)
+        add(node.operands[k], change / slope(trace_, step));
+    }
   }
 
   void sweep() {
     for (NodeId id = trace_.graph().size(); id-- > trace_.input_count();) {
       if (gross_[id] == 0 || !trace_.roles[id]) continue;
       const NodeRange operands = trace_.graph().operands(id);
-      for (Index k = 0; operands.first + k != operands.last; ++k) {
-        const double partial = local_slope(id, k);
+      for (int k = 0; k < operands.size(); ++k) {
+        const double partial = trace_.partial(id, k);
         net_[operands.first[k]] += strong_multiply(net_[id], partial);
         gross_[operands.first[k]] += strong_multiply(gross_[id], std::abs(partial));
       }
@@ -65,24 +75,6 @@ class Slopes {
   bool cancels(NodeId input) const { return std::abs(net_[input]) <= cancelled * gross_[input]; }
 
  private:
-  double local_slope(NodeId id, Index k) const {
-    const Node& node = trace_.graph()[id];
-    double x[max_arity] = {};
-    for (int j = 0; j < node.arity; ++j) x[j] = trace_.values[node.operands[j]];
-    // clang-format off
-    switch (node.op) {
-      case Op::add:      return 1;
-      case Op::subtract: return k == 0 ? 1 : -1;
-      case Op::negate:   return -1;
-      case Op::divide:   return k == 0 ? 1 / x[1] : -trace_.values[id] / x[1];
-      case Op::call:     return partials_at(trace_.graph().function(node), x, 1, ~0u)[1 + k];
-      case Op::multiply: case Op::strong_multiply: return x[1 - k];
-      case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: break;
-    }
-    // clang-format on
-    return NAN;
-  }
-
   const Trace& trace_;
   Numbers net_, gross_;
 };
@@ -97,7 +89,7 @@ void add_prior_jacobians(const Trace& trace, Slopes& slopes) {
         const Step step{id, *std::find_if(operands.begin(), operands.end(), varies)};
         if (std::count_if(operands.begin(), operands.end(), varies) > 1 || !can_undo(trace, step, false))
           break;
-        differentiate_log_slope(trace, step, [&](NodeId node, double slope) { slopes.add(node, slope); });
+        slopes.add_jacobian(step);
         id = step.operand;
       }
     }
@@ -109,8 +101,7 @@ void add_jacobians(const Trace& trace, const Solver& solver, Slopes& slopes, Rol
   for (const Equation& equation : solver.equations) {
     if (equation.site->is_discrete) continue;
     for (const Step& step : equation.path) {
-      if (trace.roles[step.node] & wanted)
-        differentiate_log_slope(trace, step, [&](NodeId id, double slope) { slopes.add(id, slope); });
+      if (trace.roles[step.node] & wanted) slopes.add_jacobian(step);
     }
   }
 }

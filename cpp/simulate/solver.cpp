@@ -88,23 +88,17 @@ void Solver::link_nodes() {
   const std::vector<bool> is_needed = trace_.ancestors(wanted);
 
   missing_.resize(graph.size());
-  user_starts_.resize(graph.size() + 2);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!is_needed[id]) continue;
     missing_[id] = id < trace_.input_count() && (trace_.roles[id] & role::drawn);
-    for (const NodeId operand : graph.operands(id)) {
-      missing_[id] += missing_[operand] > 0;
-      user_starts_[operand + 2] += missing_[operand] > 0;
-    }
+    for (const NodeId operand : graph.operands(id)) missing_[id] += missing_[operand] > 0;
     if (!missing_[id]) trace_.evaluate(id);
   }
-  std::partial_sum(user_starts_.begin(), user_starts_.end(), user_starts_.begin());
-  users_.resize(user_starts_.back());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!missing_[id]) continue;
-    for (const NodeId operand : graph.operands(id))
-      if (missing_[operand]) users_[user_starts_[operand + 1]++] = id;
-  }
+  users_ = sparse::collect<NodeId>(graph.size(), [&](auto add) {
+    for (NodeId id = 0; id < graph.size(); ++id)
+      for (const NodeId operand : graph.operands(id))
+        if (missing_[id] && missing_[operand]) add(operand, id);
+  });
 }
 
 void Solver::settle(NodeId input) {
@@ -118,8 +112,8 @@ void Solver::settle(NodeId input) {
     for (auto each = first; each != last; ++each) woken_.push_back(each->second);
     std::sort(woken_.begin() + static_cast<Index>(earlier), woken_.end());
     waiting_.erase(first, last);
-    for (std::size_t k = user_starts_[id]; k < user_starts_[id + 1]; ++k)
-      if (--missing_[users_[k]] == 0) known.push_back(users_[k]);
+    for (const NodeId user : users_[id])
+      if (--missing_[user] == 0) known.push_back(user);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "numeric/sparse/elimination.hpp"
 #include "simulate/path.hpp"
 
 namespace tmbpy::simulation {
@@ -42,8 +43,7 @@ class Solver {
   Trace& trace_;
   Choose choose_;
   std::vector<Index> missing_;  // for each node, how many operands are not known; 1 for an input that is not
-  std::vector<std::size_t> user_starts_;
-  std::vector<NodeId> users_;
+  sparse::Lists<NodeId> users_;
   std::unordered_multimap<NodeId, std::size_t> waiting_;
   std::deque<std::size_t> woken_;
   mutable std::vector<Index> known_arguments_;  // by site

@@ -46,7 +46,6 @@ Tracer*& Tracer::active() {
 
 Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector<Real>& arguments,
                  const Real& log_density) {
-  site.place = current_place();
   site.size = static_cast<Index>(variable.size());
   site.number = std::exchange(elements, elements + site.size);
   site.first = static_cast<Index>(values.size());
@@ -107,6 +106,26 @@ bool Trace::calls(NodeId id, const Function& function) const {
 void Trace::evaluate(NodeId id) {
   poll_interrupt();
   replay(graph(), id, values.data());
+}
+
+double Trace::partial(NodeId id, int by, int again_by) const {
+  const Node& node = graph()[id];
+  double x[max_arity] = {};
+  for (int k = 0; k < node.arity; ++k) x[k] = values[node.operands[k]];
+  const bool is_first = again_by < 0;
+  // clang-format off
+  switch (node.op) {
+    case Op::add:      return is_first;
+    case Op::subtract: return by == 0 ? is_first : -is_first;
+    case Op::negate:   return -is_first;
+    case Op::multiply: case Op::strong_multiply: return is_first ? x[1 - by] : by != again_by;
+    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: return NAN;
+    case Op::divide:   case Op::call: break;
+  }
+  // clang-format on
+  const Function& function = node.op == Op::call ? graph().function(node) : primitive::divide;
+  const int number = is_first ? 1 + by : next_partial(function, 1 + by, again_by);
+  return number < 0 ? 0 : partials_at(function, x, 2 - is_first, ~0u)[number];
 }
 
 std::vector<bool> Trace::ancestors(const std::vector<NodeId>& nodes) const {

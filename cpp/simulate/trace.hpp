@@ -18,15 +18,16 @@ using Numbers = std::vector<double>;
 struct Site {
   std::string name() const { return place.function; }
 
-  Place place;
-  bool is_discrete = false;
+  bool is_discrete;
+  // It may give fewer than `size` values, if its arguments are invalid.
+  std::function<Numbers(const Numbers& arguments, stats::Generator&)> draw;
+  bool is_stale = false;  // `draw` has built in the recorded values of variables that are drawn
+
+  Place place = current_place();
   Index number = 0;  // of its first element, among all that the run has given to densities
   Index size = 1;
   // The variable's elements, and then the arguments, are `count` values from `first` on.
   Index first = 0, count = 0;
-  // It may give fewer than `size` values, if its arguments are invalid.
-  std::function<Numbers(const Numbers& arguments, stats::Generator&)> draw;
-  bool is_stale = false;  // `draw` has built in the recorded values of variables that are drawn
 };
 
 // What a model fills while it is traced.
@@ -96,6 +97,8 @@ class Trace {
 
   // Sets values[id] from those of its operands.
   void evaluate(NodeId id);
+  // The derivative of a node at those values, by one of its operands or by two. NaN for a matrix operation.
+  double partial(NodeId id, int by, int again_by = -1) const;
   // Marks the nodes, and all that they depend on.
   std::vector<bool> ancestors(const std::vector<NodeId>& nodes) const;
   // Marks the nodes that pass the test, and all that depend on them.

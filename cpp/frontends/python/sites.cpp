@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "library/linalg/node.hpp"
 #include "run/one_step.hpp"
 #include "tmbpy/distributions.hpp"
 
 namespace tmbpy::python {
 
 using simulation::Numbers;
-using simulation::Site;
 using simulation::Tracer;
 using Reals = std::vector<Real>;
 
@@ -92,15 +92,13 @@ bool watches_densities() {
 
 Real watch_density(const stats::Entry& density, const Real* arguments) {
   if (!is_tracing()) return indicators().weigh(density, {arguments, arguments + density.arity});
-  Site site;
-  site.is_discrete = density.is_discrete();
-  site.draw = [sampler = density.sampler](const Numbers& numbers, stats::Generator& generator) {
+  const auto draw = [sampler = density.sampler](const Numbers& numbers, stats::Generator& generator) {
     if (!sampler) return Numbers{};
     return Numbers{
         sampler->call(Reals(numbers.begin(), numbers.end()).data(), {false, true, &generator}).value()};
   };
-  return Tracer::active()->add(std::move(site), {arguments[0]}, {arguments + 1, arguments + density.arity},
-                               density.call(arguments, {true}));
+  return Tracer::active()->add({density.is_discrete(), draw}, {arguments[0]},
+                               {arguments + 1, arguments + density.arity}, density.call(arguments, {true}));
 }
 
 Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Reals& mean) {
@@ -125,12 +123,10 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
 
   // The matrix does not outlive the recording, so the noise is drawn now.
   Numbers noise;
-  const auto is_drawn = [](const Real& value) { return value.depends_on_random_effects(); };
-  if (Tracer::active()->seed != 0 && std::any_of(x.begin(), x.end(), is_drawn)) {
+  if (Tracer::active()->seed != 0 && linalg::is_random(x)) {
     stats::Generator generator = Tracer::active()->generator_for(Tracer::active()->elements);
     try {
-      for (const Real& value : gaussian.draw([&] { return generator.normal(); }))
-        noise.push_back(value.value());
+      noise = linalg::values_of(gaussian.draw([&] { return generator.normal(); }));
     } catch (const Error& error) {
       if (error.kind != ErrorKind::value) throw;  // an improper density is at fault only if it is drawn from
     }
@@ -139,14 +135,13 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
   Reals arguments = mean, probe;
   for (Index k = 0; k < size; ++k) probe.push_back(std::cos(static_cast<double>(k)));
   arguments.push_back(gaussian.log_density(probe));
-  Site site;
-  site.is_stale = is_drawn(arguments.back());
-  site.draw = [noise = std::move(noise)](const Numbers& means, stats::Generator&) {
+  const auto draw = [noise = std::move(noise)](const Numbers& means, stats::Generator&) {
     Numbers sum = noise;
     for (std::size_t k = 0; k < sum.size(); ++k) sum[k] += means[k];
     return sum;
   };
-  return Tracer::active()->add(std::move(site), x, arguments, gaussian.log_density(centred));
+  return Tracer::active()->add({false, draw, arguments.back().depends_on_random_effects()}, x, arguments,
+                               gaussian.log_density(centred));
 }
 
 Real watch_vector(const stats::VectorFamily& family, const Reals& x, const Reals& parameters) {
@@ -154,12 +149,10 @@ Real watch_vector(const stats::VectorFamily& family, const Reals& x, const Reals
   double total = 0;
   for (const Real& element : x) total += element.value();
   if (is_tracing()) {
-    Site site;
-    site.is_discrete = is_discrete;
-    site.draw = [&family, total](const Numbers& numbers, stats::Generator& generator) {
+    const auto draw = [&family, total](const Numbers& numbers, stats::Generator& generator) {
       return family.sampler(generator, total, numbers);
     };
-    return Tracer::active()->add(std::move(site), x, parameters, family.density(x, parameters, true));
+    return Tracer::active()->add({is_discrete, draw}, x, parameters, family.density(x, parameters, true));
   }
   if (!is_predicted(x.size())) return family.density(x, parameters, true);
   if (family.density != stats::dmultinom)
