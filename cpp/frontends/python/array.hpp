@@ -222,13 +222,6 @@ const linalg::SparseMatrix& sparse_of(const Value& x);
 // Of a sparse matrix, or of anything that as_array() makes a matrix of.
 linalg::SparseMatrix as_sparse(const Value& x);
 Value new_sparse(linalg::SparseMatrix matrix);
-// `visit` takes the row, the column and the position among the values.
-template <class Visit>
-void for_entries(const linalg::SparseMatrix& a, const Visit& visit) {
-  for (Index j = 0; j < a.columns; ++j) {
-    for (Index k = a.starts[j]; k < a.starts[j + 1]; ++k) visit(a.indices[k], j, k);
-  }
-}
 // In place, and without a check of the type.
 void assign_sparse(const Value& x, const linalg::SparseMatrix& matrix);
 

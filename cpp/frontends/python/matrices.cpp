@@ -92,8 +92,8 @@ Matrix multiply_sparse(const Value& a, const Value& b) {
   const Matrix dense = to_matrix(is_left ? as_columns(as_array(b)) : as_rows(as_array(a)));
   Matrix sums = is_left ? linalg::multiply(sparse, dense) : linalg::multiply(dense, sparse);
   // SciPy multiplies by each stored entry, so a stored zero hides no NaN.
-  for_entries(sparse, [&](Index i, Index j, Index k) {
-    for (Index n = 0; is_zero(sparse.values[k]) && n < (is_left ? sums.columns : sums.rows); ++n)
+  sparse.for_each_entry([&](Index i, Index j, const Real& value) {
+    for (Index n = 0; is_zero(value) && n < (is_left ? sums.columns : sums.rows); ++n)
       (is_left ? sums(i, n) : sums(n, j)) += guarded_product(0, is_left ? dense(j, n) : dense(n, i));
   });
   return sums;

@@ -29,9 +29,9 @@ Value multiply_elements(const Value& sparse, const Value& other, Operator op = O
   SparseMatrix result = sparse_of(sparse);
   if (other.type == Type::sparse) return new_sparse(linalg::multiply_elements(result, sparse_of(other)));
   const Array factors = broadcast_to(as_array(other), shape_of(sparse));
-  for_entries(result, [&](Index i, Index j, Index k) {
-    result.values[k] = compute(op, Type::real, result.values[k],
-                               factors.data[i * factors.strides[0] + j * factors.strides[1]]);
+  Real* slot = result.values.data();
+  result.for_each_entry([&](Index i, Index j, const Real& value) {
+    *slot++ = compute(op, Type::real, value, factors.data[i * factors.strides[0] + j * factors.strides[1]]);
   });
   return new_sparse(std::move(result));
 }
@@ -41,9 +41,9 @@ Value entries(Value* a) {
   const SparseMatrix matrix = as_sparse(a[0]);
   const Dims count{static_cast<Index>(matrix.values.size())};
   const Array rows(Type::integer, count), columns(Type::integer, count);
-  for_entries(matrix, [&](Index i, Index j, Index k) {
-    rows.data[k] = static_cast<double>(i);
-    columns.data[k] = static_cast<double>(j);
+  matrix.for_each_entry([row = rows.data, column = columns.data](Index i, Index j, const Real&) mutable {
+    *row++ = static_cast<double>(i);
+    *column++ = static_cast<double>(j);
   });
   return new_tuple({new_array(rows), new_array(columns), new_array(Array(Type::real, count, matrix.values))});
 }
@@ -86,8 +86,8 @@ Value sum(Value* a) {
   const SparseMatrix& matrix = sparse_of(a[0]);
   const int axis = a[1].is_none() ? -1 : to_axis(to_index(a[1]), 2);
   const Array totals(Type::real, axis < 0 ? Dims{} : Dims{shape_of(a[0])[1 - axis]});
-  for_entries(matrix, [&](Index i, Index j, Index k) {
-    totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += matrix.values[k];
+  matrix.for_each_entry([&](Index i, Index j, const Real& value) {
+    totals.data[axis < 0 ? 0 : axis == 0 ? j : i] += value;
   });
   return made_like(array_or_scalar(totals), Likeness::numpy_matrix);
 }
@@ -174,9 +174,8 @@ Value get_sparse_elements(const Value& x, const Value* indices, Index count) {
   const Value &row = indices[0], column = count == 2 ? indices[1] : make_slice({None, None});
   if (row.type == Type::integer && column.type == Type::integer) {
     const Index i = checked_position(row, matrix.rows), j = checked_position(column, matrix.columns);
-    const Index *first = matrix.indices.data(), *last = first + matrix.starts[j + 1];
-    const Index* found = std::lower_bound(first + matrix.starts[j], last, i);
-    return found != last && *found == i ? matrix.values[found - first] : Real(0);
+    const Real* stored = matrix.find(i, j);
+    return stored ? *stored : Real(0);
   }
   if (row.type == Type::integer) return dense_column(transpose_of(x), row)[column];
   if (column.type == Type::integer) return dense_column(matrix, column)[row];

@@ -152,10 +152,7 @@ SparseVector<T> asSparseVector(const vector<T>& x) {
 template <class A>
 tmbpy::tmb::MatrixOf<A> invertSparseMatrix(const SparseMatrixBase<A>& a) {
   using namespace tmbpy;
-  linalg::Matrix full = linalg::to_dense(tmb::to_linalg(a));
-  for (Index j = 0; j < std::min(full.rows, full.columns); ++j) {
-    for (Index i = 0; i < j; ++i) full(i, j) = full(j, i);
-  }
+  const linalg::Matrix full = linalg::symmetric_from_lower(linalg::to_dense(tmb::to_linalg(a)));
   return tmb::from_linalg<tmb::MatrixOf<A>>(linalg::inverse(full));
 }
 

@@ -35,6 +35,15 @@ struct SparseMatrix {
   std::vector<Index> starts{0};  // where each column begins in `indices` and `values`
   std::vector<Index> indices;    // rows, ascending within a column, without repeats
   Vector values;
+
+  // `visit` takes the row, the column and the value, column by column.
+  template <class Visit>
+  void for_each_entry(Visit visit) const {
+    for (Index j = 0; j < columns; ++j)
+      for (Index p = starts[j]; p < starts[j + 1]; ++p) visit(indices[p], j, values[p]);
+  }
+  // Null unless that entry is stored.
+  const Real* find(Index row, Index column) const;
 };
 
 struct Triplet {
@@ -50,8 +59,9 @@ TMBPY_API SparseMatrix to_sparse(const Matrix& a);
 TMBPY_API SparseMatrix to_sparse(const Input& data);
 // Repeated positions are summed.
 TMBPY_API SparseMatrix from_triplets(Index rows, Index columns, const std::vector<Triplet>& entries);
-TMBPY_API SparseMatrix sparse_diagonal(const Vector& diagonal);
 
+// With the lower triangle mirrored in place of the upper.
+TMBPY_API Matrix symmetric_from_lower(Matrix a);
 TMBPY_API Matrix transpose(const Matrix& a);
 TMBPY_API SparseMatrix transpose(const SparseMatrix& a);
 

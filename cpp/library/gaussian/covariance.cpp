@@ -17,12 +17,6 @@ void color_by(const Matrix& factor, Vector& x) {
   }
 }
 
-Matrix symmetric_from_lower(Matrix a) {
-  for (Index j = 0; j < a.rows; ++j)
-    for (Index i = 0; i < j; ++i) a(i, j) = a(j, i);
-  return a;
-}
-
 // Whitened by its Cholesky factor: the shortest code, but its rows are dense.
 class Factored final : public Structure {
  public:

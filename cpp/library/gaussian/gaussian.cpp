@@ -106,12 +106,6 @@ class Separable final : public Structure {
     return result;
   }
 
-  Vector variances() const override {
-    Matrix result = identity(1);
-    for (const Part& axis : axes_) result = kronecker(Matrix(axis->size, 1, axis->variances()), result);
-    return result.values;
-  }
-
  private:
   static bool weighted(const Part& axis) { return axis->is_weighted(); }
 

@@ -13,10 +13,9 @@ namespace {
 SparseMatrix folded(const SparseMatrix& a) {
   std::vector<Triplet> entries;
   entries.reserve(a.values.size());
-  for (Index j = 0; j < a.columns; ++j) {
-    for (Index p = a.starts[j]; p < a.starts[j + 1]; ++p)
-      entries.push_back({std::max(a.indices[p], j), std::min(a.indices[p], j), a.values[p]});
-  }
+  a.for_each_entry([&](Index i, Index j, const Real& value) {
+    entries.push_back({std::max(i, j), std::min(i, j), value});
+  });
   return from_triplets(a.rows, a.columns, entries);
 }
 
@@ -25,7 +24,7 @@ class Markov final : public Structure {
  public:
   Markov(SparseMatrix matrix, int power, bool normalize)
       : Structure(matrix.rows), matrix_(std::move(matrix)), power_(power) {
-    if (!normalize || power == 0) log_determinant_ = 0;
+    if (!normalize) log_determinant_ = 0;
   }
 
   void apply(Step step, Vector& x) const override {
@@ -58,8 +57,8 @@ class Markov final : public Structure {
 
  private:
   SparseMatrix precision() const {
-    SparseMatrix result = sparse_diagonal(Vector(size, 1));
-    for (int k = 0; k < power_; ++k) result = multiply(result, matrix_);
+    SparseMatrix result = matrix_;
+    for (int k = 1; k < power_; ++k) result = multiply(result, matrix_);
     return result;
   }
 
@@ -86,6 +85,7 @@ Gaussian Gaussian::with_precision(SparseMatrix precision, int power, bool normal
   require_square(precision.rows, precision.columns, "a precision");
   if (power < 0)
     fail(ErrorKind::value, "the power of a precision matrix cannot be negative, and is %d", power);
+  if (power == 0) return standard(precision.rows);
   return Gaussian(std::make_shared<Markov>(std::move(precision), power, normalize));
 }
 

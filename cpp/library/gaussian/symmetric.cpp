@@ -119,28 +119,20 @@ Gaussian with_symmetric_covariance(Matrix covariance) {
 Gaussian with_symmetric_precision(const SparseMatrix& precision, int power, bool normalize) {
   require_square(precision.rows, precision.columns, "a precision");
   const Index size = precision.rows;
-  const auto stored = [&](Index i, Index j) -> const Real* {
-    const auto first = precision.indices.begin(), last = first + precision.starts[j + 1];
-    const auto found = std::lower_bound(first + precision.starts[j], last, i);
-    return found != last && *found == i ? &precision.values[found - first] : nullptr;
-  };
   Vector diagonal(size);
   for (Index j = 0; j < size; ++j)
-    if (const Real* entry = stored(j, j)) diagonal[j] = *entry;
+    if (const Real* entry = precision.find(j, j)) diagonal[j] = *entry;
   Symmetry symmetry("Q", diagonal);
   // The lower triangle serves for both, so that rounding leaves no asymmetry.
   std::vector<Triplet> mirrored;
-  for (Index j = 0; j < size; ++j) {
-    for (Index p = precision.starts[j]; p < precision.starts[j + 1]; ++p) {
-      const Index i = precision.indices[p];
-      const Real &entry = precision.values[p], *image = stored(j, i);
-      if (i > j || !image) symmetry.require(i, j, entry, image ? *image : 0);
-      if (i > j) mirrored.insert(mirrored.end(), {{i, j, entry}, {j, i, entry}});
-    }
-  }
+  precision.for_each_entry([&](Index i, Index j, const Real& entry) {
+    const Real* image = precision.find(j, i);
+    if (i > j || !image) symmetry.require(i, j, entry, image ? *image : 0);
+    if (i > j) mirrored.insert(mirrored.end(), {{i, j, entry}, {j, i, entry}});
+  });
   diagonal = symmetry.guarded_diagonal();
   for (Index j = 0; j < size; ++j)
-    if (stored(j, j) || !is_zero(diagonal[j])) mirrored.push_back({j, j, diagonal[j]});
+    if (precision.find(j, j) || !is_zero(diagonal[j])) mirrored.push_back({j, j, diagonal[j]});
   return Gaussian::with_precision(from_triplets(size, size, mirrored), power, normalize);
 }
 

@@ -11,6 +11,10 @@ namespace {
 
 void require_entries(double count, const char* what) { require_memory(count * sizeof(Real), what); }
 
+void require_shape(Index rows, Index columns) {
+  if (rows < 0 || columns < 0) fail(ErrorKind::value, "a matrix cannot have shape (%td, %td)", rows, columns);
+}
+
 void append(SparseMatrix& a, Index row, const Real& value) {
   a.indices.push_back(row);
   a.values.push_back(value);
@@ -43,7 +47,7 @@ SparseMatrix merge(const SparseMatrix& a, const SparseMatrix& b, const char* ver
 }  // namespace
 
 Matrix::Matrix(Index rows, Index columns) : rows(rows), columns(columns) {
-  if (rows < 0 || columns < 0) fail(ErrorKind::value, "a matrix cannot have shape (%td, %td)", rows, columns);
+  require_shape(rows, columns);
   require_entries(static_cast<double>(rows) * static_cast<double>(columns), "a dense matrix");
   values.resize(rows * columns);
 }
@@ -55,6 +59,12 @@ Matrix::Matrix(Index rows, Index columns, Vector values)
          columns);
 }
 
+const Real* SparseMatrix::find(Index row, Index column) const {
+  const auto last = indices.begin() + starts[column + 1],
+             found = std::lower_bound(indices.begin() + starts[column], last, row);
+  return found != last && *found == row ? &values[found - indices.begin()] : nullptr;
+}
+
 Matrix identity(Index size) {
   Matrix result(size, size);
   for (Index j = 0; j < size; ++j) result(j, j) = 1;
@@ -63,8 +73,7 @@ Matrix identity(Index size) {
 
 Matrix to_dense(const SparseMatrix& a) {
   Matrix result(a.rows, a.columns);
-  for (Index j = 0; j < a.columns; ++j)
-    for (Index p = a.starts[j]; p < a.starts[j + 1]; ++p) result(a.indices[p], j) = a.values[p];
+  a.for_each_entry([&](Index i, Index j, const Real& value) { result(i, j) = value; });
   return result;
 }
 
@@ -86,7 +95,7 @@ SparseMatrix to_sparse(const Input& data) {
 }
 
 SparseMatrix from_triplets(Index rows, Index columns, const std::vector<Triplet>& entries) {
-  if (rows < 0 || columns < 0) fail(ErrorKind::value, "a matrix cannot have shape (%td, %td)", rows, columns);
+  require_shape(rows, columns);
   for (const Triplet& entry : entries) {
     if (entry.row < 0 || entry.row >= rows || entry.column < 0 || entry.column >= columns) {
       fail(ErrorKind::index, "entry (%td, %td) is outside a sparse matrix of shape (%td, %td)", entry.row,
@@ -112,14 +121,10 @@ SparseMatrix from_triplets(Index rows, Index columns, const std::vector<Triplet>
   return result;
 }
 
-SparseMatrix sparse_diagonal(const Vector& diagonal) {
-  const auto size = static_cast<Index>(diagonal.size());
-  SparseMatrix result = without_entries(size, size);
-  for (Index j = 0; j < size; ++j) {
-    append(result, j, diagonal[j]);
-    end_column(result);
-  }
-  return result;
+Matrix symmetric_from_lower(Matrix a) {
+  for (Index j = 0; j < std::min(a.rows, a.columns); ++j)
+    for (Index i = 0; i < j; ++i) a(i, j) = a(j, i);
+  return a;
 }
 
 Matrix transpose(const Matrix& a) {
@@ -130,13 +135,12 @@ Matrix transpose(const Matrix& a) {
 }
 
 SparseMatrix transpose(const SparseMatrix& a) {
-  auto lists = sparse::collect<std::pair<Index, Index>>(a.rows, [&](auto add) {
-    for (Index j = 0; j < a.columns; ++j)
-      for (Index p = a.starts[j]; p < a.starts[j + 1]; ++p) add(a.indices[p], {j, p});
+  auto lists = sparse::collect<std::pair<Index, const Real*>>(a.rows, [&](auto add) {
+    a.for_each_entry([&](Index i, Index j, const Real& value) { add(i, {j, &value}); });
   });
   SparseMatrix result{a.columns, a.rows, std::move(lists.starts), {}, {}};
   result.values.reserve(a.values.size());
-  for (const auto& [column, p] : lists.items) append(result, column, a.values[p]);
+  for (const auto& [column, value] : lists.items) append(result, column, *value);
   return result;
 }
 

@@ -5,18 +5,15 @@
 namespace tmbpy::linalg {
 namespace {
 
-Matrix unpacked(Index size, const Vector& packed, bool symmetric) {
+Matrix unpacked(Index size, const Vector& packed) {
   Matrix result(size, size);
   auto next = packed.begin();
-  Layout::lower(size).for_each_entry([&](Index i, Index j) {
-    result(i, j) = *next++;
-    if (symmetric) result(j, i) = result(i, j);
-  });
+  Layout::lower(size).for_each_entry([&](Index i, Index j) { result(i, j) = *next++; });
   return result;
 }
 
 Matrix scalar_cholesky(const Matrix& a) {
-  Matrix factor = unpacked(a.rows, packed_lower(a), false);
+  Matrix factor = unpacked(a.rows, packed_lower(a));
   for (Index j = 0; j < a.rows; ++j) {
     poll_interrupt();
     for (Index k = 0; k < j; ++k) {
@@ -39,9 +36,8 @@ Matrix cholesky(const Matrix& a) {
     if (!repays_node(block) || factorization_work(block) <= 1) return scalar_cholesky(block);
     const Layouts triangle{Layout::lower(block.rows)};
     const auto formula = [](const Expressions& x) { return Expressions{operations::cholesky(x[0])}; };
-    return unpacked(
-        block.rows,
-        apply("Cholesky factor", triangle, triangle, formula, packed_lower(block), indefinite_factor), false);
+    return unpacked(block.rows, apply("Cholesky factor", triangle, triangle, formula, packed_lower(block),
+                                      indefinite_factor));
   });
 }
 
@@ -56,7 +52,7 @@ PositiveInverse positive_inverse(const Matrix& a) {
           apply("positive definite inverse", {Layout::lower(size)}, {Layout::lower(size), {}}, formula,
                 packed_lower(block), indefinite_factor);
       log_determinant += outputs.back();
-      return unpacked(size, outputs, true);
+      return symmetric_from_lower(unpacked(size, outputs));
     }
     const Matrix factor = scalar_cholesky(block), root = solve_triangular(factor, identity(size), true);
     for (Index j = 0; j < size; ++j) log_determinant += 2 * log(factor(j, j));

@@ -64,14 +64,14 @@ std::optional<Matrix> multiply_parameters(const Left& a, const Matrix& b, ForEac
     return std::nullopt;
   LinearMap map;
   map.starts.resize(a.rows + 2);
-  for_each_entry([&](Index i, Index, double value) { map.starts[i + 2] += value != 0; });
+  for_each_entry([&](Index i, Index, const Real& entry) { map.starts[i + 2] += entry.value() != 0; });
   std::partial_sum(map.starts.begin(), map.starts.end(), map.starts.begin());
   map.columns.resize(map.starts.back());
   map.values.resize(map.starts.back());
-  for_each_entry([&](Index i, Index k, double value) {
-    if (value == 0) return;
+  for_each_entry([&](Index i, Index k, const Real& entry) {
+    if (entry.value() == 0) return;
     map.columns[map.starts[i + 1]] = static_cast<std::int32_t>(k);
-    map.values[map.starts[i + 1]++] = value;
+    map.values[map.starts[i + 1]++] = entry.value();
   });
   map.starts.pop_back();
   return Matrix{a.rows, 1, apply(std::move(map), b.values.data(), b.rows)};
@@ -94,7 +94,7 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
   require_conforming(a, b);
   const auto for_each_entry = [&](auto visit) {
     for (Index i = 0; i < a.rows; ++i)
-      for (Index k = 0; k < a.columns; ++k) visit(i, k, a(i, k).value());
+      for (Index k = 0; k < a.columns; ++k) visit(i, k, a(i, k));
   };
   if (auto product = multiply_parameters(a, b, for_each_entry)) return std::move(*product);
   if (std::min({a.rows, a.columns, b.columns}) <= tiny_size) return multiply_by_sums(a, b);
@@ -114,16 +114,12 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
 
 Matrix multiply(const SparseMatrix& a, const Matrix& b) {
   require_conforming(a, b);
-  const auto for_each_entry = [&](auto visit) {
-    for (Index k = 0; k < a.columns; ++k)
-      for (Index p = a.starts[k]; p < a.starts[k + 1]; ++p) visit(a.indices[p], k, a.values[p].value());
-  };
+  const auto for_each_entry = [&](auto visit) { a.for_each_entry(visit); };
   if (auto product = multiply_parameters(a, b, for_each_entry)) return std::move(*product);
   Matrix result(a.rows, b.columns);
   for (Index j = 0; j < b.columns; ++j) {
     poll_interrupt();
-    for (Index k = 0; k < a.columns; ++k)
-      for (Index p = a.starts[k]; p < a.starts[k + 1]; ++p) result(a.indices[p], j) += a.values[p] * b(k, j);
+    a.for_each_entry([&](Index i, Index k, const Real& value) { result(i, j) += value * b(k, j); });
   }
   return result;
 }
