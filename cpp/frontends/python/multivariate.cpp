@@ -8,6 +8,7 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/sites.hpp"
 #include "library/gaussian/symmetric.hpp"
+#include "library/linalg/node.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -72,9 +73,8 @@ Value sample(const stats::VectorFamily& family, const Value* a) {
   return draws(stack, draw, a[3], [&] {
     // In a simulation, each draw has a stream of its own.
     if (!generator || current_run().context.is_simulating()) generator = next_stream();
-    std::vector<double> numbers;
-    for (const Real& value : parameters.take()) numbers.push_back(value.value());
-    numbers = family.sampler(*generator, sizes.take()[0].value(), numbers);
+    const auto numbers =
+        family.sampler(*generator, sizes.take()[0].value(), linalg::values_of(parameters.take()));
     return Vector(numbers.begin(), numbers.end());
   });
 }

@@ -3,19 +3,19 @@
 
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
+#include "library/math/constants.hpp"
 
 namespace tmbpy::python {
 namespace {
 
-constexpr double pi = 3.14159265358979323846, ln2 = 0.69314718055994530942, ln10 = 2.30258509299404568402;
-constexpr double infinity = std::numeric_limits<double>::infinity();
+using stats::infinity, stats::pi;
 
 // Data get the exact answers that log2(8) and log10(1000) have.
 Real log_2(const Real& x) {
-  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln2 : std::log2(x.value());
+  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / M_LN2 : std::log2(x.value());
 }
 Real log_10(const Real& x) {
-  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / ln10 : std::log10(x.value());
+  return x.depends_on_parameters() || x.value() <= 0 ? log(x) / M_LN10 : std::log10(x.value());
 }
 Real cube_root(const Real& x) {
   return x.depends_on_parameters() ? sign(x) * pow(abs(x), 1.0 / 3) : std::cbrt(x.value());

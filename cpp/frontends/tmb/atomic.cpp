@@ -1,8 +1,8 @@
 // autodiff::, and the atomic functions for which a template gives the reverse code.
-#include <algorithm>
 #include <cmath>
 
 #include "frontends/tmb/session.hpp"
+#include "library/linalg/node.hpp"
 #include "record/nest.hpp"
 #include "record/recorded.hpp"
 #include "record/subgraphs.hpp"
@@ -72,8 +72,7 @@ Vector jacobian(const VectorFunction& f, const Vector& x) {
 
 Vector call_atomic(const Atomic& atomic, const Vector& x) {
   const Vector y = atomic.values(x);  // here an error can be told
-  const auto varies = [](const Real& each) { return each.depends_on_parameters(); };
-  if (y.empty() || std::none_of(x.begin(), x.end(), varies)) return y;
+  if (y.empty() || linalg::is_constant(x)) return y;
   const auto inputs = static_cast<Index>(x.size()), outputs = static_cast<Index>(y.size());
   const auto formula = [&atomic, inputs, outputs](const Expressions& column) {
     return call(std::make_shared<AtomicFunction>(atomic, inputs, outputs), column);

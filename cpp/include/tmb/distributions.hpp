@@ -119,18 +119,9 @@ Type dmultinom(const X& x, const P& p, int give_log = 0) {
   using namespace tmbpy;
   // The plain formula cancels at large counts. At others it is kept, since as in TMB it takes a count that
   // rounding has left just below 0.
-  const auto reals = [](const auto& values) {
-    const auto copy = tmb::elementwise<Real>([](const Real& value) { return value; }, values);
-    return std::vector<Real>(copy.data(), copy.data() + copy.size());
-  };
-  if (Real(x.sum()).value() > stats::large_count) {
-    const Real result = stats::dmultinom_unchecked(reals(x), reals(p), give_log);
-    if constexpr (std::is_same_v<Type, Real>) {
-      return result;
-    } else {
-      return result.value();
-    }
-  }
+  if (Real(x.sum()).value() > stats::large_count)
+    return tmb::from_real<Type>(
+        stats::dmultinom_unchecked(tmb::to_linalg(x).values, tmb::to_linalg(p).values, give_log));
   const auto term = [](const Real& count, const Real& probability) {
     return stats::xlogy(count, probability) - stats::lfactorial(count);
   };
