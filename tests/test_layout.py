@@ -17,7 +17,8 @@ CPP, PACKAGE = ROOT / "cpp", ROOT / "src" / "tmbpy"
 # One step on each line. Parts that share a line may use each other.
 CPP_ORDER = """
     base               include/tmbpy/api.hpp  include/tmbpy/error.hpp
-    numeric/lanes      numeric/instruction_set.cpp  include/tmbpy/partials.hpp
+    numeric/lanes      numeric/instruction_set.cpp  include/tmbpy/partials.hpp  \
+                       include/tmbpy/body.hpp  include/tmbpy/numbers.hpp
     numeric/dense
     numeric/sparse
     ir
@@ -49,6 +50,7 @@ PYTHON_ORDER = """
     compiler/cache
     compiler/template
     compiler/dsl
+    compiler/bodies.py
     objective
     rds
     inference/display.py  inference/options.py  inference/progress.py  inference/tasks.py

@@ -83,11 +83,4 @@ WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& 
   return sum;
 }
 
-NodeId add_up(Graph& graph, const Buffer<Summand>& summands) {
-  NodeId total = graph.constant(0);
-  for (const Summand& summand : summands)
-    total = graph.add(total, graph.multiply(summand.node, to_node(graph, summand.weight)));
-  return total;
-}
-
 }  // namespace tmbpy

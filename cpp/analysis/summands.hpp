@@ -22,6 +22,4 @@ struct WeightedSum {
 // Cuts through sums, and through factors that do not depend on the inner variables.
 WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& dependence);
 
-NodeId add_up(Graph& graph, const Buffer<Summand>& summands);
-
 }  // namespace tmbpy

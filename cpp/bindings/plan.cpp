@@ -1,4 +1,6 @@
 // Plans, and their evaluation.
+#include <pybind11/stl/filesystem.h>
+
 #include "base/memory.hpp"
 #include "bindings/bindings.hpp"
 #include "integrate/workspace.hpp"
@@ -14,8 +16,8 @@ Recording take_recording(Tape& tape) {
   return *std::exchange(tape.recording, std::nullopt);
 }
 
-std::shared_ptr<Plan> make_plan(Recording recording, bool batch) {
-  return without_gil([&] { return std::make_shared<Plan>(std::move(recording), batch); });
+std::shared_ptr<Plan> make_plan(Recording recording, PlanSettings settings) {
+  return without_gil([&] { return std::make_shared<Plan>(std::move(recording), settings); });
 }
 
 // As SciPy takes a matrix by columns.
@@ -39,14 +41,16 @@ py::dict describe(const Plan& plan) {
                             "operations"_a = batch.formula_size, "steps"_a = batch.hessian.size()));
   }
   py::list matrix_operations;
-  for (const Schedule::Call& call : parts.general.schedule.calls)
-    matrix_operations.append(call.subgraph->name);
-  const auto computed = [](const Schedule& schedule) { return schedule.size() - schedule.first_computed(); };
-  py::dict facts("operations"_a = plan.operation_count,
-                 "coefficient_operations"_a = computed(parts.coefficients.schedule()), "batches"_a = batches,
-                 "general_summands"_a = parts.general_summand_count,
-                 "general_operations"_a = computed(parts.general.schedule),
-                 "matrix_operations"_a = matrix_operations);
+  for (const GeneralPart::Piece& piece : parts.general.pieces) {
+    for (const Schedule::Call& call : piece.schedule.calls) matrix_operations.append(call.subgraph->name);
+  }
+  const Schedule& coefficients = parts.coefficients.schedule();
+  py::dict facts(
+      "operations"_a = plan.operation_count, "coefficient_operations"_a = coefficients.operation_count,
+      "batches"_a = batches, "general_summands"_a = parts.general_summand_count,
+      "general_operations"_a = parts.general.operation_count, "pieces"_a = parts.general.pieces.size(),
+      "compiled_operations"_a = coefficients.compiled_count + parts.general.compiled_count,
+      "matrix_operations"_a = matrix_operations);
   if (!plan.integrates) return facts;
   facts["directions"] = plan.hessian().coloring.color_count;
   facts["hessian_entries"] = plan.hessian().pattern.entry_count();
@@ -89,7 +93,7 @@ py::dict profile(const Workspace& workspace) {
 // The lines of an even sample of the summands that take the general path.
 std::vector<FileAndLine> locate_general_path(const Model& model, const Vector& x) {
   const auto choose = [](Recording& recording) {
-    return Plan(std::move(recording), true).parts.general_sample;
+    return Plan(std::move(recording), {}).parts.general_sample;
   };
   std::vector<FileAndLine> lines;
   for (const Place& place : without_gil([&] { return model.locate(x, choose); }))
@@ -102,10 +106,50 @@ struct SparseHessian {
   std::shared_ptr<Plan> plan;
 };
 
+struct BodyCode {
+  const BodyPasses* passes;
+};
+
+// As compiler/bodies.py reads and compiles them.
+void bind_bodies(py::module_& module) {
+  module.attr("body_flags") = lanes().body_flags;
+  py::class_<BodyCode>(module, "BodyCode").def(py::init([](const std::filesystem::path& library) {
+    return BodyCode{static_cast<const BodyPasses*>(load_symbol(library, "tmbpy_body"))};
+  }));
+  using Self = KnownBody;
+  py::class_<Self, std::shared_ptr<Self>>(module, "Body")
+      .def_property_readonly("lines",
+                             [](const Self& self) {
+                               std::vector<std::tuple<int, int, int>> lines;
+                               for (const BodyLine& line : self.own_lines)
+                                 lines.emplace_back(static_cast<int>(line.step), line.a, line.b);
+                               return lines;
+                             })
+      .def_property_readonly("inputs",
+                             [](const Self& self) {
+                               return std::pair(first_input_register,
+                                                first_input_register + self.input_count);
+                             })
+      .def_property_readonly("constants",
+                             [](const Self& self) {
+                               return std::pair(first_constant_register,
+                                                first_constant_register + self.constant_count);
+                             })
+      .def_readonly("outputs", &Self::outputs)
+      .def_readonly("highest_order", &Self::highest_order)
+      .def_readonly("repeat_count", &Self::repeat_count)
+      .def("link",
+           [](Self& self, const BodyCode& code) { std::copy_n(code.passes, sweep_orders, self.compiled); });
+}
+
 const Section section([](py::module_& module) {
+  bind_bodies(module);
   py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
-      .def(py::init([](Tape& tape, bool batch) { return make_plan(take_recording(tape), batch); }), "tape"_a,
-           "batch"_a = true)
+      .def(py::init([](Tape& tape, bool batch, double fits) {
+             return make_plan(take_recording(tape), {batch, fits});
+           }),
+           "tape"_a, "batch"_a = true, "fits"_a = 0)
+      .def_property_readonly("bodies", &Plan::bodies)
       .def_property_readonly(
           "flat_effects",
           [](const Plan& plan) { return plan.integrates ? plan.hessian().flat : std::vector<Index>(); })
@@ -158,7 +202,7 @@ const Section section([](py::module_& module) {
       .def(py::init([](Tape& tape) {
         Recording recording = take_recording(tape);
         recording.is_random.assign(recording.is_random.size(), false);
-        return SparseHessian{make_plan(std::move(recording), true)};
+        return SparseHessian{make_plan(std::move(recording), {})};
       }))
       .def("__call__", [](const SparseHessian& hessian, const Vector& x) {
         Vector values = without_gil([&] { return Workspace(hessian.plan, {}, 1).hessian(x); });

@@ -81,7 +81,7 @@ double estimate_reuse_gain(const Plan& plan) {
   constexpr double call = 5000, effect = 10, sparse_product = 2, gradient_sweep = 3, curvature_sweep = 5;
   constexpr double new_factor_entry = 5, flops_per_nanosecond = 15;
   const Decomposition& parts = plan.parts;
-  const auto general = static_cast<double>(parts.general.schedule.sources.size());
+  const auto general = static_cast<double>(parts.general.operation_count);
   const double factor_entries = plan.cholesky->entries;
   const auto directions = static_cast<double>(plan.hessian().coloring.groups.size());
   double step = call + gradient_sweep * general +

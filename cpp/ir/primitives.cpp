@@ -218,10 +218,10 @@ int next_partial(const Function& function, int number, int argument) {
 std::array<double, max_partials> partials_at(const Function& function, const double* arguments, int order,
                                              unsigned active) {
   const int count = partial_count(function.arity, order);
-  double inputs[max_arity][4], outputs[max_partials][4];
+  double inputs[max_arity][most_lanes], outputs[max_partials][most_lanes];
   const double* input_rows[max_arity] = {inputs[0], inputs[1], inputs[2]};
   double* output_rows[max_partials];
-  for (int k = 0; k < function.arity; ++k) std::fill_n(inputs[k], 4, arguments[k]);
+  for (int k = 0; k < function.arity; ++k) std::fill_n(inputs[k], most_lanes, arguments[k]);
   for (int n = 0; n < count; ++n) (output_rows[n] = outputs[n])[0] = 0;
   function.evaluate({1, order, active, input_rows, output_rows, &function});
   std::array<double, max_partials> partials;

@@ -11,10 +11,11 @@ Lanes choose_lanes() {
   const char* wish = std::getenv("TMBPY_SIMD");
   const bool portable = wish && std::string_view(wish) == "baseline";
   if (!portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return {"avx2", avx2::functions, avx2::sweeps, avx2::interpreter, avx2::dense_kernels};
+    return {"avx2", "-mavx2", avx2::functions, avx2::sweeps, avx2::interpreter, avx2::dense_kernels};
   }
 #endif
-  return {"baseline", baseline::functions, baseline::sweeps, baseline::interpreter, baseline::dense_kernels};
+  return {
+      "baseline", "", baseline::functions, baseline::sweeps, baseline::interpreter, baseline::dense_kernels};
 }
 
 }  // namespace

@@ -10,10 +10,14 @@
 
 namespace tmbpy {
 
+struct PlanSettings {
+  bool batches = true;  // or else the general part takes all that depends on u
+  double fits = 0;      // how many the plan will serve, which decides what is worth compiling
+};
+
 struct Decomposition {
-  // Without `batch`, the general part takes all that depends on u.
-  Decomposition(Graph& graph, NodeId objective, const std::vector<bool>& is_inner, bool batch,
-                bool for_laplace);
+  Decomposition(const std::shared_ptr<Graph>& graph, NodeId objective, const std::vector<bool>& is_inner,
+                bool for_laplace, PlanSettings settings);
 
   Index inner_count = 0, outer_count = 0;
   // Of each free parameter, its place in u or in θ, and -1 in the other list.

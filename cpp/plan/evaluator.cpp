@@ -13,7 +13,7 @@ Evaluator::Evaluator(const Decomposition& parts, int threads)
       u_(parts.inner_count),
       spare_(parts.inner_count),
       batched_(parts.batched, threads, coefficients_.data(), sensitivities_.data()),
-      general_(parts.general) {}
+      general_(parts.general, threads) {}
 
 void Evaluator::set_outer(const double* theta) {
   stopwatch.time(Phase::coefficients, [&] {
@@ -58,13 +58,15 @@ void Evaluator::find_nearby_point() {
 Total Evaluator::evaluate_parts(bool with_curvature, double* gradient) {
   has_curvature_ = with_curvature;
   const InnerPoint* nearby = nearby_ ? &*nearby_ : nullptr;
-  const Total terms = stopwatch.time(
+  Total total = stopwatch.time(
       Phase::terms, [&] { return batched_.evaluate(u_.data(), nearby, with_curvature, gradient); });
-  const double rest = parts_.general.empty() ? 0 : stopwatch.time(Phase::general_path, [&] {
-    return general_.evaluate({u_.data(), coefficients_.data()}, nearby, gradient);
-  });
-  return {terms.value + rest + coefficients_[0],
-          terms.magnitude + std::abs(rest) + std::abs(coefficients_[0])};
+  if (!parts_.general.empty()) {
+    total += stopwatch.time(Phase::general_path, [&] {
+      return general_.evaluate({u_.data(), coefficients_.data()}, nearby, with_curvature, gradient);
+    });
+  }
+  total += {coefficients_[0], std::abs(coefficients_[0])};
+  return total;
 }
 
 void Evaluator::hessian(const HessianPlan& plan, double* values) {
@@ -74,7 +76,7 @@ void Evaluator::hessian(const HessianPlan& plan, double* values) {
   has_curvature_ = true;
   stopwatch.time(Phase::assembly, [&] { batched_.assemble_hessian(plan.pattern, values); });
   if (parts_.general.empty()) return;
-  stopwatch.time(Phase::general_path, [&] { general_.add_hessian(plan.bends, plan.coloring, values); });
+  stopwatch.time(Phase::general_path, [&] { general_.add_hessian(plan.coloring, values); });
 }
 
 // Ctrl-C may have stopped one.
@@ -90,7 +92,7 @@ void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weig
                  [&] { batched_.add_hessian_derivatives(plan.pattern, weights, u_.data(), by_u); });
   if (parts_.general.empty()) return;
   stopwatch.time(Phase::general_path, [&] {
-    general_.add_hessian_derivatives(plan.bends, plan.coloring, weights, by_u, sensitivities_.data());
+    general_.add_hessian_derivatives(plan.coloring, weights, by_u, sensitivities_.data());
   });
 }
 
@@ -104,20 +106,20 @@ void Evaluator::finish_outer_gradient(const HessianPlan* plan, const double* dir
   if (!parts_.general.empty()) {
     stopwatch.time(Phase::general_path, [&] {
       general_.add_sensitivities(sensitivities_.data());
-      if (plan) general_.add_gradient_derivatives(plan->bends, direction, sensitivities_.data());
+      if (plan) general_.add_gradient_derivatives(direction, sensitivities_.data());
     });
   }
 
   stopwatch.time(Phase::coefficients, [&] {
     const Schedule& schedule = parts_.coefficients.schedule();
     sensitivities_[0] = 1;
-    outer_weights_.assign(schedule.size(), 0);
-    parts_.coefficients.pull_back(sensitivities_.data(), outer_weights_.data());
+    double* adjoints = outer_.clear_adjoints();
+    parts_.coefficients.pull_back(sensitivities_.data(), adjoints);
     has_sensitivities_ = false;
-    outer_.reverse(outer_weights_.data());
+    outer_.reverse();
     std::fill_n(gradient, parts_.outer_count, 0);
     for (Slot slot = 0; slot < schedule.leaves.size(); ++slot)
-      gradient[parts_.outer_positions[schedule.leaves[slot]]] = outer_weights_[slot];
+      gradient[parts_.outer_positions[schedule.leaves[slot]]] = adjoints[slot];
   });
 }
 

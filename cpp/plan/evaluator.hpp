@@ -35,7 +35,7 @@ class Evaluator {
 
   const Decomposition& parts_;
   Sweep outer_;
-  Buffer<double> coefficients_, sensitivities_, outer_weights_;
+  Buffer<double> coefficients_, sensitivities_;
   std::vector<double> u_, spare_;
   BatchEvaluator batched_;
   GeneralEvaluator general_;

@@ -5,7 +5,6 @@
 
 #include "analysis/limits.hpp"
 #include "base/memory.hpp"
-#include "execute/general/general_evaluator.hpp"
 
 namespace tmbpy {
 namespace {
@@ -43,10 +42,10 @@ std::vector<bool> find_telling_rows(const BatchedPart& part) {
 
 }  // namespace
 
-HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.general)) {
+HessianPlan::HessianPlan(const Decomposition& parts) {
   const BatchedPart& batched = parts.batched;
   check_term_sizes(batched);
-  const Sparsity sparsity(parts.general, bends);
+  const std::shared_ptr<const Sparsity> sparsity = parts.general.sparsity();
   const std::vector<std::int32_t>& positions = parts.general.positions;
 
   const std::vector<bool> is_telling = find_telling_rows(batched);
@@ -57,7 +56,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
 
   std::vector<std::int32_t> last_column(parts.inner_count, -1);
   std::size_t next_check = 1 << 20;
-  Slot leaf = 0;
+  std::uint32_t variable = 0;
   for (std::int32_t j = 0; j < parts.inner_count; ++j) {
     const auto add = [&](std::int32_t row) {
       if (std::exchange(last_column[row], j) != j) pattern.rows.push_back(row);
@@ -74,11 +73,11 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
       for (const BatchedPart::Partner& partner : batched.partners[at.input])
         assembly_work += add_row(at.row + partner.row_shift);
     }
-    while (leaf < positions.size() && positions[leaf] < j) ++leaf;
-    if (leaf < positions.size() && positions[leaf] == j) {
-      for (Slot row : sparsity.row(leaf)) {
-        if (row >= leaf) add(positions[row]);
+    if (variable < positions.size() && positions[variable] == j) {
+      for (std::uint32_t row : sparsity->row(variable)) {
+        if (row >= variable) add(positions[row]);
       }
+      ++variable;
     }
     if (last_column[j] != j) flat.push_back(j);
     add(j);
@@ -92,7 +91,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) : bends(list_bends(parts.ge
                      "a Hessian with over " + std::to_string(pattern.entry_count()) + " entries");
     }
   }
-  coloring = Coloring(parts.general, sparsity, pattern);
+  coloring = Coloring(parts.general, *sparsity, pattern);
 }
 
 }  // namespace tmbpy

@@ -11,7 +11,6 @@ struct HessianPlan {
 
   SymmetricPattern pattern;
   std::vector<Index> flat;  // the variables whose diagonal entry is zero everywhere
-  Buffer<Bend> bends;
   Coloring coloring;
   double assembly_work = 0;  // of Aᵀ B A, in sparse products
 };

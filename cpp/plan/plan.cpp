@@ -4,19 +4,26 @@
 
 namespace tmbpy {
 
-Plan::Plan(Recording recording, bool batch)
+Plan::Plan(Recording recording, PlanSettings settings)
     : integrates(std::count(recording.is_random.begin(), recording.is_random.end(), true) > 0),
       operation_count(recording.graph.size()),
       seams(recording),
       reports(recording.graph, recording.reports),
       branches(recording.graph, recording.branches),
       branch_values(std::move(recording.branch_values)),
-      parts(recording.graph, recording.objective,
-            integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true), batch,
-            integrates) {
-  recording.graph = Graph(0);
+      parts(std::make_shared<Graph>(std::move(recording.graph)), recording.objective,
+            integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true),
+            integrates, settings) {
   if (operation_count > large_recording) release_free_memory();
   if (integrates) cholesky = CholeskyPlan::analyze(hessian().pattern);
+}
+
+std::vector<std::shared_ptr<KnownBody>> Plan::bodies() const {
+  std::vector<std::shared_ptr<KnownBody>> all = parts.coefficients.schedule().bodies;
+  if (parts.general.empty()) return all;
+  const auto& general = parts.general.pieces[0].schedule.bodies;
+  all.insert(all.end(), general.begin(), general.end());
+  return all;
 }
 
 // Threads that race here each make one, and all keep the first. A lock could be left held by a fork.

@@ -1,4 +1,4 @@
-// Everything that is worked out once for a recording. It keeps nothing of the graph, and threads share it.
+// Everything that is worked out once for a recording. Threads share it.
 #pragma once
 
 #include "analysis/seams.hpp"
@@ -11,11 +11,13 @@ namespace tmbpy {
 class TMBPY_API Plan {
  public:
   // Without random effects, all parameters are the inner variables, so that the terms batch over them.
-  Plan(Recording recording, bool batch);
+  Plan(Recording recording, PlanSettings settings);
 
   Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
+  // Those that are worth compiling. Link them before any workspace runs.
+  std::vector<std::shared_ptr<KnownBody>> bodies() const;
 
   const bool integrates;  // whether there are random effects
   const Index operation_count;

@@ -60,15 +60,20 @@ const CallStack* trace_stack() {
 
 }  // namespace
 
+void* load_symbol(const std::string& path, const char* name) {
+  void* library = open_privately(path);
+  void* symbol = library ? dlsym(library, name) : nullptr;
+  if (!symbol) fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s", dlerror());
+  return symbol;
+}
+
 const Library& load_library(const std::string& path, CallStack::FindLine find_line) {
   static auto& loaded = *new std::map<std::string, Library>;
   if (const auto known = loaded.find(path); known != loaded.end()) return known->second;
   Dl_info found;  // models link nothing, and find the runtime's symbols among the global ones
   dladdr(reinterpret_cast<void*>(&current_place), &found);
   dlopen(found.dli_fname, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
-  void* library = open_privately(path);
-  void* entry = library ? dlsym(library, "tmbpy_model") : nullptr;
-  if (!entry) fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s", dlerror());
+  void* entry = load_symbol(path, "tmbpy_model");
   dladdr(entry, &found);
   return loaded[path] = {reinterpret_cast<decltype(&tmbpy_model)>(entry),
                          reinterpret_cast<std::uintptr_t>(found.dli_fbase), std::move(find_line)};

@@ -15,7 +15,10 @@ struct Library {
   CallStack::FindLine find_line;  // empty if the model keeps its line current itself
 };
 
-// Each path is read once, and what later happens to its file does no harm. Callers must take turns.
+// The library stays loaded, and what later happens to its file does no harm.
+TMBPY_API void* load_symbol(const std::string& path, const char* name);
+
+// Each path is read once. Callers must take turns.
 TMBPY_API const Library& load_library(const std::string& path, CallStack::FindLine find_line);
 
 // Runs the model, and turns whatever it throws into an Error that points to its line.

@@ -1,12 +1,13 @@
 // A few directions whose Hessian-vector products hold every entry of the general part's Hessian.
 #pragma once
 
-#include "execute/general/sparsity.hpp"
+#include "execute/general/general_part.hpp"
+#include "execute/sweep/sweep.hpp"
 #include "numeric/sparse/pattern.hpp"
 
 namespace tmbpy {
 
-// The directions that one sweep takes. A place is leaf slot × width + lane.
+// The directions that one sweep takes. A place is variable × lanes + lane.
 struct DirectionGroup {
   struct Reading {
     std::size_t place;  // in the product
@@ -23,7 +24,7 @@ struct Coloring {
   Coloring(const GeneralPart& part, const Sparsity& sparsity, const SymmetricPattern& pattern);
 
   Index color_count = 0;
-  const LaneSweeps* sweeps = nullptr;
+  int vector_count = 1, lane_count = 0;
   std::vector<DirectionGroup> groups;
 };
 

@@ -2,198 +2,136 @@
 
 #include <algorithm>
 
+#include "base/parallel.hpp"
+
 namespace tmbpy {
-namespace {
 
-Index count_product_bends(const GeneralPart& part, const Schedule::Run& run) {
-  if (run.kind != Schedule::Kind::products) return 0;
-  Index count = 0;
-  for (Slot n = run.begin; n < run.end; ++n) part.for_each_bend(run, n, [&](const Bend&, int) { ++count; });
-  return count;
+GeneralEvaluator::GeneralEvaluator(const GeneralPart& part, int threads)
+    : part_(part), threads_(threads), states_(part.pieces.begin(), part.pieces.end()), lanes_(threads) {}
+
+template <class Job>
+void GeneralEvaluator::for_each_piece(Job job) {
+  const auto task = [&](Index number, int worker) { job(states_[number], lanes_[worker]); };
+  parallel_for(static_cast<Index>(states_.size()), threads_, std::cref(task));
 }
 
-}  // namespace
-
-Buffer<Bend> list_bends(const GeneralPart& part) {
-  Buffer<Bend> bends;
-  bends.reserve(part.schedule.sources.size());
-  for (const Schedule::Run& run : part.schedule.runs) {
-    if (!run.function && run.kind != Schedule::Kind::products) continue;
-    for (Slot n = run.begin; n < run.end; ++n) {
-      part.for_each_bend(run, n, [&](const Bend& bend, int) { bends.push_back(bend); });
-    }
-  }
-  return bends;
-}
-
-double GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* nearby, double* gradient) {
-  if (part_.empty()) return 0;
-  const auto leaves_in_turn = [&](const InnerPoint& at) {
-    return [&, coefficient = at.coefficients + part_.first_coefficient](Slot leaf) mutable {
-      return part_.positions[leaf] < 0 ? *coefficient++ : at.u[part_.positions[leaf]];
+Total GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* nearby, bool with_curvature,
+                                 double* gradient) {
+  for_each_piece([&](State& state, SweepLanes&) {
+    const GeneralPart::Piece& piece = state.piece;
+    Sweep& sweep = state.sweep;
+    const InnerPoint& at = nearby ? *nearby : point;
+    auto next_leaf = [&, coefficient = at.coefficients + piece.first_coefficient](Slot leaf) mutable {
+      return piece.variables[leaf] < 0 ? *coefficient++ : at.u[part_.positions[piece.variables[leaf]]];
     };
-  };
-  if (nearby) {
-    sweep_.break_ties(leaves_in_turn(*nearby), true);
-  } else {
-    auto next_leaf = leaves_in_turn(point);
-    for (Slot leaf = 0; leaf < part_.positions.size(); ++leaf) sweep_.values[leaf] = next_leaf(leaf);
-    sweep_.forward();
+    if (nearby) {
+      sweep.break_ties(next_leaf, true);
+    } else {
+      for (Slot leaf = 0; leaf < piece.variables.size(); ++leaf) sweep.values[leaf] = next_leaf(leaf);
+      sweep.forward(with_curvature ? 2 : 1);
+    }
+    double* adjoints = sweep.clear_adjoints();
+    state.total = add_up(static_cast<Index>(piece.weights.size()), [&](Index k) {
+      adjoints[piece.schedule.outputs[k]] += piece.weights[k];
+      return piece.weights[k] * sweep.values[piece.schedule.outputs[k]];
+    });
+    sweep.reverse();
+  });
+  Total total;
+  for (const State& state : states_) {
+    total += state.total;
+    add_from_leaves(state, state.sweep.adjoints.data(), 1, gradient, nullptr);
   }
-  std::memset(adjoints_.data(), 0, sizeof(double) * adjoints_.size());
-  adjoints_[part_.schedule.outputs[0]] = 1;
-  sweep_.reverse(adjoints_.data());
-  add_from_leaves(adjoints_.data(), 1, gradient, nullptr);
-  return sweep_.values[part_.schedule.outputs[0]];
+  return total;
 }
 
-void GeneralEvaluator::add_from_leaves(const double* values, int stride, double* by_u,
+bool GeneralEvaluator::has_ties() const {
+  return std::any_of(states_.begin(), states_.end(),
+                     [](const State& state) { return state.sweep.has_ties(); });
+}
+
+void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers, int stride, double* by_u,
                                        double* sensitivities) const {
-  Index coefficient = part_.first_coefficient;
-  for (std::size_t leaf = 0; leaf < part_.positions.size(); ++leaf) {
-    const Index position = part_.positions[leaf];
-    if (position >= 0 && by_u) by_u[position] += values[leaf * stride];
-    if (position < 0 && sensitivities) sensitivities[coefficient++] += values[leaf * stride];
+  Index coefficient = state.piece.first_coefficient;
+  for (const std::int32_t variable : state.piece.variables) {
+    if (variable >= 0 && by_u) by_u[part_.positions[variable]] += *numbers;
+    if (variable < 0 && sensitivities) sensitivities[coefficient++] += *numbers;
+    numbers += stride;
   }
 }
 
 void GeneralEvaluator::add_sensitivities(double* sensitivities) const {
-  add_from_leaves(adjoints_.data(), 1, nullptr, sensitivities);
+  for (const State& state : states_)
+    add_from_leaves(state, state.sweep.adjoints.data(), 1, nullptr, sensitivities);
 }
 
-void GeneralEvaluator::clear_seeds(const LaneSweeps& sweeps, Directions& directions) const {
-  directions.sweeps = &sweeps;
-  directions.tangents.resize(
-      std::max(directions.tangents.size(), std::size_t{part_.schedule.size()} * sweeps.width));
-  std::fill_n(directions.tangents.begin(), std::size_t{part_.schedule.first_computed()} * sweeps.width, 0);
-}
-
-void GeneralEvaluator::multiply_by_hessian(const Buffer<Bend>& bends, Directions& directions) {
-  const LaneSweeps& sweeps = *directions.sweeps;
-  sweep_.forward_directions(sweeps, directions.tangents.data());
-  directions.adjoints.resize(directions.tangents.size());
-  std::memset(directions.adjoints.data(), 0, sizeof(double) * part_.schedule.size() * sweeps.width);
-  sweeps.bend(bends.data(), weighted_curvatures_.data(), static_cast<Index>(bends.size()),
-              directions.tangents.data(), directions.adjoints.data());
-  sweep_.reverse_directions(sweeps, directions.adjoints.data(), adjoints_.data(), directions.tangents.data());
-}
-
-void GeneralEvaluator::find_curvatures(Buffer<double>& curvatures) {
-  double* next = curvatures.data();
-  for (const Schedule::Run& run : part_.schedule.runs) {
-    next = std::fill_n(next, count_product_bends(part_, run), 1.0);
-    if (!run.function) continue;
-    sweep_.for_each_block(run, 2, [&](Slot first, int count, const BlockBuffers& block) {
-      for (int i = 0; i < count; ++i) {
-        part_.for_each_bend(run, first + i,
-                            [&](const Bend&, int number) { *next++ = block.partials[number][i]; });
+void GeneralEvaluator::sweep_lanes(int order, int vector_count) {
+  for_each_piece([&](State& state, SweepLanes& lanes) {
+    const std::vector<std::int32_t>& variables = state.piece.variables;
+    lanes.start(state.piece.schedule, order, vector_count);
+    const std::size_t count = lanes.count();
+    bool moves = false;
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      const Lane s = lanes.of_values(lanes.s, lane),
+                 w = lanes.of_values(order == 2 ? lanes.w : lanes.s, lane);
+      for (Slot leaf = 0; leaf < variables.size(); ++leaf) {
+        if (variables[leaf] < 0) continue;
+        moves |= (s[leaf] = seeds_[variables[leaf] * count + lane]) != 0;
+        if (order == 2) w[leaf] = partners_[variables[leaf] * count + lane];
       }
-    });
-  }
-}
-
-void GeneralEvaluator::add_hessian(const Buffer<Bend>& bends, const Coloring& coloring, double* hessian) {
-  weighted_curvatures_.resize(bends.size());
-  find_curvatures(weighted_curvatures_);
-  for (std::size_t k = 0; k < bends.size(); ++k) {
-    weighted_curvatures_[k] = strong_multiply(weighted_curvatures_[k], adjoints_[bends[k].node]);
-  }
-
-  for (const DirectionGroup& group : coloring.groups) {
-    clear_seeds(*coloring.sweeps, seeds_);
-    for (const std::size_t place : group.seeds) seeds_.tangents[place] = 1;
-    multiply_by_hessian(bends, seeds_);
-    for (const auto& [place, entry] : group.readings) hessian[entry] += seeds_.adjoints[place];
-  }
-}
-
-// The weighted Hessian is Σ wᵀ H s over the colours' seeds s and matching weights w. Its gradient is the
-// second derivative of the reverse sweep along (w, s). For an operation φ with adjoint λ, that adds to its
-// operand a
-//     Σ_b φ_ab (λ′_s b′_w + λ′_w b′_s)  +  λ Σ_b φ_ab b″  +  λ Σ_bc φ_abc b′_w c′_s.
-// Only the first derivatives differ between colours, so the rest is summed over them and swept once. A
-// subgraph gives its first and last term for each colour, since it has no list of its second derivatives.
-void GeneralEvaluator::add_hessian_derivatives(const Buffer<Bend>& bends, const Coloring& coloring,
-                                               const double* weights, double* by_u, double* sensitivities) {
-  if (coloring.groups.empty()) return;
-  const auto bend_count = static_cast<Index>(bends.size());
-  crossings_.assign(bends.size(), 0);  // Σ a′_w b′_s
-  couplings_.assign(bends.size(), 0);  // Σ λ′_s b′_w + λ′_w b′_s
-  second_tangents_.assign(part_.schedule.size(), 0);
-  third_.assign(part_.schedule.size(), 0);
-  for (const DirectionGroup& group : coloring.groups) {
-    clear_seeds(*coloring.sweeps, seeds_);
-    clear_seeds(*coloring.sweeps, weights_);
-    for (const std::size_t place : group.seeds) seeds_.tangents[place] = 1;
-    for (const auto& [place, entry] : group.readings) weights_.tangents[place] = weights[entry];
-    multiply_by_hessian(bends, seeds_);
-    multiply_by_hessian(bends, weights_);
-    const auto dot = coloring.sweeps->dot;
-    dot(bends.data(), bend_count, &Bend::first, weights_.tangents.data(), seeds_.tangents.data(),
-        crossings_.data());
-    dot(bends.data(), bend_count, &Bend::node, seeds_.adjoints.data(), weights_.tangents.data(),
-        couplings_.data());
-    dot(bends.data(), bend_count, &Bend::node, weights_.adjoints.data(), seeds_.tangents.data(),
-        couplings_.data());
-    for (CallSite& site : sweep_.sites) {
-      for (int lane = 0; lane < coloring.sweeps->width; ++lane)
-        site.cross_motions(adjoints_.data(), seeds_.lane(lane), weights_.lane(lane), second_tangents_.data(),
-                           third_.data());
     }
-  }
-
-  curvatures_.resize(bends.size());
-  find_curvatures(curvatures_);
-  for (Index k = 0; k < bend_count; ++k)
-    second_tangents_[bends[k].node] += strong_multiply(curvatures_[k], crossings_[k]);
-  sweep_.add_tangents(second_tangents_.data());
-
-  for (Index k = 0; k < bend_count; ++k) {
-    third_[bends[k].first] += strong_multiply(curvatures_[k], couplings_[k]) +
-                              strong_multiply(weighted_curvatures_[k], second_tangents_[bends[k].second]);
-  }
-  add_local_third_derivatives(crossings_, third_);
-  sweep_.reverse(third_.data(), adjoints_.data(), second_tangents_.data());
-  add_from_leaves(third_.data(), 1, by_u, sensitivities);
+    state.results.assign(moves ? variables.size() * (order == 2 ? 1 : count) : 0, 0);
+    if (!moves) return;
+    state.sweep.forward(lanes);
+    state.sweep.reverse(lanes);
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      const Lane result = lanes.of_adjoints(order == 2 ? lanes.sw : lanes.s, lane);
+      for (Slot leaf = 0; leaf < variables.size(); ++leaf)
+        state.results[order == 2 ? leaf : leaf * count + lane] += result[leaf];
+    }
+  });
 }
 
-void GeneralEvaluator::add_local_third_derivatives(const Buffer<double>& crossings, Buffer<double>& result) {
-  const Schedule& schedule = part_.schedule;
-  std::size_t next = 0;
-  for (const Schedule::Run& run : schedule.runs) {
-    next += count_product_bends(part_, run);
-    if (!run.function) continue;
-    const int arity = run.function->arity;
-    int higher[max_partials][max_arity];
-    for (int number = partial_count(arity, 1); number < partial_count(arity, 2); ++number) {
-      for (int c = 0; c < arity; ++c)
-        higher[number][c] = run.active >> c & 1 ? next_partial(*run.function, number, c) : -1;
-    }
-    sweep_.for_each_block(run, 3, [&](Slot first, int count, const BlockBuffers& block) {
-      for (int i = 0; i < count; ++i) {
-        const Slot* operands = &schedule.sources[schedule.starts[first + i]];
-        part_.for_each_bend(run, first + i, [&](const Bend& bend, int number) {
-          const double weight = strong_multiply(adjoints_[bend.node], crossings[next++]);
-          for (int c = 0; c < arity; ++c) {
-            if (higher[number][c] >= 0)
-              result[operands[c]] += strong_multiply(weight, block.partials[higher[number][c]][i]);
-          }
-        });
+void GeneralEvaluator::add_hessian(const Coloring& coloring, double* hessian) {
+  const std::size_t count = coloring.lane_count;
+  for (const DirectionGroup& group : coloring.groups) {
+    seeds_.assign(part_.positions.size() * count, 0);
+    products_.assign(seeds_.size(), 0);
+    for (const std::size_t place : group.seeds) seeds_[place] = 1;
+    sweep_lanes(1, coloring.vector_count);
+    for (const State& state : states_) {
+      for (std::size_t leaf = 0; leaf * count < state.results.size(); ++leaf) {
+        const std::int32_t variable = state.piece.variables[leaf];
+        for (std::size_t lane = 0; variable >= 0 && lane < count; ++lane)
+          products_[variable * count + lane] += state.results[leaf * count + lane];
       }
-    });
+    }
+    for (const auto& [place, entry] : group.readings) hessian[entry] += products_[place];
   }
 }
 
-void GeneralEvaluator::add_gradient_derivatives(const Buffer<Bend>& bends, const double* direction,
-                                                double* sensitivities) {
-  if (bends.empty() && sweep_.sites.empty()) return;
-  const LaneSweeps& sweeps = choose_sweeps(1, part_.schedule.size());
-  clear_seeds(sweeps, seeds_);
-  for (std::size_t leaf = 0; leaf < part_.positions.size(); ++leaf) {
-    if (part_.positions[leaf] >= 0) seeds_.tangents[leaf * sweeps.width] = direction[part_.positions[leaf]];
+// The weighted Hessian is Σ wᵀ H s, over the colours' seeds s and the weights w of the entries read from
+// each.
+void GeneralEvaluator::add_hessian_derivatives(const Coloring& coloring, const double* weights, double* by_u,
+                                               double* sensitivities) {
+  for (const DirectionGroup& group : coloring.groups) {
+    seeds_.assign(part_.positions.size() * coloring.lane_count, 0);
+    partners_.assign(seeds_.size(), 0);
+    for (const std::size_t place : group.seeds) seeds_[place] = 1;
+    for (const auto& [place, entry] : group.readings) partners_[place] = weights[entry];
+    sweep_lanes(2, coloring.vector_count);
+    for (const State& state : states_)
+      if (!state.results.empty()) add_from_leaves(state, state.results.data(), 1, by_u, sensitivities);
   }
-  multiply_by_hessian(bends, seeds_);
-  add_from_leaves(seeds_.adjoints.data(), sweeps.width, nullptr, sensitivities);
+}
+
+void GeneralEvaluator::add_gradient_derivatives(const double* direction, double* sensitivities) {
+  const int count = lanes().sweeps[1][0].width;
+  seeds_.assign(part_.positions.size() * count, 0);
+  for (std::size_t k = 0; k < part_.positions.size(); ++k) seeds_[k * count] = direction[part_.positions[k]];
+  sweep_lanes(1, 1);
+  for (const State& state : states_)
+    if (!state.results.empty()) add_from_leaves(state, state.results.data(), count, nullptr, sensitivities);
 }
 
 }  // namespace tmbpy

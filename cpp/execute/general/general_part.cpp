@@ -1,28 +1,141 @@
 #include "execute/general/general_part.hpp"
 
+#include <algorithm>
+#include <numeric>
+
+#include "record/recording.hpp"
+#include "tmbpy/error.hpp"
+
 namespace tmbpy {
+namespace {
 
-GeneralPart::GeneralPart(const Graph& graph, NodeId total, const std::function<bool(NodeId)>& is_fixed,
-                         const std::vector<std::int32_t>& inner_positions, Coefficients& coefficients)
-    : schedule(graph, {total}, is_fixed), first_coefficient(coefficients.size()) {
-  for (NodeId leaf : schedule.leaves) {
-    positions.push_back(is_fixed(leaf) ? -1 : inner_positions[leaf]);
-    if (is_fixed(leaf)) coefficients.append({1, leaf});
-  }
+// In operations. The numbers of such a piece fit in the second-level cache.
+constexpr Index piece_size = 12'000;
+// Pieces each compute the nodes up to this depth that they need, such as the transforms of parameters. If
+// that adds more than this share to the work, there is one piece.
+constexpr int shallow = 12;
+constexpr double most_duplication = 0.25;
+// In a large model with so few parameters, sweeping them all costs less than finding the Hessian's pattern.
+constexpr std::size_t few_parameters = 32;
 
-  has_slope.resize(schedule.size());
-  has_slope[schedule.outputs[0]] = true;
-  for (const Schedule::Call& call : schedule.calls) {
-    for (Slot input : call.inputs) has_slope[input] = true;
-  }
-  for (auto run = schedule.runs.rbegin(); run != schedule.runs.rend(); ++run) {
-    for (Slot n = run->end; n-- > run->begin;) {
-      for (std::uint32_t first = schedule.starts[n], e = first; has_slope[n] && e < schedule.starts[n + 1];
-           ++e) {
-        if (!run->function || next_partial(*run->function, 0, static_cast<int>(e - first)) >= 0)
-          has_slope[schedule.sources[e]] = true;
-      }
+struct Partition {
+  std::vector<std::vector<std::uint32_t>> pieces;  // of summands
+  Index operation_count = 0;
+};
+
+// Summands that share a deep node are in one component, and consecutive components fill a piece.
+Partition partition(const Graph& graph, const Dependence& dependence, const std::vector<bool>& varies,
+                    const std::vector<NodeId>& summands) {
+  std::vector<std::uint32_t> parents(summands.size());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto find = [&](std::uint32_t k) {
+    while (parents[k] != k) k = parents[k] = parents[parents[k]];
+    return k;
+  };
+  Buffer<std::uint32_t> owners(*std::max_element(summands.begin(), summands.end()) + 1, no_node);
+  const auto claim = [&](NodeId id, std::uint32_t summand) {
+    if (owners[id] == no_node) {
+      owners[id] = summand;
+    } else if (owners[id] != summand && id < dependence.size() && dependence.depth(id) > shallow) {
+      const auto [first, second] = std::minmax({find(owners[id]), find(summand)});
+      owners[id] = parents[second] = first;
     }
+  };
+  for (std::uint32_t k = 0; k < summands.size(); ++k) claim(summands[k], k);
+  std::vector<Index> sizes(summands.size());
+  for (auto id = static_cast<NodeId>(owners.size()); id-- > 0;) {
+    if (owners[id] == no_node || !varies[id]) continue;
+    ++sizes[owners[id]];
+    for (const NodeId operand : graph.operands(id)) claim(operand, owners[id]);
+  }
+  poll_interrupt();
+
+  for (std::uint32_t k = 0; k < summands.size(); ++k)
+    if (find(k) != k) sizes[find(k)] += sizes[k];
+  Partition result;
+  std::vector<std::size_t> piece_of(summands.size());
+  Index filled = piece_size;
+  for (std::uint32_t k = 0; k < summands.size(); ++k) {
+    if (find(k) == k) {
+      if (filled >= piece_size) result.pieces.emplace_back(), filled = 0;
+      filled += sizes[k];
+      result.operation_count += sizes[k];
+      piece_of[k] = result.pieces.size() - 1;
+    }
+    result.pieces[piece_of[find(k)]].push_back(k);
+  }
+  return result;
+}
+
+// Empty if they duplicate too much.
+std::vector<Cone> find_cones(ConeFinder& finder, const Partition& parts,
+                             const std::vector<NodeId>& summands) {
+  std::vector<Cone> cones;
+  double total = 0;
+  for (const std::vector<std::uint32_t>& piece : parts.pieces) {
+    std::vector<NodeId> wanted;
+    for (const std::uint32_t k : piece) wanted.push_back(summands[k]);
+    total += static_cast<double>(cones.emplace_back(finder(std::move(wanted))).computed.size());
+    if (total > (1 + most_duplication) * static_cast<double>(parts.operation_count)) return {};
+  }
+  return cones;
+}
+
+}  // namespace
+
+GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence& dependence,
+                         const Buffer<Summand>& summands, const std::vector<std::int32_t>& inner_positions,
+                         Demand demand, Coefficients& coefficients) {
+  Graph& graph = *shared;
+  std::vector<NodeId> nodes;
+  for (const auto& [node, weight] : summands)
+    nodes.push_back(weight.is_constant() ? node : graph.multiply(node, weight.node));
+  std::vector<bool> varies(graph.size());
+  for (NodeId id = 0; id < dependence.size(); ++id) varies[id] = !dependence.is_fixed(id);
+  for (const NodeId id : nodes) varies[id] = true;
+
+  Partition parts = partition(graph, dependence, varies, nodes);
+  ConeFinder finder(graph, &varies);
+  std::vector<Cone> cones = find_cones(finder, parts, nodes);
+  if (cones.empty()) {
+    parts.pieces.assign(1, std::vector<std::uint32_t>(nodes.size()));
+    std::iota(parts.pieces[0].begin(), parts.pieces[0].end(), 0);
+    cones = find_cones(finder, parts, nodes);
+  }
+
+  std::vector<NodeId> inputs;
+  for (const Cone& cone : cones)
+    std::copy_if(cone.leaves.begin(), cone.leaves.end(), std::back_inserter(inputs),
+                 [&](NodeId id) { return varies[id]; });
+  std::sort(inputs.begin(), inputs.end());
+  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  for (const NodeId id : inputs) positions.push_back(inner_positions[id]);
+
+  sparsity = [shared, varies, nodes, inputs] {
+    return std::make_shared<Sparsity>(*shared, varies, nodes, inputs);
+  };
+  auto directions = static_cast<double>(std::min(inputs.size(), few_parameters));
+  if (demand.order == 2 || (inputs.size() <= few_parameters && parts.operation_count > large_recording)) {
+    const auto known = demand.order == 2 ? sparsity() : std::make_shared<Sparsity>(inputs.size());
+    sparsity = [known] { return known; };
+    directions = static_cast<double>(known->entry_count()) / static_cast<double>(inputs.size());
+  }
+  demand.vectors = std::max(directions / 4, 1.0);
+
+  for (Schedule& schedule : make_schedules(graph, std::move(cones), demand)) {
+    Piece piece{std::move(schedule), {}, {}, coefficients.size()};
+    for (const std::uint32_t k : parts.pieces[pieces.size()])
+      piece.weights.push_back(summands[k].weight.factor);
+    for (const NodeId leaf : piece.schedule.leaves) {
+      const auto place =
+          varies[leaf] ? std::lower_bound(inputs.begin(), inputs.end(), leaf) - inputs.begin() : -1;
+      piece.variables.push_back(static_cast<std::int32_t>(place));
+      if (!varies[leaf]) coefficients.append({1, leaf});
+    }
+    largest_size = std::max(largest_size, piece.schedule.size());
+    operation_count += piece.schedule.operation_count;
+    compiled_count += piece.schedule.compiled_count;
+    pieces.push_back(std::move(piece));
   }
 }
 

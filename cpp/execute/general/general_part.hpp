@@ -2,54 +2,39 @@
 // inner variables and c are values that do not depend on them.
 #pragma once
 
+#include <functional>
+
+#include "analysis/summands.hpp"
+#include "execute/general/sparsity.hpp"
 #include "execute/sweep/coefficients.hpp"
-#include "execute/sweep/sweep.hpp"
 
 namespace tmbpy {
 
 struct GeneralPart {
+  // Summands that share little with the others, such as those of a few subjects. It is one thread's task, and
+  // small enough for the cache where the model allows.
+  struct Piece {
+    Schedule schedule;
+    std::vector<double> weights;          // of its outputs
+    std::vector<std::int32_t> variables;  // for each leaf, its place in `positions`, or -1
+    Index first_coefficient;              // the other leaves, in order
+  };
+
   GeneralPart() = default;
-  // `inner_positions` gives each of the graph's inputs its place in u, or -1.
-  GeneralPart(const Graph& graph, NodeId total, const std::function<bool(NodeId)>& is_fixed,
-              const std::vector<std::int32_t>& inner_positions, Coefficients& coefficients);
+  // `inner_positions` gives each of the graph's inputs its place in u, or -1. The order of the demand is 2
+  // for the Laplace approximation.
+  GeneralPart(const std::shared_ptr<Graph>& graph, const Dependence& dependence,
+              const Buffer<Summand>& summands, const std::vector<std::int32_t>& inner_positions,
+              Demand demand, Coefficients& coefficients);
 
-  bool empty() const { return schedule.outputs.empty(); }
-  bool varies(Slot slot) const {
-    return slot >= schedule.first_computed() || (slot < positions.size() && positions[slot] >= 0);
-  }
+  bool empty() const { return pieces.empty(); }
 
-  // Calls visit(bend, number of the partial) for each second derivative of one slot that a change of u can
-  // reach: its `second` operand varies, and its `first` is no constant. Those of products are 1, and have no
-  // number.
-  template <class Visit>
-  void for_each_bend(const Schedule::Run& run, Slot node, Visit visit) const {
-    if (!has_slope[node]) return;
-    const Slot* operands = &schedule.sources[schedule.starts[node]];
-    if (run.kind == Schedule::Kind::products) {
-      for (std::uint32_t k = 0; k < schedule.starts[node + 1] - schedule.starts[node]; ++k) {
-        if (varies(operands[k])) visit(Bend{node, operands[k ^ 1], operands[k]}, 0);
-      }
-      return;
-    }
-    const int arity = run.function->arity;
-    for (int b = 0; b < arity; ++b) {
-      if (!varies(operands[b])) continue;
-      for (int a = 0; a < arity; ++a) {
-        const int number =
-            partial_number(arity, (a == 0) + (b == 0), (a == 1) + (b == 1), (a == 2) + (b == 2));
-        if (!is_constant(operands[a]) && !(run.function->zero_partials >> number & 1)) {
-          visit(Bend{node, operands[a], operands[b]}, number);
-        }
-      }
-    }
-  }
-
-  bool is_constant(Slot slot) const { return slot >= positions.size() && slot < schedule.first_computed(); }
-
-  Schedule schedule;
-  std::vector<std::int32_t> positions;  // of each leaf in u, or -1
-  Index first_coefficient = 0;          // the other leaves, in order
-  std::vector<bool> has_slope;          // of each slot: false if it reaches g only through masks and guards
+  std::vector<Piece> pieces;
+  std::vector<std::int32_t> positions;  // in u of the variables that it reads, ascending
+  Slot largest_size = 0;                // of a piece's schedule
+  Index operation_count = 0, compiled_count = 0;
+  // Only the Laplace approximation is sure to need it. Otherwise this keeps the graph, and works it out anew.
+  std::function<std::shared_ptr<const Sparsity>()> sparsity = [] { return std::make_shared<Sparsity>(0); };
 };
 
 }  // namespace tmbpy

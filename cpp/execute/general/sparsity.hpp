@@ -1,43 +1,29 @@
-// Which second derivatives of the general part can be other than zero.
+// Which second derivatives of a sum of nodes can be other than zero.
 #pragma once
 
-#include "execute/general/general_part.hpp"
+#include "ir/graph.hpp"
 
 namespace tmbpy {
 
-// Sets of leaf slots, each stored once however many slots have it. Set 0 is empty.
-class LeafSets {
+// Both triangles of the pattern.
+class Sparsity {
  public:
-  using Id = std::uint32_t;
+  // Of a dense matrix.
+  explicit Sparsity(std::size_t size);
+  // By `inputs`, which ascend. `varies` says which nodes depend on them.
+  Sparsity(const Graph& graph, const std::vector<bool>& varies, const std::vector<NodeId>& summands,
+           const std::vector<NodeId>& inputs);
 
-  explicit LeafSets(std::size_t leaf_count) : last_union_(leaf_count) {}
-
-  Id single(Slot leaf);
-  // Reorders `ids`.
-  Id unite(std::vector<Id>& ids);
-  NodeRange operator[](Id id) const {
-    return {members_.data() + starts_[id], members_.data() + starts_[id + 1]};
+  std::uint32_t size() const { return static_cast<std::uint32_t>(starts_.size()) - 1; }
+  std::size_t entry_count() const { return columns_.size(); }
+  NodeRange row(std::size_t k) const {
+    return {columns_.data() + starts_[k], columns_.data() + starts_[k + 1]};
   }
-  std::size_t size(Id id) const { return starts_[id + 1] - starts_[id]; }
+  std::size_t degree(std::size_t k) const { return starts_[k + 1] - starts_[k]; }
 
  private:
-  Id close_set();
-
-  Buffer<std::size_t> starts_{0, 0};
-  Buffer<Slot> members_;
-  std::vector<std::size_t> last_union_;
-  std::size_t union_count_ = 0;
-};
-
-// The Hessian's pattern over the leaves, both triangles.
-struct Sparsity {
-  Sparsity(const GeneralPart& part, const Buffer<Bend>& bends);
-
-  NodeRange row(Slot leaf) const { return sets[rows[leaf]]; }
-  std::size_t degree(Slot leaf) const { return sets.size(rows[leaf]); }
-
-  LeafSets sets;
-  std::vector<LeafSets::Id> rows;
+  Buffer<std::size_t> starts_{0};
+  Buffer<std::uint32_t> columns_;
 };
 
 }  // namespace tmbpy

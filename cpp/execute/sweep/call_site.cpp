@@ -16,13 +16,13 @@ bool CallSite::is_zero(Port::Side side, Lane numbers) const {
 }
 
 void CallSite::set(Port port, Lane numbers) {
-  const Slot *slots = call.inputs.data(), begin = call.begin;
+  const Slot *slots = call.inputs.first, begin = call.begin;
   if (port.side == inputs) return frame_.set(port, [=](Slot k) { return numbers[slots[k]]; });
   frame_.set(port, [=](Slot k) { return numbers[begin + k]; });
 }
 
 void CallSite::add(Port port, Lane totals) {
-  const Slot *slots = call.inputs.data(), begin = call.begin;
+  const Slot *slots = call.inputs.first, begin = call.begin;
   if (port.side == inputs) return frame_.get(port, [=](Slot k, double x) { totals[slots[k]] += x; });
   frame_.get(port, [=](Slot k, double x) { totals[begin + k] += x; });
 }
@@ -54,14 +54,24 @@ void CallSite::reverse_motion(Lane adjoints, Motion motion) {
   add({1, inputs}, motion.adjoints);
 }
 
-void CallSite::cross_motions(Lane adjoints, Motion s, Motion w, Lane second_tangents, Lane third) {
-  if (is_zero(inputs, s.tangents) && is_zero(inputs, w.tangents)) return;
+void CallSite::forward_pair(Lane s, Lane w, Lane both) {
+  forward_tangents(w);
+  forward_tangents(s);
+  if (is_zero(inputs, s) || is_zero(inputs, w)) return;
+  set({2, inputs}, w);
+  add({2, outputs}, both);
+}
+
+void CallSite::reverse_pair(Lane adjoints, Motion s, Motion w, Lane both) {
+  reverse_motion(adjoints, w);
+  const bool has_weight =
+      !is_zero(outputs, adjoints) || !is_zero(outputs, s.adjoints) || !is_zero(outputs, w.adjoints);
+  if (!has_weight || (is_zero(inputs, s.tangents) && is_zero(inputs, w.tangents))) return reverse(s.adjoints);
   if (!std::exchange(has_adjoints_, true)) set({0, outputs}, adjoints);
   set({1, inputs}, s.tangents), set({1, outputs}, s.adjoints);
+  add({1, inputs}, s.adjoints);
   set({2, inputs}, w.tangents), set({2, outputs}, w.adjoints);
-  add({2, outputs}, second_tangents);
-  if (!is_zero(outputs, adjoints) || !is_zero(outputs, s.adjoints) || !is_zero(outputs, w.adjoints))
-    add({2, inputs}, third);
+  add({2, inputs}, both);
 }
 
 }  // namespace tmbpy

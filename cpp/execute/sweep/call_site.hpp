@@ -30,8 +30,15 @@ class CallSite {
   void reverse(Lane adjoints);
   void forward_tangents(Lane tangents);
   void reverse_motion(Lane adjoints, Motion motion);
-  // F″[s, w] at the outputs, and the derivative of wᵀ x̄′ + νᵀ ẏ at the inputs.
-  void cross_motions(Lane adjoints, Motion s, Motion w, Lane second_tangents, Lane third);
+  // The last two for two directions. They also add F″[s, w], and the derivative of wᵀ x̄′ + νᵀ ẏ, to `both`.
+  void forward_pair(Lane s, Lane w, Lane both);
+  void reverse_pair(Lane adjoints, Motion s, Motion w, Lane both);
+
+  template <class Visit>
+  void for_each_slot(Port::Side side, Visit visit) const {
+    if (side == Port::inputs) std::for_each(call.inputs.begin(), call.inputs.end(), visit);
+    for (Slot slot = call.begin; side == Port::outputs && slot < call.end; ++slot) visit(slot);
+  }
 
   const Schedule::Call& call;
 

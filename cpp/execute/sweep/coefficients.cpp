@@ -14,11 +14,11 @@ void Coefficients::append(Scaled x) {
   initial_.push_back(x.factor);
 }
 
-void Coefficients::make_schedule(const Graph& graph) {
+void Coefficients::make_schedule(const Graph& graph, const Demand& demand) {
   std::vector<NodeId> nodes;
   nodes.reserve(links_.size());
   for (const Link& link : links_) nodes.push_back(link.source);
-  schedule_ = Schedule(graph, nodes);
+  schedule_ = Schedule(graph, std::move(nodes), demand);
   const std::vector<Slot> slots = std::move(schedule_.outputs);
   for (std::size_t k = 0; k < links_.size(); ++k) links_[k].source = slots[k];
 }

@@ -20,7 +20,7 @@ class Coefficients {
 
   void append(Scaled x);
   // After the last append().
-  void make_schedule(const Graph& graph);
+  void make_schedule(const Graph& graph, const Demand& demand);
 
   // An array in which refresh() need only set those that are not constants.
   const Buffer<double>& initial() const { return initial_; }

@@ -1,7 +1,9 @@
 #include "execute/sweep/schedule.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "ir/primitives.hpp"
@@ -10,67 +12,124 @@
 namespace tmbpy {
 namespace {
 
-using Kind = Schedule::Kind;
+using Kind = SlotRun::Kind;
 
-// A stable counting sort by keys below `key_count`.
+// Operations up to this depth are done as early as they can be, and others as late. Either way, those that
+// only feed a recursion or only read it come together.
+constexpr std::uint32_t early_depths = 32;
+// Keeps a sweep from going long without a look for Ctrl-C.
+constexpr Slot longest_run = 4096;
+
+// A node, or a repeat of a body.
+struct Unit {
+  std::uint32_t number : 31, is_repeat : 1;
+};
+
+// A stable counting sort.
 template <class Key>
-void sort_by(Buffer<NodeId>& nodes, std::size_t key_count, Key key) {
-  std::vector<std::uint32_t> places(key_count + 1);
-  for (NodeId id : nodes) ++places[key(id) + 1];
+void sort_by(Buffer<Unit>& units, Key key) {
+  Buffer<std::uint32_t> keys(units.size());
+  std::transform(units.begin(), units.end(), keys.begin(), key);
+  if (std::is_sorted(keys.begin(), keys.end())) return;
+  Buffer<std::uint32_t> places(*std::max_element(keys.begin(), keys.end()) + 2);
+  for (const std::uint32_t each : keys) ++places[each + 1];
   std::partial_sum(places.begin(), places.end(), places.begin());
-  Buffer<NodeId> sorted(nodes.size());
-  for (NodeId id : nodes) sorted[places[key(id)]++] = id;
-  nodes = std::move(sorted);
+  Buffer<Unit> sorted(units.size());
+  for (std::size_t k = 0; k < units.size(); ++k) sorted[places[keys[k]]++] = units[k];
+  units = std::move(sorted);
 }
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, Schedule& schedule) : graph_(graph), schedule_(schedule) {}
+  explicit Scheduler(const Graph& graph)
+      : graph_(graph), facts_(graph.size()), depths_(graph.size()), slots_(graph.size()) {}
 
-  void build(const std::vector<NodeId>& wanted, const std::function<bool(NodeId)>& is_given) {
-    find_needed(wanted, is_given);
-    const Buffer<NodeId> computed = order_computed();
-    place_leaves_and_constants(wanted, computed);
-    schedule_.starts.reserve(schedule_.starts.size() + computed.size());
-    schedule_.sources.reserve(edge_bound_);
-    schedule_.factors.reserve(edge_bound_);
-    for (NodeId id : computed) place(id);
-    for (NodeId id : wanted) schedule_.outputs.push_back(slots_[id]);
+  Schedule operator()(Cone cone, Repeats repeats) {
+    cone_ = std::move(cone);
+    repeats_ = std::move(repeats);
+    schedule_ = {};
+    Buffer<Unit> units = list_units();
+    find_depths(units);
+    poll_interrupt();
+    const auto is_absorbed = [&](Unit unit) { return !unit.is_repeat && facts_[unit.number].is_absorbed; };
+    units.erase(std::remove_if(units.begin(), units.end(), is_absorbed), units.end());
+    sort_by(units, [&](Unit unit) { return likeness(unit); });
+    sort_by(units, [&](Unit unit) { return depths_[first_result(unit)]; });
+    place_leaves_and_constants(units);
+    for (const Unit unit : units)
+      unit.is_repeat ? place_repeat(repeats_.all[unit.number]) : place(unit.number);
+    for (const NodeId id : cone_.wanted) schedule_.outputs.push_back(slots_[id]);
+    for (Schedule::Call& call : schedule_.calls) call.inputs = schedule_.sources_of(call.begin, call.end);
+    schedule_.operation_count = static_cast<Index>(cone_.computed.size());
+    schedule_.leaves = std::move(cone_.leaves);
+    return std::move(schedule_);
   }
 
  private:
-  enum class Role : std::uint8_t { unused, used_once, shared, leaf, absorbed };
+  struct Facts {
+    std::uint8_t uses : 2;  // up to 2, which is also for what no sum may absorb
+    bool is_products : 1, is_absorbed : 1;
+  };
+
+  NodeRange operands(Unit unit) const {
+    if (!unit.is_repeat) return graph_.operands(unit.number);
+    const Repeats::Repeat& repeat = repeats_.all[unit.number];
+    const NodeId* first = &repeats_.inputs[repeat.first_input];
+    return {first, first + repeat.body->input_count};
+  }
+
+  template <class Visit>
+  void for_each_result(Unit unit, Visit visit) const {
+    if (!unit.is_repeat) return visit(unit.number);
+    const Repeats::Repeat& repeat = repeats_.all[unit.number];
+    for (const std::uint16_t line : repeat.body->outputs) visit(cone_.computed[repeat.first_line + line]);
+  }
+
+  NodeId first_result(Unit unit) const {
+    if (!unit.is_repeat) return unit.number;
+    const Repeats::Repeat& repeat = repeats_.all[unit.number];
+    return cone_.computed[repeat.first_line + repeat.body->outputs[0]];
+  }
+
+  Buffer<Unit> list_units() {
+    Buffer<Unit> units;
+    const auto add = [&](Unit unit) {
+      for (const NodeId id : operands(unit)) facts_[id].uses = facts_[id].uses == 0 ? 1 : 2;
+      for_each_result(unit,
+                      [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false}; });
+      edge_bound_ += operands(unit).size();
+      units.push_back(unit);
+    };
+    edge_bound_ = 0;
+    for (const NodeId id : cone_.leaves) facts_[id] = {2, false, false}, depths_[id] = 0;
+    std::uint32_t place = 0;
+    for (std::uint32_t k = 0; k < repeats_.all.size(); ++k) {
+      const Repeats::Repeat& repeat = repeats_.all[k];
+      if (repeat.body->rank < 0) continue;
+      while (place < repeat.first_line) add({cone_.computed[place++], false});
+      add({k, true});
+      place += repeat.body->line_count;
+      schedule_.compiled_count += repeat.body->line_count;
+    }
+    while (place < cone_.computed.size()) add({cone_.computed[place++], false});
+    for (const NodeId id : cone_.wanted) facts_[id].uses = 2;
+    return units;
+  }
 
   bool is_sum(NodeId id) const {
-    if (is_products_[id]) return false;
+    if (facts_[id].is_products) return false;
     const Op op = graph_[id].op;
     return op == Op::add || op == Op::subtract || op == Op::linear || is_multiple(id);
   }
 
   bool is_multiple(NodeId id) const {
     const Node& node = graph_[id];
-    return node.op == Op::negate || (node.op == Op::multiply && graph_.is_constant(node.operands[1]));
+    if (node.op != Op::multiply) return node.op == Op::negate;
+    return graph_.is_constant(node.operands[1]) && std::isnormal(factor_of(node));
   }
 
   double factor_of(const Node& multiple) const {
     return multiple.op == Op::negate ? -1 : graph_[multiple.operands[1]].value();
-  }
-
-  void find_needed(const std::vector<NodeId>& wanted, const std::function<bool(NodeId)>& is_given) {
-    const NodeId end = *std::max_element(wanted.begin(), wanted.end()) + 1;
-    roles_.resize(end);
-    for (NodeId id : wanted) roles_[id] = Role::shared;
-    for (NodeId id = end; id-- > 0;) {
-      if (roles_[id] == Role::unused || graph_.is_constant(id)) continue;
-      if (graph_[id].op == Op::input || (is_given && is_given(id))) {
-        roles_[id] = Role::leaf;
-        continue;
-      }
-      for (NodeId operand : graph_.operands(id)) {
-        roles_[operand] = roles_[operand] == Role::unused ? Role::used_once : Role::shared;
-        ++edge_bound_;
-      }
-    }
   }
 
   // A sum takes in its operands' constant factors, and at most one operand that is a sum itself. So it adds
@@ -78,29 +137,49 @@ class Scheduler {
   void absorb_operands(NodeId sum_id) {
     const Node& sum = graph_[sum_id];
     const NodeId a = sum.operands[0], b = sum.operands[1];
-    const auto is_own_products = [&](NodeId id) { return roles_[id] == Role::used_once && is_products_[id]; };
+    const auto is_own_products = [&](NodeId id) { return facts_[id].uses == 1 && facts_[id].is_products; };
     if (sum.op == Op::add && is_own_products(a) && is_own_products(b) &&
         (graph_[a].op != Op::add || graph_[b].op != Op::add)) {
-      is_products_[sum_id] = true;
-      roles_[a] = roles_[b] = Role::absorbed;
+      facts_[sum_id].is_products = facts_[a].is_absorbed = facts_[b].is_absorbed = true;
       return;
     }
     bool has_spine = false;
-    for (int k = 0; k < 2; ++k) {
-      const NodeId id = sum.operands[k];
-      if (roles_[id] != Role::used_once || !is_sum(id) || graph_[id].op == Op::linear) continue;
-      if (!is_multiple(id) && std::exchange(has_spine, true)) continue;
-      roles_[id] = Role::absorbed;
+    for (const NodeId id : {a, b}) {
+      if (facts_[id].uses != 1 || !is_sum(id) || graph_[id].op == Op::linear) continue;
+      if (is_multiple(id) || !std::exchange(has_spine, true)) facts_[id].is_absorbed = true;
+    }
+  }
+
+  void find_depths(const Buffer<Unit>& units) {
+    std::uint32_t deepest = 0;
+    for (const Unit unit : units) {
+      if (const NodeId id = unit.number; !unit.is_repeat) {
+        facts_[id].is_products = graph_[id].op == Op::multiply && !is_multiple(id);
+        if (graph_[id].op == Op::add || graph_[id].op == Op::subtract) absorb_operands(id);
+      }
+      std::uint32_t depth = 0;
+      for (const NodeId id : operands(unit)) depth = std::max(depth, depths_[id] + !facts_[id].is_absorbed);
+      for_each_result(unit, [&](NodeId id) { depths_[id] = depth, slots_[id] = no_node; });
+      deepest = std::max(deepest, depth);
+    }
+    Buffer<std::uint32_t>& latest = slots_;  // the slots are not known yet
+    for (auto unit = units.rbegin(); deepest > early_depths && unit != units.rend(); ++unit) {
+      if (depths_[first_result(*unit)] <= early_depths) continue;
+      std::uint32_t depth = deepest;
+      for_each_result(*unit, [&](NodeId id) { depth = std::min(depth, latest[id]); });
+      depths_[first_result(*unit)] = depth;
+      for (const NodeId id : operands(*unit))
+        latest[id] = std::min(latest[id], depth - !facts_[id].is_absorbed);
     }
   }
 
   Kind kind_of(NodeId id) const {
-    if (is_sum(id)) return Kind::sum;
+    if (is_sum(id)) return Kind::sums;
     const Op op = graph_[id].op;
-    return is_products_[id]   ? Kind::products
-           : op == Op::divide ? Kind::divide
-           : op == Op::call   ? Kind::call
-                              : Kind::subgraph;
+    return facts_[id].is_products ? Kind::products
+           : op == Op::divide     ? Kind::quotients
+           : op == Op::call       ? Kind::calls
+                                  : Kind::subgraph;
   }
 
   std::uint8_t active_arguments(const Node& node) const {
@@ -109,65 +188,57 @@ class Scheduler {
     return active;
   }
 
-  Buffer<NodeId> order_computed() {
-    Buffer<NodeId> computed;
-    Buffer<std::uint32_t>& depths = slots_;  // the slots are not known yet
-    depths.resize(roles_.size());
-    is_products_.resize(roles_.size());
-    std::uint32_t deepest = 0, last_function = 0;
-    for (NodeId id = 0; id < roles_.size(); ++id) {
-      if (roles_[id] == Role::leaf) schedule_.leaves.push_back(id);
-      if (roles_[id] == Role::unused || roles_[id] == Role::leaf || graph_.is_constant(id)) continue;
-      const Node& node = graph_[id];
-      is_products_[id] = node.op == Op::multiply && !is_multiple(id);
-      if (node.op == Op::add || node.op == Op::subtract) absorb_operands(id);
-      for (NodeId operand : graph_.operands(id)) {
-        depths[id] = std::max(depths[id], depths[operand] + (roles_[operand] != Role::absorbed));
-      }
-      deepest = std::max(deepest, depths[id]);
-      last_function = std::max<std::uint32_t>(last_function, node.function);
-      computed.push_back(id);
-    }
-    const auto is_absorbed = [&](NodeId id) { return roles_[id] == Role::absorbed; };
-    computed.erase(std::remove_if(computed.begin(), computed.end(), is_absorbed), computed.end());
-    poll_interrupt();
-    sort_by(computed, 8 * (last_function + 2), [&](NodeId id) -> std::uint32_t {
-      const Node& node = graph_[id];
-      return node.op == Op::call ? 8 * (node.function + 1) + active_arguments(node)
-                                 : static_cast<int>(kind_of(id));
-    });
-    sort_by(computed, deepest + 1, [&](NodeId id) { return depths[id]; });
-    return computed;
+  // Equal for units that can share a run.
+  std::uint32_t likeness(Unit unit) const {
+    constexpr std::uint32_t sets_of_arguments = 1 << max_arity;
+    const auto of_call = [](std::size_t function) { return sets_of_arguments * std::uint32_t(function + 1); };
+    if (unit.is_repeat) return of_call(graph_.functions().size()) + repeats_.all[unit.number].body->rank;
+    const Node& node = graph_[unit.number];
+    return node.op == Op::call ? of_call(node.function) + active_arguments(node)
+                               : static_cast<std::uint32_t>(kind_of(unit.number));
   }
 
-  // Sums keep their constants as factors of the constant 1, so only the others need slots.
-  void place_leaves_and_constants(const std::vector<NodeId>& wanted, const Buffer<NodeId>& computed) {
-    std::fill(slots_.begin(), slots_.end(), no_node);
-    for (Slot slot = 0; slot < schedule_.leaves.size(); ++slot) slots_[schedule_.leaves[slot]] = slot;
-    one_ = schedule_.first_computed();
-    schedule_.constants.push_back(1);
+  // Sums keep their constants as finite factors of the first three, and bodies have their own.
+  void place_leaves_and_constants(const Buffer<Unit>& units) {
+    const auto leaf_count = static_cast<Slot>(cone_.leaves.size());
+    for (Slot slot = 0; slot < leaf_count; ++slot) slots_[cone_.leaves[slot]] = slot;
+    one_ = leaf_count;
+    std::vector<NodeId> placed(3, no_node);
+    schedule_.slot_constants = {1, INFINITY, NAN};
     const auto place_constant = [&](NodeId id) {
-      if (!graph_.is_constant(id) || slots_[id] != no_node) return;
-      slots_[id] = schedule_.first_computed();
-      schedule_.constants.push_back(graph_[id].value());
+      if (!graph_.is_constant(id)) return;
+      if (const Slot known = slots_[id] - leaf_count; known < placed.size() && placed[known] == id) return;
+      slots_[id] = leaf_count + static_cast<Slot>(placed.size());
+      placed.push_back(id);
+      schedule_.slot_constants.push_back(graph_[id].value());
     };
-    for (NodeId id : wanted) place_constant(id);
-    for (NodeId id : computed) {
-      if (is_sum(id)) continue;
-      for (NodeId operand : graph_.operands(id)) place_constant(operand);
+    const auto place_operands = [&](NodeId id) {
+      for (const NodeId operand : graph_.operands(id)) place_constant(operand);
+    };
+    for (const NodeId id : cone_.wanted) place_constant(id);
+    for (const Unit unit : units) {
+      if (unit.is_repeat || is_sum(unit.number)) continue;
+      facts_[unit.number].is_products ? for_each_product(unit.number, place_operands)
+                                      : place_operands(unit.number);
     }
-    schedule_.starts.resize(schedule_.first_computed() + 1);
+    schedule_.starts.reserve(leaf_count + placed.size() + units.size() + 1);
+    schedule_.starts.resize(leaf_count + placed.size() + 1);
+    schedule_.sources.reserve(edge_bound_);
   }
 
   void add_edge(Slot source, double factor) {
     schedule_.sources.push_back(source);
-    schedule_.factors.push_back(factor);
+    schedule_.constants.push_back(factor);
   }
 
   void add_summand(NodeId id, double sign) {
     const Node& node = graph_[id];
-    if (node.op == Op::constant) return add_edge(one_, sign * node.value());
-    if (roles_[id] != Role::absorbed) return add_edge(slots_[id], sign);
+    if (node.op == Op::constant) {
+      const double value = sign * node.value();
+      if (std::isfinite(value)) return add_edge(one_, value);
+      return add_edge(one_ + 1 + std::isnan(value), std::copysign(1, value));
+    }
+    if (!facts_[id].is_absorbed) return add_edge(slots_[id], sign);
     add_edge(slots_[node.operands[0]], sign * factor_of(node));
   }
 
@@ -179,7 +250,7 @@ class Scheduler {
     }
     if (is_multiple(id)) return add_edge(slots_[graph_[id].operands[0]], factor_of(graph_[id]));
     const auto is_spine = [&](NodeId operand) {
-      return roles_[operand] == Role::absorbed && !is_multiple(operand);
+      return facts_[operand].is_absorbed && !is_multiple(operand);
     };
     double sign = 1;
     do {  // from the last addition back to the first
@@ -193,83 +264,146 @@ class Scheduler {
     add_summand(id, sign);
     const auto count = static_cast<Index>(schedule_.sources.size() - schedule_.starts.back());
     std::reverse(schedule_.sources.end() - count, schedule_.sources.end());
-    std::reverse(schedule_.factors.end() - count, schedule_.factors.end());
+    std::reverse(schedule_.constants.end() - count, schedule_.constants.end());
   }
 
-  void add_product_edges(NodeId id) {
-    const auto add_pair = [&](NodeId product) {
-      for (NodeId operand : graph_.operands(product)) schedule_.sources.push_back(slots_[operand]);
-    };
+  // From the last to the first.
+  template <class Visit>
+  void for_each_product(NodeId id, Visit visit) const {
     while (graph_[id].op == Op::add) {
       const int inner = graph_[graph_[id].operands[1]].op == Op::add;
-      add_pair(graph_[id].operands[1 - inner]);
+      visit(graph_[id].operands[1 - inner]);
       id = graph_[id].operands[inner];
     }
-    add_pair(id);
-    std::reverse(schedule_.sources.begin() + schedule_.starts.back(), schedule_.sources.end());
+    visit(id);
   }
 
-  void place_subgraph(NodeId id) {
-    const Application& call = graph_.application(graph_[id]);
-    const Slot begin = slots_[id] = schedule_.size(),
-               end = begin + static_cast<Slot>(call.callee->output_count());
-    Schedule::Call placed{subgraph_of(call), {}, begin, end};
-    for (NodeId input : call.inputs) placed.inputs.push_back(slots_[input]);
-    schedule_.calls.push_back(std::move(placed));
-    schedule_.runs.push_back({Kind::subgraph, 0, begin, end, nullptr});
-    schedule_.starts.resize(end + 1, schedule_.starts.back());
+  void add_sources(NodeRange nodes) {
+    for (const NodeId id : nodes) schedule_.sources.push_back(slots_[id]);
+  }
+
+  SlotRun begin_run(Kind kind, Index size) const {
+    const Slot begin = schedule_.size();
+    return {kind,
+            0,
+            0,
+            {},
+            begin,
+            begin + static_cast<Slot>(size),
+            {std::uint32_t(schedule_.constants.size())},
+            {nullptr}};
+  }
+
+  void place_repeat(const Repeats::Repeat& repeat) {
+    const KnownBody& body = *repeat.body;
+    SlotRun run = begin_run(Kind::repeats, body.output_count);
+    run.body = &body;
+    Slot slot = run.begin;
+    for (const std::uint16_t line : body.outputs) slots_[cone_.computed[repeat.first_line + line]] = slot++;
+    const NodeId* inputs = &repeats_.inputs[repeat.first_input];
+    add_sources({inputs, inputs + body.input_count});
+    const auto constants = repeats_.constants.begin() + repeat.first_constant;
+    schedule_.constants.insert(schedule_.constants.end(), constants, constants + body.constant_count);
+    end_run(run);
+  }
+
+  void describe_calls(const Node& node, SlotRun& run) {
+    run.function = &graph_.function(node);
+    run.active = active_arguments(node);
+    for (std::uint8_t k = 0; k < node.arity; ++k) {
+      if ((run.active & ~(run.function->zero_partials >> 1)) >> k & 1) run.sloped[run.sloped_count++] = k;
+    }
+    for (int k = 0; k < max_order; ++k) {
+      run.first_number[k] = schedule_.partial_counts[k];
+      schedule_.partial_counts[k] += partial_count(run.sloped_count, k + 1) - 1;
+    }
   }
 
   void place(NodeId id) {
     const Node& node = graph_[id];
-    if (node.op == Op::application) return place_subgraph(id);
     if (node.op == Op::result) {
       slots_[id] = slots_[node.operands[0]] + node.operands[1];
       return;
     }
-    const Slot slot = slots_[id] = schedule_.size();
-    Schedule::Run run{kind_of(id), 3, slot, slot + 1, nullptr};
-    if (run.kind == Kind::sum) {
+    const bool is_subgraph = node.op == Op::application;
+    SlotRun run = begin_run(kind_of(id), is_subgraph ? graph_.application(node).callee->output_count() : 1);
+    slots_[id] = run.begin;
+    if (run.kind == Kind::sums) {
       add_sum_edges(id);
     } else if (run.kind == Kind::products) {
-      add_product_edges(id);
+      for_each_product(id, [&](NodeId product) { add_sources(graph_.operands(product)); });
+      std::reverse(schedule_.sources.begin() + schedule_.starts.back(), schedule_.sources.end());
     } else {
-      for (NodeId operand : graph_.operands(id)) schedule_.sources.push_back(slots_[operand]);
-      run.function = run.kind == Kind::divide ? &primitive::divide : &graph_.function(node);
-      if (run.kind == Kind::call) run.active = active_arguments(node);
+      add_sources(graph_.operands(id));
     }
-    schedule_.starts.push_back(static_cast<std::uint32_t>(schedule_.sources.size()));
+    if (run.kind == Kind::calls) describe_calls(node, run);
+    if (is_subgraph)
+      schedule_.calls.push_back({subgraph_of(graph_.application(node)), {}, run.begin, run.end});
+    end_run(run);
+  }
+
+  void end_run(const SlotRun& run) {
+    for (Slot slot = run.begin; slot < run.end; ++slot)
+      schedule_.starts.push_back(static_cast<std::uint32_t>(schedule_.sources.size()));
     if (continues_last_run(run)) {
-      ++schedule_.runs.back().end;
+      schedule_.runs.back().end = run.end;
     } else {
       schedule_.runs.push_back(run);
     }
   }
 
   // Calls are evaluated a block at a time, so none may read another of its run.
-  bool continues_last_run(const Schedule::Run& run) const {
+  bool continues_last_run(const SlotRun& run) const {
     if (schedule_.runs.empty()) return false;
-    const Schedule::Run& last = schedule_.runs.back();
-    if (last.kind != run.kind || last.function != run.function || last.active != run.active) return false;
+    const SlotRun& last = schedule_.runs.back();
+    if (last.kind != run.kind || run.kind == Kind::subgraph || last.end - last.begin >= longest_run)
+      return false;
+    if (run.kind != Kind::calls) return run.kind != Kind::repeats || last.body == run.body;
     const auto is_earlier = [&](Slot source) { return source < last.begin; };
-    return run.kind != Kind::call ||
+    return last.function == run.function && last.active == run.active &&
            std::all_of(schedule_.sources.end() - run.function->arity, schedule_.sources.end(), is_earlier);
   }
 
   const Graph& graph_;
-  Schedule& schedule_;
-  Buffer<Role> roles_;
-  std::vector<bool> is_products_;
+  // By node. Each schedule sets what it reads, and nothing but `uses` and `slots_` changes for a constant.
+  Buffer<Facts> facts_;
+  Buffer<std::uint32_t> depths_;
   Buffer<Slot> slots_;
+
+  Cone cone_;
+  Repeats repeats_;
+  Schedule schedule_;
   Slot one_ = 0;
   std::size_t edge_bound_ = 0;
 };
 
 }  // namespace
 
-Schedule::Schedule(const Graph& graph, const std::vector<NodeId>& wanted,
-                   const std::function<bool(NodeId)>& is_given) {
-  if (!wanted.empty()) Scheduler(graph, *this).build(wanted, is_given);
+std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones, const Demand& demand) {
+  Index size = 0;
+  for (const Cone& cone : cones) size += static_cast<Index>(cone.computed.size());
+  std::vector<Repeats> repeats(cones.size());
+  std::optional<RepeatFinder> finder;
+  std::vector<std::shared_ptr<KnownBody>> bodies;
+  if (may_pay(demand, size)) {
+    finder.emplace(graph);
+    for (std::size_t k = 0; k < cones.size(); ++k) repeats[k] = (*finder)(cones[k]);
+    bodies = finder->choose(demand);
+  }
+  Scheduler scheduler(graph);
+  std::vector<Schedule> schedules;
+  for (std::size_t k = 0; k < cones.size(); ++k) {
+    schedules.push_back(scheduler(std::move(cones[k]), std::move(repeats[k])));
+    schedules.back().bodies = bodies;
+  }
+  return schedules;
+}
+
+Schedule::Schedule(const Graph& graph, std::vector<NodeId> wanted, const Demand& demand) {
+  if (wanted.empty()) return;
+  std::vector<Cone> cones;
+  cones.push_back(ConeFinder(graph, nullptr)(std::move(wanted)));
+  *this = std::move(make_schedules(graph, std::move(cones), demand)[0]);
 }
 
 }  // namespace tmbpy

@@ -1,54 +1,52 @@
 // A part of a graph, laid out for sweeping.
 //
-// Every value has a slot: first the leaves, then the constants, then what is computed. That is sorted by
-// depth and kind, so that like operations form runs, however the model interleaved them. A chain of additions
-// with constant factors is one sum, such as a row of X β. So is a sum of products, whose edges come in pairs.
+// Every value that is kept has a slot: first the leaves, then some constants, then what is computed. That is
+// sorted by depth and kind, so that like operations form runs, however the model interleaved them. A chain of
+// additions with constant factors is one sum, such as a row of X β, and so is a sum of products. A body that
+// is worth compiling keeps only its outputs.
 #pragma once
 
-#include <functional>
-
+#include "execute/sweep/repeats.hpp"
 #include "ir/subgraph.hpp"
 
 namespace tmbpy {
 
-using Slot = std::uint32_t;
-
 struct Schedule {
-  enum class Kind : std::uint8_t { sum, products, divide, call, subgraph };
-
-  struct Run {
-    Kind kind;
-    std::uint8_t active;  // bit k is set unless argument k is a constant
-    Slot begin, end;
-    const Function* function;  // of a quotient or call
-  };
-
-  // The run of a subgraph holds its results, which have no edges.
+  // The run of a subgraph holds its results.
   struct Call {
     std::shared_ptr<const Subgraph> subgraph;
-    std::vector<Slot> inputs;
+    NodeRange inputs;  // slots
     Slot begin, end;
   };
 
   Schedule() = default;
-  // Computes `wanted` from the graph's inputs and from the nodes for which `is_given` holds.
-  Schedule(const Graph& graph, const std::vector<NodeId>& wanted,
-           const std::function<bool(NodeId)>& is_given = {});
+  Schedule(Schedule&&) = default;
+  Schedule& operator=(Schedule&&) = default;
+  // Computes `wanted` from the graph's inputs.
+  Schedule(const Graph& graph, std::vector<NodeId> wanted, const Demand& demand = {});
 
   Slot size() const { return static_cast<Slot>(starts.size()) - 1; }
-  Slot first_computed() const { return static_cast<Slot>(leaves.size() + constants.size()); }
+  Slot first_computed() const { return static_cast<Slot>(leaves.size() + slot_constants.size()); }
+  NodeRange sources_of(Slot begin, Slot end) const {
+    return {sources.data() + starts[begin], sources.data() + starts[end]};
+  }
 
   std::vector<NodeId> leaves;
-  std::vector<double> constants;
-  std::vector<Run> runs;
+  std::vector<double> slot_constants;
+  std::vector<SlotRun> runs;
   std::vector<Call> calls;
   std::vector<Slot> outputs;  // of `wanted`
+  std::vector<std::shared_ptr<KnownBody>> bodies;
+  Index operation_count = 0, compiled_count = 0;  // the second counts those in bodies
 
-  // Slot n reads sources[e], for e in [starts[n], starts[n + 1]). The edges of sums also have factors, in
-  // order.
+  // As in SweepArrays.
   Buffer<std::uint32_t> starts{0};
   Buffer<Slot> sources;
-  Buffer<double> factors;
+  Buffer<double> constants;
+  std::array<std::uint32_t, max_order> partial_counts{};  // up to each order from the first on
 };
+
+// They share their bodies.
+std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones, const Demand& demand);
 
 }  // namespace tmbpy

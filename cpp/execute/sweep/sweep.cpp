@@ -1,41 +1,75 @@
 #include "execute/sweep/sweep.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
+namespace {
 
-const LaneSweeps& choose_sweeps(Index direction_count, Slot slot_count) {
-  constexpr Slot most_slots_in_cache = 250'000;
-  constexpr Index passes_beyond_cache = 6;
-  const Index passes = slot_count > most_slots_in_cache ? passes_beyond_cache : 1;
-  const LaneSweeps* sweeps = lanes().sweeps;
-  return *std::find_if(sweeps, sweeps + width_count - 1,
-                       [&](const LaneSweeps& each) { return each.width * passes >= direction_count; });
+using Kind = SlotRun::Kind;
+
+const LaneSweep& plain_passes() { return lanes().sweeps[0][0]; }
+
+void gather(const Buffer<double>& from, const Slot* sources, int count, int arity, ArgumentRows to) {
+  for (int k = 0; k < arity; ++k) {
+    for (int i = 0; i < count; ++i) to[k][i] = from[sources[i * arity + k]];
+    std::fill(to[k] + count, to[k] + padded(count), to[k][0]);
+  }
+}
+
+// Only the sum over the lanes of a derivative along both directions matters, so one lane can hold it.
+template <class Slots, class OfLane>
+void collect_in_first_lane(const Slots& slots, int lane_count, OfLane of_lane) {
+  for (int lane = 1; lane < lane_count; ++lane) {
+    const Lane first = of_lane(0), other = of_lane(lane);
+    slots([&](Slot slot) { first[slot] += std::exchange(other[slot], 0); });
+  }
+}
+
+}  // namespace
+
+int SweepLanes::choose_vectors(Index direction_count, Slot slot_count) {
+  constexpr Slot most_slots_in_cache = 100'000;
+  return direction_count > plain_passes().width && slot_count <= most_slots_in_cache ? most_vectors : 1;
+}
+
+void SweepLanes::start(const Schedule& schedule, int order, int vector_count) {
+  passes_ = &lanes().sweeps[order][vector_count - 1];
+  const std::size_t size = std::size_t{schedule.size()} * stride();
+  if (values_.size() < size) values_ = {}, values_.resize(size);
+  std::fill_n(values_.begin(), std::size_t{schedule.first_computed()} * stride(), 0);
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : sites(schedule.calls.begin(), schedule.calls.end()),
-      values(schedule.size()),
-      schedule_(schedule),
-      partials_(schedule.sources.size()) {
-  const double* factors = schedule.factors.data();
-  for (const Schedule::Run& run : schedule.runs) {
-    if (run.function && can_tie(*run.function)) tying_runs_.push_back(&run);
-    if (run.kind != Schedule::Kind::sum) continue;
-    const std::uint32_t first = schedule.starts[run.begin], count = schedule.starts[run.end] - first;
-    std::copy_n(std::exchange(factors, factors + count), count, &partials_[first]);
+    : values(schedule.size()), schedule_(schedule), sites_(schedule.calls.begin(), schedule.calls.end()) {
+  constexpr Slot slots_between_polls = 4096;
+  for (const SlotRun& run : schedule.runs) {
+    if (run.kind == Kind::calls && can_tie(*run.function)) tying_runs_.push_back(&run);
+    if (stops_.empty() || run.kind == Kind::subgraph || stops_.back()->kind == Kind::subgraph ||
+        run.begin - stops_.back()->begin >= slots_between_polls)
+      stops_.push_back(&run);
   }
-  std::copy(schedule.constants.begin(), schedule.constants.end(), values.begin() + schedule.leaves.size());
+  stops_.push_back(schedule.runs.data() + schedule.runs.size());
+  std::copy(schedule.slot_constants.begin(), schedule.slot_constants.end(),
+            values.begin() + schedule.leaves.size());
 }
 
-void Sweep::forward() { forward_runs(Side::plain); }
+SweepArrays Sweep::arrays(SweepLanes* lanes) {
+  Storage storage{values.data(), adjoints.data(), nullptr, nullptr, 0};
+  if (lanes) storage.value_lanes = lanes->values_.data(), storage.adjoint_lanes = lanes->adjoints_.data();
+  return {schedule_.starts.data(), schedule_.sources.data(), schedule_.constants.data(),
+          partials_.data(),        partial_order_,           storage};
+}
+
+void Sweep::forward(int order) {
+  partial_order_ = order;
+  forward_runs(Side::plain);
+}
 
 bool Sweep::has_ties() const {
-  for (const Schedule::Run* run : tying_runs_) {
+  for (const SlotRun* run : tying_runs_) {
     const int arity = run->function->arity;
     const Slot* source = &schedule_.sources[schedule_.starts[run->begin]];
     for (Slot n = run->begin; n < run->end; ++n, source += arity) {
@@ -55,166 +89,145 @@ void Sweep::break_ties(const std::function<double(Slot)>& nearby_leaf, bool for_
   }
 }
 
-void Sweep::adjust_arguments(const Function& function, Slot first, int count) {
-  double others[max_arity][block_size];
-  gather_arguments(nearby, first, count, function.arity, others);
-  const ArgumentRows own = buffers_->arguments;
-  tmbpy::break_ties(function, count, side_ == Side::here ? own : others, side_ == Side::here ? others : own,
-                    for_curvature_);
-}
-
 void Sweep::forward_runs(Side side) {
-  constexpr Slot slots_between_polls = 4096;
   side_ = side;
-  std::size_t next_site = 0, next_poll = 0;
-  double* value = values.data();
-  for (const Schedule::Run& run : schedule_.runs) {
-    const Slot* source = schedule_.sources.data() + schedule_.starts[run.begin];
-    double* partial = partials_.data() + schedule_.starts[run.begin];
-    switch (run.kind) {
-      case Schedule::Kind::sum:
-        forward_sums(run);
-        break;
-      case Schedule::Kind::call:
-        forward_calls(run);
-        break;
-      case Schedule::Kind::subgraph:
-        sites[next_site++].forward(value);
-        break;
-      case Schedule::Kind::products:
-        for (Slot n = run.begin; n < run.end; ++n) {
-          double sum = -0.0;
-          for (const Slot* last = schedule_.sources.data() + schedule_.starts[n + 1]; source != last;
-               source += 2, partial += 2) {
-            const double a = value[source[0]], b = value[source[1]];
-            sum += a * b;
-            partial[0] = b;
-            partial[1] = a;
-          }
-          value[n] = sum;
-        }
-        break;
-      case Schedule::Kind::divide:
-        for (Slot n = run.begin; n < run.end; ++n, source += 2, partial += 2) {
-          const double b = value[source[1]], quotient = value[source[0]] / b, reciprocal = 1 / b;
-          value[n] = quotient;
-          partial[0] = reciprocal;
-          partial[1] = -quotient * reciprocal;
-        }
-        break;
+  partials_.resize(std::max<std::size_t>(partials_.size(), schedule_.partial_counts[partial_order_ - 1]));
+  const SweepArrays plain = arrays();
+  const LaneSweep::Pass pass = plain_passes().forward;
+  auto site = sites_.begin();
+  for (std::size_t k = 0; k + 1 < stops_.size(); ++k) {
+    const SlotRun* first = stops_[k];
+    if (first->kind == Kind::subgraph) site++->forward(values.data());
+    for (const SlotRun* run = first; run != stops_[k + 1]; ++run) {
+      if (run->kind != Kind::calls) continue;
+      if (first != run) pass(plain, first, run);
+      evaluate_calls(*run, true);
+      first = run + 1;
     }
-    if (run.end > next_poll) {
-      poll_interrupt();
-      next_poll = run.end + slots_between_polls;
-    }
+    pass(plain, first, stops_[k + 1]);
+    poll_interrupt();
   }
 }
 
-void Sweep::forward_sums(const Schedule::Run& run) {
-  constexpr std::uint32_t piece = 256;  // adding long sums in pieces keeps their rounding error small
-  const Edges jacobian = edges();
-  double* value = values.data();
-  const auto add_up = [&](std::uint32_t e, std::uint32_t last) {
-    double sum = jacobian.partials[e] * value[jacobian.sources[e]];
-    while (++e < last) sum += jacobian.partials[e] * value[jacobian.sources[e]];
-    return sum;
-  };
-  for (Slot n = run.begin; n < run.end; ++n) {
-    const std::uint32_t first = jacobian.starts[n], last = jacobian.starts[n + 1];
-    double sum = add_up(first, std::min(first + piece, last));
-    for (std::uint32_t e = first + piece; e < last; e += piece) sum += add_up(e, std::min(e + piece, last));
-    value[n] = sum;
+void Sweep::evaluate_calls(const SlotRun& run, bool sets_values) {
+  const Function& function = *run.function;
+  const int arity = function.arity, stride = partial_count(run.sloped_count, partial_order_) - 1;
+  int numbers[max_partials];  // of each partial that is kept, among the function's own
+  for (int k = 0; k < stride; ++k) {
+    Orders orders{};
+    for (int j = 0; j < run.sloped_count; ++j)
+      orders[run.sloped[j]] = partial_orders[run.sloped_count][k + 1][j];
+    numbers[k] = arity == 1 ? k + 1 : partial_number(arity, orders[0], orders[1], orders[2]);
   }
-}
-
-void Sweep::forward_calls(const Schedule::Run& run) {
-  const int arity = run.function->arity;
-  const unsigned needed = run.active & ~(run.function->zero_partials >> 1);
-  for_each_block(run, 1, [&](Slot first, int count, const BlockBuffers& block) {
-    for (int i = 0; i < count; ++i) values[first + i] = block.partials[0][i];
-    double* partial = &partials_[schedule_.starts[first]];
-    for (int k = 0; k < arity; ++k) {
-      if (!(needed >> k & 1)) continue;
-      for (int i = 0; i < count; ++i) partial[i * arity + k] = block.partials[1 + k][i];
+  double* kept = partials_.data() + run.first_number[partial_order_ - 1];
+  for (Slot first = run.begin; first < run.end; first += block_size, kept += block_size * stride) {
+    const int count = static_cast<int>(std::min<Slot>(block_size, run.end - first));
+    const Slot* sources = &schedule_.sources[schedule_.starts[first]];
+    const ArgumentRows own = buffers_->arguments;
+    gather(values, sources, count, arity, own);
+    if (side_ != Side::plain) {
+      double others[max_arity][block_size];
+      gather(nearby, sources, count, arity, others);
+      tmbpy::break_ties(function, count, side_ == Side::here ? own : others,
+                        side_ == Side::here ? others : own, for_curvature_);
+    }
+    buffers_->evaluate(function, count, stride > 0 ? partial_order_ : 0, run.active);
+    for (int i = 0; sets_values && i < count; ++i) values[first + i] = buffers_->partials[0][i];
+    for (int k = 0; k < stride; ++k) {
+      const bool is_zero = function.zero_partials >> numbers[k] & 1;
+      for (int i = 0; i < count; ++i) kept[i * stride + k] = is_zero ? 0 : buffers_->partials[numbers[k]][i];
     }
     if (count == block_size) poll_interrupt();
+  }
+}
+
+void Sweep::require_partials(int order) {
+  if (order <= partial_order_) return;
+  partials_.resize(std::max<std::size_t>(partials_.size(), schedule_.partial_counts[order - 1]));
+  partial_order_ = order;
+  for (const SlotRun& run : schedule_.runs)
+    if (run.kind == Kind::calls) evaluate_calls(run, false);
+}
+
+template <class OnSite>
+void Sweep::walk(bool is_forward, const LaneSweep& passes, const SweepArrays& arrays, OnSite on_site) {
+  const std::size_t count = stops_.size() - 1;
+  for (std::size_t done = 0, sites_done = 0; done < count; ++done) {
+    const std::size_t k = is_forward ? done : count - 1 - done;
+    if (stops_[k]->kind == Kind::subgraph) {
+      on_site(sites_[is_forward ? sites_done : sites_.size() - 1 - sites_done]);
+      ++sites_done;
+    } else {
+      (is_forward ? passes.forward : passes.reverse)(arrays, stops_[k], stops_[k + 1]);
+    }
+    poll_interrupt();
+  }
+}
+
+double* Sweep::clear_adjoints() {
+  adjoints.assign(schedule_.size(), 0);
+  return adjoints.data();
+}
+
+void Sweep::reverse() {
+  walk(false, plain_passes(), arrays(), [&](CallSite& site) { site.reverse(adjoints.data()); });
+}
+
+std::pair<Slot, Slot> Sweep::reverse_one(Slot slot) {
+  SlotRun run = *std::partition_point(schedule_.runs.begin(), schedule_.runs.end(),
+                                      [&](const SlotRun& each) { return each.end <= slot; });
+  if (run.kind == Kind::subgraph) {
+    const auto is_before = [&](const CallSite& site) { return site.call.end <= slot; };
+    std::partition_point(sites_.begin(), sites_.end(), is_before)->reverse(adjoints.data());
+    return {run.begin, run.end};
+  }
+  if (run.kind == Kind::calls) {
+    run.first_number[partial_order_ - 1] +=
+        (slot - run.begin) * (partial_count(run.sloped_count, partial_order_) - 1);
+  } else {
+    run.first_number[0] += schedule_.starts[slot] - schedule_.starts[run.begin];
+  }
+  run.end = (run.begin = slot) + 1;
+  plain_passes().reverse(arrays(), &run, &run + 1);
+  return {run.begin, run.end};
+}
+
+void Sweep::forward(SweepLanes& lanes) {
+  const int order = lanes.passes_->order;
+  require_partials(order == 2 ? max_order : 1);
+  walk(true, *lanes.passes_, arrays(&lanes), [&](CallSite& site) {
+    const std::size_t stride = lanes.stride();
+    std::fill_n(&lanes.values_[site.call.begin * stride], (site.call.end - site.call.begin) * stride, 0);
+    const auto both = [&](int lane) { return lanes.of_values(lanes.sw, lane); };
+    for (int lane = 0; lane < lanes.count(); ++lane) {
+      if (order == 1) site.forward_tangents(lanes.of_values(lanes.s, lane));
+      if (order == 2)
+        site.forward_pair(lanes.of_values(lanes.s, lane), lanes.of_values(lanes.w, lane), both(0));
+    }
+    if (order == 1) return;
+    collect_in_first_lane([&](auto visit) { site.for_each_slot(Port::inputs, visit); }, lanes.count(), both);
+    site.forward_tangents(both(0));
   });
 }
 
-void Sweep::reverse_slots(Slot begin, Slot end, double* weights) const {
-  const Edges jacobian = edges();
-  for (Slot n = end; n-- > begin;) {
-    const double weight = weights[n];
-    if (weight == 0) continue;
-    const std::uint32_t first = jacobian.starts[n], last = jacobian.starts[n + 1];
-    if (std::isfinite(weight)) {
-      for (std::uint32_t e = first; e < last; ++e)
-        weights[jacobian.sources[e]] += jacobian.partials[e] * weight;
-    } else {
-      for (std::uint32_t e = first; e < last; ++e)
-        weights[jacobian.sources[e]] += strong_multiply(jacobian.partials[e], weight);
+void Sweep::reverse(SweepLanes& lanes) {
+  const int order = lanes.passes_->order;
+  require_partials(order + 1);
+  lanes.adjoints_.assign(std::size_t{schedule_.size()} * lanes.stride(), 0);
+  walk(false, *lanes.passes_, arrays(&lanes), [&](CallSite& site) {
+    const auto motion = [&](SweepLanes::Along along, int lane) {
+      return Motion{lanes.of_values(along, lane), lanes.of_adjoints(along, lane)};
+    };
+    const auto both = [&](int lane) { return lanes.of_adjoints(lanes.sw, lane); };
+    for (int lane = 0; lane < lanes.count(); ++lane) {
+      if (order == 1) site.reverse_motion(adjoints.data(), motion(lanes.s, lane));
+      if (order == 2)
+        site.reverse_pair(adjoints.data(), motion(lanes.s, lane), motion(lanes.w, lane), both(0));
     }
-  }
-}
-
-// These two call on_slots(begin, end) for the stretches between subgraphs, and on_site(site) for each of
-// those.
-template <class OnSlots, class OnSite>
-void Sweep::walk_forward(OnSlots on_slots, OnSite on_site) {
-  Slot begin = schedule_.first_computed();
-  for (CallSite& site : sites) {
-    on_slots(std::exchange(begin, site.call.end), site.call.end);
-    on_site(site);
-  }
-  on_slots(begin, schedule_.size());
-  poll_interrupt();
-}
-
-template <class OnSlots, class OnSite>
-void Sweep::walk_back(OnSlots on_slots, OnSite on_site) {
-  Slot end = schedule_.size();
-  for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
-    on_slots(site->call.end, std::exchange(end, site->call.begin));
-    on_site(*site);
-  }
-  on_slots(schedule_.first_computed(), end);
-}
-
-void Sweep::add_tangents(double* tangents) {
-  const Edges jacobian = edges();
-  const auto on_slots = [&](Slot begin, Slot end) {
-    for (Slot n = begin; n < end; ++n) {
-      for (std::uint32_t e = jacobian.starts[n]; e < jacobian.starts[n + 1]; ++e)
-        tangents[n] += strong_multiply(jacobian.partials[e], tangents[jacobian.sources[e]]);
-    }
-  };
-  walk_forward(on_slots, [&](CallSite& site) { site.forward_tangents(tangents); });
-}
-
-void Sweep::reverse(double* weights, double* adjoints, double* tangents) {
-  walk_back([&](Slot begin, Slot end) { reverse_slots(begin, end, weights); },
-            [&](CallSite& site) {
-              if (!tangents) return site.reverse(weights);
-              site.reverse_motion(adjoints, {tangents, weights});
-            });
-}
-
-void Sweep::forward_directions(const LaneSweeps& sweeps, double* tangents) {
-  walk_forward([&](Slot begin, Slot end) { sweeps.forward(edges(), begin, end, tangents); },
-               [&](CallSite& site) {
-                 for (int lane = 0; lane < sweeps.width; ++lane)
-                   site.forward_tangents({tangents + lane, sweeps.width});
-               });
-}
-
-void Sweep::reverse_directions(const LaneSweeps& sweeps, double* weights, double* adjoints,
-                               double* tangents) {
-  walk_back([&](Slot begin, Slot end) { sweeps.reverse(edges(), begin, end, weights); },
-            [&](CallSite& site) {
-              for (int lane = 0; lane < sweeps.width; ++lane)
-                site.reverse_motion(adjoints,
-                                    {{tangents + lane, sweeps.width}, {weights + lane, sweeps.width}});
-            });
+    if (order == 1) return;
+    collect_in_first_lane([&](auto visit) { site.for_each_slot(Port::outputs, visit); }, lanes.count(), both);
+    site.reverse_motion(adjoints.data(), motion(lanes.sw, 0));
+  });
 }
 
 }  // namespace tmbpy

@@ -44,7 +44,7 @@ constexpr int literal = -1;
 Batch::Batch(const Graph& graph, const TermGroup& group, const std::vector<std::uint32_t>& order,
              bool for_laplace, Coefficients& coefficients)
     : count(group.term_count),
-      stride((count + 3) / 4 * 4),
+      stride(padded(count)),
       input_count(group.input_count),
       formula_size(static_cast<Index>(group.formula.size())) {
   std::vector<int> column_of(group.coefficient_count, literal);

@@ -21,17 +21,7 @@ int useful_threads(const BatchedPart& part, int threads) {
 }
 
 Total add_up(const double* values, Index count) {
-  double sums[4] = {}, sizes[4] = {};  // four chains keep the adder busy
-  Index i = 0;
-  for (; i + 4 <= count; i += 4) {
-    for (int k = 0; k < 4; ++k) {
-      sums[k] += values[i + k];
-      sizes[k] += std::abs(values[i + k]);
-    }
-  }
-  Total total{(sums[0] + sums[1]) + (sums[2] + sums[3]), (sizes[0] + sizes[1]) + (sizes[2] + sizes[3])};
-  for (; i < count; ++i) total = {total.value + values[i], total.magnitude + std::abs(values[i])};
-  return total;
+  return tmbpy::add_up(count, [=](Index i) { return values[i]; });
 }
 
 template <class Visit>
@@ -190,7 +180,7 @@ Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool w
   std::fill_n(gradient, part_.column_pieces.back(), 0);
   add_transposed(slopes_, gradient);
   Total total;
-  for (const Total& part : totals_) total = {total.value + part.value, total.magnitude + part.magnitude};
+  for (const Total& part : totals_) total += part;
   return total;
 }
 

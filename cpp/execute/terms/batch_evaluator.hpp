@@ -4,14 +4,10 @@
 
 #include <atomic>
 
+#include "execute/sweep/total.hpp"
 #include "execute/terms/assembly.hpp"
 
 namespace tmbpy {
-
-// A sum, and the sum of the sizes of its parts, which bounds its rounding error.
-struct Total {
-  double value = 0, magnitude = 0;
-};
 
 class BatchEvaluator {
  public:

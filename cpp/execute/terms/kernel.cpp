@@ -158,7 +158,7 @@ void Kernel::run_beside_nearby(const std::vector<Stream>& nearby, Index first, i
   for (Instruction step : instructions_) {
     for (int k = 0; step.function && k < step.function->arity; ++k) {
       for (int side = 0; side < 2; ++side)
-        std::copy_n((*sides[side])[step.operands[k]], (count + 3) / 4 * 4, arguments[side][k]);
+        std::copy_n((*sides[side])[step.operands[k]], padded(count), arguments[side][k]);
       step.operands[k] = size + k;
     }
     if (step.function) break_ties(*step.function, count, arguments[0], arguments[1], true);

@@ -28,7 +28,14 @@ constexpr int partial_number(int arity, int x, int y = 0, int z = 0) {
 
 struct Function;
 
-// One request. Every array has room for `count` rounded up to a multiple of 4, and none overlaps an output.
+// A count of numbers, rounded up to fill the widest SIMD registers.
+inline constexpr int most_lanes = 8;
+template <class Count>
+constexpr Count padded(Count count) {
+  return (count + most_lanes - 1) / most_lanes * most_lanes;
+}
+
+// One request. Every array has room for padded(count), and none overlaps an output.
 struct Block {
   int count;                           // at most block_size
   int order;                           // fill the first partial_count(arity, order) outputs

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "base/op.hpp"
+#include "numeric/lanes/runs.hpp"
 #include "tmbpy/api.hpp"
-#include "tmbpy/partials.hpp"
 
 #define TMBPY_INLINE inline __attribute__((always_inline))
 
@@ -16,8 +16,8 @@ namespace dense {
 struct Kernels;
 }
 
-// Sweeps carry 2, 4 or 8 directions for each value, side by side.
-inline constexpr int width_count = 3;
+// Sweeps carry one or two vectors of directions for each value.
+inline constexpr int most_vectors = 2;
 
 // One step of a kernel, applied to a block of terms. Operands and results are register numbers.
 struct Instruction {
@@ -26,19 +26,6 @@ struct Instruction {
   const Function* function;    // of a call
   std::int32_t operands[max_arity];
   std::int32_t result;  // for a call, where the registers of its partials are listed
-};
-
-// The Jacobian of a sweep: slot n reads sources[e] with derivative partials[e], for e in [starts[n], starts[n
-// + 1]).
-struct Edges {
-  const std::uint32_t* starts;
-  const std::uint32_t* sources;
-  const double* partials;
-};
-
-// A second derivative of slot `node`, by its operands `first` and `second`.
-struct Bend {
-  std::uint32_t node, first, second;
 };
 
 // The Bernoulli numbers B₂ … B₂₀, for Stirling's series.
@@ -51,30 +38,15 @@ struct LaneFunctions {
   Evaluate damped_square, nbinom_powers, gamma_drop, exprel;  // see library/math/formula.hpp
 };
 
-// In all of these, 0 times anything is 0, so that a branch not taken cannot leak a NaN.
-struct LaneSweeps {
-  int width;
-  // tangents[n] = Σ partial × tangents[source], for n in [begin, end).
-  void (*forward)(const Edges& edges, Index begin, Index end, double* tangents);
-  // adjoints[source] += partial × adjoints[n], for n from end - 1 down to begin.
-  void (*reverse)(const Edges& edges, Index begin, Index end, double* adjoints);
-  // adjoints[first] += weight × tangents[second], for each bend.
-  void (*bend)(const Bend* bends, const double* weights, Index count, const double* tangents,
-               double* adjoints);
-  // totals[k] += a[bends[k].*in_a] · b[bends[k].second], summed over the directions.
-  void (*dot)(const Bend* bends, Index count, std::uint32_t Bend::* in_a, const double* a, const double* b,
-              double* totals);
-};
-
 using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
                              const std::int32_t* call_results, double* const* registers, int count);
 
-#define TMBPY_DECLARE_LANES(name)              \
-  namespace name {                             \
-  extern const LaneFunctions functions;        \
-  extern const LaneSweeps sweeps[width_count]; \
-  extern const dense::Kernels dense_kernels;   \
-  extern const Interpreter interpreter;        \
+#define TMBPY_DECLARE_LANES(name)                            \
+  namespace name {                                           \
+  extern const LaneFunctions functions;                      \
+  extern const LaneSweep sweeps[sweep_orders][most_vectors]; \
+  extern const dense::Kernels dense_kernels;                 \
+  extern const Interpreter interpreter;                      \
   }
 TMBPY_DECLARE_LANES(baseline)
 TMBPY_DECLARE_LANES(avx2)
@@ -82,8 +54,9 @@ TMBPY_DECLARE_LANES(avx2)
 
 struct Lanes {
   const char* instruction_set;
+  const char* body_flags;  // for the compiler, so that a body has the vectors that the sweeps have
   const LaneFunctions& functions;
-  const LaneSweeps* sweeps;  // by ascending width
+  const LaneSweep (&sweeps)[sweep_orders][most_vectors];
   const Interpreter& interpreter;
   const dense::Kernels& dense;
 };

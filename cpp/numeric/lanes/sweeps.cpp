@@ -1,86 +1,265 @@
-// The linear sweeps of the general path, with one direction in each lane.
-#include "numeric/lanes/vector.hpp"
+// The forward and the reverse pass over runs, written once for numbers of every order.
+#include "numeric/lanes/lanes.hpp"
+#include "tmbpy/numbers.hpp"
 
 namespace tmbpy::TMBPY_LANES {
 namespace {
 
-typedef double Pair __attribute__((vector_size(16)));
+#define TMBPY_UNROLLED _Pragma("GCC unroll 3")
+#define TMBPY_EACH_VECTOR TMBPY_UNROLLED for (int v = 0; v < Vectors; ++v)
 
-#define TMBPY_EACH_PART _Pragma("GCC unroll 4") for (int p = 0; p < parts; ++p)
+// Where a call keeps the partial by up to three of its `Count` arguments. `Count` itself stands for none.
+template <int Count>
+struct PartialPlaces {
+  int of[Count + 1][Count + 1][Count + 1] = {}, count_up_to[max_order + 1] = {};
+  constexpr PartialPlaces() {
+    for (int order = 0; order <= max_order; ++order) count_up_to[order] = partial_count(Count, order) - 1;
+    for (int i = 0; i <= Count; ++i)
+      for (int j = 0; j <= Count; ++j)
+        for (int k = 0; k <= Count; ++k) {
+          const auto times = [=](int argument) {
+            return argument < Count ? (i == argument) + (j == argument) + (k == argument) : 0;
+          };
+          of[i][j][k] = partial_number(Count, times(0), times(1), times(2)) - 1;
+        }
+  }
+};
 
-// Sweeps of `Width` directions, held in registers of type Part.
-template <int Width, class Part>
-struct Sweeps {
-  static constexpr int part_width = sizeof(Part) / sizeof(double), parts = Width / part_width;
+template <Step Value>
+struct KnownStep {
+  static constexpr Step value = Value;
+};
 
-  struct Directions {
-    Part part[parts];
-  };
+template <class Visit>
+TMBPY_INLINE void with_step(Step step, Visit visit) {
+  switch (step) {
+    case Step::add:
+      return visit(KnownStep<Step::add>());
+    case Step::subtract:
+      return visit(KnownStep<Step::subtract>());
+    case Step::multiply:
+      return visit(KnownStep<Step::multiply>());
+    case Step::divide:
+      return visit(KnownStep<Step::divide>());
+    case Step::scale:
+      return visit(KnownStep<Step::scale>());
+    case Step::shrink:
+      return visit(KnownStep<Step::shrink>());
+  }
+}
 
-  static TMBPY_INLINE Directions read(const double* values, Index slot) {
-    Directions x;
-    TMBPY_EACH_PART __builtin_memcpy(&x.part[p], values + slot * Width + p * part_width, sizeof(Part));
-    return x;
+// Does what templates/body.cpp.j2 writes out, but carefully.
+template <int Order>
+struct Interpreted {
+  using N = Number<Order, true>;
+
+  static void compute(const Body& body, const Storage& at, const Slot* inputs, const double* constants,
+                      N* x) {
+    for (int k = 0; k < body.input_count; ++k) x[first_input_register + k] = N::value_at(at, inputs[k]);
+    for (int k = 0; k < body.constant_count; ++k) x[first_constant_register + k] = N::constant(constants[k]);
+    for (int k = 0; k < body.line_count; ++k) {
+      const BodyLine line = body.lines[k];
+      with_step(line.step, [&](auto step) __attribute__((always_inline)) {
+        x[k] = take_step<step.value>(x[line.a], x[line.b]);
+      });
+    }
   }
 
-  static TMBPY_INLINE void write(double* values, Index slot, const Directions& x) {
-    TMBPY_EACH_PART __builtin_memcpy(values + slot * Width + p * part_width, &x.part[p], sizeof(Part));
+  static __attribute__((noinline)) void forward(const Body& body, const Storage& at, const Slot* inputs,
+                                                const double* constants, Slot output) {
+    N x[register_count];
+    compute(body, at, inputs, constants, x);
+    for (int k = 0; k < body.line_count; ++k)
+      if (body.lines[k].is_output) x[k].set_value(at, output++);
   }
 
-  static TMBPY_INLINE Directions add_scaled(Directions sum, double factor, const Directions& x) {
-    TMBPY_EACH_PART sum.part[p] += strong_multiply(factor - Part{}, x.part[p]);
-    return sum;
+  static __attribute__((noinline)) void reverse(const Body& body, const Storage& at, const Slot* inputs,
+                                                const double* constants, Slot output) {
+    N x[register_count], by[register_count];
+    compute(body, at, inputs, constants, x);
+    const N zero = N::constant(-0.0);
+    for (int k = 0; k < body.input_count; ++k) by[first_input_register + k] = zero;
+    for (int k = 0; k < body.constant_count; ++k) by[first_constant_register + k] = zero;
+    for (int k = 0; k < body.line_count; ++k)
+      by[k] = body.lines[k].is_output ? N::adjoint_at(at, output++) : zero;
+    for (int k = body.line_count; k-- > 0;) {
+      const BodyLine line = body.lines[k];
+      with_step(line.step, [&](auto step) __attribute__((always_inline)) {
+        pull_back<step.value>(x[line.a], x[line.b], x[k], by[k], by[line.a], by[line.b]);
+      });
+    }
+    for (int k = 0; k < body.input_count; ++k) by[first_input_register + k].add_to_adjoint(at, inputs[k]);
+  }
+};
+
+template <int Order, int Vectors>
+class Passes {
+ public:
+  static void forward(const SweepArrays& arrays, const SlotRun* first, const SlotRun* last) {
+    const Passes passes(arrays);
+    for (; first != last; ++first) passes.take<true>(*first);
+  }
+  static void reverse(const SweepArrays& arrays, const SlotRun* first, const SlotRun* last) {
+    const Passes passes(arrays);
+    while (last != first) passes.take<false>(*--last);
+  }
+  static constexpr LaneSweep table = {Order, direction_count, Vectors, forward, reverse};
+
+ private:
+  using N = Number<Order, true>;
+  using Linear = Number<Order, false>;  // the factors of sums are finite and not 0
+  static constexpr int lanes_in_vector = (Order == 2 ? 3 : Order) * direction_count;
+
+  TMBPY_INLINE explicit Passes(const SweepArrays& arrays) : in_(arrays) {}
+
+  TMBPY_INLINE Storage at(int vector) const {
+    const Storage& all = in_.storage;
+    if (Order == 0) return all;
+    return {all.values, all.adjoints, all.value_lanes + vector * lanes_in_vector,
+            all.adjoint_lanes + vector * lanes_in_vector, Vectors * lanes_in_vector};
   }
 
-  static void forward(const Edges& jacobian, Index begin, Index end, double* tangents) {
-    const Edges edges = jacobian;
-    for (Index n = begin; n < end; ++n) {
-      Directions sum{};
-      for (std::uint32_t e = edges.starts[n], last = edges.starts[n + 1]; e < last; ++e) {
-        sum = add_scaled(sum, edges.partials[e], read(tangents, edges.sources[e]));
+  template <bool Forward>
+  TMBPY_INLINE void take(const SlotRun& run) const {
+    switch (run.kind) {
+      case SlotRun::Kind::sums:
+        return Forward ? add_up<true>(run) : reverse_sums(run);
+      case SlotRun::Kind::products:
+        return Forward ? add_up<false>(run) : reverse_pairs<Step::multiply>(run);
+      case SlotRun::Kind::quotients:
+        return Forward ? divide(run) : reverse_pairs<Step::divide>(run);
+      case SlotRun::Kind::calls:
+        if (run.sloped_count == 1) return call<Forward, 1>(run);
+        if (run.sloped_count == 2) return call<Forward, 2>(run);
+        return run.sloped_count == 3 ? call<Forward, 3>(run) : call<Forward, 0>(run);
+      case SlotRun::Kind::repeats:
+        return repeat<Forward>(run);
+      case SlotRun::Kind::subgraph:
+        return;
+    }
+  }
+
+  template <bool HasFactors>
+  TMBPY_INLINE void add_up(const SlotRun& run) const {
+    constexpr std::uint32_t piece = 256;  // adding long sums in pieces keeps their rounding error small
+    constexpr std::uint32_t step = HasFactors ? 1 : 2;
+    const std::uint32_t shift = run.first_number[0] - in_.starts[run.begin];
+    const auto summand = [&](std::uint32_t e, int v) __attribute__((always_inline)) {
+      if constexpr (HasFactors) {
+        return Linear::value_at(at(v), in_.sources[e]).weigh(in_.constants[e + shift]);
+      } else {
+        return N::value_at(at(v), in_.sources[e]) * N::value_at(at(v), in_.sources[e + 1]);
       }
-      write(tangents, n, sum);
-    }
-  }
-
-  static void reverse(const Edges& jacobian, Index begin, Index end, double* adjoints) {
-    const Edges edges = jacobian;
-    for (Index n = end - 1; n >= begin; --n) {
-      const Directions adjoint = read(adjoints, n);
-      for (std::uint32_t e = edges.starts[n], last = edges.starts[n + 1]; e < last; ++e) {
-        const Index source = edges.sources[e];
-        write(adjoints, source, add_scaled(read(adjoints, source), edges.partials[e], adjoint));
+    };
+    for (Slot n = run.begin; n < run.end; ++n) {
+      for (std::uint32_t e = in_.starts[n], end = in_.starts[n + 1]; e < end;) {
+        const bool is_first = e == in_.starts[n];
+        const std::uint32_t last = end - e > piece ? e + piece : end;
+        decltype(summand(0, 0)) sum[Vectors];
+        TMBPY_EACH_VECTOR sum[v] = summand(e, v);
+        while ((e += step) < last) TMBPY_EACH_VECTOR sum[v] = sum[v] + summand(e, v);
+        TMBPY_EACH_VECTOR(is_first ? sum[v] : sum[v] + sum[v].value_at(at(v), n)).set_value(at(v), n);
       }
     }
   }
 
-  static void bend(const Bend* bends, const double* weights, Index count, const double* tangents,
-                   double* adjoints) {
-    for (Index k = 0; k < count; ++k) {
-      const Bend at = bends[k];
-      write(adjoints, at.first, add_scaled(read(adjoints, at.first), weights[k], read(tangents, at.second)));
+  TMBPY_INLINE void reverse_sums(const SlotRun& run) const {
+    const std::uint32_t shift = run.first_number[0] - in_.starts[run.begin];
+    for (Slot n = run.end; n-- > run.begin;) {
+      Linear adjoint[Vectors];
+      TMBPY_EACH_VECTOR adjoint[v] = Linear::adjoint_at(at(v), n);
+      for (std::uint32_t e = in_.starts[n], end = in_.starts[n + 1]; e < end; ++e) {
+        const double factor = in_.constants[e + shift];
+        const Slot source = in_.sources[e];
+        TMBPY_EACH_VECTOR adjoint[v].weigh(factor).add_to_adjoint(at(v), source);
+      }
     }
   }
 
-  static void dot(const Bend* bends, Index count, std::uint32_t Bend::* in_a, const double* a,
-                  const double* b, double* totals) {
-    for (Index k = 0; k < count; ++k) {
-      const Directions x = read(a, bends[k].*in_a), y = read(b, bends[k].second);
-      Part sum{};
-      TMBPY_EACH_PART sum += strong_multiply(x.part[p], y.part[p]);
-      double total = sum[0];
-#pragma GCC unroll 4
-      for (int lane = 1; lane < part_width; ++lane) total += sum[lane];
-      totals[k] += total;
+  TMBPY_INLINE void divide(const SlotRun& run) const {
+    const Slot* pair = in_.sources + in_.starts[run.begin];
+    for (Slot n = run.begin; n < run.end; ++n, pair += 2)
+      TMBPY_EACH_VECTOR(N::value_at(at(v), pair[0]) / N::value_at(at(v), pair[1])).set_value(at(v), n);
+  }
+
+  template <Step Kind>
+  TMBPY_INLINE void reverse_pairs(const SlotRun& run) const {
+    for (Slot n = run.end; n-- > run.begin;) {
+      for (std::uint32_t e = in_.starts[n], end = in_.starts[n + 1]; e < end; e += 2) {
+        const Slot a = in_.sources[e], b = in_.sources[e + 1];
+        TMBPY_EACH_VECTOR {
+          N by_a = N::constant(-0.0), by_b = by_a;
+          pull_back<Kind>(N::value_at(at(v), a), N::value_at(at(v), b), N::value_at(at(v), n),
+                          N::adjoint_at(at(v), n), by_a, by_b);
+          by_a.add_to_adjoint(at(v), a);
+          by_b.add_to_adjoint(at(v), b);
+        }
+      }
     }
   }
 
-  static constexpr LaneSweeps table = {Width, forward, reverse, bend, dot};
+  // The chain rule for a call's partial by argument i, or for the call itself, whose value is left out.
+  template <int Count>
+  static TMBPY_INLINE N chain(const double* partials, int i, const N* x) {
+    static constexpr PartialPlaces<Count> places;
+    N y = N::constant(i < Count ? partials[i] : 0);
+    TMBPY_UNROLLED for (int j = 0; j < (Order > 0 ? Count : 0); ++j) {
+      y = y + x[j].scaled(partials[places.of[i][j][Count]], -0.0);
+      TMBPY_UNROLLED for (int k = 0; k < (Order > 1 ? Count : 0); ++k) {
+        y.sw = y.sw + N::times(partials[places.of[i][j][k]], N::times(x[j].s, x[k].w));
+      }
+    }
+    return y;
+  }
+
+  // No call reads another of its run.
+  template <bool Forward, int Count>
+  TMBPY_INLINE void call(const SlotRun& run) const {
+    if (!Forward && Count == 0) return;
+    static constexpr PartialPlaces<Count> places;
+    const int stride = places.count_up_to[in_.partial_order], arity = run.function->arity;
+    const double* partials = in_.partials + run.first_number[in_.partial_order - 1];
+    const Slot* arguments = in_.sources + in_.starts[run.begin];
+    for (Slot n = run.begin; n < run.end; ++n, partials += stride, arguments += arity) {
+      TMBPY_EACH_VECTOR {
+        N x[max_arity];
+        TMBPY_UNROLLED for (int k = 0; k < Count; ++k) x[k] = N::value_at(at(v), arguments[run.sloped[k]]);
+        if (Forward) chain<Count>(partials, Count, x).set_value(at(v), n);
+        TMBPY_UNROLLED for (int k = 0; k < (Forward ? 0 : Count); ++k) {
+          const N part = N::adjoint_at(at(v), n).weigh(chain<Count>(partials, k, x));
+          part.add_to_adjoint(at(v), arguments[run.sloped[k]]);
+        }
+      }
+    }
+  }
+
+  template <bool Forward>
+  TMBPY_INLINE void repeat(const SlotRun& run) const {
+    const Body& body = *run.body;
+    const CompiledBody compiled = Forward ? body.compiled[Order].forward : body.compiled[Order].reverse;
+    const auto interpreted = Forward ? Interpreted<Order>::forward : Interpreted<Order>::reverse;
+    Storage storages[Vectors];
+    TMBPY_EACH_VECTOR storages[v] = at(v);
+    const Index count = (run.end - run.begin) / body.output_count;
+    for (Index done = 0; done < count; ++done) {
+      const Index k = Forward ? done : count - 1 - done;
+      const Slot* inputs = in_.sources + in_.starts[run.begin] + k * body.input_count;
+      const double* constants = in_.constants + run.first_number[0] + k * body.constant_count;
+      const auto output = static_cast<Slot>(run.begin + k * body.output_count);
+      for (const Storage& storage : storages) {
+        if (!compiled || !compiled(storage, inputs, constants, output))
+          interpreted(body, storage, inputs, constants, output);
+      }
+    }
+  }
+
+  const SweepArrays in_;
 };
 
 }  // namespace
 
-const LaneSweeps sweeps[width_count] = {Sweeps<2, Pair>::table, Sweeps<4, Vector>::table,
-                                        Sweeps<8, Vector>::table};
+const LaneSweep sweeps[sweep_orders][most_vectors] = {{Passes<0, 1>::table, Passes<0, 1>::table},
+                                                      {Passes<1, 1>::table, Passes<1, 2>::table},
+                                                      {Passes<2, 1>::table, Passes<2, 2>::table}};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tmbpy import _core
+from tmbpy.compiler.bodies import compile_bodies
 from tmbpy.errors import located
 from tmbpy.objective.layout import Layout
 from tmbpy.objective.problem import Settings
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 #: Each holds a whole plan, and each may be tried when the branches change.
 KEPT_RECORDINGS = 32
+#: A loop is compiled if so many fits repay that. The cache keeps it for refits, profiles and later runs.
+EXPECTED_FITS = 20
 
 
 class BranchWarning(UserWarning):
@@ -33,7 +36,8 @@ class Recording:
         self._model, self._x = model, x
         self.has_branches = tape.branch_count > 0
         self.reports = Layout.of_reports(tape.adreports)
-        self.plan = _core.Plan(tape)
+        self.plan = _core.Plan(tape, fits=EXPECTED_FITS)
+        compile_bodies(self.plan)
 
     @cached_property
     def sparse_hessian(self) -> _core.SparseHessian:

@@ -14,9 +14,9 @@ from types import FunctionType, ModuleType
 from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.base.forks import ForkSafeLock
+from tmbpy.compiler.cache.rendering import render, render_once
 from tmbpy.compiler.cache.store import compile_source
 from tmbpy.compiler.dsl import source
-from tmbpy.compiler.dsl.render import render, render_once
 from tmbpy.compiler.dsl.translate import Translation, translate
 from tmbpy.compiler.program import Program
 from tmbpy.errors import ModelError, model_error
@@ -25,6 +25,7 @@ P = ParamSpec("P")
 
 # A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
 FLAGS = ("-O0", "-w")
+TEMPLATE = "model.cpp.j2"
 # Reading a model changes sys.path and the filters of warnings for a moment.
 _translating = ForkSafeLock()
 
@@ -102,7 +103,7 @@ def simulating() -> bool:
 
 def cpp_of(model: Callable[..., Any] | Path) -> str:
     """The C++ of a model, or of the one that a file holds."""
-    return render(_translation(model).unit)
+    return render(TEMPLATE, _translation(model).unit)
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class PythonProgram(Program):
 def compile_model(model: Callable[..., Any] | Path) -> PythonProgram:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
     unit, arguments, optional, constants = _translation(model)
-    text = render_once(unit)
+    text = render_once(TEMPLATE, unit, unit.name)
     library = compile_source(text, unit.name, FLAGS)
     return PythonProgram(unit.name, library, text, arguments, optional=optional, constants=constants)
 

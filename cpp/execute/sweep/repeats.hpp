@@ -1,0 +1,73 @@
+// Finds the arithmetic that a graph repeats, whatever loops wrote it.
+//
+// Calls of functions split the nodes into stages, so that a recursion is left with only what feeds it. The
+// arithmetic of a stage is cut wherever few values are in use, as between the turns of a loop. Cuts depend on
+// the nodes near them alone, so they fall in step again after a subject's end or a missing observation.
+#pragma once
+
+#include <string_view>
+
+#include "execute/sweep/cone.hpp"
+#include "numeric/lanes/runs.hpp"
+
+namespace tmbpy {
+
+// A body with its lines, and all that is known of its use.
+struct KnownBody : Body {
+  std::vector<BodyLine> own_lines;
+  std::vector<std::uint16_t> outputs;  // the lines that are read from outside
+  int highest_order = 0;               // of the sweeps that will run it
+  Index repeat_count = 0;
+  int rank = -1;  // among those that are worth compiling, or -1
+};
+
+struct Repeats {
+  struct Repeat {
+    KnownBody* body;
+    std::uint32_t first_line, first_input, first_constant;  // the first is a place in Cone::computed
+  };
+
+  Buffer<Repeat> all;
+  Buffer<NodeId> inputs;
+  Buffer<double> constants;
+};
+
+// How hard schedules will be used.
+struct Demand {
+  double fits = 0;     // how many they will serve
+  int order = 0;       // of the highest sweep that a fit takes
+  double vectors = 1;  // of four directions each, in a Hessian
+};
+
+// Whether so many lines could repay the compiling of any body.
+bool may_pay(const Demand& demand, Index line_count);
+
+class RepeatFinder {
+ public:
+  explicit RepeatFinder(const Graph& graph) : graph_(graph), marks_(graph.size()) {}
+
+  // Sorts the computed nodes by stage.
+  Repeats operator()(Cone& cone);
+  // After the last cone. Ranks the bodies that pay for their compiling, and gives them.
+  std::vector<std::shared_ptr<KnownBody>> choose(const Demand& demand);
+
+ private:
+  // Gives where each stage ends. The even ones hold the arithmetic.
+  std::vector<std::uint32_t> sort_by_stage(Cone& cone);
+  void cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
+  void add_repeat(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
+
+  // While stages are sought, the earliest and the latest that a node can have. Then the register that it last
+  // had, and the last place that uses it.
+  struct Marks {
+    std::uint32_t first, last;
+  };
+
+  const Graph& graph_;
+  Buffer<Marks> marks_;
+  std::vector<BodyLine> lines_;
+  std::vector<std::shared_ptr<KnownBody>> bodies_;
+  std::unordered_map<std::string_view, KnownBody*> by_lines_;
+};
+
+}  // namespace tmbpy

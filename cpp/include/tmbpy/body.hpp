@@ -1,0 +1,29 @@
+// A body is a short program of arithmetic that a graph repeats, such as one step of a filter.
+#pragma once
+
+namespace tmbpy {
+
+// Numbers a value that a sweep keeps.
+using Slot = unsigned;
+
+// The last two multiply and divide by a constant.
+enum class Step : unsigned char { add, subtract, multiply, divide, scale, shrink };
+
+// Where a sweep keeps its numbers. Those of slot n that lie in lanes start at n × stride.
+struct Storage {
+  double *values, *adjoints, *value_lanes, *adjoint_lanes;
+  unsigned long stride;
+};
+
+// Runs one repeat of a body, whose outputs go to consecutive slots. False, with nothing stored, if a
+// derivative is not finite: then the rule that 0 wins over NaN may matter, which compiled code leaves out.
+using CompiledBody = bool (*)(const Storage&, const Slot* inputs, const double* constants, Slot first_output);
+
+struct BodyPasses {
+  CompiledBody forward, reverse;
+};
+
+// A sweep carries up to two orders of derivative beside each number.
+inline constexpr int sweep_orders = 3;
+
+}  // namespace tmbpy

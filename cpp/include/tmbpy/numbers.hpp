@@ -1,0 +1,178 @@
+// The numbers on which a sweep runs. A sweep computes values forwards and their gradient in reverse, and the
+// order of its numbers decides what else it learns:
+//
+//     order   each number has                           the gradient then has
+//     0       a value
+//     1       a derivative along s                      H s
+//     2       those along s and w, and one along both   the derivative of wᵀ H s
+//
+// Each SIMD lane has its own directions. Compiled bodies and the runtime's loops both compute with these, so
+// they agree to the last bit. All is private to a file, since files differ in their instruction sets.
+#pragma once
+
+#include "tmbpy/body.hpp"
+
+#define TMBPY_ALWAYS inline __attribute__((always_inline))
+
+namespace tmbpy {
+namespace {
+
+#ifdef __AVX2__
+constexpr int direction_count = 4;
+#else
+constexpr int direction_count = 2;
+#endif
+
+typedef double Directions __attribute__((vector_size(8 * direction_count)));
+
+// Stands for the derivatives that an order leaves out.
+struct Nothing {};
+TMBPY_ALWAYS Nothing operator+(Nothing, Nothing) { return {}; }
+TMBPY_ALWAYS Nothing operator-(Nothing, Nothing) { return {}; }
+
+template <bool IsPresent>
+struct Derivative {
+  using Type = Directions;
+  static TMBPY_ALWAYS Type zero() {
+    return -Directions{};
+  }  // adding -0 changes nothing, so compilers drop it
+  static TMBPY_ALWAYS Type load(const double* lanes, unsigned long place) {
+    Type x;
+    __builtin_memcpy(&x, lanes + place, sizeof x);
+    return x;
+  }
+  static TMBPY_ALWAYS void store(double* lanes, unsigned long place, Type x) {
+    __builtin_memcpy(lanes + place, &x, sizeof x);
+  }
+};
+
+template <>
+struct Derivative<false> {
+  using Type = Nothing;
+  static TMBPY_ALWAYS Type zero() { return {}; }
+  static TMBPY_ALWAYS Type load(const double*, unsigned long) { return {}; }
+  static TMBPY_ALWAYS void store(double*, unsigned long, Type) {}
+};
+
+// If it is `Careful`, 0 times anything is 0 in derivatives, so that a branch not taken cannot leak a NaN.
+template <int Order, bool Careful>
+struct Number {
+  using First = Derivative<(Order > 0)>;
+  using Second = Derivative<(Order > 1)>;
+
+  double value;
+  typename First::Type s;
+  typename Second::Type w, sw;
+
+  static TMBPY_ALWAYS Number constant(double x) { return {x, First::zero(), Second::zero(), Second::zero()}; }
+
+  // Above order 0, the plain values are known already and only the lanes are stored.
+  static TMBPY_ALWAYS Number load(const double* plain, const double* lanes, unsigned long stride, Slot slot) {
+    return {plain[slot], First::load(lanes, slot * stride),
+            Second::load(lanes, slot * stride + direction_count),
+            Second::load(lanes, slot * stride + 2 * direction_count)};
+  }
+  TMBPY_ALWAYS void store(double* plain, double* lanes, unsigned long stride, Slot slot) const {
+    if (Order == 0) plain[slot] = value;
+    First::store(lanes, slot * stride, s);
+    Second::store(lanes, slot * stride + direction_count, w);
+    Second::store(lanes, slot * stride + 2 * direction_count, sw);
+  }
+  static TMBPY_ALWAYS Number value_at(const Storage& at, Slot slot) {
+    return load(at.values, at.value_lanes, at.stride, slot);
+  }
+  static TMBPY_ALWAYS Number adjoint_at(const Storage& at, Slot slot) {
+    return load(at.adjoints, at.adjoint_lanes, at.stride, slot);
+  }
+  TMBPY_ALWAYS void set_value(const Storage& at, Slot slot) const {
+    store(at.values, at.value_lanes, at.stride, slot);
+  }
+  TMBPY_ALWAYS void add_to_adjoint(const Storage& at, Slot slot) const {
+    (adjoint_at(at, slot) + *this).store(at.adjoints, at.adjoint_lanes, at.stride, slot);
+  }
+
+  // The highest derivative takes in every product that the others do.
+  TMBPY_ALWAYS bool is_finite() const {
+    if constexpr (Order == 0) {
+      return value - value == 0;
+    } else {
+      Directions highest = s;
+      if constexpr (Order == 2) highest = sw;
+      const Directions zeros = highest - highest;
+      return (zeros[0] + zeros[1]) + (zeros[direction_count - 2] + zeros[direction_count - 1]) == 0;
+    }
+  }
+
+  static TMBPY_ALWAYS double times(double a, double b) {
+    const double product = a * b;
+    return Careful && __builtin_expect(product != product, false) && (a == 0 || b == 0) ? 0 : product;
+  }
+  static TMBPY_ALWAYS Directions times(Directions a, Directions b) {
+    return Careful ? (Directions)((a != 0) & (b != 0) & (decltype(a != 0))(a * b)) : a * b;
+  }
+  static TMBPY_ALWAYS Directions times(double a, Directions b) { return times(a - Directions{}, b); }
+  template <class Any>
+  static TMBPY_ALWAYS Nothing times(Any, Nothing) {
+    return {};
+  }
+
+  friend TMBPY_ALWAYS Number operator+(const Number& a, const Number& b) {
+    return {a.value + b.value, a.s + b.s, a.w + b.w, a.sw + b.sw};
+  }
+  friend TMBPY_ALWAYS Number operator-(const Number& a, const Number& b) {
+    return {a.value - b.value, a.s - b.s, a.w - b.w, a.sw - b.sw};
+  }
+  friend TMBPY_ALWAYS Number operator*(const Number& a, const Number& b) {
+    return {a.value * b.value, times(a.value, b.s) + times(b.value, a.s),
+            times(a.value, b.w) + times(b.value, a.w),
+            (times(a.value, b.sw) + times(b.value, a.sw)) + (times(a.s, b.w) + times(b.s, a.w))};
+  }
+  friend TMBPY_ALWAYS Number operator/(const Number& a, const Number& b) {
+    const double value = a.value / b.value, reciprocal = 1 / b.value;
+    const auto s = times(reciprocal, a.s - times(value, b.s));
+    const auto w = times(reciprocal, a.w - times(value, b.w));
+    return {value, s, w, times(reciprocal, a.sw - times(value, b.sw) - (times(s, b.w) + times(b.s, w)))};
+  }
+
+  TMBPY_ALWAYS Number scaled(double factor, double new_value) const {
+    return {new_value, times(factor, s), times(factor, w), times(factor, sw)};
+  }
+  // These two multiply an adjoint, whose value is a derivative too.
+  TMBPY_ALWAYS Number weigh(double factor) const { return scaled(factor, times(factor, value)); }
+  TMBPY_ALWAYS Number weigh(const Number& factor) const {
+    Number product = *this * factor;
+    product.value = times(value, factor.value);
+    return product;
+  }
+};
+
+template <Step Kind, class N>
+TMBPY_ALWAYS N take_step(const N& a, const N& b) {
+  if constexpr (Kind == Step::add) return a + b;
+  if constexpr (Kind == Step::subtract) return a - b;
+  if constexpr (Kind == Step::multiply) return a * b;
+  if constexpr (Kind == Step::divide) return a / b;
+  if constexpr (Kind == Step::scale) return a.scaled(b.value, a.value * b.value);
+  if constexpr (Kind == Step::shrink) return a.scaled(1 / b.value, a.value / b.value);
+}
+
+// For y = step(a, b), passes the adjoint of y on to those of a and b.
+template <Step Kind, class N>
+TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& y, const N& by_y, N& by_a, N& by_b) {
+  if constexpr (Kind == Step::add || Kind == Step::subtract) {
+    by_a = by_a + by_y;
+    by_b = take_step<Kind>(by_b, by_y);
+  } else if constexpr (Kind == Step::multiply) {
+    by_a = by_a + by_y.weigh(b);
+    by_b = by_b + by_y.weigh(a);
+  } else if constexpr (Kind == Step::divide) {
+    const N ratio = by_y.weigh(N::constant(1) / b);
+    by_a = by_a + ratio;
+    by_b = by_b - ratio.weigh(y);
+  } else {
+    by_a = by_a + by_y.weigh(Kind == Step::scale ? b.value : 1 / b.value);
+  }
+}
+
+}  // namespace
+}  // namespace tmbpy

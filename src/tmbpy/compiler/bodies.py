@@ -1,0 +1,45 @@
+"""Compiles the bodies of a plan's loops. The runtime interprets any that is left, with the same result."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from tmbpy import _core
+from tmbpy.compiler.cache.rendering import render_once
+from tmbpy.compiler.cache.store import compile_source
+from tmbpy.errors import CompileError
+
+#: Enough for the models that one program goes back and forth between.
+BODIES_KEPT = 256
+
+
+class Body(NamedTuple):
+    """Registers by their numbers. Line k is a step on two of them, and sets register k."""
+
+    lines: tuple[tuple[int, int, int], ...]
+    inputs: range
+    constants: range
+    outputs: tuple[int, ...]
+    highest_order: int
+
+
+def compile_bodies(plan: _core.Plan) -> None:
+    for body in plan.bodies:
+        if code := _compiled(
+            Body(
+                tuple(body.lines),
+                range(*body.inputs),
+                range(*body.constants),
+                tuple(body.outputs),
+                body.highest_order,
+            )
+        ):
+            body.link(code)
+
+
+@lru_cache(BODIES_KEPT)
+def _compiled(body: Body) -> _core.BodyCode | None:
+    with suppress(CompileError):
+        source = render_once("body.cpp.j2", body, "loop")
+        return _core.BodyCode(compile_source(source, "loop", _core.body_flags.split()))
+    return None
