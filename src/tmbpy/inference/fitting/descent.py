@@ -123,7 +123,7 @@ class Descent:
             self.iterations += 1
             trial, gain = self._try(moved, promised)
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
-            self._tick(objective=point.value)
+            self._tick(iteration=self.iterations, objective=point.value, gradient=gradient[free])
             if not gain > ACCEPTED * promised:
                 if isfinite(gain):  # to the minimum of the parabola through both values and the slope
                     region.shrink(step, min(max(slope / (2 * (slope + gain)), LEAST_CUT), MOST_CUT))
@@ -259,7 +259,11 @@ class Descent:
             theta = point.theta.copy()
             theta[k] += step
             row = (surface.gradient(surface.evaluate(theta, point.mode)) - gradient) / step
-            self._tick(objective=point.value)
+            self._tick(
+                iteration=self.iterations,
+                objective=point.value,
+                gradient=gradient[self.bounds.free(point.theta, gradient)],
+            )
             if isfinite(row.sum()) and abs(row[k]) * step**2 < 1 + MOST_BEND * abs(point.value):
                 return row
             step /= -DIFFERENCE_CUT

@@ -79,7 +79,7 @@ def fit(
     if max_iterations is not None and max_iterations != np.inf:
         max_iterations = whole_number("max_iterations", max_iterations, 0)
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
-    with Progress("fit", "evaluations", show=progress) as bar:
+    with Progress("fit", show=progress) as bar:
         search = Search(obj, obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds, bar)
         try:
             result, optimum = conclude(obj, search, search.run(max_iterations))

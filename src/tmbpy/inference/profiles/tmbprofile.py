@@ -120,7 +120,7 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]
     hessian, gradient = finite_curvature(obj, point, progress).hessian, obj.evaluator.gradient(point)
     spectrum = Spectrum(hessian, point.theta, bounds.free(point.theta, gradient))
     if spectrum.falling.size or spectrum.newton_step(gradient)[1] > CONVERGED:
-        with Progress("fit", "evaluations", show=progress) as bar:
+        with Progress("fit", show=progress) as bar:
             (search := Search(obj, obj.evaluator, point, bounds, bar)).run()
         if np.isfinite(search.curvature.hessian).all():
             return search.point, search.curvature.hessian, search.bounds
