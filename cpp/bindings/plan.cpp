@@ -171,7 +171,9 @@ const Section section([](py::module_& module) {
                                                 threads);
            }),
            "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1)
-      .def("laplace", &Workspace::laplace, "theta"_a, "start"_a, ReleaseGil())
+      .def("laplace", &Workspace::laplace, "theta"_a, "start"_a, "slack"_a = 0, ReleaseGil())
+      .def_property_readonly("shortfall", &Workspace::shortfall)
+      .def_property_readonly("is_short", &Workspace::is_short)
       .def_property_readonly(
           "failure",
           [](const Workspace& workspace) {

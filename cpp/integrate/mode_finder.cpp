@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "tmbpy/error.hpp"
 
@@ -107,7 +108,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       plan_(plan.hessian()),
       evaluator_(evaluator),
       settings_(settings),
-      target_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
+      tolerance_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
       reuse_gain_(estimate_reuse_gain(plan)),
       corrections_(most_corrections) {}
 
@@ -163,7 +164,7 @@ double ModeFinder::find_step() {
     add_multiple(step_, correction.weight - dot(correction.gradient_change, step_) / correction.curvature,
                  correction.step);
   }
-  return std::sqrt(std::abs(dot(gradient, step_)));
+  return length_ = std::sqrt(std::abs(dot(gradient, step_)));
 }
 
 // f is a sum over the parts that H does not connect, so each can have its own length of step. Otherwise the
@@ -299,23 +300,32 @@ Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
   return failure;
 }
 
-Failure ModeFinder::find(const double* start) {
+Failure ModeFinder::find(const double* start, double slack) {
+  target_ = std::max(tolerance_, slack);
+  const bool starts_with_old_factor = slack > 0 && has_factor_;
   const bool reuses_factor = reuse_gain_ > least_reuse_gain;
   mode.assign(start, start + mode.size());
   last_sound_ = mode;
   failed_effect = -1;
   damping_ = 0;
   correction_count_ = 0;
-  evaluate(!reuses_factor);
+  evaluate(!reuses_factor && !starts_with_old_factor);
   if (!std::isfinite(value)) return Failure::not_finite;
   if (first_not_finite(gradient) >= 0) return give_up(Failure::derivative_not_finite, gradient);
+
+  // A short step is taken even within the target, so that the mode follows θ however little that moves.
+  bool is_near = false;
+  if (starts_with_old_factor && std::isfinite(find_step())) {
+    is_near = length_ * length_ < target_;
+    if (length_ > 0 && (is_near || !reuses_factor)) search_line(length_, true);
+  }
 
   double last_length = infinity, last_log_determinant = 0;
   bool is_definite = true, is_stuck = false, is_drifting = false;
   Index indefinite_row = -1;
   int retreats = 0;
   for (int iteration = 0; iteration <= settings_.max_iterations; ++iteration) {
-    if (reuses_factor && is_definite && !is_stuck) descend_with_old_factor();
+    if (reuses_factor && is_definite && !is_stuck && !std::exchange(is_near, false)) descend_with_old_factor();
     evaluator_.hessian(plan_, hessian.data());
     is_definite = factorize(hessian);
     if (!is_definite) {
@@ -355,6 +365,7 @@ Failure ModeFinder::find(const double* start) {
       const bool has_settled =
           length < newton_rate * last_length ||
           std::abs(factor->log_determinant() - last_log_determinant) < steady_log_determinant;
+      is_short_ = length > tolerance_ && length <= slack;
       if (has_settled && (!is_stuck || length < stuck_length + near)) return Failure::none;
       if (is_stuck) break;
       is_drifting = true;

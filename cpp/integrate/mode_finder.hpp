@@ -23,7 +23,13 @@ class ModeFinder {
   ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings settings, int threads);
 
   // At the evaluator's θ. On success, the evaluator, `hessian` and `factor` are all at `mode`.
-  Failure find(const double* start);
+  // A `slack` above 0 says that θ is near the last one, and lets the search end that far from the mode.
+  Failure find(const double* start, double slack);
+  // Newton's step from `mode`, and its length √(gᵀ H⁻¹ g).
+  const std::vector<double>& remaining_step() const { return step_; }
+  double remaining_length() const { return length_; }
+  // Whether the search has used its slack.
+  bool is_short() const { return is_short_; }
   // The next search owes nothing to earlier ones.
   void forget() { has_factor_ = met_indefinite = false; }
   // The change of f from rounding the mode to the nearest numbers.
@@ -58,11 +64,12 @@ class ModeFinder {
   const HessianPlan& plan_;
   Evaluator& evaluator_;
   InnerSettings settings_;
-  double target_;      // the length of step that counts as converged
+  double tolerance_;   // the length of step that counts as converged
+  double target_ = 0;  // that, or the slack
   double reuse_gain_;  // how many steps with an old factor cost as much as a new one
 
-  double magnitude_ = 0, damping_ = 0;
-  bool has_factor_ = false;
+  double magnitude_ = 0, damping_ = 0, length_ = 0;
+  bool has_factor_ = false, is_short_ = false;
   std::vector<double> step_, origin_, origin_gradient_, damped_;
   std::vector<double> last_sound_;   // the start, or the last point where H was finite
   std::vector<std::int32_t> parts_;  // found when first needed

@@ -1,6 +1,7 @@
 #include "integrate/workspace.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "execute/sweep/outputs.hpp"
 #include "tmbpy/error.hpp"
@@ -50,7 +51,7 @@ Vector Workspace::merge(const Vector& outer, const Vector& inner) const {
   return x;
 }
 
-double Workspace::laplace(const Vector& theta, const Vector& start) {
+double Workspace::laplace(const Vector& theta, const Vector& start, double slack) {
   is_at_mode_ = false;
   gradient_.reset();
   variances_.reset();
@@ -60,7 +61,7 @@ double Workspace::laplace(const Vector& theta, const Vector& start) {
     require_size(theta, plan_->parts.outer_count, "fixed effects");
     require_size(start, plan_->parts.inner_count, "random effects");
     evaluator_.set_outer(theta.data());
-    failure_ = finder_->find(start.data());
+    failure_ = finder_->find(start.data(), slack);
     // f = +∞ says that the data are impossible, which is worth passing on.
     const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
     if (failure_ != Failure::none) return is_impossible ? finder_->value : NAN;
@@ -71,7 +72,16 @@ double Workspace::laplace(const Vector& theta, const Vector& start) {
     failure_ = std::isfinite(value) ? Failure::none : Failure::not_finite;
   }
   is_at_mode_ = failure_ == Failure::none;
-  return value;
+  if (!is_short()) return value;
+  correction_ = 0;
+  gradient();
+  return std::isfinite(correction_) ? value + correction_ : value;
+}
+
+Vector Workspace::mode() const {
+  Vector mode = finder_ ? finder_->mode : Vector();
+  for (std::size_t j = 0; is_short() && j < mode.size(); ++j) mode[j] += finder_->remaining_step()[j];
+  return mode;
 }
 
 Vector Workspace::inverse_subset() {
@@ -98,6 +108,8 @@ Vector Workspace::gradient() {
   evaluator_.begin_outer_gradient(plan, weights.data(), direction.data());
   for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
   evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
+  correction_ = std::inner_product(direction.begin(), direction.end(), finder_->gradient.begin(),
+ std::pow(finder_->remaining_length(), 2) / 2);
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
   return *(gradient_ = gradient);
 }

@@ -20,15 +20,17 @@ class TMBPY_API Workspace {
   Workspace(const Workspace&) = delete;
 
   // Finds the mode from `start`, fastest if that is mode(). Where it fails it is not finite, and sets
-  // failure().
-  double laplace(const Vector& theta, const Vector& start);
+  // failure(). With a `slack`, as in ModeFinder, the value is corrected to first order for ending short.
+  double laplace(const Vector& theta, const Vector& start, double slack = 0);
+  double shortfall() const { return finder_ ? finder_->remaining_length() : 0; }
+  bool is_short() const { return is_at_mode_ && finder_ && finder_->is_short(); }
   void forget() {
     if (finder_) finder_->forget();
   }
   Failure failure() const { return failure_; }
   Index failed_effect() const { return finder_ ? finder_->failed_effect : -1; }
   bool met_indefinite() const { return finder_ && finder_->met_indefinite; }
-  Vector mode() const { return finder_ ? finder_->mode : Vector(); }
+  Vector mode() const;
 
   // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
@@ -64,6 +66,7 @@ class TMBPY_API Workspace {
   Failure failure_ = Failure::none;
   bool is_at_mode_ = false;
   Vector theta_;
+  double correction_ = 0;  // how the value would change along the remaining step. gradient() sets it.
   std::optional<Vector> gradient_, variances_;
 };
 

@@ -5,6 +5,9 @@
 namespace tmbpy::linalg {
 namespace {
 
+// Up to 8 rows, the inverse in each step of a filter is faster as scalar code, which is compiled with the rest.
+constexpr double least_inverse_work = 2.3;
+
 Matrix unpacked(Index size, const Vector& packed) {
   Matrix result(size, size);
   auto next = packed.begin();
@@ -46,7 +49,7 @@ PositiveInverse positive_inverse(const Matrix& a) {
   Real log_determinant = 0;
   Matrix inverse = by_blocks(a, [&](const Matrix& block) {
     const Index size = block.rows;
-    if (repays_node(block)) {
+    if (repays_node(block) && factorization_work(block) > least_inverse_work) {
       const auto formula = [](const Expressions& x) { return operations::positive_inverse(x[0]); };
       const Vector outputs =
           apply("positive definite inverse", {Layout::lower(size)}, {Layout::lower(size), {}}, formula,

@@ -1,7 +1,8 @@
 """The Hessian of the objective, and how the mode of the random effects moves with the fixed effects.
 
-Without random effects it is exact. With them it is a central difference of the exact gradient. Each step is a
-small share of that parameter's own standard deviation, so the result does not depend on units.
+Without random effects it is exact. With them it is a difference of the exact gradient. Each step is a small
+share of that parameter's own standard deviation, so the result does not depend on units. Very short forward
+steps come first. Where their own checks show doubt, central differences look for the best step.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from math import isfinite, log2, sqrt
 
 import numpy as np
 
-from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
 
 #: A step, in standard deviations given the other parameters.
 STEP = 3e-4
@@ -40,6 +41,12 @@ MAGNIFIED = 1e4
 TELLING_STEP, TELLING_SIZES = 0.01, 1e3
 #: What is mere rounding in an entry of a unit eigenvector, and in one of a unit diagonal.
 NO_PART, UNUSED = 1e-3, 1e-24
+#: A forward step, in standard deviations, but at least this share of the parameter, which rounding blurs.
+FORWARD_STEP, LEAST_FORWARD_SHARE = 2e-6, 3e-8
+#: Forward steps need a mode this near, in standard deviations, and no more noise than this.
+FORWARD_SHORTFALL, FORWARD_NOISE = 3e-12, 1e-9
+#: They are checked by a step of this many standard deviations, and may leave this error in a variance.
+CHECKING_STEP, FORWARD_ERROR = 1e-4, 3e-5
 #: Keeps a curvature of 0 from being divided by.
 TINY = 1e-300
 
@@ -92,6 +99,8 @@ def measure_curvature(
     reach = max(STEP, min(ABOVE_NOISE * sqrt(evaluator.noise(point)), LONGEST_STEP))
     if not point.mode.size:
         hessian = evaluator.exact_hessian(point.theta)
+    elif guess is not None and (curvature := _by_forward_steps(evaluator, point, guess, tick)):
+        return curvature
     else:
         steps = (FIRST_STEP if guess is None else LONGEST_GUESS) * typical_size(point.theta)
         if guess is not None:
@@ -108,6 +117,40 @@ def measure_curvature(
     if size > 1 and np.isfinite(hessian).all():
         return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)
     return Curvature(hessian, mode_slopes)
+
+
+def _by_forward_steps(
+    evaluator: Evaluator, point: Point, guess: np.ndarray, tick: Callable[[], None]
+) -> Curvature | None:
+    """Over such a step the mode needs one solve with the old factor, so each column costs one gradient."""
+    theta, size = point.theta, point.theta.size
+    deviations = 1 / np.sqrt(guess + TINY)
+    steps = np.exp2(np.round(np.log2(np.maximum(FORWARD_STEP * deviations, LEAST_FORWARD_SHARE * np.abs(theta)))))
+    are_local = (deviations < typical_size(theta) / LOCAL_STEP).all() and (steps < CHECKING_STEP * deviations).all()
+    if size < 2 or not are_local or evaluator.noise(point) > FORWARD_NOISE:
+        return None
+    evaluator.at(point)
+    base = point if point.shortfall < FORWARD_SHORTFALL else evaluator.evaluate(theta, point.mode, NO_SLACK)
+    gradient = evaluator.gradient(base)
+    rows, mode_slopes = np.empty((size, size)), np.empty((point.mode.size, size), order="F")
+    for k, move in enumerate(np.diag(steps)):
+        ahead = evaluator.evaluate(theta + move, base.mode, NO_SLACK)
+        rows[k], mode_slopes[:, k] = (evaluator.gradient(ahead) - gradient) / steps[k], (ahead.mode - base.mode) / steps[k]
+        tick()
+    if not (np.isfinite(rows).all() and (rows.diagonal() > 0).all()):
+        return None
+
+    # Rounding shows as a lack of symmetry, and a change of curvature in a longer step the other way.
+    hessian, scales = (rows + rows.T) / 2, unit_scales(rows, theta)
+    move = -CHECKING_STEP * scales / sqrt(size)
+    behind = evaluator.evaluate(theta + move, base.mode + mode_slopes @ move, NO_SLACK)
+    missed = np.abs((evaluator.gradient(behind) - gradient - hessian @ move) * scales).max()
+    bend = missed * size / CHECKING_STEP**2 * (steps / scales).max()
+    error = np.abs((rows - hessian) * np.outer(scales, scales)).max() + bend
+    weakest = np.linalg.eigvalsh(hessian * np.outer(scales, scales))[0]
+    import os
+    if os.environ.get("DBG"): print("fwd", error - bend, bend, weakest, point.shortfall)
+    return Curvature(hessian, mode_slopes) if weakest > WEAK and error < FORWARD_ERROR * weakest else None
 
 
 def _is_constant(evaluator: Evaluator, point: Point, k: int, curvature: float) -> bool:

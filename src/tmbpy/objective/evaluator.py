@@ -19,6 +19,8 @@ MOST_SHORTENINGS = 20
 SAME_VALUE = 1e-10
 #: A central difference of the joint gradient over this many standard deviations is right to eight digits.
 PROFILE_STEP = 1e-4
+#: Says that a point is near the last, but gives nothing away.
+NO_SLACK = 1e-300
 
 
 class NoBranchHolds:
@@ -39,6 +41,10 @@ class Point:
     #: The evaluator fills these in when they are first needed.
     gradient: np.ndarray | None = None
     noise: float | None = None
+    #: How far the search ended from the mode, in standard deviations.
+    shortfall: float = 0.0
+    #: Whether that is beyond the tolerance, as only a `slack` allows.
+    is_rough: bool = False
 
 
 class Evaluator:
@@ -53,13 +59,16 @@ class Evaluator:
         #: The last point at which no kink or jump was found, so that `sdreport` need not look again.
         self.smooth_at: Point | None = None
 
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
-        """Solves the inner problem from `start`."""
+    def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
+        """Solves the inner problem from `start`.
+
+        A `slack` says that `theta` is near the last point, and lets the search end so many standard
+        deviations from the mode. The gradient is then off by less than that, and the value by its square.
+        """
         self.evaluations += 1
         self._held = None
-        point = (
-            self._follow_branches(theta, start) if self.recording.has_branches else self._solve(theta, start)
-        )
+        has_branches = self.recording.has_branches
+        point = self._follow_branches(theta, start) if has_branches else self._solve(theta, start, slack)
         self._held = point
         return point
 
@@ -129,11 +138,11 @@ class Evaluator:
             self._held = point
         return True
 
-    def _solve(self, theta: np.ndarray, start: np.ndarray) -> Point:
+    def _solve(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
         workspace = self.workspace
-        value = workspace.laplace(theta, start)
+        value = workspace.laplace(theta, start, slack)
         if isfinite(value):
-            return Point(theta, value, workspace.mode)
+            return Point(theta, value, workspace.mode, shortfall=workspace.shortfall, is_rough=workspace.is_short)
         failure = workspace.failure or Failure.NOT_FINITE
         return Point(theta, value, workspace.mode, failure, workspace.failed_effect)
 
@@ -195,8 +204,8 @@ class ProfilingEvaluator(Evaluator):
         self._marginal = Evaluator(marginal)
         self._last: tuple[Point, Point] | None = None
 
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
-        point = super().evaluate(theta, start)
+    def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
+        point = super().evaluate(theta, start, min(slack, NO_SLACK))
         if not point.failure:
             marginal = self._marginal_point(point)
             point.value, point.failure = marginal.value, marginal.failure

@@ -15,10 +15,10 @@ import numpy as np
 from tmbpy._core import Failure
 from tmbpy.inference.fitting.spectrum import convex_model
 from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
-from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SURELY, rounding
+from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SLIGHT, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import TINY, typical_size
-from tmbpy.objective.evaluator import Point
+from tmbpy.objective.evaluator import NO_SLACK, Point
 
 #: The least eigenvalue of each measured model in turn, scaled to a unit diagonal. The first is cautious; a
 #: search that needs more is likely to be in a long, narrow valley.
@@ -43,9 +43,14 @@ POWELL = 0.2  # Powell's least share of the expected curvature, which keeps the 
 # The model is measured again after 2 steps for each parameter and some more, or sooner where it is exact.
 SPARE_STEPS, EXACT_LIFETIME = 15, 40
 DIFFERENCE, LEAST_DIFFERENCE = 1e-4, 1e-10  # the step for that, as a share of the parameter's size
+ROW_SLACK = 1e-4  # one step of the mode along so short a way leaves less
 MOST_CHANGE = 0.1  # of the objective along it, by the slope
 MOST_BEND = 1e-6  # by the curvature, as a share of the objective, and beside one unit
 DIFFERENCE_CUT, MOST_CUTS = 100, 6  # a step that fails is tried the other way, and this much shorter
+
+# The mode of the random effects is found only as closely as each step needs, in standard deviations.
+SLACK_SHARE, MOST_SLACK = 1e-3, 0.03  # of the step's own length, and at most
+USABLE_SHORTFALL = 0.03  # of the next step's length. A point that is rougher is solved again.
 
 # On a plateau, little is left to gain.
 LEAST_LEFT, MOST_LEFT = 3e-8, 1e-2  # twice that gain, which follows the noise between these
@@ -54,7 +59,7 @@ DESCENT_DEPTH = 10  # a descent goes this many times as far along a plateau as t
 
 
 class Surface(Protocol):
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point: ...
+    def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point: ...
     def gradient(self, point: Point) -> np.ndarray: ...
     def noise(self, point: Point) -> float: ...
     def exact_hessian(self, x: np.ndarray) -> np.ndarray: ...
@@ -84,6 +89,8 @@ class Descent:
     ) -> None:
         self.surface, self.point, self.bounds, self._tick = surface, point, bounds, tick
         self._given_bounds, self.iterations = bounds, 0
+        #: The last point that is not rough, and the slack that steps may take.
+        self._exact, self._most_slack = point, MOST_SLACK
         #: For each parameter, its failed steps across 0. Minus infinity once 0 has been tested.
         self._strikes = np.zeros(point.theta.size)
         self._floors = chain(FLOORS, repeat(FLOORS[-1]))
@@ -101,15 +108,38 @@ class Descent:
 
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
+        try:
+            self._descend(tolerance, max_iterations)
+        finally:  # after Ctrl-C too, since the point is kept
+            is_sound = self._refine()
+        if not is_sound:
+            self._descend(tolerance, max_iterations)
+
+    def _refine(self) -> bool:
+        """Makes the point exact. If that shows slack to have misled, goes back and takes no more."""
+        if (rough := self.point).is_rough:
+            self.point = self.surface.evaluate(rough.theta, rough.mode, NO_SLACK)
+            is_defined = not self.point.failure and isfinite(self.surface.gradient(self.point).sum())
+            if not (is_defined and self.point.value < self._exact.value + SLIGHT):
+                self.point, self._most_slack = self._exact, 0
+                return False
+        self._exact = self.point
+        return True
+
+    def _descend(self, tolerance: float, max_iterations: int) -> None:
         region, age, stalls = TrustRegion(self.point.theta), 0, 0
         lifetime = 2 * self.point.theta.size + SPARE_STEPS
         lifetime = lifetime if self.point.mode.size else min(lifetime, EXACT_LIFETIME)
         while self.iterations < max_iterations and stalls < MOST_STALLS:
             point, model = self.point, self.model
+            self._exact = self._exact if point.is_rough else point
             gradient = self.surface.gradient(point)
             is_level = on_plateau(point, gradient, model, self.surface.noise(point) / DESCENT_DEPTH)
             free = self.bounds.free(point.theta, gradient) & ~is_level
             newton = newton_step(model, gradient, free)
+            if point.is_rough and (point.shortfall / USABLE_SHORTFALL) ** 2 > -(gradient @ newton):
+                self._refine()
+                continue
             if -(gradient @ newton) <= tolerance**2:
                 if self._edges_hold(gradient):
                     return
@@ -125,6 +155,8 @@ class Descent:
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
             self._tick(iteration=self.iterations, objective=point.value, gradient=gradient[free])
             if not gain > ACCEPTED * promised:
+                if point.shortfall > USABLE_SHORTFALL * sqrt(promised):
+                    self._refine()
                 if isfinite(gain):  # to the minimum of the parabola through both values and the slope
                     region.shrink(step, min(max(slope / (2 * (slope + gain)), LEAST_CUT), MOST_CUT))
                 elif not self._avoid_edges(moved):
@@ -225,7 +257,7 @@ class Descent:
     def _try(self, theta: np.ndarray, promised: float) -> tuple[Point, float]:
         """The point, and by how much it is lower; NaN where that is undefined, or may be rounding alone."""
         surface, point = self.surface, self.point
-        trial = surface.evaluate(theta, point.mode)
+        trial = surface.evaluate(theta, point.mode, min(SLACK_SHARE * sqrt(promised), self._most_slack))
         gain, noise = point.value - trial.value, rounding(point.value)
         if trial.failure or (gain > -SURELY * noise and not isfinite(surface.gradient(trial).sum())):
             self._obstacles.append(trial)
@@ -239,6 +271,7 @@ class Descent:
         return trial, gain
 
     def measure_model(self) -> None:
+        self._refine()
         point = self.point
         self.surface.noise(point)  # while that needs no second solution of the inner problem
         hessian = None if point.mode.size else self.surface.exact_hessian(point.theta)
@@ -258,7 +291,7 @@ class Descent:
         for _ in range(MOST_CUTS):
             theta = point.theta.copy()
             theta[k] += step
-            row = (surface.gradient(surface.evaluate(theta, point.mode)) - gradient) / step
+            row = (surface.gradient(surface.evaluate(theta, point.mode, min(ROW_SLACK, self._most_slack))) - gradient) / step
             self._tick(
                 iteration=self.iterations,
                 objective=point.value,

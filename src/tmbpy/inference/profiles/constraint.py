@@ -126,12 +126,12 @@ class _Pivoted:
         self.moves[pivot] -= constraint.weights / constraint.weights[pivot]
         self._offset = theta - self.moves @ theta
 
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
+    def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
         inside = self._bounds.clip(theta := self._offset + self.moves @ theta)
         if abs(inside[self._pivot] - theta[self._pivot]) > ROUNDED * abs(inside[self._pivot]):
             self.met_bound = True
             return Point(theta, np.nan, start, ModelError("out of bounds"))
-        return self._evaluator.evaluate(inside, start)
+        return self._evaluator.evaluate(inside, start, slack)
 
     def gradient(self, point: Point) -> np.ndarray:
         return self._evaluator.gradient(point) @ self.moves
