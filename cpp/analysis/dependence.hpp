@@ -26,6 +26,8 @@ class Dependence {
   // The longest path to a root, up to `too_deep`. Whatever cannot be part of a term is too deep as well.
   int depth(NodeId id) const { return nodes_[id].depth; }
   static constexpr int too_deep = 255;
+  // Up to this depth a node is cheap to compute twice, as the transform of a parameter is.
+  static constexpr int shallow = 12;
 
   Index varying_count() const { return varying_count_; }
 

@@ -11,16 +11,26 @@ namespace {
 class Joiner {
  public:
   Joiner(const Graph& graph, const Dependence& dependence, std::size_t summand_count)
-      : graph_(graph), dependence_(dependence), marks_(dependence.size()), shapes_(summand_count) {
+      : graph_(graph), dependence_(dependence), marks_(dependence.size()), is_general_(dependence.size()), shapes_(summand_count) {
     joining_.next.resize(summand_count, no_summand);
   }
 
+  // The first steps of a recursion could be terms, but the general path computes them anyway. So deep summands
+  // are looked at from the last, and one that is too large takes along all that share its deep nodes.
+  void rule_out(NodeId node) {
+    if (dependence_.depth(node) <= Dependence::shallow || fits(node)) return;
+    for (cone_.assign(1, node); !cone_.empty();) {
+      const NodeId id = cone_.back();
+      cone_.pop_back();
+      if (dependence_.depth(id) <= Dependence::shallow || is_general_[id]) continue;
+      is_general_[id] = true;
+        cone_.insert(cone_.end(), graph_.operands(id).begin(), graph_.operands(id).end());
+    }
+  }
+
   void add(std::uint32_t summand, NodeId node) {
-    cone_.clear();
-    inputs_.clear();
-    summand_ = summand;
-    if (dependence_.depth(node) == Dependence::too_deep || !explore(node))
-      return joining_.too_large.push_back(summand);
+    if (!fits(node)) return joining_.too_large.push_back(summand);
+    shapes_[summand] = shape_;
     std::sort(inputs_.begin(), inputs_.end());
 
     std::uint32_t term = find_term();
@@ -44,17 +54,25 @@ class Joiner {
  private:
   static constexpr std::uint32_t no_term = ~std::uint32_t{0};
 
+  bool fits(NodeId node) {
+    cone_.clear();
+    inputs_.clear();
+    shape_ = 0;
+    ++visit_;
+    return dependence_.depth(node) < Dependence::too_deep && explore(node);
+  }
+
   // Collects what the summand needs, from the top down to its roots. False if that is too much for a term.
   bool explore(NodeId id) {
-    if (dependence_.is_fixed(id) || std::exchange(marks_[id].visitor, summand_) == summand_) return true;
+    if (dependence_.is_fixed(id) || std::exchange(marks_[id].visit, visit_) == visit_) return true;
     cone_.push_back(id);
-    if (cone_.size() > most_term_nodes) return false;
+    if (cone_.size() > most_term_nodes || is_general_[id]) return false;
     if (dependence_.is_root(id)) {
       inputs_.push_back(id);
       return inputs_.size() <= most_term_inputs;
     }
     const Node& node = graph_[id];
-    shapes_[summand_] = shapes_[summand_] * 31 + static_cast<std::uint32_t>(node.op) + 16 * node.function;
+    shape_ = shape_ * 31 + static_cast<std::uint32_t>(node.op) + 16 * node.function;
     for (int k = 0; k < node.arity; ++k) {
       if (!explore(node.operands[k])) return false;
     }
@@ -83,7 +101,7 @@ class Joiner {
       return false;
     }
     for (std::uint32_t other = term.first; other != no_summand; other = joining_.next[other]) {
-      if (shapes_[other] == shapes_[summand_]) return false;
+      if (shapes_[other] == shape_) return false;
     }
     return term.size + std::count_if(cone_.begin(), cone_.end(),
                                      [&](NodeId id) { return marks_[id].term != number; }) <=
@@ -91,17 +109,18 @@ class Joiner {
   }
 
   struct Marks {
-    std::uint32_t visitor = no_summand;  // the last summand, and
+    std::uint32_t visit = 0;  // the last visit, and
     std::uint32_t term = no_term;        // the last term, that needed the node
   };
 
   const Graph& graph_;
   const Dependence& dependence_;
   Buffer<Marks> marks_;
+  Buffer<std::uint8_t> is_general_;
   Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
   Joining joining_;
 
-  std::uint32_t summand_ = 0;
+  std::uint32_t visit_ = 0, shape_ = 0;
   std::vector<NodeId> cone_, inputs_;
 };
 
@@ -109,6 +128,10 @@ class Joiner {
 
 Joining join_summands(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands) {
   Joiner joiner(graph, dependence, summands.size());
+  for (std::size_t k = summands.size(); k-- > 0;) {
+    if (k % 1024 == 0) poll_interrupt();
+    joiner.rule_out(summands[k].node);
+  }
   for (std::uint32_t k = 0; k < summands.size(); ++k) {
     if (k % 1024 == 0) poll_interrupt();
     joiner.add(k, summands[k].node);

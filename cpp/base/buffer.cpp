@@ -11,22 +11,27 @@ namespace tmbpy {
 namespace {
 
 constexpr std::size_t huge_page = 2 << 20;
+// Below this, clearing a huge page costs more than touching the small ones.
+constexpr std::size_t least_for_huge_page = huge_page / 3;
+
+// Linux aligns a mapping to huge pages only if it is made of whole ones.
+std::size_t whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / huge_page * huge_page; }
 
 }  // namespace
 
 void* allocate_pages(std::size_t bytes) {
-  if (bytes < huge_page) return ::operator new(bytes);
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes < least_for_huge_page) return ::operator new(bytes);
+  void* memory = mmap(nullptr, whole_pages(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
-  madvise(memory, bytes, MADV_HUGEPAGE);
+  madvise(memory, whole_pages(bytes - least_for_huge_page + 1), MADV_HUGEPAGE);
 #endif
   return memory;
 }
 
 void free_pages(void* memory, std::size_t bytes) {
-  if (bytes < huge_page) return ::operator delete(memory);
-  munmap(memory, bytes);
+  if (bytes < least_for_huge_page) return ::operator delete(memory);
+  munmap(memory, whole_pages(bytes));
 }
 
 void release_free_memory() {

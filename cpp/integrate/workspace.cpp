@@ -88,8 +88,8 @@ Vector Workspace::inverse_subset() {
   Vector inverse(finder_->hessian.size());
   evaluator_.stopwatch.time(Phase::inverse_subset, [&] { finder_->factor->inverse_subset(inverse.data()); });
   Vector& variances = variances_.emplace(finder_->mode.size());
-  for (std::size_t j = 0; j < variances.size(); ++j)
-    variances[j] = inverse[plan_->hessian().pattern.starts[j]];
+  const SymmetricPattern& pattern = plan_->hessian().pattern;
+  for (std::size_t j = 0; j < variances.size(); ++j) variances[j] = inverse[pattern.starts[j]];
   return inverse;
 }
 
@@ -137,10 +137,10 @@ Vector Workspace::mode_variances() {
 // Rounding in the log determinant grows with each effect's variance over its variance given the others.
 double Workspace::noise() {
   if (!require_mode()) return 0;
-  const Vector variances = mode_variances();
+  if (!variances_) inverse_subset();
+  const SymmetricPattern& pattern = plan_->hessian().pattern;
   double inflation = 0;
-  for (std::size_t j = 0; j < variances.size(); ++j)
-    inflation += finder_->hessian[plan_->hessian().pattern.starts[j]] * variances[j];
+  for (Index j = 0; j < pattern.size(); ++j) inflation += finder_->hessian[pattern.starts[j]] * (*variances_)[j];
   return unit_rounding * inflation + finder_->graininess();
 }
 

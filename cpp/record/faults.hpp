@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 #include <initializer_list>
 #include <optional>
 
@@ -25,6 +26,19 @@ struct RealAccess {
   static std::uint32_t fault(const Real& x) { return std::isfinite(x.value_) ? 0 : x.marks_ & ~random_mark; }
   static Guard guard(const Real& x) { return std::isfinite(x.value_) ? x.marks_ & ~random_mark : 0; }
 
+  // Callers copy a Real in a wide and a narrow piece, and would wait for any that is stored in smaller ones.
+  static Real with_marks(const Real& x, std::uint32_t marks) {
+    typedef std::uint64_t Pair __attribute__((vector_size(16)));
+    const std::uint32_t rest[] = {x.tape_[0], x.tape_[1], x.tape_[2], marks};
+    std::uint64_t words[3];
+    std::memcpy(words, &x.value_, sizeof(double));
+    std::memcpy(words + 1, rest, sizeof rest);
+    const Pair first{words[0], words[1]};
+    Real y;
+    std::memcpy(static_cast<void*>(&y), &first, sizeof first);
+    std::memcpy(&y.tape_[2], words + 2, sizeof *words);
+    return y;
+  }
   static Real bare(Real x) {
     x.marks_ = 0;
     return x;
@@ -76,17 +90,16 @@ class FaultLog {
 
 // Completes the result of an operation with what it inherits from the operands.
 template <class... Operands>
-Real inherit(Real result, const char* operation, const Operands&... operands) {
-  std::uint32_t& marks = RealAccess::marks(result);
+__attribute__((always_inline)) inline Real inherit(const Real& result, const char* operation, const Operands&... operands) {
+  const double value = result.value();
   const std::uint32_t inherited = (RealAccess::marks(operands) | ...);
-  marks = result.depends_on_parameters() ? inherited & RealAccess::random_mark : 0;
-  if (__builtin_expect(!std::isfinite(result.value()) || (inherited & ~RealAccess::random_mark), false)) {
+  std::uint32_t marks = result.depends_on_parameters() ? inherited & RealAccess::random_mark : 0;
+  if (__builtin_expect(!std::isfinite(value) || (inherited & ~RealAccess::random_mark), false)) {
     const Real all[] = {operands...};
-    marks |= std::isfinite(result.value())
-                 ? join_guards(all, sizeof...(operands))
-                 : FaultLog::blame_operation(operation, result.value(), all, sizeof...(operands));
+    marks |= std::isfinite(value) ? join_guards(all, sizeof...(operands))
+                                  : FaultLog::blame_operation(operation, value, all, sizeof...(operands));
   }
-  return result;
+  return RealAccess::with_marks(result, marks);
 }
 
 }  // namespace tmbpy

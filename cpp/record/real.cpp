@@ -21,11 +21,11 @@ bool any_is_nested(const Operands&... operands) {
 // An operation that CppAD records itself. `native` is applied to doubles if all operands are constants, and
 // otherwise to CppAD's variables.
 template <class Native, class... Operands>
-Real compute(Op op, const Function* function, const char* name, Native native, const Operands&... operands) {
+__attribute__((always_inline)) inline Real compute(Op op, const Function* function, const char* name, Native native, const Operands&... operands) {
+  if (!(operands.depends_on_parameters() || ...)) return inherit(native(operands.value()...), name, operands...);
   if (any_is_nested(operands...)) return Nest::operate(op, function, {operands...});
-  const Real result = (operands.depends_on_parameters() || ...)
-                          ? Recorder::count_operation(to_real(native(to_ad(operands)...)))
-                          : native(operands.value()...);
+  const Real result = to_real(native(to_ad(operands)...));
+  Recorder::count_operation(RealAccess::address(result));
   return inherit(result, name, operands...);
 }
 
@@ -41,9 +41,10 @@ Real call_with_value(const Function& function, double value, const Real& x, cons
   return function.arity == 2 ? inherit(result, function.name, x, y) : inherit(result, function.name, x, y, z);
 }
 
-Real mask(const Function& function, CppAD::CompareOp comparison, const Real& a, const Real& b) {
-  const auto compare = [=](auto x, auto y) {
-    return CppAD::CondExpOp(comparison, x, y, decltype(x)(1), decltype(x)(0));
+template <CppAD::CompareOp Comparison>
+Real mask(const Function& function, const Real& a, const Real& b) {
+  const auto compare = [](auto x, auto y) {
+    return CppAD::CondExpOp(Comparison, x, y, decltype(x)(1), decltype(x)(0));
   };
   return compute(Op::call, &function, "comparison", compare, a, b);
 }
@@ -53,7 +54,7 @@ Real mask(const Function& function, CppAD::CompareOp comparison, const Real& a, 
 namespace ad {
 
 #define TMBPY_OPERATOR(sign, op)                                                           \
-  Real operator sign(const Real& a, const Real& b) {                                       \
+  __attribute__((flatten)) Real operator sign(const Real& a, const Real& b) {                                       \
     return compute(Op::op, nullptr, #sign, [](auto x, auto y) { return x sign y; }, a, b); \
   }
 TMBPY_OPERATOR(+, add)
@@ -115,17 +116,17 @@ Real sign(const Real& x) { return apply(primitive::sign, x); }
 Real invlogit(const Real& x) { return apply(primitive::invlogit, x); }
 Real log1p_exp(const Real& x) { return apply(primitive::log1p_exp, x); }
 
-Real less(const Real& a, const Real& b) { return mask(primitive::less, CppAD::CompareLt, a, b); }
-Real less_equal(const Real& a, const Real& b) { return mask(primitive::less_equal, CppAD::CompareLe, a, b); }
-Real equal(const Real& a, const Real& b) { return mask(primitive::equal, CppAD::CompareEq, a, b); }
+Real less(const Real& a, const Real& b) { return mask<CppAD::CompareLt>(primitive::less, a, b); }
+Real less_equal(const Real& a, const Real& b) { return mask<CppAD::CompareLe>(primitive::less_equal, a, b); }
+Real equal(const Real& a, const Real& b) { return mask<CppAD::CompareEq>(primitive::equal, a, b); }
 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;
-  if (!mask.depends_on_parameters()) return with_guard(taken, RealAccess::guard(mask));
+  if (!mask.depends_on_parameters()) return RealAccess::guard(mask) ? with_guard(taken, RealAccess::guard(mask)) : taken;
   if (any_is_nested(mask, if_true, if_false))
     return Nest::operate(Op::call, &primitive::select, {mask, if_true, if_false});
-  Real result = Recorder::count_operation(
-      to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true))));
+  Real result = to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true)));
+  Recorder::count_operation(RealAccess::address(result));
   const std::uint32_t marks =
       RealAccess::marks(mask) | RealAccess::marks(if_true) | RealAccess::marks(if_false);
   RealAccess::marks(result) = (marks & RealAccess::random_mark) | RealAccess::fault(taken);

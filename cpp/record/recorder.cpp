@@ -100,13 +100,13 @@ void Recorder::watch(std::vector<std::uint32_t> addresses) {
   next_check_ = 0;
 }
 
-void Recorder::check_progress(const Real& newest) {
+void Recorder::check_progress(std::uint32_t newest) {
   next_check_ = operation_count_ + (1 << 16);
   if (active_ && active_->watched_places_.size() < active_->watched_.size()) {
     std::vector<Place>& places = active_->watched_places_;
     const std::vector<std::uint32_t>& watched = active_->watched_;
     const auto reached =
-        std::upper_bound(watched.begin(), watched.end(), RealAccess::address(newest)) - watched.begin();
+        std::upper_bound(watched.begin(), watched.end(), newest) - watched.begin();
     while (static_cast<Index>(places.size()) < reached) places.push_back(fixed_place());
     next_check_ = 0;
     return poll_interrupt();
@@ -132,7 +132,8 @@ Real Recorder::call(const Function& function, const Real* arguments, double valu
   }
   Real result = value;
   atomic().record(*known, arguments, function.arity, &result, 1);
-  return count_operation(result);
+  count_operation(RealAccess::address(result));
+  return result;
 }
 
 void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs,
@@ -140,7 +141,7 @@ void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<
   operation_count_ += size + inputs.size() / 4 + outputs.size();
   callees_.push_back(std::move(callee));
   atomic().record(callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
-  check_progress(outputs.back());
+  check_progress(RealAccess::address(outputs.back()));
 }
 
 void Recorder::add_branch(const Real& step) {

@@ -47,9 +47,8 @@ class Recorder {
 
   // For the operations of Real.
   static Recorder* active() { return active_; }
-  static Real count_operation(const Real& result) {
-    if (++operation_count_ >= next_check_) check_progress(result);
-    return result;
+  static void count_operation(std::uint32_t address) {
+    if (++operation_count_ >= next_check_) check_progress(address);
   }
   static bool is_for(Audience audience) { return active_ && active_->audience_ == audience; }
   static Index random_effect_count() { return active_ ? active_->random_effect_count_ : 0; }
@@ -62,7 +61,7 @@ class Recorder {
   class Atomic;
   class Reader;
 
-  static void check_progress(const Real& newest);
+  static void check_progress(std::uint32_t newest);
   static Atomic& atomic();
 
   static inline thread_local Recorder* active_ = nullptr;

@@ -11,9 +11,7 @@ namespace {
 
 // In operations. The numbers of such a piece fit in the second-level cache.
 constexpr Index piece_size = 12'000;
-// Pieces each compute the nodes up to this depth that they need, such as the transforms of parameters. If
-// that adds more than this share to the work, there is one piece.
-constexpr int shallow = 12;
+// Pieces each compute the shallow nodes that they need. If that adds more than this share, there is one piece.
 constexpr double most_duplication = 0.25;
 // In a large model with so few parameters, sweeping them all costs less than finding the Hessian's pattern.
 constexpr std::size_t few_parameters = 32;
@@ -36,7 +34,7 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
   const auto claim = [&](NodeId id, std::uint32_t summand) {
     if (owners[id] == no_node) {
       owners[id] = summand;
-    } else if (owners[id] != summand && id < dependence.size() && dependence.depth(id) > shallow) {
+    } else if (owners[id] != summand && id < dependence.size() && dependence.depth(id) > Dependence::shallow) {
       const auto [first, second] = std::minmax({find(owners[id]), find(summand)});
       owners[id] = parents[second] = first;
     }

@@ -15,7 +15,8 @@ constexpr std::uint32_t early_stages = 16;
 // A body has at least so many lines, and so many for each value that is in use across its start.
 constexpr std::uint32_t least_lines = 12, lines_per_value = 3;
 // A cut may come this many lines later, for each value less that it must store. Short bodies recur more.
-constexpr std::uint32_t lines_per_value_saved = 12;
+constexpr std::int32_t lines_per_value_saved = 12;
+constexpr std::uint32_t most_patience = 48;  // the lines in which a better cut must turn up
 
 // By order: the nanoseconds that compiling saves a fit for each line run, and those that it takes.
 constexpr double saving[sweep_orders] = {100, 100, 1200}, line_cost[sweep_orders] = {0.4e6, 1.6e6, 5e6};
@@ -92,9 +93,11 @@ void RepeatFinder::cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_
     const std::uint32_t shortest =
         std::clamp(lines_per_value * stored, least_lines, std::uint32_t{most_lines} / 2);
     const std::uint32_t first = std::min(start + shortest, count), last = std::min(start + most_lines, count);
-    const auto cost = [&](std::uint32_t cut) { return Index{in_use[cut]} * lines_per_value_saved + cut; };
     std::uint32_t best = first;
-    for (std::uint32_t cut = first + 1; cut <= last; ++cut) best = cost(cut) < cost(best) ? cut : best;
+    for (std::uint32_t cut = first + 1, patience = most_patience; cut <= last && patience > 0; ++cut, --patience) {
+      const std::int32_t saved = in_use[best] - in_use[cut];
+      if (saved * lines_per_value_saved > static_cast<std::int32_t>(cut - best)) best = cut, patience = most_patience;
+    }
     add_repeat(cone, begin + start, begin + best, repeats);
     stored = std::count_if(lines_.begin(), lines_.end(), [](const BodyLine& line) { return line.is_output; });
     start = best;

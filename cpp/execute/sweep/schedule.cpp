@@ -17,6 +17,8 @@ using Kind = SlotRun::Kind;
 // Operations up to this depth are done as early as they can be, and others as late. Either way, those that
 // only feed a recursion or only read it come together.
 constexpr std::uint32_t early_depths = 32;
+// Shorter sums are sorted by length, so that the processor foresees where each ends.
+constexpr int long_sum = 7;
 // Keeps a sweep from going long without a look for Ctrl-C.
 constexpr Slot longest_run = 4096;
 
@@ -69,6 +71,7 @@ class Scheduler {
   struct Facts {
     std::uint8_t uses : 2;  // up to 2, which is also for what no sum may absorb
     bool is_products : 1, is_absorbed : 1;
+    std::uint8_t length : 4;  // of a sum, up to `long_sum`
   };
 
   NodeRange operands(Unit unit) const {
@@ -96,12 +99,12 @@ class Scheduler {
     const auto add = [&](Unit unit) {
       for (const NodeId id : operands(unit)) facts_[id].uses = facts_[id].uses == 0 ? 1 : 2;
       for_each_result(unit,
-                      [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false}; });
+                      [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false, 0}; });
       edge_bound_ += operands(unit).size();
       units.push_back(unit);
     };
     edge_bound_ = 0;
-    for (const NodeId id : cone_.leaves) facts_[id] = {2, false, false}, depths_[id] = 0;
+    for (const NodeId id : cone_.leaves) facts_[id] = {2, false, false, 0}, depths_[id] = 0;
     std::uint32_t place = 0;
     for (std::uint32_t k = 0; k < repeats_.all.size(); ++k) {
       const Repeats::Repeat& repeat = repeats_.all[k];
@@ -158,7 +161,12 @@ class Scheduler {
         if (graph_[id].op == Op::add || graph_[id].op == Op::subtract) absorb_operands(id);
       }
       std::uint32_t depth = 0;
-      for (const NodeId id : operands(unit)) depth = std::max(depth, depths_[id] + !facts_[id].is_absorbed);
+      int length = 0;
+      for (const NodeId id : operands(unit)) {
+        depth = std::max(depth, depths_[id] + !facts_[id].is_absorbed);
+        length += facts_[id].is_absorbed ? facts_[id].length : 1;
+      }
+      if (!unit.is_repeat) facts_[unit.number].length = std::min(length, long_sum);
       for_each_result(unit, [&](NodeId id) { depths_[id] = depth, slots_[id] = no_node; });
       deepest = std::max(deepest, depth);
     }
@@ -190,12 +198,12 @@ class Scheduler {
 
   // Equal for units that can share a run.
   std::uint32_t likeness(Unit unit) const {
-    constexpr std::uint32_t sets_of_arguments = 1 << max_arity;
-    const auto of_call = [](std::size_t function) { return sets_of_arguments * std::uint32_t(function + 1); };
+    constexpr std::uint32_t variants = std::max(1 << max_arity, long_sum + 1);  // of each kind or function
+    const auto of_call = [](std::size_t function) { return variants * (static_cast<int>(Kind::subgraph) + 1 + function); };
     if (unit.is_repeat) return of_call(graph_.functions().size()) + repeats_.all[unit.number].body->rank;
     const Node& node = graph_[unit.number];
     return node.op == Op::call ? of_call(node.function) + active_arguments(node)
-                               : static_cast<std::uint32_t>(kind_of(unit.number));
+                               : variants * static_cast<int>(kind_of(unit.number)) + (node.op == Op::result ? long_sum : facts_[unit.number].length);
   }
 
   // Sums keep their constants as finite factors of the first three, and bodies have their own.

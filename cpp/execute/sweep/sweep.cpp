@@ -12,6 +12,13 @@ using Kind = SlotRun::Kind;
 
 const LaneSweep& plain_passes() { return lanes().sweeps[0][0]; }
 
+// Makes the first `count` numbers 0, much faster than assign() does.
+void clear(Buffer<double>& numbers, std::size_t count) {
+  if (numbers.size() >= count) return void(std::memset(numbers.data(), 0, count * sizeof(double)));
+  numbers = Buffer<double>();
+  numbers.resize(count);
+}
+
 void gather(const Buffer<double>& from, const Slot* sources, int count, int arity, ArgumentRows to) {
   for (int k = 0; k < arity; ++k) {
     for (int i = 0; i < count; ++i) to[k][i] = from[sources[i * arity + k]];
@@ -38,7 +45,7 @@ int SweepLanes::choose_vectors(Index direction_count, Slot slot_count) {
 void SweepLanes::start(const Schedule& schedule, int order, int vector_count) {
   passes_ = &lanes().sweeps[order][vector_count - 1];
   const std::size_t size = std::size_t{schedule.size()} * stride();
-  if (values_.size() < size) values_ = {}, values_.resize(size);
+  if (values_.size() < size) clear(values_, size);
   std::fill_n(values_.begin(), std::size_t{schedule.first_computed()} * stride(), 0);
 }
 
@@ -165,7 +172,7 @@ void Sweep::walk(bool is_forward, const LaneSweep& passes, const SweepArrays& ar
 }
 
 double* Sweep::clear_adjoints() {
-  adjoints.assign(schedule_.size(), 0);
+  clear(adjoints, schedule_.size());
   return adjoints.data();
 }
 
@@ -213,7 +220,7 @@ void Sweep::forward(SweepLanes& lanes) {
 void Sweep::reverse(SweepLanes& lanes) {
   const int order = lanes.passes_->order;
   require_partials(order + 1);
-  lanes.adjoints_.assign(std::size_t{schedule_.size()} * lanes.stride(), 0);
+  clear(lanes.adjoints_, std::size_t{schedule_.size()} * lanes.stride());
   walk(false, *lanes.passes_, arrays(&lanes), [&](CallSite& site) {
     const auto motion = [&](SweepLanes::Along along, int lane) {
       return Motion{lanes.of_values(along, lane), lanes.of_adjoints(along, lane)};

@@ -13,6 +13,8 @@ namespace tmbpy::linalg {
 
 // Up to this size, a factorisation is shorter as scalar code, which the engine can also batch.
 inline constexpr Index tiny_size = 4;
+// So is one without pivoting up to this size, where scalar code is compiled with the loop that holds it.
+inline constexpr Index small_size = 8;
 
 bool is_constant(const Vector& values);
 bool is_random(const Vector& values);

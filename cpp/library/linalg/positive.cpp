@@ -5,9 +5,6 @@
 namespace tmbpy::linalg {
 namespace {
 
-// Up to 8 rows, the inverse in each step of a filter is faster as scalar code, which is compiled with the rest.
-constexpr double least_inverse_work = 2.3;
-
 Matrix unpacked(Index size, const Vector& packed) {
   Matrix result(size, size);
   auto next = packed.begin();
@@ -36,7 +33,7 @@ Matrix scalar_cholesky(const Matrix& a) {
 Matrix cholesky(const Matrix& a) {
   require_square(a.rows, a.columns, "a Cholesky factor");
   return by_blocks(a, [](const Matrix& block) {
-    if (!repays_node(block) || factorization_work(block) <= 1) return scalar_cholesky(block);
+    if (block.rows <= small_size || !repays_node(block) || factorization_work(block) <= 1) return scalar_cholesky(block);
     const Layouts triangle{Layout::lower(block.rows)};
     const auto formula = [](const Expressions& x) { return Expressions{operations::cholesky(x[0])}; };
     return unpacked(block.rows, apply("Cholesky factor", triangle, triangle, formula, packed_lower(block),
@@ -49,7 +46,7 @@ PositiveInverse positive_inverse(const Matrix& a) {
   Real log_determinant = 0;
   Matrix inverse = by_blocks(a, [&](const Matrix& block) {
     const Index size = block.rows;
-    if (repays_node(block) && factorization_work(block) > least_inverse_work) {
+    if (repays_node(block) && size > small_size) {
       const auto formula = [](const Expressions& x) { return operations::positive_inverse(x[0]); };
       const Vector outputs =
           apply("positive definite inverse", {Layout::lower(size)}, {Layout::lower(size), {}}, formula,

@@ -49,7 +49,7 @@ bool repays_product_node(const SparseMatrix& a, const Matrix& b) {
   for (Index j = 0; j < b.columns; ++j)
     for (Index k = 0; k < b.rows; ++k)
       if (!is_zero(b(k, j))) terms += static_cast<double>(a.starts[k + 1] - a.starts[k]);
-  constexpr double least_work = 2;  // to repay gathering the numbers
+  constexpr double least_work = small_size / 3.0;  // that of square matrices of this size
   const double work = terms / static_cast<double>(a.rows * a.columns + (a.rows + b.rows) * b.columns);
   return work > least_work && repays_node(is_a_random || is_b_random, work);
 }

@@ -114,7 +114,7 @@ Matrix solve_triangular(const Matrix& a, Matrix b, bool lower) {
   if (size > tiny_size && is_affine && is_mostly_filled(a))
     return multiply(solve_triangular(a, identity(size), lower), b);
   const double work = static_cast<double>(size * b.columns) / static_cast<double>(size + 2 * b.columns);
-  if (std::min(size, b.columns) > tiny_size && !is_affine &&
+  if (size > small_size && b.columns > tiny_size && !is_affine &&
       repays_node(has_random_matrix, is_mostly_filled(a) ? work : 0))
     return solve_triangular_by_node(a, b, lower);
   for (Index j = 0; j < b.columns; ++j) {

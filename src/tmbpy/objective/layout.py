@@ -50,6 +50,8 @@ class Block:
         if not shape or not entries.size:
             return [name] * entries.size
         indices = [axis.tolist() for axis in np.unravel_index(entries, shape, order="F")]
+        if len(shape) == 1:
+            return [f"{name}[{index}]" for index in indices[0]]
         template = ",".join(["%d"] * len(shape))
         return [f"{name}[{template % index}]" for index in zip(*indices, strict=True)]
 

@@ -49,8 +49,8 @@ MOST_BEND = 1e-6  # by the curvature, as a share of the objective, and beside on
 DIFFERENCE_CUT, MOST_CUTS = 100, 6  # a step that fails is tried the other way, and this much shorter
 
 # The mode of the random effects is found only as closely as each step needs, in standard deviations.
-SLACK_SHARE, MOST_SLACK = 1e-3, 0.03  # of the step's own length, and at most
-USABLE_SHORTFALL = 0.03  # of the next step's length. A point that is rougher is solved again.
+SLACK_SHARE, MOST_SLACK = 1e-2, 0.3  # of the step's own length, and at most
+USABLE_SHORTFALL = 0.2  # of the next step's length. A point that is rougher is solved again.
 
 # On a plateau, little is left to gain.
 LEAST_LEFT, MOST_LEFT = 3e-8, 1e-2  # twice that gain, which follows the noise between these
