@@ -11,20 +11,29 @@ namespace {
 class Joiner {
  public:
   Joiner(const Graph& graph, const Dependence& dependence, std::size_t summand_count)
-      : graph_(graph), dependence_(dependence), marks_(dependence.size()), is_general_(dependence.size()), shapes_(summand_count) {
+      : graph_(graph),
+        dependence_(dependence),
+        marks_(dependence.size()),
+        is_general_(dependence.size()),
+        shapes_(summand_count) {
     joining_.next.resize(summand_count, no_summand);
   }
 
-  // The first steps of a recursion could be terms, but the general path computes them anyway. So deep summands
-  // are looked at from the last, and one that is too large takes along all that share its deep nodes.
-  void rule_out(NodeId node) {
-    if (dependence_.depth(node) <= Dependence::shallow || fits(node)) return;
-    for (cone_.assign(1, node); !cone_.empty();) {
-      const NodeId id = cone_.back();
-      cone_.pop_back();
-      if (dependence_.depth(id) <= Dependence::shallow || is_general_[id]) continue;
-      is_general_[id] = true;
-        cone_.insert(cone_.end(), graph_.operands(id).begin(), graph_.operands(id).end());
+  // The first steps of a recursion could be terms, but the general path computes them anyway. So a summand
+  // that is too large takes along all that share its deep nodes.
+  void rule_out(const Buffer<Summand>& summands) {
+    const auto is_deep = [&](const Summand& summand) {
+      return dependence_.depth(summand.node) > Dependence::shallow;
+    };
+    const auto first = std::find_if(summands.begin(), summands.end(), is_deep);
+    if (first == summands.end()) return;
+    auto summand = summands.end();
+    for (NodeId id = summands.back().node + 1; id-- > 0;) {
+      if (id % (1 << 16) == 0) poll_interrupt();
+      if (summand != first && summand[-1].node == id && is_deep(*--summand) && !fits(id))
+        is_general_[id] = true;
+      if (!is_general_[id] || dependence_.depth(id) <= Dependence::shallow) continue;
+      for (const NodeId operand : graph_.operands(id)) is_general_[operand] = true;
     }
   }
 
@@ -35,12 +44,12 @@ class Joiner {
 
     std::uint32_t term = find_term();
     if (term == no_term) {
-      term = static_cast<std::uint32_t>(joining_.terms.size());
       joining_.terms.push_back({summand, summand, 0, 0, 0});
+      term = static_cast<std::uint32_t>(joining_.terms.size());
     } else {
-      joining_.next[std::exchange(joining_.terms[term].last, summand)] = summand;
+      joining_.next[std::exchange(joining_.terms[term - 1].last, summand)] = summand;
     }
-    Joining::Term& joined = joining_.terms[term];
+    Joining::Term& joined = joining_.terms[term - 1];
     if (inputs_.size() > joined.input_count) {
       joined.first_input = static_cast<std::uint32_t>(joining_.inputs.size());
       joined.input_count = static_cast<std::uint16_t>(inputs_.size());
@@ -52,7 +61,8 @@ class Joiner {
   Joining finish() && { return std::move(joining_); }
 
  private:
-  static constexpr std::uint32_t no_term = ~std::uint32_t{0};
+  // Terms count from 1 here.
+  static constexpr std::uint32_t no_term = 0;
 
   bool fits(NodeId node) {
     cone_.clear();
@@ -66,7 +76,8 @@ class Joiner {
   bool explore(NodeId id) {
     if (dependence_.is_fixed(id) || std::exchange(marks_[id].visit, visit_) == visit_) return true;
     cone_.push_back(id);
-    if (cone_.size() > most_term_nodes || is_general_[id]) return false;
+    if (cone_.size() > most_term_nodes || (is_general_[id] && dependence_.depth(id) > Dependence::shallow))
+      return false;
     if (dependence_.is_root(id)) {
       inputs_.push_back(id);
       return inputs_.size() <= most_term_inputs;
@@ -94,7 +105,7 @@ class Joiner {
   // One's inputs must include the other's, or a time series would chain into one term. And no term repeats a
   // formula, or groups of observations would make a formula for each group size.
   bool may_join(std::uint32_t number) const {
-    const Joining::Term& term = joining_.terms[number];
+    const Joining::Term& term = joining_.terms[number - 1];
     const auto first = joining_.inputs.begin() + term.first_input, last = first + term.input_count;
     if (!std::includes(first, last, inputs_.begin(), inputs_.end()) &&
         !std::includes(inputs_.begin(), inputs_.end(), first, last)) {
@@ -109,14 +120,14 @@ class Joiner {
   }
 
   struct Marks {
-    std::uint32_t visit = 0;  // the last visit, and
-    std::uint32_t term = no_term;        // the last term, that needed the node
+    std::uint32_t visit;  // the last visit, and
+    std::uint32_t term;   // the last term, that needed the node
   };
 
   const Graph& graph_;
   const Dependence& dependence_;
-  Buffer<Marks> marks_;
-  Buffer<std::uint8_t> is_general_;
+  Zeros<Marks> marks_;
+  Zeros<bool> is_general_;
   Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
   Joining joining_;
 
@@ -128,10 +139,7 @@ class Joiner {
 
 Joining join_summands(const Graph& graph, const Dependence& dependence, const Buffer<Summand>& summands) {
   Joiner joiner(graph, dependence, summands.size());
-  for (std::size_t k = summands.size(); k-- > 0;) {
-    if (k % 1024 == 0) poll_interrupt();
-    joiner.rule_out(summands[k].node);
-  }
+  joiner.rule_out(summands);
   for (std::uint32_t k = 0; k < summands.size(); ++k) {
     if (k % 1024 == 0) poll_interrupt();
     joiner.add(k, summands[k].node);

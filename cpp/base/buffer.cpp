@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -21,7 +23,8 @@ std::size_t whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / hu
 
 void* allocate_pages(std::size_t bytes) {
   if (bytes < least_for_huge_page) return ::operator new(bytes);
-  void* memory = mmap(nullptr, whole_pages(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      mmap(nullptr, whole_pages(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
   madvise(memory, whole_pages(bytes - least_for_huge_page + 1), MADV_HUGEPAGE);
@@ -29,9 +32,19 @@ void* allocate_pages(std::size_t bytes) {
   return memory;
 }
 
+void* allocate_zeros(std::size_t bytes) {
+  return std::memset(allocate_pages(bytes), 0, bytes < least_for_huge_page ? bytes : 0);
+}
+
 void free_pages(void* memory, std::size_t bytes) {
   if (bytes < least_for_huge_page) return ::operator delete(memory);
   munmap(memory, whole_pages(bytes));
+}
+
+void clear(Buffer<double>& numbers, std::size_t count) {
+  if (numbers.size() >= count) return void(std::fill_n(numbers.data(), count, 0.0));
+  numbers = Buffer<double>();
+  numbers.resize(count);
 }
 
 void release_free_memory() {

@@ -10,6 +10,7 @@
 namespace tmbpy {
 
 TMBPY_API void* allocate_pages(std::size_t bytes);
+TMBPY_API void* allocate_zeros(std::size_t bytes);
 TMBPY_API void free_pages(void* memory, std::size_t bytes);
 
 template <class T>
@@ -28,6 +29,26 @@ struct PageAllocator {
 
 template <class T>
 using Buffer = std::vector<T, PageAllocator<T>>;
+
+// Makes the first `count` numbers 0, much faster than assign() does.
+void clear(Buffer<double>& numbers, std::size_t count);
+
+// An array of a fixed size whose bytes start as 0. A large one costs only the pages that are touched.
+template <class T>
+class Zeros {
+ public:
+  explicit Zeros(std::size_t size) : size_(size), data_(static_cast<T*>(allocate_zeros(size * sizeof(T)))) {}
+  Zeros(const Zeros&) = delete;
+  ~Zeros() { free_pages(data_, size_ * sizeof(T)); }
+
+  std::size_t size() const { return size_; }
+  T& operator[](std::size_t k) { return data_[k]; }
+  const T& operator[](std::size_t k) const { return data_[k]; }
+
+ private:
+  std::size_t size_;
+  T* data_;
+};
 
 // Gives the system what the ordinary heap holds free, such as a tape that has been read.
 void release_free_memory();

@@ -106,15 +106,11 @@ struct SparseHessian {
   std::shared_ptr<Plan> plan;
 };
 
-struct BodyCode {
-  const BodyPasses* passes;
-};
-
 // As compiler/bodies.py reads and compiles them.
 void bind_bodies(py::module_& module) {
   module.attr("body_flags") = lanes().body_flags;
   py::class_<BodyCode>(module, "BodyCode").def(py::init([](const std::filesystem::path& library) {
-    return BodyCode{static_cast<const BodyPasses*>(load_symbol(library, "tmbpy_body"))};
+    return *static_cast<const BodyCode*>(load_symbol(library, "tmbpy_body"));
   }));
   using Self = KnownBody;
   py::class_<Self, std::shared_ptr<Self>>(module, "Body")
@@ -138,8 +134,7 @@ void bind_bodies(py::module_& module) {
       .def_readonly("outputs", &Self::outputs)
       .def_readonly("highest_order", &Self::highest_order)
       .def_readonly("repeat_count", &Self::repeat_count)
-      .def("link",
-           [](Self& self, const BodyCode& code) { std::copy_n(code.passes, sweep_orders, self.compiled); });
+      .def_readwrite("code", &Self::code);
 }
 
 const Section section([](py::module_& module) {
@@ -149,6 +144,7 @@ const Section section([](py::module_& module) {
              return make_plan(take_recording(tape), {batch, fits});
            }),
            "tape"_a, "batch"_a = true, "fits"_a = 0)
+      .def_readonly("operation_count", &Plan::operation_count)
       .def_property_readonly("bodies", &Plan::bodies)
       .def_property_readonly(
           "flat_effects",

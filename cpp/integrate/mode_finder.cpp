@@ -79,18 +79,18 @@ Index first_not_finite(const Vector& values) {
 // From counts alone, so that the path taken does not depend on the machine's load.
 double estimate_reuse_gain(const Plan& plan) {
   // Rough nanoseconds for each call or item. An entry of the factor takes one in a solve.
-  constexpr double call = 5000, effect = 10, sparse_product = 2, gradient_sweep = 3, curvature_sweep = 5;
+  constexpr double call = 5000, effect = 10, sparse_product = 2, gradient_sweep = 3, curvature_sweep = 3;
   constexpr double new_factor_entry = 5, flops_per_nanosecond = 15;
   const Decomposition& parts = plan.parts;
   const auto general = static_cast<double>(parts.general.operation_count);
   const double factor_entries = plan.cholesky->entries;
-  const auto directions = static_cast<double>(plan.hessian().coloring.groups.size());
+  const Coloring& coloring = plan.hessian().coloring;
+  const auto vectors = static_cast<double>(coloring.groups.size() * coloring.vector_count);
   double step = call + gradient_sweep * general +
                 sparse_product * static_cast<double>(parts.batched.columns.size()) + factor_entries +
                 effect * static_cast<double>(parts.inner_count);
-  double renewal = general * curvature_sweep * (1 + directions) +
-                   sparse_product * plan.hessian().assembly_work + new_factor_entry * factor_entries +
-                   plan.cholesky->flops / flops_per_nanosecond;
+  double renewal = general * curvature_sweep * vectors + sparse_product * plan.hessian().assembly_work +
+                   new_factor_entry * factor_entries + plan.cholesky->flops / flops_per_nanosecond;
   for (const Batch& batch : parts.batched.batches) {
     step += static_cast<double>(batch.count) * batch.gradient.cost();
     renewal += static_cast<double>(batch.count) * (batch.hessian.cost() - batch.gradient.cost());
@@ -325,7 +325,8 @@ Failure ModeFinder::find(const double* start, double slack) {
   Index indefinite_row = -1;
   int retreats = 0;
   for (int iteration = 0; iteration <= settings_.max_iterations; ++iteration) {
-    if (reuses_factor && is_definite && !is_stuck && !std::exchange(is_near, false)) descend_with_old_factor();
+    if (reuses_factor && is_definite && !is_stuck && !std::exchange(is_near, false))
+      descend_with_old_factor();
     evaluator_.hessian(plan_, hessian.data());
     is_definite = factorize(hessian);
     if (!is_definite) {

@@ -109,7 +109,7 @@ Vector Workspace::gradient() {
   for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
   evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
   correction_ = std::inner_product(direction.begin(), direction.end(), finder_->gradient.begin(),
- std::pow(finder_->remaining_length(), 2) / 2);
+                                   std::pow(finder_->remaining_length(), 2) / 2);
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
   return *(gradient_ = gradient);
 }
@@ -140,7 +140,8 @@ double Workspace::noise() {
   if (!variances_) inverse_subset();
   const SymmetricPattern& pattern = plan_->hessian().pattern;
   double inflation = 0;
-  for (Index j = 0; j < pattern.size(); ++j) inflation += finder_->hessian[pattern.starts[j]] * (*variances_)[j];
+  for (Index j = 0; j < pattern.size(); ++j)
+    inflation += finder_->hessian[pattern.starts[j]] * (*variances_)[j];
   return unit_rounding * inflation + finder_->graininess();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tmbpy {
 
@@ -18,9 +19,16 @@ Evaluator::Evaluator(const Decomposition& parts, int threads)
 void Evaluator::set_outer(const double* theta) {
   stopwatch.time(Phase::coefficients, [&] {
     const std::vector<NodeId>& leaves = parts_.coefficients.schedule().leaves;
-    for (Slot slot = 0; slot < leaves.size(); ++slot)
-      outer_.values[slot] = theta[parts_.outer_positions[leaves[slot]]];
-    outer_.forward();
+    // Differences move few parameters, and often none that a costly determinant or series depends on.
+    std::uint64_t moved = 0;
+    for (Slot slot = 0; slot < leaves.size(); ++slot) {
+      const double& value = theta[parts_.outer_positions[leaves[slot]]];
+      if (std::memcmp(&value, &outer_.values[slot], sizeof value) != 0) moved |= Coefficients::bit(slot);
+      outer_.values[slot] = value;
+    }
+    std::exchange(is_outer_whole_, false) ? outer_.update(parts_.coefficients.runs_reading(moved))
+                                          : outer_.forward();
+    is_outer_whole_ = true;
     has_outer_ties_ = outer_.has_ties();
     has_nearby_coefficients_ = false;
     if (parts_.batched.entries_vary) batched_.restore_entries();
@@ -47,6 +55,7 @@ void Evaluator::find_nearby_point() {
   }
   if (!has_nearby_coefficients_) {
     const std::vector<NodeId>& leaves = parts_.coefficients.schedule().leaves;
+    is_outer_whole_ = false;
     outer_.break_ties([&](Slot leaf) { return nearby_value(outer_.values[leaf], leaves[leaf]); }, false);
     nearby_coefficients_ = coefficients_;
     parts_.coefficients.refresh(outer_.nearby.data(), nearby_coefficients_.data());
@@ -74,7 +83,7 @@ void Evaluator::hessian(const HessianPlan& plan, double* values) {
     stopwatch.time(Phase::terms,
                    [&] { batched_.evaluate(u_.data(), nearby_ ? &*nearby_ : nullptr, true, spare_.data()); });
   has_curvature_ = true;
-  stopwatch.time(Phase::assembly, [&] { batched_.assemble_hessian(plan.pattern, values); });
+  stopwatch.time(Phase::assembly, [&] { batched_.assemble_hessian(plan.pattern, plan.products, values); });
   if (parts_.general.empty()) return;
   stopwatch.time(Phase::general_path, [&] { general_.add_hessian(plan.coloring, values); });
 }
@@ -88,8 +97,9 @@ void Evaluator::forget_unfinished_gradient() {
 void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weights, double* by_u) {
   forget_unfinished_gradient();
   std::fill_n(by_u, u_.size(), 0);
-  stopwatch.time(Phase::terms,
-                 [&] { batched_.add_hessian_derivatives(plan.pattern, weights, u_.data(), by_u); });
+  stopwatch.time(Phase::terms, [&] {
+    batched_.add_hessian_derivatives(plan.pattern, plan.products, weights, u_.data(), by_u);
+  });
   if (parts_.general.empty()) return;
   stopwatch.time(Phase::general_path, [&] {
     general_.add_hessian_derivatives(plan.coloring, weights, by_u, sensitivities_.data());

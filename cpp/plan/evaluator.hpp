@@ -42,6 +42,7 @@ class Evaluator {
   // The point by which ties are broken. It is found only where there are any.
   std::optional<InnerPoint> nearby_;
   Buffer<double> nearby_u_, nearby_coefficients_;
+  bool is_outer_whole_ = false;  // whether `outer_` holds one plain forward pass
   bool has_outer_ties_ = false, has_nearby_coefficients_ = false;
   bool has_curvature_ = false, has_sensitivities_ = false;
 };

@@ -42,7 +42,7 @@ std::vector<bool> find_telling_rows(const BatchedPart& part) {
 
 }  // namespace
 
-HessianPlan::HessianPlan(const Decomposition& parts) {
+HessianPlan::HessianPlan(const Decomposition& parts, bool is_repeated) {
   const BatchedPart& batched = parts.batched;
   check_term_sizes(batched);
   const std::shared_ptr<const Sparsity> sparsity = parts.general.sparsity();
@@ -55,6 +55,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) {
   }
 
   std::vector<std::int32_t> last_column(parts.inner_count, -1);
+  double product_count = 0;
   std::size_t next_check = 1 << 20;
   std::uint32_t variable = 0;
   for (std::int32_t j = 0; j < parts.inner_count; ++j) {
@@ -71,7 +72,7 @@ HessianPlan::HessianPlan(const Decomposition& parts) {
       const BatchedPart::ColumnEntry at = batched.by_column[k];
       if (is_telling[at.row]) add_row(at.row);
       for (const BatchedPart::Partner& partner : batched.partners[at.input])
-        assembly_work += add_row(at.row + partner.row_shift);
+        product_count += add_row(at.row + partner.row_shift);
     }
     if (variable < positions.size() && positions[variable] == j) {
       for (std::uint32_t row : sparsity->row(variable)) {
@@ -91,6 +92,8 @@ HessianPlan::HessianPlan(const Decomposition& parts) {
                      "a Hessian with over " + std::to_string(pattern.entry_count()) + " entries");
     }
   }
+  assembly_work += product_count;
+  if (is_repeated) products = ProductList(batched, pattern, product_count);
   coloring = Coloring(parts.general, *sparsity, pattern);
 }
 

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "execute/general/coloring.hpp"
+#include "execute/terms/assembly.hpp"
 #include "plan/decomposition.hpp"
 
 namespace tmbpy {
 
 struct HessianPlan {
-  explicit HessianPlan(const Decomposition& parts);
+  // `is_repeated` says that many Hessians will be assembled.
+  HessianPlan(const Decomposition& parts, bool is_repeated);
 
   SymmetricPattern pattern;
   std::vector<Index> flat;  // the variables whose diagonal entry is zero everywhere
+  ProductList products;
   Coloring coloring;
   double assembly_work = 0;  // of Aᵀ B A, in sparse products
 };

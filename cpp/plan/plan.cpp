@@ -30,7 +30,7 @@ std::vector<std::shared_ptr<KnownBody>> Plan::bodies() const {
 const HessianPlan& Plan::hessian() const {
   std::shared_ptr<const HessianPlan> known = std::atomic_load(&hessian_);
   if (known) return *known;
-  const auto made = std::make_shared<const HessianPlan>(parts);
+  const auto made = std::make_shared<const HessianPlan>(parts, integrates);
   return std::atomic_compare_exchange_strong(&hessian_, &known, made) ? *made : *known;
 }
 

@@ -16,7 +16,7 @@ class TMBPY_API Plan {
   Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
-  // Those that are worth compiling. Link them before any workspace runs.
+  // Those that are worth compiling. Give them their code before any workspace runs.
   std::vector<std::shared_ptr<KnownBody>> bodies() const;
 
   const bool integrates;  // whether there are random effects

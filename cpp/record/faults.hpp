@@ -90,7 +90,8 @@ class FaultLog {
 
 // Completes the result of an operation with what it inherits from the operands.
 template <class... Operands>
-__attribute__((always_inline)) inline Real inherit(const Real& result, const char* operation, const Operands&... operands) {
+__attribute__((always_inline)) inline Real inherit(const Real& result, const char* operation,
+                                                   const Operands&... operands) {
   const double value = result.value();
   const std::uint32_t inherited = (RealAccess::marks(operands) | ...);
   std::uint32_t marks = result.depends_on_parameters() ? inherited & RealAccess::random_mark : 0;

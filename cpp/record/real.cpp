@@ -21,8 +21,10 @@ bool any_is_nested(const Operands&... operands) {
 // An operation that CppAD records itself. `native` is applied to doubles if all operands are constants, and
 // otherwise to CppAD's variables.
 template <class Native, class... Operands>
-__attribute__((always_inline)) inline Real compute(Op op, const Function* function, const char* name, Native native, const Operands&... operands) {
-  if (!(operands.depends_on_parameters() || ...)) return inherit(native(operands.value()...), name, operands...);
+__attribute__((always_inline)) inline Real compute(Op op, const Function* function, const char* name,
+                                                   Native native, const Operands&... operands) {
+  if (!(operands.depends_on_parameters() || ...))
+    return inherit(native(operands.value()...), name, operands...);
   if (any_is_nested(operands...)) return Nest::operate(op, function, {operands...});
   const Real result = to_real(native(to_ad(operands)...));
   Recorder::count_operation(RealAccess::address(result));
@@ -54,7 +56,7 @@ Real mask(const Function& function, const Real& a, const Real& b) {
 namespace ad {
 
 #define TMBPY_OPERATOR(sign, op)                                                           \
-  __attribute__((flatten)) Real operator sign(const Real& a, const Real& b) {                                       \
+  __attribute__((flatten)) Real operator sign(const Real& a, const Real& b) {              \
     return compute(Op::op, nullptr, #sign, [](auto x, auto y) { return x sign y; }, a, b); \
   }
 TMBPY_OPERATOR(+, add)
@@ -122,7 +124,8 @@ Real equal(const Real& a, const Real& b) { return mask<CppAD::CompareEq>(primiti
 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;
-  if (!mask.depends_on_parameters()) return RealAccess::guard(mask) ? with_guard(taken, RealAccess::guard(mask)) : taken;
+  if (!mask.depends_on_parameters())
+    return RealAccess::guard(mask) ? with_guard(taken, RealAccess::guard(mask)) : taken;
   if (any_is_nested(mask, if_true, if_false))
     return Nest::operate(Op::call, &primitive::select, {mask, if_true, if_false});
   Real result = to_real(CppAD::CondExpEq(to_ad(mask), AD(0), to_ad(if_false), to_ad(if_true)));

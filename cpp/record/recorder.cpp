@@ -105,8 +105,7 @@ void Recorder::check_progress(std::uint32_t newest) {
   if (active_ && active_->watched_places_.size() < active_->watched_.size()) {
     std::vector<Place>& places = active_->watched_places_;
     const std::vector<std::uint32_t>& watched = active_->watched_;
-    const auto reached =
-        std::upper_bound(watched.begin(), watched.end(), newest) - watched.begin();
+    const auto reached = std::upper_bound(watched.begin(), watched.end(), newest) - watched.begin();
     while (static_cast<Index>(places.size()) < reached) places.push_back(fixed_place());
     next_check_ = 0;
     return poll_interrupt();

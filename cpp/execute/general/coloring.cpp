@@ -64,7 +64,7 @@ Coloring::Coloring(const GeneralPart& part, const Sparsity& sparsity, const Symm
 
   for (std::uint32_t variable : curved) color_count = std::max<Index>(color_count, colors[variable] + 1);
   vector_count = SweepLanes::choose_vectors(color_count, part.largest_size);
-  const int width = lane_count = vector_count * lanes().sweeps[1][0].width;
+  const int width = lane_count = vector_count * SweepLanes::width();
   groups.resize((color_count + width - 1) / width);
   const auto group = [&](std::uint32_t column) -> DirectionGroup& { return groups[colors[column] / width]; };
   const auto place = [&](std::uint32_t row, std::uint32_t column) {

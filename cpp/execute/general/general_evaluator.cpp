@@ -1,6 +1,8 @@
 #include "execute/general/general_evaluator.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "base/parallel.hpp"
 
@@ -21,13 +23,14 @@ Total GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* near
     const GeneralPart::Piece& piece = state.piece;
     Sweep& sweep = state.sweep;
     const InnerPoint& at = nearby ? *nearby : point;
-    auto next_leaf = [&, coefficient = at.coefficients + piece.first_coefficient](Slot leaf) mutable {
-      return piece.variables[leaf] < 0 ? *coefficient++ : at.u[part_.positions[piece.variables[leaf]]];
+    const auto next_leaf = [&, count = piece.variables.size()](Slot leaf) {
+      return leaf < count ? at.u[part_.positions[piece.variables[leaf]]]
+                          : at.coefficients[piece.first_coefficient + leaf - count];
     };
     if (nearby) {
       sweep.break_ties(next_leaf, true);
     } else {
-      for (Slot leaf = 0; leaf < piece.variables.size(); ++leaf) sweep.values[leaf] = next_leaf(leaf);
+      for (Slot leaf = 0; leaf < piece.schedule.leaves.size(); ++leaf) sweep.values[leaf] = next_leaf(leaf);
       sweep.forward(with_curvature ? 2 : 1);
     }
     double* adjoints = sweep.clear_adjoints();
@@ -40,7 +43,7 @@ Total GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* near
   Total total;
   for (const State& state : states_) {
     total += state.total;
-    add_from_leaves(state, state.sweep.adjoints.data(), 1, gradient, nullptr);
+    add_from_leaves(state, state.sweep.adjoints.data(), gradient, nullptr);
   }
   return total;
 }
@@ -50,45 +53,47 @@ bool GeneralEvaluator::has_ties() const {
                      [](const State& state) { return state.sweep.has_ties(); });
 }
 
-void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers, int stride, double* by_u,
+void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers, double* by_u,
                                        double* sensitivities) const {
-  Index coefficient = state.piece.first_coefficient;
-  for (const std::int32_t variable : state.piece.variables) {
-    if (variable >= 0 && by_u) by_u[part_.positions[variable]] += *numbers;
-    if (variable < 0 && sensitivities) sensitivities[coefficient++] += *numbers;
-    numbers += stride;
-  }
+  const GeneralPart::Piece& piece = state.piece;
+  const std::size_t count = piece.variables.size();
+  for (std::size_t leaf = 0; by_u && leaf < count; ++leaf)
+    by_u[part_.positions[piece.variables[leaf]]] += numbers[leaf];
+  for (std::size_t leaf = count; sensitivities && leaf < piece.schedule.leaves.size(); ++leaf)
+    sensitivities[piece.first_coefficient + leaf - count] += numbers[leaf];
 }
 
 void GeneralEvaluator::add_sensitivities(double* sensitivities) const {
   for (const State& state : states_)
-    add_from_leaves(state, state.sweep.adjoints.data(), 1, nullptr, sensitivities);
+    add_from_leaves(state, state.sweep.adjoints.data(), nullptr, sensitivities);
 }
 
-void GeneralEvaluator::sweep_lanes(int order, int vector_count) {
+// False if no variable of the piece moves.
+bool GeneralEvaluator::seed(const GeneralPart::Piece& piece, int order, SweepLanes& lanes) const {
+  bool moves = false;
+  for (std::size_t lane = 0, count = lanes.count(); lane < count; ++lane) {
+    const Lane s = lanes.of_values(lanes.s, lane), w = lanes.of_values(order == 2 ? lanes.w : lanes.s, lane);
+    for (Slot leaf = 0; leaf < piece.variables.size(); ++leaf) {
+      moves |= (s[leaf] = seeds_[piece.variables[leaf] * count + lane]) != 0;
+      if (order == 2) w[leaf] = partners_[piece.variables[leaf] * count + lane];
+    }
+  }
+  return moves;
+}
+
+template <class Collect>
+void GeneralEvaluator::sweep_lanes(int order, int vector_count, Collect collect) {
   for_each_piece([&](State& state, SweepLanes& lanes) {
-    const std::vector<std::int32_t>& variables = state.piece.variables;
-    lanes.start(state.piece.schedule, order, vector_count);
-    const std::size_t count = lanes.count();
-    bool moves = false;
-    for (std::size_t lane = 0; lane < count; ++lane) {
-      const Lane s = lanes.of_values(lanes.s, lane),
-                 w = lanes.of_values(order == 2 ? lanes.w : lanes.s, lane);
-      for (Slot leaf = 0; leaf < variables.size(); ++leaf) {
-        if (variables[leaf] < 0) continue;
-        moves |= (s[leaf] = seeds_[variables[leaf] * count + lane]) != 0;
-        if (order == 2) w[leaf] = partners_[variables[leaf] * count + lane];
-      }
-    }
-    state.results.assign(moves ? variables.size() * (order == 2 ? 1 : count) : 0, 0);
-    if (!moves) return;
-    state.sweep.forward(lanes);
-    state.sweep.reverse(lanes);
-    for (std::size_t lane = 0; lane < count; ++lane) {
-      const Lane result = lanes.of_adjoints(order == 2 ? lanes.sw : lanes.s, lane);
-      for (Slot leaf = 0; leaf < variables.size(); ++leaf)
-        state.results[order == 2 ? leaf : leaf * count + lane] += result[leaf];
-    }
+    const auto is_finite = [](double x) { return std::isfinite(x); };
+    do {
+      state.results.clear();
+      lanes.start(state.piece.schedule, order, vector_count, state.needs_care);
+      if (!seed(state.piece, order, lanes)) return;
+      state.sweep.forward(lanes);
+      state.sweep.reverse(lanes);
+      collect(state.piece, lanes, state.results);
+    } while (!std::all_of(state.results.begin(), state.results.end(), is_finite) &&
+             !std::exchange(state.needs_care, true));
   });
 }
 
@@ -98,12 +103,15 @@ void GeneralEvaluator::add_hessian(const Coloring& coloring, double* hessian) {
     seeds_.assign(part_.positions.size() * count, 0);
     products_.assign(seeds_.size(), 0);
     for (const std::size_t place : group.seeds) seeds_[place] = 1;
-    sweep_lanes(1, coloring.vector_count);
+    sweep_lanes(1, coloring.vector_count,
+                [&](const GeneralPart::Piece& piece, SweepLanes& lanes, std::vector<double>& results) {
+                  const double* first = &lanes.of_adjoints(lanes.s, 0)[0];
+                  results.assign(first, first + piece.variables.size() * count);
+                });
     for (const State& state : states_) {
       for (std::size_t leaf = 0; leaf * count < state.results.size(); ++leaf) {
-        const std::int32_t variable = state.piece.variables[leaf];
-        for (std::size_t lane = 0; variable >= 0 && lane < count; ++lane)
-          products_[variable * count + lane] += state.results[leaf * count + lane];
+        for (std::size_t lane = 0; lane < count; ++lane)
+          products_[state.piece.variables[leaf] * count + lane] += state.results[leaf * count + lane];
       }
     }
     for (const auto& [place, entry] : group.readings) hessian[entry] += products_[place];
@@ -119,19 +127,31 @@ void GeneralEvaluator::add_hessian_derivatives(const Coloring& coloring, const d
     partners_.assign(seeds_.size(), 0);
     for (const std::size_t place : group.seeds) seeds_[place] = 1;
     for (const auto& [place, entry] : group.readings) partners_[place] = weights[entry];
-    sweep_lanes(2, coloring.vector_count);
+    const int used = static_cast<int>(std::min<Index>(coloring.lane_count, coloring.color_count));
+    sweep_lanes(2, coloring.vector_count,
+                [&](const GeneralPart::Piece& piece, SweepLanes& lanes, std::vector<double>& results) {
+                  results.resize(piece.schedule.leaves.size());
+                  for (int lane = 0; lane < used; ++lane) {
+                    const Lane both = lanes.of_adjoints(lanes.sw, lane);
+                    for (Slot leaf = 0; leaf < results.size(); ++leaf) results[leaf] += both[leaf];
+                  }
+                });
     for (const State& state : states_)
-      if (!state.results.empty()) add_from_leaves(state, state.results.data(), 1, by_u, sensitivities);
+      if (!state.results.empty()) add_from_leaves(state, state.results.data(), by_u, sensitivities);
   }
 }
 
 void GeneralEvaluator::add_gradient_derivatives(const double* direction, double* sensitivities) {
-  const int count = lanes().sweeps[1][0].width;
+  const int count = SweepLanes::width();
   seeds_.assign(part_.positions.size() * count, 0);
   for (std::size_t k = 0; k < part_.positions.size(); ++k) seeds_[k * count] = direction[part_.positions[k]];
-  sweep_lanes(1, 1);
+  sweep_lanes(1, 1, [&](const GeneralPart::Piece& piece, SweepLanes& lanes, std::vector<double>& results) {
+    results.resize(piece.schedule.leaves.size());
+    const Lane moved = lanes.of_adjoints(lanes.s, 0);
+    for (Slot leaf = 0; leaf < results.size(); ++leaf) results[leaf] = moved[leaf];
+  });
   for (const State& state : states_)
-    if (!state.results.empty()) add_from_leaves(state, state.results.data(), count, nullptr, sensitivities);
+    if (!state.results.empty()) add_from_leaves(state, state.results.data(), nullptr, sensitivities);
 }
 
 }  // namespace tmbpy

@@ -31,17 +31,19 @@ class GeneralEvaluator {
     const GeneralPart::Piece& piece;
     Sweep sweep;
     Total total;
-    std::vector<double> results;  // of a pass in lanes, by leaf. Empty if the piece had no part in it.
+    std::vector<double> results;  // of a pass in lanes. Empty if the piece had no part in it.
+    bool needs_care = false;      // since some such pass has met 0 times NaN
   };
 
   template <class Job>
   void for_each_piece(Job job);
-  // Sweeps the directions in `seeds_`, and at order 2 those in `partners_` beside them. The results are the
-  // adjoints' derivatives: one for each lane, or at order 2 their sum.
-  void sweep_lanes(int order, int vector_count);
-  // Adds the numbers of a piece's leaves, where the arrays are not null.
-  void add_from_leaves(const State& state, const double* numbers, int stride, double* by_u,
-                       double* sensitivities) const;
+  // Sweeps the directions in `seeds_`, and at order 2 those in `partners_` beside them. Then collect(piece,
+  // lanes, results) takes what it wants from the adjoints of the leaves.
+  template <class Collect>
+  void sweep_lanes(int order, int vector_count, Collect collect);
+  bool seed(const GeneralPart::Piece& piece, int order, SweepLanes& lanes) const;
+  // Adds a number for each of a piece's leaves, where the arrays are not null.
+  void add_from_leaves(const State& state, const double* numbers, double* by_u, double* sensitivities) const;
 
   const GeneralPart& part_;
   int threads_;

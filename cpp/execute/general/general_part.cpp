@@ -11,7 +11,10 @@ namespace {
 
 // In operations. The numbers of such a piece fit in the second-level cache.
 constexpr Index piece_size = 12'000;
-// Pieces each compute the shallow nodes that they need. If that adds more than this share, there is one piece.
+// It may be so many times as large, for its large components to fill the lanes.
+constexpr Index side_by_side = 4, large_component = piece_size / 32;
+// Pieces each compute the shallow nodes that they need. If that adds more than this share, there is one
+// piece.
 constexpr double most_duplication = 0.25;
 // In a large model with so few parameters, sweeping them all costs less than finding the Hessian's pattern.
 constexpr std::size_t few_parameters = 32;
@@ -34,7 +37,8 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
   const auto claim = [&](NodeId id, std::uint32_t summand) {
     if (owners[id] == no_node) {
       owners[id] = summand;
-    } else if (owners[id] != summand && id < dependence.size() && dependence.depth(id) > Dependence::shallow) {
+    } else if (owners[id] != summand && id < dependence.size() &&
+               dependence.depth(id) > Dependence::shallow) {
       const auto [first, second] = std::minmax({find(owners[id]), find(summand)});
       owners[id] = parents[second] = first;
     }
@@ -52,10 +56,12 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
     if (find(k) != k) sizes[find(k)] += sizes[k];
   Partition result;
   std::vector<std::size_t> piece_of(summands.size());
-  Index filled = piece_size;
+  Index filled = piece_size, large_count = 0;
   for (std::uint32_t k = 0; k < summands.size(); ++k) {
     if (find(k) == k) {
-      if (filled >= piece_size) result.pieces.emplace_back(), filled = 0;
+      if (filled >= (large_count % side_by_side == 0 ? 1 : side_by_side) * piece_size)
+        result.pieces.emplace_back(), filled = large_count = 0;
+      large_count += sizes[k] > large_component;
       filled += sizes[k];
       result.operation_count += sizes[k];
       piece_of[k] = result.pieces.size() - 1;
@@ -102,9 +108,11 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   }
 
   std::vector<NodeId> inputs;
-  for (const Cone& cone : cones)
-    std::copy_if(cone.leaves.begin(), cone.leaves.end(), std::back_inserter(inputs),
-                 [&](NodeId id) { return varies[id]; });
+  for (Cone& cone : cones) {
+    const auto end = std::stable_partition(cone.leaves.begin(), cone.leaves.end(),
+                                           [&](NodeId id) -> bool { return varies[id]; });
+    inputs.insert(inputs.end(), cone.leaves.begin(), end);
+  }
   std::sort(inputs.begin(), inputs.end());
   inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
   for (const NodeId id : inputs) positions.push_back(inner_positions[id]);
@@ -125,10 +133,10 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
     for (const std::uint32_t k : parts.pieces[pieces.size()])
       piece.weights.push_back(summands[k].weight.factor);
     for (const NodeId leaf : piece.schedule.leaves) {
-      const auto place =
-          varies[leaf] ? std::lower_bound(inputs.begin(), inputs.end(), leaf) - inputs.begin() : -1;
-      piece.variables.push_back(static_cast<std::int32_t>(place));
-      if (!varies[leaf]) coefficients.append({1, leaf});
+      if (!varies[leaf])
+        coefficients.append({1, leaf});
+      else
+        piece.variables.push_back(std::lower_bound(inputs.begin(), inputs.end(), leaf) - inputs.begin());
     }
     largest_size = std::max(largest_size, piece.schedule.size());
     operation_count += piece.schedule.operation_count;

@@ -16,7 +16,7 @@ struct GeneralPart {
   struct Piece {
     Schedule schedule;
     std::vector<double> weights;          // of its outputs
-    std::vector<std::int32_t> variables;  // for each leaf, its place in `positions`, or -1
+    std::vector<std::int32_t> variables;  // the first leaves, by their places in `positions`
     Index first_coefficient;              // the other leaves, in order
   };
 

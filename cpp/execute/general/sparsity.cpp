@@ -90,7 +90,7 @@ class Inboxes {
     std::uint32_t older;
   };
   Buffer<Letter> letters_{{0, 0}};
-  Buffer<std::uint32_t> newest_;
+  Zeros<std::uint32_t> newest_;
 };
 
 // A Hessian-vector product, with sets in place of numbers.
@@ -227,8 +227,8 @@ class PatternSweep {
   const Graph& graph_;
   const std::vector<bool>& varies_;
   Buffer<NodeId> nodes_;  // those that matter, descending
-  Buffer<Facts> facts_;
-  Buffer<Id> dependence_;
+  Zeros<Facts> facts_;
+  Zeros<Id> dependence_;
   Inboxes inboxes_;
   std::vector<Id> ids_;
   std::vector<NodeId> waiting_;

@@ -21,6 +21,25 @@ void Coefficients::make_schedule(const Graph& graph, const Demand& demand) {
   schedule_ = Schedule(graph, std::move(nodes), demand);
   const std::vector<Slot> slots = std::move(schedule_.outputs);
   for (std::size_t k = 0; k < links_.size(); ++k) links_[k].source = slots[k];
+
+  Zeros<std::uint64_t> read(schedule_.size());
+  for (Slot leaf = 0; leaf < schedule_.leaves.size(); ++leaf) read[leaf] = bit(leaf);
+  for (const SlotRun& run : schedule_.runs) {
+    std::uint64_t& all = leaves_read_.emplace_back();
+    for (Slot n = run.begin; n < run.end; ++n) {
+      const NodeRange sources = schedule_.sources_of(n, n + 1);
+      std::uint64_t own =
+          sources.size() == 0 ? read[n - 1] : 0;  // the first of several results has the sources
+      for (const Slot source : sources) own |= read[source];
+      all |= read[n] = own;
+    }
+  }
+}
+
+std::vector<bool> Coefficients::runs_reading(std::uint64_t leaves) const {
+  std::vector<bool> runs;
+  for (const std::uint64_t read : leaves_read_) runs.push_back((read & leaves) != 0);
+  return runs;
 }
 
 void Coefficients::refresh(const double* slot_values, double* coefficients) const {

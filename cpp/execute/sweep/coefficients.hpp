@@ -22,6 +22,10 @@ class Coefficients {
   // After the last append().
   void make_schedule(const Graph& graph, const Demand& demand);
 
+  // The runs of the schedule that depend on some leaves, of which leaf k has bit(k).
+  static std::uint64_t bit(Slot leaf) { return std::uint64_t{1} << leaf % 64; }
+  std::vector<bool> runs_reading(std::uint64_t leaves) const;
+
   // An array in which refresh() need only set those that are not constants.
   const Buffer<double>& initial() const { return initial_; }
   // From the values of a sweep of the schedule.
@@ -38,6 +42,7 @@ class Coefficients {
   Buffer<double> initial_;  // of a link, its factor
   Buffer<Link> links_;
   Schedule schedule_;
+  std::vector<std::uint64_t> leaves_read_;  // by each run
 };
 
 }  // namespace tmbpy

@@ -1,7 +1,5 @@
 #include "execute/sweep/cone.hpp"
 
-#include <algorithm>
-
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -38,7 +36,6 @@ Cone ConeFinder::operator()(std::vector<NodeId> wanted) {
   }
   for (const NodeId id : cone.leaves) is_seen_[id] = false;
   for (const NodeId id : cone.computed) is_seen_[id] = false;
-  std::sort(cone.leaves.begin(), cone.leaves.end());
   return cone;
 }
 

@@ -7,7 +7,7 @@ namespace tmbpy {
 
 struct Cone {
   std::vector<NodeId> wanted;
-  std::vector<NodeId> leaves;  // ascending
+  std::vector<NodeId> leaves;
   // The rest but for constants, each as soon as possible after its operands. So what belongs to one subject
   // or one row stands together, even where the model worked on whole arrays.
   Buffer<NodeId> computed;
@@ -24,7 +24,7 @@ class ConeFinder {
  private:
   const Graph& graph_;
   const std::vector<bool>* is_computed_;
-  Buffer<std::uint8_t> is_seen_;
+  Zeros<bool> is_seen_;
 };
 
 }  // namespace tmbpy

@@ -19,7 +19,7 @@ constexpr std::int32_t lines_per_value_saved = 12;
 constexpr std::uint32_t most_patience = 48;  // the lines in which a better cut must turn up
 
 // By order: the nanoseconds that compiling saves a fit for each line run, and those that it takes.
-constexpr double saving[sweep_orders] = {100, 100, 1200}, line_cost[sweep_orders] = {0.4e6, 1.6e6, 5e6};
+constexpr double saving[sweep_orders] = {100, 100, 1200}, line_cost[sweep_orders] = {1e6, 3e6, 7e6};
 constexpr double compiler_start = 60e6;
 // However large the model, it waits for no more than this.
 constexpr double most_compiling = 6e9;
@@ -94,9 +94,11 @@ void RepeatFinder::cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_
         std::clamp(lines_per_value * stored, least_lines, std::uint32_t{most_lines} / 2);
     const std::uint32_t first = std::min(start + shortest, count), last = std::min(start + most_lines, count);
     std::uint32_t best = first;
-    for (std::uint32_t cut = first + 1, patience = most_patience; cut <= last && patience > 0; ++cut, --patience) {
+    for (std::uint32_t cut = first + 1, patience = most_patience; cut <= last && patience > 0;
+         ++cut, --patience) {
       const std::int32_t saved = in_use[best] - in_use[cut];
-      if (saved * lines_per_value_saved > static_cast<std::int32_t>(cut - best)) best = cut, patience = most_patience;
+      if (saved * lines_per_value_saved > static_cast<std::int32_t>(cut - best))
+        best = cut, patience = most_patience;
     }
     add_repeat(cone, begin + start, begin + best, repeats);
     stored = std::count_if(lines_.begin(), lines_.end(), [](const BodyLine& line) { return line.is_output; });
@@ -169,7 +171,8 @@ std::vector<std::shared_ptr<KnownBody>> RepeatFinder::choose(const Demand& deman
     return compiler_start + line_cost[demand.order] * body.line_count;
   };
   const auto gain = [&](const KnownBody& body) {
-    const double lines_run = static_cast<double>(body.repeat_count) * body.line_count;
+    const double lines_run =
+        body.repeat_count * (body.line_count - (body.input_count + body.output_count) / 3.0);
     return is_linear(body) ? 0 : demand.fits * demand.vectors * saving[demand.order] * lines_run / cost(body);
   };
   std::vector<std::shared_ptr<KnownBody>> chosen;

@@ -64,7 +64,7 @@ class RepeatFinder {
   };
 
   const Graph& graph_;
-  Buffer<Marks> marks_;
+  Zeros<Marks> marks_;
   std::vector<BodyLine> lines_;
   std::vector<std::shared_ptr<KnownBody>> bodies_;
   std::unordered_map<std::string_view, KnownBody*> by_lines_;

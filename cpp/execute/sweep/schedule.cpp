@@ -98,8 +98,8 @@ class Scheduler {
     Buffer<Unit> units;
     const auto add = [&](Unit unit) {
       for (const NodeId id : operands(unit)) facts_[id].uses = facts_[id].uses == 0 ? 1 : 2;
-      for_each_result(unit,
-                      [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false, 0}; });
+      for_each_result(
+          unit, [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false, 0}; });
       edge_bound_ += operands(unit).size();
       units.push_back(unit);
     };
@@ -170,7 +170,7 @@ class Scheduler {
       for_each_result(unit, [&](NodeId id) { depths_[id] = depth, slots_[id] = no_node; });
       deepest = std::max(deepest, depth);
     }
-    Buffer<std::uint32_t>& latest = slots_;  // the slots are not known yet
+    Zeros<std::uint32_t>& latest = slots_;  // the slots are not known yet
     for (auto unit = units.rbegin(); deepest > early_depths && unit != units.rend(); ++unit) {
       if (depths_[first_result(*unit)] <= early_depths) continue;
       std::uint32_t depth = deepest;
@@ -199,11 +199,14 @@ class Scheduler {
   // Equal for units that can share a run.
   std::uint32_t likeness(Unit unit) const {
     constexpr std::uint32_t variants = std::max(1 << max_arity, long_sum + 1);  // of each kind or function
-    const auto of_call = [](std::size_t function) { return variants * (static_cast<int>(Kind::subgraph) + 1 + function); };
+    const auto of_call = [](std::size_t function) {
+      return variants * (static_cast<int>(Kind::subgraph) + 1 + function);
+    };
     if (unit.is_repeat) return of_call(graph_.functions().size()) + repeats_.all[unit.number].body->rank;
     const Node& node = graph_[unit.number];
     return node.op == Op::call ? of_call(node.function) + active_arguments(node)
-                               : variants * static_cast<int>(kind_of(unit.number)) + (node.op == Op::result ? long_sum : facts_[unit.number].length);
+                               : variants * static_cast<int>(kind_of(unit.number)) +
+                                     (node.op == Op::result ? long_sum : facts_[unit.number].length);
   }
 
   // Sums keep their constants as finite factors of the first three, and bodies have their own.
@@ -293,6 +296,7 @@ class Scheduler {
   SlotRun begin_run(Kind kind, Index size) const {
     const Slot begin = schedule_.size();
     return {kind,
+            false,
             0,
             0,
             {},
@@ -353,30 +357,35 @@ class Scheduler {
   void end_run(const SlotRun& run) {
     for (Slot slot = run.begin; slot < run.end; ++slot)
       schedule_.starts.push_back(static_cast<std::uint32_t>(schedule_.sources.size()));
-    if (continues_last_run(run)) {
-      schedule_.runs.back().end = run.end;
-    } else {
-      schedule_.runs.push_back(run);
+    const NodeRange sources = schedule_.sources_of(run.begin, run.end);
+    const auto reads_from = [&](Slot first) {
+      return std::any_of(sources.begin(), sources.end(), [=](Slot source) { return source >= first; });
+    };
+    if (schedule_.runs.empty() || !is_like(schedule_.runs.back(), run)) return schedule_.runs.push_back(run);
+    // Calls are evaluated a block at a time, and repeats side by side unless they form a chain.
+    SlotRun& last = schedule_.runs.back();
+    if (run.kind == Kind::calls && reads_from(last.begin)) return schedule_.runs.push_back(run);
+    if (run.kind == Kind::repeats) {
+      const Slot size = run.end - run.begin;
+      const bool is_chain = reads_from(last.is_chain ? last.end - size : last.begin);
+      if (last.end - last.begin > size && is_chain != last.is_chain) return schedule_.runs.push_back(run);
+      last.is_chain = is_chain;
     }
+    last.end = run.end;
   }
 
-  // Calls are evaluated a block at a time, so none may read another of its run.
-  bool continues_last_run(const SlotRun& run) const {
-    if (schedule_.runs.empty()) return false;
-    const SlotRun& last = schedule_.runs.back();
+  static bool is_like(const SlotRun& last, const SlotRun& run) {
     if (last.kind != run.kind || run.kind == Kind::subgraph || last.end - last.begin >= longest_run)
       return false;
-    if (run.kind != Kind::calls) return run.kind != Kind::repeats || last.body == run.body;
-    const auto is_earlier = [&](Slot source) { return source < last.begin; };
-    return last.function == run.function && last.active == run.active &&
-           std::all_of(schedule_.sources.end() - run.function->arity, schedule_.sources.end(), is_earlier);
+    if (run.kind == Kind::calls) return last.function == run.function && last.active == run.active;
+    return run.kind != Kind::repeats || last.body == run.body;
   }
 
   const Graph& graph_;
   // By node. Each schedule sets what it reads, and nothing but `uses` and `slots_` changes for a constant.
-  Buffer<Facts> facts_;
-  Buffer<std::uint32_t> depths_;
-  Buffer<Slot> slots_;
+  Zeros<Facts> facts_;
+  Zeros<std::uint32_t> depths_;
+  Zeros<Slot> slots_;
 
   Cone cone_;
   Repeats repeats_;

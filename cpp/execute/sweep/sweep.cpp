@@ -10,14 +10,7 @@ namespace {
 
 using Kind = SlotRun::Kind;
 
-const LaneSweep& plain_passes() { return lanes().sweeps[0][0]; }
-
-// Makes the first `count` numbers 0, much faster than assign() does.
-void clear(Buffer<double>& numbers, std::size_t count) {
-  if (numbers.size() >= count) return void(std::memset(numbers.data(), 0, count * sizeof(double)));
-  numbers = Buffer<double>();
-  numbers.resize(count);
-}
+const LaneSweep& plain_passes() { return lanes().sweeps[true][0][0]; }
 
 void gather(const Buffer<double>& from, const Slot* sources, int count, int arity, ArgumentRows to) {
   for (int k = 0; k < arity; ++k) {
@@ -37,13 +30,15 @@ void collect_in_first_lane(const Slots& slots, int lane_count, OfLane of_lane) {
 
 }  // namespace
 
+int SweepLanes::width() { return plain_passes().width; }
+
 int SweepLanes::choose_vectors(Index direction_count, Slot slot_count) {
   constexpr Slot most_slots_in_cache = 100'000;
-  return direction_count > plain_passes().width && slot_count <= most_slots_in_cache ? most_vectors : 1;
+  return direction_count > width() && slot_count <= most_slots_in_cache ? most_vectors : 1;
 }
 
-void SweepLanes::start(const Schedule& schedule, int order, int vector_count) {
-  passes_ = &lanes().sweeps[order][vector_count - 1];
+void SweepLanes::start(const Schedule& schedule, int order, int vector_count, bool is_careful) {
+  passes_ = &lanes().sweeps[is_careful][order][vector_count - 1];
   const std::size_t size = std::size_t{schedule.size()} * stride();
   if (values_.size() < size) clear(values_, size);
   std::fill_n(values_.begin(), std::size_t{schedule.first_computed()} * stride(), 0);
@@ -75,6 +70,8 @@ void Sweep::forward(int order) {
   forward_runs(Side::plain);
 }
 
+void Sweep::update(const std::vector<bool>& has_changed) { forward_runs(Side::plain, &has_changed); }
+
 bool Sweep::has_ties() const {
   for (const SlotRun* run : tying_runs_) {
     const int arity = run->function->arity;
@@ -96,7 +93,7 @@ void Sweep::break_ties(const std::function<double(Slot)>& nearby_leaf, bool for_
   }
 }
 
-void Sweep::forward_runs(Side side) {
+void Sweep::forward_runs(Side side, const std::vector<bool>* has_changed) {
   side_ = side;
   partials_.resize(std::max<std::size_t>(partials_.size(), schedule_.partial_counts[partial_order_ - 1]));
   const SweepArrays plain = arrays();
@@ -104,11 +101,13 @@ void Sweep::forward_runs(Side side) {
   auto site = sites_.begin();
   for (std::size_t k = 0; k + 1 < stops_.size(); ++k) {
     const SlotRun* first = stops_[k];
-    if (first->kind == Kind::subgraph) site++->forward(values.data());
     for (const SlotRun* run = first; run != stops_[k + 1]; ++run) {
-      if (run->kind != Kind::calls) continue;
+      const bool is_due = !has_changed || (*has_changed)[run - schedule_.runs.data()];
+      if (is_due && run->kind != Kind::calls && run->kind != Kind::subgraph) continue;
       if (first != run) pass(plain, first, run);
-      evaluate_calls(*run, true);
+      if (is_due && run->kind == Kind::calls) evaluate_calls(*run, true);
+      if (is_due && run->kind == Kind::subgraph) site->forward(values.data());
+      site += run->kind == Kind::subgraph;
       first = run + 1;
     }
     pass(plain, first, stops_[k + 1]);

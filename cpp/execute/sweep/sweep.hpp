@@ -14,11 +14,14 @@ namespace tmbpy {
 // The derivatives of each slot's value and adjoint along some directions. One serves many sweeps in turn.
 class SweepLanes {
  public:
+  // The lanes in a vector.
+  static int width();
   // Two vectors take fewer passes than one, but once they outgrow the cache they only cost memory.
   static int choose_vectors(Index direction_count, Slot slot_count);
 
-  // Makes room for a schedule, and clears the derivatives of its leaves and constants.
-  void start(const Schedule& schedule, int order, int vector_count);
+  // Makes room for a schedule, and clears the derivatives of its leaves and constants. Without care,
+  // which is dear, a result that is finite is the same.
+  void start(const Schedule& schedule, int order, int vector_count, bool is_careful = true);
   int count() const { return passes_->width * passes_->vector_count; }
 
   // Which derivative of a Number.
@@ -46,6 +49,8 @@ class Sweep {
 
   // Computes `values` from those of the leaves, and the partials of calls up to an order.
   void forward(int order = 1);
+  // The same straight after an earlier call, where only the runs that `has_changed` names need it.
+  void update(const std::vector<bool>& has_changed);
   // Whether a call was tied in that.
   bool has_ties() const;
   // Then this gives the partials that ir/ties.hpp describes, until the next forward(). `nearby_leaf` gives
@@ -71,7 +76,7 @@ class Sweep {
   // The point whose numbers `values` holds. While that is the nearby one, `nearby` holds the other's.
   enum class Side { plain, here, nearby };
 
-  void forward_runs(Side side);
+  void forward_runs(Side side, const std::vector<bool>* has_changed = nullptr);
   void evaluate_calls(const SlotRun& run, bool sets_values);
   void require_partials(int order);
   SweepArrays arrays(SweepLanes* lanes = nullptr);

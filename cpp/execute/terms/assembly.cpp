@@ -10,6 +10,21 @@
 namespace tmbpy {
 namespace {
 
+// Column j of Aᵀ B A is Σ A[r, j] B[r, s] A[s, ·], of which the rows i ≥ j are wanted. This calls
+// visit(A's entry, B's entry, first, end) for each r and s, with the range of those entries in row s.
+template <class Visit>
+void for_each_partner(const BatchedPart& part, Index j, Visit visit) {
+  for (std::uint32_t k = part.column_starts[j]; k < part.column_starts[j + 1]; ++k) {
+    const BatchedPart::ColumnEntry at = part.by_column[k];
+    for (const BatchedPart::Partner& partner : part.partners[at.input]) {
+      const Index s = at.row + partner.row_shift, end = part.row_starts[s + 1];
+      Index first = partner.row_shift == 0 ? at.entry : end;
+      while (first > part.row_starts[s] && part.columns[first - 1] >= j) --first;
+      visit(at.entry, at.row + partner.curvature_shift, first, end);
+    }
+  }
+}
+
 // Calls visit(i, j, entry of H) for the pairs i ≥ j of a panel's columns that H has.
 template <class Visit>
 void for_each_pair(const BatchedPart::Panel& panel, const SymmetricPattern& pattern, Visit visit) {
@@ -26,63 +41,117 @@ void for_each_pair(const BatchedPart::Panel& panel, const SymmetricPattern& patt
 
 }  // namespace
 
-// Column j of Aᵀ B A is Σ A[r, j] B[r, s] A[s, ·], of which the rows i ≥ j are wanted.
-void Assembler::assemble(const SymmetricPattern& pattern, const double* curvatures, double* hessian) {
-  const double* entries = entries_;
-  const std::uint32_t* starts = part_.row_starts.data();
-  const std::int32_t* columns = part_.columns.data();
-  for (std::vector<double>& column : columns_) column.resize(pattern.size());
+ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count) {
+  constexpr double most_per_entry =
+      4;  // of A, so that the list takes no more memory than the rest of the plan
+  if (count == 0 || count > std::min<double>(most_per_entry * part.columns.size(), no_node)) return;
+  curvatures.resize(static_cast<std::size_t>(count));
+  entries.resize(part.has_unit_entries ? 0 : curvatures.size());
+  starts.resize(pattern.entry_count() + 1);
+  Buffer<std::uint32_t> next(
+      pattern.size());  // for each row of H: how many products it has, then where they go
+  for (Index j = 0; j < pattern.size(); ++j) {
+    if (j % 1024 == 0) poll_interrupt();
+    const auto for_each_product = [&](auto visit) {
+      for_each_partner(part, j, [&](std::uint32_t entry, Index curvature, Index first, Index end) {
+        for (Index e = first; e < end; ++e) visit(next[part.columns[e]], entry, curvature, e);
+      });
+    };
+    for_each_product([](std::uint32_t& row_count, auto...) { ++row_count; });
+    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k)
+      starts[k + 1] = starts[k] + std::exchange(next[pattern.rows[k]], starts[k]);
+    for_each_product([&](std::uint32_t& place, std::uint32_t entry, Index curvature, Index other) {
+      if (!entries.empty()) entries[place] = {entry, static_cast<std::uint32_t>(other)};
+      curvatures[place++] = static_cast<std::uint32_t>(curvature);
+    });
+    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) next[pattern.rows[k]] = 0;
+  }
+}
+
+void Assembler::assemble(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
+                         double* hessian) {
+  for (std::vector<double>& column : columns_) column.resize(list.starts.empty() ? pattern.size() : 0);
   const auto assemble_piece = [&](Index piece, int worker) {
     poll_interrupt();
-    double* column = columns_[worker].data();
-    for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j) {
-      double diagonal = 0;
-      for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-        const BatchedPart::ColumnEntry at = part_.by_column[k];
-        for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
-          const double scale = entries[at.entry] * curvatures[at.row + partner.curvature_shift];
-          const Index s = at.row + partner.row_shift;
-          Index e = Index{starts[s + 1]} - 1;
-          for (; e >= starts[s] && columns[e] > j; --e) column[columns[e]] += scale * entries[e];
-          if (e >= starts[s] && columns[e] == j) diagonal += scale * entries[e];
-        }
+    const Index first = part_.column_pieces[piece], end = part_.column_pieces[piece + 1];
+    const auto add_listed = [&](auto product) {
+      for (Index k = pattern.starts[first], last = pattern.starts[end]; k < last; ++k) {
+        double sum = 0;
+        for (std::uint32_t p = list.starts[k]; p < list.starts[k + 1]; ++p)
+          sum += product(p, curvatures[list.curvatures[p]]);
+        hessian[k] = sum;
       }
-      hessian[pattern.starts[j]] = diagonal;
-      for (Index k = pattern.starts[j] + 1; k < pattern.starts[j + 1]; ++k)
-        hessian[k] = std::exchange(column[pattern.rows[k]], 0);
+    };
+    if (list.starts.empty()) {
+      for (Index j = first; j < end; ++j)
+        assemble_column(j, pattern, curvatures, columns_[worker].data(), hessian);
+    } else if (list.entries.empty()) {
+      add_listed([](std::uint32_t, double b) { return b; });
+    } else {
+      add_listed([&](std::uint32_t p, double b) {
+        return entries_[list.entries[p][0]] * b * entries_[list.entries[p][1]];
+      });
     }
   };
   parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(assemble_piece));
   for (const Panel& panel : part_.panels) assemble_panel(panel, pattern, curvatures, hessian);
 }
 
-void Assembler::differentiate(const SymmetricPattern& pattern, const double* curvatures,
-                              const double* weights, double* by_curvature, double* by_entry) {
-  const double* entries = entries_;
-  const std::uint32_t* starts = part_.row_starts.data();
-  const std::int32_t* columns = part_.columns.data();
-  double* column = columns_[0].data();
-  for (Index j = 0; j < pattern.size(); ++j) {
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = weights[k];
-    for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-      const BatchedPart::ColumnEntry at = part_.by_column[k];
-      for (const BatchedPart::Partner& partner : part_.partners[at.input]) {
-        const Index s = at.row + partner.row_shift, place = at.row + partner.curvature_shift;
-        double sum = 0;
-        Index e = Index{starts[s + 1]} - 1;
-        for (; e >= starts[s] && columns[e] >= j; --e) sum += column[columns[e]] * entries[e];
-        by_curvature[place] += entries[at.entry] * sum;
-        if (!part_.entries_vary) continue;
-        by_entry[at.entry] += curvatures[place] * sum;
-        const double scale = entries[at.entry] * curvatures[place];
-        while (++e < starts[s + 1]) by_entry[e] += scale * column[columns[e]];
-      }
+void Assembler::assemble_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
+                                double* column, double* hessian) const {
+  for_each_partner(part_, j, [&](std::uint32_t entry, Index curvature, Index first, Index end) {
+    const double scale = entries_[entry] * curvatures[curvature];
+    for (Index e = first; e < end; ++e) column[part_.columns[e]] += scale * entries_[e];
+  });
+  for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k)
+    hessian[k] = std::exchange(column[pattern.rows[k]], 0);
+}
+
+void Assembler::differentiate(const SymmetricPattern& pattern, const ProductList& list,
+                              const double* curvatures, const double* weights, double* by_curvature,
+                              double* by_entry) {
+  const auto spread_listed = [&](auto spread) {
+    for (Index k = 0, count = pattern.entry_count(); k < count; ++k) {
+      if (k % (1 << 16) == 0) poll_interrupt();
+      const double weight = weights[k];
+      for (std::uint32_t p = list.starts[k], end = list.starts[k + 1]; p < end; ++p)
+        spread(p, list.curvatures[p], weight);
     }
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = 0;
-    if (j % 64 == 0) poll_interrupt();
+  };
+  if (list.starts.empty()) {
+    for (Index j = 0; j < pattern.size(); ++j)
+      differentiate_column(j, pattern, curvatures, weights, by_curvature, by_entry);
+  } else if (list.entries.empty()) {
+    spread_listed([=](std::uint32_t, std::uint32_t b, double weight) { by_curvature[b] += weight; });
+  } else {
+    spread_listed([&, entries_vary = part_.entries_vary](std::uint32_t p, std::uint32_t b, double weight) {
+      const auto [first, second] = list.entries[p];
+      const double left = entries_[first], right = entries_[second] * weight;
+      by_curvature[b] += left * right;
+      if (!entries_vary) return;
+      by_entry[first] += curvatures[b] * right;
+      by_entry[second] += left * curvatures[b] * weight;
+    });
   }
   for (const Panel& panel : part_.panels)
     differentiate_panel(panel, pattern, curvatures, weights, by_curvature, by_entry);
+}
+
+void Assembler::differentiate_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
+                                     const double* weights, double* by_curvature, double* by_entry) {
+  if (j % 64 == 0) poll_interrupt();
+  double* column = columns_[0].data();
+  for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = weights[k];
+  for_each_partner(part_, j, [&](std::uint32_t entry, Index curvature, Index first, Index end) {
+    double sum = 0;
+    for (Index e = first; e < end; ++e) sum += column[part_.columns[e]] * entries_[e];
+    by_curvature[curvature] += entries_[entry] * sum;
+    if (!part_.entries_vary) return;
+    by_entry[entry] += curvatures[curvature] * sum;
+    const double scale = entries_[entry] * curvatures[curvature];
+    for (Index e = first; e < end; ++e) by_entry[e] += scale * column[part_.columns[e]];
+  });
+  for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = 0;
 }
 
 void Assembler::pack(const Panel& panel) {

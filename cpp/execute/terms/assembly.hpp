@@ -6,21 +6,38 @@
 
 namespace tmbpy {
 
+// The products A[r, j] B[r, s] A[s, i] that make each entry of H, outside panels. Where the rows of A are
+// short, reading them from a list is several times as fast as finding them. Elsewhere it stays empty.
+struct ProductList {
+  ProductList() = default;
+  // `count` is their number.
+  ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count);
+
+  Buffer<std::uint32_t> starts;  // by entry of H
+  Buffer<std::uint32_t> curvatures;
+  Buffer<std::array<std::uint32_t, 2>> entries;  // of A. Empty if all of those are 1.
+};
+
 class Assembler {
  public:
   // `entries` are those of A, as they stand at each call.
   Assembler(const BatchedPart& part, int threads, const double* entries)
       : part_(part), threads_(threads), entries_(entries), columns_(threads) {}
 
-  void assemble(const SymmetricPattern& pattern, const double* curvatures, double* hessian);
+  void assemble(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
+                double* hessian);
 
   // Adds the derivatives of Σ weights × hessian by B, and by A if that varies.
-  void differentiate(const SymmetricPattern& pattern, const double* curvatures, const double* weights,
-                     double* by_curvature, double* by_entry);
+  void differentiate(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
+                     const double* weights, double* by_curvature, double* by_entry);
 
  private:
   using Panel = BatchedPart::Panel;
 
+  void assemble_column(Index j, const SymmetricPattern& pattern, const double* curvatures, double* column,
+                       double* hessian) const;
+  void differentiate_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
+                            const double* weights, double* by_curvature, double* by_entry);
   void assemble_panel(const Panel& panel, const SymmetricPattern& pattern, const double* curvatures,
                       double* hessian);
   void differentiate_panel(const Panel& panel, const SymmetricPattern& pattern, const double* curvatures,

@@ -84,12 +84,24 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
   const double* offsets = with_offsets ? point.coefficients + part_.first_offset : nullptr;
   const std::uint32_t* starts = part_.row_starts.data();
   const std::int32_t* columns = part_.columns.data();
-  for_each_row(part_.batches[chunk.batch], chunk, [=](Index row) {
-    std::uint32_t e = starts[row];
-    double sum = entries[e] * x[columns[e]];
-    while (++e < starts[row + 1]) sum += entries[e] * x[columns[e]];
-    result[row] = offsets ? sum + offsets[row] : sum;
-  });
+  const Batch& batch = part_.batches[chunk.batch];
+  for (int k = 0; k < batch.input_count; ++k) {
+    const Index first = batch.first_row + k * batch.stride + chunk.first, end = first + chunk.count;
+    std::uint32_t e = starts[first];
+    if (starts[end] - e == chunk.count) {  // one entry in each row, as is usual
+      for (Index row = first; row < end; ++row, ++e)
+        result[row] = entries[e] * x[columns[e]] + (offsets ? offsets[row] : -0.0);
+      continue;
+    }
+    for (Index row = first; row < end; ++row) {
+      double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
+      const std::uint32_t last = starts[row + 1];
+      for (; e + 1 < last; e += 2)
+        sums[0] += entries[e] * x[columns[e]], sums[1] += entries[e + 1] * x[columns[e + 1]];
+      if (e < last) sums[1] += entries[e] * x[columns[e]], ++e;
+      result[row] = sums[0] + sums[1] + (offsets ? offsets[row] : -0.0);
+    }
+  }
 }
 
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
@@ -224,10 +236,10 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
   }
 }
 
-void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights,
-                                             const double* u, double* by_u) {
-  curvature_weights_.assign(part_.curvature_count, 0);
-  assembler_.differentiate(pattern, curvatures_.data(), weights, curvature_weights_.data(),
+void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const ProductList& list,
+                                             const double* weights, const double* u, double* by_u) {
+  clear(curvature_weights_, part_.curvature_count);
+  assembler_.differentiate(pattern, list, curvatures_.data(), weights, curvature_weights_.data(),
                            sensitivities_ + part_.first_entry);
   add_derivatives(&Batch::hessian_derivatives, u, nullptr);
   add_transposed(by_z_, by_u);

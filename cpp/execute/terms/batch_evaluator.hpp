@@ -26,12 +26,12 @@ class BatchEvaluator {
   bool has_ties() const { return has_ties_; }
 
   // These need the curvature. The first overwrites its output, and the second adds to its outputs.
-  void assemble_hessian(const SymmetricPattern& pattern, double* hessian) {
-    assembler_.assemble(pattern, curvatures_.data(), hessian);
+  void assemble_hessian(const SymmetricPattern& pattern, const ProductList& list, double* hessian) {
+    assembler_.assemble(pattern, list, curvatures_.data(), hessian);
   }
   // The derivatives of Σ weights × hessian, by u and by the coefficients.
-  void add_hessian_derivatives(const SymmetricPattern& pattern, const double* weights, const double* u,
-                               double* by_u);
+  void add_hessian_derivatives(const SymmetricPattern& pattern, const ProductList& list,
+                               const double* weights, const double* u, double* by_u);
 
   // The derivatives of f + directionᵀ ∇f by the coefficients.
   void add_gradient_derivatives(const double* u, const double* direction);

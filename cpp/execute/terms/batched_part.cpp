@@ -78,6 +78,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
       columns.push_back(entry.column);
       coefficients.append(entry.value);
       entries_vary |= !entry.value.is_constant();
+      has_unit_entries &= entry.value == Scaled{};
     }
     row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
   }

@@ -51,7 +51,7 @@ struct BatchedPart {
   std::vector<Index> column_pieces{0};  // the bounds of the units of work of a thread
 
   Index first_entry = 0, first_offset = 0;  // where A and b are among the coefficients
-  bool entries_vary = false, offsets_vary = false;
+  bool entries_vary = false, offsets_vary = false, has_unit_entries = true;
 
  private:
   void find_panels(Index first_row, Index row_count, Index first_curvature);

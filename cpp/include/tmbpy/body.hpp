@@ -26,4 +26,9 @@ struct BodyPasses {
 // A sweep carries up to two orders of derivative beside each number.
 inline constexpr int sweep_orders = 3;
 
+struct BodyCode {
+  BodyPasses side_by_side;  // at order 0, of as many repeats as there are lanes
+  BodyPasses by_order[sweep_orders];
+};
+
 }  // namespace tmbpy

@@ -25,6 +25,12 @@ constexpr int direction_count = 2;
 
 typedef double Directions __attribute__((vector_size(8 * direction_count)));
 
+TMBPY_ALWAYS bool are_finite(double x) { return x - x == 0; }
+TMBPY_ALWAYS bool are_finite(Directions x) {
+  return are_finite(direction_count == 2 ? x[0] + x[1]
+                                         : (x[0] + x[1]) + (x[direction_count - 2] + x[direction_count - 1]));
+}
+
 // Stands for the derivatives that an order leaves out.
 struct Nothing {};
 TMBPY_ALWAYS Nothing operator+(Nothing, Nothing) { return {}; }
@@ -55,16 +61,19 @@ struct Derivative<false> {
 };
 
 // If it is `Careful`, 0 times anything is 0 in derivatives, so that a branch not taken cannot leak a NaN.
-template <int Order, bool Careful>
+template <int Order, bool Careful, class Value = double>
 struct Number {
+  static constexpr int order = Order;
   using First = Derivative<(Order > 0)>;
   using Second = Derivative<(Order > 1)>;
 
-  double value;
+  Value value;
   typename First::Type s;
   typename Second::Type w, sw;
 
-  static TMBPY_ALWAYS Number constant(double x) { return {x, First::zero(), Second::zero(), Second::zero()}; }
+  static TMBPY_ALWAYS Number constant(double x) {
+    return {x - Value{}, First::zero(), Second::zero(), Second::zero()};
+  }
 
   // Above order 0, the plain values are known already and only the lanes are stored.
   static TMBPY_ALWAYS Number load(const double* plain, const double* lanes, unsigned long stride, Slot slot) {
@@ -93,14 +102,9 @@ struct Number {
 
   // The highest derivative takes in every product that the others do.
   TMBPY_ALWAYS bool is_finite() const {
-    if constexpr (Order == 0) {
-      return value - value == 0;
-    } else {
-      Directions highest = s;
-      if constexpr (Order == 2) highest = sw;
-      const Directions zeros = highest - highest;
-      return (zeros[0] + zeros[1]) + (zeros[direction_count - 2] + zeros[direction_count - 1]) == 0;
-    }
+    if constexpr (Order == 0) return are_finite(value);
+    if constexpr (Order == 1) return are_finite(s);
+    if constexpr (Order == 2) return are_finite(sw);
   }
 
   static TMBPY_ALWAYS double times(double a, double b) {
@@ -128,17 +132,17 @@ struct Number {
             (times(a.value, b.sw) + times(b.value, a.sw)) + (times(a.s, b.w) + times(b.s, a.w))};
   }
   friend TMBPY_ALWAYS Number operator/(const Number& a, const Number& b) {
-    const double value = a.value / b.value, reciprocal = 1 / b.value;
+    const Value value = a.value / b.value, reciprocal = 1 / b.value;
     const auto s = times(reciprocal, a.s - times(value, b.s));
     const auto w = times(reciprocal, a.w - times(value, b.w));
     return {value, s, w, times(reciprocal, a.sw - times(value, b.sw) - (times(s, b.w) + times(b.s, w)))};
   }
 
-  TMBPY_ALWAYS Number scaled(double factor, double new_value) const {
+  TMBPY_ALWAYS Number scaled(Value factor, Value new_value) const {
     return {new_value, times(factor, s), times(factor, w), times(factor, sw)};
   }
   // These two multiply an adjoint, whose value is a derivative too.
-  TMBPY_ALWAYS Number weigh(double factor) const { return scaled(factor, times(factor, value)); }
+  TMBPY_ALWAYS Number weigh(Value factor) const { return scaled(factor, times(factor, value)); }
   TMBPY_ALWAYS Number weigh(const Number& factor) const {
     Number product = *this * factor;
     product.value = times(value, factor.value);
@@ -173,6 +177,68 @@ TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& y, const N& by_y, N
     by_a = by_a + by_y.weigh(Kind == Step::scale ? b.value : 1 / b.value);
   }
 }
+
+// Where a compiled body finds the numbers of one repeat.
+template <int Order>
+struct Alone {
+  using N = Number<Order, false>;
+
+  TMBPY_ALWAYS N input(int k) const { return N::value_at(at, inputs[k]); }
+  TMBPY_ALWAYS N constant(int k) const { return N::constant(constants[k]); }
+  TMBPY_ALWAYS void set_output(int k, const N& y) const { y.set_value(at, first_output + k); }
+  TMBPY_ALWAYS N output_adjoint(int k) const { return N::adjoint_at(at, first_output + k); }
+  template <class... Parts>
+  TMBPY_ALWAYS void add_to_inputs(const Parts&... parts) const {
+    const Slot* input = inputs;
+    (parts.add_to_adjoint(at, *input++), ...);
+  }
+
+  Storage at;
+  const Slot* inputs;
+  const double* constants;
+  Slot first_output;
+};
+
+// The same at order 0 for consecutive repeats that do not read each other, with one in each lane.
+template <int Inputs, int Constants, int Outputs>
+struct SideBySide : Alone<0> {
+  using N = Number<0, false, Directions>;
+
+  template <class OfLane>
+  static TMBPY_ALWAYS N gather(OfLane of) {
+#ifdef __AVX2__
+    return {Directions{of(0), of(1), of(2), of(3)}, {}, {}, {}};
+#else
+    return {Directions{of(0), of(1)}, {}, {}, {}};
+#endif
+  }
+  TMBPY_ALWAYS N input(int k) const {
+    return gather([&](int lane)
+                      __attribute__((always_inline)) { return at.values[inputs[lane * Inputs + k]]; });
+  }
+  TMBPY_ALWAYS N constant(int k) const {
+    return gather([&](int lane) __attribute__((always_inline)) { return constants[lane * Constants + k]; });
+  }
+  TMBPY_ALWAYS N output_adjoint(int k) const {
+    return gather([&](int lane) __attribute__((always_inline)) {
+      return (at.adjoints + first_output)[lane * Outputs + k];
+    });
+  }
+  TMBPY_ALWAYS void set_output(int k, const N& y) const {
+#pragma GCC unroll 4
+    for (int lane = 0; lane < direction_count; ++lane)
+      (at.values + first_output)[lane * Outputs + k] = y.value[lane];
+  }
+  // From the last repeat to the first, as if they ran alone.
+  template <class... Parts>
+  TMBPY_ALWAYS void add_to_inputs(const Parts&... parts) const {
+    const Directions all[] = {parts.value...};
+    for (int lane = direction_count; lane-- > 0;) {
+#pragma GCC unroll 16
+      for (int k = 0; k < Inputs; ++k) at.adjoints[inputs[lane * Inputs + k]] += all[k][lane];
+    }
+  }
+};
 
 }  // namespace
 }  // namespace tmbpy

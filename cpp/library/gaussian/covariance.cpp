@@ -115,7 +115,8 @@ Matrix correlation_from(const Matrix& factor) {
 
 Gaussian Gaussian::with_covariance(const Matrix& covariance) {
   require_square(covariance.rows, covariance.columns, "a covariance");
-  if (covariance.rows <= small_size || !repays_node(covariance)) return Gaussian(std::make_shared<Factored>(covariance, cholesky(covariance)));
+  if (covariance.rows <= small_size || !repays_node(covariance))
+    return Gaussian(std::make_shared<Factored>(covariance, cholesky(covariance)));
   return Gaussian(std::make_shared<Inverted>(covariance));
 }
 

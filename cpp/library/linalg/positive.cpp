@@ -33,7 +33,8 @@ Matrix scalar_cholesky(const Matrix& a) {
 Matrix cholesky(const Matrix& a) {
   require_square(a.rows, a.columns, "a Cholesky factor");
   return by_blocks(a, [](const Matrix& block) {
-    if (block.rows <= small_size || !repays_node(block) || factorization_work(block) <= 1) return scalar_cholesky(block);
+    if (block.rows <= small_size || !repays_node(block) || factorization_work(block) <= 1)
+      return scalar_cholesky(block);
     const Layouts triangle{Layout::lower(block.rows)};
     const auto formula = [](const Expressions& x) { return Expressions{operations::cholesky(x[0])}; };
     return unpacked(block.rows, apply("Cholesky factor", triangle, triangle, formula, packed_lower(block),

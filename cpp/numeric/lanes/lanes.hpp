@@ -41,12 +41,12 @@ struct LaneFunctions {
 using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
                              const std::int32_t* call_results, double* const* registers, int count);
 
-#define TMBPY_DECLARE_LANES(name)                            \
-  namespace name {                                           \
-  extern const LaneFunctions functions;                      \
-  extern const LaneSweep sweeps[sweep_orders][most_vectors]; \
-  extern const dense::Kernels dense_kernels;                 \
-  extern const Interpreter interpreter;                      \
+#define TMBPY_DECLARE_LANES(name)                               \
+  namespace name {                                              \
+  extern const LaneFunctions functions;                         \
+  extern const LaneSweep sweeps[2][sweep_orders][most_vectors]; \
+  extern const dense::Kernels dense_kernels;                    \
+  extern const Interpreter interpreter;                         \
   }
 TMBPY_DECLARE_LANES(baseline)
 TMBPY_DECLARE_LANES(avx2)
@@ -56,7 +56,7 @@ struct Lanes {
   const char* instruction_set;
   const char* body_flags;  // for the compiler, so that a body has the vectors that the sweeps have
   const LaneFunctions& functions;
-  const LaneSweep (&sweeps)[sweep_orders][most_vectors];
+  const LaneSweep (&sweeps)[2][sweep_orders][most_vectors];  // first by whether they are careful
   const Interpreter& interpreter;
   const dense::Kernels& dense;
 };

@@ -22,7 +22,7 @@ struct BodyLine {
 struct Body {
   const BodyLine* lines;
   int line_count, input_count, constant_count, output_count;
-  BodyPasses compiled[sweep_orders];  // null where it must be interpreted
+  BodyCode code;  // null where it must be interpreted
 };
 
 struct SlotRun {
@@ -30,6 +30,7 @@ struct SlotRun {
   enum class Kind : std::uint8_t { sums, products, quotients, calls, repeats, subgraph };
 
   Kind kind;
+  bool is_chain;  // whether one of its operations may read another
   // Of calls: a bit for each argument that is no constant, and the list of those by which there is a slope.
   std::uint8_t active, sloped_count, sloped[max_arity];
   Slot begin, end;

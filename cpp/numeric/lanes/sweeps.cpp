@@ -92,7 +92,7 @@ struct Interpreted {
   }
 };
 
-template <int Order, int Vectors>
+template <int Order, int Vectors, bool Careful>
 class Passes {
  public:
   static void forward(const SweepArrays& arrays, const SlotRun* first, const SlotRun* last) {
@@ -106,7 +106,7 @@ class Passes {
   static constexpr LaneSweep table = {Order, direction_count, Vectors, forward, reverse};
 
  private:
-  using N = Number<Order, true>;
+  using N = Number<Order, Careful>;
   using Linear = Number<Order, false>;  // the factors of sums are finite and not 0
   static constexpr int lanes_in_vector = (Order == 2 ? 3 : Order) * direction_count;
 
@@ -236,20 +236,30 @@ class Passes {
   template <bool Forward>
   TMBPY_INLINE void repeat(const SlotRun& run) const {
     const Body& body = *run.body;
-    const CompiledBody compiled = Forward ? body.compiled[Order].forward : body.compiled[Order].reverse;
+    const auto pass = [](const BodyPasses& passes) { return Forward ? passes.forward : passes.reverse; };
+    const CompiledBody alone = pass(body.code.by_order[Order]);
+    const CompiledBody side_by_side = Order == 0 && !run.is_chain ? pass(body.code.side_by_side) : nullptr;
     const auto interpreted = Forward ? Interpreted<Order>::forward : Interpreted<Order>::reverse;
     Storage storages[Vectors];
     TMBPY_EACH_VECTOR storages[v] = at(v);
-    const Index count = (run.end - run.begin) / body.output_count;
-    for (Index done = 0; done < count; ++done) {
-      const Index k = Forward ? done : count - 1 - done;
-      const Slot* inputs = in_.sources + in_.starts[run.begin] + k * body.input_count;
-      const double* constants = in_.constants + run.first_number[0] + k * body.constant_count;
-      const auto output = static_cast<Slot>(run.begin + k * body.output_count);
-      for (const Storage& storage : storages) {
-        if (!compiled || !compiled(storage, inputs, constants, output))
-          interpreted(body, storage, inputs, constants, output);
+    for (Index done = 0, count = (run.end - run.begin) / body.output_count; done < count;) {
+      // Gives code the next `width` repeats.
+      const auto give = [&](Index width, const Storage& storage, auto code) __attribute__((always_inline)) {
+        const Index k = Forward ? done : count - width - done;
+        return code(storage, in_.sources + in_.starts[run.begin] + k * body.input_count,
+                    in_.constants + run.first_number[0] + k * body.constant_count,
+                    static_cast<Slot>(run.begin + k * body.output_count));
+      };
+      if (side_by_side && count - done >= direction_count &&
+          give(direction_count, storages[0], side_by_side)) {
+        done += direction_count;
+        continue;
       }
+      for (const Storage& storage : storages) {
+        if (!alone || !give(1, storage, alone))
+          give(1, storage, [&](auto&&... place) { interpreted(body, place...); });
+      }
+      ++done;
     }
   }
 
@@ -258,8 +268,13 @@ class Passes {
 
 }  // namespace
 
-const LaneSweep sweeps[sweep_orders][most_vectors] = {{Passes<0, 1>::table, Passes<0, 1>::table},
-                                                      {Passes<1, 1>::table, Passes<1, 2>::table},
-                                                      {Passes<2, 1>::table, Passes<2, 2>::table}};
+// Care costs little at order 0.
+const LaneSweep sweeps[2][sweep_orders][most_vectors] = {
+    {{Passes<0, 1, true>::table},
+     {Passes<1, 1, false>::table, Passes<1, 2, false>::table},
+     {Passes<2, 1, false>::table, Passes<2, 2, false>::table}},
+    {{Passes<0, 1, true>::table},
+     {Passes<1, 1, true>::table, Passes<1, 2, true>::table},
+     {Passes<2, 1, true>::table, Passes<2, 2, true>::table}}};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -1,5 +1,6 @@
 """Compiles the bodies of a plan's loops. The runtime interprets any that is left, with the same result."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,18 +24,14 @@ class Body(NamedTuple):
     highest_order: int
 
 
-def compile_bodies(plan: _core.Plan) -> None:
-    for body in plan.bodies:
-        if code := _compiled(
-            Body(
-                tuple(body.lines),
-                range(*body.inputs),
-                range(*body.constants),
-                tuple(body.outputs),
-                body.highest_order,
-            )
-        ):
-            body.link(code)
+def compile_bodies(bodies: Iterable[_core.Body]) -> int:
+    """Gives each its code. Returns how many have got it."""
+    count = 0
+    for body in bodies:
+        registers = range(*body.inputs), range(*body.constants), tuple(body.outputs)
+        if code := _compiled(Body(tuple(body.lines), *registers, body.highest_order)):
+            body.code, count = code, count + 1
+    return count
 
 
 @lru_cache(BODIES_KEPT)

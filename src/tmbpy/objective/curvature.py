@@ -1,8 +1,8 @@
 """The Hessian of the objective, and how the mode of the random effects moves with the fixed effects.
 
 Without random effects it is exact. With them it is a difference of the exact gradient. Each step is a small
-share of that parameter's own standard deviation, so the result does not depend on units. Very short forward
-steps come first. Where their own checks show doubt, central differences look for the best step.
+share of that parameter's own standard deviation, so the result does not depend on units. In a large model
+very short forward steps come first. Where their checks show doubt, central differences seek the best step.
 """
 
 from collections.abc import Callable
@@ -41,12 +41,14 @@ MAGNIFIED = 1e4
 TELLING_STEP, TELLING_SIZES = 0.01, 1e3
 #: What is mere rounding in an entry of a unit eigenvector, and in one of a unit diagonal.
 NO_PART, UNUSED = 1e-3, 1e-24
+#: With fewer operations, central differences take a few milliseconds, and give two more digits.
+SMALL_MODEL = 5000
 #: A forward step, in standard deviations, but at least this share of the parameter, which rounding blurs.
 FORWARD_STEP, LEAST_FORWARD_SHARE = 2e-6, 3e-8
 #: Forward steps need a mode this near, in standard deviations, and no more noise than this.
 FORWARD_SHORTFALL, FORWARD_NOISE = 3e-12, 1e-9
 #: They are checked by a step of this many standard deviations, and may leave this error in a variance.
-CHECKING_STEP, FORWARD_ERROR = 1e-4, 1e-4
+CHECKING_STEP, FORWARD_ERROR = 1e-4, 3e-5
 #: Keeps a curvature of 0 from being divided by.
 TINY = 1e-300
 
@@ -90,7 +92,7 @@ def measure_curvature(
     guess: np.ndarray | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> Curvature:
-    """`guess` is roughly the Hessian's diagonal, and saves evaluations. `tick` is called for each column."""
+    """`guess` is roughly the Hessian, and positive definite. `tick` is called for each column."""
     size = point.theta.size
     hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
     if not np.isfinite(evaluator.gradient(point)).all():
@@ -104,7 +106,7 @@ def measure_curvature(
     else:
         steps = (FIRST_STEP if guess is None else LONGEST_GUESS) * typical_size(point.theta)
         if guess is not None:
-            steps = np.minimum(steps, reach / np.sqrt(np.abs(guess) + TINY))
+            steps = np.minimum(steps, reach / np.sqrt(guess.diagonal() + TINY))
         for k, direction in enumerate(np.eye(size)):
             if found := _best_difference(evaluator, point, direction, steps[k], reach):
                 hessian[k], mode_slopes[:, k] = found.gradient_slope, found.mode_slope
@@ -124,33 +126,44 @@ def _by_forward_steps(
 ) -> Curvature | None:
     """Over such a step the mode needs one solve with the old factor, so each column costs one gradient."""
     theta, size = point.theta, point.theta.size
-    deviations = 1 / np.sqrt(guess + TINY)
-    steps = np.exp2(np.round(np.log2(np.maximum(FORWARD_STEP * deviations, LEAST_FORWARD_SHARE * np.abs(theta)))))
-    are_local = (deviations < typical_size(theta) / LOCAL_STEP).all() and (steps < CHECKING_STEP * deviations).all()
-    if size < 2 or not are_local or evaluator.noise(point) > FORWARD_NOISE:
+    if size < 2 or evaluator.recording.plan.operation_count < SMALL_MODEL:
         return None
+    if _weakest(guess, theta) < WEAK or evaluator.noise(point) > FORWARD_NOISE:
+        return None
+    # Along these columns the guess is the identity, so that correlations magnify no error.
+    units = np.linalg.inv(np.linalg.cholesky(guess)).T
+    step = max(FORWARD_STEP, LEAST_FORWARD_SHARE * np.abs(theta / units.diagonal()).max())
+    if step > CHECKING_STEP or (np.abs(units).max(axis=1) * LOCAL_STEP > typical_size(theta)).any():
+        return None
+
     evaluator.at(point)
     base = point if point.shortfall < FORWARD_SHORTFALL else evaluator.evaluate(theta, point.mode, NO_SLACK)
     gradient = evaluator.gradient(base)
-    rows, mode_slopes = np.empty((size, size)), np.empty((point.mode.size, size), order="F")
-    for k, move in enumerate(np.diag(steps)):
+    moves = (theta + step * units.T) - theta  # by rows, as rounding leaves them
+    changes, mode_changes = np.empty((size, size)), np.empty((size, point.mode.size))
+    for k, move in enumerate(moves):
         ahead = evaluator.evaluate(theta + move, base.mode, NO_SLACK)
-        rows[k], mode_slopes[:, k] = (evaluator.gradient(ahead) - gradient) / steps[k], (ahead.mode - base.mode) / steps[k]
+        changes[k], mode_changes[k] = evaluator.gradient(ahead) - gradient, ahead.mode - base.mode
         tick()
-    if not (np.isfinite(rows).all() and (rows.diagonal() > 0).all()):
+    if not np.isfinite(changes).all():
         return None
+    inverse = np.linalg.inv(moves)
+    rows, mode_slopes = inverse @ changes, (inverse @ mode_changes).T
+    hessian = (rows + rows.T) / 2
 
     # Rounding shows as a lack of symmetry, and a change of curvature in a longer step the other way.
-    hessian, scales = (rows + rows.T) / 2, unit_scales(rows, theta)
-    move = -CHECKING_STEP * scales / sqrt(size)
+    move = units @ np.full(size, -CHECKING_STEP / sqrt(size))
     behind = evaluator.evaluate(theta + move, base.mode + mode_slopes @ move, NO_SLACK)
-    missed = np.abs((evaluator.gradient(behind) - gradient - hessian @ move) * scales).max()
-    bend = missed * size / CHECKING_STEP**2 * (steps / scales).max()
-    error = np.abs((rows - hessian) * np.outer(scales, scales)).max() + bend
-    weakest = np.linalg.eigvalsh(hessian * np.outer(scales, scales))[0]
-    import os
-    if os.environ.get("DBG"): print("fwd", error - bend, bend, weakest, point.shortfall)
-    return Curvature(hessian, mode_slopes) if weakest > WEAK and error < FORWARD_ERROR * weakest else None
+    missed = np.abs((evaluator.gradient(behind) - gradient - hessian @ move) @ units).max()
+    error = np.abs(units.T @ (rows - hessian) @ units).max() + missed * size * step / CHECKING_STEP**2
+    is_sound = error < FORWARD_ERROR * np.linalg.eigvalsh(units.T @ hessian @ units)[0]
+    return Curvature(hessian, mode_slopes) if is_sound and _weakest(hessian, theta) > WEAK else None
+
+
+def _weakest(hessian: np.ndarray, theta: np.ndarray) -> float:
+    """The least eigenvalue, at a unit diagonal."""
+    scales = unit_scales(hessian, theta)
+    return np.linalg.eigvalsh(hessian * np.outer(scales, scales))[0]
 
 
 def _is_constant(evaluator: Evaluator, point: Point, k: int, curvature: float) -> bool:

@@ -142,7 +142,9 @@ class Evaluator:
         workspace = self.workspace
         value = workspace.laplace(theta, start, slack)
         if isfinite(value):
-            return Point(theta, value, workspace.mode, shortfall=workspace.shortfall, is_rough=workspace.is_short)
+            return Point(
+                theta, value, workspace.mode, shortfall=workspace.shortfall, is_rough=workspace.is_short
+            )
         failure = workspace.failure or Failure.NOT_FINITE
         return Point(theta, value, workspace.mode, failure, workspace.failed_effect)
 

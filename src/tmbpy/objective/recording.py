@@ -37,7 +37,7 @@ class Recording:
         self.has_branches = tape.branch_count > 0
         self.reports = Layout.of_reports(tape.adreports)
         self.plan = _core.Plan(tape, fits=EXPECTED_FITS)
-        compile_bodies(self.plan)
+        compile_bodies(self.plan.bodies)
 
     @cached_property
     def sparse_hessian(self) -> _core.SparseHessian:

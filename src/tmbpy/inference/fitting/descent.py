@@ -284,19 +284,16 @@ class Descent:
         """A rough forward difference, or zeros if there is none."""
         surface, point = self.surface, self.point
         gradient = surface.gradient(point)
-        size = abs(point.theta[k])
+        size, free_gradient = abs(point.theta[k]), gradient[self.bounds.free(point.theta, gradient)]
         step = min(DIFFERENCE * max(size, 1), MOST_CHANGE / (abs(gradient[k]) + TINY))
         sign = 1 if point.theta[k] + step < self.bounds.upper[k] else -1
         step = sign * max(step, LEAST_DIFFERENCE * size)
         for _ in range(MOST_CUTS):
             theta = point.theta.copy()
             theta[k] += step
-            row = (surface.gradient(surface.evaluate(theta, point.mode, min(ROW_SLACK, self._most_slack))) - gradient) / step
-            self._tick(
-                iteration=self.iterations,
-                objective=point.value,
-                gradient=gradient[self.bounds.free(point.theta, gradient)],
-            )
+            moved = surface.evaluate(theta, point.mode, min(ROW_SLACK, self._most_slack))
+            row = (surface.gradient(moved) - gradient) / step
+            self._tick(iteration=self.iterations, objective=point.value, gradient=free_gradient)
             if isfinite(row.sum()) and abs(row[k]) * step**2 < 1 + MOST_BEND * abs(point.value):
                 return row
             step /= -DIFFERENCE_CUT

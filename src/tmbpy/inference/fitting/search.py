@@ -25,7 +25,7 @@ from tmbpy.objective.layout import listed
 
 # Distances from the minimum, in standard errors.
 #: Where the quasi-Newton search hands over to one Newton step.
-HANDOVER = 2e-5
+HANDOVER = 3e-6
 #: How far that step may go before the Hessian has to be measured again.
 SAME_CURVATURE = 1e-4
 #: How near a fit must end to have converged.
@@ -176,8 +176,7 @@ class Search:
 
     def _measure(self) -> np.ndarray:
         began = perf_counter()
-        guess = self.descent.model.diagonal()
-        self.curvature = measure_curvature(self.evaluator, self.point, guess, self._tick)
+        self.curvature = measure_curvature(self.evaluator, self.point, self.descent.model, self._tick)
         self.seconds["curvature"] += perf_counter() - began
         return self.curvature.hessian
 

@@ -65,8 +65,8 @@ class PriorEvaluator(Evaluator):
         super().__init__(recordings)
         self._means, self._precisions = means, precisions
 
-    def evaluate(self, theta: np.ndarray, start: np.ndarray) -> Point:
-        point = super().evaluate(theta, start)
+    def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
+        point = super().evaluate(theta, start, slack)
         point.value += self._prior(theta)[0]
         return point
 
