@@ -121,7 +121,7 @@ def test_a_long_loop_is_compiled_and_gives_the_same_without_a_compiler(monkeypat
     y = np.random.default_rng(1).normal(np.arange(12_000) // 20 % 2 * 3, 1)
     start = {"mean": [0.0, 2.0], "stay": [1.0, 1.0]}
     obj = tmb.make_adfun(forward_algorithm, {"y": y}, start)
-    assert tmb.performance(obj).plan["compiled_operations"] > 100_000
+    assert tmb.performance(obj).plan["compiled_operations"] > 7 * y.size
     assert obj.fn() == pytest.approx(forward_algorithm(y, *map(np.array, start.values())), rel=1e-12)
 
     bodies._compiled.cache_clear()

@@ -24,6 +24,10 @@ constexpr double compiler_start = 60e6;
 // However large the model, it waits for no more than this.
 constexpr double most_compiling = 6e9;
 
+// The search ends if, among so many lines, less than this share is in bodies that have been seen so often.
+constexpr Index fair_sample = 150'000, familiar = 100;
+constexpr double least_familiar_share = 0.25;
+
 bool is_arithmetic(Op op) {
   return op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide || op == Op::negate;
 }
@@ -162,8 +166,13 @@ void RepeatFinder::add_repeat(const Cone& cone, std::uint32_t begin, std::uint32
                                 constant_count,        static_cast<int>(body.outputs.size()), {}};
     known = by_lines_.emplace(bytes(body.own_lines), &body).first;
   }
-  ++known->second->repeat_count;
+  line_count_ += known->second->line_count;
+  if (++known->second->repeat_count > familiar) familiar_count_ += known->second->line_count;
   repeats.all.push_back({known->second, begin, first_input, first_constant});
+}
+
+bool RepeatFinder::is_fruitless() const {
+  return line_count_ > fair_sample && familiar_count_ < least_familiar_share * line_count_;
 }
 
 std::vector<std::shared_ptr<KnownBody>> RepeatFinder::choose(const Demand& demand) {
@@ -172,7 +181,7 @@ std::vector<std::shared_ptr<KnownBody>> RepeatFinder::choose(const Demand& deman
   };
   const auto gain = [&](const KnownBody& body) {
     const double lines_run =
-        body.repeat_count * (body.line_count - (body.input_count + body.output_count) / 3.0);
+        body.repeat_count * (body.line_count - body.output_count - body.input_count / 3.0);
     return is_linear(body) ? 0 : demand.fits * demand.vectors * saving[demand.order] * lines_run / cost(body);
   };
   std::vector<std::shared_ptr<KnownBody>> chosen;

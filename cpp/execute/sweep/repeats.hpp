@@ -48,6 +48,8 @@ class RepeatFinder {
 
   // Sorts the computed nodes by stage.
   Repeats operator()(Cone& cone);
+  // Whether the cones so far show that too little recurs, as when data choose every operation.
+  bool is_fruitless() const;
   // After the last cone. Ranks the bodies that pay for their compiling, and gives them.
   std::vector<std::shared_ptr<KnownBody>> choose(const Demand& demand);
 
@@ -66,6 +68,7 @@ class RepeatFinder {
   const Graph& graph_;
   Zeros<Marks> marks_;
   std::vector<BodyLine> lines_;
+  Index line_count_ = 0, familiar_count_ = 0;  // the second in bodies that had recurred often
   std::vector<std::shared_ptr<KnownBody>> bodies_;
   std::unordered_map<std::string_view, KnownBody*> by_lines_;
 };

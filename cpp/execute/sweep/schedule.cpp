@@ -404,7 +404,8 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
   std::vector<std::shared_ptr<KnownBody>> bodies;
   if (may_pay(demand, size)) {
     finder.emplace(graph);
-    for (std::size_t k = 0; k < cones.size(); ++k) repeats[k] = (*finder)(cones[k]);
+    for (std::size_t k = 0; k < cones.size() && !finder->is_fruitless(); ++k)
+      repeats[k] = (*finder)(cones[k]);
     bodies = finder->choose(demand);
   }
   Scheduler scheduler(graph);

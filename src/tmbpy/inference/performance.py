@@ -37,12 +37,14 @@ class Performance(Displayed):
                 f"The inner Hessian has {plan['hessian_entries']:,} entries, and its "
                 f"{plan['factor_method']} factor {plan['factor_entries']:,}."
             )
+        if plan["compiled_operations"]:
+            paragraphs.append(f"Operations in the compiled steps of loops: {plan['compiled_operations']:,}.")
         if not plan["general_summands"]:
             return [*paragraphs, "Nothing takes the general path."], self.phases
         directions = f", swept in {plan['directions']:,} directions" if "directions" in plan else ""
         paragraphs.append(
             f"On the general path: {plan['general_summands']:,} summands of "
-            f"{plan['general_operations']:,} operations{directions}."
+            f"{plan['general_operations']:,} operations{directions}. Pieces for threads: {plan['pieces']:,}."
         )
         return [*paragraphs, *self.general_lines], self.phases
 

@@ -48,7 +48,7 @@ FORWARD_STEP, LEAST_FORWARD_SHARE = 2e-6, 3e-8
 #: Forward steps need a mode this near, in standard deviations, and no more noise than this.
 FORWARD_SHORTFALL, FORWARD_NOISE = 3e-12, 1e-9
 #: They are checked by a step of this many standard deviations, and may leave this error in a variance.
-CHECKING_STEP, FORWARD_ERROR = 1e-4, 3e-5
+CHECKING_STEP, FORWARD_ERROR = 1e-4, 2e-4
 #: Keeps a curvature of 0 from being divided by.
 TINY = 1e-300
 

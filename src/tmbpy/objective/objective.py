@@ -75,7 +75,7 @@ class Objective:
         tape = model.record(self.start)
         if fault := not_finite(tape, " at the starting values"):
             raise model_error(ValueError, fault)
-        first = Recording(model, self.start, tape)
+        first = Recording(model, self.start, tape, self.problem.settings)
         return Recordings(model, self.layout.mask(random), self.problem.settings, first, warn=warn)
 
     @property

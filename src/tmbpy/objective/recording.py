@@ -32,12 +32,13 @@ class BranchWarning(UserWarning):
 
 
 class Recording:
-    def __init__(self, model: _core.Model, x: np.ndarray, tape: _core.Tape) -> None:
+    def __init__(self, model: _core.Model, x: np.ndarray, tape: _core.Tape, settings: Settings) -> None:
         self._model, self._x = model, x
         self.has_branches = tape.branch_count > 0
         self.reports = Layout.of_reports(tape.adreports)
         self.plan = _core.Plan(tape, fits=EXPECTED_FITS)
-        compile_bodies(self.plan.bodies)
+        if bodies := self.plan.bodies:
+            compile_bodies(bodies, settings.threads or default_threads())
 
     @cached_property
     def sparse_hessian(self) -> _core.SparseHessian:
@@ -78,7 +79,7 @@ class Recordings:
         """Records the model again, at a point where none of the kept recordings holds."""
         x = x[: self.model_size].copy()
         tape = self.model.record(x, self.tilted)
-        recording = Recording(self.model, x, tape)
+        recording = Recording(self.model, x, tape, self.settings)
         self.kept = (recording, *self.kept[: KEPT_RECORDINGS - 1])
         if self._warn:
             self._warn = False

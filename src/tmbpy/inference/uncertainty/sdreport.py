@@ -266,7 +266,7 @@ def _posterior_means(
     if not (chosen.any() and recordings.random.size):
         return np.where(chosen, values, np.nan)
     model, tilted = recordings.model, tuple(chosen.tolist())
-    first = Recording(model, x, model.record(x, tilted))
+    first = Recording(model, x, model.record(x, tilted), recordings.settings)
     evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted))
     point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
     return np.where(chosen & np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
