@@ -40,17 +40,13 @@ py::dict describe(const Plan& plan) {
     batches.append(py::dict("terms"_a = batch.count, "inputs"_a = batch.input_count,
                             "operations"_a = batch.formula_size, "steps"_a = batch.hessian.size()));
   }
-  py::list matrix_operations;
-  for (const GeneralPart::Piece& piece : parts.general.pieces) {
-    for (const Schedule::Call& call : piece.schedule.calls) matrix_operations.append(call.subgraph->name);
-  }
   const Schedule& coefficients = parts.coefficients.schedule();
   py::dict facts(
       "operations"_a = plan.operation_count, "coefficient_operations"_a = coefficients.operation_count,
       "batches"_a = batches, "general_summands"_a = parts.general_summand_count,
       "general_operations"_a = parts.general.operation_count, "pieces"_a = parts.general.pieces.size(),
       "compiled_operations"_a = coefficients.compiled_count + parts.general.compiled_count,
-      "matrix_operations"_a = matrix_operations);
+      "matrix_operations"_a = plan.matrix_operations());
   if (!plan.integrates) return facts;
   facts["directions"] = plan.hessian().coloring.color_count;
   facts["hessian_entries"] = plan.hessian().pattern.entry_count();

@@ -367,6 +367,7 @@ Failure ModeFinder::find(const double* start, double slack) {
           length < newton_rate * last_length ||
           std::abs(factor->log_determinant() - last_log_determinant) < steady_log_determinant;
       is_short_ = length > tolerance_ && length <= slack;
+      if (is_short_) return Failure::none;
       if (has_settled && (!is_stuck || length < stuck_length + near)) return Failure::none;
       if (is_stuck) break;
       is_drifting = true;

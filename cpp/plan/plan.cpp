@@ -18,6 +18,14 @@ Plan::Plan(Recording recording, PlanSettings settings)
   if (integrates) cholesky = CholeskyPlan::analyze(hessian().pattern);
 }
 
+std::vector<std::string> Plan::matrix_operations() const {
+  std::vector<std::string> names;
+  for (const GeneralPart::Piece& piece : parts.general.pieces) {
+    for (const Schedule::Call& call : piece.schedule.calls) names.emplace_back(call.subgraph->name);
+  }
+  return names;
+}
+
 std::vector<std::shared_ptr<KnownBody>> Plan::bodies() const {
   std::vector<std::shared_ptr<KnownBody>> all = parts.coefficients.schedule().bodies;
   if (parts.general.empty()) return all;

@@ -1,6 +1,8 @@
 // Everything that is worked out once for a recording. Threads share it.
 #pragma once
 
+#include <string>
+
 #include "analysis/seams.hpp"
 #include "numeric/sparse/cholesky.hpp"
 #include "plan/hessian_plan.hpp"
@@ -16,6 +18,8 @@ class TMBPY_API Plan {
   Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
+  // The names of those on the general path.
+  std::vector<std::string> matrix_operations() const;
   // Those that are worth compiling. Give them their code before any workspace runs.
   std::vector<std::shared_ptr<KnownBody>> bodies() const;
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tmbpy as tmb
 from tmbpy.inference.fitting import descent
+from tmbpy.inference.progress import Progress
 from tmbpy.objective.curvature import measure_curvature
 
 GROUPS, SIZE = 400, 6
@@ -87,6 +88,20 @@ def test_a_fit_ends_on_an_exact_point_wherever_it_stops(iterations):
     fresh = counts_objective()
     assert fit.objective == pytest.approx(fresh.fn(fit.par), abs=1e-9, rel=0)
     assert_allclose(fit.gradient, fresh.gr(fit.par), atol=1e-7)
+
+
+def test_after_ctrl_c_the_best_point_is_kept_and_its_value_is_exact(monkeypatch):
+    def interrupt(self, iteration=0, **status):
+        if iteration == 4:
+            raise KeyboardInterrupt
+
+    obj = counts_objective()
+    monkeypatch.setattr(Progress, "tick", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tmb.fit(obj)
+    assert obj.best.is_rough
+    assert obj.fn() == pytest.approx(counts_objective().fn(obj.best.theta), abs=1e-9, rel=0)
+    assert obj.fn() < obj.fn(obj.par) - 10
 
 
 def test_slack_changes_no_estimate(monkeypatch):

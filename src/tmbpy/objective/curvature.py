@@ -126,7 +126,7 @@ def _by_forward_steps(
 ) -> Curvature | None:
     """Over such a step the mode needs one solve with the old factor, so each column costs one gradient."""
     theta, size = point.theta, point.theta.size
-    if size < 2 or evaluator.recording.plan.operation_count < SMALL_MODEL:
+    if size < 2 or evaluator.recording.plan.operation_count < SMALL_MODEL or not evaluator.has_exact_gradient:
         return None
     if _weakest(guess, theta) < WEAK or evaluator.noise(point) > FORWARD_NOISE:
         return None

@@ -48,6 +48,8 @@ class Point:
 
 
 class Evaluator:
+    has_exact_gradient = True
+
     def __init__(self, recordings: Recordings) -> None:
         self.recordings = recordings
         self.recording = recordings.kept[0]
@@ -200,6 +202,8 @@ class ProfilingEvaluator(Evaluator):
     The objective is L(θ, b̂(θ)), where L is the Laplace approximation over the true random effects, and b̂ is
     part of the joint mode. `Point.mode` and the workspace cover b as well.
     """
+
+    has_exact_gradient = False
 
     def __init__(self, recordings: Recordings, marginal: Recordings) -> None:
         super().__init__(recordings)

@@ -210,7 +210,7 @@ class Objective:
         origin = self._history.near(x, theta)
         last = caller.last if origin is caller.origin else None
         for known in (origin.point, last) if origin else (last, self.best):
-            if known and known.theta.tobytes() == theta.tobytes():
+            if known and not known.is_rough and known.theta.tobytes() == theta.tobytes():
                 return known
         if origin is not caller.origin:
             self.evaluator.forget()

@@ -77,7 +77,7 @@ def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: f
 
 
 class Descent:
-    """`run` only ever moves `point` downhill, and it always has a finite gradient."""
+    """`run` moves `point` downhill. That always has a finite gradient, and is rough only after Ctrl-C."""
 
     def __init__(
         self,
@@ -108,11 +108,8 @@ class Descent:
 
     def run(self, tolerance: float, max_iterations: int) -> None:
         """Ends within `tolerance` standard errors of the minimum, or when steps or iterations give out."""
-        try:
-            self._descend(tolerance, max_iterations)
-        finally:  # after Ctrl-C too, since the point is kept
-            is_sound = self._refine()
-        if not is_sound:
+        self._descend(tolerance, max_iterations)
+        if not self._refine():
             self._descend(tolerance, max_iterations)
 
     def _refine(self) -> bool:
