@@ -115,8 +115,9 @@ class Passes {
   TMBPY_INLINE Storage at(int vector) const {
     const Storage& all = in_.storage;
     if (Order == 0) return all;
-    return {all.values, all.adjoints, all.value_lanes + vector * lanes_in_vector,
-            all.adjoint_lanes + vector * lanes_in_vector, Vectors * lanes_in_vector};
+    double* adjoint_lanes = all.adjoint_lanes ? all.adjoint_lanes + vector * lanes_in_vector : nullptr;
+    return {all.values, all.adjoints, all.value_lanes + vector * lanes_in_vector, adjoint_lanes,
+            Vectors * lanes_in_vector};
   }
 
   template <bool Forward>
