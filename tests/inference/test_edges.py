@@ -53,6 +53,17 @@ def test_the_error_of_the_mean_beside_such_a_limit(form):
     assert tmb.joint_draws(obj, 1000, seed=1)["mean"].std() == pytest.approx(error, rel=0.1)
 
 
+def test_draws_beside_a_bound_beyond_which_the_objective_curves_downwards():
+    def model(mean, a):
+        return 2 * (mean - 3) ** 2 + a - a**2
+
+    obj = tmb.make_adfun(model, {}, {"mean": 0.0, "a": 0.2})
+    tmb.fit(obj, lower={"a": 0}, upper={"a": 0.4})
+    draws = tmb.joint_draws(obj, 1000, seed=1)
+    assert tmb.sdreport(obj).std_errors()["mean"] == pytest.approx(0.5)
+    assert draws["mean"].std() == pytest.approx(0.5, rel=0.1) and not draws["a"].any()
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_with_random_effects(form):
     obj, bounds = dispersed_object(form, *dispersed_data(form, 1, [1]), random=True)

@@ -14,6 +14,7 @@ class Spectrum:
     """Parameters outside `free` are held where they are. Directions are columns, in the parameters' units."""
 
     def __init__(self, hessian: np.ndarray, theta: np.ndarray, free: np.ndarray | None = None) -> None:
+        self._hessian, self._theta = hessian, theta
         self._free = free = np.ones(theta.size, dtype=bool) if free is None else free
         scales = unit_scales(hessian, theta)[free]
         values, vectors = np.linalg.eigh(hessian[free][:, free] * np.outer(scales, scales))
@@ -31,6 +32,10 @@ class Spectrum:
         self.falling = directions[:, values < -threshold]
         #: Which parameters take part in a flat direction.
         self.is_loose = np.linalg.norm(shares[:, flat], axis=1) > LOOSE
+
+    def within_bounds(self, free: np.ndarray) -> "Spectrum":
+        """A minimum on a bound may curve downwards beyond it. Then only the parameters in `free` vary."""
+        return Spectrum(self._hessian, self._theta, free) if self.falling.size else self
 
     def newton_step(self, gradient: np.ndarray) -> tuple[np.ndarray, float]:
         """The step to the minimum, and its length in standard errors."""

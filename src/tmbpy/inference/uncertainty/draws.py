@@ -38,8 +38,9 @@ def joint_draws(
     draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     bounds, hessian = obj.bounds_at(par, "par"), finite_curvature(obj, point, progress=True).hessian
-    varying = bounds.can_vary(point.theta, obj.evaluator.gradient(point), hessian)
-    spectrum = Spectrum(hessian, point.theta, varying)
+    theta, gradient = point.theta, obj.evaluator.gradient(point)
+    spectrum = Spectrum(hessian, theta, bounds.can_vary(theta, gradient, hessian))
+    spectrum = spectrum.within_bounds(bounds.free(theta, gradient))
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
     arrays = {name: np.empty((draws, *block.values.shape)) for name, block in obj.layout.blocks.items()}

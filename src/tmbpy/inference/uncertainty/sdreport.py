@@ -151,8 +151,7 @@ def sdreport(
     spectrum = Spectrum(hessian, point.theta, bounds.can_vary(point.theta, gradient, curvature.hessian))
     collinear = inner_findings(obj, evaluator, point)
     pd_hess = spectrum.is_positive and not collinear
-    if spectrum.falling.size:  # a minimum on a bound may curve downwards beyond it
-        spectrum = Spectrum(hessian, point.theta, free)
+    spectrum = spectrum.within_bounds(free)
 
     recordings, workspace = obj.recordings, evaluator.at(point)
     cov_fixed = spectrum.covariance()
