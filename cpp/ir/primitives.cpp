@@ -181,6 +181,7 @@ const Function erfc{"erfc", 1, one_by_one<erfc_formula>};
 const Function lgamma{"lgamma", 1, in_lanes<&LaneFunctions::lgamma>, 0, Piece::smooth, 10};
 const Function invlogit{"invlogit", 1, in_lanes<&LaneFunctions::invlogit>, 0, Piece::smooth, 3};
 const Function log1p_exp{"log1p_exp", 1, in_lanes<&LaneFunctions::log1p_exp>, 0, Piece::smooth, 3};
+const Function logspace_add{"logspace_add", 2, in_lanes<&LaneFunctions::logspace_add>, 0, Piece::smooth, 4};
 const Function sin{"sin", 1, one_by_one<sin_formula>};
 const Function cos{"cos", 1, one_by_one<cos_formula>};
 const Function tan{"tan", 1, one_by_one<tan_formula>};

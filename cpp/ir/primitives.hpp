@@ -9,7 +9,7 @@ namespace tmbpy {
 
 namespace primitive {
 
-extern const Function divide, pow, atan2;
+extern const Function divide, pow, atan2, logspace_add;
 extern const Function exp, expm1, log, log1p, sqrt, abs, erf, erfc, lgamma, invlogit, log1p_exp;
 extern const Function sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
 extern const Function sign, floor, ceil, trunc, rint, less, less_equal, equal;
@@ -64,8 +64,8 @@ class BlockBuffers {
     function.evaluate({count, order, active, argument_rows_, partial_rows_, &function});
   }
 
-  alignas(32) double arguments[max_arity][block_size] = {};
-  alignas(32) double partials[max_partials][block_size];
+  alignas(64) double arguments[max_arity][block_size] = {};
+  alignas(64) double partials[max_partials][block_size];
 
  private:
   const double* argument_rows_[max_arity];

@@ -7,21 +7,31 @@ namespace tmbpy {
 namespace {
 
 Lanes choose_lanes() {
-#ifdef TMBPY_HAS_AVX2
-  const char* wish = std::getenv("TMBPY_SIMD");
-  const bool portable = wish && std::string_view(wish) == "baseline";
-  if (!portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+#ifdef TMBPY_HAS_AVX
+  const char* setting = std::getenv("TMBPY_SIMD");
+  const std::string_view limit = setting ? setting : "";
+  if (limit != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    // Only blocks of terms are long enough for eight lanes. Sweeps seldom have so many directions, and large
+    // matrices go to BLAS. So AVX-512 changes no result.
+    const bool is_wide =
+        limit != "avx2" && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
     // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
-    return {"avx2",
+    return {is_wide ? "avx512" : "avx2",
             "-mavx2 -fexpensive-optimizations",
+            is_wide ? avx512::functions : avx2::functions,
             avx2::functions,
             avx2::sweeps,
-            avx2::interpreter,
+            is_wide ? avx512::interpreter : avx2::interpreter,
             avx2::dense_kernels};
   }
 #endif
-  return {
-      "baseline", "", baseline::functions, baseline::sweeps, baseline::interpreter, baseline::dense_kernels};
+  return {"baseline",
+          "",
+          baseline::functions,
+          baseline::functions,
+          baseline::sweeps,
+          baseline::interpreter,
+          baseline::dense_kernels};
 }
 
 }  // namespace

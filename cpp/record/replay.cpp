@@ -23,6 +23,10 @@ std::optional<Real> closed_slope(const Function* f, int by, const Real& x, const
   if (f == &primitive::cos) return -sin(x);
   if (f == &primitive::invlogit) return invlogit(x) * invlogit(-x);
   if (f == &primitive::log1p_exp) return invlogit(x);
+  if (f == &primitive::logspace_add) {
+    const Real &own = by == 0 ? x : y, &other = by == 0 ? y : x;
+    return invlogit(where(equal(own, -HUGE_VAL), own, own - other));  // a term of 0 has no share
+  }
   if (f == &primitive::abs) return sign(x);
   if (f == &primitive::select) return where(x, by == 1, by == 2);
   if (f == &primitive::pow && !y.depends_on_parameters()) return y * pow(x, y - 1);

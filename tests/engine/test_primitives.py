@@ -124,6 +124,34 @@ def test_lanes_over_the_whole_range(name, reference):
     assert_allclose(got, want, rtol=2e-15, atol=2e-14 if name == "lgamma" else 5e-324)
 
 
+EVERY_FUNCTION = """
+import zlib, numpy as np, tmbpy as tmb
+
+def model(y, a, u):
+    x, share = a[0] + u, tmb.invlogit(a[1] * u)
+    nll = (u**2).sum() + tmb.logspace_add(x, y).sum() + np.where(y < 2, np.log1p(share), np.abs(x - 9)).sum()
+    nll -= tmb.dnbinom_robust(y, x, a[2] + x, log=True).sum()
+    nll -= tmb.dt(y - x, 3 + np.exp(a[2]), log=True).sum()
+    return nll - tmb.dbeta((y + 1) / 20, 3 * share, np.exp(x), log=True).sum()
+
+for n in 3, 5, 301:
+    y = np.random.default_rng(n).poisson(2, n)
+    obj = tmb.make_adfun(model, {"y": y}, {"a": [0.3, 0.2, 0.1], "u": np.zeros(n)}, "u")
+    assert np.isfinite(obj.gr()).all()
+    print(zlib.crc32(np.r_[obj.fn(), obj.gr()]))
+"""
+
+
+@pytest.mark.skipif(_core.instruction_set != "avx512", reason="the processor has no AVX-512")
+def test_eight_lanes_give_the_bits_of_four_in_another_process(tmp_path):
+    (script := tmp_path / "script.py").write_text(EVERY_FUNCTION)
+    wide, narrow = (
+        subprocess.check_output([sys.executable, script], env=os.environ | {"TMBPY_SIMD": name})
+        for name in ("avx512", "avx2")
+    )
+    assert wide == narrow and len(wide.split()) == 3
+
+
 @pytest.mark.skipif(_core.instruction_set == "baseline", reason="the other tests run the portable code here")
 def test_portable_code_passes_too():
     environment = os.environ | {"TMBPY_SIMD": "baseline"}

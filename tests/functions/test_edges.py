@@ -41,6 +41,10 @@ def replaced(point, position, value):
     [
         ("logspace_add", (0, 0), 1, [np.log(2), 0.5, 0.25, 0]),
         ("logspace_add", (-inf, 1), 1, [1, 1, 0, 0]),
+        ("logspace_add", (-inf, 1), 0, [1, 0, 0, 0]),
+        ("logspace_add", (-inf, -inf), 0, [-inf]),
+        ("logspace_add", (inf, inf), 0, [inf]),
+        ("logspace_add", (inf, -inf), 0, [inf]),
         ("logspace_sub", (0, -1e-20), 1, [-46.05170186]),
         ("dpois", (0, 0), 1, [0, -1, 0, 0]),
         ("dpois", (1, 0), 1, [-inf]),

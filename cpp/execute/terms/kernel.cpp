@@ -139,7 +139,7 @@ double Kernel::cost() const {
 // One instruction at a time, at both points. Each call reads copies of its arguments, which ties may change.
 void Kernel::run_beside_nearby(const std::vector<Stream>& nearby, Index first, int count,
                                Scratch& scratch) const {
-  alignas(32) double arguments[2][max_arity][block_size];
+  alignas(64) double arguments[2][max_arity][block_size];
   std::vector<double*>* const sides[] = {&scratch.registers, &scratch.nearby_registers};
   const auto size = static_cast<int>(scratch.registers.size());
   scratch.nearby_blocks.resize(std::size_t{block_size} * size);

@@ -29,7 +29,7 @@ constexpr int partial_number(int arity, int x, int y = 0, int z = 0) {
 struct Function;
 
 // A count of numbers, rounded up to fill the widest SIMD registers.
-inline constexpr int most_lanes = 4;
+inline constexpr int most_lanes = 8;
 template <class Count>
 constexpr Count padded(Count count) {
   return (count + most_lanes - 1) / most_lanes * most_lanes;

@@ -25,14 +25,15 @@ class Derivatives {
   const double* operator[](int order) const { return rows_[order]; }
 
  private:
-  alignas(32) double rows_[max_order + 1][block_size];
+  alignas(64) double rows_[max_order + 1][block_size];
 };
 
 // Calls visit(i) for the block's lanes and their padding, in a form that compilers vectorise.
 template <class Visit>
 void each_lane(const Block& block, Visit visit) {
-  for (int first = 0; first < block.count; first += 4)
-    for (int i = first; i < first + 4; ++i) visit(i);
+  constexpr int step = most_lanes / 2;  // all that a narrow block has filled
+  for (int first = 0; first < block.count; first += step)
+    for (int i = first; i < first + step; ++i) visit(i);
 }
 
 template <const auto& formula, int Arity>
@@ -50,7 +51,7 @@ constexpr auto careful_rising = [](const auto& a, const auto& x) {
 
 void evaluate_rising(const Block& block) {
   const double *a = block.arguments[0], *x = block.arguments[1];
-  alignas(32) double end[block_size] = {};
+  alignas(64) double end[block_size] = {};
   each_lane(block, [&](int i) { end[i] = a[i] + x[i]; });
   const Derivatives at_start(primitive::lgamma, a, block.count, block.order),
       at_end(primitive::lgamma, end, block.count, block.order);
@@ -74,7 +75,7 @@ void evaluate_excess(const Block& block) {
   const double *log_a = block.arguments[0], *x = block.arguments[1];
   const Derivatives size(primitive::exp, log_a, block.count, 0);
   const double* a = size[0];
-  alignas(32) double start[block_size] = {}, end[block_size] = {};
+  alignas(64) double start[block_size] = {}, end[block_size] = {};
   each_lane(block, [&](int i) { start[i] = a[i] + 1, end[i] = a[i] + x[i]; });
   const Derivatives at_start(primitive::lgamma, start, block.count, block.order),
       at_end(primitive::lgamma, end, block.count, block.order);
@@ -142,7 +143,7 @@ void fill_beta_by_x(const Block& block, const Derivatives& log_x, const Derivati
 void evaluate_beta(const Block& block) {
   const int x_order = (block.active & 4) != 0 ? block.order : 0;
   const double *a = block.arguments[0], *b = block.arguments[1], *x = block.arguments[2];
-  alignas(32) double total[block_size] = {}, minus_x[block_size] = {};
+  alignas(64) double total[block_size] = {}, minus_x[block_size] = {};
   each_lane(block, [&](int i) { total[i] = a[i] + b[i], minus_x[i] = -x[i]; });
   const Derivatives of_a(primitive::lgamma, a, block.count, block.order),
       of_b(primitive::lgamma, b, block.count, block.order),

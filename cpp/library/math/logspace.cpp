@@ -1,5 +1,7 @@
 // Links, and arithmetic on logarithms.
+#include "ir/primitives.hpp"
 #include "library/math/formula.hpp"
+#include "tmbpy/function.hpp"
 
 namespace tmbpy::stats {
 namespace {
@@ -32,12 +34,7 @@ Real log1m_exp(const Real& x) {
   return either(less(-log_2, x), [&] { return log(-expm1(x)); }, [&] { return log1p(-exp(x)); });
 }
 
-Real logspace_add(const Real& logx, const Real& logy) {
-  // At a tie either order is the same smooth function, so no derivative is lost.
-  const Real ascending = less(logx, logy);
-  const Real high = where(ascending, logy, logx), low = where(ascending, logx, logy);
-  return high + where(is_infinite(low), 0, log1p_exp(low - high));
-}
+Real logspace_add(const Real& logx, const Real& logy) { return apply(primitive::logspace_add, logx, logy); }
 
 Real logspace_sub(const Real& logx, const Real& logy) {
   return logx + where(equal(logy, -infinity), 0, log1m_exp(logy - logx));

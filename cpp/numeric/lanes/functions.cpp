@@ -84,6 +84,24 @@ TMBPY_INLINE void put(const Block& block, int lane, Vector partial) {
   store(block.partials[number] + lane, partial);
 }
 
+// log(exp(x) + exp(y)). Its slopes are the two shares of the sum, and all else depends on x - y alone.
+void logspace_add(const Block& block) {
+  for (int i = 0; i < block.count; i += width) {
+    const Vector x = load(block.arguments[0] + i), y = load(block.arguments[1] + i);
+    const Vector gap = keep(x != y, x - y), e = exp(-abs(gap));  // also of two infinities
+    put<2, 0, 0>(block, i, (x < y ? y : x) + log1p(e));
+    if (block.order == 0) continue;
+    const Derivatives share = logistic(gap, e);
+    put<2, 1, 0>(block, i, share.d[0]), put<2, 0, 1>(block, i, logistic(-gap, e).d[0]);
+    if (block.order == 1) continue;
+    const Vector bend = share.d[1], skew = share.d[2];
+    put<2, 2, 0>(block, i, bend), put<2, 1, 1>(block, i, -bend), put<2, 0, 2>(block, i, bend);
+    if (block.order == 2) continue;
+    put<2, 3, 0>(block, i, skew), put<2, 2, 1>(block, i, -skew);
+    put<2, 1, 2>(block, i, skew), put<2, 0, 3>(block, i, -skew);
+  }
+}
+
 // log(1 + t) / r, where t = r x².
 void damped_square(const Block& block) {
   for (int i = 0; i < block.count; i += width) {
@@ -292,6 +310,7 @@ const LaneFunctions functions = {evaluate<exp_formula>,
                                  evaluate<log1p_formula>,
                                  evaluate<invlogit_formula>,
                                  evaluate<log1p_exp_formula>,
+                                 logspace_add,
                                  lgamma,
                                  select,
                                  compare<is_less>,

@@ -34,7 +34,7 @@ inline constexpr double bernoulli[] = {1. / 6,       -1. / 30, 1. / 42,      -1.
 
 struct LaneFunctions {
   using Evaluate = void (*)(const Block&);
-  Evaluate exp, log, log1p, invlogit, log1p_exp, lgamma, select, less, less_equal, equal;
+  Evaluate exp, log, log1p, invlogit, log1p_exp, logspace_add, lgamma, select, less, less_equal, equal;
   Evaluate damped_square, nbinom_powers, gamma_drop, exprel;  // see library/math/formula.hpp
 };
 
@@ -50,24 +50,27 @@ using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
   }
 TMBPY_DECLARE_LANES(baseline)
 TMBPY_DECLARE_LANES(avx2)
+TMBPY_DECLARE_LANES(avx512)
 #undef TMBPY_DECLARE_LANES
 
 struct Lanes {
   const char* instruction_set;
   const char* body_flags;  // for the compiler, so that a body has the vectors that the sweeps have
-  const LaneFunctions& functions;
+  // The second serve blocks that fill at most half of the widest register. Both give the same bits.
+  const LaneFunctions &functions, &narrow_functions;
   const LaneSweep (&sweeps)[2][sweep_orders][most_vectors];  // first by whether they are careful
   const Interpreter& interpreter;
   const dense::Kernels& dense;
 };
 
-// The best that the processor has. TMBPY_SIMD=baseline in the environment picks the portable code.
+// The best that the processor has, up to the one that TMBPY_SIMD names in the environment.
 TMBPY_API const Lanes& lanes();
 
 // The `evaluate` of a Function that has SIMD code.
 template <LaneFunctions::Evaluate LaneFunctions::* Which>
 void in_lanes(const Block& block) {
-  (lanes().functions.*Which)(block);
+  const Lanes& chosen = lanes();
+  ((block.count > most_lanes / 2 ? chosen.functions : chosen.narrow_functions).*Which)(block);
 }
 
 }  // namespace tmbpy

@@ -10,7 +10,9 @@
 
 namespace tmbpy::TMBPY_LANES {
 
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+inline constexpr int width = 8;
+#elif defined(__AVX2__)
 inline constexpr int width = 4;
 #else
 inline constexpr int width = 2;
@@ -42,7 +44,10 @@ TMBPY_INLINE Pack strong_multiply(Pack a, Pack b) {
   return (Pack)((a != 0) & (b != 0) & (decltype(a != 0))(a * b));
 }
 
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+TMBPY_INLINE bool any(Mask mask) { return _mm512_movepi64_mask((__m512i)mask) != 0; }
+TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return _mm512_fmadd_pd(a, b, c); }
+#elif defined(__AVX2__)
 TMBPY_INLINE bool any(Mask mask) { return _mm256_movemask_pd((Vector)mask) != 0; }
 TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return _mm256_fmadd_pd(a, b, c); }
 #else
