@@ -39,6 +39,8 @@ class Operation : public Callable {
   // Sets each of the results, which hold what the last call left. Where it is undefined, they are NaN.
   virtual void value(const Operands& x, Result* y) const = 0;
   virtual Reads pattern(Index /*input*/) const { return Reads::all; }
+  // Whether its value may take long even for small matrices.
+  virtual bool is_dear() const { return false; }
 };
 
 // An operation through which no derivative passes.

@@ -30,8 +30,12 @@ Subgraph::Subgraph(const char* name, Layouts inputs, Layouts outputs, Formula fo
     gives_[order][Port::outputs].assign(both.begin() + x.size(), both.end());
   }
 
+  constexpr Index most_quick_entries = 100;  // measured on solves and determinants
+  for (const Layout& layout : inputs_) is_quick_ &= layout.rows * layout.columns <= most_quick_entries;
   ports_read_.resize(graph_.size());
   for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (graph_[id].op == Op::application)
+      is_quick_ &= !operation_of(graph_.application(graph_[id])).is_dear();
     for (const NodeId operand : graph_.operands(id)) ports_read_[id] |= ports_read_[operand];
   }
 }

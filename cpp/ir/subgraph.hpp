@@ -54,6 +54,9 @@ class Subgraph final : public Callable {
   const Expressions& given(Port port) const { return given_[port.order][port.side]; }
   const Expressions& gives(Port port) const { return gives_[port.order][port.side]; }
 
+  // Whether its matrices are computed again sooner than they are fetched from memory.
+  bool is_quick() const { return is_quick_; }
+
   // A bit for each port, and those of the given ports that a node depends on.
   static std::uint8_t bit(Port port) { return 1 << (2 * port.order + port.side); }
   std::uint8_t ports_read(NodeId id) const { return ports_read_[id]; }
@@ -66,6 +69,7 @@ class Subgraph final : public Callable {
   Layouts inputs_, outputs_;
   Formula formula_;
   Index output_count_ = 0;
+  bool is_quick_ = true;
   Graph graph_{0};
   Expressions given_[order_count][2], gives_[order_count][2];
   std::vector<std::uint8_t> ports_read_;

@@ -183,3 +183,31 @@ def test_a_node_in_a_branch_not_taken_passes_on_no_nan():
     found = space.laplace(x[1:], x[:1]), space.gradient()
     plain = build(lambda x: f.cos(x[0] * x[1]) + 2 * (x[0] - 1) * (x[0] - 1), 2, [0])
     assert_allclose(np.hstack(found), np.hstack(laplace_by_cppad(plain, x, np.r_[space.mode, 0.7], [0])[:2]))
+
+
+@pytest.mark.parametrize("random", [[], [0, 1]])
+def test_many_small_nodes_take_turns_in_one_frame(random):
+    size, steps = 7, 150
+    # Each step exchanges other rows, and each matrix depends on the solution before.
+    rng = np.random.default_rng(1)
+    shuffled = [rng.permutation(3 * np.eye(size)) + 0.1 for _ in range(steps)]
+
+    def objective(x):
+        total, state = sum(5 * each * each for each in x), np.full((size, 1), x[0])
+        for step, fixed in enumerate(shuffled):
+            across, below = (np.full(size, each) for each in (x[1] / 4, x[2] * f.sin(x[0] + step) / 9))
+            a = fixed + state.T * across + np.tri(size) * below
+            state = on_matrices("solve", a, state + np.arange(size)[:, None] / size, shape=(size, 1))
+            total += (on_matrices("log_determinant", a).item() + (state * state).sum()) / steps
+        return total
+
+    model, x = build(objective, 4, random), np.array([0.3, -0.4, 0.5, 0.2])
+    assert len(_core.Plan(model.record(x)).describe()["matrix_operations"]) == 2 * steps
+    space = workspace(model, x + 0.1, tolerance=1e-12)
+    if random:
+        found = space.laplace(x[2:], x[:2]), space.gradient()
+        wanted = laplace_by_cppad(model, x, np.r_[space.mode, x[2:]], random)[:2]
+    else:
+        found, wanted = (*space.joint(x), space.hessian(x)), model.cppad_derivatives(x, x)[:3]
+    for got, want in zip(found, wanted, strict=True):
+        assert_allclose(got, want, rtol=1e-10, atol=1e-11)

@@ -114,6 +114,13 @@ def test_a_matrix_that_is_factorised_in_pieces(algebra, name, columns):
     assert_close(result_of(algebra(name, a, b)), OPERATIONS[name](a, b), 1e-8)
 
 
+@pytest.mark.parametrize("size", [5, 8, 9])
+@pytest.mark.parametrize("name", ["solve", "inverse", "slogdet"])
+def test_small_matrices_whose_rows_are_exchanged(algebra, name, size):
+    for a, b in np.random.default_rng(size).normal(size=(4, 2, size, size)):
+        assert_close(result_of(algebra(name, a, b)), OPERATIONS[name](a, b), 1e-11)
+
+
 @pytest.mark.parametrize("shape", [(9, 5, 13), (6, 20, 1), (1, 7, 8), (3, 0, 4), (0, 3, 2)])
 def test_rectangular_products(algebra, shape):
     rng = np.random.default_rng(3)

@@ -1,11 +1,36 @@
 #include "execute/sweep/call_site.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace tmbpy {
 
 constexpr Port::Side inputs = Port::inputs, outputs = Port::outputs;
+
+std::vector<CallSite> CallSite::list(const Schedule& schedule) {
+  constexpr std::size_t most_kept = 256;  // more frames outgrow the cache
+  std::map<const Subgraph*, std::shared_ptr<SharedFrame>> latest;
+  std::vector<CallSite> sites;
+  for (const Schedule::Call& call : schedule.calls) {
+    std::shared_ptr<SharedFrame>& frame = latest[call.subgraph.get()];
+    const bool takes_turns = schedule.calls.size() > most_kept && call.subgraph->is_quick();
+    if (!frame || !takes_turns) frame = std::make_shared<SharedFrame>(*call.subgraph);
+    sites.push_back({call, frame});
+  }
+  return sites;
+}
+
+void CallSite::enter() {
+  frame_->holder = &call;
+  frame_->has_adjoints = false;
+  set({0, inputs}, values_);
+}
+
+void CallSite::set_adjoints(Lane adjoints) {
+  if (frame_->holder != &call) enter();
+  if (!std::exchange(frame_->has_adjoints, true)) set({0, outputs}, adjoints);
+}
 
 bool CallSite::is_zero(Port::Side side, Lane numbers) const {
   const auto is_zero_at = [=](Slot slot) { return numbers[slot] == 0; };
@@ -16,26 +41,27 @@ bool CallSite::is_zero(Port::Side side, Lane numbers) const {
 }
 
 void CallSite::set(Port port, Lane numbers) {
+  if (frame_->holder != &call) enter();
   const Slot *slots = call.inputs.first, begin = call.begin;
-  if (port.side == inputs) return frame_.set(port, [=](Slot k) { return numbers[slots[k]]; });
-  frame_.set(port, [=](Slot k) { return numbers[begin + k]; });
+  if (port.side == inputs) return frame_->set(port, [=](Slot k) { return numbers[slots[k]]; });
+  frame_->set(port, [=](Slot k) { return numbers[begin + k]; });
 }
 
 void CallSite::add(Port port, Lane totals) {
   const Slot *slots = call.inputs.first, begin = call.begin;
-  if (port.side == inputs) return frame_.get(port, [=](Slot k, double x) { totals[slots[k]] += x; });
-  frame_.get(port, [=](Slot k, double x) { totals[begin + k] += x; });
+  if (port.side == inputs) return frame_->get(port, [=](Slot k, double x) { totals[slots[k]] += x; });
+  frame_->get(port, [=](Slot k, double x) { totals[begin + k] += x; });
 }
 
 void CallSite::forward(Lane values) {
-  has_adjoints_ = false;
-  set({0, inputs}, values);
-  frame_.get({0, outputs}, [y = &values[call.begin]](Slot k, double x) { y[k] = x; });
+  values_ = values;
+  enter();
+  frame_->get({0, outputs}, [y = &values[call.begin]](Slot k, double x) { y[k] = x; });
 }
 
 void CallSite::reverse(Lane adjoints) {
   if (is_zero(outputs, adjoints)) return;
-  has_adjoints_ = false;
+  frame_->has_adjoints = false;
   set({0, outputs}, adjoints);
   add({0, inputs}, adjoints);
 }
@@ -48,7 +74,7 @@ void CallSite::forward_tangents(Lane tangents) {
 
 void CallSite::reverse_motion(Lane adjoints, Motion motion) {
   if (is_zero(inputs, motion.tangents) || is_zero(outputs, adjoints)) return reverse(motion.adjoints);
-  if (!std::exchange(has_adjoints_, true)) set({0, outputs}, adjoints);
+  set_adjoints(adjoints);
   set({1, inputs}, motion.tangents);
   set({1, outputs}, motion.adjoints);
   add({1, inputs}, motion.adjoints);
@@ -67,7 +93,7 @@ void CallSite::reverse_pair(Lane adjoints, Motion s, Motion w, Lane both) {
   const bool has_weight =
       !is_zero(outputs, adjoints) || !is_zero(outputs, s.adjoints) || !is_zero(outputs, w.adjoints);
   if (!has_weight || (is_zero(inputs, s.tangents) && is_zero(inputs, w.tangents))) return reverse(s.adjoints);
-  if (!std::exchange(has_adjoints_, true)) set({0, outputs}, adjoints);
+  set_adjoints(adjoints);
   set({1, inputs}, s.tangents), set({1, outputs}, s.adjoints);
   add({1, inputs}, s.adjoints);
   set({2, inputs}, w.tangents), set({2, outputs}, w.adjoints);

@@ -24,7 +24,8 @@ struct Motion {
 // weights or directions are zero, so that a call in a branch not taken passes on no NaN.
 class CallSite {
  public:
-  explicit CallSite(const Schedule::Call& call) : call(call), frame_(*call.subgraph) {}
+  // Those of all of a schedule's calls.
+  static std::vector<CallSite> list(const Schedule& schedule);
 
   void forward(Lane values);
   void reverse(Lane adjoints);
@@ -43,12 +44,24 @@ class CallSite {
   const Schedule::Call& call;
 
  private:
+  // Calls may take turns in one. Each then computes again what it needs, from its inputs.
+  struct SharedFrame : Frame {
+    using Frame::Frame;
+    const Schedule::Call* holder = nullptr;
+    bool has_adjoints = false;  // they are the same in every direction at one point
+  };
+
+  CallSite(const Schedule::Call& call, std::shared_ptr<SharedFrame> frame)
+      : call(call), frame_(std::move(frame)) {}
+
+  void enter();
+  void set_adjoints(Lane adjoints);
   bool is_zero(Port::Side side, Lane numbers) const;
   void set(Port port, Lane numbers);
   void add(Port port, Lane totals);
 
-  Frame frame_;
-  bool has_adjoints_ = false;  // they are the same in every direction at one point
+  std::shared_ptr<SharedFrame> frame_;
+  Lane values_{nullptr};
 };
 
 }  // namespace tmbpy

@@ -45,7 +45,7 @@ void SweepLanes::start(const Schedule& schedule, int order, int vector_count, bo
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : values(schedule.size()), schedule_(schedule), sites_(schedule.calls.begin(), schedule.calls.end()) {
+    : values(schedule.size()), schedule_(schedule), sites_(CallSite::list(schedule)) {
   constexpr Slot slots_between_polls = 4096;
   for (const SlotRun& run : schedule.runs) {
     if (run.kind == Kind::calls && can_tie(*run.function)) tying_runs_.push_back(&run);

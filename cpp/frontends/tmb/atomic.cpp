@@ -48,6 +48,7 @@ class AtomicFunction final : public Operation {
     } catch (const std::exception&) {  // there is nobody to tell
     }
   }
+  bool is_dear() const override { return true; }
   Expressions pullback(const Expressions& x, const Expressions& y, const Expressions& w) const override {
     return call(reverse_, {x[0], y[0], w[0]});
   }

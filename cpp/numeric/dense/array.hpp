@@ -28,7 +28,7 @@ struct Array {
 // a += factor b.
 void add_scaled(Array& a, double factor, const Array& b);
 
-// P A = L U by LAPACK.
+// P A = L U, stored as LAPACK has it.
 class LuFactor {
  public:
   explicit LuFactor(Array a);
@@ -39,6 +39,9 @@ class LuFactor {
   double log_abs_determinant() const;
 
  private:
+  void factor_by_loops();
+  void factor_by_lapack();
+  void solve_by_loops(Array& b, bool transposed) const;
   Index piece_end(Index first, Index columns) const;
 
   Array factors_;
