@@ -46,8 +46,9 @@ constexpr int most_trials = 60;                         // halving so often leav
 // Shortening the step of each connected part.
 constexpr double overshooting_slope = 0.2;  // a part has gone too far if it climbs at this share of its fall
 constexpr double slight_climb = 0.1;        // in units of f, so that a part at its mode is never blamed
-constexpr double most_part_cut = 0.3;       // a tail that flattens out puts the slope's root too far
-constexpr int most_part_trials = 8;         // which can cut a step ten-thousandfold or more
+constexpr double steep_climb = 1;  // twice a good step brings a part about level, and four times far above
+constexpr double most_part_cut = 0.3;  // a tail that flattens out puts the slope's root too far
+constexpr int most_part_trials = 8;    // which can cut a step ten-thousandfold or more
 
 // Leaving a saddle, or a point where the curvature overflows.
 constexpr int inverse_iterations = 20;                     // the direction need only be rough
@@ -105,6 +106,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       gradient(mode.size()),
       hessian(plan.hessian().pattern.entry_count()),
       factor(plan.cholesky->make_factor(threads)),
+      decomposition_(plan.parts),
       plan_(plan.hessian()),
       evaluator_(evaluator),
       settings_(settings),
@@ -167,24 +169,35 @@ double ModeFinder::find_step() {
   return length_ = std::sqrt(std::abs(dot(gradient, step_)));
 }
 
-// f is a sum over the parts that H does not connect, so each can have its own length of step. Otherwise the
-// worst of many groups would hold back all the rest. Only a part's slope is known, not its value, so it is
-// to blame for a rise of f if it climbs at all.
+bool ModeFinder::has_parts() {
+  if (parts_.empty()) parts_ = decomposition_.separate_parts();
+  return std::any_of(parts_.begin(), parts_.end(), [](std::uint32_t part) { return part > 0; });
+}
+
+Vector ModeFinder::rises_of_parts() const {
+  Vector shares, rises(mode.size());
+  evaluator_.share_out(shares);
+  for (std::size_t i = 0; i < mode.size(); ++i) rises[parts_[i]] += shares[i] - origin_shares_[i];
+  return rises;
+}
+
+// f is a sum over separate parts, so each can have its own length of step. Otherwise the worst of many groups
+// would hold back all the rest, or their fall would hide that one has leapt into the basin of a false mode.
 bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
-  if (parts_.empty()) parts_ = connected_parts(plan_.pattern);
+  const Vector rises = rises_of_parts();
   Vector before(mode.size()), after(mode.size());
   for (std::size_t i = 0; i < mode.size(); ++i) {
     before[parts_[i]] += origin_gradient_[i] * step_[i];
     after[parts_[i]] += gradient[i] * step_[i];
   }
-  const auto overshoots = [&](std::int32_t part) {
-    return before[part] < 0 &&
-           !(after[part] < slight_climb - (has_risen ? 0 : overshooting_slope * before[part]));
+  const auto overshoots = [&](std::uint32_t part) {
+    const double steepest = slight_climb - (has_risen ? 0 : overshooting_slope * before[part]);
+    return !(rises[part] < slight_climb) || (before[part] < 0 && !(after[part] < steepest));
   };
   const auto count = std::count_if(parts_.begin(), parts_.end(), overshoots);
   if (count == 0 || count == static_cast<Index>(mode.size())) return false;
   for (std::size_t i = 0; i < mode.size(); ++i) {
-    const std::int32_t part = parts_[i];
+    const std::uint32_t part = parts_[i];
     const double root = before[part] / (before[part] - after[part]);  // of the slope, if that were linear
     if (overshoots(part)) step_[i] *= std::fmin(std::fmax(least_cut, root), most_part_cut);
   }
@@ -196,16 +209,22 @@ double ModeFinder::search_line(double length, bool with_curvature) {
   double start_slope = -length * length;
   origin_ = mode;
   origin_gradient_ = gradient;
+  const bool watches_parts = length > 1 && has_parts();
+  if (watches_parts) evaluator_.share_out(origin_shares_);
   const auto try_multiple = [&](double t, bool curvature) {
     for (std::size_t i = 0; i < mode.size(); ++i) mode[i] = origin_[i] + t * step_[i];
     evaluate(curvature);
     return std::isfinite(value) ? dot(gradient, step_) : infinity;
   };
+  const auto any_part_rises = [&] {
+    const Vector rises = rises_of_parts();
+    return *std::max_element(rises.begin(), rises.end()) > steep_climb;
+  };
 
   double t = 1;
   for (int trial = 0; trial < most_trials; ++trial) {
     const double slope = try_multiple(t, with_curvature && trial == 0), rise = value - start_value;
-    if (length > 1 && trial < most_part_trials && shorten_overshooting_parts(!(rise < 0))) {
+    if (watches_parts && trial < most_part_trials && shorten_overshooting_parts(!(rise < 0))) {
       start_slope = dot(origin_gradient_, step_);
       continue;
     }
@@ -218,7 +237,8 @@ double ModeFinder::search_line(double length, bool with_curvature) {
       // Still steep, as high on an exponential, where each Newton step gains only 1.
       for (double best = value; t < longest_multiple; best = value, t *= 2) {
         const double further_slope = try_multiple(2 * t, false);
-        if (!std::isfinite(further_slope) || value >= best) return try_multiple(t, with_curvature), t;
+        if (!std::isfinite(further_slope) || value >= best || (watches_parts && any_part_rises()))
+          return try_multiple(t, with_curvature), t;
         if (further_slope >= 0) return 2 * t;
       }
       return t;

@@ -52,6 +52,9 @@ class ModeFinder {
   void factorize_damped();
   // Sets step_, and returns its length √(gᵀ H⁻¹ g).
   double find_step();
+  bool has_parts();
+  // By how much each part's function has risen since the line search began, at the place of its first effect.
+  std::vector<double> rises_of_parts() const;
   // After a trial along step_. False if that singles out no part.
   bool shorten_overshooting_parts(bool has_risen);
   // Moves along step_, and returns the multiple of it taken: 0 if f cannot be lowered.
@@ -61,6 +64,7 @@ class ModeFinder {
   bool leave_saddle();
   Failure give_up(Failure failure, const std::vector<double>& suspects);
 
+  const Decomposition& decomposition_;
   const HessianPlan& plan_;
   Evaluator& evaluator_;
   InnerSettings settings_;
@@ -70,9 +74,9 @@ class ModeFinder {
 
   double magnitude_ = 0, damping_ = 0, length_ = 0;
   bool has_factor_ = false, is_short_ = false;
-  std::vector<double> step_, origin_, origin_gradient_, damped_;
-  std::vector<double> last_sound_;   // the start, or the last point where H was finite
-  std::vector<std::int32_t> parts_;  // found when first needed
+  std::vector<double> step_, origin_, origin_gradient_, origin_shares_, damped_;
+  std::vector<double> last_sound_;    // the start, or the last point where H was finite
+  std::vector<std::uint32_t> parts_;  // found when first needed
   std::vector<Correction> corrections_;
   std::size_t correction_count_ = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/disjoint_sets.hpp"
+
 namespace tmbpy {
 
 Decomposition::Decomposition(const std::shared_ptr<Graph>& shared, NodeId objective,
@@ -34,6 +36,22 @@ Decomposition::Decomposition(const std::shared_ptr<Graph>& shared, NodeId object
                           {settings.fits, for_laplace ? 2 : 1}, coefficients);
   }
   coefficients.make_schedule(graph, {for_laplace ? settings.fits : 0});
+}
+
+std::vector<std::uint32_t> Decomposition::separate_parts() const {
+  DisjointSets parts(inner_count);
+  for (std::size_t k = 0; k < general.leaders.size(); ++k)
+    parts.join(general.positions[k], general.leaders[k]);
+  for (const Batch& batch : batched.batches) {
+    for (int input = 0; input < batch.input_count; ++input) {
+      const std::uint32_t* starts = &batched.row_starts[batch.first_row + input * batch.stride];
+      for (Index term = 0; term < batch.count; ++term) {
+        for (std::uint32_t e = starts[term]; e < starts[term + 1]; ++e)
+          parts.join(batched.home(batch, term), batched.columns[e]);
+      }
+    }
+  }
+  return std::move(parts).leaders();
 }
 
 }  // namespace tmbpy

@@ -19,6 +19,10 @@ struct Decomposition {
   Decomposition(const std::shared_ptr<Graph>& graph, NodeId objective, const std::vector<bool>& is_inner,
                 bool for_laplace, PlanSettings settings);
 
+  // For the Laplace approximation. f is a sum of functions of separate parts of u, such as one for each
+  // subject. This gives each variable the first of its part.
+  std::vector<std::uint32_t> separate_parts() const;
+
   Index inner_count = 0, outer_count = 0;
   // Of each free parameter, its place in u or in θ, and -1 in the other list.
   std::vector<std::int32_t> inner_positions, outer_positions;

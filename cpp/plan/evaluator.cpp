@@ -78,6 +78,12 @@ Total Evaluator::evaluate_parts(bool with_curvature, double* gradient) {
   return total;
 }
 
+void Evaluator::share_out(std::vector<double>& shares) const {
+  shares.assign(u_.size(), 0);
+  batched_.add_shares(shares.data());
+  general_.add_shares(shares.data());
+}
+
 void Evaluator::hessian(const HessianPlan& plan, double* values) {
   if (!has_curvature_)
     stopwatch.time(Phase::terms,

@@ -17,6 +17,8 @@ class Evaluator {
   void set_outer(const double* theta);
   // Moves to u, and gives f with its gradient by u. Asking for the curvature here saves a pass in hessian().
   Total evaluate(const double* u, bool with_curvature, double* gradient);
+  // Shares out f there, but for its constant. The shares of a separate part add up to its own function.
+  void share_out(std::vector<double>& shares) const;
   void hessian(const HessianPlan& plan, double* values);
 
   // The gradient by θ of  f + Σ weights × hessian + directionᵀ ∂f/∂u,  at fixed u, comes in two steps,

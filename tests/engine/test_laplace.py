@@ -221,3 +221,17 @@ def test_terms_at_the_limit_of_their_size(depth):
     model = build(lambda x: sum(chain(x[k], x[k + 8]) for k in range(8)), 16)
     x = np.linspace(0.1, 1, 16)
     assert_allclose(workspace(model, x).hessian(x), model.cppad_derivatives(x, x)[2], rtol=1e-10)
+
+
+@both_paths
+def test_the_fall_of_other_subjects_hides_no_leap_to_a_false_mode(batch):
+    # Newton's first step takes the first subject from 0 to 10, beside a dip that lies higher than its start.
+    def objective(x):
+        first = f.sqrt(1 + (x[0] - 2) * (x[0] - 2)) - 3 * f.exp(-(x[0] - 10.5) * (x[0] - 10.5) / 2)
+        return first + sum(50 * (u - x[-1]) * (u - x[-1]) for u in x[1:-1])
+
+    x = np.r_[np.zeros(5), 1]
+    space = workspace(build(objective, 6, range(5)), x, batch, tolerance=1e-12)
+    value = space.laplace(x[5:], x[:5])
+    assert_allclose(space.mode, [2, 1, 1, 1, 1])
+    assert value == pytest.approx(1 + (4 * np.log(100) - 5 * np.log(2 * np.pi)) / 2)

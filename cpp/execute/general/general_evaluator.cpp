@@ -53,6 +53,14 @@ bool GeneralEvaluator::has_ties() const {
                      [](const State& state) { return state.sweep.has_ties(); });
 }
 
+void GeneralEvaluator::add_shares(double* shares) const {
+  for (const State& state : states_) {
+    const GeneralPart::Piece& piece = state.piece;
+    for (std::size_t k = 0; k < piece.homes.size(); ++k)
+      shares[piece.homes[k]] += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
+  }
+}
+
 void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers, double* by_u,
                                        double* sensitivities) const {
   const GeneralPart::Piece& piece = state.piece;

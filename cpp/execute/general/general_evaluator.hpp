@@ -14,6 +14,8 @@ class GeneralEvaluator {
   // Moves to (u, c), and returns g. A second call with `nearby` breaks ties as they are there.
   Total evaluate(const InnerPoint& point, const InnerPoint* nearby, bool with_curvature, double* gradient);
   bool has_ties() const;
+  // Adds each summand to the place of one variable that it reads.
+  void add_shares(double* shares) const;
   // ∂g/∂c.
   void add_sensitivities(double* sensitivities) const;
 

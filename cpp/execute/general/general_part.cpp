@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/disjoint_sets.hpp"
 #include "record/recording.hpp"
 #include "tmbpy/error.hpp"
 
@@ -27,20 +28,14 @@ struct Partition {
 // Summands that share a deep node are in one component, and consecutive components fill a piece.
 Partition partition(const Graph& graph, const Dependence& dependence, const std::vector<bool>& varies,
                     const std::vector<NodeId>& summands) {
-  std::vector<std::uint32_t> parents(summands.size());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto find = [&](std::uint32_t k) {
-    while (parents[k] != k) k = parents[k] = parents[parents[k]];
-    return k;
-  };
+  DisjointSets components(summands.size());
   Buffer<std::uint32_t> owners(*std::max_element(summands.begin(), summands.end()) + 1, no_node);
   const auto claim = [&](NodeId id, std::uint32_t summand) {
     if (owners[id] == no_node) {
       owners[id] = summand;
     } else if (owners[id] != summand && id < dependence.size() &&
                dependence.depth(id) > Dependence::shallow) {
-      const auto [first, second] = std::minmax({find(owners[id]), find(summand)});
-      owners[id] = parents[second] = first;
+      owners[id] = components.join(owners[id], summand);
     }
   };
   for (std::uint32_t k = 0; k < summands.size(); ++k) claim(summands[k], k);
@@ -52,13 +47,14 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
   }
   poll_interrupt();
 
+  const std::vector<std::uint32_t> leaders = std::move(components).leaders();
   for (std::uint32_t k = 0; k < summands.size(); ++k)
-    if (find(k) != k) sizes[find(k)] += sizes[k];
+    if (leaders[k] != k) sizes[leaders[k]] += sizes[k];
   Partition result;
   std::vector<std::size_t> piece_of(summands.size());
   Index filled = piece_size, large_count = 0;
   for (std::uint32_t k = 0; k < summands.size(); ++k) {
-    if (find(k) == k) {
+    if (leaders[k] == k) {
       if (filled >= (large_count % side_by_side == 0 ? 1 : side_by_side) * piece_size)
         result.pieces.emplace_back(), filled = large_count = 0;
       large_count += sizes[k] > large_component;
@@ -66,7 +62,7 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
       result.operation_count += sizes[k];
       piece_of[k] = result.pieces.size() - 1;
     }
-    result.pieces[piece_of[find(k)]].push_back(k);
+    result.pieces[piece_of[leaders[k]]].push_back(k);
   }
   return result;
 }
@@ -83,6 +79,27 @@ std::vector<Cone> find_cones(ConeFinder& finder, const Partition& parts,
     if (total > (1 + most_duplication) * static_cast<double>(parts.operation_count)) return {};
   }
   return cones;
+}
+
+// For each summand, one of the inner variables that it reads. All that it reads are joined in `parts`.
+std::vector<std::uint32_t> find_homes(const Graph& graph, const std::vector<Cone>& cones,
+                                      const std::vector<NodeId>& summands,
+                                      const std::vector<std::int32_t>& inner_positions, DisjointSets& parts) {
+  Zeros<std::uint32_t> ends(graph.size());  // 1 more than a node's home, or 0 if it reads no variable
+  for (NodeId id = 0; id < inner_positions.size(); ++id) ends[id] = inner_positions[id] + 1;
+  for (const Cone& cone : cones) {
+    for (const NodeId id : cone.computed) {
+      std::uint32_t end = 0;
+      for (const NodeId operand : graph.operands(id)) {
+        if (const std::uint32_t other = ends[operand]; other && other != end)
+          end = end ? parts.join(end - 1, other - 1) + 1 : other;
+      }
+      ends[id] = end;
+    }
+  }
+  std::vector<std::uint32_t> homes;
+  for (const NodeId id : summands) homes.push_back(ends[id] - (ends[id] > 0));
+  return homes;
 }
 
 }  // namespace
@@ -117,6 +134,13 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
   for (const NodeId id : inputs) positions.push_back(inner_positions[id]);
 
+  std::vector<std::uint32_t> homes;
+  if (demand.order == 2) {
+    DisjointSets sets(inner_positions.size());
+    homes = find_homes(graph, cones, nodes, inner_positions, sets);
+    for (const std::int32_t position : positions) leaders.push_back(sets.leader(position));
+  }
+
   sparsity = [shared, varies, nodes, inputs] {
     return std::make_shared<Sparsity>(*shared, varies, nodes, inputs);
   };
@@ -129,9 +153,11 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   demand.vectors = std::max(directions / 4, 1.0);
 
   for (Schedule& schedule : make_schedules(graph, std::move(cones), demand)) {
-    Piece piece{std::move(schedule), {}, {}, coefficients.size()};
-    for (const std::uint32_t k : parts.pieces[pieces.size()])
+    Piece piece{std::move(schedule), {}, {}, {}, coefficients.size()};
+    for (const std::uint32_t k : parts.pieces[pieces.size()]) {
       piece.weights.push_back(summands[k].weight.factor);
+      if (!homes.empty()) piece.homes.push_back(homes[k]);
+    }
     for (const NodeId leaf : piece.schedule.leaves) {
       if (!varies[leaf])
         coefficients.append({1, leaf});

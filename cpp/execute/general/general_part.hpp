@@ -15,7 +15,8 @@ struct GeneralPart {
   // small enough for the cache where the model allows.
   struct Piece {
     Schedule schedule;
-    std::vector<double> weights;          // of its outputs
+    std::vector<double> weights;       // of its outputs
+    std::vector<std::uint32_t> homes;  // for the Laplace approximation: a place in u that each output reads
     std::vector<std::int32_t> variables;  // the first leaves, by their places in `positions`
     Index first_coefficient;              // the other leaves, in order
   };
@@ -31,7 +32,9 @@ struct GeneralPart {
 
   std::vector<Piece> pieces;
   std::vector<std::int32_t> positions;  // in u of the variables that it reads, ascending
-  Slot largest_size = 0;                // of a piece's schedule
+  // For the Laplace approximation: of each of those, the first place to which summands connect it.
+  std::vector<std::uint32_t> leaders;
+  Slot largest_size = 0;  // of a piece's schedule
   Index operation_count = 0, compiled_count = 0;
   // Only the Laplace approximation is sure to need it. Otherwise this keeps the graph, and works it out anew.
   std::function<std::shared_ptr<const Sparsity>()> sparsity = [] { return std::make_shared<Sparsity>(0); };

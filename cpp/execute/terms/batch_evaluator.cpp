@@ -46,8 +46,10 @@ BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coe
       slopes_(part.row_count()),
       totals_(part.chunks.size()) {
   for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
-  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 2) * BatchedPart::chunk_size);
+  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
   column_sums_.resize(part.chunks.size() * most_varying_);
+  for (const Chunk& chunk : part.chunks) first_terms_.push_back(first_terms_.back() + padded(chunk.count));
+  terms_.resize(first_terms_.back());
   screen_entries();
 }
 
@@ -179,14 +181,14 @@ Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool w
     if (!is_undefined_.empty())
       for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
     set_input_streams(chunk, worker);
-    double* const ties = &worker.outputs[BatchedPart::chunk_size];
-    worker.streams.push_back({worker.outputs.data()});
+    double *const terms = &terms_[first_terms_[number]], *const ties = worker.outputs.data();
+    worker.streams.push_back({terms});
     if (batch.can_tie) worker.streams.push_back({ties});
     add_row_streams(chunk, slopes_, worker);
     if (with_curvature) add_curvature_streams(chunk, curvatures_, worker);
     (with_curvature ? batch.hessian : batch.gradient)
         .run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
-    totals_[number] = add_up(worker.outputs.data(), chunk.count);
+    totals_[number] = add_up(terms, chunk.count);
     if (batch.can_tie && add_up(ties, chunk.count).value > 0) has_ties_ = true;
   });
   std::fill_n(gradient, part_.column_pieces.back(), 0);
@@ -194,6 +196,14 @@ Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool w
   Total total;
   for (const Total& part : totals_) total += part;
   return total;
+}
+
+void BatchEvaluator::add_shares(double* shares) const {
+  for (std::size_t number = 0; number < part_.chunks.size(); ++number) {
+    const Chunk& chunk = part_.chunks[number];
+    for (Index t = 0; t < chunk.count; ++t)
+      shares[part_.home(part_.batches[chunk.batch], chunk.first + t)] += terms_[first_terms_[number] + t];
+  }
 }
 
 void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction) {

@@ -24,6 +24,8 @@ class BatchEvaluator {
   // this call and in those that follow.
   Total evaluate(const double* u, const InnerPoint* nearby, bool with_curvature, double* gradient);
   bool has_ties() const { return has_ties_; }
+  // Adds each term to the place of one variable that it reads.
+  void add_shares(double* shares) const;
 
   // These need the curvature. The first overwrites its output, and the second adds to its outputs.
   void assemble_hessian(const SymmetricPattern& pattern, const ProductList& list, double* hessian) {
@@ -65,7 +67,9 @@ class BatchEvaluator {
   // By row: z, ∂f/∂z, A × direction, and the derivative by z that a kernel last gave.
   Buffer<double> z_, slopes_, moves_, by_z_;
   Buffer<double> curvatures_, curvature_weights_;
-  std::vector<bool> is_undefined_;                  // by row, or empty if none is
+  std::vector<bool> is_undefined_;  // by row, or empty if none is
+  Buffer<double> terms_;
+  std::vector<Index> first_terms_{0};               // by chunk
   std::vector<Total> totals_;                       // by chunk
   std::vector<double> column_sums_;                 // by chunk and varying column
   std::vector<std::pair<Index, double>> screened_;  // entries of A, with their values

@@ -37,6 +37,14 @@ struct BatchedPart {
               Index inner_count, std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients);
 
   Index row_count() const { return static_cast<Index>(row_starts.size()) - 1; }
+  // The first column of A that a term reads, or 0 if there is none.
+  std::int32_t home(const Batch& batch, Index term) const {
+    for (int k = 0; k < batch.input_count; ++k) {
+      const Index row = batch.first_row + k * batch.stride + term;
+      if (row_starts[row] < row_starts[row + 1]) return columns[row_starts[row]];
+    }
+    return 0;
+  }
 
   std::vector<Batch> batches;
   std::vector<Chunk> chunks;

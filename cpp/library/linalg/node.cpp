@@ -1,8 +1,8 @@
 #include "library/linalg/node.hpp"
 
 #include <algorithm>
-#include <numeric>
 
+#include "base/disjoint_sets.hpp"
 #include "record/faults.hpp"
 #include "record/recorder.hpp"
 #include "tmbpy/error.hpp"
@@ -17,23 +17,19 @@ constexpr double least_random_work = 4;
 // for_each_row(j, visit) visits the rows of column j's entries.
 template <class ForEachRow>
 sparse::Lists<Index> connected_parts(Index size, ForEachRow for_each_row) {
-  std::vector<Index> leader(size), number(size);
-  std::iota(leader.begin(), leader.end(), 0);
-  const auto find = [&](Index i) {
-    while (leader[i] != i) i = leader[i] = leader[leader[i]];
-    return i;
-  };
+  DisjointSets sets(size);
+  std::vector<Index> number(size);
   Index count = size;
   for (Index j = 0; j < size && count > 1; ++j) {
     for_each_row(j, [&](Index i) {
-      count -= find(i) != find(j);
-      leader[find(i)] = find(j);
+      count -= sets.leader(i) != sets.leader(j);
+      sets.join(i, j);
     });
   }
   for (Index i = 0, next = 0; i < size; ++i)
-    if (leader[i] == i) number[i] = next++;
+    if (sets.leader(i) == i) number[i] = next++;
   return sparse::collect<Index>(count, [&](auto add) {
-    for (Index i = 0; i < size; ++i) add(number[find(i)], i);
+    for (Index i = 0; i < size; ++i) add(number[sets.leader(i)], i);
   });
 }
 

@@ -18,7 +18,4 @@ struct SymmetricPattern {
   Index entry_count() const { return static_cast<Index>(rows.size()); }
 };
 
-// For each row, the first row that a chain of entries connects it to.
-std::vector<std::int32_t> connected_parts(const SymmetricPattern& pattern);
-
 }  // namespace tmbpy
