@@ -180,15 +180,22 @@ class Evaluator:
     def _descend(self, theta: np.ndarray, u: np.ndarray) -> np.ndarray:
         """A start near the mode, for when a recording leads astray beyond the branches that it took.
 
-        Each Newton step uses the recording that holds where it begins, and is cut until the model falls.
+        Each Newton step uses a recording with the model's value where it begins, and is cut until that falls.
         """
-        join = self.recordings.join
-        value = self.joint(join(theta, u))[0]
+        recordings = self.recordings
+
+        def value_at(u: np.ndarray) -> float:
+            return recordings.model.run(recordings.join(theta, u)[: recordings.model_size]).value
+
+        value, stepper = value_at(u), None
         for _ in range(MOST_BRANCH_CHANGES):
-            stepper = self.recordings.workspace(self.recording, iterations=0)  # it takes one step more
+            x = recordings.join(theta, u)
+            if not (stepper and isclose(stepper.joint(x)[0], value, rel_tol=SAME_VALUE)):
+                stepper = recordings.workspace(self.select(x), iterations=0)  # it takes one step more
+            stepper.forget()
             stepper.laplace(theta, u)
             for trial in (u + (stepper.mode - u) / 4**k for k in range(MOST_SHORTENINGS)):
-                if (lower := self.joint(join(theta, trial))[0]) < value:
+                if (lower := value_at(trial)) < value:
                     u, value = trial, lower
                     break
             else:
