@@ -84,6 +84,19 @@ def tweedie(y, mu, phi, p):
     return series * exp(-count - y / scale) / y
 
 
+def tweedie_tails(q, mu, phi, p):
+    count, shape, scale = mu ** (2 - p) / (phi * (2 - p)), (2 - p) / (p - 1), phi * (p - 1) * mu ** (p - 1)
+    if q == 0:
+        return hazard_tails(count)[::-1]
+    lower = exp(-count) * (
+        1
+        + peaked_sum(
+            lambda j: log(count**j / mp.factorial(j) * gamma_tails(q / scale, j * shape)[0]), count, 1
+        )
+    )
+    return lower, 1 - lower
+
+
 def compois_z(log_rate, nu, moment=0):
     return peaked_sum(
         lambda j: j * log_rate - nu * mp.loggamma(j + 1) + (log(j) if moment else 0),
@@ -324,6 +337,8 @@ DISTRIBUTIONS = {
             (3, 2.5, 0.04, 1.6),
             (3, 2.5, 0.06, 1.6),
         ],
+        tails=tweedie_tails,
+        tail_points=[(1.0, 1.5, 1.0, 1.5), (0, 2.0, 0.7, 1.3), (13, 2, 0.4, 1.2), (1e-6, 2.0, 30, 1.9)],
     ),
     "laplace": Oracle(lambda x, m: exp(-abs(x - m)) / 2, [(0.3, -1.2), (-900.0, 1.0)]),
     "gumbel_r": Oracle(
@@ -460,6 +475,10 @@ VECTORS = {
         lambda a, b, p, q: choose(a + b, a) * p**a * q**b, [(2.0, 3.0, 0.3, 0.7), (0, 3, 0.0, 1.0)]
     ),
     "dirichlet": Oracle(dirichlet, [(0.2, 0.3, 0.5, 1.0, 0.4, 6.0)]),
+    "dirmult": Oracle(
+        lambda x, y, a, b: choose(x + y, x) * mp.beta(x + a, y + b) / mp.beta(a, b),
+        [(2.0, 3.0, 0.3, 1.7), (0, 40, 1e9, 3e10)],
+    ),
 }
 
 BESSEL = [
@@ -494,6 +513,10 @@ SPECIAL = {
     "xlog1py": (lambda x, y: x * mp.log1p(y), [(0.0, 2.0), (1.5, -1e-20)]),
     "squeeze": (lambda u: (u - 0.5) * (1 - mp.mpf(2) ** -52) + 0.5, [(0.0,), (0.3,)]),
     "exprel": (lambda x: mp.expm1(x) / x if x else mp.mpf(1), [(0.0,), (0.99,), (-1.01,), (30.0,)]),
+    "lambertw": (
+        lambda x, k: mp.lambertw(x, int(k)),
+        [(0.0, 0), (-0.3678, 0), (-0.2, 0), (2.5, 0), (1e90, 0), (-0.3678, -1), (-0.1, -1), (-1e-80, -1)],
+    ),
     "boxcox": (lambda x, k: mp.powm1(x, k) / k if k else log(x), [(2.5, 0.0), (0.3, 1.7)]),
     "gamma": (gamma, [(0.3,), (12.5,), (-2.4,)]),
     "lgamma": (lambda x: log(abs(gamma(x))), [(0.3,), (12.5,), (-2.4,), (1e10,)]),

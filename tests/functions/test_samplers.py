@@ -79,6 +79,13 @@ def test_huge_counts_have_the_right_moments():
         assert stats.kstest((draws - mean) / np.sqrt(variance), "norm").pvalue > 1e-4
 
 
+def test_dirichlet_multinomial_draws():
+    alpha = np.array([0.5, 2, 4])
+    counts, expected = tmb.rdirmult(9, alpha, n=COUNT, seed=1), stats.dirichlet_multinomial(alpha, 9)
+    assert tmb.ddirmult(counts[:20], alpha) == pytest.approx(expected.pmf(counts[:20]))
+    assert np.cov(counts.T) == pytest.approx(expected.cov(), abs=0.15)
+
+
 def test_multinomial_and_dirichlet_draws():
     prob, alpha = np.array([0.2, 0, 0.5, 0.3]), np.array([0.4, 2, 5])
     counts = tmb.rmultinom(30, prob, n=COUNT, seed=1)

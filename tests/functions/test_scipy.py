@@ -21,7 +21,8 @@ def through_catalogue(function, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(module, name) for module in FOREIGN for name in FOREIGN[module]]
+    ("module", "name"),
+    [(module, name) for module in FOREIGN for name in FOREIGN[module] if name != "lambertw"],
 )
 def test_foreign_functions_mean_the_same(module, name):
     function = getattr(importlib.import_module(module), name, None)
@@ -65,6 +66,25 @@ def test_shapes_over_many_decades(name, frozen, arity):
         assert d(x, *shapes, log=True, **keywords)[clear] == pytest.approx(
             frozen.logpdf(x, *shapes)[clear], abs=1e-8
         )
+
+
+@pytest.mark.parametrize("branch", [0, -1])
+def test_lambertw_is_nan_where_it_is_complex(branch):
+    x = np.r_[
+        0, np.inf, spread(1, 1e-300, 1e300), -spread(2, 1e-300, 9), spread(3, 1e-6, 0.3) - np.exp(-1), -1
+    ]
+    expected = special.lambertw(x, branch)
+    expected = np.where((expected.imag == 0) | (x == 0), expected.real, np.nan)
+    assert through_catalogue(special.lambertw, x, branch) == pytest.approx(expected, rel=1e-11, nan_ok=True)
+
+
+@pytest.mark.parametrize(("phi", "p"), [(1e-3, 1.5), (1e-7, 1.2), (0.5, 1.999), (0.1, 2), (0.05, 1.02)])
+def test_the_tweedie_accumulates_its_density(phi, p):
+    nodes, weights = np.polynomial.legendre.leggauss(300)
+    low, width = 3 + np.array([[-1.5], [2], [6]]) * np.sqrt(phi * 3**p) / 2, np.sqrt(phi * 3**p)
+    areas = tmb.dtweedie(low + width * (1 + nodes) / 2, 3, phi, p) @ weights * width / 2
+    upper = tmb.ptweedie(np.hstack([low, low + width]), 3, phi, p, lower_tail=False)
+    assert upper[:, 0] - upper[:, 1] == pytest.approx(areas, rel=1e-9)
 
 
 @pytest.mark.parametrize("kind", "IJKY")

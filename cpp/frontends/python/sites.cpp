@@ -155,16 +155,19 @@ Real watch_vector(const stats::VectorFamily& family, const Reals& x, const Reals
     return Tracer::active()->add({is_discrete, draw}, x, parameters, family.density(x, parameters, true));
   }
   if (!is_predicted(x.size())) return family.density(x, parameters, true);
-  if (family.density != stats::dmultinom)
-    fail(ErrorKind::value, "%s has no one-step residuals%s", family.density_name,
-         is_discrete ? "" : ", since its last share is no observation");
-  // Each count is binomial among the trials that the earlier ones have left.
+  if (!is_discrete)
+    fail(ErrorKind::value, "%s has no one-step residuals, since its last share is no observation",
+         family.density_name);
+  // Each count is binomial, or beta-binomial, among the trials that the earlier ones have left.
   Reals rest(parameters.size() + 1);
   for (std::size_t k = parameters.size(); k-- > 0;) rest[k] = rest[k + 1] + parameters[k];
   Real sum = 0;
   for (std::size_t k = 0; k < x.size(); total -= x[k++].value()) {
     const Real share = rest[k + 1].value() > 0 ? parameters[k] / rest[k] : 1;
-    sum += indicators().weigh(stats::find_entry("dbinom"), {x[k], total, share});
+    sum +=
+        family.density == stats::dmultinom || k + 1 == x.size()
+            ? indicators().weigh(stats::find_entry("dbinom"), {x[k], total, share})
+            : indicators().weigh(stats::find_entry("dbetabinom"), {x[k], total, parameters[k], rest[k + 1]});
   }
   return sum;
 }

@@ -38,7 +38,7 @@ TMBPY_DISTRIBUTION(weibull, (shape, scale = 1.0), positive, tmb, tmb, tmb, tmb,
                    "the Weibull distribution", {"weibull_min", "c"})
 TMBPY_DISTRIBUTION(f, (df1, df2), positive, tmb, python, python, tmb,
                    "the F distribution. Either parameter may be infinite", {"f", "dfn, dfd"})
-TMBPY_DISTRIBUTION(tweedie, (mu, phi, p), zero_or_positive, tmb, none, none, tmb,
+TMBPY_DISTRIBUTION(tweedie, (mu, phi, p), zero_or_positive, tmb, python, none, tmb,
                    "the Tweedie distribution with variance φ μᵖ, for 1 < p ≤ 2. At 0 the density is a "
                    "probability, and p = 2 is the gamma")
 
@@ -105,6 +105,7 @@ TMBPY_DISTRIBUTION(combinom2, (size, mean, nu), counts, tmb, none, none, python,
 // A sampler is told the total, which for shares is 1. tmbpy.functions.multivariate has their signatures.
 TMBPY_OF_VECTORS(multinom, counts)
 TMBPY_OF_VECTORS(dirichlet, unit)
+TMBPY_OF_VECTORS(dirmult, counts)
 
 // The name, its arguments, its reach and its meaning. A primitive is one that real.hpp declares.
 #ifndef TMBPY_PRIMITIVE
@@ -123,6 +124,7 @@ TMBPY_SPECIAL(xlogy, (x, y), foreign, "x log y, with 0 log 0 = 0")
 TMBPY_SPECIAL(xlog1py, (x, y), foreign, "x log(1 + y), with 0 log 0 = 0")
 TMBPY_SPECIAL(squeeze, (u), tmb, "Moves [0, 1] into (0, 1) by a rounding error")
 TMBPY_SPECIAL(exprel, (x), foreign, "(eˣ − 1) / x")
+TMBPY_SPECIAL(lambertw, (x, k), foreign, "The real w with w eʷ = x, on the branch k of 0 or −1")
 TMBPY_SPECIAL(boxcox, (x, power), foreign, "The Box-Cox transformation")
 
 // The gamma function and its relatives.

@@ -81,6 +81,8 @@ Real gamma_logit(const Real& log_x, const Real& shape);
 Real beta_logit(const Real& logit_x, const Real& a, const Real& b);
 Real f_logit(const Real& log_x, const Real& a_reciprocal, const Real& b_reciprocal);
 Real t_logit(const Real& t, const Real& df);
+// Of the sum of a Poisson number of gamma variables of scale 1.
+Real tweedie_logit(const Real& log_x, const Real& log_count, const Real& shape);
 Real gamma_log_quantile(const Real& logit, const Real& shape);
 Real beta_logit_quantile(const Real& logit, const Real& a, const Real& b);
 Real f_log_quantile(const Real& logit, const Real& a_reciprocal, const Real& b_reciprocal);

@@ -95,6 +95,46 @@ T incomplete_gamma(const T& log_x, const T& a) {
 
 constexpr auto gamma_formula = [](const auto& log_x, const auto& a) { return incomplete_gamma(log_x, a); };
 
+// The logarithm of one tail of the sum of a Poisson number of gamma variables: Σ Poisson(j) tail(j shape).
+template <class T>
+T log_tweedie_tail(const T& log_x, const T& log_count, const T& shape, bool is_lower) {
+  const auto term = [&](double j) -> T {
+    if (j == 0) return is_lower ? -exp(log_count) : T(-infinity);
+    const T gain = log_count - std::log(j), logit = incomplete_gamma(log_x, j * shape);
+    return gamma_peak(jets::Plain(j)).value() - std::log(j) - j * (expm1(gain) - gain) -
+           log1p_exp(is_lower ? -logit : logit);
+  };
+  // In a far tail the terms peak where those of the density do, and otherwise at the mean count.
+  const double a = shape.value(), count = std::exp(log_count.value()),
+               mode = std::exp((log_count.value() + a * (log_x.value() - std::log(a))) / (1 + a)),
+               peak = std::max(1.0, std::round(is_lower ? std::min(mode, count) : std::max(mode, count)));
+  constexpr double largest_peak = 1e15, least_wide_peak = 400;
+  if (!(peak < largest_peak)) return undefined;
+  // A wide peak far from 0 sums to its integral, which steps of half a standard deviation give.
+  const double step = peak < least_wide_peak ? 1 : std::max(1.0, std::floor(std::sqrt(peak / (1 + a)) / 2));
+  T top = term(peak), sum = 1;
+  for (const double direction : {step, -step}) {
+    for (double j = peak + direction; j >= 0; j += direction) {
+      const T next = term(j);
+      if (!(next.value() > top.value() - negligible_drop)) break;
+      if (std::abs(j - peak) > max_series_terms * step) return undefined;
+      if (next.value() > top.value()) sum *= exp(top - next), top = next;
+      sum += exp(next - top);
+    }
+  }
+  return top + log(step * sum);
+}
+
+constexpr auto tweedie_formula = [](const auto& log_x, const auto& log_count, const auto& shape) {
+  if (!is_shape(shape.value()) || shape.value() == 0) return shape * undefined;
+  // The smaller tail is most often the one that does not hold the mean.
+  bool is_lower = log_x.value() < log_count.value() + std::log(shape.value());
+  auto tail = log_tweedie_tail(log_x, log_count, shape, is_lower);
+  constexpr double nearly_all = -0.1;
+  if (tail.value() > nearly_all) tail = log_tweedie_tail(log_x, log_count, shape, is_lower = !is_lower);
+  return (is_lower ? 1 : -1) * logit_from_log(tail);
+};
+
 // The lower tail, by the even part of its continued fraction (DiDonato and Morris, 1992). That takes the
 // distance from the mean as one number, so it stays accurate where p rounds to 1.
 template <class T>
@@ -214,6 +254,10 @@ Real f_logit(const Real& log_x, const Real& a_reciprocal, const Real& b_reciproc
 }
 
 Real t_logit(const Real& t, const Real& df) { return node<t_formula>("pt", t, 1 / df); }
+
+Real tweedie_logit(const Real& log_x, const Real& log_count, const Real& shape) {
+  return node<tweedie_formula>("ptweedie", log_x, log_count, shape);
+}
 
 Real gamma_log_quantile(const Real& logit, const Real& shape) {
   return node<gamma_inverse>("qgamma", logit, shape);

@@ -56,6 +56,7 @@ FOREIGN: dict[str, dict[str, Callable[..., Call]]] = {
         "kv": _last_first("besselK"),
         "kve": _last_first("besselK_scaled"),
         "yv": _last_first("besselY"),
+        "lambertw": lambda z, k=0, tol=1e-8: _call("lambertw", z, k),
         "log_expit": _unary("log_invlogit"),
         "log_ndtr": _unary("pnorm", 0.0, 1.0, log=True),
         "ndtr": _unary("pnorm", 0.0, 1.0),

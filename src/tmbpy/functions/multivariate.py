@@ -12,6 +12,7 @@ from tmbpy.functions.table import Seed, Size, Values
 
 _dmultinom, _rmultinom = Prebuilt("internal.dmultinom"), Prebuilt("internal.rmultinom")
 _ddirichlet, _rdirichlet = Prebuilt("internal.ddirichlet"), Prebuilt("internal.rdirichlet")
+_ddirmult, _rdirmult = Prebuilt("internal.ddirmult"), Prebuilt("internal.rdirmult")
 
 
 def dmultinom(x: ArrayLike, prob: ArrayLike, log: bool = False) -> Values:
@@ -32,3 +33,13 @@ def ddirichlet(x: ArrayLike, alpha: ArrayLike, log: bool = False) -> Values:
 def rdirichlet(alpha: ArrayLike, *, n: Size = None, seed: Seed = None) -> Values:
     """Draws from the Dirichlet distribution."""
     return _rdirichlet(1, alpha, n, seed=seed)
+
+
+def ddirmult(x: ArrayLike, alpha: ArrayLike, log: bool = False) -> Values:
+    """Probabilities of the counts `x` in the Dirichlet-multinomial distribution."""
+    return _ddirmult(x, alpha, log)
+
+
+def rdirmult(size: ArrayLike, alpha: ArrayLike, *, n: Size = None, seed: Seed = None) -> Values:
+    """Draws from the Dirichlet-multinomial distribution of `size` trials."""
+    return _rdirmult(size, alpha, n, seed=seed)

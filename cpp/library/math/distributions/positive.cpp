@@ -195,6 +195,20 @@ Real dtweedie(const Real& x, const Real& mu, const Real& phi, const Real& p, boo
   return density(either(equal(x, 0), at_zero, above_zero), off_half_line(x), valid, give_log);
 }
 
+Real ptweedie(const Real& q, const Real& mu, const Real& phi, const Real& p, Tail tail) {
+  const Real log_count = (2 - p) * log(mu) - log(phi * (2 - p));
+  const auto above_zero = [&] {
+    const Real log_x = log(q / (phi * (p - 1))) - (p - 1) * log(mu);
+    return from_logit(tail, either(
+                                equal(p, 2), [&] { return gamma_logit(log_x, 1 / phi); },
+                                [&] { return tweedie_logit(log_x, log_count, (2 - p) / (p - 1)); }));
+  };
+  const Real valid = less_equal(0, mu) * (positive(phi) * less(1, p) * less_equal(p, 2));
+  return bounded(tail, less(q, 0), equal(q, infinity) + equal(mu, 0) * less_equal(0, q), valid, [&] {
+    return either(equal(q, 0), [&] { return from_log(tail, -exp(log_count)); }, above_zero);
+  });
+}
+
 double rtweedie(Generator& generator, double mu, double phi, double p) {
   if (!(mu >= 0 && phi > 0 && p > 1 && p <= 2)) return undefined;
   if (p == 2) return rgamma(generator, 1 / phi, phi * mu);

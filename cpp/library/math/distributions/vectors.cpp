@@ -90,4 +90,20 @@ std::vector<double> rdirichlet(Generator& generator, double, const std::vector<d
   return shares;
 }
 
+Real ddirmult(const std::vector<Real>& x, const std::vector<Real>& alpha, bool give_log) {
+  check_lengths("ddirmult", x, alpha);
+  const Real size = sum(x), total = sum(alpha);
+  Real result = lfactorial(size) - log_rising(total, size), outside = 0, guards = require(positive(total));
+  for (std::size_t k = 0; k < x.size(); ++k) {
+    result += log_rising(alpha[k], x[k]) - lfactorial(x[k]);
+    outside += less(x[k], 0);
+    guards += require(less_equal(0, alpha[k]));
+  }
+  return density(where(outside, -infinity, result) + guards, 0, 1, give_log);
+}
+
+std::vector<double> rdirmult(Generator& generator, double size, const std::vector<double>& alpha) {
+  return rmultinom(generator, size, rdirichlet(generator, 1, alpha));
+}
+
 }  // namespace tmbpy::stats
