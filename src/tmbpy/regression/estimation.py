@@ -4,16 +4,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from tmbpy.errors import ModelError, model_error
+from tmbpy.errors import model_error
 from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import find_link
-from tmbpy.regression.fitting import separation
-from tmbpy.regression.fitting.outcome import assess
-from tmbpy.regression.fitting.search import find_maximum
-from tmbpy.regression.fitting.start import working_coordinates
+from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
-from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.reading import GlmmWarning, read_design
 from tmbpy.regression.results.result import Glmm
 
@@ -62,32 +58,8 @@ def glmm(
         check_replaces_residual(design)
     if reml:
         check_restricted(design)
-    result = _estimate(design, bool(reml))
+    maximum, outcome = estimate(design, bool(reml))
+    result = Glmm(maximum.coordinates, outcome)
     if not result.converged:
         warnings.warn(result.message, GlmmWarning, stacklevel=2)
     return result
-
-
-def _estimate(design: Design, reml: bool) -> Glmm:
-    coordinates = working_coordinates(design, reml)
-    try:
-        maximum = find_maximum(coordinates)
-        eta = maximum.coordinates.predictors()
-        is_doubtful = not maximum.fit.converged or separation.is_suspect(design, eta)
-        cause = separation.separated_parts(design) if is_doubtful else ""
-        # The restricted likelihood is an integral over the coefficients, which is then infinite.
-        if not (reml and cause and separation.separated_coefficients(design, "cond", design.link)):
-            edge = "" if maximum.fit.converged else separation.reached_edge(design, eta["cond"])
-            outcome = assess(maximum, cause or edge or separation.separated_groups(design))
-            return Glmm(maximum.coordinates, outcome)
-    except ModelError as error:
-        if not (cause := separation.separated_parts(design)):
-            if not design.may_overstep:
-                raise
-            raise model_error(
-                ValueError,
-                f"The fit failed, perhaps because the {design.link} link lets the mean of "
-                f"{design.response_name} leave its range. {separation.under_own_link(design)} "
-                f"The failure: {error}",
-            ) from error
-    raise model_error(ValueError, f"The {'restricted ' * reml}likelihood has no maximum. {cause}")

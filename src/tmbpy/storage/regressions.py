@@ -1,5 +1,6 @@
 """A result of glmm as plain facts, and back. The keys are those of the format, and never change."""
 
+from dataclasses import asdict
 from math import isclose
 from typing import Any
 
@@ -14,6 +15,7 @@ from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.formula.columns import Coding, Columns
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.terms import Terms
+from tmbpy.regression.formula.values import Days, Factor, Value
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design, Part, Rows
 from tmbpy.regression.model.reading import read_formulas, structure_of
@@ -55,6 +57,7 @@ def facts_of(fit: Glmm) -> Facts:
         "labels": plain_labels(design.index),
         "transforms": transform_facts(design.states),
         **picked(design, DESIGN),
+        "columns": {name: _value_facts(value) for name, value in design.columns.items()},
         "parts": parts,
         "terms": terms,
         "coordinates": picked(fit._coordinates, "reml origins bases dispersion_offset held has_tails"),
@@ -109,6 +112,23 @@ def transform_facts(states: dict[Any, Facts]) -> Facts:
     return {str(call): {key: plain(value) for key, value in state.items()} for call, state in states.items()}
 
 
+def _value_facts(value: Any) -> Facts:
+    if isinstance(value, Factor):
+        return asdict(value)
+    if value.dtype == object:
+        return {"integers": [None if item is None else int(item) for item in value]}
+    return {"days" if isinstance(value, Days) else "numbers": np.asarray(value)}
+
+
+def _value(facts: Facts) -> Value:
+    match facts:
+        case {"integers": items}:
+            return np.array(items, dtype=object)
+        case {"days": days}:
+            return days.view(Days)
+    return facts["numbers"] if "numbers" in facts else Factor(**facts)
+
+
 def _column_facts(columns: Columns) -> Facts:
     codings = [[picked(each, "suffixes levels matrix mark") for each in term] for term in columns.codings]
     return {"has_intercept": columns.has_intercept, "codings": codings}
@@ -144,6 +164,7 @@ def _built(facts: Facts, family: Family) -> Glmm:
         states=facts["transforms"],
         rows=Rows(**facts["rows"], terms=terms, placements=placements),
         index=index_from(facts["labels"]),
+        columns={name: _value(each) for name, each in facts.get("columns", {}).items()},
         **{key: facts[key] for key in DESIGN.split()},
     )
     fit = Glmm(Coordinates(design, facts["parameters"], **facts["coordinates"]), Outcome(**facts["results"]))

@@ -5,7 +5,7 @@ logarithm of the family's dispersion.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -22,7 +22,7 @@ from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name
 from tmbpy.regression.formula.terms import Terms
 from tmbpy.regression.formula.transforms import State
-from tmbpy.regression.formula.values import Table
+from tmbpy.regression.formula.values import Table, Value
 from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.model.response import Response
 from tmbpy.regression.structures.cells import Placement
@@ -107,6 +107,8 @@ class Design:
     checksums: dict[str, np.ndarray]
     #: By column, a hash of its value in each row.
     hashes: dict[str, np.ndarray]
+    #: The columns of the table that the formulas use, on the rows of the fit.
+    columns: dict[str, Value] = field(default_factory=dict)
 
     @property
     def terms(self) -> list[RandomTerm]:

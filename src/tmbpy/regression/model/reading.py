@@ -86,6 +86,7 @@ def read_design(
         weightless,
         {name: np.array([each @ places, each[positions] @ responses]) for name, each in hashes.items()},
         {name: each[positions] for name, each in hashes.items()},
+        {name: table.column(name)[positions] for name in hashes},
     )
 
 

@@ -45,6 +45,10 @@ class RandomTerm:
     shorthand: ClassVar[str] = ""
     #: Other values of `own` from which to fit again, if the term has vanished.
     other_starts: ClassVar[Sequence[Sequence[float]]] = ()
+    #: A smooth's effects belong to the mean, so they stay where random effects are left out or drawn anew.
+    is_smooth: ClassVar[bool] = False
+    #: Whether it is a surface, over the first two variables before its bar.
+    is_spatial: ClassVar[bool] = False
 
     part: str
     bar: Bar
