@@ -66,6 +66,7 @@ PYTHON_ORDER = """
     regression/structures
     regression/model
     regression/fitting
+    regression/uncertainty
     regression/results
     regression/estimation.py  regression/__init__.py
     storage

@@ -19,14 +19,14 @@ from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS
 from tmbpy.regression.model.quantities import Quantity, quantities
 from tmbpy.regression.results.summary import Summary, paragraphs
+from tmbpy.regression.uncertainty.fitted import Fitted
 
 
-class Glmm:
+class Glmm(Fitted):
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, coordinates: Coordinates, outcome: Outcome) -> None:
-        self.design, self.reml = coordinates.design, coordinates.reml
-        self._coordinates, self._outcome = coordinates, outcome
+    def __init__(self, coordinates: Coordinates, outcome: Outcome, obj: Objective | None = None) -> None:
+        super().__init__(coordinates, outcome, obj)
         found = zip(quantities(self.design), outcome.estimates, outcome.std_errors, strict=True)
         self._quantities = [replace(q, estimate=estimate, std_error=error) for q, estimate, error in found]
 

@@ -1,0 +1,1 @@
+"""How well a fit knows its parameters, and the tests that follow from that."""
