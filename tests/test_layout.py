@@ -67,6 +67,7 @@ PYTHON_ORDER = """
     regression/model
     regression/fitting
     regression/uncertainty
+    regression/means
     regression/results
     regression/estimation.py  regression/__init__.py
     storage

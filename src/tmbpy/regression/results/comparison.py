@@ -9,13 +9,7 @@ from scipy.special import chdtrc
 from tmbpy.errors import model_error
 from tmbpy.regression.results.nesting import Aligned, has_offset, spans, why_not_nested
 from tmbpy.regression.results.result import Glmm
-
-
-class Comparison(pd.DataFrame):
-    """Prints whole. Beside long formulas, pandas would hide most of the columns."""
-
-    def __repr__(self) -> str:
-        return "\n".join([self.to_string(), *self.attrs.get("notes", ())])
+from tmbpy.regression.uncertainty.tables import noted
 
 
 def anova(*fits: Glmm) -> pd.DataFrame:
@@ -36,13 +30,12 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     is_nested = pd.Series([False, *(not reason for reason in reasons)], index=table.index)
     chisq = (2 * table["loglik"].diff()).clip(lower=0).where(is_nested)
     df = table["df"].diff().where(is_nested)
-    result = Comparison(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)))
-    result.attrs["notes"] = [
+    notes = [
         f"Fit {k} is not nested in fit {k + 1}, because of its {reason}, so there is no test between them."
         for k, reason in enumerate(reasons, 1)
         if reason
     ]
-    return result
+    return noted(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)), notes)
 
 
 def _title(fit: Glmm) -> str:

@@ -14,11 +14,13 @@ from tmbpy.inference import fit, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.fitting.outcome import Outcome
+from tmbpy.regression.means import means, terms
 from tmbpy.regression.model import prediction
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS
 from tmbpy.regression.model.quantities import Quantity, quantities
 from tmbpy.regression.results.summary import Summary, paragraphs
+from tmbpy.regression.uncertainty import coefficients
 from tmbpy.regression.uncertainty.fitted import Fitted
 
 
@@ -134,6 +136,9 @@ class Glmm(Fitted):
         """A new response, or `n` of them as rows, with new random effects unless `conditional`."""
         draw = partial(prediction.simulate, self._coordinates, np.random.default_rng(seed), conditional)
         return draw() if n is None else np.reshape([draw() for _ in range(n)], (n, self.nobs))
+
+    coef_table, ratios, anova = coefficients.coef_table, coefficients.ratios, terms.anova
+    trends, contrasts, means = means.trends, means.contrasts, means.means
 
     def _coefficients(self, part: str) -> pd.DataFrame:
         wanted = ("coefficients", PARAMETERS[part])

@@ -1,8 +1,9 @@
 """A maximum with the uncertainty of its parameters, on which all that follows a fit is built."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Layout
 from tmbpy.regression.fitting.outcome import Outcome
+from tmbpy.regression.fitting.rowwise import RowLikelihood
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
+from tmbpy.regression.model.design import PARAMETERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +27,21 @@ class Spread:
 
     @classmethod
     def of(cls, obj: Objective) -> Self:
-        point = obj.defined_point(None)
-        curvature = obj.curvature(point)
-        is_free = obj.bounds.can_vary(point.theta, obj.evaluator.gradient(point), curvature.hessian)
-        hessian = np.nan_to_num(curvature.hessian, nan=0, posinf=0, neginf=0)
-        root = Spectrum(hessian, point.theta, is_free).root
+        root = _outer_root(obj)
         roots = {name: _rows(obj.fixed, name, root) for name in obj.fixed.blocks}
         if "beta" in obj.effects.blocks:
-            roots["beta"] = _rows(obj.effects, "beta", curvature.mode_slopes) @ root
+            roots["beta"] = _rows(obj.effects, "beta", obj.curvature(obj.point(None)).mode_slopes) @ root
         places = {name: obj.layout.blocks[name].positions for name in roots}
         free = {name: 1.0 * (each[:, None] == np.unique(each[each >= 0])) for name, each in places.items()}
         return cls(roots, free)
+
+
+def _outer_root(obj: Objective) -> np.ndarray:
+    point = obj.defined_point(None)
+    curvature = obj.curvature(point)
+    is_free = obj.bounds.can_vary(point.theta, obj.evaluator.gradient(point), curvature.hessian)
+    hessian = np.nan_to_num(curvature.hessian, nan=0, posinf=0, neginf=0)
+    return Spectrum(hessian, point.theta, is_free).root
 
 
 def _rows(layout: Layout, name: str, matrix: np.ndarray) -> np.ndarray:
@@ -50,6 +57,8 @@ class Fitted:
         """`obj` is the objective of the search, whose curvature then need not be measured again."""
         self.design, self.reml = coordinates.design, coordinates.reml
         self._coordinates, self._outcome = coordinates, outcome
+        #: The methods for degrees of freedom that have been set up, by name.
+        self._methods: dict[str, Any] = {}
         if obj is not None:
             self._spread = Spread.of(obj)
 
@@ -57,3 +66,45 @@ class Fitted:
     def _spread(self) -> Spread:
         (obj := self._coordinates.objective()).fn(obj.par)
         return Spread.of(obj)
+
+    @cached_property
+    def _joint_roots(self) -> Parameters:
+        """Like `Spread.roots`, but whole for what the fit integrates out of the mean: `beta`, and smooths."""
+        is_kept = {"beta": np.full(self._coordinates.parameters["beta"].size, self.reml)}
+        is_kept["u"] = np.zeros(self.design.rows.effect_count, dtype=bool)
+        for term, _, own in self.design.rows.slots:
+            is_kept["u"][own] = term.is_smooth
+        if not any(each.any() for each in is_kept.values()):
+            return self._spread.roots
+        (obj := self._coordinates.objective()).fn(obj.par)
+        inner, point = obj.effects.blocks, obj.defined_point(None)
+        places = np.unique(np.concatenate([inner[name].positions[is_kept[name]] for name in inner]))
+        places, workspace = places[places >= 0], obj.evaluator.at(point)
+        columns = np.column_stack([workspace.solve(np.arange(point.mode.size) == k) for k in places])
+        given = np.linalg.solve(np.linalg.cholesky(columns[places]), columns.T).T
+        outer = _outer_root(obj)
+        whole = np.hstack([obj.curvature(point).mode_slopes @ outer, given])
+        outer = np.pad(outer, [(0, 0), (0, places.size)])
+        roots = {name: _rows(obj.fixed, name, outer) for name in obj.fixed.blocks}
+        return roots | {name: _rows(obj.effects, name, whole) for name in inner}
+
+    def _coefficients_of(self, part: str) -> np.ndarray:
+        return self._coordinates.in_data_units().parameters[PARAMETERS[part]]
+
+    @property
+    def _scale(self) -> str:
+        """The link, or in its place the function of which a response such as log(y) is the value."""
+        found = re.fullmatch(r"(log|sqrt)\(([^,]*)\)", self.design.response_name)
+        return (
+            found[1] if found and self.design.link == "identity" and ")" not in found[2] else self.design.link
+        )
+
+    @property
+    def _doubt(self) -> str:
+        """A note for any table that rests on the fit."""
+        return "" if self._outcome.converged else self._outcome.message
+
+
+def row_likelihood(coordinates: Coordinates) -> RowLikelihood:
+    design = coordinates.design
+    return RowLikelihood(design.family, design.link, design.response, coordinates.shapes())
