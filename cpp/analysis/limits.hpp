@@ -1,4 +1,4 @@
-// The limit on how dense a Hessian may be.
+// The limits on how dense a Hessian may be.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,9 @@
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
+
+// The most dimensions of a quadrature.
+inline constexpr int deepest_cluster = 10;
 
 inline constexpr std::size_t most_coupled_effects = 10'000;
 

@@ -40,6 +40,22 @@ class WaitingWeights {
   std::vector<Scaled> pool_;
 };
 
+// Whether a node adds up functions of different roots, as u₀² + u₁² does.
+bool adds_separate_parts(const Graph& graph, const Dependence& dependence, NodeId id) {
+  const auto first_root = [&](NodeId x) {
+    while (!dependence.is_root(x)) {
+      const NodeRange operands = graph.operands(x);
+      x = *std::find_if(operands.begin(), operands.end(), [&](NodeId y) { return !dependence.is_fixed(y); });
+    }
+    return x;
+  };
+  const Node& node = graph[id];
+  if (node.op != Op::add || dependence.is_affine(id) || dependence.depth(id) == Dependence::too_deep)
+    return false;
+  const NodeId a = node.operands[0], b = node.operands[1];
+  return !dependence.is_fixed(a) && !dependence.is_fixed(b) && first_root(a) != first_root(b);
+}
+
 }  // namespace
 
 WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& dependence) {
@@ -54,16 +70,24 @@ WeightedSum cut_into_summands(Graph& graph, NodeId objective, const Dependence& 
     const Node node = graph[id];
     const NodeId a = node.operands[0], b = node.operands[1];
 
-    // A shared affine node is some term's input. A factor that varies is worth passing only above a large
-    // sum.
+    // A shared affine node is some term's input. A factor that varies is worth passing only above a sum
+    // that is large, or would tie separate effects into one term.
     const bool may_pass = !dependence.is_fixed(id) && !(dependence.is_affine(id) && dependence.is_shared(id));
     const auto is_factor = [&](NodeId operand) {
-      return graph.is_constant(operand) ||
-             (dependence.is_fixed(operand) && dependence.root_count(id) > most_term_inputs);
+      if (!dependence.is_fixed(operand) || graph.is_constant(operand)) return graph.is_constant(operand);
+      NodeId other = operand == a ? b : a;
+      while (graph[other].op == Op::negate ||
+             (graph[other].op == Op::multiply && graph.is_constant(graph[other].operands[1])))
+        other = graph[other].operands[0];
+      return dependence.root_count(id) > most_term_inputs || adds_separate_parts(graph, dependence, other);
     };
     if (may_pass && (node.op == Op::add || node.op == Op::subtract)) {
       waiting.add_to(a, weight);
       waiting.add_to(b, node.op == Op::add ? weight : -weight);
+    } else if (may_pass && node.op == Op::linear) {
+      const double* factor = graph.factors(node);
+      for (const NodeId operand : graph.operands(id))
+        waiting.add_to(operand, {weight.factor * *factor++, weight.node});
     } else if (may_pass && node.op == Op::negate) {
       waiting.add_to(a, -weight);
     } else if (may_pass && node.op == Op::multiply && (is_factor(a) || is_factor(b))) {

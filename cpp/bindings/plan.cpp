@@ -1,6 +1,7 @@
 // Plans, and their evaluation.
 #include <pybind11/stl/filesystem.h>
 
+#include "analysis/limits.hpp"
 #include "base/memory.hpp"
 #include "bindings/bindings.hpp"
 #include "integrate/workspace.hpp"
@@ -148,7 +149,14 @@ const Section section([](py::module_& module) {
       .def_property_readonly("has_seams", [](const Plan& plan) { return plan.seams.in_objective; })
       .def_property_readonly("steers", [](const Plan& plan) { return plan.seams.steers; })
       .def_property_readonly("is_stepped", [](const Plan& plan) { return plan.seams.is_stepped; })
+      .def_property_readonly("branches_on_effects", &Plan::branches_on_effects)
+      .def_property_readonly("clusters",
+                             [](const Plan& plan) {
+                               const Clusters* clusters = without_gil([&] { return &plan.clusters(); });
+                               return std::pair(clusters->depth(), clusters->tied_effect);
+                             })
       .def("describe", describe);
+  module.attr("deepest_cluster") = deepest_cluster;
 
   py::native_enum<Failure>(module, "Failure", "enum.Enum")
       .value("NOT_FINITE", Failure::not_finite)
@@ -158,11 +166,14 @@ const Section section([](py::module_& module) {
       .finalize();
 
   py::class_<Workspace>(module, "Workspace")
-      .def(py::init([](std::shared_ptr<Plan> plan, double tolerance, int max_iterations, int threads) {
+      .def(py::init([](std::shared_ptr<Plan> plan, double tolerance, int max_iterations, int threads,
+                       const std::pair<Vector, Vector>& rule) {
+             if (rule.first.size() != rule.second.size()) throw py::value_error("each node needs a weight");
              return std::make_unique<Workspace>(std::move(plan), InnerSettings{tolerance, max_iterations},
-                                                threads);
+                                                threads, QuadratureRule{rule.first, rule.second});
            }),
-           "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1)
+           "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1,
+           "rule"_a = std::pair<Vector, Vector>())
       .def("laplace", &Workspace::laplace, "theta"_a, "start"_a, "slack"_a = 0, ReleaseGil())
       .def_property_readonly("shortfall", &Workspace::shortfall)
       .def_property_readonly("is_short", &Workspace::is_short)

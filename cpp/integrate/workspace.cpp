@@ -1,5 +1,6 @@
 #include "integrate/workspace.hpp"
 
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -28,9 +29,12 @@ Vector select(const Vector& x, const std::vector<std::int32_t>& positions) {
 
 }  // namespace
 
-Workspace::Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads)
+Workspace::Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads,
+                     QuadratureRule rule)
     : plan_(std::move(plan)), evaluator_(plan_->parts, std::max(threads, 1)) {
   if (plan_->integrates) finder_.emplace(*plan_, evaluator_, settings, std::max(threads, 1));
+  if (plan_->integrates && rule.nodes.size() > 1)
+    quadrature_.emplace(plan_->clusters(), plan_->hessian().pattern, std::move(rule), evaluator_);
 }
 
 bool Workspace::require_mode() const {
@@ -61,12 +65,15 @@ double Workspace::laplace(const Vector& theta, const Vector& start, double slack
     require_size(theta, plan_->parts.outer_count, "fixed effects");
     require_size(start, plan_->parts.inner_count, "random effects");
     evaluator_.set_outer(theta.data());
-    failure_ = finder_->find(start.data(), slack);
+    // Beside the passes over a grid, ending short of the mode would save nothing.
+    failure_ = finder_->find(start.data(), quadrature_ ? std::min(slack, DBL_MIN) : slack);
     // f = +∞ says that the data are impossible, which is worth passing on.
     const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
     if (failure_ != Failure::none) return is_impossible ? finder_->value : NAN;
     value = finder_->value +
             0.5 * (finder_->factor->log_determinant() - static_cast<double>(start.size()) * log_2_pi);
+    if (quadrature_) value += quadrature_->correction(finder_->mode, finder_->hessian);
+    if (!std::isfinite(value)) failure_ = Failure::not_finite;
   } else {
     std::tie(value, gradient_) = joint(theta);
     failure_ = std::isfinite(value) ? Failure::none : Failure::not_finite;
@@ -105,6 +112,12 @@ Vector Workspace::gradient() {
   Vector weights = inverse_subset(), direction(finder_->mode.size());
   for (Index j = 0; j < plan.pattern.size(); ++j)
     weights[plan.pattern.starts[j]] /= 2;  // the others count twice
+  evaluator_.clear_outer_gradient();
+  if (quadrature_) {
+    is_at_mode_ = false;  // if Ctrl-C stops this
+    quadrature_->add_derivatives(finder_->mode, direction, weights);
+    is_at_mode_ = true;
+  }
   evaluator_.begin_outer_gradient(plan, weights.data(), direction.data());
   for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
   evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
@@ -162,6 +175,7 @@ std::pair<double, Vector> Workspace::joint(const Vector& x) {
   Vector by_theta(theta.size()), by_u(u.size());
   evaluator_.set_outer(theta.data());
   const double value = evaluator_.evaluate(u.data(), false, by_u.data()).value;
+  evaluator_.clear_outer_gradient();
   if (!theta.empty()) evaluator_.finish_outer_gradient(nullptr, nullptr, by_theta.data());
   return {value, merge(by_theta, by_u)};
 }

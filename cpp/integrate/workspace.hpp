@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "integrate/mode_finder.hpp"
+#include "integrate/quadrature.hpp"
 
 namespace tmbpy {
 
@@ -16,7 +17,8 @@ class TMBPY_API Workspace {
  public:
   using Vector = std::vector<double>;
 
-  Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads);
+  // A `rule` of several nodes makes L and its gradient those of adaptive quadrature.
+  Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads, QuadratureRule rule = {});
   Workspace(const Workspace&) = delete;
 
   // Finds the mode from `start`, fastest if that is mode(). Where it fails it is not finite, and sets
@@ -63,6 +65,7 @@ class TMBPY_API Workspace {
   std::shared_ptr<const Plan> plan_;
   Evaluator evaluator_;
   std::optional<ModeFinder> finder_;
+  std::optional<Quadrature> quadrature_;
   Failure failure_ = Failure::none;
   bool is_at_mode_ = false;
   Vector theta_;

@@ -43,12 +43,9 @@ std::vector<std::uint32_t> Decomposition::separate_parts() const {
   for (std::size_t k = 0; k < general.leaders.size(); ++k)
     parts.join(general.positions[k], general.leaders[k]);
   for (const Batch& batch : batched.batches) {
-    for (int input = 0; input < batch.input_count; ++input) {
-      const std::uint32_t* starts = &batched.row_starts[batch.first_row + input * batch.stride];
-      for (Index term = 0; term < batch.count; ++term) {
-        for (std::uint32_t e = starts[term]; e < starts[term + 1]; ++e)
-          parts.join(batched.home(batch, term), batched.columns[e]);
-      }
+    for (Index term = 0; term < batch.count; ++term) {
+      const std::int32_t home = batched.home(batch, term);
+      batched.for_each_column(batch, term, [&](std::int32_t column) { parts.join(home, column); });
     }
   }
   return std::move(parts).leaders();

@@ -94,15 +94,32 @@ void Evaluator::hessian(const HessianPlan& plan, double* values) {
   stopwatch.time(Phase::general_path, [&] { general_.add_hessian(plan.coloring, values); });
 }
 
-// Ctrl-C may have stopped one.
-void Evaluator::forget_unfinished_gradient() {
+void Evaluator::share_out_at(const double* u, const Homes& homes, std::vector<double>& shares) {
+  shares.assign(u_.size(), 0);
+  stopwatch.time(Phase::terms, [&] { batched_.add_shares_at(u, homes.data(), shares.data()); });
+  if (parts_.general.empty()) return;
+  stopwatch.time(Phase::general_path, [&] {
+    general_.add_shares_at({u, coefficients_.data()}, &homes[parts_.batched.term_count], shares.data());
+  });
+}
+
+void Evaluator::add_weighted_gradient(const double* u, const Homes& homes, const double* weights,
+                                      double* by_u) {
+  stopwatch.time(Phase::terms, [&] { batched_.add_weighted_gradient(u, homes.data(), weights, by_u); });
+  if (parts_.general.empty()) return;
+  stopwatch.time(Phase::general_path, [&] {
+    general_.add_weighted_gradient({u, coefficients_.data()}, &homes[parts_.batched.term_count], weights,
+                                   by_u, sensitivities_.data());
+  });
+}
+
+// A finished gradient leaves zeros, but Ctrl-C may have stopped one.
+void Evaluator::clear_outer_gradient() {
   if (has_sensitivities_) std::fill(sensitivities_.begin(), sensitivities_.end(), 0);
-  has_sensitivities_ = true;
+  has_sensitivities_ = !sensitivities_.empty();
 }
 
 void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weights, double* by_u) {
-  forget_unfinished_gradient();
-  std::fill_n(by_u, u_.size(), 0);
   stopwatch.time(Phase::terms, [&] {
     batched_.add_hessian_derivatives(plan.pattern, plan.products, weights, u_.data(), by_u);
   });
@@ -114,7 +131,6 @@ void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weig
 
 void Evaluator::finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient) {
   if (!plan) {
-    forget_unfinished_gradient();
     std::fill(spare_.begin(), spare_.end(), 0);
     direction = spare_.data();
   }

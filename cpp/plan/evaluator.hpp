@@ -21,7 +21,15 @@ class Evaluator {
   void share_out(std::vector<double>& shares) const;
   void hessian(const HessianPlan& plan, double* values);
 
-  // The gradient by θ of  f + Σ weights × hessian + directionᵀ ∂f/∂u,  at fixed u, comes in two steps,
+  // Moves to u, and adds up the summands of each home. Only evaluate() may follow this or the weighted
+  // gradient.
+  void share_out_at(const double* u, const Homes& homes, std::vector<double>& shares);
+
+  // Starts a gradient by θ, to which the calls below add.
+  void clear_outer_gradient();
+  // Of the sum at u in which each summand has the weight of its home. It adds that by u too.
+  void add_weighted_gradient(const double* u, const Homes& homes, const double* weights, double* by_u);
+  // That of  f + Σ weights × hessian + directionᵀ ∂f/∂u,  at fixed u, comes in two steps,
   // because Laplace's direction depends on what the first gives: the derivative of the weighted Hessian by u.
   // The first needs hessian() at this point. It may be left out if `plan` is null in the second, which takes
   // no direction.
@@ -33,7 +41,6 @@ class Evaluator {
  private:
   Total evaluate_parts(bool with_curvature, double* gradient);
   void find_nearby_point();
-  void forget_unfinished_gradient();
 
   const Decomposition& parts_;
   Sweep outer_;

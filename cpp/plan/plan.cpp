@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace tmbpy {
+namespace {
+
+// Threads that race here each make one, and all keep the first. A lock could be left held by a fork.
+template <class T, class... Arguments>
+const T& make_once(std::shared_ptr<const T>& kept, const Arguments&... arguments) {
+  std::shared_ptr<const T> known = std::atomic_load(&kept);
+  if (known) return *known;
+  const auto made = std::make_shared<const T>(arguments...);
+  return std::atomic_compare_exchange_strong(&kept, &known, made) ? *made : *known;
+}
+
+}  // namespace
 
 Plan::Plan(Recording recording, PlanSettings settings)
     : integrates(std::count(recording.is_random.begin(), recording.is_random.end(), true) > 0),
@@ -34,12 +46,13 @@ std::vector<std::shared_ptr<KnownBody>> Plan::bodies() const {
   return all;
 }
 
-// Threads that race here each make one, and all keep the first. A lock could be left held by a fork.
-const HessianPlan& Plan::hessian() const {
-  std::shared_ptr<const HessianPlan> known = std::atomic_load(&hessian_);
-  if (known) return *known;
-  const auto made = std::make_shared<const HessianPlan>(parts, integrates);
-  return std::atomic_compare_exchange_strong(&hessian_, &known, made) ? *made : *known;
+const HessianPlan& Plan::hessian() const { return make_once(hessian_, parts, integrates); }
+
+const Clusters& Plan::clusters() const { return make_once(clusters_, parts, hessian().pattern); }
+
+bool Plan::branches_on_effects() const {
+  const auto is_inner = [&](NodeId leaf) { return parts.inner_positions[leaf] >= 0; };
+  return std::any_of(branches.leaves.begin(), branches.leaves.end(), is_inner);
 }
 
 }  // namespace tmbpy

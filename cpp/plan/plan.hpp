@@ -5,7 +5,7 @@
 
 #include "analysis/seams.hpp"
 #include "numeric/sparse/cholesky.hpp"
-#include "plan/hessian_plan.hpp"
+#include "plan/clusters.hpp"
 #include "record/recording.hpp"
 
 namespace tmbpy {
@@ -18,6 +18,9 @@ class TMBPY_API Plan {
   Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
+  // For quadrature. It is made when first asked for.
+  const Clusters& clusters() const;
+  bool branches_on_effects() const;
   // The names of those on the general path.
   std::vector<std::string> matrix_operations() const;
   // Those that are worth compiling. Give them their code before any workspace runs.
@@ -33,6 +36,7 @@ class TMBPY_API Plan {
 
  private:
   mutable std::shared_ptr<const HessianPlan> hessian_;
+  mutable std::shared_ptr<const Clusters> clusters_;
 };
 
 }  // namespace tmbpy

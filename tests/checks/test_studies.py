@@ -144,14 +144,20 @@ def test_the_bias_of_a_poor_laplace_approximation_is_found():
     assert check.marginal.bias[0] < 0
 
 
-def test_importance_sampling_shows_the_gap():
+@pytest.fixture
+def by_sampling(monkeypatch):
+    """As for a model that has no small clusters."""
+    monkeypatch.setattr(tmb.Objective, "cluster_depth", None)
+
+
+def test_importance_sampling_shows_the_gap(by_sampling):
     check = tmb.check_laplace(coins_object([1], 5), seed=1)
     assert_allclose(check.laplace, 0.7642261906)
     assert abs(check.estimate - np.log(2)) < 3 * check.std_error < 0.03
     assert check.reliable
 
 
-def test_importance_sampling_against_quadrature():
+def test_importance_sampling_against_quadrature(by_sampling):
     y = np.random.default_rng(0).integers(2, size=(3, 6))
 
     def likelihood(heads):
@@ -171,7 +177,7 @@ def test_a_gaussian_model_has_no_laplace_error(language):
     assert_allclose([check.error, check.std_error], 0, atol=1e-9)
 
 
-def test_too_few_effective_draws_are_owned_up_to():
+def test_too_few_effective_draws_are_owned_up_to(by_sampling):
     check = tmb.check_laplace(coins_object(np.ones(500), 5), draws=1000, seed=1)
     assert not check.reliable
     assert "not reliable" in str(check)

@@ -9,7 +9,10 @@
 namespace tmbpy {
 
 GeneralEvaluator::GeneralEvaluator(const GeneralPart& part, int threads)
-    : part_(part), threads_(threads), states_(part.pieces.begin(), part.pieces.end()), lanes_(threads) {}
+    : part_(part), threads_(threads), states_(part.pieces.begin(), part.pieces.end()), lanes_(threads) {
+  for (std::size_t k = 1; k < states_.size(); ++k)
+    states_[k].first_summand = states_[k - 1].first_summand + states_[k - 1].piece.weights.size();
+}
 
 template <class Job>
 void GeneralEvaluator::for_each_piece(Job job) {
@@ -17,21 +20,28 @@ void GeneralEvaluator::for_each_piece(Job job) {
   parallel_for(static_cast<Index>(states_.size()), threads_, std::cref(task));
 }
 
+double GeneralEvaluator::leaf_value(const GeneralPart::Piece& piece, const InnerPoint& point,
+                                    Slot leaf) const {
+  const std::size_t count = piece.variables.size();
+  return leaf < count ? point.u[part_.positions[piece.variables[leaf]]]
+                      : point.coefficients[piece.first_coefficient + leaf - count];
+}
+
+void GeneralEvaluator::move_to(State& state, const InnerPoint& point, int order) const {
+  for (Slot leaf = 0; leaf < state.piece.schedule.leaves.size(); ++leaf)
+    state.sweep.values[leaf] = leaf_value(state.piece, point, leaf);
+  state.sweep.forward(order);
+}
+
 Total GeneralEvaluator::evaluate(const InnerPoint& point, const InnerPoint* nearby, bool with_curvature,
                                  double* gradient) {
   for_each_piece([&](State& state, SweepLanes&) {
     const GeneralPart::Piece& piece = state.piece;
     Sweep& sweep = state.sweep;
-    const InnerPoint& at = nearby ? *nearby : point;
-    const auto next_leaf = [&, count = piece.variables.size()](Slot leaf) {
-      return leaf < count ? at.u[part_.positions[piece.variables[leaf]]]
-                          : at.coefficients[piece.first_coefficient + leaf - count];
-    };
     if (nearby) {
-      sweep.break_ties(next_leaf, true);
+      sweep.break_ties([&](Slot leaf) { return leaf_value(piece, *nearby, leaf); }, true);
     } else {
-      for (Slot leaf = 0; leaf < piece.schedule.leaves.size(); ++leaf) sweep.values[leaf] = next_leaf(leaf);
-      sweep.forward(with_curvature ? 2 : 1);
+      move_to(state, point, with_curvature ? 2 : 1);
     }
     double* adjoints = sweep.clear_adjoints();
     state.total = add_up(static_cast<Index>(piece.weights.size()), [&](Index k) {
@@ -59,6 +69,28 @@ void GeneralEvaluator::add_shares(double* shares) const {
     for (std::size_t k = 0; k < piece.homes.size(); ++k)
       shares[piece.homes[k]] += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
   }
+}
+
+void GeneralEvaluator::add_shares_at(const InnerPoint& point, const std::int32_t* homes, double* shares) {
+  for_each_piece([&](State& state, SweepLanes&) { move_to(state, point, 1); });
+  for (const State& state : states_) {
+    const GeneralPart::Piece& piece = state.piece;
+    for (std::size_t k = 0; k < piece.weights.size(); ++k)
+      shares[*homes++] += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
+  }
+}
+
+void GeneralEvaluator::add_weighted_gradient(const InnerPoint& point, const std::int32_t* homes,
+                                             const double* weights, double* by_u, double* sensitivities) {
+  for_each_piece([&](State& state, SweepLanes&) {
+    const GeneralPart::Piece& piece = state.piece;
+    move_to(state, point, 1);
+    double* adjoints = state.sweep.clear_adjoints();
+    for (std::size_t k = 0; k < piece.weights.size(); ++k)
+      adjoints[piece.schedule.outputs[k]] += piece.weights[k] * weights[homes[state.first_summand + k]];
+    state.sweep.reverse();
+  });
+  for (const State& state : states_) add_from_leaves(state, state.sweep.adjoints.data(), by_u, sensitivities);
 }
 
 void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers, double* by_u,

@@ -16,6 +16,12 @@ class GeneralEvaluator {
   bool has_ties() const;
   // Adds each summand to the place of one variable that it reads.
   void add_shares(double* shares) const;
+  // These two move to (u, c), and leave no gradient. The first adds each summand to its home among the
+  // shares.
+  void add_shares_at(const InnerPoint& point, const std::int32_t* homes, double* shares);
+  // The derivatives by u and c of the sum in which each summand has the weight of its home.
+  void add_weighted_gradient(const InnerPoint& point, const std::int32_t* homes, const double* weights,
+                             double* by_u, double* sensitivities);
   // ∂g/∂c.
   void add_sensitivities(double* sensitivities) const;
 
@@ -32,6 +38,7 @@ class GeneralEvaluator {
 
     const GeneralPart::Piece& piece;
     Sweep sweep;
+    std::size_t first_summand = 0;
     Total total;
     std::vector<double> results;  // of a pass in lanes. Empty if the piece had no part in it.
     bool needs_care = false;      // since some such pass has met 0 times NaN
@@ -39,6 +46,8 @@ class GeneralEvaluator {
 
   template <class Job>
   void for_each_piece(Job job);
+  double leaf_value(const GeneralPart::Piece& piece, const InnerPoint& point, Slot leaf) const;
+  void move_to(State& state, const InnerPoint& point, int order) const;
   // Sweeps the directions in `seeds_`, and at order 2 those in `partners_` beside them. Then collect(piece,
   // lanes, results) takes what it wants from the adjoints of the leaves.
   template <class Collect>

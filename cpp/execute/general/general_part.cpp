@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/limits.hpp"
 #include "base/disjoint_sets.hpp"
 #include "record/recording.hpp"
 #include "tmbpy/error.hpp"
@@ -102,6 +103,22 @@ std::vector<std::uint32_t> find_homes(const Graph& graph, const std::vector<Cone
   return homes;
 }
 
+// For each summand, all that it reads.
+std::vector<SmallSets::Id> find_reads(const Graph& graph, const std::vector<Cone>& cones,
+                                      const std::vector<NodeId>& summands,
+                                      const std::vector<std::int32_t>& inner_positions, SmallSets& sets) {
+  Zeros<SmallSets::Id> read(graph.size());
+  for (NodeId id = 0; id < inner_positions.size(); ++id)
+    if (inner_positions[id] >= 0) read[id] = sets.single(inner_positions[id]);
+  for (const Cone& cone : cones) {
+    for (const NodeId id : cone.computed)
+      for (const NodeId operand : graph.operands(id)) read[id] = sets.unite(read[id], read[operand]);
+  }
+  std::vector<SmallSets::Id> reads;
+  for (const NodeId id : summands) reads.push_back(read[id]);
+  return reads;
+}
+
 }  // namespace
 
 GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence& dependence,
@@ -134,10 +151,11 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
   for (const NodeId id : inputs) positions.push_back(inner_positions[id]);
 
-  std::vector<std::uint32_t> homes;
+  std::vector<std::uint32_t> homes, reads;
   if (demand.order == 2) {
     DisjointSets sets(inner_positions.size());
     homes = find_homes(graph, cones, nodes, inner_positions, sets);
+    reads = find_reads(graph, cones, nodes, inner_positions, read_sets = SmallSets(deepest_cluster));
     for (const std::int32_t position : positions) leaders.push_back(sets.leader(position));
   }
 
@@ -153,10 +171,10 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   demand.vectors = std::max(directions / 4, 1.0);
 
   for (Schedule& schedule : make_schedules(graph, std::move(cones), demand)) {
-    Piece piece{std::move(schedule), {}, {}, {}, coefficients.size()};
+    Piece piece{std::move(schedule), {}, {}, {}, {}, coefficients.size()};
     for (const std::uint32_t k : parts.pieces[pieces.size()]) {
       piece.weights.push_back(summands[k].weight.factor);
-      if (!homes.empty()) piece.homes.push_back(homes[k]);
+      if (!homes.empty()) piece.homes.push_back(homes[k]), piece.reads.push_back(reads[k]);
     }
     for (const NodeId leaf : piece.schedule.leaves) {
       if (!varies[leaf])

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "analysis/small_sets.hpp"
 #include "analysis/summands.hpp"
 #include "execute/general/sparsity.hpp"
 #include "execute/sweep/coefficients.hpp"
@@ -17,6 +18,7 @@ struct GeneralPart {
     Schedule schedule;
     std::vector<double> weights;       // of its outputs
     std::vector<std::uint32_t> homes;  // for the Laplace approximation: a place in u that each output reads
+    std::vector<SmallSets::Id> reads;  // and all of those, among `read_sets`
     std::vector<std::int32_t> variables;  // the first leaves, by their places in `positions`
     Index first_coefficient;              // the other leaves, in order
   };
@@ -34,6 +36,7 @@ struct GeneralPart {
   std::vector<std::int32_t> positions;  // in u of the variables that it reads, ascending
   // For the Laplace approximation: of each of those, the first place to which summands connect it.
   std::vector<std::uint32_t> leaders;
+  SmallSets read_sets;
   Slot largest_size = 0;  // of a piece's schedule
   Index operation_count = 0, compiled_count = 0;
   // Only the Laplace approximation is sure to need it. Otherwise this keeps the graph, and works it out anew.

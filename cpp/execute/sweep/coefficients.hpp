@@ -12,6 +12,9 @@ struct InnerPoint {
   const double* coefficients;
 };
 
+// A number for each term, batch after batch, and then for each general summand, piece after piece.
+using Homes = std::vector<std::int32_t>;
+
 class Coefficients {
  public:
   Index size() const { return static_cast<Index>(initial_.size()); }

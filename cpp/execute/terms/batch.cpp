@@ -99,8 +99,8 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
     }
   }
 
-  const NodeId value = nodes.back();
-  const std::vector<NodeId> slopes = differentiate(graph, value, input_count);
+  const NodeId f = nodes.back();
+  const std::vector<NodeId> slopes = differentiate(graph, f, input_count);
   std::vector<NodeId> second;
   for (int k = 0; k < input_count; ++k) {
     if (slopes[k] == no_node) continue;
@@ -113,7 +113,7 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
   }
 
   const int stream_count = first_weight + static_cast<int>(curvatures.size());
-  std::vector<NodeId> outputs{value};
+  std::vector<NodeId> outputs{f};
   if ((can_tie = !graph.is_constant(ties))) outputs.push_back(ties);
   outputs.insert(outputs.end(), slopes.begin(), slopes.end());
   gradient = Kernel(graph, stream_count, outputs);
@@ -129,7 +129,9 @@ void Batch::derive_kernels(const Graph& source, const TermGroup& group, const st
     return Kernel(graph, stream_count, differentiate(graph, total, input_count + varying_count));
   };
   hessian_derivatives = derivatives_of(graph.constant(0), second, first_weight);
-  gradient_derivatives = derivatives_of(value, slopes, first_direction);
+  gradient_derivatives = derivatives_of(f, slopes, first_direction);
+  value_derivatives = derivatives_of(f, {}, 0);
+  value = Kernel(graph, stream_count, {f});
 }
 
 }  // namespace tmbpy

@@ -17,7 +17,7 @@ struct Batch {
     bool is_uniform;  // the same in all terms, and stored as one block
   };
 
-  // Takes the group's terms in the given order. Without `for_laplace` it leaves out the last two kernels.
+  // Takes the group's terms in the given order. Without `for_laplace` it leaves out the last four kernels.
   Batch(const Graph& graph, const TermGroup& group, const std::vector<std::uint32_t>& order, bool for_laplace,
         Coefficients& coefficients);
 
@@ -29,7 +29,7 @@ struct Batch {
   std::vector<std::pair<int, int>>
       curvatures;        // the pairs of inputs k ≥ l whose derivative is not zero everywhere
   bool can_tie = false;  // then the first two kernels give the number of tied calls, after f
-  Index first_row = 0, first_curvature = 0;
+  Index first_term = 0, first_row = 0, first_curvature = 0;
 
   // Each kernel reads z, the columns, a direction v for each input and a weight w for each curvature. They
   // give:
@@ -37,6 +37,8 @@ struct Batch {
   Kernel hessian;               // f, ∇f, the curvatures B
   Kernel hessian_derivatives;   // the derivatives of wᵀB by z and by the varying columns
   Kernel gradient_derivatives;  // the same of f + vᵀ∇f
+  Kernel value_derivatives;     // the same of f
+  Kernel value;                 // f
 
  private:
   void derive_kernels(const Graph& graph, const TermGroup& group, const std::vector<int>& column_of,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/parallel.hpp"
+#include "ir/primitives.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -106,6 +107,13 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
   }
 }
 
+void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
+  multiply_rows(chunk, {u, coefficients_}, true, z_.data());
+  if (is_undefined_.empty()) return;
+  for_each_row(part_.batches[chunk.batch], chunk,
+               [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
+}
+
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
   constexpr std::size_t long_row = 4;  // such rows are better read in their own order
@@ -176,10 +184,8 @@ Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool w
   has_ties_ = false;
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
-    multiply_rows(chunk, {u, coefficients_}, true, z_.data());
+    move_to(chunk, u);
     if (nearby) multiply_rows(chunk, *nearby, true, nearby_z_.data());
-    if (!is_undefined_.empty())
-      for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
     set_input_streams(chunk, worker);
     double *const terms = &terms_[first_terms_[number]], *const ties = worker.outputs.data();
     worker.streams.push_back({terms});
@@ -206,16 +212,47 @@ void BatchEvaluator::add_shares(double* shares) const {
   }
 }
 
-void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction) {
+void BatchEvaluator::add_shares_at(const double* u, const std::int32_t* homes, double* shares) {
+  nearby_coefficients_ = nullptr;
+  for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
+    move_to(chunk, u);
+    set_input_streams(chunk, worker);
+    worker.streams.push_back({&terms_[first_terms_[number]]});
+    part_.batches[chunk.batch].value.run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
+  });
+  for (std::size_t number = 0; number < part_.chunks.size(); ++number) {
+    for (Index t = 0; t < part_.chunks[number].count; ++t)
+      shares[*homes++] += terms_[first_terms_[number] + t];
+  }
+}
+
+void BatchEvaluator::add_weighted_gradient(const double* u, const std::int32_t* homes, const double* weights,
+                                           double* by_u) {
+  nearby_coefficients_ = nullptr;
+  add_derivatives(&Batch::value_derivatives, u, nullptr, homes, weights);
+  add_transposed(by_z_, by_u);
+}
+
+void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction,
+                                     const std::int32_t* homes, const double* weights) {
   by_z_.resize(part_.row_count());
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
     const auto output = [&](int column) { return &worker.outputs[column * BatchedPart::chunk_size]; };
+    if (homes) move_to(chunk, u);
     if (direction) multiply_rows(chunk, {direction, coefficients_}, false, moves_.data());
     set_input_streams(chunk, worker);
     add_row_streams(chunk, by_z_, worker);
     for (int c = 0; c < batch.varying_count; ++c) worker.streams.push_back({output(c)});
     (batch.*kernel).run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
+    if (homes) {
+      const auto weigh = [&, own = homes + batch.first_term + chunk.first](double* numbers) {
+        for (Index t = 0; t < chunk.count; ++t) numbers[t] = strong_multiply(weights[own[t]], numbers[t]);
+      };
+      for (int k = 0; k < batch.input_count; ++k)
+        weigh(&by_z_[batch.first_row + k * batch.stride + chunk.first]);
+      for (int c = 0; c < batch.varying_count; ++c) weigh(output(c));
+    }
 
     for (int c = 0; c < batch.varying_count; ++c) {
       if (batch.columns[c].is_uniform) {

@@ -26,6 +26,10 @@ class BatchEvaluator {
   bool has_ties() const { return has_ties_; }
   // Adds each term to the place of one variable that it reads.
   void add_shares(double* shares) const;
+  // These two move to u, and leave no gradient. The first adds each term to its home among the shares.
+  void add_shares_at(const double* u, const std::int32_t* homes, double* shares);
+  // The derivatives by u and by the coefficients of the sum in which each term has the weight of its home.
+  void add_weighted_gradient(const double* u, const std::int32_t* homes, const double* weights, double* by_u);
 
   // These need the curvature. The first overwrites its output, and the second adds to its outputs.
   void assemble_hessian(const SymmetricPattern& pattern, const ProductList& list, double* hessian) {
@@ -50,13 +54,16 @@ class BatchEvaluator {
 
   void multiply_rows(const BatchedPart::Chunk& chunk, const InnerPoint& point, bool with_offsets,
                      double* result) const;
+  void move_to(const BatchedPart::Chunk& chunk, const double* u);
   void add_transposed(const Buffer<double>& by_row, double* result);
   void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
   void add_row_streams(const BatchedPart::Chunk& chunk, Buffer<double>& rows, Worker& worker) const;
   void add_curvature_streams(const BatchedPart::Chunk& chunk, Buffer<double>& curvatures,
                              Worker& worker) const;
-  // Runs one of the two kernels that differentiate by z and c, and carries both on to the coefficients.
-  void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction);
+  // Runs one of the kernels that differentiate by z and c, and carries both on to the coefficients. With
+  // `homes` it first moves to u, and weighs each term.
+  void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction,
+                       const std::int32_t* homes = nullptr, const double* weights = nullptr);
 
   const BatchedPart& part_;
   int threads_;

@@ -43,6 +43,8 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
     poll_interrupt();
     const std::vector<std::uint32_t> order = order_terms(group, expand);
     Batch& batch = batches.emplace_back(graph, group, order, for_laplace, coefficients);
+    batch.first_term = term_count;
+    term_count += batch.count;
     batch.first_row = static_cast<Index>(roots.size());
     batch.first_curvature = curvature_count;
     curvature_count += batch.stride * static_cast<Index>(batch.curvatures.size());

@@ -45,10 +45,17 @@ struct BatchedPart {
     }
     return 0;
   }
+  template <class Visit>
+  void for_each_column(const Batch& batch, Index term, Visit visit) const {
+    for (int k = 0; k < batch.input_count; ++k) {
+      const Index row = batch.first_row + k * batch.stride + term;
+      for (std::uint32_t e = row_starts[row]; e < row_starts[row + 1]; ++e) visit(columns[e]);
+    }
+  }
 
   std::vector<Batch> batches;
   std::vector<Chunk> chunks;
-  Index curvature_count = 0;
+  Index term_count = 0, curvature_count = 0;
 
   // A by rows, with ascending columns, and again by columns.
   Buffer<std::uint32_t> row_starts{0}, column_starts;

@@ -83,7 +83,9 @@ class Evaluator:
         """NaN where the objective is undefined."""
         if point.gradient is None:
             failed = point.failure or not self._return_to(point)
+            held, self._held = self._held, None  # Ctrl-C may leave a quadrature away from the mode
             point.gradient = np.full(point.theta.size, nan) if failed else self.workspace.gradient()
+            self._held = held
         return point.gradient
 
     def at(self, point: Point) -> Workspace:

@@ -16,6 +16,7 @@ from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.objective import Objective
 from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
+from tmbpy.objective.quadrature import node_count
 from tmbpy.objective.relabelling import take_labels
 
 
@@ -27,6 +28,7 @@ def make_adfun(
     map: Mapping[str, Any] | None = None,
     profile: str | Iterable[str] | None = (),
     *,
+    quadrature: int = 1,
     inner_tolerance: float = 1e-11,
     inner_iterations: int = 200,
     threads: int | None = None,
@@ -40,6 +42,8 @@ def make_adfun(
         random: The parameters to integrate out by the Laplace approximation.
         map: Codes by parameter. Entries with equal codes share a value, and `None` fixes an entry.
         profile: Fixed effects to optimise in the inner problem, beside the random effects.
+        quadrature: Above 1, random effects that fall into small clusters are integrated out by adaptive
+            Gauss-Hermite quadrature, with this many nodes in each dimension.
         inner_tolerance: The inner problem ends when Newton's step is below this many standard deviations.
         inner_iterations: The most Newton steps that the inner problem may take.
         threads: By default `TMBPY_NUM_THREADS`, or else all cores. Results do not depend on it.
@@ -67,7 +71,7 @@ def make_adfun(
     labels |= {name: found for name, value in starts.items() if (found := start_labels(value))}
     ordered = {name: in_order_of(maps[name], orders_for(name, labels), f"map[{name!r}]") for name in mapped}
     codes = {name: map_codes(name, value, values[name].shape) for name, value in ordered.items()}
-    settings = Settings(inner_tolerance, inner_iterations, threads)
+    settings = Settings(inner_tolerance, inner_iterations, threads, node_count(quadrature))
     return Objective(Problem(program, copies, labels, values, codes, random, profile, settings))
 
 

@@ -22,6 +22,7 @@ from tmbpy.objective.failure import explain, not_finite
 from tmbpy.objective.history import History, Optimum
 from tmbpy.objective.layout import listed, reported, unknown_name
 from tmbpy.objective.problem import Problem
+from tmbpy.objective.quadrature import node_count, obstacle
 from tmbpy.objective.recording import Recording, Recordings, symmetric_matrix
 from tmbpy.objective.simulation import Names, Recipe, as_names
 
@@ -62,6 +63,16 @@ class Objective:
         self.marginal = self.recordings
         if problem.profile:
             self.marginal = self._record(problem.model(self.layout, problem.random), problem.random)
+        self._begin(problem.settings.quadrature)
+        self.setup_seconds = perf_counter() - began
+
+    def _begin(self, nodes: int) -> None:
+        """Chooses the integral, of which nothing is known yet."""
+        if nodes > 1 and (reason := self._obstacle(nodes)):
+            raise model_error(ValueError, reason)
+        self.problem = replace(self.problem, settings=replace(self.problem.settings, quadrature=nodes))
+        self.marginal = self.marginal.with_quadrature(nodes)
+        self.recordings = self.recordings.with_quadrature(1) if self.problem.profile else self.marginal
         #: The lowest point seen.
         self.best: Point | None = None
         self._history = History()
@@ -69,7 +80,10 @@ class Objective:
         self._curvature: tuple[Point, Curvature] | None = None
         self._recipes: dict[Any, Recipe] = {}
         self._caller = _Caller()
-        self.setup_seconds = perf_counter() - began
+
+    def _obstacle(self, nodes: int) -> str | None:
+        effects = self.layout.subset(self.problem.random)
+        return obstacle(self.marginal.kept[0].plan, effects, nodes) if effects.size else None
 
     def _record(self, model: _core.Model, random: tuple[str, ...], warn: bool = False) -> Recordings:
         tape = model.record(self.start)
@@ -156,6 +170,28 @@ class Objective:
             if name not in known:
                 raise unknown_name(name, known, "with_data", "among the model's data")
         return Objective(problem.with_data({name: plain_copy(value) for name, value in changes.items()}))
+
+    @property
+    def quadrature(self) -> int:
+        """The nodes in each dimension of a cluster. One is the Laplace approximation."""
+        return self.problem.settings.quadrature
+
+    @property
+    def cluster_depth(self) -> int | None:
+        """The dimensions d of the largest cluster, or None if quadrature cannot serve the model.
+
+        With n nodes, `fn` and `gr` each take n ** d passes over the model.
+        """
+        if self._obstacle(1):
+            return None
+        return self.marginal.kept[0].plan.clusters[0] if self.marginal.random.size else 0
+
+    def with_quadrature(self, nodes: int) -> Objective:
+        """A new object that integrates with this many nodes. It shares the recording, but not the fits."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), setup_seconds=0.0)
+        other._begin(node_count(nodes))
+        return other
 
     def __repr__(self) -> str:
         sizes = f"{self.fixed.size} fixed and {self.effects.size} random effects"

@@ -24,6 +24,8 @@ class Settings:
     inner_iterations: int
     #: None leaves the choice to the machine on which the object is used.
     threads: int | None
+    #: The nodes in each dimension of a cluster. One is the Laplace approximation.
+    quadrature: int = 1
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 import warnings
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ from tmbpy.compiler.bodies import compile_bodies
 from tmbpy.errors import located
 from tmbpy.objective.layout import Layout
 from tmbpy.objective.problem import Settings
+from tmbpy.objective.quadrature import gauss_hermite
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -73,7 +76,13 @@ class Recordings:
         settings = self.settings
         threads = settings.threads or default_threads()
         iterations = settings.inner_iterations if iterations is None else iterations
-        return _core.Workspace(recording.plan, settings.inner_tolerance, iterations, threads)
+        rule = gauss_hermite(settings.quadrature)
+        return _core.Workspace(recording.plan, settings.inner_tolerance, iterations, threads, rule)
+
+    def with_quadrature(self, nodes: int) -> Recordings:
+        other = copy(self)
+        other.settings = replace(self.settings, quadrature=nodes)
+        return other
 
     def add(self, x: np.ndarray) -> Recording:
         """Records the model again, at a point where none of the kept recordings holds."""

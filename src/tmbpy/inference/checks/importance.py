@@ -1,9 +1,9 @@
-"""`check_laplace`: the error of the Laplace approximation, by importance sampling."""
+"""`check_laplace`: the error of the Laplace approximation, by quadrature or importance sampling."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import lgamma, log
+from math import inf, lgamma, log
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,31 @@ from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.options import whole_number
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
-from tmbpy.objective.evaluator import Evaluator
+from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.objective.quadrature import most_nodes
+from tmbpy.objective.recording import Recordings
 
 #: The proposal is the Laplace approximation's normal, but this share of it is a t with so many degrees of
 #: freedom. A normal alone gives weights of infinite variance where the true tails are wider.
 HEAVY_SHARE, DEGREES = 0.3, 3
 #: Fewer effective pairs than this cannot show their own error.
 ENOUGH = 100
+#: Nodes are added until the objective changes by less than the first. Below the second is good enough.
+SETTLED, NEARLY_SETTLED = 1e-8, 1e-3
+NODES = (3, 5, 7, 11, 17, 25, 41, 65, 101)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LaplaceCheck(Displayed):
-    #: The objective by the Laplace approximation, and by importance sampling.
+    #: The objective by the Laplace approximation, and by a better integral.
     laplace: float
     estimate: float
-    #: The Monte Carlo error of `estimate`.
+    #: The Monte Carlo error of `estimate`, or its change with the last nodes added.
     std_error: float
     #: How many pairs of equal weight the draws are worth.
     effective_draws: float
+    #: The nodes in each dimension, if the estimate is by quadrature.
+    nodes: int | None = None
 
     @property
     def error(self) -> float:
@@ -40,9 +47,10 @@ class LaplaceCheck(Displayed):
         return self.effective_draws >= ENOUGH
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
+        method = f"quadrature with {self.nodes} nodes" if self.nodes else "importance sampling"
         lines = [
             f"The Laplace approximation is off by {self.error:.4g} ± {self.std_error:.2g}",
-            f"It gives {self.laplace:.6f}, and importance sampling {self.estimate:.6f}.",
+            f"It gives {self.laplace:.6f}, and {method} {self.estimate:.6f}.",
         ]
         if not self.reliable:
             lines.append(
@@ -52,23 +60,42 @@ class LaplaceCheck(Displayed):
         return lines, pd.DataFrame()
 
 
+def _by_quadrature(recordings: Recordings, point: Point, most: int) -> LaplaceCheck | None:
+    """None if the values do not settle, as with a kink or an edge of the domain."""
+    value, change, nodes = point.value, inf, 1
+    for nodes in (count for count in NODES if count <= most):
+        last, value = (
+            value,
+            Evaluator(recordings.with_quadrature(nodes)).evaluate(point.theta, point.mode).value,
+        )
+        if (change := abs(value - last)) < SETTLED:
+            break
+    return LaplaceCheck(point.value, value, change, inf, nodes) if change < NEARLY_SETTLED else None
+
+
 def check_laplace(
     obj: Objective, par: Any = None, draws: int = 10_000, *, seed: Any = None, progress: bool = True
 ) -> LaplaceCheck:
-    """Integrates out the random effects by importance sampling, and compares that with `obj.fn`.
+    """Compares the Laplace approximation with a better integral over the random effects.
+
+    That is by quadrature where they fall into small clusters, and otherwise by importance sampling.
 
     Args:
         par: The fixed effects. By default the last fit, or else the best point seen.
-        draws: How often to evaluate the joint objective.
+        draws: About how often to evaluate the joint objective, at the most.
         seed: As for `numpy.random.default_rng`.
     """
     require_objective(obj, "check_laplace")
     pairs = whole_number("draws", draws, 4) // 2
-    x, recordings = obj.all_parameters(par), obj.marginal
+    x, recordings = obj.all_parameters(par), obj.marginal.with_quadrature(1)
     if not (size := recordings.random.size):
         raise ValueError("The model has no random effects, so its objective is exact")
     factor, joint = Evaluator(recordings), Evaluator(recordings)
     point = factor.evaluate(x[recordings.fixed], x[recordings.random])
+    if (depth := obj.cluster_depth) and (
+        check := _by_quadrature(recordings, point, most_nodes(depth, draws))
+    ):
+        return check
     workspace, generator = factor.at(point), np.random.default_rng(seed)
     lowest = joint.joint(recordings.join(point.theta, point.mode))[0]
 

@@ -252,6 +252,7 @@ def open_up(observations: Observations, rows: int = 1, is_random: bool = False) 
         maps[indicator] = np.full(switches.size, -1) if is_random else np.arange(switches.size)
     one_step = problem.one_step or _core.OneStep(ranks=ranks.tolist())
     random = (*problem.random, name) if is_random else problem.random
+    problem = replace(problem, settings=replace(problem.settings, quadrature=1))
     opened = Objective(replace(problem, parameters=parameters, codes=maps, random=random, one_step=one_step))
     if name not in opened.layout.blocks:
         raise model_error(ValueError, f"{program.name} does not read {name} as real data")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tmbpy._core import Plan
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
 from tmbpy.inference.fitting.findings import Finding, named
@@ -266,9 +267,17 @@ def _posterior_means(
         return np.where(chosen, values, np.nan)
     model, tilted = recordings.model, tuple(chosen.tolist())
     first = Recording(model, x, model.record(x, tilted), recordings.settings)
-    evaluator = Evaluator(Recordings(model, recordings.is_random, recordings.settings, first, tilted))
+    tilts = Recordings(model, recordings.is_random, recordings.settings, first, tilted)
+    if tilts.settings.quadrature > 1 and not _keeps_clusters(first.plan, recordings.kept[0].plan):
+        tilts = tilts.with_quadrature(1)
+    evaluator = Evaluator(tilts)
     point = evaluator.evaluate(np.r_[x[recordings.fixed], np.zeros(values.size)], x[recordings.random])
     return np.where(chosen & np.isfinite(values), evaluator.gradient(point)[recordings.fixed.size :], np.nan)
+
+
+def _keeps_clusters(tilted: Plan, plain: Plan) -> bool:
+    """A value such as the log of a total ties them together."""
+    return not tilted.branches_on_effects and tilted.clusters[0] == plain.clusters[0]
 
 
 def _joint_precision(obj: Objective, point: Point, curvature: Curvature) -> csc_array:
