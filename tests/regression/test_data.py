@@ -157,7 +157,7 @@ def test_separation_is_reported_by_name():
         ("y ~ x + 2", {}, "2 is not a term"),
         ("y ~ x | z", {}, "goes in disp="),
         ("y ~ x:(1 | g)", {}, "cannot be part of an interaction"),
-        ("y ~ toep(x | g)", {}, "structures are us, diag, ar1"),
+        ("y ~ arma(x | g)", {}, "structures are .*ar1"),
         ("y ~ (0 | g)", {}, "needs an intercept or plain terms"),
         ("y ~ ar1(1 | g)", {}, "needs one time variable"),
         ("y ~ ar1(a + 0 | g)", {}, "times in a are text"),

@@ -1,7 +1,7 @@
 """`glmm`: fits a mixed model from a formula."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tmbpy.errors import model_error
@@ -12,6 +12,7 @@ from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
 from tmbpy.regression.model.reading import GlmmWarning, read_design
 from tmbpy.regression.results.result import Glmm
+from tmbpy.regression.structures.term import Supplied
 
 
 def glmm(
@@ -26,6 +27,7 @@ def glmm(
     weights: Any = None,
     frequency_weights: Any = None,
     precision_weights: Any = None,
+    matrices: Mapping[str, Any] | None = None,
 ) -> Glmm:
     """Fits a generalised linear mixed model by maximum likelihood, with the Laplace approximation.
 
@@ -42,6 +44,7 @@ def glmm(
             them, and take one of the next two. Rows of weight 0 are dropped.
         frequency_weights: They multiply each row's log density, as if it were repeated.
         precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
+        matrices: By name, the known covariances or precisions of `propto` and `equalto` terms.
     """
     link = None if link is None else find_link(link)
     family, formulas = find_family(family, link), {"cond": formula, "zi": zi, "disp": disp}
@@ -50,8 +53,12 @@ def glmm(
         "frequency_weights": frequency_weights,
         "precision_weights": precision_weights,
     }
+    if not isinstance(matrices, Mapping | None):
+        raise model_error(
+            TypeError, "matrices must be a dict by the formula's names, as in matrices={'K': K}"
+        )
     try:
-        design = read_design(formulas, data, family, link or family.link, weighting)
+        design = read_design(formulas, data, family, link or family.link, weighting, Supplied(matrices or {}))
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
     if design.has_no_residual:
@@ -59,7 +66,7 @@ def glmm(
     if reml:
         check_restricted(design)
     maximum, outcome = estimate(design, bool(reml))
-    result = Glmm(maximum.coordinates, outcome)
+    result = Glmm(maximum.coordinates, outcome, maximum.obj)
     if not result.converged:
         warnings.warn(result.message, GlmmWarning, stacklevel=2)
     return result

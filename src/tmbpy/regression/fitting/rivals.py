@@ -30,9 +30,9 @@ MADE_UP, NOTABLE = 0.5, 0.5
 OWN_PEAK, BEYOND = 2, 3
 #: A number that keeps divisions finite, and a change in log-likelihood that is only rounding.
 TINY, ROUNDING = 1e-100, 1e-9
-#: As shares of their diagonals, what keeps these definite: the equations of the coefficients, the covariance
-#: of a start, and that along which all effects grow together.
-EQUATIONS_RIDGE, START_RIDGE, SHAPE_RIDGE = 1e-13, 1e-6, 0.01
+#: As shares of their diagonals, what keeps these definite: the equations of the coefficients, and the
+#: covariance of a start.
+EQUATIONS_RIDGE, START_RIDGE = 1e-13, 1e-6
 #: The share of the largest precision below which a group has none, and the least share of the residual
 #: variance that a profile may leave.
 NO_PRECISION, LEAST_FACTOR = 1e-6, 1e-12
@@ -48,7 +48,7 @@ Rival = tuple[Parameters, list[int]]
 def rivals(coordinates: Coordinates) -> Iterator[Rival]:
     """Starts from which a descent may reach another maximum. Ordinary data give none."""
     design = coordinates.design
-    if not design.terms:
+    if not any(term.is_scanned for term in design.terms):
         return
     eta = coordinates.predictors()
     likelihood = RowLikelihood(design.family, design.link, design.response, coordinates.shapes())
@@ -57,7 +57,11 @@ def rivals(coordinates: Coordinates) -> Iterator[Rival]:
         weights = weights + ROUNDING * weights.mean() + TINY
         for position, term in enumerate(design.terms):
             model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
-            if term.part == part and (model is _LinearModel or term.group_count < weights.size):
+            if (
+                term.is_scanned
+                and term.part == part
+                and (model is _LinearModel or term.group_count < weights.size)
+            ):
                 yield from model(coordinates, position, slopes / weights, weights).rivals()
                 if model is _LinearModel and (finer := _finer_terms(design, position)):
                     yield from model(coordinates, position, slopes / weights, weights, finer).rivals()
@@ -67,7 +71,7 @@ def _finer_terms(design: Design, position: int) -> list[int]:
     """Those whose cells divide this term's groups, so that their effects can stand in for its own."""
     term, found = design.terms[position], []
     for k, other in enumerate(design.terms):
-        if other.part == term.part and len(other.cells) > len(term.cells):
+        if other.is_scanned and other.part == term.part and len(other.cells) > len(term.cells):
             (groups, _), (cells, values) = design.rows.placements[position], design.rows.placements[k]
             acts, parents = values.any(axis=1), np.zeros(len(other.cells), dtype=int)
             parents[cells[acts]] = groups[acts]
@@ -157,14 +161,8 @@ class _LinearModel:
         self.sums = _Sums(ZZ.reshape(shape), ZT.reshape(shape), TT)
 
     def rivals(self) -> Iterator[Rival]:
-        """Along the variance of each effect, and of all together."""
-        root, width = self.root, len(self.root)
-        for axis, row in zip(np.eye(width), root, strict=True):
-            yield from self._along(root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row)))
-        if width > 1:
-            size = float(np.linalg.norm(root))
-            shape = root @ root.T / max(size**2, TINY) + SHAPE_RIDGE * np.eye(width)
-            yield from self._along(0 * root, np.linalg.cholesky(shape), size)
+        for direction in self.term.directions(self.root):
+            yield from self._along(*direction)
 
     def _solved(
         self, TT: np.ndarray, log_determinants: np.ndarray

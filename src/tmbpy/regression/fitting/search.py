@@ -45,11 +45,10 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
         changes["beta_disp"][:1] += shift
         best = _better(best, start | changes)
     for term, own, _ in coordinates.design.rows.slots:
-        for other in term.other_starts:
-            if term.is_singular(best.fit.parameters["theta"][own]):
-                theta = start["theta"].copy()
-                theta[own] = other
-                best = _better(best, start | {"theta": theta})
+        for other in term.other_starts(best.fit.parameters["theta"][own]):
+            theta = start["theta"].copy()
+            theta[own] = other
+            best = _better(best, start | {"theta": theta})
     for _ in range(MOST_ROUNDS):
         first = best
         for rival, changed in rivals(first.coordinates):
@@ -82,12 +81,12 @@ def _with_tails_if_needed(start: Coordinates) -> Maximum:
 
 
 def _with_terms_held(best: Maximum) -> Maximum:
-    theta, held = best.fit.parameters["theta"].copy(), []
+    theta, values, needed = best.fit.parameters["theta"].copy(), dict[int, float](), set[int]()
     for term, own, _ in best.coordinates.design.rows.slots:
-        for k, value in term.to_hold(theta[own], bool(best.fit.findings)).items():
-            theta[own[k]] = value
-            held.append(int(own[k]))
-    if held:
+        idle = {int(own[k]): x for k, x in term.to_hold(theta[own], bool(best.fit.findings)).items()}
+        values, needed = values | idle, needed | set(own).difference(idle)  # terms may share a parameter
+    if held := sorted(values.keys() - needed):
+        theta[held] = [values[k] for k in held]
         with suppress(ModelError):
             return _descend(replace(best.coordinates.at({"theta": theta}), held=held))
     return best

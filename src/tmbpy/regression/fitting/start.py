@@ -49,6 +49,9 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
         origins["disp"] = _least_squares(design, "disp", best.log_dispersion + offsets - offsets.mean())
     bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
     terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
+    for k, placement in design.rows.placements.items():
+        if terms[k].part == "cond":
+            terms[k] = terms[k].started(placement, regression.targets - best.eta)
     residual = best.log_dispersion + np.log(NO_RESIDUAL) if design.has_no_residual else 0.0
     return Coordinates(design.with_terms(terms), design.starting_values(), reml, origins, bases, residual)
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tmbpy.errors import model_error
+from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operation, parse
 
 #: The variables whose product makes a term's columns.
 Term = tuple[Node, ...]
+#: The functions in whose first argument a bar means "or".
+_OF_CONDITIONS = ("I", "ifelse", "factor", "as.factor", "as.numeric", "as.integer", "interaction", "cbind")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,20 @@ class Bar:
     inside: Terms
     groups: Term
     text: str
+    #: What follows the bar, as in `rr(x | g, d = 2)`. Those by position have no name.
+    arguments: tuple[tuple[str, Node], ...] = ()
+
+    def bound(self, names: Sequence[str]) -> dict[str, Node]:
+        """The arguments by the `names` that they may have."""
+        found: dict[str, Node] = {}
+        for k, (name, value) in enumerate(self.arguments):
+            if (name := name or "".join(names[k : k + 1])) not in names or name in found:
+                takes = (
+                    f"the arguments {listed(list(names))}, once each" if names else "nothing after its bar"
+                )
+                raise model_error(ValueError, f"{self.structure}{self.text} takes {takes}")
+            found[name] = value
+        return found
 
 
 @dataclass
@@ -90,8 +108,10 @@ class _Expansion:
                 return _union(*map(self.variable, self.others))
             case Operation("|" | "||" as bar, (inside, groups)) if adds:
                 return self.bar(bar, inside, groups)
-            case Call(structure, (Operation("|", (inside, groups)),)) if adds and structure != "I":
-                return self.bar(structure, inside, groups)
+            case Call(structure, (Operation("|", (inside, groups)), *rest), keywords) if (
+                adds and structure not in _OF_CONDITIONS
+            ):
+                return self.bar(structure, inside, groups, (*(("", each) for each in rest), *keywords))
             case Call("offset", (value,), ()) if adds:
                 self.terms.offsets = list(dict.fromkeys([*self.terms.offsets, value]))
                 return []
@@ -138,12 +158,14 @@ class _Expansion:
             raise model_error(ValueError, f"In {product}, {node} cannot be part of an interaction.")
         return found
 
-    def bar(self, structure: str, left: Node, right: Node) -> _Sets:
+    def bar(self, structure: str, left: Node, right: Node, arguments: Any = ()) -> _Sets:
         written = f"({left} | {right})"
         inside = expand(left)
         if inside.bars or inside.offsets or not (inside.has_intercept or inside.fixed):
             raise model_error(ValueError, f"{written} needs an intercept or plain terms before its bar")
-        self.terms.bars += [Bar(structure, inside, groups, written) for groups in _groupings(right)]
+        self.terms.bars += [
+            Bar(structure, inside, groups, written, arguments) for groups in _groupings(right)
+        ]
         return []
 
 

@@ -169,7 +169,7 @@ def with_contrast(x: Any, contr: str = "treatment") -> Factor:
     return replace(factor(x), contrast=name)
 
 
-def cut(x: Any, breaks: Any, right: bool = True) -> Factor:
+def cut(x: Any, breaks: Any, right: bool = True, include_lowest: bool = False) -> Factor:
     if np.ndim(breaks) == 0:
         raise ValueError("give the breaks themselves, as in c(0, 10, Inf)")
     values, ends = numbers(x), np.sort(breaks)
@@ -181,6 +181,9 @@ def cut(x: Any, breaks: Any, right: bool = True) -> Factor:
     else:
         raise ValueError("the breaks must differ")
     levels = [("({},{}]" if right else "[{},{})").format(*names[k : k + 2]) for k in range(ends.size - 1)]
+    if include_lowest:
+        end = 0 if right else len(levels) - 1
+        codes[values == ends[0 if right else -1]], levels[end] = end, f"[{levels[end][1:-1]}]"
     return Factor(np.where(codes < len(levels), codes, -1), levels, "ordered")
 
 
@@ -229,6 +232,25 @@ def cbind(*columns: Any, names: list[str]) -> Basis:
     return Basis(stacked, [name or str(k + 1) for k, name in enumerate(names)])
 
 
+def pos(*coordinates: Any) -> Basis:
+    """Places or times, for a structure that goes by their distances."""
+    return cbind(*coordinates, names=[""] * len(coordinates))
+
+
+def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), *, na_rm: bool = True, state: State) -> Any:
+    if not state:
+        state["value"] = np.quantile(_present(x), probs)
+    return tuple(state["value"].tolist()) if np.ndim(state["value"]) else state["value"]
+
+
+def seq(start: float, to: float, by: float | None = None, *, length_out: float | None = None) -> Any:
+    count = length_out or np.floor((to - start) / (by := by or np.copysign(1, to - start)) + 1e-10) + 1
+    if not 1 <= count <= LONGEST_RANGE:
+        raise ValueError(f"it must give from 1 to {LONGEST_RANGE} numbers")
+    values = np.linspace(start, to, int(count)) if by is None else start + by * np.arange(count)
+    return tuple(values.clip(min(start, to), max(start, to)).tolist())
+
+
 def log(x: Any, base: float = math.e) -> np.ndarray:
     return np.log(numbers(x)) / np.log(base)
 
@@ -242,15 +264,31 @@ _ELEMENTWISE = {name: getattr(np, name) for name in _NUMPY.split()} | {"ceiling"
 _ELEMENTWISE |= dict(qlogis=special.logit, plogis=special.expit, qnorm=special.ndtri, pnorm=special.ndtr)
 for _name in ("sin", "cos", "tan", "sinh"):
     _ELEMENTWISE[f"a{_name}"] = _ELEMENTWISE[f"arc{_name}"] = getattr(np, f"arc{_name}")
-_BY_OWN_NAME = (scale, poly, bs, ns, factor, relevel, cut, interaction, ifelse, cbind, log)
+_BY_OWN_NAME = (
+    scale,
+    poly,
+    bs,
+    ns,
+    factor,
+    relevel,
+    cut,
+    interaction,
+    ifelse,
+    cbind,
+    pos,
+    quantile,
+    seq,
+    log,
+)
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     **{name: partial(_summary, getattr(np, name)) for name in ("mean", "median", "min", "max", "sum")},
     **{each.__name__: each for each in _BY_OWN_NAME},
     "sd": partial(_summary, partial(np.std, ddof=1)),
+    "numFactor": pos,
     "I": lambda x: x,
-    "c": lambda *items: items,
+    "c": lambda *items: tuple(x for item in items for x in (item if isinstance(item, tuple) else [item])),
     "C": with_contrast,
     "as.factor": factor,
     "ordered": lambda x, levels=None: with_contrast(factor(x, levels), "poly"),

@@ -13,7 +13,6 @@ from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.rank import Span, relations
 from tmbpy.regression.model.design import Design
-from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.structures.term import RandomTerm
 
 #: Among matrices of size 1: a singular value that is only rounding, and a share of a relation that counts.
@@ -28,8 +27,8 @@ def probes(terms: list[RandomTerm], rows: int, coefficients: int = 0) -> np.ndar
 
 def products(design: Design, position: int, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
     """Of the `vectors` with each list of a term's `covariances`."""
-    term, (cells, values) = design.terms[position], design.rows.placements[position]
-    Z = Placement(cells, values @ term.basis).matrix(term.effect_count)
+    term = design.terms[position]
+    Z = design.rows.placements[position].along(term.basis).matrix(term.effect_count)
     for matrices in term.covariances((Z.T @ vectors).reshape(len(term.cells), term.width, -1)):
         yield [Z @ each.reshape(Z.shape[1], -1) for each in matrices]
 
@@ -49,11 +48,15 @@ def check_restricted(design: Design) -> None:
     residuals = vectors - X @ (X.T @ vectors)
     whole, restricted, owners = [], [], list[str]()
     for k, term in enumerate(design.terms[: len(cond.terms.bars)]):
+        if not term.start:
+            continue
         whole += next(products(design, k, vectors))
         restricted += [each - X @ (X.T @ each) for each in next(products(design, k, residuals))]
         owners += [term.group] * (len(whole) - len(owners))
     if design.has_plain_residual:
         whole, restricted = [*whole, vectors], [*restricted, residuals]
+    if not whole:
+        return
     # In units of the whole matrices, so that one which the fixed effects take up is a column of zeros.
     columns = [np.column_stack([each.ravel() for each in matrices]) for matrices in (whole, restricted)]
     sizes = np.linalg.norm(columns[0], axis=0)

@@ -66,9 +66,12 @@ class Rows:
 
     @cached_property
     def slots(self) -> list[Slot]:
-        found, parameter, effect = [], 0, 0
-        for term in self.terms:
-            parameters = np.arange(parameter, parameter := parameter + len(term.start))
+        found, parameter, effect = list[Slot](), 0, 0
+        for k, term in enumerate(self.terms):
+            other, shared = term.shared(self.terms[:k])
+            parameters = np.arange(parameter, parameter := parameter + len(term.start) - shared)
+            if shared:
+                parameters = np.r_[parameters, found[other].parameters[-shared:]]
             found.append(Slot(term, parameters, slice(effect, effect := effect + term.effect_count)))
         return found
 
@@ -118,8 +121,9 @@ class Design:
         return replace(self, rows=replace(self.rows, terms=terms))
 
     def starting_values(self) -> dict[str, np.ndarray]:
+        theta = {k: x for term, own, _ in self.rows.slots for k, x in zip(own, term.start, strict=True)}
         return {name: np.zeros(len(self.names(part))) for part, name in PARAMETERS.items()} | {
-            "theta": np.array([value for term in self.terms for value in term.start]),
+            "theta": np.array([theta[k] for k in sorted(theta)]),
             "psi": self.family.shape_start(),
             "u": np.zeros(self.rows.effect_count),
         }
@@ -182,7 +186,7 @@ class Design:
         terms, placements = list(self.terms), {}
         for k in acting:
             terms[k], cells = terms[k].extended(frame)
-            placements[k] = Placement(cells, terms[k].columns.matrix(frame, positions.size))
+            placements[k] = terms[k].placement(frame, cells)
         return Rows(positions, X, offsets, terms, placements)
 
 

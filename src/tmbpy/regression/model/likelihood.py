@@ -23,6 +23,7 @@ FAR = 100.0
 LEAST_VARIANCE = 1e-200  # keeps the derivatives of a deviation finite at a variance of exactly 0
 # The language has no classes, so the model finds a structure's functions by its name.
 ROOTS = {name: structure.root for name, structure in STRUCTURES.items()}
+COMPLETIONS = {name: structure.completed for name, structure in STRUCTURES.items()}
 LOG_DENSITIES = {name: structure.log_density for name, structure in STRUCTURES.items()}
 CORRELATIONS = {name: structure.correlation_values for name, structure in STRUCTURES.items()}
 
@@ -140,15 +141,22 @@ def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
 def covariance_root(term: Any, theta: Any) -> Any:
     """A matrix R for which the effects of a cell have covariance R Rᵀ."""
     root = ROOTS[term["structure"]](term, theta[term["parameters"]])
-    return (term["basis"][:, :, None] * root).sum(axis=1)
+    if term["is_diagonal"]:
+        return np.diag(term["basis"].diagonal() * root.diagonal())
+    # Row by row and without the zeros of the basis, so that those of the root stay known.
+    return np.array([(row[row != 0, None] * root[row != 0]).sum(axis=0) for row in term["basis"]])
 
 
 def effects(terms: Any, theta: Any, u: Any) -> Any:
     b = np.zeros(len(u))
     for term in terms:
         root = covariance_root(term, theta)
-        unit = u[term["first"] : term["last"]].reshape(-1, 1, len(root))
-        b[term["first"] : term["last"]] = (unit * root).sum(axis=2).ravel()
+        unit = COMPLETIONS[term["structure"]](
+            term, theta[term["parameters"]], u[term["first"] : term["last"]]
+        )
+        unit = unit.reshape(-1, len(root))[:, : root.shape[1]]
+        cells = unit * root.diagonal() if term["is_diagonal"] else (unit[:, None] * root).sum(axis=2)
+        b[term["first"] : term["last"]] = cells.ravel()
     return b
 
 
@@ -168,7 +176,7 @@ def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) ->
     for term in setup["terms"]:
         root = covariance_root(term, theta)
         sd = np.sqrt((root * root).sum(axis=1) + LEAST_VARIANCE)
-        deviations.extend(sd)
+        deviations.extend(sd[term["reported"]])
         correlations.extend(CORRELATIONS[term["structure"]](term, theta[term["parameters"]], root, sd))
     adreport(coefficients=np.concatenate(in_units), sd=np.array(deviations))
     adreport(correlation=np.array(correlations), shape=np.array(shapes))

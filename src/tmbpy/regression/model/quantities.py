@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from tmbpy.regression.families.links import POSITIVE, Range
@@ -48,9 +49,21 @@ def quantities(design: Design) -> list[Quantity]:
     for k, (name, values) in enumerate(design.family.shapes.items()):
         found.append(Quantity(name, "shape", "psi", k, values))
     for k, (term, places, _) in enumerate(design.rows.slots):
-        for name, position in zip(term.names, places[term.deviations], strict=True):
-            found.append(Quantity(f"sd({name} | {term.group})", "sd", "theta", position, POSITIVE))
+        for spread in term.spreads:
+            name, leading = f"sd({term.title(spread.name)})", {k: spread.leading} if spread.leading else {}
+            found.append(Quantity(name, "sd", "theta", places[spread.parameter], POSITIVE, leading))
         for each in term.correlations:
-            name, leading = f"cor({each.between} | {term.group})", {k: each.leading} if each.leading else {}
+            name, leading = (
+                f"{each.kind}({term.title(each.between)})",
+                {k: each.leading} if each.leading else {},
+            )
             found.append(Quantity(name, "correlation", "theta", places[each.parameter], each.range, leading))
     return found
+
+
+def random_deviations(design: Design, named: list[Quantity]) -> pd.Series:
+    """The marginal deviations of the random terms, from the `named` quantities with their estimates."""
+    estimates, found = iter(q.estimate for q in named if q.kind == "sd"), list[tuple[str, float]]()
+    for term in design.terms:
+        found += term.marginal_deviations([next(estimates) for _ in term.spreads]).items()
+    return pd.Series([x for _, x in found], [name for name, _ in found], dtype=float, name="sd")

@@ -23,7 +23,7 @@ from tmbpy.regression.model.design import Design, Part, Rows, is_constant
 from tmbpy.regression.model.response import has_no_trials, read_response, read_weights
 from tmbpy.regression.structures import STRUCTURES
 from tmbpy.regression.structures.cells import Placement
-from tmbpy.regression.structures.term import RandomTerm
+from tmbpy.regression.structures.term import RandomTerm, Supplied
 
 
 class GlmmWarning(UserWarning):
@@ -31,7 +31,12 @@ class GlmmWarning(UserWarning):
 
 
 def read_design(
-    formulas: dict[str, str], data: Any, family: Family, link: str, weighting: dict[str, Any]
+    formulas: dict[str, str],
+    data: Any,
+    family: Family,
+    link: str,
+    weighting: dict[str, Any],
+    supplied: Supplied,
 ) -> Design:
     table, states = Table(data), dict[str, State]()
     left, expanded = read_formulas(formulas, table.names)
@@ -67,7 +72,7 @@ def read_design(
         )
     random, placements = [], {}
     for k, (structure, name, bar) in enumerate(bars):
-        term, placements[k] = _placed(*structure.read(name, bar, frame), frame)
+        term, placements[k] = _placed(*structure.read(name, bar, frame, supplied), frame)
         random.append(term)
 
     used = names_in(variables)
@@ -112,6 +117,7 @@ def read_formulas(formulas: Mapping[str, str], columns: Sequence[str]) -> tuple[
 def structure_of(bar: Bar) -> type[RandomTerm]:
     for structure in STRUCTURES.values():
         if bar.structure in (structure.name, structure.shorthand):
+            bar.bound(structure.options)
             return structure
     known = ", ".join(STRUCTURES)
     raise model_error(ValueError, f"{bar.structure}{bar.text}: the covariance structures are {known}")
@@ -144,14 +150,14 @@ def _span(formula: str, columns: Columns, X: np.ndarray) -> Span:
 
 
 def _placed(term: RandomTerm, cells: np.ndarray, frame: Frame) -> tuple[RandomTerm, Placement]:
-    values = term.columns.matrix(frame, cells.size)
+    values = (placement := term.placement(frame, cells)).values
     span = Span.of(values, term.columns.has_intercept)
     if (basis := term.find_basis(values, span)) is None:
         reason = span.explain(min(span.dropped, key=lambda k: values[:, k].any()), term.names)
         raise model_error(ValueError, f"The random term for {term.group} is rank-deficient: {reason}")
     if len(term.cells) < 2:
         raise model_error(ValueError, f"{term.group} has only one level in the rows that are used")
-    return replace(term, basis=basis), Placement(cells, values)
+    return replace(term, basis=basis), placement
 
 
 def _hashes(column: Value) -> np.ndarray:

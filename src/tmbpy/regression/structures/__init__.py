@@ -1,6 +1,15 @@
 """The covariance structures of random terms. Each is a subclass of `RandomTerm` in one of these modules."""
 
-from tmbpy.regression.structures import independent, series  # noqa: F401
+from collections.abc import Iterator
+
+from tmbpy.regression.structures import distances, factors, independent, known, patterns, series  # noqa: F401
 from tmbpy.regression.structures.term import RandomTerm
 
-STRUCTURES = {structure.name: structure for structure in RandomTerm.__subclasses__()}
+
+def _named(kind: type[RandomTerm]) -> Iterator[type[RandomTerm]]:
+    for each in kind.__subclasses__():
+        yield from [each] * ("name" in vars(each))
+        yield from _named(each)
+
+
+STRUCTURES = {structure.name: structure for structure in _named(RandomTerm)}

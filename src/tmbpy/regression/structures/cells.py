@@ -1,6 +1,6 @@
 """The cells of a random term: its groups, or its groups at each time or place. Each has its own effects."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,26 @@ from tmbpy.regression.formula.variables import Frame
 
 
 class Placement(NamedTuple):
-    """Each row's cell in a term, and what the row multiplies that cell's effects by."""
+    """Each row's cell in a term, and what the row multiplies that cell's effects by.
+
+    A row of a field lies between several cells, and has a column of `cells` and of `values` for each.
+    """
 
     cells: np.ndarray
     values: np.ndarray
 
+    def along(self, basis: np.ndarray) -> Self:
+        """For effects that the `basis` multiplies."""
+        return type(self)(
+            self.cells, (self.values.reshape(-1, len(basis)) @ basis).reshape(self.values.shape)
+        )
+
     def matrix(self, total: int, first: int = 0) -> sparse.csr_array:
         """The term's share of Z. Its effects begin at `first` among the `total`, and go cell by cell."""
         length, width = self.values.shape
-        places = first + self.cells[:, None] * width + np.arange(width)
+        places = first + (
+            self.cells[:, None] * width + np.arange(width) if self.cells.ndim == 1 else self.cells
+        )
         starts = np.arange(length + 1) * width
         return sparse.csr_array((self.values.flatten(), places.ravel(), starts), shape=(length, total))
 
@@ -45,6 +56,16 @@ def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.Data
     """Each row's position among the distinct rows, and those."""
     codes = keys.groupby(list(keys.columns), sort=sort, observed=True).ngroup().to_numpy()
     return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+
+
+def only_variable(bar: Bar, what: str) -> Node:
+    """The one before the bar, which holds the `what`."""
+    if [len(term) for term in bar.inside.fixed] != [1]:
+        name = bar.structure
+        raise model_error(
+            ValueError, f"{name}{bar.text} needs one {what} variable, as in {name}({what} + 0 | g)"
+        )
+    return bar.inside.fixed[0][0]
 
 
 def refuse_respelt(variable: Node, known: pd.Series, given: pd.Series) -> None:

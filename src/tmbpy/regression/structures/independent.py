@@ -78,4 +78,14 @@ class Unstructured(RandomTerm):
 class Diagonal(RandomTerm):
     """Independent effects, each with its own deviation."""
 
-    name, shorthand = "diag", "||"
+    name, shorthand, is_diagonal = "diag", "||", True
+
+
+class HomogeneousDiagonal(RandomTerm):
+    """Independent effects with one deviation."""
+
+    name, is_diagonal = "homdiag", True
+
+    @property
+    def deviations(self) -> np.ndarray:
+        return np.zeros(self.width, dtype=int)

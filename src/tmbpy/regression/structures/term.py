@@ -1,6 +1,6 @@
 """All that `glmm` asks of a covariance structure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,10 +18,39 @@ from tmbpy.regression.structures.cells import Placement, distinct, group_keys, r
 #: Deviations as shares of the spread of the data: where they start, below which they count as 0, and the
 #: least that is given a logarithm.
 START, SINGULAR, FLOOR = 0.6, 1e-4, 1e-5
+#: The share of its diagonal that keeps definite the covariance along which all effects grow together.
+SHAPE_RIDGE = 0.01
+
+
+def all_together(root: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The one of a term's `directions` that keeps the shape of its covariance."""
+    size = float(np.linalg.norm(root))
+    shape = root @ root.T / (size**2 or 1) + SHAPE_RIDGE * np.eye(len(root))
+    return 0 * root, np.linalg.cholesky(shape), size
+
+
+class Supplied(NamedTuple):
+    """What `glmm` was given for its terms to refer to."""
+
+    matrices: Mapping[str, Any] = {}
+    mesh: Any = None
+
+
+class Spread(NamedTuple):
+    """A deviation that a term reports: that of one `effect`, under a `name`."""
+
+    name: str
+    effect: int
+    #: Which of the term's parameters gives it, once `logarithmic` has put the `leading` effects first.
+    parameter: int
+    leading: tuple[int, ...] = ()
 
 
 class Correlation(NamedTuple):
-    """It is called cor(`between` | group), and the summary shows it with its `remark` beside one `effect`."""
+    """It is called cor(`between` | group), and the summary shows it with its `remark` beside one `effect`.
+
+    A term's other parameters, such as a range, are of another `kind`.
+    """
 
     between: str
     #: Which of the term's parameters gives it, once `logarithmic` has put the `leading` effects first.
@@ -30,6 +59,10 @@ class Correlation(NamedTuple):
     effect: int
     remark: str = ""
     leading: tuple[int, ...] = ()
+    kind: str = "cor"
+
+    def shown(self, value: float) -> str:
+        return f"{value:5.2f}{self.remark}" if self.kind == "cor" else f" {self.kind} {value:.4g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +76,12 @@ class RandomTerm:
     #: What a formula calls the structure, and any bar that stands for it alone.
     name: ClassVar[str]
     shorthand: ClassVar[str] = ""
-    #: Other values of `own` from which to fit again, if the term has vanished.
-    other_starts: ClassVar[Sequence[Sequence[float]]] = ()
+    #: The arguments that may follow its bar, in their order.
+    options: ClassVar[Sequence[str]] = ()
+    #: Whether `basis` and `root` are diagonal.
+    is_diagonal: ClassVar[bool] = False
+    #: Whether it has many groups, over which its variance can be searched for a second maximum.
+    is_scanned: ClassVar[bool] = True
     #: A smooth's effects belong to the mean, so they stay where random effects are left out or drawn anew.
     is_smooth: ClassVar[bool] = False
     #: Whether it is a surface, over the first two variables before its bar.
@@ -66,7 +103,7 @@ class RandomTerm:
     # Cells and effects.
 
     @classmethod
-    def read(cls, part: str, bar: Bar, frame: Frame) -> tuple[Self, np.ndarray]:
+    def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
         """The term on the data of the fit, and the cell of each row."""
         codes, cells = distinct(group_keys(bar, frame))
         return cls(part, bar, cells, Columns.of(bar.inside, frame)), codes
@@ -74,6 +111,10 @@ class RandomTerm:
     def keys(self, frame: Frame) -> pd.DataFrame:
         """What tells the cell of each row of new data."""
         return group_keys(self.bar, frame)
+
+    def placement(self, frame: Frame, cells: np.ndarray) -> Placement:
+        """Of the rows that are in these cells."""
+        return Placement(cells, self.columns.matrix(frame, cells.size))
 
     @property
     def groups(self) -> np.ndarray:
@@ -89,6 +130,10 @@ class RandomTerm:
         """What `ranef` calls each effect of each cell."""
         return self.names * len(self.cells)
 
+    def title(self, name: str) -> str:
+        """What stands within sd() or cor() for one of its parameters."""
+        return f"{name} | {self.group}"
+
     def find_basis(self, values: np.ndarray, span: Span) -> np.ndarray | None:
         """None if the effects of these columns cannot be estimated. To mix them would change the model."""
         squares = np.bincount(self.deviations, np.square(values).mean(axis=0)) / np.bincount(self.deviations)
@@ -102,8 +147,41 @@ class RandomTerm:
         return np.arange(self.width)
 
     @property
+    def spreads(self) -> list[Spread]:
+        if self.width > 1 and not self.deviations.any():
+            return [Spread(" + ".join(dict.fromkeys(self.columns.owners)), 0, 0)]
+        return [Spread(name, k, self.deviations[k]) for k, name in enumerate(self.names)]
+
+    def marginal_deviations(self, estimates: Sequence[float]) -> dict[str, float]:
+        """By their titles, from the estimates of the `spreads`."""
+        return {self.title(each.name): x for each, x in zip(self.spreads, estimates, strict=True)}
+
+    @property
     def start(self) -> list[float]:
         return [START] * (self.deviations.max() + 1)
+
+    def started(self, placement: Placement, residuals: np.ndarray) -> Self:
+        """With a better `start`, given what the fixed effects leave of the predictor."""
+        return self
+
+    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
+        """From which to fit again after a fit has ended at `own`, as when the term has vanished."""
+        return ()
+
+    def directions(self, root: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+        """Ways along which to look for another maximum: a root that stays, one that grows, and its size now.
+
+        They are the variance of each effect, and of all together.
+        """
+        for axis, row in zip(np.eye(len(root)), root, strict=True):
+            if len(root) == 1 or len(self.spreads) > 1:
+                yield root * (1 - axis)[:, None], axis[:, None], float(np.linalg.norm(row))
+        if len(root) > 1:
+            yield all_together(root)
+
+    def shared(self, earlier: Sequence["RandomTerm"]) -> tuple[int, int]:
+        """One of the `earlier` terms, and how many parameters at its end are the last of this one too."""
+        return 0, 0
 
     @property
     def correlations(self) -> list[Correlation]:
@@ -131,13 +209,23 @@ class RandomTerm:
     @property
     def data(self) -> dict[str, Any]:
         names = {"structure": self.name, "is_logarithmic": self.is_logarithmic}
-        return names | {"basis": self.basis, "deviations": self.deviations}
+        reported = np.array([each.effect for each in self.spreads], dtype=int)
+        layout = {"is_diagonal": self.is_diagonal, "deviations": self.deviations, "reported": reported}
+        return names | layout | {"basis": self.basis}
 
     @staticmethod
     def root(given: Any, own: Any) -> Any:
-        """A matrix R for which the effects of a cell, before `basis`, have the covariance R Rᵀ."""
+        """A matrix R for which the effects of a cell, before `basis`, have the covariance R Rᵀ.
+
+        If it has fewer columns than rows, the last of each cell's `u` are idle.
+        """
         sizes = own[given["deviations"]]
         return np.diag(np.exp(sizes) if given["is_logarithmic"] else sizes)
+
+    @staticmethod
+    def completed(given: Any, own: Any, u: Any) -> Any:
+        """The standardised effects, where `u` holds for new cells only what the others leave open."""
+        return u
 
     @staticmethod
     def log_density(given: Any, own: Any, u: Any) -> Any:
@@ -150,6 +238,10 @@ class RandomTerm:
 
     def draw(self, own: np.ndarray, u: np.ndarray) -> None:
         """Changes independent normal draws in place into draws from `log_density`."""
+
+    def jointly(self) -> Self:
+        """With new cells that also have their true covariances with each other, as a sum over them needs."""
+        return self
 
     def check_cells(self, own: np.ndarray) -> None:
         """Refuses cells of new data for which these parameters give no distribution."""

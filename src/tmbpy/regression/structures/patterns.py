@@ -1,0 +1,318 @@
+"""The structures in which a group's effects have correlations of a pattern, with few parameters.
+
+A fit works with angles where it can, so that a correlation at its limit is an ordinary point. Unequal
+deviations are the squares of their parameters, since a negative one would turn its effect's correlations.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.linalg import toeplitz
+
+from tmbpy.errors import model_error
+from tmbpy.functions import invlogit, logit
+from tmbpy.regression.families.links import SIGNED, Range, to_correlation
+from tmbpy.regression.formula.columns import Coding, Columns
+from tmbpy.regression.formula.terms import Bar
+from tmbpy.regression.formula.values import Factor, as_factor
+from tmbpy.regression.formula.variables import Frame
+from tmbpy.regression.structures.cells import only_variable
+from tmbpy.regression.structures.clock import Clock, find_clock, read_times, step_levels
+from tmbpy.regression.structures.series import MILD, SOME_CORRELATION, held_at_limit, lagged, step_correlation
+from tmbpy.regression.structures.term import FLOOR, START, Correlation, RandomTerm, Supplied, all_together
+
+#: More effects than this in a group are most likely times or places, which a series or a field serves.
+MOST_EFFECTS = 200
+#: A parameter has no part in the covariance if a step of `PROBE` changes that by less than `UNFELT`.
+PROBE, UNFELT = 0.3, 1e-6
+#: How near its limit a correlation may be in glmmTMB's parameters, where the limit is at infinity.
+ROOM = 1e-9
+#: An angle that gives a moderate positive correlation.
+MILD_ANGLE = 0.3
+
+
+class Patterned(RandomTerm):
+    """The deviations are followed by the parameters of the correlations, which begin at `first`."""
+
+    is_homogeneous: ClassVar[bool] = False
+
+    @classmethod
+    def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
+        term, codes = super().read(part, bar, frame, supplied)
+        term = term.arranged(frame)
+        if not 2 <= term.width <= MOST_EFFECTS:
+            raise model_error(
+                ValueError,
+                f"{cls.name}{bar.text} needs from 2 to {MOST_EFFECTS} effects in a group, but has "
+                f"{term.width}. It takes a factor, as in {cls.name}(factor(visit) + 0 | id). "
+                "For many times, use ar1 or ou.",
+            )
+        return term, codes
+
+    def arranged(self, frame: Frame) -> Self:
+        """With the effects in the order that the pattern needs."""
+        return self
+
+    def in_time(self, frame: Frame) -> Self:
+        """With an effect for each value of a time, in their order."""
+        value = frame[variable := only_variable(self.bar, "time")]
+        steps, factor = step_levels(variable, value), as_factor(value).used()
+        times = np.empty(len(factor.levels))
+        times[factor.codes] = read_times(variable, value, steps)
+        levels, times = [factor.levels[k] for k in np.argsort(times)], np.sort(times)
+        if not 2 <= times.size <= MOST_EFFECTS:
+            return replace(self, columns=Columns(False, [[Coding(variable, levels)]]))  # which `read` refuses
+        if not (gaps := np.diff(times)).all():
+            first, second = levels[gaps.argmin() :][:2]
+            raise model_error(ValueError, f"{variable} has both {first!r} and {second!r} for one time")
+        columns = Columns(False, [[Coding(variable, levels, levels, np.eye(times.size))]])
+        return replace(
+            self, columns=columns, learnt=asdict(find_clock(value, steps, gaps)) | {"times": times}
+        )
+
+    @property
+    def deviations(self) -> np.ndarray:
+        return np.arange(self.width) * (not self.is_homogeneous)
+
+    @property
+    def first(self) -> int:
+        return 1 if self.is_homogeneous else self.width
+
+    @property
+    def start(self) -> list[float]:
+        return [START if self.is_homogeneous else START**0.5] * self.first + self.mild
+
+    @property
+    def mild(self) -> list[float]:
+        """The parameters of moderate correlations."""
+        raise NotImplementedError
+
+    def converted(self, angles: np.ndarray) -> np.ndarray:
+        """From the parameters of the correlations to glmmTMB's."""
+        return angles
+
+    def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
+        before, first = self.basis @ self.root(self.data, own), self.first
+        own[:first] = np.log(np.maximum(np.linalg.norm(before, axis=1), FLOOR * self.basis.diagonal()))[
+            :first
+        ]
+        own[first:] = self.converted(own[first:])
+        term = replace(self, basis=np.eye(self.width), is_logarithmic=True)
+        u[:] = u @ np.linalg.lstsq(term.root(term.data, own), before)[0].T
+        return term
+
+    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
+        # An effect may vanish where its correlations have the wrong sign, and the others' then fit them.
+        if self.is_homogeneous or np.square(own[: self.first]).min() > UNFELT**0.5:
+            return ()
+        return [self.start[: self.first] + [-x for x in self.mild]]
+
+    def directions(self, root: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+        yield all_together(root)
+
+    def near(self, root: np.ndarray, correlation: float) -> np.ndarray:
+        sd = np.linalg.norm(root, axis=1)
+        return np.array([*([sd.mean()] if self.is_homogeneous else np.sqrt(sd)), *self.mild])
+
+    def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
+        def covariance(own: np.ndarray) -> np.ndarray:
+            return (root := self.root(self.data, own)) @ root.T
+
+        here, steps = covariance(own), PROBE * np.eye(own.size)
+        idle = [
+            k for k in range(self.first, own.size) if np.abs(covariance(own + steps[k]) - here).max() < UNFELT
+        ]
+        # Where no effect is left to be correlated with, a squared deviation has no curvature at 0.
+        gone = [k for k in range(self.first) if here[k, k] < UNFELT and not self.is_homogeneous]
+        return {k: own[k] for k in idle} | dict.fromkeys(gone if idle or is_doubtful else [], 0.0)
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return super().data | {"first_correlation": self.first}
+
+    def patterns(self) -> list[list[np.ndarray]]:
+        """For each pattern that this one holds, from its own on, correlations whose sums have that."""
+        raise NotImplementedError
+
+    def covariances(self, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
+        # Unequal deviations give no linear family, so arbitrary ones stand for all.
+        sizes = np.outer(self.basis.diagonal(), self.basis.diagonal())
+        for pattern in self.patterns():
+            matrices = [each / sizes for each in pattern]
+            if not self.is_homogeneous:
+                sd, some = (
+                    1.5 + np.sin(np.arange(self.width)),
+                    sum(x / (k + 1) for k, x in enumerate(matrices)),
+                )
+                yield [np.outer(sd, sd) * some @ vectors]
+            yield [each @ vectors for each in matrices]
+        if not self.is_homogeneous:
+            yield from super().covariances(vectors)
+
+    def _symmetric(self) -> list[np.ndarray]:
+        return [np.eye(self.width), 1 - np.eye(self.width)]
+
+    def _decaying(self, times: np.ndarray) -> list[np.ndarray]:
+        return [SOME_CORRELATION ** np.abs(times[:, None] - times)]
+
+
+def _scaled(given: Any, own: Any, root: Any) -> Any:
+    """From the root of the correlations to that of the covariance."""
+    sizes = own[given["deviations"]]
+    if given["is_logarithmic"]:
+        return np.exp(sizes)[:, None] * root
+    return (sizes if given["first_correlation"] == 1 else sizes * sizes)[:, None] * root
+
+
+class CompoundSymmetric(Patterned):
+    """One correlation. The sine of its angle is the deviation of a group's mean, if each effect's is 1."""
+
+    name = "cs"
+
+    @property
+    def mild(self) -> list[float]:
+        return [float(np.arcsin(np.sqrt(MILD_ANGLE + (1 - MILD_ANGLE) / self.width)))]
+
+    @property
+    def correlations(self) -> list[Correlation]:
+        between = " + ".join(dict.fromkeys(self.columns.owners))
+        return [Correlation(between, self.first, Range(-1 / (self.width - 1), 1), int(self.first > 1))]
+
+    def converted(self, angles: np.ndarray) -> np.ndarray:
+        return np.asarray(logit(np.square(np.sin(angles)).clip(ROOM, 1 - ROOM)))
+
+    @staticmethod
+    def root(given: Any, own: Any) -> Any:
+        width, (along, across) = len(given["basis"]), _mean_and_rest(given, own[-1])
+        mean = np.full((width, width), 1 / width)
+        return _scaled(
+            given, own, along * width**0.5 * mean + across * (np.eye(width) - mean) / (1 - 1 / width) ** 0.5
+        )
+
+    @staticmethod
+    def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
+        return [1 - _mean_and_rest(given, own[-1])[1] ** 2 / (1 - 1 / len(sd))]
+
+    def patterns(self) -> list[list[np.ndarray]]:
+        return [self._symmetric()]
+
+
+def _mean_and_rest(given: Any, x: Any) -> Any:
+    return (
+        (np.sqrt(invlogit(x)), np.sqrt(invlogit(-x))) if given["is_logarithmic"] else (np.sin(x), np.cos(x))
+    )
+
+
+class HomogeneousCompoundSymmetric(CompoundSymmetric):
+    name, is_homogeneous = "homcs", True
+
+
+class Toeplitz(Patterned):
+    """A correlation for each lag, in effects. The sines of the angles are the partial autocorrelations."""
+
+    name = "toep"
+
+    def arranged(self, frame: Frame) -> Self:
+        inside = self.bar.inside
+        is_time = [len(term) for term in inside.fixed] == [1] and not inside.has_intercept
+        value = frame[inside.fixed[0][0]] if is_time else None
+        return self.in_time(frame) if isinstance(value, Factor | np.ndarray) else self
+
+    @property
+    def mild(self) -> list[float]:
+        return [MILD_ANGLE] + [0.0] * (self.width - 2)
+
+    @property
+    def correlations(self) -> list[Correlation]:
+        between, row = " + ".join(dict.fromkeys(self.columns.owners)), int(self.first > 1)
+        lags = range(1, self.width)
+        return [Correlation(f"{between} at lag {k}", self.first + k - 1, SIGNED, k * row) for k in lags]
+
+    def converted(self, angles: np.ndarray) -> np.ndarray:
+        return np.asarray(SIGNED.place(_from_partial(angles)[1:, 0] * (1 - ROOM)))
+
+    @staticmethod
+    def root(given: Any, own: Any) -> Any:
+        return _scaled(given, own, _toeplitz_root(given, own[given["first_correlation"] :]))
+
+    @staticmethod
+    def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
+        return _toeplitz_root(given, own[given["first_correlation"] :])[1:, 0]
+
+    def patterns(self) -> list[list[np.ndarray]]:
+        bands = [toeplitz(axis) for axis in np.eye(self.width)]
+        return [bands, self._symmetric(), self._decaying(np.arange(self.width))]
+
+
+def _toeplitz_root(given: Any, x: Any) -> Any:
+    if given["is_logarithmic"]:
+        return np.linalg.cholesky(toeplitz(np.append(1.0, to_correlation(x))))
+    return _from_partial(x)
+
+
+def _from_partial(angles: Any) -> Any:
+    """The triangular root of the correlations, by a normalised lattice filter, which has no division.
+
+    Row t holds the series at t in terms of the innovations. Each lag turns the errors of the forward and the
+    backward prediction into those of the lag before it.
+    """
+    width, sines, cosines = len(angles) + 1, np.sin(angles), np.cos(angles)
+    root, backward = np.zeros((width, width)), np.zeros((width, width))
+    for t in range(width):
+        forward = np.eye(width)[t]
+        for k in range(t, 0, -1):
+            behind = backward[k - 1]
+            backward[k] = cosines[k - 1] * behind - sines[k - 1] * forward
+            forward = cosines[k - 1] * forward + sines[k - 1] * behind
+        root[t] = backward[0] = forward
+    return root
+
+
+class HomogeneousToeplitz(Toeplitz):
+    name, is_homogeneous = "homtoep", True
+
+
+class HeterogeneousAutoregressive(Patterned):
+    """The correlations of `ar1`, with a deviation for each time."""
+
+    name = "hetar1"
+
+    def arranged(self, frame: Frame) -> Self:
+        return self.in_time(frame)
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(**{key: value for key, value in self.learnt.items() if key != "times"})
+
+    @property
+    def mild(self) -> list[float]:
+        return [MILD]
+
+    @property
+    def correlations(self) -> list[Correlation]:
+        return [lagged(self.columns.owners[0], self.clock, self.first, 1)]
+
+    def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
+        return super().to_hold(own, is_doubtful) | held_at_limit(self.clock, own, self.first, is_doubtful)
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        gaps = self.clock.steps(np.diff(self.learnt["times"]))
+        return super().data | {"gaps": gaps, "is_regular": self.clock.is_regular}
+
+    @staticmethod
+    def root(given: Any, own: Any) -> Any:
+        root = np.eye(len(given["basis"]))
+        for k, r in enumerate(step_correlation(given, own[-1]) ** given["gaps"]):
+            root[k + 1, : k + 1], root[k + 1, k + 1] = r * root[k, : k + 1], np.sqrt(1 - r * r)
+        return _scaled(given, own, root)
+
+    @staticmethod
+    def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
+        return [step_correlation(given, own[-1])]
+
+    def patterns(self) -> list[list[np.ndarray]]:
+        return [self._decaying(np.r_[0, self.data["gaps"].cumsum()]), [np.ones((self.width, self.width))]]
