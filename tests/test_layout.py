@@ -26,7 +26,7 @@ CPP_ORDER = """
     library/math       include/tmbpy/catalogue.hpp  include/tmbpy/distributions.hpp  \
                        include/tmbpy/function_table.hpp  include/tmbpy/random.hpp
     library/operations
-    library/linalg     include/tmbpy/linalg.hpp
+    library/linalg     include/tmbpy/linalg.hpp  include/tmbpy/decompositions.hpp
     library/gaussian   include/tmbpy/gaussian.hpp
     analysis
     execute/sweep

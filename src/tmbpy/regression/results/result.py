@@ -18,7 +18,7 @@ from tmbpy.regression.means import means, terms
 from tmbpy.regression.model import prediction
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS
-from tmbpy.regression.model.quantities import Quantity, quantities
+from tmbpy.regression.model.quantities import Quantity, quantities, random_deviations
 from tmbpy.regression.results.summary import Summary, paragraphs
 from tmbpy.regression.uncertainty import coefficients
 from tmbpy.regression.uncertainty.fitted import Fitted
@@ -55,9 +55,7 @@ class Glmm(Fitted):
         self.variance_components = _table([q for q in self._quantities if q.parameter == "theta"])
         #: The dispersion, if it is constant, and the shape parameters, with their errors.
         self.family_parameters = _table([q for q in self._quantities if q.kind in ("dispersion", "shape")])
-        deviations = _table([q for q in self._quantities if q.kind == "sd"])["estimate"]
-        effects = [f"{name} | {term.group}" for term in self.design.terms for name in term.names]
-        self.random_sd = deviations.rename("sd").set_axis(effects)
+        self.random_sd = random_deviations(self.design, self._quantities)
 
     @property
     def dispersion(self) -> float:

@@ -54,9 +54,9 @@ def paragraphs(fit: Any) -> Iterator[str]:
 def _random_effects(design: Design, estimates: Iterable[float]) -> str:
     values, rows = iter(estimates), []
     for term in design.terms:
-        deviations = [next(values) for _ in term.names]
-        shown = [(each.effect, f"{next(values):5.2f}{each.remark}") for each in term.correlations]
-        for j, (name, sd) in enumerate(zip(term.names, deviations, strict=True)):
+        deviations = [next(values) for _ in term.spreads]
+        shown = [(each.effect, each.shown(next(values))) for each in term.correlations]
+        for j, ((name, *_), sd) in enumerate(zip(term.spreads, deviations, strict=True)):
             correlations = " ".join(text for effect, text in shown if effect == j)
             rows.append(["" if j else term.group, name, f"{sd**2:.4g}", f"{sd:.4g}", correlations])
     rows.insert(0, ["Groups", "Name", "Variance", "Std.Dev.", " Corr" * any(row[-1] for row in rows)])
