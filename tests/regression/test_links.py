@@ -154,6 +154,8 @@ def test_densities_and_their_derivatives_hold_in_the_tails(name):
             (family, "log")
             for family in FAMILIES
             if FAMILIES[family].link == "log" and FAMILIES[family].support != "positive"
+            # Without their zeros, these stay spread out as the mean falls.
+            if family not in ("truncated_nbinom1", "truncated_genpois")
         ),
     ],
 )

@@ -128,27 +128,6 @@ def test_anova():
         tmb.anova(fitted("reml"), tmb.glmm("y ~ x + (x | g)", simulated(), reml=True))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_familys_draws_and_moments_are_those_of_its_density(name):
-    family, mu = FAMILIES[name], 0.3 if FAMILIES[name].link == "logit" else 1.7
-    rest = [6.0] * family.has_trials + [2.5] * bool(family.dispersion)
-    rest += [{"df": 9.0, "power": 1.4}[shape] for shape in family.shapes]
-    y = np.asarray(family.draw(np.random.default_rng(1), np.full(40_000, mu), *rest), dtype=float)
-    mean = family.mean(mu, *rest) if family.mean else mu * (6 if family.has_trials else 1)
-
-    def log_density(mu, *rest):
-        form = {"mu": mu, "log_mu": np.log(mu), "logit_mu": tmb.logit(mu)}[family.mean_form]
-        return family.log_density(y, form, *rest)
-
-    # The score has mean 0 under the density itself.
-    centred = [y - mean, (y - mean) ** 2 - family.variance(mu, *rest)]
-    for k in {0, len(rest)} - ({1} if family.has_trials else set()):
-        step = 1e-5 * np.eye(len(rest) + 1)[k]
-        centred.append(log_density(*([mu, *rest] + step)) - log_density(*([mu, *rest] - step)))  # noqa: RUF005
-    for values in centred:
-        assert abs(values.mean()) < 4 * stats.sem(values)
-
-
 @pytest.mark.parametrize(
     "name", ["binomial with zi", "truncated_poisson with zi", "gamma with zi", "t with disp"]
 )

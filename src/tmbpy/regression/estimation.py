@@ -9,6 +9,7 @@ from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import find_link
 from tmbpy.regression.fitting.estimate import estimate
+from tmbpy.regression.model.control import with_control
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
 from tmbpy.regression.model.reading import GlmmWarning, read_design
 from tmbpy.regression.results.result import Glmm
@@ -28,6 +29,12 @@ def glmm(
     frequency_weights: Any = None,
     precision_weights: Any = None,
     matrices: Mapping[str, Any] | None = None,
+    disp_link: str = "log",
+    information: str | None = None,
+    bias: str | None = None,
+    priors: Mapping[str, str] | None = None,
+    map: Mapping[str, Any] | None = None,
+    start: Mapping[str, Any] | None = None,
 ) -> Glmm:
     """Fits a generalised linear mixed model by maximum likelihood, with the Laplace approximation.
 
@@ -45,6 +52,14 @@ def glmm(
         frequency_weights: They multiply each row's log density, as if it were repeated.
         precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
         matrices: By name, the known covariances or precisions of `propto` and `equalto` terms.
+        disp_link: "log", "identity" or "sqrt".
+        information: Whether standard errors come from the "observed" information, or from the "expected", as
+            in betareg and glm. By default it is the observed, unless there is a `bias`.
+        bias: "corrected" subtracts the first-order bias from the estimates, and "reduced" is Firth's method.
+        priors: Texts such as "normal(0, 3)", by the names that `confint` gives, or for a whole class:
+            "conditional", "zi", "disp" or "sd". The fit is then the mode of the posterior.
+        map: Codes by the parameters of `obj`. Entries with equal codes share a value, and `None` fixes one.
+        start: Values by those parameters, at which they start or are fixed.
     """
     link = None if link is None else find_link(link)
     family, formulas = find_family(family, link), {"cond": formula, "zi": zi, "disp": disp}
@@ -61,6 +76,7 @@ def glmm(
         design = read_design(formulas, data, family, link or family.link, weighting, Supplied(matrices or {}))
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
+    design = with_control(design, bool(reml), disp_link, information, bias, priors, map, start)
     if design.has_no_residual:
         check_replaces_residual(design)
     if reml:

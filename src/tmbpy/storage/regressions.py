@@ -11,6 +11,8 @@ from tmbpy.errors import model_error
 from tmbpy.regression.families.builtin import FAMILIES, find_family
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import find_link
+from tmbpy.regression.families.ordinal import ORDINAL
+from tmbpy.regression.families.registry import BuiltIn
 from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.formula.columns import Coding, Columns
 from tmbpy.regression.formula.rank import Span
@@ -18,6 +20,7 @@ from tmbpy.regression.formula.terms import Terms
 from tmbpy.regression.formula.values import Days, Factor, Value
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design, Part, Rows
+from tmbpy.regression.model.options import Options
 from tmbpy.regression.model.reading import read_formulas, structure_of
 from tmbpy.regression.model.response import Response
 from tmbpy.regression.results.result import Glmm
@@ -47,11 +50,16 @@ def facts_of(fit: Glmm) -> Facts:
     }
     terms = [
         {"columns": _column_facts(term.columns), "cells": [term.cells[k].tolist() for k in term.cells]}
-        | {"rows": picked(placements[position], "cells values"), **picked(term, "learnt basis")}
+        | {
+            "rows": picked(placements[position], "cells values"),
+            **picked(term, "learnt basis is_logarithmic"),
+        }
         for position, term in enumerate(design.terms)
     ]
     return {
-        "family": family_facts(design.family, is_built_in=design.family in FAMILIES.values()),
+        "family": family_facts(design.family, is_built_in=isinstance(design.family, BuiltIn))
+        | {"levels": list(design.family.levels)},
+        "options": asdict(design.options),
         "response": picked(design.response, "y trials weights scales"),
         "rows": picked(design.rows, "positions X offsets"),
         "labels": plain_labels(design.index),
@@ -71,7 +79,7 @@ def restore(facts: Facts, given: Any, path: object) -> Glmm:
     with reading(path):
         stored, link, name = facts["family"], find_link(facts["link"]), facts["family"]["name"]
         if stored["is_built_in"] and given is None:
-            return _built(facts, FAMILIES[name])
+            return _built(facts, ORDINAL.of(stored["levels"]) if name == "ordinal" else FAMILIES[name])
     if given is None:
         advice = "A file holds no code, so give it again, as in load(path, family=...)."
         raise model_error(ValueError, f"{path} was fitted with {name}, a family of your own. {advice}")
@@ -150,7 +158,12 @@ def _built(facts: Facts, family: Family) -> Glmm:
     bars = [(name, bar) for name in parts for bar in expanded[name].bars]
     for k, ((name, bar), term) in enumerate(zip(bars, facts["terms"], strict=True)):
         cells, columns = pd.DataFrame(dict(enumerate(term["cells"]))), _columns(bar.inside, term["columns"])
-        terms.append(structure_of(bar)(name, bar, cells, columns, term["learnt"], term["basis"]))
+        given = {
+            "learnt": term["learnt"],
+            "basis": term["basis"],
+            "is_logarithmic": term.get("is_logarithmic", False),
+        }
+        terms.append(structure_of(bar)(name, bar, cells, columns, **given))
         placements[k] = codes, values = Placement(**term["rows"])
         # SciPy's sparse matrices trust their indices.
         _require(
@@ -163,6 +176,7 @@ def _built(facts: Facts, family: Family) -> Glmm:
         parts=parts,
         states=facts["transforms"],
         rows=Rows(**facts["rows"], terms=terms, placements=placements),
+        options=Options(**facts.get("options", {})),
         index=index_from(facts["labels"]),
         columns={name: _value(each) for name, each in facts.get("columns", {}).items()},
         **{key: facts[key] for key in DESIGN.split()},

@@ -117,6 +117,7 @@ def sdreport(
     joint_precision: bool = False,
     *,
     report_covariance: bool = False,
+    hessian: np.ndarray | None = None,
     progress: bool = True,
 ) -> SdReport:
     """Standard errors by the delta method.
@@ -127,6 +128,8 @@ def sdreport(
             Given names or labels, it corrects just those, and the others are NaN.
         joint_precision: Adds the sparse precision matrix of fixed and random effects together.
         report_covariance: Adds `cov_report`, the dense covariance matrix of the reported values.
+        hessian: In place of that of the fixed effects, such as the expected information. The point is then
+            taken as it is, with no check that it is a minimum.
         progress: Whether work that takes more than a few seconds shows its progress.
     """
     require_objective(obj, "sdreport")
@@ -137,12 +140,15 @@ def sdreport(
     to_correct = _chosen_reports(bias_correct, reports)
     curvature = finite_curvature(obj, point, progress)
     bounds, gradient = obj.bounds_at(par, "par"), evaluator.gradient(point)
-    hessian, free = curvature.hessian, bounds.free(point.theta, gradient)
+    free, findings = bounds.free(point.theta, gradient), list[Finding]()
+    is_given, hessian = hessian is not None, curvature.hessian if hessian is None else np.asarray(hessian)
+    if hessian.shape != curvature.hessian.shape:
+        raise ValueError(f"hessian has shape {hessian.shape}, and not {curvature.hessian.shape}")
     _, distance = Spectrum(hessian, point.theta, free).newton_step(gradient)
-    if distance > NEAR_MINIMUM:
+    if distance > NEAR_MINIMUM and not is_given:
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
         findings = [Finding("unfinished", [], text)]
-    else:
+    elif not is_given:
         diagnosis = Diagnosis(obj, Walk(evaluator, point, bounds), hessian)
         findings, hessian = diagnosis.findings, diagnosis.hessian
     seams = Seams(obj, Walk(evaluator, point, bounds), curvature.hessian, findings)

@@ -1,7 +1,7 @@
 """What `glmm` needs to know about a distribution."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +12,8 @@ from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.functions.table import Support, ends
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.links import Range, find_link
+from tmbpy.regression.families.links import FAR, Range, find_link, mean_as
+from tmbpy.regression.families.sums import add_up
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Domain:
     support: Support
     wording: str
     shift: int = 0
+    #: Whether it holds both of its ends.
+    is_closed: bool = False
 
     @property
     def is_discrete(self) -> bool:
@@ -31,12 +34,14 @@ class Domain:
     def ends(self) -> tuple[float, float]:
         """The least and the greatest ordinary number in it."""
         lower, upper = np.nan_to_num(ends(self.support))
-        is_closed = self.is_discrete or self.support is Support.zero_or_positive
-        return lower + (self.shift if is_closed else np.finfo(float).tiny), np.nextafter(upper, 0)
+        if self.is_closed:
+            return lower, upper
+        holds_lower = self.is_discrete or self.support is Support.zero_or_positive
+        return lower + (self.shift if holds_lower else np.finfo(float).tiny), np.nextafter(upper, 0)
 
     def holds(self, y: np.ndarray) -> np.ndarray:
         lower, upper = ends(self.support)
-        is_inside = ((y > lower + self.shift) | (y == self.ends[0])) & (y < upper)
+        is_inside = ((y > lower + self.shift) & (y < upper)) | np.isin(y, self.ends)
         return is_inside & (y % 1 == 0) if self.is_discrete else is_inside
 
 
@@ -45,10 +50,13 @@ SUPPORTS = {
     "positive": Domain(Support.positive, "above 0"),
     "nonnegative": Domain(Support.zero_or_positive, "0 or more"),
     "unit": Domain(Support.unit, "strictly between 0 and 1"),
+    "closed unit": Domain(Support.unit, "from 0 to 1", is_closed=True),
     "counts": Domain(Support.counts, "a whole number from 0 up"),
     "positive counts": Domain(Support.counts, "a whole number from 1 up", 1),
 }
-MEAN_FORMS = ("mu", "log_mu", "logit_mu")
+MEAN_FORMS = ("mu", "log_mu", "logit_mu", "predictor")
+#: A count is as good as never this many deviations below its mean, since its left tail is at most normal.
+FAR_BELOW = 12
 
 
 class Limit(NamedTuple):
@@ -67,15 +75,22 @@ class Family:
         log_density: A function in the modelling language that gives a value for each row. It takes `y`; then
             the mean, in the form that the argument's name asks for (`mu`, `log_mu` or `logit_mu`); then
             `trials`, if `y` counts successes; then the positive parameter that `disp=` models, if there is
-            one; and then any shape parameters, which start at their defaults.
+            one; and then any shape parameters, which start at their defaults. In place of the mean it may
+            take `predictor`, a pair of the linear predictor and the name of a link for probabilities.
         link: The link that `glmm` uses unless it is given another.
-        support: "real", "positive", "nonnegative", "unit", "counts" or "positive counts". If this leaves out
-            0, `zi=` gives a hurdle model.
+        support: "real", "positive", "nonnegative", "unit", "closed unit", "counts" or "positive counts". If
+            this leaves out 0, `zi=` gives a hurdle model.
         bounds: The lower and upper limits of shape parameters, by name.
         mean: The mean of `y` where it is not `mu`, in the modelling language. Like `variance` and `draw`, it
-            takes `mu` and the arguments that follow it.
+            takes `mu`, or else the `predictor`, and the arguments that follow it.
         variance: The variance of `y`, for Pearson residuals.
         draw: Draws of `y`, for simulation. Its first argument is a NumPy generator.
+        cdf: P(Y ≤ y), for quantile residuals. Its first argument is `y`. A family of counts needs neither
+            this nor `draw`, since its probabilities can be added up.
+        expected_score: For `information="expected"` and `bias=`: the means of the log density's derivatives
+            by μ and by the log dispersion. It takes `mu` and the arguments that follow, and then again those
+            from which `y` is drawn.
+        other_shapes: Starting values that are tried beside the defaults of the shape parameters, by name.
         multimodal: Whether the likelihood tends to have several maxima, so that a fit tries several starts.
         precision_power: If a row of precision weight w has its dispersion multiplied by a power of w, that
             power. The family then takes `precision_weights=` and `frequency_weights=`, but not `weights=`.
@@ -96,11 +111,16 @@ class Family:
     mean: Callable[..., Any] | None = None
     variance: Callable[..., Any] | None = None
     draw: Callable[..., Any] | None = None
+    cdf: Callable[..., Any] | None = None
+    expected_score: Callable[..., Any] | None = None
+    other_shapes: Mapping[str, float] = field(default_factory=dict)
     multimodal: bool = False
     precision_power: float | None = None
     limits: Mapping[str, tuple[Any, ...]] | None = None
     tails: Callable[..., Any] | None = None
     is_normal: bool = False
+    #: The categories of an ordinal response.
+    levels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or getattr(self.log_density, "__name__", "custom"))
@@ -114,11 +134,12 @@ class Family:
             raise model_error(TypeError, f"{self.name} must take trials as its third argument")
         if self.has_trials and self.mean:
             raise model_error(TypeError, f"{self.name} takes trials, so its mean must be mu for each trial")
-        for name in self.bounds.keys() - self.shapes.keys():
-            raise unknown_name(name, self.shapes, "bounds", f"a shape parameter of {self.name}")
+        for argument in ("bounds", "other_shapes"):
+            for name in getattr(self, argument).keys() - self.shapes.keys():
+                raise unknown_name(name, self.shapes, argument, f"a shape parameter of {self.name}")
         if self.precision_power is not None and not self.dispersion:
             raise model_error(TypeError, f"{self.name} has no dispersion for precision_power to act on")
-        if self.tails and self.mean_form == "mu":
+        if self.tails and self.mean_form in ("mu", "predictor"):
             raise model_error(TypeError, f"{self.name} has tails, so it must take log_mu or logit_mu")
         names = self.arguments[2 + self.has_trials :]
         for name in set(self.limits or ()) - set(names):
@@ -160,7 +181,41 @@ class Family:
     def holds_zero(self) -> bool:
         return bool(self.domain.ends[0] <= 0)
 
-    def shape_start(self) -> np.ndarray:
+    def probability_up_to(self, y: np.ndarray, mean: Any, *others: Any) -> np.ndarray:
+        """P(Y ≤ y), also below the support."""
+        least = self.domain.ends[0]
+        if self.cdf:
+            return np.where(y < least, 0, self.cdf(np.maximum(y, least), mean, *others)).clip(0, 1)
+        return self._added_up("cdf", "Quantile residuals", y, np.inf, mean, others)[1].clip(0, 1)
+
+    def draws(self, rng: np.random.Generator, mean: Any, *others: Any) -> np.ndarray:
+        if self.draw:
+            return np.asarray(self.draw(rng, mean, *others), dtype=float).clip(*self.domain.ends)
+        last = others[0] if self.has_trials else np.inf
+        return self._added_up("draw", "Simulations", last, rng.random(np.shape(mean)), mean, others)[0]
+
+    def lacks(self, name: str, purpose: str) -> Exception:
+        return model_error(ValueError, f"{purpose} need Family(..., {name}=), which {self.name} lacks")
+
+    def _added_up(
+        self, name: str, purpose: str, last: Any, goal: Any, mu: np.ndarray, others: Sequence[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not self.domain.is_discrete or self.mean_form == "predictor":
+            raise self.lacks(name, purpose)
+        first = np.full(mu.shape, self.domain.ends[0])
+        if self.variance and not self.has_trials:
+            centre = self.mean(mu, *others) if self.mean else mu
+            first = np.fmax(first, np.floor(centre - FAR_BELOW * np.sqrt(self.variance(mu, *others))))
+        with np.errstate(divide="ignore"):
+            mean = mean_as(self.mean_form, "identity", mu)
+        given = [mean.clip(-FAR, FAR) if self.tails else mean, *others]
+
+        def log_mass(counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return self.log_density(counts, *(each[rows] if np.ndim(each) else each for each in given))
+
+        return add_up(log_mass, first, last, goal)
+
+    def shape_start(self, y: np.ndarray, weights: np.ndarray, link: str) -> np.ndarray:
         """Unbounded, as the model takes them."""
         given, start = inspect.signature(self.log_density).parameters, np.zeros(len(self.shapes))
         for k, (name, each) in enumerate(self.shapes.items()):

@@ -17,6 +17,8 @@ from tmbpy.objective.layout import unknown_name
 STEEPEST = 200.0
 #: Below this, the logit of cloglog's mean is η itself, to the last digit.
 STRAIGHT = -40.0
+#: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
+FAR = 100.0
 AT_INFINITY = 1e100  # it gives a correlation of exactly 1, and its square is still finite
 
 
@@ -99,13 +101,14 @@ LINKS = {
     "cauchit": Link(UNIT, qcauchy, pcauchy, lambda x: pcauchy(x, log=True) - pcauchy(-x, log=True)),
     "inverse": Link(Range(), np.reciprocal, lambda x: 1 / x),
     "sqrt": Link(POSITIVE, np.sqrt, lambda x: x * x),
+    "1/mu^2": Link(POSITIVE, lambda mu: mu**-2.0, lambda x: 1 / np.sqrt(x)),
 }
 MEANS = {name: link.mean for name, link in LINKS.items()}
 LOGITS = {name: link.logit for name, link in LINKS.items() if link.logit}
 WITH_UNITS = tuple(name for name in LINKS if name not in LOGITS)
 PROBABILITIES = tuple(name for name, link in LINKS.items() if link.range == UNIT)
 #: For a family's own link, the others under which the mean can leave its range.
-OVERSTEPPING = {"log": ("identity", "inverse"), "logit": ("log", *WITH_UNITS)}
+OVERSTEPPING = {"log": ("identity", "inverse", "1/mu^2"), "logit": ("log", *WITH_UNITS)}
 
 
 def find_link(name: str) -> str:
@@ -115,7 +118,9 @@ def find_link(name: str) -> str:
 
 
 def mean_as(form: str, link: str, eta: Any) -> Any:
-    """The mean as "mu", "log_mu" or "logit_mu"."""
+    """The mean as "mu", "log_mu", "logit_mu" or "predictor"."""
+    if form == "predictor":
+        return eta, link
     if form == "logit_mu":
         return LOGITS[link](eta) if link in LOGITS else logit(MEANS[link](eta))
     if form == "log_mu" and link in PROBABILITIES:

@@ -2,6 +2,7 @@
 
 from tmbpy.errors import ModelError, model_error
 from tmbpy.regression.fitting import separation
+from tmbpy.regression.fitting.bias import without_bias
 from tmbpy.regression.fitting.outcome import Outcome, assess
 from tmbpy.regression.fitting.search import Maximum, find_maximum
 from tmbpy.regression.fitting.start import working_coordinates
@@ -15,6 +16,10 @@ def estimate(design: Design, reml: bool) -> tuple[Maximum, Outcome]:
         eta = maximum.coordinates.predictors()
         is_doubtful = not maximum.fit.converged or separation.is_suspect(design, eta)
         cause = separation.separated_parts(design) if is_doubtful else ""
+        if design.options.bias and not (is_failed := bool(cause) or not maximum.fit.converged):
+            maximum = without_bias(maximum, maximum.coordinates)
+        elif design.options.bias == "reduced" and is_failed:  # its estimates are finite under separation too
+            maximum, cause = without_bias(maximum, coordinates), ""
         # The restricted likelihood is an integral over the coefficients, which is then infinite.
         if not (reml and cause and separation.separated_coefficients(design, "cond", design.link)):
             edge = "" if maximum.fit.converged else separation.reached_edge(design, eta["cond"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from tmbpy.errors import ModelError
 from tmbpy.inference import fit, sdreport
-from tmbpy.regression.families.links import POSITIVE
+from tmbpy.regression.families.links import MEANS, POSITIVE
 from tmbpy.regression.fitting.search import Maximum
 from tmbpy.regression.model.quantities import Quantity, quantities
 
@@ -33,7 +33,9 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
     """A `cause` says why there is no maximum, where the design shows it."""
     coordinates, result, design = maximum.coordinates, maximum.fit, maximum.coordinates.design
     named, count = quantities(design), len(design.names("cond"))
-    report = sdreport(maximum.obj, report_covariance=True)
+    report = sdreport(
+        maximum.obj, result.par, hessian=coordinates.information(maximum.obj), report_covariance=True
+    )
     reported = report.estimates("report"), report.std_errors("report")
     estimates, errors = np.zeros((2, len(named)))
     for kind in reported[0]:  # the model reports the quantities of each kind under its name
@@ -41,22 +43,27 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
         estimates[is_of_kind], errors[is_of_kind] = reported[0][kind], reported[1][kind]
     held = [*maximum.limits, *(f"theta[{k}]" for k in coordinates.held)]
     for k, each in enumerate(named):
-        if each.kind == "dispersion":  # whose logarithm is the coefficient before it
+        if each.kind == "dispersion":  # whose link is the coefficient before it
+            link, x = design.options.disp_link, estimates[k - 1]
             with np.errstate(over="ignore", invalid="ignore"):
-                estimates[k], errors[k] = np.exp(estimates[k - 1]) * np.array([1, errors[k - 1]])
+                estimates[k] = MEANS[link](x)
+                errors[k] = errors[k - 1] * {"log": estimates[k], "identity": 1, "sqrt": 2 * abs(x)}[link]
         if each.label in held:
             errors[k] = np.nan
     if design.has_no_residual and count:
         report = coordinates.report("parameters", report_covariance=True)
         errors[:count] = report.std_errors("report")["coefficients"][:count]
     assert report.cov_report is not None
+    is_mapped = np.array([each.parameter in design.options.codes for each in named], dtype=bool)
+    errors[is_mapped & (errors == 0)] = np.nan
 
     converged = result.converged and not cause
     verdict = "Converged." if converged else f"Not converged. {cause or _findings(maximum, named, estimates)}"
     singular = [
         term.group
         for term, own, _ in design.rows.slots
-        if term.is_singular(result.parameters["theta"][own]) or set(own) & set(coordinates.held)
+        if not term.is_logarithmic
+        and (term.is_singular(result.parameters["theta"][own]) or set(own) & set(coordinates.held))
     ]
     loglik, message = coordinates.loglik(result.objective), " ".join([verdict, *maximum.limits.values()])
     return Outcome(loglik, estimates, errors, report.cov_report[:count, :count], converged, message, singular)

@@ -57,11 +57,8 @@ def rivals(coordinates: Coordinates) -> Iterator[Rival]:
         weights = weights + ROUNDING * weights.mean() + TINY
         for position, term in enumerate(design.terms):
             model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
-            if (
-                term.is_scanned
-                and term.part == part
-                and (model is _LinearModel or term.group_count < weights.size)
-            ):
+            is_open = term.is_scanned and term.part == part and not term.is_logarithmic
+            if is_open and (model is _LinearModel or term.group_count < weights.size):
                 yield from model(coordinates, position, slopes / weights, weights).rivals()
                 if model is _LinearModel and (finer := _finer_terms(design, position)):
                     yield from model(coordinates, position, slopes / weights, weights, finer).rivals()

@@ -9,16 +9,17 @@ import numpy as np
 from tmbpy.errors import ModelError
 from tmbpy.inference import Fit, fit
 from tmbpy.objective import Objective
-from tmbpy.regression.families.links import mean_as
+from tmbpy.regression.families.links import FAR, mean_as
 from tmbpy.regression.fitting.rivals import rivals
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
-from tmbpy.regression.model.likelihood import FAR
 from tmbpy.regression.model.quantities import quantities
 
 #: For a family with several maxima: changes to the log dispersion, and multiples of the deviations.
 OTHER_STARTS = ((-1, 2), (-2, 2), (1, 0.3))
 #: The share of the usual deviations with which a fit starts again, if it has met the edge of a link.
 CAUTIOUS = 0.03
+#: A fit that keeps this share of its distance from a shape's other start is clear of it.
+CLEAR = 0.75
 #: How often a higher maximum is itself searched for rivals.
 MOST_ROUNDS = 4
 #: A gain in log-likelihood that shows another maximum, and not the same one more exactly.
@@ -44,8 +45,9 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
         changes = {"beta_disp": start["beta_disp"].copy(), "theta": start["theta"] * multiple}
         changes["beta_disp"][:1] += shift
         best = _better(best, start | changes)
+    best = _with_other_shapes(best, coordinates)
     for term, own, _ in coordinates.design.rows.slots:
-        for other in term.other_starts(best.fit.parameters["theta"][own]):
+        for other in () if term.is_logarithmic else term.other_starts(best.fit.parameters["theta"][own]):
             theta = start["theta"].copy()
             theta[own] = other
             best = _better(best, start | {"theta": theta})
@@ -58,13 +60,25 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
     return _with_limits_held(_with_terms_held(best))
 
 
+def _with_other_shapes(best: Maximum, start: Coordinates) -> Maximum:
+    """Another start is tried unless the fit has stayed clear of the middle between the two."""
+    family, psi = start.design.family, start.parameters["psi"]
+    for k, (name, each) in enumerate(family.shapes.items()):
+        if name in family.other_shapes and "psi" not in start.design.options.codes:
+            other = np.where(np.arange(psi.size) == k, each.place(family.other_shapes[name]), psi)
+            gone = abs(best.fit.parameters["psi"][k] - other[k]) < CLEAR * abs(psi[k] - other[k])
+            if gone or not best.fit.converged:
+                best = _better(best, start.parameters | {"psi": other})
+    return best
+
+
 def _clear_of_edges(start: Coordinates) -> Maximum:
     """Under some links, the usual deviations may push the mode of a group's mean out of its range."""
     if start.design.terms and start.design.may_overstep:
         with suppress(ModelError):
             if (first := _with_tails_if_needed(start)).fit.converged:
                 return first
-        start = start.at({"theta": start.parameters["theta"] * CAUTIOUS})
+        start = start.restarted({"theta": start.parameters["theta"] * CAUTIOUS})
     return _with_tails_if_needed(start)
 
 
@@ -83,7 +97,8 @@ def _with_tails_if_needed(start: Coordinates) -> Maximum:
 def _with_terms_held(best: Maximum) -> Maximum:
     theta, values, needed = best.fit.parameters["theta"].copy(), dict[int, float](), set[int]()
     for term, own, _ in best.coordinates.design.rows.slots:
-        idle = {int(own[k]): x for k, x in term.to_hold(theta[own], bool(best.fit.findings)).items()}
+        found = {} if term.is_logarithmic else term.to_hold(theta[own], bool(best.fit.findings))
+        idle = {int(own[k]): x for k, x in found.items()}
         values, needed = values | idle, needed | set(own).difference(idle)  # terms may share a parameter
     if held := sorted(values.keys() - needed):
         theta[held] = [values[k] for k in held]
@@ -135,7 +150,7 @@ def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
 def _better(best: Maximum, start: Parameters, changed: Sequence[int] = ()) -> Maximum:
     """The maximum from another start, if the model is defined there and that is higher."""
     with suppress(ModelError):
-        other = _descend(best.coordinates.at(start), changed)
+        other = _descend(best.coordinates.restarted(start), changed)
         if other.fit.objective < best.fit.objective - HIGHER:
             return other
     return best

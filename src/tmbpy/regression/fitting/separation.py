@@ -10,7 +10,7 @@ from tmbpy.functions import invlogit
 from tmbpy.objective.layout import listed
 from tmbpy.regression.families.links import MEANS, PROBABILITIES
 from tmbpy.regression.formula.rank import relations
-from tmbpy.regression.model.design import Design
+from tmbpy.regression.model.design import PARAMETERS, Design
 
 #: A fit that has come to rest under separation has means within this of their limits.
 AT_LIMIT = 1e-5
@@ -28,7 +28,7 @@ MOST_STEPS = 100
 def is_suspect(design: Design, eta: dict[str, np.ndarray]) -> bool:
     """Whether the predictors of a converged fit are far enough out for separation to be possible."""
     weights, mean = design.response.weights, np.abs(MEANS[design.link](eta["cond"]))
-    gaps = [mean / max(mean.max(), 1), 1 - mean if design.family.has_trials else 1.0]
+    gaps = [mean / max(mean.max(), 1), 1 - mean if design.link in PROBABILITIES else 1.0]
     if "zi" in eta:
         gaps.append(invlogit(-np.abs(eta["zi"])))
     return any((each * weights.clip(max=1) < AT_LIMIT).any() for each in gaps)
@@ -61,15 +61,14 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
     """A sentence on the coefficients of a predictor that are infinite, or nothing if none is."""
     pulls = _pulls(design, part, link)
     is_used = ~np.isnan(pulls)
-    if not (pulls[is_used].any() and design.names(part)):
+    X, names, owners = _unbounded(design, part)
+    if not (pulls[is_used].any() and names):
         return ""
-    X = design.rows.X[part]
     X, pulls = np.broadcast_to(X, (pulls.size, X.shape[1]))[is_used], pulls[is_used]
     direction, count = _separate(X, pulls)
     if not count:
         return ""
     # Where there is room, any term may join in. Name just those without which fewer rows are separated.
-    owners = np.array(design.parts[part].columns.owners)[design.parts[part].span.kept]
     is_needed = np.ones(owners.size, dtype=bool)
     for owner in reversed(dict.fromkeys(owners)):
         fewer = is_needed & (owners != owner)
@@ -79,7 +78,7 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
     sizes, prefix = np.abs(direction) * np.abs(X).max(axis=0), f"{part}: " * (part != "cond")
     limits = [
         f"{prefix}{name} → {'+inf' if value > 0 else '-inf'}"
-        for name, value, size in zip(design.names(part), direction, sizes, strict=True)
+        for name, value, size in zip(names, direction, sizes, strict=True)
         if size > NO_PART * sizes.max()
     ]
     if part == "zi" and not (design.response.y == 0).any():
@@ -89,8 +88,27 @@ def separated_coefficients(design: Design, part: str, link: str) -> str:
         reason = f"{what} is predicted perfectly in {count} row{'s' * (count > 1)}"
     return (
         f"Separation: {reason}. Running to infinity: the likelihood keeps rising as {listed(limits)}, "
-        "so these have no finite estimate. Merge the levels concerned, or leave out their rows or the term."
+        "so these have no finite estimate. Merge the levels concerned, leave out their rows or the term, "
+        "or give them priors=."
     )
+
+
+def _unbounded(design: Design, part: str) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """The columns along which neither a map nor a prior holds the predictor, with their names and terms."""
+    X, names, options, own = design.rows.X[part], design.names(part), design.options, design.parts[part]
+    owners = np.array(own.columns.owners)[own.span.kept]
+    if options.codes or options.priors:
+        ties, first = options.ties(PARAMETERS[part], len(names)), options.free(PARAMETERS[part], len(names))
+        has_prior = np.array([f"{part}: " * (part != "cond") + name in options.priors for name in names])
+        is_open = has_prior @ ties == 0
+        X, names, owners = X @ ties[:, is_open], [names[k] for k in first[is_open]], owners[first[is_open]]
+    if design.family.levels and "psi" not in options.codes:
+        X, names, owners = (
+            np.c_[-np.ones(len(X)), X],
+            ["the thresholds", *names],
+            np.r_[["(Intercept)"], owners],
+        )
+    return X, names, owners
 
 
 def separated_groups(design: Design) -> str:
@@ -124,7 +142,9 @@ def _pulls(design: Design, part: str, link: str) -> np.ndarray:
     down = -1 if link in ("log", *PROBABILITIES) else int(link == "inverse")
     up = link in PROBABILITIES
     is_least = y <= (family.domain.ends[0] if family.domain.is_discrete else 0)
-    pulls = np.where(is_least, down, 0.0 if trials is None else up * (y == trials))
+    most = len(family.levels) or family.domain.ends[1] if trials is None else trials
+    is_most = (y == most) & (trials is not None or bool(family.levels) or family.domain.is_closed)
+    pulls = np.where(is_least, down, 1.0 * up * is_most)
     return np.where((y == 0) & (not family.holds_zero), np.nan, pulls)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.functions import logit
 from tmbpy.regression.families.links import LINKS, MEANS, WITH_UNITS
+from tmbpy.regression.fitting.constraints import constrained
 from tmbpy.regression.fitting.rowwise import RowLikelihood
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -27,9 +28,10 @@ ROOM = 0.2
 ZERO_SHARES, UNITS = (0.02, 0.98), (0.1, 2)
 #: A typical change is at least this share of the predictor, so that it is not lost in rounding.
 LEAST_UNIT = 1e-12
+DISPERSION_UNIT = 0.3  # under a link with units, a typical change as a share of the predictor
 EXTRA_ZEROS = 0.5  # where the family has zeros of its own, nothing yet says which are extra
 NUDGE = 0.5  # added to counts, as in the empirical logit, so that none has an infinite link
-ONE_SIGNED = ("inverse", "sqrt")  # the links with a pole or a fold at a predictor of 0
+ONE_SIGNED = ("inverse", "sqrt", "1/mu^2")  # the links with a pole or a fold at a predictor of 0
 #: The shares of Newton's step that are tried in turn.
 SHORTENINGS = [4.0**-k for k in range(6)]
 #: The search for a log dispersion: its strides, how far it may go, and the gain for each row that is clear.
@@ -45,15 +47,21 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
         share = np.mean(design.response.y == 0) * (EXTRA_ZEROS if design.family.holds_zero else 1)
         origins["zi"] = _least_squares(design, "zi", logit(np.clip(share, *ZERO_SHARES)))
     if "disp" in design.parts:
-        offsets = design.rows.offsets["disp"]
-        origins["disp"] = _least_squares(design, "disp", best.log_dispersion + offsets - offsets.mean())
+        offsets, target = design.rows.offsets["disp"], best.log_dispersion
+        if (link := design.options.disp_link) != "log":
+            target = LINKS[link].of_mean(np.exp(target))
+            target, units["disp"] = target + offsets.mean() - offsets.min(), DISPERSION_UNIT * target
+        origins["disp"] = _least_squares(design, "disp", target + offsets - offsets.mean())
     bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
     terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
     for k, placement in design.rows.placements.items():
         if terms[k].part == "cond":
             terms[k] = terms[k].started(placement, regression.targets - best.eta)
     residual = best.log_dispersion + np.log(NO_RESIDUAL) if design.has_no_residual else 0.0
-    return Coordinates(design.with_terms(terms), design.starting_values(), reml, origins, bases, residual)
+    parameters = design.starting_values()
+    if design.family.levels and "psi" not in design.options.start:  # thresholds stand in for an intercept
+        parameters["psi"] += best.eta.mean()
+    return constrained(Coordinates(design.with_terms(terms), parameters, reml, origins, bases, residual))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +78,15 @@ class _Regression:
 
     def __init__(self, design: Design) -> None:
         self.design, self.link, family = design, design.link, design.family
-        self.shapes = shapes_of(family.shapes, family.shape_start())
+        self.shapes = shapes_of(family.shapes.values(), design.shape_start())
         self.likelihood = RowLikelihood(family, self.link, design.response, self.shapes)
         self.counted = np.flatnonzero((design.response.y != 0) | family.holds_zero)
         y, trials = design.response.y, design.response.trials
         if trials is not None:
             y = (y + NUDGE) / (trials + 2 * NUDGE)
+        elif family.levels:  # a category stands at the middle of its share
+            shares = np.bincount(y.astype(int)) / y.size
+            y = (shares.cumsum() - shares / 2)[y.astype(int)]
         elif family.domain.is_discrete:
             y = y + NUDGE
         self.y, self.basis = y, design.parts["cond"].span.basis
@@ -109,13 +120,15 @@ class _Regression:
         unit = _size((self.targets - eta)[self.counted])
         if self.link not in WITH_UNITS:
             return float(np.clip(unit, *UNITS))
-        if self.link == "inverse":  # which takes a response near 0 far beyond all others
+        if power := {"inverse": 1, "1/mu^2": 2}.get(self.link):  # these take a small response far out
             mean = MEANS[self.link](eta)
-            unit = min(unit, _size((self.y - mean)[self.counted]) / _size(mean**2))
+            unit = min(unit, _size((self.y - mean)[self.counted]) / _size(mean ** (power + 1) / power))
         return max(unit, LEAST_UNIT * float(np.abs(eta).max())) or 1.0
 
     def _coefficients(self) -> Iterator[np.ndarray]:
         design = self.design
+        if design.family.levels:
+            yield np.zeros(len(self.basis))
         yield _least_squares(design, "cond", self.targets)
         # A constant stays in the link's range, and beside an offset one of these does.
         offsets = design.rows.offsets["cond"]

@@ -1,7 +1,7 @@
 """Which columns of a design are independent, and coordinates in which they are orthonormal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,7 +23,7 @@ class Span:
     dropped: list[int]
     #: Upper triangular. The columns of X[:, kept] @ basis are orthogonal, with mean square 1.
     basis: np.ndarray
-    #: X[:, dropped] = X[:, kept] @ recipes
+    #: X[:, dropped] = X[:, sources] @ recipes
     recipes: np.ndarray
     #: The root mean square of each column.
     sizes: np.ndarray
@@ -45,18 +45,27 @@ class Span:
         basis = solve_triangular(coordinates[:, kept], np.eye(len(kept)))
         return cls(kept, dropped, basis, basis @ coordinates[:, dropped], sizes)
 
+    def without_intercept(self) -> Self:
+        """Where other parameters stand in for it. The rest are then orthogonal about their means."""
+        return replace(self, kept=self.kept[1:], basis=self.basis[1:, 1:])
+
+    @property
+    def sources(self) -> list[int]:
+        """The kept columns, after any intercept that has been taken out."""
+        return [0] * (len(self.recipes) - len(self.kept)) + self.kept
+
     def explain(self, k: int, names: Sequence[str]) -> str:
         if not self.sizes[k]:
             return f"{names[k]} is 0 in every row"
-        shares = np.abs(self.recipes[:, self.dropped.index(k)]) * self.sizes[self.kept] / self.sizes[k]
-        sources = [names[self.kept[j]] for j in np.flatnonzero(shares > NOTABLE)]
+        shares = np.abs(self.recipes[:, self.dropped.index(k)]) * self.sizes[self.sources] / self.sizes[k]
+        sources = [names[self.sources[j]] for j in np.flatnonzero(shares > NOTABLE)]
         return f"{names[k]} follows from {listed(sources, 6)}"
 
     def beyond(self, X: np.ndarray) -> list[int]:
         """The dropped columns that in these rows do not follow from the others."""
         if not self.dropped:
             return []
-        given, kept = X[:, self.dropped], X[:, self.kept]
+        given, kept = X[:, self.dropped], X[:, self.sources]
         sizes = np.abs(given) + np.abs(kept) @ np.abs(self.recipes) + self.sizes[self.dropped]
         is_off = (np.abs(given - kept @ self.recipes) > NOTABLE * sizes).any(axis=0)
         return [self.dropped[k] for k in np.flatnonzero(is_off)]

@@ -12,7 +12,6 @@ from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.regression.families.links import LINKS
 from tmbpy.regression.formula.columns import Columns, numbers_of
 from tmbpy.regression.means.grid import Grid
-from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.structures.cells import Placement
@@ -155,7 +154,7 @@ def _linked(here: Coordinates, eta: dict[str, np.ndarray], link: str, is_whole: 
         raise model_error(
             ValueError, "This family's mean depends on disp=, whose random terms cannot be averaged"
         )
-    mean = averaged(likelihood.prediction("conditional", link, here.design.family.mean, eta, here.shapes()))
+    mean = averaged(here.predicted("conditional", eta))
     return LINKS[link].of_mean(mean * averaged(invlogit(-eta["zi"])) if "zi" in eta else mean)
 
 

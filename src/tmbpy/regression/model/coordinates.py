@@ -4,6 +4,7 @@ A fit works where every design is orthonormal and every deviation is a plain mul
 depends on the units of the data nor runs to infinity when a variance is 0.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,8 +14,12 @@ import pandas as pd
 
 from tmbpy.inference import SdReport, sdreport
 from tmbpy.objective import Objective, make_adfun
+from tmbpy.regression.families.ordinal import probabilities
 from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.design import PARAMETERS, Design, Rows
+from tmbpy.regression.model.information import Expectations
+from tmbpy.regression.model.priors import read_prior
+from tmbpy.regression.model.quantities import quantities
 from tmbpy.regression.model.response import chosen
 
 Parameters = dict[str, np.ndarray]
@@ -38,6 +43,14 @@ class Coordinates:
     def at(self, changes: Parameters) -> Self:
         return replace(self, parameters=self.parameters | changes)
 
+    def restarted(self, changes: Parameters) -> Self:
+        """`at`, except that the terms which the user has mapped keep their values."""
+        theta = changes["theta"].copy()
+        for term, own, _ in self.design.rows.slots:
+            if term.is_logarithmic:
+                theta[own] = self.parameters["theta"][own]
+        return self.at(changes | {"theta": theta})
+
     def objective(
         self,
         wanted: str = "parameters",
@@ -58,18 +71,12 @@ class Coordinates:
             "weights": response.weights if (response.weights != 1).any() else 1.0,
             "is_zero": response.y == 0 if "zi" in design.parts else None,
         }
-        setup = {
-            "wanted": wanted,
-            "link": design.link,
-            "terms": self._terms_data(),
-            "coordinates": {p: {"origin": self.origins[p], "basis": self.bases[p]} for p in design.parts},
-        }
+        setup = self._setup() | {"wanted": wanted}
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y
-        codes = {"theta": [None if k in self.held else k for k in range(parameters["theta"].size)]}
+        codes = {name: self._codes(name) for name in parameters if name != "u"}
+        codes["theta"][list(self.held)] = np.nan
         if is_given_variances:
-            codes = {
-                name: [None] * each.size for name, each in parameters.items() if name not in ("beta", "u")
-            }
+            codes = {name: each if name == "beta" else each * np.nan for name, each in codes.items()}
         return make_adfun(
             likelihood.model_of(design.family),
             {"y": y, "fitted": fitted, "setup": setup, "new": self._parts_data(new) if new else None},
@@ -80,22 +87,51 @@ class Coordinates:
 
     def report(self, wanted: str, new: Rows | None = None, **options: Any) -> SdReport:
         """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""
-        return sdreport(self.objective(wanted, new, self.design.has_no_residual), **options)
+        obj = self.objective(wanted, new, self.design.has_no_residual)
+        return sdreport(obj, hessian=self.information(obj), **options)
+
+    def information(self, obj: Objective) -> np.ndarray | None:
+        """That from which errors come, unless it is the curvature at a maximum."""
+        if self.design.options.information == "expected":
+            return self.expectations().information
+        return (
+            obj.he(np.r_[self.parameters["beta"], self.parameters["beta_disp"]])
+            if self.design.options.bias
+            else None
+        )
+
+    def expectations(self) -> Expectations:
+        return Expectations(self.design, self.predictors(), self.bases)
+
+    @property
+    def count(self) -> int:
+        """Of the free parameters."""
+        codes = (self._codes(name) for name in self.parameters if name != "u")
+        return sum(np.unique(each[each >= 0]).size for each in codes)
 
     def loglik(self, objective: float) -> float:
-        """With `reml`, the integral is over the coefficients themselves, and not over their coordinates."""
-        return (float(np.log(np.abs(self.bases["cond"].diagonal())).sum()) if self.reml else 0) - objective
+        """Without the priors. With `reml`, the integral is over the coefficients, not their coordinates."""
+        free = self.bases["cond"][self.design.options.free("beta", len(self.bases["cond"]))]
+        volume = np.log(np.abs(free.diagonal())).sum() if self.reml else 0
+        given = self._coefficients(), self.parameters["theta"], self.shapes()
+        return float(volume - objective - likelihood.priors_log_density(self._setup(), *given))
 
     def predictors(self, rows: Rows | None = None) -> dict[str, np.ndarray]:
         """By default of the rows of the fit."""
-        coefficients = {part: self.parameters[name] for part, name in PARAMETERS.items()}
-        return likelihood.predictors(self._parts_data(rows or self.design.rows), coefficients, self.effects())
+        parts = self._parts_data(rows or self.design.rows)
+        return likelihood.predictors(parts, self._coefficients(), self.effects())
+
+    def predicted(self, kind: str, eta: dict[str, np.ndarray]) -> np.ndarray:
+        """A type of prediction at these predictors."""
+        family, link = self.design.family, self.design.link
+        mean = probabilities if kind == "probs" else family.mean
+        return np.asarray(likelihood.prediction(kind, link, mean, family.mean_form, eta, self.shapes()))
 
     def effects(self) -> np.ndarray:
         return likelihood.effects(self._terms_data(), self.parameters["theta"], self.parameters["u"])
 
     def shapes(self) -> list[float]:
-        return likelihood.shapes_of(self.design.family.shapes, self.parameters["psi"])
+        return likelihood.shapes_of(self.design.family.shapes.values(), self.parameters["psi"])
 
     def extended(self, rows: Rows) -> Self:
         """With effects of 0 for the cells that these rows add."""
@@ -108,8 +144,8 @@ class Coordinates:
         """The same point in glmmTMB's parameters. By term, `leading` gives any effects that come first."""
         theta, u, terms = self.parameters["theta"].copy(), self.parameters["u"].copy(), []
         for k, (term, places, effects) in enumerate(self.design.rows.slots):
-            own = theta[places]
-            terms.append(term.logarithmic(own, u[effects].reshape(-1, term.width), leading.get(k, ())))
+            own, cells = theta[places], u[effects].reshape(-1, term.width)
+            terms.append(term if term.is_logarithmic else term.logarithmic(own, cells, leading.get(k, ())))
             theta[places] = own
         return replace(self.at({"theta": theta, "u": u}), design=self.design.with_terms(terms))
 
@@ -121,6 +157,33 @@ class Coordinates:
             coefficients[PARAMETERS[part]] = origin + self.bases[part] @ self.parameters[PARAMETERS[part]]
         return replace(self.at(coefficients), origins=origins, bases=bases)
 
+    def _coefficients(self) -> dict[str, np.ndarray]:
+        return {part: self.parameters[name] for part, name in PARAMETERS.items()}
+
+    def _codes(self, name: str) -> np.ndarray:
+        """For `make_adfun`. Where the `bases` hold the user's map, they have left fewer parameters."""
+        own = np.arange(self.parameters[name].size)
+        codes = self.design.options.codes.get(name, own)
+        return np.where(codes < 0, np.nan, codes) if codes.size == own.size else own * 1.0
+
+    def _setup(self) -> dict[str, Any]:
+        design, priors, counts = self.design, [], Counter[str]()
+        for each in quantities(design) if design.options.priors else ():
+            if text := design.options.priors.get(each.name):
+                density, numbers = read_prior(each.name, text)
+                place = {"kind": each.kind, "place": counts[each.kind]}
+                priors.append(place | {"density": density, "numbers": numbers})
+            counts[each.kind] += 1
+        return {
+            "link": design.link,
+            "disp_link": design.options.disp_link,
+            "ranges": [list(each) for each in design.family.shapes.values()],
+            "terms": self._terms_data(),
+            "coordinates": {p: {"origin": self.origins[p], "basis": self.bases[p]} for p in design.parts},
+            "priors": priors,
+            "dispersion": counts["coefficients"] - 1 if counts["dispersion"] else None,
+        }
+
     def _parts_data(self, rows: Rows, counted: np.ndarray | None = None) -> dict[str, Any]:
         parts = {}
         for part, X in rows.X.items():
@@ -129,7 +192,8 @@ class Coordinates:
             own = None if part == "zi" or is_constant else counted
             given = {"X": X @ self.bases[part], "offset": offset, "Z": rows.Z.get(part)}
             parts[part] = {name: chosen(item, own) for name, item in given.items()}
-            parts[part]["is_constant"] = is_constant
+            link = self.design.options.disp_link if part == "disp" else "log"
+            parts[part] |= {"is_constant": is_constant, "link": link}
         return parts
 
     def _terms_data(self) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """A model's formulas applied to data: the response, and the matrices of its linear predictors.
 
 The parts of a model are "cond" for the mean, "zi" for the logit of an extra zero, and "disp" for the
-logarithm of the family's dispersion.
+logarithm of the family's dispersion, or for another link of it.
 """
 
 from collections.abc import Collection
@@ -24,6 +24,7 @@ from tmbpy.regression.formula.terms import Terms
 from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Table, Value
 from tmbpy.regression.formula.variables import Frame, Variables
+from tmbpy.regression.model.options import Options
 from tmbpy.regression.model.response import Response
 from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.structures.term import RandomTerm
@@ -41,7 +42,8 @@ class Part:
     def fixed_effects(self, matrix: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         """The columns of its matrix that the fit keeps, and the sum of the offsets."""
         offsets = (numbers_of(f"The offset {variable}", frame[variable]) for variable in self.terms.offsets)
-        return matrix[:, self.span.kept] if self.span.dropped else matrix, sum(offsets, np.zeros(len(matrix)))
+        kept = matrix[:, self.span.kept] if len(self.span.kept) < matrix.shape[1] else matrix
+        return kept, sum(offsets, np.zeros(len(matrix)))
 
 
 class Slot(NamedTuple):
@@ -112,6 +114,7 @@ class Design:
     hashes: dict[str, np.ndarray]
     #: The columns of the table that the formulas use, on the rows of the fit.
     columns: dict[str, Value] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
 
     @property
     def terms(self) -> list[RandomTerm]:
@@ -124,12 +127,18 @@ class Design:
         theta = {k: x for term, own, _ in self.rows.slots for k, x in zip(own, term.start, strict=True)}
         return {name: np.zeros(len(self.names(part))) for part, name in PARAMETERS.items()} | {
             "theta": np.array([theta[k] for k in sorted(theta)]),
-            "psi": self.family.shape_start(),
+            "psi": self.shape_start(),
             "u": np.zeros(self.rows.effect_count),
         }
 
+    def shape_start(self) -> np.ndarray:
+        start = self.family.shape_start(self.response.y, self.response.weights, self.link)
+        return self.options.start.get("psi", start)
+
     def names(self, part: str) -> list[str]:
-        """Of the coefficients."""
+        """Of the coefficients. One that is the dispersion itself has betareg's name."""
+        if part == "disp" and self.options.disp_link == "identity" and self.is_constant(part):
+            return ["(phi)"]
         own = self.parts.get(part)
         return [own.columns.names[k] for k in own.span.kept] if own else []
 

@@ -13,13 +13,13 @@ import numpy as np
 from tmbpy.compiler.dsl.model import adreport, compile_model, model, report
 from tmbpy.compiler.program import Program
 from tmbpy.functions import invlogit, log1p_exp, logspace_add
-from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.families.family import Family
-from tmbpy.regression.families.links import MEANS, bounded, mean_as
+from tmbpy.regression.families.links import FAR, MEANS, bounded, mean_as
+from tmbpy.regression.families.ordinal import Ordinal, probabilities
+from tmbpy.regression.families.registry import FAMILIES, BuiltIn
+from tmbpy.regression.model.priors import log_prior
 from tmbpy.regression.structures import STRUCTURES
 
-#: Beyond this logarithm or logit of the mean, a density with `tails` is a power of μ or of 1 - μ.
-FAR = 100.0
 LEAST_VARIANCE = 1e-200  # keeps the derivatives of a deviation finite at a variance of exactly 0
 # The language has no classes, so the model finds a structure's functions by its name.
 ROOTS = {name: structure.root for name, structure in STRUCTURES.items()}
@@ -30,9 +30,9 @@ CORRELATIONS = {name: structure.correlation_values for name, structure in STRUCT
 
 def model_of(family: Family) -> Callable[..., Any] | Program:
     """To translate takes most of a small fit's time, but a user's own family may change between fits."""
-    if family not in FAMILIES.values():
+    if not isinstance(family, BuiltIn):
         return _written(family)
-    return _translated(family).rebuilt()  # the cache may have been emptied
+    return _translated(FAMILIES[family.name]).rebuilt()  # the cache may have been emptied
 
 
 @cache
@@ -42,7 +42,7 @@ def _translated(family: Family) -> Program:
 
 def _written(family: Family) -> Callable[..., Any]:
     log_density, mean, form = family.log_density, family.mean, family.mean_form
-    ranges = family.shapes
+    by_category = probabilities if isinstance(family, Ordinal) else None
 
     @model
     def glmm(
@@ -60,25 +60,28 @@ def _written(family: Family) -> Callable[..., Any]:
         coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted["parts"], coefficients, b)
-        shapes = shapes_of(ranges, psi)
+        shapes = shapes_of(setup["ranges"], psi)
         densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
         if "zi" in eta:
             densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
 
         if setup["wanted"] == "parameters":
-            report_parameters(setup, coefficients, theta, shapes)
+            adreport(**quantity_values(setup, coefficients, theta, shapes))
         elif setup["wanted"] == "effects":
             adreport(b=b)
         else:
             at_new = predictors(new, coefficients, b)
-            adreport(prediction=prediction(setup["wanted"], setup["link"], mean, at_new, shapes))
+            taken = by_category if setup["wanted"] == "probs" else mean
+            adreport(prediction=prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes))
         report(b=b)
-        return -(fitted["weights"] * densities).sum() - effects_log_density(setup["terms"], theta, u)
+        total = (fitted["weights"] * densities).sum() + effects_log_density(setup["terms"], theta, u)
+        return -total - priors_log_density(setup, coefficients, theta, shapes)
 
     return glmm
 
 
 def predictors(parts: Any, coefficients: Any, b: Any) -> Any:
+    """That of the dispersion is its logarithm, under any link."""
     eta = {}
     for part, given in parts.items():
         eta[part] = given["offset"]
@@ -88,11 +91,13 @@ def predictors(parts: Any, coefficients: Any, b: Any) -> Any:
             eta[part] = eta[part] + given["Z"] @ b
         if given["is_constant"]:
             eta[part] = eta[part][0]
+        if given["link"] != "log":
+            eta[part] = mean_as("log_mu", given["link"], eta[part])
     return eta
 
 
 def shapes_of(ranges: Any, psi: Any) -> Any:
-    return [bounded(psi[k], lower, upper) for k, (lower, upper) in enumerate(ranges.values())]
+    return [bounded(psi[k], lower, upper) for k, (lower, upper) in enumerate(ranges)]
 
 
 def other_arguments(eta: Any, trials: Any, scales: Any, shapes: Any) -> Any:
@@ -123,7 +128,12 @@ def with_zeros(densities: Any, logit: Any, is_zero: Any) -> Any:
     return mixed - log1p_exp(logit)
 
 
-def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
+def plain_mean(form: str, link: str, eta: Any) -> Any:
+    """What a family's functions other than its density take first."""
+    return mean_as(form if form == "predictor" else "mu", link, eta)
+
+
+def prediction(kind: str, link: str, mean: Any, form: str, eta: Any, shapes: Any) -> Any:
     if kind == "link":
         return eta["cond"]
     if kind == "zlink":
@@ -132,7 +142,7 @@ def prediction(kind: str, link: str, mean: Any, eta: Any, shapes: Any) -> Any:
         return invlogit(eta["zi"])
     if kind == "disp":
         return np.exp(eta["disp"])
-    mu = MEANS[link](eta["cond"])
+    mu = plain_mean(form, link, eta["cond"])
     if mean is not None:
         mu = mean(mu, *other_arguments(eta, None, None, shapes))
     return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu
@@ -168,8 +178,17 @@ def effects_log_density(terms: Any, theta: Any, u: Any) -> Any:
     return total
 
 
-def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> None:
-    """All in the units of the data."""
+def priors_log_density(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> Any:
+    if len(setup["priors"]) == 0:
+        return 0.0
+    values = quantity_values(setup, coefficients, theta, shapes)
+    if setup["dispersion"] is not None:
+        values["dispersion"] = [MEANS[setup["disp_link"]](values["coefficients"][setup["dispersion"]])]
+    return log_prior(setup["priors"], values)
+
+
+def quantity_values(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> Any:
+    """By kind, and in the units of the data."""
     in_units, deviations, correlations = [], [], []
     for part, given in setup["coordinates"].items():
         in_units.append(given["origin"] + (given["basis"] * coefficients[part]).sum(axis=1))
@@ -178,5 +197,5 @@ def report_parameters(setup: Any, coefficients: Any, theta: Any, shapes: Any) ->
         sd = np.sqrt((root * root).sum(axis=1) + LEAST_VARIANCE)
         deviations.extend(sd[term["reported"]])
         correlations.extend(CORRELATIONS[term["structure"]](term, theta[term["parameters"]], root, sd))
-    adreport(coefficients=np.concatenate(in_units), sd=np.array(deviations))
-    adreport(correlation=np.array(correlations), shape=np.array(shapes))
+    values = {"coefficients": np.concatenate(in_units), "sd": np.array(deviations)}
+    return values | {"correlation": np.array(correlations), "shape": np.array(shapes)}

@@ -10,7 +10,6 @@ from tmbpy.errors import model_error
 from tmbpy.functions import invlogit
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.families.family import SUPPORTS
-from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.formula.syntax import names_in
 from tmbpy.regression.formula.values import Table
 from tmbpy.regression.model import likelihood
@@ -25,6 +24,7 @@ TYPES = {
     "zprob": "zi",
     "zlink": "zi",
     "disp": "disp",
+    "probs": "cond",
 }
 EXACT_FIT = 1e-150  # with a smaller residual, the variance may have underflowed to 0
 ROUNDED_MEAN = 1e-15  # how far rounding alone may put a mean outside its range
@@ -38,14 +38,22 @@ def predict(coordinates: Coordinates, newdata: Any, kind: str, random: bool | No
         results = _predicted(coordinates, rows if is_random else replace(rows, placements={}), kind, se)
     else:
         table = Table(newdata, "newdata")
-        rows, results = design.new_rows(table, parts, is_random), np.full((2, table.length), np.nan)
+        rows = design.new_rows(table, parts, is_random)
+        results = np.full(_shape(design, kind, table.length), np.nan)
         results[:, rows.positions], index = _predicted(coordinates, rows, kind, se), table.index
         if random is None and design.has_no_residual and "cond" in parts and _places_linked(design, table):
             # A series is the residual of the rows of the fit, but at any other time it is a forecast.
             rows = design.new_rows(table, parts, True)
             if (is_new := _in_new_linked_cells(design, rows)).any():
                 results[:, rows.positions[is_new]] = _predicted(coordinates, rows, kind, se)[:, is_new]
+    if kind == "probs":
+        tables = [pd.DataFrame(each, index, list(design.family.levels)) for each in results]
+        return pd.concat(tables, axis=1, keys=["estimate", "std_error"]) if se else tables[0]
     return pd.DataFrame(results.T, index=index, columns=["estimate", "std_error"]) if se else results[0]
+
+
+def _shape(design: Design, kind: str, rows: int) -> tuple[int, ...]:
+    return (2, rows, len(design.family.levels)) if kind == "probs" else (2, rows)
 
 
 def _parts_for(design: Design, kind: str) -> list[str]:
@@ -53,6 +61,8 @@ def _parts_for(design: Design, kind: str) -> list[str]:
         raise unknown_name(kind, TYPES, "type", "a type of prediction")
     if TYPES[kind] not in design.parts:
         raise model_error(ValueError, f"type={kind!r} needs a model with {TYPES[kind]}=, and this has none")
+    if kind == "probs" and not design.family.levels:
+        raise model_error(ValueError, "type='probs' is for the ordinal family")
     needed = {TYPES[kind], "zi" if kind == "response" else None}
     if design.family.mean and kind in ("response", "conditional"):
         needed.add("disp")
@@ -61,7 +71,10 @@ def _parts_for(design: Design, kind: str) -> list[str]:
 
 def _predicted(coordinates: Coordinates, rows: Rows, kind: str, se: bool) -> np.ndarray:
     """A row of estimates, and one that with `se` holds their errors."""
-    results, extended = np.empty((2, rows.positions.size)), coordinates.extended(rows)
+    results, extended = (
+        np.empty(_shape(coordinates.design, kind, rows.positions.size)),
+        coordinates.extended(rows),
+    )
     for term, own, _ in rows.slots:
         term.check_cells(coordinates.parameters["theta"][own])
     if rows.positions.size and se:
@@ -72,8 +85,7 @@ def _predicted(coordinates: Coordinates, rows: Rows, kind: str, se: bool) -> np.
         # A new group's effects are 0, but those of a linked cell follow from its neighbours.
         if _in_new_linked_cells(coordinates.design, rows).any():
             extended = extended.at({"u": extended.objective().unpack()["u"]})
-        design, eta = extended.design, extended.predictors(rows)
-        results[0] = likelihood.prediction(kind, design.link, design.family.mean, eta, extended.shapes())
+        results[0] = extended.predicted(kind, extended.predictors(rows))
     return results
 
 
@@ -102,14 +114,16 @@ def residuals(coordinates: Coordinates, kind: str) -> np.ndarray:
         variance = sum(term.variances(theta[own], rows.placements[k]) for k, (term, own, _) in placed)
         return rows.Z["cond"] @ coordinates.effects() / np.sqrt(variance)
     eta = coordinates.predictors(replace(rows, placements={}) if design.has_no_residual else rows)
-    mean = likelihood.prediction("conditional", design.link, design.family.mean, eta, coordinates.shapes())
+    mean = coordinates.predicted("conditional", eta)
     zero, trials = (
         invlogit(eta["zi"]) if "zi" in eta else 0,
         1 if response.trials is None else response.trials,
     )
     if kind == "response":
         return response.y / np.maximum(trials, 1) - (1 - zero) * mean
-    variance = _function(design, "variance", "Pearson residuals")(*_arguments(coordinates, eta))
+    if not design.family.variance:
+        raise design.family.lacks("variance", "Pearson residuals")
+    variance = design.family.variance(*_arguments(coordinates, eta))
     variance = (1 - zero) * (variance + zero * (mean * trials) ** 2)
     difference = (response.y - (1 - zero) * (mean * trials)) * np.sqrt(response.weights)
     return difference / np.sqrt(np.where(np.abs(difference) < EXACT_FIT, 1, variance))
@@ -117,15 +131,28 @@ def residuals(coordinates: Coordinates, kind: str) -> np.ndarray:
 
 def simulate(coordinates: Coordinates, rng: np.random.Generator, conditional: bool) -> np.ndarray:
     design, u = coordinates.design, coordinates.parameters["u"]
-    draw = _function(design, "draw", "Simulations")
     if design.has_no_residual or not conditional:
         u = rng.standard_normal(u.size)
         for term, own, effects in design.rows.slots:
             term.draw(coordinates.parameters["theta"][own], u[effects])
     eta = coordinates.at({"u": u}).predictors()
     mean, *others = _arguments(coordinates, eta)
-    support = "unit" if design.family.has_trials else design.family.support
-    # A mean may round to an end of its range, and a draw to an end that the support leaves out.
+    y = design.family.draws(rng, mean if isinstance(mean, tuple) else _in_range(design, mean), *others)
+    return np.where(rng.random(y.size) < invlogit(eta["zi"]), 0, y) if "zi" in eta else y
+
+
+def probability_limits(coordinates: Coordinates, eta: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """P(Y < y) and P(Y ≤ y) for the responses of the fit, at these predictors and with any extra zeros."""
+    family, y, given = coordinates.design.family, coordinates.design.response.y, _arguments(coordinates, eta)
+    before = y - 1 if family.domain.is_discrete else np.nextafter(y, -np.inf)
+    zero = invlogit(eta["zi"]) if "zi" in eta else 0
+    below, up_to = (zero * (x >= 0) + (1 - zero) * family.probability_up_to(x, *given) for x in (before, y))
+    return below, up_to
+
+
+def _in_range(design: Design, mean: np.ndarray) -> np.ndarray:
+    """A mean may round to an end of its range."""
+    support = "unit" if design.family.has_trials else design.family.support.removeprefix("closed ")
     inside = mean.clip(*SUPPORTS[support if support in ("real", "unit") else "positive"].ends)
     if not np.allclose(inside, mean, rtol=0, atol=ROUNDED_MEAN):
         raise model_error(
@@ -133,18 +160,10 @@ def simulate(coordinates: Coordinates, rng: np.random.Generator, conditional: bo
             f"Under the {design.link} link, new random effects take the mean of {design.response_name} "
             f"out of its range. Give conditional=True, or fit with the {design.family.link} link.",
         )
-    y = np.asarray(draw(rng, inside, *others), dtype=float).clip(*design.family.domain.ends)
-    return np.where(rng.random(y.size) < invlogit(eta["zi"]), 0, y) if "zi" in eta else y
-
-
-def _function(design: Design, name: str, purpose: str) -> Any:
-    family = design.family
-    if (function := getattr(family, name)) is None:
-        raise model_error(ValueError, f"{purpose} need Family(..., {name}=), which {family.name} lacks")
-    return function
+    return inside
 
 
 def _arguments(coordinates: Coordinates, eta: dict[str, np.ndarray]) -> list[Any]:
     design, shapes = coordinates.design, coordinates.shapes()
     others = likelihood.other_arguments(eta, design.response.trials, design.response.scales, shapes)
-    return [MEANS[design.link](eta["cond"]), *others]
+    return [likelihood.plain_mean(design.family.mean_form, design.link, eta["cond"]), *others]

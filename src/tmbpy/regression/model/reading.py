@@ -12,6 +12,8 @@ from pandas.util import hash_array
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.families.family import Family
+from tmbpy.regression.families.links import PROBABILITIES
+from tmbpy.regression.families.ordinal import Ordinal
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name, Node, names_in
@@ -20,7 +22,7 @@ from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Factor, Table, Value, level_numbers
 from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.model.design import Design, Part, Rows, is_constant
-from tmbpy.regression.model.response import has_no_trials, read_response, read_weights
+from tmbpy.regression.model.response import has_no_trials, read_categories, read_response, read_weights
 from tmbpy.regression.structures import STRUCTURES
 from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.structures.term import RandomTerm, Supplied
@@ -38,6 +40,8 @@ def read_design(
     weighting: dict[str, Any],
     supplied: Supplied,
 ) -> Design:
+    if family.mean_form == "predictor" and link not in PROBABILITIES:
+        raise model_error(ValueError, f"The links of the {family.name} family are {listed(PROBABILITIES)}")
     table, states = Table(data), dict[str, State]()
     left, expanded = read_formulas(formulas, table.names)
     _drop_absent_parts(expanded, family)
@@ -56,13 +60,19 @@ def read_design(
             ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}"
         )
     weights = {name: each[positions] for name, each in weights.items()}
+    if isinstance(family, Ordinal):
+        levels, categories = read_categories(str(left), frame[left])
+        family, frame = family.of(levels), {**frame, left: categories}
     response = read_response(str(left), frame[left], weights, family, "zi" in expanded, positions)
 
     parts, X, offsets = {}, {}, {}
     for name, terms in expanded.items():
         columns = Columns.of(terms, frame)
         matrix = columns.matrix(frame, 1 if is_constant(name, terms) else positions.size)
-        parts[name] = Part(formulas[name], terms, columns, _span(formulas[name], columns, matrix))
+        span = _span(formulas[name], columns, matrix)
+        parts[name] = Part(
+            formulas[name], terms, columns, span.without_intercept() if family.levels else span
+        )
         X[name], offsets[name] = parts[name].fixed_effects(matrix, frame)
     has_spread = "disp" in parts and parts["disp"].span.kept and not family.domain.is_discrete
     if has_spread and len(parts["cond"].span.kept) == positions.size:
@@ -126,6 +136,9 @@ def structure_of(bar: Bar) -> type[RandomTerm]:
 def _drop_absent_parts(parts: dict[str, Terms], family: Family) -> None:
     if parts["zi"] == Terms(has_intercept=False):
         del parts["zi"]
+    if isinstance(family, Ordinal) and ("zi" in parts or not parts["cond"].has_intercept):
+        why = "takes no zi=" if "zi" in parts else "has thresholds for an intercept, so write no 0 or -1"
+        raise model_error(ValueError, f"The ordinal family {why}")
     if not family.dispersion:
         if parts.pop("disp").variables():
             raise model_error(ValueError, f"The {family.name} family has no dispersion for disp= to model")

@@ -9,12 +9,14 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.regression.families.family import SUPPORTS, Family
 from tmbpy.regression.formula.columns import numbers_of
-from tmbpy.regression.formula.values import Basis, Factor, Table, Value
+from tmbpy.regression.formula.values import Basis, Factor, Table, Value, as_factor, numbers
 
 #: By the name of the argument: "weights", "frequency_weights" or "precision_weights".
 Weights = dict[str, np.ndarray]
 #: How far from a whole number arithmetic may leave a count, and a rounded proportion times its trials.
 COMPUTED, ROUNDED = 1e-9, 1e-3
+#: Each has a threshold, and the Hessian of those is dense.
+MOST_CATEGORIES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +93,27 @@ def has_no_trials(value: Value, family: Family) -> Any:
     return family.has_trials and isinstance(value, Basis) and ~value.columns.any(axis=1)
 
 
+def read_categories(name: str, value: Value) -> tuple[list[str], np.ndarray]:
+    """The levels that an ordinal response takes, in their order, and each row's, counted from 1."""
+    if isinstance(value, Factor) and value.kind == "text":
+        try:
+            value = numbers(value)
+        except TypeError:
+            raise model_error(
+                ValueError,
+                f"{name} is text, which does not say in what order its categories are. Make it a "
+                f"Categorical with its levels in order, or write factor({name}, levels=c(...)).",
+            ) from None
+    if isinstance(value, Basis):
+        raise model_error(ValueError, f"For the ordinal family, {name} must be one column")
+    factor = as_factor(value).used()
+    if not 2 <= (count := len(factor.levels)) <= MOST_CATEGORIES:
+        raise model_error(
+            ValueError, f"For the ordinal family, {name} must have 2 to {MOST_CATEGORIES} levels, not {count}"
+        )
+    return factor.levels, factor.codes + 1.0
+
+
 def read_response(
     name: str, value: Value, given: Weights, family: Family, has_zi: bool, rows: np.ndarray
 ) -> Response:
@@ -110,6 +133,8 @@ def read_response(
         require(holds, whose, y, support.wording + " (zeros need zi=)" * bool((y[~holds] == 0).any()))
         if not (family.holds_zero or y.any()):
             raise model_error(ValueError, f"{name} is 0 in every row")
+        if support.is_closed and np.isin(y, support.ends).all():
+            raise model_error(ValueError, f"{name} is always 0 or 1, so its family is binomial")
         if family.dispersion and not support.is_discrete and y.min() == y.max():
             raise model_error(ValueError, f"{name} is {y[0]:.15g} in every row, so it has no dispersion")
         scales = (

@@ -25,6 +25,8 @@ class Aligned:
 
     def columns(self, part: str) -> np.ndarray:
         X = self.design.rows.X[part] @ self.design.parts[part].span.basis
+        if self.design.family.levels:  # whose thresholds are its intercept
+            X = np.c_[np.ones(len(X)), X]
         return np.broadcast_to(X, (self.size, X.shape[1]))[self.order]
 
     def offset(self, part: str) -> np.ndarray:
@@ -48,8 +50,10 @@ def why_not_nested(smaller: Design, larger: Design) -> str:
     limit = next((each for each in theirs.limiting.values() if each.family == ours.name), None)
     if not (limit or (ours.log_density, ours.support) == (theirs.log_density, theirs.support)):
         return "family"
-    if smaller.link != larger.link and not _has_any_link(small):
+    if smaller.link != larger.link and (ours.mean_form == "predictor" or not _has_any_link(small)):
         return "link"
+    if reason := _why_not_by_options(smaller, larger):
+        return reason
     for part, wording in WORDING.items():
         if part == "disp" and larger.has_no_residual:
             continue
@@ -62,6 +66,20 @@ def why_not_nested(smaller: Design, larger: Design) -> str:
         elif not has_offset(small, large, part, limit.dispersion_power if limit and part == "disp" else 1):
             return "offset or weights" if part == "disp" else "offset"
     return "" if all(_has_covariances(small, large, part) for part in WORDING) else "random effects"
+
+
+def _why_not_by_options(smaller: Design, larger: Design) -> str:
+    ours, theirs = smaller.options, larger.options
+    if ours.priors or theirs.priors or ours.bias or theirs.bias:
+        return "priors or bias adjustment"  # neither likelihood is then at its maximum
+    if "disp" in smaller.notable_formulas and ours.disp_link != theirs.disp_link:
+        return "link of the dispersion"
+    for name, codes in theirs.codes.items():
+        if not np.array_equal(ours.codes.get(name, ()), codes):
+            return "map"
+        if np.any((ours.start.get(name, 0) != theirs.start.get(name, 0)) & (codes < 0)):
+            return "map"
+    return ""
 
 
 def has_offset(small: Aligned, large: Aligned, part: str, power: float = 1) -> bool:

@@ -13,6 +13,7 @@ from tmbpy.errors import model_error
 from tmbpy.inference import fit, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.means import means, terms
 from tmbpy.regression.model import prediction
@@ -38,7 +39,7 @@ class Glmm(Fitted):
         self.rows = self.design.rows.positions
         self.nobs = self.rows.size
         #: The number of parameters.
-        self.df = sum(values.size for name, values in coordinates.parameters.items() if name != "u")
+        self.df = coordinates.count
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
         self.converged = outcome.converged
@@ -119,7 +120,7 @@ class Glmm(Fitted):
         Args:
             newdata: By default the rows of the fit. A row with a missing value gives NaN.
             type: "response" for the mean, "conditional" for that without extra zeros, "link", "zprob",
-                "zlink" or "disp".
+                "zlink" or "disp". For the ordinal family, "probs" gives a table with a column for each level.
             random: Whether to include the random effects. A new group's are 0, with their full variance.
                 By default they are included, unless they are the residuals of a model with `disp="~0"`.
                 Even then, an `ar1` series is forecast at the times that the fit has not seen.
@@ -150,6 +151,13 @@ class Glmm(Fitted):
         raise unknown_name(name, [each.name for each in self._quantities], "confint", "a parameter")
 
     def _why_no_profile(self, quantity: Quantity) -> str:
+        options = self.design.options
+        if options.bias:
+            return "bias= has moved its estimate from the maximum"
+        if options.is_fixed(quantity.parameter, quantity.position):
+            return "map= fixes it"
+        if any(self.design.terms[k].is_logarithmic for k in quantity.leading):
+            return "map= binds the parameters that it is made of"
         if quantity.parameter == "theta" and quantity.position in self._coordinates.held:
             return "its series is singular"
         return "reml integrates it out" if quantity.parameter == "beta" and self.reml else ""
@@ -158,13 +166,17 @@ class Glmm(Fitted):
     def _working(self) -> Objective:
         """In the coordinates of the fit. A profile falls back on the starting values where it gets stuck."""
         estimates = self._coordinates
-        start = estimates if estimates.held else estimates.at(self.design.starting_values())
+        is_bound = estimates.held or self.design.options.codes
+        start = estimates if is_bound else estimates.at(self.design.starting_values())
         fit(obj := start.objective(), estimates.parameters)
         return obj
 
     def _profile(self, quantity: Quantity, level: float) -> np.ndarray:
         if reason := self._why_no_profile(quantity):
             raise model_error(ValueError, f"{quantity.name} has no profile, since {reason}")
+        if (codes := self.design.options.codes.get(quantity.parameter)) is not None:
+            # A shared value goes by its first entry.
+            quantity = replace(quantity, position=int(np.argmax(codes == codes[quantity.position])))
         if quantity.parameter == "theta":
             obj = self._coordinates.logarithmic(quantity.leading).objective()
             ends = np.array(tmbroot(obj, quantity.label, level=level))
@@ -176,6 +188,8 @@ class Glmm(Fitted):
             size = np.linalg.norm(weights)
             ends = np.array(tmbroot(self._working, lincomb={quantity.parameter: weights / size}, level=level))
             ends = self._coordinates.origins[part][quantity.position] + size * ends
+        if quantity.kind == "dispersion":
+            return np.asarray(MEANS[self.design.options.disp_link](ends))
         return quantity.range.value(ends)
 
 

@@ -28,6 +28,11 @@ def paragraphs(fit: Any) -> Iterator[str]:
     lines = {"Family": f"{design.family.name} ({design.link})"}
     lines |= {titles[part]: formula for part, formula in design.notable_formulas.items()}
     lines["Method"] = "REML" if fit.reml else "maximum likelihood"
+    options = design.options
+    lines["Method"] += f", bias-{options.bias}" * bool(options.bias) + ", with priors" * bool(options.priors)
+    lines["Method"] += "; errors from the expected information" * (options.information == "expected")
+    if options.priors:
+        lines["Priors"] = listed([f"{name} ~ {text}" for name, text in options.priors.items()], 6)
     yield "\n".join(f"{name + ':':<16}{text}" for name, text in lines.items())
 
     figures = {"AIC": fit.aic, "BIC": fit.bic, "logLik": fit.loglik, "-2*log(L)": -2 * fit.loglik}
@@ -41,7 +46,7 @@ def paragraphs(fit: Any) -> Iterator[str]:
 
     tables = {"Conditional model": fit.coef, "Zero-inflation model": fit.zi_coef}
     if "disp" in design.notable_formulas:
-        tables[f"Dispersion model (log {design.family.dispersion})"] = fit.disp_coef
+        tables[f"Dispersion model ({options.disp_link} {design.family.dispersion})"] = fit.disp_coef
     formats: dict[str, Any] = {"Estimate": "{:.6g}".format, "Std. Error": "{:.4g}".format}
     formats |= {"z value": "{:.3f}".format, "Pr(>|z|)": lambda p: "< 2e-16" if p < 2e-16 else f"{p:.3g}"}
     for title, table in tables.items():

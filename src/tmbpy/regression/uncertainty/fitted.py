@@ -26,8 +26,10 @@ class Spread:
     free: Parameters
 
     @classmethod
-    def of(cls, obj: Objective) -> Self:
-        root = _outer_root(obj)
+    def of(cls, obj: Objective, information: np.ndarray | None) -> Self:
+        root = (
+            _outer_root(obj) if information is None else Spectrum(information, obj.par, obj.par < np.inf).root
+        )
         roots = {name: _rows(obj.fixed, name, root) for name in obj.fixed.blocks}
         if "beta" in obj.effects.blocks:
             roots["beta"] = _rows(obj.effects, "beta", obj.curvature(obj.point(None)).mode_slopes) @ root
@@ -60,12 +62,12 @@ class Fitted:
         #: The methods for degrees of freedom that have been set up, by name.
         self._methods: dict[str, Any] = {}
         if obj is not None:
-            self._spread = Spread.of(obj)
+            self._spread = Spread.of(obj, coordinates.information(obj))
 
     @cached_property
     def _spread(self) -> Spread:
         (obj := self._coordinates.objective()).fn(obj.par)
-        return Spread.of(obj)
+        return Spread.of(obj, self._coordinates.information(obj))
 
     @cached_property
     def _joint_roots(self) -> Parameters:
