@@ -15,13 +15,12 @@ inline constexpr std::size_t most_coupled_effects = 10'000;
 // Refuses a dense block of this size, before anything is allocated for it.
 inline void check_coupling(std::size_t rows, std::size_t columns) {
   if (rows * columns <= most_coupled_effects * most_coupled_effects) return;
-  fail(
-      ErrorKind::value,
-      "one term of the model ties at least %zu effects to each other, which makes the Hessian dense; the "
-      "limit is "
-      "%zu. The usual causes are a penalty on the sum of all effects, and a state that is the running sum of "
-      "them. Drop the penalty, or fix one effect with map; make the states themselves the random effects",
-      std::max(rows, columns), most_coupled_effects);
+  fail(ErrorKind::value,
+       "one term of the model ties at least %zu effects to each other, which makes the Hessian dense; the "
+       "limit is "
+       "%zu. The usual cause is a dense matrix that multiplies them, or is their covariance. A sparse "
+       "precision, or a basis of lower rank, avoids that",
+       std::max(rows, columns), most_coupled_effects);
 }
 
 }  // namespace tmbpy

@@ -49,6 +49,7 @@ py::dict describe(const Plan& plan) {
       "compiled_operations"_a = coefficients.compiled_count + parts.general.compiled_count,
       "matrix_operations"_a = plan.matrix_operations());
   if (!plan.integrates) return facts;
+  facts["lifted_nodes"] = plan.lifting.count();
   facts["directions"] = plan.hessian().coloring.color_count;
   facts["hessian_entries"] = plan.hessian().pattern.entry_count();
   facts["factor_entries"] = static_cast<Index>(plan.cholesky->entries);
@@ -89,9 +90,7 @@ py::dict profile(const Workspace& workspace) {
 
 // The lines of an even sample of the summands that take the general path.
 std::vector<FileAndLine> locate_general_path(const Model& model, const Vector& x) {
-  const auto choose = [](Recording& recording) {
-    return Plan(std::move(recording), {}).parts.general_sample;
-  };
+  const auto choose = [](Recording& recording) { return Plan(std::move(recording), {}).general_sample(); };
   std::vector<FileAndLine> lines;
   for (const Place& place : without_gil([&] { return model.locate(x, choose); }))
     lines.push_back(to_line(place));
@@ -141,6 +140,10 @@ const Section section([](py::module_& module) {
              return make_plan(take_recording(tape), {batch, fits});
            }),
            "tape"_a, "batch"_a = true, "fits"_a = 0)
+      .def_static("with_squared_reports",
+                  [](Tape& tape, const Vector& values) {
+                    return make_plan(with_squared_reports(take_recording(tape), values), {});
+                  })
       .def_readonly("operation_count", &Plan::operation_count)
       .def_property_readonly("bodies", &Plan::bodies)
       .def_property_readonly(
@@ -188,11 +191,12 @@ const Section section([](py::module_& module) {
       .def("forget", &Workspace::forget)
       .def("gradient", &Workspace::gradient, ReleaseGil())
       .def("inner_hessian", inner_hessian)
+      .def("curvatures", &Workspace::curvatures, ReleaseGil())
       .def("solve", &Workspace::solve, ReleaseGil())
       .def("solve_root", &Workspace::solve_root, ReleaseGil())
       .def("mode_variances", &Workspace::mode_variances, ReleaseGil())
       .def("noise", &Workspace::noise, ReleaseGil())
-      .def("report_variances", &Workspace::report_variances, ReleaseGil())
+      .def("report_variances", &Workspace::report_variances, "persist"_a = true, ReleaseGil())
       .def("joint", &Workspace::joint, ReleaseGil())
       .def("hessian", dense_hessian)
       .def("report_values", &Workspace::report_values, ReleaseGil())

@@ -110,6 +110,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
       plan_(plan.hessian()),
       evaluator_(evaluator),
       settings_(settings),
+      effect_count_(plan.effect_count()),
       tolerance_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
       reuse_gain_(estimate_reuse_gain(plan)),
       corrections_(most_corrections) {}
@@ -129,12 +130,14 @@ bool ModeFinder::factorize(const Vector& matrix) {
 
 // Makes the diagonal positive, which mends an effect that stands alone without slowing the others, and adds a
 // multiple of each row's absolute sum. A multiple above 1 makes any matrix diagonally dominant, and the
-// search starts below the one that last worked.
+// search starts below the one that last worked. The multipliers of lifted nodes have no part in this.
 void ModeFinder::factorize_damped() {
   const SymmetricPattern& pattern = plan_.pattern;
+  const auto is_multiplier = [&](Index j) { return j >= effect_count_ && (j - effect_count_) % 2 == 1; };
   Vector sums(mode.size());
   for (Index j = 0; j < pattern.size(); ++j) {
     for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) {
+      if (is_multiplier(j) || is_multiplier(pattern.rows[k])) continue;
       sums[j] += std::abs(hessian[k]);
       if (pattern.rows[k] != j) sums[pattern.rows[k]] += std::abs(hessian[k]);
     }
@@ -145,7 +148,7 @@ void ModeFinder::factorize_damped() {
   for (; damping_ < most_damping; damping_ *= damping_growth) {
     for (Index j = 0; j < pattern.size(); ++j) {
       damped_[pattern.starts[j]] =
-          std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : 1);
+          std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : j < effect_count_);
     }
     if (factorize(damped_)) return;
   }
@@ -304,7 +307,7 @@ bool ModeFinder::leave_saddle() {
 double ModeFinder::graininess() const {
   double sum = 0;
   for (std::size_t j = 0; j < mode.size(); ++j) {
-    const double last_digit = unit_rounding * mode[j];
+    const double last_digit = unit_rounding * evaluator_.point()[j];
     sum += std::abs(hessian[plan_.pattern.starts[j]]) * last_digit * last_digit;
   }
   return sum;
@@ -315,7 +318,8 @@ Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
   failed_effect = first_not_finite(suspects);
   if (failed_effect < 0) {
     const auto is_smaller = [](double a, double b) { return std::abs(a) < std::abs(b); };
-    failed_effect = std::max_element(suspects.begin(), suspects.end(), is_smaller) - suspects.begin();
+    failed_effect =
+        std::max_element(suspects.begin(), suspects.begin() + effect_count_, is_smaller) - suspects.begin();
   }
   return failure;
 }
@@ -324,7 +328,7 @@ Failure ModeFinder::find(const double* start, double slack) {
   target_ = std::max(tolerance_, slack);
   const bool starts_with_old_factor = slack > 0 && has_factor_;
   const bool reuses_factor = reuse_gain_ > least_reuse_gain;
-  mode.assign(start, start + mode.size());
+  std::fill(std::copy_n(start, effect_count_, mode.begin()), mode.end(), 0);
   last_sound_ = mode;
   failed_effect = -1;
   damping_ = 0;

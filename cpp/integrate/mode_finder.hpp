@@ -68,9 +68,10 @@ class ModeFinder {
   const HessianPlan& plan_;
   Evaluator& evaluator_;
   InnerSettings settings_;
-  double tolerance_;   // the length of step that counts as converged
-  double target_ = 0;  // that, or the slack
-  double reuse_gain_;  // how many steps with an old factor cost as much as a new one
+  Index effect_count_;  // the inner variables after these are lifted
+  double tolerance_;    // the length of step that counts as converged
+  double target_ = 0;   // that, or the slack
+  double reuse_gain_;   // how many steps with an old factor cost as much as a new one
 
   double magnitude_ = 0, damping_ = 0, length_ = 0;
   bool has_factor_ = false, is_short_ = false;

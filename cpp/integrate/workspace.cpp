@@ -31,7 +31,7 @@ Vector select(const Vector& x, const std::vector<std::int32_t>& positions) {
 
 Workspace::Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads,
                      QuadratureRule rule)
-    : plan_(std::move(plan)), evaluator_(plan_->parts, std::max(threads, 1)) {
+    : plan_(std::move(plan)), evaluator_(plan_->parts, plan_->lifting, std::max(threads, 1)) {
   if (plan_->integrates) finder_.emplace(*plan_, evaluator_, settings, std::max(threads, 1));
   if (plan_->integrates && rule.nodes.size() > 1)
     quadrature_.emplace(plan_->clusters(), plan_->hessian().pattern, std::move(rule), evaluator_);
@@ -63,7 +63,7 @@ double Workspace::laplace(const Vector& theta, const Vector& start, double slack
   double value;
   if (plan_->integrates) {
     require_size(theta, plan_->parts.outer_count, "fixed effects");
-    require_size(start, plan_->parts.inner_count, "random effects");
+    require_size(start, plan_->effect_count(), "random effects");
     evaluator_.set_outer(theta.data());
     // Beside the passes over a grid, ending short of the mode would save nothing.
     failure_ = finder_->find(start.data(), quadrature_ ? std::min(slack, DBL_MIN) : slack);
@@ -88,6 +88,7 @@ double Workspace::laplace(const Vector& theta, const Vector& start, double slack
 Vector Workspace::mode() const {
   Vector mode = finder_ ? finder_->mode : Vector();
   for (std::size_t j = 0; is_short() && j < mode.size(); ++j) mode[j] += finder_->remaining_step()[j];
+  if (finder_) mode.resize(plan_->effect_count());
   return mode;
 }
 
@@ -129,22 +130,31 @@ Vector Workspace::gradient() {
 
 Vector Workspace::inner_hessian() { return require_mode() ? finder_->hessian : Vector(); }
 
-Vector Workspace::solve(Vector b) {
-  require_size(b, require_mode() ? plan_->parts.inner_count : 0, "values");
-  if (!b.empty()) finder_->factor->solve(b.data());
-  return b;
+Vector Workspace::curvatures() {
+  Vector diagonal = plan_->lifting.count() ? mode_variances()
+                                           : Vector(require_mode() ? plan_->effect_count() : 0, HUGE_VAL);
+  for (std::size_t j = 0; j < diagonal.size(); ++j)
+    diagonal[j] = std::max(finder_->hessian[plan_->hessian().pattern.starts[j]], 1 / diagonal[j]);
+  return diagonal;
 }
 
-Vector Workspace::solve_root(Vector z) {
-  require_size(z, require_mode() ? plan_->parts.inner_count : 0, "values");
-  if (!z.empty()) finder_->factor->solve_root(z.data());
-  return z;
+Vector Workspace::apply_factor(void (Cholesky::*apply)(double*), Vector x) {
+  require_size(x, require_mode() ? plan_->effect_count() : 0, "values");
+  if (x.empty()) return x;
+  x.resize(finder_->mode.size());
+  (*finder_->factor.*apply)(x.data());
+  x.resize(plan_->effect_count());
+  return x;
 }
+
+Vector Workspace::solve(Vector b) { return apply_factor(&Cholesky::solve, std::move(b)); }
+
+Vector Workspace::solve_root(Vector z) { return apply_factor(&Cholesky::solve_root, std::move(z)); }
 
 Vector Workspace::mode_variances() {
   if (!require_mode()) return {};
   if (!variances_) inverse_subset();
-  return *variances_;
+  return {variances_->begin(), variances_->begin() + plan_->effect_count()};
 }
 
 // Rounding in the log determinant grows with each effect's variance over its variance given the others.
@@ -154,24 +164,36 @@ double Workspace::noise() {
   const SymmetricPattern& pattern = plan_->hessian().pattern;
   double inflation = 0;
   for (Index j = 0; j < pattern.size(); ++j)
-    inflation += finder_->hessian[pattern.starts[j]] * (*variances_)[j];
+    inflation += std::abs(finder_->hessian[pattern.starts[j]] * (*variances_)[j]);
   return unit_rounding * inflation + finder_->graininess();
 }
 
-Vector Workspace::report_variances() {
+std::optional<Vector> Workspace::report_variances(bool persist) {
+  // In entries of rows. Another plan costs some for each operation, and a lifted factor solves for each row.
+  constexpr double at_once = 1e5, per_operation = 4, per_factor_entry = 0.05, solves = 50;
   Vector variances(plan_->reports.outputs.size());
   if (!require_mode()) return variances;
+  double budget =
+      at_once + per_operation * static_cast<double>(plan_->operation_count + plan_->reports.sources.size());
+  const double solve_cost = plan_->lifting.count() ? per_factor_entry * plan_->cholesky->entries : 0;
+  budget += solves * solve_cost;
   const auto visit = [&](Index k, Index count, const std::int32_t* rows, const double* values) {
     if (count > 0) variances[k] = finder_->factor->inverse_form(count, rows, values);
+    budget -= count > 0 ? static_cast<double>(count) + solve_cost : 0;
+    return persist || budget > 0;
   };
-  Outputs(plan_->reports, merge(theta_, finder_->mode)).for_each_row(plan_->parts.inner_positions, visit);
+  if (!Outputs(plan_->reports, merge(theta_, finder_->mode))
+           .for_each_row(plan_->parts.inner_positions, visit))
+    return std::nullopt;
   return variances;
 }
 
 std::pair<double, Vector> Workspace::joint(const Vector& x) {
   require_parameters(x);
   is_at_mode_ = false;
-  const Vector theta = select(x, plan_->parts.outer_positions), u = select(x, plan_->parts.inner_positions);
+  const Vector theta = select(x, plan_->parts.outer_positions);
+  Vector u = select(x, plan_->parts.inner_positions);
+  u.resize(plan_->parts.inner_count);
   Vector by_theta(theta.size()), by_u(u.size());
   evaluator_.set_outer(theta.data());
   const double value = evaluator_.evaluate(u.data(), false, by_u.data()).value;

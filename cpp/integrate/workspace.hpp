@@ -30,18 +30,23 @@ class TMBPY_API Workspace {
     if (finder_) finder_->forget();
   }
   Failure failure() const { return failure_; }
-  Index failed_effect() const { return finder_ ? finder_->failed_effect : -1; }
+  Index failed_effect() const {
+    return finder_ && finder_->failed_effect < plan_->effect_count() ? finder_->failed_effect : -1;
+  }
   bool met_indefinite() const { return finder_ && finder_->met_indefinite; }
   Vector mode() const;
 
   // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
-  Vector inner_hessian();
+  Vector inner_hessian();       // on the pattern of plan().hessian(), which includes any lifted unknowns
+  Vector curvatures();          // the diagonal of H. Where nodes are lifted, it gives only the scale.
   Vector solve(Vector b);       // H⁻¹ b
   Vector solve_root(Vector z);  // turns standard normal draws into draws with precision H
   Vector mode_variances();      // the diagonal of H⁻¹
   double noise();               // roughly the rounding error that u causes. After gradient() it costs little.
-  Vector report_variances();    // aᵀ H⁻¹ a for each r, where a = ∂r/∂u
+  // aᵀ H⁻¹ a for each r, where a = ∂r/∂u. Unless it must `persist`, it gives up where the r share so much
+  // that with_squared_reports() is faster.
+  std::optional<Vector> report_variances(bool persist);
 
   std::pair<double, Vector> joint(const Vector& x);  // f and its gradient, with nothing integrated out
   // On the pattern of plan().hessian(), for a plan without random effects.
@@ -60,6 +65,7 @@ class TMBPY_API Workspace {
   bool require_mode() const;
   void require_parameters(const Vector& x) const;
   Vector inverse_subset();
+  Vector apply_factor(void (Cholesky::*apply)(double*), Vector x);
   Vector merge(const Vector& outer, const Vector& inner) const;
 
   std::shared_ptr<const Plan> plan_;

@@ -39,8 +39,13 @@ Index find_wide_summand(const GeneralPart& general) {
 
 // Each level takes from every connected part of what is left the effect with the most neighbours. Where
 // effects are nested that one is tied to all the others, so no forest is lower.
-Clusters::Clusters(const Decomposition& parts, const SymmetricPattern& pattern)
+Clusters::Clusters(const Decomposition& parts, Index effect_count, const SymmetricPattern& pattern)
     : ranks(parts.inner_count, -1), tied_effect(find_wide_summand(parts.general)) {
+  if (effect_count < parts.inner_count) {  // a lifted node ties many
+    for (tied_effect = 0;
+         tied_effect + 1 < effect_count && pattern.rows[pattern.starts[tied_effect + 1] - 1] < effect_count;)
+      ++tied_effect;
+  }
   if (tied_effect >= 0) return;
   const auto size = static_cast<std::int32_t>(parts.inner_count);
   std::vector<std::int32_t> degrees(size), above(size, -1);

@@ -7,7 +7,7 @@
 namespace tmbpy {
 
 struct Clusters {
-  Clusters(const Decomposition& parts, const SymmetricPattern& pattern);
+  Clusters(const Decomposition& parts, Index effect_count, const SymmetricPattern& pattern);
 
   // The effects on the longest path, or 0 if that would be more than `deepest_cluster`.
   int depth() const { return static_cast<int>(levels.size()) - 1; }

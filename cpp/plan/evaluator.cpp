@@ -6,9 +6,11 @@
 
 namespace tmbpy {
 
-Evaluator::Evaluator(const Decomposition& parts, int threads)
+Evaluator::Evaluator(const Decomposition& parts, const Lifting& lifting, int threads)
     : parts_(parts),
+      lifted_nodes_(lifting.nodes),
       outer_(parts.coefficients.schedule()),
+      lifted_(lifted_nodes_),
       coefficients_(parts.coefficients.initial()),
       sensitivities_(parts.outer_count > 0 ? coefficients_.size() : 0),
       u_(parts.inner_count),
@@ -34,11 +36,54 @@ void Evaluator::set_outer(const double* theta) {
     if (parts_.batched.entries_vary) batched_.restore_entries();
     parts_.coefficients.refresh(outer_.values.data(), coefficients_.data());
     if (parts_.batched.entries_vary) batched_.screen_entries();
+    for (Slot slot = 0; slot < lifted_nodes_.leaves.size(); ++slot) {
+      if (const Index k = parts_.outer_positions[lifted_nodes_.leaves[slot]]; k >= 0)
+        lifted_.values[slot] = theta[k];
+    }
   });
 }
 
 Total Evaluator::evaluate(const double* u, bool with_curvature, double* gradient) {
   std::copy_n(u, u_.size(), u_.begin());
+  return lifted_nodes_.outputs.empty() ? evaluate_here(with_curvature, gradient) : evaluate_lifted(gradient);
+}
+
+// With λ = 0 the plan gives the slopes of f by s. Carried back to u, they leave at each lifted node its λ.
+Total Evaluator::evaluate_lifted(double* gradient) {
+  const std::vector<NodeId>& leaves = lifted_nodes_.leaves;
+  const std::vector<Slot>& outputs = lifted_nodes_.outputs;
+  const std::size_t first = u_.size() - 2 * outputs.size();
+  const auto for_each_effect = [&](auto visit) {
+    for (Slot slot = 0; slot < leaves.size(); ++slot)
+      if (const Index j = parts_.inner_positions[leaves[slot]]; j >= 0) visit(slot, j);
+  };
+  stopwatch.time(Phase::general_path, [&] {
+    for_each_effect([&](Slot slot, Index j) { lifted_.values[slot] = u_[j]; });
+    lifted_.forward();
+    if (lifted_.has_ties())
+      lifted_.break_ties([&](Slot leaf) { return nearby_value(lifted_.values[leaf], leaves[leaf]); }, false);
+  });
+  for (std::size_t k = 0; k < outputs.size(); ++k)
+    u_[first + 2 * k] = lifted_.values[outputs[k]], u_[first + 2 * k + 1] = 0;
+  const Total total = evaluate_here(false, gradient);
+  stopwatch.time(Phase::general_path, [&] {
+    double* adjoints = lifted_.clear_adjoints();
+    for (std::size_t k = 0; k < outputs.size(); ++k) adjoints[outputs[k]] = gradient[first + 2 * k];
+    lifted_.reverse();
+    for_each_effect([&](Slot slot, Index j) { gradient[j] += adjoints[slot]; });
+    for (std::size_t k = 0; k < outputs.size(); ++k) u_[first + 2 * k + 1] = adjoints[outputs[k]];
+  });
+  std::fill(gradient + first, gradient + u_.size(), 0);
+  lacks_multipliers_ = true;
+  return total;
+}
+
+void Evaluator::take_in_multipliers(bool with_curvature) {
+  if (lacks_multipliers_) evaluate_here(with_curvature, spare_.data());
+  lacks_multipliers_ = false;
+}
+
+Total Evaluator::evaluate_here(bool with_curvature, double* gradient) {
   nearby_.reset();
   const Total total = evaluate_parts(with_curvature, gradient);
   if (std::isfinite(total.value) && (has_outer_ties_ || batched_.has_ties() || general_.has_ties())) {
@@ -52,6 +97,10 @@ void Evaluator::find_nearby_point() {
   nearby_u_.resize(u_.size());
   for (std::size_t k = 0; k < parts_.inner_positions.size(); ++k) {
     if (const Index j = parts_.inner_positions[k]; j >= 0) nearby_u_[j] = nearby_value(u_[j], k);
+  }
+  if (!lifted_nodes_.outputs.empty() && lifted_.has_ties()) {
+    for (std::size_t k = 0, count = lifted_nodes_.outputs.size(); k < count; ++k)
+      nearby_u_[u_.size() - 2 * (count - k)] = lifted_.nearby[lifted_nodes_.outputs[k]];
   }
   if (!has_nearby_coefficients_) {
     const std::vector<NodeId>& leaves = parts_.coefficients.schedule().leaves;
@@ -85,6 +134,7 @@ void Evaluator::share_out(std::vector<double>& shares) const {
 }
 
 void Evaluator::hessian(const HessianPlan& plan, double* values) {
+  take_in_multipliers(true);
   if (!has_curvature_)
     stopwatch.time(Phase::terms,
                    [&] { batched_.evaluate(u_.data(), nearby_ ? &*nearby_ : nullptr, true, spare_.data()); });
@@ -131,6 +181,7 @@ void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weig
 
 void Evaluator::finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient) {
   if (!plan) {
+    take_in_multipliers(false);
     std::fill(spare_.begin(), spare_.end(), 0);
     direction = spare_.data();
   }

@@ -7,16 +7,20 @@
 #include "execute/general/general_evaluator.hpp"
 #include "execute/terms/batch_evaluator.hpp"
 #include "plan/hessian_plan.hpp"
+#include "plan/lifting.hpp"
 
 namespace tmbpy {
 
 class Evaluator {
  public:
-  Evaluator(const Decomposition& parts, int threads);
+  Evaluator(const Decomposition& parts, const Lifting& lifting, int threads);
 
   void set_outer(const double* theta);
   // Moves to u, and gives f with its gradient by u. Asking for the curvature here saves a pass in hessian().
+  // Lifted unknowns follow from the effects, so their entries of u are not read, and those of the gradient
+  // are 0.
   Total evaluate(const double* u, bool with_curvature, double* gradient);
+  const std::vector<double>& point() const { return u_; }
   // Shares out f there, but for its constant. The shares of a separate part add up to its own function.
   void share_out(std::vector<double>& shares) const;
   void hessian(const HessianPlan& plan, double* values);
@@ -39,11 +43,15 @@ class Evaluator {
   Stopwatch stopwatch;
 
  private:
+  Total evaluate_lifted(double* gradient);
+  void take_in_multipliers(bool with_curvature);
+  Total evaluate_here(bool with_curvature, double* gradient);
   Total evaluate_parts(bool with_curvature, double* gradient);
   void find_nearby_point();
 
   const Decomposition& parts_;
-  Sweep outer_;
+  const Schedule& lifted_nodes_;
+  Sweep outer_, lifted_;
   Buffer<double> coefficients_, sensitivities_;
   std::vector<double> u_, spare_;
   BatchEvaluator batched_;
@@ -53,7 +61,7 @@ class Evaluator {
   Buffer<double> nearby_u_, nearby_coefficients_;
   bool is_outer_whole_ = false;  // whether `outer_` holds one plain forward pass
   bool has_outer_ties_ = false, has_nearby_coefficients_ = false;
-  bool has_curvature_ = false, has_sensitivities_ = false;
+  bool has_curvature_ = false, has_sensitivities_ = false, lacks_multipliers_ = false;
 };
 
 }  // namespace tmbpy

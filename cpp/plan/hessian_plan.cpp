@@ -42,7 +42,7 @@ std::vector<bool> find_telling_rows(const BatchedPart& part) {
 
 }  // namespace
 
-HessianPlan::HessianPlan(const Decomposition& parts, bool is_repeated) {
+HessianPlan::HessianPlan(const Decomposition& parts, Index effect_count, bool is_repeated) {
   const BatchedPart& batched = parts.batched;
   check_term_sizes(batched);
   const std::shared_ptr<const Sparsity> sparsity = parts.general.sparsity();
@@ -80,9 +80,10 @@ HessianPlan::HessianPlan(const Decomposition& parts, bool is_repeated) {
       }
       ++variable;
     }
-    if (last_column[j] != j) flat.push_back(j);
+    const bool is_flat = last_column[j] != j;
     add(j);
     std::sort(pattern.rows.begin() + pattern.starts.back(), pattern.rows.end());
+    if (is_flat && pattern.rows.back() < effect_count) flat.push_back(j);
     pattern.starts.push_back(pattern.entry_count());
 
     if (j % 64 == 0) poll_interrupt();

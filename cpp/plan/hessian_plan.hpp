@@ -9,10 +9,11 @@ namespace tmbpy {
 
 struct HessianPlan {
   // `is_repeated` says that many Hessians will be assembled.
-  HessianPlan(const Decomposition& parts, bool is_repeated);
+  HessianPlan(const Decomposition& parts, Index effect_count, bool is_repeated);
 
   SymmetricPattern pattern;
-  std::vector<Index> flat;  // the variables whose diagonal entry is zero everywhere
+  std::vector<Index>
+      flat;  // the effects whose diagonal entry is zero everywhere, and that reach no lifted node
   ProductList products;
   Coloring coloring;
   double assembly_work = 0;  // of Aᵀ B A, in sparse products

@@ -1,6 +1,9 @@
 #include "plan/plan.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "numeric/sparse/saddle.hpp"
 
 namespace tmbpy {
 namespace {
@@ -23,11 +26,21 @@ Plan::Plan(Recording recording, PlanSettings settings)
       reports(recording.graph, recording.reports),
       branches(recording.graph, recording.branches),
       branch_values(std::move(recording.branch_values)),
+      lifting(recording),
       parts(std::make_shared<Graph>(std::move(recording.graph)), recording.objective,
             integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true),
             integrates, settings) {
   if (operation_count > large_recording) release_free_memory();
-  if (integrates) cholesky = CholeskyPlan::analyze(hessian().pattern);
+  if (!integrates) return;
+  cholesky = lifting.count() ? analyze_saddle(hessian().pattern, lifting.count())
+                             : CholeskyPlan::analyze(hessian().pattern);
+}
+
+std::vector<NodeId> Plan::general_sample() const {
+  if (lifting.origins.empty()) return parts.general_sample;
+  std::set<NodeId> nodes;
+  for (const NodeId id : parts.general_sample) nodes.insert(lifting.origins[id]);
+  return {nodes.begin(), nodes.end()};
 }
 
 std::vector<std::string> Plan::matrix_operations() const {
@@ -46,9 +59,11 @@ std::vector<std::shared_ptr<KnownBody>> Plan::bodies() const {
   return all;
 }
 
-const HessianPlan& Plan::hessian() const { return make_once(hessian_, parts, integrates); }
+const HessianPlan& Plan::hessian() const { return make_once(hessian_, parts, effect_count(), integrates); }
 
-const Clusters& Plan::clusters() const { return make_once(clusters_, parts, hessian().pattern); }
+const Clusters& Plan::clusters() const {
+  return make_once(clusters_, parts, effect_count(), hessian().pattern);
+}
 
 bool Plan::branches_on_effects() const {
   const auto is_inner = [&](NodeId leaf) { return parts.inner_positions[leaf] >= 0; };

@@ -6,6 +6,7 @@
 #include "analysis/seams.hpp"
 #include "numeric/sparse/cholesky.hpp"
 #include "plan/clusters.hpp"
+#include "plan/lifting.hpp"
 #include "record/recording.hpp"
 
 namespace tmbpy {
@@ -15,12 +16,16 @@ class TMBPY_API Plan {
   // Without random effects, all parameters are the inner variables, so that the terms batch over them.
   Plan(Recording recording, PlanSettings settings);
 
-  Index parameter_count() const { return static_cast<Index>(parts.inner_positions.size()); }
+  Index parameter_count() const { return parts.outer_count + effect_count(); }
+  // The inner variables that are the model's own.
+  Index effect_count() const { return parts.inner_count - 2 * lifting.count(); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
   // For quadrature. It is made when first asked for.
   const Clusters& clusters() const;
   bool branches_on_effects() const;
+  // A few of the recording's nodes, ascending, whose summands take the general path.
+  std::vector<NodeId> general_sample() const;
   // The names of those on the general path.
   std::vector<std::string> matrix_operations() const;
   // Those that are worth compiling. Give them their code before any workspace runs.
@@ -31,6 +36,7 @@ class TMBPY_API Plan {
   const Seams seams;
   const Schedule reports, branches;
   const std::vector<double> branch_values;
+  const Lifting lifting;
   const Decomposition parts;
   std::shared_ptr<const CholeskyPlan> cholesky;
 

@@ -130,11 +130,11 @@ def test_one_dense_row_takes_few_directions():
     assert _core.Plan(model.record(np.zeros(200)), False).describe()["directions"] == 2
 
 
-@both_paths
-def test_refuses_a_hessian_that_is_dense_by_accident(batch):
-    model = build(lambda x: sum(u * u for u in x) + sum(x) ** 2, 20_000, range(20_000))
-    with pytest.raises(ModelError, match=r"ties at least 20000 effects.*penalty on the sum"):
-        _core.Plan(model.record(np.zeros(20_000)), batch)
+def test_refuses_a_hessian_that_is_too_dense():
+    """Only random effects are lifted."""
+    model = build(lambda x: sum(u * u for u in x) + sum(x) ** 2, 20_000)
+    with pytest.raises(ModelError, match="ties at least 20000 effects"):
+        _core.SparseHessian(model.record(np.zeros(20_000)))(np.zeros(20_000))
 
 
 def poisson_groups(n, groups):

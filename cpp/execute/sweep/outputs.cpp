@@ -59,7 +59,7 @@ std::vector<double> Outputs::gradient(const std::vector<double>& weights) {
   return gradient;
 }
 
-void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit) {
+bool Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit) {
   break_ties();
   const std::size_t leaf_count = schedule_.leaves.size();
   std::vector<bool> varies(schedule_.size()), is_waiting(schedule_.size());
@@ -98,10 +98,12 @@ void Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVi
         is_waiting[waiting.top()] = false, weights[waiting.top()] = 0;
       for (const Slot source : schedule_.sources_of(begin, end)) wait_for(source);
     }
-    visit(static_cast<Index>(k), static_cast<Index>(row_columns.size()), row_columns.data(),
-          row_values.data());
+    if (!visit(static_cast<Index>(k), static_cast<Index>(row_columns.size()), row_columns.data(),
+               row_values.data()))
+      return false;
     poll_interrupt();
   }
+  return true;
 }
 
 }  // namespace tmbpy

@@ -7,8 +7,8 @@ namespace tmbpy {
 
 class Outputs {
  public:
-  // Takes a row's number, its count of entries, their columns and their values.
-  using RowVisitor = std::function<void(Index, Index, const std::int32_t*, const double*)>;
+  // Takes a row's number, its count of entries, their columns and their values. False ends the visit.
+  using RowVisitor = std::function<bool(Index, Index, const std::int32_t*, const double*)>;
 
   Outputs(const Schedule& schedule, const std::vector<double>& x);
 
@@ -18,8 +18,8 @@ class Outputs {
   // Jᵀ weights.
   std::vector<double> gradient(const std::vector<double>& weights);
   // Each row of J, as a sparse vector over the entries k of x with columns[k] >= 0. A row costs only what its
-  // output needs.
-  void for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit);
+  // output needs. False if the visit was ended.
+  bool for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit);
 
  private:
   void break_ties();

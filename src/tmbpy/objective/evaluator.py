@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf, isclose, isfinite, nan, sqrt
+from typing import cast
 
 import numpy as np
 
-from tmbpy._core import Failure, Workspace
+from tmbpy._core import Failure, Plan, Workspace
 from tmbpy.errors import ModelError
 from tmbpy.objective.recording import Recording, Recordings
 
@@ -53,7 +55,7 @@ class Evaluator:
     def __init__(self, recordings: Recordings) -> None:
         self.recordings = recordings
         self.recording = recordings.kept[0]
-        self.workspace = recordings.workspace(self.recording)
+        self.workspace = recordings.workspace(self.recording.plan)
         self._workspaces = {self.recording: self.workspace}
         #: The point whose mode and factor the workspace holds.
         self._held: Point | None = None
@@ -98,8 +100,22 @@ class Evaluator:
         """Each random effect's variance over its variance given the others. It magnifies rounding as much."""
         if not point.mode.size:
             return np.empty(0)
-        values, _, starts = self.at(point).inner_hessian()
-        return values[starts[:-1]] * self.workspace.mode_variances()
+        return self.at(point).curvatures() * self.workspace.mode_variances()
+
+    def report_variances(self, point: Point) -> np.ndarray:
+        """Given the fixed effects. Values that share much, as running sums do, get a plan of their own."""
+        if (variances := self.at(point).report_variances(persist=False)) is not None:
+            return variances
+        recordings, x = self.recordings, self.recordings.join(point.theta, point.mode)
+        values = self.workspace.report_values(x)
+        with suppress(ModelError, MemoryError):  # their covariance is dense
+            plan = Plan.with_squared_reports(recordings.model.record(x), values)
+            squared = recordings.with_quadrature(1).workspace(plan)
+            if isfinite(squared.laplace(np.r_[point.theta, np.zeros(values.size)], point.mode)):
+                variances = 2 * squared.gradient()[point.theta.size :]
+                if np.isfinite(variances).all():
+                    return np.maximum(variances, 0)
+        return cast(np.ndarray, self.workspace.report_variances())
 
     def noise(self, point: Point) -> float:
         """The objective's rounding error. It has no limit as a variance nears 0, or a correlation 1."""
@@ -132,7 +148,7 @@ class Evaluator:
 
     def _workspace_for(self, recording: Recording) -> Workspace:
         if recording not in self._workspaces:
-            self._workspaces[recording] = self.recordings.workspace(recording)
+            self._workspaces[recording] = self.recordings.workspace(recording.plan)
         return self._workspaces[recording]
 
     def _return_to(self, point: Point) -> bool:
@@ -193,7 +209,7 @@ class Evaluator:
         for _ in range(MOST_BRANCH_CHANGES):
             x = recordings.join(theta, u)
             if not (stepper and isclose(stepper.joint(x)[0], value, rel_tol=SAME_VALUE)):
-                stepper = recordings.workspace(self.select(x), iterations=0)  # it takes one step more
+                stepper = recordings.workspace(self.select(x).plan, iterations=0)  # it takes one step more
             stepper.forget()
             stepper.laplace(theta, u)
             for trial in (u + (stepper.mode - u) / 4**k for k in range(MOST_SHORTENINGS)):

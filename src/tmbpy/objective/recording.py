@@ -72,12 +72,12 @@ class Recordings:
         x[self.fixed], x[self.random] = theta, u
         return x
 
-    def workspace(self, recording: Recording, iterations: int | None = None) -> _core.Workspace:
+    def workspace(self, plan: _core.Plan, iterations: int | None = None) -> _core.Workspace:
         settings = self.settings
         threads = settings.threads or default_threads()
         iterations = settings.inner_iterations if iterations is None else iterations
         rule = gauss_hermite(settings.quadrature)
-        return _core.Workspace(recording.plan, settings.inner_tolerance, iterations, threads, rule)
+        return _core.Workspace(plan, settings.inner_tolerance, iterations, threads, rule)
 
     def with_quadrature(self, nodes: int) -> Recordings:
         other = copy(self)

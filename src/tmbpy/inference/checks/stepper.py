@@ -132,6 +132,7 @@ class Stepper:
         elif self._groups is None and not point.failure:
             values, rows, starts = self._evaluator.at(point).inner_hessian()
             self._groups = connected_components(symmetric_matrix((np.ones_like(values), rows, starts)))[1]
+            self._groups = self._groups[: point.mode.size]  # the rest are lifted unknowns
         if self._groups is not None:
             self._outliers[switch] = self._reach(switch)
 

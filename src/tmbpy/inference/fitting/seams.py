@@ -39,12 +39,12 @@ class Seams:
         if is_smooth or walk.noise > SLIGHT:
             return
         self._bounds, self._is_random = walk.bounds, recordings.is_random
-        values, _, starts = evaluator.at(point).inner_hessian()
+        curvatures = evaluator.at(point).curvatures()
         scales = np.fmin(unit_scales(np.nan_to_num(hessian), theta), typical_size(theta))
         # Far out on a tail, rounding makes steps of its own. A comparison alone gives no curvature at all.
         running = named(others, "infinite", "zero variance")
         is_held = walk.bounds.pinned | (np.isin(obj.fixed.labels, running) & (hessian.diagonal() != 0))
-        self._scales = recordings.join(np.where(is_held, 0, scales), values[starts[:-1]] ** -0.5)
+        self._scales = recordings.join(np.where(is_held, 0, scales), curvatures**-0.5)
         self._probe = Probe(evaluator, x)
         if not self._find_jumps():
             has_stalled = any(each.kind == "unfinished" for each in others)

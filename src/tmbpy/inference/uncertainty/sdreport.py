@@ -168,7 +168,7 @@ def sdreport(
         effect_variances[np.isin(obj.effects.labels, finding.parameters)] = np.nan
     values, jacobian, given_theta = np.empty(0), np.empty((0, point.theta.size)), np.empty(0)
     if reports.size:
-        given_theta = workspace.report_variances()
+        given_theta = evaluator.report_variances(point)
         directions = np.empty((x.size, point.theta.size), order="F")
         directions[recordings.fixed] = np.eye(point.theta.size)
         directions[recordings.random] = curvature.mode_slopes
@@ -237,8 +237,7 @@ def _arbitrary_variances(
     """The random effects and then the reports whose variances given θ follow what is not identified."""
 
     def variances(at: Point) -> np.ndarray:
-        workspace = obj.evaluator.at(at)
-        return np.r_[workspace.mode_variances(), workspace.report_variances()]
+        return np.r_[obj.evaluator.at(at).mode_variances(), obj.evaluator.report_variances(at)]
 
     loose = named(findings, "not identified")
     here, size = variances(point), typical_size(point.theta)
