@@ -62,7 +62,7 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
     singular = [
         term.group
         for term, own, _ in design.rows.slots
-        if not term.is_logarithmic
+        if not (term.is_logarithmic or term.is_smooth)
         and (term.is_singular(result.parameters["theta"][own]) or set(own) & set(coordinates.held))
     ]
     loglik, message = coordinates.loglik(result.objective), " ".join([verdict, *maximum.limits.values()])

@@ -11,9 +11,8 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.regression.formula.spelling import are_measurements, read_numbers
 from tmbpy.regression.formula.syntax import Node
-from tmbpy.regression.formula.terms import Terms
-from tmbpy.regression.formula.values import Basis, Factor, Value, as_factor, numbers
-from tmbpy.regression.formula.variables import Frame
+from tmbpy.regression.formula.terms import Terms, is_smooth, smooth_name
+from tmbpy.regression.formula.values import Basis, Factor, Frame, Value, as_factor, numbers
 
 #: A design is dense, and its Hessian costs the square of this for each row.
 MOST_COLUMNS = 2000
@@ -30,6 +29,10 @@ class Coding:
     matrix: np.ndarray | None = None
     #: For numbers that came as text, their decimal mark, by which new data are read too.
     mark: str = ""
+
+    @property
+    def name(self) -> str:
+        return smooth_name(self.variable) if is_smooth(self.variable) else str(self.variable)
 
     def apply(self, value: Value) -> np.ndarray:
         if isinstance(value, Basis):
@@ -84,7 +87,7 @@ class Columns:
     def names(self) -> list[str]:
         found = ["(Intercept)"] * self.has_intercept
         for codings in self.codings:
-            each = [[f"{coding.variable}{end}" for end in coding.suffixes] for coding in codings]
+            each = [[coding.name + end for end in coding.suffixes] for coding in codings]
             found += [":".join(parts[::-1]) for parts in product(*each[::-1])]  # the first varies fastest
         return found
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
@@ -12,6 +12,8 @@ from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operatio
 
 #: The variables whose product makes a term's columns.
 Term = tuple[Node, ...]
+#: The grouping of a term that has no bar.
+ONE_GROUP = (Constant(1.0),)
 #: The functions in whose first argument a bar means "or".
 _OF_CONDITIONS = ("I", "ifelse", "factor", "as.factor", "as.numeric", "as.integer", "interaction", "cbind")
 
@@ -27,6 +29,11 @@ class Bar:
     text: str
     #: What follows the bar, as in `rr(x | g, d = 2)`. Those by position have no name.
     arguments: tuple[tuple[str, Node], ...] = ()
+
+    @property
+    def is_written(self) -> bool:
+        """Whether the formula has it with a bar, and not as a smooth or a field."""
+        return self.text.startswith("(")
 
     def bound(self, names: Sequence[str]) -> dict[str, Node]:
         """The arguments by the `names` that they may have."""
@@ -53,8 +60,21 @@ class Terms:
     def variables(self, random: bool = True) -> list[Node]:
         found = [*(variable for term in self.fixed for variable in term), *self.offsets]
         for bar in self.bars if random else ():
-            found += [*bar.inside.variables(), *bar.groups]
+            found += [] if bar.structure == "smooth" else [*bar.inside.variables(), *bar.groups]
         return list(dict.fromkeys(found))
+
+
+def is_smooth(node: Node) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function in ("s", "te", "ti")
+
+
+def smooth_name(smooth: Call) -> str:
+    return f"{smooth.function}({','.join(map(str, smooth.arguments))})"
+
+
+def penalised(smooth: Node) -> Node:
+    """The variable that holds those of a smooth's columns which are random effects."""
+    return Operation("(", (smooth,))
 
 
 def sides(formula: str, what: str) -> tuple[Node | None, Node]:
@@ -78,8 +98,18 @@ def expand(right: Node, others: Sequence[Node] = ()) -> Terms:
         )
     expansion = _Expansion(others)
     found, order = expansion.of(right), list(expansion.seen)
-    expansion.terms.fixed = [tuple(sorted(term, key=order.index)) for term in sorted(found, key=len)]
-    return expansion.terms
+    # Smooths come last, so that it is their columns which give way to any that they repeat.
+    found.sort(key=lambda term: (any(map(is_smooth, term)), len(term)))
+    terms = expansion.terms
+    terms.fixed = [tuple(sorted(term, key=order.index)) for term in found]
+    for term in terms.fixed:
+        for smooth in filter(is_smooth, term):
+            if len(term) > 1:
+                advice = f"Give it a by=, as in {smooth.function}(x, by = f), or use te(x, z)."
+                raise model_error(ValueError, f"{smooth} cannot be part of an interaction. {advice}")
+            if dict(smooth.keywords).get("fx", Name("F")) in (Name("F"), Constant(False)):
+                terms.bars.append(Bar("smooth", Terms(False, [(penalised(smooth),)]), ONE_GROUP, str(smooth)))
+    return terms
 
 
 _Sets = list[frozenset[Node]]

@@ -19,6 +19,7 @@ from tmbpy.objective.data import Unusable, named_items
 from tmbpy.objective.labels import LARGEST_EXACT_INTEGER, is_reordering, shown
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.formula import spelling
+from tmbpy.regression.formula.syntax import Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,7 @@ class Days(np.ndarray):
 
 
 Value = np.ndarray | Factor | Basis
+Frame = Mapping[Node, Value]
 
 
 def label(item: Any) -> str:

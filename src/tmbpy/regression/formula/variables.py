@@ -2,19 +2,21 @@
 
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.formula import smooths
 from tmbpy.regression.formula.spelling import MARKS, likeness
 from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operation, walk
+from tmbpy.regression.formula.terms import is_smooth, penalised
 from tmbpy.regression.formula.transforms import FUNCTIONS, State, operate
-from tmbpy.regression.formula.values import Basis, Factor, Table, Value, is_missing, label, numbers
+from tmbpy.regression.formula.values import Basis, Factor, Frame, Table, Value, is_missing, label, numbers
 
-Frame = Mapping[Node, Value]
+__all__ = ["Frame", "Variables"]
 
 _CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "T": True, "F": False}
 #: The functions that say for themselves what a column's texts are.
@@ -32,7 +34,9 @@ class Variables:
 
     def complete(self, variables: Sequence[Node], wanted: Any = True) -> tuple[Frame, np.ndarray]:
         """The variables on the `wanted` rows in which none is missing, and the positions of those rows."""
-        values = {variable: self._variable(variable) for variable in variables}
+        curves = [variable for variable in variables if is_smooth(variable)]
+        plain = [each for node in variables for each in (smooths.inputs(node) if is_smooth(node) else [node])]
+        values = {variable: self._variable(variable) for variable in plain}
         is_whole, is_kept = np.full((2, self.table.length), wanted)
         for column in self._columns_used.values():
             is_whole &= ~is_missing(column)
@@ -47,7 +51,12 @@ class Variables:
                     found = f"{variable} is {matrix[row, column]} in row {row}"
                     raise model_error(ValueError, f"{found} of {self.table.what}, counting from 0")
         rows = np.flatnonzero(is_kept)
-        return {variable: value[rows] for variable, value in values.items()}, rows
+        frame = {variable: value[rows] for variable, value in values.items()}
+        # As in mgcv, a smooth learns from the complete rows alone.
+        for smooth in dict.fromkeys(curves):
+            if (state := self.states.setdefault(str(smooth), {})) or rows.size:
+                frame[smooth], frame[penalised(smooth)] = smooths.columns(smooth, frame, state, self._value)
+        return frame, rows
 
     def _variable(self, node: Node) -> Value:
         constants = [part.value for part in walk(node) if isinstance(part, Constant)]
@@ -104,6 +113,10 @@ class Variables:
 
     def _call(self, node: Call) -> tuple[Any, list[Any], dict[str, Any]]:
         name = re.sub(r"^(np\.|numpy\.|\w+::)", "", node.function)
+        if name in ("s", "te", "ti", "t2"):
+            raise model_error(
+                ValueError, f"{node}: a smooth must be a term of its own, and be s(), te() or ti()"
+            )
         if name not in FUNCTIONS:
             raise unknown_name(node.function, FUNCTIONS, "The formula", "a function that it may call")
         # The name of a contrast is not a column.

@@ -81,6 +81,10 @@ class Rows:
     def effect_count(self) -> int:
         return sum(term.effect_count for term in self.terms)
 
+    def without_random(self) -> Self:
+        """Smooths stay."""
+        return replace(self, placements={k: x for k, x in self.placements.items() if self.terms[k].is_smooth})
+
     @cached_property
     def Z(self) -> dict[str, sparse.csr_array]:
         """For the parts that have random terms. The columns cover all the `terms`."""
@@ -179,7 +183,7 @@ class Design:
     def new_rows(self, table: Table, names: Collection[str], random: bool) -> Rows:
         """The complete rows of new data, for some parts. Cells that the fit has not seen join the terms."""
         parts = {name: self.parts[name] for name in names}
-        acting = [k for k, term in enumerate(self.terms) if random and term.part in parts]
+        acting = [k for k, term in enumerate(self.terms) if (random or term.is_smooth) and term.part in parts]
         for group in (each for k in acting for each in self.terms[k].bar.groups):
             if isinstance(group, Name) and group.text not in table.names:
                 advice = "To predict without the random effects, give random=False."

@@ -35,7 +35,7 @@ def predict(coordinates: Coordinates, newdata: Any, kind: str, random: bool | No
     parts, is_random = _parts_for(design, kind), not design.has_no_residual if random is None else random
     if newdata is None:
         rows, index = replace(design.rows, X={part: design.rows.X[part] for part in parts}), design.index
-        results = _predicted(coordinates, rows if is_random else replace(rows, placements={}), kind, se)
+        results = _predicted(coordinates, rows if is_random else rows.without_random(), kind, se)
     else:
         table = Table(newdata, "newdata")
         rows = design.new_rows(table, parts, is_random)
@@ -111,9 +111,11 @@ def residuals(coordinates: Coordinates, kind: str) -> np.ndarray:
         raise unknown_name(kind, ("response", "pearson"), "type", "a type of residual")
     if kind == "pearson" and design.has_no_residual:
         theta, placed = coordinates.parameters["theta"], enumerate(rows.slots)
-        variance = sum(term.variances(theta[own], rows.placements[k]) for k, (term, own, _) in placed)
-        return rows.Z["cond"] @ coordinates.effects() / np.sqrt(variance)
-    eta = coordinates.predictors(replace(rows, placements={}) if design.has_no_residual else rows)
+        variance = sum(
+            t.variances(theta[own], rows.placements[k]) for k, (t, own, _) in placed if not t.is_smooth
+        )
+        return residuals(coordinates, "response") / np.sqrt(variance)
+    eta = coordinates.predictors(rows.without_random() if design.has_no_residual else rows)
     mean = coordinates.predicted("conditional", eta)
     zero, trials = (
         invlogit(eta["zi"]) if "zi" in eta else 0,
@@ -135,6 +137,8 @@ def simulate(coordinates: Coordinates, rng: np.random.Generator, conditional: bo
         u = rng.standard_normal(u.size)
         for term, own, effects in design.rows.slots:
             term.draw(coordinates.parameters["theta"][own], u[effects])
+            if term.is_smooth:
+                u[effects] = coordinates.parameters["u"][effects]
     eta = coordinates.at({"u": u}).predictors()
     mean, *others = _arguments(coordinates, eta)
     y = design.family.draws(rng, mean if isinstance(mean, tuple) else _in_range(design, mean), *others)

@@ -17,7 +17,7 @@ from tmbpy.regression.families.ordinal import Ordinal
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name, Node, names_in
-from tmbpy.regression.formula.terms import Bar, Terms, expand, sides
+from tmbpy.regression.formula.terms import Bar, Terms, expand, is_smooth, sides
 from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Factor, Table, Value, level_numbers
 from tmbpy.regression.formula.variables import Frame, Variables
@@ -126,10 +126,10 @@ def read_formulas(formulas: Mapping[str, str], columns: Sequence[str]) -> tuple[
 
 def structure_of(bar: Bar) -> type[RandomTerm]:
     for structure in STRUCTURES.values():
-        if bar.structure in (structure.name, structure.shorthand):
+        if bar.structure in (structure.name, structure.shorthand) and structure.has_bar == bar.is_written:
             bar.bound(structure.options)
             return structure
-    known = ", ".join(STRUCTURES)
+    known = ", ".join(name for name, structure in STRUCTURES.items() if structure.has_bar)
     raise model_error(ValueError, f"{bar.structure}{bar.text}: the covariance structures are {known}")
 
 
@@ -150,10 +150,12 @@ def _drop_absent_parts(parts: dict[str, Terms], family: Family) -> None:
 
 def _span(formula: str, columns: Columns, X: np.ndarray) -> Span:
     span = Span.of(X, columns.has_intercept)
-    if span.dropped:
+    # A smooth's straight line may be there already, as in x + s(x).
+    smooths = {str(each.variable) for term in columns.codings for each in term if is_smooth(each.variable)}
+    if dropped := [k for k in span.dropped if columns.owners[k] not in smooths]:
         estimable = {columns.owners[k] for k in span.kept}
-        hopeless = [k for k in span.dropped if columns.owners[k] not in estimable]
-        reasons = listed([span.explain(k, columns.names) for k in hopeless or span.dropped], 5)
+        hopeless = [k for k in dropped if columns.owners[k] not in estimable]
+        reasons = listed([span.explain(k, columns.names) for k in hopeless or dropped], 5)
         message = f"The design of {formula!r} is rank-deficient: {reasons}."
         if hopeless:
             raise model_error(ValueError, f"{message} Leave out {columns.owners[hopeless[0]]}.")
@@ -164,6 +166,10 @@ def _span(formula: str, columns: Columns, X: np.ndarray) -> Span:
 
 def _placed(term: RandomTerm, cells: np.ndarray, frame: Frame) -> tuple[RandomTerm, Placement]:
     values = (placement := term.placement(frame, cells)).values
+    if not term.has_bar:
+        if not values.any():
+            raise model_error(ValueError, f"{term.group} is 0 in every row")
+        return term, placement
     span = Span.of(values, term.columns.has_intercept)
     if (basis := term.find_basis(values, span)) is None:
         reason = span.explain(min(span.dropped, key=lambda k: values[:, k].any()), term.names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tmbpy.regression.structures import distances, factors, independent, known, patterns, series  # noqa: F401
+from tmbpy.regression.structures import distances, factors, independent, known, patterns, series, smooth  # noqa: F401
 from tmbpy.regression.structures.term import RandomTerm
 
 

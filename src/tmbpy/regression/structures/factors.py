@@ -72,17 +72,19 @@ class ReducedRank(RandomTerm):
         own[:], u[:, :rank] = (upper.T * signs)[self.places], u[:, :rank] @ rotation * signs
         if leading:
             own[0] = np.log(max(own[0], FLOOR * np.abs(self.basis[order[0]]).max()))
-        return replace(self, basis=np.eye(self.width)[:, order], is_logarithmic=bool(leading))
+        learnt = self.learnt | {"is_led": bool(leading)}
+        return replace(self, basis=np.eye(self.width)[:, order], learnt=learnt, is_logarithmic=True)
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return super().data | {"rank": self.learnt["rank"], "rows": self.places[0], "columns": self.places[1]}
+        places = {"rank": self.learnt["rank"], "rows": self.places[0], "columns": self.places[1]}
+        return super().data | places | {"is_led": self.learnt.get("is_led", False)}
 
     @staticmethod
     def root(given: Any, own: Any) -> Any:
         loadings = np.zeros((len(given["basis"]), given["rank"]))
         loadings[given["rows"], given["columns"]] = own
-        if given["is_logarithmic"]:
+        if given["is_led"]:
             loadings[0, 0] = np.exp(own[0])
         return loadings
 

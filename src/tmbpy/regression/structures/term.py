@@ -76,6 +76,8 @@ class RandomTerm:
     #: What a formula calls the structure, and any bar that stands for it alone.
     name: ClassVar[str]
     shorthand: ClassVar[str] = ""
+    #: Whether a formula writes it with a bar.
+    has_bar: ClassVar[bool] = True
     #: The arguments that may follow its bar, in their order.
     options: ClassVar[Sequence[str]] = ()
     #: Whether `basis` and `root` are diagonal.
