@@ -13,12 +13,12 @@
 namespace tmbpy::simulation {
 namespace {
 
-// marker(x, k) is x, and says that x is the log density of site k.
+// marker(x, k, y) is x, and says that x is the log density of site k. y varies wherever that density does.
 void evaluate_marker(const Block& block) {
   std::copy_n(block.arguments[0], block.count, block.partials[0]);
   if (block.order > 0) std::fill_n(block.partials[1], block.count, 1.0);
 }
-const Function marker{"density", 2, evaluate_marker, ~3u};
+const Function marker{"density", 3, evaluate_marker, ~3u};
 
 struct Activation {
   Activation(Tracer& tracer, std::uint64_t seed) {
@@ -27,11 +27,6 @@ struct Activation {
   }
   ~Activation() { Tracer::active() = nullptr; }
 };
-
-Recording record(const Model& model, const Numbers& x, Tracer& tracer, std::uint64_t seed) {
-  const Activation activation(tracer, seed);
-  return *model.record(x, {}, Audience::simulation).recording;
-}
 
 }  // namespace
 
@@ -54,7 +49,10 @@ Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector
   for (const std::vector<Real>* each : {&variable, &arguments})
     std::transform(each->begin(), each->end(), std::back_inserter(values), RealAccess::bare);
   sites.push_back(std::move(site));
-  return apply(marker, log_density, static_cast<double>(sites.size() - 1));
+  const auto varies = [](const Real& x) { return x.depends_on_parameters(); };
+  const auto witness = std::find_if(values.begin() + sites.back().first, values.end(), varies);
+  return apply(marker, log_density, static_cast<double>(sites.size() - 1),
+               is_brief && witness != values.end() ? *witness : 0);
 }
 
 // Each site has a stream of its own, so that its draw does not depend on how many numbers the others took.
@@ -63,15 +61,31 @@ stats::Generator Tracer::generator_for(Index number) const {
   return stats::Generator(seed + spacing * static_cast<std::uint64_t>(number + 1));
 }
 
-Trace::Trace(const Model& model, Inputs given, std::uint64_t seed)
-    : inputs(std::move(given)),
-      roles(inputs.roles),
-      values(inputs.values),
-      model_(model),
-      recording_(record(model, inputs.values, tracer, seed)),
-      site_nodes_(recording_.reports.data() + recording_.reports.size() - tracer.values.size()) {
-  if (roles.size() != values.size() || inputs.arrays.size() != values.size())
+Trace::Trace(const Model& model, Inputs given, std::uint64_t seed) : inputs(std::move(given)), model_(model) {
+  if (inputs.roles.size() != input_count() || inputs.arrays.size() != input_count())
     fail(ErrorKind::value, "each input needs a role and an array");
+  record(seed, true);
+  if (needs_formulas()) record(seed, false);
+}
+
+// Most models only add up their densities, whose formulas would be nine tenths of the recording.
+bool Trace::needs_formulas() const {
+  const auto holds_density = [&](const auto& each) { return roles[each.node] & role::density; };
+  return std::any_of(terms.begin(), terms.end(), holds_density) ||
+         std::any_of(conditions.begin(), conditions.end(), holds_density) ||
+         (roles_of({site_nodes_, site_nodes_ + tracer.values.size()}) & role::density);
+}
+
+void Trace::record(std::uint64_t seed, bool is_brief) {
+  tracer = {};
+  tracer.is_brief = is_brief;
+  {
+    const Activation activation(tracer, seed);
+    recording_ = *model_.record(inputs.values, {}, Audience::simulation).recording;
+  }
+  site_nodes_ = recording_.reports.data() + recording_.reports.size() - tracer.values.size();
+  roles = inputs.roles, values = inputs.values;
+  weights.clear(), terms.clear(), conditions.clear();
   roles.resize(graph().size());
   values.resize(graph().size());
   for (NodeId id = input_count(); id < graph().size(); ++id) {
@@ -169,6 +183,7 @@ NodeId Trace::subject(NodeId id, Roles data, bool* is_offset) const {
 
 Place Trace::locate(NodeId node) const {
   Tracer spare;
+  spare.is_brief = tracer.is_brief;
   const Activation activation(spare, tracer.seed);
   const std::vector<Place> places =
       model_.locate(inputs.values, [&](Recording&) { return std::vector{node}; }, Audience::simulation);
@@ -225,7 +240,7 @@ void Trace::split_objective() {
       reaching[b] += weight;
     } else if (calls(id, primitive::log) && calls(a, primitive::exp)) {
       reaching[graph()[a].operands[0]] += weight;
-    } else if (roles[id] & (role::parameter | role::observed)) {
+    } else if (roles[id] & (role::parameter | role::observed) || (tracer.is_brief && has_density)) {
       terms.push_back({id, weight});
     }
   }

@@ -40,6 +40,8 @@ struct Tracer {
   stats::Generator generator_for(Index number) const;
 
   std::uint64_t seed = 0;
+  // Then an elementwise density's formula is not recorded: its log density is given as a constant.
+  bool is_brief = false;
   Index elements = 0;
   std::vector<Site> sites;
   std::vector<Real> values;  // the model adreports them last of all
@@ -125,12 +127,14 @@ class Trace {
   std::vector<Condition> conditions;
 
  private:
+  void record(std::uint64_t seed, bool is_brief);
+  bool needs_formulas() const;
   void split_objective();
   void note_jumps();
 
   const Model& model_;
-  Recording recording_;
-  const NodeId* site_nodes_;
+  Recording recording_{Graph(0), {}, 0, {}, {}, {}};
+  const NodeId* site_nodes_ = nullptr;
 };
 
 }  // namespace tmbpy::simulation
