@@ -4,7 +4,7 @@
 
 namespace tmbpy {
 
-void Frame::compute(NodeId id) {
+Operands Frame::prepare(NodeId id) {
   const Graph& graph = subgraph_.graph();
   if (id >= results_.size()) {
     NodeId end = id + 1;  // an application sets all of its results
@@ -12,9 +12,27 @@ void Frame::compute(NodeId id) {
     results_.resize(end);
     is_known_.resize(end);
   }
-  const Node& node = graph[id];
   for (const NodeId operand : graph.operands(id)) at(operand);
-  const Operands x(results_.data(), graph.operands(id));
+  return {results_.data(), graph.operands(id)};
+}
+
+void Frame::compute_together(const std::vector<Frame*>& frames) {
+  const Subgraph& subgraph = frames.front()->subgraph_;
+  const NodeId id = subgraph.application_with_lanes();
+  std::vector<Operands> x;
+  std::vector<Result*> y;
+  for (Frame* frame : frames) {
+    x.push_back(frame->prepare(id));
+    y.push_back(&frame->results_[id + 1]);
+  }
+  operation_of(subgraph.graph().application(subgraph.graph()[id])).values(x, y);
+  for (Frame* frame : frames) frame->is_known_[id] = true;
+}
+
+void Frame::compute(NodeId id) {
+  const Graph& graph = subgraph_.graph();
+  const Node& node = graph[id];
+  const Operands x = prepare(id);
   dense::Array& y = results_[id].matrix;
   switch (node.op) {
     case Op::input:

@@ -35,7 +35,28 @@ class Frame {
     }
   }
 
+  // Whether the inputs x are these numbers already.
+  template <class Number>
+  bool is_at(Number number) {
+    bool is_same = !is_known_.empty();
+    std::uint32_t k = 0;
+    const Expression* given = subgraph_.given({0, Port::inputs}).data();
+    for (const Layout layout : subgraph_.layouts({0, Port::inputs})) {
+      const dense::Panel matrix = at(given++->node).panel();
+      layout.for_each_entry([&](Index i, Index j) {
+        const double x = number(k++);
+        is_same &= std::memcmp(&matrix(i, j), &x, sizeof x) == 0;
+      });
+    }
+    return is_same;
+  }
+
+  // Computes the outputs of frames of one subgraph, which has an application_with_lanes().
+  static void compute_together(const std::vector<Frame*>& frames);
+
  private:
+  // Makes room for a node, and computes its operands.
+  Operands prepare(NodeId id);
   dense::Array& at(NodeId id) {
     if (id >= is_known_.size() || !is_known_[id]) compute(id);
     return results_[id].matrix;

@@ -35,12 +35,12 @@ std::uint32_t hash_of(const Node& node) {
   return static_cast<std::uint32_t>(hash * 0xd6e8feb86659fd93 >> 32);
 }
 
+}  // namespace
+
 double fold(Op op, double a, double b) {
   if (op == Op::add || op == Op::subtract) return op == Op::add ? a + b : a - b;
   return op == Op::divide ? a / b : op == Op::multiply ? a * b : strong_multiply(a, b);
 }
-
-}  // namespace
 
 Graph::Graph(Index input_count, Index expected_size) : table_(64) {
   nodes_.reserve(expected_size);

@@ -34,6 +34,9 @@ struct Node {
   }
 };
 
+// Arithmetic on two numbers.
+double fold(Op op, double a, double b);
+
 class Callable;
 
 struct Application {

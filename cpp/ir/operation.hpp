@@ -41,6 +41,11 @@ class Operation : public Callable {
   virtual Reads pattern(Index /*input*/) const { return Reads::all; }
   // Whether its value may take long even for small matrices.
   virtual bool is_dear() const { return false; }
+  // Whether calls that do not read each other are faster together, through values().
+  virtual bool has_lanes() const { return false; }
+  virtual void values(const std::vector<Operands>& x, const std::vector<Result*>& y) const {
+    for (std::size_t k = 0; k < x.size(); ++k) value(x[k], y[k]);
+  }
 };
 
 // An operation through which no derivative passes.

@@ -44,10 +44,12 @@ class Subgraph final : public Callable {
   using Formula = std::function<Expressions(const Expressions& x)>;
   static constexpr int order_count = 3;
 
-  Subgraph(const char* name, Layouts inputs, Layouts outputs, Formula formula);
+  Subgraph(const char* name, Layouts inputs, Layouts outputs, Formula formula, bool has_derivatives = true);
 
   Index output_count() const override { return output_count_; }
   Expressions pullback(const Expressions& x, const Expressions& y, const Expressions& weights) const override;
+  // Takes x and s, and gives J s. It can be evaluated and pushed forward again, but has no other port.
+  std::shared_ptr<const Subgraph> pushforward() const;
 
   const Graph& graph() const { return graph_; }
   const Layouts& layouts(Port port) const { return port.side == Port::inputs ? inputs_ : outputs_; }
@@ -56,6 +58,8 @@ class Subgraph final : public Callable {
 
   // Whether its matrices are computed again sooner than they are fetched from memory.
   bool is_quick() const { return is_quick_; }
+  // The application that gives all its outputs, if there is one and it has lanes. Otherwise no_node.
+  NodeId application_with_lanes() const;
 
   // A bit for each port, and those of the given ports that a node depends on.
   static std::uint8_t bit(Port port) { return 1 << (2 * port.order + port.side); }
@@ -73,8 +77,8 @@ class Subgraph final : public Callable {
   Graph graph_{0};
   Expressions given_[order_count][2], gives_[order_count][2];
   std::vector<std::uint8_t> ports_read_;
-  mutable std::once_flag has_derivative_;
-  mutable std::shared_ptr<const Subgraph> derivative_;
+  mutable std::once_flag has_derivative_, has_pushforward_;
+  mutable std::shared_ptr<const Subgraph> derivative_, pushforward_;
 };
 
 inline const Operation& operation_of(const Application& call) {

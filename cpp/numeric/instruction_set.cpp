@@ -22,7 +22,8 @@ Lanes choose_lanes() {
             avx2::functions,
             avx2::sweeps,
             is_wide ? avx512::interpreter : avx2::interpreter,
-            avx2::dense_kernels};
+            avx2::dense_kernels,
+            is_wide ? avx512::row_loops : avx2::row_loops};
   }
 #endif
   return {"baseline",
@@ -31,7 +32,8 @@ Lanes choose_lanes() {
           baseline::functions,
           baseline::sweeps,
           baseline::interpreter,
-          baseline::dense_kernels};
+          baseline::dense_kernels,
+          baseline::row_loops};
 }
 
 }  // namespace

@@ -58,6 +58,14 @@ std::uint32_t FaultLog::blame_operation(const char* name, double result, const R
   return add(fault);
 }
 
+std::uint32_t FaultLog::blame_in_words(std::string reason) {
+  if (!current_log) return 0;
+  const std::uint32_t number =
+      add({fixed_place(), NAN, nullptr, 0, {}, nullptr, static_cast<Index>(current_log->reasons_.size())});
+  if (number) current_log->reasons_.push_back(std::move(reason));
+  return number;
+}
+
 std::uint32_t FaultLog::blame_input(const Input& input, Index position) {
   return add({{}, input.values[position], nullptr, 0, {}, &input, position});
 }
@@ -70,6 +78,7 @@ std::optional<Blame> FaultLog::explain(const Real& x) const {
   const Fault& fault = faults_[number - 1];
   if (fault.input)
     return Blame{fault.input->label(fault.position) + " is " + show(fault.result), fault.place};
+  if (!fault.operation) return Blame{reasons_[fault.position], fault.place};
   std::string message = show_call(fault.operation, fault.operands, fault.arity) + " is " + show(fault.result);
   if (fault.place.function) message += std::string(" in ") + fault.place.function;
   if (fault.place.element >= 0) message += " at element " + std::to_string(fault.place.element);

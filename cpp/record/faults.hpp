@@ -67,6 +67,7 @@ class FaultLog {
 
   // Each gives the number of a fault, or 0 if the thread has no log.
   static std::uint32_t blame_operation(const char* name, double result, const Real* operands, Index count);
+  static std::uint32_t blame_in_words(std::string reason);
   static std::uint32_t blame_input(const Input& input, Index position);
 
   // Nothing if x is finite.
@@ -86,6 +87,7 @@ class FaultLog {
   static std::uint32_t add(const Fault& fault);
 
   std::vector<Fault> faults_;
+  std::vector<std::string> reasons_;  // by the position of a fault that has no operation and no input
 };
 
 // Completes the result of an operation with what it inherits from the operands.

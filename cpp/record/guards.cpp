@@ -36,6 +36,7 @@ Real guarded_quotient(const Real& a, const Real& b) {
 
 Guard join_guards(Guard a, Guard b) {
   if (!a || !b || a == b) return a | b;
+  const Nest::Uncaptured uncaptured;
   return RealAccess::address(variable_of(a) + variable_of(b));
 }
 
@@ -69,6 +70,7 @@ Real guard_of(const Real& x) { return variable_of(RealAccess::guard(x)); }
 
 Real without_guard(const Real& x) {
   if (!RealAccess::guard(x)) return x;
+  const Nest::Uncaptured uncaptured;
   Real sum = x + guard_of(x);
   RealAccess::marks(sum) = Recorder::random_effect_count() > 0 ? RealAccess::random_mark : 0;
   return sum;

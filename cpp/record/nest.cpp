@@ -14,7 +14,7 @@ thread_local std::uint32_t nests_begun = 0;
 
 thread_local Nest* Nest::innermost = nullptr;
 
-Nest::Nest(const Reals& x) : outer_(innermost), serial_(++nests_begun), outside_(x) {
+Nest::Nest(const Reals& x) : outside_(x), outer_(innermost), serial_(++nests_begun) {
   while (variables_.size() < x.size()) variables_.push_back(real_of(graph_.add_input()));
   innermost = this;
 }
@@ -23,6 +23,7 @@ template <class Operands>
 Nest& Nest::of(const Operands& operands) {
   std::uint32_t latest = 0;
   for (const Real& x : operands) latest = std::max(latest, is_nested(x) ? RealAccess::nest(x) : 0);
+  if (latest == 0) return *captor;
   for (Nest* nest = innermost; nest; nest = nest->outer_) {
     if (nest->serial_ == latest) return *nest;
   }
@@ -30,15 +31,22 @@ Nest& Nest::of(const Operands& operands) {
 }
 
 void Nest::refuse_stray() {
-  fail(ErrorKind::value,
-       "a value from within a function that autodiff:: differentiates was kept and used later");
+  fail(
+      ErrorKind::value,
+      "a value from within a function that was given to a solver, or to autodiff::, was kept and used later");
 }
 
 NodeId Nest::node_of(const Real& x) {
   if (!x.depends_on_parameters()) return graph_.constant(x.value());
   if (is_nested(x) && RealAccess::nest(x) == serial_) return RealAccess::address(x);
+  return import(x);
+}
+
+NodeId Nest::import(const Real& x) { return add_input(x); }
+
+NodeId Nest::add_input(const Real& outside) {
   replay_new_nodes();
-  outside_.push_back(x);
+  outside_.push_back(outside);
   return graph_.add_input();
 }
 
@@ -86,10 +94,11 @@ Nest::Reals Nest::operate(std::shared_ptr<const Subgraph> subgraph, const Reals&
   return results;
 }
 
-double Nest::branch(const Real& step) {
-  Nest& nest = of(std::array{step});
-  nest.branches_.push_back(RealAccess::address(step));
-  return tmbpy::branch(nest.outside_[nest.branches_.back()]);
+double Nest::branch(const Real& step) { return of(std::array{step}).take_branch(RealAccess::address(step)); }
+
+double Nest::take_branch(NodeId step) {
+  branches_.push_back(step);
+  return tmbpy::branch(outside_[step]);
 }
 
 Recording Nest::finish(const Reals& y) {

@@ -25,7 +25,7 @@ __attribute__((always_inline)) inline Real compute(Op op, const Function* functi
                                                    Native native, const Operands&... operands) {
   if (!(operands.depends_on_parameters() || ...))
     return inherit(native(operands.value()...), name, operands...);
-  if (any_is_nested(operands...)) return Nest::operate(op, function, {operands...});
+  if (any_is_nested(operands...) || Nest::captor) return Nest::operate(op, function, {operands...});
   const Real result = to_real(native(to_ad(operands)...));
   Recorder::count_operation(RealAccess::address(result));
   return inherit(result, name, operands...);

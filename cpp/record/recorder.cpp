@@ -70,6 +70,7 @@ namespace tmbpy {
 Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, Audience audience)
     : is_random_(is_random), audience_(audience) {
   AD::abort_recording();  // a process may have been forked while another thread was recording
+  Nest::captor = nullptr;
   independents.assign(x.begin(), x.end());
   independents.emplace_back();
   variables_.reserve(x.size());

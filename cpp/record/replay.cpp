@@ -92,6 +92,8 @@ void evaluate_partial(const Block& block) {
   }
 }
 
+}  // namespace
+
 const Function& partial_of(const Function& function, int number) {
   Partial partial{
       {function.name, function.arity, evaluate_partial}, &function, partial_orders[function.arity][number]};
@@ -104,8 +106,6 @@ const Function& partial_of(const Function& function, int number) {
   const Partial*& made = known[{partial.whole, partial.orders}];
   return made ? *made : *(made = new Partial(partial));
 }
-
-}  // namespace
 
 Real apply_partial(const Function& function, int number, const Real* x) {
   if (number == 0) return apply(function, x[0], x[1], x[2]);

@@ -8,6 +8,9 @@ namespace tmbpy {
 // Partial derivative `number` of a function, as an operation with derivatives of its own.
 Real apply_partial(const Function& function, int number, const Real* x);
 
+// The same as a function. Where `function` gives no more orders, it has differences of the last.
+const Function& partial_of(const Function& function, int number);
+
 // Sets values[id] from those of its operands. An application sets its results.
 template <class Number>
 void replay(const Graph& graph, NodeId id, Number* values) {

@@ -18,6 +18,21 @@ std::vector<CallSite> CallSite::list(const Schedule& schedule) {
     if (!frame || !takes_turns) frame = std::make_shared<SharedFrame>(*call.subgraph);
     sites.push_back({call, frame});
   }
+  struct Chain {
+    CallSite *first, *last;
+  };
+  std::map<const Subgraph*, Chain> chains;
+  for (CallSite& site : sites) {
+    site.has_lanes_ = site.call.subgraph->application_with_lanes() != no_node;
+    if (!site.has_lanes_) continue;
+    Chain& chain = chains[site.call.subgraph.get()];
+    const Slot newest = *std::max_element(site.call.inputs.begin(), site.call.inputs.end());
+    if (chain.first && newest < chain.first->call.begin) {
+      chain.last = chain.last->next_fellow_ = &site;
+    } else {
+      chain = {&site, &site};
+    }
+  }
   return sites;
 }
 
@@ -53,9 +68,22 @@ void CallSite::add(Port port, Lane totals) {
   frame_->get(port, [=](Slot k, double x) { totals[begin + k] += x; });
 }
 
+void CallSite::solve_with_fellows() {
+  std::vector<Frame*> frames;
+  for (CallSite* site = this; site; site = site->next_fellow_) {
+    site->values_ = values_;
+    if (site != this && site->is_current()) continue;
+    site->enter();
+    frames.push_back(site->frame_.get());
+  }
+  Frame::compute_together(frames);
+}
+
 void CallSite::forward(Lane values) {
   values_ = values;
-  enter();
+  frame_->has_adjoints = false;
+  if (!has_lanes_) enter();
+  if (has_lanes_ && !is_current()) solve_with_fellows();
   frame_->get({0, outputs}, [y = &values[call.begin]](Slot k, double x) { y[k] = x; });
 }
 

@@ -55,6 +55,10 @@ class CallSite {
       : call(call), frame_(std::move(frame)) {}
 
   void enter();
+  bool is_current() {
+    return frame_->is_at([&](Slot k) { return values_[call.inputs.first[k]]; });
+  }
+  void solve_with_fellows();
   void set_adjoints(Lane adjoints);
   bool is_zero(Port::Side side, Lane numbers) const;
   void set(Port port, Lane numbers);
@@ -62,6 +66,9 @@ class CallSite {
 
   std::shared_ptr<SharedFrame> frame_;
   Lane values_{nullptr};
+  // Calls with lanes whose inputs are all known when the first of them is reached form a chain.
+  bool has_lanes_ = false;
+  CallSite* next_fellow_ = nullptr;
 };
 
 }  // namespace tmbpy

@@ -40,7 +40,7 @@ struct RunState {
   bool is_freeing = false;
   std::unordered_set<std::string> texts;
   std::unordered_map<const char*, Signature> signatures;
-  Value empty_tuple;
+  Value empty_tuple, event_marks;  // for the second, see solvers.cpp
 };
 
 RunState& current_run();

@@ -64,8 +64,44 @@ void interpret(const Instruction* begin, const Instruction* end, const std::int3
   }
 }
 
+template <int Vectors>
+TMBPY_INLINE void combine_at(Index i, double* y, const double* start, const double* const* rows,
+                             const double* factors, int count) {
+  Vector sums[Vectors] = {};
+  for (int k = 0; k < count; ++k) {
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = multiply_add(all(factors[k]), load(rows[k] + i + v * width), sums[v]);
+  }
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v)
+    store(y + i + v * width, start ? load(start + i + v * width) + sums[v] : sums[v]);
+}
+
+void combine(double* y, const double* start, const double* const* rows, const double* factors, int count,
+             Index size) {
+  Index i = 0;
+  for (; i + 4 * width <= size; i += 4 * width) combine_at<4>(i, y, start, rows, factors, count);
+  for (; i < size; i += width) combine_at<1>(i, y, start, rows, factors, count);
+}
+
+void larger(double* y, const double* a, const double* b, Index size) {
+  for (Index i = 0; i < size; i += width) {
+    const Vector first = abs(load(a + i)), second = abs(load(b + i));
+    store(y + i, first > second ? first : second);
+  }
+}
+
+void add_squared_ratios(double* sums, const double* errors, const double* scales, Index size) {
+  for (Index i = 0; i < size; i += width) {
+    const Vector ratio = load(errors + i) / load(scales + i);
+    store(sums + i, multiply_add(ratio, ratio, load(sums + i)));
+  }
+}
+
 }  // namespace
 
 const Interpreter interpreter = interpret;
+const RowLoops row_loops = {combine, larger, add_squared_ratios};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -41,11 +41,23 @@ struct LaneFunctions {
 using Interpreter = void (*)(const Instruction* begin, const Instruction* end,
                              const std::int32_t* call_results, double* const* registers, int count);
 
+// Loops over whole rows of numbers, whose size is padded as in Block.
+struct RowLoops {
+  // y = start + Σ factors[k] × rows[k], where `start` may be null or y itself.
+  void (*combine)(double* y, const double* start, const double* const* rows, const double* factors, int count,
+                  Index size);
+  // y = max(|a|, |b|)
+  void (*larger)(double* y, const double* a, const double* b, Index size);
+  // sums += (errors / scales)²
+  void (*add_squared_ratios)(double* sums, const double* errors, const double* scales, Index size);
+};
+
 #define TMBPY_DECLARE_LANES(name)                               \
   namespace name {                                              \
   extern const LaneFunctions functions;                         \
   extern const LaneSweep sweeps[2][sweep_orders][most_vectors]; \
   extern const dense::Kernels dense_kernels;                    \
+  extern const RowLoops row_loops;                              \
   extern const Interpreter interpreter;                         \
   }
 TMBPY_DECLARE_LANES(baseline)
@@ -61,6 +73,7 @@ struct Lanes {
   const LaneSweep (&sweeps)[2][sweep_orders][most_vectors];  // first by whether they are careful
   const Interpreter& interpreter;
   const dense::Kernels& dense;
+  const RowLoops& row_loops;
 };
 
 // The best that the processor has, up to the one that TMBPY_SIMD names in the environment.

@@ -47,8 +47,8 @@ FUNCTIONS = {
     "numpy.float32": "Models compute in float64",
     "numpy.linalg.eig": "For a determinant use np.linalg.slogdet, and for an exponential scipy.linalg.expm",
     "numpy.linalg.pinv": "Use np.linalg.solve, or compute it outside the model if it depends on data alone",
-    "scipy.integrate": "Write the quadrature or the Runge-Kutta steps as a loop, or use scipy.linalg.expm",
-    "scipy.optimize": "Write a fixed number of Newton steps as a loop",
+    "scipy.integrate": "Use solve_ivp, odeint, quad, quad_vec, dblquad or trapezoid",
+    "scipy.optimize": "Use brentq, newton, root, fsolve, fixed_point, minimize_scalar or minimize",
     "scipy.sparse.linalg": "For a Gaussian field use tmbpy.dgmrf, and otherwise np.linalg on .toarray()",
     "scipy.sparse": "Collect the entries in lists, and write csr_array((values, (rows, columns)), shape)",
     "scipy.stats": "Use tmbpy's distributions, such as tmbpy.dnorm and tmbpy.dmultinom",
@@ -60,6 +60,7 @@ FUNCTIONS = {
 }
 LIBRARIES = ("numpy", "scipy", "pandas", "polars", "matplotlib", "jax", "torch", "sklearn", "statsmodels")
 ELSEWHERE = "If it depends on data alone, compute it outside the model and pass it as data"
+OTHERWISE = "Write it with the functions of the language reference, or give its derivative to tmbpy.external"
 MISSPELT = 0.75  # a name is suggested if it is this alike: one wrong letter in four
 
 
@@ -76,7 +77,7 @@ def of_object(item: object, spelling: str) -> Refusal:
         )
     name = f"{_home(item)}.{getattr(item, '__name__', '')}"
     advice = next((text for start, text in FUNCTIONS.items() if name.startswith(start)), None)
-    advice = advice or f"Write it with the functions of the language reference. {ELSEWHERE}"
+    advice = advice or f"{OTHERWISE}. {ELSEWHERE}"
     return Refusal(f"`{spelling}` is not supported in a model. {advice}")
 
 

@@ -1,0 +1,185 @@
+#include "solve/quadrature.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "solve/tableaux.hpp"
+
+namespace tmbpy::solve {
+namespace {
+
+constexpr int middle = Quadrature::node_count / 2;
+constexpr std::size_t most_splits = 4000;
+constexpr double narrowest = 1e-100;
+// A result that falls short of its tolerance stands if it meets this one.
+constexpr double fallback_tolerance = 1e-6;
+
+// The sum a r + a r² + …, where r = a / b.
+const Routine& geometric_rest() {
+  static const Routine routine([] {
+    Formula formula(2);
+    Graph& graph = formula.graph;
+    formula.outputs = {
+        graph.multiply(0, graph.arithmetic(Op::divide, 0, graph.arithmetic(Op::subtract, 1, 0)))};
+    return formula;
+  }());
+  return routine;
+}
+
+}  // namespace
+
+std::array<Half, 2> halves_of(const Parts& from, const Parts& to) {
+  Parts scale(from.size()), opposite(from.size());
+  if (std::isinf(from[0]) || std::isinf(to[0])) {
+    const bool rises = std::isinf(to[0]);
+    scale[0] = rises ? 1 : -1;
+    const Half near{rises ? from : to, scale, Half::Shape::near, scale[0]};
+    const Half far{near.anchor, scale, Half::Shape::far, scale[0]};
+    return {rises ? near : far, rises ? far : near};
+  }
+  for (std::size_t k = 0; k < from.size(); ++k) opposite[k] = -(scale[k] = to[k] - from[k]);
+  return {Half{from, scale, Half::Shape::straight, 1}, Half{to, opposite, Half::Shape::straight, -1}};
+}
+
+Quadrature::Quadrature(std::vector<Half> halves, const Jets& jets, Index output_count, double tolerance)
+    : totals(output_count * jets.size()),
+      halves_(std::move(halves)),
+      jets_(jets),
+      tolerance_(tolerance),
+      ends_(halves_.size()),
+      largest_(totals.size()) {
+  for (const bool is_far :
+       {true, false}) {  // those that are far come last, when the size of the values is known
+    for (std::size_t k = 0; k < halves_.size(); ++k) {
+      if ((halves_[k].shape == Half::Shape::far) != is_far) continue;
+      waiting_.push_back(intervals_.size());
+      intervals_.push_back({k, 0, 0.5, {}});
+    }
+  }
+}
+
+double Quadrature::node(int k) const {
+  const Interval& interval = intervals_[waiting_.back()];
+  const double x = std::copysign(kronrod_rule[std::abs(k - middle)].x, k - middle);
+  return interval.from + (interval.to - interval.from) * (1 + x) / 2;
+}
+
+// Far out, a formula such as exp(x) exp(-x²) overflows. That counts as 0, if the values before it have died
+// away.
+bool Quadrature::clear_tail(double* values, double largest) const {
+  constexpr double negligible = 1e-12;
+  int end = node_count;
+  while (end > 0 && std::isfinite(values[end - 1])) --end;
+  if (end == 0) return true;
+  const bool has_died =
+      end < node_count ? std::abs(values[end]) <= negligible * largest : intervals_[waiting_.back()].to < 0.5;
+  if (half().shape != Half::Shape::far || !has_died) return false;
+  std::fill_n(values, end, 0);
+  return true;
+}
+
+// With QUADPACK's estimate of the error: spread × min(1, (200 |Kronrod - Gauss| / spread)^1.5).
+void Quadrature::take(const Numbers& all, int lane) {
+  const std::size_t number = waiting_.back();
+  Interval& interval = intervals_[number];
+  const double radius = (interval.to - interval.from) / 2;
+  double weights[node_count];
+  for (int k = 0; k < node_count; ++k) weights[k] = half().sign * half().dw(node(k));
+  interval.rows.resize(totals.size());
+  for (std::size_t r = 0; r < totals.size(); ++r) {
+    double values[node_count], kronrod = 0, gauss = 0, size = 0, spread = 0;
+    for (int k = 0; k < node_count; ++k) {
+      values[k] = weights[k] * all.row()[(k * totals.size() + r) * all.stride + lane];
+      if (std::isfinite(values[k])) largest_[r] = std::max(largest_[r], std::abs(values[k]));
+    }
+    if (!clear_tail(values, largest_[r])) {
+      const auto k =
+          std::find_if(values, values + node_count, [](double x) { return !std::isfinite(x); }) - values;
+      trouble = {"its function is not finite at %g",
+                 half().anchor[0] + half().scale[0] * half().w(node(int(k)))};
+      return waiting_.clear();
+    }
+    for (int k = 0; k < node_count; ++k) {
+      const Abscissa& point = kronrod_rule[std::abs(k - middle)];
+      kronrod += point.kronrod * values[k], gauss += point.gauss * values[k],
+          size += point.kronrod * std::abs(values[k]);
+    }
+    for (int k = 0; k < node_count; ++k)
+      spread += kronrod_rule[std::abs(k - middle)].kronrod * std::abs(values[k] - kronrod / 2);
+    const double ratio = std::min(200 * std::abs(kronrod - gauss) / (spread + DBL_MIN), 1.0);
+    interval.rows[r] = {radius * kronrod, radius * size, radius * spread * ratio * std::sqrt(ratio)};
+  }
+  if (interval.from == 0 && interval.to < 0.5) extrapolate(interval, intervals_[latest_]);
+  latest_ = number;
+  waiting_.pop_back();
+  if (waiting_.empty()) refine();
+}
+
+// Beside a singular end the slices shrink geometrically, so the last two tell the rest (Aitken's rule).
+void Quadrature::extrapolate(Interval& end, const Interval& slice) {
+  constexpr double widest = 0x1p-8;
+  if (end.to > widest) return;
+  End now;
+  for (const Row& row : slice.rows) now.slice.push_back(row.sum);
+  const End before = std::exchange(ends_[end.half], now);
+  if (before.slice.empty()) return;
+  const int width = jets_.size();
+  const Numbers pair(2, width, 1), rest(1, width, 1);
+  Runner runner(geometric_rest(), jets_, {pair});
+  for (std::size_t first = 0; first < totals.size(); first += width) {
+    for (int part = 0; part < width; ++part)
+      *pair.row(0, part) = now.slice[first + part], *pair.row(1, part) = before.slice[first + part];
+    runner.run(rest);
+    const double ratio = pair(0, 0) / pair(1, 0);
+    for (std::size_t r = first; r < first + width; ++r) {
+      const double guess = ratio > 0 && ratio < 0.999 ? *rest.row(0, static_cast<int>(r - first)) : NAN;
+      ends_[end.half].rest.push_back(guess);
+      const double error = before.rest.empty() ? NAN : std::abs(before.rest[r] - now.slice[r] - guess);
+      if (error < end.rows[r].error)
+        end.rows[r] = {guess, std::max(std::abs(guess), end.rows[r].size), error};
+    }
+  }
+}
+
+// Halves each interval that has more than its share of the error, or else sums up.
+void Quadrature::refine() {
+  constexpr double rounding = 100 * DBL_EPSILON;
+  const std::size_t count = intervals_.size(), width = jets_.size();
+  std::vector<double> sizes(totals.size()), errors(totals.size());
+  std::fill(totals.begin(), totals.end(), 0);
+  for (const Interval& interval : intervals_) {
+    for (std::size_t r = 0; r < totals.size(); ++r)
+      totals[r] += interval.rows[r].sum, sizes[r] += interval.rows[r].size,
+          errors[r] += interval.rows[r].error;
+  }
+  // A derivative that is 0 by cancellation has the rounding errors of the value.
+  for (std::size_t r = 0; r < totals.size(); ++r)
+    sizes[r] = std::max(sizes[r], 1e-4 * sizes[r - r % width]) + DBL_MIN;
+
+  for (std::size_t k = 0; k < count && count < halves_.size() + most_splits; ++k) {
+    const Interval whole = {intervals_[k].half, intervals_[k].from, intervals_[k].to, {}};
+    const Half& own = halves_[whole.half];
+    // The distance of x from the end is only known to the last digit of x.
+    const double blur =
+        own.anchor[0] == 0 ? 0 : rounding * std::abs(own.anchor[0] / (own.scale[0] * own.w(whole.to)));
+    bool is_coarse = false;
+    for (std::size_t r = 0; r < totals.size(); ++r) {
+      const Row& row = intervals_[k].rows[r];
+      const double allowed = tolerance_ * sizes[r];
+      is_coarse |= errors[r] > allowed && row.error * static_cast<double>(count) > allowed &&
+                   row.error > blur * row.size;
+    }
+    if (!is_coarse || whole.to - whole.from < std::max(narrowest, rounding * whole.to)) continue;
+    intervals_[k].to = (whole.from + whole.to) / 2;
+    waiting_.insert(waiting_.end(), {k, intervals_.size()});
+    intervals_.push_back({whole.half, intervals_[k].to, whole.to, {}});
+  }
+  for (std::size_t r = 0; !is_open() && r < totals.size(); ++r) {
+    if (errors[r] > fallback_tolerance * sizes[r])
+      trouble = {"the integral diverges, or its function is too rough. The relative error stays at %.2g",
+                 errors[r] / sizes[r]};
+  }
+}
+
+}  // namespace tmbpy::solve
