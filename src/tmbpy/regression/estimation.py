@@ -29,6 +29,7 @@ def glmm(
     frequency_weights: Any = None,
     precision_weights: Any = None,
     matrices: Mapping[str, Any] | None = None,
+    mesh: Any = None,
     disp_link: str = "log",
     information: str | None = None,
     bias: str | None = None,
@@ -52,6 +53,7 @@ def glmm(
         frequency_weights: They multiply each row's log density, as if it were repeated.
         precision_weights: They divide each row's variance, as in R's lm, glm and lmer.
         matrices: By name, the known covariances or precisions of `propto` and `equalto` terms.
+        mesh: The `Mesh` of the `field` terms, or a dict of several by the names that those give.
         disp_link: "log", "identity" or "sqrt".
         information: Whether standard errors come from the "observed" information, or from the "expected", as
             in betareg and glm. By default it is the observed, unless there is a `bias`.
@@ -73,9 +75,13 @@ def glmm(
             TypeError, "matrices must be a dict by the formula's names, as in matrices={'K': K}"
         )
     try:
-        design = read_design(formulas, data, family, link or family.link, weighting, Supplied(matrices or {}))
+        design = read_design(
+            formulas, data, family, link or family.link, weighting, Supplied(matrices or {}, mesh)
+        )
     except RecursionError:
         raise model_error(ValueError, "The formula is nested too deeply") from None
+    if mesh is not None and not any(term.is_spatial for term in design.terms):
+        raise model_error(ValueError, "mesh= has no use without a term such as field(east, north)")
     design = with_control(design, bool(reml), disp_link, information, bias, priors, map, start)
     if design.has_no_residual:
         check_replaces_residual(design)

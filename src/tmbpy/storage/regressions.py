@@ -166,9 +166,8 @@ def _built(facts: Facts, family: Family) -> Glmm:
         terms.append(structure_of(bar)(name, bar, cells, columns, **given))
         placements[k] = codes, values = Placement(**term["rows"])
         # SciPy's sparse matrices trust their indices.
-        _require(
-            0 <= codes.min() <= codes.max() < len(cells) and values.shape == (codes.size, terms[k].width)
-        )
+        shape = codes.shape if terms[k].is_spatial else (codes.size, terms[k].width)
+        _require(0 <= codes.min() <= codes.max() < len(cells) and values.shape == shape)
     design = Design(
         family=family,
         response_name=str(response),

@@ -43,7 +43,7 @@ class Bar:
                 takes = (
                     f"the arguments {listed(list(names))}, once each" if names else "nothing after its bar"
                 )
-                raise model_error(ValueError, f"{self.structure}{self.text} takes {takes}")
+                raise model_error(ValueError, f"{self.structure * self.is_written}{self.text} takes {takes}")
             found[name] = value
         return found
 
@@ -142,6 +142,13 @@ class _Expansion:
                 adds and structure not in _OF_CONDITIONS
             ):
                 return self.bar(structure, inside, groups, (*(("", each) for each in rest), *keywords))
+            case Call("field", places, keywords) if adds:
+                if len(places) != 2:
+                    raise model_error(ValueError, f"{node} needs two coordinates, as in field(east, north)")
+                variables = [*places, *(value for key, value in keywords if key in ("time", "by"))]
+                inside = Terms(False, [(variable,) for variable in variables])
+                self.terms.bars.append(Bar("field", inside, ONE_GROUP, str(node), keywords))
+                return []
             case Call("offset", (value,), ()) if adds:
                 self.terms.offsets = list(dict.fromkeys([*self.terms.offsets, value]))
                 return []

@@ -71,7 +71,7 @@ class Coordinates:
             "weights": response.weights if (response.weights != 1).any() else 1.0,
             "is_zero": response.y == 0 if "zi" in design.parts else None,
         }
-        setup = self._setup() | {"wanted": wanted}
+        setup = self._setup() | {"wanted": wanted, "totals": new.totals if new else None}
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y
         codes = {name: self._codes(name) for name in parameters if name != "u"}
         codes["theta"][list(self.held)] = np.nan
@@ -144,7 +144,7 @@ class Coordinates:
         """The same point in glmmTMB's parameters. By term, `leading` gives any effects that come first."""
         theta, u, terms = self.parameters["theta"].copy(), self.parameters["u"].copy(), []
         for k, (term, places, effects) in enumerate(self.design.rows.slots):
-            own, cells = theta[places], u[effects].reshape(-1, term.width)
+            own, cells = self.parameters["theta"][places], u[effects].reshape(-1, term.width)
             terms.append(term if term.is_logarithmic else term.logarithmic(own, cells, leading.get(k, ())))
             theta[places] = own
         return replace(self.at({"theta": theta, "u": u}), design=self.design.with_terms(terms))

@@ -65,6 +65,8 @@ class Rows:
     terms: list[RandomTerm]
     #: By their positions among the `terms`, for those that act on these rows.
     placements: dict[int, Placement]
+    #: If sums of their predictions are wanted, a row of weights for each sum.
+    totals: sparse.csr_array | None = None
 
     @cached_property
     def slots(self) -> list[Slot]:

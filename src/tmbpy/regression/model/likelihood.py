@@ -72,7 +72,8 @@ def _written(family: Family) -> Callable[..., Any]:
         else:
             at_new = predictors(new, coefficients, b)
             taken = by_category if setup["wanted"] == "probs" else mean
-            adreport(prediction=prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes))
+            values = prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes)
+            adreport(prediction=values if setup["totals"] is None else setup["totals"] @ values)
         report(b=b)
         total = (fitted["weights"] * densities).sum() + effects_log_density(setup["terms"], theta, u)
         return -total - priors_log_density(setup, coefficients, theta, shapes)

@@ -32,7 +32,7 @@ ROUNDED_MEAN = 1e-15  # how far rounding alone may put a mean outside its range
 
 def predict(coordinates: Coordinates, newdata: Any, kind: str, random: bool | None, se: bool) -> Any:
     design = coordinates.design
-    parts, is_random = _parts_for(design, kind), not design.has_no_residual if random is None else random
+    parts, is_random = parts_for(design, kind), not design.has_no_residual if random is None else random
     if newdata is None:
         rows, index = replace(design.rows, X={part: design.rows.X[part] for part in parts}), design.index
         results = _predicted(coordinates, rows if is_random else rows.without_random(), kind, se)
@@ -56,7 +56,7 @@ def _shape(design: Design, kind: str, rows: int) -> tuple[int, ...]:
     return (2, rows, len(design.family.levels)) if kind == "probs" else (2, rows)
 
 
-def _parts_for(design: Design, kind: str) -> list[str]:
+def parts_for(design: Design, kind: str) -> list[str]:
     if kind not in TYPES:
         raise unknown_name(kind, TYPES, "type", "a type of prediction")
     if TYPES[kind] not in design.parts:
@@ -101,7 +101,7 @@ def _in_new_linked_cells(design: Design, rows: Rows) -> np.ndarray:
     is_new = np.zeros(rows.positions.size, dtype=bool)
     for k, placement in rows.placements.items():
         if (known := design.terms[k]).has_linked_cells:
-            is_new |= placement.cells >= len(known.cells)
+            is_new |= np.c_[placement.cells][:, 0] >= len(known.cells)
     return is_new
 
 

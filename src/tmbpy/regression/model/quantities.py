@@ -53,11 +53,12 @@ def quantities(design: Design) -> list[Quantity]:
             name, leading = f"sd({term.title(spread.name)})", {k: spread.leading} if spread.leading else {}
             found.append(Quantity(name, "sd", "theta", places[spread.parameter], POSITIVE, leading))
         for each in term.correlations:
-            name, leading = (
-                f"{each.kind}({term.title(each.between)})",
-                {k: each.leading} if each.leading else {},
-            )
-            found.append(Quantity(name, "correlation", "theta", places[each.parameter], each.range, leading))
+            name, position = f"{each.kind}({term.title(each.between)})", places[each.parameter]
+            owners = [
+                j for j, slot in enumerate(design.rows.slots) if each.leading and position in slot.parameters
+            ]
+            leading = dict.fromkeys(owners, each.leading)
+            found.append(Quantity(name, "correlation", "theta", position, each.range, leading))
     return found
 
 

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from tmbpy.regression.structures import distances, factors, independent, known, patterns, series, smooth  # noqa: F401
+from tmbpy.regression.structures import (  # noqa: F401
+    distances,
+    factors,
+    field,
+    independent,
+    known,
+    patterns,
+    series,
+    smooth,
+)
 from tmbpy.regression.structures.term import RandomTerm
 
 
