@@ -45,7 +45,7 @@ def with_control(
     values = {name: _values(name, each, sizes[name]) for name, each in _by_parameter(start, "start", sizes)}
     options = Options(disp_link, information or ("expected" if bias else "observed"), bias, {}, codes, values)
     design = replace(design, options=options)  # the link may name a coefficient
-    design = replace(design, options=replace(options, priors=_by_quantity(design, priors)))
+    design = replace(design, options=replace(options, priors=priors_by_quantity(design, priors)))
     if bias or information == "expected":
         _check_expected(design, reml, "bias=" if bias else "information='expected'")
     return design
@@ -68,7 +68,7 @@ def _values(name: str, given: Any, size: int) -> np.ndarray:
     return np.full(size, values)
 
 
-def _by_quantity(design: Design, priors: Any) -> dict[str, str]:
+def priors_by_quantity(design: Design, priors: Any) -> dict[str, str]:
     """A prior that is given by a quantity's own name overrides that of its class."""
     named, given, found = quantities(design), named_items(priors, "priors"), {}
     names = [each.name for each in named]

@@ -19,7 +19,7 @@ from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.design import PARAMETERS, Design, Rows
 from tmbpy.regression.model.information import Expectations
 from tmbpy.regression.model.priors import read_prior
-from tmbpy.regression.model.quantities import quantities
+from tmbpy.regression.model.quantities import jacobian_powers, quantities
 from tmbpy.regression.model.response import chosen
 
 Parameters = dict[str, np.ndarray]
@@ -39,6 +39,8 @@ class Coordinates:
     held: Sequence[int] = ()
     #: Whether the densities use the family's `tails`, which cost time that few fits need.
     has_tails: bool = False
+    #: Whether priors are densities of the `logarithmic` parameters, as a sampler needs them.
+    has_jacobians: bool = False
 
     def at(self, changes: Parameters) -> Self:
         return replace(self, parameters=self.parameters | changes)
@@ -172,7 +174,8 @@ class Coordinates:
             if text := design.options.priors.get(each.name):
                 density, numbers = read_prior(each.name, text)
                 place = {"kind": each.kind, "place": counts[each.kind]}
-                priors.append(place | {"density": density, "numbers": numbers})
+                ends = jacobian_powers(each, design.options.disp_link) if self.has_jacobians else []
+                priors.append(place | {"density": density, "numbers": numbers, "ends": ends})
             counts[each.kind] += 1
         return {
             "link": design.link,

@@ -56,5 +56,8 @@ def log_prior(priors: Any, values: Any) -> Any:
     """In the modelling language. `values` holds the quantities by kind."""
     total = 0.0
     for each in priors:
-        total += DENSITIES[each["density"]](values[each["kind"]][each["place"]], *each["numbers"])
+        value = values[each["kind"]][each["place"]]
+        total += DENSITIES[each["density"]](value, *each["numbers"])
+        for end, power in each["ends"]:
+            total += power * np.log((value - end) ** 2) / 2
     return total

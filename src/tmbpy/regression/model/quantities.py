@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from tmbpy.regression.families.links import POSITIVE, Range
+from tmbpy.regression.families.links import POSITIVE, SIGNED, Range
 from tmbpy.regression.model.design import PARAMETERS, Design
 
 
@@ -36,6 +36,14 @@ class Quantity:
                 return np.array(self.range, dtype=float)
             reach = ndtri((1 + level) / 2) * self.std_error * self.range.slope(self.estimate)
             return self.range.value(np.array([x - reach, x + reach]))
+
+
+def jacobian_powers(quantity: Quantity, disp_link: str) -> list[list[float]]:
+    """Its slope by its parameter is proportional to these powers of its distances from these ends."""
+    power = 1.5 if quantity.range is SIGNED else 1.0
+    if quantity.kind == "dispersion":
+        power = {"log": 1.0, "sqrt": 0.5, "identity": 0.0}[disp_link]
+    return [[float(end), power] for end in quantity.range if np.isfinite(end)]
 
 
 def quantities(design: Design) -> list[Quantity]:
