@@ -73,7 +73,7 @@ def test_a_covering_holds_its_points_and_their_margin(seed):
     ("call", "message"),
     [
         (
-            lambda: Mesh(SQUARE, np.add(HALVES, 1)),
+            lambda: Mesh(SQUARE, [*HALVES, [1, 2, 4]]),
             "names vertex 4, but the vertices are numbered from 0 to 3",
         ),
         (lambda: Mesh(SQUARE, [[0, 1, 2.5]]), "names vertex 2.5"),
@@ -87,6 +87,16 @@ def test_a_covering_holds_its_points_and_their_margin(seed):
         (lambda: Mesh(SQUARE).projection([[0.5, 0.5], [1.01, 0.5]]), r"points\[1\] .* outside the mesh"),
         (lambda: Mesh.covering(SQUARE, 1e-6), "would need about 1e.12 vertices"),
         (lambda: Mesh.covering(SQUARE, 0), "positive spacing"),
+        (lambda: Mesh.covering(SQUARE, 0.5, least_spacing=1), "least_spacing must lie above 0 and up to 0.5"),
+        (lambda: Mesh.covering(SQUARE, 0.5, outer_spacing=0.1), "outer_spacing must be at least"),
+        (lambda: Mesh.covering(SQUARE, 1e-6, least_spacing=1e-7), "would need about"),
+        (lambda: Mesh.covering(SQUARE, 0.5, 1, boundary=SQUARE), "give only one"),
+        (lambda: Mesh.covering([[0.5, 0.5]], 0.5, holes=[SQUARE]), r"points\[0\] .* or in a hole"),
+        (lambda: Mesh.covering(SQUARE, 0.5, holes=[SQUARE[:2]]), "fewer than three corners"),
+        (lambda: Mesh.covering(SQUARE, 0.5, boundary={"type": "LineString"}), "not a LineString"),
+        (lambda: Mesh(SQUARE).with_barrier(np.add(SQUARE, 5)), "centre of no triangle"),
+        (lambda: Mesh(SQUARE).with_barrier(SQUARE, 0), "range_fraction must lie above 0"),
+        (lambda: Mesh({"loc": SQUARE}), r"has loc and graph\$tv"),
     ],
 )
 def test_bad_geometry_is_named(call, message):

@@ -176,9 +176,8 @@ class Mesh:
 
     def mass(self, weighted: bool = False) -> Floats:
         """Each vertex's share of the area. If `weighted`, a triangle counts by its squared range fraction."""
-        return np.bincount(
-            self.triangles.ravel(), np.repeat(self.areas * self.range_fractions ** (2 * weighted) / 3, 3)
-        )
+        areas = self.areas * self.range_fractions**2 if weighted else self.areas
+        return np.asarray(np.bincount(self.triangles.ravel(), np.repeat(areas / 3, 3)), dtype=float)
 
     def stiffness(self, diffusion: ArrayLike | None = None) -> csc_array:
         """The integrals of ∇φᵀ H ∇ψ for the vertices' functions, where H is the 2 × 2 `diffusion`."""

@@ -146,8 +146,8 @@ class _Expansion:
                 if len(places) != 2:
                     raise model_error(ValueError, f"{node} needs two coordinates, as in field(east, north)")
                 variables = [*places, *(value for key, value in keywords if key in ("time", "by"))]
-                inside = Terms(False, [(variable,) for variable in variables])
-                self.terms.bars.append(Bar("field", inside, ONE_GROUP, str(node), keywords))
+                used = Terms(False, [(variable,) for variable in variables])
+                self.terms.bars.append(Bar("field", used, ONE_GROUP, str(node), keywords))
                 return []
             case Call("offset", (value,), ()) if adds:
                 self.terms.offsets = list(dict.fromkeys([*self.terms.offsets, value]))

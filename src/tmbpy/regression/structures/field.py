@@ -1,8 +1,4 @@
-"""A Matérn field of smoothness 1 on a mesh, perhaps over time (Lindgren, Rue and Lindström, 2011).
-
-With the vertices' masses C and the stiffness G, the field u solves (κ² C + G) u = noise, and is scaled so
-that its variance is 1 far from the mesh's edge. Its range, where the correlation is 0.14, is √8 / κ.
-"""
+"""The term `field(east, north)`: a Matérn field on a mesh, perhaps over time or as a coefficient."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -35,14 +31,12 @@ from tmbpy.regression.structures.series import (
     series_data,
     step_correlation,
 )
+from tmbpy.regression.structures.spde import RATIOS, elements, ellipse, equation
 from tmbpy.regression.structures.term import START, Correlation, RandomTerm, Spread, Supplied
 
 OVER_TIME = ("iid", "ar1", "rw")
 #: The first range, as a share of the extent of the data; and that of a second try if the field has vanished.
 FIRST_RANGE, SECOND_RANGE = 0.2, 0.05
-#: The matrices whose sum, with the entries of a 2 × 2 diffusion as weights, is that diffusion.
-AXES = ([[1, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]])
-ROUND = 1e-24  # keeps the derivatives of the ratio of ranges finite where that is 1
 
 
 class Field(RandomTerm):
@@ -167,7 +161,7 @@ class Field(RandomTerm):
         found = [lagged("", self.clock, 1)] if self.clock and self._at_range > 1 else []
         found.append(Correlation("", self._at_range, POSITIVE, 0, kind="range"))
         if self.learnt["anisotropy"]:
-            found.append(Correlation("", self._at_range + 1, POSITIVE, 0, leading=(0,), kind="ratio"))
+            found.append(Correlation("", self._at_range + 1, RATIOS, 0, leading=(0,), kind="ratio"))
             found.append(Correlation("", self._at_range + 2, Range(), 0, leading=(0,), kind="angle"))
         return found
 
@@ -195,7 +189,7 @@ class Field(RandomTerm):
     def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         """With anything `leading`, the anisotropy is given by the logarithm of its ratio and by its angle."""
         if leading:
-            ratio, angle = _ellipse(self.data, own)
+            ratio, angle = ellipse(self.data, own)
             own[-2:] = np.log(ratio), angle
         return replace(super().logarithmic(own, u, leading), learnt=self.learnt | {"is_polar": bool(leading)})
 
@@ -206,23 +200,15 @@ class Field(RandomTerm):
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        """The equation is for √(noise's mass) × u, whose matrix is symmetric and whose noise is standard."""
-        mesh, count = self.mesh, len(self.slices)
+        count = len(self.slices)
         times = pd.DataFrame({0: np.arange(count) * (not self.clock), 1: self.slices if self.clock else 0.0})
-        roots = np.sqrt(mesh.mass(weighted=True))
-        scale = sparse.diags_array(1 / roots)
-        parts = map(mesh.stiffness, AXES) if self.learnt["anisotropy"] else [mesh.stiffness()]
-        space = {"roots": roots, "mass": sparse.diags_array(mesh.mass() / roots**2, format="csc")}
-        space |= {
-            "stiffness": [sparse.csc_array(scale @ each @ scale) for each in parts],
-            "at_range": self._at_range,
-        }
+        space = elements(self.mesh, self.learnt["anisotropy"]) | {"at_range": self._at_range}
         kinds = {"over_time": self.learnt["over_time"], "is_polar": self.learnt.get("is_polar", False)}
         return super().data | series_data(times, self.clock or Clock(None, 1.0)) | space | kinds
 
     @staticmethod
     def log_density(given: Any, own: Any, u: Any) -> Any:
-        (matrix, scale), (shares, sizes), roots = _equation(given, own), _steps(given, own), given["roots"]
+        (matrix, scale), (shares, sizes), roots = equation(given, own), _steps(given, own), given["roots"]
         x = u.reshape(-1, len(roots)) * roots
         innovations = x.copy()
         innovations[given["later"]] = (x[given["later"]] - shares[:, None] * x[given["earlier"]]) / sizes[
@@ -235,10 +221,10 @@ class Field(RandomTerm):
     def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
         values = [step_correlation(given, own[1])] if given["over_time"] == "ar1" else []
         values.append(np.exp(own[given["at_range"]]))
-        return values + _ellipse(given, own) if len(given["stiffness"]) > 1 else values
+        return values + ellipse(given, own) if len(given["stiffness"]) > 1 else values
 
     def draw(self, own: np.ndarray, u: np.ndarray) -> None:
-        matrix, scale = _equation(self.data, own)
+        matrix, scale = equation(self.data, own)
         innovations = (
             splu(sparse.csc_array(matrix)).solve(u.reshape(-1, self.size).T).T * scale / self.data["roots"]
         )
@@ -257,7 +243,7 @@ class Field(RandomTerm):
     def covariances(self, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
         # The first range stands for any. At its limits a series is independent slices, or one field.
         given, own, count = self.data, np.array(self.start), len(self.slices)
-        factor, roots = splu(sparse.csc_array(_equation(given, own)[0])), given["roots"][:, None]
+        factor, roots = splu(sparse.csc_array(equation(given, own)[0])), given["roots"][:, None]
         lines = vectors.reshape(count, self.size, -1).swapaxes(0, 1).reshape(self.size, -1)
         lines = (factor.solve(factor.solve(lines / roots)) / roots).reshape(self.size, count, -1)
         steps = [_steps(given, own)]
@@ -272,31 +258,6 @@ class Field(RandomTerm):
         by_slice = np.square(self._in_time(*_steps(self.data, own))).sum(axis=1)
         whole = Placement(placement.cells[:, 0], placement.values.sum(axis=1, keepdims=True))
         return super().variances(own, whole) * by_slice[whole.cells // self.size]
-
-
-def _diffusion(given: Any, own: Any) -> Any:
-    """The weights of the `AXES`."""
-    if given["is_polar"]:
-        mean, half, turn = np.cosh(own[-2]), np.sinh(own[-2]), np.radians(2 * own[-1])
-        return [mean + half * np.cos(turn), half * np.sin(turn), mean - half * np.cos(turn)]
-    return [np.exp(own[-2]), own[-1], (1 + own[-1] * own[-1]) * np.exp(-own[-2])]
-
-
-def _ellipse(given: Any, own: Any) -> Any:
-    """The longest range over the shortest, and its direction in degrees from the first axis to the second."""
-    xx, xy, yy = _diffusion(given, own)
-    half = (xx - yy) / 2 + ROUND
-    return [(xx + yy) / 2 + np.sqrt(half * half + xy * xy), np.degrees(np.arctan2(xy, half) / 2)]
-
-
-def _equation(given: Any, own: Any) -> Any:
-    """Its matrix, and the deviation of its noise."""
-    kappa = np.sqrt(8.0) * np.exp(-own[given["at_range"]])
-    matrix = kappa * kappa * given["mass"]
-    weights = _diffusion(given, own) if len(given["stiffness"]) > 1 else [1.0]
-    for weight, part in zip(weights, given["stiffness"], strict=True):
-        matrix = matrix + weight * part
-    return matrix, np.sqrt(4 * np.pi) * kappa
 
 
 def _steps(given: Any, own: Any) -> Any:
