@@ -31,6 +31,7 @@ CPP_ORDER = """
     analysis
     execute/sweep
     execute/terms
+    solve
     execute/general
     plan
     integrate
@@ -53,6 +54,7 @@ PYTHON_ORDER = """
     compiler/bodies.py
     objective
     rds
+    figures
     inference/display.py  inference/options.py  inference/progress.py  inference/tasks.py
     inference/fitting
     inference/uncertainty
@@ -68,6 +70,8 @@ PYTHON_ORDER = """
     regression/fitting
     regression/uncertainty
     regression/means
+    regression/checks
+    regression/figures
     regression/results
     regression/estimation.py  regression/__init__.py
     storage

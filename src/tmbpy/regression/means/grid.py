@@ -12,7 +12,10 @@ from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed, unknown_name
+from tmbpy.regression.formula import smooths
+from tmbpy.regression.formula.columns import Coding
 from tmbpy.regression.formula.syntax import Node, names_in
+from tmbpy.regression.formula.terms import is_smooth
 from tmbpy.regression.formula.values import Days, Factor, Table, Value, as_factor, label, numbers
 from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.model.design import Design
@@ -79,12 +82,13 @@ class Grid:
         if not isinstance(at := {} if at is None else at, Mapping):
             raise model_error(TypeError, 'at must give values by name, as in at={"dose": [1, 2]}')
         self.design, self._is_proportional = design, weights == "proportional"
-        parts = list(parts)
+        self.parts = parts = list(parts)
         terms = [term for term in design.terms if term.part in parts]
-        self._codings = [each for part in parts for own in design.parts[part].columns.codings for each in own]
+        codings = [each for part in parts for own in design.parts[part].columns.codings for each in own]
+        self._codings = [each for coding in codings for each in _opened(coding, design)]
         nodes = [node for part in parts for node in design.parts[part].terms.variables(random=False)]
         nodes += [node for term in terms for node in term.bar.inside.variables()]
-        used = names_in([*nodes, *(node for term in terms for node in term.bar.groups if term.is_smooth)])
+        used = names_in(nodes)
         self._known = [name for name in columns_of(design) if name in used]
         self._at = {self.named(name, "at"): values for name, values in at.items()}
         self.shown, self.axes = [self.named(name, "The call") for name in shown], dict[str, Axis]()
@@ -167,22 +171,22 @@ class Grid:
         if (column := self.covariate(name)) is not None:
             # Numbers that take only two values stand for a factor, as 0 and 1 do.
             if np.isin(column, ends := column[[column.argmin(), column.argmax()]]).all() and np.ptp(ends):
-                return Axis(ends, _labels(ends), (np.asarray(column) == ends[1]).astype(int))
-            return Axis(mean := np.array([column.mean()]).view(type(column)), _labels(mean))
+                return Axis(ends, labels_of(ends), (np.asarray(column) == ends[1]).astype(int))
+            return Axis(mean := np.array([column.mean()]).view(type(column)), labels_of(mean))
         whole = self.design.columns[name]
         _, firsts, codes = np.unique(whole.codes if isinstance(whole, Factor) else whole, True, True)  # type: ignore[call-overload]
         values = whole[firsts]
         alone = [c for c in self._codings if c.levels is not None and names_in([c.variable]) == {name}]
         if not alone:
-            return Axis(values, _labels(values), codes)
+            return Axis(values, labels_of(values), codes)
         # The formula may order the levels, and may merge some, as cut() does.
         frame = evaluated(self.design, [each.variable for each in alone], {name: values}, firsts.size)
         classes = [as_factor(frame[each.variable]).with_levels(each.levels or ()) for each in alone]
         _, kept, merged = np.unique(np.transpose([each.codes for each in classes]), True, True, axis=0)
         if kept.size < firsts.size and isinstance(values, Factor):
-            return Axis(values, _labels(values), codes)
+            return Axis(values, labels_of(values), codes)
         labelled = values if kept.size == firsts.size else classes[0]
-        return Axis(values[kept], _labels(labelled[kept]), merged.ravel()[codes])
+        return Axis(values[kept], labels_of(labelled[kept]), merged.ravel()[codes])
 
     def _combinations(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         sizes = [len(self.axis(name)) for name in names]
@@ -217,13 +221,21 @@ def as_names(names: Names, design: Design) -> list[str]:
     return [] if names is None else list(names)
 
 
+def _opened(coding: Coding, design: Design) -> list[Coding]:
+    """For a smooth, one for each of its variables, of which that in `by` may be a factor."""
+    if not is_smooth(call := coding.variable):
+        return [coding]
+    by, levels = smooths.inputs(call)[len(call.arguments) :], design.states[str(call)]["levels"]
+    return [*(Coding(each, []) for each in call.arguments), *(Coding(each, [], levels) for each in by)]
+
+
 def _chosen(name: str, whole: Axis, given: Any) -> Axis:
     """The values that `at` gives."""
     given = list(given) if pd.api.types.is_list_like(given) else [given]
     if not given or pd.isna(given).any():
         raise model_error(ValueError, f"at needs values for {name}, none of them missing")
     read, known = Table({name: given}).column(name), [label(each) for each in whole.labels]
-    wanted = [label(each) for each in _labels(read)]
+    wanted = [label(each) for each in labels_of(read)]
     if whole.codes is not None and set(wanted) <= set(known):
         places, moves = np.array([known.index(each) for each in wanted]), np.full(len(whole) + 1, -1)
         moves[places] = np.arange(places.size)
@@ -236,10 +248,10 @@ def _chosen(name: str, whole: Axis, given: Any) -> Axis:
         values = numbers(read).view(type(whole.values))
     except TypeError as error:
         raise model_error(TypeError, f"at must give numbers for {name}, but {error}") from None
-    return replace(whole, values=values, labels=_labels(values), codes=None)
+    return replace(whole, values=values, labels=labels_of(values), codes=None)
 
 
-def _labels(values: Any) -> Any:
+def labels_of(values: Any) -> Any:
     if isinstance(values, Factor):
         texts = [values.levels[k] for k in values.codes]
         return pd.Categorical(texts, list(dict.fromkeys(texts)))

@@ -11,21 +11,22 @@ import pandas as pd
 from scipy import sparse
 
 from tmbpy.errors import model_error
+from tmbpy.figures.tables import noted
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.regression.families.links import LINKS
 from tmbpy.regression.formula.values import label
 from tmbpy.regression.means.grid import MOST_ROWS, Grid, Names, as_names
 from tmbpy.regression.means.multiplicity import ADJUSTMENTS, ALIASES, adjusted
-from tmbpy.regression.means.predictors import Linear, link_for, on_grid, parts_for
+from tmbpy.regression.means.predictors import ESTIMABLE, Linear, link_for, on_grid, parts_for
 from tmbpy.regression.model.reading import GlmmWarning
 from tmbpy.regression.uncertainty.coefficients import RATIOS
 from tmbpy.regression.uncertainty.fitted import Fitted
-from tmbpy.regression.uncertainty.tables import noted
 from tmbpy.regression.uncertainty.wald import critical, two_sided
 
 #: Each with its usual adjustment.
 METHODS = {"pairwise": "tukey", "revpairwise": "tukey", "control": "dunnett", "consecutive": "dunnett"}
 IN_R = {"trt.vs.ctrl": "control", "consec": "consecutive"}
+TYPES = ("link", "response", "probs")
 STEP = 1e-6
 
 
@@ -47,13 +48,25 @@ class Question:
         marginal: bool = False,
         component: str = "cond",
     ) -> None:
-        if type not in ("link", "response"):
-            raise unknown_name(type, ("link", "response"), "type", "a scale")
+        if type not in TYPES:
+            raise unknown_name(type, TYPES, "type", "a scale")
+        if type == "probs" or (type == "response" and fit.design.family.levels and component == "cond"):
+            component = type
         self.fit, design, compared = fit, fit.design, as_names(factors, fit.design)
         self.grid = Grid(design, parts_for(design, component), compared + as_names(by, design), at, weights)
         self.factors, self.by = self.grid.shown[: len(compared)], self.grid.shown[len(compared) :]
-        self.linear = on_grid(fit, self.grid, component, marginal, var, df, cluster)
-        self.link = fit._scale if component == "cond" and not marginal else link_for(design, component)
+        self.linear, self.labels = (
+            on_grid(fit, self.grid, component, marginal, var, df, cluster),
+            self.grid.table(),
+        )
+        if component == "probs":  # the categories are one more variable of `by`
+            categories = pd.Categorical(design.family.levels, design.family.levels).repeat(self.grid.size)
+            self.labels = self.labels.iloc[np.arange(categories.size) % self.grid.size].reset_index(drop=True)
+            self.labels[design.response_name] = categories
+            self.by = [*self.by, design.response_name]
+        self.link = link_for(design, component)
+        if parts_for(design, component) == ["cond"] and design.link == "identity" and not marginal:
+            self.link = fit._scale
         self.is_linked = type == "link" or self.link == "identity"
         self.notes = [*self.grid.notes(), self.linear.wald.note, fit._doubt]
         if self.link != "identity":
@@ -64,7 +77,11 @@ class Question:
                 self.notes.append(
                     "Averaged over the random effects." if marginal else "For random effects of 0."
                 )
-        if component == "cond" and len(parts_for(design, "response")) + bool(design.family.mean) > 1:
+        if design.family.levels:
+            self.notes.append(
+                {"cond": "Of the latent variable.", "response": "Mean ranks."}.get(component, "")
+            )
+        elif component == "cond" and len(parts_for(design, "response")) + bool(design.family.mean) > 1:
             self.notes.append(
                 'Of the conditional model. component="response" gives the mean of the response itself.'
             )
@@ -79,6 +96,12 @@ class Question:
 
     def estimable(self, linear: Linear, labels: pd.DataFrame) -> np.ndarray:
         """The values, with NaN for those on which the data say nothing."""
+        if linear.others is not None and (np.abs(linear.others) > ESTIMABLE).any():
+            raise model_error(
+                ValueError,
+                "df= and cluster= are for the coefficients of the mean, but this depends on smooths or "
+                "thresholds too. They serve for contrasts in which those cancel.",
+            )
         if (is_lost := linear.is_beyond.any(axis=1)).any():
             names = [" ".join(map(label, row)) for row in labels[is_lost].to_numpy(dtype=object)]
             needed = [
@@ -113,7 +136,8 @@ def means(
         level: Of the intervals.
 
     Keyword Args:
-        type: "link", the default, or "response".
+        type: "link", the default, or "response". For the ordinal family that is the mean rank, and "probs"
+            gives the probability of each category.
         at: By name, the values of covariates, or the levels of factors, to use.
         df: "satterthwaite" or "kenward-roger", for a gaussian model.
         cluster: For robust errors, as in `coef_table`.
@@ -123,7 +147,7 @@ def means(
             and truncation.
     """
     asked = Question(fit, factors, by, None, **options)
-    linear, labels = asked.linear, asked.grid.table()
+    linear, labels = asked.linear, asked.labels
     values, errors, df = (
         asked.estimable(linear, labels),
         linear.wald.errors(linear.L),
@@ -156,7 +180,7 @@ def trends(
     if var is None:
         raise model_error(TypeError, 'trends needs the covariate whose slope is wanted, as in var="dose"')
     asked = _slopes(fit, factors, by, var, options)
-    linear, labels = asked.linear, asked.grid.table()
+    linear, labels = asked.linear, asked.labels
     values, errors, df = (
         asked.estimable(linear, labels),
         linear.wald.errors(linear.L),
@@ -195,7 +219,7 @@ def contrasts(
         if var is None
         else _slopes(fit, factors, by, var, options)
     )
-    grid, linear = asked.grid.table(), asked.linear
+    grid, linear = asked.labels, asked.linear
     count = int(np.prod([len(asked.grid.axis(name)) for name in asked.factors]))
     if count < 2:
         raise model_error(
@@ -203,9 +227,7 @@ def contrasts(
         )
     is_ratio = not asked.is_linked and asked.link in ("log", "logit")
     if not (asked.is_linked or is_ratio):
-        linear = replace(
-            linear, values=asked.mean(linear.values), L=asked.slope(linear.values)[:, None] * linear.L
-        )
+        linear = linear.scaled(asked.mean(linear.values), asked.slope(linear.values))
     levels = [" ".join(map(label, row)) for row in grid[asked.factors][:count].to_numpy(dtype=object)]
     method = "control" if control is not None and isinstance(method, str) and method == "pairwise" else method
     names, weights, usual = _weights(method, levels, control, "/" if is_ratio else "-")
@@ -251,7 +273,7 @@ def _slopes(fit: Fitted, factors: Names, by: Names, var: str, options: dict[str,
         second = (asked.slope(eta.values + step) - asked.slope(eta.values - step)) / (2 * step)
         L = first[:, None] * slopes.L + (second * slopes.values)[:, None] * eta.L
         needs = np.where(eta.is_beyond, eta.needs, slopes.needs)
-        asked.linear, asked.is_linked = replace(slopes, values=first * slopes.values, L=L, needs=needs), True
+        asked.linear, asked.is_linked = replace(eta, values=first * slopes.values, L=L, needs=needs), True
     return asked
 
 

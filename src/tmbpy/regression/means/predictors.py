@@ -1,6 +1,6 @@
 """The means on a grid, on the scale of their link, as functions of the parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,20 +8,21 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.functions import invlogit
-from tmbpy.objective.layout import listed, unknown_name
-from tmbpy.regression.families.links import LINKS
+from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.families.links import LINKS, mean_as
 from tmbpy.regression.formula.columns import Columns, numbers_of
+from tmbpy.regression.means.curves import smooth_calls
 from tmbpy.regression.means.grid import Grid
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.uncertainty.coefficients import wald_for
-from tmbpy.regression.uncertainty.fitted import Fitted
+from tmbpy.regression.uncertainty.fitted import Fitted, derivatives, of_smooths
 from tmbpy.regression.uncertainty.wald import Wald
 
 COMPONENTS = ("cond", "response", "zi", "disp")
-#: Of a difference: by the parameters in standard errors, and by a covariate as a share of its range.
-STEP, SHIFT = 1e-4, 1e-5
+#: Of a difference by a covariate, as a share of its range.
+SHIFT = 1e-5
 #: The trapezoid rule for a standard normal. Gauss-Hermite's is too coarse for a logit of large deviation.
 NODES = np.linspace(-14, 14, 561)
 MASSES = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
@@ -39,9 +40,17 @@ class Linear:
     #: How much each needs of the columns, here named, that the fit has dropped.
     needs: np.ndarray
     dropped: list[str]
+    #: How much each needs of smooths and thresholds, if `wald` knows nothing of those.
+    others: np.ndarray | None
 
     def combined(self, weights: Any) -> Self:
-        return replace(self, values=weights @ self.values, L=weights @ self.L, needs=weights @ self.needs)
+        arrays = {name: getattr(self, name) for name in ("values", "L", "needs", "others")}
+        return replace(self, **{name: weights @ each for name, each in arrays.items() if each is not None})
+
+    def scaled(self, values: np.ndarray, slopes: np.ndarray) -> Self:
+        """Functions of the estimates, which have these `values` and `slopes`."""
+        others = None if self.others is None else slopes[:, None] * self.others
+        return replace(self, values=values, L=slopes[:, None] * self.L, others=others)
 
     @property
     def is_beyond(self) -> np.ndarray:
@@ -50,6 +59,10 @@ class Linear:
 
 
 def parts_for(design: Design, component: str) -> list[str]:
+    if component == "probs":
+        if not design.family.levels:
+            raise model_error(ValueError, f'"probs" are for the ordinal family, and not {design.family.name}')
+        return ["cond"]
     if component not in COMPONENTS:
         raise unknown_name(component, COMPONENTS, "component", "a part of a model")
     if component == "response":
@@ -62,7 +75,9 @@ def parts_for(design: Design, component: str) -> list[str]:
 
 
 def link_for(design: Design, component: str) -> str:
-    return {"zi": "logit", "disp": "log"}.get(component, design.link)
+    if design.family.levels and component == "response":  # the mean of the categories' ranks
+        return "identity"
+    return {"zi": "logit", "probs": "logit", "disp": design.options.disp_link}.get(component, design.link)
 
 
 class _Predictor:
@@ -81,13 +96,23 @@ class _Predictor:
         for node in part.terms.offsets:
             frame, averaging = grid.frame([node], shift)
             self._offset += averaging @ numbers_of(node, frame[node])
-        self.Z, self._spreads = None, []
-        for term, own, effects in design.rows.slots:
+        self.Z, self._spreads, calls = None, [], {str(each): each for each in smooth_calls(design, name)}
+        for k, (term, own, effects) in enumerate(design.rows.slots):
             if term.part == name and term.is_smooth:
-                frame, averaging = grid.frame([*term.bar.inside.variables(), *term.bar.groups], shift)
-                placement = Placement(term.extended(frame)[1], term.columns.matrix(frame, averaging.shape[1]))
+                frame, averaging = grid.frame([calls[term.bar.text]], shift)
+                placement = term.placement(frame, term.extended(frame)[1])
                 share = averaging @ placement.matrix(design.rows.effect_count, effects.start)
                 self.Z = share if self.Z is None else self.Z + share
+            elif term.part == name and is_marginal and not term.columns.codings:
+                # It has the variance of a typical row.
+                self._spreads.append(
+                    (
+                        term,
+                        own,
+                        design.rows.placements[k],
+                        design.response.weights / design.response.weights.sum(),
+                    )
+                )
             elif term.part == name and is_marginal:
                 frame, averaging = grid.frame(
                     [c.variable for each in term.columns.codings for c in each], shift
@@ -101,7 +126,7 @@ class _Predictor:
         eta = (eta if self.Z is None else eta + self.Z @ here.effects())[:, None]
         theta = here.parameters["theta"]
         variances = [mean @ term.variances(theta[own], placed) for term, own, placed, mean in self._spreads]
-        return eta + np.sqrt(np.sum(variances, axis=0))[:, None] * NODES if variances else eta
+        return eta + np.sqrt(sum(variances)).reshape(-1, 1) * NODES if variances else eta
 
 
 def on_grid(
@@ -109,7 +134,9 @@ def on_grid(
 ) -> Linear:
     """The means, or with `var` their slopes along it."""
     design, link = fit.design, link_for(fit.design, component)
-    is_marginal, parts = marginal and link != "identity", parts_for(design, component)
+    parts, is_ordinal = parts_for(design, component), bool(design.family.levels)
+    is_whole = is_ordinal or (component == "response" and (len(parts) > 1 or bool(design.family.mean)))
+    is_marginal = marginal and (link != "identity" or is_whole)
     if is_marginal and link == "inverse":
         raise model_error(ValueError, "Under the inverse link, the mean over the random effects is infinite")
     shifts, weights = [dict[str, float]()], np.ones(1)
@@ -121,53 +148,64 @@ def on_grid(
         step = SHIFT * float(np.ptp(column))
         shifts, weights = [{var: step}, {var: -step}], np.array([0.5, -0.5]) / step
     sides = [{part: _Predictor(grid, part, shift, is_marginal) for part in parts} for shift in shifts]
-    is_whole = component == "response" and (len(parts) > 1 or bool(design.family.mean))
 
     def values(here: Coordinates) -> np.ndarray:
         etas = ({part: each.at(here) for part, each in side.items()} for side in sides)
-        return weights @ [_linked(here, eta, link, is_whole) for eta in etas]
+        return weights @ [_linked(here, eta, component, is_whole) for eta in etas]
 
     needs = np.tensordot(weights, [np.hstack([each.needs for each in side.values()]) for side in sides], 1)
     dropped, cond = [name for each in sides[0].values() for name in each.dropped], sides[0].get("cond")
-    if cond and cond.Z is None and not (is_whole or cond._spreads):
+    is_chosen, others = df is not None or cluster is not None, None
+    if (
+        cond
+        and not cond._spreads
+        and (component == "cond" or not is_whole)
+        and (is_chosen or (not is_ordinal and cond.Z is None))
+    ):
         L, wald = np.tensordot(weights, [side["cond"].X for side in sides], 1), wald_for(fit, df, cluster)
-    elif df is not None or cluster is not None:
-        causes = {"smooths": cond and cond.Z is not None, "marginal=True": is_marginal}
-        cause = listed([name for name, holds in causes.items() if holds]) or f"component={component!r}"
+        if is_ordinal or cond.Z is not None:
+            bends = [
+                np.zeros((grid.size, 0))
+                if (Z := side["cond"].Z) is None
+                else Z[:, of_smooths(design)].toarray()
+                for side in sides
+            ]
+            others = np.c_[np.tensordot(weights, bends, 1), np.full(grid.size, is_ordinal * weights.sum())]
+    elif is_chosen:
+        cause = "marginal=True" if is_marginal else f"component={component!r}"
         raise model_error(
             ValueError, f"df= and cluster= are for the coefficients of the mean, so not with {cause}"
         )
     else:
-        L = _jacobian(fit, values)
+        L = derivatives(values, fit._coordinates, fit._joint_roots)
         wald = Wald(np.eye(L.shape[1]) * (np.nan if np.isnan(fit._outcome.covariance).any() else 1))
-    return Linear(values(fit._coordinates), L, wald, needs, dropped)
+    return Linear(
+        values(fit._coordinates), L, wald, np.tile(needs, (len(L) // grid.size, 1)), dropped, others
+    )
 
 
-def _linked(here: Coordinates, eta: dict[str, np.ndarray], link: str, is_whole: bool) -> np.ndarray:
+def _linked(here: Coordinates, eta: dict[str, np.ndarray], component: str, is_whole: bool) -> np.ndarray:
+    design, link = here.design, LINKS[link_for(here.design, component)]
+
     def averaged(values: np.ndarray) -> np.ndarray:
-        return values @ MASSES if values.shape[1] > 1 else values[:, 0]
+        return values @ MASSES if values.shape[-1] > 1 else values[..., 0]
 
+    if design.family.levels:
+        cond = eta["cond"]
+        if component == "cond":  # the latent variable, whose 0 is put amid the thresholds
+            return averaged(cond) - np.mean(here.shapes())
+        each = here.predicted("probs" if component == "probs" else "response", {"cond": cond.ravel()})
+        return link.of_mean(averaged(each.T.reshape(-1, cond.shape[1])))
     if not is_whole:
         (only,) = eta.values()
-        return only[:, 0] if only.shape[1] == 1 else LINKS[link].of_mean(averaged(LINKS[link].mean(only)))
-    if "disp" in eta and eta["disp"].shape[1] > 1:
-        raise model_error(
-            ValueError, "This family's mean depends on disp=, whose random terms cannot be averaged"
-        )
-    mean = averaged(here.predicted("conditional", eta))
-    return LINKS[link].of_mean(mean * averaged(invlogit(-eta["zi"])) if "zi" in eta else mean)
-
-
-def _jacobian(fit: Fitted, function: Callable[[Coordinates], np.ndarray]) -> np.ndarray:
-    """By independent errors of variance 1. One that is nearly infinite takes a shorter step."""
-    here, roots, columns = fit._coordinates, fit._joint_roots, []
-    for k in range(roots["beta"].shape[1]):
-        step = STEP / max(1, *(np.abs(root[:, k]).max(initial=0) for root in roots.values()))
-        ahead, behind = (
-            function(
-                here.at({name: here.parameters[name] + way * root[:, k] for name, root in roots.items()})
+        return only[:, 0] if only.shape[1] == 1 else link.of_mean(averaged(link.mean(only)))
+    if "disp" in eta:
+        if eta["disp"].shape[1] > 1:
+            raise model_error(
+                ValueError, "This family's mean depends on disp=, whose random terms cannot be averaged"
             )
-            for way in (step, -step)
-        )
-        columns.append((ahead - behind) / (2 * step))
-    return np.transpose(columns)
+        eta = eta | {"disp": mean_as("log_mu", design.options.disp_link, eta["disp"])}
+    shape = eta["cond"].shape
+    flat = {part: np.broadcast_to(each, shape).ravel() for part, each in eta.items() if part != "zi"}
+    mean = averaged(here.predicted("conditional", flat).reshape(shape))
+    return link.of_mean(mean * averaged(invlogit(-eta["zi"])) if "zi" in eta else mean)

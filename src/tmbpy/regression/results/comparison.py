@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from tmbpy.errors import model_error
+from tmbpy.figures.tables import noted
 from tmbpy.regression.results.nesting import Aligned, has_offset, spans, why_not_nested
 from tmbpy.regression.results.result import Glmm
-from tmbpy.regression.uncertainty.tables import noted
 
 
 def anova(*fits: Glmm) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """What `glmm` returns."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,23 +14,33 @@ from tmbpy.errors import model_error
 from tmbpy.inference import fit, tmbroot
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.checks import diagnosis
+from tmbpy.regression.checks.quantiles import quantile_residuals
 from tmbpy.regression.families.links import MEANS
+from tmbpy.regression.figures import effects, surfaces
+from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.fitting.outcome import Outcome
-from tmbpy.regression.means import means, terms
+from tmbpy.regression.means import explained, means, terms
 from tmbpy.regression.model import prediction
 from tmbpy.regression.model.coordinates import Coordinates
-from tmbpy.regression.model.design import PARAMETERS
+from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.model.quantities import Quantity, quantities, random_deviations
-from tmbpy.regression.results.summary import Summary, paragraphs
+from tmbpy.regression.model.reading import GlmmWarning
+from tmbpy.regression.model.smoothing import smooth_table
+from tmbpy.regression.results import refitting
+from tmbpy.regression.results.summary import Summary, sections
 from tmbpy.regression.uncertainty import coefficients
-from tmbpy.regression.uncertainty.fitted import Fitted
+from tmbpy.regression.uncertainty.fitted import Fitted, Spread
+from tmbpy.regression.uncertainty.repeated import repeated_measures
 
 
 class Glmm(Fitted):
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, coordinates: Coordinates, outcome: Outcome, obj: Objective | None = None) -> None:
-        super().__init__(coordinates, outcome, obj)
+    def __init__(self, coordinates: Coordinates, outcome: Outcome, spread: Any = None) -> None:
+        if isinstance(spread, Objective):
+            spread = Spread.of(spread, coordinates.information(spread))
+        super().__init__(coordinates, outcome, spread)
         found = zip(quantities(self.design), outcome.estimates, outcome.std_errors, strict=True)
         self._quantities = [replace(q, estimate=estimate, std_error=error) for q, estimate, error in found]
 
@@ -73,11 +84,21 @@ class Glmm(Fitted):
         fit(obj := self._coordinates.logarithmic({}).in_data_units().objective(is_labelled=True))
         return obj
 
-    def summary(self) -> Summary:
-        return Summary("\n\n".join(paragraphs(self)))
+    @cached_property
+    def smooths(self) -> pd.DataFrame:
+        """For each smooth, its effective degrees of freedom `edf`, and the `most` that its basis allows."""
+        return smooth_table(self._coordinates)
+
+    def summary(self, df: str | None = None, *, cluster: Any = None) -> Summary:
+        """With `df` or `cluster`, the coefficients of the mean are those of `coef_table`."""
+        is_plain = df is None and cluster is None
+        return Summary.of(sections(self, self.coef if is_plain else self.coef_table(df, cluster=cluster)))
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def ranef(self, se: bool = False) -> pd.DataFrame:
         """The conditional modes, by `group`, `level` and `term`. Errors include those of the parameters."""
@@ -127,8 +148,16 @@ class Glmm(Fitted):
         """
         return prediction.predict(self._coordinates, newdata, type, random, se)
 
-    def residuals(self, type: str = "response") -> np.ndarray:
-        """Given the random effects. "pearson" divides each by the standard deviation of its response."""
+    def residuals(self, type: str = "response", seed: Any = None) -> np.ndarray:
+        """Given the random effects. "pearson" divides each by the standard deviation of its response.
+
+        "quantile" residuals are independent standard normals if the model is right. They are randomised,
+        by `seed`, where the response is discrete or the model has random effects.
+        """
+        if type == "quantile":
+            return quantile_residuals(self._coordinates, seed)
+        if type not in ("response", "pearson"):
+            raise unknown_name(type, ("response", "pearson", "quantile"), "type", "a type of residual")
         return prediction.residuals(self._coordinates, type)
 
     def simulate(self, n: int | None = None, seed: Any = None, *, conditional: bool = False) -> np.ndarray:
@@ -136,6 +165,16 @@ class Glmm(Fitted):
         draw = partial(prediction.simulate, self._coordinates, np.random.default_rng(seed), conditional)
         return draw() if n is None else np.reshape([draw() for _ in range(n)], (n, self.nobs))
 
+    def refit(self, y: Any) -> "Glmm":
+        """The same model for another response, as `simulate` gives it: for trials, counts of successes."""
+        return warned(self._refitted(y))
+
+    def _refitted(self, y: Any) -> "Glmm":
+        return fit_design(refitting.with_response(self.design, y), self.reml)
+
+    # Each of these is a function of a fit, and has its description there.
+    r2, icc, diagnose, bootstrap = explained.r2, explained.icc, diagnosis.diagnose, refitting.bootstrap
+    plot_effects, plot_ranef, plot_smooths = effects.plot_effects, effects.plot_ranef, surfaces.plot_smooths
     coef_table, ratios, anova = coefficients.coef_table, coefficients.ratios, terms.anova
     trends, contrasts, means = means.trends, means.contrasts, means.means
 
@@ -191,6 +230,22 @@ class Glmm(Fitted):
         if quantity.kind == "dispersion":
             return np.asarray(MEANS[self.design.options.disp_link](ends))
         return quantity.range.value(ends)
+
+
+def fit_design(design: Design, reml: bool) -> Glmm:
+    if found := repeated_measures(design, reml):
+        return Glmm(*found)
+    maximum, outcome = estimate(design, reml)
+    return Glmm(
+        maximum.coordinates, outcome, Spread.of(maximum.obj, maximum.coordinates.information(maximum.obj))
+    )
+
+
+def warned(fit: Glmm) -> Glmm:
+    """Tells the caller's caller if the fit has not converged."""
+    if not fit.converged:
+        warnings.warn(fit.message, GlmmWarning, stacklevel=3)
+    return fit
 
 
 def _table(chosen: list[Quantity]) -> pd.DataFrame:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tmbpy.errors import model_error
+from tmbpy.figures.tables import noted
 from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.uncertainty.fitted import Fitted
 from tmbpy.regression.uncertainty.robust import Clustered
-from tmbpy.regression.uncertainty.tables import noted
 from tmbpy.regression.uncertainty.wald import KenwardRoger, Satterthwaite, Wald, critical, two_sided
 
 METHODS = {"satterthwaite": Satterthwaite, "kenward-roger": KenwardRoger}

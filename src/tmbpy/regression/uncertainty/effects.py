@@ -11,6 +11,7 @@ from tmbpy import _core
 from tmbpy.compiler.dsl.model import model
 from tmbpy.errors import model_error
 from tmbpy.objective import Objective, make_adfun
+from tmbpy.objective.evaluator import Point
 from tmbpy.objective.recording import symmetric_matrix
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.likelihood import covariance_root, effects_log_density
@@ -44,8 +45,7 @@ class Effects:
         """Q"""
         if self._are_independent:
             return sparse.eye_array(self.size, format="csc")
-        obj = self._objective
-        return symmetric_matrix(obj.evaluator.at(obj.defined_point(theta)).inner_hessian())
+        return inner_hessian(self._objective, self._objective.defined_point(theta))
 
     def covariance(self, theta: np.ndarray) -> Operator:
         """Λ Q⁻¹ Λᵀ"""
@@ -63,12 +63,27 @@ class Effects:
         return lambda B: times_root(solve(times_root(B, True)) if solve else times_root(B, True), False)
 
     def _roots(self, theta: np.ndarray) -> list[tuple[slice, np.ndarray]]:
-        return [(slice(term["first"], term["last"]), covariance_root(term, theta)) for term in self._terms]
+        """Square, also where they are of lower rank."""
+        found = [(slice(term["first"], term["last"]), covariance_root(term, theta)) for term in self._terms]
+        return [
+            (own, root @ np.eye(*root.shape[::-1]) if root.shape[0] > root.shape[1] else root)
+            for own, root in found
+        ]
 
     @cached_property
     def _objective(self) -> Objective:
         start = {"theta": self._parameters["theta"], "u": np.zeros(self.size)}
         return make_adfun(_effects_alone, {"terms": self._terms}, start, random="u")
+
+
+def inner_hessian(obj: Objective, point: Point) -> sparse.csc_array:
+    """Of the effects alone, where the engine has made further unknowns of sums over many of them."""
+    H, size = symmetric_matrix(obj.evaluator.at(point).inner_hessian()), point.mode.size
+    if H.shape[0] == size:
+        return H
+    from scipy.sparse.linalg import spsolve
+
+    return sparse.csc_array(H[:size, :size] - H[:size, size:] @ spsolve(H[size:, size:], H[size:, :size]))
 
 
 def cholesky(matrix: Any) -> _core.SparseCholesky:
@@ -86,7 +101,9 @@ def solver(matrix: Any) -> Operator:
     return lambda B: np.column_stack([*map(factor.solve, B.T)]) if factor and B.size else B
 
 
-def independent_sets(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+def independent_sets(
+    coordinates: Coordinates, without_smooths: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """The set of each row, and of each effect. Nothing random joins one set with another."""
     from scipy.sparse.csgraph import connected_components
 
@@ -94,9 +111,10 @@ def independent_sets(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
     starts, ends, groups, total = [np.arange(count)], [np.arange(count)], [np.zeros(0, dtype=int)], count
     for k, (term, _, own) in enumerate(rows.slots):
         groups.append(total + np.repeat(term.groups, (own.stop - own.start) // term.groups.size))
-        acting = rows.Z[term.part][:, own].tocoo()
-        starts.append(acting.row)
-        ends.append(groups[k + 1][acting.col])
+        if not (without_smooths and term.is_smooth):
+            acting = rows.Z[term.part][:, own].tocoo()
+            starts.append(acting.row)
+            ends.append(groups[k + 1][acting.col])
         total += term.group_count
     edges = np.concatenate(starts), np.concatenate(ends)
     graph = sparse.coo_array((np.ones(edges[0].size), edges), shape=(total, total))
@@ -117,14 +135,15 @@ class Blocks:
         return 1.0 * (self._places[:, None] == np.arange(self.width))
 
     @cached_property
-    def columns(self) -> np.ndarray:
-        """The column of M at each entry, or -1 beyond the end of a block."""
+    def members(self) -> np.ndarray:
+        """The rows of each block, and then -1."""
         members = np.full((self._sets.max(initial=0) + 1, self.width), -1)
         members[self._sets, self._places] = np.arange(self._sets.size)
-        return members[self._sets]
+        return members
 
     def transposed(self, M: np.ndarray) -> np.ndarray:
-        return np.where(self.columns < 0, 0, M[self.columns, self._places[:, None]])
+        columns = self.members[self._sets]
+        return np.where(columns < 0, 0, M[columns, self._places[:, None]])
 
     def trace(self, M: np.ndarray) -> float:
         return float(M[np.arange(len(M)), self._places].sum())

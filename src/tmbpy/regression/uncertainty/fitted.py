@@ -1,6 +1,7 @@
 """A maximum with the uncertainty of its parameters, on which all that follows a fit is built."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,10 +11,16 @@ import numpy as np
 from tmbpy.inference.fitting.spectrum import Spectrum
 from tmbpy.objective import Objective
 from tmbpy.objective.layout import Layout
+from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
-from tmbpy.regression.model.design import PARAMETERS
+from tmbpy.regression.model.design import PARAMETERS, Design
+from tmbpy.regression.model.quantities import quantities
+
+#: Of a difference by the parameters, in standard errors.
+STEP = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +62,14 @@ def _rows(layout: Layout, name: str, matrix: np.ndarray) -> np.ndarray:
 
 
 class Fitted:
-    def __init__(self, coordinates: Coordinates, outcome: Outcome, obj: Objective | None = None) -> None:
-        """`obj` is the objective of the search, whose curvature then need not be measured again."""
+    def __init__(self, coordinates: Coordinates, outcome: Outcome, spread: Spread | None = None) -> None:
+        """Without the `spread` that the search has found, it is measured when it is first needed."""
         self.design, self.reml = coordinates.design, coordinates.reml
         self._coordinates, self._outcome = coordinates, outcome
         #: The methods for degrees of freedom that have been set up, by name.
         self._methods: dict[str, Any] = {}
-        if obj is not None:
-            self._spread = Spread.of(obj, coordinates.information(obj))
+        if spread is not None:
+            self._spread = spread
 
     @cached_property
     def _spread(self) -> Spread:
@@ -73,9 +80,7 @@ class Fitted:
     def _joint_roots(self) -> Parameters:
         """Like `Spread.roots`, but whole for what the fit integrates out of the mean: `beta`, and smooths."""
         is_kept = {"beta": np.full(self._coordinates.parameters["beta"].size, self.reml)}
-        is_kept["u"] = np.zeros(self.design.rows.effect_count, dtype=bool)
-        for term, _, own in self.design.rows.slots:
-            is_kept["u"][own] = term.is_smooth
+        is_kept["u"] = of_smooths(self.design)
         if not any(each.any() for each in is_kept.values()):
             return self._spread.roots
         (obj := self._coordinates.objective()).fn(obj.par)
@@ -105,6 +110,48 @@ class Fitted:
     def _doubt(self) -> str:
         """A note for any table that rests on the fit."""
         return "" if self._outcome.converged else self._outcome.message
+
+
+def quantity_values(here: Coordinates) -> np.ndarray:
+    """Those of the `quantities`, in their order."""
+    given = here._setup(), here._coefficients(), here.parameters["theta"], here.shapes()
+    by_kind, values = (
+        {kind: iter(each) for kind, each in likelihood.quantity_values(*given).items()},
+        list[float](),
+    )
+    for each in quantities(here.design):
+        is_dispersion = each.kind == "dispersion"  # whose link is the coefficient before it
+        values.append(
+            MEANS[here.design.options.disp_link](values[-1]) if is_dispersion else next(by_kind[each.kind])
+        )
+    return np.array(values)
+
+
+def derivatives(
+    function: Callable[[Coordinates], np.ndarray], here: Coordinates, roots: Parameters
+) -> np.ndarray:
+    """Along each column of the `roots`. An error that is nearly infinite takes a shorter step."""
+    columns = []
+    for k in range(next(iter(roots.values())).shape[1]):
+        step = STEP / max(1, *(np.abs(root[:, k]).max(initial=0) for root in roots.values()))
+        ahead, behind = (
+            function(
+                here.at({name: here.parameters[name] + way * root[:, k] for name, root in roots.items()})
+            )
+            for way in (step, -step)
+        )
+        columns.append((ahead - behind) / (2 * step))
+    return np.transpose(columns)
+
+
+def of_smooths(design: Design) -> np.ndarray:
+    """For each random effect, whether it belongs to a smooth, and so to the mean."""
+    counts = [term.effect_count for term in design.terms]
+    return np.repeat([term.is_smooth for term in design.terms], counts).astype(bool)
+
+
+def without_effects(coordinates: Coordinates) -> Coordinates:
+    return coordinates.at({"u": coordinates.parameters["u"] * of_smooths(coordinates.design)})
 
 
 def row_likelihood(coordinates: Coordinates) -> RowLikelihood:

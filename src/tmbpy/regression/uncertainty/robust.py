@@ -7,11 +7,10 @@ from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
-from tmbpy.objective.recording import symmetric_matrix
 from tmbpy.regression.formula.values import Table, as_factor
 from tmbpy.regression.model.design import Design
-from tmbpy.regression.uncertainty.effects import Effects, independent_sets
-from tmbpy.regression.uncertainty.fitted import Fitted, row_likelihood
+from tmbpy.regression.uncertainty.effects import Effects, independent_sets, inner_hessian
+from tmbpy.regression.uncertainty.fitted import Fitted, row_likelihood, without_effects
 from tmbpy.regression.uncertainty.linear import LinearMixed, why_not_linear
 from tmbpy.regression.uncertainty.wald import Wald
 
@@ -33,6 +32,10 @@ class Clustered(Wald):
                 ValueError,
                 f"Clusters must be independent, but the random effects of {groups} join rows of different "
                 "clusters. Each level of a random term must lie within one cluster.",
+            )
+        if fit.design.options.priors or fit.design.options.bias:
+            raise model_error(
+                ValueError, "cluster= is for a maximum of the likelihood, so not with priors= or bias="
             )
         if why_not_linear(fit.design):
             influences = _likelihood_influences(fit, clusters, owners[effect_sets])
@@ -81,7 +84,7 @@ def on_rows(design: Design, values: Any, what: str) -> Any:
 def _least_squares_influences(fit: Fitted, clusters: np.ndarray) -> np.ndarray:
     """What each cluster adds to the coefficients, for known variances (Liang and Zeger, 1986)."""
     model, coordinates = LinearMixed(fit), fit._coordinates
-    mean = coordinates.at({"u": 0 * coordinates.parameters["u"]}).predictors()["cond"]
+    mean = without_effects(coordinates).predictors()["cond"]
     sums = sparse.csr_array((fit.design.response.y - mean, (clusters, np.arange(clusters.size))))
     return sums @ model.weighted_X @ model.covariance @ model.basis.T
 
@@ -113,7 +116,7 @@ def _likelihood_influences(fit: Fitted, row_clusters: np.ndarray, effect_cluster
             point = obj.defined_point(obj.fixed.vector(moved, obj.par, "parameters"))
             Q, H = (
                 effects.precision(moved["theta"]),
-                symmetric_matrix(obj.evaluator.at(point).inner_hessian()),
+                inner_hessian(obj, point),
             )
             own = log_pivots(Q) - log_pivots(H) - point.mode * (Q @ point.mode)
             here, total = here.at({"u": point.mode}), np.bincount(effect_clusters, own / 2, count)

@@ -142,6 +142,8 @@ def _linear(fit: Fitted, method: str) -> LinearMixed:
             f'df="{method}" is for the gaussian family with the identity link, but {reason}. '
             "Leave df= out for Wald's tests, or use the bootstrap.",
         )
+    if fit.design.options.priors:
+        raise model_error(ValueError, f'df="{method}" is for a fit without priors')
     return LinearMixed(fit)
 
 

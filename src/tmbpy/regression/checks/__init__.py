@@ -1,0 +1,1 @@
+"""Quantile residuals, and the tests of a fit that rest on them."""
