@@ -8,6 +8,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.figures.drawing import COLOURS, GREY, band, label_axes, label_ticks, one_panel
+from tmbpy.objective.layout import unknown_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,9 +19,30 @@ SHORTEST_CURVE = 12
 
 
 def plot_estimates(
-    name: str, estimate: np.ndarray, std_error: np.ndarray, x: Any, reach: float, exp: bool, ax: Axes | None
+    report: Any,
+    name: str | None = None,
+    x: Any = None,
+    *,
+    level: float = 0.95,
+    exp: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
-    """A vector along `x`, or a matrix with a curve for each column, `reach` standard errors to each side."""
+    """One of an `SdReport`'s series with its band, or a curve for each column of a matrix. Needs matplotlib.
+
+    Args:
+        name: Of a parameter or an adreported value. By default the longest.
+        x: The place of each value, such as its year, or its label.
+        exp: Whether to show the exponential, for a series of logarithms.
+    """
+    from scipy.special import ndtri
+
+    if not 0 < level < 1:
+        raise model_error(ValueError, f"level must lie between 0 and 1, not {level}")
+    estimates = {key: np.asarray(each) for key, each in report.estimates().items()}
+    name = max(reversed(estimates), key=lambda key: estimates[key].size) if name is None else name
+    if name not in estimates:
+        raise unknown_name(name, estimates, "plot", "a parameter or an adreported value")
+    estimate, std_error, reach = estimates[name], report.std_errors()[name], ndtri((1 + level) / 2)
     curves = np.array([estimate, estimate - reach * std_error, estimate + reach * std_error])
     curves = np.atleast_3d(curves[:, None] if curves.ndim == 1 else curves)
     if curves.ndim > 3 or curves.shape[2] > MOST_LINES:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.uncertainty.effects import Effects
-from tmbpy.regression.uncertainty.fitted import row_likelihood
+from tmbpy.regression.uncertainty.fitted import of_smooths, row_likelihood
 from tmbpy.regression.uncertainty.linear import why_not_linear
 
 #: Of Metropolis's method, over all effects. They are fewer where each takes many passes over the rows.
@@ -27,7 +27,7 @@ def with_drawn_effects(coordinates: Coordinates, rng: np.random.Generator) -> Co
     obj = replace(coordinates, reml=False).objective()
     workspace = obj.evaluator.at(point := obj.defined_point(obj.par))
     drawn = coordinates.at({"u": point.mode + workspace.solve_root(rng.standard_normal(point.mode.size))})
-    if not why_not_linear(coordinates.design):
+    if not why_not_linear(coordinates.design) or of_smooths(coordinates.design).all():
         return drawn
     return _corrected(drawn, workspace.curvatures() ** -0.5, rng)
 
@@ -50,7 +50,10 @@ def _corrected(start: Coordinates, deviations: np.ndarray, rng: np.random.Genera
     ranks = np.concatenate(
         [own.start + np.arange(own.stop - own.start) % term.width for term, _, own in slots]
     )
-    classes = _unconnected(reached @ reached.T + abs(Q), ranks + rng.random(u.size))
+    # A smooth's effects each reach all rows, and so are as good as normal.
+    is_wanted = ~of_smooths(start.design)
+    own = sparse.diags_array(1.0 * is_wanted) @ reached
+    classes = _unconnected(own @ own.T + abs(Q), (ranks + rng.random(u.size) + 1) * is_wanted)
     values, diagonal = densities(eta := start.predictors()), Q.diagonal()
     for _ in range(np.clip(PASSES // len(classes), LEAST_SWEEPS, MOST_SWEEPS)):
         for is_moved in classes:
@@ -66,9 +69,12 @@ def _corrected(start: Coordinates, deviations: np.ndarray, rng: np.random.Genera
 
 
 def _unconnected(graph: sparse.csr_array, ranks: np.ndarray) -> list[np.ndarray]:
-    """Masks of effects that share no row or density. Each has those left that outrank their neighbours."""
-    graph, left, classes = sparse.csr_array(graph), np.argsort(np.argsort(ranks)) + 1, []
-    while left.any():
+    """Masks of effects that share no row or density. Each has those left that outrank their neighbours.
+
+    Those of rank 0 are in none, and neither are the rest of a large dense term.
+    """
+    graph, left, classes = sparse.csr_array(graph), ranks.copy(), list[np.ndarray]()
+    while left.any() and len(classes) < PASSES:
         classes.append((left > 0) & (left == np.maximum.reduceat(left[graph.indices], graph.indptr[:-1])))
         left[classes[-1]] = 0
     return classes

@@ -87,7 +87,7 @@ class Grid:
         codings = [each for part in parts for own in design.parts[part].columns.codings for each in own]
         self._codings = [each for coding in codings for each in _opened(coding, design)]
         nodes = [node for part in parts for node in design.parts[part].terms.variables(random=False)]
-        nodes += [node for term in terms for node in term.bar.inside.variables()]
+        nodes += [each.variable for term in terms for own in term.columns.codings for each in own]
         used = names_in(nodes)
         self._known = [name for name in columns_of(design) if name in used]
         self._at = {self.named(name, "at"): values for name, values in at.items()}

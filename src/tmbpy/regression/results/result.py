@@ -21,13 +21,13 @@ from tmbpy.regression.figures import effects, surfaces
 from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.means import explained, means, terms
-from tmbpy.regression.model import prediction
+from tmbpy.regression.model import prediction, totals
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.model.quantities import Quantity, quantities, random_deviations
 from tmbpy.regression.model.reading import GlmmWarning
 from tmbpy.regression.model.smoothing import smooth_table
-from tmbpy.regression.results import refitting
+from tmbpy.regression.results import posterior, refitting
 from tmbpy.regression.results.summary import Summary, sections
 from tmbpy.regression.uncertainty import coefficients
 from tmbpy.regression.uncertainty.fitted import Fitted, Spread
@@ -148,6 +148,15 @@ class Glmm(Fitted):
         """
         return prediction.predict(self._coordinates, newdata, type, random, se)
 
+    def index(
+        self, grid: Any, by: Any = None, area: Any = 1.0, *, level: float = 0.95, bias_correct: bool = True
+    ) -> pd.DataFrame:
+        """Totals of `area` × the predicted response over the rows of a grid, for each value of `by`.
+
+        They are corrected for the bias of the modes, unless `bias_correct` is false.
+        """
+        return totals.index(self._coordinates, grid, by, area, level, bias_correct)
+
     def residuals(self, type: str = "response", seed: Any = None) -> np.ndarray:
         """Given the random effects. "pearson" divides each by the standard deviation of its response.
 
@@ -174,6 +183,7 @@ class Glmm(Fitted):
 
     # Each of these is a function of a fit, and has its description there.
     r2, icc, diagnose, bootstrap = explained.r2, explained.icc, diagnosis.diagnose, refitting.bootstrap
+    sample, sampling_priors, plot_field = posterior.sample, posterior.sampling_priors, surfaces.plot_field
     plot_effects, plot_ranef, plot_smooths = effects.plot_effects, effects.plot_ranef, surfaces.plot_smooths
     coef_table, ratios, anova = coefficients.coef_table, coefficients.ratios, terms.anova
     trends, contrasts, means = means.trends, means.contrasts, means.means
