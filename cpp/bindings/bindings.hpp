@@ -10,6 +10,11 @@
 #include "base/error.hpp"
 #include "bindings/gil.hpp"
 
+namespace tmbpy {
+struct Recording;
+struct Tape;
+}  // namespace tmbpy
+
 namespace tmbpy::bindings {
 
 namespace py = pybind11;
@@ -48,6 +53,9 @@ struct AsArray {
 using FileAndLine = std::pair<std::optional<py::str>, int>;
 FileAndLine to_line(const Place& place);
 py::str to_text(const std::string& text);
+
+// Uses up the tape.
+Recording take_recording(Tape& tape);
 
 // A static Section adds its file's names to the module.
 struct Section {

@@ -8,14 +8,15 @@
 #include "run/model.hpp"
 
 namespace tmbpy::bindings {
-namespace {
-
-using Vector = Workspace::Vector;
 
 Recording take_recording(Tape& tape) {
   if (!tape.recording) throw py::value_error("the tape has been used up");
   return *std::exchange(tape.recording, std::nullopt);
 }
+
+namespace {
+
+using Vector = Workspace::Vector;
 
 std::shared_ptr<Plan> make_plan(Recording recording, PlanSettings settings) {
   return without_gil([&] { return std::make_shared<Plan>(std::move(recording), settings); });
@@ -136,10 +137,12 @@ void bind_bodies(py::module_& module) {
 const Section section([](py::module_& module) {
   bind_bodies(module);
   py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
-      .def(py::init([](Tape& tape, bool batch, double fits) {
-             return make_plan(take_recording(tape), {batch, fits});
+      .def(py::init([](Tape& tape, bool batch, double fits, bool integrates) {
+             Recording recording = take_recording(tape);
+             if (!integrates) recording.is_random.assign(recording.is_random.size(), false);
+             return make_plan(std::move(recording), {batch, fits});
            }),
-           "tape"_a, "batch"_a = true, "fits"_a = 0)
+           "tape"_a, "batch"_a = true, "fits"_a = 0, "integrates"_a = true)
       .def_static("with_squared_reports",
                   [](Tape& tape, const Vector& values) {
                     return make_plan(with_squared_reports(take_recording(tape), values), {});
@@ -192,6 +195,7 @@ const Section section([](py::module_& module) {
       .def("gradient", &Workspace::gradient, ReleaseGil())
       .def("inner_hessian", inner_hessian)
       .def("curvatures", &Workspace::curvatures, ReleaseGil())
+      .def("mean_shift", &Workspace::mean_shift, ReleaseGil())
       .def("solve", &Workspace::solve, ReleaseGil())
       .def("solve_root", &Workspace::solve_root, ReleaseGil())
       .def("mode_variances", &Workspace::mode_variances, ReleaseGil())

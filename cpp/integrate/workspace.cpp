@@ -125,7 +125,14 @@ Vector Workspace::gradient() {
   correction_ = std::inner_product(direction.begin(), direction.end(), finder_->gradient.begin(),
                                    std::pow(finder_->remaining_length(), 2) / 2);
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
+  mean_shift_ = std::move(direction);
   return *(gradient_ = gradient);
+}
+
+// It is the gradient's v.
+Vector Workspace::mean_shift() {
+  if (gradient().empty() || !plan_->integrates) return {};
+  return {mean_shift_.begin(), mean_shift_.begin() + plan_->effect_count()};
 }
 
 Vector Workspace::inner_hessian() { return require_mode() ? finder_->hessian : Vector(); }

@@ -38,6 +38,8 @@ class TMBPY_API Workspace {
 
   // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
+  Vector
+  mean_shift();  // from the mode to the mean of u, to first order in the skewness. It needs fixed effects.
   Vector inner_hessian();       // on the pattern of plan().hessian(), which includes any lifted unknowns
   Vector curvatures();          // the diagonal of H. Where nodes are lifted, it gives only the scale.
   Vector solve(Vector b);       // H⁻¹ b
@@ -74,7 +76,7 @@ class TMBPY_API Workspace {
   std::optional<Quadrature> quadrature_;
   Failure failure_ = Failure::none;
   bool is_at_mode_ = false;
-  Vector theta_;
+  Vector theta_, mean_shift_;
   double correction_ = 0;  // how the value would change along the remaining step. gradient() sets it.
   std::optional<Vector> gradient_, variances_;
 };

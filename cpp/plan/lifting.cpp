@@ -5,49 +5,18 @@
 
 #include "analysis/bottlenecks.hpp"
 #include "analysis/summands.hpp"
+#include "plan/graph_copy.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
 namespace {
 
-// A graph with more inputs, into which the nodes of another are copied in their order.
-struct Copy {
-  Copy(const Recording& recording, Index added_inputs)
-      : source(recording.graph),
-        graph(static_cast<Index>(recording.is_random.size()) + added_inputs, source.size()),
-        images(source.size(), no_node) {}
-
-  NodeId add(NodeId id) {
-    if (id % (1 << 16) == 0) poll_interrupt();
-    operands_.clear();
-    for (const NodeId operand : source.operands(id)) operands_.push_back(images[operand]);
-    return images[id] = image_of(id, source[id]);
-  }
-
-  const Graph& source;
-  Graph graph;
-  Buffer<NodeId> images;
-
- private:
-  NodeId image_of(NodeId id, const Node& node) {
-    if (node.op == Op::input) return id;
-    if (node.op == Op::constant) return graph.constant(node.value());
-    if (node.op == Op::negate) return graph.negate(operands_[0]);
-    if (node.op == Op::call) return graph.call(source.function(node), operands_.data(), node.partial);
-    if (node.op == Op::linear) return graph.linear(operands_, source.factors(node));
-    if (node.op == Op::application) return graph.apply({source.application(node).callee, operands_}) - 1;
-    if (node.op == Op::result) return operands_[0] + 1 + node.operands[1];
-    return graph.arithmetic(node.op, operands_[0], operands_[1]);
-  }
-
-  std::vector<NodeId> operands_;
-};
-
 // Writes Λ. A multiplier goes into each term of a long sum, so that those terms batch.
 class Lagrangian {
  public:
   Lagrangian(const Recording& recording, const std::vector<NodeId>& lifted, std::vector<NodeId>& origins)
-      : copy(recording, 2 * static_cast<Index>(lifted.size())),
+      : images(recording.graph.size()),
+        copy(recording.graph, static_cast<Index>(recording.is_random.size() + 2 * lifted.size()), images),
         total(copy.graph.constant(0)),
         uses_(recording.graph.count_uses({recording.objective})),
         paths_(recording.graph.size()) {
@@ -62,16 +31,17 @@ class Lagrangian {
       if (next != lifted.end() && *next == id) {
         add_products(id, unknown + 1);
         total = copy.graph.arithmetic(Op::subtract, total, copy.graph.multiply(unknown, unknown + 1));
-        copy.images[id] = unknown, paths_[id] = 1;
+        images[id] = unknown, paths_[id] = 1;
         unknown += 2, ++next;
       }
       origins.resize(copy.graph.size(), id);
     }
-    total = copy.graph.add(total, copy.images[recording.objective]);
+    total = copy.graph.add(total, images[recording.objective]);
     origins.resize(copy.graph.size(), recording.objective);
   }
 
-  Copy copy;
+  Buffer<NodeId> images;
+  GraphCopy copy;
   NodeId total;
 
  private:
@@ -90,11 +60,11 @@ class Lagrangian {
       } else if (is_long && node.op == Op::negate) {
         waiting.emplace_back(a, -weight);
       } else if (is_long && node.op == Op::multiply && !(paths_[a] && paths_[b])) {
-        waiting.emplace_back(paths_[a] ? a : b, multiply(graph, weight, copy.images[paths_[a] ? b : a]));
+        waiting.emplace_back(paths_[a] ? a : b, multiply(graph, weight, images[paths_[a] ? b : a]));
       } else if (is_long && node.op == Op::divide && !paths_[b]) {
-        waiting.emplace_back(a, divide(graph, weight, copy.images[b]));
+        waiting.emplace_back(a, divide(graph, weight, images[b]));
       } else {
-        const NodeId product = graph.multiply(multiplier, copy.images[id]);
+        const NodeId product = graph.multiply(multiplier, images[id]);
         total = graph.add(total, graph.multiply(product, to_node(graph, weight)));
       }
     }
@@ -119,16 +89,17 @@ Lifting::Lifting(Recording& recording) {
 
 Recording with_squared_reports(const Recording& recording, const std::vector<double>& values) {
   if (values.size() != recording.reports.size()) fail(ErrorKind::value, "each report needs a value");
-  Copy copy(recording, static_cast<Index>(values.size()));
+  Buffer<NodeId> images(recording.graph.size());
+  GraphCopy copy(recording.graph, static_cast<Index>(recording.is_random.size() + values.size()), images);
   for (NodeId id = 0; id < recording.graph.size(); ++id) copy.add(id);
   Graph& graph = copy.graph;
   std::vector<bool> is_random = recording.is_random;
-  NodeId total = copy.images[recording.objective];
+  NodeId total = images[recording.objective];
   for (std::size_t k = 0; k < values.size(); ++k) {
     const auto tilt = static_cast<NodeId>(is_random.size());
     is_random.push_back(false);
     if (!std::isfinite(values[k])) continue;
-    const NodeId change = graph.add(copy.images[recording.reports[k]], graph.constant(-values[k]));
+    const NodeId change = graph.add(images[recording.reports[k]], graph.constant(-values[k]));
     const NodeId weight = graph.multiply(tilt, graph.constant(0.5));
     total = graph.add(total, graph.multiply(graph.multiply(change, change), weight));
   }

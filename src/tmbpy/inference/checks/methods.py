@@ -156,7 +156,7 @@ def _support(step: Stepper) -> tuple[Range, list[float]]:
     atoms = [lower] * int(found.has_atom[k]) if found.atoms is None else found.atoms.tolist()
     if not found.has_own_indicator or found.is_discrete[k] or step.y < 0:
         return Range(lower, upper), atoms
-    size = np.abs(found.observed).max() or 1.0
+    size = np.abs(found.typical).max() or 1.0
     hair = HAIR * (step.y or size)
     if (lower, upper) == (-inf, inf):
         # A density that is written by hand may go on rising beyond its edge.
@@ -196,12 +196,19 @@ def _per_unit_of_log(log_density: LogDensity) -> LogDensity:
     return lambda y: log_density(y) - log(y) if y > 0 else -inf
 
 
+def _typical(step: Stepper, support: Range) -> np.ndarray:
+    return step.found.typical[support.holds(step.found.typical)]
+
+
+def _percentiles(ascending: np.ndarray, percents: tuple[int, ...]) -> np.ndarray:
+    return ascending[[round(percent * (ascending.size - 1) / 100) for percent in percents]]
+
+
 def _likely_values(step: Stepper, support: Range) -> np.ndarray:
     """Observed values that this observation might have had. In a mixture, a gulf may lie before them."""
-    observed = step.found.observed[support.holds(step.found.observed)]
-    if not (step.found.has_own_indicator and observed.size):
+    if not (step.found.has_own_indicator and (observed := _typical(step, support)).size):
         return np.empty(0)
-    values = np.unique(np.percentile(observed, LANDMARKS, method="nearest"))
+    values = np.unique(_percentiles(observed, LANDMARKS))
     heights = np.array([step.log_density_given_effects(value) for value in values])
     return values[heights > np.fmax(heights.max(), step.log_density_given_effects(step.y)) + TOLERANCE]
 
@@ -217,9 +224,8 @@ def _integral(
     step: Stepper, log_density: LogDensity, support: Range, sign: int, likely: ArrayLike = ()
 ) -> Mass:
     """From the observation to one end. The spread of all observations gives a first guess at the scale."""
-    observed = step.found.observed
-    inside = support.to_line(observed[support.holds(observed)])
-    low, middle, high = np.percentile(inside, SPREAD) if inside.size else (0, 0, 0)
+    inside = _typical(step, support)
+    low, middle, high = support.to_line(_percentiles(inside, SPREAD)) if inside.size else (0, 0, 0)
     start = support.to_line(step.y) if support.holds(step.y) else middle
     scale = max((high - low) / 2, NUDGE * abs(start)) if high > low else abs(start) or 1.0
     least = np.max(sign * (support.to_line(np.asarray(likely)) - start), initial=0)

@@ -27,6 +27,8 @@ NORMAL = ("dnorm", *gaussian.__all__)
 #: A gradient is linear if its second difference is within this share of its size, which leaves room for
 #: the rounding of a long sum.
 LINEAR_WITHIN = 1e-8
+#: So many observations show the spread of all.
+MOST_TYPICAL = 1001
 
 ADVICE = (
     "A model can instead take an array of ones as data, and multiply each observation's log-likelihood by "
@@ -68,6 +70,12 @@ class Observations:
     def observed(self) -> np.ndarray:
         """The values to predict, in their order."""
         return self.values.ravel("F")[self.order]
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """Those in ascending order, or an even sample of them from the least to the greatest."""
+        count = self.order.size
+        return np.sort(self.observed)[np.linspace(0, count - 1, min(count, MOST_TYPICAL)).round().astype(int)]
 
 
 @dataclass(frozen=True)

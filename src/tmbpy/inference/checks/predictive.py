@@ -6,7 +6,7 @@ Both go outwards from the observation, each to a precision relative to its own m
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from math import exp, inf, isfinite, isnan, log, nan
+from math import exp, inf, isfinite, isnan, log, log1p, nan
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Mass:
         if isnan(log_mass + self.mean):
             self.log = self.mean = nan
         elif log_mass > -inf:
-            self.log = float(np.logaddexp(self.log, log_mass))
+            self.log = max(self.log, log_mass) + log1p(exp(-abs(self.log - log_mass)))
             self.mean += exp(log_mass - self.log) * (mean - self.mean)
 
 

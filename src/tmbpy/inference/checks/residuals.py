@@ -14,8 +14,10 @@ from tmbpy.errors import model_error
 from tmbpy.inference.checks import methods
 from tmbpy.inference.checks.methods import Row
 from tmbpy.inference.checks.observations import Observations, find_observations, is_quadratic, open_up
-from tmbpy.inference.checks.stepper import Stepper, is_determined
+from tmbpy.inference.checks.scopes import find_scopes, is_determined
+from tmbpy.inference.checks.stepper import Stepper
 from tmbpy.inference.display import pd
+from tmbpy.inference.options import require_flags
 from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import listed, unknown_name
@@ -53,6 +55,7 @@ def one_step_predict(
     seed: Any = 123,
     *,
     par: Any = None,
+    exact: bool = False,
     progress: bool = True,
 ) -> pd.DataFrame:
     """One-step-ahead residuals, which are independent standard normals if the model is right.
@@ -71,8 +74,11 @@ def one_step_predict(
         range: The ends of the support. With `discrete_support` and not `discrete`, the distribution is mixed.
         seed: Randomises the residuals of discrete data, as for `numpy.random.default_rng`.
         par: The fixed effects. By default the last fit, or else the best point seen.
+        exact: Whether a long series or a large field is solved whole for every density, as in TMB. That
+            takes time in proportion to the square of its size.
     """
     require_objective(obj, "one_step_predict")
+    require_flags(exact=exact)
     if method not in (None, *METHODS):
         raise unknown_name(method, METHODS, "method", "a method")
     found = find_observations(obj, par, observation_name, data_term_indicator, subset, conditional)
@@ -99,34 +105,46 @@ def one_step_predict(
         )
     shares = np.random.default_rng(seed).uniform(size=found.order.size)
     with Progress("one_step_predict", "observations", found.order.size, progress) as bar:
-        rows = list(_predict(Stepper(found, method == "cdf"), method, joint, shares, bar))
-    return _table(found, rows)
+        rows = dict(_predict(_steps(found, method == "cdf", exact), method, joint, shares, bar))
+    return _table(found, [rows.get(k, {}) for k, _ in enumerate(shares)])
+
+
+def _steps(found: Observations, has_tails: bool, exact: bool) -> Iterator[Stepper | None]:
+    """One at each observation, or None if that has no distribution. Separate parts come one after another."""
+    for scope in find_scopes(found, has_tails, exact):
+        step = Stepper(found, scope)
+        yield from (step if step.advance() else None for _ in scope.numbers)
 
 
 def _predict(
-    step: Stepper, method: Method | None, joint: list[Row], shares: np.ndarray, bar: Progress
-) -> Iterator[Row]:
-    """A row for each observation, which is empty if it has no distribution."""
+    steps: Iterator[Stepper | None],
+    method: Method | None,
+    joint: list[Row],
+    shares: np.ndarray,
+    bar: Progress,
+) -> Iterator[tuple[int, Row]]:
+    """The number and row of each observation that has a distribution."""
     replaced = []
-    for k, share in enumerate(shares):
-        if not step.advance():
-            yield {}
-        elif method in ("cdf", "oneStepGeneric"):
-            yield (methods.cdf if method == "cdf" else methods.generic)(step, share)
+    for step in steps:
+        bar.tick()
+        if step is None:
+            continue
+        share = shares[k := step.number]
+        if method in ("cdf", "oneStepGeneric"):
+            yield k, (methods.cdf if method == "cdf" else methods.generic)(step, share)
         else:
             normal = methods.at_mode if method == "oneStepGaussian" else methods.off_mode
             row = joint[k] if joint else normal(step)
             tolerance = NEARLY_NORMAL if method else NORMAL
             if (step.found.is_normal and not joint) or methods.is_near_normal(step, row, tolerance):
-                yield row
+                yield k, row
             elif method is None:
-                yield methods.generic(step, share)
+                yield k, methods.generic(step, share)
             elif abs((right := methods.generic(step, share)["residual"]) - row["residual"]) <= FAR_OFF:
-                yield row
+                yield k, row
             else:
                 replaced.append(step.found.labels[k])
-                yield dict.fromkeys(row, nan) | {"residual": right}
-        bar.tick()
+                yield k, dict.fromkeys(row, nan) | {"residual": right}
     if replaced:
         message = f"The data are too far from normal for {method} at {listed(replaced)}"
         warnings.warn(f"{message}, so oneStepGeneric gave the residuals there", ResidualWarning, stacklevel=3)

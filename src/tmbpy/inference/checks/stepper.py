@@ -5,13 +5,12 @@ from math import inf, isclose, isfinite
 import numpy as np
 
 from tmbpy.errors import ModelError
-from tmbpy.inference.checks.observations import Observations, open_up
-from tmbpy.objective.evaluator import Evaluator, Point
+from tmbpy.inference.checks.observations import Observations
+from tmbpy.inference.checks.scopes import Scope, is_determined
+from tmbpy.objective.evaluator import Point
 from tmbpy.objective.recording import symmetric_matrix
 from tmbpy.objective.seams import irregular
 
-#: A singular Hessian may factorise by rounding. A variance is then inflated by more than this.
-UNDETERMINED = 1e12
 #: The rounding error of a term that is larger than this begins to show in the others.
 OUTLYING = 1e7
 #: The share of the objective that is rounding error, and how much of that a log density may hold.
@@ -20,36 +19,27 @@ SAME_VALUE = 1e-12  # two solutions of one inner problem differ by less
 OFF_MODE = 1e-3  # a share of the effects' sizes that leaves the mode, but not the model's domain
 
 
-def is_determined(evaluator: Evaluator, point: Point) -> bool:
-    return not point.failure and evaluator.inflations(point).max(initial=0) < UNDETERMINED
-
-
 class Stepper:
     """After `advance`, it stands at observation `number` of the order, whose value is `y`."""
 
-    def __init__(self, found: Observations, has_tails: bool = False) -> None:
-        self.found = found
-        opened = open_up(found, rows := 3 if has_tails else 1)
-        self._evaluator, self._theta = opened.new_evaluator(), opened.par
-        self._mode = self._first_mode = opened.first_mode
-        self._places = opened.fixed.blocks[found.values_name].positions[found.order]
-        self._switches = opened.fixed.blocks[str(found.indicator_name)].positions.reshape(rows, -1)
-        self._theta[self._switches] = 0
-        self._theta[self._switches[0, found.conditional]] = 1
-        self.number, self._point, self._is_proper = -1, self._evaluate(self._theta), False
+    def __init__(self, found: Observations, scope: Scope) -> None:
+        self.found, self._scope = found, scope
+        self._evaluator, self._theta = scope.evaluator, scope.theta.copy()
+        self._mode = self._first_mode = scope.mode
+        self._taken, self._point, self._is_proper = 0, self._evaluate(self._theta), False
         #: For the switch of each outlier so far, the groups of random effects that it bears on.
         self._outliers: dict[int, set[int]] = {}
         self._groups: np.ndarray | None = None
         if abs(self._point.value) > OUTLYING:
-            for switch in self._switches[0, found.conditional]:
+            for switch in scope.known:
                 if self._term(switch, self._theta, self._first_mode)[0] > OUTLYING:
                     self._note_outlier(switch, self._point)
 
     def advance(self) -> bool:
         """Takes in the next observation, and tells whether those before it give it a distribution."""
-        self.number += 1
-        self._place = self._places[self.number]
-        self._switch, *self._tails = self._switches[:, self.found.order[self.number]]
+        self.number, self._place = self._scope.numbers[self._taken], self._scope.places[self._taken]
+        self._switch, *self._tails = self._scope.switches[:, self._taken]
+        self._taken += 1
         self._set_outliers_aside()
         before = self._point
         self._is_proper = self._is_proper or is_determined(self._evaluator, before)
@@ -113,7 +103,7 @@ class Stepper:
     def _term(self, switch: int, theta: np.ndarray, effects: np.ndarray) -> tuple[float, np.ndarray]:
         """What one observation adds to the joint objective, and to its gradient by the random effects."""
         recordings, theta, ends = self._evaluator.recordings, theta.copy(), []
-        theta[self._switches] = 0
+        theta[self._scope.switches] = theta[self._scope.known] = 0
         for theta[switch] in (0, 1):
             try:
                 ends.append(self._evaluator.joint(recordings.join(theta, effects)))
