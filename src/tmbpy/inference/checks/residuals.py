@@ -152,9 +152,11 @@ def _predict(
 
 def _table(found: Observations, rows: list[Row]) -> pd.DataFrame:
     """It has the columns that all methods used have in common."""
+    from tmbpy.figures.tables import OneStepResiduals  # which imports pandas
+
     given = [row for row in rows if row] or [{"residual": nan}]
     columns = [name for name in given[0] if all(name in row for row in given)]
-    table = pd.DataFrame(rows, found.index, columns, float)
+    table = OneStepResiduals(rows, found.index, columns, float)
     table.insert(0, "observation", found.observed)
     if failed := [found.labels[k] for k in np.flatnonzero(table["residual"].isna())]:
         message = f"{listed(failed)} could not be predicted. {UNDETERMINED_ADVICE}"

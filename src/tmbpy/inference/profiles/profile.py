@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf, nan, sqrt
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tmbpy.figures.drawing import pyplot
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.options import require_level
@@ -102,7 +103,7 @@ class Profile(Displayed):
         """The rise of the objective, with the interval. Needs matplotlib."""
         from scipy.interpolate import CubicHermiteSpline
 
-        ax = ax or _pyplot().subplots(figsize=(4.5, 3.2), layout="constrained")[1]
+        ax = ax or pyplot().subplots(figsize=(4.5, 3.2), layout="constrained")[1]
         ends = self.confint(level)
         positions, values, slopes = np.array([(n.position, n.value, n.slope) for n in self._nodes()]).T
         if positions.size > 1:
@@ -136,7 +137,7 @@ class Profiles(Displayed, dict[str, Profile]):
         """All on one figure. Needs matplotlib."""
         columns = min(len(self), max(4, ceil(sqrt(len(self))))) or 1
         rows = ceil(len(self) / columns) or 1
-        figure = _pyplot().figure(figsize=(3 * columns, 2.5 * rows), layout="constrained")
+        figure = pyplot().figure(figsize=(3 * columns, 2.5 * rows), layout="constrained")
         for k, profile in enumerate(self.values()):
             profile.plot(level, figure.add_subplot(rows, columns, k + 1))
         return figure
@@ -144,11 +145,3 @@ class Profiles(Displayed, dict[str, Profile]):
     def _display(self) -> tuple[list[str], pd.DataFrame]:
         failures = [f"The profile of {label} failed. {why}" for label, why in self.failures.items()]
         return ["Profile likelihood, with 95% limits", *failures], self.confint()
-
-
-def _pyplot() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: pip install 'tmbpy[plot]'") from error
-    return pyplot

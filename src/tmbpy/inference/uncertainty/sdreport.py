@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tmbpy._core import Plan
+from tmbpy.figures.series import plot_estimates
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
 from tmbpy.inference.fitting.findings import Finding, named
@@ -88,6 +89,8 @@ class SdReport(Displayed):
     def std_errors(self, part: str = "all") -> dict[str, np.ndarray]:
         """Like `estimates`. An entry that `map` fixes has error 0."""
         return _merged([each.layout.unpack(each.std_error, held=0.0) for each in self._select(part)])
+
+    plot = plot_estimates
 
     def _select(self, part: str) -> list[Estimates]:
         if part != "all" and part not in self.parts:
