@@ -1,6 +1,5 @@
 """`glmm`: fits a mixed model from a formula."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,11 +7,10 @@ from tmbpy.errors import model_error
 from tmbpy.regression.families.builtin import find_family
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import find_link
-from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.model.control import with_control
 from tmbpy.regression.model.covariances import check_replaces_residual, check_restricted
-from tmbpy.regression.model.reading import GlmmWarning, read_design
-from tmbpy.regression.results.result import Glmm
+from tmbpy.regression.model.reading import read_design
+from tmbpy.regression.results.result import Glmm, fit_design, warned
 from tmbpy.regression.structures.term import Supplied
 
 
@@ -87,8 +85,4 @@ def glmm(
         check_replaces_residual(design)
     if reml:
         check_restricted(design)
-    maximum, outcome = estimate(design, bool(reml))
-    result = Glmm(maximum.coordinates, outcome, maximum.obj)
-    if not result.converged:
-        warnings.warn(result.message, GlmmWarning, stacklevel=2)
-    return result
+    return warned(fit_design(design, bool(reml)))
