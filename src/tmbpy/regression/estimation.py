@@ -34,8 +34,9 @@ def glmm(
     priors: Mapping[str, str] | None = None,
     map: Mapping[str, Any] | None = None,
     start: Mapping[str, Any] | None = None,
+    quadrature: int | str = "auto",
 ) -> Glmm:
-    """Fits a generalised linear mixed model by maximum likelihood, with the Laplace approximation.
+    """Fits a generalised linear mixed model by maximum likelihood.
 
     Args:
         formula: As in R, such as "y ~ x + (1 | group)".
@@ -60,6 +61,8 @@ def glmm(
             "conditional", "zi", "disp" or "sd". The fit is then the mode of the posterior.
         map: Codes by the parameters of `obj`. Entries with equal codes share a value, and `None` fixes one.
         start: Values by those parameters, at which they start or are fixed.
+        quadrature: The nodes of adaptive quadrature in each dimension. 1 is the Laplace approximation, which
+            gives glmmTMB's numbers. "auto" takes more where the clusters are small and Laplace's is off.
     """
     link = None if link is None else find_link(link)
     family, formulas = find_family(family, link), {"cond": formula, "zi": zi, "disp": disp}
@@ -80,7 +83,7 @@ def glmm(
         raise model_error(ValueError, "The formula is nested too deeply") from None
     if mesh is not None and not any(term.is_spatial for term in design.terms):
         raise model_error(ValueError, "mesh= has no use without a term such as field(east, north)")
-    design = with_control(design, bool(reml), disp_link, information, bias, priors, map, start)
+    design = with_control(design, bool(reml), disp_link, information, bias, priors, map, start, quadrature)
     if design.has_no_residual:
         check_replaces_residual(design)
     if reml:

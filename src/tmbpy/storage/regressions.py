@@ -32,6 +32,7 @@ Facts = dict[str, Any]
 
 SPAN = "kept dropped basis recipes sizes"
 DESIGN = "link missing_rows weightless_rows checksums hashes"
+COORDINATES = "reml origins bases dispersion_offset held has_tails quadrature"
 RESULTS = "loglik estimates std_errors covariance converged message singular_terms"
 
 #: The family that was fitted gives the stored log-likelihood to this much, and to this share of it.
@@ -68,7 +69,7 @@ def facts_of(fit: Glmm) -> Facts:
         "columns": {name: _value_facts(value) for name, value in design.columns.items()},
         "parts": parts,
         "terms": terms,
-        "coordinates": picked(fit._coordinates, "reml origins bases dispersion_offset held has_tails"),
+        "coordinates": picked(fit._coordinates, COORDINATES),
         "parameters": fit._coordinates.parameters,
         "names": [each.name for each in fit._quantities],
         "results": picked(fit._outcome, RESULTS),

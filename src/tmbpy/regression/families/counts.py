@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import lambertw, logsumexp
 
 from tmbpy import functions as stats
+from tmbpy.regression.families.links import FAR
 from tmbpy.regression.families.registry import built_in
 
 #: The step in the logarithm of the mean by which the variance of compois is found, to nine digits.
@@ -85,7 +86,8 @@ def genpois(y: Any, log_mu: Any, phi: Any) -> Any:
 
 def _compois_variance(mu: Any, phi: Any) -> Any:
     """It is the slope of the mean in the logarithm of the rate."""
-    behind, ahead = (stats.compois_calc_loglambda(np.log(mu) + h, 1 / phi) for h in (-_STEP, _STEP))
+    log_mu = np.log(np.maximum(mu, np.exp(-FAR)))
+    behind, ahead = (stats.compois_calc_loglambda(log_mu + h, 1 / phi) for h in (-_STEP, _STEP))
     return mu * 2 * _STEP / (ahead - behind)
 
 

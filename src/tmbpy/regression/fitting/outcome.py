@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbpy.errors import ModelError
-from tmbpy.inference import fit, sdreport
+from tmbpy.inference import fit
 from tmbpy.regression.families.links import MEANS, POSITIVE
 from tmbpy.regression.fitting.search import Maximum
 from tmbpy.regression.model.quantities import Quantity, quantities
@@ -33,9 +33,7 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
     """A `cause` says why there is no maximum, where the design shows it."""
     coordinates, result, design = maximum.coordinates, maximum.fit, maximum.coordinates.design
     named, count = quantities(design), len(design.names("cond"))
-    report = sdreport(
-        maximum.obj, result.par, hessian=coordinates.information(maximum.obj), report_covariance=True
-    )
+    report = maximum.report
     reported = report.estimates("report"), report.std_errors("report")
     estimates, errors = np.zeros((2, len(named)))
     for kind in reported[0]:  # the model reports the quantities of each kind under its name
@@ -65,7 +63,8 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
         if not (term.is_logarithmic or term.is_smooth)
         and (term.is_singular(result.parameters["theta"][own]) or set(own) & set(coordinates.held))
     ]
-    loglik, message = coordinates.loglik(result.objective), " ".join([verdict, *maximum.limits.values()])
+    loglik = coordinates.loglik(result.objective)
+    message = " ".join(filter(None, [verdict, *maximum.limits.values(), maximum.remark]))
     return Outcome(loglik, estimates, errors, report.cov_report[:count, :count], converged, message, singular)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from tmbpy.errors import ModelError
-from tmbpy.inference import Fit, fit
+from tmbpy.inference import Fit, SdReport, fit, sdreport
 from tmbpy.objective import Objective
 from tmbpy.regression.families.links import FAR, mean_as
 from tmbpy.regression.fitting.rivals import rivals
@@ -37,6 +38,13 @@ class Maximum:
     fit: Fit
     #: By label, a sentence on each parameter of the family that is held at its limit.
     limits: dict[str, str] = field(default_factory=dict)
+    #: Anything else that the verdict must say.
+    remark: str = ""
+
+    @cached_property
+    def report(self) -> SdReport:
+        information = self.coordinates.information(self.obj)
+        return sdreport(self.obj, self.fit.par, hessian=information, report_covariance=True)
 
 
 def find_maximum(coordinates: Coordinates) -> Maximum:
@@ -57,6 +65,17 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
             best = _better(best, rival, changed)
         if best is first:
             break
+    return _with_limits_held(_with_terms_held(best))
+
+
+def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None) -> Maximum:
+    """The maximum under another quadrature, by default from this one. It shares the recording."""
+    coordinates, obj = replace(maximum.coordinates, quadrature=nodes), maximum.obj.with_quadrature(nodes)
+    if maximum.limits or coordinates.held:  # which another likelihood need not have
+        best = _descend(replace(coordinates.at((start or coordinates).parameters), held=()))
+    else:
+        result = fit(obj, (start or coordinates).parameters)
+        best = Maximum(coordinates.at(result.parameters), obj, result)
     return _with_limits_held(_with_terms_held(best))
 
 

@@ -10,6 +10,7 @@ from tmbpy.errors import model_error
 from tmbpy.objective.data import named_items, real_array
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.objective.parameters import map_codes
+from tmbpy.objective.quadrature import node_count
 from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.options import Options
@@ -30,6 +31,7 @@ def with_control(
     priors: Mapping[str, str] | None,
     map: Mapping[str, Any] | None,
     start: Mapping[str, Any] | None,
+    quadrature: int | str,
 ) -> Design:
     for argument, value, known in (
         ("disp_link", disp_link, DISPERSION_LINKS),
@@ -43,7 +45,11 @@ def with_control(
     sizes = {name: values.size for name, values in design.starting_values().items() if name != "u"}
     codes = {name: map_codes(name, each, (sizes[name],)) for name, each in _by_parameter(map, "map", sizes)}
     values = {name: _values(name, each, sizes[name]) for name, each in _by_parameter(start, "start", sizes)}
-    options = Options(disp_link, information or ("expected" if bias else "observed"), bias, {}, codes, values)
+    information = information or ("expected" if bias else "observed")
+    if isinstance(quadrature, str) and quadrature != "auto":
+        raise model_error(ValueError, f'quadrature must be "auto" or a number of nodes, not {quadrature!r}')
+    nodes = quadrature if isinstance(quadrature, str) else node_count(quadrature)
+    options = Options(disp_link, information, bias, {}, codes, values, nodes)
     design = replace(design, options=options)  # the link may name a coefficient
     design = replace(design, options=replace(options, priors=priors_by_quantity(design, priors)))
     if bias or information == "expected":

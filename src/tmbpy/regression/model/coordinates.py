@@ -41,6 +41,8 @@ class Coordinates:
     has_tails: bool = False
     #: Whether priors are densities of the `logarithmic` parameters, as a sampler needs them.
     has_jacobians: bool = False
+    #: The nodes in each dimension. 1 is Laplace's approximation.
+    quadrature: int = 1
 
     def at(self, changes: Parameters) -> Self:
         return replace(self, parameters=self.parameters | changes)
@@ -85,22 +87,20 @@ class Coordinates:
             parameters,
             random=["beta", "u"] if self.reml or is_given_variances else ["u"],
             map=codes,
+            quadrature=self.quadrature,
         )
 
     def report(self, wanted: str, new: Rows | None = None, **options: Any) -> SdReport:
         """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""
         obj = self.objective(wanted, new, self.design.has_no_residual)
-        return sdreport(obj, hessian=self.information(obj), **options)
+        return sdreport(obj, **{"hessian": self.information(obj)} | options)
 
     def information(self, obj: Objective) -> np.ndarray | None:
         """That from which errors come, unless it is the curvature at a maximum."""
         if self.design.options.information == "expected":
             return self.expectations().information
-        return (
-            obj.he(np.r_[self.parameters["beta"], self.parameters["beta_disp"]])
-            if self.design.options.bias
-            else None
-        )
+        estimates = np.r_[self.parameters["beta"], self.parameters["beta_disp"]]
+        return obj.he(estimates) if self.design.options.bias else None
 
     def expectations(self) -> Expectations:
         return Expectations(self.design, self.predictors(), self.bases)

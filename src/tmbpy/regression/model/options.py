@@ -18,6 +18,8 @@ class Options:
     codes: dict[str, np.ndarray] = field(default_factory=dict)
     #: Likewise, the values at which they start, or are fixed.
     start: dict[str, np.ndarray] = field(default_factory=dict)
+    #: The nodes in each dimension, or "auto".
+    quadrature: int | str = 1
 
     def is_fixed(self, parameter: str, position: int) -> bool:
         return parameter in self.codes and bool(self.codes[parameter][position] < 0)

@@ -71,19 +71,22 @@ def parts_for(design: Design, kind: str) -> list[str]:
 
 def _predicted(coordinates: Coordinates, rows: Rows, kind: str, se: bool) -> np.ndarray:
     """A row of estimates, and one that with `se` holds their errors."""
-    results, extended = (
-        np.empty(_shape(coordinates.design, kind, rows.positions.size)),
-        coordinates.extended(rows),
-    )
+    results = np.empty(_shape(coordinates.design, kind, rows.positions.size))
+    extended, is_linked = coordinates.extended(rows), _in_new_linked_cells(coordinates.design, rows).any()
+    options = {}
+    if is_linked and coordinates.quadrature > 1:
+        # New cells make a cluster deeper, and change nothing in the likelihood.
+        extended = replace(extended, quadrature=1)
+        options = {"hessian": (obj := coordinates.objective()).he(obj.par)} if se else {}
     for term, own, _ in rows.slots:
         term.check_cells(coordinates.parameters["theta"][own])
     if rows.positions.size and se:
-        report = extended.report(kind, rows)
+        report = extended.report(kind, rows, **options)
         results[0] = report.estimates("report")["prediction"]
         results[1] = report.std_errors("report")["prediction"]
     elif rows.positions.size:
         # A new group's effects are 0, but those of a linked cell follow from its neighbours.
-        if _in_new_linked_cells(coordinates.design, rows).any():
+        if is_linked:
             extended = extended.at({"u": extended.objective().unpack()["u"]})
         results[0] = extended.predicted(kind, extended.predictors(rows))
     return results

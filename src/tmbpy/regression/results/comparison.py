@@ -1,13 +1,16 @@
 """Likelihood-ratio tests between fits."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from tmbpy import inference
 from tmbpy.errors import model_error
 from tmbpy.figures.tables import noted
+from tmbpy.regression.fitting.quadrature import allowed_nodes, is_exact
 from tmbpy.regression.results.nesting import Aligned, has_offset, spans, why_not_nested
 from tmbpy.regression.results.result import Glmm
 
@@ -19,7 +22,11 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     for pair in combinations(fits, 2):
         _check_comparable(*pair)
     ordered = sorted(fits, key=lambda each: each.df)
-    rows = [(each.df, each.aic, each.bic, each.loglik) for each in ordered]
+    logliks, notes = _on_one_footing(ordered)
+    rows = [
+        (each.df, each.aic + 2 * (each.loglik - loglik), each.bic + 2 * (each.loglik - loglik), loglik)
+        for each, loglik in zip(ordered, logliks, strict=True)
+    ]
     table = pd.DataFrame(rows, index=list(map(_title, ordered)), columns=["df", "aic", "bic", "loglik"])
     if fits[0].reml:
         # A restricted likelihood depends on how the coefficients are coded. Take all as the first has them.
@@ -30,12 +37,37 @@ def anova(*fits: Glmm) -> pd.DataFrame:
     is_nested = pd.Series([False, *(not reason for reason in reasons)], index=table.index)
     chisq = (2 * table["loglik"].diff()).clip(lower=0).where(is_nested)
     df = table["df"].diff().where(is_nested)
-    notes = [
+    notes += [
         f"Fit {k} is not nested in fit {k + 1}, because of its {reason}, so there is no test between them."
         for k, reason in enumerate(reasons, 1)
         if reason
     ]
     return noted(table.assign(chisq=chisq, chisq_df=df, p=chdtrc(df.where(df > 0), chisq)), notes)
+
+
+def _on_one_footing(fits: list[Glmm]) -> tuple[list[float], list[str]]:
+    """The maxima under one method of integration, since Laplace's error could pass for a difference."""
+    nodes = {fit: fit.quadrature for fit in fits if not is_exact(fit.design)}
+    if len(set(nodes.values())) < 2:
+        return [fit.loglik for fit in fits], []
+    most = max(nodes.values())
+    objectives = {fit: fit._coordinates.objective() for fit, count in nodes.items() if count < most}
+    wanted = {fit: min(most, allowed_nodes(fit._coordinates, obj)) for fit, obj in objectives.items()}
+    note = f"All the likelihoods are by adaptive quadrature, with up to {most} nodes."
+    if any(count == 1 == fit.quadrature for fit, count in wanted.items()):
+        wanted = dict.fromkeys(nodes, 1)
+        note = "All the likelihoods are by Laplace's method, since quadrature cannot serve every fit."
+    else:
+        wanted = {fit: max(count, fit.quadrature) for fit, count in wanted.items()}
+    return [_loglik(fit, wanted.get(fit, fit.quadrature)) for fit in fits], [note]
+
+
+def _loglik(fit: Glmm, nodes: int) -> float:
+    if nodes == fit.quadrature:
+        return fit.loglik
+    coordinates = replace(fit._coordinates, quadrature=nodes)
+    result = inference.fit(coordinates.objective())
+    return coordinates.at(result.parameters).loglik(result.objective)
 
 
 def _title(fit: Glmm) -> str:

@@ -53,6 +53,8 @@ class Glmm(Fitted):
         self.df = coordinates.count
         self.aic = 2 * self.df - 2 * self.loglik
         self.bic = float(np.log(self.nobs)) * self.df - 2 * self.loglik
+        #: The nodes in each dimension with which the random effects were integrated. 1 is Laplace's method.
+        self.quadrature = coordinates.quadrature
         self.converged = outcome.converged
         #: The verdict, with its cause.
         self.message = outcome.message

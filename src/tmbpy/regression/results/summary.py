@@ -69,6 +69,7 @@ def sections(fit: Any, coefficients: pd.DataFrame) -> Iterator[Section]:
     lines["Method"] = "REML" if fit.reml else "maximum likelihood"
     options = design.options
     lines["Method"] += f", bias-{options.bias}" * bool(options.bias) + ", with priors" * bool(options.priors)
+    lines["Method"] += f", by adaptive quadrature with {fit.quadrature} nodes" * (fit.quadrature > 1)
     lines["Method"] += "; errors from the expected information" * (options.information == "expected")
     if options.priors:
         lines["Priors"] = listed([f"{name} ~ {text}" for name, text in options.priors.items()], 6)

@@ -1,0 +1,114 @@
+"""Measures the error of Laplace's approximation, and finishes a fit by quadrature where that matters."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from tmbpy.errors import ModelError, model_error
+from tmbpy.objective import Objective
+from tmbpy.objective.quadrature import most_nodes
+from tmbpy.regression.fitting.search import Maximum, with_nodes
+from tmbpy.regression.model.coordinates import Coordinates
+from tmbpy.regression.model.design import Design
+
+#: In standard errors: a move of an estimate for which Laplace's is given up, and one at which nodes suffice.
+NOTABLE, SETTLED = 0.1, 0.01
+#: The rules that are tried. Those of fewer than four nodes have an error of the same order as Laplace's.
+NODES = (5, 9, 15, 25, 41, 67, 111, 200)
+#: Unasked, clusters of up to so many dimensions are integrated, on grids of up to so many points.
+DEEPEST, MOST_POINTS = 4, 10_000
+#: The rules that are compared at one point. Far from the maximum, more may be needed than will be there.
+STRIDE = 3
+#: The nodes with which a fit starts again, if Laplace's has not converged.
+RESCUE = 25
+#: The share of an estimate below which a move is rounding. A correlation of 1 has an error as small.
+ROUNDING = 1e-8
+
+
+def is_exact(design: Design) -> bool:
+    """Whether the likelihood is normal in its random effects, so that Laplace's method has no error."""
+    is_linear = design.has_gaussian_residual or (design.has_no_residual and design.link == "identity")
+    return all(is_linear and term.part == "cond" for term in design.terms)
+
+
+def obstacle(design: Design, reml: bool) -> str:
+    """What keeps the random effects from falling into clusters, if the design shows anything."""
+    if reml:
+        return "reml integrates out the coefficients too, which tie all the groups together"
+    for term in design.terms:
+        if term.is_smooth or term.is_spatial:
+            return f"the effects of {term.group} tie all the rows together"
+    groups = [term.groups[design.rows.placements[k].cells] for k, term in enumerate(design.terms)]
+    for (first, ours), (second, theirs) in combinations(zip(design.terms, groups, strict=True), 2):
+        if not (_lies_within(ours, theirs) or _lies_within(theirs, ours)):
+            return f"{first.group} and {second.group} are crossed"
+    return ""
+
+
+def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    parents = np.zeros(inner.max() + 1, dtype=int)
+    parents[inner] = outer
+    return bool((parents[inner] == outer).all())
+
+
+def check_quadrature(design: Design, reml: bool) -> None:
+    is_asked = design.options.quadrature not in ("auto", 1) and not is_exact(design)
+    if is_asked and (reason := obstacle(design, reml)):
+        raise model_error(ValueError, f"Quadrature cannot serve this model, since {reason}")
+
+
+def allowed_nodes(coordinates: Coordinates, obj: Objective) -> int:
+    """The most that are taken unasked, which is 1 if the model has no small clusters."""
+    if obstacle(coordinates.design, coordinates.reml):
+        return 1
+    depth = obj.cluster_depth
+    return most_nodes(depth, MOST_POINTS) if depth and depth <= DEEPEST else 1
+
+
+def integrated(laplace: Maximum, start: Coordinates) -> Maximum:
+    """The maximum under the quadrature that the design asks for."""
+    design = laplace.coordinates.design
+    if is_exact(design) or design.options.quadrature == 1:
+        return laplace
+    if isinstance(nodes := design.options.quadrature, int):
+        return with_nodes(laplace, nodes, None if laplace.fit.converged else start)
+    if (most := allowed_nodes(laplace.coordinates, laplace.obj)) == 1:
+        return laplace
+    rules = [*(each for each in NODES if each < most), most]
+    # Under a link with an edge the far nodes have no density, and the integral itself has no value.
+    with suppress(ModelError):
+        best = laplace if laplace.fit.converged else with_nodes(laplace, min(RESCUE, most), start)
+        if best.fit.converged and (best is not laplace or _move(best, 1, rules[0]) > NOTABLE):
+            return _with_enough_nodes(best, rules)
+    return laplace
+
+
+def _with_enough_nodes(best: Maximum, rules: list[int]) -> Maximum:
+    """Nodes are added at one point until they agree, since a gradient costs far less than a fit."""
+    while True:
+        ahead = [each for each in rules if each >= best.coordinates.quadrature][:STRIDE]
+        nodes = next((now for now, more in pairwise(ahead) if _move(best, now, more) < SETTLED), ahead[-1])
+        if nodes == best.coordinates.quadrature:
+            break
+        best = with_nodes(best, nodes)
+    if nodes == rules[-1] and (move := _move(best, *rules[-2:])) >= SETTLED:
+        text = f"The last nodes, up to the {nodes} that are taken unasked, moved an estimate by {move:.2g}"
+        best = replace(best, remark=f"{text} of its standard error.")
+    return best
+
+
+def _move(maximum: Maximum, fewer: int, more: int) -> float:
+    """By Newton's step, how far the further nodes would move any estimate, in its standard errors."""
+    obj, par, report = maximum.obj, maximum.fit.par, maximum.report
+    first, second = (obj.with_quadrature(n) if n != obj.quadrature else obj for n in (fewer, more))
+    point, step = obj.defined_point(par), np.nan_to_num(report.cov_fixed) @ (first.gr(par) - second.gr(par))
+    if not np.isfinite(step).all():
+        raise model_error(ValueError, "The likelihood has no value at some nodes of the quadrature")
+    workspace = obj.evaluator.at(point)
+    here, there = (workspace.report_values(obj.recordings.join(x, point.mode)) for x in (par, par + step))
+    errors = np.concatenate([np.ravel(each) for each in report.std_errors("report").values()])
+    moves = np.abs(there - here)
+    with np.errstate(all="ignore"):
+        return float(np.nanmax(np.where(moves > ROUNDING * np.abs(here), moves / errors, 0), initial=0))
