@@ -10,6 +10,7 @@ nav:
       - distributions.md
       - multivariate.md
       - glmm.md
+      - families.md
       - formulas.md
   - After the fit:
       - standard-errors.md

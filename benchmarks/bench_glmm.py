@@ -1,9 +1,9 @@
-"""Times `glmm` beside glmmTMB, from a table to estimates with standard errors, on one thread each.
+"""Times `glmm` beside R, from a table to estimates with standard errors, in CPU seconds on one thread each.
 
-    python bench_glmm.py                       # both models at 50,000 rows; needs Rscript with glmmTMB
-    python bench_glmm.py beta --rows 1000000 --groups 100000 --alone
+    python bench_glmm.py                      # every case at 1,000 and 100,000 rows; needs R and its packages
+    python bench_glmm.py beta --rows 1000000 --alone
 
-Each fit has a process of its own. Both sides first fit a few rows, so compiling and loading do not count.
+Each fit has a process of its own. Compiling and loading do not count, and a short fit is timed a second time.
 """
 
 import argparse
@@ -14,67 +14,63 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import workloads
-from measuring import IN_R, measure, print_figures
+from formula_workloads import CASES
+from measuring import IN_R, JobError, measure, print_figures
+
+import tmbpy as tmb
+
+SHORT = 2  # seconds
 
 
-def covariates(X):
-    return pd.DataFrame(X).add_prefix("x").drop(columns="x0")
+def time_ours(name, rows):
+    def fitted(case):
+        matrices = None if case.matrix is None else {"K": case.matrix}
+        began = time.process_time()
+        fit = tmb.glmm(case.formula, case.table, case.family, matrices=matrices)
+        return fit, time.process_time() - began
+
+    warnings.simplefilter("ignore")
+    fitted(CASES[name](np.random.default_rng(1), 1000))
+    fit, seconds = fitted(CASES[name](np.random.default_rng(1), int(rows)))
+    print_figures(seconds=seconds, loglik=fit.loglik, nodes=fit.quadrature, converged=fit.converged)
 
 
-def beta(rng, rows, groups):
-    y, X, group = workloads.grouped_proportions(rng, rows, groups)
-    return covariates(X).assign(y=y, group=group), "y ~ x1 + x2 + x3 + x4 + x5 + (1 | group)", "beta"
-
-
-def crossed(rng, rows, groups):
-    y, X, group, item = workloads.crossed_answers(rng, rows, groups, 300)
-    table = covariates(X).assign(y=y, group=group, item=item)
-    return table, "y ~ x1 + x2 + x3 + (1 | group) + (1 | item)", "binomial"
-
-
-MODELS = {"beta": beta, "crossed": crossed}
-
-
-def time_ours(path, formula, family):
-    import tmbpy as tmb
-
-    table = pd.read_csv(path)
-    with warnings.catch_warnings(action="ignore"):
-        tmb.glmm(formula, table.head(300), family)
-    began, cpu_began = time.perf_counter(), time.process_time()
-    fit = tmb.glmm(formula, table, family)
-    seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - cpu_began
-    print_figures(seconds=seconds, cpu_seconds=cpu_seconds, loglik=fit.loglik)
-
-
-def compare(name, rows, groups, is_alone):
-    table, *model = MODELS[name](np.random.default_rng(1), rows, groups)
+def time_theirs(case, most_seconds):
     with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(path := Path(folder) / "table.csv", index=False)
-        results = {"tmbpy": measure([sys.executable, __file__, "--time", path, *model])}
-        if not is_alone:
-            results["glmmTMB"] = measure([*IN_R, "glmmTMB", path, *model])
-    shown = pd.DataFrame(results).T
-    print(f"{name}: {rows:,} rows in {groups:,} groups", shown.round(3).to_string(), sep="\n")
-    if not is_alone:
-        ratios = shown.loc["glmmTMB"] / shown.loc["tmbpy"]
-        print(
-            f"{ratios['seconds']:.1f} times faster, and {ratios['cpu_seconds']:.1f} in CPU time\n", flush=True
-        )
+        case.table.to_csv(Path(folder) / "table.csv", index=False)
+        if case.matrix is not None:
+            case.matrix.to_csv(Path(folder) / "matrix.csv")
+        model = [case.peer, folder, case.in_r or case.formula, case.family]
+        return measure([*IN_R, "formula", *model, str(most_seconds), str(SHORT)])
+
+
+def compare(name, rows, is_alone, most):
+    ours = measure([sys.executable, __file__, "--time", name, str(rows)])
+    text = f"{name:18}{rows:>10,}{ours['seconds']:9.3f} s{ours['peak_mb']:6.0f} MB{ours['nodes']:4} nodes"
+    text += "" if ours["converged"] else "  not converged"
+    if is_alone:
+        return text
+    case = CASES[name](np.random.default_rng(1), rows)
+    try:
+        theirs = time_theirs(case, max(most * ours["seconds"], 2 * SHORT))
+    except JobError as error:
+        return f"{text}  {case.peer} failed: {str(error)[:200]}"
+    ratio = f"{'' if 'loglik' in theirs else 'over '}{theirs['seconds'] / ours['seconds']:.1f} times faster"
+    gap = f"; our log-likelihood {ours['loglik'] - theirs['loglik']:+.3f}" if "loglik" in theirs else ""
+    return f"{text}  {case.peer} {theirs['seconds']:.2f} s: {ratio}{gap}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", nargs="?", choices=MODELS)
-    parser.add_argument("--rows", type=int, default=50_000)
-    parser.add_argument("--groups", type=int, default=2_500)
-    parser.add_argument("--alone", action="store_true", help="leave out glmmTMB")
-    parser.add_argument("--time", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("cases", nargs="*", metavar="case", help=", ".join(CASES))
+    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000])
+    parser.add_argument("--alone", action="store_true", help="leave out R")
+    parser.add_argument("--most", type=float, default=20, help="stop R at this multiple of our time")
+    parser.add_argument("--time", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.time:
         time_ours(*options.time)
     else:
-        for name in [options.model] if options.model else MODELS:
-            compare(name, options.rows, options.groups, options.alone)
+        for rows in options.rows:
+            for name in options.cases or CASES:
+                print(compare(name, rows, options.alone, options.most), flush=True)

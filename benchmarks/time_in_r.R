@@ -1,6 +1,6 @@
 # Times one job in R, and prints its figures as a line of JSON for measuring.py.
 #   Rscript time_in_r.R TMB LIBRARY CASE MODEL_NUMBER
-#   Rscript time_in_r.R glmmTMB CSV FORMULA FAMILY
+#   Rscript time_in_r.R formula PEER FOLDER FORMULA FAMILY LIMIT SHORT
 seconds <- function(expr) { start <- Sys.time(); force(expr); as.numeric(Sys.time() - start, units = "secs") }
 
 decode <- function(x) {
@@ -26,18 +26,38 @@ time_tmb <- function(path, case, model_number) {
   if (result$setup + result$fit + result$sdreport < 3) job() else result
 }
 
-time_glmmtmb <- function(path, formula, family) {
-  suppressMessages(library(glmmTMB))
-  data <- read.csv(path)
-  family <- switch(family, beta = beta_family(), binomial = binomial())
-  glmmTMB(as.formula(formula), head(data, 300), family)  # first-call costs do not count
-  spent <- system.time(fit <- glmmTMB(as.formula(formula), data, family))
-  list(seconds = spent[["elapsed"]], cpu_seconds = spent[["user.self"]] + spent[["sys.self"]],
-       loglik = as.numeric(logLik(fit)))
+# A fit that is stopped at its limit has no log-likelihood.
+time_formula <- function(peer, folder, formula, family, limit, short) {
+  package <- switch(peer, gam = "mgcv", clmm = "ordinal", glmer = "lme4", peer)
+  suppressMessages(library(package, character.only = TRUE))
+  data <- read.csv(file.path(folder, "table.csv"), stringsAsFactors = TRUE)
+  if (file.exists(path <- file.path(folder, "matrix.csv"))) {
+    K <- as.matrix(read.csv(path, row.names = 1))
+    dimnames(K) <- rep(list(paste0("site", rownames(K))), 2)
+  }
+  formula <- as.formula(formula)
+  fit <- function() switch(peer,
+    glmmTMB = glmmTMB(formula, data, get(switch(family, beta = "beta_family", family))(),
+                      start = if (family == "skewnormal") list(psi = 2)),
+    gam = gam(formula, family, data, method = "ML"),
+    betareg = betareg(formula, data, dist = family),
+    glmer = glmer(formula, data, inverse.gaussian("log")),
+    clmm = clmm(update(formula, factor(y) ~ .), data = transform(data, g = factor(g))))
+  cpu <- function() sum(proc.time()[1:2])
+  job <- function() {
+    began <- cpu()
+    setTimeLimit(cpu = as.numeric(limit))
+    model <- tryCatch(suppressWarnings(fit()), error = identity, finally = setTimeLimit())
+    if ((spent <- cpu() - began) >= as.numeric(limit)) return(list(seconds = spent))
+    if (inherits(model, "error")) stop(model)
+    list(seconds = spent, loglik = if (peer == "gam") -model$gcv.ubre[[1]] else as.numeric(logLik(model)))
+  }
+  result <- job()
+  if (result$seconds < as.numeric(short)) job() else result
 }
 
 args <- commandArgs(TRUE)
-result <- do.call(switch(args[1], TMB = time_tmb, glmmTMB = time_glmmtmb), as.list(args[-1]))
+result <- do.call(switch(args[1], TMB = time_tmb, formula = time_formula), as.list(args[-1]))
 peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
 result$peak_mb <- as.numeric(gsub("\\D", "", peak)) / 1024
 cat("\n", jsonlite::toJSON(result, auto_unbox = TRUE, digits = I(15)), "\n", sep = "")

@@ -58,6 +58,11 @@ def _simulated():
     }
     for name in ("positive", "share", "count", "spread", "successes"):
         table[f"zero_{name}"] = table[name] * is_kept
+    place = rng.logistic(size=n) + eta
+    table["cover"] = np.where(place < -1.5, 0, np.where(place > 2, 1, table["share"]))
+    table["skewed"] = eta + np.abs(rng.normal(size=n)) + 0.3 * rng.normal(size=n)
+    table["clutch"] = rng.binomial(9, p)
+    table["clumped"] = rng.poisson(rng.gamma(4 * mu / (1.5 + 0.8 * mu), 1.5 + 0.8 * mu))
     return pd.DataFrame(table).round(6)
 
 
@@ -145,6 +150,22 @@ FITS = {
     "splines": _case("y ~ ns(x, 3) + bs(z, df = 4) + (1 | g)"),
     "reml": _case("y ~ x * a + (x | g)", reml=True),
     "reml poisson": _case(f"zero_count ~ {_PLAIN}", "poisson", zi="~x", reml=True),
+    "ordbeta": _case(f"cover ~ {_PLAIN}", "ordbeta", disp="~x"),
+    "ordbeta probit": _case(f"cover ~ {_PLAIN}", "ordbeta", link="probit"),
+    "skewnormal": _case(f"skewed ~ {_PLAIN}", "skewnormal", start={"psi": [2]}),
+    "genpois": _case(f"spread ~ {_PLAIN}", "genpois", disp="~x"),
+    "compois": _case("clutch ~ x + (1 | h)", "compois"),
+    "nbinom12": _case(f"clumped ~ {_PLAIN}", "nbinom12"),
+    "bell": _case(f"spread ~ {_PLAIN}", "bell"),
+    "truncated_nbinom1": _case(f"zero_spread ~ {_PLAIN}", "truncated_nbinom1", zi="~x"),
+    "truncated_genpois": _case(f"zero_spread ~ {_PLAIN}", "truncated_genpois", zi="~1"),
+    "truncated_compois": _case("clutch ~ x", "truncated_compois", zi="~1"),
+    "shared and fixed coefficients": _case(
+        f"count ~ {_PLAIN}", "poisson", map={"beta": [0, None, 1, 1]}, start={"beta": [1, 0.4, 0, 0]}
+    ),
+    "fixed correlation": _case("y ~ x + (x | g)", map={"theta": [0, 1, None]}, start={"theta": [0, 0, 0.5]}),
+    "shared deviations": _case("y ~ x + (1 | g) + (1 | h)", map={"theta": [0, 0]}, reml=True),
+    "fixed dispersion": _case(f"spread ~ {_PLAIN}", "nbinom2", map={"beta_disp": [None]}),
     "ar1": _case("serial ~ x + ar1(factor(time) + 0 | g)"),
     "ar1 poisson": _case("serial_count ~ x + ar1(factor(time) + 0 | g)", "poisson"),
 }
@@ -179,4 +200,4 @@ def recorded():
 
 @cache
 def fitted(name):
-    return tmb.glmm(data=simulated(), **FITS[name])
+    return tmb.glmm(data=simulated(), **FITS[name], quadrature=1)

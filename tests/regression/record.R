@@ -26,6 +26,10 @@ fit <- function(case) {
     ziformula = as.formula(case$zi %||% "~0"), dispformula = as.formula(case$disp %||% "~1"))
   weights <- case$weights %||% case$frequency_weights
   if (!is.null(weights)) arguments$weights <- as.name(weights)
+  named <- function(items) setNames(items, sub("_", "", names(items)))
+  codes <- function(each) factor(sapply(each, function(code) code %||% NA))
+  if (!is.null(case$map)) arguments$map <- named(lapply(case$map, codes))
+  if (!is.null(case$start)) arguments$start <- named(lapply(case$start, unlist))
   m <- do.call(glmmTMB, arguments)
   if (!m$sdr$pdHess) message("glmmTMB has not converged on ", case$formula)
   tables <- lapply(Filter(length, summary(m)$coefficients), function(table)
@@ -38,7 +42,7 @@ fit <- function(case) {
   modes <- if (length(terms) && !is_ar1) head(as.data.frame(ranef(m)), 3)
   list(
     loglik = as.numeric(logLik(m)), aic = AIC(m), bic = BIC(m), nobs = nobs(m), coefficients = tables,
-    groups = I(as.character(names(terms))), sigma = sigma(m), shapes = I(as.numeric(family_params(m))),
+    groups = I(as.character(names(terms))), sigma = sigma(m), shapes = I(as.numeric(optional(family_params(m)))),
     sd = I(as.numeric(unlist(lapply(terms, function(S) sqrt(diag(S))[if (is_ar1) 1 else TRUE])))),
     correlation = I(as.numeric(unlist(lapply(terms, function(S) {
       R <- attr(S, "correlation")
@@ -46,7 +50,7 @@ fit <- function(case) {
     })))),
     predictions = sapply(types, predicted, simplify = FALSE), population = predicted("link", re.form = NA),
     modes = if (!is.null(modes)) list(level = modes$grp, estimate = modes$condval, std_error = modes$condsd),
-    residuals = head(unname(residuals(m)), 4),
+    residuals = optional(head(unname(residuals(m)), 4)),
     pearson = optional(head(unname(residuals(m, "pearson")), 4)))
 }
 

@@ -1,4 +1,4 @@
-"""Writes recorded.json afresh. It needs Rscript with glmmTMB and jsonlite, which the tests do not."""
+"""Writes recorded.json afresh, or just the named fits. It needs Rscript with glmmTMB and jsonlite."""
 
 import json
 import subprocess
@@ -16,9 +16,11 @@ if __name__ == "__main__":
         folder = Path(name)
         cases.simulated().to_csv(folder / "data.csv", index=False)
         cases.new_rows().to_csv(folder / "new.csv", index=False)
-        (folder / "cases.json").write_text(json.dumps({"fits": cases.FITS, "designs": cases.DESIGNS}))
+        fits = {name: cases.FITS[name] for name in sys.argv[1:] or cases.FITS}
+        (folder / "cases.json").write_text(json.dumps({"fits": fits, "designs": cases.DESIGNS}))
         subprocess.run(["Rscript", HERE / "record.R", folder], check=True)
         results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
+    results = (cases.recorded() if sys.argv[1:] else {}) | results
     lines = [
         f"{json.dumps(name)}: {json.dumps(each, separators=(',', ':'))}" for name, each in results.items()
     ]

@@ -58,7 +58,7 @@ def glmm(
             in betareg and glm. By default it is the observed, unless there is a `bias`.
         bias: "corrected" subtracts the first-order bias from the estimates, and "reduced" is Firth's method.
         priors: Texts such as "normal(0, 3)", by the names that `confint` gives, or for a whole class:
-            "conditional", "zi", "disp" or "sd". The fit is then the mode of the posterior.
+            "conditional", "zi", "disp" or "random_sd". The fit is then the mode of the posterior.
         map: Codes by the parameters of `obj`. Entries with equal codes share a value, and `None` fixes one.
         start: Values by those parameters, at which they start or are fixed.
         quadrature: The nodes of adaptive quadrature in each dimension. 1 is the Laplace approximation, which

@@ -18,8 +18,8 @@ from tmbpy.regression.model.priors import read_prior
 from tmbpy.regression.model.quantities import Quantity, quantities
 
 DISPERSION_LINKS = ("log", "identity", "sqrt")
-#: The keys of `priors` that stand for all the coefficients of a predictor but its intercept.
-CLASSES = {"conditional": "beta", "zi": "beta_zi", "disp": "beta_disp"}
+#: The keys of `priors` for all the coefficients of a predictor but its intercept, and for all deviations.
+CLASSES = {"conditional": "beta", "zi": "beta_zi", "disp": "beta_disp", "random_sd": "theta"}
 
 
 def with_control(
@@ -80,8 +80,8 @@ def priors_by_quantity(design: Design, priors: Any) -> dict[str, str]:
     names = [each.name for each in named]
     for key in sorted(given, key=lambda key: key in names):
         density, _ = read_prior(key, given[key])
-        if key not in (*names, *CLASSES, "sd"):
-            raise unknown_name(key, [*names, *CLASSES, "sd"], "priors", "a parameter or a class of them")
+        if key not in (*names, *CLASSES):
+            raise unknown_name(key, [*names, *CLASSES], "priors", "a parameter or a class of them")
         chosen = [each for each in named if (each.name == key if key in names else _is_of_class(each, key))]
         if not chosen:
             raise model_error(ValueError, f"priors[{key!r}] has no parameter to act on in this model")
@@ -93,9 +93,8 @@ def priors_by_quantity(design: Design, priors: Any) -> dict[str, str]:
 
 
 def _is_of_class(quantity: Quantity, key: str) -> bool:
-    if quantity.kind != "coefficients":
-        return quantity.kind == key
-    return quantity.parameter == CLASSES.get(key) and not quantity.name.endswith(("(Intercept)", "(phi)"))
+    is_intercept = quantity.name.endswith(("(Intercept)", "(phi)"))
+    return quantity.parameter == CLASSES[key] and quantity.kind in ("coefficients", "sd") and not is_intercept
 
 
 def _check_expected(design: Design, reml: bool, argument: str) -> None:
