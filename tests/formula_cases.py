@@ -154,14 +154,14 @@ FITS = {
     "ordbeta probit": _case(f"cover ~ {_PLAIN}", "ordbeta", link="probit"),
     "skewnormal": _case(f"skewed ~ {_PLAIN}", "skewnormal", start={"psi": [2]}),
     "genpois": _case(f"spread ~ {_PLAIN}", "genpois", disp="~x"),
-    "compois": _case("clutch ~ x + (1 | h)", "compois"),
+    "compois": _case("clutch ~ x + (1 | g)", "compois"),
     "nbinom12": _case(f"clumped ~ {_PLAIN}", "nbinom12"),
     "bell": _case(f"spread ~ {_PLAIN}", "bell"),
     "truncated_nbinom1": _case(f"zero_spread ~ {_PLAIN}", "truncated_nbinom1", zi="~x"),
     "truncated_genpois": _case(f"zero_spread ~ {_PLAIN}", "truncated_genpois", zi="~1"),
     "truncated_compois": _case("clutch ~ x", "truncated_compois", zi="~1"),
-    "shared and fixed coefficients": _case(
-        f"count ~ {_PLAIN}", "poisson", map={"beta": [0, None, 1, 1]}, start={"beta": [1, 0.4, 0, 0]}
+    "fixed coefficient": _case(
+        f"count ~ {_PLAIN}", "poisson", map={"beta": [0, None, 1, 2]}, start={"beta": [1, 0.4, 0, 0]}
     ),
     "fixed correlation": _case("y ~ x + (x | g)", map={"theta": [0, 1, None]}, start={"theta": [0, 0, 0.5]}),
     "shared deviations": _case("y ~ x + (1 | g) + (1 | h)", map={"theta": [0, 0]}, reml=True),

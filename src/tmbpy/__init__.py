@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from tmbpy import functions, gaussian, inference
 from tmbpy.compiler.dsl import inputs
+from tmbpy.compiler.dsl.external import external
 from tmbpy.compiler.dsl.inputs import *  # noqa: F403
 from tmbpy.compiler.dsl.model import adreport, model, report, simulating
 from tmbpy.errors import CompileError, ModelError, UnsupportedError
@@ -39,7 +40,7 @@ __all__ += functions.__all__
 __all__ += ["BranchWarning", "Objective", "make_adfun"]
 __all__ += inference.__all__
 __all__ += ["load", "read_rds", "save"]
-__all__ += ["adreport", "model", "report", "simulating"]
+__all__ += ["adreport", "external", "model", "report", "simulating"]
 __all__ += gaussian.__all__
 __all__ += ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]
 __all__ += inputs.__all__

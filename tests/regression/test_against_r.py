@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from formula_cases import DESIGNS, FITS, fitted, new_rows, recorded, simulated
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.terms import expand, sides
@@ -49,7 +50,9 @@ def test_estimates(name):
     if np.isfinite(fit.dispersion):
         sigma = fit.dispersion**-0.5 if FITS[name]["family"] == "gamma" else fit.dispersion
         assert sigma == pytest.approx(expected["sigma"], rel=1e-3)
-    shapes = fit.family_parameters["estimate"].filter(["df", "power"])
+    shapes = fit.family_parameters["estimate"].filter(["df", "power", "alpha"])
+    if FITS[name]["family"] == "ordbeta":
+        shapes = expit(fit.family_parameters["estimate"][["lower", "upper"]])
     assert_allclose(shapes, expected["shapes"], rtol=1e-3)
 
 
@@ -64,7 +67,7 @@ def test_predictions(name):
                 "estimate": ours["estimate"] ** -0.5,
                 "std_error": ours["std_error"] / ours["estimate"] ** 1.5 / 2,
             }
-        if theirs:
+        if theirs and not (FITS[name]["family"] == "ordbeta" and kind in ("response", "conditional")):
             assert_agrees(ours, *np.transpose(theirs))
     # With REML, glmmTMB estimates the coefficients anew when it leaves out the random effects.
     if (theirs := expected["population"]) and not fit.reml:
@@ -74,7 +77,8 @@ def test_predictions(name):
 @pytest.mark.parametrize("name", FITS)
 def test_modes_and_residuals(name):
     fit, expected = fitted(name), recorded()[name]
-    assert_allclose(fit.residuals()[:4], expected["residuals"], atol=1e-3)
+    if FITS[name]["family"] != "ordbeta":  # for whose mean glmmTMB leaves out the zeros and ones
+        assert_allclose(fit.residuals()[:4], expected["residuals"], atol=1e-3)
     # For other families, glmmTMB divides by something other than the deviation of the response.
     if FITS[name]["family"] in ("poisson", "nbinom1", "nbinom2", "beta", "tweedie", "lognormal"):
         assert_allclose(fit.residuals("pearson")[:4], expected["pearson"], atol=1e-3)

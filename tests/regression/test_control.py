@@ -114,7 +114,8 @@ def test_a_prior_tames_the_separation_of_its_own_coefficients():
 
 
 def test_a_map_is_an_offset_and_a_sum_of_columns():
-    fit = fitted("shared and fixed coefficients")
+    bound = {"map": {"beta": [0, None, 1, 1]}, "start": {"beta": [1, 0.4, 0, 0]}}
+    fit = tmb.glmm("count ~ x + a + (1 | g)", simulated(), "poisson", **bound, quadrature=1)
     same = tmb.glmm(
         "count ~ I(a != 'high') + offset(0.4 * x) + (1 | g)", simulated(), "poisson", quadrature=1
     )

@@ -263,7 +263,7 @@ def test_covariates_may_have_any_scale(shift, unit):
 def test_responses_may_have_any_scale(name, unit):
     data, fit = simulated(), fitted(name)
     data[fit.design.response_name] *= unit
-    scaled = tmb.glmm(data=data, **FITS[name])
+    scaled = tmb.glmm(data=data, **FITS[name], quadrature=1)
     assert scaled.converged and scaled.loglik == pytest.approx(
         fit.loglik - len(data) * np.log(unit), abs=1e-6
     )

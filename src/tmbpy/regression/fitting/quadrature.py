@@ -10,6 +10,7 @@ from tmbpy.errors import ModelError, model_error
 from tmbpy.objective import Objective
 from tmbpy.objective.quadrature import most_nodes
 from tmbpy.regression.fitting.search import Maximum, with_nodes
+from tmbpy.regression.fitting.start import ONE_SIGNED
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
 
@@ -61,7 +62,9 @@ def check_quadrature(design: Design, reml: bool) -> None:
 
 def allowed_nodes(coordinates: Coordinates, obj: Objective) -> int:
     """The most that are taken unasked, which is 1 if the model has no small clusters."""
-    if obstacle(coordinates.design, coordinates.reml):
+    design = coordinates.design
+    # Where a link has an edge, a pole or a fold, the far nodes lie beyond it.
+    if obstacle(design, coordinates.reml) or design.may_overstep or design.link in ONE_SIGNED:
         return 1
     depth = obj.cluster_depth
     return most_nodes(depth, MOST_POINTS) if depth and depth <= DEEPEST else 1
@@ -77,8 +80,7 @@ def integrated(laplace: Maximum, start: Coordinates) -> Maximum:
     if (most := allowed_nodes(laplace.coordinates, laplace.obj)) == 1:
         return laplace
     rules = [*(each for each in NODES if each < most), most]
-    # Under a link with an edge the far nodes have no density, and the integral itself has no value.
-    with suppress(ModelError):
+    with suppress(ModelError):  # a family may have no density at the far nodes
         best = laplace if laplace.fit.converged else with_nodes(laplace, min(RESCUE, most), start)
         if best.fit.converged and (best is not laplace or _move(best, 1, rules[0]) > NOTABLE):
             return _with_enough_nodes(best, rules)
