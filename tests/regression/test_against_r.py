@@ -14,7 +14,8 @@ from tmbpy.regression.formula.variables import Variables
 
 def assert_agrees(ours, estimate, std_error, tolerance=2e-3):
     """Estimates to a share of their errors, and errors to that share of themselves."""
-    assert (np.abs(ours["estimate"] - estimate) <= tolerance * np.array(std_error) + 1e-8).all()
+    std_error = np.array(std_error, dtype=float)  # a fixed coefficient has none
+    assert (np.abs(ours["estimate"] - estimate) <= tolerance * np.nan_to_num(std_error) + 1e-8).all()
     assert_allclose(ours["std_error"], std_error, rtol=tolerance, atol=1e-8)
 
 

@@ -93,7 +93,8 @@ class Coordinates:
     def report(self, wanted: str, new: Rows | None = None, **options: Any) -> SdReport:
         """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""
         obj = self.objective(wanted, new, self.design.has_no_residual)
-        return sdreport(obj, **{"hessian": self.information(obj)} | options)
+        options.setdefault("hessian", self.information(obj))
+        return sdreport(obj, **options)
 
     def information(self, obj: Objective) -> np.ndarray | None:
         """That from which errors come, unless it is the curvature at a maximum."""
