@@ -100,7 +100,13 @@ def plot_field(fit: Any, time: Any = None) -> Figure:
         limit = (
             np.abs(values[slices][:, np.unique(fit.design.rows.placements[k].cells % len(mesh))]).max() or 1
         )
-        style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "shading": "gouraud", "rasterized": True}
+        style: dict[str, Any] = {
+            "cmap": "RdBu_r",
+            "vmin": -limit,
+            "vmax": limit,
+            "shading": "gouraud",
+            "rasterized": True,
+        }
         used, axes = axes[: len(slices)], axes[len(slices) :]
         for ax, j in zip(used, slices, strict=True):
             shown = ax.tripcolor(

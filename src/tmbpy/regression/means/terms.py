@@ -82,4 +82,6 @@ def _centred(design: Design) -> np.ndarray:
     columns = replace(part.columns, codings=[[*map(centred, own)] for own in part.columns.codings])
     nodes = list(dict.fromkeys(each.variable for own in columns.codings for each in own))
     recoded = columns.matrix(evaluated(design, nodes, columns_of(design), len(X)), len(X))[:, part.span.kept]
-    return np.linalg.solve((X @ part.span.basis).T @ recoded / len(X), np.linalg.inv(part.span.basis))
+    axes = X @ part.span.basis
+    axes -= axes.mean(axis=0) * bool(design.family.levels)  # whose thresholds take up any constant
+    return np.linalg.solve(axes.T @ recoded / len(X), np.linalg.inv(part.span.basis))
