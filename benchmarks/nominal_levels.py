@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import tmbpy as tmb
@@ -21,6 +22,13 @@ def grouped(rng, groups, size, sd):
 def gaussian(rng):
     data, eta = grouped(rng, 50, 4, 1)
     return tmb.glmm("y ~ x + (1 | g)", data.assign(y=rng.normal(eta)), reml=True)
+
+
+def series(rng):
+    data, _ = grouped(rng, 20, 12, 0)
+    steps = rng.normal(size=(20, 12)) * np.r_[1, [0.6] * 11]
+    data["time"], walk = np.arange(240) % 12, lfilter([1], [1, -0.8], steps).ravel()
+    return tmb.glmm("y ~ x + ar1(time + 0 | g)", data.assign(y=rng.normal(walk, 0.7)))
 
 
 def poisson_pairs(rng):
@@ -87,7 +95,7 @@ def coverage(fit, rng):
 STUDIES = {
     "Rejected at the 5% level, in percent": (
         rejections,
-        [gaussian, poisson_pairs, binary, nbinom_zi, beta_crossed, mmrm],
+        [gaussian, series, poisson_pairs, binary, nbinom_zi, beta_crossed, mmrm],
     ),
     "Within the 95% interval, in percent": (coverage, [split_plot, slopes, mmrm]),
 }

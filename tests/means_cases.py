@@ -152,7 +152,7 @@ CALLS = {
 
 @cache
 def fitted(name):
-    return tmb.glmm(data=trial(), **FITS[name][0])
+    return tmb.glmm(data=trial(), quadrature=1, **FITS[name][0])
 
 
 @cache

@@ -12,7 +12,7 @@ from matplotlib import pyplot
 
 import tmbpy as tmb
 
-water = pd.read_csv(Path(__file__).parents[1] / "tutorial" / "water_quality.csv")
+water = pd.read_csv(Path(__file__).parents[1] / "tutorial" / "water_quality.csv").dropna()
 water["location"] = pd.Categorical(water["location"], ["Upstream", "Reservoir", "Downstream"])
 
 fit = tmb.glmm("y ~ factor(quarter) + location + (1 | id)", water, family="beta")

@@ -86,11 +86,12 @@ def test_robust_errors_of_a_linear_model():
     assert (table["df"] == 9).all()
 
 
-def test_robust_errors_of_a_mixed_count_model():
+@pytest.mark.parametrize(("nodes", "tolerance"), [(1, 1e-2), (25, 1e-5)])
+def test_robust_errors_of_a_mixed_count_model(nodes, tolerance):
     data = trial()
-    fit = tmb.glmm("count ~ x + (1 | id)", data, "poisson")
+    fit = tmb.glmm("count ~ x + (1 | id)", data, "poisson", quadrature=nodes)
     x, covariance = fit.obj.fitted.theta, tmb.sdreport(fit.obj).cov_fixed
-    z, masses = np.polynomial.hermite_e.hermegauss(200)
+    masses = np.exp(-((z := np.linspace(-8, 8, 801)) ** 2) / 2)
 
     def of_subjects(intercept, slope, log_sd):
         eta = (intercept + slope * data["x"].to_numpy())[:, None] + np.exp(log_sd) * z
@@ -99,4 +100,4 @@ def test_robust_errors_of_a_mixed_count_model():
 
     scores = np.array([of_subjects(*x + h) - of_subjects(*x - h) for h in 1e-4 * np.eye(3)]) / 2e-4
     expected = np.sqrt(np.square(covariance @ scores).sum(axis=1) * 30 / 29)[:2]
-    assert_allclose(fit.coef_table(cluster="id")["std_error"], expected, rtol=1e-2)  # Laplace's error
+    assert_allclose(fit.coef_table(cluster="id")["std_error"], expected, rtol=tolerance)

@@ -24,7 +24,7 @@ IMPOSSIBLE = -1e100
 def with_drawn_effects(coordinates: Coordinates, rng: np.random.Generator) -> Coordinates:
     if not coordinates.design.terms:
         return coordinates
-    obj = replace(coordinates, reml=False).objective()
+    obj = replace(coordinates, reml=False, quadrature=1).objective()
     workspace = obj.evaluator.at(point := obj.defined_point(obj.par))
     drawn = coordinates.at({"u": point.mode + workspace.solve_root(rng.standard_normal(point.mode.size))})
     if not why_not_linear(coordinates.design) or of_smooths(coordinates.design).all():

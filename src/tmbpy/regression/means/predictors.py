@@ -92,7 +92,9 @@ class _Predictor:
         whole, span, self._name, self._offset = np.hstack(blocks), part.span, name, np.zeros(grid.size)
         self.X, self.dropped = whole[:, span.kept], [part.columns.names[k] for k in span.dropped]
         sizes = span.sizes[span.dropped]
-        self.needs = (whole[:, span.dropped] - whole[:, span.sources] @ span.recipes) / np.where(sizes, sizes, 1)
+        self.needs = (whole[:, span.dropped] - whole[:, span.sources] @ span.recipes) / np.where(
+            sizes, sizes, 1
+        )
         for node in part.terms.offsets:
             frame, averaging = grid.frame([node], shift)
             self._offset += averaging @ numbers_of(node, frame[node])

@@ -59,7 +59,8 @@ def sample(
             "A log-likelihood for each row and draw would take over 4 GB. Give pointwise=False.",
         )
     chosen = _priors(design, priors)
-    obj, laplace = chosen.start.objective(), not why_not_linear(design) if laplace is None else laplace
+    laplace = not why_not_linear(design) if laplace is None else laplace
+    obj = replace(chosen.start, quadrature=fit._coordinates.quadrature if laplace else 1).objective()
     with suppress(ModelError):  # the chains can also do without the peak
         inference.fit(obj, progress=False)
     options = {"target_accept": 0.9} | options

@@ -37,9 +37,7 @@ from tmbpy.regression.uncertainty.repeated import repeated_measures
 class Glmm(Fitted):
     """A fitted model. Vectors over the data of the fit cover the `rows` that it used."""
 
-    def __init__(self, coordinates: Coordinates, outcome: Outcome, spread: Any = None) -> None:
-        if isinstance(spread, Objective):
-            spread = Spread.of(spread, coordinates.information(spread))
+    def __init__(self, coordinates: Coordinates, outcome: Outcome, spread: Spread | None = None) -> None:
         super().__init__(coordinates, outcome, spread)
         found = zip(quantities(self.design), outcome.estimates, outcome.std_errors, strict=True)
         self._quantities = [replace(q, estimate=estimate, std_error=error) for q, estimate, error in found]

@@ -1,5 +1,6 @@
 """Errors that hold whatever the dependence within clusters, from the spread of the clusters' scores."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from scipy import sparse
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.values import Table, as_factor
-from tmbpy.regression.model.design import Design
+from tmbpy.regression.model.coordinates import Coordinates
+from tmbpy.regression.model.design import Design, Rows
+from tmbpy.regression.structures.cells import Placement
 from tmbpy.regression.uncertainty.effects import Effects, independent_sets, inner_hessian
 from tmbpy.regression.uncertainty.fitted import Fitted, row_likelihood, without_effects
 from tmbpy.regression.uncertainty.linear import LinearMixed, why_not_linear
@@ -37,7 +40,9 @@ class Clustered(Wald):
             raise model_error(
                 ValueError, "cluster= is for a maximum of the likelihood, so not with priors= or bias="
             )
-        if why_not_linear(fit.design):
+        if fit._coordinates.quadrature > 1:
+            influences = _quadrature_influences(fit, clusters)
+        elif why_not_linear(fit.design):
             influences = _likelihood_influences(fit, clusters, owners[effect_sets])
         else:
             influences = _least_squares_influences(fit, clusters)
@@ -87,6 +92,38 @@ def _least_squares_influences(fit: Fitted, clusters: np.ndarray) -> np.ndarray:
     mean = without_effects(coordinates).predictors()["cond"]
     sums = sparse.csr_array((fit.design.response.y - mean, (clusters, np.arange(clusters.size))))
     return sums @ model.weighted_X @ model.covariance @ model.basis.T
+
+
+def _quadrature_influences(fit: Fitted, clusters: np.ndarray) -> np.ndarray:
+    """The same from the gradient of each cluster's own model."""
+    here, roots, order = fit._coordinates, fit._spread.roots, np.argsort(clusters, kind="stable")
+    gradients = []
+    for rows in np.split(order, np.cumsum(np.bincount(clusters))[:-1]):
+        gradients.append((obj := _of_rows(here, rows).objective()).gr(obj.par))
+    columns = ({name: root[:, k] for name, root in roots.items()} for k in range(roots["beta"].shape[1]))
+    scores = np.array([obj.fixed.vector(each, obj.par, "parameters") for each in columns]) @ np.transpose(
+        gradients
+    )
+    return np.transpose(here.bases["cond"] @ roots["beta"] @ scores)
+
+
+def _of_rows(here: Coordinates, rows: np.ndarray) -> Coordinates:
+    """The model of some rows, with only the random effects that they have."""
+    design, terms, placements, u = here.design, [], {}, []
+    for k, (term, _, own) in enumerate(design.rows.slots):
+        cells, values = design.rows.placements[k]
+        kept, codes = np.unique(cells[rows], return_inverse=True)
+        terms.append(replace(term, cells=term.cells.iloc[kept].reset_index(drop=True)))
+        placements[k] = Placement(codes, values[rows])
+        u.append(here.parameters["u"][own].reshape(-1, term.width)[kept].ravel())
+    X, offsets = (
+        {part: each if design.is_constant(part) else each[rows] for part, each in by_part.items()}
+        for by_part in (design.rows.X, design.rows.offsets)
+    )
+    part = Rows(design.rows.positions[rows], X, offsets, terms, placements)
+    return replace(
+        here.at({"u": np.concatenate(u)}), design=replace(design, rows=part, response=design.response[rows])
+    )
 
 
 def _likelihood_influences(fit: Fitted, row_clusters: np.ndarray, effect_clusters: np.ndarray) -> np.ndarray:
