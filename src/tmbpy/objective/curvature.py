@@ -12,6 +12,7 @@ from math import isfinite, log2, sqrt
 import numpy as np
 
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
+from tmbpy.objective.many import MANY, Whitening, curvature_of_many
 
 #: A step, in standard deviations given the other parameters.
 STEP = 3e-4
@@ -93,6 +94,8 @@ def measure_curvature(
     tick: Callable[[], None] = lambda: None,
 ) -> Curvature:
     """`guess` is roughly the Hessian, and positive definite. `tick` is called for each column."""
+    if many := curvature_of_many(evaluator, point, tick):
+        return Curvature(*many)
     size = point.theta.size
     hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
     if not np.isfinite(evaluator.gradient(point)).all():
@@ -116,7 +119,8 @@ def measure_curvature(
             tick()
     hessian = (hessian + hessian.T) / 2
     hessian[rounded] = hessian[:, rounded] = 0
-    if size > 1 and np.isfinite(hessian).all():
+    is_plain = size >= MANY and not point.mode.size and Whitening.of(hessian)
+    if size > 1 and np.isfinite(hessian).all() and not is_plain:
         return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)
     return Curvature(hessian, mode_slopes)
 

@@ -30,6 +30,7 @@ HUGE = 1e60
 HAIRS = (1e-8, 1e-6, 1e-4, 1e-2)
 #: After this many failed steps across 0, the search asks whether a parameter is bound to its sign.
 STRIKES = 3
+FEW = 20  # more parameters than this are first asked all at once
 GAIN_AT_EDGE = 1e-7  # a bound that was moved goes back if its slope promises more than this
 RECENT = 20  # an undefined point among so many trials may explain why a search has stopped
 
@@ -206,6 +207,8 @@ class Descent:
         theta, before = self.point.theta, self._given_bounds
         suspects = suspects & (self._strikes >= 0) & (before.lower < 0) & (before.upper > 0) & (theta != 0)
         self._strikes[suspects] = -np.inf
+        if suspects.sum() > FEW and not self._is_edge(suspects):
+            return False
         for k in np.flatnonzero(suspects).tolist():
             if self._is_edge(k):
                 found = self.bounds.found | {k}
@@ -214,7 +217,7 @@ class Descent:
                 self._keep_off(k, 0)
         return self._given_bounds is not before
 
-    def _is_edge(self, k: int) -> bool:
+    def _is_edge(self, k: int | np.ndarray) -> bool:
         """A model may be undefined at 0 alone, so this looks as far beyond it as the point is before it."""
         theta = self.point.theta.copy()
         theta[k] *= -1

@@ -12,6 +12,7 @@ from tmbpy.objective import Objective
 from tmbpy.objective.curvature import typical_size, unit_scales
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import listed
+from tmbpy.objective.many import MANY
 
 # Steps, as shares of the parameters' own sizes.
 SHORT = 1 / 64  # stays on any stretch that is worth calling level
@@ -153,7 +154,12 @@ class Diagnosis:
             explained[k] = self._collapses_in_rounding(k)
         is_small = np.abs(theta) < np.minimum(AS_ZERO * self._scales, 1)
         is_zero = is_small & ~is_loose & ~self._bounds.reached(theta)
-        for k in np.flatnonzero(self._suspects() & self._free).tolist():
+        suspects = self._suspects() & self._free
+        if theta.size >= MANY:  # many estimates are near 0, and those on a plateau have far larger errors
+            suspects &= (
+                is_loose | is_zero | (np.linalg.norm(self._spectrum.root, axis=1) > typical_size(theta))
+            )
+        for k in np.flatnonzero(suspects).tolist():
             if explained[k] or (is_zero[k] and self._collapses_at_zero(k)):
                 continue
             if (direction := self._doubtful_direction(k)) is None:

@@ -6,6 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from tmbpy.errors import model_error
+from tmbpy.inference.fitting.approach import approach
 from tmbpy.inference.fitting.descent import Descent, on_plateau
 from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings, other_modes
 from tmbpy.inference.fitting.edges import check_edges, inside_bounds, is_near
@@ -58,7 +59,8 @@ class Search:
             raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self._obj, self.evaluator = obj, evaluator
         self._tick = bar.tick if bar else lambda **status: None
-        self.descent = Descent(evaluator, point, bounds, tick=self._tick)
+        point, model = approach(evaluator, point, bounds, self._tick)
+        self.descent = Descent(evaluator, point, bounds, model, self._tick)
         self._given_bounds, self.seconds = bounds, {"search": 0.0, "curvature": 0.0}
 
     @property

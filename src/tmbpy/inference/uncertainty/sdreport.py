@@ -188,7 +188,7 @@ def sdreport(
     cov_report = None
     if report_covariance:
         cov_report = _covariance_given_theta(obj, point, reports.size)
-        cov_report += (root := jacobian @ spectrum.root) @ root.T
+        cov_report += (root := spectrum.whitened(jacobian)) @ root.T
     # What is on a bound or a plateau would take the draws far from where the data put the parameters.
     is_sound = free & ~np.isin(obj.fixed.labels, [label for each in findings for label in each.parameters])
     jumps = draw_jumping(obj, point, is_sound, report_variances, cov_report)

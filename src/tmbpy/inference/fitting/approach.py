@@ -1,0 +1,92 @@
+"""Brings a fit of very many parameters near its minimum, without dense algebra at every step.
+
+It is limited-memory BFGS, in units that make a rough Hessian the identity. Whatever is hard, such as a bound
+or a flat direction, is left to the descent that follows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tmbpy.inference.fitting.tolerances import QUIET, SURELY, rounding
+from tmbpy.objective.bounds import Bounds
+from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
+from tmbpy.objective.many import MANY, Whitening, rough_curvature
+
+ROUNDS, STEPS = 6, 60  # each round measures the Hessian again
+ARRIVED = 1e-7  # standard errors from the minimum
+CUT, MOST_CUTS = 4, 8  # of a step that does not descend
+DAMPINGS = (0, 1e-3, 0.1, 10)  # on a unit diagonal, for a Hessian that is not positive definite yet
+
+
+def approach(
+    evaluator: Evaluator, point: Point, bounds: Bounds, tick: Callable[..., None]
+) -> tuple[Point, np.ndarray | None]:
+    """A point that is no higher, and a positive definite model of the Hessian if this has found one."""
+    model, has_arrived = None, point.theta.size < MANY
+    for _ in range(ROUNDS):
+        if has_arrived or (hessian := _hessian(evaluator, point)) is None:
+            break
+        diagonal = np.abs(hessian.diagonal())
+        for damping in DAMPINGS:
+            np.fill_diagonal(hessian, diagonal * (1 + damping))
+            if whitening := Whitening.of(hessian):
+                break
+        else:
+            break
+        model, start = hessian, point
+        point, has_arrived = _descend(evaluator, point, bounds, whitening.root, tick)
+        has_arrived |= point is start
+    return point, model
+
+
+def _hessian(evaluator: Evaluator, point: Point) -> np.ndarray | None:
+    if not point.mode.size:
+        return evaluator.exact_hessian(point.theta)
+    return rough[0] if (rough := rough_curvature(evaluator, point)) else None
+
+
+def _descend(
+    evaluator: Evaluator, point: Point, bounds: Bounds, root: np.ndarray, tick: Callable[..., None]
+) -> tuple[Point, bool]:
+    """Also tells whether it has arrived."""
+    slope, pairs = evaluator.gradient(point) @ root, list[tuple[np.ndarray, np.ndarray]]()
+    for _ in range(STEPS):
+        step = _quasi_newton_step(slope, pairs)
+        if -(slope @ step) < ARRIVED**2:
+            return point, True
+        move = root @ step
+        share = 1 / max(1, np.abs(move / typical_size(point.theta)).max())
+        for _ in range(MOST_CUTS):
+            if trial := _lower(evaluator, point, bounds, share * move):
+                break
+            share /= CUT
+        else:
+            break
+        point, before, slope = trial, slope, evaluator.gradient(trial) @ root
+        if (slope - before) @ step > 0:
+            pairs.append((share * step, slope - before))
+        tick(objective=point.value, gradient=evaluator.gradient(point))
+    return point, False
+
+
+def _quasi_newton_step(slope: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    step, weights = -slope, []
+    for move, change in reversed(pairs):
+        weights.append(move @ step / (move @ change))
+        step = step - weights[-1] * change
+    for move, change in pairs:
+        step = step + (weights.pop() - change @ step / (move @ change)) * move
+    return step
+
+
+def _lower(evaluator: Evaluator, point: Point, bounds: Bounds, move: np.ndarray) -> Point | None:
+    if not bounds.contain(theta := point.theta + move):
+        return None
+    trial = evaluator.evaluate(theta, point.mode, NO_SLACK)
+    if trial.failure or not np.isfinite(evaluator.gradient(trial)).all() or evaluator.noise(trial) > QUIET:
+        return None
+    if abs(rise := trial.value - point.value) < SURELY * rounding(point.value):
+        rise = (evaluator.gradient(point) + evaluator.gradient(trial)) @ move  # values no longer tell
+    return trial if rise < 0 else None
