@@ -185,7 +185,7 @@ def _caterpillar(ax: Axes, table: pd.DataFrame) -> None:
         "linewidth": 1 if is_few else 0.4,
         "rasterized": len(table) > drawing.MOST_POINTS,
     }
-    ax.hlines(places, estimate - reach, estimate + reach, COLOURS[0], alpha=1 if is_few else 0.4, **style)
+    ax.hlines(places, estimate - reach, estimate + reach, COLOURS[0] if is_few else "0.75", **style)
     ax.plot(estimate, places, "o", color=COLOURS[0], markersize=3.5 if is_few else 1.5, **style)
     names = table["level"] if table["level"].is_unique else table["level"] + " " + table["term"]
     label_ticks(ax.yaxis, list(names))

@@ -108,9 +108,10 @@ def plot_field(fit: Any, time: Any = None) -> Figure:
             "rasterized": True,
         }
         used, axes = axes[: len(slices)], axes[len(slices) :]
+        east, north = mesh.vertices.T
         for ax, j in zip(used, slices, strict=True):
             shown = ax.tripcolor(
-                *mesh.vertices.T, values[j], triangles=mesh.triangles, mask=mesh.range_fractions < 1, **style
+                east, north, values[j], triangles=mesh.triangles, mask=mesh.range_fractions < 1, **style
             )
             _places(ax, places[fit.design.rows.placements[k].cells[:, 0] // len(mesh) == j])
             ax.set(xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]), aspect="equal", facecolor="0.85")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from tmbpy.errors import model_error
 from tmbpy.regression.uncertainty.wald import critical, two_sided
 
 ADJUSTMENTS = ("none", "tukey", "dunnett", "holm", "bonferroni", "sidak", "scheffe", "hochberg", "fdr")
@@ -14,7 +15,10 @@ ADJUSTMENTS = ("none", "tukey", "dunnett", "holm", "bonferroni", "sidak", "schef
 ALIASES = {"bh": "fdr", "mvt": "dunnett"}
 #: Dunnett's method averages over 2 to this power of directions, in so many classes.
 DIRECTIONS, CLASSES = 16, 2048
-HALVINGS = 36
+MOST_DUNNETT = 2000
+#: Limits are found at so many degrees of freedom, by so many of Newton's steps, none longer than the last.
+KNOTS, STEPS, LONGEST = 6, 200, 3
+CHUNK = 2000
 
 #: The chance that the largest statistic of a family exceeds each of some values, at their degrees of freedom.
 Tail = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -48,28 +52,35 @@ def adjusted(
     tail: Tail
     if method == "tukey":
         tail = partial(_range_tail, means)
+    elif method == "dunnett" and count > MOST_DUNNETT:
+        raise model_error(
+            ValueError, f'Dunnett\'s method takes {MOST_DUNNETT} contrasts at most. Give adjust="sidak".'
+        )
     else:
         left, lengths, _ = np.linalg.svd(roots / np.linalg.norm(roots, axis=1)[:, None], full_matrices=False)
         unit = (left * lengths)[:, lengths > 1e-7 * lengths[0]]
         reaches = np.ones(1) if method == "scheffe" else _reaches(unit)
         tail = partial(_radial_tail, unit.shape[1], reaches)
-    found = tail(size, df).clip(p, independent if method == "dunnett" else 1)
-    return found, _inverse(tail, 1 - level, df, single)
+    found = np.concatenate([tail(size[k : k + CHUNK], df[k : k + CHUNK]) for k in range(0, count, CHUNK)])
+    return found.clip(p, independent if method == "dunnett" else 1), _inverse(tail, 1 - level, df)
 
 
-def _inverse(tail: Tail, share: float, df: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """By halving. Where the degrees of freedom are many and all differ, the rest are interpolated."""
+def _inverse(tail: Tail, share: float, df: np.ndarray) -> np.ndarray:
+    """Where the degrees of freedom are many and all differ, most are interpolated."""
     from scipy.interpolate import CubicSpline
 
     knots = np.unique(np.round(1 / df, 12))
-    knots = knots if knots.size <= 8 else np.linspace(knots[0], knots[-1], 8)
+    knots = knots if knots.size <= KNOTS else np.linspace(knots[0], knots[-1], KNOTS)
     with np.errstate(divide="ignore"):
         degrees = 1 / knots
-    lower, upper = np.full(knots.size, np.log(least.min())), np.full(knots.size, np.log(1000 * least.max()))
-    for _ in range(HALVINGS):
-        is_short = tail(np.exp(middle := (lower + upper) / 2), degrees) > share
-        lower, upper = np.where(is_short, middle, lower), np.where(is_short, upper, middle)
-    return np.exp(CubicSpline(knots, upper)(1 / df) if knots.size > 1 else np.full(df.size, upper[0]))
+    # A single test at the level x has the limit t. The family's tail there is nearly a power of x.
+    x = np.log(np.full(knots.size, share))
+    for _ in range(STEPS):
+        here, ahead = (np.log(tail(-special.stdtrit(degrees, np.exp(x - h) / 2), degrees)) for h in (0, 1e-4))
+        x -= np.clip((here - np.log(share)) * 1e-4 / np.maximum(here - ahead, 1e-12), -1, LONGEST)
+        if np.abs(here - np.log(share)).max() < 1e-7:
+            break
+    return -special.stdtrit(df, np.exp(CubicSpline(knots, x)(1 / df) if knots.size > 1 else x[0]) / 2)
 
 
 def _range_tail(means: int, t: np.ndarray, df: np.ndarray) -> np.ndarray:

@@ -92,9 +92,8 @@ class _Predictor:
         whole, span, self._name, self._offset = np.hstack(blocks), part.span, name, np.zeros(grid.size)
         self.X, self.dropped = whole[:, span.kept], [part.columns.names[k] for k in span.dropped]
         sizes = span.sizes[span.dropped]
-        self.needs = (whole[:, span.dropped] - whole[:, span.sources] @ span.recipes) / np.where(
-            sizes, sizes, 1
-        )
+        self.needs = whole[:, span.dropped] - whole[:, span.sources] @ span.recipes
+        self.needs /= np.where(sizes, sizes, 1)
         for node in part.terms.offsets:
             frame, averaging = grid.frame([node], shift)
             self._offset += averaging @ numbers_of(node, frame[node])
@@ -107,14 +106,8 @@ class _Predictor:
                 self.Z = share if self.Z is None else self.Z + share
             elif term.part == name and is_marginal and not term.columns.codings:
                 # It has the variance of a typical row.
-                self._spreads.append(
-                    (
-                        term,
-                        own,
-                        design.rows.placements[k],
-                        design.response.weights / design.response.weights.sum(),
-                    )
-                )
+                shares = design.response.weights / design.response.weights.sum()
+                self._spreads.append((term, own, design.rows.placements[k], shares))
             elif term.part == name and is_marginal:
                 frame, averaging = grid.frame(
                     [c.variable for each in term.columns.codings for c in each], shift
@@ -147,7 +140,8 @@ def on_grid(
             raise model_error(
                 ValueError, f"{var} is a factor, so it has no trend. contrasts() compares its levels."
             )
-        step = SHIFT * float(np.ptp(column))
+        nearest = np.min(np.asarray(grid.axis(var).values))  # to 0, which a logarithm must not pass
+        step = SHIFT * float(min(np.ptp(column), nearest if min(column.min(), nearest) > 0 else np.inf))
         shifts, weights = [{var: step}, {var: -step}], np.array([0.5, -0.5]) / step
     sides = [{part: _Predictor(grid, part, shift, is_marginal) for part in parts} for shift in shifts]
 

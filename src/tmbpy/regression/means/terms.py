@@ -56,8 +56,12 @@ def anova(fit: Any, type: int | str = 2, df: str | None = None, *, cluster: Any 
             frame = evaluated(design, smooths.inputs(curve.call), columns_of(design), design.response.y.size)
             tests[curve.name] = curve.test(frame, fit.smooths["edf"].get(curve.name, np.inf))
     table = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="term"), list(Test._fields))
+    if table["p"].isna().any() and not fit._doubt:
+        note += " A term has no test if map= binds its coefficients, or if they outnumber the clusters."
     heading = f"Type {'I' * TYPES[type]} {'χ²' if is_chisq else 'F'} tests."
-    return noted(table.drop(columns="den_df") if is_chisq else table, [heading, note, wald.note, fit._doubt])
+    return noted(
+        table.drop(columns="den_df") if is_chisq else table, [heading, note.strip(), wald.note, fit._doubt]
+    )
 
 
 def _centred(design: Design) -> np.ndarray:

@@ -20,7 +20,7 @@ from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.figures import effects, surfaces
 from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.fitting.outcome import Outcome
-from tmbpy.regression.means import explained, means, terms
+from tmbpy.regression.means import contrasts, explained, means, terms
 from tmbpy.regression.model import prediction, totals
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS, Design
@@ -186,7 +186,7 @@ class Glmm(Fitted):
     sample, sampling_priors, plot_field = posterior.sample, posterior.sampling_priors, surfaces.plot_field
     plot_effects, plot_ranef, plot_smooths = effects.plot_effects, effects.plot_ranef, surfaces.plot_smooths
     coef_table, ratios, anova = coefficients.coef_table, coefficients.ratios, terms.anova
-    trends, contrasts, means = means.trends, means.contrasts, means.means
+    trends, contrasts, means = means.trends, contrasts.contrasts, means.means
 
     def _coefficients(self, part: str) -> pd.DataFrame:
         wanted = ("coefficients", PARAMETERS[part])

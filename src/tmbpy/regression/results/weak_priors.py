@@ -1,5 +1,6 @@
 """The priors under which a fit is sampled: the user's, and else weak ones on the scale of the data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from tmbpy.regression.families.links import POSITIVE, PROBABILITIES, WITH_UNITS,
 from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import PARAMETERS, Design
-from tmbpy.regression.model.quantities import quantities
+from tmbpy.regression.model.quantities import Quantity, quantities
 from tmbpy.regression.structures.term import START
 from tmbpy.regression.uncertainty.fitted import quantity_values
 
@@ -31,77 +32,64 @@ class Priors:
 
 
 def complete_priors(design: Design) -> Priors:
-    start, given = working_coordinates(design, False), design.options.priors
-    logarithmic, named, texts, scales = start.logarithmic({}), quantities(design), {}, {}
-    normals, covered = {}, set()
-    for part in design.parts:
-        scales[PARAMETERS[part]] = _scales(start, part)
-    for each in named:
-        if each.leading and each.name in given:
-            raise model_error(
-                ValueError, f"{each.name} depends on several parameters, so it cannot have its own prior here"
-            )
-        if each.name in given:
-            covered.add(each.label)
-    for each, size in zip(named, quantity_values(start), strict=True):
-        if each.label in covered or each.leading or design.options.is_fixed(each.parameter, each.position):
-            continue
+    start, options, named = working_coordinates(design, False), design.options, quantities(design)
+    for each in (each for each in named if each.leading and each.name in options.priors):
+        raise model_error(
+            ValueError, f"{each.name} depends on several parameters, so it can have no prior of its own"
+        )
+    # Each free value takes one prior. Where map= ties several, that is the first one's.
+    sizes = {name: values.size for name, values in design.starting_values().items() if name != "u"}
+    left = {f"{name}[{k}]" for name, size in sizes.items() for k in options.free(name, size)}
+    left -= {each.label for each in named if each.name in options.priors}
+    texts = {each.name: text for each, text in _of_quantities(start) if each.label in left}
+    left -= {each.label for each in named if each.name in texts}
+    texts |= options.priors
+
+    rows = {
+        q.name: (texts[q.name], "given" if q.name in options.priors else "default")
+        for q in named
+        if q.name in texts
+    }
+    logarithmic, normals = start.logarithmic({}), {}
+    for label, name, mean, width in _of_parameters(start, logarithmic):
+        if label in left:
+            normals[label], rows[name] = _rounded(mean, width), (_normal(mean, width), "default")
+    design = replace(
+        logarithmic.design, options=replace(options, priors=texts, bias=None, information="observed")
+    )
+    return Priors(
+        replace(logarithmic, design=design, has_tails=bool(design.family.tails), has_jacobians=True),
+        normals,
+        pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), ["prior", "source"]),
+    )
+
+
+def _of_quantities(start: Coordinates) -> Iterator[tuple[Quantity, str]]:
+    """The coefficients, and the deviations that have a parameter of their own."""
+    design = start.design
+    scales = {PARAMETERS[part]: _scales(start, part) for part in design.parts}
+    for each, size in zip(quantities(design), quantity_values(start), strict=True):
         if each.kind == "coefficients":
             means, widths, _ = scales[each.parameter]
-            texts[each.name] = f"normal({_rounded(means[each.position], widths[each.position])})"
-        elif each.kind == "sd":
+            yield each, _normal(means[each.position], widths[each.position])
+        elif each.kind == "sd" and not each.leading:
             part = next(term.part for term, own, _ in design.rows.slots if each.position in own)
-            texts[each.name] = f"t(0, {WIDTH * scales[PARAMETERS[part]][2] * size / START:.3g}, {DF})"
-        else:
-            continue
-        covered.add(each.label)
+            yield each, f"t(0, {WIDTH * scales[PARAMETERS[part]][2] * size / START:.3g}, {DF})"
 
-    theta, rows = logarithmic.parameters["theta"], {}
-    for term, own, _ in start.design.rows.slots:
-        is_positive = {own[each.parameter] for each in term.correlations if each.range == POSITIVE}
+
+def _of_parameters(start: Coordinates, logarithmic: Coordinates) -> Iterator[tuple[str, str, float, float]]:
+    """For each entry of `theta` and `psi`: its label, a name for the user, and a mean and a deviation."""
+    design, (theta, psi) = start.design, (logarithmic.parameters[name] for name in ("theta", "psi"))
+    for term, own, _ in design.rows.slots:
+        logarithms = {own[each.parameter] for each in term.correlations if each.range == POSITIVE}
         # Loadings have the units of the predictor. The parameters of correlations have none.
         width = WIDTH * np.abs(term.basis).max() if any(each.leading for each in term.spreads) else 1
         for k in own:
-            normals[f"theta[{k}]"] = (theta[k], WIDTH) if k in is_positive else (0, width)
-            rows[f"theta[{k}]"] = f"theta[{k}], of {term.group}"
+            label, name = f"theta[{k}]", f"theta[{k}], of {term.group}"
+            yield (label, name, float(theta[k]), WIDTH) if k in logarithms else (label, name, 0, width)
+    width = WIDTH * np.hypot(1, _off_centre(design, "cond") * bool(design.family.levels))
     for k, (name, values) in enumerate(design.family.shapes.items()):
-        width = WIDTH * np.hypot(1, _off_centre(design, "cond") * bool(design.family.levels))
-        normals[f"psi[{k}]"] = (logarithmic.parameters["psi"][k], width)
-        rows[f"psi[{k}]"] = name if values == Range() else f"psi[{k}], of {name}"
-    free = {
-        f"{name}[{k}]"
-        for name in ("theta", "psi")
-        for k in design.options.free(name, start.parameters[name].size)
-    }
-    stated = {label: _rounded(*pair) for label, pair in normals.items() if label in free - covered}
-    # Values that map= ties together take one prior, that of the first.
-    firsts = {
-        f"{name}[{k}]"
-        for name, codes in design.options.codes.items()
-        for k in design.options.free(name, codes.size)
-    }
-    tied = {
-        each.name for each in named if each.parameter in design.options.codes and each.label not in firsts
-    }
-    texts = {name: text for name, text in texts.items() if name not in tied}
-
-    table = {
-        each.name: (given[each.name], "given") if each.name in given else (texts[each.name], "default")
-        for each in named
-        if each.name in given or each.name in texts
-    }
-    table |= {rows[label]: (f"normal({text})", "default") for label, text in stated.items()}
-    options = replace(design.options, priors=texts | given, bias=None, information="observed")
-    return Priors(
-        replace(
-            logarithmic,
-            design=replace(logarithmic.design, options=options),
-            has_tails=bool(design.family.tails),
-            has_jacobians=True,
-        ),
-        {label: (float(text.split(",")[0]), float(text.split(",")[1])) for label, text in stated.items()},
-        pd.DataFrame(list(table.values()), pd.Index(list(table), name="parameter"), ["prior", "source"]),
-    )
+        yield f"psi[{k}]", name if values == Range() else f"psi[{k}], of {name}", psi[k], width
 
 
 def _scales(start: Coordinates, part: str) -> tuple[np.ndarray, np.ndarray, float]:
@@ -119,11 +107,9 @@ def _scales(start: Coordinates, part: str) -> tuple[np.ndarray, np.ndarray, floa
     )
     middle, deviations = 0 if is_centred else eta.mean(), X.std(axis=0)
     widths = WIDTH * spread / np.where(deviations > 0, deviations, np.abs(X[0]))
-    means, has_intercept = (
-        np.zeros(widths.size),
-        design.parts[part].columns.has_intercept and not design.family.levels,
-    )
-    if has_intercept:  # it is the predictor where all columns are 0, which may be far from the data
+    means = np.zeros(widths.size)
+    if design.parts[part].columns.has_intercept and not design.family.levels:
+        # It is the predictor where all columns are 0, which may be far from the data.
         means[0], widths[0] = middle, WIDTH * spread * np.hypot(1, _off_centre(design, part))
     else:  # the other coefficients must reach the level of the data
         widths *= np.hypot(1, middle / spread)
@@ -136,6 +122,10 @@ def _off_centre(design: Design, part: str) -> float:
     return float(np.linalg.norm(X.mean(axis=0)[is_varied := X.std(axis=0) > 0] / X.std(axis=0)[is_varied]))
 
 
-def _rounded(mean: float, width: float) -> str:
-    """Both to the third digit of the width."""
-    return f"{round(float(mean), 2 - int(np.floor(np.log10(width)))) + 0:.15g}, {width:.3g}"
+def _rounded(mean: float, width: float) -> tuple[float, float]:
+    """Both to the third digit of the width, so that the prior is just as it is stated."""
+    return round(float(mean), 2 - int(np.floor(np.log10(width)))) + 0, float(f"{width:.3g}")
+
+
+def _normal(mean: float, width: float) -> str:
+    return "normal({:.15g}, {:.15g})".format(*_rounded(mean, width))

@@ -27,7 +27,7 @@ MOST_STEPS = 60
 #: coordinates of the fit, and if Σ has a root with no singular value below `NEARLY_SINGULAR`.
 SETTLED, VAGUE, NEARLY_SINGULAR = 1e-5, 2.0, 1e-2
 #: Of the first and the second differences of that root.
-STEP, LONG_STEP = 1e-6, 1e-4
+STEP, LONG_STEP = 1e-6, 1e-5
 
 
 def repeated_measures(design: Design, reml: bool) -> tuple[Coordinates, Outcome, Spread] | None:
@@ -160,14 +160,11 @@ class _Point:
 
     def _bending(self, weights: np.ndarray) -> np.ndarray:
         """The second derivatives of the root, summed with these `weights`. An unstructured one has none."""
-        root, theta, bending = self._subjects.root, self.theta, np.zeros((self.theta.size,) * 2)
-        if not np.allclose(
-            root(theta) + root(1 + 0 * theta), root(theta + 1), rtol=0, atol=1e-12 * abs(self.R).max()
-        ):
-            steps = LONG_STEP * np.eye(theta.size)
+        root, theta, steps = self._subjects.root, self.theta, LONG_STEP * np.eye(self.theta.size)
+        bending, unevenness = 0 * steps, root(theta + 1) - self.R - root(1 + 0 * theta)
+        if np.abs(unevenness).max() > 1e-12 * np.abs(self.R).max():
+            ahead = [root(theta + step) for step in steps]
             for j, k in combinations_with_replacement(range(theta.size), 2):
-                corners = (
-                    s * t * root(theta + s * steps[j] + t * steps[k]) for s in (1, -1) for t in (1, -1)
-                )
-                bending[j, k] = bending[k, j] = np.sum(sum(corners) * weights) / (4 * LONG_STEP**2)
+                second = root(theta + steps[j] + steps[k]) - ahead[j] - ahead[k] + self.R
+                bending[j, k] = bending[k, j] = np.sum(second * weights) / LONG_STEP**2
         return bending
