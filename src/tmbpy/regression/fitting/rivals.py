@@ -191,7 +191,9 @@ class _LinearModel:
         here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
         own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
         found = [k for k in peaks if k != own or (len(rest) > 1 and loss[k] < -NOTABLE)]
-        if not self.is_exact:
+        if self.term.is_smooth:  # each of its effects rests on all rows, so the parabolas are close
+            found = [k for k in peaks if loss[k] < (-NOTABLE if k == own else NOTABLE)]
+        elif not self.is_exact:
             old = np.r_[-self.at_fit[0][0], 1]
             with_old = self._loss(TT @ old @ old, log_determinants)[0]
             made_up = np.where(with_old - loss > NOTABLE, 1 - loss / with_old.clip(ROUNDING), 0)

@@ -58,7 +58,7 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
         if terms[k].part == "cond":
             terms[k] = terms[k].started(placement, regression.targets - best.eta)
     residual = best.log_dispersion + np.log(NO_RESIDUAL) if design.has_no_residual else 0.0
-    parameters = design.starting_values()
+    parameters = design.with_terms(terms).starting_values()
     if design.family.levels and "psi" not in design.options.start:  # thresholds stand in for an intercept
         parameters["psi"] += best.eta.mean()
     return constrained(Coordinates(design.with_terms(terms), parameters, reml, origins, bases, residual))

@@ -145,15 +145,7 @@ class Smooth(RandomTerm):
 
     @staticmethod
     def root(given: Any, own: Any) -> Any:
-        penalties = given["penalties"]
-        sizes = (np.exp(own) if given["is_logarithmic"] else own).reshape(-1, 1, penalties.shape[1])
-        if penalties.shape[1] == 1:
-            return np.diag((sizes / np.sqrt(penalties)).ravel())
-        # 1 / √Σ(penalty / σ²) without a division by σ, so that 0 is an ordinary point.
-        factors, total = np.where(penalties > 0, sizes, 1.0), TINY
-        for j in range(penalties.shape[1]):
-            total = total + penalties[:, j] * np.delete(factors, j, axis=2).prod(axis=2) ** 2
-        return np.diag((factors.prod(axis=2) / np.sqrt(total)).ravel())
+        return np.diag(deviations(given["penalties"], np.exp(own) if given["is_logarithmic"] else own).ravel())
 
     @staticmethod
     def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
@@ -161,3 +153,15 @@ class Smooth(RandomTerm):
 
     def covariances(self, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
         yield [np.outer(curve, self._shape**2).reshape(-1, 1) * vectors for curve in np.eye(len(self.curves))]
+
+
+def deviations(penalties: Any, own: Any) -> Any:
+    """Of the effects, with a row for each curve."""
+    sizes = own.reshape(-1, 1, penalties.shape[1])
+    if penalties.shape[1] == 1:
+        return (sizes / np.sqrt(penalties))[:, :, 0]
+    # 1 / √Σ(penalty / σ²) without a division by σ, so that 0 is an ordinary point.
+    factors, total = np.where(penalties > 0, sizes, 1.0), TINY
+    for j in range(penalties.shape[1]):
+        total = total + penalties[:, j] * np.delete(factors, j, axis=2).prod(axis=2) ** 2
+    return factors.prod(axis=2) / np.sqrt(total)
