@@ -10,7 +10,6 @@ from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 
 import tmbpy as tmb
-from tmbpy.regression.model.totals import index
 
 MESH = tmb.Mesh.covering([[0, 0], [10, 0], [0, 10], [10, 10]], 1.6, 1)
 YEARS = [2001, 2002, 2004, 2005]
@@ -114,7 +113,7 @@ def test_a_saved_fit_predicts_new_places_and_years(terms, tmp_path):
     assert_allclose(kept.predict(GRID), mean, atol=1e-5)
     assert_allclose(kept.predict(GRID, se=True).T, [mean, np.sqrt(covariance.diagonal())], atol=1e-4)
     weights = (GRID["year"].to_numpy() == np.c_[[2002, 2003, 2007]]) * GRID["area"].to_numpy()
-    totals = index(kept._coordinates, GRID, "year", "area", 0.95, True)
+    totals = kept.index(GRID, "year", "area")
     wanted = [weights @ mean, np.sqrt((weights @ covariance @ weights.T).diagonal())]
     assert_allclose(totals[["estimate", "std_error"]].T, wanted, rtol=1e-4)
     assert totals.index.tolist() == [2002, 2003, 2007] and kept.ranef().equals(fit.ranef())
@@ -183,7 +182,7 @@ def test_the_corrected_total_of_a_lognormal_field_is_its_mean():
     variances = np.exp(2 * log_sd) * in_space(grid, grid, log_range).diagonal()
     plain, total = (
         np.exp(fit.coef.iloc[0, 0]) * grid["area"],
-        index(fit._coordinates, grid, None, "area", 0.9, True).iloc[0],
+        fit.index(grid, area="area", level=0.9).iloc[0],
     )
     assert_allclose(total[["estimate", "uncorrected"]], [plain @ (1 + variances / 2), plain.sum()], rtol=1e-4)
     assert total["upper"] / total["estimate"] == pytest.approx(
@@ -196,9 +195,7 @@ def test_a_total_of_kriged_places_has_their_covariances():
     fit = tmb.glmm("y ~ exp(pos(east, north) + 0 | 1)", data)
     (sd, reach), places = fit.variance_components["estimate"], grid[["east", "north"]]
     variance = sd**2 * np.exp(-cdist(places, places) / reach).sum() + (6 * fit.coef.iloc[0, 1]) ** 2
-    assert index(fit._coordinates, grid, None, 1, 0.95, True).iloc[0, 1] == pytest.approx(
-        variance**0.5, rel=1e-4
-    )
+    assert fit.index(grid).iloc[0, 1] == pytest.approx(variance**0.5, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -237,4 +234,4 @@ def test_bad_fields_name_their_cause(terms, mesh, message):
 )
 def test_bad_grids_name_their_cause(grid, area, message):
     with pytest.raises(tmb.ModelError, match=message):
-        index(fitted(WALK)._coordinates, grid, "year", area, 0.95, True)
+        fitted(WALK).index(grid, "year", area)

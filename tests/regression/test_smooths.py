@@ -11,7 +11,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 import tmbpy as tmb
-from tmbpy.regression.model.smoothing import smooth_table
+from tmbpy.regression.fitting.additive import additive_model
+from tmbpy.regression.fitting.estimate import estimate
 
 #: From gam(method = "ML") of mgcv 1.9-4: the log-likelihood, the edf, and predictions for `new_rows`.
 MGCV = {
@@ -46,7 +47,7 @@ def new_rows():
 
 
 def edf(fit):
-    return smooth_table(fit._coordinates)["edf"]
+    return fit.smooths["edf"]
 
 
 @pytest.mark.parametrize("terms", MGCV)
@@ -165,3 +166,25 @@ def test_new_data_may_have_no_new_level_and_may_be_incomplete():
     assert np.isnan(fit.predict({"x": [np.nan], "f": ["a"]})).all()
     with pytest.raises(ValueError, match="f has the new level 'd'"):
         fit.predict({"x": [0.5], "f": ["d"]})
+
+
+@pytest.mark.parametrize("reml", [False, True])
+@pytest.mark.parametrize(
+    ("formula", "family", "options"),
+    [
+        ("y ~ f + s(x, by = f) + s(w)", "gaussian", {"precision_weights": "copies"}),
+        ("count ~ te(x, z) + offset(w / 9)", "poisson", {"weights": "copies"}),
+        ("cbind(count, copies) ~ s(x) + z", "binomial", {}),
+        ("count ~ s(x) + s(z)", "nbinom2", {}),
+    ],
+)
+def test_newtons_method_for_additive_models_agrees_with_the_engine(formula, family, options, reml):
+    data, rng = table().assign(copies=np.arange(500) % 3 + 1), np.random.default_rng(0)
+    data["count"] = rng.poisson(np.exp(data["mean"]) * rng.gamma(3, 1 / 3, 500))
+    design = tmb.glmm(formula, data, family, reml=reml, **options).design
+    (at, ours), (maximum, theirs) = additive_model(design, reml), estimate(design, reml)
+    assert ours.loglik == pytest.approx(theirs.loglik, abs=1e-6)
+    assert_allclose((ours.estimates - theirs.estimates) / theirs.std_errors, 0, atol=1e-3)
+    assert_allclose(ours.std_errors, theirs.std_errors, rtol=1e-3)
+    assert_allclose(ours.covariance, theirs.covariance, atol=1e-6)
+    assert_allclose(at.predictors()["cond"], maximum.coordinates.predictors()["cond"], atol=1e-4)

@@ -1,12 +1,15 @@
 """The likelihood row by row, as a function of the linear predictors, in plain Python."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from tmbpy.errors import model_error
 from tmbpy.regression.families.family import Family
 from tmbpy.regression.families.links import MEANS
+from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.likelihood import family_densities, with_zeros
 from tmbpy.regression.model.response import Response, chosen
 
@@ -14,6 +17,8 @@ from tmbpy.regression.model.response import Response, chosen
 Predictors = dict[str, Any]
 #: The step of a difference, as a share of a typical change in the predictor.
 STEP = 1e-3
+#: A longer one for five values, and by order their weights in a derivative.
+STENCIL_STEP, STENCIL = 0.01, np.linalg.inv(np.vander(np.arange(-2, 3), increasing=True) / [1, 1, 2, 6, 24])
 
 
 class RowLikelihood:
@@ -57,3 +62,45 @@ class RowLikelihood:
                 first, second = (ahead - behind) / (2 * step), np.abs(ahead - 2 * here + behind) / step**2
             is_defined = np.isfinite(first + second)
         return np.where(is_defined, first, 0), np.where(is_defined, second, 0)
+
+
+def row_derivatives(design: Design, unit: float) -> Callable[[np.ndarray, float | None], np.ndarray]:
+    """For a family without shapes: from the predictor and any log dispersion, each row's negative log density
+    and its first four derivatives by the predictor."""
+    family, response, size = design.family, design.response, design.response.y.size
+    y, weights, trials = response.y, response.weights, 1 if response.trials is None else response.trials
+
+    def gaussian(eta: np.ndarray, log_sd: Any) -> np.ndarray:
+        found, sd = np.zeros((5, size)), np.exp(log_sd) * (1 if response.scales is None else response.scales)
+        found[2] = weights / sd**2
+        found[1] = (eta - y) * found[2]
+        found[0] = (eta - y) * found[1] / 2 + weights * np.log(np.sqrt(2 * np.pi) * sd)
+        return found
+
+    def canonical(eta: np.ndarray, _: Any) -> np.ndarray:
+        """The density is exp(y η - b(η)), times what it is at 0."""
+        if family.has_trials:
+            variance = trials * (p := expit(eta)) * (q := 1 - p)
+            b, mean = trials * (np.logaddexp(0, eta) - np.log(2)), trials * p
+            higher = [variance, variance * (q - p), variance * (1 - 6 * p * q)]
+        else:
+            b, higher = (mean := np.exp(eta)) - 1, [mean] * 3
+        found = weights * np.array([b - y * eta, mean - y, *higher])
+        found[0] -= at_zero
+        return found
+
+    def by_differences(eta: np.ndarray, log_dispersion: float | None) -> np.ndarray:
+        step, others = STENCIL_STEP * unit, {"disp": log_dispersion} if family.dispersion else {}
+        around = eta + step * np.arange(-2, 3)[:, None]
+        values = fivefold.values({"cond": around.ravel()} | others).reshape(around.shape)
+        found = STENCIL / -(step ** np.arange(5.0))[:, None] @ (values - values[2])
+        found[0] = -values[2]
+        return found
+
+    if design.has_gaussian_residual:
+        return gaussian
+    if (family.name, design.link) in (("poisson", "log"), ("binomial", "logit")):
+        at_zero = RowLikelihood(family, design.link, response, []).values({"cond": np.zeros(size)})
+        return canonical
+    fivefold = RowLikelihood(family, design.link, response[np.tile(np.arange(size), 5)], [])
+    return by_differences

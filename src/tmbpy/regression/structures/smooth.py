@@ -145,7 +145,9 @@ class Smooth(RandomTerm):
 
     @staticmethod
     def root(given: Any, own: Any) -> Any:
-        return np.diag(deviations(given["penalties"], np.exp(own) if given["is_logarithmic"] else own).ravel())
+        return np.diag(
+            deviations(given["penalties"], np.exp(own) if given["is_logarithmic"] else own).ravel()
+        )
 
     @staticmethod
     def correlation_values(given: Any, own: Any, root: Any, sd: Any) -> Any:
