@@ -90,7 +90,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             type(value).__name__: _encode({f.name: getattr(value, f.name) for f in fields(value)}, arrays)
         }
     assert isinstance(value, sys.modules["scipy.sparse"].csc_array)
-    return {"sparse": _encode([value.data, value.indices, value.indptr], arrays)}
+    height = [value.shape[0]] * (value.shape[0] != value.shape[1])
+    return {"sparse": _encode([value.data, value.indices, value.indptr, *height], arrays)}
 
 
 def _decode(node: Any, arrays: Any) -> Any:
@@ -111,8 +112,8 @@ def _decode(node: Any, arrays: Any) -> Any:
         case "sparse":
             from scipy.sparse import csc_array
 
-            values, rows, starts = _decode(content, arrays)
-            matrix = csc_array((values, rows, starts), shape=(starts.size - 1,) * 2)
+            values, rows, starts, *height = _decode(content, arrays)
+            matrix = csc_array((values, rows, starts), shape=((*height, starts.size - 1)[0], starts.size - 1))
             matrix.check_format()
             return matrix
     return RECORDS[kind](**_decode(content, arrays))

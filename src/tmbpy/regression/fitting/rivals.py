@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.formula.wide import full_columns
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.structures.cells import Placement
@@ -150,7 +152,10 @@ class _LinearModel:
     def _add_up(self, rows: Placement, effects: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> None:
         """Sets the `sums` and the `total` of squares. The response is what the term adds, and an error."""
         part, shape = self.term.part, (rows.cells.max() + 1, rows.values.shape[1], -1)
-        X = self.coordinates.design.rows.X[part] @ self.coordinates.bases[part]
+        X, basis = self.coordinates.design.rows.held(part), self.coordinates.bases[part]
+        # The sparse columns of a wide design are taken as known.
+        self.moving = full_columns(X @ sparse.csc_array(basis)) if sparse.issparse(X) else slice(None)
+        X = X @ basis[:, self.moving]
         T = np.column_stack([X, effects + errors])
         weighted, Z = T * weights[:, None], rows.matrix(shape[0] * shape[1]).T
         ZZ, ZT, TT = Z @ (rows.values * weights[:, None]), Z @ weighted, T.T @ weighted
@@ -204,7 +209,8 @@ class _LinearModel:
                 found.append(min(past + int(made_up[past:].argmax()) + BEYOND, loss.size - 1))
         for k in found:
             name, covariance = PARAMETERS[self.term.part], rest @ rest.T + multiples[k] ** 2 * added @ added.T
-            moved = {name: self.parameters[name] + changes[k], "u": 0 * self.parameters["u"]}
+            moved = {name: self.parameters[name].copy(), "u": 0 * self.parameters["u"]}
+            moved[name][self.moving] += changes[k]
             yield self._start(covariance, factors[k]) | moved, self.places.tolist()
 
     def _start(self, covariance: np.ndarray, factor: float, correlation: float = 0.0) -> Parameters:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.functions import logit
 from tmbpy.regression.families.links import LINKS, MEANS, WITH_UNITS
 from tmbpy.regression.fitting.constraints import constrained
 from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.formula.wide import sparse_basis
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.likelihood import shapes_of
@@ -52,7 +54,7 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
             target = LINKS[link].of_mean(np.exp(target))
             target, units["disp"] = target + offsets.mean() - offsets.min(), DISPERSION_UNIT * target
         origins["disp"] = _least_squares(design, "disp", target + offsets - offsets.mean())
-    bases = {name: units[name] * part.span.basis for name, part in design.parts.items()}
+    bases = {name: units[name] * _working_basis(design, name) for name in design.parts}
     terms = [replace(t, basis=t.basis * units[t.part] / t.unit, unit=units[t.part]) for t in design.terms]
     for k, placement in design.rows.placements.items():
         if terms[k].part == "cond":
@@ -142,7 +144,7 @@ class _Regression:
     def _at(self, coefficients: np.ndarray, log_dispersion: float | None = None) -> _Guess:
         """By default at about the best dispersion."""
         rows = self.design.rows
-        eta = rows.offsets["cond"] + rows.X["cond"] @ coefficients
+        eta = rows.offsets["cond"] + rows.held("cond") @ coefficients
         if log_dispersion is None:
             log_dispersion = self._best_dispersion(eta) if self.design.family.dispersion else 0.0
         value = float(self.likelihood.values(self._predictors(eta, log_dispersion)).sum())
@@ -197,5 +199,11 @@ def _size(values: np.ndarray) -> float:
 
 
 def _least_squares(design: Design, part: str, target: np.ndarray | float) -> np.ndarray:
-    X, basis = design.rows.X[part], design.parts[part].span.basis
-    return basis @ ((target - design.rows.offsets[part]) @ (X @ basis)) / len(X)
+    X, basis = design.rows.held(part), design.parts[part].span.basis
+    rest = target - design.rows.offsets[part]
+    return basis @ (rest @ X @ basis if sparse.issparse(X) else rest @ (X @ basis)) / X.shape[0]
+
+
+def _working_basis(design: Design, part: str) -> np.ndarray:
+    X = design.rows.held(part)
+    return sparse_basis(X).toarray() if sparse.issparse(X) else design.parts[part].span.basis

@@ -1,21 +1,24 @@
 """Turns terms into the columns of a design matrix, with R's contrasts, names and order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.regression.formula.spelling import are_measurements, read_numbers
 from tmbpy.regression.formula.syntax import Node
 from tmbpy.regression.formula.terms import Terms, is_smooth, smooth_name
 from tmbpy.regression.formula.values import Basis, Factor, Frame, Value, as_factor, numbers
+from tmbpy.regression.formula.wide import MOST_FILLED, WIDE, row_products
 
-#: A design is dense, and its Hessian costs the square of this for each row.
-MOST_COLUMNS = 2000
+#: The covariance of the coefficients is dense, and takes time in proportion to the cube of this.
+MOST_COLUMNS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +37,12 @@ class Coding:
     def name(self) -> str:
         return smooth_name(self.variable) if is_smooth(self.variable) else str(self.variable)
 
-    def apply(self, value: Value) -> np.ndarray:
+    def apply(self, value: Value, form: Callable[[np.ndarray], Any] = np.asarray) -> Any:
+        """A row for each value, as an array or in another `form`."""
         if isinstance(value, Basis):
-            return value.columns
+            return form(value.columns)
         if self.levels is None or self.matrix is None:
-            return numbers_of(self.variable, value, self.mark)[:, None]
+            return form(numbers_of(self.variable, value, self.mark)[:, None])
         given = as_factor(value)
         codes = given.with_levels(self.levels).codes
         for code in given.codes[codes < 0][:1]:
@@ -47,7 +51,7 @@ class Coding:
                 ValueError,
                 f"{self.variable} has the new level {given.levels[code]!r}. The fit knows {known}.",
             )
-        return self.matrix[codes]
+        return form(self.matrix)[codes]
 
 
 def numbers_of(variable: Node | str, value: Value, mark: str = "") -> np.ndarray:
@@ -99,6 +103,18 @@ class Columns:
             owner = ":".join(str(coding.variable) for coding in codings)
             found += [owner] * prod(len(coding.suffixes) for coding in codings)
         return found
+
+    def held_matrix(self, frame: Frame, length: int) -> Any:
+        """`matrix`, but sparse if it is wide and mostly 0."""
+        if len(self.names) < WIDE:
+            return self.matrix(frame, length)
+        blocks = [sparse.csr_array(np.ones((length, int(self.has_intercept))))]
+        for codings in self.codings:
+            blocks.append(
+                reduce(row_products, (each.apply(frame[each.variable], sparse.csr_array) for each in codings))
+            )
+        matrix = sparse.hstack(blocks, format="csc")
+        return matrix if matrix.nnz < MOST_FILLED * prod(matrix.shape) else matrix.toarray()
 
     def matrix(self, frame: Frame, length: int) -> np.ndarray:
         matrix = np.ones((length, len(self.names)), order="F")

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from tmbpy.objective.layout import listed
+from tmbpy.regression.formula.wide import triangle
 
 #: A column adds nothing if what is new in it is within these shares of its spread and of its size.
 OF_SPREAD, OF_SIZE = 1e-7, 1e-13
@@ -29,7 +31,16 @@ class Span:
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, has_intercept: bool) -> Self:
+    def of(cls, X: Any, has_intercept: bool) -> Self:
+        if sparse.issparse(X):
+            R = triangle(X)
+            is_kept = R.diagonal() != 0
+            return cls._from(
+                R[is_kept],
+                np.flatnonzero(is_kept).tolist(),
+                np.flatnonzero(~is_kept).tolist(),
+                np.linalg.norm(R, axis=0),
+            )
         # X = QR, so the columns of R have the same lengths and angles, and are short.
         R = np.linalg.qr(X, mode="r") / np.sqrt(len(X))
         sizes, kept, dropped = np.linalg.norm(R, axis=0), list[int](), list[int]()
@@ -41,7 +52,10 @@ class Span:
             if (length := np.linalg.norm(rest)) > tolerances[k]:
                 axes[k] = rest / length
             (kept if length > tolerances[k] else dropped).append(k)
-        coordinates = axes[kept] @ R
+        return cls._from(axes[kept] @ R, kept, dropped, sizes)
+
+    @classmethod
+    def _from(cls, coordinates: np.ndarray, kept: list[int], dropped: list[int], sizes: np.ndarray) -> Self:
         basis = solve_triangular(coordinates[:, kept], np.eye(len(kept)))
         return cls(kept, dropped, basis, basis @ coordinates[:, dropped], sizes)
 
@@ -61,11 +75,12 @@ class Span:
         sources = [names[self.sources[j]] for j in np.flatnonzero(shares > NOTABLE)]
         return f"{names[k]} follows from {listed(sources, 6)}"
 
-    def beyond(self, X: np.ndarray) -> list[int]:
+    def beyond(self, X: Any) -> list[int]:
         """The dropped columns that in these rows do not follow from the others."""
         if not self.dropped:
             return []
         given, kept = X[:, self.dropped], X[:, self.sources]
+        given = given.toarray() if sparse.issparse(given) else given
         sizes = np.abs(given) + np.abs(kept) @ np.abs(self.recipes) + self.sizes[self.dropped]
         is_off = (np.abs(given - kept @ self.recipes) > NOTABLE * sizes).any(axis=0)
         return [self.dropped[k] for k in np.flatnonzero(is_off)]

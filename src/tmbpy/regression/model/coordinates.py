@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from tmbpy.inference import SdReport, sdreport
 from tmbpy.objective import Objective, make_adfun
@@ -183,10 +184,16 @@ class Coordinates:
             "disp_link": design.options.disp_link,
             "ranges": [list(each) for each in design.family.shapes.values()],
             "terms": self._terms_data(),
-            "coordinates": {p: {"origin": self.origins[p], "basis": self.bases[p]} for p in design.parts},
+            "coordinates": {
+                p: {"origin": self.origins[p], "basis": self._basis(p, design.rows.held(p))}
+                for p in design.parts
+            },
             "priors": priors,
             "dispersion": counts["coefficients"] - 1 if counts["dispersion"] else None,
         }
+
+    def _basis(self, part: str, X: Any) -> Any:
+        return sparse.csc_array(self.bases[part]) if sparse.issparse(X) else self.bases[part]
 
     def _parts_data(self, rows: Rows, counted: np.ndarray | None = None) -> dict[str, Any]:
         parts = {}
@@ -194,7 +201,7 @@ class Coordinates:
             offset = rows.offsets[part] + X @ self.origins[part] + self.dispersion_offset * (part == "disp")
             is_constant = self.design.is_constant(part)
             own = None if part == "zi" or is_constant else counted
-            given = {"X": X @ self.bases[part], "offset": offset, "Z": rows.Z.get(part)}
+            given = {"X": X @ self._basis(part, X), "offset": offset, "Z": rows.Z.get(part)}
             parts[part] = {name: chosen(item, own) for name, item in given.items()}
             link = self.design.options.disp_link if part == "disp" else "log"
             parts[part] |= {"is_constant": is_constant, "link": link}

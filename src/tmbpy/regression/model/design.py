@@ -7,7 +7,7 @@ logarithm of the family's dispersion, or for another link of it.
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from tmbpy.regression.formula.terms import Terms
 from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Table, Value
 from tmbpy.regression.formula.variables import Frame, Variables
+from tmbpy.regression.formula.wide import Matrices
 from tmbpy.regression.model.options import Options
 from tmbpy.regression.model.response import Response
 from tmbpy.regression.structures.cells import Placement
@@ -43,7 +44,7 @@ class Part:
         """The columns of its matrix that the fit keeps, and the sum of the offsets."""
         offsets = (numbers_of(f"The offset {variable}", frame[variable]) for variable in self.terms.offsets)
         kept = matrix[:, self.span.kept] if len(self.span.kept) < matrix.shape[1] else matrix
-        return kept, sum(offsets, np.zeros(len(matrix)))
+        return kept, sum(offsets, np.zeros(matrix.shape[0]))
 
 
 class Slot(NamedTuple):
@@ -67,6 +68,13 @@ class Rows:
     placements: dict[int, Placement]
     #: If sums of their predictions are wanted, a row of weights for each sum.
     totals: sparse.csr_array | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "X", Matrices(self.X.items()))
+
+    def held(self, part: str) -> Any:
+        """The design of a part, which is sparse if it is wide. `X[part]` is always an array."""
+        return dict.__getitem__(self.X, part)
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -194,7 +202,7 @@ class Design:
         frame, positions = Variables(table, self.states).complete(variables)
         X, offsets = {}, {}
         for name, part in parts.items():
-            matrix = part.columns.matrix(frame, 1 if self.is_constant(name) else positions.size)
+            matrix = part.columns.held_matrix(frame, 1 if self.is_constant(name) else positions.size)
             if lost := listed([part.columns.names[k] for k in part.span.beyond(matrix)]):
                 raise model_error(ValueError, f"newdata needs {lost}, which the fit could not estimate")
             X[name], offsets[name] = part.fixed_effects(matrix, frame)

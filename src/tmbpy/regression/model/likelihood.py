@@ -192,7 +192,10 @@ def quantity_values(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> A
     """By kind, and in the units of the data."""
     in_units, deviations, correlations = [], [], []
     for part, given in setup["coordinates"].items():
-        in_units.append(given["origin"] + (given["basis"] * coefficients[part]).sum(axis=1))
+        if len(coefficients[part]):
+            in_units.append(given["origin"] + given["basis"] @ coefficients[part])
+        else:
+            in_units.append(given["origin"])
     for term in setup["terms"]:
         root = covariance_root(term, theta)
         sd = np.sqrt((root * root).sum(axis=1) + LEAST_VARIANCE)

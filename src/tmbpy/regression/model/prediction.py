@@ -34,7 +34,7 @@ def predict(coordinates: Coordinates, newdata: Any, kind: str, random: bool | No
     design = coordinates.design
     parts, is_random = parts_for(design, kind), not design.has_no_residual if random is None else random
     if newdata is None:
-        rows, index = replace(design.rows, X={part: design.rows.X[part] for part in parts}), design.index
+        rows, index = replace(design.rows, X={part: design.rows.held(part) for part in parts}), design.index
         results = _predicted(coordinates, rows if is_random else rows.without_random(), kind, se)
     else:
         table = Table(newdata, "newdata")

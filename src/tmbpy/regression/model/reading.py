@@ -68,7 +68,7 @@ def read_design(
     parts, X, offsets = {}, {}, {}
     for name, terms in expanded.items():
         columns = Columns.of(terms, frame)
-        matrix = columns.matrix(frame, 1 if is_constant(name, terms) else positions.size)
+        matrix = columns.held_matrix(frame, 1 if is_constant(name, terms) else positions.size)
         span = _span(formulas[name], columns, matrix)
         parts[name] = Part(
             formulas[name], terms, columns, span.without_intercept() if family.levels else span
