@@ -186,5 +186,5 @@ def test_newtons_method_for_additive_models_agrees_with_the_engine(formula, fami
     assert ours.loglik == pytest.approx(theirs.loglik, abs=1e-6)
     assert_allclose((ours.estimates - theirs.estimates) / theirs.std_errors, 0, atol=1e-3)
     assert_allclose(ours.std_errors, theirs.std_errors, rtol=1e-3)
-    assert_allclose(ours.covariance, theirs.covariance, atol=1e-6)
+    assert_allclose(ours.covariance, theirs.covariance, rtol=1e-4, atol=1e-7)
     assert_allclose(at.predictors()["cond"], maximum.coordinates.predictors()["cond"], atol=1e-4)

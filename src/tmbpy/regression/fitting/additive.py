@@ -1,7 +1,7 @@
 """Additive models by Newton's method on the Laplace approximation, with its exact Hessian.
 
 Where smooths are the only random terms, every row touches every effect. A few products of dense matrices then
-do what the engine does entry by entry (Wood, Pya and Säfken, 2016). Anything but a plain maximum is left to it.
+do what the engine does entry by entry (Wood, Pya and Säfken, 2016). All but a plain maximum is left to it.
 """
 
 from collections.abc import Iterator
@@ -97,7 +97,7 @@ class _Search(Predictor):
         return None
 
     def _scans(self, theta: np.ndarray) -> Iterator[np.ndarray]:
-        """Batches of other values: for each deviation alone, and on a coarser grid for a tensor's together."""
+        """Batches of other values: for each deviation alone, and on a coarser grid for a tensor's two."""
         for term, own, _ in self.coordinates.design.rows.slots:
             for curve in own.reshape(len(term.learnt["curves"]), -1):
                 grids = [([k], SCANNED[:, None]) for k in curve]

@@ -14,7 +14,7 @@ from scipy.linalg import null_space
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula import splines
-from tmbpy.regression.formula.columns import MOST_COLUMNS, Coding, numbers_of
+from tmbpy.regression.formula.columns import Coding, numbers_of
 from tmbpy.regression.formula.syntax import Call, Node
 from tmbpy.regression.formula.terms import smooth_name
 from tmbpy.regression.formula.transforms import State
@@ -22,6 +22,8 @@ from tmbpy.regression.formula.values import Basis, Factor, Frame, Value
 
 BASES = ("tp", "cr", "ps", "cc")
 OPTIONS = ("k", "bs", "m", "by", "fx", "knots")
+#: The columns of a smooth are dense, and a fit takes the cube of their number.
+MOST_COLUMNS = 2000
 MARGIN_SIZE = 5  # the default k for each variable of a tensor product
 
 
