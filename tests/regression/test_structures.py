@@ -222,6 +222,17 @@ def test_a_structure_at_its_limit_is_the_simpler_model(term, limit):
         assert fit.loglik == pytest.approx(simpler.loglik, abs=0.01) and fit.singular_terms == ["id"]
 
 
+@pytest.mark.parametrize("smoothness", [0.2, 1.5, 40])
+def test_a_matern_of_many_places_is_exact_between_its_tabulated_distances(smoothness):
+    places, y = np.random.default_rng(0).uniform(0, 9, (40, 2)), np.sin(np.arange(40))
+    theta, data = np.log([1, smoothness**-0.5, smoothness]), {"a": places[:, 0], "b": places[:, 1], "y": y}
+    held = {"map": {"theta": [None] * 3, "beta_disp": [None]}, "start": {"theta": theta}}
+    V = (1 - 1e-8) * matern(cdist(places, places) * smoothness**0.5 + 1e-3 * np.eye(40), smoothness)
+    np.fill_diagonal(V, 2)
+    fit = tmb.glmm("y ~ mat(pos(a, b) + 0 | 1)", data, **held)
+    assert fit.loglik == pytest.approx(multivariate_normal.logpdf(y - fit.coef.iloc[0, 0], cov=V), abs=1e-9)
+
+
 def test_a_pedigree_stays_sparse():
     size, rng = 20_000, np.random.default_rng(0)
     children = np.arange(100, size)

@@ -83,7 +83,7 @@ class Coordinates:
         if is_given_variances:
             codes = {name: each if name == "beta" else each * np.nan for name, each in codes.items()}
         return make_adfun(
-            likelihood.model_of(design.family),
+            likelihood.model_of(design.family, design.terms),
             {"y": y, "fitted": fitted, "setup": setup, "new": self._parts_data(new) if new else None},
             parameters,
             random=["beta", "u"] if self.reml or is_given_variances else ["u"],
@@ -208,7 +208,10 @@ class Coordinates:
         return parts
 
     def _terms_data(self) -> list[dict[str, Any]]:
+        """With their functions, in whose place a compiled model puts its own."""
         return [
-            term.data | {"parameters": parameters, "first": effects.start, "last": effects.stop}
+            term.data
+            | {"functions": likelihood.FUNCTIONS[term.name]}
+            | {"parameters": parameters, "first": effects.start, "last": effects.stop}
             for term, parameters, effects in self.design.rows.slots
         ]

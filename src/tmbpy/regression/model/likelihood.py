@@ -4,7 +4,7 @@ A formula reaches it only as data, so a family compiles once. The random effects
 each term's are multiplied by a root of its covariance to give b. A variance of 0 is then an ordinary point.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -18,29 +18,33 @@ from tmbpy.regression.families.links import FAR, MEANS, bounded, mean_as
 from tmbpy.regression.families.ordinal import Ordinal, probabilities
 from tmbpy.regression.families.registry import FAMILIES, BuiltIn
 from tmbpy.regression.model.priors import log_prior
-from tmbpy.regression.structures import STRUCTURES
+from tmbpy.regression.structures import STRUCTURES, RandomTerm
 
 LEAST_VARIANCE = 1e-200  # keeps the derivatives of a deviation finite at a variance of exactly 0
-# The language has no classes, so the model finds a structure's functions by its name.
-ROOTS = {name: structure.root for name, structure in STRUCTURES.items()}
-COMPLETIONS = {name: structure.completed for name, structure in STRUCTURES.items()}
-LOG_DENSITIES = {name: structure.log_density for name, structure in STRUCTURES.items()}
-CORRELATIONS = {name: structure.correlation_values for name, structure in STRUCTURES.items()}
+#: The language has no classes, so a model finds a structure's functions by its name.
+FUNCTIONS = {
+    name: {key: getattr(structure, key) for key in ("root", "completed", "log_density", "correlation_values")}
+    for name, structure in STRUCTURES.items()
+}
+#: The others would double the time to compile a family, so they are in a second model.
+COMMON = ("us", "diag", "ar1", "smooth")
 
 
-def model_of(family: Family) -> Callable[..., Any] | Program:
+def model_of(family: Family, terms: Iterable[RandomTerm]) -> Callable[..., Any] | Program:
     """To translate takes most of a small fit's time, but a user's own family may change between fits."""
+    structures = COMMON if all(term.name in COMMON for term in terms) else tuple(STRUCTURES)
     if not isinstance(family, BuiltIn):
-        return _written(family)
-    return _translated(FAMILIES[family.name]).rebuilt()  # the cache may have been emptied
+        return _written(family, structures)
+    return _translated(FAMILIES[family.name], structures).rebuilt()  # the cache may have been emptied
 
 
 @cache
-def _translated(family: Family) -> Program:
-    return compile_model(_written(family))
+def _translated(family: Family, structures: tuple[str, ...]) -> Program:
+    return compile_model(_written(family, structures))
 
 
-def _written(family: Family) -> Callable[..., Any]:
+def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
+    functions = {name: FUNCTIONS[name] for name in structures}
     log_density, mean, form = family.log_density, family.mean, family.mean_form
     by_category = probabilities if isinstance(family, Ordinal) else None
 
@@ -58,6 +62,7 @@ def _written(family: Family) -> Callable[..., Any]:
         u: Any,
     ) -> Any:
         coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
+        setup = setup | {"terms": _with_functions(setup["terms"], functions)}
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted["parts"], coefficients, b)
         shapes = shapes_of(setup["ranges"], psi)
@@ -75,7 +80,7 @@ def _written(family: Family) -> Callable[..., Any]:
             values = prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes)
             adreport(prediction=values if setup["totals"] is None else setup["totals"] @ values)
         report(b=b)
-        total = (fitted["weights"] * densities).sum() + effects_log_density(setup["terms"], theta, u)
+        total = (fitted["weights"] * densities).sum() + _terms_log_density(setup["terms"], theta, u)
         return -total - priors_log_density(setup, coefficients, theta, shapes)
 
     return glmm
@@ -149,9 +154,13 @@ def prediction(kind: str, link: str, mean: Any, form: str, eta: Any, shapes: Any
     return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu
 
 
+def _with_functions(terms: Any, functions: Any) -> Any:
+    return [term | {"functions": functions[term["structure"]]} for term in terms]
+
+
 def covariance_root(term: Any, theta: Any) -> Any:
     """A matrix R for which the effects of a cell have covariance R Rᵀ."""
-    root = ROOTS[term["structure"]](term, theta[term["parameters"]])
+    root = term["functions"]["root"](term, theta[term["parameters"]])
     if term["is_diagonal"]:
         return np.diag(term["basis"].diagonal() * root.diagonal())
     # Row by row and without the zeros of the basis, so that those of the root stay known.
@@ -162,7 +171,7 @@ def effects(terms: Any, theta: Any, u: Any) -> Any:
     b = np.zeros(len(u))
     for term in terms:
         root = covariance_root(term, theta)
-        unit = COMPLETIONS[term["structure"]](
+        unit = term["functions"]["completed"](
             term, theta[term["parameters"]], u[term["first"] : term["last"]]
         )
         unit = unit.reshape(-1, len(root))[:, : root.shape[1]]
@@ -172,10 +181,15 @@ def effects(terms: Any, theta: Any, u: Any) -> Any:
 
 
 def effects_log_density(terms: Any, theta: Any, u: Any) -> Any:
+    """For a model of its own."""
+    return _terms_log_density(_with_functions(terms, FUNCTIONS), theta, u)
+
+
+def _terms_log_density(terms: Any, theta: Any, u: Any) -> Any:
     total = 0.0
     for term in terms:
         own = theta[term["parameters"]]
-        total += LOG_DENSITIES[term["structure"]](term, own, u[term["first"] : term["last"]])
+        total += term["functions"]["log_density"](term, own, u[term["first"] : term["last"]])
     return total
 
 
@@ -200,6 +214,8 @@ def quantity_values(setup: Any, coefficients: Any, theta: Any, shapes: Any) -> A
         root = covariance_root(term, theta)
         sd = np.sqrt((root * root).sum(axis=1) + LEAST_VARIANCE)
         deviations.extend(sd[term["reported"]])
-        correlations.extend(CORRELATIONS[term["structure"]](term, theta[term["parameters"]], root, sd))
+        correlations.extend(
+            term["functions"]["correlation_values"](term, theta[term["parameters"]], root, sd)
+        )
     values = {"coefficients": np.concatenate(in_units), "sd": np.array(deviations)}
     return values | {"correlation": np.array(correlations), "shape": np.array(shapes)}

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.special import gammaln, kve
 
@@ -29,6 +30,9 @@ NUGGET = 1e-8
 #: The greatest smoothness of `mat`, which is then all but `gau`; and the first.
 SMOOTHEST, FIRST_SMOOTHNESS = 50.0, 1.0
 AT_SMOOTHEST = 1e-3  # the parameter of the smoothness below which it is at that limit
+#: Bessel functions are taken at this step in the log distance, and polynomials through so many of those
+#: values give the rest to 1e-12.
+TABLE_STEP, TABLE_ORDER = 0.05, 8
 
 
 class Distance(RandomTerm):
@@ -77,7 +81,7 @@ class Distance(RandomTerm):
         return [START, float(np.log(nearest * np.median(self.data["distances"])) / 2)]
 
     def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
-        start, is_lost = self.start, bool(self.to_hold(own, is_doubtful=True))
+        start, is_lost = self.start, bool(Distance.to_hold(self, own, is_doubtful=True))
         return [[START, start[1] + shift, *start[2:]] for shift in (-1.5, 1.5) if is_lost]
 
     @property
@@ -123,7 +127,7 @@ class Distance(RandomTerm):
 
     @staticmethod
     def log_density(given: Any, own: Any, u: Any) -> Any:
-        values = np.append(1.0, _kernel(given, own, given["distances"]))
+        values = np.append(1.0, _kernel(given, own, given["distances"], given.get("table")))
         total = dnorm(u[given["fitted"] :], log=True).sum()
         for block in given["blocks"]:
             total += dmvnorm(u[block["cells"]], 0, values[block["codes"]], log=True).sum()
@@ -198,6 +202,10 @@ class Matern(Distance):
     def correlations(self) -> list[Correlation]:
         return [*super().correlations, Correlation(self.names[0], 2, POSITIVE, 0, kind="smoothness")]
 
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return (given := super().data) | {"table": _table(given["distances"])}
+
     def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         own[1:] = np.log(_shape(self.data, own))
         return super().logarithmic(own, u, leading)
@@ -214,14 +222,31 @@ def _shape(given: Any, own: Any) -> Any:
     return np.array([np.exp(own[1]) / np.sqrt(2 * smoothness), smoothness])
 
 
-def _kernel(given: Any, own: Any, distances: Any) -> Any:
+def _kernel(given: Any, own: Any, distances: Any, table: Any = None) -> Any:
     """The correlations of distinct places."""
     shape = _shape(given, own)
     x = distances * (1 / shape[0])
     if given["structure"] != "mat":
         return (1 - NUGGET) * np.exp(-x if given["structure"] == "exp" else -x * x)
-    nu = shape[1]
-    return np.exp(np.log(1 - NUGGET) + (1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(x) - x) * kve(nu, x)
+    nu, at = shape[1], x if table is None else table["distances"] * (1 / shape[0])
+    smooth = np.log(1 - NUGGET) + (1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(at) + np.log(kve(nu, at))
+    return np.exp((smooth if table is None else table["weights"] @ smooth) - x)
+
+
+def _table(distances: np.ndarray) -> dict[str, Any] | None:
+    """Fewer distances, and the weights that interpolate a smooth function of the logarithm between those."""
+    places = np.log(distances / distances[0]) / TABLE_STEP
+    firsts, around = places.astype(int), np.arange(TABLE_ORDER) - (TABLE_ORDER // 2 - 1)
+    if 2 * (count := firsts[-1] + TABLE_ORDER) > distances.size:
+        return None
+    weights = np.vander(places - firsts, TABLE_ORDER) @ np.linalg.inv(np.vander(around))
+    columns, starts = firsts[:, None] + np.arange(TABLE_ORDER), np.arange(distances.size + 1) * TABLE_ORDER
+    return {
+        "distances": distances[0] * np.exp((np.arange(count) + around[0]) * TABLE_STEP),
+        "weights": sparse.csr_array(
+            (weights.ravel(), columns.ravel(), starts), shape=(distances.size, count)
+        ),
+    }
 
 
 def _correlations(given: Any, own: Any, pairs: Any) -> Any:
