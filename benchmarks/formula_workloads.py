@@ -120,7 +120,7 @@ SMOOTHS = {
     "tp": "s(x) + s(z)",
     **{basis: f's(x, bs = "{basis}") + s(z, bs = "{basis}")' for basis in ("cr", "ps", "cc")},
     "by": 'f + s(x, by = f, bs = "cr")',
-    "tensor": "t2(x, z)",
+    "tensor": "te(x, z)",
 }
 
 

@@ -2,6 +2,7 @@
 #include "library/math/formula.hpp"
 #include "library/math/node.hpp"
 #include "library/math/root.hpp"
+#include "library/math/short_compois.hpp"
 #include "library/math/stirling.hpp"
 
 namespace tmbpy::stats {
@@ -32,11 +33,6 @@ class LogSum {
 
  private:
   T reference_, sum_, moment_;
-};
-
-template <class T>
-struct Summary {
-  T log_sum, log_mean;
 };
 
 // log(j^j e^-j / j!): the log Poisson probability of j when that is the mean.
@@ -128,6 +124,8 @@ constexpr auto tweedie_formula = [](const auto& log_precision, const auto& p) {
   return sum_over_peak(log_precision - log(2 - p), 1 + shape, 1, weight).log_sum;
 };
 
+thread_local ShortCompois short_compois;
+
 template <class T>
 Summary<T> compois_summary(const T& log_mode, const T& nu) {
   if (!is_shape(nu.value())) return {undefined, undefined};
@@ -136,12 +134,14 @@ Summary<T> compois_summary(const T& log_mode, const T& nu) {
 }
 
 constexpr auto compois_formula = [](const auto& log_mode, const auto& nu) {
+  if (const auto found = short_compois.summary(log_mode * nu, nu)) return found->log_sum - nu * exp(log_mode);
   return compois_summary(log_mode, nu).log_sum;
 };
 
 // Of λ^j / j!^ν. Where λ is below 1 the terms fall from the first on, and ν may go to 0, the geometric limit.
 template <class T>
 Summary<T> compois_by_rate(const T& log_rate, const T& nu) {
+  if (const auto found = short_compois.summary(log_rate, nu)) return *found;
   if (!(log_rate.value() < 0)) {
     const Summary<T> summary = compois_summary(log_rate / nu, nu);
     return {summary.log_sum + nu * exp(log_rate / nu), summary.log_mean};
