@@ -15,15 +15,18 @@ from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
 
 #: In standard errors: a move of an estimate for which Laplace's is given up, and one at which nodes suffice.
-NOTABLE, SETTLED = 0.1, 0.01
+#: The second is half of the hundredth that is promised, since the finer rule has an error too.
+NOTABLE, SETTLED = 0.1, 0.005
 #: The rules that are tried. Those of fewer than four nodes have an error of the same order as Laplace's.
-NODES = (5, 9, 15, 25, 41, 67, 111, 200)
+NODES = (4, 6, 9, 14, 21, 31, 47, 71, 119, 200)
 #: Unasked, clusters of up to so many dimensions are integrated, on grids of up to so many points.
 DEEPEST, MOST_POINTS = 4, 10_000
 #: The rules that are compared at one point. Far from the maximum, more may be needed than will be there.
-STRIDE = 3
+STRIDE = 4
+#: In standard errors, a move over which the rules need not be compared again.
+NEARBY = 0.5
 #: The nodes with which a fit starts again, if Laplace's has not converged.
-RESCUE = 25
+RESCUE = 21
 #: The share of an estimate below which a move is rounding. A correlation of 1 has an error as small.
 ROUNDING = 1e-8
 
@@ -82,35 +85,52 @@ def integrated(laplace: Maximum, start: Coordinates) -> Maximum:
     rules = [*(each for each in NODES if each < most), most]
     with suppress(ModelError):  # a family may have no density at the far nodes
         best = laplace if laplace.fit.converged else with_nodes(laplace, min(RESCUE, most), start)
-        if best.fit.converged and (best is not laplace or _move(best, 1, rules[0]) > NOTABLE):
-            return _with_enough_nodes(best, rules)
+        gauge = _Gauge(best)
+        if best.fit.converged and (best is not laplace or gauge.move(1, rules[0]) > NOTABLE):
+            best = _with_enough_nodes(gauge, rules)
+            if best.fit.converged or any(each.kind == "infinite" for each in best.fit.findings):
+                return best
+            remark = "Laplace's approximation is off here, but the fit by quadrature has not converged."
+            return replace(laplace, remark=remark)
     return laplace
 
 
-def _with_enough_nodes(best: Maximum, rules: list[int]) -> Maximum:
-    """Nodes are added at one point until they agree, since a gradient costs far less than a fit."""
+class _Gauge:
+    """Compares rules at one maximum, since a gradient costs far less than a fit."""
+
+    def __init__(self, maximum: Maximum) -> None:
+        self.maximum, self._gradients = maximum, {maximum.obj.quadrature: maximum.fit.gradient}
+
+    def move(self, fewer: int, more: int) -> float:
+        """By Newton's step, how far the further nodes would move any estimate, in its standard errors."""
+        obj, par, report = self.maximum.obj, self.maximum.fit.par, self.maximum.report
+        for nodes in {fewer, more} - self._gradients.keys():
+            self._gradients[nodes] = obj.with_quadrature(nodes).gr(par)
+        step = np.nan_to_num(report.cov_fixed) @ (self._gradients[fewer] - self._gradients[more])
+        if not np.isfinite(step).all():
+            raise model_error(ValueError, "The likelihood has no value at some nodes of the quadrature")
+        workspace = obj.evaluator.at(point := obj.defined_point(par))
+        here, there = (workspace.report_values(obj.recordings.join(x, point.mode)) for x in (par, par + step))
+        errors = np.concatenate([np.ravel(each) for each in report.std_errors("report").values()])
+        moves = np.abs(there - here)
+        with np.errstate(all="ignore"):
+            return float(np.nanmax(np.where(moves > ROUNDING * np.abs(here), moves / errors, 0), initial=0))
+
+
+def _with_enough_nodes(gauge: _Gauge, rules: list[int]) -> Maximum:
     while True:
-        ahead = [each for each in rules if each >= best.coordinates.quadrature][:STRIDE]
-        nodes = next((now for now, more in pairwise(ahead) if _move(best, now, more) < SETTLED), ahead[-1])
-        if nodes == best.coordinates.quadrature:
+        now = gauge.maximum.coordinates.quadrature
+        ahead = [each for each in rules if each >= now][:STRIDE]
+        enough = next((fewer for fewer, more in pairwise(ahead) if gauge.move(fewer, more) < SETTLED), None)
+        if enough == now:
+            return gauge.maximum
+        if ahead == [now]:
             break
-        best = with_nodes(best, nodes)
-    if nodes == rules[-1] and (move := _move(best, *rules[-2:])) >= SETTLED:
-        text = f"The last nodes, up to the {nodes} that are taken unasked, moved an estimate by {move:.2g}"
-        best = replace(best, remark=f"{text} of its standard error.")
-    return best
-
-
-def _move(maximum: Maximum, fewer: int, more: int) -> float:
-    """By Newton's step, how far the further nodes would move any estimate, in its standard errors."""
-    obj, par, report = maximum.obj, maximum.fit.par, maximum.report
-    first, second = (obj.with_quadrature(n) if n != obj.quadrature else obj for n in (fewer, more))
-    point, step = obj.defined_point(par), np.nan_to_num(report.cov_fixed) @ (first.gr(par) - second.gr(par))
-    if not np.isfinite(step).all():
-        raise model_error(ValueError, "The likelihood has no value at some nodes of the quadrature")
-    workspace = obj.evaluator.at(point)
-    here, there = (workspace.report_values(obj.recordings.join(x, point.mode)) for x in (par, par + step))
-    errors = np.concatenate([np.ravel(each) for each in report.std_errors("report").values()])
-    moves = np.abs(there - here)
-    with np.errstate(all="ignore"):
-        return float(np.nanmax(np.where(moves > ROUNDING * np.abs(here), moves / errors, 0), initial=0))
+        best = with_nodes(gauge.maximum, enough or ahead[-1])
+        if enough and gauge.move(now, enough) < NEARBY:
+            return best
+        gauge = _Gauge(best)
+    if (move := gauge.move(*rules[-2:])) < SETTLED:
+        return gauge.maximum
+    text = f"The last nodes, up to the {now} that are taken unasked, moved an estimate by {move:.2g}"
+    return replace(gauge.maximum, remark=f"{text} of its standard error.")

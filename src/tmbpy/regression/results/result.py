@@ -190,9 +190,11 @@ class Glmm(Fitted):
 
     def _coefficients(self, part: str) -> pd.DataFrame:
         wanted = ("coefficients", PARAMETERS[part])
-        table = _table([q for q in self._quantities if (q.kind, q.parameter) == wanted])
-        z = table["estimate"] / table["std_error"]
-        return table.assign(z=z, p=2 * ndtr(-z.abs())).set_axis(self.design.names(part))
+        rows = [(q.estimate, q.std_error) for q in self._quantities if (q.kind, q.parameter) == wanted]
+        estimates, errors = np.reshape(rows, (-1, 2)).T
+        with np.errstate(all="ignore"):
+            columns = np.c_[estimates, errors, (z := estimates / errors), 2 * ndtr(-np.abs(z))]
+        return pd.DataFrame(columns, self.design.names(part), ["estimate", "std_error", "z", "p"])
 
     def _named(self, name: str) -> list[Quantity]:
         if found := [each for each in self._quantities if each.name == name]:
