@@ -41,16 +41,22 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
   };
   for (std::uint32_t k = 0; k < summands.size(); ++k) claim(summands[k], k);
   std::vector<Index> sizes(summands.size());
+  std::vector<bool> has_solver(summands.size());
   for (auto id = static_cast<NodeId>(owners.size()); id-- > 0;) {
     if (owners[id] == no_node || !varies[id]) continue;
     ++sizes[owners[id]];
+    if (graph[id].op == Op::application &&
+        subgraph_of(graph.application(graph[id]))->application_with_lanes() != no_node)
+      has_solver[owners[id]] = true;
     for (const NodeId operand : graph.operands(id)) claim(operand, owners[id]);
   }
   poll_interrupt();
 
   const std::vector<std::uint32_t> leaders = std::move(components).leaders();
-  for (std::uint32_t k = 0; k < summands.size(); ++k)
+  for (std::uint32_t k = 0; k < summands.size(); ++k) {
     if (leaders[k] != k) sizes[leaders[k]] += sizes[k];
+    if (has_solver[k]) has_solver[leaders[k]] = true;
+  }
   Partition result;
   std::vector<std::size_t> piece_of(summands.size());
   Index filled = piece_size, large_count = 0;
@@ -58,8 +64,9 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
     if (leaders[k] == k) {
       if (filled >= (large_count % side_by_side == 0 ? 1 : side_by_side) * piece_size)
         result.pieces.emplace_back(), filled = large_count = 0;
-      large_count += sizes[k] > large_component;
-      filled += sizes[k];
+      // Solvers take nearly all the time, so a piece has as many subjects with them as fill their lanes.
+      large_count += !has_solver[k] && sizes[k] > large_component;
+      filled += has_solver[k] ? piece_size / block_size + 1 : sizes[k];
       result.operation_count += sizes[k];
       piece_of[k] = result.pieces.size() - 1;
     }
