@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "numeric/dense/dense.hpp"
+#include "numeric/sparse/elimination.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -31,9 +33,11 @@ constexpr double within_target = 0.5;         // an old factor misjudges lengths
 constexpr std::size_t most_corrections = 12;  // each adds four passes over the effects to every step
 
 // Damping, in multiples of each row's absolute sum.
-constexpr double first_damping = 1e-3, least_damping = 1e-12;  // the least still outweighs rounding
-constexpr double most_damping = 100;                           // far more than any finite matrix needs
-constexpr double damping_growth = 4;                           // each trial costs a factorisation
+constexpr double first_damping = 1e-3, least_damping = 1e-12;   // the least still outweighs rounding
+constexpr double most_damping = 100;                            // far more than any finite matrix needs
+constexpr double damping_growth = 4;                            // each trial costs a factorisation
+constexpr double first_part_damping = 1e-5, part_margin = 1.3;  // trials of a small part cost little
+constexpr Index small_part = 48;  // effects, up to which a part is tried as a dense matrix
 
 // The line search. Slopes are shares of that at its start.
 constexpr double least_fall = 1e-4, wolfe_slope = 0.9;  // Armijo's and Wolfe's usual conditions
@@ -143,15 +147,58 @@ void ModeFinder::factorize_damped() {
     }
   }
   damped_ = hessian;
+  const std::vector<bool> is_mended = damp_small_parts(sums);
   damping_ =
       damping_ == 0 ? first_damping : std::max(damping_ / (damping_growth * damping_growth), least_damping);
   for (; damping_ < most_damping; damping_ *= damping_growth) {
     for (Index j = 0; j < pattern.size(); ++j) {
+      if (is_mended[j]) continue;
       damped_[pattern.starts[j]] =
           std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : j < effect_count_);
     }
     if (factorize(damped_)) return;
   }
+}
+
+// Among many subjects one is always far from convex, and its damping would slow all the others. So each small
+// part finds its own, which is none if it is positive definite. Says which effects that has dealt with.
+std::vector<bool> ModeFinder::damp_small_parts(const Vector& sums) {
+  std::vector<bool> is_mended(mode.size());
+  if (!has_parts()) return is_mended;
+  const SymmetricPattern& pattern = plan_.pattern;
+  const auto members = sparse::collect<std::int32_t>(pattern.size(), [&](auto add) {
+    for (std::int32_t j = 0; j < pattern.size(); ++j) add(parts_[j], j);
+  });
+  Vector block;
+  for (Index part = 0; part < members.size(); ++part) {
+    const sparse::Span<std::int32_t> own = members[part];
+    const Index size = own.size();
+    if (size == 0 || size > small_part || own[size - 1] >= effect_count_) continue;
+    if (part % 256 == 0) poll_interrupt();
+    const auto damp = [&](double damping) {
+      for (const std::int32_t j : own)
+        damped_[pattern.starts[j]] =
+            std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping * sums[j] : 1);
+    };
+    const auto is_definite = [&] {
+      block.assign(size * size, 0);
+      for (Index j = 0; j < size; ++j) {
+        for (Index k = pattern.starts[own[j]], i = j; k < pattern.starts[own[j] + 1]; ++k) {
+          while (own[i] < pattern.rows[k]) ++i;
+          block[j * size + i] = damped_[k];
+        }
+        block[j * size + j] *= 1 - least_damping;  // so that the real factor agrees
+      }
+      return dense::factor_columns(size, size, {block.data(), size}) == size;
+    };
+    double damping = 0;
+    while (!is_definite() && damping < most_damping)
+      damp(damping = damping > 0 ? 2 * damping : first_part_damping);
+    if (damping > 0)
+      damp(part_margin * damping);  // one that has only just worked could give a step of any length
+    for (const std::int32_t j : own) is_mended[j] = true;
+  }
+  return is_mended;
 }
 
 // The two loops of limited-memory BFGS, around the factor.

@@ -50,6 +50,7 @@ class ModeFinder {
   void evaluate(bool with_curvature);  // at `mode`
   bool factorize(const std::vector<double>& matrix);
   void factorize_damped();
+  std::vector<bool> damp_small_parts(const std::vector<double>& sums);
   // Sets step_, and returns its length √(gᵀ H⁻¹ g).
   double find_step();
   bool has_parts();

@@ -90,19 +90,24 @@ Lifting::Lifting(Recording& recording) {
 Recording with_squared_reports(const Recording& recording, const std::vector<double>& values) {
   if (values.size() != recording.reports.size()) fail(ErrorKind::value, "each report needs a value");
   Buffer<NodeId> images(recording.graph.size());
-  GraphCopy copy(recording.graph, static_cast<Index>(recording.is_random.size() + values.size()), images);
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  const auto shift = static_cast<NodeId>(recording.is_random.size() +
+                                         std::count_if(values.begin(), values.end(), is_finite));
+  GraphCopy copy(recording.graph, shift + 1, images);
   for (NodeId id = 0; id < recording.graph.size(); ++id) copy.add(id);
   Graph& graph = copy.graph;
   std::vector<bool> is_random = recording.is_random;
   NodeId total = images[recording.objective];
   for (std::size_t k = 0; k < values.size(); ++k) {
+    if (!is_finite(values[k])) continue;
     const auto tilt = static_cast<NodeId>(is_random.size());
     is_random.push_back(false);
-    if (!std::isfinite(values[k])) continue;
-    const NodeId change = graph.add(images[recording.reports[k]], graph.constant(-values[k]));
+    const NodeId change = graph.arithmetic(Op::subtract, images[recording.reports[k]],
+                                           graph.add(shift, graph.constant(values[k])));
     const NodeId weight = graph.multiply(tilt, graph.constant(0.5));
     total = graph.add(total, graph.multiply(graph.multiply(change, change), weight));
   }
+  is_random.push_back(false);
   return {std::move(graph), std::move(is_random), total, {}, {}, {}};
 }
 

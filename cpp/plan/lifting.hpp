@@ -26,9 +26,9 @@ struct Lifting {
   std::vector<NodeId> origins;  // for each node of Λ, the one of f that it came from
 };
 
-// Adds ε (r - value)² / 2 to the objective for each report r of finite value, with the ε as the last fixed
-// effects. At ε = 0 and a mode where r has that value, the Laplace approximation's slope by ε is half the
-// variance of r. So lifting serves reports too.
+// Adds ε (r - value - t)² / 2 to the objective for each report r of finite value. The ε and then t are the
+// last fixed effects. At ε = t = 0 and a mode where r has that value, the Laplace approximation's slope by ε
+// is half the variance of r. So lifting serves reports too.
 TMBPY_API Recording with_squared_reports(const Recording& recording, const std::vector<double>& values);
 
 }  // namespace tmbpy

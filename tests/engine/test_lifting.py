@@ -95,7 +95,7 @@ def test_the_laplace_approximation_is_that_of_the_dense_hessian(objective, batch
     variances = np.einsum("ij,ji->i", rows, np.linalg.solve(inner, rows.T))
     assert_allclose(space.report_variances()[:-1], variances, rtol=1e-5, atol=1e-14)
     squared = _core.Workspace(_core.Plan.with_squared_reports(model.record(x), values))
-    squared.laplace(np.r_[THETA, np.zeros(values.size)], x[3:])
+    squared.laplace(np.r_[THETA, np.zeros(values.size)], x[3:])  # the last entry is t
     assert_allclose(2 * squared.gradient()[3:-1], variances, rtol=1e-5, atol=1e-14)
 
     x[3:] += z[1] / 1000

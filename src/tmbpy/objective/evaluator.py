@@ -111,8 +111,9 @@ class Evaluator:
         with suppress(ModelError, MemoryError):  # their covariance is dense
             plan = Plan.with_squared_reports(recordings.model.record(x), values)
             squared = recordings.with_quadrature(1).workspace(plan)
-            if isfinite(squared.laplace(np.r_[point.theta, np.zeros(values.size)], point.mode)):
-                variances = 2 * squared.gradient()[point.theta.size :]
+            variances, is_finite = np.zeros(values.size), np.isfinite(values)
+            if isfinite(squared.laplace(np.r_[point.theta, variances[is_finite], 0], point.mode)):
+                variances[is_finite] = 2 * squared.gradient()[point.theta.size : -1]
                 if np.isfinite(variances).all():
                     return np.maximum(variances, 0)
         return cast(np.ndarray, self.workspace.report_variances())

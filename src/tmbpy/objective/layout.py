@@ -15,6 +15,7 @@ from tmbpy import _core
 from tmbpy.errors import model_error
 from tmbpy.objective.data import real_array
 from tmbpy.objective.labels import Orders, in_order_of
+from tmbpy.objective.nesting import flattened, within
 
 #: A name that is this like a known one, on difflib's scale, is a slip, and needs no list of choices.
 SLIP = 0.8
@@ -160,8 +161,14 @@ class Layout:
             np.add.at(weights, places, values)
         return weights[:-1]
 
+    def has(self, name: str) -> bool:
+        """Whether this is the name of an array, list or dict here, or is like the label of an entry."""
+        return bool(within(name, self.blocks)) or str(name).rpartition("[")[0].strip() in self.blocks
+
     def places(self, name: str, what: str) -> np.ndarray:
-        """The places of an array's entries, or of the one with this label."""
+        """The places of the entries of an array, list or dict, or of the one with this label."""
+        if inside := within(name, self.blocks):
+            return np.concatenate([self.blocks[each].positions for each in inside])
         entries = self._entries(name, what)
         return self._block(name).positions[entries]
 
@@ -181,7 +188,7 @@ class Layout:
 
     def _items(self, given: Any, what: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each name of a dict with its places and its values, which are one or as many."""
-        for name, value in given.items():
+        for name, value in flattened(given, self.blocks).items():
             value = in_order_of(value, self.orders.get(name, ()), f"{what}[{name!r}]")
             places, values = self.places(name, what), real_array(value, f"{what}[{name!r}]")
             shape = self.blocks[name].values.shape if name in self.blocks else ()

@@ -13,6 +13,7 @@ from tmbpy.errors import model_error
 from tmbpy.objective.data import named_items, plain_copy, real_array
 from tmbpy.objective.labels import in_order_of, orders_for, start_labels
 from tmbpy.objective.layout import listed, unknown_name
+from tmbpy.objective.nesting import flattened, is_nest, leaves, within
 from tmbpy.objective.objective import Objective
 from tmbpy.objective.parameters import map_codes
 from tmbpy.objective.problem import Problem, Settings
@@ -38,7 +39,7 @@ def make_adfun(
     Args:
         model: A `@model` function, or the path of a `.py` file that holds one, or of a TMB template.
         data: A dict or a DataFrame. It is copied, and items that the model does not use are ignored.
-        parameters: Starting values by name.
+        parameters: Starting values by name. In a Python model one may be a list or a dict of arrays.
         random: The parameters to integrate out by the Laplace approximation.
         map: Codes by parameter. Entries with equal codes share a value, and `None` fixes an entry.
         profile: Fixed effects to optimise in the inner problem, beside the random effects.
@@ -51,17 +52,22 @@ def make_adfun(
     if not (inner_tolerance > 0 and inner_iterations >= 1 and (threads is None or threads >= 1)):
         raise ValueError("inner_tolerance, inner_iterations and threads must be positive")
     given = named_items(data, "data")
-    starts = named_items(parameters, "parameters")
+    named = named_items(parameters, "parameters")
+    program = _compile(model)
+    if isinstance(program, PythonProgram):
+        given, named = _as_arguments(program, given, named)
+    elif nests := [name for name, value in named.items() if is_nest(value)]:
+        raise model_error(
+            TypeError, f"A template's parameters are arrays, but {nests[0]} is a dict or a ragged list"
+        )
+    starts = {leaf: item for name, value in named.items() for leaf, item in leaves(name, value).items()}
     values = {name: real_array(value, f"The parameter {name}") for name, value in starts.items()}
     random, profile = _names(random, values, "random"), _names(profile, values, "profile")
     if both := [name for name in random if name in profile]:
         raise model_error(ValueError, f"random and profile both name {listed(both)}")
-    maps = named_items(map, "map")
+    maps = flattened(named_items(map, "map"), values)
     mapped = _names(maps, values, "map")
 
-    program = _compile(model)
-    if isinstance(program, PythonProgram):
-        given, values = _as_arguments(program, given, values)
     # Module constants are copied now, like the data.
     constants, labels = take_labels(
         {name: plain_copy(value) for name, value in program.constants.items()}, {}
@@ -92,9 +98,9 @@ def _compile(model: Any) -> Program:
 def _names(given: str | Iterable[str] | None, parameters: Mapping[str, Any], what: str) -> tuple[str, ...]:
     names = (given,) if isinstance(given, str) else () if given is None else tuple(dict.fromkeys(given))
     for name in names:
-        if name not in parameters:
+        if not within(name, parameters):
             raise unknown_name(name, parameters, what, "a parameter")
-    return names
+    return tuple(dict.fromkeys(each for name in names for each in within(name, parameters)))
 
 
 def _as_arguments(

@@ -21,6 +21,7 @@ from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
 from tmbpy.objective.failure import explain, not_finite
 from tmbpy.objective.history import History, Optimum
 from tmbpy.objective.layout import listed, reported, unknown_name
+from tmbpy.objective.nesting import flattened, nested, within
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.quadrature import node_count, obstacle
 from tmbpy.objective.recording import Recording, Recordings, symmetric_matrix
@@ -140,9 +141,9 @@ class Objective:
             return self.evaluator.exact_hessian(point.theta)
         return self.curvature(point).hessian.copy()
 
-    def unpack(self, x: Any = None) -> dict[str, np.ndarray]:
+    def unpack(self, x: Any = None) -> dict[str, Any]:
         """All parameters by name and in their own shapes, with the random effects at their mode."""
-        return self.layout.unpack(self.all_parameters(x))
+        return nested(self.layout.unpack(self.all_parameters(x)))
 
     def report(self, x: Any = None) -> dict[str, np.ndarray]:
         """The reported values by name, with the random effects at their mode."""
@@ -154,17 +155,19 @@ class Objective:
         """New random effects and data by name, with what the model reports for them.
 
         Args:
+            x: The fixed effects, or all parameters, such as one of `joint_draws`.
             seed: As for `numpy.random.default_rng`.
-            hold: True leaves the random effects at their mode. Or it names effects and data to leave.
+            hold: True leaves the random effects as in `x`, or at their mode. Or it names effects and data.
             observed: The data to draw. By default those that are the first argument of a density.
         """
         point = self.all_parameters(x)
-        return self.recipe(point, hold, observed).draw(self.problem, self.layout, point, seed).values
+        values = self.recipe(point, hold, observed).draw(self.problem, self.layout, point, seed).values
+        return nested(values, self.layout.blocks)
 
     def with_data(self, /, **changes: Any) -> Objective:
         """A new object with the same model and starting values, in which these data items are replaced."""
         problem = self.problem
-        optional = [name for name in problem.program.optional if name not in problem.parameters]
+        optional = [name for name in problem.program.optional if not within(name, problem.parameters)]
         known = dict.fromkeys([*problem.data, *optional])
         for name in changes:
             if name not in known:
@@ -223,16 +226,22 @@ class Objective:
         default = known.theta if known else self.par
         return default if x is None else self.fixed.point(x, default, what)
 
+    def _split(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Values by name or label, as the others and those of random effects."""
+        flat = flattened(given, self.layout.blocks)
+        effects = {name: value for name, value in flat.items() if self.effects.has(name)}
+        return {name: value for name, value in flat.items() if name not in effects}, effects
+
     def first_theta(self, start: Any) -> np.ndarray:
         """The fixed effects from which a fit begins. A fit's `parameters` can serve as `start`."""
         if isinstance(start, Mapping):
-            start = {name: value for name, value in start.items() if name not in self.effects.blocks}
+            start = self._split(start)[0]
         return self.par if start is None else self.fixed.point(start, self.par, "start")
 
     def given_mode(self, start: Any) -> np.ndarray | None:
         """The random effects in `start`, unless it has none, or those of a model of another size."""
         if isinstance(start, Mapping):
-            given = {name: value for name, value in start.items() if name in self.effects.blocks}
+            given = self._split(start)[1]
             with suppress(ModelError):
                 return self.effects.vector(given, self.first_mode, "start") if given else None
         return None
@@ -298,16 +307,29 @@ class Objective:
         return point
 
     def all_parameters(self, x: Any) -> np.ndarray:
-        """The fixed effects joined with the mode of the random effects."""
-        if not self.effects.size:
-            return self.theta(x).copy()
+        """The fixed effects joined with the random ones, which are at their mode unless `x` gives them."""
+        effects: dict[str, Any] = {}
+        if isinstance(x, Mapping):
+            x, effects = self._split(x)
+            if extra := [name for name in x if not self.layout.has(name)]:  # a draw holds reported values too
+                known = reported(self.model.run(self.start))
+                x = {name: value for name, value in x.items() if name not in extra or name not in known}
+        elif self.effects.size and np.shape(x) == (self.layout.size,):
+            return self.layout.vector(x, self.start, "x")
+        mode = self.effects.point(effects, np.full(self.effects.size, np.nan), "x")
+        if not np.isnan(mode).any():
+            return self.recordings.join(self.theta(x), mode)
         point = self.defined_point(x)
-        return self.recordings.join(point.theta, point.mode)
+        return self.recordings.join(point.theta, np.where(np.isnan(mode), point.mode, mode))
 
     def recipe(self, x: np.ndarray, hold: bool | Names, observed: Names | None) -> Recipe:
         """How to simulate. `x` is all free parameters, at any point where the model is defined."""
         key = (
-            hold if isinstance(hold, bool) else as_names(hold),
+            hold
+            if isinstance(hold, bool)
+            else tuple(
+                each for name in as_names(hold) for each in within(name, self.problem.random) or [name]
+            ),
             None if observed is None else as_names(observed),
         )
         if key not in self._recipes:
@@ -383,8 +405,8 @@ class Joint:
         x = self._vector(x)
         return symmetric_matrix(self._obj.evaluator.select(x).sparse_hessian(x))
 
-    def unpack(self, x: Any = None) -> dict[str, np.ndarray]:
-        return self._obj.layout.unpack(self._vector(x))
+    def unpack(self, x: Any = None) -> dict[str, Any]:
+        return nested(self._obj.layout.unpack(self._vector(x)))
 
     def report(self, x: Any = None) -> dict[str, np.ndarray]:
         return reported(self._obj.model.run(self._vector(x)))

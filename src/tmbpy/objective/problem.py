@@ -14,6 +14,7 @@ from tmbpy.errors import model_error
 from tmbpy.objective.data import input_labels, to_input
 from tmbpy.objective.labels import Labels, orders_for
 from tmbpy.objective.layout import Layout, listed
+from tmbpy.objective.nesting import nested
 from tmbpy.objective.parameters import lay_out
 from tmbpy.objective.relabelling import by_position, take_labels
 
@@ -68,6 +69,11 @@ class Problem:
     def model(self, layout: Layout, random: tuple[str, ...] | np.ndarray) -> _core.Model:
         """`random` is the names of parameters, or a mask."""
         program, items = self.program, {**self.data, **self.program.constants}
+        # The model meets an array within a list or a dict as data, which the parameter of its name replaces.
+        trees = nested(self.parameters)
+        items |= {
+            name: tree for name, tree in trees.items() if name not in self.parameters and name not in items
+        }
         items = items if program.reads_labels else by_position(items, self.labels)
         return _core.Model(
             program.library,

@@ -16,6 +16,7 @@ from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.history import Optimum
+from tmbpy.objective.nesting import nested
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +26,7 @@ class Fit(Displayed):
     par: np.ndarray
     names: list[str]
     #: All parameters by name and in their own shapes, with the random effects at their mode.
-    parameters: dict[str, np.ndarray]
+    parameters: dict[str, Any]
     objective: float
     aic: float
     gradient: np.ndarray
@@ -97,7 +98,7 @@ def conclude(obj: Objective, search: Search, findings: list[Finding]) -> tuple[F
         model=obj.problem.program.name,
         par=point.theta.copy(),
         names=obj.names,
-        parameters=obj.layout.unpack(obj.recordings.join(point.theta, point.mode)),
+        parameters=nested(obj.layout.unpack(obj.recordings.join(point.theta, point.mode))),
         objective=point.value,
         aic=2 * point.value + 2 * (obj.marginal.fixed.size - int(search.bounds.pinned.sum())),
         gradient=gradient.copy(),

@@ -38,7 +38,7 @@ def root_for(level: float) -> float:
 
 
 class Profile(Displayed):
-    """The least objective at each value of one parameter, or of a linear combination."""
+    """The least objective at each value of one parameter, linear combination or reported value."""
 
     def __init__(self, obj: Objective, name: str, sides: Sequence[Side], stride: float) -> None:
         self.name = name

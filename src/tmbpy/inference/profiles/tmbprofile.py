@@ -16,6 +16,7 @@ from tmbpy.inference.fitting.spectrum import Spectrum, convex_model
 from tmbpy.inference.fitting.walk import Walk
 from tmbpy.inference.profiles.constraint import Constraint
 from tmbpy.inference.profiles.profile import Profile, Profiles, root_for
+from tmbpy.inference.profiles.reported import ReportConstraint
 from tmbpy.inference.profiles.tracing import Node, Side, trace
 from tmbpy.inference.progress import Progress
 from tmbpy.inference.tasks import Failed, run_tasks
@@ -30,6 +31,9 @@ GOAL, STRIDE = 2.6, 0.25
 LONG_STRIDE = 1.1  # for an interval alone: two of them pass the end of a 95% one
 FLOOR = 1e-10  # of the scaled eigenvalues, which gives a flat direction a finite error
 
+#: Weights of the fixed effects, or a place among the reported values.
+Target = np.ndarray | int
+
 
 def tmbprofile(
     obj: Objective,
@@ -43,8 +47,9 @@ def tmbprofile(
     """Profiles the objective about the last fit, within its bounds. An object without a fit is fitted first.
 
     Args:
-        name_or_index: A label or position in `obj.par`, for a `Profile`. A list of them, the name of an
-            array, or nothing at all gives `Profiles`. With `lincomb` it is only a title.
+        name_or_index: A label or position in `obj.par`, or the label of a value given to `adreport`, for a
+            `Profile`. A list of them, the name of an array, or nothing at all gives `Profiles`. With
+            `lincomb` it is only a title.
         lincomb: Weights of the fixed effects, as a vector or a dict by name or label.
         range: The values to cover, in place of a 99% interval.
         executor: Runs each side of each profile as a task.
@@ -83,8 +88,8 @@ def tmbroot(
     return Profile(obj, next(iter(targets)), traced, LONG_STRIDE).confint(level)
 
 
-def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.ndarray], bool]:
-    """The weights to profile, by label, and whether the user has asked for just one."""
+def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, Target], bool]:
+    """What to profile, by label, and whether the user has asked for just one."""
     require_objective(obj, "A profile")
     size, labels = obj.fixed.size, obj.fixed.labels
     if lincomb is not None:
@@ -96,9 +101,12 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.nd
         terms = " ".join(f"{weights[k]:+g} {labels[k]}" for k in np.flatnonzero(weights))
         return {chosen if isinstance(chosen, str) else terms.lstrip("+"): weights}, True
     single = np.isscalar(chosen)
-    places: list[int] = []
+    targets, reports = dict[str, Target](), obj.evaluator.recording.reports
     for item in [chosen] if single else labels if chosen is None else chosen:
-        if isinstance(item, str):
+        places = []
+        if isinstance(item, str) and reports.has(item) and not obj.fixed.has(item):
+            targets |= {reports.labels[k]: k for k in reports.places(item, "tmbprofile").tolist()}
+        elif isinstance(item, str):
             found = obj.fixed.places(item, "tmbprofile")
             if not (found >= 0).any():
                 raise model_error(ValueError, f"{item} has no free entry to profile")
@@ -109,7 +117,8 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, np.nd
             places.append(int(item) % size)
         else:
             raise model_error(IndexError, f"There is no parameter {item}: the {size} of obj.par count from 0")
-    return {labels[k]: np.eye(1, size, k)[0] for k in places}, single and len(places) == 1
+        targets |= {labels[k]: np.eye(1, size, k)[0] for k in places}
+    return targets, single and len(targets) == 1
 
 
 def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]:
@@ -127,7 +136,21 @@ def _minimum(obj: Objective, progress: bool) -> tuple[Point, np.ndarray, Bounds]
     return point, hessian, bounds
 
 
-def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) -> list[tuple[Side, Side]]:
+def _linearised(obj: Objective, point: Point, place: int) -> tuple[float, np.ndarray, float]:
+    """A reported value, its slopes by the fixed effects along the mode, and its variance given those."""
+    recordings, mode_slopes = obj.recordings, obj.curvature(point).mode_slopes
+    x, workspace = recordings.join(point.theta, point.mode), obj.evaluator.at(point)
+    values = workspace.report_values(x)
+    slopes = workspace.report_gradient(x, np.eye(1, values.size, place)[0])
+    if not (slopes.any() and np.isfinite(values[place] + slopes.sum())):
+        label = obj.evaluator.recording.reports.labels[place]
+        raise model_error(ValueError, f"{label} has no profile: at the estimate it has no finite slope but 0")
+    by_effects = slopes[recordings.random]
+    weights = slopes[recordings.fixed] + by_effects @ mode_slopes
+    return float(values[place]), weights, float(by_effects @ workspace.solve(by_effects))
+
+
+def _first_sides(obj: Objective, targets: Sequence[Target], progress: bool) -> list[tuple[Side, Side]]:
     """Both sides of each profile, holding just the estimate."""
     point, hessian, bounds = _minimum(obj, progress)
     theta = point.theta
@@ -137,11 +160,17 @@ def _first_sides(obj: Objective, targets: Sequence[np.ndarray], progress: bool) 
     values, vectors = np.linalg.eigh(model * np.outer(scales, scales))
     root = scales[:, None] * vectors / np.sqrt(np.maximum(values, FLOOR))
     pairs = []
-    for weights in targets:
-        constraint = Constraint(weights, bounds, scales, off_plateau != theta, off_plateau, obj.par)
-        variance = (whitened := weights @ root) @ whitened
-        centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
-        scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)))
+    for target in targets:
+        shared = bounds, scales, off_plateau != theta, off_plateau, obj.par
+        if isinstance(target, int):
+            position, weights, given_theta = _linearised(obj, point, target)
+            constraint: Constraint = ReportConstraint(0 * theta, *shared, target, given_theta > 0)
+            centre = Node(theta, position, point.value, 0.0)
+        else:
+            constraint, weights, given_theta = Constraint(target, *shared), target, 0.0
+            centre = Node(theta, float(weights @ theta), point.value, constraint.slope(obj.evaluator, point))
+        variance = (whitened := weights @ root) @ whitened + given_theta
+        scale = min(sqrt(variance), float(np.abs(weights) @ typical_size(theta)) + sqrt(given_theta))
         noise, tangent = obj.evaluator.noise(point), root @ whitened / variance
         side = Side(constraint, 1, scale, (centre,), noise, model, tangent, point.mode)
         pairs.append((replace(side, sign=-1), side))

@@ -1,4 +1,4 @@
-"""Follows one side of a likelihood profile: the least objective at each value of ψ = weightsᵀθ."""
+"""Follows one side of a likelihood profile: the least objective at each value of ψ, such as weightsᵀθ."""
 
 from dataclasses import dataclass, replace
 from math import inf, isfinite, nan, sqrt
@@ -8,6 +8,7 @@ import numpy as np
 from tmbpy.inference.fitting.tolerances import FAINT, LEVEL, SLIGHT
 from tmbpy.inference.fitting.walk import is_noise
 from tmbpy.inference.profiles.constraint import Constraint
+from tmbpy.inference.profiles.reported import ReportConstraint
 from tmbpy.objective import Objective
 from tmbpy.objective.curvature import TINY
 from tmbpy.objective.evaluator import Evaluator, Point
@@ -60,6 +61,8 @@ class Side:
 def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     """The side with one more node, or None if the objective is undefined there."""
     constraint, last = side.constraint, side.nodes[-1]
+    if isinstance(constraint, ReportConstraint):
+        return _advance_report(evaluator, side, constraint, position)
 
     def start_from(theta: np.ndarray) -> Point:
         return evaluator.evaluate(constraint.nearest(theta, position), side.mode)
@@ -89,6 +92,27 @@ def advance(evaluator: Evaluator, side: Side, position: float) -> Side | None:
     return replace(side, nodes=(*side.nodes, node), model=model, tangent=tangent, mode=point.mode)
 
 
+def _advance_report(
+    evaluator: Evaluator, side: Side, constraint: ReportConstraint, position: float
+) -> Side | None:
+    """Where the value cannot reach `position`, the side has its `limit`."""
+    before, last = side.nodes[-2:] if len(side.nodes) > 1 else side.nodes * 2
+    step, gone = position - last.position, last.position - before.position
+    bend = (last.slope - before.slope) / gone if gone else side.scale**-2
+    slope, curvature = last.slope + bend * step, max(abs(bend), max(side.scale, abs(step)) ** -2)
+    guesses = last.theta + step * side.tangent, last.theta
+    starts = [evaluator.evaluate(constraint.bounds.clip(theta), side.mode) for theta in guesses]
+    start = starts[0] if starts[0].value < last.value + POOR_START else starts[1]
+    if not (held := constraint.hold(evaluator, start, position, slope, curvature)):
+        return None
+    if held.is_at_limit and (held.position - last.position) * step <= 0:
+        return replace(side, limit=held.position)
+    node = Node(held.point.theta, held.position, held.value, last.slope if held.is_at_limit else held.slope)
+    tangent = (node.theta - last.theta) / (node.position - last.position)
+    limit = held.position if held.is_at_limit else None
+    return replace(side, nodes=(*side.nodes, node), tangent=tangent, mode=held.point.mode, limit=limit)
+
+
 def trace(obj: Objective, side: Side, goal: float, stride: float, end: float) -> Side:
     """Extends a side by about `stride` in its root at a time, until that passes `goal` or ψ reaches `end`."""
     evaluator, sign, centre = obj.new_evaluator(), side.sign, side.nodes[0].position
@@ -100,7 +124,7 @@ def trace(obj: Objective, side: Side, goal: float, stride: float, end: float) ->
         distance, root = abs(last.position - centre), side.root(last)
         if last.position == bound:
             return replace(side, limit=bound)
-        if root >= goal or sign * last.position >= sign * stop:
+        if side.limit is not None or root >= goal or sign * last.position >= sign * stop:
             return side
         if goal < inf and _has_levelled_off(side):
             return replace(side, limit=bound)

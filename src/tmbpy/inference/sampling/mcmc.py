@@ -14,6 +14,7 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.inference.sampling.posterior import Chain, Posterior, Priors
 from tmbpy.inference.sampling.runaway import require_no_strays, require_proper
+from tmbpy.inference.uncertainty.reported import DrawnReports
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.layout import Layout, listed
 from tmbpy.objective.recording import default_threads
@@ -46,6 +47,7 @@ def sample(
     seed: Any = None,
     *,
     priors: Priors = None,
+    reports: bool = False,
     cores: int | None = None,
     progress: bool = True,
     **options: Any,
@@ -62,6 +64,7 @@ def sample(
         upper: Likewise.
         seed: As for `numpy.random.default_rng`.
         priors: The mean and sd of normal priors, for fixed effects by name or label.
+        reports: Whether to add what the model reports at each draw.
         cores: How many chains run at once. The draws do not depend on it.
         options: For `nutpie.sample`, such as `target_accept` and `maxdepth`.
     """
@@ -83,6 +86,8 @@ def sample(
         raise model_error(ValueError, "The objective is not finite where the chains would start")
 
     require_proper(posterior)
+    added = DrawnReports(posterior.obj, posterior.start, reports).shapes
+    shapes |= {name: shape for name, shape in added.items() if name not in ("chain", "draw") and all(shape)}
 
     # An exception would bring down nutpie's thread. It waits here, and the chains see impossible points.
     errors: list[BaseException] = []
@@ -98,8 +103,8 @@ def sample(
 
         return call
 
-    def by_name(x: np.ndarray) -> dict[str, np.ndarray]:
-        arrays = layout.unpack(x)
+    def by_name(x: np.ndarray, at_draw: DrawnReports) -> dict[str, np.ndarray]:
+        arrays = layout.unpack(x) | at_draw(x)
         return {name: np.array(arrays[name], order="C") for name in shapes}
 
     def make_density() -> Any:
@@ -107,8 +112,8 @@ def sample(
         return guarded(chain.log_density, (-np.inf, np.zeros(size)))
 
     def make_expansion(*_: int) -> Any:
-        chain = Chain(posterior)
-        return guarded(lambda z: by_name(chain.parameters(z)), by_name(posterior.start))
+        chain, at_draw = Chain(posterior), DrawnReports(posterior.obj, posterior.start, reports)
+        return guarded(lambda z: by_name(chain.parameters(z), at_draw), by_name(posterior.start, at_draw))
 
     def first_point(seed: int) -> np.ndarray:
         if errors:

@@ -118,7 +118,8 @@ class Posterior:
         #: Where the fixed effects are most likely, if that was found. There, their standard errors or NaN,
         #: and a root of their covariance if it has one.
         self.peak: Point | None = None
-        self.errors, self.root = np.full(fixed.size, np.nan), None
+        self.errors = np.full(fixed.size, np.nan)
+        self.root: np.ndarray | None = None
         #: Where the search for the peak ended, whether or not it is one.
         self.lowest: Point | None = None
         curvature = self._find_peak() if original.fitted or fixed.size <= MOST_DENSE else None

@@ -8,11 +8,13 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.fitting.spectrum import Spectrum
-from tmbpy.inference.options import whole_number
+from tmbpy.inference.options import require_flags, whole_number
 from tmbpy.inference.progress import Progress
+from tmbpy.inference.uncertainty.reported import DrawnReports
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature
 from tmbpy.objective.evaluator import Point
+from tmbpy.objective.nesting import nested
 from tmbpy.objective.seams import Probe
 
 #: Jumps are sought along so many draws, and twice as far. For any one value that reaches 2 to 4 errors.
@@ -24,8 +26,8 @@ DRAWS = 2000
 
 
 def joint_draws(
-    obj: Objective, draws: int = 1000, par: Any = None, seed: Any = None
-) -> dict[str, np.ndarray]:
+    obj: Objective, draws: int = 1000, par: Any = None, seed: Any = None, *, reports: bool = True
+) -> dict[str, Any]:
     """Normal draws about the estimates, with `sdreport`'s joint precision.
 
     They come by name, and the first axis counts the draws.
@@ -33,8 +35,10 @@ def joint_draws(
     Args:
         par: The estimates. By default the last fit, or else the best point seen.
         seed: As for `numpy.random.default_rng`.
+        reports: Whether to add what the model reports at each draw.
     """
     require_objective(obj, "joint_draws")
+    require_flags(reports=reports)
     draws = whole_number("draws", draws, 0)
     point, generator = obj.defined_point(par, "par"), np.random.default_rng(seed)
     bounds, hessian = obj.bounds_at(par, "par"), finite_curvature(obj, point, progress=True).hessian
@@ -43,11 +47,13 @@ def joint_draws(
     spectrum = spectrum.within_bounds(bounds.free(theta, gradient))
     if not spectrum.is_positive:
         raise model_error(ValueError, "The Hessian is not positive definite; sdreport(obj).message says why")
-    arrays = {name: np.empty((draws, *block.values.shape)) for name, block in obj.layout.blocks.items()}
+    at_draw = DrawnReports(obj, obj.recordings.join(theta, point.mode), reports)
+    shapes = {name: block.values.shape for name, block in obj.layout.blocks.items()} | at_draw.shapes
+    arrays = {name: np.empty((draws, *shape)) for name, shape in shapes.items()}
     for k, x in enumerate(islice(_normal_draws(obj, point, spectrum, generator), draws)):
-        for name, values in obj.layout.unpack(x).items():
+        for name, values in (obj.layout.unpack(x) | at_draw(x)).items():
             arrays[name][k] = values
-    return arrays
+    return nested(arrays, obj.layout.blocks)
 
 
 def _normal_draws(

@@ -26,6 +26,7 @@ from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.curvature import Curvature, typical_size
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.layout import Layout, listed, unknown_name
+from tmbpy.objective.nesting import nested
 from tmbpy.objective.recording import Recording, Recordings
 
 if TYPE_CHECKING:
@@ -82,15 +83,24 @@ class SdReport(Displayed):
         labels = [label for each in parts for label in each.layout.labels]
         return pd.DataFrame(np.column_stack(list(columns.values())), index=labels, columns=list(columns))
 
-    def estimates(self, part: str = "all") -> dict[str, np.ndarray]:
+    def estimates(self, part: str = "all") -> dict[str, Any]:
         """By name and in their own shapes. A parameter hides a reported value of the same name."""
-        return _merged([each.layout.unpack(each.estimate) for each in self._select(part)])
+        return self._merged([each.layout.unpack(each.estimate) for each in self._select(part)])
 
-    def std_errors(self, part: str = "all") -> dict[str, np.ndarray]:
+    def std_errors(self, part: str = "all") -> dict[str, Any]:
         """Like `estimates`. An entry that `map` fixes has error 0."""
-        return _merged([each.layout.unpack(each.std_error, held=0.0) for each in self._select(part)])
+        return self._merged([each.layout.unpack(each.std_error, held=0.0) for each in self._select(part)])
 
     plot = plot_estimates
+
+    def _merged(self, dicts: list[dict[str, np.ndarray]]) -> dict[str, Any]:
+        merged: dict[str, np.ndarray] = {}
+        for each in dicts:
+            roots = {name.partition("[")[0] for name in merged}
+            merged |= {
+                name: value for name, value in each.items() if name not in merged and name not in roots
+            }
+        return nested(merged, [*self.parts["fixed"].layout.blocks, *self.parts["random"].layout.blocks])
 
     def _select(self, part: str) -> list[Estimates]:
         if part != "all" and part not in self.parts:
@@ -104,13 +114,6 @@ class SdReport(Displayed):
         if count := self.parts["random"].layout.size:
             paragraphs.append(f'summary("random") has the {count} random effects.')
         return paragraphs, pd.concat([self.summary("fixed"), self.summary("report")])
-
-
-def _merged(dicts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    merged: dict[str, np.ndarray] = {}
-    for each in dicts:
-        merged |= {name: value for name, value in each.items() if name not in merged}
-    return merged
 
 
 def sdreport(
