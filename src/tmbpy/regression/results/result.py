@@ -18,6 +18,7 @@ from tmbpy.regression.checks import diagnosis
 from tmbpy.regression.checks.quantiles import quantile_residuals
 from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.figures import effects, surfaces
+from tmbpy.regression.fitting.additive import additive_model
 from tmbpy.regression.fitting.estimate import estimate
 from tmbpy.regression.fitting.outcome import Outcome
 from tmbpy.regression.means import contrasts, explained, means, terms
@@ -59,15 +60,40 @@ class Glmm(Fitted):
         #: The groups whose covariance is singular: a deviation is 0, or a correlation is at its limit.
         self.singular_terms = outcome.singular_terms
 
-        #: The coefficients of the three formulas, by R's names.
-        self.coef, self.zi_coef, self.disp_coef = map(self._coefficients, PARAMETERS)
-        #: The covariance of `coef`.
-        self.vcov = pd.DataFrame(outcome.covariance, self.coef.index, self.coef.index, copy=True)
-        #: The standard deviations and correlations of the random terms, with their errors.
-        self.variance_components = _table([q for q in self._quantities if q.parameter == "theta"])
-        #: The dispersion, if it is constant, and the shape parameters, with their errors.
-        self.family_parameters = _table([q for q in self._quantities if q.kind in ("dispersion", "shape")])
-        self.random_sd = random_deviations(self.design, self._quantities)
+    @cached_property
+    def coef(self) -> pd.DataFrame:
+        """The coefficients of the mean, by R's names."""
+        return self._coefficients("cond")
+
+    @cached_property
+    def zi_coef(self) -> pd.DataFrame:
+        """Those of `zi`."""
+        return self._coefficients("zi")
+
+    @cached_property
+    def disp_coef(self) -> pd.DataFrame:
+        """Those of `disp`."""
+        return self._coefficients("disp")
+
+    @cached_property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of `coef`."""
+        return pd.DataFrame(self._outcome.covariance, self.coef.index, self.coef.index, copy=True)
+
+    @cached_property
+    def variance_components(self) -> pd.DataFrame:
+        """The standard deviations and other parameters of the random terms, with their errors."""
+        return _table([q for q in self._quantities if q.parameter == "theta"])
+
+    @cached_property
+    def family_parameters(self) -> pd.DataFrame:
+        """The dispersion, if it is constant, and the shape parameters, with their errors."""
+        return _table([q for q in self._quantities if q.kind in ("dispersion", "shape")])
+
+    @cached_property
+    def random_sd(self) -> pd.Series:
+        """The marginal deviations of the random effects."""
+        return random_deviations(self.design, self._quantities)
 
     @property
     def dispersion(self) -> float:
@@ -245,7 +271,7 @@ class Glmm(Fitted):
 
 
 def fit_design(design: Design, reml: bool) -> Glmm:
-    if found := repeated_measures(design, reml):
+    if found := repeated_measures(design, reml) or additive_model(design, reml):
         return Glmm(*found)
     maximum, outcome = estimate(design, reml)
     return Glmm(
