@@ -93,6 +93,13 @@ def test_a_refit_is_a_fit_to_the_new_response():
     assert fit.refit(data["zeros"]).loglik == pytest.approx(fit.loglik)  # with the row that was left out
 
 
+def test_an_ordinal_response_comes_as_ranks_or_as_labels():
+    fit, weeks = tmb.glmm("week ~ x", trial(), "ordinal"), trial()["week"]
+    assert [fit.refit(y).loglik for y in (weeks, weeks / 2 + 1, weeks.astype(str))] == pytest.approx(
+        [fit.loglik] * 3
+    )
+
+
 def test_refits_can_be_compared():
     smaller, y = tmb.glmm("sex ~ 1", trial(), "binomial"), trial()["sex"][::-1].to_numpy()
     fresh = tmb.glmm("sex ~ x", trial().assign(sex=y), "binomial")

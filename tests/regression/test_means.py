@@ -179,6 +179,7 @@ def test_an_empty_cell():
         ("counts", lambda fit: fit.means("arm", at={"sex": "x"}), "not a level of sex"),
         ("counts", lambda fit: fit.means("arm", at={"x": "high"}), "must give numbers for x"),
         ("counts", lambda fit: fit.means("arm", at={"hours": -1}), r"log\(hours\) is nan"),
+        ("counts", lambda fit: fit.means("arm", typ="link"), "Did you mean 'type'"),
         ("counts", lambda fit: fit.means("arm", level=95), "between 0 and 1"),
         ("counts", lambda fit: fit.means("arm", component="zi"), "needs a model with zi="),
         ("counts", lambda fit: fit.means("arm", type="probs"), "for the ordinal family"),

@@ -48,7 +48,7 @@ def columns_of(design: Design) -> dict[str, Value]:
     if not design.columns:
         raise model_error(
             ValueError,
-            "This needs the columns of the data, which a fit saved by tmbpy 0.1 or 0.2 lacks. Fit again.",
+            "This needs the columns of the data, which a fit saved by an earlier release lacks. Fit again.",
         )
     return design.columns
 

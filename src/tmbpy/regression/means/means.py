@@ -40,7 +40,10 @@ class Question:
         weights: str = "equal",
         marginal: bool = False,
         component: str = "cond",
+        **unknown: Any,
     ) -> None:
+        for name in unknown:
+            raise unknown_name(name, Question.__init__.__kwdefaults__ or (), "The call", "an option")
         if type not in TYPES:
             raise unknown_name(type, TYPES, "type", "a scale")
         if type == "probs" or (type == "response" and fit.design.family.levels and component == "cond"):
@@ -64,7 +67,9 @@ class Question:
             self.notes.append(
                 f"On the {self.link} scale." if self.is_linked else f"Back from the {self.link} scale."
             )
-            if design.terms and self.link == link_for(design, component):
+            if any(
+                not t.is_smooth and t.part in self.grid.parts for t in design.terms
+            ) and self.link == link_for(design, component):
                 self.notes.append(
                     "Averaged over the random effects." if marginal else "For random effects of 0."
                 )

@@ -90,8 +90,9 @@ def sample(
     groups["observed_data"] = {name: (row, design.response.y)}, {row: rows}, {}
     if pointwise:
         coords = {each: coords[each] for each in DRAWS}
-        predicted = stacked(simulate(each, rng, conditional=True) for each in points)
-        groups["posterior_predictive"] = {name: ((*DRAWS, row), predicted)}, coords | {row: rows}, {}
+        if design.family.draw or design.family.domain.is_discrete:
+            predicted = stacked(simulate(each, rng, conditional=True) for each in points)
+            groups["posterior_predictive"] = {name: ((*DRAWS, row), predicted)}, coords | {row: rows}, {}
         if design.has_no_residual:
             sets, row = independent_sets(chosen.start, without_smooths=True)[0], _unused("subject", [name])
             densities, rows = stacked(_of_subjects(each, sets) for each in points), np.arange(sets.max() + 1)

@@ -16,7 +16,7 @@ from tmbpy.inference.tasks import run_tasks, successes
 from tmbpy.regression.formula.columns import numbers_of
 from tmbpy.regression.formula.syntax import names_in
 from tmbpy.regression.formula.terms import sides
-from tmbpy.regression.formula.values import Factor, is_missing, label
+from tmbpy.regression.formula.values import Factor, as_factor, is_missing, label
 from tmbpy.regression.means.grid import evaluated
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.response import read_response
@@ -43,6 +43,9 @@ def with_response(design: Design, y: Any) -> Design:
         value = value.with_levels(levels).codes + (not family.has_trials)
     numbers = numbers_of("y", value)
     if family.levels:
+        ranks = as_factor(numbers).with_levels(family.levels).codes + 1.0
+        if np.unique(numbers).tolist() != list(range(1, len(family.levels) + 1)) and ranks.all():
+            numbers = ranks  # the labels are numbers too
         if set(np.unique(numbers)) != set(range(1, len(family.levels) + 1)):
             raise model_error(
                 ValueError, f"y must have every category, by its label or as 1 to {len(family.levels)}"

@@ -36,10 +36,9 @@ class Wald:
 
     def test(self, L: np.ndarray, estimates: np.ndarray) -> Test:
         """Of all rows together, whose `estimates` these are."""
-        covariance, count = L @ self.covariance @ L.T, len(L)
-        if not (np.isfinite(covariance).all() and (covariance.diagonal() > 0).all()):
+        covariance, errors, count = L @ np.nan_to_num(self.covariance) @ L.T, self.errors(L), len(L)
+        if not (errors > 0).all():
             return Test(np.nan, count, np.nan, np.nan)
-        errors = np.sqrt(covariance.diagonal())
         correlation, z = covariance / np.outer(errors, errors), estimates / errors
         if np.linalg.matrix_rank(correlation, hermitian=True) < count:
             return Test(np.nan, count, np.nan, np.nan)
