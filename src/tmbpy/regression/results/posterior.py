@@ -63,7 +63,7 @@ def sample(
     obj = replace(chosen.start, quadrature=fit._coordinates.quadrature if laplace else 1).objective()
     with suppress(ModelError):  # the chains can also do without the peak
         inference.fit(obj, progress=False)
-    options = {"target_accept": 0.9} | options
+    options = {"target_accept": 0.9} | options | {"reports": False}
     raw = inference.sample(obj, chains, draws, tune, laplace, seed=rng, priors=chosen.normals, **options)
     arrays = {name: each.to_numpy() for name, each in raw.posterior.items()}
     points = [
