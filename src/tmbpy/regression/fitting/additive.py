@@ -15,7 +15,7 @@ from tmbpy.regression.families.links import WITH_UNITS
 from tmbpy.regression.families.registry import BuiltIn
 from tmbpy.regression.fitting.dense import MOST_STEPS, Point, Predictor
 from tmbpy.regression.fitting.outcome import Outcome
-from tmbpy.regression.fitting.separation import is_suspect
+from tmbpy.regression.fitting.separation import is_suspect, separated_parts
 from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -111,7 +111,7 @@ class _Search(Predictor):
 
     def _results(self, point: Point) -> tuple[Coordinates, Outcome] | None:
         coordinates, count, covariance = self.coordinates, self.count, np.linalg.inv(point.hessian)
-        if is_suspect(coordinates.design, {"cond": point.eta}):
+        if is_suspect(coordinates.design, {"cond": point.eta}) and separated_parts(coordinates.design):
             return None
         beta, theta, last = point.c[:count], point.x[self.theta], slice(self.theta.stop, None)
         found = coordinates.at(

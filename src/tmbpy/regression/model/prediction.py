@@ -110,8 +110,6 @@ def _in_new_linked_cells(design: Design, rows: Rows) -> np.ndarray:
 
 def residuals(coordinates: Coordinates, kind: str) -> np.ndarray:
     design, rows, response = coordinates.design, coordinates.design.rows, coordinates.design.response
-    if kind not in ("response", "pearson"):
-        raise unknown_name(kind, ("response", "pearson"), "type", "a type of residual")
     if kind == "pearson" and design.has_no_residual:
         theta, placed = coordinates.parameters["theta"], enumerate(rows.slots)
         variance = sum(
