@@ -12,6 +12,9 @@ nav:
       - glmm.md
       - families.md
       - formulas.md
+      - structures.md
+      - smooths.md
+      - fields.md
   - After the fit:
       - standard-errors.md
       - profiles.md

@@ -14,12 +14,13 @@ double lambert_value(double x, bool is_lower) {
   double w = -1 + p * (1 + p * (-1.0 / 3 + p * (11.0 / 72 + p * (-43.0 / 540 + p * 769.0 / 17280))));
   if (std::abs(p) < 0.005) return w;
   if (std::abs(p) > 1) w = is_lower ? std::log(-x) - std::log(-std::log(-x)) : std::log1p(x);
-  // Halley's method on w - log(x / w), in which nothing overflows.
+  if (x > 0) w *= 1 - std::log1p(w) / (2 + w);  // Winitzki's (2003) approximation, good to 2%
+  // Halley's method on w - log(x / w), in which nothing overflows. A step leaves an error of its cube.
   constexpr int most_steps = 20;
   for (int k = 0; k < most_steps; ++k) {
     const double excess = w - std::log(x / w), step = excess * w / (1 + w + excess / (2 * (1 + w)));
     w -= step;
-    if (std::abs(step) < 1e-8 * std::min(std::abs(w), std::abs(1 + w))) break;
+    if (std::abs(step) < 3e-6 * std::min(std::abs(w), std::abs(1 + w))) break;
   }
   return w;
 }
