@@ -20,6 +20,14 @@ dense::Blas load_from_scipy() {
   find(blas.dlaswp, "scipy.linalg.cython_lapack", "dlaswp");
   find(blas.dgetrf, "scipy.linalg.cython_lapack", "dgetrf");
   find(blas.dgetrs, "scipy.linalg.cython_lapack", "dgetrs");
+  find(blas.dsyevd, "scipy.linalg.cython_lapack", "dsyevd");
+  find(blas.dsyevr, "scipy.linalg.cython_lapack", "dsyevr");
+  find(blas.dgeev, "scipy.linalg.cython_lapack", "dgeev");
+  find(blas.dgees, "scipy.linalg.cython_lapack", "dgees");
+  find(blas.dtrsyl, "scipy.linalg.cython_lapack", "dtrsyl");
+  find(blas.dgesdd, "scipy.linalg.cython_lapack", "dgesdd");
+  find(blas.dgeqrf, "scipy.linalg.cython_lapack", "dgeqrf");
+  find(blas.dorgqr, "scipy.linalg.cython_lapack", "dorgqr");
   const py::object controls = py::module_::import("tmbpy.base.blas").attr("thread_controls")();
   const auto [get, set, exchange] = controls.cast<std::array<std::uintptr_t, 3>>();
   blas.get_threads = reinterpret_cast<int (*)()>(get);

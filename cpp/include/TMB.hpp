@@ -25,10 +25,12 @@
 #include "tmb/autodiff.hpp"
 #include "tmb/density.hpp"
 #include "tmb/distributions.hpp"
+#include "tmb/maps.hpp"
 #include "tmb/numerics.hpp"
 #include "tmb/objective.hpp"
 #include "tmb/rmath.hpp"
 #include "tmb/spde.hpp"
+#include "tmb/spectra.hpp"
 #include "tmb/utilities.hpp"
 
 using CppAD::AD;

@@ -7,6 +7,8 @@
 
 #include "base/interrupt.hpp"
 #include "execute/sweep/outputs.hpp"
+#include "ir/ties.hpp"
+#include "library/linalg/decompositions/survey.hpp"
 #include "record/faults.hpp"
 #include "run/rounding.hpp"
 #include "tmbpy/linalg.hpp"
@@ -50,6 +52,12 @@ std::vector<double> plain(const std::vector<Real>& values) {
   std::vector<double> numbers(values.size());
   std::transform(values.begin(), values.end(), numbers.begin(), std::mem_fn(&Real::value));
   return numbers;
+}
+
+// Far enough to part eigenvalues that differ by the square of the distance.
+std::vector<double> moved_a_little(std::vector<double> x) {
+  for (std::size_t k = 0; k < x.size(); ++k) x[k] += 4096 * (nearby_value(x[k], k) - x[k]);
+  return x;
 }
 
 struct AllParametersSeen {};
@@ -225,7 +233,18 @@ Run Model::run(const std::vector<double>& x, bool simulate, std::uint64_t seed) 
 Tape Model::record(std::vector<double> x, const std::vector<bool>& tilted, Audience audience) const {
   const auto turn = begin(x);
   x.resize(x.size() + tilted.size());
-  Tape tape = whichever_way_rounded([&] { return record_once(x, tilted, audience); });
+  Tape tape = whichever_way_rounded([&] {
+    linalg::RepeatSurvey survey;
+    Tape first = record_once(x, tilted, audience);
+    if (!survey.has_met_repeats()) return first;
+    survey.start_again();
+    try {
+      record_once(moved_a_little(x), tilted, audience);
+    } catch (const Error&) {  // then no repeat is known to last
+    }
+    survey.start_again();
+    return record_once(x, tilted, audience);
+  });
   pin_disputed_branches(*tape.recording, x);
   return tape;
 }

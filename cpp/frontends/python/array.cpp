@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/memory.hpp"
+#include "frontends/python/complex.hpp"
 #include "frontends/python/sites.hpp"
 
 namespace tmbpy::python {
@@ -54,6 +55,8 @@ struct Nesting {
     } else if (x.type == Type::array) {
       meet(outer + array_of(x).shape, array_of(x).dtype);
       for (const Real& element : array_of(x)) values.push_back(element);
+    } else if (x.type == Type::complex) {
+      add(as_real(x), outer);
     } else if (is_numeric(x)) {
       const Dims inner = outer + Dims{length(x)};
       if (length(x) == 0) meet(inner, Type::real);
@@ -122,7 +125,9 @@ Index Dims::product() const {
   return product;
 }
 
-Array::Array(Type dtype, const Dims& shape) : Array(dtype, shape, std::vector<Real>(room_for(shape))) {}
+Array::Array(Type dtype, const Dims& shape) : Array(dtype, shape, std::vector<Real>(room_for(shape))) {
+  if (dtype == Type::complex) fail(ErrorKind::type, "in a model, this function takes no complex dtype");
+}
 
 Array::Array(Type dtype, const Dims& shape, std::vector<Real> values)
     : dtype(dtype),
@@ -146,6 +151,7 @@ Array as_array(const Value& x) {
 }
 
 Dims shape_of(const Value& x) {
+  if (x.type == Type::complex) return shape_of(real_part(x));
   if (x.type == Type::sparse) return {sparse_of(x).rows, sparse_of(x).columns};
   return x.is_number() ? Dims() : x.type == Type::array ? array_of(x).shape : as_array(x).shape;
 }
@@ -173,14 +179,14 @@ Real to_mask(const Real& x, Type dtype) {
   return x.depends_on_parameters() ? 1 - equal(x, 0) : Real(x.value() != 0);
 }
 
-Real convert(const Real& x, Type from, Type to) {
+Real convert(const Real& x, Type from, Type to, bool is_asked) {
   if (to >= from) return x;
   if (to == Type::boolean) return to_mask(x, from);
   if (x.depends_on_parameters()) {
-    if (is_tracing()) return trunc(x);
+    if (is_asked || is_tracing()) return trunc(x);
     fail(ErrorKind::type,
          "a value that depends on a parameter cannot be made an integer, which would lose its derivative. If "
-         "it goes into an array, make that with dtype=float. For a step, use np.floor or np.where");
+         "it goes into an array, make that with dtype=float. For a step, use int() or .astype(int)");
   }
   if (!std::isfinite(x.value()) && raises_on(x)) {
     fail(std::isnan(x.value()) ? ErrorKind::value : ErrorKind::overflow, "cannot convert %s to an integer",
@@ -189,7 +195,7 @@ Real convert(const Real& x, Type from, Type to) {
   return std::trunc(x.value()) + 0.0;
 }
 
-Array copy_as(const Array& array, Type dtype) {
+Array copy_as(const Array& array, Type dtype, bool is_asked) {
   Array copy(dtype, array.shape);
   Real* slot = copy.data;
   for (const Real& element : array) {
@@ -197,7 +203,7 @@ Array copy_as(const Array& array, Type dtype) {
       fail(ErrorKind::value, "%s is %g, which cannot be made an integer",
            label(array.scalar(element)).c_str(), element.value());
     }
-    *slot++ = convert(element, array.dtype, dtype);
+    *slot++ = convert(element, array.dtype, dtype, is_asked);
   }
   return copy;
 }

@@ -147,8 +147,9 @@ Type to_dtype(const Value& x, Type otherwise);
 
 // 1 unless x is 0.
 Real to_mask(const Real& x, Type dtype);
-Real convert(const Real& x, Type from, Type to);
-Array copy_as(const Array& array, Type dtype);
+// A value that depends on parameters becomes an integer only if that `is_asked` for in so many words.
+Real convert(const Real& x, Type from, Type to, bool is_asked = false);
+Array copy_as(const Array& array, Type dtype, bool is_asked = false);
 
 // Views, except where NumPy too would copy.
 Array transposed(const Array& array);
@@ -203,6 +204,8 @@ struct Selection {
 };
 Selection select(const Array& array, const Value* indices, Index count);
 
+// Whether it is an integer, or an array of them, that depends on parameters.
+bool is_moving_index(const Value& index);
 Value get_elements(const Array& array, const Value* indices, Index count);
 void set_elements(const Array& array, const Value* indices, Index count, const Value& value);
 Value get_sparse_elements(const Value& matrix, const Value* indices, Index count);

@@ -1,6 +1,7 @@
 // Calling functions and methods, and the functions that models define.
 #include <cstring>
 
+#include "frontends/python/complex.hpp"
 #include "frontends/python/pandas/pandas.hpp"
 #include "frontends/python/run.hpp"
 
@@ -71,11 +72,18 @@ struct Function : Object {
   Call call;
 };
 
+Value run_row(const Definition& definition, Value* arguments) {
+  const bool is_complex = std::any_of(arguments, arguments + definition.signature.size(), [](const Value& x) {
+    return x.type >= Type::builtin && x.type != Type::array && involves_complex(x);
+  });
+  return is_complex ? call_on_complex(definition, arguments) : definition.implementation(arguments);
+}
+
 Value call_definition(const Definition& definition, const Passed* arguments, Index count) {
   const auto plain = [&](const Passed* passed, Index size) {
     Buffer<Value> bound(definition.signature.size());
     definition.signature.bind(definition.name.c_str(), passed, size, nullptr, bound.data());
-    return definition.implementation(bound.data());
+    return run_row(definition, bound.data());
   };
   return call_library(definition.labels, definition.owner.has_value(), arguments, count, plain);
 }
@@ -136,6 +144,7 @@ const Value* find_field(const Value& owner, std::string_view name) {
 
 Value call(const Value& function, const Passed* arguments, Index count) {
   if (function.type == Type::builtin) return call_definition(*function.definition, arguments, count);
+  if (const Value* method = find_field(function, "__call__")) return call(*method, arguments, count);
   if (function.type != Type::function)
     fail(ErrorKind::type, "'%s' object is not callable", type_name(function));
   const Value held = function;  // the call may assign to the variable that holds it
@@ -161,7 +170,7 @@ Value Value::attribute(const char* name) const {
   const Definition* definition = find_member(*this, name, true);
   if (!definition) fail(ErrorKind::attribute, "'%s' object has no attribute '%s'", type_name(*this), name);
   Value self = *this;
-  return definition->implementation(&self);
+  return run_row(*definition, &self);
 }
 
 Value Value::call(const char* method, Arguments arguments) const {

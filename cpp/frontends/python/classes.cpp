@@ -41,12 +41,12 @@ template <Type dtype>
 Value python_number(Value* a) {
   if (a[0].type == Type::text) return parse_number(a[0], dtype);
   const Value x = to_scalar(a[0]);
-  return Value(dtype, convert(x.number, x.type, dtype));
+  return Value(dtype, convert(x.number, x.type, dtype, true));
 }
 
 template <Type dtype>
 Value numpy_number(Value* a) {
-  return array_or_scalar(copy_as(as_array(a[0]), dtype));
+  return array_or_scalar(copy_as(as_array(a[0]), dtype, true));
 }
 
 Value truth(Value* a) { return a[0].is_number() ? python_number<Type::boolean>(a) : bool(a[0]); }
@@ -105,7 +105,8 @@ const Rows rows = {
 Type to_dtype(const Value& x, Type otherwise) {
   if (x.is_none()) return otherwise;
   if (x.type == Type::dtype) return static_cast<Type>(x.number.value());
-  if (class_of(x) && class_of(x)->type <= Type::real) return class_of(x)->type;
+  if (class_of(x) && (class_of(x)->type <= Type::real || class_of(x)->type == Type::complex))
+    return class_of(x)->type;
   const std::string name = x.type == Type::builtin ? x.definition->name : to_string(x);
   if (name == "float" || name == "float64" || name == "double" || name == "f8") return Type::real;
   if (name == "int" || name == "int64" || name == "int32" || name == "intp" || name == "i8")

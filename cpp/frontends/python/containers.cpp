@@ -1,4 +1,5 @@
 // Tuples, lists and dicts, and subscripts of every type.
+#include "frontends/python/complex.hpp"
 #include "frontends/python/pandas/pandas.hpp"
 #include "frontends/python/run.hpp"
 
@@ -66,6 +67,7 @@ Value get_item(const Value& container, const Value& index) {
          "%s is a single '%s', which cannot be indexed", subject(container).c_str(), type_name(container));
   }
   const auto nth = [&](Index k) { return container.steps.start + k * container.steps.step; };
+  if (is_moving_index(index)) return builtin("numpy.asarray")(container)[index];
   if (index.type != Type::slice) {
     const Index position = sequence_position(container, index);
     return is_range ? nth(position) : items_of(container)[position];
@@ -306,6 +308,10 @@ void Dict::update(const Value& source) {
 Value Element::get() const {
   if (is_indexed_by_pandas(container)) return get_labelled(*this);
   if (container.type == Type::array) return get_elements(array_of(container), indices, count);
+  if (container.type == Type::complex) {
+    const auto of = [&](const Value& part) { return Element{part, indices, count, is_tuple}.get(); };
+    return new_complex(of(real_part(container)), of(imaginary_part(container)));
+  }
   if (container.type == Type::sparse) return get_sparse_elements(container, indices, count);
   const bool keeps_number = std::all_of(indices, indices + count, [](const Value& index) {
     return index.is_none() || index.type == Type::ellipsis;
@@ -317,7 +323,12 @@ Value Element::get() const {
 void Element::operator=(const Value& value) const {
   if (is_indexed_by_pandas(container)) return set_labelled(*this, value);
   if (container.type == Type::array) return set_elements(array_of(container), indices, count, value);
-  set_item(container, key_of(*this), value);
+  if (container.type != Type::complex) return set_item(container, key_of(*this), value);
+  // Both parts are read before either is written, since they may be views of the container's.
+  const Value real = builtin("numpy.copy")(real_part(value)),
+              imaginary = builtin("numpy.copy")(imaginary_part(value));
+  Element{real_part(container), indices, count, is_tuple} = real;
+  Element{imaginary_part(container), indices, count, is_tuple} = imaginary;
 }
 
 // To an array, a tuple is one index for each axis.

@@ -1,8 +1,11 @@
 // NumPy's basic and advanced indexing.
 #include <cmath>
+#include <map>
 
 #include "base/memory.hpp"
 #include "frontends/python/pandas/pandas.hpp"
+#include "frontends/python/sites.hpp"
+#include "tmbpy/decompositions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -36,7 +39,9 @@ Array to_index_array(const Value& index) {
 // An index, split into the view that its slices make and the offsets into it that its arrays pick.
 class Subscript {
  public:
-  Subscript(const Array& array, const Value* indices, Index count) : array_(array), view(array) {
+  // Unless it `may_move`, an index that depends on parameters is an error.
+  Subscript(const Array& array, const Value* indices, Index count, bool may_move = false)
+      : array_(array), view(array) {
     view.shape = view.strides = {};
     std::vector<Array> arrays;
     Index consumed = 0, ellipses = 0;
@@ -59,7 +64,10 @@ class Subscript {
     const Array* picks = arrays.data();
     for (const Value* index = indices; index != indices + count; ++index) {
       if (index->type == Type::integer || is_array_index(*index)) note_pick(index - indices);
-      if (is_array_index(*index)) {
+      if (may_move && is_moving_index(*index)) {
+        moving_.push_back({is_array_index(*index) ? *picks++ : as_array(*index), axis_++, index->from_end});
+        offsets_.emplace_back(Type::integer, moving_.back().positions.shape);
+      } else if (is_array_index(*index)) {
         pick(*picks++, index->from_end);
       } else if (index->type == Type::integer) {
         view.data += offset(*index);
@@ -93,14 +101,56 @@ class Subscript {
     for (Real& element : spread) result.elements.push_back(&element);
     for (const Array& offsets : offsets_) {
       Real** element = result.elements.data();
-      for (const Real& offset :
-           broadcast_to(reshaped(offsets, offsets.shape + Dims::repeated(later, 1)), spread.shape))
+      for (const Real& offset : spread_over(offsets, spread.shape))
         *element++ += static_cast<Index>(offset.value());
     }
     return result;
   }
 
+  // The selection has 0 for each index that depends on parameters. Each of its elements so begins a table,
+  // which runs along the axes of those indices.
+  std::vector<Real> read(const Selection& selection) const {
+    std::vector<Real> results(selection.elements.size());
+    Array block = array_;
+    block.shape = block.strides = {};
+    for (const Moving& index : moving_) {
+      const auto size = static_cast<double>(array_.shape[index.axis]);
+      if (size == 0) fail(ErrorKind::index, "an empty array cannot be indexed");
+      Real* place = results.data();
+      for (Real position : spread_over(index.positions, selection.shape)) {
+        if (index.from_end) position = where(less(position, -0.5), position + size, position);
+        if (block.rank() > 0)
+          position = where(less(abs(position - (size - 1) / 2), size / 2), position, -HUGE_VAL);
+        *place = *place * size + position, ++place;
+      }
+      block.shape.push_back(array_.shape[index.axis]), block.strides.push_back(array_.strides[index.axis]);
+    }
+    std::map<const Real*, linalg::Table> tables;
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      block.data = selection.elements[k];
+      if (moving_.empty()) {
+        results[k] = *block.data;
+        continue;
+      }
+      auto found = tables.find(block.data);
+      if (found == tables.end()) found = tables.emplace(block.data, elements(block)).first;
+      poll_interrupt();
+      results[k] = found->second[results[k]];
+    }
+    return results;
+  }
+
  private:
+  struct Moving {
+    Array positions;
+    int axis;
+    bool from_end;
+  };
+
+  Array spread_over(const Array& picks, const Dims& shape) const {
+    return broadcast_to(reshaped(picks, picks.shape + Dims::repeated(view.rank() - picked_axis_, 1)), shape);
+  }
+
   static bool is_array_index(const Value& index) {
     return index.type != Type::integer && index.type != Type::slice && index.type != Type::ellipsis &&
            !index.is_none();
@@ -151,6 +201,7 @@ class Subscript {
 
   const Array& array_;
   std::vector<Array> offsets_;
+  std::vector<Moving> moving_;
   int axis_ = 0, picked_axis_ = 0;
   Index last_pick_ = -1;
 
@@ -221,17 +272,25 @@ Selection select(const Array& array, const Value* indices, Index count) {
   return Subscript(array, indices, count).selection();
 }
 
-Value get_elements(const Array& array, const Value* indices, Index count) {
-  if (const Real* element = find_element(array, indices, count)) return array.scalar(*element);
+bool is_moving_index(const Value& index) {
+  if (index.type == Type::integer) return index.number.depends_on_parameters() && !is_tracing();
+  if (index.type != Type::array || array_of(index).dtype != Type::integer || is_tracing()) return false;
+  for (const Real& position : array_of(index))
+    if (position.depends_on_parameters()) return true;
+  return false;
+}
 
-  Subscript subscript(array, indices, count);
+Value get_elements(const Array& array, const Value* indices, Index count) {
+  const bool moves = std::any_of(indices, indices + count, is_moving_index);
+  if (const Real* element = moves ? nullptr : find_element(array, indices, count))
+    return array.scalar(*element);
+
+  Subscript subscript(array, indices, count, moves);
   if (subscript.is_basic())
     return (subscript.has_ellipsis ? new_array : array_or_scalar)(std::move(subscript.view));
   const Selection selection = subscript.selection();
-  Array result(array.dtype, selection.shape);
+  Array result(array.dtype, selection.shape, subscript.read(selection));
   result.storage->origin = origin_of_copy(array);
-  Real* slot = result.data;
-  for (const Real* element : selection.elements) *slot++ = *element;
   return array_or_scalar(std::move(result));
 }
 

@@ -148,7 +148,7 @@ bool Loop::next(Value& item) {
     fail(ErrorKind::runtime, "the dict changed size during the loop");
   if (k >= size_) return false;
   item = source_.type == Type::range   ? source_.steps.start + k * source_.steps.step
-         : source_.type == Type::array ? source_[k]
+         : source_.type >= Type::array ? source_[k]
          : source_.type == Type::dict  ? dict_of(source_).entries[k].first
          : source_.type == Type::text  ? take_character(source_.characters)
                                        : items_of(source_)[k];

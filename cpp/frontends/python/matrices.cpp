@@ -2,6 +2,7 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
 #include "record/faults.hpp"
+#include "tmbpy/decompositions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -136,6 +137,13 @@ Implementation of_square(const char* name, Matrix (*function)(const Matrix&)) {
   };
 }
 
+Value determinant(Value* a) {
+  const Array given = square_stack(a[0]), results(Type::real, given.shape.without_last(2));
+  Matrices matrices(given, results.shape);
+  for (Real& result : results) result = linalg::determinant(matrices.take());
+  return array_or_scalar(results);
+}
+
 Value slogdet(Value* a) {
   const Array given = square_stack(a[0]), signs(Type::real, given.shape.without_last(2)),
               logs(Type::real, signs.shape);
@@ -152,13 +160,19 @@ Value slogdet(Value* a) {
 const Rows rows = {
     {"numpy.matmul numpy.linalg.matmul", "x1, x2, /", [](Value* a) { return multiply_matrices(a[0], a[1]); },
      OnLabels::multiplies},
-    {"numpy.linalg.solve", "a, b", [](Value* a) { return solve_with("solve", a, linalg::solve); },
+    {"numpy.linalg.solve", "a, b",
+     [](Value* a) {
+       return solve_with("solve", a, [](const Matrix& m, const Matrix& b) { return linalg::solve(m, b); });
+     },
      OnLabels::pairs},
     {"internal.solve_triangular", "a, b, lower", solve_triangular},
     {"numpy.linalg.inv", "a", of_square("inv", linalg::inverse)},
     {"scipy.linalg.inv", "a, *, check_finite=True", of_square("inv", linalg::inverse)},
     {"numpy.linalg.cholesky", "a, /", of_square("cholesky", linalg::cholesky)},
     {"scipy.linalg.expm", "A", of_square("expm", linalg::expm)},
+    {"scipy.linalg.sqrtm", "A", of_square("sqrtm", linalg::sqrtm)},
+    {"scipy.linalg.logm", "A", of_square("logm", linalg::logm)},
+    {"numpy.linalg.det scipy.linalg.det", "a", determinant, OnLabels::drops},
     {"internal.slogdet", "a", slogdet},
 };
 

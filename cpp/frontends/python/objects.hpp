@@ -104,7 +104,7 @@ Value new_range(Index start, Index stop, Index step);
 inline bool is_sequence(const Value& x) { return x.type == Type::tuple || x.type == Type::list; }
 inline bool has_length(const Value& x) {
   return is_sequence(x) || x.type == Type::text || x.type == Type::range || x.type == Type::dict ||
-         x.type == Type::array;
+         x.type == Type::array || x.type == Type::complex;
 }
 inline bool is_whole(const Value& x) { return x.type <= Type::integer; }
 // Whether a parameter whose default is ... was left out.

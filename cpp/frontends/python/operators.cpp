@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/memory.hpp"
+#include "frontends/python/complex.hpp"
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/pandas/pandas.hpp"
 #include "record/guards.hpp"
@@ -27,7 +28,7 @@ Value operate_python_numbers(Operator op, const Value& a, const Value& b) {
   if (!std::isfinite(result.value()) && (op == Operator::power || type == Type::integer) &&
       std::isfinite(x) && std::isfinite(y) && raises_on(a.number, b.number)) {
     if (std::isinf(result.value())) fail(ErrorKind::overflow, "the result of %s is too large", symbol(op));
-    fail(ErrorKind::value, "%g ** %g is a complex number, which models do not have", x, y);
+    fail(ErrorKind::value, "%g ** %g is a complex number. Make the base complex, if that is meant", x, y);
   }
   return Value(type, result);
 }
@@ -48,7 +49,8 @@ bool contains(const Value& container, const Value& item) {
   if (is_labelled(container)) return contains(searched_part(container), item);
   if (container.type == Type::dict) return dict_of(container).find(item) != nullptr;
   if (container.type == Type::text) return text_of(container).find(to_text(item)) != std::string_view::npos;
-  if (container.type == Type::array) return bool((container == item).call("any"));
+  if (container.type == Type::array || container.type == Type::complex)
+    return bool((container == item).call("any"));
   Value candidate;
   for (Loop loop(container); loop.next(candidate);) {
     if (same_value(candidate, item)) return true;
@@ -106,6 +108,7 @@ Value operate_on_arrays(Operator op, const Value& a, const Value& b) {
 }
 
 Value operate_objects(Operator op, const Value& a, const Value& b) {
+  if (a.type == Type::complex || b.type == Type::complex) return operate_complex(op, a, b);
   if (is_labelled(a) || is_labelled(b)) return operate_labelled(op, a, b);
   const auto repeats = [](const Value& x) { return is_sequence(x) || x.type == Type::text; };
   const auto is_numpy = [](const Value& x) { return x.type == Type::array || (x.is_number() && x.numpy); };
@@ -155,6 +158,8 @@ Value operate_in_place(Operator op, const Value& a, const Value& b) {
     }
     broadcast_to(values, target.shape);  // unlike an assignment, this may not drop leading axes
     assign(target, result);
+  } else if (a.type == Type::complex && shape_of(a).size() > 0) {
+    a.at(Ellipsis) = result;
   } else if (a.type == Type::list && result.type == Type::list) {
     items_of(a) = items_of(result);
   } else if (a.type == Type::dict) {
@@ -263,13 +268,13 @@ void Element::operator*=(const Value& b) const { update<Operator::multiply>(*thi
 void Element::operator/=(const Value& b) const { update<Operator::divide>(*this, b); }
 
 Value operator+(const Value& x) {
-  if (x.type == Type::array) return x.call("copy");
+  if (x.type == Type::array || x.type == Type::complex) return x.call("copy");
   const Value number = to_scalar(x);
   return number.type == Type::boolean ? number + 0 : number;
 }
 
 Value operator-(const Value& x) {
-  if (x.type != Type::sparse && dtype_of(x) == Type::boolean && (x.numpy || x.type == Type::array))
+  if (x.type < Type::complex && dtype_of(x) == Type::boolean && (x.numpy || x.type == Type::array))
     fail(ErrorKind::type, "NumPy does not negate booleans. Use ~ or .astype(int)");
   return x * -1;
 }

@@ -128,7 +128,7 @@ Run::Run(Context& context) : place_(current_place()), state_(new RunState(contex
 }
 
 Run::~Run() {
-  state_->empty_tuple = None;
+  state_->empty_tuple = state_->event_marks = None;
   for (Container& ring = state_->containers; ring.next != &ring;) {
     Container* container = ring.next;
     Value held(Type::list);
@@ -155,7 +155,7 @@ Value Run::input(const char* name, const Value& fallback) {
 
 Real Run::objective(const Value& returned) {
   finish_trace();
-  if (returned.is_number()) return returned.number;
+  if (returned.is_number() || returned.type == Type::complex) return to_scalar(returned).number;
   if (returned.type == Type::array && array_of(returned).size() == 1) return *array_of(returned).data;
   place_ = state_->last_return;
   if (returned.type == Type::array) {

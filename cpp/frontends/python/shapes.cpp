@@ -43,7 +43,7 @@ Value array(Value* a) {
 
 Value astype(Value* a) {
   if (!a[2]) return asarray(a);
-  const Array converted = copy_as(as_array(a[0]), to_dtype(a[1], Type::real));
+  const Array converted = copy_as(as_array(a[0]), to_dtype(a[1], Type::real), true);
   return a[0].is_number() ? array_or_scalar(converted) : new_array(converted);
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "library/linalg/node.hpp"
+#include "record/callback.hpp"
+#include "record/nest.hpp"
 #include "run/one_step.hpp"
 #include "tmbpy/distributions.hpp"
 
@@ -76,7 +78,8 @@ bool is_predicted(std::size_t count) {
 }  // namespace
 
 Real as_observed(const Real& x) {
-  const bool is_held = x.depends_on_parameters() && (is_tracing() || current_run().context.one_step());
+  const bool is_held =
+      x.depends_on_parameters() && !is_nested(x) && (is_tracing() || current_run().context.one_step());
   return is_held ? x.value() : x;
 }
 
@@ -87,7 +90,7 @@ void finish_trace() {
 
 bool watches_densities() {
   const OneStep* one_step = current_run().context.one_step();
-  return is_tracing() || (one_step && !one_step->numbers.empty());
+  return (is_tracing() || (one_step && !one_step->numbers.empty())) && !is_in_callback();
 }
 
 Real watch_density(const stats::Entry& density, const Real* arguments) {
@@ -97,8 +100,12 @@ Real watch_density(const stats::Entry& density, const Real* arguments) {
     return Numbers{
         sampler->call(Reals(numbers.begin(), numbers.end()).data(), {false, true, &generator}).value()};
   };
+  Reals given(arguments, arguments + density.arity);
+  if (Tracer::active()->is_brief)
+    for (Real& x : given) x = x.value();
   return Tracer::active()->add({density.is_discrete(), draw}, {arguments[0]},
-                               {arguments + 1, arguments + density.arity}, density.call(arguments, {true}));
+                               {arguments + 1, arguments + density.arity},
+                               density.call(given.data(), {true}));
 }
 
 Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Reals& mean) {
@@ -107,7 +114,7 @@ Real watch_gaussian(const linalg::Gaussian& gaussian, const Reals& x, const Real
   for (Index k = 0; k < size; ++k)
     if (!is_always(mean[k], 0)) centred[k] -= mean[k];
 
-  if (!is_tracing()) {
+  if (!is_tracing() || is_in_callback()) {
     if (!is_predicted(x.size())) return gaussian.log_density(centred);
     // Each element given those before it. `centred` becomes the standardised innovations.
     const linalg::Matrix factor = linalg::cholesky(gaussian.covariance());
@@ -148,7 +155,7 @@ Real watch_vector(const stats::VectorFamily& family, const Reals& x, const Reals
   const bool is_discrete = family.support == stats::Support::counts;
   double total = 0;
   for (const Real& element : x) total += element.value();
-  if (is_tracing()) {
+  if (is_tracing() && !is_in_callback()) {
     const auto draw = [&family, total](const Numbers& numbers, stats::Generator& generator) {
       return family.sampler(generator, total, numbers);
     };

@@ -6,6 +6,7 @@
 #include "frontends/python/elementwise.hpp"
 #include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
+#include "tmbpy/decompositions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -17,16 +18,23 @@ bool any_varies(const std::vector<Real>& values) {
 }
 
 // Batcher's merge exchange, whose comparisons are the same for all values, so that it can be recorded.
-void sort_by_network(std::vector<Real>& x) {
+// `positions` may be empty. Otherwise they move with the values, and break their ties.
+void sort_by_network(std::vector<Real>& x, std::vector<Real>& positions) {
   const std::size_t n = x.size();
   for (std::size_t run = 1; run < n; run *= 2) {
     for (std::size_t gap = run; gap > 0; gap /= 2) {
       for (std::size_t start = gap % run; start + gap < n; start += 2 * gap) {
         for (std::size_t i = start; i < start + gap && i + gap < n; ++i) {
           if (i / (2 * run) != (i + gap) / (2 * run)) continue;
-          const Real a = x[i], b = x[i + gap], swaps = where(is_nan(a), 1, less(b, a));
-          x[i] = where(swaps, b, a);
-          x[i + gap] = where(swaps, a, b);
+          Real swaps = where(is_nan(x[i]), 1, less(x[i + gap], x[i]));
+          if (!positions.empty())
+            swaps = where(equal(x[i], x[i + gap]), less(positions[i + gap], positions[i]), swaps);
+          for (std::vector<Real>* row : {&x, &positions}) {
+            if (row->empty()) continue;
+            const Real a = (*row)[i], b = (*row)[i + gap];
+            (*row)[i] = where(swaps, b, a);
+            (*row)[i + gap] = where(swaps, a, b);
+          }
         }
       }
     }
@@ -34,7 +42,7 @@ void sort_by_network(std::vector<Real>& x) {
 }
 
 void sort_values(std::vector<Real>& x) {
-  if (any_varies(x)) return sort_by_network(x);
+  if (std::vector<Real> none; any_varies(x)) return sort_by_network(x, none);
   std::stable_sort(x.begin(), x.end(),
                    [](const Real& a, const Real& b) { return comes_before(a.value(), b.value()); });
 }
@@ -42,6 +50,11 @@ void sort_values(std::vector<Real>& x) {
 void sort_positions(std::vector<Real>& x) {
   std::vector<std::size_t> order(x.size());
   std::iota(order.begin(), order.end(), 0);
+  if (any_varies(x) && !is_tracing()) {
+    std::vector<Real> positions(order.begin(), order.end());
+    sort_by_network(x, positions);
+    return x.swap(positions);
+  }
   for (const Real& element : x) fixed_value(element, "ranked by np.argsort");
   std::stable_sort(order.begin(), order.end(),
                    [&](auto i, auto j) { return comes_before(x[i].value(), x[j].value()); });
@@ -84,11 +97,11 @@ Value searchsorted(Value* a) {
   if (!is_right && to_text(a[2]) != "left") fail(ErrorKind::value, "side must be 'left' or 'right'");
   const std::vector<Real> sorted = elements(edges);
   const bool edges_vary = any_varies(sorted);
+  std::optional<linalg::Table> table;
   return Operands(a + 1, 1).map(Type::integer, [&](const Real* x) {
     if (edges_vary || may_move(*x)) {
-      Real count = 0;
-      for (const Real& edge : sorted) count += is_right ? less_equal(edge, *x) : less(edge, *x);
-      return where(is_nan(*x), static_cast<double>(sorted.size()), count);
+      if (!table) table.emplace(sorted);
+      return table->count_below(*x, is_right);
     }
     const auto passed = std::partition_point(sorted.begin(), sorted.end(), [&](const Real& edge) {
       return is_right ? !comes_before(x->value(), edge.value()) : comes_before(edge.value(), x->value());

@@ -139,7 +139,7 @@ Value builtin(const char* name) {
 }
 
 const Definition* find_member(const Value& owner, std::string_view name, bool is_attribute) {
-  const Type type = owner.is_number() ? Type::array : owner.type;
+  const Type type = owner.is_number() || owner.type == Type::complex ? Type::array : owner.type;
   for (auto [found, end] = table().members.equal_range(name); found != end; ++found) {
     const Definition* member = found->second;
     if (member->owner == type && (member->parameters == attribute) == is_attribute) return member;

@@ -1,8 +1,11 @@
 // The life of values, and their conversion to what C++ needs.
 #include <cmath>
 
+#include "frontends/python/complex.hpp"
 #include "frontends/python/run.hpp"
 #include "frontends/python/sites.hpp"
+#include "record/callback.hpp"
+#include "record/nest.hpp"
 
 namespace tmbpy::python {
 
@@ -46,11 +49,12 @@ void Container::unlink() {
 Value::operator bool() const {
   if (is_number()) {
     if (!number.depends_on_parameters()) return number.value() != 0;
-    if (is_tracing()) return branch(to_mask(number, type)) != 0;
+    if (is_tracing() || (is_nested(number) && is_in_callback())) return branch_on_mask(to_mask(number, type));
     fail(ErrorKind::type,
          "this condition depends on a parameter, so a branch on it would stay as it is at the starting "
          "values. Write np.where(condition, a, b), and join conditions with &, | and ~");
   }
+  if (type == Type::complex) return bool(*this != 0);
   if (type == Type::array) {
     if (array_of(*this).size() == 1) return bool(array_of(*this).scalar(*array_of(*this).data));
     fail(ErrorKind::value,
@@ -63,10 +67,10 @@ Value::operator bool() const {
 }
 
 const char* type_name(const Value& x) {
-  static const char* const names[] = {"bool",     "int",   "float", "NoneType", "ellipsis",
-                                      "str",      "range", "slice", "function", "dtype",
-                                      "",         "tuple", "list",  "dict",     "iterator",
-                                      "function", "cell",  "axis",  "ndarray",  "sparse matrix"};
+  static const char* const names[] = {"bool",    "int",     "float",        "NoneType", "ellipsis", "str",
+                                      "range",   "slice",   "function",     "dtype",    "",         "tuple",
+                                      "list",    "dict",    "iterator",     "function", "cell",     "axis",
+                                      "ndarray", "complex", "sparse matrix"};
   static_assert(std::size(names) == static_cast<int>(Type::sparse) + 1);
   if (x.type == Type::unbound) {
     // Data that could not be read are unbound too, and hold the reason.
@@ -131,6 +135,7 @@ double fixed_value(const Real& x, const char* use) {
 
 Value to_scalar(const Value& x) {
   if (x.is_number()) return x;
+  if (x.type == Type::complex) return to_scalar(as_real(x));
   if (x.type != Type::array) fail(ErrorKind::type, "a number is needed here, not '%s'", type_name(x));
   const Array& array = array_of(x);
   if (array.rank() == 0) return array.scalar(*array.data);
@@ -152,6 +157,7 @@ Index to_index(const Value& x) {
 Index length(const Value& x) {
   if (is_sequence(x)) return static_cast<Index>(items_of(x).size());
   if (x.type == Type::array && array_of(x).rank() > 0) return array_of(x).shape[0];
+  if (x.type == Type::complex) return length(real_part(x));
   if (x.type == Type::dict) return static_cast<Index>(dict_of(x).entries.size());
   if (x.type == Type::range) return range_length(x.steps);
   if (x.type == Type::text) {

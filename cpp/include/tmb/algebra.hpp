@@ -119,6 +119,18 @@ tmbpy::tmb::MatrixOf<A> expm(const Eigen::DenseBase<A>& a) {
   return tmb::from_linalg<tmb::MatrixOf<A>>(linalg::expm(tmb::to_linalg(a)));
 }
 
+template <class A>
+tmbpy::tmb::MatrixOf<A> sqrtm(const Eigen::DenseBase<A>& a) {
+  using namespace tmbpy;
+  return tmb::from_linalg<tmb::MatrixOf<A>>(linalg::sqrtm(tmb::to_linalg(a)));
+}
+
+// The symmetric matrix with the absolute values of a's eigenvalues.
+template <class A>
+tmbpy::tmb::MatrixOf<A> absm(const Eigen::DenseBase<A>& a) {
+  return sqrtm(matmul(a, a));
+}
+
 }  // namespace atomic
 
 using atomic::expm;

@@ -6,7 +6,6 @@
 
 #include "tmb/density.hpp"
 #include "tmb/distributions.hpp"
-#include "tmb/methods.hpp"
 
 namespace atomic {
 
@@ -63,7 +62,7 @@ template <class T>
 tmbutils::vector<std::complex<T>> fft(tmbutils::vector<std::complex<T>> x, bool inverse = false) {
   using namespace tmbpy::tmb;
   tmbpy::linalg::Vector real = to_linalg(x.real()).values, imaginary = to_linalg(x.imag()).values;
-  fourier(real, imaginary, inverse);
+  tmbpy::linalg::fourier(real, imaginary, inverse);
   for (int i = 0; i < x.size(); ++i) x[i] = {from_real<T>(real[i]), from_real<T>(imaginary[i])};
   return x;
 }

@@ -4,6 +4,7 @@
 
 #include "tmb/fields.hpp"
 #include "tmb/scalar.hpp"
+#include "tmbpy/decompositions.hpp"
 
 #define eigen_assert(condition) ((condition) ? void() : ::tmbpy::tmb::eigen_failed(#condition))
 #define VERIFY_RAISES_ASSERT  // lets the comma initialiser's destructor throw
@@ -38,6 +39,12 @@ inline tmbpy::Real Eigen::numext::maxi(const tmbpy::Real& a, const tmbpy::Real& 
 template <>
 inline tmbpy::Real Eigen::numext::mini(const tmbpy::Real& a, const tmbpy::Real& b) {
   return tmbpy::tmb::smaller(a, b);
+}
+
+// A triangular solve skips zeros, which it may only where they stay zeros.
+template <>
+inline bool Eigen::numext::not_equal_strict(const tmbpy::Real& a, const tmbpy::Real& b) {
+  return a.depends_on_parameters() || b.depends_on_parameters() || a.value() != b.value();
 }
 
 #include <Eigen/Dense>
@@ -163,8 +170,7 @@ template <class Source>
 struct determinant_impl<Source, Dynamic> {
   static typename Source::Scalar run(const Source& x) {
     if constexpr (std::is_same_v<typename Source::Scalar, tmbpy::Real>) {
-      const auto [sign, log_abs] = tmbpy::linalg::slogdet(tmbpy::tmb::to_linalg(x));
-      return sign * exp(log_abs);
+      return tmbpy::linalg::determinant(tmbpy::tmb::to_linalg(x));
     } else {
       return x.rows() == 0 ? 1 : x.partialPivLu().determinant();
     }

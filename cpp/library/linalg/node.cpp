@@ -1,6 +1,7 @@
 #include "library/linalg/node.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/disjoint_sets.hpp"
 #include "record/faults.hpp"
@@ -31,6 +32,11 @@ sparse::Lists<Index> connected_parts(Index size, ForEachRow for_each_row) {
   return sparse::collect<Index>(count, [&](auto add) {
     for (Index i = 0; i < size; ++i) add(number[sets.leader(i)], i);
   });
+}
+
+Vector all_blamed(Vector results, bool is_cause, const char* cause) {
+  for (Real& result : results) result = blamed(result, is_cause, cause);
+  return results;
 }
 
 }  // namespace
@@ -84,6 +90,16 @@ Vector packed_lower(const Matrix& a) {
   return packed;
 }
 
+std::vector<Matrix> matrices_of(const Vector& numbers, const Layouts& layouts) {
+  std::vector<Matrix> matrices;
+  auto next = numbers.begin();
+  for (const Layout& layout : layouts) {
+    Matrix& matrix = matrices.emplace_back(layout.rows, layout.columns);
+    layout.for_each_entry([&](Index i, Index j) { matrix(i, j) = *next++; });
+  }
+  return matrices;
+}
+
 void require_square(Index rows, Index columns, const char* purpose) {
   if (rows != columns)
     fail(ErrorKind::value, "%s needs a square matrix, not one of shape (%td, %td)", purpose, rows, columns);
@@ -98,10 +114,21 @@ Real blamed(Real result, bool is_cause, const char* cause) {
 
 Vector apply(const char* name, const Layouts& inputs, const Layouts& outputs,
              const Subgraph::Formula& formula, const Vector& numbers, const char* cause) {
-  Vector results = apply(name, inputs, outputs, formula, numbers);
-  const bool is_cause = is_finite(numbers);
-  for (Real& result : results) result = blamed(result, is_cause, cause);
-  return results;
+  return all_blamed(apply(name, inputs, outputs, formula, numbers), is_finite(numbers), cause);
+}
+
+Vector apply(const char* name, OnPattern structure, const std::function<Subgraph::Formula()>& make,
+             const Vector& numbers, const char* cause) {
+  thread_local std::map<std::pair<const void*, std::vector<Index>>, std::weak_ptr<const Subgraph>> known;
+  thread_local std::shared_ptr<const Subgraph> last;
+  for (auto entry = known.begin(); entry != known.end();)
+    entry = entry->second.expired() ? known.erase(entry) : std::next(entry);
+  structure.pattern.push_back(static_cast<Index>(numbers.size()));
+  std::weak_ptr<const Subgraph>& place = known[{name, std::move(structure.pattern)}];
+  last = place.lock();
+  if (!last)
+    place = last = std::make_shared<const Subgraph>(name, structure.inputs, structure.outputs, make());
+  return all_blamed(apply(last, numbers), is_finite(numbers), cause);
 }
 
 sparse::Lists<Index> connected_parts(const Matrix& a) {

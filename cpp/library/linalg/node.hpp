@@ -32,6 +32,8 @@ double factorization_work(const Matrix& a);
 inline Layout layout_of(const Matrix& a) { return {a.rows, a.columns}; }
 Vector joined(Vector first, const Vector& second);
 Vector packed_lower(const Matrix& a);
+// The matrices that lie one after another among the numbers.
+std::vector<Matrix> matrices_of(const Vector& numbers, const Layouts& layouts);
 void require_square(Index rows, Index columns, const char* purpose);
 
 // What messages call a result that is not finite, where the matrix itself is at fault.
@@ -44,6 +46,15 @@ Real blamed(Real result, bool is_cause, const char* cause);
 using tmbpy::apply;
 Vector apply(const char* name, const Layouts& inputs, const Layouts& outputs,
              const Subgraph::Formula& formula, const Vector& numbers, const char* cause);
+
+// The same for a formula that is built on a sparse pattern. That may be large, so it lives only as long as
+// the tapes that call it, or until the next such call.
+struct OnPattern {
+  std::vector<Index> pattern;
+  Layouts inputs, outputs;
+};
+Vector apply(const char* name, OnPattern structure, const std::function<Subgraph::Formula()>& make,
+             const Vector& numbers, const char* cause);
 
 // The rows of each of a square matrix's independent diagonal blocks, which need not be adjacent. Taking them
 // one at a time saves work, and keeps the zeros between them known, which a node would hide.

@@ -6,10 +6,7 @@ namespace tmbpy::linalg {
 namespace {
 
 Matrix unpacked(Index size, const Vector& packed) {
-  Matrix result(size, size);
-  auto next = packed.begin();
-  Layout::lower(size).for_each_entry([&](Index i, Index j) { result(i, j) = *next++; });
-  return result;
+  return std::move(matrices_of(packed, {Layout::lower(size)})[0]);
 }
 
 Matrix scalar_cholesky(const Matrix& a) {

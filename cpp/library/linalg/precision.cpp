@@ -9,10 +9,9 @@
 namespace tmbpy::linalg {
 namespace {
 
-// The pattern, as one list.
-std::vector<Index> structure_of(const SymmetricPattern& pattern) {
-  std::vector<Index> structure = pattern.starts;
-  structure.insert(structure.end(), pattern.rows.begin(), pattern.rows.end());
+OnPattern structure_of(const SymmetricPattern& pattern) {
+  OnPattern structure{pattern.starts, {{pattern.entry_count()}}, Layouts(1)};
+  structure.pattern.insert(structure.pattern.end(), pattern.rows.begin(), pattern.rows.end());
   return structure;
 }
 
@@ -69,9 +68,13 @@ Real log_determinant(const SparseMatrix& a) {
     work = CholeskyPlan::analyze(lower.pattern)->flops / static_cast<double>(2 * lower.values.size());
   }
   if (a.rows > tiny_size && repays_node(has_random_entries, work)) {
-    const auto make = [&] { return operations::sparse_log_determinant(lower.pattern); };
-    const Real result = apply("sparse log-determinant", structure_of(lower.pattern), make, lower.values);
-    return blamed(result, is_finite(lower.values), indefinite_factor);
+    const auto make = [&]() -> Subgraph::Formula {
+      return [operation = operations::sparse_log_determinant(lower.pattern)](const Expressions& x) {
+        return call(operation, x);
+      };
+    };
+    return apply("sparse log-determinant", structure_of(lower.pattern), make, lower.values,
+                 indefinite_factor)[0];
   }
   const sparse::Columns columns(lower.pattern);
   const Vector factor = sparse::factor_of(columns, lower.values);

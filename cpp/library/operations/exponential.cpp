@@ -36,16 +36,6 @@ Series operator*(const Series& a, const Series& b) {
 // The polynomial's error is below rounding once ‖A‖ is at most 1/2.
 constexpr int degree = 16;
 
-double largest_column_sum(const Array& a) {
-  double largest = 0;
-  for (Index j = 0; j < a.columns; ++j) {
-    double sum = 0;
-    for (Index i = 0; i < a.rows; ++i) sum += std::abs(a(i, j));
-    largest = std::max(largest, sum);
-  }
-  return largest;
-}
-
 // Σ A^k / k! from k = 1 on, by Horner's rule in the fourth power.
 Series taylor_polynomial(const Series& a) {
   const Series square = a * a, powers[] = {a, square, square * a, square * square};
@@ -81,7 +71,7 @@ class Exponential final : public Operation {
   void value(const Operands& x, Result* y) const override {
     Series a(x[0].rows, Index{1} << (x.size() - 1));
     for (Index k = 0; k < x.size(); ++k) std::copy(x[k].values.begin(), x[k].values.end(), a[(1 << k) / 2]);
-    const double norm = largest_column_sum(x[0]);
+    const double norm = x[0].largest_column_sum();
     const int squarings = std::isfinite(norm) && norm >= 0.5 ? std::ilogb(norm) + 2 : 0;
     a.coefficients *= std::isfinite(norm) ? std::ldexp(1.0, -squarings) : NAN;
     Series result = taylor_polynomial(a);

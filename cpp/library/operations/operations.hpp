@@ -28,6 +28,8 @@ Expression solve_transposed(Expression a, Expression b);
 // The sign of det a, and log |det a|.
 Expressions determinant(Expression a);
 Expression exponential(Expression a);
+// The discrete Fourier transform, without scaling, of a column of real parts beside one of imaginary parts.
+Expression fourier(Expression parts, bool is_inverse);
 
 // These read only the lower triangle of their last argument. First b l⁻¹ and b l⁻ᵀ.
 Expression divide_by_lower(Expression b, Expression l);

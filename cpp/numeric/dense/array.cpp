@@ -28,14 +28,45 @@ void Array::clear_upper() {
   for (Index j = 0; j < columns; ++j) std::fill_n(&(*this)(0, j), j, 0.0);
 }
 
+Array Array::transposed() const {
+  Array result(columns, rows);
+  kernels().transpose(rows, columns, panel(), result.panel());
+  return result;
+}
+
+bool Array::is_finite() const {
+  return std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
+}
+
+double Array::largest_entry() const {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+double Array::largest_column_sum() const {
+  double largest = 0;
+  for (Index j = 0; j < columns; ++j) {
+    double sum = 0;
+    for (Index i = 0; i < rows; ++i) sum += std::abs((*this)(i, j));
+    largest = std::max(largest, sum);
+  }
+  return largest;
+}
+
+Array operator*(const Array& a, const Array& b) {
+  Array product(a.rows, b.columns);
+  add_product({a.rows, b.columns, a.columns, 1, a.panel(), view(b.panel())}, product.panel());
+  return product;
+}
+
 void add_scaled(Array& a, double factor, const Array& b) {
   for (std::size_t k = 0; k < a.values.size(); ++k) a.values[k] += factor * b.values[k];
 }
 
 LuFactor::LuFactor(Array a) : factors_(std::move(a)), pivots_(factors_.rows) {
   // LAPACK's search for a pivot may pass over a NaN, or fail to return a row at all.
-  if (!std::all_of(factors_.values.begin(), factors_.values.end(),
-                   [](double value) { return std::isfinite(value); })) {
+  if (!factors_.is_finite()) {
     factors_ *= NAN;
     sign_ = NAN;
     return;

@@ -17,13 +17,22 @@ struct Array {
 
   double& operator()(Index i, Index j) { return values[i + j * rows]; }
   double operator()(Index i, Index j) const { return values[i + j * rows]; }
+  double* data() { return values.data(); }
   Panel panel() { return {values.data(), rows}; }
   ConstPanel panel() const { return {values.data(), rows}; }
   // Makes it a matrix of this shape that is filled with one number, in the storage that it has.
   Array& assign(Index new_rows, Index new_columns, double number = 0);
   Array& operator*=(double factor);
   void clear_upper();
+
+  Array transposed() const;
+  bool is_finite() const;
+  // Of the absolute values.
+  double largest_entry() const;
+  double largest_column_sum() const;
 };
+
+Array operator*(const Array& a, const Array& b);
 
 // a += factor b.
 void add_scaled(Array& a, double factor, const Array& b);

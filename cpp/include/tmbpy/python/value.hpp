@@ -33,6 +33,7 @@ enum class Type : unsigned char {
   // And these objects hold no Value, so they may outlive their run.
   axis,  // what a factor of a separable density is called with
   array,
+  complex,  // a number or an array
   sparse
 };
 

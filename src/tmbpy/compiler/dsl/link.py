@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 
-from tmbpy.compiler.dsl import helpers, index, refusals
+from tmbpy.compiler.dsl import helpers, index, interpolants, refusals
 from tmbpy.compiler.dsl.code import Constant, Expression, Names, braces, literal, quoted
+from tmbpy.compiler.dsl.external import External
 from tmbpy.compiler.dsl.helpers import Helper
 from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.lookup import Objects
@@ -71,7 +72,15 @@ class Linker:
             return self._row(row, spelling)
         if callable(item):
             key: Hashable = item if isinstance(item, MethodType) else id(item)
-            return self._member(key, spelling, lambda: self._function(item, spelling))
+            if isinstance(item, External):
+                return self._member(key, spelling, lambda: self._external(item, spelling))
+            function = self._member(key, spelling, lambda: self._function(item, spelling))
+            for mark in ("terminal", "direction"):  # of an event of solve_ivp
+                if isinstance(number := getattr(item, mark, None), int | float | np.number | np.bool_):
+                    given = braces([function, literal(mark), literal(float(number))])
+                    code = f'builtin("internal.mark_event")({given})'
+                    function = self._member((key, mark), spelling, partial(str, code))
+            return function
         # Equal small numbers are one object, but which constants are equal must not change the code.
         key = (id(item), spelling) if isinstance(item, int | float) else id(item)
         return self._member(key, spelling, lambda: self._data(item, spelling))
@@ -117,6 +126,8 @@ class Linker:
 
         if isinstance(item, int) and abs(item) > 2**53:
             return str(literal(int(item)))
+        if isinstance(item, complex | np.ndarray) and np.iscomplexobj(item):
+            return f"{self.value(complex, 'complex')}({each([np.array(item.real), np.array(item.imag)])})"
         if isinstance(item, np.generic):
             return f"{self.value(np.asarray, 'asarray')}({self._input(item, spelling)})[{{}}]"
         if isinstance(item, np.matrix):
@@ -141,6 +152,11 @@ class Linker:
             return f'{maker}({{{{"*", {self._input(item, spelling)}.call("tolist")}}}})'
         return f"{maker}({each(item)})"
 
+    def _external(self, item: External, spelling: str) -> str:
+        """Its number is data, so that it does not change the code."""
+        number = self._input(item.number, spelling)
+        return f'builtin("internal.external")({braces([number, literal(item.elementwise)])})'
+
     def _function(self, item: Any, spelling: str) -> str | Helper:
         def made(maker: Any, /, *args: Any, **keywords: Any) -> str:
             """The run builds it again, before all the members exist. So `maker` may only return a closure."""
@@ -150,6 +166,12 @@ class Linker:
 
         if catalogued := find_catalogued(item):
             return helpers.of_catalogued(item, catalogued)
+        if methods := interpolants.methods_of(item):
+            return self._data(SimpleNamespace(**methods), spelling)
+        if method := interpolants.methods_of(getattr(item, "__self__", None)).get(
+            getattr(item, "__name__", "")
+        ):
+            return self._function(method, spelling)
         if isinstance(item, partial):
             return made(partial, item.func, *item.args, **item.keywords)
         if isinstance(item, type) and (fields := helpers.record_fields(item)) is not None:

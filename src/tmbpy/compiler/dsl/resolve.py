@@ -62,6 +62,10 @@ def _rewrite(node: ast.AST, known: dict[ast.AST, Meaning]) -> ast.AST | list[ast
     match node:
         case ast.Call(func=function):
             return calls.rewrite(node, known.get(function))
+        case ast.Constant(value=complex() as number):
+            return syntax.library_call(
+                "builtins.complex", ast.Constant(number.real), ast.Constant(number.imag)
+            )
         case ast.Constant(value=value):
             literal(value)  # refuses what C++ cannot hold
         case ast.Subscript(value=owner, slice=where) if known.get(owner) in JOINERS:
@@ -73,6 +77,10 @@ def _rewrite(node: ast.AST, known: dict[ast.AST, Meaning]) -> ast.AST | list[ast
             return ast.Compare(left, node.ops, [ast.Tuple(items)])
         case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
             raise refusals.of_member("format", is_called=True)
+        case ast.Assign(
+            targets=[ast.Attribute(value=event, attr="terminal" | "direction" as name)], value=value
+        ):
+            return [ast.Expr(syntax.library_call("internal.mark_event", event, ast.Constant(name), value))]
         case ast.Attribute(ctx=ast.Store() | ast.Del()):
             raise Refusal("attributes cannot be assigned. Use a variable or a dict")
         case ast.FormattedValue():

@@ -4,12 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.primitives import axes_last, is_sparse, named_tuple, strided_view, varies
+from tmbpy.compiler.dsl.library.primitives import (
+    axes_last,
+    is_sparse,
+    named_tuple,
+    strided_view,
+    triangular_solution,
+)
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
 signed_logarithm = Prebuilt("internal.slogdet")
-triangular_solution = Prebuilt("internal.solve_triangular")
 
 
 @provides("numpy.dot", "ndarray.dot", "sparse.dot", labels="dots")
@@ -29,12 +34,12 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @provides("numpy.vecdot", "numpy.linalg.vecdot", labels="aligns")
 def vecdot(x1: Any, x2: Any, /) -> Any:
-    return (np.expand_dims(x1, -2) @ np.expand_dims(x2, -1))[..., 0, 0][()]
+    return (np.expand_dims(np.conj(x1), -2) @ np.expand_dims(x2, -1))[..., 0, 0][()]
 
 
 @provides("numpy.vdot", labels="pairs")
 def vdot(a: Any, b: Any, /) -> Any:
-    return np.ravel(a) @ np.ravel(b)
+    return np.conj(np.ravel(a)) @ np.ravel(b)
 
 
 @provides("numpy.outer", "numpy.linalg.outer")
@@ -63,6 +68,8 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 @provides("numpy.diagonal", "ndarray.diagonal", "sparse.diagonal")
 def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
+    if isinstance(a, tuple) and a and callable(a[0]):  # a factor from splu
+        return a[0]()
     top, left = max(-offset, 0), max(offset, 0)
     if is_sparse(a):
         return np.array([a[top + k, left + k] for k in range(min(a.shape[0] - top, a.shape[1] - left))])
@@ -157,18 +164,6 @@ def slogdet(a: Any) -> Any:
     return named_tuple(("sign", "logabsdet"), signed_logarithm(a))
 
 
-@provides("numpy.linalg.det", "scipy.linalg.det")
-def det(a: Any) -> Any:
-    a = np.asarray(a, float)
-    if varies(a) and a.shape[-2:] in ((1, 1), (2, 2)):
-        product = np.diagonal(a, 0, -2, -1).prod(-1)
-        return product if a.shape[-1] == 1 else product - a[..., 0, 1] * a[..., 1, 0]
-    sign, log_abs = signed_logarithm(a)
-    # At a singular matrix the logarithm would give the derivative 0, which is false. The root gives it none.
-    total, is_regular = a.sum((-2, -1)), log_abs != -np.inf
-    return sign * np.exp(log_abs) + (np.sqrt(total - total + is_regular) - is_regular)
-
-
 @provides("numpy.linalg.matrix_power")
 def matrix_power(a: Any, n: Any) -> Any:
     a = np.linalg.inv(a) if n < 0 else np.asarray(a)
@@ -193,16 +188,30 @@ def multi_dot(arrays: Any) -> Any:
 
 @provides("numpy.linalg.norm", "scipy.linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    x = np.abs(x) if np.iscomplexobj(x) and ord in (None, "fro") else x
     if ord is None or ord == "fro":
         return np.sqrt(np.square(x).sum(axis, keepdims=keepdims))
     if (np.ndim(x) if axis is None else np.size(axis)) != 1:
-        raise ValueError("in a model, the only norm of a matrix is Frobenius's")
-    sizes = np.fabs(x)
+        axes = (0, 1) if axis is None else axis
+        if np.ndim(x) != 2 and axis is None:
+            raise ValueError("a norm of that order needs a vector or a matrix, or an axis")
+        sizes = matrix_norm(axes_last(x, axes), ord)
+        return np.expand_dims(sizes, axes) if keepdims else sizes
+    sizes = np.abs(x) * 1.0
     if abs(ord) == np.inf:
         return (np.max if ord > 0 else np.min)(sizes, axis, keepdims=keepdims)
     if ord == 0:
         return (sizes != 0).sum(axis, float, keepdims=keepdims)
     return (sizes**ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+
+
+def matrix_norm(x: Any, ord: Any) -> Any:
+    if ord not in ("nuc", 1, -1, 2, -2, np.inf, -np.inf):
+        raise ValueError(f"a matrix has no norm of the order {ord}")
+    sizes = (
+        np.linalg.svdvals(x) if ord in ("nuc", 2, -2) else np.abs(x).sum(-2 if abs(ord) == 1 else -1) * 1.0
+    )
+    return sizes.sum(-1) if ord == "nuc" else sizes.max(-1) if ord > 0 else sizes.min(-1)
 
 
 @provides("scipy.linalg.solve", labels="pairs")
@@ -240,20 +249,9 @@ def cho_solve(c_and_lower: Any, b: Any, *, check_finite: Any = True) -> Any:
     return triangular_solution(L.mT, triangular_solution(L, b, True), False)
 
 
-@provides("scipy.linalg.solve_discrete_lyapunov")
-def solve_discrete_lyapunov(a: Any, q: Any) -> Any:
-    return np.linalg.solve(np.eye(np.size(q)) - np.kron(a, a), np.ravel(q)).reshape(np.shape(q))
-
-
-@provides("scipy.linalg.solve_continuous_lyapunov")
-def solve_continuous_lyapunov(a: Any, q: Any) -> Any:
-    unit = np.eye(len(a))
-    return np.linalg.solve(np.kron(a, unit) + np.kron(unit, a), np.ravel(q)).reshape(np.shape(q))
-
-
 @provides("scipy.linalg.toeplitz")
 def toeplitz(c: Any, r: Any = None) -> Any:
-    r = c if r is None else r
+    r = np.conj(c) if r is None else r
     return np.concatenate((np.asarray(r)[:0:-1], c))[
         np.subtract.outer(np.arange(len(c)), np.arange(len(r))) + len(r) - 1
     ]

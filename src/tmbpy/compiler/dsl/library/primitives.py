@@ -11,3 +11,10 @@ strided_view = Prebuilt("internal.strided_view")
 #: (array, axes): a view with these axes moved to the end.
 axes_last = Prebuilt("internal.axes_last")
 is_sparse = Prebuilt("scipy.sparse.issparse")
+#: (mask, value, what): NaN where the mask holds, of which a message will say "`what` is NaN".
+nan_where = Prebuilt("internal.nan_where")
+#: (a, b, lower) and (a, b): a⁻¹ b, for a triangular and for a sparse matrix.
+triangular_solution, sparse_solution = (
+    Prebuilt("internal.solve_triangular"),
+    Prebuilt("internal.sparse_solve"),
+)

@@ -108,7 +108,42 @@ family("bernoulli", lambda p, loc=0: (loc, 1, 1, p), tmb.dbinom, tmb.pbinom, cou
 family("geom", lambda p, loc=0: (loc + 1, 1, 1, p), tmb.dnbinom, tmb.pnbinom, counts=True)
 
 
-@provides("scipy.stats.multivariate_normal.logpdf", labels="pairs")
+def vector_family(name: str, logarithm: Any, names: tuple[str, str]) -> None:
+    """`logarithm` takes SciPy's arguments. `names` are those of its method and of the density's."""
+
+    def density(x: Any, *args: Any, **kwds: Any) -> Any:
+        return np.exp(logarithm(x, *args, **kwds))
+
+    def frozen(*args: Any, **kwds: Any) -> Any:
+        return named_tuple(
+            names, [lambda x: logarithm(x, *args, **kwds), lambda x: density(x, *args, **kwds)]
+        )
+
+    provides(f"scipy.stats.{name}", fields=names)(frozen)
+    for method_name, method in zip(names, (logarithm, density), strict=True):
+        provides(f"scipy.stats.{name}.{method_name}", labels="pairs")(method)
+
+
+def of_total(value: Any, x: Any, n: Any) -> Any:
+    return np.where(np.sum(x, -1) == n, value, -np.inf)[()]
+
+
+def multinomial_logpmf(x: Any, n: Any, p: Any) -> Any:
+    return of_total(tmb.dmultinom(*np.broadcast_arrays(x, p), log=True), x, n)
+
+
+def dirichlet_multinomial_logpmf(x: Any, alpha: Any, n: Any) -> Any:
+    return of_total(tmb.ddirmult(*np.broadcast_arrays(x, positive(alpha)), log=True), x, n)
+
+
+def dirichlet_logpdf(x: Any, alpha: Any) -> Any:
+    """SciPy has the shares along the first axis, and lets the last be left out."""
+    shares = np.asarray(x).T
+    if shares.shape[-1] + 1 == len(alpha):
+        shares = np.concatenate((shares, 1 - shares.sum(-1, keepdims=True)), -1)
+    return np.squeeze(tmb.ddirichlet(shares, positive(alpha), log=True))[()]
+
+
 def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
     size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
     covariance = cov if np.ndim(cov) == 2 else np.diag(np.broadcast_to(cov, size))
@@ -116,13 +151,7 @@ def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
     return np.squeeze(dmvnorm(points, 0 if mean is None else mean, covariance, log=True))[()]
 
 
-@provides("scipy.stats.multivariate_normal.pdf", labels="pairs")
-def normal_pdf(x: Any, mean: Any = None, cov: Any = 1) -> Any:
-    return np.exp(normal_logpdf(x, mean, cov))
-
-
-@provides("scipy.stats.multivariate_normal", fields=("logpdf", "pdf"))
-def frozen_normal(mean: Any = None, cov: Any = 1) -> Any:
-    return named_tuple(
-        ["logpdf", "pdf"], [partial(f, mean=mean, cov=cov) for f in (normal_logpdf, normal_pdf)]
-    )
+vector_family("multivariate_normal", normal_logpdf, ("logpdf", "pdf"))
+vector_family("dirichlet", dirichlet_logpdf, ("logpdf", "pdf"))
+vector_family("multinomial", multinomial_logpmf, ("logpmf", "pmf"))
+vector_family("dirichlet_multinomial", dirichlet_multinomial_logpmf, ("logpmf", "pmf"))

@@ -88,13 +88,10 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     if xp.ndim != 1 or xp.shape != fp.shape:
         raise ValueError("xp and fp must be vectors of one length")
     slopes = np.append(np.diff(fp) / np.diff(xp), 0.0)
-    if varies(x) or varies(xp):  # then so does the piece that holds x
-        y = fp[0] + 0.0 * x
-        for k in range(len(xp)):
-            y = np.where(x < xp[k], y, fp[k] + slopes[k] * (x - xp[k]))
-    else:
-        piece = np.maximum(np.searchsorted(xp, x, "right") - 1, 0)
-        y = np.where(x == xp[piece], fp[piece], fp[piece] + slopes[piece] * (x - xp[piece]))
+    piece = np.searchsorted(xp[1:], x, "right")
+    y = fp[piece] + slopes[piece] * (x - xp[piece])
+    if not varies(x) and not varies(xp):  # at a point, its neighbours may be missing
+        y = np.where(x == xp[piece], fp[piece], y)
     y = np.where(x < xp[0], fp[0] if left is None else left, y)
     return np.where(x > xp[-1], fp[-1] if right is None else right, y)
 
@@ -102,8 +99,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
 @provides("numpy.correlate")
 def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     if len(a) < len(v):
-        return correlate(v, a, mode)[::-1]
-    return np.convolve(a, v[::-1], mode)
+        return correlate(v, a, mode)[::-1].conj()
+    return np.convolve(a, np.conj(v[::-1]), mode)
 
 
 @provides("numpy.gradient")

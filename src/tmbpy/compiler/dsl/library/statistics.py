@@ -39,7 +39,8 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, 
 
 @provides("numpy.var", "ndarray.var", labels="spreads")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    squares = np.square(a - np.mean(a, axis, keepdims=True))
+    centred = a - np.mean(a, axis, keepdims=True)
+    squares = np.square(np.abs(centred) if np.iscomplexobj(centred) else centred)
     return squares.sum(axis, keepdims=keepdims) / max(count(a, axis) - ddof, 0)
 
 
@@ -124,7 +125,7 @@ def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any 
     parts = [m] if y is None else [m, y]
     rows = np.vstack([part if rowvar else np.transpose(part) for part in parts])
     centred = rows - rows.mean(1, keepdims=True)
-    return np.squeeze(centred @ centred.T / (rows.shape[1] - ddof))
+    return np.squeeze(centred @ centred.T.conj() / (rows.shape[1] - ddof))
 
 
 @provides("numpy.corrcoef", labels="pairs")
