@@ -105,7 +105,7 @@ def compois(y: Any, log_mu: Any, phi: Any) -> Any:
 
 
 def _lambert(x: Any) -> Any:
-    return np.abs(lambertw(x))
+    return np.real(lambertw(x))
 
 
 def _log_bell_numbers(y: Any) -> Any:

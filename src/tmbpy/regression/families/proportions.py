@@ -175,19 +175,21 @@ def _extended_cdf(y: Any, mu: Any, precision: Any, nu: Any) -> Any:
 def xbetax(y: Any, logit_mu: Any, precision: Any, nu: Any = 0.1) -> Any:
     """Kosmidis and Zeileis's (2025) extended beta: one on (-u, 1 + u), censored at 0 and 1.
 
-    The excess u is exponential, with the mean ν.
+    The excess u is exponential, with the mean ν. Integration by parts, twice, turns the probability of an end
+    into a mean over u of powers like those of the density, with no incomplete beta function.
     """
     shape1, shape2 = _beta_shapes(logit_mu, precision)
-    excess, densities, inside = nu * _NODES, np.zeros(len(y)), (y > 0) & (y < 1)
-    width = 1 + 2 * excess
-    for at_end, near, far in ((y == 0, shape1, shape2), (y == 1, shape2, shape1)):
-        edges = np.broadcast_to(excess / width, (at_end.sum(), len(width)))
-        logs = stats.pbeta(edges, near[at_end, None], far[at_end, None], log=True)
-        densities[at_end] = logsumexp(logs + _LOG_WEIGHTS, axis=1)
-    a, b, share = shape1[inside], shape2[inside], y[inside, None]
-    logs = (a - 1)[:, None] * np.log((share + excess) / width)
-    logs += (b - 1)[:, None] * np.log((1 - share + excess) / width)
-    densities[inside] = logsumexp(logs + (_LOG_WEIGHTS - np.log(width)), axis=1) - stats.lbeta(a, b)
+    a, b = np.where(y == 1, shape2, shape1), np.where(y == 1, shape1, shape2)
+    excess, densities, inside = nu * _NODES, -stats.lbeta(shape1, shape2), (y > 0) & (y < 1)
+    width, share = 1 + 2 * excess, y[inside, None]
+    logs = (a[inside, None] - 1) * np.log((share + excess) / width)
+    logs += (b[inside, None] - 1) * np.log((1 - share + excess) / width)
+    densities[inside] += logsumexp(logs + (_LOG_WEIGHTS - np.log(width)), axis=1)
+
+    near, far = a[~inside, None], b[~inside, None] - 1
+    logs = near * np.log(excess / width) + far * np.log((1 + excess) / width) + _LOG_WEIGHTS
+    factors = 1 + far * (nu / ((1 + excess) * width))
+    densities[~inside] += logsumexp(logs, axis=1, b=factors) - np.log(a[~inside])
     return densities
 
 
