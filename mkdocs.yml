@@ -9,12 +9,16 @@ nav:
       - language.md
       - distributions.md
       - multivariate.md
+      - algebra.md
+  - Formulas:
       - glmm.md
-      - families.md
       - formulas.md
+      - families.md
       - structures.md
       - smooths.md
       - fields.md
+      - means.md
+      - diagnostics.md
   - After the fit:
       - standard-errors.md
       - profiles.md
