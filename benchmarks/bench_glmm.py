@@ -7,6 +7,8 @@ Each fit has a process of its own. Compiling and loading do not count, and a sho
 """
 
 import argparse
+import math
+import signal
 import sys
 import tempfile
 import time
@@ -19,7 +21,8 @@ from measuring import IN_R, JobError, measure, print_figures
 
 import tmbpy as tmb
 
-SHORT = 2  # seconds
+#: In seconds: a fit that is timed again, and more than R takes to start and read its table.
+SHORT, LOADING = 2, 5
 
 
 def time_ours(name, rows):
@@ -41,7 +44,13 @@ def time_theirs(case, most_seconds):
         if case.matrix is not None:
             case.matrix.to_csv(Path(folder) / "matrix.csv")
         model = [case.peer, folder, case.in_r or case.formula, case.family]
-        return measure([*IN_R, "formula", *model, str(most_seconds), str(SHORT)])
+        limited = ["prlimit", "--core=0", f"--cpu={math.ceil(most_seconds + LOADING)}:", *IN_R]
+        try:
+            return measure([*limited, "formula", *model, str(SHORT)])
+        except JobError as error:
+            if str(error) != f"exit status {-signal.SIGXCPU}":
+                raise
+    return {"seconds": most_seconds}
 
 
 def compare(name, rows, is_alone, most):

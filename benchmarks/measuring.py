@@ -22,7 +22,7 @@ def measure(command, limit=None, threads=1):
     except subprocess.TimeoutExpired:
         raise JobError(f"no result in {limit} s") from None
     if done.returncode:
-        raise JobError(done.stderr.strip() or f"exit status {done.returncode}")
+        raise JobError(done.stderr.strip() * (done.returncode > 0) or f"exit status {done.returncode}")
     return json.loads(done.stdout.strip().splitlines()[-1])
 
 

@@ -1,6 +1,6 @@
 # Times one job in R, and prints its figures as a line of JSON for measuring.py.
 #   Rscript time_in_r.R TMB LIBRARY CASE MODEL_NUMBER
-#   Rscript time_in_r.R formula PEER FOLDER FORMULA FAMILY LIMIT SHORT
+#   Rscript time_in_r.R formula PEER FOLDER FORMULA FAMILY SHORT
 seconds <- function(expr) { start <- Sys.time(); force(expr); as.numeric(Sys.time() - start, units = "secs") }
 
 decode <- function(x) {
@@ -26,8 +26,7 @@ time_tmb <- function(path, case, model_number) {
   if (result$setup + result$fit + result$sdreport < 3) job() else result
 }
 
-# A fit that is stopped at its limit has no log-likelihood.
-time_formula <- function(peer, folder, formula, family, limit, short) {
+time_formula <- function(peer, folder, formula, family, short) {
   package <- switch(peer, gam = "mgcv", clmm = "ordinal", glmer = "lme4", peer)
   suppressMessages(library(package, character.only = TRUE))
   data <- read.csv(file.path(folder, "table.csv"), stringsAsFactors = TRUE)
@@ -43,14 +42,9 @@ time_formula <- function(peer, folder, formula, family, limit, short) {
     betareg = betareg(formula, data, dist = family),
     glmer = glmer(formula, data, inverse.gaussian("log")),
     clmm = clmm(update(formula, factor(y) ~ .), data = transform(data, g = factor(g))))
-  cpu <- function() sum(proc.time()[1:2])
   job <- function() {
-    began <- cpu()
-    setTimeLimit(cpu = as.numeric(limit))
-    model <- tryCatch(suppressWarnings(fit()), error = identity, finally = setTimeLimit())
-    if ((spent <- cpu() - began) >= as.numeric(limit)) return(list(seconds = spent))
-    if (inherits(model, "error")) stop(model)
-    list(seconds = spent, loglik = if (peer == "gam") -model$gcv.ubre[[1]] else as.numeric(logLik(model)))
+    spent <- system.time(model <- suppressWarnings(fit()))
+    list(seconds = sum(spent[1:2]), loglik = if (peer == "gam") -model$gcv.ubre[[1]] else as.numeric(logLik(model)))
   }
   result <- job()
   if (result$seconds < as.numeric(short)) job() else result
