@@ -233,6 +233,21 @@ def test_a_matern_of_many_places_is_exact_between_its_tabulated_distances(smooth
     assert fit.loglik == pytest.approx(multivariate_normal.logpdf(y - fit.coef.iloc[0, 0], cov=V), abs=1e-9)
 
 
+def test_a_gaussian_kernel_of_long_range_has_an_exact_gradient():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(0, 10, (55, 2)), columns=["a", "b"])
+    distances, y = cdist(data, data), np.sin(data["a"] / 3) + rng.normal(0, 0.3, 55)
+    fit = tmb.glmm("y ~ gau(pos(a, b) + 0 | 1)", data.assign(y=y))
+
+    def loss(p):
+        V = np.exp(2 * p[2] - (distances / np.exp(p[3])) ** 2) + np.exp(2 * p[1]) * np.eye(55)
+        return -multivariate_normal.logpdf(y - p[0], cov=V)
+
+    p = np.array([0.3, -1, 0, 2])
+    assert fit.converged
+    assert_allclose(fit.obj.gr(p), [(loss(p + h) - loss(p - h)) / 2e-5 for h in 1e-5 * np.eye(4)], atol=2e-5)
+
+
 def test_a_pedigree_stays_sparse():
     size, rng = 20_000, np.random.default_rng(0)
     children = np.arange(100, size)

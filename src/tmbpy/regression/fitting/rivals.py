@@ -163,8 +163,9 @@ class _LinearModel:
         self.sums = _Sums(ZZ.reshape(shape), ZT.reshape(shape), TT)
 
     def rivals(self) -> Iterator[Rival]:
-        for direction in self.term.directions(self.root):
-            yield from self._along(*direction)
+        directions = list(self.term.directions(self.root))
+        for direction in directions:
+            yield from self._along(*direction, may_reshape=len(directions) > 1)
 
     def _solved(
         self, TT: np.ndarray, log_determinants: np.ndarray
@@ -184,7 +185,7 @@ class _LinearModel:
             rise = self.squares * np.log(factors)
         return (rise + log_determinants - self.at_fit[2]) / 2, factors
 
-    def _along(self, rest: np.ndarray, added: np.ndarray, now: float) -> Iterator[Rival]:
+    def _along(self, rest: np.ndarray, added: np.ndarray, now: float, may_reshape: bool) -> Iterator[Rival]:
         """On the way of covariances that add a multiple of one root to the `rest`."""
         multiples, TT, log_determinants = self.sums.given(rest).along(added, now)
         changes, squares, log_determinants = self._solved(TT, log_determinants)
@@ -195,7 +196,7 @@ class _LinearModel:
         # The fit's own is the one that is reached without going down.
         here = int(np.abs(np.log(multiples / max(now, multiples[0]))).argmin())
         own = min(peaks, key=lambda k: (_barrier(loss, k, here), abs(k - here)), default=None)
-        found = [k for k in peaks if k != own or (len(rest) > 1 and loss[k] < -NOTABLE)]
+        found = [k for k in peaks if k != own or (may_reshape and loss[k] < -NOTABLE)]
         if self.term.is_smooth:  # each of its effects rests on all rows, so the parabolas are close
             found = [k for k in peaks if loss[k] < (-NOTABLE if k == own else NOTABLE)]
         elif not self.is_exact:

@@ -93,6 +93,8 @@ Frame = Mapping[Node, Value]
 
 def label(item: Any) -> str:
     """A level's name. Equal numbers have equal names, whatever their types."""
+    if type(item) is float and item.is_integer():  # the commonest, which the abstract types below make slow
+        return str(int(item))
     if isinstance(item, str | bytes):
         return spelling.tidy(item if isinstance(item, str) else item.decode(errors="backslashreplace"))
     if isinstance(item, bool | np.bool_):

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.special import gammaln, kve
 
 from tmbpy.errors import model_error
 from tmbpy.functions import dnorm
-from tmbpy.gaussian import dmvnorm
+from tmbpy.gaussian import dgmrf, dmvnorm
 from tmbpy.regression.families.links import POSITIVE
 from tmbpy.regression.formula.columns import Columns, numbers_of
 from tmbpy.regression.formula.terms import Bar
@@ -25,6 +26,7 @@ from tmbpy.regression.structures.term import START, Correlation, RandomTerm, Sup
 
 #: A group's covariance is dense, and more places than this would take gigabytes.
 MOST_PLACES = 4000
+FEW_PLACES = 8  # up to which `dmvnorm` itself goes through the root
 #: The share of the variance that is each place's own. Smooth kernels are singular to rounding without it.
 NUGGET = 1e-8
 #: The greatest smoothness of `mat`, which is then all but `gau`; and the first.
@@ -130,7 +132,11 @@ class Distance(RandomTerm):
         values = np.append(1.0, _kernel(given, own, given["distances"], given.get("table")))
         total = dnorm(u[given["fitted"] :], log=True).sum()
         for block in given["blocks"]:
-            total += dmvnorm(u[block["cells"]], 0, values[block["codes"]], log=True).sum()
+            rows, covariance = u[block["cells"]], values[block["codes"]]
+            if given["structure"] == "exp" or len(covariance) <= FEW_PLACES:
+                total += dmvnorm(rows, 0, covariance, log=True).sum()
+            else:
+                total += _nearly_singular_log_density(rows, covariance)
         return total
 
     @staticmethod
@@ -212,6 +218,16 @@ class Matern(Distance):
 
     def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
         return super().to_hold(own, is_doubtful) or ({2: 0.0} if abs(own[2]) < AT_SMOOTHEST else {})
+
+
+def _nearly_singular_log_density(rows: Any, covariance: Any) -> Any:
+    """Through the root, the gradient keeps five digits that it loses through the inverse of a smooth kernel."""
+    root = np.linalg.cholesky(covariance)
+    whitening = solve_triangular(root, np.eye(len(root)), lower=True)
+    precision = sparse.csc_array(whitening.T @ whitening)
+    return (
+        dgmrf(rows, 0, precision, log=True, normalize=False).sum() - len(rows) * np.log(root.diagonal()).sum()
+    )
 
 
 def _shape(given: Any, own: Any) -> Any:

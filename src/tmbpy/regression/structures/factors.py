@@ -17,6 +17,8 @@ from tmbpy.regression.structures.term import FLOOR, START, RandomTerm, Spread, S
 
 #: The least length with which a factor's loadings start, since 0 is a stationary point.
 LEAST_START = 0.1
+#: So many further components are tried in place of a factor, if they have this share of the last's variance.
+SPARES, NOTABLE, MOST_STARTS = 2, 0.2, 5
 
 
 class ReducedRank(RandomTerm):
@@ -61,9 +63,24 @@ class ReducedRank(RandomTerm):
         sizes = Z.power(2).sum(axis=0)
         effects = (Z.T @ residuals / np.where(sizes, sizes, 1)).reshape(-1, self.width)
         variances, axes = np.linalg.eigh(effects.T @ effects / len(effects))
-        loadings = (axes * np.sqrt(variances.clip(LEAST_START**2)))[:, ::-1][:, : self.learnt["rank"]]
-        upper, order = qr(loadings.T, mode="r", pivoting=True)
-        return replace(self, basis=self.basis[:, order], learnt=self.learnt | {"start": upper.T[self.places]})
+        components, rank = (axes * np.sqrt(variances.clip(LEAST_START**2))).T[::-1], self.learnt["rank"]
+        order = qr(components[:rank], mode="r", pivoting=True)[1]
+        # Where the factors leave much unexplained, there may be a maximum for each choice of them.
+        spare = range(rank, min(rank + SPARES, int((variances > NOTABLE * variances[-rank]).sum())))
+        choices = [
+            [*range(rank)],
+            *([*range(k), *range(k + 1, rank), j] for j in spare for k in range(rank)[::-1]),
+        ]
+        starts = [
+            np.linalg.qr(components[each][:, order], mode="r").T[self.places]
+            for each in choices[:MOST_STARTS]
+        ]
+        return replace(
+            self, basis=self.basis[:, order], learnt=self.learnt | {"start": starts[0], "others": starts[1:]}
+        )
+
+    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
+        return list(self.learnt.get("others", []))
 
     def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         order, rank = list(dict.fromkeys([*leading, *range(self.width)])), self.learnt["rank"]
