@@ -1,5 +1,6 @@
 """Each covariance structure against the dense gaussian likelihood of the matrix that defines it."""
 
+import pickle
 from functools import cache
 
 import numpy as np
@@ -150,6 +151,7 @@ def test_simulations_have_the_fitted_covariance(term):
     white = np.linalg.solve(np.linalg.cholesky(V), (fit.simulate(60, seed=1) - X @ best["beta"]).T)
     by_subject = white[np.lexsort([data["k"], data["id"]])][8:].T.reshape(-1, 10)
     assert_allclose(np.cov(by_subject.T), np.eye(10), atol=0.1)
+    assert (pickle.loads(pickle.dumps(fit)).simulate(seed=1) == fit.simulate(seed=1)).all()
 
 
 @each_term

@@ -43,7 +43,7 @@ class Distance(RandomTerm):
     The effects of new places are kriged: their `u` are the independent errors of that.
     """
 
-    is_scanned = False
+    is_scanned, is_kriged = False, True
 
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
@@ -221,7 +221,7 @@ class Matern(Distance):
 
 
 def _nearly_singular_log_density(rows: Any, covariance: Any) -> Any:
-    """Through the root, the gradient keeps five digits that it loses through the inverse of a smooth kernel."""
+    """Through the root, the gradient keeps five digits that it loses through a smooth kernel's inverse."""
     root = np.linalg.cholesky(covariance)
     whitening = solve_triangular(root, np.eye(len(root)), lower=True)
     precision = sparse.csc_array(whitening.T @ whitening)

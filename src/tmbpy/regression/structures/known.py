@@ -127,10 +127,6 @@ class Proportional(RandomTerm):
         )
 
     @cached_property
-    def _factor(self) -> tuple[Any, np.ndarray]:
-        return pivots(self.precision)
-
-    @cached_property
     def data(self) -> dict[str, Any]:
         return super().data | {"precision": self.precision}
 
@@ -139,16 +135,17 @@ class Proportional(RandomTerm):
         return dgmrf(u, 0, given["precision"], log=True)
 
     def draw(self, own: np.ndarray, u: np.ndarray) -> None:
-        factor, diagonal = self._factor
+        factor, diagonal = pivots(self.precision)
         u[:] = factor.solve((factor.L @ (np.sqrt(diagonal) * u))[factor.perm_c])
 
     def covariances(self, vectors: np.ndarray) -> Iterator[list[np.ndarray]]:
-        yield [self._factor[0].solve(vectors[:, 0])[:, None]]
+        yield [pivots(self.precision)[0].solve(vectors[:, 0])[:, None]]
 
     def variances(self, own: np.ndarray, placement: Placement) -> np.ndarray:
         if self.learnt["is_precision"]:
             axes = (np.eye(1, len(self.cells), k)[0] for k in range(len(self.cells)))
-            diagonal = np.array([self._factor[0].solve(axis) @ axis for axis in axes])
+            factor = pivots(self.precision)[0]
+            diagonal = np.array([factor.solve(axis) @ axis for axis in axes])
         else:
             diagonal = self.learnt["matrix"].diagonal()[self.rows]
         return super().variances(own, placement) * diagonal[placement.cells]

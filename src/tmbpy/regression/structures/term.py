@@ -82,6 +82,8 @@ class RandomTerm:
     options: ClassVar[Sequence[str]] = ()
     #: Whether `basis` and `root` are diagonal.
     is_diagonal: ClassVar[bool] = False
+    #: Whether `completed` gives the effects of new cells, so that the mode of their `u` is 0.
+    is_kriged: ClassVar[bool] = False
     #: Whether it has many groups, over which its variance can be searched for a second maximum.
     is_scanned: ClassVar[bool] = True
     #: A smooth's effects belong to the mean, so they stay where random effects are left out or drawn anew.
