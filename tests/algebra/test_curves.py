@@ -1,8 +1,11 @@
 """Interpolation, look-ups, transforms and complex numbers, as NumPy and SciPy spell them."""
 
 import pytest
+from scipy import interpolate
 from snippets import blocks
 from third_order import Cases
+
+import tmbpy as tmb
 
 PREAMBLE = """
 GRID = np.linspace(-4, 4, 9) + 0.47
@@ -165,3 +168,20 @@ def test_a_cubic_grid_is_the_tensor_product_spline(cases):
 @pytest.mark.parametrize(("snippet", "reason"), FAILURES.items())
 def test_a_failure_is_nan_with_its_line_and_reason(cases, snippet, reason):
     cases.fails(snippet, reason)
+
+
+@tmb.model
+def through_everything(y, x, scale, u):
+    curve = interpolate.CubicSpline(x, np.sin(x))(u) + np.interp(u, x, x**2)
+    filtered = np.fft.irfft(np.fft.rfft(np.exp(u), 20) ** 2)[:10]
+    size = np.linalg.eigvalsh(np.outer(u, u) + np.diag(x[:10]))[-1] + np.sort(u)[np.argsort(u)[0]]
+    tmb.report(mean=(mean := scale * (curve + filtered + size)))
+    return -tmb.dnorm(u, 0, 0.5, log=True).sum() - tmb.dnorm(y, mean, 1e-6, log=True).sum()
+
+
+def test_a_simulation_follows_its_draws_through_look_ups_and_transforms():
+    data = {"y": np.zeros(10), "x": np.linspace(-3, 3, 13)}
+    obj = tmb.make_adfun(through_everything, data, {"scale": 2.0, "u": np.zeros(10)}, random=["u"])
+    drawn = obj.simulate(np.r_[2, np.zeros(10)], seed=1)
+    assert np.std(drawn["u"]) > 0.2
+    assert drawn["y"] == pytest.approx(obj.report(np.r_[2, drawn["u"]])["mean"], abs=1e-5)

@@ -39,8 +39,8 @@ Array to_index_array(const Value& index) {
 // An index, split into the view that its slices make and the offsets into it that its arrays pick.
 class Subscript {
  public:
-  // Unless it `may_move`, an index that depends on parameters is an error.
-  Subscript(const Array& array, const Value* indices, Index count, bool may_move = false)
+  // Unless it `may_follow` the parameters, an index that depends on them is an error.
+  Subscript(const Array& array, const Value* indices, Index count, bool may_follow = false)
       : array_(array), view(array) {
     view.shape = view.strides = {};
     std::vector<Array> arrays;
@@ -64,7 +64,7 @@ class Subscript {
     const Array* picks = arrays.data();
     for (const Value* index = indices; index != indices + count; ++index) {
       if (index->type == Type::integer || is_array_index(*index)) note_pick(index - indices);
-      if (may_move && is_moving_index(*index)) {
+      if (may_follow && is_moving_index(*index)) {
         moving_.push_back({is_array_index(*index) ? *picks++ : as_array(*index), axis_++, index->from_end});
         offsets_.emplace_back(Type::integer, moving_.back().positions.shape);
       } else if (is_array_index(*index)) {
@@ -273,10 +273,10 @@ Selection select(const Array& array, const Value* indices, Index count) {
 }
 
 bool is_moving_index(const Value& index) {
-  if (index.type == Type::integer) return index.number.depends_on_parameters() && !is_tracing();
-  if (index.type != Type::array || array_of(index).dtype != Type::integer || is_tracing()) return false;
+  if (index.type == Type::integer) return may_move(index.number);
+  if (index.type != Type::array || array_of(index).dtype != Type::integer) return false;
   for (const Real& position : array_of(index))
-    if (position.depends_on_parameters()) return true;
+    if (may_move(position)) return true;
   return false;
 }
 

@@ -50,7 +50,7 @@ void sort_values(std::vector<Real>& x) {
 void sort_positions(std::vector<Real>& x) {
   std::vector<std::size_t> order(x.size());
   std::iota(order.begin(), order.end(), 0);
-  if (any_varies(x) && !is_tracing()) {
+  if (any_varies(x)) {
     std::vector<Real> positions(order.begin(), order.end());
     sort_by_network(x, positions);
     return x.swap(positions);

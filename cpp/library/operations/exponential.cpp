@@ -2,6 +2,7 @@
 //
 // Beside a fast rate, a slow one is so small in A / 2^s that adding 1 would round it away. So the result is
 // held as D + F, where the diagonal D has a 1 wherever the result is still near 1, and otherwise a 0.
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -20,9 +21,32 @@ struct Series {
   Array coefficients;
 };
 
+// Of matrices so small that a sum stays in registers, and a call of the kernels would take longer.
+template <int size>
+void multiply_small(const double* a, const double* b, Index count, double* product) {
+  constexpr int entries = size * size;
+  for (Index number = 0; number < count; ++number) {
+    double sum[entries] = {};
+    for (Index left = number;; left = (left - 1) & number) {
+      const double *x = a + left * entries, *y = b + (number ^ left) * entries;
+#pragma GCC unroll 6
+      for (int k = 0; k < size; ++k)
+#pragma GCC unroll 36
+        for (int p = 0; p < entries; ++p) sum[p] += x[p % size + k * size] * y[k + p / size * size];
+      if (left == 0) break;
+    }
+    std::copy_n(sum, entries, product + number * entries);
+  }
+}
+
 Series operator*(const Series& a, const Series& b) {
   const Index size = a.size;
   Series product(size, a.count);
+  constexpr std::array small{multiply_small<2>, multiply_small<3>, multiply_small<4>, multiply_small<5>};
+  if (size >= 2 && size < 2 + static_cast<Index>(small.size())) {
+    small[size - 2](a.panel(0).data, b.panel(0).data, a.count, product[0]);
+    return product;
+  }
   for (Index left = 0; left < a.count; ++left) {
     for (Index right = 0; right < a.count; ++right) {
       if (left & right) continue;
@@ -39,7 +63,8 @@ constexpr int degree = 16;
 // Σ A^k / k! from k = 1 on, by Horner's rule in the fourth power.
 Series taylor_polynomial(const Series& a) {
   const Series square = a * a, powers[] = {a, square, square * a, square * square};
-  double coefficient = 1 / std::tgamma(degree + 1);
+  static const double last_coefficient = 1 / std::tgamma(degree + 1);
+  double coefficient = last_coefficient;
   Series sum = powers[3];
   sum.coefficients *= coefficient;
   for (int k = degree - 1; k > 0; --k) {
@@ -59,10 +84,10 @@ void square(std::vector<double>& d, Series& f) {
   for (Index j = 0; j < f.size; ++j)
     if (std::abs(f.coefficients(j, j)) > 0.5) f.coefficients(j, j) += std::exchange(d[j], 0);
   Series next = f * f;
-  for (Index j = 0; j < f.coefficients.columns; ++j) {
-    const double right = d[j % f.size];
-    for (Index i = 0; i < f.size; ++i) next.coefficients(i, j) += (d[i] + right) * f.coefficients(i, j);
-  }
+  double *entry = f[0], *sum = next[0];
+  for (Index number = 0; number < f.count; ++number)
+    for (const double right : d)
+      for (const double left : d) *sum++ += (left + right) * *entry++;
   f = std::move(next);
 }
 
