@@ -1,5 +1,6 @@
 """Interpolation, look-ups, transforms and complex numbers, as NumPy and SciPy spell them."""
 
+import numpy as np
 import pytest
 from scipy import interpolate
 from snippets import blocks

@@ -3,9 +3,8 @@
 #include <map>
 
 #include "base/memory.hpp"
+#include "frontends/python/lookup.hpp"
 #include "frontends/python/pandas/pandas.hpp"
-#include "frontends/python/sites.hpp"
-#include "tmbpy/decompositions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -133,7 +132,7 @@ class Subscript {
         continue;
       }
       auto found = tables.find(block.data);
-      if (found == tables.end()) found = tables.emplace(block.data, elements(block)).first;
+      if (found == tables.end()) found = tables.emplace(block.data, table_of(elements(block))).first;
       poll_interrupt();
       results[k] = found->second[results[k]];
     }

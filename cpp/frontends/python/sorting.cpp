@@ -4,9 +4,8 @@
 #include <numeric>
 
 #include "frontends/python/elementwise.hpp"
+#include "frontends/python/lookup.hpp"
 #include "frontends/python/run.hpp"
-#include "frontends/python/sites.hpp"
-#include "tmbpy/decompositions.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -100,7 +99,7 @@ Value searchsorted(Value* a) {
   std::optional<linalg::Table> table;
   return Operands(a + 1, 1).map(Type::integer, [&](const Real* x) {
     if (edges_vary || may_move(*x)) {
-      if (!table) table.emplace(sorted);
+      if (!table) table.emplace(table_of(sorted));
       return table->count_below(*x, is_right);
     }
     const auto passed = std::partition_point(sorted.begin(), sorted.end(), [&](const Real& edge) {

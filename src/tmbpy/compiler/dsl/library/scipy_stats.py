@@ -129,11 +129,13 @@ def of_total(value: Any, x: Any, n: Any) -> Any:
 
 
 def multinomial_logpmf(x: Any, n: Any, p: Any) -> Any:
-    return of_total(tmb.dmultinom(*np.broadcast_arrays(x, p), log=True), x, n)
+    x, p = np.broadcast_arrays(x, p)
+    return of_total(tmb.dmultinom(x, p, log=True), x, n)
 
 
 def dirichlet_multinomial_logpmf(x: Any, alpha: Any, n: Any) -> Any:
-    return of_total(tmb.ddirmult(*np.broadcast_arrays(x, positive(alpha)), log=True), x, n)
+    x, alpha = np.broadcast_arrays(x, positive(alpha))
+    return of_total(tmb.ddirmult(x, alpha, log=True), x, n)
 
 
 def dirichlet_logpdf(x: Any, alpha: Any) -> Any:

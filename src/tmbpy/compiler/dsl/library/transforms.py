@@ -180,7 +180,7 @@ def convolved(a: Any, b: Any, axes: Any) -> Any:
         full = ifftn(fftn(a, sizes, axes) * fftn(b, sizes, axes), axes=axes)
         return full if np.iscomplexobj([a, b]) else full.real
     full = None
-    for place in np.ndindex(reach):
+    for place in np.ndindex(*reach):
         term = (
             long
             * short[tuple([slice(k, k + 1 if n > 1 else None) for k, n in zip(place, reach, strict=True)])]
