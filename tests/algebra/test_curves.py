@@ -59,6 +59,10 @@ CURVES = blocks("""
     interpolate.PchipInterpolator(x, T)(p), interpolate.pchip_interpolate(x, np.exp(p).cumsum(), y)
     interpolate.PchipInterpolator(x[:2], p[:2])(s)
 
+    [interpolate.Akima1DInterpolator(x, T, method=method)(p) for method in ("akima", "makima")]
+    interpolate.splev(p, interpolate.splrep(x, p)), interpolate.UnivariateSpline(x, p, s=0)(p)
+    interpolate.InterpolatedUnivariateSpline(x, p, k=2).derivative()(p)
+
     interpolate.CubicHermiteSpline(x, y, p)(w), interpolate.PPoly(T[:5].T, x)(p)
 
     f = interpolate.BSpline(np.r_[-4, -4, x, 4, 4], w[:7], 2)

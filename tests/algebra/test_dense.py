@@ -128,7 +128,10 @@ DEGENERATE = blocks("""
     np.linalg.pinv(M, 1e-12), U[:, :2] ** 2, S, Vh[:2] ** 2, Vh[2:].T @ Vh[2:]
 
     null = np.linalg.svd(rates(w[:4]).toarray().T).Vh[-1]
-    null / null.sum()
+    null / null.sum(), linalg.null_space(rates(w[:4]).toarray().T) ** 2
+
+    basis = linalg.null_space(T.T)
+    basis @ basis.T, linalg.eigh_tridiagonal(p, w[:5])[1] ** 2, linalg.eigvalsh_tridiagonal(p, w[:5])
 
     np.linalg.det(off_start(A)), np.linalg.det(np.ones((3, 3)) + off_start(A))
 

@@ -92,6 +92,7 @@ const Rows rows = {
      [](Value* a) { return Value(linalg::slogdet(as_sparse(a[0])).log_abs); }},
     {"internal.expm_multiply", "a, b", on_columns(linalg::expm_multiply)},
     {"internal.fourier", "z, inverse", fourier},
+    {"internal.as_recorded", "x", [](Value* a) { return Value(a[0].type, to_scalar(a[0]).number.value()); }},
     {"internal.nan_where", "mask, value, what", nan_where},
 };
 

@@ -18,7 +18,7 @@ def basis(t: Any, k: Any, x: Any, nu: Any = 0) -> Any:
     """The number of the first B-spline that is not 0 at x, and derivative nu of the k + 1 from it on."""
     first = np.searchsorted(t[k + 1 : len(t) - k - 1], x, "right")
     knots = [t[j + 1 :][first] for j in range(2 * k)]
-    values = [np.full(np.shape(x), float(nu <= k))]
+    values: list[Any] = [np.full(np.shape(x), float(nu <= k))]
     for degree in range(1, k + 1):  # Cox and de Boor's recursion
         raised, is_slope = [0.0], degree > k - nu
         for value, left, right in zip(values, knots[k - degree :], knots[k:], strict=False):
@@ -140,8 +140,31 @@ def make_interp_spline(x: Any, y: Any, k: Any = 3, t: Any = None, bc_type: Any =
         raise ValueError("in a model, a periodic spline is made by CubicSpline")
     kinds = (bc_type, bc_type) if bc_type is None or isinstance(bc_type, str) else bc_type
     ends = [named[kind] if isinstance(kind, str) else kind or () for kind in kinds]
-    t, c = interpolating(*samples(x, y, axis), k, t if t is None else np.asarray(t, float), *ends)
+    x, y = samples(x, y, axis)
+    t, c = interpolating(x, y, k, t if t is None else np.asarray(t, float), *ends)
     return spline(t, c, k, True, axis % c.ndim)
+
+
+def refuse_smoothing(s: Any) -> None:
+    if s != 0:
+        raise ValueError("a smoothing spline must be made outside the model. Inside, give s=0")
+
+
+@provides("scipy.interpolate.InterpolatedUnivariateSpline", fields=FIELDS)
+def through_points(x: Any, y: Any, *, k: Any = 3) -> Any:
+    return make_interp_spline(x, y, k)
+
+
+@provides("scipy.interpolate.UnivariateSpline", fields=FIELDS)
+def univariate(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
+    refuse_smoothing(s)
+    return make_interp_spline(x, y, k)
+
+
+@provides("scipy.interpolate.splrep")
+def splrep(x: Any, y: Any, *, k: Any = 3, s: Any = 0) -> Any:
+    t, c, k = univariate(x, y, k=k, s=s).tck
+    return t, np.r_[c, np.zeros(k + 1)], k
 
 
 @provides("scipy.interpolate.interp1d")
@@ -183,7 +206,8 @@ def on_grid(grid: Any, values: Any, degrees: Any) -> Any:
     """The knots along each axis, and the coefficients."""
     knots = []
     for axis, k in enumerate(degrees):
-        t, c = interpolating(*samples(grid[axis], values, axis), k)
+        x, y = samples(grid[axis], values, axis)
+        t, c = interpolating(x, y, k)
         knots.append(t)
         values = np.moveaxis(c, 0, axis)
     return knots, values.copy()
@@ -204,7 +228,7 @@ def regular_grid(
     def evaluate(xi: Any, method: Any = None, *, nu: Any = None) -> Any:
         method = method or usual
         if isinstance(xi, tuple) and len(xi) > 1:
-            point = np.broadcast_arrays(*xi)
+            point = list(np.broadcast_arrays(*xi))
         else:
             xi = np.asarray(xi[0] if isinstance(xi, tuple) else xi)
             point = list(np.moveaxis(xi if xi.ndim > 1 else xi.reshape(-1, len(grid)), -1, 0))
@@ -255,6 +279,6 @@ def surface(knots: Any, c: Any, degrees: Any) -> Any:
 
 @provides("scipy.interpolate.RectBivariateSpline", fields=("__call__", "ev"))
 def rectangular(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3, s: Any = 0) -> Any:
-    if s != 0:
-        raise ValueError("a smoothing spline must be made outside the model")
-    return surface(*on_grid((x, y), z, (kx, ky)), (kx, ky))
+    refuse_smoothing(s)
+    knots, c = on_grid((x, y), z, (kx, ky))
+    return surface(knots, c, (kx, ky))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.primitives import named_tuple, triangular_solution, varies
+from tmbpy.compiler.dsl.library.primitives import named_tuple, nan_where, triangular_solution, varies
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
@@ -13,6 +13,8 @@ general_eigen = Prebuilt("internal.general_eigen")
 singular_values = Prebuilt("internal.singular_values")
 orthogonal_factors = Prebuilt("internal.orthogonal_factors")
 pseudo_inverse = Prebuilt("internal.pseudo_inverse")
+#: An integer as it is at the point being recorded.
+as_recorded = Prebuilt("internal.as_recorded")
 sylvester = Prebuilt("scipy.linalg.solve_sylvester")
 exponential, logarithm = Prebuilt("scipy.linalg.expm"), Prebuilt("scipy.linalg.logm")
 
@@ -77,6 +79,17 @@ def scipy_eigvalsh(
     return scipy_eigh(a, b, lower=lower, eigvals_only=True, subset_by_index=subset_by_index)
 
 
+@provides("scipy.linalg.eigh_tridiagonal")
+def eigh_tridiagonal(d: Any, e: Any, eigvals_only: Any = False) -> Any:
+    values, vectors = symmetric_eigen(np.diag(d) + np.diag(e, -1), False)
+    return values if eigvals_only else (values, vectors)
+
+
+@provides("scipy.linalg.eigvalsh_tridiagonal")
+def eigvalsh_tridiagonal(d: Any, e: Any) -> Any:
+    return eigh_tridiagonal(d, e, True)
+
+
 @provides("numpy.linalg.eig", fields=EIGEN)
 def eig(a: Any) -> Any:
     return named_tuple(EIGEN, for_each_matrix(general_eigen, a, True))
@@ -138,6 +151,14 @@ def cond(x: Any) -> Any:
 def matrix_rank(A: Any, tol: Any = None) -> Any:
     values = svdvals(A)
     return (values > (values[..., :1] * max(np.shape(A)[-2:]) * EPSILON if tol is None else tol)).sum(-1)
+
+
+@provides("scipy.linalg.null_space")
+def null_space(A: Any, rcond: Any = None) -> Any:
+    _, values, vectors = singular_values(A, np.shape(A)[0] < np.shape(A)[1])
+    rank = (values > values[0] * (max(np.shape(A)) * EPSILON if rcond is None else rcond)).sum()
+    basis = vectors[as_recorded(rank) :].T
+    return nan_where(rank != as_recorded(rank), basis, "a null space whose dimension has changed")
 
 
 @provides("numpy.linalg.qr", fields=("Q", "R"))

@@ -114,7 +114,8 @@ def hermite(x: Any, y: Any, slopes: Any, axis: Any, extrapolate: Any) -> Any:
 
 @provides("scipy.interpolate.CubicHermiteSpline", fields=FIELDS)
 def cubic_hermite(x: Any, y: Any, dydx: Any, axis: Any = 0, extrapolate: Any = None) -> Any:
-    return hermite(*samples(x, y, axis), samples(x, dydx, axis)[1], axis, extrapolate)
+    x, y = samples(x, y, axis)
+    return hermite(x, y, samples(x, dydx, axis)[1], axis, extrapolate)
 
 
 @provides("scipy.interpolate.PchipInterpolator", fields=FIELDS)
@@ -136,6 +137,20 @@ def pchip(x: Any, y: Any, axis: Any = 0, extrapolate: Any = None) -> Any:
         m[:-1] * m[1:] <= 0, 0, (left + right) * m[:-1] * m[1:] / (left * m[1:] + right * m[:-1])
     )
     return hermite(x, y, np.concatenate((at_end(h, m), inner, at_end(h[::-1], m[::-1]))), axis, extrapolate)
+
+
+@provides("scipy.interpolate.Akima1DInterpolator", fields=FIELDS)
+def akima(x: Any, y: Any, axis: Any = 0, *, method: Any = "akima", extrapolate: Any = None) -> Any:
+    """Each slope is a mean of the two chords beside it, weighted by how the chords turn on the other side."""
+    x, y = samples(x, y, axis)
+    m = (y[1:] - y[:-1]) / trailing(np.diff(x), y.ndim - 1)
+    for _ in range(2):
+        m = np.concatenate(([2 * m[0] - m[:2][-1]], m, [2 * m[-1] - m[-2:][0]]))
+    turns = np.abs(m[1:] - m[:-1]) + {"akima": 0, "makima": 0.5}[method] * np.abs(m[1:] + m[:-1])
+    total = turns[2:] + turns[:-2]
+    weighted = (turns[2:] * m[1:-2] + turns[:-2] * m[2:-1]) / total
+    slopes = np.where(total > 1e-9 * total.max(), weighted, (m[3:] + m[:-3]) / 2)
+    return hermite(x, y, slopes, axis, extrapolate or False)
 
 
 @provides("scipy.interpolate.pchip_interpolate")
@@ -168,7 +183,8 @@ def cubic_spline(x: Any, y: Any, axis: Any = 0, bc_type: Any = "not-a-knot", ext
     m = (y[1:] - y[:-1]) / trailing(h, y.ndim - 1)
     points = np.arange(0 if is_periodic else 1, last)
     before, after = (points - 1) % last, points
-    rows, columns = [points] * 3, [before, points, points + 1]
+    rows: list[Any] = [points] * 3
+    columns: list[Any] = [before, points, points + 1]
     values = [h[after], 2 * (h[before] + h[after]), h[before]]
     right = np.zeros(y.shape)
     right[points] = 3 * (m[before].T * h[after] + m[after].T * h[before]).T
