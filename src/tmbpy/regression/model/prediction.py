@@ -86,7 +86,8 @@ def _predicted(coordinates: Coordinates, rows: Rows, kind: str, se: bool) -> np.
         results[1] = report.std_errors("report")["prediction"]
     elif rows.positions.size:
         # A new group's effects are 0, but those of a linked cell follow from its neighbours.
-        if is_linked:
+        unsolved = {k: each for k, each in rows.placements.items() if not rows.terms[k].is_kriged}
+        if _in_new_linked_cells(coordinates.design, replace(rows, placements=unsolved)).any():
             extended = extended.at({"u": extended.objective().unpack()["u"]})
         results[0] = extended.predicted(kind, extended.predictors(rows))
     return results

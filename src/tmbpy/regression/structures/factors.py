@@ -72,8 +72,7 @@ class ReducedRank(RandomTerm):
             *([*range(k), *range(k + 1, rank), j] for j in spare for k in range(rank)[::-1]),
         ]
         starts = [
-            np.linalg.qr(components[each][:, order], mode="r").T[self.places]
-            for each in choices[:MOST_STARTS]
+            qr(components[each][:, order], mode="r")[0].T[self.places] for each in choices[:MOST_STARTS]
         ]
         return replace(
             self, basis=self.basis[:, order], learnt=self.learnt | {"start": starts[0], "others": starts[1:]}
