@@ -182,12 +182,23 @@ def test_an_atomic_function_of_many_random_effects_equals_its_formula():
     assert_allclose(atomic.gr(p), inline.gr(p), rtol=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_newton_and_laplace_are_operations_without_branches():
+    @tmbpy.model
+    def closed(p, u):
+        least = np.exp(u) * (1 - u)
+        return (p[0] * u - 1) ** 2 + u * u / 2 + p[1] * (least + (u + np.log(p[0])) / 2 - np.log(2 * np.pi))
+
+    obj = build("newton", [1, 0.1], parameters={"u": 0.0}, random="u")
+    wanted = tmbpy.make_adfun(closed, {}, {"p": [1, 0.1], "u": 0.0}, random="u")
+    assert obj.fn([1.4, 0.2]) == pytest.approx(wanted.fn([1.4, 0.2]), rel=1e-11)
+    assert_allclose(obj.gr([1.4, 0.2]), wanted.gr([1.4, 0.2]), 1e-9)
+
+
 def test_adaptive_integration_follows_the_integrand():
     obj = build("integrate", [1, 1])
     for rate, end in [(1, 1), (900, 5)]:
         assert_allclose(
-            obj.fn([rate, end]), np.sqrt(np.pi / rate) * (1 + special.erf(end * rate**0.5) / 2), 1e-5
+            obj.fn([rate, end]), np.sqrt(np.pi / rate) * (1 + special.erf(end * rate**0.5) / 2), 1e-10
         )
 
 

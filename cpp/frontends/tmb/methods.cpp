@@ -1,47 +1,14 @@
 #include "tmb/methods.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+
+#include "solve/solvers.hpp"
 
 namespace tmbpy::tmb {
 namespace {
 
-using Integrand = std::function<Real(const Real&)>;
 using linalg::Vector;
-
-// The 15-point Kronrod rule on [-1, 1], and the 7-point Gauss rule inside it, from the middle outwards.
-struct Abscissa {
-  double x, kronrod, gauss;
-};
-constexpr Abscissa rule[] = {{0, 0.209482141084727828013, 0.417959183673469387755},
-                             {0.207784955007898467601, 0.204432940075298892414, 0},
-                             {0.405845151377397166907, 0.190350578064785409913, 0.381830050505118944950},
-                             {0.586087235467691130294, 0.169004726639267902827, 0},
-                             {0.741531185599394439864, 0.140653259715525918745, 0.279705391489276667901},
-                             {0.864864423359769072790, 0.104790010322250183840, 0},
-                             {0.949107912342758524526, 0.063092092629978553291, 0.129484966168869693271},
-                             {0.991455371120812639207, 0.022935322010529224964, 0}};
-
-struct Interval {
-  Real from, to, integral, error;
-  Real resolved;  // a mask: 0 if the two rules differ so much that the error says nothing
-};
-
-// With QUADPACK's estimate of the error: spread * min(1, (200 |Kronrod - Gauss| / spread)^1.5).
-Interval apply_rule(const Integrand& f, const Real& from, const Real& to) {
-  const Real middle = (from + to) / 2, half = (to - from) / 2;
-  Real values[15], kronrod = 0, gauss = 0, spread = 0;
-  for (int k = -7; k <= 7; ++k) {
-    const Abscissa& point = rule[std::abs(k)];
-    values[k + 7] = f(middle + std::copysign(point.x, k) * half);
-    kronrod += point.kronrod * values[k + 7];
-    gauss += point.gauss * values[k + 7];
-  }
-  for (int k = -7; k <= 7; ++k) spread += rule[std::abs(k)].kronrod * abs(values[k + 7] - kronrod / 2);
-  const Real ratio = 200 * abs(kronrod - gauss) / (spread + DBL_MIN), resolved = less(ratio, 1);
-  return {from, to, kronrod * half, abs(half) * spread * where(resolved, ratio * sqrt(ratio), 1), resolved};
-}
 
 // Solves the system whose row i is below[i] z[i-1] + diagonal[i] z[i] + above[i] z[i+1] = right[i].
 struct Tridiagonal {
@@ -90,36 +57,21 @@ void transform(const Real* real, const Real* imaginary, Index count, Index strid
 
 }  // namespace
 
-// The method of QUADPACK's QAG and QAGI (Piessens et al. 1983), without extrapolation: halve the worst
-// interval until the error is small, after x = (1 - t) / t has mapped an infinite range onto (0, 1].
-Real integrate(const Integrand& f, const Real& from, const Real& to, int max_intervals, double relative,
-               double absolute) {
-  const bool open_below = std::isinf(from.value()), open_above = std::isinf(to.value());
-  if (open_below || open_above) {
-    if (from.value() == to.value()) return 0;
-    if (from.value() > to.value()) return -integrate(f, to, from, max_intervals, relative, absolute);
-    const auto on_unit_interval = [&](const Real& t) {
-      const Real x = (1 - t) / t;
-      return (open_below && open_above ? f(x) + f(-x) : f(open_above ? from + x : to - x)) / (t * t);
-    };
-    return integrate(on_unit_interval, 0, 1, max_intervals, relative, absolute);
-  }
-  std::vector<Interval> intervals = {apply_rule(f, from, to)};
-  while (true) {
-    Real total = 0, error = 0;
-    for (const Interval& interval : intervals) {
-      total += interval.integral;
-      error += interval.error;
-    }
-    Real unmet = less(absolute, error) * less(relative * abs(total), error);
-    if (intervals.size() == 1) unmet = where(intervals[0].resolved, unmet, less(0, error));
-    if (static_cast<int>(intervals.size()) >= max_intervals || !branch(unmet)) return total;
-    const auto worst = std::max_element(intervals.begin(), intervals.end(),
-                                        [](const auto& a, const auto& b) { return a.error < b.error; });
-    const Real middle = (worst->from + worst->to) / 2, end = worst->to;
-    *worst = apply_rule(f, worst->from, middle);
-    intervals.push_back(apply_rule(f, middle, end));
-  }
+Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to,
+               double tolerance) {
+  const Callback integrand = record_callback([&](const Vector& x) { return Vector{f(x[0])}; }, {0.5});
+  return solve::integrate("gauss_kronrod::integrate", integrand, from, to, {}, tolerance)[0];
+}
+
+Vector minimise(const std::function<Vector(const Vector&)>& f, const Vector& start) {
+  if (start.empty()) return {};
+  const Callback objective = record_callback(f, start);
+  if (objective.formula.output_count() != 1)
+    fail(ErrorKind::value, "newton::Newton needs a function with one value");
+  Vector found = solve::find_minimum("newton::Newton", objective, start, Vector(start.size(), -HUGE_VAL),
+                                     Vector(start.size(), HUGE_VAL));
+  found.pop_back();
+  return found;
 }
 
 // Equal slopes at the inner knots give n - 2 equations for the second derivatives, and the ends give two

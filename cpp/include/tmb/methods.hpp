@@ -7,10 +7,13 @@
 
 namespace tmbpy::tmb {
 
-// Bisects the interval of largest error until the sum of errors meets either tolerance. Limits may be
-// infinite.
+// Limits may be infinite. The relative tolerance counts only if it is tighter than the solver's own.
 TMBPY_API Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to,
-                         int max_intervals, double relative, double absolute);
+                         double tolerance);
+
+// The place of a local minimum of a function with one value.
+TMBPY_API linalg::Vector minimise(const std::function<linalg::Vector(const linalg::Vector&)>& f,
+                                  const linalg::Vector& start);
 
 // An interpolating cubic spline.
 class TMBPY_API Spline {

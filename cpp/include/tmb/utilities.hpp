@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tmb/algebra.hpp"
+#include "tmb/newton.hpp"
 
 template <class Derived>
 typename Derived::Scalar sum(const Eigen::DenseBase<Derived>& x) {
@@ -68,6 +69,8 @@ T log_determinant(const Eigen::SparseMatrix<T>& x) {
 namespace TMBad {
 
 using atomic::matmul;
+using CppAD::CondExpEq, CppAD::CondExpGe, CppAD::CondExpGt, CppAD::CondExpLe, CppAD::CondExpLt;
+using tmbpy::ad::fabs;
 
 template <class T>
 T max(const T& a, const T& b) {

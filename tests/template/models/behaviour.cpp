@@ -27,6 +27,16 @@ struct bell_t {
   Type operator()(Type x) { return exp(-rate * x * x); }
 };
 
+template <class Type>
+struct valley_t {
+  Type a, b;
+  Type operator()(vector<Type> x) {
+    Type gap = x(1) - a * x(0);
+    if (gap > 5) gap = 5;
+    return exp(x(0)) - b * x(0) + a * gap * gap / 2;
+  }
+};
+
 struct field_t {
   template <class T>
   T operator()(vector<T> x) {
@@ -215,6 +225,16 @@ Type objective_function<Type>::operator()() {
   if (what == "integrate") {
     bell_t<Type> bell = {a};
     return gauss_kronrod::integrate(bell) + gauss_kronrod::integrate(bell, 0, p(1));
+  }
+  if (what == "newton") {
+    PARAMETER(u);
+    valley_t<TMBad::ad_aug> valley = {a, exp(u)};
+    vector<Type> x(2);
+    x.setZero();
+    newton::newton_config settings;
+    settings.trace = 0;
+    Type last = newton::Newton(valley, x, settings)(1);
+    return (last - 1) * (last - 1) + u * u / 2 + p(1) * newton::Laplace(valley, x);
   }
   if (what == "autodiff") {
     matrix<Type> H = autodiff::hessian(field_t(), p);

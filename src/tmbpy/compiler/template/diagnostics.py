@@ -17,7 +17,7 @@ ERRORS_SHOWN, MESSAGE_WIDTH = 3, 300
 #: What TMB has and we lack, by a pattern that the compiler's message will contain.
 LACKING = {
     r"\bTMBad\b": "the internals of TMBad",
-    r"\bnewton\b": "the solvers of newton::",
+    r"\bnewton\b": "the internals of newton:: (Newton and Laplace are there)",
     r"\b(ADFun|Independent|checkpoint|atomic_base)\b": "CppAD's own tapes (autodiff:: gives derivatives)",
     r"\btiny_(ad|vec)\b": "the internals of tiny_ad",
     r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers, and most of its math library",
