@@ -35,20 +35,16 @@ class Frame {
     }
   }
 
-  // Whether the inputs x are these numbers already.
+  // Whether the inputs x, which are one column, are these numbers already.
   template <class Number>
-  bool is_at(Number number) {
-    bool is_same = !is_known_.empty();
+  bool is_at(Number number) const {
+    if (is_known_.empty()) return false;
     std::uint32_t k = 0;
-    const Expression* given = subgraph_.given({0, Port::inputs}).data();
-    for (const Layout layout : subgraph_.layouts({0, Port::inputs})) {
-      const dense::Panel matrix = at(given++->node).panel();
-      layout.for_each_entry([&](Index i, Index j) {
-        const double x = number(k++);
-        is_same &= std::memcmp(&matrix(i, j), &x, sizeof x) == 0;
-      });
+    for (const double& known : results_.front().matrix.values) {
+      const double x = number(k++);
+      if (std::memcmp(&known, &x, sizeof x) != 0) return false;
     }
-    return is_same;
+    return true;
   }
 
   // Computes the outputs of frames of one subgraph, which has an application_with_lanes().

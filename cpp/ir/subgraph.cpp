@@ -91,7 +91,8 @@ std::shared_ptr<const Subgraph> Subgraph::pushforward() const {
 
 NodeId Subgraph::application_with_lanes() const {
   const Expressions& y = gives_[0][Port::outputs];
-  if (y.size() != 1 || y[0].is_zero() || graph_[y[0].node].op != Op::result) return no_node;
+  if (inputs_.size() != 1 || y.size() != 1 || y[0].is_zero() || graph_[y[0].node].op != Op::result)
+    return no_node;
   const NodeId id = graph_[y[0].node].operands[0];
   return operation_of(graph_.application(graph_[id])).has_lanes() ? id : no_node;
 }

@@ -168,15 +168,26 @@ class CallbackNest final : public Nest {
     return std::nullopt;
   }
 
+  Real outside_number(NodeId wanted) const {
+    const Uncaptured uncaptured;
+    Reals numbers(graph_.size());
+    for (const NodeId id : cone_of(graph_, {wanted})) {
+      if (id < variable_count()) {
+        fail(ErrorKind::type,
+             "a number that changes while a solver runs cannot be made a plain double or int. Compare it as "
+             "it is");
+      }
+      if (const auto found = imported_.find(id); found != imported_.end()) numbers[id] = found->second;
+      replay(graph_, id, numbers.data());
+    }
+    return numbers[wanted];
+  }
+
   double take_branch(NodeId step) override {
     const Node& node = graph_[step];
     const bool is_comparison =
         node.op == Op::call && node.arity == 2 && graph_.function(node).piece == Piece::comparison;
-    if (!std::exchange(is_mask, false) && !is_comparison) {
-      fail(ErrorKind::type,
-           "a number that changes while a solver runs cannot be a size or a plain number. Choose between "
-           "values with a condition");
-    }
+    if (!std::exchange(is_mask, false) && !is_comparison) return tmbpy::branch(outside_number(step));
     if (const std::optional<bool> known = settled(step)) return *known;
     if (way_.size() == most_ways) refuse_ways();
     way_.push_back({step, true});
@@ -230,7 +241,9 @@ Callback record_callback(const Callback::Code& code, const Reals& start) {
 }
 
 Callback part_of(const Callback& whole, const Nodes& variables, const Nodes& outputs) {
-  Callback part = cut_out(whole.formula.graph, variables, outputs, [&](NodeId id) {
+  Nodes wanted;
+  for (const NodeId k : outputs) wanted.push_back(whole.formula.outputs[k]);
+  Callback part = cut_out(whole.formula.graph, variables, wanted, [&](NodeId id) {
     const bool is_parameter = id >= whole.variable_count && id < whole.formula.input_count;
     return is_parameter ? std::optional(whole.parameters[id - whole.variable_count]) : std::nullopt;
   });

@@ -16,23 +16,25 @@ Crossings::Crossings(const Step& step)
       searches_(step.y.lane_count) {}
 
 void Crossings::look() {
-  if (!step_.equation.curves.empty()) start_runner_.run(at_start_);
+  start_runner_.run(at_start_);
   end_runner_.run(at_end_);
   has_parts_ = false;
 }
 
-// A curve may go below 0 and come back within one step, unless it is near a parabola whose tangents stay
-// above.
+// A margin may go below 0 and come back within one step. If the step is short enough to see it as a parabola,
+// the tangents at both ends then go below 0 too.
 bool Crossings::may_skip_a_switch(int lane) const {
   constexpr double most_mismatch = 0.01;
   const double h = step_.h(0, lane);
-  return std::any_of(step_.equation.curves.begin(), step_.equation.curves.end(), [&](Index k) {
+  for (Index k = 0; k < count_; ++k) {
     const double first = at_start_(k, lane), last = at_end_(k, lane);
     const double first_rise = h * at_start_(count_ + k, lane), last_rise = h * at_end_(count_ + k, lane);
+    if (first > 0 && last >= 0 && first + first_rise < 0 && last - last_rise < 0) return true;
+    if (!step_.equation.is_curve[k]) continue;
     const double size = std::abs(first) + std::abs(last) + std::abs(first_rise) + std::abs(last_rise);
-    return std::abs(last - first - (first_rise + last_rise) / 2) > most_mismatch * size ||
-           (last >= 0 && first + first_rise < 0 && last - last_rise < 0);
-  });
+    if (std::abs(last - first - (first_rise + last_rise) / 2) > most_mismatch * size) return true;
+  }
+  return false;
 }
 
 // Newton's method on the length, kept between one that is too short and one that is too long.

@@ -85,12 +85,20 @@ Equation::Equation(const Callback& callback, const std::vector<bool>& varies, Od
     const NodeId margin = distances[k];
     watched.push_back(flow.or_zero(margin));
     time_varies = time_varies || reads_state[margin] || reads_parameter[margin];
-    if (!reads_state[margin] && flow(flow(margin)) != no_node) curves.push_back(k);
+    is_curve.push_back(!reads_state[margin] && flow(flow(margin)) != no_node);
   }
   margins = routine_of(locked, distances);
   margins_and_rates = routine_of(locked, watched);
-  const Nodes entries = solve::jacobian(graph, locked.outputs, states);
-  jacobian = routine_of(std::move(locked), entries);
+  slope_ = std::move(locked);
+}
+
+const Routine& Equation::jacobian() const {
+  std::call_once(has_jacobian_, [&] {
+    Formula entries = slope_;
+    entries.outputs = solve::jacobian(entries.graph, entries.outputs, node_run(1, size));
+    jacobian_ = Routine::of(std::move(entries));
+  });
+  return *jacobian_;
 }
 
 Step::Step(const Equation& equation, const Task& task)

@@ -16,6 +16,8 @@ struct Equation {
   Index from_input() const { return parameter_count + size; }
   Index toward_input() const { return from_input() + 1; }
   Index time_input(Index k) const { return from_input() + 2 + k; }
+  // By y. Only a stiff equation needs it, and it is dear for a large one.
+  const Routine& jacobian() const;
 
   Index size, parameter_count, switch_count;
   OdeOptions options;
@@ -24,12 +26,16 @@ struct Equation {
   Roles steady_roles;
   // It takes the steady numbers and a step h too, and gives h y′.
   SharedRoutine rise;
-  SharedRoutine jacobian;  // by y
   // The first takes no modes. It gives them, and for each event whether its function is above and below 0.
   SharedRoutine modes, margins, margins_and_rates;
   // Margins that are curves in time alone. Unlike the state, they do not keep the steps short by themselves.
-  std::vector<Index> curves;
+  std::vector<bool> is_curve;
   bool time_varies;  // whether any step ends at a time that has derivatives
+
+ private:
+  Formula slope_{0};
+  mutable std::once_flag has_jacobian_;
+  mutable SharedRoutine jacobian_;
 };
 
 // One step from (t, y) in each lane, of length h.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ir/primitives.hpp"
 
@@ -11,7 +10,7 @@ namespace {
 
 // The lanes of a run are as many as keep its rows in the cache.
 int lanes_for(Index row_count, Index problem_count) {
-  constexpr Index rows_in_full_block = 256;
+  constexpr Index rows_in_full_block = 1536;
   const Index most = std::clamp<Index>(rows_in_full_block * block_size / row_count, most_lanes, block_size);
   const Index run_count = (problem_count + most - 1) / most;
   return static_cast<int>(padded((problem_count + run_count - 1) / run_count));
@@ -19,16 +18,18 @@ int lanes_for(Index row_count, Index problem_count) {
 
 }  // namespace
 
-Problem::Problem(std::unique_ptr<const Solver> made, const std::vector<bool>& varies)
+Problem::Problem(std::unique_ptr<const Solver> made, const std::vector<bool>& varies,
+                 const std::vector<Index>& identities)
     : solver(std::move(made)), roles(varies.size(), role::plain) {
-  int own_variable = -1;
+  std::map<Index, int> variables;
   for (Index k = 0; k < static_cast<Index>(varies.size()); ++k) {
     if (!varies[k]) continue;
     const bool is_own = k >= solver->first_own_input && k < solver->first_own_input + solver->own_input_count;
-    roles[k] = is_own && own_variable >= 0 ? own_variable : static_cast<int>(inputs.size());
-    if (roles[k] != own_variable) inputs.push_back(is_own ? -1 : k);
-    if (is_own) own_variable = roles[k];
+    const auto [variable, is_new] = variables.emplace(is_own ? -1 : identities[k], inputs.size());
+    if (is_new) inputs.push_back(is_own ? -1 : k);
+    roles[k] = variable->second;
   }
+  for (const int role : roles) free_roles.push_back(role >= 0 ? role::any : role);
   // A product of jets of third order takes so many multiplications.
   constexpr int most_variables = 14;
   constexpr double most_operations = 1e6;
@@ -38,6 +39,14 @@ Problem::Problem(std::unique_ptr<const Solver> made, const std::vector<bool>& va
       static_cast<double>(solver->formula_size) * partial_count(2 * count, max_order) <= most_operations;
 }
 
+bool Problem::keeps(int order) const {
+  constexpr double most_derivatives = 5000, most_numbers = 500'000;
+  if (order <= 1 || is_narrow) return true;
+  double count = 1;
+  for (int k = 0; k < order; ++k) count *= (static_cast<double>(inputs.size()) + k) / (k + 1);
+  return count <= most_derivatives && count * static_cast<double>(solver->output_count) <= most_numbers;
+}
+
 Expansion::Expansion(std::shared_ptr<const Problem> problem, std::vector<double> points)
     : problem_(std::move(problem)),
       points_(std::move(points)),
@@ -45,8 +54,12 @@ Expansion::Expansion(std::shared_ptr<const Problem> problem, std::vector<double>
       output_count_(problem_->solver->output_count),
       point_count_(static_cast<Index>(points_.size()) / input_count_),
       variable_count_(static_cast<int>(problem_->inputs.size())),
-      troubles_(point_count_) {
-  tensor(0, 0);
+      troubles_(point_count_),
+      tensors_(2) {
+  const int order = problem_->is_narrow && variable_count_ > 0 ? problem_->solver->first_order : 0;
+  expand(0, order, points_that(false));
+  if (order > 0) expand(0, 0, points_that(true));  // only a derivative may have failed
+  known_orders_ = (2 << order) - 1;
 }
 
 bool Expansion::is_of(const Problem& problem, const std::vector<double>& points) const {
@@ -58,7 +71,9 @@ void Expansion::run(const Jets& jets, const Roles& roles, Index count, const OnL
   if (count == 0) return;
   std::vector<int> widths;
   for (const int role : roles) widths.push_back(role == role::plain ? 1 : jets.size());
-  const int most = lanes_for(problem_->solver->state_size * jets.size(), count);
+  constexpr Index outputs_per_state = 16;  // they are only written once, but must fit in memory
+  const Index size = std::max(problem_->solver->state_size, output_count_ / outputs_per_state);
+  const int most = lanes_for(size * jets.size(), count);
   for (Index first = 0; first < count; first += most) {
     const int lane_count = static_cast<int>(std::min<Index>(most, count - first));
     const Numbers x(widths, lane_count), y(output_count_, jets.size(), lane_count);
@@ -73,40 +88,66 @@ void Expansion::fill_values(Index point, const Task& task, int lane) const {
   for (Index k = 0; k < input_count_; ++k) task.x(k, lane) = points_[point * input_count_ + k];
 }
 
-const double* Expansion::tensor(Index point, int order) {
-  if (static_cast<int>(tensors_.size()) <= order) tensors_.resize(order + 1);
+void Expansion::expand(int lowest, int order, const std::vector<Index>& points) {
   const Jets& jets = order == 0 ? Jets::none() : Jets::complete(variable_count_, order);
-  const Index count = jets.count(order), size = output_count_ * count;
-  if (!tensors_[order].empty()) return &tensors_[order][point * size];
-
-  std::vector<double> all(point_count_ * size, NAN);
-  std::vector<Index> solvable;
-  for (Index k = 0; k < point_count_; ++k)
-    if (!troubles_[k]) solvable.push_back(k);
   const Roles& roles = problem_->roles;
+  for (int k = lowest; k <= order; ++k) tensors_[k].resize(point_count_ * output_count_ * jets.count(k), NAN);
   const auto fill = [&](Index k, const Task& task, int lane) {
-    fill_values(solvable[k], task, lane);
+    fill_values(points[k], task, lane);
     for (Index input = 0; order > 0 && input < input_count_; ++input)
       if (roles[input] >= 0) task.x.row(input, 1 + roles[input])[lane] = 1;
   };
   const auto read = [&](Index k, const Task& task, int lane) {
-    if (order == 0) troubles_[k] = task.troubles[lane];
-    double* next = &all[solvable[k] * size];
-    for (Index output = 0; !task.troubles[lane] && output < output_count_; ++output) {
-      const double* from = task.y.row(output, jets.first(order)) + lane;
-      for (Index part = 0; part < count; ++part) *next++ = from[part * task.y.stride];
+    if (lowest == 0) troubles_[points[k]] = task.troubles[lane];
+    const Index stride = task.y.stride, width = jets.size();
+    for (int each = lowest; each <= order && !task.troubles[lane]; ++each) {
+      const Index count = jets.count(each);
+      double* next = &tensors_[each][points[k] * output_count_ * count];
+      const double* from = task.y.row(0, jets.first(each)) + lane;
+      for (Index output = 0; output < output_count_; ++output, from += width * stride)
+        for (Index part = 0; part < count; ++part) *next++ = from[part * stride];
     }
   };
-  if (order == 0 || problem_->is_narrow) {
-    run(jets, roles, static_cast<Index>(solvable.size()), fill, read);
-  } else {  // the order is 1
-    for (const Index k : solvable) {
-      const std::vector<double> columns = along(k, {}, true);
-      for (Index entry = 0; entry < size; ++entry)
-        all[k * size + entry] = columns[entry % count * output_count_ + entry / count];
+  run(jets, roles, static_cast<Index>(points.size()), fill, read);
+}
+
+std::vector<Index> Expansion::points_that(bool fail) const {
+  std::vector<Index> points;
+  for (Index k = 0; k < point_count_; ++k)
+    if (static_cast<bool>(troubles_[k]) == fail) points.push_back(k);
+  return points;
+}
+
+// Each derivative of each point has a lane, in which it is the last part of mixed jets.
+void Expansion::expand_by_lanes(int order, const std::vector<Index>& points) {
+  const Jets& all = Jets::complete(variable_count_, order);
+  const Index count = all.count(order);
+  const Roles& roles = problem_->roles;
+  tensors_[order].resize(point_count_ * output_count_ * count, NAN);
+  const auto fill = [&](Index k, const Task& task, int lane) {
+    fill_values(points[k / count], task, lane);
+    int part = all.first(order) + static_cast<int>(k % count);
+    for (int direction = 1; direction <= order; ++direction, part = all.last_steps[part].part) {
+      for (Index input = 0; input < input_count_; ++input)
+        if (roles[input] == all.last_steps[part].variable) task.x.row(input, direction)[lane] = 1;
     }
+  };
+  const auto read = [&](Index k, const Task& task, int lane) {
+    double* first = &tensors_[order][points[k / count] * output_count_ * count + k % count];
+    for (Index output = 0; !task.troubles[lane] && output < output_count_; ++output)
+      first[output * count] = task.y.row(output, task.jets.size() - 1)[lane];
+  };
+  run(Jets::mixed(order), problem_->free_roles, static_cast<Index>(points.size()) * count, fill, read);
+}
+
+const double* Expansion::tensor(Index point, int order) {
+  if (!(known_orders_ >> order & 1)) {
+    tensors_.resize(std::max<std::size_t>(tensors_.size(), order + 1));
+    problem_->is_narrow ? expand(order, order, points_that(false))
+                        : expand_by_lanes(order, points_that(false));
+    known_orders_ |= 1 << order;
   }
-  return &(tensors_[order] = std::move(all))[point * size];
+  return &tensors_[order][point * tensors_[order].size() / point_count_];
 }
 
 std::vector<double> Expansion::along(Index point, const Directions& directions, bool by_each) const {
@@ -114,8 +155,7 @@ std::vector<double> Expansion::along(Index point, const Directions& directions, 
   const Jets& jets = Jets::mixed(given + by_each);
   const Index count = by_each ? variable_count_ : 1;
   std::vector<double> results(count * output_count_, NAN);
-  Roles roles = problem_->roles;
-  for (int& role : roles) role = role >= 0 ? role::any : role;
+  const Roles& roles = problem_->free_roles;
   const auto fill = [&](Index variable, const Task& task, int lane) {
     fill_values(point, task, lane);
     for (Index k = 0; k < input_count_; ++k) {
@@ -133,7 +173,8 @@ std::vector<double> Expansion::along(Index point, const Directions& directions, 
 }
 
 void Expansion::weigh(const Jets& jets, const Directions& directions, Index output) {
-  weights_.assign(jets.first(static_cast<int>(directions.size()) + 1), 0);
+  weights_.resize(jets.first(static_cast<int>(directions.size()) + 1));
+  std::fill(weights_.begin() + 1, weights_.end(), 0);
   weights_[0] = 1;
   for (int order = 0; order < static_cast<int>(directions.size()); ++order) {
     for (int v = 0; v < variable_count_; ++v) {
@@ -147,7 +188,7 @@ void Expansion::weigh(const Jets& jets, const Directions& directions, Index outp
 
 void Expansion::push(Index point, const Directions& directions, double* y) {
   const int order = static_cast<int>(directions.size());
-  if (order > 1 && !problem_->is_narrow) {
+  if (!problem_->keeps(order)) {
     const std::vector<double> results = along(point, directions, false);
     return void(std::copy(results.begin(), results.end(), y));
   }
@@ -165,7 +206,7 @@ void Expansion::push(Index point, const Directions& directions, double* y) {
 
 void Expansion::pull(Index point, const double* weights, const Directions& directions, double* x) {
   const int order = static_cast<int>(directions.size()) + 1;
-  if (order > 1 && !problem_->is_narrow) {
+  if (!problem_->keeps(order)) {
     const std::vector<double> results = along(point, directions, true);
     for (int v = 0; v < variable_count_; ++v) {
       for (Index k = 0; k < output_count_; ++k) {

@@ -8,18 +8,23 @@ namespace tmbpy::solve {
 
 // A solver as a function of its variables, which are the inputs that vary.
 struct Problem {
-  Problem(std::unique_ptr<const Solver> solver, const std::vector<bool>& varies);
+  // Inputs with equal `identities` are one number, as a limit and a parameter of the integrand may be.
+  Problem(std::unique_ptr<const Solver> solver, const std::vector<bool>& varies,
+          const std::vector<Index>& identities);
 
   // The input that a variable stands for in an output, or -1.
   Index input_of(int variable, Index output) const {
     return inputs[variable] >= 0 ? inputs[variable] : solver->own_input(output);
   }
+  // Whether all the derivatives of an order are found and kept. Otherwise each direction that is asked for
+  // takes a run.
+  bool keeps(int order) const;
 
   std::unique_ptr<const Solver> solver;
   Roles roles;                // of each input: its variable, or role::plain
   std::vector<Index> inputs;  // of each variable, with -1 for the own inputs
-  // With few variables all the derivatives of an order are found at once. With many, only those along the
-  // directions that are asked for.
+  Roles free_roles;           // the same for any directions
+  // Whether it has so few variables that one run on complete jets finds all the derivatives of an order.
   bool is_narrow;
 };
 
@@ -45,6 +50,10 @@ class Expansion {
 
   void run(const Jets& jets, const Roles& roles, Index count, const OnLane& fill, const OnLane& read) const;
   void fill_values(Index point, const Task& task, int lane) const;
+  // Solves at some of the points on jets of an order, and keeps the orders from `lowest` on.
+  void expand(int lowest, int order, const std::vector<Index>& points);
+  void expand_by_lanes(int order, const std::vector<Index>& points);
+  std::vector<Index> points_that(bool fail) const;
   // For each output, its derivatives of one order, as Jets::complete() has them.
   const double* tensor(Index point, int order);
   // For each variable and output, the derivative along the directions and by that variable. Or, unless
@@ -59,6 +68,7 @@ class Expansion {
   int variable_count_;
   std::vector<Trouble> troubles_;
   std::vector<std::vector<double>> tensors_;  // by order
+  unsigned known_orders_ = 0;                 // a bit for each
   std::vector<double> weights_, sums_;
 };
 

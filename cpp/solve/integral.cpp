@@ -11,7 +11,7 @@
 namespace tmbpy::solve {
 namespace {
 
-// As for differential equations, a looser tolerance would make the objective rough.
+// A looser tolerance would make the objective rough where the intervals change.
 constexpr double loosest = 1e-10, tightest = 1e-13;
 constexpr std::size_t most_switches = 5000;
 
@@ -218,9 +218,20 @@ Reals integrate(const char* name, const Callback& integrand, const Real& from, c
   tolerance = std::clamp(tolerance, tightest, loosest);
   Reals more{from, to};
   more.insert(more.end(), break_points.begin(), break_points.end());
-  return apply(name, integrand, more, {tolerance}, [&](const std::vector<bool>& varies) {
-    return std::make_unique<IntegralSolver>(integrand, varies, tolerance);
-  });
+  const auto integral_of = [&](const Callback& part) {
+    return apply(name, part, more, {tolerance}, [&](const std::vector<bool>& varies) {
+      return std::make_unique<IntegralSolver>(part, varies, tolerance);
+    });
+  };
+  // With many parameters the outputs are taken to be those of different subjects: see solve/parts.hpp.
+  constexpr Index many = 8;
+  const Reals& parameters = integrand.parameters;
+  if (std::count_if(parameters.begin(), parameters.end(), std::mem_fn(&Real::depends_on_parameters)) < many)
+    return integral_of(integrand);
+  Reals integrals;
+  for (const NodeId k : node_run(0, integrand.formula.output_count()))
+    integrals.push_back(integral_of(part_of(integrand, {0}, {k}))[0]);
+  return integrals;
 }
 
 }  // namespace tmbpy::solve

@@ -6,14 +6,15 @@
 #include <numeric>
 
 #include "solve/crossings.hpp"
+#include "solve/parts.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::solve {
 namespace {
 
-// Tolerances are tightened to the first. The result then jumps, where the steps change with the parameters,
-// by less than an optimiser can notice.
-constexpr double loosest = 1e-8, tightest = 1e-12;
+// An objective and its gradient agree only to the tolerance, which with SciPy's default would stall a fit. So
+// one that is too loose is replaced by one that is safe.
+constexpr double loosest = 1e-6, safe = 1e-8, tightest = 1e-12;
 constexpr double most_steps = 100'000;
 constexpr int steps_between_reviews = 24;
 
@@ -37,7 +38,7 @@ class Integration {
       if (count % steps_between_reviews == 0) review_methods(count);
       for (const int lane : running_) choose_step(lane);
       take_steps();
-      for (const int lane : running_) judge(lane);
+      advance();
       if (!switched_.empty()) settle(false);
       const auto is_over = [&](int lane) {
         if (courses_[lane].next < time_count_ && !task_.troubles[lane]) return false;
@@ -53,7 +54,7 @@ class Integration {
     Index next = 0;                  // among the times in order
     bool lands = false, is_stiff = false;
     double stiff_product = 0.7;  // of a step and the fastest rate, beyond which stability may be the limit
-    double last_switch = NAN;
+    double last_switch = NAN, last_look = NAN;  // times
     int quick_switches = 0;
   };
 
@@ -99,7 +100,7 @@ class Integration {
       std::sort(order, order + time_count_, is_before);
     course.span = remaining(lane, time_count_ - 1);
     if (!std::isnormal(course.span)) course.span = 1;
-    course.length = course.span / 32;
+    course.length = course.span / 100;
     for (; course.next < time_count_ && remaining(lane, course.next) < 0; ++course.next) {
       for (Index k = 0; k < equation_.size; ++k)
         task_.y(time_at(lane, course.next) * equation_.size + k, lane) = NAN;
@@ -111,7 +112,10 @@ class Integration {
   }
 
   void give_state(int lane, Index first_output) const {
-    for (Index k = 0; k < equation_.size; ++k) task_.y.copy(first_output + k, lane, step_.y, k);
+    double* const to = task_.y.row(first_output);
+    const double* const from = step_.y.row();
+    for (Index k = lane, end = step_.y.length(), stride = step_.y.stride; k < end; k += stride)
+      to[k] = from[k];
   }
   void give_next_time(int lane) { give_state(lane, time_at(lane, courses_[lane].next++) * equation_.size); }
   // A time with derivatives needs a step even if that has no length.
@@ -121,6 +125,22 @@ class Integration {
       give_next_time(lane);
   }
 
+  // At counts that double, the progress since the last one tells whether the rest is hopeless.
+  void check_progress(int lane, int count) {
+    constexpr int first_look = 32 * steps_between_reviews;
+    constexpr double hopeless = 1000;  // times the steps that are allowed
+    Course& course = courses_[lane];
+    const double left = remaining(lane, time_count_ - 1);
+    const double allowed =
+        most_steps + 2 * static_cast<double>(time_count_) + course.span / equation_.options.longest_step;
+    const int looks = count % first_look == 0 ? count / first_look : 0;
+    const bool is_due = looks > 0 && (looks & (looks - 1)) == 0;
+    const double progress =
+        is_due ? std::abs(step_.t(0, lane) - std::exchange(course.last_look, step_.t(0, lane))) : NAN;
+    if (count > allowed || (std::isfinite(left) && left * count / 2 > hopeless * allowed * progress))
+      fail(lane, "it takes too many steps, and has only reached t = %g");
+  }
+
   // The implicit method pays where stability would hold the explicit one to many more steps.
   void review_methods(int count) {
     poll_interrupt();
@@ -128,11 +148,9 @@ class Integration {
     bool is_linearised = false;
     for (const int lane : running_) {
       Course& course = courses_[lane];
-      if (count >
-          most_steps + 2 * static_cast<double>(time_count_) + course.span / equation_.options.longest_step)
-        fail(lane, "it takes too many steps, and has only reached t = %g");
+      check_progress(lane, count);
       const double steps_left = remaining(lane, time_count_ - 1) / course.length;
-      if (!course.is_stiff && steps_left < 300 + size * size / 2) continue;
+      if (!course.is_stiff && steps_left < std::min(300 + size * size / 2, most_steps / 4)) continue;
       if (!implicit_) implicit_.emplace(step_);
       if (!std::exchange(is_linearised, true)) implicit_->linearise();
       const double product = course.length * implicit_->fastest_rate(lane);
@@ -179,33 +197,50 @@ class Integration {
     if (switching_) switching_->crossings.look();
   }
 
-  void judge(int lane) {
+  // Whether the step stands. The lengths are continuous in the parameters, also where a step just fails or
+  // just lands. So the result has no jumps, however loose the tolerance.
+  bool judge(int lane) {
     using Verdict = Crossings::Verdict;
-    constexpr double safety = 0.9, least_factor = 0.2, most_factor = 6;
+    constexpr double safety = 0.85, least_factor = 0.2, most_factor = 6;
     Course& course = courses_[lane];
     Crossings* crossings = switching_ ? &switching_->crossings : nullptr;
     const double length = std::abs(step_.h(0, lane)), excess = excess_[lane];
     if (!(excess <= 1) && !(crossings && crossings->is_found(lane))) {
       if (crossings) crossings->give_up(lane);
-      course.length = length * (excess < safety / least_factor ? safety / excess : least_factor);
-      return check_length(lane, std::isfinite(excess));
+      const double fourth = excess * excess * excess * excess;
+      course.length = length * std::max({least_factor, safety / excess, 1 / fourth});
+      check_length(lane, std::isfinite(excess));
+      return false;
     }
     if (!crossings || !crossings->is_searching(lane)) {
       const double allowed = length * safety / std::max(excess, safety / most_factor);
-      // A step that was cut short says less of the next one, the shorter it is.
-      course.length = course.lands ? std::max(allowed, course.length - length) : allowed;
+      // A step that was cut very short says nothing of the next.
+      course.length = std::max(allowed, course.length - most_factor * length);
     }
     const Verdict verdict = crossings ? crossings->judge(lane, course.span) : Verdict::clear;
     if (verdict == Verdict::too_long) course.length = length / 2;
-    if (verdict == Verdict::too_long || verdict == Verdict::again) return;
-
-    for (Index k = lane; k < step_.y.length(); k += step_.y.stride) step_.y.row()[k] = step_.next_y.row()[k];
     if (verdict == Verdict::crossed) switched_.push_back(lane);
-    if (!course.lands) return step_.t.copy(0, lane, step_.next_t, 0);
-    step_.t.copy(0, lane, task_.x, equation_.time_input(time_at(lane, course.next)));
-    if (verdict == Verdict::crossed) return;  // its events come first
-    give_next_time(lane);
-    give_fixed_times(lane);
+    return verdict == Verdict::clear || verdict == Verdict::crossed;
+  }
+
+  void advance() {
+    landed_.clear();
+    for (const int lane : running_) {
+      const std::size_t switched_before = switched_.size();
+      if (!judge(lane)) {
+        for (Index k = 0; k < equation_.size; ++k) step_.next_y.copy(k, lane, step_.y, k);
+      } else if (!courses_[lane].lands) {
+        step_.t.copy(0, lane, step_.next_t, 0);
+      } else {
+        step_.t.copy(0, lane, task_.x, equation_.time_input(time_at(lane, courses_[lane].next)));
+        if (switched_.size() == switched_before) landed_.push_back(lane);  // or else its events come first
+      }
+    }
+    std::copy_n(step_.next_y.row(), step_.y.length(), step_.y.row());
+    for (const int lane : landed_) {
+      give_next_time(lane);
+      give_fixed_times(lane);
+    }
   }
 
   void check_length(int lane, bool is_finite) {
@@ -223,7 +258,7 @@ class Integration {
     constexpr double stretch = 20;
     const Numbers rise(equation_.size, task_.jets.size(), task_.lane_count),
         end(equation_.size, rise.width(0), task_.lane_count);
-    if (courses_[lane].lands) return false;
+    if (courses_[lane].lands || task_.jets.order > 1) return false;  // higher derivatives may jump there
     std::copy_n(step_.next_y.row(), end.length(), end.row());
     std::copy_n(step_.y.row(), end.length(), step_.next_y.row());
     step_.rise(0, rise.row());
@@ -291,7 +326,7 @@ class Integration {
   std::optional<Switching> switching_;
   std::vector<Course> courses_;
   std::vector<Index> orders_;  // of each lane's times
-  std::vector<int> running_, stiff_, switched_;
+  std::vector<int> running_, stiff_, switched_, landed_;
   double excess_[block_size];
 };
 
@@ -303,6 +338,7 @@ class OdeSolver final : public Solver {
     own_input_count = static_cast<Index>(varies.size()) - first_own_input;
     output_count = own_input_count * equation_.size + !options.events.empty();
     for (const Event& event : options.events) output_count += 1 + event.capacity * (1 + equation_.size);
+    first_order = 1;
     formula_size = callback.formula.graph.size();
     state_size = (dormand_prince::stages + 4) * equation_.size;
     if (std::count(varies.begin() + first_own_input, varies.end(), true) == 0) own_input_count = 0;
@@ -317,16 +353,14 @@ class OdeSolver final : public Solver {
   Equation equation_;
 };
 
-}  // namespace
-
-Reals solve_ode(const char* name, const Callback& slope, const Reals& start, const Real& from,
-                const Real& toward, const Reals& times, OdeOptions options) {
+Reals solve_whole(const char* name, const Callback& slope, const Reals& start, const Real& from,
+                  const Real& toward, const Reals& times, OdeOptions options) {
   constexpr double least_absolute = 1e-100;
-  const double tightening = std::min(loosest / options.relative, 1.0);
-  options.relative = std::clamp(options.relative, tightest, loosest);
+  const double tightening = options.relative > loosest ? safe / options.relative : 1;
+  options.relative = std::max(tightening * options.relative, tightest);
   std::vector<double> settings{options.relative, options.longest_step};
   for (double& absolute : options.absolute)
-    settings.push_back(absolute = std::max(tightening * absolute, least_absolute));
+    settings.push_back(absolute = std::clamp(tightening * absolute, least_absolute, options.relative));
   for (const Event& event : options.events)
     settings.insert(settings.end(), {event.direction, double(event.terminal), double(event.capacity)});
   Reals more = start;
@@ -336,6 +370,24 @@ Reals solve_ode(const char* name, const Callback& slope, const Reals& start, con
     varies[slope.parameters.size() + start.size() + 1] = false;  // of `toward`
     return std::make_unique<OdeSolver>(slope, varies, options);
   });
+}
+
+}  // namespace
+
+Reals solve_ode(const char* name, const Callback& slope, const Reals& start, const Real& from,
+                const Real& toward, const Reals& times, const OdeOptions& options) {
+  if (!options.events.empty()) return solve_whole(name, slope, start, from, toward, times, options);
+  Reals all(times.size() * start.size());
+  for (auto [variables, states] : find_parts(slope, 1, true)) {
+    variables.insert(variables.begin(), 0);
+    OdeOptions own{options.relative, {}, options.longest_step, {}};
+    for (const NodeId k : states) own.absolute.push_back(options.absolute[k]);
+    const Reals found =
+        solve_whole(name, part_of(slope, variables, states), pick(start, states), from, toward, times, own);
+    for (std::size_t k = 0; k < found.size(); ++k)
+      all[k / states.size() * start.size() + states[k % states.size()]] = found[k];
+  }
+  return all;
 }
 
 }  // namespace tmbpy::solve

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int middle = Quadrature::node_count / 2;
 constexpr std::size_t most_splits = 4000;
-constexpr double narrowest = 1e-100;
+constexpr double narrowest = 1e-100, rounding = 100 * DBL_EPSILON;
+constexpr int most_idle_rounds = 3;
 // A result that falls short of its tolerance stands if it meets this one.
 constexpr double fallback_tolerance = 1e-6;
 
@@ -116,35 +117,49 @@ void Quadrature::take(const Numbers& all, int lane) {
   if (waiting_.empty()) refine();
 }
 
+// The distance of x from the end of its half is only known to the last digit of x. This is a share of it.
+double Quadrature::blur(const Interval& interval) const {
+  const Half& own = halves_[interval.half];
+  return own.anchor[0] == 0 ? 0 : rounding * std::abs(own.anchor[0] / (own.scale[0] * own.w(interval.to)));
+}
+
 // Beside a singular end the slices shrink geometrically, so the last two tell the rest (Aitken's rule).
-void Quadrature::extrapolate(Interval& end, const Interval& slice) {
-  constexpr double widest = 0x1p-8;
-  if (end.to > widest) return;
-  End now;
-  for (const Row& row : slice.rows) now.slice.push_back(row.sum);
-  const End before = std::exchange(ends_[end.half], now);
+void Quadrature::extrapolate(Interval& interval, const Interval& slice) {
+  constexpr double widest = 0x1p-8, most_ratio = 0.999;
+  if (interval.to > widest) return;
+  End& end = ends_[interval.half];
+  const End before = std::exchange(end, {});
+  for (const Row& row : slice.rows) end.slice.push_back(row.sum);
   if (before.slice.empty()) return;
+  const bool is_blurred = blur(interval) > tolerance_;
+  end.idle_rounds = is_blurred ? before.idle_rounds + 1 : 0;
   const int width = jets_.size();
   const Numbers pair(2, width, 1), rest(1, width, 1);
   Runner runner(geometric_rest(), jets_, {pair});
   for (std::size_t first = 0; first < totals.size(); first += width) {
     for (int part = 0; part < width; ++part)
-      *pair.row(0, part) = now.slice[first + part], *pair.row(1, part) = before.slice[first + part];
+      *pair.row(0, part) = end.slice[first + part], *pair.row(1, part) = before.slice[first + part];
     runner.run(rest);
     const double ratio = pair(0, 0) / pair(1, 0);
     for (std::size_t r = first; r < first + width; ++r) {
-      const double guess = ratio > 0 && ratio < 0.999 ? *rest.row(0, static_cast<int>(r - first)) : NAN;
-      ends_[end.half].rest.push_back(guess);
-      const double error = before.rest.empty() ? NAN : std::abs(before.rest[r] - now.slice[r] - guess);
-      if (error < end.rows[r].error)
-        end.rows[r] = {guess, std::max(std::abs(guess), end.rows[r].size), error};
+      Row& row = interval.rows[r];
+      const double guess = ratio > 0 && ratio < most_ratio ? *rest.row(0, static_cast<int>(r - first)) : NAN;
+      end.rest.push_back(guess);
+      if (before.rest.empty()) continue;
+      const double error = std::abs(before.rest[r] - end.slice[r] - guess);
+      if (error < row.error) row = {guess, std::max(std::abs(guess), row.size), error};
+      if (row.error < before.best[r].error) {
+        end.idle_rounds = 0;
+      } else if (is_blurred) {
+        row = {before.best[r].sum - end.slice[r], row.size, before.best[r].error};
+      }
     }
   }
+  end.best = interval.rows;
 }
 
 // Halves each interval that has more than its share of the error, or else sums up.
 void Quadrature::refine() {
-  constexpr double rounding = 100 * DBL_EPSILON;
   const std::size_t count = intervals_.size(), width = jets_.size();
   std::vector<double> sizes(totals.size()), errors(totals.size());
   std::fill(totals.begin(), totals.end(), 0);
@@ -159,16 +174,14 @@ void Quadrature::refine() {
 
   for (std::size_t k = 0; k < count && count < halves_.size() + most_splits; ++k) {
     const Interval whole = {intervals_[k].half, intervals_[k].from, intervals_[k].to, {}};
-    const Half& own = halves_[whole.half];
-    // The distance of x from the end is only known to the last digit of x.
-    const double blur =
-        own.anchor[0] == 0 ? 0 : rounding * std::abs(own.anchor[0] / (own.scale[0] * own.w(whole.to)));
+    if (whole.from == 0 && ends_[whole.half].idle_rounds >= most_idle_rounds) continue;
+    const double noise = blur(whole);
     bool is_coarse = false;
     for (std::size_t r = 0; r < totals.size(); ++r) {
       const Row& row = intervals_[k].rows[r];
       const double allowed = tolerance_ * sizes[r];
       is_coarse |= errors[r] > allowed && row.error * static_cast<double>(count) > allowed &&
-                   row.error > blur * row.size;
+                   row.error > noise * row.size;
     }
     if (!is_coarse || whole.to - whole.from < std::max(narrowest, rounding * whole.to)) continue;
     intervals_[k].to = (whole.from + whole.to) / 2;

@@ -59,10 +59,13 @@ class Quadrature {
   // that.
   struct End {
     std::vector<double> slice, rest;
+    std::vector<Row> best;  // of all the guesses so far, since rounding may spoil the later ones
+    int idle_rounds = 0;    // since one of those was bettered
   };
 
   bool clear_tail(double* values, double largest) const;
-  void extrapolate(Interval& end, const Interval& slice);
+  void extrapolate(Interval& interval, const Interval& slice);
+  double blur(const Interval& interval) const;
   void refine();
 
   std::vector<Half> halves_;

@@ -1,8 +1,7 @@
 // Roots and minima. Their derivatives come from the implicit function theorem, and never from the search.
 #include <algorithm>
-#include <map>
 
-#include "base/disjoint_sets.hpp"
+#include "solve/parts.hpp"
 #include "solve/searches.hpp"
 #include "solve/solvers.hpp"
 #include "solve/tangent.hpp"
@@ -129,41 +128,17 @@ Reals apply(const char* name, const Callback& callback, Kind kind, const Reals& 
   });
 }
 
-struct Part {
-  Nodes variables, outputs;
-};
-
-// The sets of equations that share variables. Nothing unless there are several, and each is square.
-std::map<NodeId, Part> separate(const Callback& residuals) {
-  const Graph& graph = residuals.formula.graph;
-  const std::vector<bool> varies = readers_of(graph, std::vector<bool>(residuals.variable_count, true));
-  DisjointSets sets(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const NodeId operand : graph.operands(id))
-      if (varies[operand]) sets.join(id, operand);
-  }
-  std::map<NodeId, Part> parts;
-  for (const NodeId id : node_run(0, residuals.variable_count))
-    parts[sets.leader(id)].variables.push_back(id);
-  for (const NodeId id : residuals.formula.outputs) parts[sets.leader(id)].outputs.push_back(id);
-  const auto is_square = [](const auto& part) {
-    return part.second.variables.size() == part.second.outputs.size();
-  };
-  return parts.size() > 1 && std::all_of(parts.begin(), parts.end(), is_square) ? parts : decltype(parts){};
-}
-
 }  // namespace
 
 Reals find_root(const char* name, const Callback& residuals, const Reals& start, bool iterates) {
   const Kind kind = iterates ? Kind::iteration : Kind::newton;
-  const std::map<NodeId, Part> parts = separate(residuals);
-  if (parts.empty()) return apply(name, residuals, kind, start);
+  const std::vector<Part> parts = find_parts(residuals, 0, false);
+  const auto is_square = [](const Part& part) { return part.variables.size() == part.outputs.size(); };
+  if (!std::all_of(parts.begin(), parts.end(), is_square)) return apply(name, residuals, kind, start);
   Reals roots(start.size());
-  for (const auto& [leader, part] : parts) {
-    Reals own;
-    for (const NodeId k : part.variables) own.push_back(start[k]);
-    own = apply(name, part_of(residuals, part.variables, part.outputs), kind, own);
-    for (std::size_t k = 0; k < own.size(); ++k) roots[part.variables[k]] = own[k];
+  for (const auto& [variables, outputs] : parts) {
+    const Reals own = apply(name, part_of(residuals, variables, outputs), kind, pick(start, variables));
+    for (std::size_t k = 0; k < own.size(); ++k) roots[variables[k]] = own[k];
   }
   return roots;
 }

@@ -39,11 +39,11 @@ void ExplicitMethod::take_step(double* excess) {
     step_.measure(errors_.row(), squares[k]);
   }
   // Together the two estimates shrink as h⁸.
-  for (int lane = 0; lane < step_.y.lane_count; ++lane) {
+  for (int lane = 0; lane < step_.y.stride; ++lane) {
     const double fifth = squares[0][lane], third = squares[1][lane];
-    const double square = fifth == 0 ? 0 : fifth * (fifth / (fifth + 0.01 * third));
-    excess[lane] = std::sqrt(std::sqrt(std::sqrt(std::sqrt(square))));
+    excess[lane] = fifth == 0 ? 0 : fifth * (fifth / (fifth + 0.01 * third));
   }
+  lanes().row_loops.raise(excess, 1.0 / 16, step_.y.stride);
 }
 
 ImplicitMethod::ImplicitMethod(Step& step)
@@ -52,7 +52,7 @@ ImplicitMethod::ImplicitMethod(Step& step)
       rises_(radau::stages * step.y.size(), step.y.width(0), step.y.lane_count),
       residuals_(rises_.size(), step.y.width(0), step.y.lane_count),
       work_(rises_.size(), step.y.width(0), step.y.lane_count),
-      jacobian_runner_(step.runner(*step.equation.jacobian, Jets::none(), false)) {}
+      jacobian_runner_(step.runner(step.equation.jacobian(), Jets::none(), false)) {}
 
 // The power method. Its first rounds are left out, as they mostly measure the units of the states.
 double ImplicitMethod::fastest_rate(int lane) const {

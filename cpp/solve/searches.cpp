@@ -105,6 +105,7 @@ Trouble search_between(System& system, double from, double to, double& root) {
   if (last.f != 0 && best.f != 0 && (last.f < 0) == (best.f < 0))
     return {"its function has the same sign at both ends of the bracket"};
   const double width = std::abs(to - from);
+  const auto [smaller, larger] = std::minmax({std::abs(last.f), std::abs(best.f)});
   double step = to - from, earlier_step = step;
   for (int round = 0; round < 10 * most_rounds; ++round) {
     if (std::abs(other.f) < std::abs(best.f)) last = best, std::swap(best, other);
@@ -129,9 +130,9 @@ Trouble search_between(System& system, double from, double to, double& root) {
   }
   root = best.x;
   const double slope = system.slopes(&root)[1];
-  const bool is_jump =
-      std::abs(best.f) > short_step * std::abs(slope) * (std::abs(root) + short_step * width) ||
-      (slope * (other.x - best.x) * other.f < 0 && best.f != 0 && std::abs(best.f) > 1);
+  const double explained =
+      short_step * (std::abs(slope) * (std::abs(root) + short_step * width) + 1e-3 * smaller);
+  const bool is_jump = std::abs(best.f) > std::min(explained, larger);  // beside a pole the slope is huge
   return is_jump ? Trouble{"its function jumps over 0 at %g, so there is no root", root} : Trouble{};
 }
 

@@ -105,11 +105,15 @@ Reals apply(const char* name, const Callback& callback, const Reals& more,
   inputs.insert(inputs.end(), more.begin(), more.end());
   std::vector<double> x;
   std::vector<bool> varies;
+  std::vector<Index> identities;
+  std::map<std::array<std::uint32_t, 3>, Index> numbers;
   std::string key = name + ('\0' + fingerprint(callback.formula));
   for (const Real& input : inputs) {
     x.push_back(input.value());
     varies.push_back(input.depends_on_parameters());
-    key += "pv"[varies.back()];
+    const std::array place{RealAccess::tape(input), RealAccess::nest(input), RealAccess::address(input)};
+    identities.push_back(varies.back() ? numbers.emplace(place, numbers.size()).first->second : -1);
+    key += varies.back() ? std::to_string(identities.back()) + ' ' : " ";
   }
   key += '\0' + std::to_string(callback.variable_count) + '\0';
   key.append(reinterpret_cast<const char*>(settings.data()), settings.size() * sizeof(double));
@@ -117,7 +121,7 @@ Reals apply(const char* name, const Callback& callback, const Reals& more,
   thread_local Recent<Subgraph> recent;
   const std::shared_ptr<const Subgraph> subgraph = recent.find(key, [&] {
     std::unique_ptr<const Solver> solver = make(varies);
-    const auto problem = std::make_shared<const Problem>(std::move(solver), varies);
+    const auto problem = std::make_shared<const Problem>(std::move(solver), varies, identities);
     const auto formula = [solve = std::make_shared<const Solve>(problem)](const Expressions& column) {
       return call(solve, column);
     };

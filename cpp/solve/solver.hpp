@@ -41,6 +41,8 @@ class Solver {
   Index output_count = 0;
   // Of the formula, and of the numbers that are in use at once. They choose among ways to get derivatives.
   Index formula_size = 0, state_size = 1;
+  // 1 if the values are better taken from the run for the first derivatives, which are nearly always wanted.
+  int first_order = 0;
   // Inputs of which each output reads at most one, as the state at a time does. They count as one variable.
   Index first_own_input = 0, own_input_count = 0;
 };

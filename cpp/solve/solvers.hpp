@@ -48,6 +48,6 @@ struct OdeOptions {
 // follow how many of the times were reached, each event's count, and t and y at each event's occurrences. The
 // times that a terminal event cuts off have y at that event.
 Reals solve_ode(const char* name, const Callback& slope, const Reals& start, const Real& from,
-                const Real& toward, const Reals& times, OdeOptions options);
+                const Real& toward, const Reals& times, const OdeOptions& options);
 
 }  // namespace tmbpy::solve

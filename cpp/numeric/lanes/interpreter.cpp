@@ -92,6 +92,10 @@ void larger(double* y, const double* a, const double* b, Index size) {
   }
 }
 
+void raise(double* x, double exponent, Index size) {
+  for (Index i = 0; i < size; i += width) store(x + i, exp(exponent * log(load(x + i))));
+}
+
 void add_squared_ratios(double* sums, const double* errors, const double* scales, Index size) {
   for (Index i = 0; i < size; i += width) {
     const Vector ratio = load(errors + i) / load(scales + i);
@@ -102,6 +106,6 @@ void add_squared_ratios(double* sums, const double* errors, const double* scales
 }  // namespace
 
 const Interpreter interpreter = interpret;
-const RowLoops row_loops = {combine, larger, add_squared_ratios};
+const RowLoops row_loops = {combine, larger, raise, add_squared_ratios};
 
 }  // namespace tmbpy::TMBPY_LANES

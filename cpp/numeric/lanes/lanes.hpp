@@ -48,6 +48,8 @@ struct RowLoops {
                   Index size);
   // y = max(|a|, |b|)
   void (*larger)(double* y, const double* a, const double* b, Index size);
+  // x = x^exponent, for x ≥ 0
+  void (*raise)(double* x, double exponent, Index size);
   // sums += (errors / scales)²
   void (*add_squared_ratios)(double* sums, const double* errors, const double* scales, Index size);
 };
