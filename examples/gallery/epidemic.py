@@ -1,10 +1,17 @@
-"""Daily cases in outbreaks: Kermack and McKendrick's (1927) SIR equations, solved by Runge-Kutta steps."""
+"""Daily reports of cases in outbreaks: Kermack and McKendrick's (1927) SIR equations, with a reporting delay.
+
+Each town has its own rate of contact. A case is reported after a delay that has a gamma distribution, and
+only the dates of some reports' onsets tell that delay from an outbreak that began later.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import solve_ivp
 
 import tmbpy as tmb
+
+DELAY_SHAPE = 3
 
 
 class Rates(NamedTuple):
@@ -12,50 +19,68 @@ class Rates(NamedTuple):
     recovery: float = 0.25
 
 
-def runge_kutta(slope, state, step):
-    k1 = slope(state)
-    k2 = slope(state + step / 2 * k1)
-    k3 = slope(state + step / 2 * k2)
-    k4 = slope(state + step * k3)
-    return state + step / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+def slope(t, state, rates):
+    susceptible, infectious = state
+    infections = rates.contact * susceptible * infectious
+    return [-infections, infections - rates.recovery * infectious]
 
 
-def new_cases(rates, seeded, days, steps_a_day=2):
-    """The share of a population that falls ill on each day."""
-
-    def slope(state):
-        susceptible, infectious = state
-        infections = rates.contact * susceptible * infectious
-        return np.array([-infections, infections - rates.recovery * infectious])
-
-    path = [np.array([1 - seeded, seeded])]
-    while len(path) <= days * steps_a_day:
-        path.append(runge_kutta(slope, path[-1], 1 / steps_a_day))
-    return -np.diff(np.vstack(path)[::steps_a_day, 0])
+def reported_shares(rates, seeded, mean_delay, days):
+    """The share of a population whose illness can be reported on each day."""
+    dates = np.arange(days + 1)
+    path = solve_ivp(
+        slope, (0, days), [1 - seeded, seeded], t_eval=dates, args=(rates,), rtol=1e-9, atol=1e-13
+    )
+    delays = np.diff(tmb.pgamma(dates, DELAY_SHAPE, scale=mean_delay / DELAY_SHAPE))
+    return np.convolve(-np.diff(path.y[0]), delays)[:days]
 
 
 @tmb.model
-def epidemic(towns, log_contact, logit_seeded, logit_reported, log_size):
-    rates = Rates(contact=np.exp(log_contact))
-    tmb.adreport(reproduction_number=rates.contact / rates.recovery)
-    nll = 0
-    for k, town in enumerate(towns.values()):
-        share = new_cases(rates, tmb.invlogit(logit_seeded[k]), days=len(town["cases"]))
-        mean = tmb.invlogit(logit_reported) * town["population"] * share
+def epidemic(
+    towns, known_delays, log_contact, log_sd, logit_seeded, logit_reported, log_delay, log_size, effects
+):
+    mean_delay = np.exp(log_delay)
+    nll = -tmb.dgamma(known_delays, DELAY_SHAPE, scale=mean_delay / DELAY_SHAPE, log=True).sum()
+    nll -= tmb.dnorm(effects, 0, np.exp(log_sd), log=True).sum()
+    for town, effect in zip(towns.values(), effects, strict=True):
+        rates = Rates(contact=np.exp(log_contact + effect))
+        shares = reported_shares(rates, tmb.invlogit(logit_seeded), mean_delay, len(town["cases"]))
+        mean = tmb.invlogit(logit_reported) * town["population"] * shares
         nll -= np.sum(tmb.dnbinom2(town["cases"], mean, mean + mean**2 / np.exp(log_size), log=True))
+    tmb.adreport(reproduction_number=np.exp(log_contact) / rates.recovery, mean_delay=mean_delay)
     return nll
 
 
-TRUTH = {"log_contact": np.log(0.6), "logit_seeded": [-6, -7], "logit_reported": -0.5, "log_size": np.log(15)}
+TRUTH = {
+    "log_contact": np.log(0.6),
+    "log_sd": np.log(0.1),
+    "logit_seeded": -6.5,
+    "logit_reported": -0.5,
+    "log_delay": np.log(4),
+    "log_size": np.log(15),
+}
 
 
 def example(rng):
     towns = {}
-    for name, population, days, seeded in [("north", 20_000, 45, -6), ("south", 50_000, 55, -7)]:
-        mean = tmb.invlogit(-0.5) * population * new_cases(Rates(0.6), tmb.invlogit(seeded), days)
+    for name in ("north", "south", "east", "west", "harbour", "hill"):
+        population, rates = rng.integers(20_000, 80_000), Rates(0.6 * rng.lognormal(0, 0.1))
+        mean = (
+            tmb.invlogit(-0.5)
+            * population
+            * reported_shares(rates, tmb.invlogit(-6.5), 4, rng.integers(45, 60))
+        )
         towns[name] = {"population": population, "cases": rng.negative_binomial(15, 15 / (15 + mean))}
-    start = {"log_contact": -0.7, "logit_seeded": [-5, -5], "logit_reported": 0, "log_size": 1}
-    return tmb.make_adfun(epidemic, {"towns": towns}, start)
+    data = {"towns": towns, "known_delays": rng.gamma(DELAY_SHAPE, 4 / DELAY_SHAPE, 40)}
+    start = {
+        "log_contact": -0.7,
+        "log_sd": -2,
+        "logit_seeded": -6,
+        "logit_reported": 0,
+        "log_delay": 1,
+        "log_size": 1,
+    }
+    return tmb.make_adfun(epidemic, data, start | {"effects": np.zeros(len(towns))}, random="effects")
 
 
 if __name__ == "__main__":

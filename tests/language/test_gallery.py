@@ -24,7 +24,8 @@ def test_example(path):
     point = np.concatenate(
         [np.ravel(estimates[name], "F") for name in inspect.signature(model).parameters if name in estimates]
     )
-    assert obj.joint.fn(point) == pytest.approx(model(**given), rel=1e-10)
+    precision = 1e-7 if "solve_ivp" in example else 1e-10  # SciPy's own solution is no more exact
+    assert obj.joint.fn(point) == pytest.approx(model(**given), rel=precision)
 
     table = tmb.sdreport(obj).summary("fixed")
     for name, truth in example["TRUTH"].items():
