@@ -28,33 +28,6 @@ struct Tridiagonal {
   }
 };
 
-// The transform of `count` values that lie `stride` apart, by splitting off the smallest prime factor.
-void transform(const Real* real, const Real* imaginary, Index count, Index stride, double turn,
-               Real* out_real, Real* out_imaginary) {
-  if (count == 1) {
-    *out_real = *real;
-    *out_imaginary = *imaginary;
-    return;
-  }
-  Index factor = 2;
-  while (count % factor) ++factor;
-  const Index length = count / factor;
-  Vector a(count), b(count);
-  for (Index r = 0; r < factor; ++r) {
-    transform(real + r * stride, imaginary + r * stride, length, stride * factor, turn, &a[r * length],
-              &b[r * length]);
-  }
-  for (Index k = 0; k < count; ++k) {
-    out_real[k] = out_imaginary[k] = 0;
-    for (Index r = 0; r < factor; ++r) {
-      const double angle = turn * static_cast<double>(r * k % count) / static_cast<double>(count);
-      const Index part = r * length + k % length;
-      out_real[k] += std::cos(angle) * a[part] - std::sin(angle) * b[part];
-      out_imaginary[k] += std::cos(angle) * b[part] + std::sin(angle) * a[part];
-    }
-  }
-}
-
 }  // namespace
 
 Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to,
@@ -141,13 +114,6 @@ Real Spline::operator()(Real x) const {
     return ends_ == natural ? where(less(z, 0), 0, z * z * z) : z * z * z;
   };
   return s * y_left + t * y_right + width * width / 6 * (m_left * (cube(s) - s) + m_right * (cube(t) - t));
-}
-
-void fourier(Vector& real, Vector& imaginary, bool inverse) {
-  if (real.empty()) return;
-  const Vector a = real, b = imaginary;
-  transform(a.data(), b.data(), static_cast<Index>(a.size()), 1, inverse ? 2 * M_PI : -2 * M_PI, real.data(),
-            imaginary.data());
 }
 
 }  // namespace tmbpy::tmb

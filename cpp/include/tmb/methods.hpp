@@ -30,7 +30,4 @@ class TMBPY_API Spline {
   int ends_ = fmm;
 };
 
-// The discrete Fourier transform, in place, without scaling.
-TMBPY_API void fourier(linalg::Vector& real, linalg::Vector& imaginary, bool inverse);
-
 }  // namespace tmbpy::tmb

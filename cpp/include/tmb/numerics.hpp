@@ -116,36 +116,23 @@ class expm_series {
   int terms_ = 0;
 };
 
-// xᵀ exp(Q) for a generator. A clock that ticks at any rate r ≥ max |Qᵢᵢ| moves the chain by P = I + Q / r,
-// so the result is the mean of xᵀ Pᴺ over N ~ Poisson(r), and nothing in it cancels. As r is free, it is a
-// power of two: the weights are then constants, and one recording serves a wide range of Q.
+// xᵀ exp(Q) for a generator.
 template <class T>
 class expm_generator {
  public:
-  expm_generator(const Eigen::SparseMatrix<T>& q, config<T> settings = {}) : normalize_(settings.normalize) {
-    const T fastest = -tmbutils::vector<T>(q.diagonal()).minCoeff();
-    while (clock_ <= max_clock && T(clock_) < fastest) clock_ *= 2;
-    change_ = q.transpose() * T(1 / clock_);
-  }
+  expm_generator(const Eigen::SparseMatrix<T>& q, config<T> settings = {})
+      : normalize_(settings.normalize), transposed_(tmbpy::linalg::transpose(tmbpy::tmb::to_linalg(q))) {}
 
   tmbutils::vector<T> operator()(tmbutils::vector<T> state) const {
-    if (clock_ > max_clock) return state * T(NAN);
-    // By Bernstein's inequality, P(N > r + t) ≤ exp(-t² / (2r + 2t / 3)), which is e⁻³⁶ at this t.
-    const double last_tick = clock_ + 12 + std::sqrt(144 + 72 * clock_);
-    tmbutils::vector<T> mean = state * T(std::exp(-clock_));
-    for (double tick = 1; tick <= last_tick; ++tick) {
-      state += tmbutils::vector<T>(change_ * state);
-      mean += state * T(std::exp(tick * std::log(clock_) - clock_ - std::lgamma(tick + 1)));
-    }
-    if (normalize_) mean /= mean.sum();
-    return mean;
+    using namespace tmbpy;
+    tmb::convert(linalg::expm_multiply(transposed_, tmb::to_linalg(state)).values, state.data());
+    if (normalize_) state /= state.sum();
+    return state;
   }
 
  private:
-  static constexpr double max_clock = 1 << 16;
-  double clock_ = 1;
   bool normalize_;
-  Eigen::SparseMatrix<T> change_;  // (P - I)ᵀ
+  tmbpy::linalg::SparseMatrix transposed_;
 };
 
 }  // namespace sparse_matrix_exponential

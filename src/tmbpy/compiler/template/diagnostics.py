@@ -23,8 +23,8 @@ LACKING = {
     r"\b(Rmath|Rcpp\w*|R_ext|Rdefines)\b": "R's own headers, and most of its math library",
     r"\b(Rf_\w+|SET_\w+_ELT|\w+SXP|asSEXP|R_\w+Symbol)\b": "this part of R's C interface",
     r"\b(contAR2|PROJ)(_t)?\b": "density::contAR2 and density::PROJ",
-    r"\b(interpol2D\w*|concat|findInterval|matexp|discrLyap|sqrtm|absm)\b": "{}",
-    r"\b(convol2d|mvIntegrate|vectorize)\b": "{}",
+    r"\b(concat|findInterval|matexp|discrLyap)\b": "{}",
+    r"\b(mvIntegrate|vectorize)\b": "{}",
 }
 
 PLACE = re.compile(r"(?P<file>.+?):(?P<line>\d+):(?:\d+:)? +(?P<text>.*)")
