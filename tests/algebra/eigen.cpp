@@ -36,6 +36,10 @@ T result(const std::string& what, const Eigen::Matrix<T, Eigen::Dynamic, Eigen::
     const SelfAdjointEigenSolver<M> found(positive);
     return sum(found.eigenvalues()) + sum(found.eigenvectors()) + sum(found.operatorInverseSqrt());
   }
+  if (what == "pair") {
+    const GeneralizedSelfAdjointEigenSolver<M> found(band, positive);
+    return sum(found.eigenvalues()) + sum(found.eigenvectors().cwiseAbs2());
+  }
   if (what == "JacobiSVD") {
     const JacobiSVD<M> found(b, ComputeThinU | ComputeThinV);
     return sum(found.singularValues()) + sum(found.matrixU()) + sum(found.matrixV()) + sum(found.solve(a));

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import linalg, signal
 from third_order import check_laplace, partials_of
 
 import tmbpy as tmb
@@ -46,7 +46,7 @@ def objective(what, slope=0.0, precision=1e3, theta=0.0, heights=SPIKE, points=P
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("what", [*EIGENS, "maps"])
+@pytest.mark.parametrize("what", [*EIGENS, "pair", "maps"])
 def test_to_third_order_without_a_branch(what):
     obj = objective(what)
     g = partials_of(lambda theta, u: obj.report([theta, u])["plain"])
@@ -56,6 +56,13 @@ def test_to_third_order_without_a_branch(what):
 @pytest.mark.parametrize("what", EIGENS)
 def test_the_values_are_eigens(what):
     assert objective(what, theta=0.01).fn([0, 0]) == pytest.approx(EIGENS[what], rel=1e-10)
+
+
+def test_the_eigenvalues_of_a_pair():
+    a = MOVING[..., 0]
+    values, vectors = linalg.eigh(np.triu(a, -1) + 6 * np.eye(10), a @ a.T + np.eye(10))
+    expected = sum(x @ np.cos(1 + np.arange(x.size)) for x in (values, vectors.ravel("F") ** 2))
+    assert objective("pair").fn([0, 0]) == pytest.approx(expected, rel=1e-10)
 
 
 def test_maps():

@@ -11,6 +11,9 @@ namespace tmbpy::tmb {
 template <class Matrix>
 class SymmetricSpectrum {
  public:
+  using RealVectorType = RealVector;
+  using EigenvectorsType = Matrix;
+
   explicit SymmetricSpectrum(Index = 0) {}
   template <class A>
   explicit SymmetricSpectrum(const Eigen::EigenBase<A>& a, int options = Eigen::ComputeEigenvectors) {
@@ -34,10 +37,29 @@ class SymmetricSpectrum {
   Matrix operatorInverseSqrt() const { return operatorSqrt().inverse(); }
   Eigen::ComputationInfo info() const { return success_if_finite(values_); }
 
- private:
+ protected:
   linalg::Matrix lower_;
   RealVector values_;
   Matrix vectors_;
+};
+
+// Of A x = λ B x, A B x = λ x or B A x = λ x, which the factor of B makes symmetric.
+template <class Matrix>
+struct SpectrumOfPair : SymmetricSpectrum<Matrix> {
+  static constexpr int usual = Eigen::ComputeEigenvectors | Eigen::Ax_lBx;
+
+  explicit SpectrumOfPair(Index = 0) {}
+  SpectrumOfPair(const RealMatrix& a, const RealMatrix& b, int options = usual) { compute(a, b, options); }
+
+  SpectrumOfPair& compute(const RealMatrix& a, const RealMatrix& b, int options = usual) {
+    const linalg::Matrix l = linalg::cholesky(to_linalg(b)), inverse = linalg::inverse(l),
+                         left = options & (Eigen::ABx_lx | Eigen::BAx_lx) ? linalg::transpose(l) : inverse,
+                         half = linalg::multiply(left, linalg::symmetric_from_lower(to_linalg(a)));
+    SymmetricSpectrum<Matrix>::compute(from_linalg<Matrix>(linalg::multiply(left, linalg::transpose(half))));
+    this->vectors_ = from_linalg<Matrix>(linalg::multiply(
+        options & Eigen::BAx_lx ? l : linalg::transpose(inverse), to_linalg(this->vectors_)));
+    return *this;
+  }
 };
 
 template <class Matrix>
@@ -78,10 +100,15 @@ class GeneralSpectrum {
 template <class Matrix>
 class SingularSpectrum : public Solving<SingularSpectrum<Matrix>> {
  public:
+  using SingularValuesType = RealVector;
+
   SingularSpectrum() = default;
+  SingularSpectrum(Index, Index, unsigned options = 0) : options_(options) {}
   explicit SingularSpectrum(const RealMatrix& a, unsigned options = 0) { compute(a, options); }
 
-  SingularSpectrum& compute(const RealMatrix& a, unsigned options = 0) {
+  SingularSpectrum& compute(const RealMatrix& a) { return compute(a, options_); }
+  SingularSpectrum& compute(const RealMatrix& a, unsigned options) {
+    options_ = options;
     a_ = to_linalg(a);
     const auto [u, values, v] = guided_singular_values(a_, options != 0);
     values_ = from_linalg<RealVector>(values);
@@ -109,6 +136,7 @@ class SingularSpectrum : public Solving<SingularSpectrum<Matrix>> {
   RealVector values_;
   Matrix u_, v_;
   double threshold_ = -1;
+  unsigned options_ = 0;
 };
 
 // Its signs are LAPACK's already. matrixQR() has only R, and zeros in place of the reflections.
@@ -152,11 +180,12 @@ class OrthogonalFactors : public Solving<OrthogonalFactors<Matrix>> {
 
 }  // namespace tmbpy::tmb
 
-#define TMBPY_SPECTRA_OF(M)                                              \
-  TMBPY_REPLACE((), SelfAdjointEigenSolver, (M), SymmetricSpectrum, (M)) \
-  TMBPY_REPLACE((), EigenSolver, (M), GeneralSpectrum, (M))              \
-  TMBPY_REPLACE((), HouseholderQR, (M), OrthogonalFactors, (M))          \
-  TMBPY_REPLACE((), BDCSVD, (M), SingularSpectrum, (M))                  \
+#define TMBPY_SPECTRA_OF(M)                                                      \
+  TMBPY_REPLACE((), SelfAdjointEigenSolver, (M), SymmetricSpectrum, (M))         \
+  TMBPY_REPLACE((), GeneralizedSelfAdjointEigenSolver, (M), SpectrumOfPair, (M)) \
+  TMBPY_REPLACE((), EigenSolver, (M), GeneralSpectrum, (M))                      \
+  TMBPY_REPLACE((), HouseholderQR, (M), OrthogonalFactors, (M))                  \
+  TMBPY_REPLACE((), BDCSVD, (M), SingularSpectrum, (M))                          \
   TMBPY_REPLACE((int first), JacobiSVD, (M, first), SingularSpectrum, (M))
 TMBPY_SPECTRA_OF(tmbpy::tmb::RealMatrix)
 TMBPY_SPECTRA_OF(tmbutils::matrix<tmbpy::Real>)
