@@ -73,9 +73,13 @@ class Finder {
     for (auto id = static_cast<NodeId>(facts_.size()); id-- > 0;) {
       if (!facts_[id].uses || !facts_[id].paths) continue;
       const bool is_bent = bends(id);
+      // A term such as x × row of a quadratic form makes a few rows of the Hessian, and no block.
+      const auto is_narrow = [&](int k) { return facts_[graph_[id].operands[k]].paths <= most_sources; };
+      const bool is_row =
+          graph_[id].op == Op::multiply && !facts_[id].reaches_bend && (is_narrow(0) || is_narrow(1));
       for (const NodeId operand : graph_.operands(id)) {
         Facts& facts = facts_[operand];
-        facts.uses = is_bent || facts.uses ? 2 : 1;
+        facts.uses = (is_bent && !is_row) || facts.uses ? 2 : 1;
         facts.reaches_bend |= is_bent || facts_[id].reaches_bend;
       }
     }

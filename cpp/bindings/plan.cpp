@@ -155,6 +155,7 @@ const Section section([](py::module_& module) {
       .def_property_readonly("has_seams", [](const Plan& plan) { return plan.seams.in_objective; })
       .def_property_readonly("steers", [](const Plan& plan) { return plan.seams.steers; })
       .def_property_readonly("is_stepped", [](const Plan& plan) { return plan.seams.is_stepped; })
+      .def_property_readonly("has_dear_factor", &Plan::has_dear_factor)
       .def_property_readonly("branches_on_effects", &Plan::branches_on_effects)
       .def_property_readonly("clusters",
                              [](const Plan& plan) {
@@ -173,13 +174,14 @@ const Section section([](py::module_& module) {
 
   py::class_<Workspace>(module, "Workspace")
       .def(py::init([](std::shared_ptr<Plan> plan, double tolerance, int max_iterations, int threads,
-                       const std::pair<Vector, Vector>& rule) {
+                       const std::pair<Vector, Vector>& rule, bool iterative) {
              if (rule.first.size() != rule.second.size()) throw py::value_error("each node needs a weight");
-             return std::make_unique<Workspace>(std::move(plan), InnerSettings{tolerance, max_iterations},
-                                                threads, QuadratureRule{rule.first, rule.second});
+             return std::make_unique<Workspace>(std::move(plan),
+                                                InnerSettings{tolerance, max_iterations, iterative}, threads,
+                                                QuadratureRule{rule.first, rule.second});
            }),
            "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1,
-           "rule"_a = std::pair<Vector, Vector>())
+           "rule"_a = std::pair<Vector, Vector>(), "iterative"_a = false)
       .def("laplace", &Workspace::laplace, "theta"_a, "start"_a, "slack"_a = 0, ReleaseGil())
       .def_property_readonly("shortfall", &Workspace::shortfall)
       .def_property_readonly("is_short", &Workspace::is_short)

@@ -8,6 +8,7 @@
 
 #include "numeric/dense/dense.hpp"
 #include "numeric/sparse/elimination.hpp"
+#include "numeric/sparse/iterative.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -109,14 +110,15 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
     : mode(plan.parts.inner_count),
       gradient(mode.size()),
       hessian(plan.hessian().pattern.entry_count()),
-      factor(plan.cholesky->make_factor(threads)),
+      factor(settings.is_iterative ? iterative_factor(plan.hessian().pattern)
+                                   : plan.cholesky->make_factor(threads)),
       decomposition_(plan.parts),
       plan_(plan.hessian()),
       evaluator_(evaluator),
       settings_(settings),
       effect_count_(plan.effect_count()),
       tolerance_(settings.tolerance * std::sqrt(static_cast<double>(mode.size()))),
-      reuse_gain_(estimate_reuse_gain(plan)),
+      reuse_gain_(settings.is_iterative ? 0 : estimate_reuse_gain(plan)),
       corrections_(most_corrections) {}
 
 void ModeFinder::evaluate(bool with_curvature) {
@@ -327,7 +329,7 @@ void ModeFinder::descend_with_old_factor() {
 // factor turns a fixed, irregular direction towards those of negative curvature.
 bool ModeFinder::leave_saddle() {
   for (std::size_t i = 0; i < step_.size(); ++i) step_[i] = 1 + 0.5 * std::sin(static_cast<double>(i));
-  factor->solve_root(step_.data());
+  if (static_cast<Index>(mode.size()) == effect_count_) factor->solve_root(step_.data());
   Vector pull(mode.size());
   for (int iteration = 0; iteration < inverse_iterations; ++iteration) {
     for (std::size_t j = 0; j < mode.size(); ++j) {
@@ -400,6 +402,7 @@ Failure ModeFinder::find(const double* start, double slack) {
       descend_with_old_factor();
     evaluator_.hessian(plan_, hessian.data());
     is_definite = factorize(hessian);
+    if (!is_definite && settings_.is_iterative) break;
     if (!is_definite) {
       if (const Index entry = first_not_finite(hessian); entry >= 0) {
         // A long step can end where f is finite and its curvature overflows, as at a probability of 1e-160.

@@ -12,6 +12,8 @@ inline constexpr double unit_rounding = 1e-16;
 struct InnerSettings {
   double tolerance;  // on Newton's step, in conditional standard deviations
   int max_iterations;
+  bool is_iterative =
+      false;  // then numeric/sparse/iterative.hpp stands in for the factor, and nothing is damped
 };
 
 enum class Failure { none, not_finite, derivative_not_finite, not_positive_definite, no_convergence };

@@ -33,6 +33,9 @@ Workspace::Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, i
                      QuadratureRule rule)
     : plan_(std::move(plan)), evaluator_(plan_->parts, plan_->lifting, std::max(threads, 1)) {
   if (plan_->integrates) finder_.emplace(*plan_, evaluator_, settings, std::max(threads, 1));
+  if (plan_->has_dear_factor() && !settings.is_iterative)
+    scout_.emplace(*plan_, evaluator_, InnerSettings{settings.tolerance / 2, settings.max_iterations, true},
+                   1);
   if (plan_->integrates && rule.nodes.size() > 1)
     quadrature_.emplace(plan_->clusters(), plan_->hessian().pattern, std::move(rule), evaluator_);
 }
@@ -55,6 +58,14 @@ Vector Workspace::merge(const Vector& outer, const Vector& inner) const {
   return x;
 }
 
+// Returns where the exact search should start.
+const double* Workspace::scout(const double* start, double slack) {
+  if (!scout_ || has_scout_failed_ || finder_->met_indefinite) return start;
+  if ((has_scout_failed_ = scout_->find(start, std::min(slack, DBL_MIN)) != Failure::none)) return start;
+  finder_->forget();
+  return scout_->mode.data();
+}
+
 double Workspace::laplace(const Vector& theta, const Vector& start, double slack) {
   is_at_mode_ = false;
   gradient_.reset();
@@ -66,7 +77,7 @@ double Workspace::laplace(const Vector& theta, const Vector& start, double slack
     require_size(start, plan_->effect_count(), "random effects");
     evaluator_.set_outer(theta.data());
     // Beside the passes over a grid, ending short of the mode would save nothing.
-    failure_ = finder_->find(start.data(), quadrature_ ? std::min(slack, DBL_MIN) : slack);
+    failure_ = finder_->find(scout(start.data(), slack), quadrature_ ? std::min(slack, DBL_MIN) : slack);
     // f = +∞ says that the data are impossible, which is worth passing on.
     const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
     if (failure_ != Failure::none) return is_impossible ? finder_->value : NAN;

@@ -28,6 +28,8 @@ class TMBPY_API Workspace {
   bool is_short() const { return is_at_mode_ && finder_ && finder_->is_short(); }
   void forget() {
     if (finder_) finder_->forget();
+    if (scout_) scout_->forget();
+    has_scout_failed_ = false;
   }
   Failure failure() const { return failure_; }
   Index failed_effect() const {
@@ -66,13 +68,16 @@ class TMBPY_API Workspace {
   // False if there are no random effects.
   bool require_mode() const;
   void require_parameters(const Vector& x) const;
+  const double* scout(const double* start, double slack);
   Vector inverse_subset();
   Vector apply_factor(void (Cholesky::*apply)(double*), Vector x);
   Vector merge(const Vector& outer, const Vector& inner) const;
 
   std::shared_ptr<const Plan> plan_;
   Evaluator evaluator_;
-  std::optional<ModeFinder> finder_;
+  // Where the factor is dear, the scout finds the mode by iterations, so that one factor is enough.
+  std::optional<ModeFinder> finder_, scout_;
+  bool has_scout_failed_ = false;
   std::optional<Quadrature> quadrature_;
   Failure failure_ = Failure::none;
   bool is_at_mode_ = false;

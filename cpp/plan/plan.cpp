@@ -32,7 +32,7 @@ Plan::Plan(Recording recording, PlanSettings settings)
             integrates, settings) {
   if (operation_count > large_recording) release_free_memory();
   if (!integrates) return;
-  cholesky = lifting.count() ? analyze_saddle(hessian().pattern, lifting.count())
+  cholesky = lifting.count() ? analyze_lifted(hessian().pattern, lifting.count())
                              : CholeskyPlan::analyze(hessian().pattern);
 }
 
@@ -63,6 +63,13 @@ const HessianPlan& Plan::hessian() const { return make_once(hessian_, parts, eff
 
 const Clusters& Plan::clusters() const {
   return make_once(clusters_, parts, effect_count(), hessian().pattern);
+}
+
+bool Plan::has_dear_factor() const {
+  constexpr double least_flops = 3e8, flops_per_entry = 1e4;
+  return integrates && lifting.count() == 0 &&
+         cholesky->flops >
+             std::max(least_flops, flops_per_entry * static_cast<double>(hessian().pattern.entry_count()));
 }
 
 bool Plan::branches_on_effects() const {

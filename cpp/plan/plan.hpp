@@ -21,6 +21,8 @@ class TMBPY_API Plan {
   Index effect_count() const { return parts.inner_count - 2 * lifting.count(); }
   // Without random effects, it is made when first asked for.
   const HessianPlan& hessian() const;
+  // Whether iterations on the Hessian cost far less than its factor, if they converge.
+  bool has_dear_factor() const;
   // For quadrature. It is made when first asked for.
   const Clusters& clusters() const;
   bool branches_on_effects() const;

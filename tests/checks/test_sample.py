@@ -75,7 +75,7 @@ def test_a_normal_model_with_random_effects(language, laplace):
     obj = series_object(language, "normal", map={"log_sd": None})
     tmb.fit(obj)
     posterior = run(obj, laplace=laplace).posterior
-    assert set(posterior.data_vars) == {"mean", "u"}
+    assert set(posterior.data_vars) == {"mean", "u", *obj.report()}
     design = np.c_[np.ones(8), np.eye(8)]
     precision = design.T @ design / 0.16
     precision[1:, 1:] += np.linalg.inv(normal_covariance(8) - 0.16 * np.eye(8))

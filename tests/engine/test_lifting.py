@@ -110,6 +110,57 @@ def test_a_hessian_that_is_not_positive_definite_is_noticed():
     assert not np.isfinite(space.laplace([-1.1 / N], np.ones(N)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("lifted", [1, 2, 7])
+def test_an_order_that_would_magnify_rounding_gives_way(lifted, seed):
+    """The first rows of a quadratic form are used twice, and so are lifted. Its entries reach 10⁸."""
+    size, places = 70, np.random.default_rng(seed).uniform(0, 10, (70, 2))
+    covariance = np.exp(-((places[:, None] - places) ** 2).sum(axis=2) / 16) + 1e-8 * np.eye(size)
+    precision = np.linalg.inv(covariance)
+    halves = (np.triu(precision + precision.T) / 2 - np.diag(precision.diagonal()) / 2).tolist()
+
+    def objective(u):
+        rows = [sum(q * each for q, each in zip(halves[j][j:], u[j:], strict=True)) for j in range(size)]
+        return (
+            prior(u, 0)
+            + sum(each * row for each, row in zip(u, rows, strict=True))
+            + 1e-30 * sum(row**2 for row in rows[:lifted])
+        )
+
+    plan = _core.Plan(build(objective, size, range(size)).record(np.zeros(size)))
+    assert plan.describe()["lifted_nodes"] > 0
+    expected = np.linalg.slogdet((precision + np.eye(size)) / (2 * np.pi))[1] / 2
+    assert_allclose(_core.Workspace(plan).laplace([], np.zeros(size)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("has_total", [False, True])
+def test_a_dense_quadratic_form(has_total):
+    """Its rows are not lifted. With a total that is, the block keeps a Cholesky factor of its own."""
+    size, places = 70, np.random.default_rng(0).uniform(0, 10, 70)
+    precision = np.linalg.inv(np.exp(-(np.subtract.outer(places, places) ** 2)) + 1e-4 * np.eye(size))
+    halves = (np.tril(precision) - np.diag(precision.diagonal()) / 2).T.tolist()
+
+    def objective(x):
+        u = x[1:]
+        form = sum(
+            u[j] * sum(q * each for q, each in zip(halves[j][j:], u[j:], strict=True)) for j in range(size)
+        )
+        total = f.log(sum(f.exp(each) for each in u)) ** 2 if has_total else 0
+        return form + total + sum(f.exp(x[0] + each) - y * each for each, y in zip(u, Y, strict=False))
+
+    random = np.arange(1, size + 1)
+    model = build(objective, size + 1, random)
+    plan = _core.Plan(model.record(np.zeros(size + 1)))
+    assert plan.describe()["lifted_nodes"] == has_total
+    assert (plan.describe()["factor_method"] == "bordered") == has_total
+    space = _core.Workspace(plan)
+    value = space.laplace([0.5], np.zeros(size))
+    expected, gradient, hessian = laplace_by_cppad(model, np.zeros(size + 1), np.r_[0.5, space.mode], random)
+    assert_allclose([value, *space.gradient()], [expected, *gradient], rtol=1e-8)
+    draw = space.solve_root(np.ones(size))
+    assert_allclose(draw @ hessian[1:, 1:] @ draw, size, rtol=1e-4)
+
+
 def test_many_wide_rows_stay_one_dense_block():
     basis = np.random.default_rng(0).normal(size=(N, 70)) / 10
 

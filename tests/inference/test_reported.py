@@ -127,5 +127,5 @@ def test_lists_and_dicts_of_arrays_keep_their_form(tmp_path):
 def test_the_posterior_holds_the_reports():
     pytest.importorskip("nutpie")
     obj, _ = fitted(map={"p['log_sigma']": None})
-    posterior = tmb.sample(obj, 1, 20, 100, seed=1, progress=False, reports=True).posterior
+    posterior = tmb.sample(obj, 1, 20, 100, seed=1, progress=False).posterior
     assert_allclose(posterior["rate"][..., 0], np.exp(posterior["p['mean']"] + posterior["u[0]"][..., 0]))

@@ -137,6 +137,11 @@ class PatternSweep {
                                    : nullptr;
   }
 
+  // No derivative passes through a mask or a guard.
+  bool is_flat(NodeId id) const {
+    return graph_[id].op == Op::call && !has_slope(graph_.function(graph_[id]));
+  }
+
   // Calls visit(a, b) for each ordered pair of varying operands by which the node has a second derivative.
   template <class Visit>
   void for_each_bend(NodeId id, Visit visit) const {
@@ -187,13 +192,13 @@ class PatternSweep {
         check_coupling(sets.size(set), sets.size(set));
         dependence_[++id] = set;
       }
-    } else if (facts_[id].has_own_set && !is_known(id)) {
+    } else if (facts_[id].has_own_set && !is_known(id) && !is_flat(id)) {
       ids_.clear();
       for (waiting_.push_back(id); !waiting_.empty();) {
         const NodeRange operands = graph_.operands(waiting_.back());
         waiting_.pop_back();
         for (const NodeId x : operands) {
-          if (!varies_[x]) continue;
+          if (!varies_[x] || is_flat(x)) continue;
           facts_[x].has_own_set || is_known(x) ? ids_.push_back(dependence_[x]) : waiting_.push_back(x);
         }
       }
@@ -208,7 +213,7 @@ class PatternSweep {
 
   void pass_back(NodeId id) {
     const Op op = graph_[id].op;
-    if (op == Op::input || op == Op::result) return;
+    if (op == Op::input || op == Op::result || is_flat(id)) return;
     if (op == Op::application) {
       SetIds weights(graph_.application(graph_[id]).callee->output_count());
       for (std::size_t k = 0; k < weights.size(); ++k) weights[k] = reach(id + 1 + k);

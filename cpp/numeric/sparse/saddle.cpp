@@ -101,6 +101,10 @@ struct Blocks : SymmetricPattern {
   double flops = 0;
 };
 
+// How far an order may magnify rounding, on top of what H itself does. Beyond the first a safer order is
+// tried, and beyond the second a factor is of no use.
+constexpr double most_growth = 1e4, ruinous_growth = 1e12;
+
 class SaddleFactor final : public Cholesky {
  public:
   SaddleFactor(const Analysis& analysis, std::shared_ptr<const Blocks> blocks)
@@ -113,11 +117,15 @@ class SaddleFactor final : public Cholesky {
     shifted_.clear();
     blocks_ = usual_;
     Rows weak;
-    const bool is_definite = eliminate_all(values_, &weak);
-    if (weak.empty()) return is_definite;
-    if (weak != late_) put_off(weak);
-    blocks_ = reordered_;
-    return eliminate_all(values_);
+    bool is_definite = eliminate_all(values_, &weak);
+    if (!weak.empty()) put_off(weak), is_definite = eliminate_all(values_);
+    if (growth_ < most_growth) return is_definite;
+    if (blocks_->plain_count == 0) return false;
+    // With all effects last, the pivots are those of H itself.
+    weak.resize(blocks_->plain_count);
+    std::iota(weak.begin(), weak.end(), 0);
+    if (put_off(weak)) return eliminate_all(values_);
+    return is_definite && growth_ < ruinous_growth;
   }
 
   void solve(double* x) override {
@@ -176,12 +184,7 @@ class SaddleFactor final : public Cholesky {
   }
 
   double inverse_form(Index count, const std::int32_t* rows, const double* values) override {
-    std::vector<double> x(blocks_->size());
-    for (Index k = 0; k < count; ++k) x[rows[k]] = values[k];
-    solve(x.data());
-    double sum = 0;
-    for (Index k = 0; k < count; ++k) sum += x[rows[k]] * values[k];
-    return sum;
+    return form_by_solving(*this, blocks_->size(), count, rows, values);
   }
 
  private:
@@ -192,17 +195,24 @@ class SaddleFactor final : public Cholesky {
     y = first[1] * old + last * y;
   }
 
-  void put_off(const Rows& weak) {
-    constexpr double most_growth = 1000;  // of the work. Beyond that the matrix is as good as singular.
+  // Changes to an order with these effects last, unless that is too much work.
+  bool put_off(const Rows& weak) {
+    auto& [late, blocks] = reordered_[static_cast<Index>(weak.size()) == usual_->plain_count];
+    if (weak != late) blocks = reorder(weak), late = weak;
+    if (blocks) blocks_ = blocks;
+    return blocks != nullptr;
+  }
+
+  std::shared_ptr<const Blocks> reorder(const Rows& weak) const {
+    constexpr double most_work = 1000, cheap_flops = 2e8;  // the first is a multiple of the usual
     OrderedPattern ordered = analysis_.ordered;
     Rows order = ordered.elimination.order;
     std::vector<bool> is_late(order.size());
     for (const std::int32_t row : weak) is_late[row] = true;
     std::stable_partition(order.begin(), order.end(), [&](std::int32_t row) { return !is_late[row]; });
     ordered.elimination = eliminate(ordered.graph, order);
-    const bool fits = ordered.elimination.flops < most_growth * usual_->flops;
-    reordered_ = fits ? std::make_shared<const Blocks>(analysis_, ordered) : usual_;
-    late_ = weak;
+    const bool fits = ordered.elimination.flops < std::max(most_work * usual_->flops, cheap_flops);
+    return fits ? std::make_shared<const Blocks>(analysis_, ordered) : nullptr;
   }
 
   // Leaves D⁻¹ in place of D. H is positive definite if K has one negative eigenvalue for each pair.
@@ -214,6 +224,8 @@ class SaddleFactor final : public Cholesky {
     for (std::size_t k = 0; k < values.size(); ++k) factor_[f.slots[k]] = values[k];
     LogProduct determinant;
     Index excess = 0;
+    std::vector<double> taken(f.size());  // the sum of the sizes of what has been taken from each diagonal
+    growth_ = 0;
     for (Index j = 0; j < f.size(); j += f.width(j)) {
       const Index count = f.starts[j + 1] - f.starts[j] - f.width(j);
       double *pivot = &factor_[f.starts[j]], *l = pivot + f.width(j), *second = l + count;
@@ -227,17 +239,29 @@ class SaddleFactor final : public Cholesky {
       if (!is_valid_pivot(std::abs(product)) || (change > 0 && excess == 0)) failed_row_ = f.order[j];
       if (!is_valid_pivot(std::abs(product))) return false;
       excess += change;
+      // What a Cholesky factor takes from a diagonal is less than it had. Any more magnifies rounding.
+      const double own = std::abs(values[analysis_.pattern.starts[f.order[j]]]);
+      const double swell =
+          f.width(j) == 1
+              ? taken[j] - own
+              : taken[j] * std::abs(second[0]) + taken[j + 1] * std::abs(pivot[0]) +
+                    std::abs(pivot[1]) * (std::abs(pivot[1]) + std::sqrt(taken[j] * taken[j + 1]));
+      growth_ = std::max(growth_, swell / std::abs(product));
       determinant.multiply(std::abs(product));
       work_.assign(l, pivot + (f.starts[j + f.width(j)] - f.starts[j]));
+      const std::int32_t* below = f.rows.data() + f.starts[j] + f.width(j);
       const double *old = work_.data(), *old_second = old + count + 1;
       if (f.width(j) == 1) {
         pivot[0] = 1 / product;
-        for (Index a = 0; a < count; ++a) l[a] *= pivot[0];
+        for (Index a = 0; a < count; ++a) taken[below[a]] += std::abs(old[a] * (l[a] *= pivot[0]));
         f.for_each_pair(j, [&](Index a, Index b, Index place) { factor_[place] -= l[a] * old[b]; });
         continue;
       }
       pivot[0] = std::exchange(second[0], pivot[0] / product) / product, pivot[1] /= -product;
-      for (Index a = 0; a < count; ++a) divide_pair(j, l[a], second[a + 1]);
+      for (Index a = 0; a < count; ++a) {
+        divide_pair(j, l[a], second[a + 1]);
+        taken[below[a]] += std::abs(l[a] * old[a]) + std::abs(second[a + 1] * old_second[a]);
+      }
       f.for_each_pair(j, [&](Index a, Index b, Index place) {
         factor_[place] -= l[a] * old[b] + second[a + 1] * old_second[b];
       });
@@ -284,14 +308,26 @@ class SaddleFactor final : public Cholesky {
   }
 
   const Analysis& analysis_;
-  std::shared_ptr<const Blocks> usual_, reordered_, blocks_;  // the last is the one in use
-  Rows late_;                                                 // in `reordered_`
+  std::shared_ptr<const Blocks> usual_, blocks_;  // the second is the one in use
+  std::pair<Rows, std::shared_ptr<const Blocks>>
+      reordered_[2];  // the last with some effects late, and with all
+  double growth_ = 0;
   std::vector<double> values_, factor_, work_, precisions_;
   std::vector<std::pair<double, std::unique_ptr<SaddleFactor>>> shifted_;
 };
 
 }  // namespace
 }  // namespace sparse
+
+double form_by_solving(Cholesky& factor, Index size, Index count, const std::int32_t* rows,
+                       const double* values) {
+  std::vector<double> x(size);
+  for (Index k = 0; k < count; ++k) x[rows[k]] = values[k];
+  factor.solve(x.data());
+  double sum = 0;
+  for (Index k = 0; k < count; ++k) sum += x[rows[k]] * values[k];
+  return sum;
+}
 
 std::shared_ptr<const CholeskyPlan> analyze_saddle(const SymmetricPattern& pattern, Index pair_count) {
   const auto analysis = std::make_shared<const sparse::Analysis>(pattern, pair_count);

@@ -12,7 +12,8 @@ from math import isfinite, log2, sqrt
 import numpy as np
 
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
-from tmbpy.objective.many import MANY, Whitening, curvature_of_many
+from tmbpy.objective.many import ERROR, MANY, Whitening, curvature_of_many
+from tmbpy.objective.stand_in import stand_in
 
 #: A step, in standard deviations given the other parameters.
 STEP = 3e-4
@@ -96,6 +97,8 @@ def measure_curvature(
     """`guess` is roughly the Hessian, and positive definite. `tick` is called for each column."""
     if many := curvature_of_many(evaluator, point, tick):
         return Curvature(*many)
+    if cheap := _by_stand_in(evaluator, point, guess, tick):
+        return cheap
     size = point.theta.size
     hessian, mode_slopes = np.full((size, size), np.nan), np.full((point.mode.size, size), np.nan, order="F")
     if not np.isfinite(evaluator.gradient(point)).all():
@@ -123,6 +126,22 @@ def measure_curvature(
     if size > 1 and np.isfinite(hessian).all() and not is_plain:
         return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)
     return Curvature(hessian, mode_slopes)
+
+
+def _by_stand_in(
+    evaluator: Evaluator, point: Point, guess: np.ndarray | None, tick: Callable[[], None]
+) -> Curvature | None:
+    """One exact gradient checks it, after a step in which every direction has the same part."""
+    if not (point.theta.size and (found := stand_in(evaluator, point))):
+        return None
+    curvature = measure_curvature(*found, guess, tick)
+    if not (np.isfinite(curvature.hessian).all() and _weakest(curvature.hessian, point.theta) > WEAK):
+        return None
+    units, gradient = np.linalg.inv(np.linalg.cholesky(curvature.hessian)).T, evaluator.gradient(point)
+    move = CHECKING_STEP * units.sum(axis=1)
+    ahead = evaluator.evaluate(point.theta + move, point.mode + curvature.mode_slopes @ move, NO_SLACK)
+    missed = (evaluator.gradient(ahead) - gradient - curvature.hessian @ move) @ units
+    return curvature if np.abs(missed).max() < ERROR * CHECKING_STEP else None
 
 
 def _by_forward_steps(

@@ -65,7 +65,7 @@ class Recordings:
         self.fixed, self.random = np.flatnonzero(~self.is_random), np.flatnonzero(self.is_random)
         #: Newest first. It is replaced, never changed, so that readers need no lock.
         self.kept: tuple[Recording, ...] = (first,)
-        self._warn = warn
+        self._warn, self.is_iterative = warn, False
 
     def join(self, theta: np.ndarray, u: np.ndarray) -> np.ndarray:
         x = np.empty(self.is_random.size)
@@ -77,7 +77,12 @@ class Recordings:
         threads = settings.threads or default_threads()
         iterations = settings.inner_iterations if iterations is None else iterations
         rule = gauss_hermite(settings.quadrature)
-        return _core.Workspace(plan, settings.inner_tolerance, iterations, threads, rule)
+        return _core.Workspace(plan, settings.inner_tolerance, iterations, threads, rule, self.is_iterative)
+
+    def with_iterative_factor(self) -> Recordings:
+        other = copy(self)
+        other.is_iterative = True
+        return other
 
     def with_quadrature(self, nodes: int) -> Recordings:
         other = copy(self)

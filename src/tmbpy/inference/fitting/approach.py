@@ -1,21 +1,23 @@
-"""Brings a fit of very many parameters near its minimum, without dense algebra at every step.
+"""Brings a fit whose steps are dear near its minimum, by cheaper ones.
 
-It is limited-memory BFGS, in units that make a rough Hessian the identity. Whatever is hard, such as a bound
-or a flat direction, is left to the descent that follows.
+A factor that fills in has a stand-in. Very many parameters take limited-memory BFGS, in units that make a
+rough Hessian the identity. Whatever is hard, such as a flat direction, is left to the descent.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
+from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.tolerances import QUIET, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
 from tmbpy.objective.many import MANY, Whitening, rough_curvature
+from tmbpy.objective.stand_in import stand_in
 
 ROUNDS, STEPS = 6, 60  # each round measures the Hessian again
-ARRIVED = 1e-7  # standard errors from the minimum
+ARRIVED, NEAR = 1e-7, 1e-3  # standard errors from the minimum, and from that of a stand-in
 CUT, MOST_CUTS = 4, 8  # of a step that does not descend
 DAMPINGS = (0, 1e-3, 0.1, 10)  # on a unit diagonal, for a Hessian that is not positive definite yet
 
@@ -24,6 +26,8 @@ def approach(
     evaluator: Evaluator, point: Point, bounds: Bounds, tick: Callable[..., None]
 ) -> tuple[Point, np.ndarray | None]:
     """A point that is no higher, and a positive definite model of the Hessian if this has found one."""
+    if point.theta.size < MANY and (found := stand_in(evaluator, point)):
+        return _by_stand_in(evaluator, point, bounds, *found, tick)
     model, has_arrived = None, point.theta.size < MANY
     for _ in range(ROUNDS):
         if has_arrived or (hessian := _hessian(evaluator, point)) is None:
@@ -39,6 +43,24 @@ def approach(
         point, has_arrived = _descend(evaluator, point, bounds, whitening.root, tick)
         has_arrived |= point is start
     return point, model
+
+
+def _by_stand_in(
+    evaluator: Evaluator,
+    point: Point,
+    bounds: Bounds,
+    cheap: Evaluator,
+    same: Point,
+    tick: Callable[..., None],
+) -> tuple[Point, np.ndarray | None]:
+    if not np.isfinite(cheap.gradient(same)).all():
+        return point, None
+    descent = Descent(cheap, same, bounds, tick=tick)
+    descent.run(NEAR, ROUNDS * STEPS)
+    descent.measure_model()
+    exact = evaluator.evaluate(descent.point.theta, descent.point.mode)
+    is_sound = exact.value < point.value and np.isfinite(evaluator.gradient(exact)).all()
+    return (exact, descent.model) if is_sound else (point, None)
 
 
 def _hessian(evaluator: Evaluator, point: Point) -> np.ndarray | None:

@@ -55,11 +55,11 @@ class Search:
         self._began, self.evaluations_before = perf_counter(), evaluator.evaluations
         if (point := inside_bounds(evaluator, point, bounds)).failure:
             raise model_error(ValueError, obj.explain(point))
-        if not np.isfinite(evaluator.gradient(point)).all():
-            raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self._obj, self.evaluator = obj, evaluator
         self._tick = bar.tick if bar else lambda **status: None
         point, model = approach(evaluator, point, bounds, self._tick)
+        if not np.isfinite(evaluator.gradient(point)).all():
+            raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self.descent = Descent(evaluator, point, bounds, model, self._tick)
         self._given_bounds, self.seconds = bounds, {"search": 0.0, "curvature": 0.0}
 

@@ -47,7 +47,7 @@ def sample(
     seed: Any = None,
     *,
     priors: Priors = None,
-    reports: bool = False,
+    reports: bool = True,
     cores: int | None = None,
     progress: bool = True,
     **options: Any,
