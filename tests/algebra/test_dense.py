@@ -1,5 +1,8 @@
 """Decompositions, functions of matrices and sparse solvers, as NumPy and SciPy spell them."""
 
+import re
+from pathlib import Path
+
 import pytest
 from snippets import blocks
 from third_order import MOVING, Cases
@@ -190,3 +193,17 @@ def test_a_symmetric_function_of_eigenvalues_that_meet_has_its_curvature(cases):
     assert obj.fn([0, 0]) == pytest.approx(g[0, 0], abs=1e-11)
     assert obj.gr([0, 0]) == pytest.approx([g[1, 0], g[0, 1]], rel=1e-5)
     assert obj.he([0, 0]).ravel() == pytest.approx([g[2, 0], g[1, 1], g[1, 1], g[0, 2]], rel=1e-5)
+
+
+def test_every_operation_is_a_node_of_some_case(cases):
+    sources = "".join(
+        path.read_text() for path in Path(__file__).parents[2].glob("cpp/library/linalg/*/*.cpp")
+    )
+    calls = re.findall(r"\b(?:apply|decompose|act|function_of)\((?:a,)?([^,]*),", sources)
+    recorded = {name for call in calls for name in re.findall(r'"([^"]+)"', call)}
+    objectives = [cases.objective(snippet, random=()) for snippet in [*SMOOTH, *DEGENERATE, REPEATED]]
+    reached = {
+        name for obj in objectives for name in obj.evaluator.recording.plan.describe()["matrix_operations"]
+    }
+    # The tests of templates and of curves have these.
+    assert recorded - reached == {"LDL factor", "Fourier transform", "inverse Fourier transform"}

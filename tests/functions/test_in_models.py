@@ -181,3 +181,16 @@ def test_angles_have_no_one_step_residuals():
 def test_shares_have_no_one_step_residuals(objective):
     with pytest.raises(ValueError, match="ddirichlet has no one-step residuals, since its last share"):
         tmb.one_step_predict(objective, "shares", par=objective.par)
+
+
+@tmb.model
+def overdispersed(counts, alpha):
+    return -tmb.ddirmult(counts, alpha, log=True).sum()
+
+
+def test_a_dirichlet_multinomial_count_is_beta_binomial_given_those_before():
+    obj = tmb.make_adfun(overdispersed, {"counts": COUNTS[:1]}, {"alpha": [1.0, 2.0, 0.5]})
+    found = tmb.one_step_predict(obj, method="oneStepGeneric", par=obj.par, seed=1)
+    assert found["px"].to_numpy() == pytest.approx(
+        [*stats.betabinom.pmf([3, 0], [5, 2], [1, 2], [2.5, 0.5]), 1]
+    )
