@@ -149,6 +149,14 @@ def test_simulations_are_those_of_the_closed_form(fitted):
     assert_allclose(solved["y"], closed["y"], atol=1e-5)
 
 
+def test_draws_are_centred_on_the_fit(fitted):
+    pytest.importorskip("nutpie")
+    draws = tmb.sample(fitted[0], chains=1, draws=60, tune=80, seed=1, progress=False).posterior["log_rate"]
+    estimate, error = tmb.sdreport(fitted[0]).summary().loc["log_rate", ["estimate", "std_error"]]
+    assert abs(float(draws.mean()) - estimate) < error
+    assert error / 2 < float(draws.std()) < 2 * error
+
+
 def test_an_object_with_solvers_can_be_sent_to_a_worker(fitted):
     assert pickle.loads(pickle.dumps(fitted[0])).fn([-0.5, -1]) == pytest.approx(fitted[0].fn([-0.5, -1]))
 
