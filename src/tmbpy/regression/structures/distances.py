@@ -29,8 +29,8 @@ MOST_PLACES = 4000
 FEW_PLACES = 8  # up to which `dmvnorm` itself goes through the root
 #: The share of the variance that is each place's own. Smooth kernels are singular to rounding without it.
 NUGGET = 1e-8
-#: The greatest smoothness of `mat`, which is then all but `gau`; and the first.
-SMOOTHEST, FIRST_SMOOTHNESS = 50.0, 1.0
+#: The greatest smoothness of `mat`, which is then all but `gau`; the first; and that of a second try.
+SMOOTHEST, FIRST_SMOOTHNESS, ROUGH = 50.0, 1.0, 0.25
 AT_SMOOTHEST = 1e-3  # the parameter of the smoothness below which it is at that limit
 #: Bessel functions are taken at this step in the log distance, and polynomials through so many of those
 #: values give the rest to 1e-12.
@@ -211,6 +211,11 @@ class Matern(Distance):
     @cached_property
     def data(self) -> dict[str, Any]:
         return (given := super().data) | {"table": _table(given["distances"])}
+
+    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
+        # A smooth surface with much noise may be a rough one with little.
+        rough = [1.5 * START, self.start[1], (1 / ROUGH - 1 / SMOOTHEST) ** 0.5]
+        return [*super().other_starts(own), *[rough] * bool(abs(own[2]) < AT_SMOOTHEST)]
 
     def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         own[1:] = np.log(_shape(self.data, own))
