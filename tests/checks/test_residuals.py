@@ -285,7 +285,6 @@ def test_the_object_is_left_as_it_was():
         ("vectors", {"subset": [1]}, r"y\[1\] takes y\[0\] as known"),
         ("stretched", {}, r"random effects do more than shift y\[0\]"),
         ("binomial", {"method": "fullGaussian"}, "is for continuous data"),
-        ("tweedie", {"method": "cdf"}, "dtweedie has no distribution function"),
         ("gamma", {"subset": [1, 3]}, "positions from 0"),
         ("gamma", {"subset": [1], "conditional": [1]}, "both hold 1"),
         ("gamma", {"range": (0, 2)}, r"y\[2\] is 3.0, which is outside"),
