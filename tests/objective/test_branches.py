@@ -65,3 +65,58 @@ def test_parameters_follow_the_declarations(template):
     assert build(template).joint.names == ["mean", "u[0]", "u[1]"]
     with pytest.raises(tmb.ModelError, match="never uses the random effect spare"):
         build(template, random="spare")
+
+
+ASIDE = """#include <TMB.hpp>
+template <class Type> Type objective_function<Type>::operator()() {
+  DATA_VECTOR(y);
+  DATA_VECTOR(penalty);
+  PARAMETER(mean);
+  PARAMETER(u);
+  Type nll = u * u / 2 + ((y - mean - u) * (y - mean - u)).sum() / 2;
+  vector<Type> side(y.size());
+  for (int k = 0; k < y.size(); k++) {
+    side(k) = y(k) < mean ? -1 : 1;
+    if (side(k) < 0) nll += penalty(k) * (mean - y(k)) * (mean - y(k)) / 2;
+  }
+  REPORT(side);
+  Type scaled = asDouble(mean) > 1 ? 3 * mean : mean;
+  ADREPORT(scaled);
+  return nll;
+}
+"""
+Y = np.linspace(0, 20, 100)
+
+
+@pytest.fixture(scope="module")
+def aside(tmp_path_factory):
+    path = tmp_path_factory.mktemp("branches") / "aside.cpp"
+    path.write_text(ASIDE)
+    return lambda penalty, random: tmb.make_adfun(
+        path, {"y": Y, "penalty": penalty}, {"mean": -3, "u": 0}, random
+    )
+
+
+@pytest.mark.parametrize("random", ["u", None])
+def test_branches_that_feed_only_reports_need_no_plan_and_no_notice(aside, random, recwarn):
+    obj = aside(0 * Y, random)
+    assert tmb.fit(obj).par[0] == pytest.approx(10)
+    assert_allclose(obj.report()["side"], np.sign(Y - 10))
+    error = np.sqrt(1 + 1 / Y.size)
+    for mean, factor in [(10, 3), (-10, 1), (9, 3)]:
+        found = tmb.sdreport(obj, np.r_[mean, 0][: obj.par.size]).summary("report")
+        assert_allclose(found[["estimate", "std_error"]], [[factor * mean, factor * error]], rtol=1e-5)
+    assert len(obj.recordings.kept) == 2
+    assert not [notice for notice in recwarn if notice.category is tmb.BranchWarning]
+
+
+@pytest.mark.parametrize("random", ["u", None])
+def test_one_pass_of_a_loop_matters_where_the_others_never_have(aside, random):
+    obj, precision = aside(5.0 * (np.arange(Y.size) == 45), random), Y.size / (Y.size + 1)
+    for mean in (1, 2, 3):
+        obj.fn(np.r_[mean, 0][: obj.par.size])
+    assert obj.recordings.idle_kinds
+    with pytest.warns(tmb.BranchWarning):
+        fit = tmb.fit(obj)
+    assert fit.converged
+    assert fit.par[0] == pytest.approx((10 * precision + 5 * Y[45]) / (precision + 5))

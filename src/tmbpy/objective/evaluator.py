@@ -45,7 +45,7 @@ class Point:
     noise: float | None = None
     #: How far the search ended from the mode, in standard deviations.
     shortfall: float = 0.0
-    #: Whether that is beyond the tolerance, as only a `slack` allows.
+    #: Whether that is beyond the tolerance, or a branch was taken on trust, as only a `slack` allows.
     is_rough: bool = False
 
 
@@ -71,8 +71,7 @@ class Evaluator:
         """
         self.evaluations += 1
         self._held = None
-        has_branches = self.recording.has_branches
-        point = self._follow_branches(theta, start) if has_branches else self._solve(theta, start, slack)
+        point = (self._follow_branches if self.recording.has_branches else self._solve)(theta, start, slack)
         self._held = point
         return point
 
@@ -91,7 +90,9 @@ class Evaluator:
         return point.gradient
 
     def at(self, point: Point) -> Workspace:
-        """The workspace, holding the mode and factor of a point that did not fail."""
+        """The workspace, holding the mode and factor of a point that did not fail, and its reports."""
+        if self.recording.has_branches:
+            self.select(self.recordings.join(point.theta, point.mode))
         if not self._return_to(point):
             raise ModelError("The inner problem fails when it is started again from its own mode")
         return self.workspace
@@ -128,24 +129,38 @@ class Evaluator:
 
     def joint(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         self._held = None
-        self.select(x)
+        self.select(x, with_reports=False)
         return self.workspace.joint(x)
 
     def exact_hessian(self, x: np.ndarray) -> np.ndarray:
         self._held = None
-        self.select(x)
+        self.select(x, with_reports=False)
         return self.workspace.hessian(x)
 
-    def select(self, x: np.ndarray) -> Recording:
-        """Changes to a recording whose branches hold at `x`."""
-        if self.recording.has_branches and not self.workspace.branches_hold(x):
-            self._held = None
+    def select(self, x: np.ndarray, with_reports: bool = True) -> Recording:
+        """Changes to a recording that has the model's formula at `x`."""
+        if not self._serves(x, with_reports):
+            self._held, route = None, self.recordings.route_at(x)
             kept = self.recordings.kept
             self._workspaces = {key: value for key, value in self._workspaces.items() if key in kept}
-            holding = (recording for recording in kept if self._workspace_for(recording).branches_hold(x))
-            recording = next(holding, None) or self.recordings.add(x)
+            serving = (recording for recording in kept if recording.serves(route, with_reports))
+            recording = next(serving, None) or self.recordings.add(x, route)
             self.recording, self.workspace = recording, self._workspace_for(recording)
         return self.recording
+
+    def _serves(self, x: np.ndarray, with_reports: bool = False) -> bool:
+        if not (turns := self._turns(x)):
+            return True
+        if serves := self.recording.serves(self.recordings.route_at(x), with_reports):
+            self.recordings.idle_kinds |= turns
+        return serves
+
+    def _turns(self, x: np.ndarray) -> set[int]:
+        return route.turns(x) if (route := self.recording.route) else set()
+
+    def _seems_to_serve(self, x: np.ndarray) -> bool:
+        """A guess that needs no run of the model: all that has turned is of kinds that never mattered."""
+        return not self.recordings.has_forked and self._turns(x) <= self.recordings.idle_kinds
 
     def _workspace_for(self, recording: Recording) -> Workspace:
         if recording not in self._workspaces:
@@ -169,9 +184,9 @@ class Evaluator:
         failure = workspace.failure or Failure.NOT_FINITE
         return Point(theta, value, workspace.mode, failure, workspace.failed_effect)
 
-    def _follow_branches(self, theta: np.ndarray, u: np.ndarray) -> Point:
+    def _follow_branches(self, theta: np.ndarray, u: np.ndarray, slack: float) -> Point:
         try:
-            point = self._change_branches(theta, u)
+            point = self._guess_branches(theta, u, slack) or self._change_branches(theta, u)
             if point is None:
                 point = self._change_branches(theta, self._descend(theta, u))
         except ModelError as error:
@@ -180,13 +195,33 @@ class Evaluator:
             )  # without its traceback, which holds large frames
         return point or Point(theta, nan, u, NoBranchHolds())
 
+    def _guess_branches(self, theta: np.ndarray, u: np.ndarray, slack: float) -> Point | None:
+        """Solves as if there were no branches, while none has mattered. Only a rough point goes unproven."""
+        join = self.recordings.join
+        if not self._seems_to_serve(join(theta, u)):
+            return None
+        point = self._solve(theta, u, slack)
+        if slack > NO_SLACK and self.recordings.idle_kinds and self._seems_to_serve(join(theta, point.mode)):
+            point.is_rough = True
+            return point
+        return point if self._stands(point) else None
+
+    def _stands(self, point: Point) -> bool:
+        """Whether the recording has the model's formula where the search for the mode has ended."""
+        x = self.recordings.join(point.theta, point.mode)
+        if point.failure:  # it may have gone anywhere
+            with suppress(ModelError):
+                return self._serves(x) if np.isfinite(x).all() else not self._turns(x)
+            return False
+        return self._serves(x)
+
     def _change_branches(self, theta: np.ndarray, u: np.ndarray) -> Point | None:
         """Solves again until the branches that were recorded are those taken at the mode, if ever."""
         tried: dict[Recording, float] = {}
         while len(tried) < MOST_BRANCH_CHANGES:
-            recording = self.select(self.recordings.join(theta, u))
+            recording = self.select(self.recordings.join(theta, u), with_reports=False)
             point = self._solve(theta, u)
-            if self.workspace.branches_hold(self.recordings.join(theta, point.mode)):
+            if self._stands(point):
                 return point
             if point.failure:
                 return None
@@ -210,7 +245,8 @@ class Evaluator:
         for _ in range(MOST_BRANCH_CHANGES):
             x = recordings.join(theta, u)
             if not (stepper and isclose(stepper.joint(x)[0], value, rel_tol=SAME_VALUE)):
-                stepper = recordings.workspace(self.select(x).plan, iterations=0)  # it takes one step more
+                plan = self.select(x, with_reports=False).plan
+                stepper = recordings.workspace(plan, iterations=0)  # it takes one step more
             stepper.forget()
             stepper.laplace(theta, u)
             for trial in (u + (stepper.mode - u) / 4**k for k in range(MOST_SHORTENINGS)):

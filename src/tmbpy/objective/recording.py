@@ -1,6 +1,7 @@
 """The recordings of one model, which all threads share.
 
-A model whose control flow depends on parameters has one recording for each way through it. Others have one.
+A model whose control flow depends on parameters has one recording for each formula that its objective and its
+reports can take. Others have one.
 """
 
 from __future__ import annotations
@@ -31,17 +32,23 @@ EXPECTED_FITS = 20
 
 
 class BranchWarning(UserWarning):
-    """A model has taken another branch than at its starting values, which TMB would not have done."""
+    """An objective has taken another branch than at its starting values, which TMB would not have done."""
 
 
 class Recording:
     def __init__(self, model: _core.Model, x: np.ndarray, tape: _core.Tape, settings: Settings) -> None:
         self._model, self._x = model, x
         self.has_branches = tape.branch_count > 0
+        self.route = _core.Route(tape) if self.has_branches else None
         self.reports = Layout.of_reports(tape.adreports)
         self.plan = _core.Plan(tape, fits=EXPECTED_FITS)
         if bodies := self.plan.bodies:
             compile_bodies(bodies, settings.threads or default_threads())
+
+    def serves(self, route: _core.Route, with_reports: bool) -> bool:
+        """Whether it has the formula that the model has on another route."""
+        own = self.route or route
+        return own.objective == route.objective and (own.reports == route.reports or not with_reports)
 
     @cached_property
     def sparse_hessian(self) -> _core.SparseHessian:
@@ -65,6 +72,10 @@ class Recordings:
         self.fixed, self.random = np.flatnonzero(~self.is_random), np.flatnonzero(self.is_random)
         #: Newest first. It is replaced, never changed, so that readers need no lock.
         self.kept: tuple[Recording, ...] = (first,)
+        #: Whether any branch has been seen to change the objective, and the kinds that have been seen not to.
+        self.has_forked, self.idle_kinds = False, frozenset[int]()
+        #: The route that was last recorded, and its tape until a plan uses that up.
+        self._latest: tuple[_core.Route, list[_core.Tape]] | None = None
         self._warn, self.is_iterative = warn, False
 
     def join(self, theta: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -89,17 +100,34 @@ class Recordings:
         other.settings = replace(self.settings, quadrature=nodes)
         return other
 
-    def add(self, x: np.ndarray) -> Recording:
-        """Records the model again, at a point where none of the kept recordings holds."""
-        x = x[: self.model_size].copy()
-        tape = self.model.record(x, self.tilted)
+    def route_at(self, x: np.ndarray) -> _core.Route:
+        """Records the model again, but plans nothing, unless a known route leads to `x`."""
+        latest = self._latest
+        for route in (latest and latest[0], *(recording.route for recording in self.kept)):
+            if route and not route.turns(x):
+                return route
+        tape = self.model.record(x[: self.model_size], self.tilted)
+        route = _core.Route(tape)
+        self._latest = route, [tape]
+        self.has_forked |= not self.kept[0].serves(route, with_reports=False)
+        return route
+
+    def add(self, x: np.ndarray, route: _core.Route) -> Recording:
+        """Plans the route at `x`, which none of the kept recordings serves."""
+        x, latest = x[: self.model_size].copy(), self._latest
+        try:
+            tape = (latest[1] if latest and latest[0] is route else []).pop()
+        except IndexError:
+            tape = self.model.record(x, self.tilted)
         recording = Recording(self.model, x, tape, self.settings)
+        changes_objective = not self.kept[0].serves(route, with_reports=False)
         self.kept = (recording, *self.kept[: KEPT_RECORDINGS - 1])
-        if self._warn:
+        if self._warn and changes_objective:
             self._warn = False
             notice = (
-                "The model branches on a parameter, and has now taken another branch. tmbpy follows the code "
-                "as written; TMB would have kept the branch taken at the starting values. The first is at:"
+                "The model branches on a parameter, and has now taken another branch, which changes the "
+                "objective. tmbpy follows the code as written; TMB would have kept the branch taken at the "
+                "starting values. The model's first branch is at:"
             )
             warnings.warn(located(notice, *tape.first_branch), BranchWarning, stacklevel=2)
         return recording
