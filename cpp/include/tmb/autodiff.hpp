@@ -71,6 +71,19 @@ tmbutils::matrix<T> hessian(F f, const tmbutils::vector<T>& x) {
 
 }  // namespace autodiff
 
+namespace atomic::tiny_ad {
+
+// Packages use this in routines that only R calls. It compiles, but no number can be made of it.
+template <int order, int count, class Double = double>
+struct variable {
+  variable(Double = 0, int = 0) {
+    tmbpy::fail(tmbpy::ErrorKind::runtime, "tmbpy lacks tiny_ad::variable; autodiff:: gives derivatives");
+  }
+  std::vector<Double> getDeriv() const { return {}; }
+};
+
+}  // namespace atomic::tiny_ad
+
 // The engine finds repeated code by itself, so these functions are simply recorded where they are called.
 #define REGISTER_ATOMIC(function)
 #define TMB_BIND_ATOMIC(function, mask, ...)                     \

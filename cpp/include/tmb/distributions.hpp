@@ -128,3 +128,36 @@ Type dmultinom(const X& x, const P& p, int give_log = 0) {
   const Type log_density = ::lfactorial<Type>(x.sum()) + tmb::apply_to_reals<Type>(term, x, p).sum();
   return give_log ? log_density : exp(log_density);
 }
+
+namespace atomic {
+
+namespace compois_utils {
+
+template <class T>
+T calc_logZ(T loglambda, T nu) {
+  if constexpr (tmbpy::tmb::is_scalar<T>) {
+    return ::compois_calc_logZ(loglambda, nu);
+  } else {
+    return T();  // a tiny_ad::variable, which raises
+  }
+}
+
+template <class T>
+T calc_loglambda(T logmean, T nu) {
+  return ::compois_calc_loglambda(logmean, nu);
+}
+
+}  // namespace compois_utils
+
+// The series W of Dunn and Smyth (2005) at x = (y, φ, p, 0). The density at y > 0 is W / y times
+// exp((y μ^(1 − p) / (1 − p) − μ^(2 − p) / (2 − p)) / φ), whatever μ; here it is y.
+template <class T>
+CppAD::vector<T> tweedie_logW(const CppAD::vector<T>& x) {
+  if (CppAD::Integer(x[3]) != 0)
+    tmbpy::fail(tmbpy::ErrorKind::value,
+                "tweedie_logW takes the order 0 alone; autodiff:: gives derivatives");
+  const T y = x[0], phi = x[1], p = x[2];
+  return std::vector<T>{::dtweedie(y, y, phi, p, true) + log(y) - pow(y, 2 - p) / (phi * (1 - p) * (2 - p))};
+}
+
+}  // namespace atomic

@@ -131,6 +131,7 @@ inline SEXP STRING_ELT(SEXP x, R_xlen_t i) {
 inline const char* CHAR(SEXP x) { return tmbpy::tmb::read_text(*x).c_str(); }
 inline int Rf_asInteger(SEXP x) { return tmbpy::tmb::coerce<int, tmbpy::tmb::Rank::scalar>(x); }
 inline double Rf_asReal(SEXP x) { return tmbpy::tmb::coerce<double, tmbpy::tmb::Rank::scalar>(x); }
+inline int Rf_asLogical(SEXP x) { return std::isnan(Rf_asReal(x)) ? NA_LOGICAL : Rf_asReal(x) != 0; }
 inline int Rf_nrows(SEXP x) { return x->shape.empty() ? LENGTH(x) : x->shape[0]; }
 inline int Rf_ncols(SEXP x) { return x->shape.size() < 2 ? 1 : x->shape[1]; }
 
@@ -145,12 +146,21 @@ inline Rboolean Rf_isNewList(SEXP x) {
 inline Rboolean isNumericScalar(SEXP x) { return Rboolean(Rf_isNumeric(x) && LENGTH(x) == 1); }
 inline Rboolean isValidSparseMatrix(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::sparse); }
 
+// Packages keep routines for R beside their template, which must compile although nothing here calls them.
+enum SEXPTYPE { LGLSXP = 10, INTSXP = 13, REALSXP = 14, STRSXP = 16, VECSXP = 19 };
+inline SEXP Rf_allocVector(SEXPTYPE, R_xlen_t) { Rf_error("the template makes an R object, which needs R"); }
+inline SEXP Rf_allocMatrix(SEXPTYPE type, int, int) { return Rf_allocVector(type, 0); }
+inline SEXP Rf_ScalarLogical(int) { return Rf_allocVector(LGLSXP, 1); }
+inline SEXP Rf_ScalarInteger(int) { return Rf_allocVector(INTSXP, 1); }
+inline SEXP Rf_ScalarReal(double) { return Rf_allocVector(REALSXP, 1); }
+
 // Before R 4.5 these needed no prefix.
 inline Rboolean isNull(SEXP x) { return Rf_isNull(x); }
 inline Rboolean isNumeric(SEXP x) { return Rf_isNumeric(x); }
 inline Rboolean isReal(SEXP x) { return Rf_isReal(x); }
 inline Rboolean isMatrix(SEXP x) { return Rf_isMatrix(x); }
 inline int asInteger(SEXP x) { return Rf_asInteger(x); }
+inline int asLogical(SEXP x) { return Rf_asLogical(x); }
 inline double asReal(SEXP x) { return Rf_asReal(x); }
 
 // Whatever reads an item checks its kind, so a tester has nothing to add.

@@ -21,6 +21,7 @@ from tmbpy.objective.evaluator import Evaluator, Point, ProfilingEvaluator
 from tmbpy.objective.failure import explain, not_finite
 from tmbpy.objective.history import History, Optimum
 from tmbpy.objective.layout import listed, reported, unknown_name
+from tmbpy.objective.nearby import beside_singularity
 from tmbpy.objective.nesting import flattened, nested, within
 from tmbpy.objective.problem import Problem
 from tmbpy.objective.quadrature import node_count, obstacle
@@ -87,10 +88,15 @@ class Objective:
         return obstacle(self.marginal.kept[0].plan, effects, nodes) if effects.size else None
 
     def _record(self, model: _core.Model, random: tuple[str, ...], warn: bool = False) -> Recordings:
-        tape = model.record(self.start)
+        x, tape = self.start, model.record(self.start)
         if fault := not_finite(tape, " at the starting values"):
-            raise model_error(ValueError, fault)
-        first = Recording(model, self.start, tape, self.problem.settings)
+            # TMB lets its users, and so packages, choose such a start.
+            is_for_tmb = self.problem.program.expects_fixed_branches
+            beside = beside_singularity(model, x, ~self.layout.mask(random)) if is_for_tmb else None
+            if beside is None or not_finite(tape := model.record(beside)):
+                raise model_error(ValueError, fault)
+            x = beside
+        first = Recording(model, x, tape, self.problem.settings)
         return Recordings(model, self.layout.mask(random), self.problem.settings, first, warn=warn)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from tmbpy.errors import model_error
 from tmbpy.inference.display import Displayed, pd
+from tmbpy.inference.fitting.edges import inside_bounds
 from tmbpy.inference.fitting.findings import Finding
 from tmbpy.inference.fitting.search import Search
 from tmbpy.inference.options import whole_number
@@ -16,6 +17,7 @@ from tmbpy.inference.progress import Progress
 from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.history import Optimum
+from tmbpy.objective.nearby import defined_nearby
 from tmbpy.objective.nesting import nested
 
 
@@ -81,7 +83,10 @@ def fit(
         max_iterations = whole_number("max_iterations", max_iterations, 0)
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
     with Progress("fit", show=progress) as bar:
-        search = Search(obj, obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds, bar)
+        first = inside_bounds(obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds)
+        if first.failure:
+            first = defined_nearby(obj.evaluator, first, bounds, obj.first_mode)
+        search = Search(obj, obj.evaluator, first, bounds, bar)
         try:
             result, optimum = conclude(obj, search, search.run(max_iterations))
         finally:
