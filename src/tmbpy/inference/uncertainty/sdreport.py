@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import erfc, sqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,14 +70,14 @@ class SdReport(Displayed):
 
     def summary(self, part: str = "all") -> pd.DataFrame:
         """Estimates and standard errors by label, with Wald's two-sided test against 0."""
-        from scipy.special import ndtr
-
         parts = self._select(part)
         estimate = np.concatenate([each.estimate for each in parts])
         std_error = np.concatenate([each.std_error for each in parts])
         with np.errstate(divide="ignore", invalid="ignore"):
             z = estimate / std_error
-        columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": 2 * ndtr(-np.abs(z))}
+        # Importing SciPy's erfc takes longer than many a fit.
+        p = np.fromiter(map(erfc, np.abs(z) / sqrt(2)), float, z.size)
+        columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": p}
         if any(each.bias_corrected is not None for each in parts):
             means = [e.estimate * np.nan if e.bias_corrected is None else e.bias_corrected for e in parts]
             columns["bias_corrected"] = np.concatenate(means)
