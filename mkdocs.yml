@@ -9,6 +9,7 @@ nav:
       - language.md
       - distributions.md
       - multivariate.md
+      - solvers.md
       - algebra.md
   - Formulas:
       - glmm.md
@@ -28,6 +29,7 @@ nav:
       - parallel.md
   - Coming from TMB:
       - for-tmb-users.md
+      - packages.md
       - porting.md
   - Reference:
       - api.md

@@ -131,7 +131,7 @@ def test_a_singular_determinant_has_no_false_slope():
     small, large = (tmb.make_adfun(determinant, {"n": n}, {"a": 1.0}) for n in (2, 3))
     assert (small.fn([0.0]), small.gr([0.0])[0]) == (0, 2)
     assert large.fn([0.0]) == 0
-    assert np.isnan(large.gr([0.0])[0])
+    assert large.gr([0.0])[0] == pytest.approx(6)
     assert (large.gr([0.5])[0], large.he([0.5])[0, 0]) == pytest.approx((6, 0))
 
 

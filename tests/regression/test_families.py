@@ -190,6 +190,14 @@ def test_two_categories_are_the_binomial_model(tmp_path):
     assert set(fit.simulate(seed=1)) == {1, 2}
 
 
+def test_a_refit_tells_labels_from_ranks():
+    data = rated().assign(rating=lambda table: table["rating"].cat.rename_categories([4, 3, 2, 1]))
+    fit = tmb.glmm("rating ~ x", data, "ordinal")
+    assert_allclose(fit.refit(data["rating"]).coef, fit.coef)
+    with pytest.raises(ValueError, match="the labels of the categories or their ranks"):
+        fit.refit(data["rating"].to_numpy(dtype=float))
+
+
 def test_a_level_with_only_the_lowest_rating_is_separated():
     data = rated()
     data.loc[data["c"] == "no", "rating"] = "poor"

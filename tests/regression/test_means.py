@@ -239,3 +239,18 @@ def test_notebooks_show_tables_with_labels_as_text():
     for shown in (fit, fit.summary(), fit.means("sex"), fit.contrasts("<i>"), fit.anova(), fit.coef_table()):
         html = shown._repr_html_()
         assert "<table" in html and "&lt;" in html and "<script>" not in html and "<i>" not in html
+
+
+def test_levels_that_are_numbers_take_their_variables_name():
+    data = trial().assign(dose=lambda table: pd.Categorical(10 * (table["visit"] > "b")))
+    fit = tmb.glmm("y ~ dose", data)
+    assert list(fit.contrasts("dose")["contrast"]) == ["dose0 - dose10"]
+    assert list(fit.contrasts("dose", control=10)["contrast"]) == ["dose0 - dose10"]
+
+
+@pytest.mark.parametrize("response", ["log10(y + 100)", "log(y + 100)"])
+def test_a_response_that_is_not_taken_back_names_its_scale(response):
+    fit = tmb.glmm(f"{response} ~ visit", trial())
+    table = fit.means("visit", type="response")
+    assert_allclose(table["estimate"], fit.predict(table))
+    assert f"On the scale of {response}." in repr(table)

@@ -77,3 +77,9 @@ def test_default_priors_follow_the_units_of_the_data():
         return np.array([float(table[name].split(",")[1].strip(")")) for name in ("x", "sd(x | id)")])
 
     assert_allclose(widths(trial().eval("y = 1000 * y").eval("x = x / 10")), 1e4 * widths(trial()), rtol=0.01)
+
+
+def test_the_prior_of_a_correlation_reaches_a_slope_far_from_its_origin():
+    fit = tmb.glmm("y ~ x + (x | id)", trial().eval("x = x + 2000"))
+    (prior,) = fit.sampling_priors()["prior"].filter(like="theta[2]")
+    assert float(prior.split(",")[1].strip(")")) > abs(fit.obj.unpack()["theta"][2]) > 100

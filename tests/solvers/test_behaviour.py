@@ -165,3 +165,10 @@ def test_no_result_depends_on_the_lanes_or_threads_that_subjects_share():
     one, two = population(140, threads=1), population(140, threads=2)
     assert_array_equal(one.gr([-0.6, -1]), two.gr([-0.6, -1]))
     assert_allclose(one.gr([-0.6, -1]), population(140, False).gr([-0.6, -1]), rtol=1e-6)
+
+
+def test_a_result_is_read_by_key_too():
+    def model(a):
+        return optimize.minimize(lambda x: (x[0] - a) ** 2 + a * a, [1.0])["fun"]
+
+    assert tmb.make_adfun(model, {}, {"a": 3.0}).fn([3.0]) == pytest.approx(9)

@@ -12,6 +12,10 @@ Index sequence_position(const Value& sequence, const Value& index) {
     fail(ErrorKind::type, "a %s cannot be indexed by an array. Apply np.array to it first",
          type_name(sequence));
   }
+  if (index.type == Type::text && sequence.type == Type::tuple) {  // as in the results of SciPy's solvers
+    const Value& fields = static_cast<Sequence*>(sequence.object)->fields;
+    if (!fields.is_none()) return to_index(fields.call("index", {index}));
+  }
   if (index.type == Type::real) to_index(index);
   if (!is_whole(index)) {
     fail(ErrorKind::type, "a %s cannot be indexed by '%s'", type_name(sequence), type_name(index));

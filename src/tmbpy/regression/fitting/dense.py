@@ -114,12 +114,20 @@ class Point:
         bordered[:, -1, :-1], bordered[:, -1, -1] = (s * pulls)[:, order], np.finfo(float).max
         factors = np.linalg.cholesky(bordered)  # whose last row holds the whitened pulls
         losses = np.log(factors.diagonal(0, 1, 2)[:, : len(prior) - first]).sum(axis=1)
-        losses -= np.square(factors[:, -1, :-1]).sum(axis=1) / 2
+        squares, design = np.square(factors[:, -1, :-1]).sum(axis=1), model.coordinates.design
+        rises, shrinkage = squares[0] - squares, np.ones(len(s))
+        if design.has_gaussian_residual:  # all deviations then follow the sum of squares
+            count = design.response.weights.sum() - (model.count - first)
+            shrinkage = np.sqrt(1 + rises / count)
+            rises = 2 * count * np.log(shrinkage)
+        losses += rises / 2
         if losses[best := int(np.argmin(losses))] > losses[0] - HIGHER:
             return None
         u = np.linalg.solve(self.M * np.outer(s[best], s[best]) + prior, s[best] * pulls)
-        x = np.r_[u[:first], trials[best], self.x[model.theta.stop :]]
-        point = Point(model, x, np.r_[np.zeros(first), u[first:]])
+        x = np.r_[
+            u[:first], trials[best] * shrinkage[best], self.x[model.theta.stop :] + np.log(shrinkage[best])
+        ]
+        point = Point(model, x, np.r_[np.zeros(first), u[first:] / shrinkage[best]])
         return point if point.value < self.value - HIGHER else None
 
     @property

@@ -20,7 +20,7 @@ NOTABLE, SETTLED = 0.1, 0.005
 #: The rules that are tried. Those of fewer than four nodes have an error of the same order as Laplace's.
 NODES = (4, 6, 9, 14, 21, 31, 47, 71, 119, 200)
 #: Unasked, clusters of up to so many dimensions are integrated, on grids of up to so many points.
-DEEPEST, MOST_POINTS = 4, 10_000
+DEEPEST, MOST_POINTS = 3, 10_000
 #: The rules that are compared at one point. Far from the maximum, more may be needed than will be there.
 STRIDE = 4
 #: In standard errors, a move over which the rules need not be compared again.

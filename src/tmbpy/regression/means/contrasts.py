@@ -62,7 +62,10 @@ def contrasts(
         linear = linear.scaled(asked.mean(linear.values), asked.slope(linear.values))
     levels = [" ".join(map(label, row)) for row in grid[asked.factors][:count].to_numpy(dtype=object)]
     method = "control" if control is not None and isinstance(method, str) and method == "pairwise" else method
-    names, weights, usual = _weights(method, levels, control, "/" if is_ratio else "-")
+    titles = [
+        " ".join(row) for row in zip(*(_titles(grid[name][:count]) for name in asked.factors), strict=True)
+    ]
+    names, weights, usual = _weights(method, levels, titles, control, "/" if is_ratio else "-")
     adjust = _adjustment(usual if adjust is None else adjust, weights)
     families = len(grid) // count
     linear = linear.combined(sparse.kron(sparse.eye_array(families), weights, format="csr"))
@@ -91,8 +94,15 @@ def contrasts(
     return asked.table(labels, columns)
 
 
+def _titles(column: pd.Series) -> list[str]:
+    """As in emmeans, levels that are all numbers follow their variable's name, lest 1 - 2 be misread."""
+    texts = [label(each) for each in column.to_numpy(dtype=object)]
+    are_numbers = pd.to_numeric(pd.Series(texts), errors="coerce").notna().all()
+    return [f"{column.name}{text}" for text in texts] if are_numbers else texts
+
+
 def _weights(
-    method: Any, levels: list[str], control: Any, sign: str
+    method: Any, levels: list[str], titles: list[str], control: Any, sign: str
 ) -> tuple[list[str], sparse.csr_array, str]:
     """The names of the contrasts, a row of weights for each, and the usual adjustment."""
     if isinstance(method, Mapping) and method:
@@ -117,7 +127,7 @@ def _weights(
     else:
         pairs = list(combinations(range(count), 2))
         pairs = pairs if name == "pairwise" else sorted((j, k) for k, j in pairs)
-    shown = [f"({each})" if set(each) & set("+-*/") else each for each in levels]
+    shown = [f"({each})" if set(each) & set("+-*/") else each for each in titles]
     unit, (first, second) = sparse.eye_array(count, format="csr"), np.transpose(pairs)
     return [f"{shown[j]} {sign} {shown[k]}" for j, k in pairs], unit[first] - unit[second], METHODS[name]
 

@@ -73,6 +73,8 @@ class Question:
                 self.notes.append(
                     "Averaged over the random effects." if marginal else "For random effects of 0."
                 )
+        elif "(" in design.response_name and not design.family.has_trials:
+            self.notes.append(f"On the scale of {design.response_name}.")
         if design.family.levels:
             self.notes.append(
                 {"cond": "Of the latent variable.", "response": "Mean ranks."}.get(component, "")

@@ -33,10 +33,12 @@ def response_levels(design: Design) -> list[str]:
     return (value if value.kind == "logical" else value.used()).levels if isinstance(value, Factor) else []
 
 
-def with_response(design: Design, y: Any) -> Design:
+def with_response(design: Design, y: Any, is_drawn: bool = False) -> Design:
+    """What `is_drawn` comes from `simulate`, which gives categories by their ranks."""
     value, family, positions = on_rows(design, y, "y"), design.family, design.rows.positions
     for row in positions[is_missing(value)][:1]:
         raise model_error(ValueError, f"y is missing in row {row}. A refit uses the same rows as the fit.")
+    is_plain = not (is_drawn or isinstance(value, Factor))
     if isinstance(value, Factor) and value.kind != "logical" and (levels := response_levels(design)):
         for level in [each for each in value.used().levels if each not in levels][:1]:
             raise model_error(ValueError, f"y has the level {level!r}, which the response of the fit lacks")
@@ -44,7 +46,13 @@ def with_response(design: Design, y: Any) -> Design:
     numbers = numbers_of("y", value)
     if family.levels:
         ranks = as_factor(numbers).with_levels(family.levels).codes + 1.0
-        if np.unique(numbers).tolist() != list(range(1, len(family.levels) + 1)) and ranks.all():
+        is_rank = np.unique(numbers).tolist() == list(range(1, len(family.levels) + 1))
+        if is_rank and ranks.all() and (ranks != numbers).any() and is_plain:
+            raise model_error(
+                ValueError,
+                "y could be the labels of the categories or their ranks. Give a Categorical of labels.",
+            )
+        if not is_rank and ranks.all():
             numbers = ranks  # the labels are numbers too
         if set(np.unique(numbers)) != set(range(1, len(family.levels) + 1)):
             raise model_error(
@@ -108,7 +116,7 @@ def bootstrap(
 
 
 def _replicate(fit: Any, seed: Any, statistic: Callable[[Any], Any], conditional: bool, size: int) -> Any:
-    again = fit._refitted(fit.simulate(seed=seed, conditional=conditional))
+    again = fit._refitted(fit.simulate(seed=seed, conditional=conditional), is_drawn=True)
     if not again.converged:
         raise ModelError(again.message)
     if (found := _as_series(value := statistic(again)).size) != size:

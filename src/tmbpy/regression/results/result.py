@@ -204,8 +204,8 @@ class Glmm(Fitted):
         """The same model for another response, as `simulate` gives it: for trials, counts of successes."""
         return warned(self._refitted(y))
 
-    def _refitted(self, y: Any) -> "Glmm":
-        return fit_design(refitting.with_response(self.design, y), self.reml)
+    def _refitted(self, y: Any, is_drawn: bool = False) -> "Glmm":
+        return fit_design(refitting.with_response(self.design, y, is_drawn), self.reml)
 
     # Each of these is a function of a fit, and has its description there.
     r2, icc, diagnose, bootstrap = explained.r2, explained.icc, diagnosis.diagnose, refitting.bootstrap

@@ -109,7 +109,8 @@ def _coefficients(title: str, table: pd.DataFrame) -> Section:
     texts = {head: table[name].map(shown) for name, (head, shown) in COLUMNS.items() if name in table}
     shown = pd.DataFrame(texts).rename_axis(None).replace("nan", "NaN")
     shown = shown.rename(columns={"Pr(>|z|)": "Pr(>|t|)"}) if "df" in table else shown
-    return Section(f"{title}:\n{shown.to_string(col_space=10)}", title, shown)
+    text = shown.to_string(formatters=dict.fromkeys(shown, str), col_space=10)  # which adds no blank
+    return Section(f"{title}:\n{text}", title, shown)
 
 
 def _random_effects(design: Design, estimates: Iterable[float]) -> Section:

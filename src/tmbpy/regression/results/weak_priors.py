@@ -86,7 +86,9 @@ def _of_parameters(start: Coordinates, logarithmic: Coordinates) -> Iterator[tup
         width = WIDTH * np.abs(term.basis).max() if any(each.leading for each in term.spreads) else 1
         for k in own:
             label, name = f"theta[{k}]", f"theta[{k}], of {term.group}"
-            yield (label, name, float(theta[k]), WIDTH) if k in logarithms else (label, name, 0, width)
+            # A slope far from its origin starts with a correlation near ±1, which the prior must reach.
+            wide = float(np.hypot(width, WIDTH * theta[k] * (term.name == "us")))
+            yield (label, name, float(theta[k]), WIDTH) if k in logarithms else (label, name, 0, wide)
     width = WIDTH * np.hypot(1, _off_centre(design, "cond") * bool(design.family.levels))
     for k, (name, values) in enumerate(design.family.shapes.items()):
         yield f"psi[{k}]", name if values == Range() else f"psi[{k}], of {name}", psi[k], width

@@ -101,10 +101,8 @@ class Fitted:
     @property
     def _scale(self) -> str:
         """The link, or in its place the function of which a response such as log(y) is the value."""
-        found = re.fullmatch(r"(log|sqrt)\(([^,]*)\)", self.design.response_name)
-        return (
-            found[1] if found and self.design.link == "identity" and ")" not in found[2] else self.design.link
-        )
+        found = re.fullmatch(r"(log|sqrt)\((`[^`]*`|[^,()+-]*)\)", self.design.response_name)
+        return found[1] if found and self.design.link == "identity" else self.design.link
 
     @property
     def _doubt(self) -> str:
