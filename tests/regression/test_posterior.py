@@ -80,6 +80,8 @@ def test_default_priors_follow_the_units_of_the_data():
 
 
 def test_the_prior_of_a_correlation_reaches_a_slope_far_from_its_origin():
-    fit = tmb.glmm("y ~ x + (x | id)", trial().eval("x = x + 2000"))
+    rng, group, x = np.random.default_rng(1), np.arange(200) // 10, np.arange(200) % 10 - 4.5
+    y = rng.normal(0, 3, 20)[group] + rng.normal(size=20)[group] * x + rng.normal(size=200)
+    fit = tmb.glmm("y ~ year + (year | id)", {"y": y, "year": 2000 + x, "id": group})
     (prior,) = fit.sampling_priors()["prior"].filter(like="theta[2]")
     assert float(prior.split(",")[1].strip(")")) > abs(fit.obj.unpack()["theta"][2]) > 100

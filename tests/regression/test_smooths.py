@@ -188,3 +188,13 @@ def test_newtons_method_for_additive_models_agrees_with_the_engine(formula, fami
     assert_allclose(ours.std_errors, theirs.std_errors, rtol=1e-3)
     assert_allclose(ours.covariance, theirs.covariance, rtol=1e-4, atol=1e-7)
     assert_allclose(at.predictors()["cond"], maximum.coordinates.predictors()["cond"], atol=1e-4)
+
+
+def test_a_wiggly_maximum_is_found_beside_a_straight_one():
+    """It has a smaller residual, so it is hidden from a scan that holds that."""
+    rng = np.random.RandomState(63)
+    x, z = rng.uniform(size=(2, 60))
+    data = {"x": x, "z": z, "y": 0.6 * np.sin(14 * x) + z * z + rng.normal(0, 0.5, 60)}
+    straight, wiggly = tmb.glmm("y ~ x + z", data), tmb.glmm("y ~ s(x) + z", data, start={"theta": 1})
+    assert tmb.glmm("y ~ s(x) + z", data).loglik == pytest.approx(wiggly.loglik, abs=1e-6)
+    assert wiggly.loglik > straight.loglik + 1
