@@ -64,7 +64,8 @@ endif()
 
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE tmbpy)
-target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
+# As one file, the bindings instantiate pybind11's templates once.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 

@@ -1,7 +1,6 @@
 // Objectives made of some of a model's summands. One thread uses an Excerpts at a time.
-#include "plan/excerpts.hpp"
-
 #include "bindings/bindings.hpp"
+#include "plan/excerpts.hpp"
 #include "run/model.hpp"
 
 namespace tmbpy::bindings {
