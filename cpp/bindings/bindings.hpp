@@ -57,7 +57,8 @@ py::str to_text(const std::string& text);
 // Uses up the tape.
 Recording take_recording(Tape& tape);
 
-// A static Section adds its file's names to the module.
+// A static Section adds its file's names to the module. The files are compiled as one, so each has a
+// namespace.
 struct Section {
   explicit Section(void (*bind)(py::module_&));
 };

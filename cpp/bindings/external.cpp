@@ -5,7 +5,7 @@
 #include "bindings/gil.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_external {
 
 // `answer` gives the shape and the numbers, or the text of an error.
 void set_caller(const py::function& answer) {
@@ -22,5 +22,5 @@ void set_caller(const py::function& answer) {
 
 const Section section([](py::module_& module) { module.def("set_external_caller", set_caller); });
 
-}  // namespace
+}  // namespace of_external
 }  // namespace tmbpy::bindings

@@ -3,7 +3,7 @@
 #include "tmbpy/catalogue.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_functions {
 
 using stats::Entry, stats::Kind, stats::Reach, stats::Support;
 
@@ -67,5 +67,5 @@ const Section section([](py::module_& module) {
   module.def("catalogue", stats::catalogue, py::return_value_policy::reference);
 });
 
-}  // namespace
+}  // namespace of_functions
 }  // namespace tmbpy::bindings

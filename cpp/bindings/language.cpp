@@ -5,7 +5,7 @@
 #include "tmbpy/context.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_language {
 
 using namespace python;
 
@@ -81,5 +81,5 @@ const Section section([](py::module_& module) {
   module.def("call_row", call_row);
 });
 
-}  // namespace
+}  // namespace of_language
 }  // namespace tmbpy::bindings

@@ -7,7 +7,7 @@
 #include "numeric/lanes/lanes.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_model {
 
 using Kind = Input::Kind;
 using std::filesystem::path, py::typing::Optional;
@@ -178,5 +178,5 @@ const Section section([](py::module_& module) {
       .def("cppad_derivatives", cppad_derivatives, "x"_a, "at"_a, "weights"_a = py::tuple());
 });
 
-}  // namespace
+}  // namespace of_model
 }  // namespace tmbpy::bindings

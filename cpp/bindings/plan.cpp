@@ -14,7 +14,7 @@ Recording take_recording(Tape& tape) {
   return *std::exchange(tape.recording, std::nullopt);
 }
 
-namespace {
+namespace of_plan {
 
 using Vector = Workspace::Vector;
 
@@ -225,5 +225,5 @@ const Section section([](py::module_& module) {
       });
 });
 
-}  // namespace
+}  // namespace of_plan
 }  // namespace tmbpy::bindings

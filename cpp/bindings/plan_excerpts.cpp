@@ -4,7 +4,7 @@
 #include "run/model.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_plan_excerpts {
 
 Tape take(Excerpts& excerpts, const Integers& summands, const Integers& inputs, const Floats& values,
           const Floats& curvature) {
@@ -31,5 +31,5 @@ const Section section([](py::module_& module) {
       .def_property_readonly("summand_parts", as_array<&Excerpts::summand_parts>);
 });
 
-}  // namespace
+}  // namespace of_plan_excerpts
 }  // namespace tmbpy::bindings

@@ -5,7 +5,7 @@
 #include "run/model.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_route {
 
 const Section section([](py::module_& module) {
   py::class_<Route>(module, "Route")
@@ -15,5 +15,5 @@ const Section section([](py::module_& module) {
       .def("turns", &Route::turns, ReleaseGil());
 });
 
-}  // namespace
+}  // namespace of_route
 }  // namespace tmbpy::bindings

@@ -6,7 +6,7 @@
 #include "bindings/bindings.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_simulation {
 
 using namespace simulation;
 
@@ -46,5 +46,5 @@ const Section section([](py::module_& module) {
   });
 });
 
-}  // namespace
+}  // namespace of_simulation
 }  // namespace tmbpy::bindings

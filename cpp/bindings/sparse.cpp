@@ -5,7 +5,7 @@
 #include "numeric/sparse/ordering.hpp"
 
 namespace tmbpy::bindings {
-namespace {
+namespace of_sparse {
 
 template <class Routine>
 void find(Routine& routine, const char* module, const char* name) {
@@ -126,5 +126,5 @@ const Section section([](py::module_& module) {
       });
 });
 
-}  // namespace
+}  // namespace of_sparse
 }  // namespace tmbpy::bindings
