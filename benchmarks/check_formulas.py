@@ -31,7 +31,7 @@ def differences(fit, expected):
 
 def agrees(folder, expected):
     options = {name: expected[name] for name in ("family", "zi", "disp", "reml")}
-    fit = tmb.glmm(expected["formula"], pd.read_csv(folder / expected["data"]), **options)
+    fit = tmb.glmm(expected["formula"], pd.read_csv(folder / expected["data"]), **options, quadrature=1)
     if list(fit.coef.index) != expected["terms"] or len(fit.random_sd) != len(expected["random_sd"]):
         print(f"FAIL {expected['formula']}: the terms are {[*fit.coef.index, *fit.random_sd.index]}")
         return False
