@@ -25,11 +25,13 @@ import tmbpy as tmb
 SHORT, LOADING = 2, 5
 
 
-def time_ours(name, rows):
+def time_ours(name, rows, nodes):
     def fitted(case):
         matrices = None if case.matrix is None else {"K": case.matrix}
         began = time.process_time()
-        fit = tmb.glmm(case.formula, case.table, case.family, matrices=matrices)
+        fit = tmb.glmm(
+            case.formula, case.table, case.family, matrices=matrices, quadrature=int(nodes) or "auto"
+        )
         return fit, time.process_time() - began
 
     warnings.simplefilter("ignore")
@@ -53,8 +55,8 @@ def time_theirs(case, most_seconds):
     return {"seconds": most_seconds}
 
 
-def compare(name, rows, is_alone, most):
-    ours = measure([sys.executable, __file__, "--time", name, str(rows)])
+def compare(name, rows, is_alone, most, nodes):
+    ours = measure([sys.executable, __file__, "--time", name, str(rows), str(nodes)])
     text = f"{name:18}{rows:>10,}{ours['seconds']:9.3f} s{ours['peak_mb']:6.0f} MB{ours['nodes']:4} nodes"
     text += "" if ours["converged"] else "  not converged"
     if is_alone:
@@ -75,11 +77,12 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000])
     parser.add_argument("--alone", action="store_true", help="leave out R")
     parser.add_argument("--most", type=float, default=20, help="stop R at this multiple of our time")
-    parser.add_argument("--time", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--quadrature", type=int, default=0, help="nodes, in place of the default")
+    parser.add_argument("--time", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.time:
         time_ours(*options.time)
     else:
         for rows in options.rows:
             for name in options.cases or CASES:
-                print(compare(name, rows, options.alone, options.most), flush=True)
+                print(compare(name, rows, options.alone, options.most, options.quadrature), flush=True)

@@ -30,6 +30,25 @@ const Routine& geometric_rest() {
 
 }  // namespace
 
+double kronrod_node(double from, double to, int k) {
+  return from + (to - from) * (1 + std::copysign(kronrod_rule[std::abs(k - middle)].x, k - middle)) / 2;
+}
+
+// With QUADPACK's estimate of the error: spread × min(1, (200 |Kronrod - Gauss| / spread)^1.5).
+Estimate kronrod_estimate(const double* values, double radius) {
+  double kronrod = 0, gauss = 0, size = 0, spread = 0;
+  for (int k = 0; k < Quadrature::node_count; ++k) {
+    const Abscissa& point = kronrod_rule[std::abs(k - middle)];
+    kronrod += point.kronrod * values[k];
+    gauss += point.gauss * values[k];
+    size += point.kronrod * std::abs(values[k]);
+  }
+  for (int k = 0; k < Quadrature::node_count; ++k)
+    spread += kronrod_rule[std::abs(k - middle)].kronrod * std::abs(values[k] - kronrod / 2);
+  const double ratio = std::min(200 * std::abs(kronrod - gauss) / (spread + DBL_MIN), 1.0);
+  return {radius * kronrod, radius * size, radius * spread * ratio * std::sqrt(ratio), ratio < 1};
+}
+
 std::array<Half, 2> halves_of(const Parts& from, const Parts& to) {
   Parts scale(from.size()), opposite(from.size());
   if (std::isinf(from[0]) || std::isinf(to[0])) {
@@ -62,8 +81,7 @@ Quadrature::Quadrature(std::vector<Half> halves, const Jets& jets, Index output_
 
 double Quadrature::node(int k) const {
   const Interval& interval = intervals_[waiting_.back()];
-  const double x = std::copysign(kronrod_rule[std::abs(k - middle)].x, k - middle);
-  return interval.from + (interval.to - interval.from) * (1 + x) / 2;
+  return kronrod_node(interval.from, interval.to, k);
 }
 
 // Far out, a formula such as exp(x) exp(-x²) overflows. That counts as 0, if the values before it have died
@@ -80,7 +98,6 @@ bool Quadrature::clear_tail(double* values, double largest) const {
   return true;
 }
 
-// With QUADPACK's estimate of the error: spread × min(1, (200 |Kronrod - Gauss| / spread)^1.5).
 void Quadrature::take(const Numbers& all, int lane) {
   const std::size_t number = waiting_.back();
   Interval& interval = intervals_[number];
@@ -89,7 +106,7 @@ void Quadrature::take(const Numbers& all, int lane) {
   for (int k = 0; k < node_count; ++k) weights[k] = half().sign * half().dw(node(k));
   interval.rows.resize(totals.size());
   for (std::size_t r = 0; r < totals.size(); ++r) {
-    double values[node_count], kronrod = 0, gauss = 0, size = 0, spread = 0;
+    double values[node_count];
     for (int k = 0; k < node_count; ++k) {
       values[k] = weights[k] * all.row()[(k * totals.size() + r) * all.stride + lane];
       if (std::isfinite(values[k])) largest_[r] = std::max(largest_[r], std::abs(values[k]));
@@ -101,15 +118,8 @@ void Quadrature::take(const Numbers& all, int lane) {
                  half().anchor[0] + half().scale[0] * half().w(node(int(k)))};
       return waiting_.clear();
     }
-    for (int k = 0; k < node_count; ++k) {
-      const Abscissa& point = kronrod_rule[std::abs(k - middle)];
-      kronrod += point.kronrod * values[k], gauss += point.gauss * values[k],
-          size += point.kronrod * std::abs(values[k]);
-    }
-    for (int k = 0; k < node_count; ++k)
-      spread += kronrod_rule[std::abs(k - middle)].kronrod * std::abs(values[k] - kronrod / 2);
-    const double ratio = std::min(200 * std::abs(kronrod - gauss) / (spread + DBL_MIN), 1.0);
-    interval.rows[r] = {radius * kronrod, radius * size, radius * spread * ratio * std::sqrt(ratio)};
+    const Estimate estimate = kronrod_estimate(values, radius);
+    interval.rows[r] = {estimate.sum, estimate.size, estimate.error};
   }
   if (interval.from == 0 && interval.to < 0.5) extrapolate(interval, intervals_[latest_]);
   latest_ = number;

@@ -29,6 +29,14 @@ struct Half {
 // Of the piece between two points, in the order in which x rises. One of them must be finite.
 std::array<Half, 2> halves_of(const Parts& from, const Parts& to);
 
+// Of the 15-point Kronrod rule on one interval.
+struct Estimate {
+  double sum, size, error;  // the second is the sum of magnitudes
+  bool is_resolved;         // or else the Gauss rule differs so much that the error says nothing
+};
+double kronrod_node(double from, double to, int k);
+Estimate kronrod_estimate(const double* values, double radius);
+
 class Quadrature {
  public:
   static constexpr int node_count = 15;

@@ -21,6 +21,14 @@ Reals find_minimum(const char* name, const Callback& objective, const Reals& sta
 Reals integrate(const char* name, const Callback& integrand, const Real& from, const Real& to,
                 const Reals& break_points, double tolerance);
 
+struct Control {
+  int most_intervals;
+  double relative, absolute;  // to meet either is enough
+};
+
+// Of one output over [0, 1], and no more exactly than `control` asks.
+Real integrate_unit(const char* name, const Callback& integrand, const Control& control);
+
 // The derivatives of an order at some points, which lie end to end, by some of the inputs. For each point and
 // output they have an axis for each order.
 using Foreign = std::function<std::vector<double>(int order, const std::vector<double>& points,

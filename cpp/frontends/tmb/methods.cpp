@@ -30,10 +30,20 @@ struct Tridiagonal {
 
 }  // namespace
 
-Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to,
-               double tolerance) {
-  const Callback integrand = record_callback([&](const Vector& x) { return Vector{f(x[0])}; }, {0.5});
-  return solve::integrate("gauss_kronrod::integrate", integrand, from, to, {}, tolerance)[0];
+// As in QUADPACK's QAGI, x = (1 - t) / t maps an infinite range onto (0, 1].
+Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to, int max_intervals,
+               double relative, double absolute) {
+  const bool open_below = std::isinf(from.value()), open_above = std::isinf(to.value());
+  if ((open_below || open_above) && from.value() >= to.value())
+    return from.value() == to.value() ? Real(0) : -integrate(f, to, from, max_intervals, relative, absolute);
+  const auto on_unit_interval = [&](const Real& t) {
+    if (!open_below && !open_above) return f(from + t * (to - from)) * (to - from);
+    const Real x = (1 - t) / t;
+    return (open_below && open_above ? f(x) + f(-x) : f(open_above ? from + x : to - x)) / (t * t);
+  };
+  const Callback integrand =
+      record_callback([&](const Vector& t) { return Vector{on_unit_interval(t[0])}; }, {0.5});
+  return solve::integrate_unit("gauss_kronrod::integrate", integrand, {max_intervals, relative, absolute});
 }
 
 Vector minimise(const std::function<Vector(const Vector&)>& f, const Vector& start) {

@@ -7,9 +7,10 @@
 
 namespace tmbpy::tmb {
 
-// Limits may be infinite. The relative tolerance counts only if it is tighter than the solver's own.
+// Bisects the interval of largest error until the sum of errors meets either tolerance. Limits may be
+// infinite.
 TMBPY_API Real integrate(const std::function<Real(const Real&)>& f, const Real& from, const Real& to,
-                         double tolerance);
+                         int max_intervals, double relative, double absolute);
 
 // The place of a local minimum of a function with one value.
 TMBPY_API linalg::Vector minimise(const std::function<linalg::Vector(const linalg::Vector&)>& f,

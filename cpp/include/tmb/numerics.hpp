@@ -54,7 +54,8 @@ template <class F, class T = typename F::Scalar>
 T integrate(F f, typename F::Scalar from = -HUGE_VAL, typename F::Scalar to = HUGE_VAL, control limits = {}) {
   using namespace tmbpy::tmb;
   const auto integrand = [&](const tmbpy::Real& x) { return tmbpy::Real(f(from_real<T>(x))); };
-  return from_real<T>(tmbpy::tmb::integrate(integrand, from, to, limits.reltol));
+  return from_real<T>(
+      tmbpy::tmb::integrate(integrand, from, to, limits.subdivisions, limits.reltol, limits.abstol));
 }
 
 }  // namespace gauss_kronrod

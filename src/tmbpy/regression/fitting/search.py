@@ -69,13 +69,12 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
 
 
 def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None) -> Maximum:
-    """The maximum under another quadrature, by default from this one. It shares the recording."""
-    coordinates, obj = replace(maximum.coordinates, quadrature=nodes), maximum.obj.with_quadrature(nodes)
+    """The maximum under another quadrature, by default from this one."""
+    coordinates = replace(maximum.coordinates.at((start or maximum.coordinates).parameters), quadrature=nodes)
     if maximum.limits or coordinates.held:  # which another likelihood need not have
-        best = _descend(replace(coordinates.at((start or coordinates).parameters), held=()))
+        best = _descend(replace(coordinates, held=()))
     else:
-        result = fit(obj, (start or coordinates).parameters)
-        best = Maximum(coordinates.at(result.parameters), obj, result)
+        best = _sharing(maximum.obj, coordinates)
     return _with_limits_held(_with_terms_held(best))
 
 
@@ -166,10 +165,17 @@ def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
     return Maximum(start.at(result.parameters), obj, result)
 
 
+def _sharing(recorded: Objective, start: Coordinates) -> Maximum:
+    """A descent that needs no new recording."""
+    result = fit(obj := recorded.with_quadrature(start.quadrature), start.parameters)
+    return Maximum(start.at(result.parameters), obj, result)
+
+
 def _better(best: Maximum, start: Parameters, changed: Sequence[int] = ()) -> Maximum:
     """The maximum from another start, if the model is defined there and that is higher."""
     with suppress(ModelError):
-        other = _descend(best.coordinates.restarted(start), changed)
+        restarted = best.coordinates.restarted(start)
+        other = _descend(restarted, changed) if changed else _sharing(best.obj, restarted)
         if other.fit.objective < best.fit.objective - HIGHER:
             return other
     return best
