@@ -224,3 +224,16 @@ def test_a_minimum_at_a_corner(is_uniform, start, minimum):
     fit = tmb.fit(tmb.make_adfun(cornered, {"y": [1, 2, 7], "is_uniform": is_uniform}, {"theta": start}))
     assert fit.par[0] == pytest.approx(minimum)
     assert kinds(fit) == [("unfinished", ["theta"])]
+
+
+def test_a_guess_at_the_hessian_saves_its_first_measure():
+    def means(y, a, u):
+        return ((y - a - u) ** 2).sum() / 2 + (u**2).sum() / 2
+
+    y = np.arange(12.0).reshape(2, 6)
+    obj = tmb.make_adfun(means, {"y": y}, {"a": np.zeros(6), "u": np.zeros((2, 6))}, random="u")
+    plain, guessed = tmb.fit(obj), tmb.fit(obj, np.ones(6), hessian=np.eye(6))
+    assert guessed.converged and guessed.evaluations <= plain.evaluations - 6
+    assert guessed.par == pytest.approx(y.mean(axis=0))
+    with pytest.raises(ValueError, match="6 rows and columns"):
+        tmb.fit(obj, hessian=np.eye(2))

@@ -66,6 +66,7 @@ def fit(
     upper: Any = None,
     *,
     max_iterations: int | None = None,
+    hessian: np.ndarray | None = None,
     progress: bool = True,
 ) -> Fit:
     """Minimises `obj.fn`. The result becomes the object's default point.
@@ -76,17 +77,22 @@ def fit(
         lower: A number, a vector, or a dict by name or label.
         upper: Likewise.
         max_iterations: By default 1000, and 10 more for each parameter.
+        hessian: A guess, as from a like fit, which saves measuring the Hessian at the start.
         progress: Whether a fit that takes more than a few seconds shows its progress.
     """
     require_objective(obj, "fit")
     if max_iterations is not None and max_iterations != np.inf:
         max_iterations = whole_number("max_iterations", max_iterations, 0)
+    if hessian is not None and not (
+        np.shape(hessian) == (obj.fixed.size,) * 2 and np.isfinite(hessian).all()
+    ):
+        raise ValueError(f"hessian must be a finite matrix with {obj.fixed.size} rows and columns")
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
     with Progress("fit", show=progress) as bar:
         first = inside_bounds(obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds)
         if first.failure:
             first = defined_nearby(obj.evaluator, first, bounds, obj.first_mode)
-        search = Search(obj, obj.evaluator, first, bounds, bar)
+        search = Search(obj, obj.evaluator, first, bounds, bar, hessian)
         try:
             result, optimum = conclude(obj, search, search.run(max_iterations))
         finally:

@@ -50,14 +50,23 @@ class Search:
     curvature: Curvature
 
     def __init__(
-        self, obj: Objective, evaluator: Evaluator, point: Point, bounds: Bounds, bar: Progress | None = None
+        self,
+        obj: Objective,
+        evaluator: Evaluator,
+        point: Point,
+        bounds: Bounds,
+        bar: Progress | None = None,
+        hessian: np.ndarray | None = None,
     ) -> None:
         self._began, self.evaluations_before = perf_counter(), evaluator.evaluations
         if (point := inside_bounds(evaluator, point, bounds)).failure:
             raise model_error(ValueError, obj.explain(point))
         self._obj, self.evaluator = obj, evaluator
         self._tick = bar.tick if bar else lambda **status: None
-        point, model = approach(evaluator, point, bounds, self._tick)
+        if hessian is None:
+            point, model = approach(evaluator, point, bounds, self._tick)
+        else:
+            model = convex_model(np.asarray(hessian, dtype=float), point.theta, FLOOR)
         if not np.isfinite(evaluator.gradient(point)).all():
             raise model_error(ValueError, f"The fit cannot start. {obj.explain(point)}")
         self.descent = Descent(evaluator, point, bounds, model, self._tick)

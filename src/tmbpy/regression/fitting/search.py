@@ -74,7 +74,8 @@ def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None) -
     if maximum.limits or coordinates.held:  # which another likelihood need not have
         best = _descend(replace(coordinates, held=()))
     else:
-        best = _sharing(maximum.obj, coordinates)
+        is_sound = maximum.fit.converged and not start
+        best = _sharing(maximum.obj, coordinates, maximum.obj.he(maximum.fit.par) if is_sound else None)
     return _with_limits_held(_with_terms_held(best))
 
 
@@ -165,9 +166,9 @@ def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
     return Maximum(start.at(result.parameters), obj, result)
 
 
-def _sharing(recorded: Objective, start: Coordinates) -> Maximum:
+def _sharing(recorded: Objective, start: Coordinates, hessian: np.ndarray | None = None) -> Maximum:
     """A descent that needs no new recording."""
-    result = fit(obj := recorded.with_quadrature(start.quadrature), start.parameters)
+    result = fit(obj := recorded.with_quadrature(start.quadrature), start.parameters, hessian=hessian)
     return Maximum(start.at(result.parameters), obj, result)
 
 
