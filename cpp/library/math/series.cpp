@@ -4,6 +4,7 @@
 #include "library/math/root.hpp"
 #include "library/math/short_compois.hpp"
 #include "library/math/stirling.hpp"
+#include "library/math/tabulated.hpp"
 
 namespace tmbpy::stats {
 namespace {
@@ -203,15 +204,15 @@ Real tweedie_series(const Real& log_precision, const Real& p) {
 }
 
 Real compois_series(const Real& log_mode, const Real& nu) {
-  return node<compois_formula>("compois_series", log_mode, nu);
+  return tabulated_node<compois_formula>("compois_series", log_mode, nu);
 }
 
 Real compois_calc_logZ(const Real& loglambda, const Real& nu) {
-  return node<compois_rate_formula>("compois_calc_logZ", loglambda, nu);
+  return tabulated_node<compois_rate_formula>("compois_calc_logZ", loglambda, nu);
 }
 
 Real compois_calc_loglambda(const Real& logmean, const Real& nu) {
-  return node<compois_inverse>("compois_calc_loglambda", logmean, nu);
+  return tabulated_node<compois_inverse>("compois_calc_loglambda", logmean, nu);
 }
 
 Real combinom_calc_logZ(const Real& logitp, const Real& nu, const Real& size) {

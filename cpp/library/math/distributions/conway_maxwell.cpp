@@ -60,12 +60,16 @@ double rcompois(Generator& generator, double mode, double nu) {
 Real dcompois2(const Real& x, const Real& mean, const Real& nu, bool give_log) {
   const Real log_rate = compois_calc_loglambda(log(mean), nu);
   const auto by_mode = [&](const Real& own) { return compois(x, exp(own / nu), own / nu, nu, true); };
-  // This form passes smoothly into the geometric distribution at ν = 0, but cancels if the mode is large.
-  const auto by_rate = [&] {
-    return count_times(x, log_rate) - nu * lfactorial(x) -
-           compois_calc_logZ(where(less(log_rate, 0), log_rate, undefined), nu);
+  // This form passes smoothly into the geometric distribution at ν = 0, but cancels near a large mode.
+  const auto by_rate = [&](const Real& own) {
+    return count_times(x, own) - nu * lfactorial(x) - compois_calc_logZ(own, nu);
   };
-  return density(by_size(less_equal(0, log_rate), log_rate, by_mode, by_rate), off_half_line(x),
+  constexpr double most_by_rate = 50;  // up to this count, it loses less than 10⁻¹²
+  const auto by_either = [&] {
+    return by_size(less_equal(0, log_rate), log_rate, by_mode,
+                   [&] { return by_rate(where(less(log_rate, 0), log_rate, undefined)); });
+  };
+  return density(either(less(most_by_rate, x), by_either, [&] { return by_rate(log_rate); }), off_half_line(x),
                  less_equal(0, mean) * less_equal(0, nu), give_log);
 }
 

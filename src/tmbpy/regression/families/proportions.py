@@ -181,15 +181,17 @@ def xbetax(y: Any, logit_mu: Any, precision: Any, nu: Any = 0.1) -> Any:
     shape1, shape2 = _beta_shapes(logit_mu, precision)
     a, b = np.where(y == 1, shape2, shape1), np.where(y == 1, shape1, shape2)
     excess, densities, inside = nu * _NODES, -stats.lbeta(shape1, shape2), (y > 0) & (y < 1)
-    width, share = 1 + 2 * excess, y[inside, None]
-    logs = (a[inside, None] - 1) * np.log((share + excess) / width)
-    logs += (b[inside, None] - 1) * np.log((1 - share + excess) / width)
-    densities[inside] += logsumexp(logs + (_LOG_WEIGHTS - np.log(width)), axis=1)
+    # The tape holds each operation for each row and node, so all that rows can share is kept apart.
+    shared = _LOG_WEIGHTS - np.multiply.outer(precision - 1, np.log1p(2 * excess))
+    of_inside, of_ends = (shared[rows] if np.ndim(precision) else shared for rows in (inside, ~inside))
+    logs = (a[inside, None] - 1) * np.log(y[inside, None] + excess) + of_inside
+    densities[inside] += logsumexp(logs + (b[inside, None] - 1) * np.log(1 - y[inside, None] + excess), axis=1)
 
-    near, far = a[~inside, None], b[~inside, None] - 1
-    logs = near * np.log(excess / width) + far * np.log((1 + excess) / width) + _LOG_WEIGHTS
-    factors = 1 + far * (nu / ((1 + excess) * width))
-    densities[~inside] += logsumexp(logs, axis=1, b=factors) - np.log(a[~inside])
+    near, far = a[~inside], b[~inside] - 1
+    logs = near[:, None] * np.log(excess) + far[:, None] * np.log1p(excess) + of_ends
+    whole = logsumexp(logs, axis=1)
+    damped = logsumexp(logs + np.log(nu / ((1 + excess) * (1 + 2 * excess))), axis=1)
+    densities[~inside] += whole + np.log1p(far * np.exp(damped - whole)) - np.log(near)
     return densities
 
 
