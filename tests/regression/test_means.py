@@ -248,7 +248,37 @@ def test_levels_that_are_numbers_take_their_variables_name():
     assert list(fit.contrasts("dose", control=10)["contrast"]) == ["dose0 - dose10"]
 
 
-@pytest.mark.parametrize("response", ["log10(y + 100)", "log(y + 100)"])
+BACK = {
+    "log10(z)": lambda x: 10**x,
+    "np.log(z + 1)": np.expm1,
+    "log(z / 4, base = 2)": lambda x: 2**x,
+    "2 * sqrt(z + 3 / 8)": lambda x: (x / 2) ** 2 - 3 / 8,
+    "I((z^0.25 - 1) / 0.25)": lambda x: (1 + x / 4) ** 4,
+    "-1 / z": lambda x: -1 / x,
+    "asin(sqrt(z / 200))": lambda x: np.sin(x) ** 2,
+    "scale(z)": lambda x: x * trial()["y"].std() + trial()["y"].mean() + 100,
+}
+
+
+@pytest.mark.parametrize("response", BACK)
+def test_means_go_back_through_the_response(response):
+    fit, back = tmb.glmm(f"{response} ~ visit", trial().eval("z = y + 100")), BACK[response]
+    linked, table = fit.means("visit"), fit.means("visit", type="response")
+    ends, eta, step = ["estimate", "lower", "upper"], linked["estimate"], linked["std_error"] / 1e3
+    assert_allclose(table[ends], back(linked[ends]))
+    assert_allclose(table["std_error"], 500 * (back(eta + step) - back(eta - step)), rtol=1e-6)
+    assert "Back from the scale of" in repr(table)
+
+
+@pytest.mark.parametrize("response", ["log10(z)", "3 - log2(z)", "scale(log(z))"])
+def test_any_logarithm_gives_the_same_ratios(response):
+    fit, natural = (tmb.glmm(f"{y} ~ visit", trial().eval("z = y + 100")) for y in (response, "log(z)"))
+    assert_allclose(fit.ratios().drop(columns="p"), natural.ratios().drop(columns="p"), rtol=1e-5)
+    ours, theirs = (each.contrasts("visit", type="response").iloc[:, 1:] for each in (fit, natural))
+    assert_allclose(ours, theirs, rtol=1e-5, atol=1e-12)
+
+
+@pytest.mark.parametrize("response", ["I(y - x)", "I((y - 1)^2)", "abs(y)", "I(10 * y)"])
 def test_a_response_that_is_not_taken_back_names_its_scale(response):
     fit = tmb.glmm(f"{response} ~ visit", trial())
     table = fit.means("visit", type="response")

@@ -69,8 +69,8 @@ Real dcompois2(const Real& x, const Real& mean, const Real& nu, bool give_log) {
     return by_size(less_equal(0, log_rate), log_rate, by_mode,
                    [&] { return by_rate(where(less(log_rate, 0), log_rate, undefined)); });
   };
-  return density(either(less(most_by_rate, x), by_either, [&] { return by_rate(log_rate); }), off_half_line(x),
-                 less_equal(0, mean) * less_equal(0, nu), give_log);
+  return density(either(less(most_by_rate, x), by_either, [&] { return by_rate(log_rate); }),
+                 off_half_line(x), less_equal(0, mean) * less_equal(0, nu), give_log);
 }
 
 double rcompois2(Generator& generator, double mean, double nu) {

@@ -185,7 +185,9 @@ def xbetax(y: Any, logit_mu: Any, precision: Any, nu: Any = 0.1) -> Any:
     shared = _LOG_WEIGHTS - np.multiply.outer(precision - 1, np.log1p(2 * excess))
     of_inside, of_ends = (shared[rows] if np.ndim(precision) else shared for rows in (inside, ~inside))
     logs = (a[inside, None] - 1) * np.log(y[inside, None] + excess) + of_inside
-    densities[inside] += logsumexp(logs + (b[inside, None] - 1) * np.log(1 - y[inside, None] + excess), axis=1)
+    densities[inside] += logsumexp(
+        logs + (b[inside, None] - 1) * np.log(1 - y[inside, None] + excess), axis=1
+    )
 
     near, far = a[~inside], b[~inside] - 1
     logs = near[:, None] * np.log(excess) + far[:, None] * np.log1p(excess) + of_ends

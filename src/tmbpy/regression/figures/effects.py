@@ -12,7 +12,6 @@ from tmbpy.errors import model_error
 from tmbpy.figures import drawing
 from tmbpy.figures.drawing import COLOURS, GREY, label_axes, label_ticks
 from tmbpy.objective.layout import unknown_name
-from tmbpy.regression.families.links import MEANS
 from tmbpy.regression.formula.values import Days, label
 from tmbpy.regression.means.grid import Grid, labels_of
 from tmbpy.regression.means.means import means
@@ -138,8 +137,8 @@ def _observed(fit: Fitted, scale: str, component: str, is_marginal: bool) -> tup
         return None, f"{name} ({link} scale)"
     if component in ("zi", "disp"):
         return None, name
-    if scale == "response" and fit._scale != link and not is_marginal:
-        return MEANS[fit._scale](y), name.removeprefix(fit._scale)[1:-1]
+    if scale == "response" and fit._scale.inner and not is_marginal:
+        return fit._scale.mean(y), fit._scale.inner
     return y, name
 
 

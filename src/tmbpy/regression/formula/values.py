@@ -190,6 +190,13 @@ class Table:
         #: The labels of a pandas frame's rows, or those that the Series in a dict share.
         self.index = indexes[0] if indexes and all(each.equals(indexes[0]) for each in indexes) else None
 
+    @classmethod
+    def of_values(cls, columns: Mapping[str, Value], length: int, what: str) -> Self:
+        """Of columns that have been read already."""
+        table = cls({}, what)
+        table._given, table._read, table.length = dict(columns), dict(columns), length
+        return table
+
     @property
     def names(self) -> list[str]:
         return list(self._given)
@@ -230,6 +237,10 @@ def _from_polars(column: Any) -> pd.Series:
 
 
 def _from_series(series: pd.Series) -> Value:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiu":  # the commonest, without pandas
+        values = series.to_numpy().astype(float)
+        if series.dtype.kind == "f" or np.abs(values).max(initial=0) < LARGEST_EXACT_INTEGER:
+            return values
     if isinstance(series.dtype, pd.CategoricalDtype):
         factor = _labelled(series.cat.codes.to_numpy(), series.cat.categories)
         items = series.cat.categories.tolist()

@@ -16,11 +16,16 @@ from tmbpy.regression.formula.terms import is_smooth, penalised
 from tmbpy.regression.formula.transforms import FUNCTIONS, State, operate
 from tmbpy.regression.formula.values import Basis, Factor, Frame, Table, Value, is_missing, label, numbers
 
-__all__ = ["Frame", "Variables"]
+__all__ = ["Frame", "Variables", "function_name"]
 
 _CONSTANTS = {"pi": np.pi, "np.pi": np.pi, "Inf": np.inf, "T": True, "F": False}
 #: The functions that say for themselves what a column's texts are.
 _DECLARING = ("factor", "as.factor", "ordered", "as.numeric", "as.integer")
+
+
+def function_name(node: Call) -> str:
+    """Without its package."""
+    return re.sub(r"^(np\.|numpy\.|\w+::)", "", node.function)
 
 
 class Variables:
@@ -112,7 +117,7 @@ class Variables:
         return result.item() if isinstance(result, np.ndarray | np.generic) and not result.ndim else result
 
     def _call(self, node: Call) -> tuple[Any, list[Any], dict[str, Any]]:
-        name = re.sub(r"^(np\.|numpy\.|\w+::)", "", node.function)
+        name = function_name(node)
         if name in ("s", "te", "ti", "t2"):
             raise model_error(
                 ValueError, f"{node}: a smooth must be a term of its own, and be s(), te() or ti()"

@@ -14,7 +14,7 @@ from tmbpy.regression.formula.values import label
 from tmbpy.regression.means.grid import MOST_ROWS, Names
 from tmbpy.regression.means.means import Question, of_slopes, tested
 from tmbpy.regression.means.multiplicity import ADJUSTMENTS, ALIASES, adjusted
-from tmbpy.regression.uncertainty.coefficients import RATIOS
+from tmbpy.regression.model.scales import RATIOS
 from tmbpy.regression.uncertainty.fitted import Fitted
 
 #: Each with its usual adjustment.
@@ -57,9 +57,11 @@ def contrasts(
         raise model_error(
             ValueError, f"{listed(asked.factors) or 'The grid'} has one value. Give several with at=."
         )
-    is_ratio = not asked.is_linked and asked.link in ("log", "logit")
-    if not (asked.is_linked or is_ratio):
-        linear = linear.scaled(asked.mean(linear.values), asked.slope(linear.values))
+    scale = asked.scale
+    if is_ratio := not asked.is_linked and scale.link in ("log", "logit"):
+        linear = linear.scaled(scale.rate * linear.values, np.full(linear.values.size, scale.rate))
+    elif not asked.is_linked:
+        linear = linear.scaled(scale.mean(linear.values), scale.derivative(linear.values))
     levels = [" ".join(map(label, row)) for row in grid[asked.factors][:count].to_numpy(dtype=object)]
     method = "control" if control is not None and isinstance(method, str) and method == "pairwise" else method
     titles = [
@@ -86,7 +88,7 @@ def contrasts(
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
         columns["std_error"] = errors * columns["estimate"]
-        asked.notes.append(f"The estimates are {RATIOS[asked.link]}s.")
+        asked.notes.append(f"The estimates are {RATIOS[scale.link]}s.")
     if adjust != "none" and len(names) > 1:
         stepwise = ", and intervals by bonferroni" * (adjust in ("holm", "hochberg", "fdr"))
         within = f" within each {listed(asked.by)}" * bool(asked.by)

@@ -27,16 +27,8 @@ WEIGHTS = ("equal", "proportional")
 Names = str | Sequence[str] | None
 
 
-class _Read(Table):
-    """Of columns that have been read already."""
-
-    def __init__(self, columns: Mapping[str, Value], length: int, what: str) -> None:
-        super().__init__({}, what)
-        self._given, self._read, self.length = dict(columns), dict(columns), length
-
-
 def evaluated(design: Design, nodes: Sequence[Node], columns: Mapping[str, Value], length: int) -> Frame:
-    frame, rows = Variables(_Read(columns, length, "the grid"), design.states).complete(nodes)
+    frame, rows = Variables(Table.of_values(columns, length, "the grid"), design.states).complete(nodes)
     if rows.size < length:
         raise model_error(
             ValueError, f"At some of the values asked for, {listed([*map(str, nodes)])} has none"

@@ -11,16 +11,15 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.figures.tables import noted
 from tmbpy.objective.layout import listed, unknown_name
-from tmbpy.regression.families.links import LINKS
 from tmbpy.regression.formula.values import label
 from tmbpy.regression.means.grid import Grid, Names, as_names
 from tmbpy.regression.means.predictors import ESTIMABLE, Linear, link_for, on_grid, parts_for
 from tmbpy.regression.model.reading import GlmmWarning
+from tmbpy.regression.model.scales import link_scale
 from tmbpy.regression.uncertainty.fitted import Fitted
 from tmbpy.regression.uncertainty.wald import critical, two_sided
 
 TYPES = ("link", "response", "probs")
-STEP = 1e-6
 
 
 class Question:
@@ -58,18 +57,14 @@ class Question:
             self.labels = self.labels.iloc[np.arange(categories.size) % self.grid.size].reset_index(drop=True)
             self.labels[design.response_name] = categories
             self.by = [*self.by, design.response_name]
-        self.link = link_for(design, component)
-        if parts_for(design, component) == ["cond"] and design.link == "identity" and not marginal:
-            self.link = fit._scale
-        self.is_linked = type == "link" or self.link == "identity"
+        is_plain = parts_for(design, component) == ["cond"] and design.link == "identity" and not marginal
+        self.scale = scale = fit._scale if is_plain else link_scale(link_for(design, component))
+        self.is_linked = type == "link" or scale.link == "identity"
         self.notes = [*self.grid.notes(), self.linear.wald.note, fit._doubt]
-        if self.link != "identity":
-            self.notes.append(
-                f"On the {self.link} scale." if self.is_linked else f"Back from the {self.link} scale."
-            )
-            if any(
-                not t.is_smooth and t.part in self.grid.parts for t in design.terms
-            ) and self.link == link_for(design, component):
+        if scale.link != "identity":
+            title = f"the scale of {scale.name}" if scale.inner else f"the {scale.name} scale"
+            self.notes.append(f"On {title}." if self.is_linked else f"Back from {title}.")
+            if not scale.inner and any(not t.is_smooth and t.part in self.grid.parts for t in design.terms):
                 self.notes.append(
                     "Averaged over the random effects." if marginal else "For random effects of 0."
                 )
@@ -83,14 +78,6 @@ class Question:
             self.notes.append(
                 'Of the conditional model. component="response" gives the mean of the response itself.'
             )
-
-    def mean(self, eta: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", divide="ignore"):
-            return LINKS[self.link].mean(eta.clip(0) if self.link == "sqrt" else eta)
-
-    def slope(self, eta: np.ndarray) -> np.ndarray:
-        step = STEP * (np.abs(eta) + (LINKS[self.link].logit is not None))
-        return (self.mean(eta + step) - self.mean(eta - step)) / (2 * step)
 
     def numbers(self, linear: Linear, labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values, with NaN for those on which the data say nothing; their errors; and their df."""
@@ -153,10 +140,10 @@ def means(
     values, errors, df = asked.numbers(linear, labels)
     ends = values + np.outer([-1, 1], critical(level, df) * errors)
     if not asked.is_linked:
-        if asked.link == "inverse":  # an interval across the pole reaches to infinity
+        if asked.scale.link == "inverse":  # an interval across the pole reaches to infinity
             ends = np.where(ends * values > 0, ends, 0 * values)
-        errors, ends = np.abs(asked.slope(values)) * errors, np.sort(asked.mean(ends), 0)
-        values = asked.mean(values)
+        errors, ends = np.abs(asked.scale.derivative(values)) * errors, np.sort(asked.scale.mean(ends), 0)
+        values = asked.scale.mean(values)
     return asked.table(
         labels, {"estimate": values, "std_error": errors, "df": df, "lower": ends[0], "upper": ends[1]}
     )
@@ -186,9 +173,7 @@ def of_slopes(fit: Fitted, factors: Names, by: Names, var: str, options: dict[st
     asked = Question(fit, factors, by, var, **options)
     if not asked.is_linked:
         slopes, eta = asked.linear, Question(fit, factors, by, None, **options).linear
-        step = 100 * STEP * (np.abs(eta.values) + (LINKS[asked.link].logit is not None))
-        first = asked.slope(eta.values)
-        second = (asked.slope(eta.values + step) - asked.slope(eta.values - step)) / (2 * step)
+        first, second = (asked.scale.derivative(eta.values, order) for order in (1, 2))
         L = first[:, None] * slopes.L + (second * slopes.values)[:, None] * eta.L
         needs = np.where(eta.is_beyond, eta.needs, slopes.needs)
         asked.linear, asked.is_linked = replace(eta, values=first * slopes.values, L=L, needs=needs), True

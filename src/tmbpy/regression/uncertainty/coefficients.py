@@ -8,13 +8,12 @@ import pandas as pd
 from tmbpy.errors import model_error
 from tmbpy.figures.tables import noted
 from tmbpy.objective.layout import unknown_name
+from tmbpy.regression.model.scales import RATIOS
 from tmbpy.regression.uncertainty.fitted import Fitted
 from tmbpy.regression.uncertainty.robust import Clustered
 from tmbpy.regression.uncertainty.wald import KenwardRoger, Satterthwaite, Wald, critical, two_sided
 
 METHODS = {"satterthwaite": Satterthwaite, "kenward-roger": KenwardRoger}
-#: By link, what the exponential of a difference is.
-RATIOS = {"log": "ratio", "logit": "odds ratio", "cloglog": "hazard ratio"}
 
 
 def wald_for(fit: Fitted, df: str | None, cluster: Any) -> Wald:
@@ -58,13 +57,19 @@ def ratios(fit: Fitted, df: str | None = None, *, cluster: Any = None, level: fl
 
     The intercept's row holds the odds or the rate itself. The arguments are those of `coef_table`.
     """
-    if (link := fit._scale) not in RATIOS:
+    if (link := (scale := fit._scale).link) not in RATIOS:
         raise model_error(
-            ValueError, f"Coefficients give ratios under the links {', '.join(RATIOS)}, not {link}"
+            ValueError, f"Coefficients give ratios under the links {', '.join(RATIOS)}, not {scale.name}"
         )
     table = coef_table(fit, df, cluster=cluster, level=level)
     with np.errstate(over="ignore"):
-        result = np.exp(table[["estimate", "lower", "upper"]]).assign(p=table["p"])
+        result = np.exp(scale.rate * table[["estimate", "lower", "upper"]]).assign(p=table["p"])
+    if scale.rate < 0:
+        result["lower"], result["upper"] = result["upper"], result["lower"]
+    if scale.inner and "(Intercept)" in result.index:  # which a shift of the response would change
+        base = scale.mean(table.loc["(Intercept)", ["estimate", "lower", "upper"]].to_numpy(dtype=float))
+        base = base / (1 - base) if link == "logit" else base
+        result.loc["(Intercept)", ["estimate", "lower", "upper"]] = base[0], *np.sort(base[1:])
     given = ", for the same random effects" * (bool(fit.design.terms) and link != "log")
     heading = f"{RATIOS[link].capitalize()}s{given}, with {100 * level:g}% intervals."
     return noted(result, [heading, *table.attrs["notes"]])

@@ -1,6 +1,5 @@
 """A maximum with the uncertainty of its parameters, on which all that follows a fit is built."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.design import PARAMETERS, Design
 from tmbpy.regression.model.quantities import quantities
+from tmbpy.regression.model.scales import Scale, response_scale
 
 #: Of a difference by the parameters, in standard errors.
 STEP = 1e-4
@@ -98,11 +98,9 @@ class Fitted:
     def _coefficients_of(self, part: str) -> np.ndarray:
         return self._coordinates.in_data_units().parameters[PARAMETERS[part]]
 
-    @property
-    def _scale(self) -> str:
-        """The link, or in its place the function of which a response such as log(y) is the value."""
-        found = re.fullmatch(r"(log|sqrt)\((`[^`]*`|[^,()+-]*)\)", self.design.response_name)
-        return found[1] if found and self.design.link == "identity" else self.design.link
+    @cached_property
+    def _scale(self) -> Scale:
+        return response_scale(self.design)
 
     @property
     def _doubt(self) -> str:
