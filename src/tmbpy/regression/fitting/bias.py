@@ -18,7 +18,7 @@ SETTLED, LONGEST = 1e-6, 2.0
 
 def without_bias(maximum: Maximum, start: Coordinates) -> Maximum:
     point = _solution(obj := maximum.obj, start)
-    par = _vector(point)
+    par = point.vector
     result = replace(maximum.fit, par=par, parameters=point.parameters, objective=obj.fn(par), findings=[])
     return Maximum(point, obj, result)
 
@@ -52,17 +52,13 @@ def _solution(obj: Objective, point: Coordinates) -> Coordinates:
 
 def _step(obj: Objective, point: Coordinates) -> tuple[np.ndarray, float]:
     """Fisher's scoring on the adjusted score, with the step's length in standard errors, or NaN."""
-    par = _vector(point)
+    par = point.vector
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         if np.isfinite(obj.fn(par)):
             expected = point.expectations()
             step = np.linalg.solve(expected.information, score := expected.adjustment() - obj.gr(par))
             return step, float(np.sqrt(step @ score))
     return par * np.nan, np.nan
-
-
-def _vector(point: Coordinates) -> np.ndarray:
-    return np.concatenate([point.parameters["beta"], point.parameters["beta_disp"]])
 
 
 def _moved(point: Coordinates, step: np.ndarray) -> Coordinates:

@@ -59,8 +59,8 @@ def assess(maximum: Maximum, cause: str) -> Outcome:
     verdict = "Converged." if converged else f"Not converged. {cause or _findings(maximum, named, estimates)}"
     singular = [
         term.group
-        for term, own, _ in design.rows.slots
-        if not (term.is_logarithmic or term.is_smooth)
+        for term, own, _ in design.rows.open_slots.values()
+        if not term.is_smooth
         and (term.is_singular(result.parameters["theta"][own]) or set(own) & set(coordinates.held))
     ]
     loglik = coordinates.loglik(result.objective)

@@ -13,6 +13,7 @@ from tmbpy.regression.fitting.search import Maximum, with_nodes
 from tmbpy.regression.fitting.start import ONE_SIGNED
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
+from tmbpy.regression.structures.cells import lies_within
 
 #: In standard errors: a move of an estimate for which Laplace's is given up, and one at which nodes suffice.
 #: The second is half of the hundredth that is promised, since the finer rule has an error too.
@@ -46,15 +47,9 @@ def obstacle(design: Design, reml: bool) -> str:
             return f"the effects of {term.group} tie all the rows together"
     groups = [term.groups[design.rows.placements[k].cells] for k, term in enumerate(design.terms)]
     for (first, ours), (second, theirs) in combinations(zip(design.terms, groups, strict=True), 2):
-        if not (_lies_within(ours, theirs) or _lies_within(theirs, ours)):
+        if not (lies_within(ours, theirs) or lies_within(theirs, ours)):
             return f"{first.group} and {second.group} are crossed"
     return ""
-
-
-def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
-    parents = np.zeros(inner.max() + 1, dtype=int)
-    parents[inner] = outer
-    return bool((parents[inner] == outer).all())
 
 
 def check_quadrature(design: Design, reml: bool) -> None:

@@ -8,6 +8,7 @@ costs about as much as an evaluation of the likelihood, so all of it can be look
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +19,8 @@ from tmbpy.regression.fitting.rowwise import RowLikelihood
 from tmbpy.regression.formula.wide import full_columns
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.design import PARAMETERS, Design
-from tmbpy.regression.structures.cells import Placement
+from tmbpy.regression.structures.cells import Placement, lies_within
+from tmbpy.regression.structures.pooled import Pooled
 
 #: From one deviation on a profile to the next.
 SPACING = 1.2
@@ -43,27 +45,41 @@ BARRIER_DECIMALS = 8
 #: A profile takes one more batch for each so many sums, so that a batch stays in the cache.
 BATCH = 1000
 
-#: A start, and the positions in `theta` that differ from the fit's.
+#: A start, and the positions in `theta` to which the rest should first adapt.
 Rival = tuple[Parameters, list[int]]
 
 
 def rivals(coordinates: Coordinates) -> Iterator[Rival]:
     """Starts from which a descent may reach another maximum. Ordinary data give none."""
     design = coordinates.design
-    if not any(term.is_scanned for term in design.terms):
+    searched = {k: t for k, (t, _, _) in design.rows.open_slots.items() if t.is_scanned or t.has_shapes}
+    if not searched:
         return
     eta = coordinates.predictors()
     likelihood = RowLikelihood(design.family, design.link, design.response, coordinates.shapes())
-    for part, unit in {term.part: term.unit for term in design.terms}.items():
+    for part, unit in {term.part: term.unit for term in searched.values()}.items():
         slopes, weights = likelihood.slopes(eta, part, unit)
         weights = weights + ROUNDING * weights.mean() + TINY
-        for position, term in enumerate(design.terms):
-            model = _InterceptModel if term.has_linked_cells or design.has_no_residual else _LinearModel
-            is_open = term.is_scanned and term.part == part and not term.is_logarithmic
-            if is_open and (model is _LinearModel or term.group_count < weights.size):
-                yield from model(coordinates, position, slopes / weights, weights).rivals()
-                if model is _LinearModel and (finer := _finer_terms(design, position)):
-                    yield from model(coordinates, position, slopes / weights, weights, finer).rivals()
+        for position, term in searched.items():
+            if term.part == part:
+                yield from _of_term(coordinates, position, slopes / weights, weights)
+
+
+def _of_term(
+    coordinates: Coordinates, position: int, errors: np.ndarray, weights: np.ndarray
+) -> Iterator[Rival]:
+    design, given = coordinates.design, (coordinates, position, errors, weights)
+    term = design.terms[position]
+    is_linear = not (term.has_linked_cells or design.has_no_residual)
+    if term.has_shapes or is_linear:
+        model = _LinearModel(*given)
+        yield from model.reshaped() if term.has_shapes else ()
+    if term.is_scanned and is_linear:
+        yield from model.rivals()
+        if finer := _finer_terms(design, position):
+            yield from _LinearModel(*given, finer).rivals()
+    elif term.is_scanned and term.group_count < weights.size:
+        yield from _InterceptModel(*given).rivals()
 
 
 def _finer_terms(design: Design, position: int) -> list[int]:
@@ -72,9 +88,7 @@ def _finer_terms(design: Design, position: int) -> list[int]:
     for k, other in enumerate(design.terms):
         if other.is_scanned and other.part == term.part and len(other.cells) > len(term.cells):
             (groups, _), (cells, values) = design.rows.placements[position], design.rows.placements[k]
-            acts, parents = values.any(axis=1), np.zeros(len(other.cells), dtype=int)
-            parents[cells[acts]] = groups[acts]
-            found += [k] * bool((parents[cells] == groups)[acts].all())
+            found += [k] * lies_within(cells[acts := values.any(axis=1)], groups[acts])
     return found
 
 
@@ -91,7 +105,7 @@ class _Sums:
         """With effects of this covariance root taken into the weights."""
         if not root.any():
             return self
-        factor = np.linalg.cholesky(np.eye(len(root)) + root.T @ self.ZZ @ root)
+        factor = np.linalg.cholesky(np.eye(root.shape[1]) + root.T @ self.ZZ @ root)
         whiten = np.linalg.inv(factor) @ root.T
         Z, T = whiten @ self.ZZ, whiten @ self.ZT
         flat, log_determinant = T.reshape(-1, len(self.TT)), 2 * np.log(factor.diagonal(0, 1, 2)).sum()
@@ -142,7 +156,7 @@ class _LinearModel:
         self.is_exact = (
             design.has_plain_residual and len(design.terms) == self.places.size == self.term.width == 1
         )
-        at_fit = self.sums.given(self.root)
+        self.given_fit = at_fit = self.sums.given(self.root)
         self.at_fit = self._solved(at_fit.TT[None], np.array([at_fit.log_determinant]))
         #: The sum of squares at the fit, if a dispersion or pooled terms can take up a change in it.
         self.squares = 0.0
@@ -166,6 +180,18 @@ class _LinearModel:
         directions = list(self.term.directions(self.root))
         for direction in directions:
             yield from self._along(*direction, may_reshape=len(directions) > 1)
+
+    def reshaped(self) -> Iterator[Rival]:
+        design, theta, spare_rows = self.coordinates.design, self.parameters["theta"], np.inf
+        if self.squares and not design.has_no_residual:
+            used = np.count_nonzero(self.sums.ZZ.diagonal(0, 1, 2))
+            spare_rows = max(design.response.weights.sum() - used, 0)
+        with suppress(np.linalg.LinAlgError):
+            pooled = Pooled(self.given_fit.ZZ, self.given_fit.ZT[:, :, -1], self.root, spare_rows)
+            for own in self.term.other_shapes(theta[self.places], pooled):
+                (other := theta.copy())[self.places] = own
+                start = self.parameters | {"theta": other, "u": 0 * self.parameters["u"]}
+                yield start, self.places.tolist() * bool(spare_rows < pooled.count)
 
     def _solved(
         self, TT: np.ndarray, log_determinants: np.ndarray

@@ -42,9 +42,12 @@ class Maximum:
     remark: str = ""
 
     @cached_property
+    def information(self) -> np.ndarray | None:
+        return self.coordinates.information(self.obj)
+
+    @cached_property
     def report(self) -> SdReport:
-        information = self.coordinates.information(self.obj)
-        return sdreport(self.obj, self.fit.par, hessian=information, report_covariance=True)
+        return sdreport(self.obj, self.fit.par, hessian=self.information, report_covariance=True)
 
 
 def find_maximum(coordinates: Coordinates) -> Maximum:
@@ -54,15 +57,17 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
         changes["beta_disp"][:1] += shift
         best = _better(best, start | changes)
     best = _with_other_shapes(best, coordinates)
-    for term, own, _ in coordinates.design.rows.slots:
-        for other in () if term.is_logarithmic else term.other_starts(best.fit.parameters["theta"][own]):
+    for term, own, _ in coordinates.design.rows.open_slots.values():
+        for other in term.other_starts(best.fit.parameters["theta"][own]):
             theta = start["theta"].copy()
             theta[own] = other
             best = _better(best, start | {"theta": theta})
+    tried = set[bytes]()
     for _ in range(MOST_ROUNDS):
         first = best
         for rival, changed in rivals(first.coordinates):
-            best = _better(best, rival, changed)
+            if (key := rival["theta"].tobytes()) not in tried:
+                best, tried = _better(best, rival, changed), tried | {key}
         if best is first:
             break
     return _with_limits_held(_with_terms_held(best))
@@ -115,9 +120,8 @@ def _with_tails_if_needed(start: Coordinates) -> Maximum:
 
 def _with_terms_held(best: Maximum) -> Maximum:
     theta, values, needed = best.fit.parameters["theta"].copy(), dict[int, float](), set[int]()
-    for term, own, _ in best.coordinates.design.rows.slots:
-        found = {} if term.is_logarithmic else term.to_hold(theta[own], bool(best.fit.findings))
-        idle = {int(own[k]): x for k, x in found.items()}
+    for term, own, _ in best.coordinates.design.rows.open_slots.values():
+        idle = {int(own[k]): x for k, x in term.to_hold(theta[own], bool(best.fit.findings)).items()}
         values, needed = values | idle, needed | set(own).difference(idle)  # terms may share a parameter
     if held := sorted(values.keys() - needed):
         theta[held] = [values[k] for k in held]

@@ -50,10 +50,9 @@ class Coordinates:
 
     def restarted(self, changes: Parameters) -> Self:
         """`at`, except that the terms which the user has mapped keep their values."""
-        theta = changes["theta"].copy()
-        for term, own, _ in self.design.rows.slots:
-            if term.is_logarithmic:
-                theta[own] = self.parameters["theta"][own]
+        theta = self.parameters["theta"].copy()
+        for _, own, _ in self.design.rows.open_slots.values():
+            theta[own] = changes["theta"][own]
         return self.at(changes | {"theta": theta})
 
     def objective(
@@ -101,8 +100,12 @@ class Coordinates:
         """That from which errors come, unless it is the curvature at a maximum."""
         if self.design.options.information == "expected":
             return self.expectations().information
-        estimates = np.r_[self.parameters["beta"], self.parameters["beta_disp"]]
-        return obj.he(estimates) if self.design.options.bias else None
+        return obj.he(self.vector) if self.design.options.bias else None
+
+    @property
+    def vector(self) -> np.ndarray:
+        """All parameters of a model that has `expectations`."""
+        return np.r_[self.parameters["beta"], self.parameters["beta_disp"]]
 
     def expectations(self) -> Expectations:
         return Expectations(self.design, self.predictors(), self.bases)

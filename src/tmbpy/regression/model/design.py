@@ -88,6 +88,11 @@ class Rows:
         return found
 
     @property
+    def open_slots(self) -> dict[int, Slot]:
+        """By position, those that a search may change. A term that `map=` binds has glmmTMB's parameters."""
+        return {k: slot for k, slot in enumerate(self.slots) if not slot.term.is_logarithmic}
+
+    @property
     def effect_count(self) -> int:
         return sum(term.effect_count for term in self.terms)
 

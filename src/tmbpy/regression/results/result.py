@@ -274,9 +274,7 @@ def fit_design(design: Design, reml: bool) -> Glmm:
     if found := repeated_measures(design, reml) or additive_model(design, reml):
         return Glmm(*found)
     maximum, outcome = estimate(design, reml)
-    return Glmm(
-        maximum.coordinates, outcome, Spread.of(maximum.obj, maximum.coordinates.information(maximum.obj))
-    )
+    return Glmm(maximum.coordinates, outcome, Spread.of(maximum.obj, maximum.information))
 
 
 def warned(fit: Glmm) -> Glmm:

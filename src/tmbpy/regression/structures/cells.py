@@ -54,8 +54,23 @@ def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
 
 def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's position among the distinct rows, and those."""
-    codes = keys.groupby(list(keys.columns), sort=sort, observed=True).ngroup().to_numpy()
-    return codes, keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+    codes = np.zeros(len(keys), dtype=int)
+    for _, column in keys.items():
+        is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+        own, values = pd.factorize(column.array.codes if is_coded else column.to_numpy(), sort=sort)
+        codes = pd.factorize(codes * len(values) + own, sort=sort)[0] if codes.any() else own
+    firsts = np.empty(codes.max(initial=-1) + 1, dtype=int)
+    firsts[codes[::-1]] = np.arange(codes.size)[::-1]
+    cells = keys.take(firsts)
+    cells.index = pd.RangeIndex(firsts.size)
+    return codes, cells
+
+
+def lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether the rows of each inner group are all in one outer group."""
+    parents = np.zeros(inner.max(initial=0) + 1, dtype=int)
+    parents[inner] = outer
+    return bool((parents[inner] == outer).all())
 
 
 def only_variable(bar: Bar, what: str) -> Node:

@@ -13,12 +13,15 @@ from tmbpy.regression.formula.syntax import Constant
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import Placement
+from tmbpy.regression.structures.pooled import Pooled
 from tmbpy.regression.structures.term import FLOOR, START, RandomTerm, Spread, Supplied
 
 #: The least length with which a factor's loadings start, since 0 is a stationary point.
 LEAST_START = 0.1
 #: So many further components are tried in place of a factor, if they have this share of the last's variance.
 SPARES, NOTABLE, MOST_STARTS = 2, 0.2, 5
+#: None is tried unless, after a fit, one would gain this share of the log-likelihood that the last does.
+CONTENDING = 0.1
 
 
 class ReducedRank(RandomTerm):
@@ -27,7 +30,7 @@ class ReducedRank(RandomTerm):
     The deviation of the first effect is its one loading, which for a profile is given as a logarithm.
     """
 
-    name, options, is_scanned = "rr", ("d",), False
+    name, options, is_scanned, has_shapes = "rr", ("d",), False, True
 
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
@@ -78,8 +81,9 @@ class ReducedRank(RandomTerm):
             self, basis=self.basis[:, order], learnt=self.learnt | {"start": starts[0], "others": starts[1:]}
         )
 
-    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
-        return list(self.learnt.get("others", []))
+    def other_shapes(self, own: np.ndarray, pooled: Pooled) -> Sequence[Sequence[float]]:
+        last, *left = pooled.factor_gains()[self.learnt["rank"] - 1 :]
+        return list(self.learnt.get("others", [])) if left and left[0] > CONTENDING * last else ()
 
     def logarithmic(self, own: np.ndarray, u: np.ndarray, leading: Sequence[int]) -> Self:
         order, rank = list(dict.fromkeys([*leading, *range(self.width)])), self.learnt["rank"]

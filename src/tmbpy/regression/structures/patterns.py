@@ -21,6 +21,7 @@ from tmbpy.regression.formula.values import Factor, as_factor
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import only_variable
 from tmbpy.regression.structures.clock import Clock, find_clock, read_times, step_levels
+from tmbpy.regression.structures.pooled import Pooled
 from tmbpy.regression.structures.series import MILD, SOME_CORRELATION, held_at_limit, lagged, step_correlation
 from tmbpy.regression.structures.term import FLOOR, START, Correlation, RandomTerm, Supplied, all_together
 
@@ -32,12 +33,21 @@ PROBE, UNFELT = 0.3, 1e-6
 ROOM = 1e-9
 #: An angle that gives a moderate positive correlation.
 MILD_ANGLE = 0.3
+#: Other maxima are looked for if an effect gains less log-likelihood than this multiple of the pattern's
+#: misfit and so much more, or if the misfit is more than this for each group.
+WEAK, MISFIT = (1.5, 5.0), 0.25
+#: The starts of that search, the numbers that it may hold, and the share of the deviations that start small.
+MOST_STARTS, MOST_NUMBERS, VANISHING, LEAST_START = 48, 2_000_000, 0.25, 0.1
+#: So many of the maxima that it finds are tried, if it puts them within this log-likelihood of the fit.
+MOST_TRIED, NEAR = 4, 2.0
+INSIDE = 0.01  # how far within their limits those start, since a limit is a stationary point
 
 
 class Patterned(RandomTerm):
     """The deviations are followed by the parameters of the correlations, which begin at `first`."""
 
     is_homogeneous: ClassVar[bool] = False
+    has_shapes = True
 
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
@@ -90,6 +100,21 @@ class Patterned(RandomTerm):
         """The parameters of moderate correlations."""
         raise NotImplementedError
 
+    @property
+    def least_share(self) -> float:
+        return -1.0
+
+    def shares(self, angles: np.ndarray) -> np.ndarray:
+        """From the parameters of the correlations to numbers from `least_share` to 1."""
+        return np.sin(angles)
+
+    def angles(self, shares: np.ndarray) -> np.ndarray:
+        return np.arcsin(shares)
+
+    def matrices(self, shares: np.ndarray) -> np.ndarray:
+        """The correlations, for each row of `shares`."""
+        raise NotImplementedError
+
     def converted(self, angles: np.ndarray) -> np.ndarray:
         """From the parameters of the correlations to glmmTMB's."""
         return angles
@@ -104,11 +129,32 @@ class Patterned(RandomTerm):
         u[:] = u @ np.linalg.lstsq(term.root(term.data, own), before)[0].T
         return term
 
-    def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
-        # An effect may vanish where its correlations have the wrong sign, and the others' then fit them.
-        if self.is_homogeneous or np.square(own[: self.first]).min() > UNFELT**0.5:
+    def other_shapes(self, own: np.ndarray, pooled: Pooled) -> Sequence[Sequence[float]]:
+        """An effect that disagrees with the pattern may vanish, and leave the correlations to the others."""
+        is_weak = pooled.effect_gains().min() < WEAK[0] * pooled.misfit + WEAK[1]
+        count, first = min(MOST_STARTS, MOST_NUMBERS // (own.size * self.width**2)), self.first
+        if not (is_weak or pooled.misfit > MISFIT * pooled.count) or count < 2:
             return ()
-        return [self.start[: self.first] + [-x for x in self.mild]]
+
+        def covariances(x: np.ndarray) -> np.ndarray:
+            sd = x[:, self.deviations]
+            return sd[:, :, None] * self.matrices(x[:, first:]) * sd[:, None]
+
+        rng, least = np.random.default_rng(0), self.least_share
+        variances = np.maximum(pooled.totals - pooled.noises, LEAST_START * pooled.noises)
+        sd = np.sqrt(np.bincount(self.deviations, variances) / np.bincount(self.deviations))
+        shrunk = sd * np.where(rng.random((count, first)) < VANISHING, LEAST_START, 1)
+        starts = np.c_[shrunk, rng.uniform(least, 1, (count, own.size - first)) * (1 - LEAST_START)]
+        starts[0] = np.r_[np.abs(own[:first]) ** (1 if first == 1 else 2), self.shares(own[first:])]
+        lower, upper = (
+            np.r_[np.full(first, a), np.full(own.size - first, b)] for a, b in ((0, least), (np.inf, 1))
+        )
+        found = pooled.others(covariances, starts, lower, upper)
+        nearby = [x for loss, x in found[:MOST_TRIED] if loss < NEAR]
+        if (is_gone := starts[0, :first] < UNFELT**0.5).any():  # the pooled groups may not show the way back
+            nearby.append(np.r_[np.where(is_gone, sd, starts[0, :first]), starts[0, first:]])
+        nearby = [x.clip(lower + INSIDE, upper - INSIDE) for x in nearby]
+        return [[*x[:first] ** (1 if first == 1 else 0.5), *self.angles(x[first:])] for x in nearby]
 
     def directions(self, root: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
         yield all_together(root)
@@ -181,6 +227,15 @@ class CompoundSymmetric(Patterned):
         between = " + ".join(dict.fromkeys(self.columns.owners))
         return [Correlation(between, self.first, Range(-1 / (self.width - 1), 1), int(self.first > 1))]
 
+    def shares(self, angles: np.ndarray) -> np.ndarray:
+        return -np.cos(2 * angles)
+
+    def angles(self, shares: np.ndarray) -> np.ndarray:
+        return np.arccos(-shares) / 2
+
+    def matrices(self, shares: np.ndarray) -> np.ndarray:
+        return 1 - (1 - shares[:, None]) / (2 - 2 / self.width) * (1 - np.eye(self.width))
+
     def converted(self, angles: np.ndarray) -> np.ndarray:
         return np.asarray(logit(np.square(np.sin(angles)).clip(ROOM, 1 - ROOM)))
 
@@ -230,6 +285,14 @@ class Toeplitz(Patterned):
         between, row = " + ".join(dict.fromkeys(self.columns.owners)), int(self.first > 1)
         lags = range(1, self.width)
         return [Correlation(f"{between} at lag {k}", self.first + k - 1, SIGNED, k * row) for k in lags]
+
+    def matrices(self, shares: np.ndarray) -> np.ndarray:
+        """By Durbin and Levinson's recursion."""
+        lags, weights, left = np.ones((self.width, len(shares))), np.zeros((0, len(shares))), 1.0
+        for k, partial in enumerate(shares.T):
+            lags[k + 1] = (weights * lags[k:0:-1]).sum(axis=0) + partial * left
+            weights, left = np.vstack([weights - partial * weights[::-1], partial]), left * (1 - partial**2)
+        return lags.T[:, toeplitz(np.arange(self.width))]
 
     def converted(self, angles: np.ndarray) -> np.ndarray:
         return np.asarray(SIGNED.place(_from_partial(angles)[1:, 0] * (1 - ROOM)))
@@ -294,6 +357,20 @@ class HeterogeneousAutoregressive(Patterned):
     @property
     def correlations(self) -> list[Correlation]:
         return [lagged(self.columns.owners[0], self.clock, self.first, 1)]
+
+    @property
+    def least_share(self) -> float:
+        return self.correlations[0].range.lower
+
+    def shares(self, angles: np.ndarray) -> np.ndarray:
+        return np.asarray(step_correlation(self.data, angles))
+
+    def angles(self, shares: np.ndarray) -> np.ndarray:
+        return np.asarray(self.correlations[0].range.place(shares))
+
+    def matrices(self, shares: np.ndarray) -> np.ndarray:
+        times = np.r_[0, self.data["gaps"].cumsum()]
+        return shares[:, None] ** np.abs(times[:, None] - times)
 
     def to_hold(self, own: np.ndarray, is_doubtful: bool) -> dict[int, float]:
         return super().to_hold(own, is_doubtful) | held_at_limit(self.clock, own, self.first, is_doubtful)

@@ -14,6 +14,7 @@ from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import Placement, distinct, group_keys, refuse_respelt
+from tmbpy.regression.structures.pooled import Pooled
 
 #: Deviations as shares of the spread of the data: where they start, below which they count as 0, and the
 #: least that is given a logarithm.
@@ -86,6 +87,8 @@ class RandomTerm:
     is_kriged: ClassVar[bool] = False
     #: Whether it has many groups, over which its variance can be searched for a second maximum.
     is_scanned: ClassVar[bool] = True
+    #: Whether its covariances are a curved family, in which the same data may be fitted in several ways.
+    has_shapes: ClassVar[bool] = False
     #: A smooth's effects belong to the mean, so they stay where random effects are left out or drawn anew.
     is_smooth: ClassVar[bool] = False
     #: Whether it is a surface, over the first two variables before its bar.
@@ -170,6 +173,10 @@ class RandomTerm:
 
     def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
         """From which to fit again after a fit has ended at `own`, as when the term has vanished."""
+        return ()
+
+    def other_shapes(self, own: np.ndarray, pooled: Pooled) -> Sequence[Sequence[float]]:
+        """For a term that `has_shapes`: parameters near other maxima, given what its groups say."""
         return ()
 
     def directions(self, root: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:

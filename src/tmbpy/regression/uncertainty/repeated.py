@@ -80,7 +80,7 @@ class _Subjects:
         theta, root = point.theta, np.linalg.inv(np.linalg.cholesky(point.hessian)).T
         is_plain = np.linalg.norm(point.gradient @ root) < SETTLED and np.abs(root).max() < VAGUE
         is_inside = np.linalg.norm(term.root(term.data, theta), -2) > NEARLY_SINGULAR
-        if not (is_plain and is_inside) or term.to_hold(theta, False) or term.other_starts(theta):
+        if not (is_plain and is_inside) or term.to_hold(theta, False):
             return None
         return self._results(point, root)
 
