@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tmbpy.figures.drawing import pyplot
+from tmbpy.figures.drawing import COLOURS, label_axes, one_panel, panels
 from tmbpy.inference.display import Displayed, pd
 from tmbpy.inference.fitting.tolerances import SLIGHT
 from tmbpy.inference.options import require_level
@@ -103,18 +103,16 @@ class Profile(Displayed):
         """The rise of the objective, with the interval. Needs matplotlib."""
         from scipy.interpolate import CubicHermiteSpline
 
-        ax = ax or pyplot().subplots(figsize=(4.5, 3.2), layout="constrained")[1]
-        ends = self.confint(level)
+        ax, ends = one_panel(ax), self.confint(level)
         positions, values, slopes = np.array([(n.position, n.value, n.slope) for n in self._nodes()]).T
         if positions.size > 1:
             grid = np.unique(np.linspace(positions[:-1], positions[1:], PLOTTED))
-            ax.plot(grid, CubicHermiteSpline(positions, values - self.objective, slopes)(grid))
+            ax.plot(grid, CubicHermiteSpline(positions, values - self.objective, slopes)(grid), COLOURS[0])
         ax.axhline(root_for(level) ** 2 / 2, color="grey", linestyle=":")
         ax.axvline(self.estimate, color="grey", linestyle="--")
         for end in filter(np.isfinite, ends):
             ax.axvline(end, color="grey", linestyle=":")
-        ax.set_xlabel(self.name, parse_math=False)
-        ax.set_ylabel("rise in objective")
+        label_axes(ax, self.name, "Rise in objective")
         return ax
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
@@ -135,11 +133,9 @@ class Profiles(Displayed, dict[str, Profile]):
 
     def plot(self, level: float = 0.95) -> Figure:
         """All on one figure. Needs matplotlib."""
-        columns = min(len(self), max(4, ceil(sqrt(len(self))))) or 1
-        rows = ceil(len(self) / columns) or 1
-        figure = pyplot().figure(figsize=(3 * columns, 2.5 * rows), layout="constrained")
-        for k, profile in enumerate(self.values()):
-            profile.plot(level, figure.add_subplot(rows, columns, k + 1))
+        figure, axes = panels(len(self) or 1, max(4, ceil(sqrt(len(self)))))
+        for profile, ax in zip(self.values(), axes, strict=False):
+            profile.plot(level, ax)
         return figure
 
     def _display(self) -> tuple[list[str], pd.DataFrame]:
