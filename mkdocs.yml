@@ -1,16 +1,50 @@
 site_name: tmbpy
-theme:
-  name: readthedocs
 strict: true
+use_directory_urls: false  # so that the site opens from its folder
+theme:
+  name: material
+  font: false  # the site loads nothing from the network
+  palette:
+    primary: white
+    accent: blue
+  features: [navigation.sections, navigation.footer, content.code.copy]
+extra:
+  generator: false
+extra_css: [style.css]
+hooks: [docs/hooks/building.py]
+exclude_docs: |
+  /hooks/
+  /readme.png
 nav:
-  - index.md
-  - Models:
+  - Start:
+      - Overview: index.md
+      - first-fit.md
+  - Tutorials:
+      - tutorials/beta-regression.md
+      - tutorials/beta-mixed.md
+      - tutorials/trial.md
+      - tutorials/stock-assessment.md
+      - tutorials/pharmacokinetics.md
+      - tutorials/survey-index.md
+  - Guides:
+      - convergence.md
+      - slow.md
+      - model-checks.md
+      - parallel.md
+  - Coming from R:
+      - for-tmb-users.md
+      - for-glmmtmb-users.md
+      - packages.md
+      - porting.md
+  - Your own models:
       - fitting.md
       - language.md
-      - distributions.md
       - multivariate.md
       - solvers.md
       - algebra.md
+      - profiles.md
+      - simulation.md
+      - mcmc.md
   - Formulas:
       - glmm.md
       - formulas.md
@@ -19,31 +53,31 @@ nav:
       - smooths.md
       - fields.md
       - means.md
-      - diagnostics.md
-  - After the fit:
+  - Explanation:
+      - laplace.md
       - standard-errors.md
-      - profiles.md
-      - mcmc.md
-      - simulation.md
-      - model-checks.md
-      - parallel.md
-  - Coming from TMB:
-      - for-tmb-users.md
-      - packages.md
-      - porting.md
+      - why-fast.md
+      - performance.md
+      - accuracy.md
+      - architecture.md
   - Reference:
       - api.md
+      - distributions.md
       - library.md
+      - command.md
       - file-format.md
-      - performance.md
-      - architecture.md
 validation:
   omitted_files: warn
   anchors: warn
 markdown_extensions:
+  - attr_list
   - tables
   - toc:
       permalink: true
+  - pymdownx.arithmatex:
+      generic: true
+  - pymdownx.highlight
+  - pymdownx.superfences
 plugins:
   - search
   - mkdocstrings:
