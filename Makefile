@@ -45,7 +45,7 @@ stub: $(VENV)/installed $(VENV)/lint-extra
 		$(VENV)/stubs/tmbpy/_core.pyi > $(STUB)
 
 docs: $(VENV)/installed $(VENV)/docs-extra
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 clean:
 	rm -rf $(VENV) $(VENV)-sanitize site $(STUB)

@@ -16,7 +16,7 @@ CPP, PACKAGE = ROOT / "cpp", ROOT / "src" / "tmbpy"
 
 # One step on each line. Parts that share a line may use each other.
 CPP_ORDER = """
-    base               include/tmbpy/api.hpp  include/tmbpy/error.hpp
+    base               include/tmbpy/api.hpp  include/tmbpy/abi.hpp  include/tmbpy/error.hpp
     numeric/lanes      numeric/instruction_set.cpp  include/tmbpy/partials.hpp  \
                        include/tmbpy/body.hpp  include/tmbpy/numbers.hpp
     numeric/dense
@@ -84,6 +84,7 @@ PYTHON_ORDER = """
     port/rewriting
     port/printing.py
     port/porting.py  port/checking.py  port/__init__.py
+    checkup.py
     command.py
     __main__.py
 """

@@ -1,12 +1,10 @@
 #include "base/interrupt.hpp"
 
-#include <pthread.h>
-#include <time.h>
-
 #include <future>
 #include <thread>
 #include <utility>
 
+#include "base/system.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -20,24 +18,12 @@ double last_check = 0;
 std::atomic<bool> is_ending{false};
 thread_local const std::atomic<bool>* heeded = nullptr;
 
-unsigned long this_thread() { return (unsigned long)pthread_self(); }
-
-double coarse_seconds() {
-  timespec now;
-#ifdef CLOCK_MONOTONIC_COARSE
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-#else
-  clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
-
 }  // namespace
 
 void set_interrupt_check(bool (*check)(), unsigned long main_thread) {
   interrupt_check = check;
   signal_thread = main_thread;
-  pthread_atfork(nullptr, nullptr, [] { signal_thread = this_thread(); });
+  os::at_fork(nullptr, nullptr, [] { signal_thread = os::thread_number(); });
 }
 
 void heed(const std::atomic<bool>* flag) { heeded = flag; }
@@ -45,8 +31,8 @@ void heed(const std::atomic<bool>* flag) { heeded = flag; }
 void interrupt_all_threads() { is_ending = true; }
 
 bool is_interrupted() {
-  if (this_thread() != signal_thread) return is_ending || (heeded && *heeded);
-  const double now = coarse_seconds();
+  if (os::thread_number() != signal_thread) return is_ending || (heeded && *heeded);
+  const double now = os::coarse_seconds();
   if (now - last_check < seconds_between_checks) return false;
   last_check = now;
   return interrupt_check();

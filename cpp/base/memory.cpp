@@ -1,8 +1,5 @@
 #include "base/memory.hpp"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <ctime>
@@ -10,6 +7,7 @@
 #include <sstream>
 #include <vector>
 
+#include "base/system.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -101,12 +99,7 @@ Quota current_quota() {
 void require_memory(double bytes, const std::string& what) {
   constexpr double always_fits = 1e7;  // and is not worth reading the limits for
   if (bytes < always_fits) return;
-  const double installed =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  rlimit address_space;
-  getrlimit(RLIMIT_AS, &address_space);
-  const double limit =
-      std::min({installed, current_quota().bytes, static_cast<double>(address_space.rlim_cur)});
+  const double limit = std::min(os::memory_limit(), current_quota().bytes);
   if (bytes > limit) {
     fail(ErrorKind::memory, "%s would need %.1f GB of memory, and there are %.1f GB", what.c_str(),
          bytes / 1e9, limit / 1e9);

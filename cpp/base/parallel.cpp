@@ -1,7 +1,5 @@
 #include "base/parallel.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "base/interrupt.hpp"
+#include "base/system.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -106,7 +105,7 @@ class Pool {
 
 // Never destroyed, since its workers live until the process ends. A forked child has none of them.
 Pool* pool = new Pool;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+[[maybe_unused]] const bool fork_handler = os::at_fork(nullptr, nullptr, [] { pool = new Pool; });
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "bindings/bindings.hpp"
+#include "frontends/python/interpreter/interpreter.hpp"
 #include "numeric/lanes/lanes.hpp"
 
 namespace tmbpy::bindings {
@@ -103,14 +104,15 @@ CallStack::FindLine line_finder(const std::optional<py::function>& find) {
   if (!find) return nullptr;
   return [find = *find](const CallStack::Offsets& offsets) {
     const auto [file, number] = find(py::tuple(py::cast(offsets))).cast<std::pair<path, int>>();
-    return Line{file, number};
+    return Line{file.u8string(), number};
   };
 }
 
 Model make_model(const path& library, decltype(Given::data) data, std::vector<Parameter> parameters,
                  std::vector<bool> is_random, decltype(Given::labels) labels, std::optional<OneStep> one_step,
                  const std::optional<py::function>& find_line) {
-  return {load_library(library, line_finder(find_line)),
+  return {library.extension() == ".cpp" ? python::load_interpreted(library.u8string())
+                                        : load_library(library.u8string(), line_finder(find_line)),
           Given{std::move(data), std::move(parameters), std::move(is_random), std::move(labels),
                 std::move(one_step)}};
 }

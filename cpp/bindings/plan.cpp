@@ -107,7 +107,7 @@ struct SparseHessian {
 void bind_bodies(py::module_& module) {
   module.attr("body_flags") = lanes().body_flags;
   py::class_<BodyCode>(module, "BodyCode").def(py::init([](const std::filesystem::path& library) {
-    return *static_cast<const BodyCode*>(load_symbol(library, "tmbpy_body"));
+    return *static_cast<const BodyCode*>(load_symbol(library.u8string(), "tmbpy_body"));
   }));
   using Self = KnownBody;
   py::class_<Self, std::shared_ptr<Self>>(module, "Body")

@@ -1,11 +1,11 @@
-// The runtime as a part of a Python process: Ctrl-C, stopping other threads, the end, and a container's
-// quota.
-#include <pthread.h>
-
+// The runtime as a part of a Python process: Ctrl-C, stopping other threads, the end, a container's quota,
+// and how it was built.
 #include <thread>
 
 #include "base/memory.hpp"
+#include "base/system.hpp"
 #include "bindings/bindings.hpp"
+#include "tmbpy/abi.hpp"
 
 namespace tmbpy::bindings {
 namespace {
@@ -49,13 +49,17 @@ const Section section([](py::module_& module) {
   const py::object main_thread = py::module_::import("threading").attr("main_thread")();
   set_interrupt_check(check_signals, main_thread.attr("ident").cast<unsigned long>());
   Py_AtExit(stop_working_threads);
-  pthread_atfork(nullptr, nullptr, [] { working_threads = own_releases; });
+  os::at_fork(nullptr, nullptr, [] { working_threads = own_releases; });
 
   py::class_<Stop>(module, "Stop")
       .def(py::init())
       .def("set", [](Stop& stop) { stop.is_set = true; })
       .def("is_set", [](const Stop& stop) { return stop.is_set.load(); });
   module.def("heed", [](std::optional<const Stop*> stop) { heed(stop ? &(*stop)->is_set : nullptr); });
+
+  module.attr("cxx_library") = TMBPY_CXX_LIBRARY;
+  module.attr("built_by") = TMBPY_BUILT_BY;
+  module.attr("zig_target") = TMBPY_ZIG_TARGET;
 
   module.def("processor_quota", [] { return current_quota().processors; });
   module.def("read_quota", [](const std::string& root) {

@@ -14,6 +14,8 @@ void find(Routine& routine, const char* module, const char* name) {
 }
 
 dense::Blas load_from_scipy() {
+  const py::module_ helpers = py::module_::import("tmbpy.base.blas");
+  helpers.attr("require_32_bit_integers")();
   dense::Blas blas;
   find(blas.dgemm, "scipy.linalg.cython_blas", "dgemm");
   find(blas.dtrsm, "scipy.linalg.cython_blas", "dtrsm");
@@ -28,7 +30,7 @@ dense::Blas load_from_scipy() {
   find(blas.dgesdd, "scipy.linalg.cython_lapack", "dgesdd");
   find(blas.dgeqrf, "scipy.linalg.cython_lapack", "dgeqrf");
   find(blas.dorgqr, "scipy.linalg.cython_lapack", "dorgqr");
-  const py::object controls = py::module_::import("tmbpy.base.blas").attr("thread_controls")();
+  const py::object controls = helpers.attr("thread_controls")();
   const auto [get, set, exchange] = controls.cast<std::array<std::uintptr_t, 3>>();
   blas.get_threads = reinterpret_cast<int (*)()>(get);
   blas.set_threads = reinterpret_cast<void (*)(int)>(set);

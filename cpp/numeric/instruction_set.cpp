@@ -26,7 +26,12 @@ Lanes choose_lanes() {
             is_wide ? avx512::row_loops : avx2::row_loops};
   }
 #endif
-  return {"baseline",
+#ifdef __aarch64__
+  const char* name = "neon";  // which every such processor has
+#else
+  const char* name = "baseline";
+#endif
+  return {name,
           "",
           baseline::functions,
           baseline::functions,

@@ -1,30 +1,21 @@
 #include "run/library.hpp"
 
-#include <dlfcn.h>
-#include <stdlib.h>
-#include <unistd.h>
 #include <unwind.h>
 
-#include <filesystem>
 #include <map>
 #include <utility>
+
+#include "base/system.hpp"
 
 namespace tmbpy {
 namespace {
 
-// Overwriting a loaded file would crash the process, so this loads a copy and removes its name. A folder that
-// takes no copy is read-only.
-void* open_privately(const std::string& path) {
-  namespace fs = std::filesystem;
-  std::string copy = path + ".XXXXXX";
-  const int file = mkstemp(copy.data());
-  if (file < 0) return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  close(file);
-  std::error_code error;
-  fs::copy_file(path, copy, fs::copy_options::overwrite_existing, error);
-  void* library = dlopen((error ? path : copy).c_str(), RTLD_NOW | RTLD_LOCAL);
-  unlink(copy.c_str());
-  return library;
+os::Symbol require_symbol(const std::string& path, const char* name) {
+  const os::Symbol symbol = os::load_symbol(path, name);
+  if (!symbol.address)
+    fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s. For the remedy, run: tmbpy info",
+         symbol.failure.c_str());
+  return symbol;
 }
 
 // Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
@@ -60,23 +51,14 @@ const CallStack* trace_stack() {
 
 }  // namespace
 
-void* load_symbol(const std::string& path, const char* name) {
-  void* library = open_privately(path);
-  void* symbol = library ? dlsym(library, name) : nullptr;
-  if (!symbol) fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s", dlerror());
-  return symbol;
-}
+void* load_symbol(const std::string& path, const char* name) { return require_symbol(path, name).address; }
 
 const Library& load_library(const std::string& path, CallStack::FindLine find_line) {
   static auto& loaded = *new std::map<std::string, Library>;
   if (const auto known = loaded.find(path); known != loaded.end()) return known->second;
-  Dl_info found;  // models link nothing, and find the runtime's symbols among the global ones
-  dladdr(reinterpret_cast<void*>(&current_place), &found);
-  dlopen(found.dli_fname, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
-  void* entry = load_symbol(path, "tmbpy_model");
-  dladdr(entry, &found);
-  return loaded[path] = {reinterpret_cast<decltype(&tmbpy_model)>(entry),
-                         reinterpret_cast<std::uintptr_t>(found.dli_fbase), std::move(find_line)};
+  const os::Symbol entry = require_symbol(path, "tmbpy_model");
+  return loaded[path] = {reinterpret_cast<decltype(&tmbpy_model)>(entry.address), entry.library_start,
+                         std::move(find_line)};
 }
 
 Real run_library(const Library& library, Context& context) {

@@ -10,7 +10,7 @@ namespace tmbpy {
 
 // It stays loaded: recordings point to its functions, and exceptions to its types and texts.
 struct Library {
-  decltype(&tmbpy_model) entry;
+  std::function<void(Context&, Real& objective)> entry;
   std::uintptr_t start;           // its address
   CallStack::FindLine find_line;  // empty if the model keeps its line current itself
 };

@@ -1,11 +1,10 @@
 #include "run/model.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/interrupt.hpp"
+#include "base/system.hpp"
 #include "execute/sweep/outputs.hpp"
 #include "ir/ties.hpp"
 #include "library/linalg/decompositions/survey.hpp"
@@ -19,8 +18,8 @@ namespace {
 
 // A forked child gets a new one, since the thread that holds the old one does not exist there.
 std::timed_mutex* run_mutex = new std::timed_mutex;
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { run_mutex = new std::timed_mutex; });
+[[maybe_unused]] const bool fork_handler =
+    os::at_fork(nullptr, nullptr, [] { run_mutex = new std::timed_mutex; });
 
 // The engine's last bits may differ from those with which the model ran at `x`, and then a branch would not
 // hold even there. The engine's value is no cure: beyond an edge, it stands for the way that was not

@@ -2,26 +2,20 @@
 
 import argparse
 import os
-import platform
-import shlex
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from zipfile import is_zipfile
 
+from tmbpy import checkup
 from tmbpy.base.streams import flush_or_silence
 from tmbpy.compiler.cache.store import cache_folder, discard, entries
-from tmbpy.compiler.cache.toolchain import find_compiler
 from tmbpy.compiler.dsl.model import cpp_of
-from tmbpy.errors import CompileError, ModelError
+from tmbpy.errors import ModelError
 from tmbpy.rds.reading import read_rds
 from tmbpy.version import __version__
-
-PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "nutpie", "pymetis", "rdata", "tree-sitter-cpp")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -117,16 +111,19 @@ def migrate(old: Path, new: Path) -> None:
 
 
 def info() -> None:
-    """Print the versions, the compiler and the size of the build cache."""
-    facts = {
-        "tmbpy": __version__,
-        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
-        **{name: _version(name) for name in PACKAGES},
-        "compiler": _compiler(),
-        "cache": f"{cache_folder()} ({_amount(_cache_entries())})",
-    }
-    for name, fact in facts.items():
-        print(f"{name:16}{fact}")
+    """Print the versions and the size of the build cache, try the compiler, and say what is wrong."""
+
+    def show(name: str, fact: str) -> None:
+        print(f"{name:16}{fact}".replace("\n", f"\n{'':16}"), flush=True)
+
+    for name, fact in checkup.facts().items():
+        show(name, fact)
+    show("cache", f"{cache_folder()} ({_amount(_cache_entries())})")
+    faulty = []
+    for name, fact, is_fault in checkup.trials():
+        show(name, f"PROBLEM: {fact}" if is_fault else fact)
+        faulty += [name] * is_fault
+    print(f"\nThere is a problem with: {', '.join(faulty)}." if faulty else "\nNothing is wrong.")
 
 
 def clean() -> None:
@@ -136,22 +133,6 @@ def clean() -> None:
     for entry in found:
         discard(entry)
     print(f"Removed {amount} from {cache_folder()}")
-
-
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "not installed"
-
-
-def _compiler() -> str:
-    try:
-        command = find_compiler().command
-    except CompileError as error:
-        return str(error)
-    done = subprocess.run([*command, "--version"], capture_output=True, errors="replace")
-    return f"{shlex.join(command)}: {done.stdout.partition(chr(10))[0]}"
 
 
 def _cache_entries() -> list[Path]:

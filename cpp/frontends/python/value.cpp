@@ -168,8 +168,13 @@ Index length(const Value& x) {
 }
 
 Descent::Descent() : depth_(current_run().depth) {
-  constexpr int max_depth = 1000;             // Python's own limit
-  constexpr Index max_stack_bytes = 4 << 20;  // half of a thread's usual stack
+  constexpr int max_depth = 1000;  // Python's own limit
+  // Half of a thread's usual stack.
+#ifdef _WIN32
+  constexpr Index max_stack_bytes = 1 << 20;
+#else
+  constexpr Index max_stack_bytes = 4 << 20;
+#endif
   const char* here = static_cast<const char*>(__builtin_frame_address(0));
   if (depth_ >= max_depth || std::abs(current_run().stack_start - here) > max_stack_bytes) {
     fail(ErrorKind::runtime, "maximum recursion depth exceeded");

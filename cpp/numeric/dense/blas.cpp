@@ -1,10 +1,10 @@
 #include "numeric/dense/blas.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <mutex>
 #include <utility>
+
+#include "base/system.hpp"
 
 namespace tmbpy::dense {
 namespace {
@@ -25,8 +25,8 @@ void reset_in_child() {
   if (std::exchange(user_count, 0) > 0) restore_threads();
   mutex.unlock();
 }
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, reset_in_child);
+[[maybe_unused]] const bool fork_handler =
+    os::at_fork([] { mutex.lock(); }, [] { mutex.unlock(); }, reset_in_child);
 
 }  // namespace
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "numeric/lanes/lanes.hpp"
@@ -50,6 +52,9 @@ TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return _mm512_f
 #elif defined(__AVX2__)
 TMBPY_INLINE bool any(Mask mask) { return _mm256_movemask_pd((Vector)mask) != 0; }
 TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return _mm256_fmadd_pd(a, b, c); }
+#elif defined(__aarch64__)
+TMBPY_INLINE bool any(Mask mask) { return vmaxvq_u32((uint32x4_t)mask) != 0; }
+TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return vfmaq_f64(c, a, b); }
 #else
 TMBPY_INLINE bool any(Mask mask) { return (mask[0] | mask[1]) != 0; }
 TMBPY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return a * b + c; }

@@ -4,17 +4,23 @@ import atexit
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from tmbpy.base.forks import ForkSafeLock
+from tmbpy.base.forks import ForkSafeLock, at_fork
 
 # A fork at the wrong moment would inherit a child's ends of the pipes, and keep them open.
 _starting = ForkSafeLock()
 _running: set[subprocess.Popen[bytes]] = set()
 _is_ending = False
+# A compiler starts programs of its own, which only a signal to their group reaches.
+_APART: dict[str, Any] = {"process_group": 0}
+if sys.platform == "win32":
+    _APART = {"creationflags": subprocess.CREATE_NO_WINDOW}
 
 
 def run_child(
@@ -25,14 +31,13 @@ def run_child(
     try:
         with _starting:
             _leave_if_ending()
-            # A compiler starts programs of its own, which only a signal to their group reaches.
             child = subprocess.Popen(
                 command,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
                 env={**os.environ, **environment},
-                process_group=0,
+                **_APART,
             )
             _running.add(child)
         output, errors = child.communicate(given)
@@ -48,7 +53,10 @@ def run_child(
 def _kill(child: subprocess.Popen[bytes]) -> None:
     if child.returncode is None:
         with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+            if sys.platform == "win32":
+                child.kill()
+            else:
+                os.killpg(child.pid, signal.SIGKILL)
 
 
 def _leave_if_ending() -> None:
@@ -65,4 +73,4 @@ def _kill_all() -> None:
             _kill(child)
 
 
-os.register_at_fork(after_in_child=_running.clear)
+at_fork(after_in_child=_running.clear)

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from traceback import walk_stack
@@ -18,12 +19,17 @@ LOCK_PATIENCE_SECONDS = 2.0
 IMPORT_PATIENCE_SECONDS, POLL_SECONDS = 10.0, 0.01
 
 
+def at_fork(**handlers: Callable[[], object]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(**handlers)
+
+
 class ForkSafeLock:
     """A re-entrant lock for the life of the process. In a child, no other thread holds it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        os.register_at_fork(before=self._hold, after_in_parent=self._let_go, after_in_child=self._free)
+        at_fork(before=self._hold, after_in_parent=self._let_go, after_in_child=self._free)
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -75,6 +81,6 @@ def _free_cached_properties() -> None:
                 vars(member)["lock"] = threading.RLock()
 
 
-os.register_at_fork(before=_wait_for_imports)
+at_fork(before=_wait_for_imports)
 if sys.version_info < (3, 12):
-    os.register_at_fork(after_in_child=_free_cached_properties)
+    at_fork(after_in_child=_free_cached_properties)

@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tmbpy.compiler.cache import store
-from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, LIBRARY_FLAGS, Compiler, find_compiler
+from tmbpy.compiler.cache.matching import find_template_compiler
+from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, Compiler
 from tmbpy.errors import CompileError
 
 SOURCES = "sources.json"
@@ -31,14 +32,14 @@ def compile_file(
     `header` is precompiled once for all files. Only `link_flags` are given to the linker. The key covers
     every included file but `header` and those in system folders (`-isystem`).
     """
-    compiler = find_compiler()
-    entry = store.find_entry(file.stem, compiler, (*flags, *link_flags), file)
+    compiler = find_template_compiler()
+    entry = store.find_entry(file.stem, compiler.identity(), (*flags, *link_flags), file)
     files = _last_sources(entry)
     if library := store.intact(entry / store.digest(files), ".so"):
         return library, files
     prefix = _precompiled(header, compiler, flags)
     with store.scratch_folder() as scratch:
-        started = scratch.stat().st_ctime_ns
+        started = _changed(scratch)
         code, library, rules = scratch / "model.o", scratch / "model.so", scratch / "model.d"
         inputs = ("-include", prefix, "-idirafter", file.parent, "-x", "c++", file)
         outputs = ("-MMD", "-MT", "model", "-MF", rules, "-c", "-o", code)
@@ -50,12 +51,12 @@ def compile_file(
                 raise OSError(stale[0]) from None  # and the second try builds it again
             prefix.stat()  # another process may have discarded it
             raise
-        compiler.run([*LIBRARY_FLAGS, *link_flags, code, "-o", library], file.name)
+        compiler.link([*link_flags, code], library, file.name)
         ours = (prefix.parent, header.parent)
         sources = [file, *(path for path in _prerequisites(rules) if not any(map(path.is_relative_to, ours)))]
         files = _contents(sources)
         state = store.digest(files)
-        if any(path.stat().st_ctime_ns > started for path in sources):
+        if any(_changed(path) > started for path in sources):
             state = scratch.name  # edited meanwhile: no later call may take this library for the new text
         library = store.publish(library, entry / state)
     store.keep(json.dumps(list(files)).encode(), entry / SOURCES)
@@ -72,6 +73,10 @@ def _compile(compiler: Compiler, arguments: Sequence[str | Path], name: str) -> 
         compiler.run(["-fpermissive", *arguments], name)
 
 
+def _changed(path: Path) -> int:
+    return path.stat().st_mtime_ns if os.name == "nt" else path.stat().st_ctime_ns  # there, that of creation
+
+
 def _last_sources(entry: Path) -> dict[str, bytes]:
     with suppress(OSError, ValueError, TypeError):
         return _contents([Path(name) for name in json.loads((entry / SOURCES).read_bytes())])
@@ -84,7 +89,7 @@ def _contents(files: Sequence[Path]) -> dict[str, bytes]:
 
 def _prerequisites(rules: Path) -> list[Path]:
     """The files in a rule for make, which cannot spell names that hold a newline."""
-    text = os.fsdecode(rules.read_bytes()).removeprefix("model:").replace("\\\n", " ")
+    text = os.fsdecode(rules.read_bytes()).removeprefix("model:").replace("\r\n", "\n").replace("\\\n", " ")
     words = re.findall(r"(?:\\ |[^ \n])+", text)
     paths = [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)).absolute() for word in words]
     return [path for path in paths if path.is_file()]
@@ -92,7 +97,7 @@ def _prerequisites(rules: Path) -> list[Path]:
 
 def _precompiled(header: Path, compiler: Compiler, flags: Sequence[str]) -> Path:
     """A header to pass with `-include`, beside which g++ and clang++ find its compiled form."""
-    entry = store.find_entry("precompiled", compiler, tuple(flags), header)
+    entry = store.find_entry("precompiled", compiler.identity(), tuple(flags), header)
     entry = entry.with_name(f"tmbpy.{entry.name}")
     arguments: list[str | Path] = [*LANGUAGE_FLAGS, *flags, "-x", "c++-header", header, "-o"]
     compiled = store.built(entry, ".gch", lambda output: compiler.run([*arguments, output], header.name))

@@ -7,7 +7,6 @@ from typing import Any
 
 from tmbpy import _core
 from tmbpy.compiler.cache.store import built, find_entry, uses_cache
-from tmbpy.compiler.cache.toolchain import find_compiler
 
 TEMPLATES = Path(_core.__file__).parent / "templates"
 #: Enough for the models that one program goes back and forth between.
@@ -22,7 +21,7 @@ def render(template: str, unit: object) -> str:
 @uses_cache
 def render_once(template: str, unit: Hashable, name: str) -> str:
     """Through the build cache, since loading Jinja takes far longer than all else in a warm start."""
-    entry = find_entry(name, find_compiler(), unit, (TEMPLATES / template).read_bytes())
+    entry = find_entry(name, unit, (TEMPLATES / template).read_bytes())
     return built(entry, ".cpp", lambda file: file.write_text(render(template, unit), "utf-8")).read_text(
         "utf-8"
     )

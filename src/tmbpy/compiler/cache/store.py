@@ -16,7 +16,8 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from tmbpy.compiler.cache.toolchain import LIBRARY_FLAGS, Compiler, find_compiler, include_folder
+from tmbpy import _core
+from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, find_compiler, include_folder
 from tmbpy.errors import CompileError
 from tmbpy.version import __version__
 
@@ -68,9 +69,16 @@ def compile_source(source: str, name: str, flags: Sequence[str] = ()) -> Path:
 
     def make(library: Path) -> None:
         (file := library.with_suffix(".cpp")).write_bytes(text)
-        compiler.run([*LIBRARY_FLAGS, "-I", include_folder(), *flags, file, "-o", library], name)
+        compiler.build(file, [*LANGUAGE_FLAGS, "-I", include_folder(), *flags], library, name)
 
-    return built(find_entry(name, compiler, tuple(flags), text), ".so", make)
+    return built(find_entry(name, compiler.identity(), tuple(flags), text), ".so", make)
+
+
+@uses_cache
+def keep_source(source: str, name: str) -> Path:
+    """A file that holds `source`."""
+    text = source.encode(errors="surrogateescape")
+    return built(find_entry(name, text), ".cpp", lambda file: file.write_bytes(text))
 
 
 def built(entry: Path, suffix: str, make: Callable[[Path], object]) -> Path:
@@ -82,9 +90,9 @@ def built(entry: Path, suffix: str, make: Callable[[Path], object]) -> Path:
         return publish(file, entry)
 
 
-def find_entry(name: str, compiler: Compiler, *inputs: object) -> Path:
-    """The folder for what this compiler makes of `inputs`, whose reprs must tell them apart."""
-    settings = (__version__, _headers_digest(), compiler.identity(), LIBRARY_FLAGS, inputs)
+def find_entry(name: str, *inputs: object) -> Path:
+    """The folder for what this installation makes of `inputs`, whose reprs must tell them apart."""
+    settings = (__version__, _headers_digest(), _core.cxx_library, _core.zig_target, LANGUAGE_FLAGS, inputs)
     return cache_folder() / f"{re.sub('[^A-Za-z0-9]', '_', name)[:NAME_LENGTH]}-{digest(settings)}"
 
 

@@ -15,11 +15,12 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 from tmbpy.base.forks import ForkSafeLock
 from tmbpy.compiler.cache.rendering import render, render_once
-from tmbpy.compiler.cache.store import compile_source
+from tmbpy.compiler.cache.store import compile_source, keep_source
+from tmbpy.compiler.cache.toolchain import chosen_compiler
 from tmbpy.compiler.dsl import source
 from tmbpy.compiler.dsl.translate import Translation, translate
 from tmbpy.compiler.program import Program
-from tmbpy.errors import ModelError, model_error
+from tmbpy.errors import CompileError, ModelError, model_error
 
 P = ParamSpec("P")
 
@@ -113,17 +114,32 @@ class PythonProgram(Program):
 
     cpp: str = field(repr=False)
     arguments: tuple[str, ...]
+    #: Even where there is a compiler.
+    is_interpreted: bool = False
 
     def rebuilt(self) -> Program:
-        return replace(self, library=compile_source(self.cpp, self.name, FLAGS))
+        return replace(self, library=_runnable(self.cpp, self.name, self.is_interpreted))
 
 
-def compile_model(model: Callable[..., Any] | Path) -> PythonProgram:
+def compile_model(model: Callable[..., Any] | Path, interpret: bool = False) -> PythonProgram:
     """Translates the model and its helpers as they are now, and compiles them unless that is cached."""
     unit, arguments, optional, constants = _translation(model)
     text = render_once(TEMPLATE, unit, unit.name)
-    library = compile_source(text, unit.name, FLAGS)
-    return PythonProgram(unit.name, library, text, arguments, optional=optional, constants=constants)
+    library = _runnable(text, unit.name, interpret)
+    return PythonProgram(
+        unit.name, library, text, arguments, interpret, optional=optional, constants=constants
+    )
+
+
+def _runnable(text: str, name: str, interpret: bool) -> Path:
+    """A library, or else the C++ itself, which the runtime interprets with the same result."""
+    if not interpret:
+        try:
+            return compile_source(text, name, FLAGS)
+        except CompileError:
+            if chosen_compiler() not in ("", "none"):
+                raise
+    return keep_source(text, name)
 
 
 def _translation(model: Callable[..., Any] | Path) -> Translation:

@@ -8,12 +8,17 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
+from tmbpy import _core
 from tmbpy.compiler.cache.files import compile_file
+from tmbpy.compiler.cache.matching import find_template_compiler
 from tmbpy.compiler.cache.store import cache_folder, digest, keep, uses_cache
 from tmbpy.compiler.cache.toolchain import include_folder
 from tmbpy.compiler.program import FindLine, Program
 from tmbpy.compiler.template.diagnostics import explain, find_line
 from tmbpy.errors import CompileError
+
+LIBSTDCXX_CHECKS = ("-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed")
+LIBCXX_CHECKS = ("-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST", "-ftrap-function=tmbpy_trapped")
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ def compile_template(path: Path) -> Template:
     path.open("rb").close()  # a file that cannot be read is the user's OSError, not the compiler's
     linecache.checkcache()  # messages quote the template, which may have been edited
     script = ("-T", str(include_folder() / "tmb" / "globals.ld")) if sys.platform == "linux" else ()
+    find_template_compiler()  # if there is none, that is no fault of the template's to explain
     try:
         library, files = compile_file(path, include_folder() / "TMB.hpp", template_flags(), script)
     except CompileError as error:
@@ -59,9 +65,12 @@ def compile_template(path: Path) -> Template:
 
 @cache
 def eigen_folder() -> Path:
-    from importlib.metadata import distribution
+    from importlib.metadata import PackageNotFoundError, distribution
 
-    return Path(str(distribution("cmeel-eigen").locate_file("cmeel.prefix/include/eigen3")))
+    try:
+        return Path(str(distribution("cmeel-eigen").locate_file("cmeel.prefix/include/eigen3")))
+    except PackageNotFoundError:
+        raise CompileError("A template needs Eigen's headers. Run: pip install cmeel-eigen==3.4.1") from None
 
 
 def template_flags() -> tuple[str, ...]:
@@ -71,8 +80,8 @@ def template_flags() -> tuple[str, ...]:
         # An error's line comes from the stack, and optimisers merge lines. The body runs only to be
         # recorded, which optimising would speed up by a tenth, at thrice the time to compile.
         *("-O0", "-gdwarf-4", "-g1"),  # addr2line takes the wrong file from clang's DWARF 5
-        # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns those of libstdc++ into errors.
-        *("-DNDEBUG", "-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed"),
+        # NDEBUG is TMB's setting. Our own checks stay, and entry.hpp turns the C++ library's into errors.
+        *("-DNDEBUG", *(LIBCXX_CHECKS if _core.cxx_library == "libc++" else LIBSTDCXX_CHECKS)),
         # It also handles these checks, so no sanitiser is linked.
         *("-fsanitize=integer-divide-by-zero,bounds,return", "-fno-sanitize-recover=all"),
         # Runs take turns, and one that is abandoned or forked must leave no static locked.

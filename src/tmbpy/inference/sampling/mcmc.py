@@ -1,7 +1,6 @@
 """`sample`: the No-U-Turn sampler, through nutpie."""
 
 import atexit
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tmbpy.base.forks import at_fork
 from tmbpy.errors import model_error
 from tmbpy.inference.sampling.posterior import Chain, Posterior, Priors
 from tmbpy.inference.sampling.runaway import require_no_strays, require_proper
@@ -181,7 +181,7 @@ def _end_all() -> None:
         ended.wait(EXIT_SECONDS)
 
 
-os.register_at_fork(after_in_child=_running.clear)
+at_fork(after_in_child=_running.clear)
 
 
 def _fixed_effects(layout: Layout, result: Any, names: list[str]) -> np.ndarray:
