@@ -84,3 +84,20 @@ def test_a_term_in_place_of_the_residual():
 def test_ordinary_data_need_no_second_descent(name):
     fit = fitted(name)
     assert not list(rivals(fit._coordinates))
+
+
+def weak_visits(seed):
+    """Five visits with unequal deviations, some of which the noise all but hides."""
+    rng, cell = np.random.RandomState(seed), np.arange(400) // 2
+    effects = (rng.normal(size=(40, 5)) * rng.uniform(0.1, 0.8, 5)).ravel()
+    return {"y": effects[cell] + rng.normal(0, 0.6, 400), "visit": cell % 5, "id": cell // 5}
+
+
+@pytest.mark.parametrize(("structure", "seed"), [("cs", 1), ("toep", 33), ("hetar1", 0)])
+def test_a_pattern_against_descents_from_many_starts(structure, seed):
+    fit = tmb.glmm(f"y ~ {structure}(factor(visit) + 0 | id)", weak_visits(seed))
+    coordinates = working_coordinates(fit.design, False)
+    usual, *others = tmb.multistart(coordinates.objective(), 8, seed=1).fits
+    lowest = min(each.objective for each in others)
+    assert usual.converged and lowest < usual.objective - 0.05
+    assert fit.converged and fit.loglik > -lowest - 1e-4

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tmbpy as tmb
+from tmbpy.regression.model import marginal
 
 #: From mmrm 0.3.18: logLik, and the errors of the coefficients.
 MMRM = [-81.837346, 0.19725871, 0.28740287, 0.20206095, 0.45879019]
@@ -76,3 +77,24 @@ def test_each_row_needs_an_effect_of_its_own(term):
     data = pd.concat([trial(), trial()[-1:].assign(y=0.0)])
     with pytest.raises(tmb.ModelError, match="rows of id share theirs"):
         tmb.glmm(f"y ~ {term}", data, disp="~0")
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("us(factor(visit) + 0 | id) + (1 | site)", {"reml": True}),
+        ("us(factor(visit) + 0 | id)", {"priors": {"base": "t(1, 0.1, 3)", "random_sd": "gamma(1, 9)"}}),
+        ("us(factor(visit) + 0 | id)", {"map": {"theta": [0, 0, 1, 2, None, 3]}}),
+        ("diag(factor(visit) + 0 | id) + (1 | id)", {}),
+    ],
+)
+def test_subjects_that_are_integrated_out_by_hand_give_the_same_fit(terms, options, monkeypatch):
+    data = trial().eval("site = id % 6").eval("y = y + site / 2")
+    whole = tmb.glmm(f"y ~ base + {terms}", data, disp="~0", **options)
+    monkeypatch.setattr(marginal, "WORTHWHILE", 0)
+    fit = tmb.glmm(f"y ~ base + {terms}", data, disp="~0", **options)
+    assert marginal.Subjects.of(fit._coordinates) and fit.converged
+    assert fit.loglik == pytest.approx(whole.loglik, abs=1e-5)
+    assert_allclose(fit.confint(), whole.confint(), atol=2e-4)
+    assert_allclose(fit.ranef()["estimate"], whole.ranef()["estimate"], atol=2e-4)
+    assert_allclose(fit.means(at={"base": 1}), whole.means(at={"base": 1}), atol=2e-4)

@@ -13,6 +13,7 @@ from tmbpy.objective import Objective
 from tmbpy.regression.families.links import FAR, mean_as
 from tmbpy.regression.fitting.rivals import rivals
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
+from tmbpy.regression.model.marginal import Subjects
 from tmbpy.regression.model.quantities import quantities
 
 #: For a family with several maxima: changes to the log dispersion, and multiples of the deviations.
@@ -165,15 +166,22 @@ def _fit_others(obj: Objective, labels: Iterable[str]) -> Fit:
 
 def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
     """The rest first adapt to the `changed` entries of `theta`, which they would otherwise pull back."""
-    obj = start.objective()
+    obj = subjects.objective() if (subjects := Subjects.of(start)) else start.objective()
     result = fit(obj, _fit_others(obj, [f"theta[{k}]" for k in changed]).par if changed else None)
-    return Maximum(start.at(result.parameters), obj, result)
+    return _ended(start, obj, result)
 
 
 def _sharing(recorded: Objective, start: Coordinates, hessian: np.ndarray | None = None) -> Maximum:
     """A descent that needs no new recording."""
-    result = fit(obj := recorded.with_quadrature(start.quadrature), start.parameters, hessian=hessian)
-    return Maximum(start.at(result.parameters), obj, result)
+    obj = recorded.with_quadrature(start.quadrature)
+    return _ended(start, obj, fit(obj, start.parameters, hessian=hessian))
+
+
+def _ended(start: Coordinates, obj: Objective, result: Fit) -> Maximum:
+    subjects = Subjects.of(start)
+    return Maximum(
+        start.at(subjects.with_effects(result.parameters) if subjects else result.parameters), obj, result
+    )
 
 
 def _better(best: Maximum, start: Parameters, changed: Sequence[int] = ()) -> Maximum:

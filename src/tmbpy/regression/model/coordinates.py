@@ -77,8 +77,7 @@ class Coordinates:
         }
         setup = self._setup() | {"wanted": wanted, "totals": new.totals if new else None}
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y
-        codes = {name: self._codes(name) for name in parameters if name != "u"}
-        codes["theta"][list(self.held)] = np.nan
+        codes = self.codes()
         if is_given_variances:
             codes = {name: each if name == "beta" else each * np.nan for name, each in codes.items()}
         return make_adfun(
@@ -89,6 +88,12 @@ class Coordinates:
             map=codes,
             quadrature=self.quadrature,
         )
+
+    def codes(self) -> Parameters:
+        """The `map` of an objective."""
+        codes = {name: self._codes(name) for name in self.parameters if name != "u"}
+        codes["theta"][list(self.held)] = np.nan
+        return codes
 
     def report(self, wanted: str, new: Rows | None = None, **options: Any) -> SdReport:
         """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""

@@ -30,9 +30,13 @@ FUNCTIONS = {
 COMMON = ("us", "diag", "ar1", "smooth")
 
 
+def structures_for(terms: Iterable[RandomTerm]) -> tuple[str, ...]:
+    return COMMON if all(term.name in COMMON for term in terms) else tuple(STRUCTURES)
+
+
 def model_of(family: Family, terms: Iterable[RandomTerm]) -> Callable[..., Any] | Program:
     """To translate takes most of a small fit's time, but a user's own family may change between fits."""
-    structures = COMMON if all(term.name in COMMON for term in terms) else tuple(STRUCTURES)
+    structures = structures_for(terms)
     if not isinstance(family, BuiltIn):
         return _written(family, structures)
     return _translated(FAMILIES[family.name], structures).rebuilt()  # the cache may have been emptied
@@ -62,7 +66,7 @@ def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
         u: Any,
     ) -> Any:
         coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
-        setup = setup | {"terms": _with_functions(setup["terms"], functions)}
+        setup = setup | {"terms": with_functions(setup["terms"], functions)}
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted["parts"], coefficients, b)
         shapes = shapes_of(setup["ranges"], psi)
@@ -80,7 +84,7 @@ def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
             values = prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes)
             adreport(prediction=values if setup["totals"] is None else setup["totals"] @ values)
         report(b=b)
-        total = (fitted["weights"] * densities).sum() + _terms_log_density(setup["terms"], theta, u)
+        total = (fitted["weights"] * densities).sum() + terms_log_density(setup["terms"], theta, u)
         return -total - priors_log_density(setup, coefficients, theta, shapes)
 
     return glmm
@@ -154,7 +158,7 @@ def prediction(kind: str, link: str, mean: Any, form: str, eta: Any, shapes: Any
     return mu * invlogit(-eta["zi"]) if kind == "response" and "zi" in eta else mu
 
 
-def _with_functions(terms: Any, functions: Any) -> Any:
+def with_functions(terms: Any, functions: Any) -> Any:
     return [term | {"functions": functions[term["structure"]]} for term in terms]
 
 
@@ -182,10 +186,10 @@ def effects(terms: Any, theta: Any, u: Any) -> Any:
 
 def effects_log_density(terms: Any, theta: Any, u: Any) -> Any:
     """For a model of its own."""
-    return _terms_log_density(_with_functions(terms, FUNCTIONS), theta, u)
+    return terms_log_density(with_functions(terms, FUNCTIONS), theta, u)
 
 
-def _terms_log_density(terms: Any, theta: Any, u: Any) -> Any:
+def terms_log_density(terms: Any, theta: Any, u: Any) -> Any:
     total = 0.0
     for term in terms:
         own = theta[term["parameters"]]

@@ -57,7 +57,7 @@ class Pooled:
     def others(
         self, covariances: Covariances, starts: np.ndarray, lower: np.ndarray, upper: np.ndarray
     ) -> list[tuple[float, np.ndarray]]:
-        """The maxima within a box but that of the first start, with what each loses against it; best first."""
+        """The maxima in a box but the first start's, with what each loses against that; best first."""
         noises = NOISES if np.isfinite(self._spare_rows) else (1, 1)
         box = np.r_[lower, noises[0]], np.r_[upper, noises[1]]
 

@@ -16,6 +16,7 @@ from tmbpy.regression.fitting.start import working_coordinates
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
 from tmbpy.regression.model.likelihood import covariance_root
+from tmbpy.regression.structures.pooled import Pooled
 from tmbpy.regression.structures.term import RandomTerm
 from tmbpy.regression.uncertainty.effects import Blocks
 from tmbpy.regression.uncertainty.fitted import Spread, derivatives, quantity_values
@@ -37,7 +38,7 @@ def repeated_measures(design: Design, reml: bool) -> tuple[Coordinates, Outcome,
     (term, *others), options, count = design.terms, design.options, len(design.names("cond"))
     if others or type(term).log_density is not RandomTerm.log_density or term.is_smooth:
         return None
-    if options.priors or options.codes or options.start or term.width > MOST_VISITS:
+    if options.priors or options.codes or term.width > MOST_VISITS:
         return None
     if not 0 < term.width * count * max(term.width * count, len(term.cells)) <= MOST_NUMBERS:
         return None
@@ -82,6 +83,9 @@ class _Subjects:
         is_inside = np.linalg.norm(term.root(term.data, theta), -2) > NEARLY_SINGULAR
         if not (is_plain and is_inside) or term.to_hold(theta, False):
             return None
+        K, a = term.basis.T @ point.precisions @ term.basis, point.a @ term.basis
+        if term.has_shapes and term.other_shapes(theta, Pooled(K, a, term.root(term.data, theta))):
+            return None
         return self._results(point, root)
 
     def _results(self, point: "_Point", root: np.ndarray) -> tuple[Coordinates, Outcome, Spread]:
@@ -123,9 +127,13 @@ class _Point:
         self.value = float(volume + (np.square(residuals).sum() + free_rows * np.log(2 * np.pi)) / 2)
 
     @cached_property
+    def precisions(self) -> np.ndarray:
+        return self._Z.mT @ self._Z
+
+    @cached_property
     def _sums(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """K and B for each subject, and a aᵀ, to which reml adds B Bᵀ."""
-        K, B = self._Z.mT @ self._Z, self._Z.mT @ (self._X @ self.beta_root)
+        K, B = self.precisions, self._Z.mT @ (self._X @ self.beta_root)
         return K, B, self.a[:, :, None] * self.a[:, None] + (B @ B.mT if self._reml else 0)
 
     @cached_property
