@@ -9,7 +9,7 @@ import numpy as np
 from tmbpy.errors import ModelError, model_error
 from tmbpy.objective import Objective
 from tmbpy.objective.quadrature import most_nodes
-from tmbpy.regression.fitting.search import Maximum, with_nodes
+from tmbpy.regression.fitting.search import Maximum, with_nodes, with_tails
 from tmbpy.regression.fitting.start import ONE_SIGNED
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -78,16 +78,32 @@ def integrated(laplace: Maximum, start: Coordinates) -> Maximum:
     if (most := allowed_nodes(laplace.coordinates, laplace.obj)) == 1:
         return laplace
     rules = [*(each for each in NODES if each < most), most]
-    with suppress(ModelError):  # a family may have no density at the far nodes
-        best = laplace if laplace.fit.converged else with_nodes(laplace, min(RESCUE, most), start)
-        gauge = _Gauge(best)
-        if best.fit.converged and (best is not laplace or gauge.move(1, rules[0]) > NOTABLE):
-            best = _with_enough_nodes(gauge, rules)
-            if best.fit.converged or any(each.kind == "infinite" for each in best.fit.findings):
-                return best
-            remark = "Laplace's approximation is off here, but the fit by quadrature has not converged."
-            return replace(laplace, remark=remark)
-    return laplace
+    try:
+        return _checked(laplace, start, rules)
+    except ModelError as error:
+        failure = str(error)
+    if design.family.tails and not laplace.coordinates.has_tails:  # which the far nodes may need
+        with suppress(ModelError):
+            return _checked(with_tails(laplace), replace(start, has_tails=True), rules)
+    remark = f"Laplace's approximation may be off here, since quadrature fails: {failure.rstrip('.')}."
+    return replace(laplace, remark=remark)
+
+
+def _checked(laplace: Maximum, start: Coordinates, rules: list[int]) -> Maximum:
+    best = laplace if laplace.fit.converged else with_nodes(laplace, min(RESCUE, rules[-1]), start)
+    gauge = _Gauge(best)
+    if not best.fit.converged or (best is laplace and (move := gauge.move(1, rules[0])) <= NOTABLE):
+        return laplace
+    found = _with_enough_nodes(gauge, rules)
+    if found.fit.converged or any(each.kind == "infinite" for each in found.fit.findings):
+        return found
+    if best is not laplace:
+        return replace(best, remark=f"The fit with more than {best.obj.quadrature} nodes has not converged.")
+    remark = (
+        f"Laplace's approximation is off here, by about {move:.1f} of a standard error, but the fit by "
+        "quadrature has not converged. The density may have an edge within reach of the random effects."
+    )
+    return replace(laplace, remark=remark)
 
 
 class _Gauge:
@@ -122,7 +138,7 @@ def _with_enough_nodes(gauge: _Gauge, rules: list[int]) -> Maximum:
         if ahead == [now]:
             break
         best = with_nodes(gauge.maximum, enough or ahead[-1])
-        if enough and gauge.move(now, enough) < NEARBY:
+        if (enough and gauge.move(now, enough) < NEARBY) or not np.isfinite(best.report.cov_fixed).all():
             return best
         gauge = _Gauge(best)
     if (move := gauge.move(*rules[-2:])) < SETTLED:

@@ -85,6 +85,10 @@ def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None) -
     return _with_limits_held(_with_terms_held(best))
 
 
+def with_tails(maximum: Maximum) -> Maximum:
+    return _with_limits_held(_with_terms_held(_descend(replace(maximum.coordinates, has_tails=True, held=()))))
+
+
 def _with_other_shapes(best: Maximum, start: Coordinates) -> Maximum:
     """Another start is tried unless the fit has stayed clear of the middle between the two."""
     family, psi = start.design.family, start.parameters["psi"]

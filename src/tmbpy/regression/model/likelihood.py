@@ -44,7 +44,7 @@ def model_of(family: Family, terms: Iterable[RandomTerm]) -> Callable[..., Any] 
 
 @cache
 def _translated(family: Family, structures: tuple[str, ...]) -> Program:
-    return compile_model(_written(family, structures))
+    return compile_model(_written(family, structures), interpret=True)
 
 
 def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:

@@ -131,4 +131,4 @@ def _translated(structures: tuple[str, ...]) -> Program:
         adreport(**likelihood.quantity_values(setup, coefficients, theta, []))
         return -total - likelihood.priors_log_density(setup, coefficients, theta, [])
 
-    return compile_model(subjects)
+    return compile_model(subjects, interpret=True)
