@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import tmbpy as tmb
+from tmbpy.errors import model_error
+from tmbpy.regression.fitting import quadrature
 
 GRID = np.linspace(-8, 8, 321)
 
@@ -80,3 +82,30 @@ def test_a_series_is_forecast_after_quadrature():
     fit = tmb.glmm("y ~ x + ar1(visit + 0 | g)", data, "binomial", quadrature=7, **series)
     new = pd.DataFrame({"x": 0.0, "g": 0, "visit": np.arange(40)})
     assert_allclose(fit.predict(new, se=True)[:2], fit.predict(new[:2], se=True), rtol=1e-4)
+
+
+def clutches():
+    """Counts that vary less than Poisson's, so that an effect of 0 gives the largest no probability."""
+    rng, g = np.random.RandomState(2), np.arange(180) // 3
+    return {"y": rng.binomial(12, special.expit(rng.normal(-1, 2, 60)[g])), "g": g}
+
+
+def test_quadrature_serves_a_density_with_an_edge():
+    fit, y = tmb.glmm("y ~ 1 + (1 | g)", clutches(), "genpois"), clutches()["y"][:, None]
+    intercept, phi, sd = fit.confint()["estimate"]
+    first = np.exp(intercept + sd * GRID) / np.sqrt(phi)
+    rate = first + (1 - 1 / np.sqrt(phi)) * y
+    assert (rate[:, GRID.size // 2] < 0).any() and fit.converged and fit.quadrature > 1
+    masses = first * np.where(y > 1, rate.clip(0), rate) ** (y - 1.0) * np.exp(-rate) / special.factorial(y)
+    integrals = masses.reshape(-1, 3, GRID.size).prod(axis=1) @ special.softmax(-(GRID**2) / 2)
+    assert fit.loglik == pytest.approx(np.log(integrals).sum(), abs=0.01)
+
+
+def test_the_summary_says_where_quadrature_fails(monkeypatch):
+    def undefined(*_, **__):
+        raise model_error(ValueError, "no density")
+
+    monkeypatch.setattr(quadrature, "with_nodes", undefined)
+    fit = tmb.glmm("y ~ x + (1 | g)", triples(), "binomial")
+    assert fit.quadrature == 1 and "may be off here, since quadrature fails: no density." in fit.message
+    assert "quadrature fails" in " ".join(str(fit.summary()).split())

@@ -77,11 +77,15 @@ def nbinom12(y: Any, log_mu: Any, phi: Any, size: Any = 4.0) -> Any:
 
 @built_in("log", "counts", variance=lambda mu, phi: mu * phi, limits={"phi": (1, "poisson")})
 def genpois(y: Any, log_mu: Any, phi: Any) -> Any:
-    """Consul and Jain's (1973). Below φ = 1 it ends where the rate would be negative."""
+    """Consul and Jain's (1973). Below φ = 1 the counts above 1 end where the rate would be negative."""
     log_first, growth = log_mu - np.log(phi) / 2, 1 - 1 / np.sqrt(phi)
     rate = np.exp(log_first) + growth * y
-    logs = (y > 0) * (log_first + (y - 1) * np.log(rate + (y == 0)))
-    return logs - rate - stats.lfactorial(y)
+    return (
+        np.where(y > 0, log_first, 0)
+        + (y - 1) * np.log(np.where(y > 1, rate, 1))
+        - rate
+        - stats.lfactorial(y)
+    )
 
 
 def _compois_variance(mu: Any, phi: Any) -> Any:

@@ -1,7 +1,7 @@
 """Measures the error of Laplace's approximation, and finishes a fit by quadrature where that matters."""
 
-from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tmbpy.errors import ModelError, model_error
 from tmbpy.objective import Objective
 from tmbpy.objective.quadrature import most_nodes
-from tmbpy.regression.fitting.search import Maximum, with_nodes, with_tails
+from tmbpy.regression.fitting.search import Maximum, with_nodes
 from tmbpy.regression.fitting.start import ONE_SIGNED
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -81,12 +81,8 @@ def integrated(laplace: Maximum, start: Coordinates) -> Maximum:
     try:
         return _checked(laplace, start, rules)
     except ModelError as error:
-        failure = str(error)
-    if design.family.tails and not laplace.coordinates.has_tails:  # which the far nodes may need
-        with suppress(ModelError):
-            return _checked(with_tails(laplace), replace(start, has_tails=True), rules)
-    remark = f"Laplace's approximation may be off here, since quadrature fails: {failure.rstrip('.')}."
-    return replace(laplace, remark=remark)
+        remark = f"Laplace's approximation may be off here, since quadrature fails: {str(error).rstrip('.')}."
+        return replace(laplace, remark=remark)
 
 
 def _checked(laplace: Maximum, start: Coordinates, rules: list[int]) -> Maximum:
@@ -111,21 +107,34 @@ class _Gauge:
 
     def __init__(self, maximum: Maximum) -> None:
         self.maximum, self._gradients = maximum, {maximum.obj.quadrature: maximum.fit.gradient}
+        self._point = maximum.obj.defined_point(maximum.fit.par)
+
+    def step(self, fewer: int, more: int) -> np.ndarray:
+        """Newton's, which the further nodes would add."""
+        for nodes in {fewer, more} - self._gradients.keys():
+            # The search for the mode starts at it, since effects of 0 may be outside the density's domain.
+            evaluator = self.maximum.obj.with_quadrature(nodes).evaluator
+            self._gradients[nodes] = evaluator.gradient(
+                evaluator.evaluate(self._point.theta, self._point.mode)
+            )
+        step = np.nan_to_num(self.maximum.report.cov_fixed) @ (self._gradients[fewer] - self._gradients[more])
+        if not np.isfinite(step).all():
+            raise model_error(ValueError, "the likelihood has no slope at its nodes")
+        return step
 
     def move(self, fewer: int, more: int) -> float:
-        """By Newton's step, how far the further nodes would move any estimate, in its standard errors."""
-        obj, par, report = self.maximum.obj, self.maximum.fit.par, self.maximum.report
-        for nodes in {fewer, more} - self._gradients.keys():
-            self._gradients[nodes] = obj.with_quadrature(nodes).gr(par)
-        step = np.nan_to_num(report.cov_fixed) @ (self._gradients[fewer] - self._gradients[more])
-        if not np.isfinite(step).all():
-            raise model_error(ValueError, "The likelihood has no value at some nodes of the quadrature")
-        workspace = obj.evaluator.at(point := obj.defined_point(par))
-        here, there = (workspace.report_values(obj.recordings.join(x, point.mode)) for x in (par, par + step))
-        errors = np.concatenate([np.ravel(each) for each in report.std_errors("report").values()])
-        moves = np.abs(there - here)
+        """How far that would move any estimate, in its standard errors."""
+        obj, (here, errors) = self.maximum.obj, self._reported
+        ahead = obj.recordings.join(self._point.theta + self.step(fewer, more), self._point.mode)
+        moves = np.abs(obj.evaluator.at(self._point).report_values(ahead) - here)
         with np.errstate(all="ignore"):
             return float(np.nanmax(np.where(moves > ROUNDING * np.abs(here), moves / errors, 0), initial=0))
+
+    @cached_property
+    def _reported(self) -> list[np.ndarray]:
+        report = self.maximum.report
+        columns = report.estimates("report"), report.std_errors("report")
+        return [np.concatenate([np.ravel(each) for each in column.values()]) for column in columns]
 
 
 def _with_enough_nodes(gauge: _Gauge, rules: list[int]) -> Maximum:
@@ -137,8 +146,11 @@ def _with_enough_nodes(gauge: _Gauge, rules: list[int]) -> Maximum:
             return gauge.maximum
         if ahead == [now]:
             break
-        best = with_nodes(gauge.maximum, enough or ahead[-1])
-        if (enough and gauge.move(now, enough) < NEARBY) or not np.isfinite(best.report.cov_fixed).all():
+        is_near = enough is not None and gauge.move(now, enough) < NEARBY
+        best = with_nodes(
+            gauge.maximum, enough or ahead[-1], step=gauge.step(now, enough) if enough and is_near else 0
+        )
+        if is_near or not np.isfinite(best.report.cov_fixed).all():
             return best
         gauge = _Gauge(best)
     if (move := gauge.move(*rules[-2:])) < SETTLED:

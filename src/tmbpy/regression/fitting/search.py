@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -74,19 +75,19 @@ def find_maximum(coordinates: Coordinates) -> Maximum:
     return _with_limits_held(_with_terms_held(best))
 
 
-def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None) -> Maximum:
-    """The maximum under another quadrature, by default from this one."""
+def with_nodes(maximum: Maximum, nodes: int, start: Coordinates | None = None, step: Any = 0) -> Maximum:
+    """The maximum under another quadrature, by default from this one and a `step` on."""
     coordinates = replace(maximum.coordinates.at((start or maximum.coordinates).parameters), quadrature=nodes)
     if maximum.limits or coordinates.held:  # which another likelihood need not have
         best = _descend(replace(coordinates, held=()))
     else:
         is_sound = maximum.fit.converged and not start
+        if np.any(step):
+            obj, point = maximum.obj, maximum.obj.defined_point(maximum.fit.par)
+            mode = point.mode + obj.curvature(point).mode_slopes @ step
+            coordinates = coordinates.at(obj.layout.unpack(obj.recordings.join(point.theta + step, mode)))
         best = _sharing(maximum.obj, coordinates, maximum.obj.he(maximum.fit.par) if is_sound else None)
     return _with_limits_held(_with_terms_held(best))
-
-
-def with_tails(maximum: Maximum) -> Maximum:
-    return _with_limits_held(_with_terms_held(_descend(replace(maximum.coordinates, has_tails=True, held=()))))
 
 
 def _with_other_shapes(best: Maximum, start: Coordinates) -> Maximum:

@@ -77,9 +77,7 @@ class Coordinates:
         }
         setup = self._setup() | {"wanted": wanted, "totals": new.totals if new else None}
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y
-        codes = self.codes()
-        if is_given_variances:
-            codes = {name: each if name == "beta" else each * np.nan for name, each in codes.items()}
+        codes = self.codes(is_given_variances)
         return make_adfun(
             likelihood.model_of(design.family, design.terms),
             {"y": y, "fitted": fitted, "setup": setup, "new": self._parts_data(new) if new else None},
@@ -89,11 +87,13 @@ class Coordinates:
             quadrature=self.quadrature,
         )
 
-    def codes(self) -> Parameters:
+    def codes(self, is_given_variances: bool = False) -> Parameters:
         """The `map` of an objective."""
         codes = {name: self._codes(name) for name in self.parameters if name != "u"}
         codes["theta"][list(self.held)] = np.nan
-        return codes
+        if is_given_variances:
+            codes = {name: each if name == "beta" else each * np.nan for name, each in codes.items()}
+        return {name: each for name, each in codes.items() if (each != np.arange(each.size)).any()}
 
     def report(self, wanted: str, new: Rows | None = None, **options: Any) -> SdReport:
         """What is `wanted`, with errors. Without a residual, these are as in generalised least squares."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,16 @@ def jacobian_powers(quantity: Quantity, disp_link: str) -> list[list[float]]:
     return [[float(end), power] for end in quantity.range if np.isfinite(end)]
 
 
+_KNOWN: WeakKeyDictionary[Design, list[Quantity]] = WeakKeyDictionary()
+
+
 def quantities(design: Design) -> list[Quantity]:
+    if design not in _KNOWN:
+        _KNOWN[design] = _quantities(design)
+    return list(_KNOWN[design])
+
+
+def _quantities(design: Design) -> list[Quantity]:
     found = [
         Quantity(name if part == "cond" else f"{part}: {name}", "coefficients", PARAMETERS[part], k)
         for part in design.parts

@@ -185,5 +185,5 @@ def _hashes(column: Value) -> np.ndarray:
         factor = column if column.kind == "logical" else column.used()
         read = np.arange(2.0) if factor.kind == "logical" else level_numbers(factor.levels)
         levels = np.array(factor.levels, dtype=object) if np.isnan(read).any() else read
-        return factor.lookup(hash_array(levels), np.uint64(0))
+        return factor.lookup(hash_array(levels, categorize=False), np.uint64(0))
     return hash_array(np.asarray(column))
