@@ -198,3 +198,13 @@ def test_a_wiggly_maximum_is_found_beside_a_straight_one():
     straight, wiggly = tmb.glmm("y ~ x + z", data), tmb.glmm("y ~ s(x) + z", data, start={"theta": 1})
     assert tmb.glmm("y ~ s(x) + z", data).loglik == pytest.approx(wiggly.loglik, abs=1e-6)
     assert wiggly.loglik > straight.loglik + 1
+
+
+def test_t2_is_near_mgcvs_and_does_not_depend_on_units_or_order(tmp_path):
+    """mgcv scales the straight lines of a margin in another way, which moves its fit a little."""
+    fit = tmb.glmm("y ~ t2(x, z)", table())
+    assert fit.converged and len(fit.variance_components) == 3
+    tmb.save(tmp_path / "fit", fit)
+    assert_allclose(tmb.load(tmp_path / "fit").predict(new_rows()), [-1.5536, 0.6797, 1.5943], atol=5e-3)
+    assert tmb.glmm("y ~ t2(I(5 - 100 * z), x)", table()).loglik == pytest.approx(fit.loglik, abs=1e-5)
+    assert tmb.glmm("y ~ t2(x, by=w)", table()).loglik == pytest.approx(-637.2529, abs=2e-4)

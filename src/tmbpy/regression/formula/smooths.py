@@ -1,4 +1,4 @@
-"""`s()`, `te()` and `ti()`: a smooth as columns without a penalty, and columns with independent penalties.
+"""`s()` and tensor products: a smooth as columns without a penalty, and columns with independent penalties.
 
 The first are fixed effects. The others are random effects, whose deviations are the smoothing parameters.
 """
@@ -104,12 +104,15 @@ def _learn(
         raise ValueError(f"it would have {width} columns, and the limit is {MOST_COLUMNS}")
     raw = _tensor([each.spline for each in margins], points)
     # Each margin's eigenvectors make its penalty diagonal, so their products do that for all.
-    spectra = [np.linalg.eigh(each.penalty) for each in margins]
-    sizes = [
-        values * (np.arange(values.size) >= each.nullity)
-        for (values, _), each in zip(spectra, margins, strict=True)
-    ]
-    penalties = np.stack(np.meshgrid(*sizes, indexing="ij"), axis=-1).reshape(-1, len(margins))
+    spectra = [_spectrum(each) for each in margins]
+    penalties = np.stack(np.meshgrid(*(sizes for sizes, _ in spectra), indexing="ij"), axis=-1)
+    penalties = penalties.reshape(-1, len(margins))
+    if kind == "t2":
+        # Each set of margins that bend has a penalty of its own (Wood, Scheipl and Faraway, 2013).
+        parts = zip(margins, spectra, points.T[:, :, None], strict=True)
+        spectra = [(sizes, _in_units(each.spline, sizes, vectors, x)) for each, (sizes, vectors), x in parts]
+        sets = (penalties > 0) @ 2 ** np.arange(len(margins))
+        penalties = 1.0 * (sets[:, None] == np.unique(sets[sets > 0]))
     axes, is_free = reduce(np.kron, [vectors for _, vectors in spectra]), ~penalties.any(axis=1)
     free, penalised, penalties = axes[:, is_free], axes[:, ~is_free], penalties[~is_free]
     if kind != "ti" and (by is None or is_factor):
@@ -127,6 +130,18 @@ def _learn(
     state |= {"margins": [each.spline for each in margins], "free": free, "penalised": penalised}
     state |= {"penalties": penalties, "levels": levels, "first": int(getattr(by, "contrast", "") == "poly")}
     return raw
+
+
+def _spectrum(margin: splines.Built) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(margin.penalty)
+    return values * (np.arange(values.size) >= margin.nullity), vectors
+
+
+def _in_units(spline: splines.Spline, sizes: np.ndarray, vectors: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Functions that each have a penalty of 1, or else are orthonormal on the data."""
+    free = vectors[:, sizes == 0]
+    lengths = np.linalg.qr(splines.evaluate(spline, x) @ free, mode="r")
+    return np.c_[free @ np.linalg.inv(lengths), vectors[:, sizes > 0] / np.sqrt(sizes[sizes > 0])]
 
 
 def _standard(values: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -160,7 +175,7 @@ def _margins(kind: str, points: np.ndarray, options: dict[str, Any]) -> list[spl
         ends = knots if basis == "cc" else None
         spline, penalty, nullity = splines.build(basis, x, size or MARGIN_SIZE, [m] * (m is not None), ends)
         change = np.eye(len(penalty))
-        if basis in ("tp", "ps"):
+        if basis in ("tp", "ps") and kind != "t2":
             # The coefficients become values at even steps, which the other margins' penalties weigh alike.
             change = np.linalg.inv(
                 splines.evaluate(spline, np.linspace(x.min(), x.max(), len(penalty))[:, None])

@@ -64,8 +64,11 @@ class Terms:
         return list(dict.fromkeys(found))
 
 
+SMOOTHS = ("s", "te", "ti", "t2")
+
+
 def is_smooth(node: Node) -> TypeGuard[Call]:
-    return isinstance(node, Call) and node.function in ("s", "te", "ti")
+    return isinstance(node, Call) and node.function in SMOOTHS
 
 
 def smooth_name(smooth: Call) -> str:

@@ -12,7 +12,7 @@ from tmbpy.objective.layout import unknown_name
 from tmbpy.regression.formula import smooths
 from tmbpy.regression.formula.spelling import MARKS, likeness
 from tmbpy.regression.formula.syntax import Call, Constant, Name, Node, Operation, walk
-from tmbpy.regression.formula.terms import is_smooth, penalised
+from tmbpy.regression.formula.terms import SMOOTHS, is_smooth, penalised
 from tmbpy.regression.formula.transforms import FUNCTIONS, State, operate
 from tmbpy.regression.formula.values import Basis, Factor, Frame, Table, Value, is_missing, label, numbers
 
@@ -118,10 +118,8 @@ class Variables:
 
     def _call(self, node: Call) -> tuple[Any, list[Any], dict[str, Any]]:
         name = function_name(node)
-        if name in ("s", "te", "ti", "t2"):
-            raise model_error(
-                ValueError, f"{node}: a smooth must be a term of its own, and be s(), te() or ti()"
-            )
+        if name in SMOOTHS:
+            raise model_error(ValueError, f"{node}: a smooth must be a term of its own")
         if name not in FUNCTIONS:
             raise unknown_name(node.function, FUNCTIONS, "The formula", "a function that it may call")
         # The name of a contrast is not a column.
