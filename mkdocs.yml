@@ -7,7 +7,7 @@ theme:
   palette:
     primary: white
     accent: blue
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  features: [navigation.sections, navigation.footer, toc.integrate, content.code.copy]
 extra:
   generator: false
 extra_css: [style.css]
@@ -74,6 +74,7 @@ markdown_extensions:
   - tables
   - toc:
       permalink: true
+      toc_depth: 2
   - pymdownx.arithmatex:
       generic: true
   - pymdownx.highlight
@@ -90,6 +91,12 @@ plugins:
             show_source: false
             show_if_no_docstring: true
             show_bases: false
+            show_labels: false
+            show_overloads: false
+            show_attribute_values: false
+            members_order: source
+            docstring_section_style: list
+            extensions: [griffe_sphinx]
             heading_level: 3
             separate_signature: true
             filters: ["!^_"]

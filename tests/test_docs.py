@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from inspect import isfunction
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,10 @@ def test_the_readme_links_to_every_page():
 
 def test_the_reference_has_every_public_name():
     listed = set(re.findall(r"^::: .*\.(\w+)$", text_of("docs/api.md"), re.MULTILINE))
-    assert listed == set(tmbpy.__all__) - set(tmbpy.functions.__all__)
+    # A method that is defined outside its class needs an entry of its own.
+    methods = [*vars(tmbpy.Glmm).values(), *vars(tmbpy.SdReport).values()]
+    borrowed = {each.__name__ for each in methods if isfunction(each) and "." not in each.__qualname__}
+    assert listed == set(tmbpy.__all__) - set(tmbpy.functions.__all__) | borrowed
 
 
 def test_the_reference_has_every_command(capsys):
