@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from tmbpy import functions, gaussian, inference
-from tmbpy.compiler.dsl import inputs
+from tmbpy.compiler.dsl import calculus, inputs
+from tmbpy.compiler.dsl.calculus import *  # noqa: F403
 from tmbpy.compiler.dsl.external import external
 from tmbpy.compiler.dsl.inputs import *  # noqa: F403
 from tmbpy.compiler.dsl.model import adreport, model, report, simulating
@@ -44,3 +45,4 @@ __all__ += ["adreport", "external", "model", "report", "simulating"]
 __all__ += gaussian.__all__
 __all__ += ["Family", "Glmm", "GlmmWarning", "anova", "glmm"]
 __all__ += inputs.__all__
+__all__ += calculus.__all__

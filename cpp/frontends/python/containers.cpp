@@ -92,6 +92,7 @@ std::vector<Value>& changeable_items(const Value& list) {
 void set_item(const Value& container, const Value& index, const Value& value) {
   if (const Flat* flat = flat_of(container)) return flat->set(index, value);
   if (container.type == Type::dict) return dict_of(container).set(index, value);
+  if (container.type == Type::sparse) return void(builtin("internal.set_entries")({container, index, value}));
   std::vector<Value>& items = changeable_items(container);
   if (index.type != Type::slice) {
     items[sequence_position(container, index)] = value;
@@ -186,7 +187,26 @@ Value replace_fields(Value* a) {
   return new_named_tuple(new_tuple(collect(fields)), collect(fields.call("values")));
 }
 
+// Only a SimpleNamespace takes one. The names are replaced whole, since a copy shares them.
+Value set_attribute(Value* a) {
+  Sequence* const owner = a[0].type == Type::tuple ? static_cast<Sequence*>(a[0].object) : nullptr;
+  if (!owner || owner->fields.is_none() || owner->items.empty() ||
+      text_of(items_of(owner->fields)[0]) != "__dict__") {
+    fail(ErrorKind::attribute, "the attributes of a '%s' cannot be assigned. Use a SimpleNamespace or a dict",
+         type_name(a[0]));
+  }
+  std::vector<Value> names = items_of(owner->fields);
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    if (text_of(names[k]) == text_of(a[1])) return owner->items[k] = a[2], None;
+  }
+  names.push_back(a[1]);
+  owner->fields = new_tuple(std::move(names));
+  return owner->items.push_back(a[2]), None;
+}
+
 const Rows rows = {
+    changing({"internal.set_attribute", "owner, name, value, /", set_attribute}),
+    {"internal.fields_of", "items, /", [](Value* a) { return static_cast<Sequence*>(a[0].object)->fields; }},
     {"ndarray.flat", attribute, [](Value* a) { return make_object<Flat>(Type::iterator, as_array(a[0])); }},
     {"tuple._asdict", "self, /", named_fields},
     {"tuple._replace dataclasses.replace", "self, /, **changes", replace_fields},

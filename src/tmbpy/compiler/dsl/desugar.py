@@ -14,6 +14,8 @@ from tmbpy.compiler.dsl.syntax import Closure, Function, Line, Primitive, Tempor
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 #: What the function of a comprehension is given, and what it returns for an item that an `if` rejects.
 ITEM, SKIP = Primitive("scope.argument", [ast.Constant(0)]), Primitive("skip", [])
+#: The attributes that NumPy, pandas and SciPy's events let one assign, which are left to `resolve`.
+NOT_FIELDS = ("shape", "dtype", "flat", "real", "imag", "index", "columns", "terminal", "direction")
 
 
 @lru_cache(FUNCTIONS_KEPT)
@@ -63,6 +65,11 @@ def _statement(node: ast.stmt, broke: Temporary | None) -> list[Any]:
         case ast.Assign(targets=targets, value=value):
             held = Temporary("assigned")
             return _assign(held, _expression(value)) + [s for to in targets for s in _assign(to, held)]
+        case ast.AugAssign(target=ast.Attribute(value=owner, attr=name) as target) if name not in NOT_FIELDS:
+            held, item = Temporary("owner"), Temporary("field")
+            field = ast.copy_location(ast.Attribute(held, name, ast.Load()), target)
+            update = ast.AugAssign(item, node.op, _expression(node.value))
+            return [*_assign(held, _expression(owner)), *_assign(item, field), update, *_assign(field, item)]
         case ast.Delete(targets=targets):
             return [statement for target in targets for statement in _delete(target)]
         case ast.FunctionDef(name=name, decorator_list=decorators):
@@ -92,6 +99,10 @@ def _declaration(target: Any) -> ast.stmt:
 
 
 def _assign(target: ast.expr, value: ast.expr) -> list[Any]:
+    if isinstance(target, ast.Attribute) and target.attr not in NOT_FIELDS:
+        held = Temporary("assigned")
+        parts = _expression(target.value), ast.Constant(target.attr), held
+        return [*_assign(held, value), ast.Expr(syntax.library_call("internal.set_attribute", *parts))]
     if not isinstance(target, ast.Tuple | ast.List):
         return [ast.Assign([_expression(target)], value)]
     items, parts = Temporary("items"), target.elts

@@ -68,7 +68,7 @@ def _members(linker: Linker) -> tuple[Constant | Routine, ...]:
         heading = code.heading(name, function.signature, code.blamed_file(source), member.defaults)
         members.append(Routine(member.name, comment(f"{name}: {source.place}"), heading, body))
     for source, doubt in doubts:
-        if doubt.attr not in linker.fields:
+        if not {doubt.attr, "__dict__"} & linker.fields:  # a SimpleNamespace may have any
             with blaming(source, doubt):
                 raise refusals.of_member(doubt.attr, isinstance(doubt, Method))
     return tuple(members)
