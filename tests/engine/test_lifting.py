@@ -200,3 +200,54 @@ def test_a_long_walk_of_shocks_against_its_banded_form():
     assert_allclose(
         report.summary().loc["log_total", "bias_corrected"] - special.logsumexp(mean), bias, rtol=0.02
     )
+
+
+def summed_twice(u):
+    return list(accumulate(accumulate(u)))
+
+
+def two_walks(u):
+    half = len(u) // 2
+    return [
+        x for a, b in zip(accumulate(u[:half]), accumulate(u[half:]), strict=True) for x in (a + b, a - b)
+    ]
+
+
+@pytest.mark.parametrize("states", [lambda u: list(accumulate(u)), summed_twice, two_walks])
+@pytest.mark.parametrize("ratio", [1e3, 1e5, 1e7])
+def test_shocks_far_above_the_noise(states, ratio):
+    """Undoing the sums is exact enough, and gives a covariance that is nearly a multiple of the identity."""
+    size, rng = 600, np.random.default_rng(0)
+    sums = np.array(states(np.eye(size)))
+    y, undo = sums @ rng.normal(0, ratio, size) + rng.normal(size=size), np.linalg.inv(sums).round(3)
+
+    def objective(x):
+        return prior(x[1:], x[0]) + prior([a - b for a, b in zip(states(x[1:]), y.tolist(), strict=True)], 0)
+
+    plan = _core.Plan(build(objective, size + 1, range(1, size + 1)).record(np.zeros(size + 1)))
+    assert plan.describe()["factor_entries"] < 30 * size
+    space, covariance = _core.Workspace(plan), ratio**2 * np.eye(size) + undo @ undo.T
+    determinant = np.linalg.slogdet(covariance / (2 * np.pi))[1] + 2 * np.linalg.slogdet(sums)[1]
+    expected = (determinant + undo @ y @ np.linalg.solve(covariance, undo @ y)) / 2
+    assert_allclose(space.laplace([np.log(ratio)], np.zeros(size)), expected, atol=1e-4)
+    assert_allclose(space.mode_variances(), np.square(undo).sum(axis=1), rtol=1e-4)
+
+
+def test_centred_effects_far_above_the_noise():
+    """Their mean has 10⁻¹⁰ of the others' curvature, so a dense Hessian too would lose all but six digits."""
+    size, sd, noise = 5000, 0.7e5, 0.7
+    y = np.random.default_rng(0).normal(0, sd, size)
+    y -= y.mean()
+
+    def objective(x):
+        mean = sum(x[2:]) / size
+        return prior(x[2:], x[0]) + prior(
+            [u - mean - b for u, b in zip(x[2:], y.tolist(), strict=True)], x[1]
+        )
+
+    space = _core.Workspace(
+        _core.Plan(build(objective, size + 2, range(2, size + 2)).record(np.zeros(size + 2)))
+    )
+    total = sd**2 + noise**2
+    expected = (y @ y / total + (size - 1) * np.log(total) + np.log(noise**2) - size * np.log(2 * np.pi)) / 2
+    assert_allclose(space.laplace(np.log([sd, noise]), np.zeros(size)), expected, rtol=0, atol=2e-5)

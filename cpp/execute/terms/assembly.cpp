@@ -41,59 +41,20 @@ void for_each_pair(const BatchedPart::Panel& panel, const SymmetricPattern& patt
 
 }  // namespace
 
-ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count) {
-  constexpr double most_per_entry =
-      4;  // of A, so that the list takes no more memory than the rest of the plan
-  if (count == 0 || count > std::min<double>(most_per_entry * part.columns.size(), no_node)) return;
-  curvatures.resize(static_cast<std::size_t>(count));
-  entries.resize(part.has_unit_entries ? 0 : curvatures.size());
-  starts.resize(pattern.entry_count() + 1);
-  Buffer<std::uint32_t> next(
-      pattern.size());  // for each row of H: how many products it has, then where they go
-  for (Index j = 0; j < pattern.size(); ++j) {
-    if (j % 1024 == 0) poll_interrupt();
-    const auto for_each_product = [&](auto visit) {
-      for_each_partner(part, j, [&](std::uint32_t entry, Index curvature, Index first, Index end) {
-        for (Index e = first; e < end; ++e) visit(next[part.columns[e]], entry, curvature, e);
-      });
-    };
-    for_each_product([](std::uint32_t& row_count, auto...) { ++row_count; });
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k)
-      starts[k + 1] = starts[k] + std::exchange(next[pattern.rows[k]], starts[k]);
-    for_each_product([&](std::uint32_t& place, std::uint32_t entry, Index curvature, Index other) {
-      if (!entries.empty()) entries[place] = {entry, static_cast<std::uint32_t>(other)};
-      curvatures[place++] = static_cast<std::uint32_t>(curvature);
-    });
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) next[pattern.rows[k]] = 0;
-  }
-}
-
 void Assembler::assemble(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
                          double* hessian) {
-  for (std::vector<double>& column : columns_) column.resize(list.starts.empty() ? pattern.size() : 0);
   const auto assemble_piece = [&](Index piece, int worker) {
     poll_interrupt();
-    const Index first = part_.column_pieces[piece], end = part_.column_pieces[piece + 1];
-    const auto add_listed = [&](auto product) {
-      for (Index k = pattern.starts[first], last = pattern.starts[end]; k < last; ++k) {
-        double sum = 0;
-        for (std::uint32_t p = list.starts[k]; p < list.starts[k + 1]; ++p)
-          sum += product(p, curvatures[list.curvatures[p]]);
-        hessian[k] = sum;
-      }
-    };
-    if (list.starts.empty()) {
-      for (Index j = first; j < end; ++j)
-        assemble_column(j, pattern, curvatures, columns_[worker].data(), hessian);
-    } else if (list.entries.empty()) {
-      add_listed([](std::uint32_t, double b) { return b; });
-    } else {
-      add_listed([&](std::uint32_t p, double b) {
-        return entries_[list.entries[p][0]] * b * entries_[list.entries[p][1]];
-      });
-    }
+    for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j)
+      assemble_column(j, pattern, curvatures, columns_[worker].data(), hessian);
   };
-  parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(assemble_piece));
+  if (list.empty()) {
+    for (std::vector<double>& column : columns_) column.resize(pattern.size());
+    parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(assemble_piece));
+  } else {
+    std::fill_n(hessian, pattern.entry_count(), 0);
+    list.assemble(part_, entries_, curvatures, hessian);
+  }
   for (const Panel& panel : part_.panels) assemble_panel(panel, pattern, curvatures, hessian);
 }
 
@@ -110,28 +71,11 @@ void Assembler::assemble_column(Index j, const SymmetricPattern& pattern, const 
 void Assembler::differentiate(const SymmetricPattern& pattern, const ProductList& list,
                               const double* curvatures, const double* weights, double* by_curvature,
                               double* by_entry) {
-  const auto spread_listed = [&](auto spread) {
-    for (Index k = 0, count = pattern.entry_count(); k < count; ++k) {
-      if (k % (1 << 16) == 0) poll_interrupt();
-      const double weight = weights[k];
-      for (std::uint32_t p = list.starts[k], end = list.starts[k + 1]; p < end; ++p)
-        spread(p, list.curvatures[p], weight);
-    }
-  };
-  if (list.starts.empty()) {
+  if (list.empty()) {
     for (Index j = 0; j < pattern.size(); ++j)
       differentiate_column(j, pattern, curvatures, weights, by_curvature, by_entry);
-  } else if (list.entries.empty()) {
-    spread_listed([=](std::uint32_t, std::uint32_t b, double weight) { by_curvature[b] += weight; });
   } else {
-    spread_listed([&, entries_vary = part_.entries_vary](std::uint32_t p, std::uint32_t b, double weight) {
-      const auto [first, second] = list.entries[p];
-      const double left = entries_[first], right = entries_[second] * weight;
-      by_curvature[b] += left * right;
-      if (!entries_vary) return;
-      by_entry[first] += curvatures[b] * right;
-      by_entry[second] += left * curvatures[b] * weight;
-    });
+    list.differentiate(part_, entries_, curvatures, weights, by_curvature, by_entry);
   }
   for (const Panel& panel : part_.panels)
     differentiate_panel(panel, pattern, curvatures, weights, by_curvature, by_entry);

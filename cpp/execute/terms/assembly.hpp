@@ -1,22 +1,9 @@
 // H = Aᵀ B A and its adjoint, for one thread's evaluator.
 #pragma once
 
-#include "execute/terms/batched_part.hpp"
-#include "numeric/sparse/pattern.hpp"
+#include "execute/terms/products.hpp"
 
 namespace tmbpy {
-
-// The products A[r, j] B[r, s] A[s, i] that make each entry of H, outside panels. Where the rows of A are
-// short, reading them from a list is several times as fast as finding them. Elsewhere it stays empty.
-struct ProductList {
-  ProductList() = default;
-  // `count` is their number.
-  ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count);
-
-  Buffer<std::uint32_t> starts;  // by entry of H
-  Buffer<std::uint32_t> curvatures;
-  Buffer<std::array<std::uint32_t, 2>> entries;  // of A. Empty if all of those are 1.
-};
 
 class Assembler {
  public:

@@ -116,24 +116,22 @@ void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
 
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
-  constexpr std::size_t long_row = 4;  // such rows are better read in their own order
-  if (part_.columns.size() > long_row * by_row.size()) {
-    for (Index row = 0; row < part_.row_count(); ++row) {
-      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e)
-        result[part_.columns[e]] += entries[e] * by_row[row];
-    }
-    return;
-  }
-  const auto add_piece = [&](Index piece, int) {
-    for (Index j = part_.column_pieces[piece]; j < part_.column_pieces[piece + 1]; ++j) {
-      double sum = 0;
-      for (std::uint32_t k = part_.column_starts[j]; k < part_.column_starts[j + 1]; ++k) {
-        sum += entries[part_.by_column[k].entry] * by_row[part_.by_column[k].row];
+  const std::int32_t* columns = part_.columns.data();
+  const std::uint32_t* starts = part_.row_starts.data();
+  const double* x = by_row.data();
+  const auto add_rows = [&](auto entry) {
+    for (const Batch& batch : part_.batches) {
+      for (int k = 0; k < batch.input_count; ++k) {
+        const Index first = batch.first_row + k * batch.stride, end = first + batch.count;
+        for (Index row = first, e = starts[first]; row < end; ++row) {
+          const double multiple = x[row];
+          for (const Index last = starts[row + 1]; e < last; ++e) result[columns[e]] += entry(e) * multiple;
+        }
       }
-      result[j] += sum;
     }
   };
-  parallel_for(static_cast<Index>(part_.column_pieces.size()) - 1, threads_, std::cref(add_piece));
+  part_.has_unit_entries ? add_rows([](Index) { return 1.0; })
+                         : add_rows([=](Index e) { return entries[e]; });
 }
 
 // An array that is still empty is one that the kernel does not read.

@@ -9,35 +9,18 @@
 #include "base/memory.hpp"
 #include "numeric/sparse/columns.hpp"
 #include "numeric/sparse/factor.hpp"
+#include "numeric/sparse/pair_order.hpp"
 
 namespace tmbpy {
 namespace sparse {
 namespace {
-
-// With each pair as one row.
-SymmetricPattern join_pairs(const SymmetricPattern& pattern, std::int32_t plain_count) {
-  const auto joined = [=](std::int32_t j) {
-    return j < plain_count ? j : plain_count + (j - plain_count) / 2;
-  };
-  SymmetricPattern result;
-  for (Index j = 0, width; j < pattern.size(); j += width) {
-    width = j < plain_count ? 1 : 2;
-    Rows& rows = result.rows;
-    for (Index p = pattern.starts[j]; p < pattern.starts[j + width]; ++p)
-      rows.push_back(joined(pattern.rows[p]));
-    std::sort(rows.begin() + result.starts.back(), rows.end());
-    rows.erase(std::unique(rows.begin() + result.starts.back(), rows.end()), rows.end());
-    result.starts.push_back(result.entry_count());
-  }
-  return result;
-}
 
 struct Analysis {
   Analysis(const SymmetricPattern& pattern, Index pair_count)
       : pattern(pattern),
         plain_count(static_cast<std::int32_t>(pattern.size() - 2 * pair_count)),
         joined(join_pairs(pattern, plain_count)),
-        ordered(joined) {}
+        ordered(stable_order(pattern, plain_count, joined)) {}
 
   const SymmetricPattern& pattern;
   const std::int32_t plain_count;
@@ -226,9 +209,16 @@ class SaddleFactor final : public Cholesky {
     Index excess = 0;
     std::vector<double> taken(f.size());  // the sum of the sizes of what has been taken from each diagonal
     growth_ = 0;
+    // A total's pivot is a long sum that may nearly cancel, so what rounding takes from an entry is kept.
+    lost_.assign(factor_.size(), 0);
+    const auto subtract = [&](Index place, double amount) {
+      const double before = factor_[place], after = factor_[place] = before - amount;
+      lost_[place] += (before - after) - amount;
+    };
     for (Index j = 0; j < f.size(); j += f.width(j)) {
       const Index count = f.starts[j + 1] - f.starts[j] - f.width(j);
       double *pivot = &factor_[f.starts[j]], *l = pivot + f.width(j), *second = l + count;
+      for (Index p = f.starts[j]; p < f.starts[j + f.width(j)]; ++p) factor_[p] += lost_[p];
       if (weak && f.width(j) == 1 &&
           std::abs(pivot[0]) <= vanishing * std::abs(values[analysis_.pattern.starts[f.order[j]]])) {
         weak->push_back(f.order[j]);
@@ -254,7 +244,7 @@ class SaddleFactor final : public Cholesky {
       if (f.width(j) == 1) {
         pivot[0] = 1 / product;
         for (Index a = 0; a < count; ++a) taken[below[a]] += std::abs(old[a] * (l[a] *= pivot[0]));
-        f.for_each_pair(j, [&](Index a, Index b, Index place) { factor_[place] -= l[a] * old[b]; });
+        f.for_each_pair(j, [&](Index a, Index b, Index place) { subtract(place, l[a] * old[b]); });
         continue;
       }
       pivot[0] = std::exchange(second[0], pivot[0] / product) / product, pivot[1] /= -product;
@@ -263,7 +253,7 @@ class SaddleFactor final : public Cholesky {
         taken[below[a]] += std::abs(l[a] * old[a]) + std::abs(second[a + 1] * old_second[a]);
       }
       f.for_each_pair(j, [&](Index a, Index b, Index place) {
-        factor_[place] -= l[a] * old[b] + second[a + 1] * old_second[b];
+        subtract(place, l[a] * old[b] + second[a + 1] * old_second[b]);
       });
     }
     log_determinant_ = determinant.value();
@@ -312,7 +302,7 @@ class SaddleFactor final : public Cholesky {
   std::pair<Rows, std::shared_ptr<const Blocks>>
       reordered_[2];  // the last with some effects late, and with all
   double growth_ = 0;
-  std::vector<double> values_, factor_, work_, precisions_;
+  std::vector<double> values_, factor_, lost_, work_, precisions_;
   std::vector<std::pair<double, std::unique_ptr<SaddleFactor>>> shifted_;
 };
 

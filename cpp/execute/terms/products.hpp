@@ -1,0 +1,29 @@
+// The products A[r, j] B[r, s] A[s, i] that make up H = Aᵀ B A outside panels, in the order of the terms.
+// Where the rows of A are short, that reads A and B once from end to end, which is several times as fast as
+// building H column by column.
+#pragma once
+
+#include "execute/terms/batched_part.hpp"
+#include "numeric/sparse/pattern.hpp"
+
+namespace tmbpy {
+
+class ProductList {
+ public:
+  ProductList() = default;
+  // `count` is their number. The list stays empty if they are too many.
+  ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count);
+
+  bool empty() const { return places_.empty(); }
+  // `entries` are those of A. The first adds to H, and the second is its adjoint, by A only if that varies.
+  void assemble(const BatchedPart& part, const double* entries, const double* curvatures,
+                double* hessian) const;
+  void differentiate(const BatchedPart& part, const double* entries, const double* curvatures,
+                     const double* weights, double* by_curvature, double* by_entry) const;
+
+ private:
+  Buffer<std::uint32_t> places_;  // the entry of H to which each product adds
+  std::vector<Index> hubs_;       // the diagonal entries to which a good share of all terms add
+};
+
+}  // namespace tmbpy
