@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <utility>
 
-#include "numeric/dense/dense.hpp"
-#include "numeric/sparse/elimination.hpp"
+#include "numeric/dense/vectors.hpp"
 #include "numeric/sparse/iterative.hpp"
 #include "tmbpy/error.hpp"
 
@@ -20,10 +18,6 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Lengths of steps are in conditional standard deviations.
 
-// Rounding, as shares of the sum of the sizes of f's terms.
-constexpr double value_rounding = 1e-14;  // a sum of many terms loses its last two digits
-constexpr double worst_rounding = 1e-7;   // cancellation within a term may take half of them
-
 // Reusing an old factor. Gains are in steps that cost as much as a new factor.
 constexpr double least_reuse_gain = 1.5;  // Newton's steps do more, so a smaller gain is none
 constexpr double factors_needed = 1.5;    // by Newton's method, on average, to finish in place of an old one
@@ -33,33 +27,11 @@ constexpr double shortest_fit = 0.2, longest_fit = 4;  // so does a line search 
 constexpr double within_target = 0.5;         // an old factor misjudges lengths, and the new one must agree
 constexpr std::size_t most_corrections = 12;  // each adds four passes over the effects to every step
 
-// Damping, in multiples of each row's absolute sum.
-constexpr double first_damping = 1e-3, least_damping = 1e-12;   // the least still outweighs rounding
-constexpr double most_damping = 100;                            // far more than any finite matrix needs
-constexpr double damping_growth = 4;                            // each trial costs a factorisation
-constexpr double first_part_damping = 1e-5, part_margin = 1.3;  // trials of a small part cost little
-constexpr Index small_part = 48;  // effects, up to which a part is tried as a dense matrix
+// Leaving a point where the curvature overflows.
+constexpr double step_back = 4;    // each try is this much shorter
+constexpr int most_retreats = 20;  // which undo a step that is 1e12 times too long
 
-// The line search. Slopes are shares of that at its start.
-constexpr double least_fall = 1e-4, wolfe_slope = 0.9;  // Armijo's and Wolfe's usual conditions
-constexpr double steep_slope = 0.3;                     // on an exponential, Newton's step leaves 1 / e
-constexpr double least_cut = 0.1, most_cut = 0.5;       // what is kept of a step, since parabolas mislead
-constexpr double longest_multiple = 1e6;                // ends the doubling where f falls for ever
-constexpr double unseen_fall = 0.01;                    // of the rounding: no shorter step can show a fall
-constexpr int most_trials = 60;                         // halving so often leaves no digit of a step
-
-// Shortening the step of each connected part.
-constexpr double overshooting_slope = 0.2;  // a part has gone too far if it climbs at this share of its fall
-constexpr double slight_climb = 0.1;        // in units of f, so that a part at its mode is never blamed
-constexpr double steep_climb = 1;  // twice a good step brings a part about level, and four times far above
-constexpr double most_part_cut = 0.3;  // a tail that flattens out puts the slope's root too far
-constexpr int most_part_trials = 8;    // which can cut a step ten-thousandfold or more
-
-// Leaving a saddle, or a point where the curvature overflows.
-constexpr int inverse_iterations = 20;                     // the direction need only be rough
-constexpr double first_escape = 0.25, last_escape = 1e-4;  // a shorter step changes f by about its rounding
-constexpr double step_back = 4;                            // each try is this much shorter
-constexpr int most_retreats = 20;                          // which undo a step that is 1e12 times too long
+constexpr int most_changes = 3;  // of H within one search, after which it is not expected to repeat
 
 // Ending short of the target.
 constexpr double near_square = 1e-8;            // for each effect: a step of 1e-4 changes no result
@@ -68,14 +40,6 @@ constexpr double stalled_rate = 0.5;            // Newton's steps near a mode sh
 constexpr double newton_rate = 0.01;            // steps that shrink this fast show a mode with curvature
 constexpr double steady_log_determinant = 0.1;  // on the way to infinity it changes by about 1 at each step
 constexpr double stuck_length = 1e-2;           // leaves f within 1e-4 of its least
-
-double dot(const Vector& a, const Vector& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-void add_multiple(Vector& sum, double factor, const Vector& x) {
-  for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += factor * x[i];
-}
 
 Index first_not_finite(const Vector& values) {
   const auto found = std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
@@ -127,80 +91,17 @@ void ModeFinder::evaluate(bool with_curvature) {
   magnitude_ = total.magnitude;
 }
 
+// Where f is quadratic, H changes neither with the effects nor with the coefficients of the mean.
 bool ModeFinder::factorize(const Vector& matrix) {
-  has_factor_ = false;
   correction_count_ = 0;
-  return has_factor_ = evaluator_.stopwatch.time(Phase::factorization,
-                                                 [&] { return factor->factorize(matrix.data()); });
-}
-
-// Makes the diagonal positive, which mends an effect that stands alone without slowing the others, and adds a
-// multiple of each row's absolute sum. A multiple above 1 makes any matrix diagonally dominant, and the
-// search starts below the one that last worked. The multipliers of lifted nodes have no part in this.
-void ModeFinder::factorize_damped() {
-  const SymmetricPattern& pattern = plan_.pattern;
-  const auto is_multiplier = [&](Index j) { return j >= effect_count_ && (j - effect_count_) % 2 == 1; };
-  Vector sums(mode.size());
-  for (Index j = 0; j < pattern.size(); ++j) {
-    for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) {
-      if (is_multiplier(j) || is_multiplier(pattern.rows[k])) continue;
-      sums[j] += std::abs(hessian[k]);
-      if (pattern.rows[k] != j) sums[pattern.rows[k]] += std::abs(hessian[k]);
-    }
-  }
-  damped_ = hessian;
-  const std::vector<bool> is_mended = damp_small_parts(sums);
-  damping_ =
-      damping_ == 0 ? first_damping : std::max(damping_ / (damping_growth * damping_growth), least_damping);
-  for (; damping_ < most_damping; damping_ *= damping_growth) {
-    for (Index j = 0; j < pattern.size(); ++j) {
-      if (is_mended[j]) continue;
-      damped_[pattern.starts[j]] =
-          std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping_ * sums[j] : j < effect_count_);
-    }
-    if (factorize(damped_)) return;
-  }
-}
-
-// Among many subjects one is always far from convex, and its damping would slow all the others. So each small
-// part finds its own, which is none if it is positive definite. Says which effects that has dealt with.
-std::vector<bool> ModeFinder::damp_small_parts(const Vector& sums) {
-  std::vector<bool> is_mended(mode.size());
-  if (!has_parts()) return is_mended;
-  const SymmetricPattern& pattern = plan_.pattern;
-  const auto members = sparse::collect<std::int32_t>(pattern.size(), [&](auto add) {
-    for (std::int32_t j = 0; j < pattern.size(); ++j) add(parts_[j], j);
-  });
-  Vector block;
-  for (Index part = 0; part < members.size(); ++part) {
-    const sparse::Span<std::int32_t> own = members[part];
-    const Index size = own.size();
-    if (size == 0 || size > small_part || own[size - 1] >= effect_count_) continue;
-    if (part % 256 == 0) poll_interrupt();
-    const auto damp = [&](double damping) {
-      for (const std::int32_t j : own)
-        damped_[pattern.starts[j]] =
-            std::abs(hessian[pattern.starts[j]]) + (sums[j] > 0 ? damping * sums[j] : 1);
-    };
-    const auto is_definite = [&] {
-      block.assign(size * size, 0);
-      for (Index j = 0; j < size; ++j) {
-        for (Index k = pattern.starts[own[j]], i = j; k < pattern.starts[own[j] + 1]; ++k) {
-          while (own[i] < pattern.rows[k]) ++i;
-          block[j * size + i] = damped_[k];
-        }
-        block[j * size + j] *= 1 - least_damping;  // so that the real factor agrees
-      }
-      return dense::factor_columns(size, size, {block.data(), size}) == size;
-    };
-    double damping = 0;
-    while (!is_definite() && damping < most_damping)
-      damp(damping = damping > 0 ? 2 * damping : first_part_damping);
-    if (damping > 0)
-      damp(part_margin * damping);  // one that has only just worked could give a step of any length
-    for (const std::int32_t j : own) is_mended[j] = true;
-  }
-  return is_mended;
+  if (matrix == factored_) return changes_ = 0, has_factor_ = true;
+  has_factor_ = false;
+  factored_.clear();
+  has_factor_ =
+      evaluator_.stopwatch.time(Phase::factorization, [&] { return factor->factorize(matrix.data()); });
+  changes_ = std::min(changes_ + 1, most_changes);
+  if (has_factor_ && changes_ < most_changes) factored_ = matrix;
+  return has_factor_;
 }
 
 // The two loops of limited-memory BFGS, around the factor.
@@ -219,88 +120,6 @@ double ModeFinder::find_step() {
                  correction.step);
   }
   return length_ = std::sqrt(std::abs(dot(gradient, step_)));
-}
-
-bool ModeFinder::has_parts() {
-  if (parts_.empty()) parts_ = decomposition_.separate_parts();
-  return std::any_of(parts_.begin(), parts_.end(), [](std::uint32_t part) { return part > 0; });
-}
-
-Vector ModeFinder::rises_of_parts() const {
-  Vector shares, rises(mode.size());
-  evaluator_.share_out(shares);
-  for (std::size_t i = 0; i < mode.size(); ++i) rises[parts_[i]] += shares[i] - origin_shares_[i];
-  return rises;
-}
-
-// f is a sum over separate parts, so each can have its own length of step. Otherwise the worst of many groups
-// would hold back all the rest, or their fall would hide that one has leapt into the basin of a false mode.
-bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
-  const Vector rises = rises_of_parts();
-  Vector before(mode.size()), after(mode.size());
-  for (std::size_t i = 0; i < mode.size(); ++i) {
-    before[parts_[i]] += origin_gradient_[i] * step_[i];
-    after[parts_[i]] += gradient[i] * step_[i];
-  }
-  const auto overshoots = [&](std::uint32_t part) {
-    const double steepest = slight_climb - (has_risen ? 0 : overshooting_slope * before[part]);
-    return !(rises[part] < slight_climb) || (before[part] < 0 && !(after[part] < steepest));
-  };
-  const auto count = std::count_if(parts_.begin(), parts_.end(), overshoots);
-  if (count == 0 || count == static_cast<Index>(mode.size())) return false;
-  for (std::size_t i = 0; i < mode.size(); ++i) {
-    const std::uint32_t part = parts_[i];
-    const double root = before[part] / (before[part] - after[part]);  // of the slope, if that were linear
-    if (overshoots(part)) step_[i] *= std::fmin(std::fmax(least_cut, root), most_part_cut);
-  }
-  return true;
-}
-
-double ModeFinder::search_line(double length, bool with_curvature) {
-  const double start_value = value, rounding = value_rounding * magnitude_;
-  double start_slope = -length * length;
-  origin_ = mode;
-  origin_gradient_ = gradient;
-  const bool watches_parts = length > 1 && has_parts();
-  if (watches_parts) evaluator_.share_out(origin_shares_);
-  const auto try_multiple = [&](double t, bool curvature) {
-    for (std::size_t i = 0; i < mode.size(); ++i) mode[i] = origin_[i] + t * step_[i];
-    evaluate(curvature);
-    return std::isfinite(value) ? dot(gradient, step_) : infinity;
-  };
-  const auto any_part_rises = [&] {
-    const Vector rises = rises_of_parts();
-    return *std::max_element(rises.begin(), rises.end()) > steep_climb;
-  };
-
-  double t = 1;
-  for (int trial = 0; trial < most_trials; ++trial) {
-    const double slope = try_multiple(t, with_curvature && trial == 0), rise = value - start_value;
-    if (watches_parts && trial < most_part_trials && shorten_overshooting_parts(!(rise < 0))) {
-      start_slope = dot(origin_gradient_, step_);
-      continue;
-    }
-    // Close to the mode, rounding hides the fall of f, but its slope still shows the progress.
-    const bool falls = rise <= least_fall * t * start_slope + rounding;
-    const bool flattens =
-        std::abs(slope) < -wolfe_slope * start_slope && rise < worst_rounding * (1 + magnitude_);
-    if (std::isfinite(slope) && (falls || flattens)) {
-      if (trial > 0 || length < 1 || slope > steep_slope * start_slope) return t;
-      // Still steep, as high on an exponential, where each Newton step gains only 1.
-      for (double best = value; t < longest_multiple; best = value, t *= 2) {
-        const double further_slope = try_multiple(2 * t, false);
-        if (!std::isfinite(further_slope) || value >= best || (watches_parts && any_part_rises()))
-          return try_multiple(t, with_curvature), t;
-        if (further_slope >= 0) return 2 * t;
-      }
-      return t;
-    }
-    const double parabola = -0.5 * start_slope * t / (rise - start_slope * t);
-    t *= std::isfinite(slope) ? std::clamp(parabola, least_cut, most_cut) : least_cut;
-    if (-start_slope * t < unseen_fall * rounding) break;
-  }
-  try_multiple(0, with_curvature);
-  return 0;
 }
 
 // Goes on for as long as that looks cheaper than a new factor.
@@ -325,34 +144,6 @@ void ModeFinder::descend_with_old_factor() {
   }
 }
 
-// Effects start at 0, which symmetry can make a saddle, as in u² or u v. Inverse iteration with the damped
-// factor turns a fixed, irregular direction towards those of negative curvature.
-bool ModeFinder::leave_saddle() {
-  for (std::size_t i = 0; i < step_.size(); ++i) step_[i] = 1 + 0.5 * std::sin(static_cast<double>(i));
-  if (static_cast<Index>(mode.size()) == effect_count_) factor->solve_root(step_.data());
-  Vector pull(mode.size());
-  for (int iteration = 0; iteration < inverse_iterations; ++iteration) {
-    for (std::size_t j = 0; j < mode.size(); ++j) {
-      const Index diagonal = plan_.pattern.starts[j];
-      pull[j] = (damped_[diagonal] - hessian[diagonal]) * step_[j];
-    }
-    step_ = pull;
-    factor->solve(step_.data());
-    const double length = std::sqrt(dot(pull, step_));
-    for (double& entry : step_) entry /= length;
-  }
-
-  const double start_value = value, rounding = value_rounding * magnitude_;
-  origin_ = mode;
-  for (double t = first_escape; t > last_escape; t /= step_back) {
-    add_multiple(mode = origin_, t, step_);
-    evaluate(true);
-    if (value < start_value - rounding) return true;
-  }
-  mode = origin_;
-  return false;
-}
-
 double ModeFinder::graininess() const {
   double sum = 0;
   for (std::size_t j = 0; j < mode.size(); ++j) {
@@ -375,6 +166,7 @@ Failure ModeFinder::give_up(Failure failure, const Vector& suspects) {
 
 Failure ModeFinder::find(const double* start, double slack) {
   target_ = std::max(tolerance_, slack);
+  changes_ = changes_ < most_changes ? 0 : changes_;
   const bool starts_with_old_factor = slack > 0 && has_factor_;
   const bool reuses_factor = reuse_gain_ > least_reuse_gain;
   std::fill(std::copy_n(start, effect_count_, mode.begin()), mode.end(), 0);

@@ -8,6 +8,8 @@ namespace tmbpy {
 
 // About the relative error of rounding one double.
 inline constexpr double unit_rounding = 1e-16;
+// That of f, as a share of the sum of the sizes of its terms. A sum of many loses its last two digits.
+inline constexpr double value_rounding = 1e-14;
 
 struct InnerSettings {
   double tolerance;  // on Newton's step, in conditional standard deviations
@@ -79,6 +81,8 @@ class ModeFinder {
   double magnitude_ = 0, damping_ = 0, length_ = 0;
   bool has_factor_ = false, is_short_ = false;
   std::vector<double> step_, origin_, origin_gradient_, origin_shares_, damped_;
+  std::vector<double> factored_;      // the matrix of `factor`, for as long as H is seen to repeat
+  int changes_ = 0;                   // of H in a row, within one search
   std::vector<double> last_sound_;    // the start, or the last point where H was finite
   std::vector<std::uint32_t> parts_;  // found when first needed
   std::vector<Correction> corrections_;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/buffer.hpp"
 #include "numeric/sparse/cholesky.hpp"
 #include "numeric/sparse/ordering.hpp"
 
@@ -54,7 +55,7 @@ class ColumnFactor : public Cholesky {
   virtual void invert() = 0;
   void ensure_inverse();
 
-  std::vector<double> factor_, inverse_;
+  Buffer<double> factor_, inverse_;
   bool has_inverse_ = false;
 
  private:

@@ -1,8 +1,8 @@
 #include "numeric/sparse/iterative.hpp"
 
 #include <algorithm>
-#include <numeric>
 
+#include "numeric/dense/vectors.hpp"
 #include "numeric/sparse/factor.hpp"
 #include "tmbpy/error.hpp"
 
@@ -14,10 +14,6 @@ using Vector = std::vector<double>;
 constexpr int most_iterations = 200;
 constexpr double settled = 1e-13,
                  solved = 1e-10;  // the relative change of a precision, and a relative residual
-
-double dot(const Vector& a, const Vector& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
 
 class IterativeFactor final : public Cholesky {
  public:

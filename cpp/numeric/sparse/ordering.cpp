@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <numeric>
 
 #include "base/interrupt.hpp"
 #include "tmbpy/error.hpp"
@@ -27,6 +28,9 @@ constexpr double flops_per_entry = 30;
 constexpr double slight_fill = 1.1;      // no order could save enough of this to repay the search
 constexpr double dense_row_factor = 10;  // times the root of the size, as in Amestoy, Davis and Duff's AMD
 constexpr double work_per_entry = 3;     // the most integers that either library needs
+
+// Minimum degree takes as long for each edge as a fit does for this many dense flops in its factor.
+constexpr double dense_flops_per_edge = 400, edges_worth_a_shortcut = 10'000;
 
 double cost(const Elimination& elimination) {
   return elimination.flops + flops_per_entry * elimination.entries;
@@ -67,6 +71,27 @@ Graph subgraph(const Graph& graph, const Rows& kept) {
   return result;
 }
 
+// Crossed effects have many rows that do not touch each other, around a small core. Minimum degree would take
+// those first too, but slowly. Empty unless the core costs little even if it fills in.
+Rows around_small_core(const Graph& graph) {
+  const double edges = static_cast<double>(graph.items.size()) / 2;
+  if (edges < edges_worth_a_shortcut) return {};
+  const Rows by_degree = collect<std::int32_t>(graph.size(), [&](auto add) {
+                           for (std::int32_t row = 0; row < graph.size(); ++row) add(graph[row].size(), row);
+                         }).items;
+  std::vector<bool> is_core(graph.size());
+  double core = 0;
+  for (const std::int32_t row : by_degree) {
+    if (is_core[row] && std::pow(++core, 3) / 3 > dense_flops_per_edge * edges) return {};
+    if (is_core[row]) continue;
+    for (const std::int32_t neighbour : graph[row]) is_core[neighbour] = true;
+  }
+  Rows order(graph.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(), [&](std::int32_t row) { return !is_core[row]; });
+  return order;
+}
+
 Elimination choose_elimination(const Graph& graph) {
   // Rows that touch much of the matrix go last in any good order, and would only slow the search for one.
   const double size = static_cast<double>(graph.size()), edges = static_cast<double>(graph.items.size()) / 2;
@@ -85,6 +110,12 @@ Elimination choose_elimination(const Graph& graph) {
   // Both libraries index their work space with 32 bits.
   if (work_per_entry * (size + edges) > std::numeric_limits<std::int32_t>::max())
     fail(ErrorKind::memory, "a sparse matrix with %.0f entries is too large to reorder", size + 2 * edges);
+
+  if (const Rows order = around_small_core(graph); !order.empty()) {
+    if (order == best.order) return best;
+    Elimination candidate = eliminate(graph, order);
+    return cost(candidate) < cost(best) ? candidate : best;
+  }
 
   const Graph rest = subgraph(graph, sparse_rows);
   const auto consider = [&](Rows order) {

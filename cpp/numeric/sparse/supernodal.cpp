@@ -15,6 +15,8 @@ using dense::Panel;
 
 // A wide supernode takes its updates in groups of this many columns.
 constexpr std::int32_t group_width = 192;
+// With so many for each column they are small, and finding a group's share of each would take longer.
+constexpr Index many_updates = 8;
 // The flops that repay waking threads: of a whole factor, and of one supernode that they share.
 constexpr double flops_worth_threads = 5e6, flops_worth_sharing = 1e8;
 
@@ -38,6 +40,7 @@ class SupernodalFactor final : public ColumnFactor {
       run(wave, [&](Task task, int worker, int threads) {
         for (std::int32_t s = task.first; s < task.end; ++s) {
           const Supernode& node = structure_.nodes[s];
+          if (node.width == 1 && structure_.incoming[s].size() == 0 && factor_leaf(s, values)) continue;
           if (node.width > 1) poll_interrupt();
           assemble(s, values, worker, threads);
           const Index done = dense::factor_columns(node.height, node.width, panel(factor_, node), threads);
@@ -86,7 +89,7 @@ class SupernodalFactor final : public ColumnFactor {
   }
 
  private:
-  static Panel panel(std::vector<double>& values, const Supernode& node) {
+  static Panel panel(Buffer<double>& values, const Supernode& node) {
     return {&values[node.start], node.height};
   }
 
@@ -107,13 +110,30 @@ class SupernodalFactor final : public ColumnFactor {
     });
   }
 
+  // A column that nothing updates, as most of crossed effects are. False if its pivot fails.
+  bool factor_leaf(std::int32_t s, const double* values) {
+    constexpr Index ahead = 64;  // the columns of H are in another order
+    const Span<Entry> entries = structure_.entries[s];
+    if (entries.end() + ahead < structure_.entries.items.data() + structure_.entries.items.size()) {
+      __builtin_prefetch(values + entries.end()[ahead].value);
+      __builtin_prefetch(values + entries.begin()[ahead].value);
+    }
+    const Supernode& node = structure_.nodes[s];
+    for (const Entry& entry : entries) factor_[entry.place] = values[entry.value];
+    double* l = &factor_[node.start];
+    if (entries.size() < node.height || !is_valid_pivot(l[0])) return false;
+    const double reciprocal = 1 / (l[0] = std::sqrt(l[0]));
+    for (Index k = 1; k < node.height; ++k) l[k] *= reciprocal;
+    return true;
+  }
+
   // Sets the panel to its entries of H, less the updates from earlier supernodes.
   void assemble(std::int32_t s, const double* values, int worker, int threads) {
     const Supernode& node = structure_.nodes[s];
     const Panel target = panel(factor_, node);
     std::fill_n(target.data, Index{node.height} * node.width, 0.0);
     for (const Entry& entry : structure_.entries[s]) factor_[entry.place] = values[entry.value];
-    if (node.width <= group_width) {
+    if (node.width <= group_width || structure_.incoming[s].size() > many_updates * node.width) {
       for (const Link& link : structure_.incoming[s]) update(link, 0, link.count, target, worker);
       return;
     }
