@@ -4,6 +4,7 @@
 #include <set>
 
 #include "numeric/sparse/saddle.hpp"
+#include "plan/squares.hpp"
 
 namespace tmbpy {
 namespace {
@@ -26,7 +27,7 @@ Plan::Plan(Recording recording, PlanSettings settings)
       reports(recording.graph, recording.reports),
       branches(recording.graph, recording.branches),
       branch_values(std::move(recording.branch_values)),
-      lifting(recording),
+      lifting(merge_squares(recording)),
       parts(std::make_shared<Graph>(std::move(recording.graph)), recording.objective,
             integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true),
             integrates, settings) {
