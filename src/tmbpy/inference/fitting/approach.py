@@ -11,13 +11,14 @@ import numpy as np
 from tmbpy.inference.fitting.descent import Descent
 from tmbpy.inference.fitting.tolerances import QUIET, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import typical_size
+from tmbpy.objective.curvature import measure_curvature, typical_size
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
 from tmbpy.objective.many import MANY, Whitening, rough_curvature
-from tmbpy.objective.stand_in import stand_in
+from tmbpy.objective.stand_in import WITNESSES, stand_in
 
 ROUNDS, STEPS = 6, 60  # each round measures the Hessian again
 ARRIVED, NEAR = 1e-7, 1e-3  # standard errors from the minimum, and from that of a stand-in
+ASIDE = 4e-3  # likewise, in each direction: a little more than the two minima usually differ
 CUT, MOST_CUTS = 4, 8  # of a step that does not descend
 DAMPINGS = (0, 1e-3, 0.1, 10)  # on a unit diagonal, for a Hessian that is not positive definite yet
 
@@ -57,10 +58,18 @@ def _by_stand_in(
         return point, None
     descent = Descent(cheap, same, bounds, tick=tick)
     descent.run(NEAR, ROUNDS * STEPS)
-    descent.measure_model()
-    exact = evaluator.evaluate(descent.point.theta, descent.point.mode)
-    is_sound = exact.value < point.value and np.isfinite(evaluator.gradient(exact)).all()
-    return (exact, descent.model) if is_sound else (point, None)
+    curvature = measure_curvature(cheap, descent.point, descent.model)
+    theta, mode, model = descent.point.theta, descent.point.mode, descent.model
+    if np.isfinite(curvature.hessian).all() and (whitening := Whitening.of(curvature.hessian)):
+        # One step from here ends the search, and the two exact gradients then check the curvature.
+        move, model = ASIDE * whitening.root.sum(axis=1), curvature.hessian
+        if bounds.contain(theta + move):
+            theta, mode = theta + move, mode + curvature.mode_slopes @ move
+    exact = evaluator.evaluate(theta, mode)
+    if not (exact.value < point.value and np.isfinite(evaluator.gradient(exact)).all()):
+        return point, None
+    WITNESSES[evaluator] = exact
+    return exact, model
 
 
 def _hessian(evaluator: Evaluator, point: Point) -> np.ndarray | None:
