@@ -90,6 +90,7 @@ Equation::Equation(const Callback& callback, const std::vector<bool>& varies, Od
   margins = routine_of(locked, distances);
   margins_and_rates = routine_of(locked, watched);
   slope_ = std::move(locked);
+  distances_ = distances;
 }
 
 const Routine& Equation::jacobian() const {
@@ -101,6 +102,31 @@ const Routine& Equation::jacobian() const {
   return *jacobian_;
 }
 
+// A bit for each variable spreads from the inputs until no state gains one. What moves a time reaches them
+// all.
+Roles Equation::state_roles(const Task& task) const {
+  if (std::count(task.roles.begin(), task.roles.end(), role::any) > 0 || task.jets.order == 0)
+    return Roles(size, role::any);
+  const auto bit_of = [&](Index input) { return task.roles[input] >= 0 ? 1u << task.roles[input] : 0; };
+  const Graph& graph = slope_.graph;
+  std::vector<unsigned> bits(graph.size());
+  for (Index k = from_input(); k < task.x.size(); ++k) bits[0] |= bit_of(k);
+  for (Index k = 0; k < size; ++k) bits[1 + k] = bit_of(start_input(k));
+  for (Index k = 0; k < parameter_count; ++k) bits[1 + size + k] = bit_of(k);
+  for (bool has_spread = true; std::exchange(has_spread, false);) {
+    const auto spread = [&](NodeId from, Index to) {
+      has_spread |= bits[from] & ~bits[to], bits[to] |= bits[from];
+    };
+    for (NodeId id = slope_.input_count; id < graph.size(); ++id)
+      for (const NodeId operand : graph.operands(id)) bits[id] |= bits[operand];
+    for (const NodeId distance : distances_) spread(distance, 0);
+    for (Index k = 0; k < size; ++k) spread(slope_.outputs[k], 1 + k), spread(0, 1 + k);
+  }
+  Roles roles;
+  for (Index k = 0; k < size; ++k) roles.push_back(role::only(bits[1 + k]));
+  return roles;
+}
+
 Step::Step(const Equation& equation, const Task& task)
     : equation(equation),
       task(task),
@@ -110,19 +136,30 @@ Step::Step(const Equation& equation, const Task& task)
       modes(equation.switch_count, 1, task.lane_count),
       next_t(1, t.width(0), task.lane_count),
       next_y(equation.size, y.width(0), task.lane_count),
+      roles(equation.state_roles(task)),
       steady_(equation.steady->formula.output_count(), y.width(0), task.lane_count),
       scales_(equation.size, y.width(0), task.lane_count),
       floors_(1, y.width(0), task.lane_count),
       ones_(1, 1, task.lane_count),
-      steady_runner_(runner(*equation.steady, task.jets, false)),
-      rise_runner_(*equation.rise, task.jets,
-                   {next_t,
-                    next_y,
-                    task.inputs(0, equation.parameter_count),
-                    modes,
-                    {steady_, 0, steady_.size(), equation.steady_roles.data()},
-                    h}) {
+      steady_runner_(runner(*equation.steady, task.jets, false)) {
   std::fill_n(ones_.row(), ones_.length(), 1);
+  for (Index k = 0; k < y.size(); ++k) {
+    const std::vector<int> parts = task.jets.parts_of(roles[k]);
+    widths.push_back(static_cast<int>(parts.size()));
+    for (const int part : parts) live_rows.push_back(k * y.width(k) + part);
+  }
+}
+
+Runner Step::rise_runner(const Numbers& states, const Roles& roles) const {
+  return {*equation.rise,
+          task.jets,
+          {next_t,
+           {states, 0, states.size(), roles.empty() ? nullptr : roles.data()},
+           task.inputs(0, equation.parameter_count),
+           modes,
+           {steady_, 0, steady_.size(), equation.steady_roles.data()},
+           h},
+          roles};
 }
 
 Runner Step::runner(const Routine& routine, const Jets& jets, bool at_end) const {
@@ -133,7 +170,8 @@ Runner Step::runner(const Routine& routine, const Jets& jets, bool at_end) const
 
 void Step::rise(double share, double* rows) {
   set_time(share);
-  rise_runner_.run(rows, task.lane_count);
+  if (!rise_runner_) rise_runner_.emplace(rise_runner(next_y, {}));
+  rise_runner_->run(rows, task.lane_count);
 }
 
 // A derivative that is 0 by cancellation has the rounding errors of the other states' derivatives.
@@ -146,18 +184,19 @@ void Step::set_scales() {
   std::fill_n(floors_.row(), length, 0);
   for (Index k = 0; length > y.stride && k < y.size(); ++k)
     loops.larger(floors_.row(0, 1), floors_.row(0, 1), scales_.row(k, 1), length - y.stride);
-  for (Index k = 0; k < y.size(); ++k) {
-    for (int part = 0; part < y.width(k); ++part) {
-      combine(scales_.row(k, part), nullptr, {scales_.row(k, part), floors_.row(0, part), ones_.row()},
-              {relative, floor_share * relative, equation.options.absolute[k]}, y.stride);
-    }
+  for (const Index row : live_rows) {
+    double* const scale = scales_.row() + row * y.stride;
+    combine(scale, nullptr, {scale, floors_.row(0, row % y.width(0)), ones_.row()},
+            {relative, floor_share * relative, equation.options.absolute[row / y.width(0)]}, y.stride);
   }
 }
 
-void Step::measure(const double* errors, double* mean_squares) const {
+void Step::measure(const double* errors, bool packed, double* mean_squares) const {
   std::fill_n(mean_squares, y.stride, 0);
-  for (Index first = 0; first < y.length(); first += y.stride)
-    lanes().row_loops.add_squared_ratios(mean_squares, errors + first, scales_.row() + first, y.stride);
+  const auto add = lanes().row_loops.add_squared_ratios;
+  for (Index k = 0; k < static_cast<Index>(live_rows.size()); ++k)
+    add(mean_squares, errors + (packed ? k : live_rows[k]) * y.stride,
+        scales_.row() + live_rows[k] * y.stride, y.stride);
   combine(mean_squares, nullptr, {mean_squares}, {1 / static_cast<double>(y.row_count())}, y.stride);
 }
 

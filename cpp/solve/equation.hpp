@@ -18,6 +18,8 @@ struct Equation {
   Index time_input(Index k) const { return from_input() + 2 + k; }
   // By y. Only a stiff equation needs it, and it is dear for a large one.
   const Routine& jacobian() const;
+  // Of the states in a task. One that some variables cannot reach, as a dose in the gut, keeps fewer parts.
+  Roles state_roles(const Task& task) const;
 
   Index size, parameter_count, switch_count;
   OdeOptions options;
@@ -34,6 +36,7 @@ struct Equation {
 
  private:
   Formula slope_{0};
+  Nodes distances_;  // the margins in its graph
   mutable std::once_flag has_jacobian_;
   mutable SharedRoutine jacobian_;
 };
@@ -47,22 +50,29 @@ class Step {
   Runner runner(const Routine& routine, const Jets& jets, bool at_end) const;
   // After the modes have changed.
   void refresh() { steady_runner_.run(steady_); }
+  // It gives h y′ at `next_t` and these states, with the parts that they have.
+  Runner rise_runner(const Numbers& states, const Roles& roles) const;
   // Sets the time and gives h y′, at `next_y` and a share of the step.
   void rise(double share, double* rows);
   void set_time(double share) const { combine(next_t.row(), t.row(), {h.row()}, {share}, t.length()); }
 
   // Sets the scales of errors, from y and `next_y`.
   void set_scales();
-  // For each lane, the mean square of errors in the state, by those scales.
-  void measure(const double* errors, double* mean_squares) const;
+  // For each lane, the mean square of errors in the state, by those scales. There is one for each
+  // `live_rows`, or unless they are `packed`, for all rows.
+  void measure(const double* errors, bool packed, double* mean_squares) const;
 
   const Equation& equation;
   const Task& task;
   const Numbers t, y, h, modes, next_t, next_y;
+  const Roles roles;             // of the states
+  std::vector<int> widths;       // by those roles
+  std::vector<Index> live_rows;  // of y. The others are always 0.
 
  private:
   const Numbers steady_, scales_, floors_, ones_;
-  Runner steady_runner_, rise_runner_;
+  Runner steady_runner_;
+  std::optional<Runner> rise_runner_;
 };
 
 // Each method leaves its result in `next_y`, and gives a lane's `excess`: the ratio of its step to the
@@ -74,7 +84,8 @@ class ExplicitMethod {
 
  private:
   Step& step_;
-  const Numbers rises_, errors_;
+  const Numbers start_, stage_, rises_, errors_;  // of the live rows alone
+  Runner runner_;
 };
 
 class ImplicitMethod {

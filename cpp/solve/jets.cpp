@@ -32,6 +32,16 @@ Jets::Jets(int variable_count, int order, bool repeats)
   }
 }
 
+std::vector<int> Jets::parts_of(int role) const {
+  std::vector<int> parts{0};
+  for (int part = 1; role < 0 && role != role::plain && part < size(); ++part) {
+    const auto [before, variable] = last_steps[part];
+    const bool may_move = role == role::any || (role::plain - role) >> variable & 1;
+    if (may_move && std::binary_search(parts.begin(), parts.end(), before)) parts.push_back(part);
+  }
+  return parts;
+}
+
 const Jets& Jets::find(int variable_count, int order, bool repeats) {
   thread_local std::map<std::tuple<int, int, bool>, Jets> known;
   const std::tuple key(variable_count, order, repeats);

@@ -26,6 +26,9 @@ class Jets {
   // The part that differentiates once more, or -1.
   int next(int part, int variable) const { return next_[part * variable_count + variable]; }
 
+  // Those that a number of some role keeps.
+  std::vector<int> parts_of(int role) const;
+
   struct Step {
     int part, variable;
   };
@@ -43,6 +46,8 @@ class Jets {
 namespace role {
 inline constexpr int plain = -2;  // it has no derivatives
 inline constexpr int any = -1;
+// It has derivatives only by the variables whose bits are set, and keeps no other parts.
+constexpr int only(unsigned variables) { return plain - static_cast<int>(variables); }
 }  // namespace role
 using Roles = std::vector<int>;
 

@@ -42,17 +42,20 @@ std::shared_ptr<const Program> Routine::program(const Jets& jets, const Roles& r
   return made;
 }
 
-Runner::Runner(const Routine& routine, const Jets& jets, std::initializer_list<Source> inputs)
+Runner::Runner(const Routine& routine, const Jets& jets, std::initializer_list<Source> inputs,
+               const Roles& outputs)
     : stride_(inputs.begin()->numbers.stride) {
   Roles roles;
   for (const Source& source : inputs) {
     for (Index k = source.first; k < source.first + source.count; ++k) {
       const bool is_plain = jets.size() == 1 || source.numbers.width(k) == 1;
       roles.push_back(is_plain ? role::plain : source.roles ? source.roles[k] : role::any);
-      for (int part = 0; part < rows_for(roles.back(), jets); ++part)
+      const bool has_parts = roles.back() < 0 && roles.back() != role::plain;
+      for (int part = 0; part < (has_parts ? source.numbers.width(k) : 1); ++part)
         streams_.push_back({source.numbers.row(k, part)});
     }
   }
+  roles.insert(roles.end(), outputs.begin(), outputs.end());
   program_ = routine.program(jets, roles);
   for (std::size_t k = 0; k < program_->rows.size(); ++k) streams_[k] = streams_[program_->rows[k]];
   streams_.resize(program_->rows.size() + program_->formula.outputs.size());

@@ -54,7 +54,9 @@ class Runner {
     const int* roles;
   };
 
-  Runner(const Routine& routine, const Jets& jets, std::initializer_list<Source> inputs);
+  // Without roles, the outputs have all their parts.
+  Runner(const Routine& routine, const Jets& jets, std::initializer_list<Source> inputs,
+         const Roles& outputs = {});
 
   // Gives the first `lane_count` lanes of the outputs, from row `y` on.
   void run(double* y, int lane_count);

@@ -22,21 +22,29 @@ void combine_blocks(double* y, const double* start, const double* first, const d
 
 ExplicitMethod::ExplicitMethod(Step& step)
     : step_(step),
-      rises_(dormand_prince::stages * step.y.size(), step.y.width(0), step.y.lane_count),
-      errors_(step.y.size(), step.y.width(0), step.y.lane_count) {}
+      start_(step.widths, step.y.lane_count),
+      stage_(step.widths, step.y.lane_count),
+      rises_(dormand_prince::stages, start_.row_count(), step.y.lane_count),
+      errors_(step.widths, step.y.lane_count),
+      runner_(step.rise_runner(stage_, step.roles)) {}
 
 void ExplicitMethod::take_step(double* excess) {
   using namespace dormand_prince;
-  const Index length = step_.y.length();
+  const Index length = start_.length(), stride = start_.stride;
+  for (Index k = 0; k < start_.row_count(); ++k)
+    std::copy_n(step_.y.row() + step_.live_rows[k] * stride, stride, start_.row() + k * stride);
   for (int k = 0; k <= stages; ++k) {
-    combine_blocks(step_.next_y.row(), step_.y.row(), rises_.row(), a[k], k, length);
-    if (k < stages) step_.rise(c[k], rises_.row() + k * length);
+    combine_blocks(stage_.row(), start_.row(), rises_.row(), a[k], k, length);
+    step_.set_time(c[k]);
+    if (k < stages) runner_.run(rises_.row(k), stage_.lane_count);
   }
+  for (Index k = 0; k < start_.row_count(); ++k)
+    std::copy_n(stage_.row() + k * stride, stride, step_.next_y.row() + step_.live_rows[k] * stride);
   step_.set_scales();
   double squares[2][block_size];
   for (int k = 0; k < 2; ++k) {
     combine_blocks(errors_.row(), nullptr, rises_.row(), errors[k], stages, length);
-    step_.measure(errors_.row(), squares[k]);
+    step_.measure(errors_.row(), true, squares[k]);
   }
   // Together the two estimates shrink as h⁸.
   for (int lane = 0; lane < step_.y.stride; ++lane) {
@@ -152,7 +160,7 @@ void ImplicitMethod::take_step(const std::vector<int>& chosen, double* excess) {
     step_.set_scales();
     for (int k = 1; k < radau::stages; ++k)
       lanes().row_loops.larger(residuals_.row(), residuals_.row(), block(residuals_, k), length);
-    step_.measure(residuals_.row(), squares);
+    step_.measure(residuals_.row(), false, squares);
     const auto is_over = [&](int lane) {
       const double square = squares[lane];
       const bool is_slow = round > step_.task.jets.order + 1 && square > before[lane] / 2;
@@ -170,7 +178,7 @@ void ImplicitMethod::take_step(const std::vector<int>& chosen, double* excess) {
   combine_blocks(residuals_.row(), nullptr, rises_.row(), radau::slopes[0], radau::stages, length);
   combine(work_.row(), work_.row(), {residuals_.row()}, {-1}, length);
   for (const int lane : solved) divide(factors[lane][0], 0, 1, lane);
-  step_.measure(work_.row(), squares);
+  step_.measure(work_.row(), false, squares);
   for (const int lane : solved)
     excess[lane] = std::pow(std::sqrt(squares[lane]) / estimate_surplus, 1.0 / (radau::stages + 1));
 }

@@ -102,24 +102,30 @@ Nodes jacobian(Graph& graph, const Nodes& outputs, const Nodes& by) {
 Formula lift(const Formula& formula, const Jets& jets, const Roles& roles) {
   Nodes values;
   NodeId row_count = 0;
-  for (const int role : roles) values.push_back(std::exchange(row_count, row_count + rows_for(role, jets)));
+  for (Index k = 0; k < formula.input_count; ++k)
+    values.push_back(std::exchange(row_count, row_count + jets.parts_of(roles[k]).size()));
   Formula lifted(row_count);
   Graph& graph = lifted.graph;
   std::vector<Tangent> tangents(jets.variable_count, Tangent(graph));
-  for (std::size_t k = 0; k < roles.size(); ++k) {
+  for (Index k = 0; k < formula.input_count; ++k) {
     if (roles[k] >= 0) tangents[roles[k]].set(values[k], graph.constant(1));
-    for (int part = 0; roles[k] == role::any && part < jets.size(); ++part) {
-      for (int v = 0; v < jets.variable_count; ++v)
-        if (const int next = jets.next(part, v); next >= 0)
-          tangents[v].set(values[k] + part, values[k] + next);
+    const std::vector<int> parts = jets.parts_of(roles[k]);
+    for (NodeId row = 0; row < parts.size(); ++row) {
+      for (int v = 0; v < jets.variable_count; ++v) {
+        const auto [next, beyond] = std::equal_range(parts.begin(), parts.end(), jets.next(parts[row], v));
+        if (next != beyond) tangents[v].set(values[k] + row, values[k] + (next - parts.begin()));
+      }
     }
   }
+  auto role = roles.begin() + formula.input_count;
   for (const NodeId output : insert(formula, values, graph)) {
     poll_interrupt();
-    Nodes parts{output};
-    for (int part = 1; part < jets.size(); ++part)
-      parts.push_back(tangents[jets.last_steps[part].variable](parts[jets.last_steps[part].part]));
-    for (const NodeId part : parts) lifted.outputs.push_back(part == no_node ? graph.constant(0) : part);
+    Nodes parts(jets.size(), output);
+    for (const int part : jets.parts_of(role != roles.end() ? *role++ : role::any)) {
+      const auto [before, variable] = jets.last_steps[part];
+      if (part > 0) parts[part] = tangents[variable](parts[before]);
+      lifted.outputs.push_back(parts[part] == no_node ? graph.constant(0) : parts[part]);
+    }
   }
   return lifted;
 }

@@ -32,10 +32,8 @@ class Tangent {
 // The derivatives of `outputs` by each of the inputs `by` in turn.
 Nodes jacobian(Graph& graph, const Nodes& outputs, const Nodes& by);
 
-// How many rows lift() takes for an input.
-inline int rows_for(int role, const Jets& jets) { return role == role::any ? jets.size() : 1; }
-
-// The formula on the parts of its inputs. It gives all the parts of each output.
+// The formula on the parts that its inputs keep. The roles of the outputs may follow those of the inputs.
+// Without them it gives all the parts of each.
 Formula lift(const Formula& formula, const Jets& jets, const Roles& roles);
 
 }  // namespace tmbpy::solve

@@ -14,12 +14,15 @@ namespace tmbpy {
 class Kernel::Compiler {
  public:
   Compiler(Kernel& kernel, const Graph& graph, int input_count, const std::vector<NodeId>& outputs)
-      : kernel_(kernel), graph_(graph), registers_(graph.size(), none), last_use_(graph.size()) {
-    const std::vector<std::uint8_t> uses = graph.count_uses(outputs);
+      : kernel_(kernel),
+        graph_(graph),
+        uses_(graph.count_uses(outputs)),
+        registers_(graph.size(), none),
+        last_use_(graph.size()) {
     first_temporary_ = input_count + static_cast<int>(outputs.size());
     std::vector<NodeId> steps;
     for (NodeId id = 0; id < graph.size(); ++id) {
-      if (!uses[id]) continue;
+      if (!uses_[id]) continue;
       const Node& node = graph[id];
       if (node.op == Op::input) {
         registers_[id] = static_cast<int>(id);
@@ -38,7 +41,7 @@ class Kernel::Compiler {
       if (source == none) {
         registers_[outputs[k]] = target;
       } else {
-        copies.push_back({Op::input, 0, 0, nullptr, {source, source, source}, target});
+        copies.push_back({Action::copy, false, true, 0, 0, nullptr, {source, source, source}, target});
       }
     }
     for (NodeId id : steps) emit(id);
@@ -82,7 +85,7 @@ class Kernel::Compiler {
 
   void emit(NodeId id) {
     const Node& node = graph_[id];
-    Instruction step{node.op, 0, 0, nullptr, {}, 0};
+    Instruction step{Action::call, false, true, 0, 0, nullptr, {}, 0};
     for (int k = 0; k < max_arity; ++k) step.operands[k] = registers_[node.operands[k < node.arity ? k : 0]];
     if (node.op == Op::call) {
       place_partials(node, step);
@@ -90,8 +93,42 @@ class Kernel::Compiler {
     } else {
       release_operands(id);  // arithmetic may overwrite an operand
       step.result = result_register(id);
+      choose_action(node, step);
     }
     kernel_.instructions_.push_back(step);
+    made_.push_back(node.op == Op::call ? no_node : id);
+  }
+
+  // Arithmetic on the last step's result goes on from it. A product that is only added to the result before
+  // it becomes one step with that sum.
+  void choose_action(const Node& node, Instruction& step) {
+    static const std::map<Op, std::pair<Action, Action>> straight_and_swapped = {
+        {Op::negate, {Action::negate, Action::negate}},
+        {Op::add, {Action::add, Action::add}},
+        {Op::subtract, {Action::subtract, Action::subtract_from}},
+        {Op::multiply, {Action::multiply, Action::multiply}},
+        {Op::strong_multiply, {Action::strong_multiply, Action::strong_multiply}},
+        {Op::divide, {Action::divide, Action::divide_into}}};
+    const NodeId last = made_.back(), before = made_.end()[-2];
+    const bool is_swapped = node.arity == 2 && node.operands[1] == last;
+    const auto [straight, swapped] = straight_and_swapped.at(node.op);
+    step.action = is_swapped ? swapped : straight;
+    if (is_swapped) std::swap(step.operands[0], step.operands[1]);
+    step.is_chained = node.operands[is_swapped] == last;
+    if (!step.is_chained) return;
+
+    const Instruction product = kernel_.instructions_.back();
+    const bool is_strong = product.action == Action::strong_multiply, adds = step.action == Action::add;
+    if ((is_strong || product.action == Action::multiply) && (adds || step.action == Action::subtract_from) &&
+        !product.is_chained && uses_[last] == 1 && node.operands[!is_swapped] == before) {
+      step.action = is_strong ? (adds ? Action::add_strong_product : Action::subtract_strong_product)
+                              : (adds ? Action::add_product : Action::subtract_product);
+      step.operands[0] = step.operands[1];
+      std::copy_n(product.operands, 2, step.operands + 1);
+      kernel_.instructions_.pop_back();
+      made_.pop_back();
+    }
+    kernel_.instructions_.back().is_kept = uses_[made_.back()] > 1;
   }
 
   void place_partials(const Node& call, Instruction& step) {
@@ -115,8 +152,10 @@ class Kernel::Compiler {
 
   Kernel& kernel_;
   const Graph& graph_;
+  const std::vector<std::uint8_t> uses_;
   std::vector<int> registers_, free_;
   std::vector<NodeId> last_use_;
+  std::vector<NodeId> made_{no_node, no_node};  // by each step of arithmetic
   std::map<CallKey, std::vector<NodeId>> calls_;
   int first_temporary_;
 };
@@ -156,6 +195,7 @@ void Kernel::run_beside_nearby(const std::vector<Stream>& nearby, Index first, i
   }
 
   for (Instruction step : instructions_) {
+    step.is_chained = false, step.is_kept = true;
     for (int k = 0; step.function && k < step.function->arity; ++k) {
       for (int side = 0; side < 2; ++side)
         std::copy_n((*sides[side])[step.operands[k]], padded(count), arguments[side][k]);

@@ -5,18 +5,49 @@
 namespace tmbpy::TMBPY_LANES {
 namespace {
 
-template <class Formula>
-TMBPY_INLINE void map(const Instruction& step, double* const* registers, int count, Formula formula) {
-  const double* a = registers[step.operands[0]];
-  const double* b = registers[step.operands[1]];
-  double* result = registers[step.result];
-  const auto one = [&](int i) { store(result + i, formula(load(a + i), load(b + i))); };
-  if (count == block_size) {
-#pragma GCC unroll 8
-    for (int i = 0; i < block_size; i += width) one(i);
-  } else {
-    for (int i = 0; i < count; i += width) one(i);
+// The results of one step stay in so many of the processor's registers, since stores are what takes the time.
+constexpr int tile_vectors = 8;
+
+// Runs the steps up to the next call on the terms from `first` on, and gives the one that it stops at.
+template <int Vectors>
+const Instruction* calculate(const Instruction* step, const Instruction* end, double* const* registers,
+                             int first) {
+  Vector held[Vectors] = {};
+#define TMBPY_FOR_EACH(statement)                             \
+  _Pragma("GCC unroll 8") for (int v = 0; v < Vectors; ++v) { \
+    Vector& x = held[v];                                      \
+    statement;                                                \
   }
+  for (; step != end && step->action != Action::call; ++step) {
+    const double* const second = registers[step->operands[1]] + first;
+    const double* const third = registers[step->operands[2]] + first;
+    const auto b = [=](int v) { return load(second + v * width); };
+    const auto c = [=](int v) { return load(third + v * width); };
+    if (!step->is_chained) {
+      const double* const from = registers[step->operands[0]] + first;
+      TMBPY_FOR_EACH(x = load(from + v * width))
+    }
+    switch (step->action) {  // clang-format off
+      case Action::negate: TMBPY_FOR_EACH(x = -x) break;
+      case Action::add: TMBPY_FOR_EACH(x += b(v)) break;
+      case Action::subtract: TMBPY_FOR_EACH(x -= b(v)) break;
+      case Action::subtract_from: TMBPY_FOR_EACH(x = b(v) - x) break;
+      case Action::multiply: TMBPY_FOR_EACH(x *= b(v)) break;
+      case Action::strong_multiply: TMBPY_FOR_EACH(x = strong_multiply(x, b(v))) break;
+      case Action::divide: TMBPY_FOR_EACH(x /= b(v)) break;
+      case Action::divide_into: TMBPY_FOR_EACH(x = b(v) / x) break;
+      case Action::add_product: TMBPY_FOR_EACH(x += b(v) * c(v)) break;
+      case Action::subtract_product: TMBPY_FOR_EACH(x -= b(v) * c(v)) break;
+      case Action::add_strong_product: TMBPY_FOR_EACH(x += strong_multiply(b(v), c(v))) break;
+      case Action::subtract_strong_product: TMBPY_FOR_EACH(x -= strong_multiply(b(v), c(v))) break;
+      case Action::copy: case Action::call: break;
+    }  // clang-format on
+    if (!step->is_kept) continue;
+    double* const to = registers[step->result] + first;
+    TMBPY_FOR_EACH(store(to + v * width, x))
+  }
+#undef TMBPY_FOR_EACH
+  return step;
 }
 
 void call(const Instruction& step, const std::int32_t* results, double* const* registers, int count) {
@@ -27,40 +58,19 @@ void call(const Instruction& step, const std::int32_t* results, double* const* r
   step.function->evaluate({count, step.order, step.active, arguments, partials, step.function});
 }
 
-void interpret(const Instruction* begin, const Instruction* end, const std::int32_t* call_results,
+void interpret(const Instruction* step, const Instruction* end, const std::int32_t* call_results,
                double* const* registers, int count) {
-  for (const Instruction* step = begin; step != end; ++step) {
-    switch (step->op) {
-      case Op::add:
-        map(*step, registers, count, [](Vector a, Vector b) { return a + b; });
-        break;
-      case Op::subtract:
-        map(*step, registers, count, [](Vector a, Vector b) { return a - b; });
-        break;
-      case Op::multiply:
-        map(*step, registers, count, [](Vector a, Vector b) { return a * b; });
-        break;
-      case Op::strong_multiply:
-        map(*step, registers, count, [](Vector a, Vector b) { return strong_multiply(a, b); });
-        break;
-      case Op::divide:
-        map(*step, registers, count, [](Vector a, Vector b) { return a / b; });
-        break;
-      case Op::negate:
-        map(*step, registers, count, [](Vector a, Vector) { return -a; });
-        break;
-      case Op::input:
-        map(*step, registers, count, [](Vector a, Vector) { return a; });
-        break;
-      case Op::call:
-        call(*step, call_results + step->result, registers, count);
-        break;
-      case Op::constant:
-      case Op::linear:
-      case Op::application:
-      case Op::result:
-        break;  // no kernel has these
+  static constexpr decltype(&calculate<1>) by_vectors[tile_vectors] = {
+      calculate<1>, calculate<2>, calculate<3>, calculate<4>,
+      calculate<5>, calculate<6>, calculate<7>, calculate<8>};
+  while (step != end && count > 0) {
+    const Instruction* next = step + 1;
+    if (step->action == Action::call) call(*step, call_results + step->result, registers, count);
+    for (int first = 0; step->action != Action::call && first < count; first += tile_vectors * width) {
+      const int last = (count - 1 - first) / width;
+      next = by_vectors[last < tile_vectors ? last : tile_vectors - 1](step, end, registers, first);
     }
+    step = next;
   }
 }
 

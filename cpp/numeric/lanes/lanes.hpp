@@ -19,9 +19,29 @@ struct Kernels;
 // Sweeps carry one or two vectors of directions for each value.
 inline constexpr int most_vectors = 2;
 
+// What a step of a kernel does to its first operand, with its others.
+enum class Action : std::uint8_t {
+  copy,
+  negate,
+  add,
+  subtract,
+  subtract_from,
+  multiply,
+  strong_multiply,
+  divide,
+  divide_into,
+  add_product,  // these four round twice, as two steps would
+  subtract_product,
+  add_strong_product,
+  subtract_strong_product,
+  call,
+};
+
 // One step of a kernel, applied to a block of terms. Operands and results are register numbers.
 struct Instruction {
-  Op op;
+  Action action;
+  bool is_chained;             // its first operand is the result of the step before, which is still at hand
+  bool is_kept;                // or else only the next step reads its result
   std::uint8_t order, active;  // of a call
   const Function* function;    // of a call
   std::int32_t operands[max_arity];
