@@ -76,6 +76,8 @@ Equation::Equation(const Callback& callback, const std::vector<bool>& varies, Od
     stepped.outputs.push_back(stepped.graph.multiply(slope, static_cast<NodeId>(stepped.input_count - 1)));
   rise = Routine::of(std::move(stepped));
 
+  is_autonomous = std::none_of(locked.outputs.begin(), locked.outputs.end(),
+                               [&](NodeId id) -> bool { return reads_time[id]; });
   time_varies = varies[from_input()] || std::count(varies.begin() + time_input(0), varies.end(), true) > 0;
   Tangent flow(graph);
   flow.set(0, graph.constant(1));

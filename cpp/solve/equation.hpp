@@ -32,7 +32,8 @@ struct Equation {
   SharedRoutine modes, margins, margins_and_rates;
   // Margins that are curves in time alone. Unlike the state, they do not keep the steps short by themselves.
   std::vector<bool> is_curve;
-  bool time_varies;  // whether any step ends at a time that has derivatives
+  bool is_autonomous;  // whether the slope does not read the time
+  bool time_varies;    // whether any step ends at a time that has derivatives
 
  private:
   Formula slope_{0};

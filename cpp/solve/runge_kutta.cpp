@@ -35,7 +35,7 @@ void ExplicitMethod::take_step(double* excess) {
     std::copy_n(step_.y.row() + step_.live_rows[k] * stride, stride, start_.row() + k * stride);
   for (int k = 0; k <= stages; ++k) {
     combine_blocks(stage_.row(), start_.row(), rises_.row(), a[k], k, length);
-    step_.set_time(c[k]);
+    if (!step_.equation.is_autonomous) step_.set_time(c[k]);
     if (k < stages) runner_.run(rises_.row(k), stage_.lane_count);
   }
   for (Index k = 0; k < start_.row_count(); ++k)

@@ -77,8 +77,10 @@ class Solve final : public Operation {
  private:
   void give(Solved solved, Result& y) const {
     const Index count = problem_->solver->output_count;
-    std::copy_n(solved.expansion->values(solved.point), count, y.matrix.assign(count, 1).values.begin());
-    y.kept = std::move(solved);
+    if (y.matrix.rows != count) y.matrix.assign(count, 1);
+    std::copy_n(solved.expansion->values(solved.point), count, y.matrix.data());
+    Solved* const before = std::any_cast<Solved>(&y.kept);  // its storage serves again
+    (before ? *before : y.kept.emplace<Solved>()) = std::move(solved);
   }
   void value(const Operands& x, Result* y) const override { give({expand_at(problem_, x[0].values), 0}, *y); }
   void values(const std::vector<Operands>& x, const std::vector<Result*>& y) const override {
