@@ -204,6 +204,7 @@ std::unique_lock<std::timed_mutex> Model::begin(const std::vector<double>& x) co
     fail(ErrorKind::value, "the model has %zu free parameters, but was given %zu", count, x.size());
   std::unique_lock turn(*run_mutex, std::defer_lock);
   while (!turn.try_lock_for(waiting_poll_period)) poll_interrupt();
+  linalg::Shelf::current = shelf_;
   return turn;
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "library/linalg/transforms/shelf.hpp"
 #include "record/recorder.hpp"
 #include "run/labels.hpp"
 #include "run/library.hpp"
@@ -70,6 +71,7 @@ class TMBPY_API Model {
 
   const Library& library_;
   Given given_;
+  std::shared_ptr<linalg::Shelf> shelf_ = std::make_shared<linalg::Shelf>();
 };
 
 }  // namespace tmbpy

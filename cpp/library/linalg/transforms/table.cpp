@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <string_view>
-#include <unordered_map>
 
 #include "library/linalg/node.hpp"
+#include "library/linalg/transforms/shelf.hpp"
 #include "record/nest.hpp"
 #include "tmbpy/decompositions.hpp"
 #include "tmbpy/function.hpp"
@@ -16,31 +15,18 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-// Plans refer to the tables, so they stay, each once. Only recordings add to them, and those take turns.
+// By number. Those are taken in turn, so that one is not soon used again.
 constexpr std::size_t most_tables = 1 << 22;
-const Numbers* tables[most_tables];
-std::atomic<std::size_t> table_count{0};
-
-double number_of(Numbers entries) {
-  static auto& known = *new std::unordered_map<std::string_view, std::size_t>;
-  const auto bytes = [](const Numbers& x) {
-    return std::string_view(reinterpret_cast<const char*>(x.data()), x.size() * sizeof(double));
-  };
-  if (const auto found = known.find(bytes(entries)); found != known.end()) return found->second;
-  if (table_count == most_tables) return -1;
-  tables[table_count] = new Numbers(std::move(entries));
-  known[bytes(*tables[table_count])] = table_count;
-  return table_count++;
-}
+std::atomic<const Numbers*> tables[most_tables];
+std::size_t next_number = 0;
 
 template <double (*read)(const Numbers&, double)>
 void read_tables(const Block& block) {
-  const auto count = static_cast<double>(table_count);
   for (int i = 0; i < block.count; ++i) {
     const double number = block.arguments[0][i];
-    block.partials[0][i] = number >= 0 && number < count
-                               ? read(*tables[static_cast<Index>(number)], block.arguments[1][i])
-                               : NAN;
+    const Numbers* table =
+        number >= 0 && number < most_tables ? tables[static_cast<Index>(number)].load() : nullptr;
+    block.partials[0][i] = table ? read(*table, block.arguments[1][i]) : NAN;
   }
 }
 
@@ -62,6 +48,23 @@ constexpr char outside[] = "the element at an index that is out of bounds";
 
 }  // namespace
 
+std::weak_ptr<Shelf> Shelf::current;
+
+Shelf::~Shelf() {
+  for (const auto& [bytes, kept] : by_bytes_) tables[kept.number] = nullptr;
+}
+
+double Shelf::number_of(Numbers given) {
+  auto entries = std::make_unique<const Numbers>(std::move(given));
+  const std::string_view bytes(reinterpret_cast<const char*>(entries->data()),
+                               entries->size() * sizeof(double));
+  if (const auto found = by_bytes_.find(bytes); found != by_bytes_.end()) return found->second.number;
+  const std::size_t number = std::exchange(next_number, (next_number + 1) % most_tables);
+  if (tables[number]) return -1;
+  tables[number] = by_bytes_.emplace(bytes, Kept{std::move(entries), number}).first->second.entries.get();
+  return number;
+}
+
 Table::Table(Vector entries) : entries_(std::move(entries)) {}
 
 double Table::number() const {
@@ -69,7 +72,8 @@ double Table::number() const {
     const bool is_data = entries_.size() > 2 &&
                          std::none_of(entries_.begin(), entries_.end(),
                                       [](const Real& x) { return x.depends_on_parameters() || can_fail(x); });
-    number_ = is_data ? number_of(values_of(entries_)) : -1;
+    const std::shared_ptr<Shelf> shelf = Shelf::current.lock();
+    number_ = is_data && shelf ? shelf->number_of(values_of(entries_)) : -1;
   }
   return *number_;
 }
