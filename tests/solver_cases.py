@@ -170,6 +170,34 @@ def dense_output(a, b, c):
     return found, [*(a * np.exp(-b * times)), a * np.exp(-2 * b * c), a / b * -np.expm1(-b * c)]
 
 
+def complex_states(a, b, c):
+    """Its settings follow the parameters too."""
+    settings = {"method": integrate.DOP853, "max_step": a, "atol": [1e-9 * c] * 2, "rtol": [1e-8, 1e-9]}
+    run = integrate.solve_ivp(lambda t, z: 1j * a * z - b * z, (0, c), [1j, 2], dense_output=True, **settings)
+    wave = integrate.quad(lambda t: np.exp(1j * a * t - b * t), 0, c, complex_func=True)[0]
+    rate = 1j * a - b
+    found = np.array([*run.y[:, -1], run.sol(run.sol.t_max / 2)[1], wave])
+    end = np.exp(rate * c)
+    closed = np.array([1j * end, 2 * end, 2 * np.exp(rate * c / 2), (end - 1) / rate])
+    return [found.real, found.imag], [closed.real, closed.imag]
+
+
+def doses_picked_by_a_mask(a, b, c):
+    given = np.array([0, 1, 2.5])
+    found = ivp(lambda t, y: np.sum(a * np.exp(-b * (t - given[given <= t]))), [c], np.array([3.0]))
+    return found[0], c - a / b * np.expm1(-b * (3 - given)).sum()
+
+
+def chain_of_compartments(a, b, c):
+    """Each state has derivatives by one more variable than the last."""
+    found = ivp(
+        lambda t, y: [0, -a * y[1], y[1] * y[0], b * y[2], c * y[3]], [2, 1, 0, 0, 0], np.array([1.0])
+    )
+    second = -2 * np.expm1(-a) / a
+    third = (2 - second) / a
+    return found[:, 0], [2, np.exp(-a), second, b * third, b * c * (1 - third) / a]
+
+
 def scalar_roots(a, b, c):
     def f(x, power):
         return np.exp(b * x) - (a + c) ** power
@@ -180,8 +208,11 @@ def scalar_roots(a, b, c):
         optimize.newton(f, 3.0, args=(3,)),
         optimize.root_scalar(f, (4,), bracket=[0, 9]).root,
         optimize.root_scalar(lambda x: (f(x, 5), b * np.exp(b * x)), x0=1, fprime=True).root,
+        optimize.brenth(f, 0, 9, args=(6,)),
+        optimize.ridder(f, 9, 0, (7,), full_output=True)[1].root,
+        optimize.toms748(f, 0, 9, (8,)),
     ]
-    return found, np.arange(1, 6) * np.log(a + c) / b
+    return found, np.arange(1, 9) * np.log(a + c) / b
 
 
 def separate_roots(a, b, c):
@@ -232,6 +263,30 @@ def minima(a, b, c):
     return found, [a, b * a * a, c / 2, b * c * c / 4, (c / 2 - a) ** 2 + 1, 4 * b * c * c]
 
 
+def older_minimisers(a, b, c):
+    f = lambda x: np.sum(np.exp(a * x) - 3 * b * c * x)  # noqa: E731
+    found = [optimize.brent(f), optimize.golden(f, brack=(0, 2)), optimize.fmin(f, [1.0], disp=False)[0]]
+    return found, np.full(3, np.log(3 * b * c / a) / a)
+
+
+def least_squares(a, b, c):
+    given = np.array([a, b * c, 3 * c])
+    misses = lambda x: np.exp(x[0]) - given  # noqa: E731
+    free, held = optimize.least_squares(misses, [0.0]), optimize.least_squares(misses, [-1], bounds=(-9, 0))
+    found = [free.x[0], free.cost, held.fun[1], optimize.root(misses, [0.0], method="lm").x[0]]
+    return found, [np.log(given.mean()), 1.5 * given.var(), 1 - b * c, np.log(given.mean())]
+
+
+def constrained_minimum(a, b, c):
+    """One inequality holds the minimum, and the other does not."""
+    constraints = [
+        {"type": "eq", "fun": lambda x, total: x.sum() - total, "args": (c,)},
+        {"type": "ineq", "fun": lambda x: [0.1 * a - x[2], x[0]]},
+    ]
+    best = optimize.minimize(lambda x: -np.log(x) @ [a, b, 1], np.ones(3) / 3, constraints=constraints)
+    return best.x, [*(np.array([a, b]) * (c - 0.1 * a) / (a + b)), 0.1 * a]
+
+
 def minimum_of_a_root(a, b, c):
     """A fourth derivative of the root, and of the logarithm."""
     inverse = lambda y: optimize.brentq(lambda x: np.log(x) - a * y, 1e-3, 1e3)  # noqa: E731
@@ -249,6 +304,22 @@ def finite_integrals(a, b, c):
     ]
     first = (np.exp(a * b) - np.exp(-3 * b * c)) / b
     return found, [first, np.sin(b) - np.sin(9 * a), a + b * (9 - a * a) / 2, c * (1 - np.cos(a * b)) / b]
+
+
+def fixed_rules(a, b, c):
+    """Each is exact for a parabola."""
+    x = a * np.array([0, 0.2, 0.5, 1.1, 1.2, 2])
+    found = [
+        integrate.simpson(b * x**2 + c, x),
+        *integrate.cumulative_simpson(b * x**2 + c, x=x, initial=0)[[0, 3]],
+        integrate.fixed_quad(lambda x: b * x**2 + c, 0, a, n=2)[0],
+    ]
+    ends = np.array([x[-1], 0, x[3], a])
+    return found, b * ends**3 / 3 + c * ends
+
+
+def logarithmic_weight(a, b, c):
+    return integrate.quad(lambda x: c, 0, 1, weight="alg-loga", wvar=(a * b, 0))[0], -c / (1 + a * b) ** 2
 
 
 def infinite_integrals(a, b, c):

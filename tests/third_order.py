@@ -33,8 +33,9 @@ DATA = {
 NAMES = ", ".join([*MOVING, *DATA])
 
 HEADER = """
+import bisect, cmath
 import numpy as np
-import scipy.fft
+import scipy.fft, scipy.fftpack
 from scipy import interpolate, linalg, signal, sparse, special, stats
 from scipy.sparse import linalg as sla
 import tmbpy as tmb

@@ -222,14 +222,10 @@ void Expansion::pull(Index point, const double* weights, const Directions& direc
   const int first = jets.first(order), count = jets.count(order);
   for (Index k = 0; k < output_count_;) {  // outputs with the same own input are summed first
     const Index leader = k, own = solver.own_input(k);
-    while (k < output_count_ && (solver.own_input_count == 0 || solver.own_input(k) == own)) ++k;
-    sums_.resize(count);
-    for (int part = 0; part < count; ++part) {
-      double sum = 0;
-      for (Index j = leader; j < k; ++j)
-        if (weights[j] != 0) sum += weights[j] * next[j * count + part];
-      sums_[part] = sum;
-    }
+    sums_.assign(count, 0);
+    for (; k < output_count_ && (solver.own_input_count == 0 || solver.own_input(k) == own);
+         ++k, next += count)
+      for (int part = 0; weights[k] != 0 && part < count; ++part) sums_[part] += weights[k] * next[part];
     weigh(jets, directions, leader);
     for (int v = 0; v < variable_count_; ++v) {
       const Index input = problem_->input_of(v, leader);

@@ -1,5 +1,9 @@
 """Interpolation, look-ups, transforms and complex numbers, as NumPy and SciPy spell them."""
 
+import gc
+import mmap
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import interpolate
@@ -91,6 +95,15 @@ CURVES = blocks("""
     f.ev(p, 3 * p), f(np.sort(p), s, dx=1), SURFACE.ev(p, s)
 
     [f(p) for f in MADE], CURVE(p), CURVE.derivative()(s), MADE[1].integrate(0, s), MAP(T[:, :2])
+
+    np.interp(5 * p, x, w[:6], period=7), y[bisect.bisect_left(x, s)], y[bisect.bisect_right(list(x), s)]
+    interpolate.BSpline.basis_element(x * (1 + s))(p), interpolate.splint(s, 9, interpolate.splrep(x, p))
+    interpolate.make_lsq_spline(x, p, [-4, -4, s, 4, 4], 1, np.exp(y))(p)
+
+    f = interpolate.InterpolatedUnivariateSpline(x, p, ext="const")
+    f(4 * p), f.derivative()(4 * p), f.integral(s, 9)
+    interpolate.splev(4 * p, interpolate.splrep(x, p), ext=1)
+    interpolate.RegularGridInterpolator((x, x), Z * p, "pchip")(T[:2, :2])
 """)
 
 TRANSFORMS = blocks("""
@@ -129,6 +142,17 @@ TRANSFORMS = blocks("""
 
     np.linalg.solve(A + 1j * T[:3], p[:3]), linalg.expm(1j * A)
     np.real_if_close(np.fft.ifft(np.fft.fft(p))), np.convolve(TURNS, p)
+
+    z = p + 1j * w[:6]
+    np.tan(z), np.tanh(z), np.sinh(z), np.cosh(z), np.expm1(z), np.log1p(z)
+    [f(z[0]) for f in (cmath.exp, cmath.log, cmath.sqrt, cmath.sin, cmath.cos, cmath.phase)]
+
+    scipy.fft.dctn(T, workers=1), scipy.fft.idctn(T, axes=0, norm="ortho"), np.fft.ifft2(T), np.fft.fftn(T)
+    scipy.fftpack.ifft(scipy.fftpack.fft(p, 8) ** 2), np.fft.irfftn(T), special.wrightomega(np.r_[p, 800 + s])
+
+    [signal.convolve2d(T, A[:2], mode, boundary, fillvalue=2)
+        for mode in ("full", "same") for boundary in ("fill", "wrap", "symm")]
+    signal.convolve(w, p), signal.oaconvolve(w, p), signal.convolve2d(B, A, "valid")
 
     special.lambertw(np.exp(p)).real, special.lambertw(-special.expit(p) / 3, -1).real
 
@@ -182,6 +206,25 @@ def through_everything(y, x, scale, u):
     size = np.linalg.eigvalsh(np.outer(u, u) + np.diag(x[:10]))[-1] + np.sort(u)[np.argsort(u)[0]]
     tmb.report(mean=(mean := scale * (curve + filtered + size)))
     return -tmb.dnorm(u, 0, 0.5, log=True).sum() - tmb.dnorm(y, mean, 1e-6, log=True).sum()
+
+
+def test_a_table_lasts_as_long_as_its_objective_and_no_longer():
+    def model(table, at):
+        return table[int(at)] * at
+
+    def resident_bytes():
+        gc.collect()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    if not Path("/proc/self/statm").exists():
+        pytest.skip("it reads the memory in use as Linux tells it")
+    table, sizes = np.arange(200_000.0), []
+    first = tmb.make_adfun(model, {"table": table}, {"at": 2.5})
+    for k in range(9):
+        assert tmb.make_adfun(model, {"table": table + k}, {"at": 2.5}).fn([4.5]) == (4 + k) * 4.5
+        sizes.append(resident_bytes())
+    assert first.fn([7.5]) == 7 * 7.5
+    assert sizes[-1] - sizes[2] < 3 * table.nbytes
 
 
 def test_a_simulation_follows_its_draws_through_look_ups_and_transforms():

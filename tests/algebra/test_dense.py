@@ -7,6 +7,8 @@ import pytest
 from snippets import blocks
 from third_order import MOVING, Cases
 
+import tmbpy as tmb
+
 PREAMBLE = """
 def positive(a):
     return a @ a.T + np.eye(len(a))
@@ -106,6 +108,30 @@ SMOOTH = blocks("""
     np.log(sla.expm_multiply(rates(w).T, np.eye(12)[:, 3:5])), sla.expm_multiply(90 * rates(w), w)
 
     sla.expm_multiply(rates(w), w, start=s, stop=2, num=3)
+
+    v, V = np.linalg.eig(linalg.expm(rates(w[:4]).toarray()).T)
+    lasting, roots = V[:, np.isclose(v, 1)].real, np.linalg.eigvals(linalg.leslie(np.exp(p[:3]), [0.5, 0.4]))
+    lasting / lasting.sum(), roots[np.isreal(roots)].real.max(), v[np.where(v.real < 0.999)[0][-1]].real
+
+    linalg.eig(A, positive(T[:3]), overwrite_a=False)[0].real.sum(), linalg.qr(T, pivoting=True)
+    linalg.orth(T) ** 2, linalg.diagsvd(p[:2], 3, 2), np.linalg.cond(A, 1), linalg.companion(p)
+    np.linalg.svd(B, hermitian=True).S, linalg.solve_toeplitz((p + 4 * np.eye(6)[0], w[:6]), y)
+
+    M = sparse.lil_array((4, 4))
+    _ = M.setdiag(5 + p[:4])
+    M[1, 2] += s
+    M[3, 3] -= M[1, 2]
+    M[0, 1:] = p[3:]
+    M[[2, 3], [0, 1]] = w[:2]
+    M.tocsr()[::-1, 1:3], sla.spsolve(M.asformat("csc"), w[:4]), M.nnz
+
+    sparse.spdiags(T.T, [0, -2, 1], 6, 5), sparse.dia_array((T.T, [3, -1, 0]), (5, 7))
+    sparse.csr_array((p[:3], [2, 0, 1], [0, 1, 3])), sparse.csc_array((p[:3], [2, 0, 1], [0, 1, 3]), (4, 2))
+    [linalg.solveh_banded(T.T + 6 * np.eye(3)[:, [0 if lower else 2]], p, lower=lower) for lower in (0, 1)]
+
+    M = L + sparse.diags_array(np.exp(w))
+    [solver(M, w, rtol=1e-15)[0] for solver in (sla.cg, sla.bicgstab, sla.gmres, sla.minres)]
+    sla.eigsh(M, 2, which="LA")[0], sla.eigs(leslie(p), 1, which="LR", return_eigenvectors=False)
 """)
 
 #: At repeated eigenvalues and singular values, and at singular matrices.
@@ -150,18 +176,24 @@ FAILURES = {
     "linalg.logm(np.ones((2, 2)) + (s - 0.45) * np.eye(2))": "an eigenvalue that is 0 or negative",
     "sla.spsolve(L * (s - 0.4), w)": "the solution for a singular matrix",
     "sla.expm_multiply(-L / (s - 0.399999), w)": "whose norm exceeds 100,000",
-    "np.tanh(np.linalg.eigvals([[0, 1], [s - 0.45, 0]]))": "a complex number where a real one is needed",
+    "tmb.dnorm(np.linalg.eigvals([[0, 1], [s - 0.45, 0]]))": "a complex number where a real one is needed",
 }
 REPEATED = """
     v, V = np.linalg.eig(np.exp(s) * np.eye(5) + np.outer(p[1:], w[:5]))
     (V * np.exp(v) @ np.linalg.inv(V)).real
+"""
+SAMPLED = """
+    M = positive(A)
+    sizes = np.linalg.eigvalsh(M)[-1], abs(np.linalg.eigvals(leslie(p))).max(), linalg.svdvals(T)[0]
+    rest = np.linalg.qr(T).R[0, 0] ** 2 + linalg.sqrtm(M).sum() + sla.spsolve(drift(L, w), w)[0]
+    300 * np.sum(off_start(A) ** 2) + sum(sizes) + rest
 """
 ACCIDENT = "np.log(np.linalg.eigvalsh(2 * np.eye(3) + off_start(A))).sum()"
 
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    snippets = [*SMOOTH, *DEGENERATE, *FAILURES, REPEATED, ACCIDENT]
+    snippets = [*SMOOTH, *DEGENERATE, *FAILURES, REPEATED, ACCIDENT, SAMPLED]
     return Cases(tmp_path_factory.mktemp("dense"), snippets, PREAMBLE % MOVING["A"][0].tolist())
 
 
@@ -193,6 +225,16 @@ def test_a_symmetric_function_of_eigenvalues_that_meet_has_its_curvature(cases):
     assert obj.fn([0, 0]) == pytest.approx(g[0, 0], abs=1e-11)
     assert obj.gr([0, 0]) == pytest.approx([g[1, 0], g[0, 1]], rel=1e-5)
     assert obj.he([0, 0]).ravel() == pytest.approx([g[2, 0], g[1, 1], g[1, 1], g[0, 2]], rel=1e-5)
+
+
+def test_draws_through_decompositions_are_centred_on_the_fit(cases):
+    pytest.importorskip("nutpie")
+    obj = cases.objective(SAMPLED, precision=100)
+    assert tmb.fit(obj).converged
+    estimate, error = tmb.sdreport(obj).summary().loc["theta", ["estimate", "std_error"]]
+    draws = tmb.sample(obj, chains=1, draws=60, tune=80, seed=1, progress=False).posterior["theta"]
+    assert abs(float(draws.mean()) - estimate) < error
+    assert error / 2 < float(draws.std()) < 2 * error
 
 
 def test_every_operation_is_a_node_of_some_case(cases):

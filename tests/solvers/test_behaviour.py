@@ -64,7 +64,7 @@ MISTAKES = {
     "no method 'Euler'": lambda a: end_of(lambda t, y: a, method="Euler"),
     "all rise or all fall": lambda a: integrate.odeint(lambda y, t: a, 1, [0, 2, 1])[1, 0],
     "must return 2 value": lambda a: optimize.fsolve(lambda x: x[0] - a, [1, 1])[0],
-    "no `constraints`": lambda a: optimize.minimize(np.sum, [a], constraints={"type": "eq"}).fun,
+    "is 'eq' or 'ineq'": lambda a: optimize.minimize(np.sum, [a], constraints={"type": "less"}).fun,
     "ways through its branches": lambda a: integrate.quad(endless, 0, a)[0],
     r"must have the shape \(\)": badly_derived,
 }

@@ -64,6 +64,18 @@ Value wave(const Value& z) {
   return is_sine ? (up - down) / (2 * unit) : (up + down) / 2;
 }
 
+Value exp_less_one(const Value& z) {
+  const Value x = real_part(z), y = imaginary_part(z), half = builtin("numpy.sin")(y / 2);
+  return new_complex(builtin("numpy.expm1")(x) * builtin("numpy.cos")(y) - 2 * half * half,
+                     imaginary_part(complex_exp(z)));
+}
+
+// By the rule for a sum, which does not overflow.
+Value hyperbolic_tangent(const Value& z) {
+  const Value a = builtin("numpy.tanh")(real_part(z)), b = builtin("numpy.tan")(imaginary_part(z));
+  return new_complex(a, b) / new_complex(1, a * b);
+}
+
 // The elements along an axis, or all of them, as the last axis.
 Value lanes_of(const Value& z, const Value& axis) {
   return axis.is_none() ? builtin("numpy.ravel")(z) : builtin("internal.axes_last")({z, axis});
@@ -186,6 +198,13 @@ const std::unordered_map<std::string, Meaning>& meanings() {
     add({"sqrt"}, of_one(complex_sqrt));
     add({"cos"}, of_one(wave<false>));
     add({"sin"}, of_one(wave<true>));
+    add({"tan"}, of_one([](const Value& z) { return wave<true>(z) / wave<false>(z); }));
+    add({"cosh"}, of_one([](const Value& z) { return wave<false>(z * new_complex(0, 1)); }));
+    add({"sinh"},
+        of_one([](const Value& z) { return wave<true>(z * new_complex(0, 1)) * new_complex(0, -1); }));
+    add({"tanh"}, of_one(hyperbolic_tangent));
+    add({"expm1"}, of_one(exp_less_one));
+    add({"log1p"}, of_one([](const Value& z) { return complex_log(z + 1); }));
     add({"square"}, of_one([](const Value& z) { return z * z; }));
     add({"isnan", "isinf", "isfinite"}, [](const Definition& row, Value* a) {
       const Value real = of_real_part(row, a), imaginary = on_part(row, a, 1, imaginary_part);

@@ -13,28 +13,29 @@ using linalg::Matrix;
 
 Matrix matrix_of(const Value& x) { return to_matrix(as_array(x)); }
 Value value_of(Matrix matrix) { return new_array(from_matrix(std::move(matrix))); }
-Value vector_of(Matrix column) {
+Value spectrum_of(Matrix column) {
+  current_run().spectrum_sizes.insert(column.rows);
   return new_array(Array(Type::real, {column.rows}, std::move(column.values)));
 }
 double setting(const Value& x) { return fixed_value(to_scalar(x).number, "a tolerance"); }
 
 Value symmetric_eigen(Value* a) {
   const auto [values, vectors] = linalg::symmetric_eigen(matrix_of(a[0]), bool(a[1]));
-  return new_tuple({vector_of(values), value_of(vectors)});
+  return new_tuple({spectrum_of(values), value_of(vectors)});
 }
 
 Value general_eigen(Value* a) {
   const auto [real, imaginary] = linalg::general_eigen(matrix_of(a[0]), bool(a[1]));
   if (std::all_of(imaginary.values.values.begin(), imaginary.values.values.end(), is_zero))
-    return new_tuple({vector_of(real.values), value_of(real.vectors)});
-  return new_tuple({new_complex(vector_of(real.values), vector_of(imaginary.values)),
+    return new_tuple({spectrum_of(real.values), value_of(real.vectors)});
+  return new_tuple({new_complex(spectrum_of(real.values), spectrum_of(imaginary.values)),
                     new_complex(value_of(real.vectors), value_of(imaginary.vectors))});
 }
 
 Value singular_values(Value* a) {
   const auto [u, values, v] = linalg::singular_values(matrix_of(a[0]));
   const auto basis = [&](const Matrix& q) { return a[1] ? linalg::completed(q) : q; };
-  return new_tuple({value_of(basis(u)), vector_of(values), value_of(linalg::transpose(basis(v)))});
+  return new_tuple({value_of(basis(u)), spectrum_of(values), value_of(linalg::transpose(basis(v)))});
 }
 
 Value orthogonal_factors(Value* a) {

@@ -5,6 +5,8 @@
 #include "base/memory.hpp"
 #include "frontends/python/lookup.hpp"
 #include "frontends/python/pandas/pandas.hpp"
+#include "record/callback.hpp"
+#include "record/nest.hpp"
 
 namespace tmbpy::python {
 namespace {
@@ -231,6 +233,24 @@ bool set_by_mask(const Array& array, const Value& index, const Value& value) {
   return true;
 }
 
+// A mask that depends on parameters may pick among eigenvalues, as in w[np.isreal(w)], since the count of
+// those seldom changes. Their order may, so only the count is a branch, and the positions follow.
+bool picks_from_spectrum(const Array& mask) {
+  if (mask.dtype != Type::boolean || mask.rank() != 1 || !current_run().spectrum_sizes.count(mask.size()))
+    return false;
+  const std::vector<Real> flags = elements(mask);
+  return std::any_of(flags.begin(), flags.end(), may_move) && !is_in_callback();
+}
+
+Value following_positions(const Array& mask) {
+  std::vector<Real> counts;  // up to each element
+  for (const Real& flag : mask) counts.push_back(counts.empty() ? flag : counts.back() + flag);
+  std::vector<Real> positions(static_cast<Index>(branch(counts.back())), 0);
+  for (std::size_t k = 0; k < positions.size(); ++k)
+    for (const Real& count : counts) positions[k] += less(count, k + 0.5);
+  return new_array(Array(Type::integer, {static_cast<Index>(positions.size())}, positions));
+}
+
 }  // namespace
 
 Index checked_position(const Value& index, Index size, const Array* array, int axis) {
@@ -250,10 +270,13 @@ Index checked_position(const Value& index, Index size, const Array* array, int a
 }
 
 Value nonzero(const Array& array) {
+  if (picks_from_spectrum(array)) return new_tuple({following_positions(array)});
   std::vector<Index> found;
   Index flat = 0;
   for (const Real& element : array) {
-    if (fixed_value(element, "a mask that picks elements") != 0) found.push_back(flat);
+    const bool may_branch = is_nested(element) && is_in_callback();
+    if (may_branch ? bool(array.scalar(element)) : fixed_value(element, "a mask that picks elements") != 0)
+      found.push_back(flat);
     ++flat;
   }
   std::vector<Value> positions;
@@ -280,6 +303,14 @@ bool is_moving_index(const Value& index) {
 }
 
 Value get_elements(const Array& array, const Value* indices, Index count) {
+  for (Index k = 0; k < count; ++k) {
+    if (indices[k].type != Type::array || !picks_from_spectrum(array_of(indices[k]))) continue;
+    std::vector<Value> picks(indices, indices + count);
+    picks[k] = builtin("numpy.zeros_like")(indices[k]);
+    Subscript(array, picks.data(), count);  // it checks the mask's length
+    picks[k] = following_positions(array_of(indices[k]));
+    return get_elements(array, picks.data(), count);
+  }
   const bool moves = std::any_of(indices, indices + count, is_moving_index);
   if (const Real* element = moves ? nullptr : find_element(array, indices, count))
     return array.scalar(*element);

@@ -40,7 +40,8 @@ struct RunState {
   bool is_freeing = false;
   std::unordered_set<std::string> texts;
   std::unordered_map<const char*, Signature> signatures;
-  Value empty_tuple, event_marks;  // for the second, see solvers.cpp
+  Value empty_tuple, event_marks;            // for the second, see solvers.cpp
+  std::unordered_set<Index> spectrum_sizes;  // of the eigenvalues and singular values taken so far
 };
 
 RunState& current_run();

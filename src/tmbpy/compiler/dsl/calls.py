@@ -1,6 +1,7 @@
 """Decides what kind of call each one is, and checks those of library functions against their signatures."""
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from tmbpy.compiler.dsl.table import Row
 from tmbpy.functions.table import Row as Catalogued
 
 OWN_SEED = "a model cannot choose its own seed. Give it to obj.simulate"
+#: SciPy's keywords that only say how to spend time and memory. A row that lacks one drops it.
+HINTS = re.compile(r"overwrite_\w+|check_finite|(lapack_)?driver|workers|copy")
 
 
 def rewrite(node: ast.Call, callee: Meaning | None) -> ast.expr:
@@ -52,6 +55,10 @@ def _has_minus(node: ast.AST) -> bool:
 
 
 def _library(node: ast.Call, row: Row, spelling: str) -> Call:
+    if row.name.startswith("scipy."):
+        known = row.signature.parameters
+        kept = [key for key in node.keywords if key.arg in known or not HINTS.fullmatch(key.arg or "")]
+        node = ast.Call(node.func, node.args, kept)
     _check([row], node, spelling)
     if row.implementation and "seed" in row.signature.parameters.keys() & (key.arg for key in node.keywords):
         raise Refusal(OWN_SEED)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library import bsplines, piecewise
+from tmbpy.compiler.dsl.library import bsplines, grids, piecewise
 
 
 def methods_of(item: Any) -> dict[str, partial[Any]]:
@@ -28,15 +28,15 @@ def _recipe(item: Any, scipy: Any) -> tuple[Any, tuple[Any, ...], tuple[str, ...
             (*item.tck[:2], int(item.k), item.extrapolate, int(item.axis)),
             piecewise.METHODS,
         )
-    if isinstance(item, scipy.UnivariateSpline) and item.ext == 0:
-        return bsplines.spline, (*item._eval_args, True, 0), ("__call__", "derivative", "antiderivative")
+    if isinstance(item, scipy.UnivariateSpline):
+        return bsplines.univariate_of, (item._eval_args, int(item.ext)), bsplines.UNIVARIATE
     if isinstance(item, scipy.BivariateSpline):
         knots, degrees = item.get_knots(), tuple(map(int, item.degrees))
         c = item.get_coeffs().reshape([len(t) - k - 1 for t, k in zip(knots, degrees, strict=True)])
-        return bsplines.surface, (knots, c, degrees), ("__call__", "ev")
+        return grids.surface, (knots, c, degrees), ("__call__", "ev")
     if isinstance(item, scipy.RegularGridInterpolator):
         settings = item.method, item.bounds_error, item.fill_value
-        return bsplines.regular_grid, (item.grid, np.asarray(item.values), *settings), ("__call__",)
+        return grids.regular_grid, (item.grid, np.asarray(item.values), *settings), ("__call__",)
     if isinstance(item, scipy.interp1d):
         kind = int(item._spline.k) if item._kind == "spline" else item._kind
         return (

@@ -11,8 +11,9 @@ OPENING = """\
 
 These are the functions, methods and attributes of Python, NumPy and SciPy that [a model](language.md) may
 use, with the arguments that each takes there. Other names for the same object work too, such as `np.concat`.
-A default of `...` marks an argument that may be left out. tmbpy's own [distributions](distributions.md) and
-[multivariate densities](multivariate.md) have their own pages.
+A default of `...` marks an argument that may be left out. A call of SciPy may also name `check_finite`,
+`copy`, `driver`, `lapack_driver`, `workers` and the `overwrite_` keywords, which have no effect. tmbpy's own
+[distributions](distributions.md) and [multivariate densities](multivariate.md) have their own pages.
 
 `python -m tmbpy.compiler.dsl.reference` writes this page from the translator's table.
 """

@@ -45,12 +45,13 @@ FUNCTIONS = {
     "numpy.random": "Pass draws as data, or simulate with tmbpy.rnorm and its like",
     "random": "Draw outside the model and pass the draws as data",
     "numpy.float32": "Models compute in float64",
-    "scipy.integrate": "Use solve_ivp, odeint, quad, quad_vec, dblquad or trapezoid",
+    "scipy.integrate": "Use solve_ivp, odeint, quad, quad_vec, dblquad, simpson or trapezoid",
     "scipy.optimize": "Use brentq, newton, root, fsolve, fixed_point, minimize_scalar or minimize",
     "scipy.sparse.linalg": "Use spsolve, splu or expm_multiply, or np.linalg on .toarray()",
     "scipy.sparse": "Collect the entries in lists, and write csr_array((values, (rows, columns)), shape)",
     "scipy.stats": "Use tmbpy's distributions, such as tmbpy.dnorm and tmbpy.dmultinom",
     "copy.deepcopy": "Call .copy() on each array",
+    "builtins.setattr": "Assign to the attribute by its name",
     "builtins.set": "Use np.unique",
     "builtins.object": "Arrays of floats can hold parameters, so leave dtype out",
     "builtins.type": "Use isinstance",
@@ -85,7 +86,7 @@ def of_member(name: str, is_called: bool) -> Refusal:
     if name in index.members():
         return Refusal(f"`.{name}` is not a method" if is_called else f"the method `.{name}` must be called")
     close = difflib.get_close_matches(name, index.members(), n=1, cutoff=MISSPELT)
-    advice = f"Is `.{close[0]}` meant?" if close else f"Data arrive as NumPy arrays. {ELSEWHERE}"
+    advice = f"Is `.{close[0]}` meant?" if close else ELSEWHERE
     return Refusal(
         f"the {'method' if is_called else 'attribute'} `.{name}` is not supported in a model. {advice}"
     )

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.piecewise import METHODS, area, extended, increasing, samples, trailing
+from tmbpy.compiler.dsl.library.piecewise import METHODS, area, extended, samples, trailing
 from tmbpy.compiler.dsl.library.primitives import named_tuple, nan_where, sparse_solution, varies
 from tmbpy.compiler.dsl.library.sparse import sparse_array, sparse_vstack
 from tmbpy.compiler.dsl.table import provides
 
 FIELDS = (*METHODS, "t", "c", "k", "tck")
+UNIVARIATE = (*METHODS[:3], "integral")
 DEGREES = {"linear": 1, "slinear": 1, "quadratic": 2, "cubic": 3, "quintic": 5}
 OUTSIDE = "an interpolant outside its bounds"
 
@@ -107,8 +108,29 @@ def design_matrix(x: Any, t: Any, k: Any, extrapolate: Any = False) -> Any:
 
 
 @provides("scipy.interpolate.splev")
-def splev(x: Any, tck: Any, der: Any = 0) -> Any:
-    return tck(x, der) if callable(tck[0]) else bspline(*tck)(x, der)
+def splev(x: Any, tck: Any, der: Any = 0, ext: Any = 0) -> Any:
+    curve = tck if callable(tck[0]) else bspline(*tck)
+    inside = np.clip(x, curve.t[curve.k], curve.t[-curve.k - 1])
+    y = curve(inside if ext in (3, "const") else x, der, False if ext in (2, "raise") else None)
+    return np.where(inside == x, y, 0) if ext in (1, "zeros") else y
+
+
+@provides("scipy.interpolate.splint")
+def splint(a: Any, b: Any, tck: Any) -> Any:
+    return (tck if callable(tck[0]) else bspline(*tck)).integrate(a, b, False)[()]
+
+
+@provides("scipy.interpolate.BSpline.basis_element", fields=FIELDS)
+def basis_element(t: Any, extrapolate: Any = True) -> Any:
+    k = len(t) - 2
+    knots = np.r_[np.full(k, t[0] - 1), t, np.full(k, t[-1] + 1)]
+    return bspline(knots, np.arange(len(knots)) == k, k, extrapolate)
+
+
+@provides("scipy.interpolate.make_lsq_spline", fields=FIELDS)
+def make_lsq_spline(x: Any, y: Any, t: Any, k: Any = 3, w: Any = None) -> Any:
+    weights = np.ones(len(x)) if w is None else np.asarray(w)
+    return bspline(t, np.linalg.pinv(design_matrix(x, t, k).toarray() * weights[:, None]) * weights @ y, k)
 
 
 def interpolating(x: Any, y: Any, k: Any, t: Any = None, left: Any = (), right: Any = ()) -> Any:
@@ -150,20 +172,35 @@ def refuse_smoothing(s: Any) -> None:
         raise ValueError("a smoothing spline must be made outside the model. Inside, give s=0")
 
 
-@provides("scipy.interpolate.InterpolatedUnivariateSpline", fields=FIELDS)
-def through_points(x: Any, y: Any, *, k: Any = 3) -> Any:
-    return make_interp_spline(x, y, k)
+def univariate_of(tck: Any, ext: Any) -> Any:
+    """The older interface to a spline."""
+    curve = bspline(*tck)
+    return named_tuple(
+        UNIVARIATE,
+        (
+            lambda x, nu=0: splev(x, curve, nu, ext),
+            lambda n=1: univariate_of(curve.derivative(n).tck, 1 if ext in (3, "const") else ext),
+            lambda n=1: univariate_of(curve.antiderivative(n).tck, ext),
+            lambda a, b: splint(a, b, curve),
+        ),
+    )
 
 
-@provides("scipy.interpolate.UnivariateSpline", fields=FIELDS)
-def univariate(x: Any, y: Any, *, k: Any = 3, s: Any = None) -> Any:
+@provides("scipy.interpolate.InterpolatedUnivariateSpline", fields=UNIVARIATE)
+def through_points(x: Any, y: Any, *, k: Any = 3, ext: Any = 0) -> Any:
+    return univariate_of(make_interp_spline(x, y, k).tck, ext)
+
+
+@provides("scipy.interpolate.UnivariateSpline", fields=UNIVARIATE)
+def univariate(x: Any, y: Any, *, k: Any = 3, s: Any = None, ext: Any = 0) -> Any:
     refuse_smoothing(s)
-    return make_interp_spline(x, y, k)
+    return through_points(x, y, k=k, ext=ext)
 
 
 @provides("scipy.interpolate.splrep")
 def splrep(x: Any, y: Any, *, k: Any = 3, s: Any = 0) -> Any:
-    t, c, k = univariate(x, y, k=k, s=s).tck
+    refuse_smoothing(s)
+    t, c, k = make_interp_spline(x, y, k).tck
     return t, np.r_[c, np.zeros(k + 1)], k
 
 
@@ -200,85 +237,3 @@ def interp1d(
         return np.where(below, fills[0], np.where(above, fills[1], found))
 
     return lambda x: extended(inside, x, (0, 0), True, axis % y.ndim)
-
-
-def on_grid(grid: Any, values: Any, degrees: Any) -> Any:
-    """The knots along each axis, and the coefficients."""
-    knots = []
-    for axis, k in enumerate(degrees):
-        x, y = samples(grid[axis], values, axis)
-        t, c = interpolating(x, y, k)
-        knots.append(t)
-        values = np.moveaxis(c, 0, axis)
-    return knots, values.copy()
-
-
-@provides("scipy.interpolate.RegularGridInterpolator")
-def regular_grid(
-    points: Any, values: Any, method: Any = "linear", bounds_error: Any = True, fill_value: Any = np.nan
-) -> Any:
-    grid, values, usual, fitted = [], np.array(values, float), method, {}
-    for axis, given in enumerate(points):
-        if not varies(given) and np.take(given, 0) > np.take(given, -1):
-            given, values = np.flip(given), np.flip(values, axis)
-        grid.append(increasing(given))
-    if values.shape[: len(grid)] != tuple([len(x) for x in grid]):
-        raise ValueError(f"values of shape {values.shape} do not fit the points of the grid")
-
-    def evaluate(xi: Any, method: Any = None, *, nu: Any = None) -> Any:
-        method = method or usual
-        if isinstance(xi, tuple) and len(xi) > 1:
-            point = list(np.broadcast_arrays(*xi))
-        else:
-            xi = np.asarray(xi[0] if isinstance(xi, tuple) else xi)
-            point = list(np.moveaxis(xi if xi.ndim > 1 else xi.reshape(-1, len(grid)), -1, 0))
-        if len(point) != len(grid):
-            raise ValueError(f"the grid has {len(grid)} axes, but the points have {len(point)} coordinates")
-        pairs = list(zip(grid, point, strict=True))
-        if method == "nearest":
-            y = values[tuple([np.searchsorted((x[1:] + x[:-1]) / 2, at) for x, at in pairs])]
-        elif method in DEGREES:
-            degrees = [DEGREES[method]] * len(grid)
-            if method not in fitted:
-                fitted[method] = on_grid(grid, values, degrees)
-            knots, c = fitted[method]
-            y = combined(knots, degrees, c, point, [0] * len(grid) if nu is None else nu)
-        else:
-            raise ValueError(f"in a model, a grid is not interpolated by the method {method!r}")
-        outside = np.any([(at < x[0]) | (at > x[-1]) for x, at in pairs], 0)
-        outside = trailing(outside, values.ndim - len(grid))
-        if bounds_error:
-            return np.asarray(nan_where(outside, y, OUTSIDE))
-        return np.asarray(y if fill_value is None else np.where(outside, fill_value, y))
-
-    return evaluate
-
-
-@provides("scipy.interpolate.interpn")
-def interpn(
-    points: Any,
-    values: Any,
-    xi: Any,
-    method: Any = "linear",
-    bounds_error: Any = True,
-    fill_value: Any = np.nan,
-) -> Any:
-    return np.atleast_1d(regular_grid(points, values, method, bounds_error, fill_value)(xi))
-
-
-def surface(knots: Any, c: Any, degrees: Any) -> Any:
-    def ev(xi: Any, yi: Any, dx: Any = 0, dy: Any = 0) -> Any:
-        point = [np.clip(at, t[0], t[-1]) for t, at in zip(knots, np.broadcast_arrays(xi, yi), strict=True)]
-        return np.asarray(combined(knots, degrees, c, point, (dx, dy)))
-
-    def evaluate(x: Any, y: Any, dx: Any = 0, dy: Any = 0, grid: Any = True) -> Any:
-        return ev(np.ravel(x)[:, None], np.ravel(y), dx, dy) if grid else ev(x, y, dx, dy)
-
-    return named_tuple(("__call__", "ev"), (evaluate, ev))
-
-
-@provides("scipy.interpolate.RectBivariateSpline", fields=("__call__", "ev"))
-def rectangular(x: Any, y: Any, z: Any, *, kx: Any = 3, ky: Any = 3, s: Any = 0) -> Any:
-    refuse_smoothing(s)
-    knots, c = on_grid((x, y), z, (kx, ky))
-    return surface(knots, c, (kx, ky))

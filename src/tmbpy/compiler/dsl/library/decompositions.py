@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.primitives import named_tuple, nan_where, triangular_solution, varies
+from tmbpy.compiler.dsl.library.primitives import (
+    as_recorded,
+    named_tuple,
+    nan_where,
+    triangular_solution,
+    varies,
+)
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
@@ -13,8 +19,6 @@ general_eigen = Prebuilt("internal.general_eigen")
 singular_values = Prebuilt("internal.singular_values")
 orthogonal_factors = Prebuilt("internal.orthogonal_factors")
 pseudo_inverse = Prebuilt("internal.pseudo_inverse")
-#: An integer as it is at the point being recorded.
-as_recorded = Prebuilt("internal.as_recorded")
 sylvester = Prebuilt("scipy.linalg.solve_sylvester")
 exponential, logarithm = Prebuilt("scipy.linalg.expm"), Prebuilt("scipy.linalg.logm")
 
@@ -106,8 +110,12 @@ def scipy_eigvals(a: Any, b: Any = None, *, check_finite: Any = True) -> Any:
 
 
 @provides("scipy.linalg.eig")
-def scipy_eig(a: Any, *, left: Any = False, right: Any = True, check_finite: Any = True) -> Any:
-    values, vectors = eig(a)
+def scipy_eig(
+    a: Any, b: Any = None, left: Any = False, right: Any = True, *, check_finite: Any = True
+) -> Any:
+    if b is not None and left:
+        raise ValueError("in a model, a generalised problem has no left eigenvectors")
+    values, vectors = eig(a if b is None else np.linalg.solve(b, a))
     results = [values + 0j]
     if left:
         others, duals = general_eigen(np.transpose(a), True)
@@ -126,8 +134,10 @@ def roots(p: Any) -> Any:
 
 
 @provides("numpy.linalg.svd", fields=("U", "S", "Vh"))
-def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
-    parts = for_each_matrix(singular_values, a, full_matrices and compute_uv)
+def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+    parts = for_each_matrix(
+        singular_values, symmetric(a, True) if hermitian else a, full_matrices and compute_uv
+    )
     return named_tuple(("U", "S", "Vh"), parts) if compute_uv else parts[1]
 
 
@@ -142,7 +152,13 @@ def svdvals(a: Any, *, check_finite: Any = True) -> Any:
 
 
 @provides("numpy.linalg.cond")
-def cond(x: Any) -> Any:
+def cond(x: Any, p: Any = None) -> Any:
+    if p not in (None, 2):
+        return (
+            np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
+            if p != -2
+            else 1 / cond(x)
+        )
     values = svdvals(x)
     return values[..., 0] / values[..., -1]
 
@@ -156,9 +172,27 @@ def matrix_rank(A: Any, tol: Any = None) -> Any:
 @provides("scipy.linalg.null_space")
 def null_space(A: Any, rcond: Any = None) -> Any:
     _, values, vectors = singular_values(A, np.shape(A)[0] < np.shape(A)[1])
-    rank = (values > values[0] * (max(np.shape(A)) * EPSILON if rcond is None else rcond)).sum()
+    rank = rank_of(A, values, rcond)
     basis = vectors[as_recorded(rank) :].T
     return nan_where(rank != as_recorded(rank), basis, "a null space whose dimension has changed")
+
+
+@provides("scipy.linalg.orth")
+def orth(A: Any, rcond: Any = None) -> Any:
+    vectors, values, _ = singular_values(A, False)
+    rank = rank_of(A, values, rcond)
+    return nan_where(
+        rank != as_recorded(rank), vectors[:, : as_recorded(rank)], "a range whose dimension has changed"
+    )
+
+
+def rank_of(A: Any, values: Any, rcond: Any) -> Any:
+    return (values > values[0] * (max(np.shape(A)) * EPSILON if rcond is None else rcond)).sum()
+
+
+@provides("scipy.linalg.diagsvd")
+def diagsvd(s: Any, M: Any, N: Any) -> Any:
+    return np.eye(M, len(s)) * s @ np.eye(len(s), N)
 
 
 @provides("numpy.linalg.qr", fields=("Q", "R"))
@@ -170,12 +204,27 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
 
 
 @provides("scipy.linalg.qr")
-def scipy_qr(a: Any, *, mode: Any = "full", check_finite: Any = True) -> Any:
+def scipy_qr(a: Any, *, mode: Any = "full", pivoting: Any = False, check_finite: Any = True) -> Any:
+    if pivoting:
+        order = longest_first(np.asarray(a, float))
+        return (*scipy_qr(np.asarray(a)[:, order], mode=mode), order)
     if mode not in ("full", "economic", "r"):
         raise ValueError("in a model, scipy.linalg.qr has the modes 'full', 'economic' and 'r'")
     if mode == "r":
         return (with_rows(qr(a, "r"), np.shape(a)[-2]),)
     return qr(a, "complete" if mode == "full" else "reduced")
+
+
+def longest_first(a: Any) -> Any:
+    """The order of the columns, in which each is the furthest from the span of those before it."""
+    columns = np.arange(a.shape[1])
+    order = columns
+    for k in range(min(a.shape)):
+        sizes = np.square(a).sum(0)
+        best = k + sizes[order[k:]].argmax()
+        order = order[np.where(columns == k, best, np.where(columns == best, k, columns))]
+        a = a - np.outer(a[:, order[k]], a[:, order[k]] @ a) / sizes[order[k]]
+    return order
 
 
 def with_rows(r: Any, count: Any) -> Any:

@@ -109,3 +109,25 @@ def loggamma(z: Any, /) -> Any:
 @provides("scipy.special.multigammaln")
 def multigammaln(a: Any, d: Any) -> Any:
     return d * (d - 1) / 4 * np.log(np.pi) + lgamma(np.subtract.outer(a, np.arange(d) / 2)).sum(-1)
+
+
+@provides("scipy.special.wrightomega", labels="aligns")
+def wrightomega(z: Any, /) -> Any:
+    """Lambert's function of exp(z). Where that would overflow, ω = z - log ω gains three digits a round."""
+    from scipy.special import lambertw
+
+    large = omega = np.maximum(z, 600.0)
+    for _ in range(7):
+        omega = large - np.log(omega)
+    return np.where(np.less(z, 700), lambertw(np.exp(np.minimum(z, 701.0)), 0), omega)[()]
+
+
+def provide_complex(name: str, function: Any) -> None:
+    @provides(f"cmath.{name}")
+    def of_complex(z: Any, /) -> Any:
+        return function(z + 0j)
+
+
+for ufunc in (np.exp, np.log, np.sqrt, np.sin, np.cos):
+    provide_complex(ufunc.__name__, ufunc)
+provide_complex("phase", np.angle)

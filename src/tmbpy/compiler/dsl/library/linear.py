@@ -271,3 +271,20 @@ def block_diag(*arrs: Any) -> Any:
         matrix[i : i + a.shape[0], j : j + a.shape[1]] = a
         i, j = i + a.shape[0], j + a.shape[1]
     return matrix
+
+
+@provides("scipy.linalg.leslie")
+def leslie(f: Any, s: Any) -> Any:
+    matrix = np.diag(np.asarray(s, float), -1)
+    matrix[0] = np.reshape(f, len(matrix))
+    return matrix
+
+
+@provides("scipy.linalg.companion")
+def companion(a: Any) -> Any:
+    return leslie(-np.asarray(a)[1:] / a[0], np.ones(len(a) - 2))
+
+
+@provides("scipy.linalg.solve_toeplitz")
+def solve_toeplitz(c_or_cr: Any, b: Any) -> Any:
+    return np.linalg.solve(toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr), b)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.compiler.dsl.library.callbacks import record_values, undefined
-from tmbpy.compiler.dsl.library.primitives import named_tuple, varies
+from tmbpy.compiler.dsl.library.primitives import as_recorded, named_tuple, varies
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
@@ -16,12 +16,27 @@ settle_count = Prebuilt("internal.settle_count")
 event_mark = Prebuilt("internal.event_mark")
 
 FIELDS = ("t", "y", "sol", "t_events", "y_events", "status", "message", "success")
+CURVE_FIELDS = ("__call__", "t_min", "t_max")
+METHODS = ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")
+
+
+def provide_method(name: str) -> None:
+    @provides(f"scipy.integrate.{name}")
+    def method() -> Any:
+        """It may only be given to solve_ivp."""
+        return name
+
+
+for method_name in METHODS:
+    provide_method(method_name)
 
 
 def solver_of(name: str, slope: Any, t0: Any, toward: Any, y0: Any, settings: Any, events: Any) -> Any:
     """A function of the times and of the events' rules. The slope is recorded now, as its closure is now."""
-    size, (rtol, atol, max_step) = len(y0), settings
-    if rtol <= 0 or np.any(np.less(atol, 0)) or max_step <= 0:
+    # Settings only bear on the error, so one that depends on parameters may stay as it is now.
+    rtol, atol, max_step = [np.array([as_recorded(x) for x in np.ravel(given)]) for given in settings]
+    size, rtol, max_step = len(y0), rtol.min(), max_step.min()
+    if rtol <= 0 or np.any(atol < 0) or max_step <= 0:
         raise ValueError(f"{name} needs a positive tolerance and longest step, and an `atol` of 0 or more")
 
     def values(z: Any) -> Any:
@@ -83,18 +98,29 @@ def solve_ivp(
     lband: Any = None,
     uband: Any = None,
 ) -> Any:
-    if method not in ("RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"):
+    if not callable(method) and method not in METHODS:
         raise ValueError(f"solve_ivp has no method {method!r}")
-    (t0, t1), y0, extra = t_span, np.array(y0, float), () if args is None else tuple(args)
+    is_complex = np.iscomplexobj(y0)
+
+    def split(z: Any) -> Any:
+        """Complex states are solved as their real parts, and then their imaginary ones."""
+        return np.concatenate((np.real(z), np.imag(z))) if is_complex else z
+
+    def joined(y: Any) -> Any:
+        return y[: len(y) // 2] + 1j * y[len(y) // 2 :] if is_complex else y
+
+    atol = np.tile(atol, 2) if is_complex and np.size(atol) > 1 else atol
+    (t0, t1), y0, extra = t_span, np.array(split(y0), float), () if args is None else tuple(args)
     if y0.ndim != 1 or (t_eval is not None and np.ndim(t_eval) != 1):
         raise ValueError("`y0` and `t_eval` must have one dimension")
 
     def slope(t: Any, y: Any) -> Any:
+        y = joined(y)
         slopes = fun(t, y[:, None] if vectorized else y, *extra)
-        return np.full(len(y), slopes) if np.ndim(slopes) == 0 else slopes
+        return split(np.full(len(y), slopes) if np.ndim(slopes) == 0 else slopes)
 
     def bound(event: Any) -> Any:
-        return lambda t, y: event(t, y, *extra)
+        return lambda t, y: event(t, joined(y), *extra)
 
     size, listed = len(y0), [] if events is None else [events] if callable(events) else list(events)
     solve = solver_of("solve_ivp", slope, t0, t1, y0, (rtol, atol, max_step), [bound(e) for e in listed])
@@ -108,7 +134,10 @@ def solve_ivp(
     t_events, y_events, status = None, None, 0
     if listed:
         results, occurrences = follow_events(solve, times, size, rules)
-        t_events, y_events = [rows[:, 0] for rows in occurrences], [rows[:, 1:] for rows in occurrences]
+        t_events, y_events = (
+            [rows[:, 0] for rows in occurrences],
+            [joined(rows[:, 1:].T).T for rows in occurrences],
+        )
         for found, rule in zip(t_events, rules, strict=True):
             if len(found) == rule[1] > 0:
                 status, t1 = 1, found[-1]
@@ -127,9 +156,10 @@ def solve_ivp(
 
     def sol(at: Any) -> Any:
         states = solve(np.ravel(at), [(0, 0, 0)] * len(rules))[: np.size(at) * size]
-        return states.reshape(-1, size).T if np.ndim(at) else states
+        return joined(states.reshape(-1, size).T if np.ndim(at) else states)
 
-    return named_tuple(FIELDS, [t, y, sol if dense_output else None, t_events, y_events, status, "", True])
+    curve = named_tuple(CURVE_FIELDS, [sol, min(t0, t1), max(t0, t1)]) if dense_output else None
+    return named_tuple(FIELDS, [t, joined(y), curve, t_events, y_events, status, "", True])
 
 
 @provides("scipy.integrate.odeint")
@@ -167,9 +197,9 @@ def odeint(
         return func(time, y, *args) if tfirst else func(y, time, *args)
 
     settings = (
-        np.min(rtol if rtol is not None else 1.49012e-8),
+        1.49012e-8 if rtol is None else rtol,
         1.49012e-8 if atol is None else atol,
-        hmax or np.inf,
+        np.where(hmax == 0, np.inf, hmax),
     )
     solve = solver_of("odeint", slope, t[0], t[-1], y0, settings, [])
     y = np.append(y0, solve(times, []) if len(times) else []).reshape(len(t), len(y0))

@@ -10,6 +10,8 @@ varies = Prebuilt("internal.varies")
 strided_view = Prebuilt("internal.strided_view")
 #: (array, axes): a view with these axes moved to the end.
 axes_last = Prebuilt("internal.axes_last")
+#: A number as it is at the point being recorded.
+as_recorded = Prebuilt("internal.as_recorded")
 is_sparse = Prebuilt("scipy.sparse.issparse")
 #: (mask, value, what): NaN where the mask holds, of which a message will say "`what` is NaN".
 nan_where = Prebuilt("internal.nan_where")

@@ -1,4 +1,4 @@
-"""SciPy's roots and minima. Each is found to the last digit, with the function's own derivatives.
+"""SciPy's roots. Each is found to the last digit, with the function's own derivatives.
 
 So the arguments that choose a method, a tolerance or a Jacobian are accepted, and change nothing.
 """
@@ -7,41 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.callbacks import as_tuple, record_values
+from tmbpy.compiler.dsl.library.callbacks import (
+    RESULT_FIELDS,
+    bound,
+    optimize_result,
+    record,
+    record_values,
+    root_from,
+)
+from tmbpy.compiler.dsl.library.minima import fit_residuals
 from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
-find_root = Prebuilt("internal.find_root")
 find_root_between = Prebuilt("internal.find_root_between")
-find_minimum = Prebuilt("internal.find_minimum")
 
 ROOT_FIELDS = ("root", "converged", "flag")
-FIELDS = ("x", "fun", "success", "status", "message")
-
-
-def bound(function: Any, args: Any, derivative: Any = None) -> Any:
-    """A `derivative` of True says that the function returns its derivatives after its value."""
-    return lambda x: function(x, *as_tuple(args))[0] if derivative is True else function(x, *as_tuple(args))
 
 
 def root_between(name: str, function: Any, a: Any, b: Any) -> Any:
     return find_root_between(record_values(name, lambda x: function(x[0]), a, 1), a, b)
 
 
-def root_from(name: str, function: Any, x0: Any, iterates: bool = False) -> Any:
-    """The function takes, and the root has, the shape of `x0`."""
-    shape = np.shape(x0)
-    recording = record_values(name, lambda x: function(x.reshape(shape)[()]), x0, np.size(x0))
-    return find_root(recording, x0, iterates).reshape(shape)[()]
-
-
 def root_results(root: Any) -> Any:
     return named_tuple(ROOT_FIELDS, [root, True, "converged"])
-
-
-def optimize_result(x: Any, fun: Any, status: int = 0) -> Any:
-    return named_tuple(FIELDS, [x, fun, True, status, ""])
 
 
 def provide_bracketing(name: str) -> None:
@@ -63,6 +52,23 @@ def provide_bracketing(name: str) -> None:
 
 for method_name in ("brentq", "brenth", "bisect", "ridder"):
     provide_bracketing(method_name)
+
+
+@provides("scipy.optimize.toms748", fields=ROOT_FIELDS)
+def toms748(
+    f: Any,
+    a: Any,
+    b: Any,
+    args: Any = (),
+    k: Any = 1,
+    xtol: Any = 2e-12,
+    rtol: Any = None,
+    maxiter: Any = 100,
+    full_output: Any = False,
+    disp: Any = True,
+) -> Any:
+    root = root_between("toms748", bound(f, args), a, b)
+    return (root, root_results(root)) if full_output else root
 
 
 @provides("scipy.optimize.newton", fields=ROOT_FIELDS)
@@ -129,7 +135,7 @@ def fsolve(
     return (x, {"fvec": np.zeros(len(x))}, 1, "The solution converged.") if full_output else x
 
 
-@provides("scipy.optimize.root", fields=FIELDS)
+@provides("scipy.optimize.root", fields=RESULT_FIELDS)
 def root(
     fun: Any,
     x0: Any,
@@ -140,6 +146,8 @@ def root(
     callback: Any = None,
     options: Any = None,
 ) -> Any:
+    if method == "lm" and np.prod(record("root", bound(fun, args, jac), x0)[1]) > np.size(x0):
+        return fit_residuals("root", bound(fun, args, jac), x0, (-np.inf, np.inf))
     x = root_from("root", bound(fun, args, jac), np.ravel(x0) if method in ("hybr", "lm") else np.asarray(x0))
     return optimize_result(x, np.zeros(np.size(x)), 1)
 
@@ -149,76 +157,3 @@ def fixed_point(
     func: Any, x0: Any, args: Any = (), xtol: Any = 1e-8, maxiter: Any = 500, method: Any = "del2"
 ) -> Any:
     return root_from("fixed_point", lambda x: func(x.copy(), *args) - x, x0, method == "iteration")
-
-
-def minimum(name: str, function: Any, start: Any, lower: Any, upper: Any) -> Any:
-    """The place and then the value. Without a start, the search takes one from a grid."""
-    recording = record_values(name, function, start if len(start) else [(lower[0] + upper[0]) / 2], 1)
-    return find_minimum(recording, start, lower, upper)
-
-
-@provides("scipy.optimize.minimize_scalar", fields=FIELDS)
-def minimize_scalar(
-    fun: Any,
-    bracket: Any = None,
-    bounds: Any = None,
-    args: Any = (),
-    method: Any = None,
-    tol: Any = None,
-    options: Any = None,
-) -> Any:
-    points = np.array((0, 1) if bracket is None else bracket, float)
-    start, lower, upper = [points.mean()], -np.inf, np.inf
-    if bounds is not None:
-        start, (lower, upper) = [], bounds
-    elif len(points) == 3:
-        start, lower, upper = [points[1]], points.min(), points.max()
-    x, value = minimum("minimize_scalar", lambda x: fun(x[0], *as_tuple(args)), start, [lower], [upper])
-    return optimize_result(x, value)
-
-
-@provides("scipy.optimize.fminbound")
-def fminbound(func: Any, x1: Any, x2: Any, args: Any = (), xtol: Any = 1e-5, maxfun: Any = 500) -> Any:
-    return minimum("fminbound", lambda x: func(x[0], *args), [], [x1], [x2])[0]
-
-
-@provides("scipy.optimize.Bounds", fields=("lb", "ub"))
-def Bounds(lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False) -> Any:
-    """Its last field tells it from a sequence of pairs."""
-    return named_tuple(
-        ("lb", "ub", "keep_feasible"), [np.atleast_1d(lb), np.atleast_1d(ub), bool(keep_feasible)]
-    )
-
-
-def sides_of(bounds: Any, size: Any) -> Any:
-    if bounds is None:
-        sides: Any = [-np.inf, np.inf]
-    elif isinstance(bounds[-1], bool):  # it is from `Bounds`
-        sides = [bounds[0], bounds[1]]
-    else:
-        sides = [[(-np.inf, np.inf)[k] if pair[k] is None else pair[k] for pair in bounds] for k in (0, 1)]
-    return [np.broadcast_to(side, size) for side in sides]
-
-
-@provides("scipy.optimize.minimize", fields=FIELDS)
-def minimize(
-    fun: Any,
-    x0: Any,
-    args: Any = (),
-    method: Any = None,
-    jac: Any = None,
-    hess: Any = None,
-    hessp: Any = None,
-    bounds: Any = None,
-    constraints: Any = (),
-    tol: Any = None,
-    callback: Any = None,
-    options: Any = None,
-) -> Any:
-    if constraints:
-        raise ValueError(
-            "in a model, minimize takes `bounds` but no `constraints`. Solve their equations by root"
-        )
-    start = np.ravel(x0)
-    found = minimum("minimize", bound(fun, args, jac), start, *sides_of(bounds, len(start)))
-    return optimize_result(found[:-1], found[-1])

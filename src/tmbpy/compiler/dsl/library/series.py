@@ -83,8 +83,13 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
 
 
 @provides("numpy.interp")
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp, float)
+    if period is not None:
+        period = abs(period)
+        order = np.argsort(xp % period)
+        xp, fp = (xp % period)[order], fp[order]
+        return interp(x % period, np.r_[xp[-1] - period, xp, xp[0] + period], np.r_[fp[-1], fp, fp[0]])
     if xp.ndim != 1 or xp.shape != fp.shape:
         raise ValueError("xp and fp must be vectors of one length")
     slopes = np.append(np.diff(fp) / np.diff(xp), 0.0)
@@ -94,6 +99,16 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
         y = np.where(x == xp[piece], fp[piece], y)
     y = np.where(x < xp[0], fp[0] if left is None else left, y)
     return np.where(x > xp[-1], fp[-1] if right is None else right, y)
+
+
+@provides("bisect.bisect_left")
+def bisect_left(a: Any, x: Any) -> Any:
+    return int(np.searchsorted(a, x))
+
+
+@provides("bisect.bisect_right")
+def bisect_right(a: Any, x: Any) -> Any:
+    return int(np.searchsorted(a, x, "right"))
 
 
 @provides("numpy.correlate")

@@ -9,7 +9,7 @@ from tmbpy.functions.prebuilt import Prebuilt
 
 sparse_array = Prebuilt("scipy.sparse.csc_array")
 sparse_kron = Prebuilt("scipy.sparse.kron")
-sparse_entries = Prebuilt("internal.sparse_entries")
+sparse_entries, set_entries = Prebuilt("internal.sparse_entries"), Prebuilt("internal.set_entries")
 
 
 @provides("scipy.sparse.eye_array", "scipy.sparse.eye")
@@ -94,3 +94,33 @@ def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
 @provides("scipy.sparse.triu")
 def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
     return tril(A.T, -k).T
+
+
+@provides("scipy.sparse.dia_array", "scipy.sparse.dia_matrix")
+def from_bands(arg1: Any, shape: Any = None, dtype: Any = None) -> Any:
+    """Each band has its entries by their columns."""
+    if not isinstance(arg1, tuple) or shape is None:
+        return sparse_array(arg1)
+    bands, offsets = np.atleast_2d(arg1[0]), np.ravel(arg1[1])
+    columns = np.broadcast_to(np.arange(bands.shape[1]), bands.shape)
+    rows = columns - offsets[:, None]
+    kept = (rows >= 0) & (rows < shape[0]) & (columns < shape[1])
+    return sparse_array((bands[kept], (rows[kept], columns[kept])), shape)
+
+
+@provides("scipy.sparse.spdiags")
+def spdiags(data: Any, diags: Any, m: Any = None, n: Any = None, format: Any = None) -> Any:
+    return from_bands((data, diags), (np.shape(data)[-1],) * 2 if m is None else m if n is None else (m, n))
+
+
+@provides("sparse.asformat")
+def asformat(a: Any, format: Any) -> Any:
+    return a.toarray() if format in ("array", "dense") else a.copy()
+
+
+@provides("sparse.setdiag", changes=True)
+def setdiag(a: Any, values: Any, k: Any = 0) -> None:
+    steps = np.arange(min(a.shape[0] + min(k, 0), a.shape[1] - max(k, 0)))
+    if np.ndim(values):
+        steps, values = steps[: len(values)], values[: len(steps)]
+    set_entries(a, (steps - min(k, 0), steps + max(k, 0)), values)

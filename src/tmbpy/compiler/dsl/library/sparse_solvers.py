@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tmbpy.compiler.dsl.library.primitives import is_sparse, named_tuple, sparse_solution
-from tmbpy.compiler.dsl.library.sparse import diags, sparse_array, tril, triu
+from tmbpy.compiler.dsl.library.sparse import from_bands, sparse_array, tril, triu
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
@@ -23,13 +23,71 @@ def spsolve(A: Any, b: Any, permc_spec: Any = None, use_umfpack: Any = True) -> 
     return x.ravel() if x.shape[1:] in ((), (1,)) else sparse_array(x) if is_sparse(b) else x
 
 
+@provides(*[f"scipy.sparse.linalg.{name}" for name in ("cg", "bicgstab", "gmres", "minres")])
+def iterative(
+    A: Any, b: Any, x0: Any = None, *, rtol: Any = 1e-5, atol: Any = 0.0, maxiter: Any = None, M: Any = None
+) -> Any:
+    """The exact solution, at which they all aim."""
+    return sparse_solution(A, np.ravel(b)), 0
+
+
+def chosen(values: Any, k: Any, which: Any, sigma: Any) -> Any:
+    """The places of the k eigenvalues that ARPACK would find, from the best on."""
+    if which not in ("LM", "SM", "LR", "SR", "LA", "SA"):
+        raise ValueError(f"in a model, eigenvalues are not chosen by {which!r}")
+    values = values if sigma is None else 1 / (values - sigma)
+    merits = np.abs(values) if which.endswith("M") else values.real
+    return np.argsort(-merits if which.startswith("L") else merits)[:k]
+
+
+@provides("scipy.sparse.linalg.eigs")
+def eigs(
+    A: Any,
+    k: Any = 6,
+    *,
+    sigma: Any = None,
+    which: Any = "LM",
+    v0: Any = None,
+    maxiter: Any = None,
+    tol: Any = 0,
+    return_eigenvectors: Any = True,
+) -> Any:
+    values, vectors = np.linalg.eig(dense(A)) if return_eigenvectors else (np.linalg.eigvals(dense(A)), None)
+    places = chosen(values, k, which, sigma)
+    return values[places] + 0j if vectors is None else (values[places] + 0j, vectors[:, places] + 0j)
+
+
+@provides("scipy.sparse.linalg.eigsh")
+def eigsh(
+    A: Any,
+    k: Any = 6,
+    *,
+    sigma: Any = None,
+    which: Any = "LM",
+    v0: Any = None,
+    maxiter: Any = None,
+    tol: Any = 0,
+    return_eigenvectors: Any = True,
+) -> Any:
+    values, vectors = np.linalg.eigh(dense(A))
+    places = np.sort(chosen(values, k, which, sigma))
+    return (values[places], vectors[:, places]) if return_eigenvectors else values[places]
+
+
 @provides("scipy.sparse.linalg.spsolve_triangular")
 def spsolve_triangular(A: Any, b: Any, lower: Any = True) -> Any:
     return sparse_solution(tril(A) if lower else triu(A), b)
 
 
 @provides("scipy.sparse.linalg.splu", fields=("solve", "shape", "L", "U"))
-def splu(A: Any, permc_spec: Any = None) -> Any:
+def splu(
+    A: Any,
+    permc_spec: Any = None,
+    diag_pivot_thresh: Any = None,
+    relax: Any = None,
+    panel_size: Any = None,
+    options: Any = None,
+) -> Any:
     A = sparse_array(A)
 
     def solve(rhs: Any, trans: Any = "N") -> Any:
@@ -85,9 +143,14 @@ def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: Any = True) -> 
     ab, (below, above) = np.asarray(ab), l_and_u
     if len(ab) != below + above + 1:
         raise ValueError("ab must have one row for each diagonal")
-    offsets = range(above, -below - 1, -1)
-    bands = [row[k:] if k >= 0 else row[:k] for row, k in zip(ab, offsets, strict=True)]
-    return sparse_solution(diags(bands, offsets, (ab.shape[1],) * 2), b)
+    return sparse_solution(from_bands((ab, np.arange(above, -below - 1, -1)), (ab.shape[1],) * 2), b)
+
+
+@provides("scipy.linalg.solveh_banded")
+def solveh_banded(ab: Any, b: Any, *, lower: Any = False) -> Any:
+    steps = np.arange(len(ab))
+    half = from_bands((ab, -steps if lower else steps[::-1]), (np.shape(ab)[1],) * 2)
+    return sparse_solution(half + (tril(half, -1) + triu(half, 1)).T, b)
 
 
 @provides("scipy.linalg.lu_factor")

@@ -31,6 +31,16 @@ def transformed(a: Any, norm: Any, inverse: Any) -> Any:
     return fourier(a, inverse) / a.shape[-1] ** power if power else fourier(a, inverse)
 
 
+@provides("scipy.fftpack.fft")
+def old_fft(x: Any, n: Any = None, axis: Any = -1) -> Any:
+    return fft(x, n, axis)
+
+
+@provides("scipy.fftpack.ifft")
+def old_ifft(x: Any, n: Any = None, axis: Any = -1) -> Any:
+    return ifft(x, n, axis)
+
+
 @in_both("fft")
 def fft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, *, workers: Any = None) -> Any:
     return np.moveaxis(transformed(lanes(a, n, axis), norm, False), -1, axis)
@@ -154,6 +164,16 @@ def idct(x: Any, type: Any = 2, n: Any = None, axis: Any = -1, norm: Any = None)
     )
 
 
+def provide_cosines(name: str, transform: Any) -> None:
+    @provides(f"scipy.fft.{name}")
+    def along_all(x: Any, type: Any = 2, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+        return along_each(lambda a, *rest: transform(a, type, *rest), x, sizes_and_axes(x, s, axes), norm)
+
+
+provide_cosines("dctn", dct)
+provide_cosines("idctn", idct)
+
+
 @provides("scipy.signal.fftconvolve", "scipy.signal.oaconvolve")
 def fftconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
     a, b = np.asarray(in1), np.asarray(in2)
@@ -197,8 +217,17 @@ def convolve(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> An
 
 
 @provides("scipy.signal.convolve2d")
-def convolve2d(in1: Any, in2: Any, mode: Any = "full") -> Any:
-    return fftconvolve(in1, in2, mode)
+def convolve2d(in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill", fillvalue: Any = 0) -> Any:
+    if mode == "valid" or (boundary == "fill" and fillvalue == 0):
+        return fftconvolve(in1, in2, mode)
+    wider = np.asarray(in1)
+    for axis, (n, m) in enumerate(zip(np.shape(in1), np.shape(in2), strict=True)):
+        places = np.arange(1 - m, n + m - 1) if mode == "full" else np.arange(-(m // 2), n + (m - 1) // 2)
+        mirrored = np.minimum(places % (2 * n), (-1 - places) % (2 * n))
+        wider = np.take(wider, {"fill": mirrored, "symm": mirrored, "wrap": places % n}[boundary], axis)
+        if boundary == "fill":
+            wider = np.where(np.expand_dims(places == mirrored, 1 - axis), wider, fillvalue)
+    return fftconvolve(wider, in2, "valid")
 
 
 @provides("scipy.signal.correlate")
