@@ -3,11 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 STUB := src/tmbpy/_core.pyi
-SOURCES := pyproject.toml CMakeLists.txt $(shell find src cpp templates -type f ! -name '*.pyc' ! -path $(STUB))
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake src cpp templates -type f ! -name '*.pyc' ! -path $(STUB))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export CXX
 
-.PHONY: demo test sanitize lint stub docs clean
+.PHONY: demo test sanitize lint stub docs wheel clean
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -47,17 +47,46 @@ stub: $(VENV)/installed $(VENV)/lint-extra
 docs: $(VENV)/installed $(VENV)/docs-extra
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
+# A manylinux_2_28 wheel in dist/, built by ziglang. The tools and the runtime's objects serve every version of Python,
+# so a second takes half a minute: make wheel PYTHON=python3.14 VENV=.venv-3.14
+WHEEL_TOOLS := $(CURDIR)/build/wheel-tools
+WITH_WHEEL_TOOLS := PYTHONPATH="$(WHEEL_TOOLS)" PATH="$(WHEEL_TOOLS)/bin:$$PATH"
+
+wheel: build/wheel-tools.txt | $(BIN)/python
+	rm -rf build/unchecked
+	$(WITH_WHEEL_TOOLS) TMBPY_PORTABLE=1 $(BIN)/python -m pip wheel --quiet --no-deps --no-build-isolation \
+		-C build-dir=build/wheel --wheel-dir build/unchecked .
+	$(WITH_WHEEL_TOOLS) $(BIN)/python -m auditwheel repair --only-plat --plat manylinux_2_28_$$(uname -m) \
+		--wheel-dir dist build/unchecked/*.whl
+
+# The slow checks of other compilers, versions and platforms. docs/install.md says what each needs.
+check-wheel check-oldest: wheel
+check-compilers check-interpreter: $(VENV)/test-extra
+check-%: build/wheel-tools.txt
+	PYTHON="$(abspath $(BIN))/python" bash .ci/checks.sh $*
+
 clean:
-	rm -rf $(VENV) $(VENV)-sanitize site $(STUB)
+	rm -rf $(VENV) $(VENV)-sanitize build dist site $(STUB)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --upgrade pip
 
+READ_PROJECT := import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))
+BUILD_TOOLS := *project['build-system']['requires'], 'cmake', 'ninja'
+
+# Only a change to the list installs them again, since their new headers would have everything compiled again.
+build/wheel-tools.txt: pyproject.toml | $(BIN)/python
+	@mkdir -p build
+	$(BIN)/python -c "$(READ_PROJECT); print($(BUILD_TOOLS), *project['project']['optional-dependencies']['compiler'], \
+		'auditwheel', 'patchelf', sep='\n')" > $@.new
+	cmp -s $@.new $@ || $(INSTALL) --upgrade --target "$(WHEEL_TOOLS)" --requirement $@.new
+	@mv $@.new $@
+
 # The build tools live in the environment and the build folder is kept, so a change rebuilds only what it touches.
 $(VENV)/build-tools: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" > $@.txt
-	$(INSTALL) --requirement $@.txt cmake ninja
+	$(BIN)/python -c "$(READ_PROJECT); print($(BUILD_TOOLS), sep='\n')" > $@.txt
+	$(INSTALL) --requirement $@.txt
 	@touch $@
 
 PACKAGE := $(INSTALL) --no-build-isolation -C build-dir=$(VENV)/build $(BUILD_SETTINGS)

@@ -11,6 +11,7 @@ if(TMBPY_TARGET_PYTHON)
   set(suffix $<IF:$<STREQUAL:${TMBPY_ZIG_TARGET},windows-x86_64>,.pyd,.so>)
 endif()
 target_include_directories(bindings SYSTEM PRIVATE "${python_headers}" "${pybind11_headers}")
+target_compile_options(bindings PRIVATE "-idirafter${python_headers}/..")  # where Debian has pyconfig.h
 
 # All that C++17 needs, but for regular expressions and the parallel algorithms.
 set(libcxx algorithm any bind call_once charconv chrono condition_variable condition_variable_destructor
@@ -25,11 +26,14 @@ if(TMBPY_ZIG_TARGET MATCHES "linux")
   set(runtime_file libtmbpy.so)
   # Versions keep our C++ library apart from any other in the process.
   file(CONFIGURE OUTPUT versions.map CONTENT "TMBPY { global: *; };\n")
-  # The unwinder is the system's, by which glibc ends threads and other compilers' models pass exceptions on.
-  # An empty library of its name stands for it here.
+  # The unwinder is libgcc_s's, by which glibc ends threads and other compilers' models pass exceptions on. So is
+  # the compiler's arithmetic, since zig's would bring its own slower exp, log and memcpy. An empty library stands in.
   set(names Backtrace DeleteException GetCFA GetIP GetLanguageSpecificData GetRegionStart RaiseException Resume
     SetGR SetIP)
-  list(TRANSFORM names REPLACE "(.+)" "void _Unwind_\\1(void) {}")
+  list(TRANSFORM names PREPEND Unwind_)
+  list(APPEND names _divdc3 _muldc3 _powidf2 _divti3 _udivti3 _modti3 _umodti3 _addtf3 _subtf3 _multf3 _divtf3 _eqtf2
+    _netf2 _getf2 _gttf2 _letf2 _lttf2 _unordtf2 _extenddftf2 _trunctfdf2 _floatsitf _floatditf _floatunditf)
+  list(TRANSFORM names REPLACE "(.+)" "void _\\1(void) {}")
   list(JOIN names "\n" definitions)
   file(CONFIGURE OUTPUT unwinder.c CONTENT "${definitions}\n")
   add_custom_command(OUTPUT unwinder.so COMMAND ${zig_link} unwinder.c -Wl,-soname,libgcc_s.so.1 -o unwinder.so

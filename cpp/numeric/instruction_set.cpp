@@ -1,20 +1,36 @@
 #include <cstdlib>
 #include <string_view>
+#ifdef TMBPY_HAS_AVX
+#include <cpuid.h>
+#endif
 
 #include "numeric/lanes/lanes.hpp"
 
 namespace tmbpy {
 namespace {
 
+#ifdef TMBPY_HAS_AVX
+// The processor must have the instructions, and the system must keep their registers.
+// __builtin_cpu_supports would need the compiler's own library, with which zig's replaces exp and memcpy.
+bool supports(unsigned instructions, unsigned registers) {
+  constexpr unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA;
+  unsigned a, b, c, d;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics) return false;
+  __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+  if ((a & registers) != registers) return false;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & instructions) == instructions;
+}
+constexpr unsigned registers_of_256 = 0x06, registers_of_512 = 0xe6;
+#endif
+
 Lanes choose_lanes() {
 #ifdef TMBPY_HAS_AVX
   const char* setting = std::getenv("TMBPY_SIMD");
   const std::string_view limit = setting ? setting : "";
-  if (limit != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  if (limit != "baseline" && supports(bit_AVX2, registers_of_256)) {
     // Only blocks of terms are long enough for eight lanes. Sweeps seldom have so many directions, and large
     // matrices go to BLAS. So AVX-512 changes no result.
-    const bool is_wide =
-        limit != "avx2" && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+    const bool is_wide = limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ, registers_of_512);
     // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
     return {is_wide ? "avx512" : "avx2",
             "-mavx2 -fexpensive-optimizations",

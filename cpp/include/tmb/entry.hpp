@@ -7,34 +7,45 @@
 
 #include "tmb/objective.hpp"
 
+#ifdef __linux__
 // The initialisers that globals.ld has set aside. Without it these are null.
 extern "C" __attribute__((weak)) void (*const tmbpy_globals_begin[])();
 extern "C" __attribute__((weak)) void (*const tmbpy_globals_end[])();
+#endif
 
 // The template's body follows this header, and is instantiated at the end of the file.
 extern "C" void tmbpy_model(tmbpy::Context& context, tmbpy::Real& objective) {
+#ifdef __linux__
   tmbpy::tmb::run_once(context, [] {
     for (auto* next = tmbpy_globals_begin; next < tmbpy_globals_end; ++next) (*next)();
     return tmbpy::Real();
   });
+#endif
   objective = tmbpy::tmb::run(context, [] { return objective_function<tmbpy::Real>()(); });
 }
-
-#ifdef _GLIBCXX_ASSERTIONS
-// The build gives this name to the handler of libstdc++'s checks, such as that of an index into a
-// std::vector.
-namespace std {
-void tmbpy_check_failed(const char*, int, const char*, const char* condition) noexcept {
-  tmbpy::tmb::abandon(tmbpy::ErrorKind::index, "out of range for a standard container, which needs ",
-                      condition);
-}
-}  // namespace std
-#endif
 
 #ifdef __APPLE__
 #define TMBPY_SYMBOL(name) __asm__("_" name)
 #else
 #define TMBPY_SYMBOL(name) __asm__(name)
+#endif
+
+// The checks of the C++ library, such as that of an index into a std::vector, end in one of these.
+[[noreturn]] inline void tmbpy_refused(const char* condition) {
+  tmbpy::tmb::abandon(tmbpy::ErrorKind::index, "out of range for a standard container, which needs ",
+                      condition);
+}
+#ifdef _LIBCPP_VERSION
+extern "C" void tmbpy_trapped() { tmbpy_refused("an element that it holds"); }
+#elif _GLIBCXX_RELEASE < 12
+extern "C" void tmbpy_aborted() TMBPY_SYMBOL("abort");
+void tmbpy_aborted() { tmbpy_refused("an element that it holds"); }
+#elif defined(_GLIBCXX_ASSERTIONS)
+namespace std {
+void tmbpy_check_failed(const char*, int, const char*, const char* condition) noexcept {
+  tmbpy_refused(condition);
+}
+}  // namespace std
 #endif
 
 // The compiler's own checks call these, in place of its sanitiser's library.

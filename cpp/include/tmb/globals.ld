@@ -7,4 +7,4 @@ SECTIONS {
     KEEP(*(.init_array))
     HIDDEN(tmbpy_globals_end = .);
   }
-} INSERT BEFORE .init_array;
+} INSERT BEFORE .dynamic;

@@ -131,7 +131,8 @@ def find_source(function: FunctionType) -> Source:
             "function is lost. Reload the module, or restart Python."
         )
     raise UnsupportedError(
-        f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython. "
+        f"The source of {code.co_name} cannot be found. Define it in a file, a notebook or IPython, "
+        "or at the prompt of Python 3.13 or later. "
         "To send it from a notebook to a worker, first mark it with @tmbpy.model."
     )
 
@@ -140,6 +141,11 @@ def _current_text(function: FunctionType) -> str:
     file = function.__code__.co_filename
     if file == "<string>" and sys.argv[:1] == ["-c"]:
         return sys.orig_argv[-len(sys.argv)]
+    # From 3.13.3, Python keeps what is typed at its prompt by the code, and not by a file's name.
+    if file.startswith("<") and hasattr(linecache, "_getlines_from_code"):
+        typed = linecache._getlines_from_code(function.__code__)
+        if typed:
+            return "".join(typed)
     linecache.checkcache(file)
     # inspect is slow at first, and is needed only for Python's own prompt.
     return "".join(linecache.getlines(file, function.__globals__) or inspect.findsource(function.__code__)[0])

@@ -18,7 +18,11 @@ from tmbpy.compiler.template.diagnostics import explain, find_line
 from tmbpy.errors import CompileError
 
 LIBSTDCXX_CHECKS = ("-D_GLIBCXX_ASSERTIONS", "-D__glibcxx_assert_fail=tmbpy_check_failed")
-LIBCXX_CHECKS = ("-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST", "-ftrap-function=tmbpy_trapped")
+LIBCXX_CHECKS = (
+    "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST",
+    "-D_LIBCPP_VERBOSE_ABORT(...)=__builtin_trap()",
+    "-ftrap-function=tmbpy_trapped",
+)
 
 
 @dataclass(frozen=True)

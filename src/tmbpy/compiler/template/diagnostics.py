@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from tmbpy.base.children import run_child
+from tmbpy.compiler.template.places import places_of
 from tmbpy.errors import CompileError, located
 
 #: Later errors mostly follow from the first, and a longer message is only the names of Eigen's types.
@@ -110,14 +110,11 @@ def _describe(message: str, file: str, line: int) -> str:
 def find_line(library: Path, files: tuple[str, ...], offsets: tuple[int, ...]) -> tuple[str, int]:
     """The innermost line in the user's own files, given the offsets of the calls in their library.
 
-    It needs addr2line, which comes with the linker on Linux. Without it there is no line.
+    It needs addr2line, which comes with the linker on Linux, or the extra `compiler`. Else there is no line.
     """
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, ImportError):
         sources = {os.path.realpath(source): source for source in files}
-        found = run_child(["addr2line", "--inlines", "-e", library, *map(hex, offsets)], {})
-        for place in os.fsdecode(found.stdout).splitlines():
-            file, _, rest = place.rpartition(":")
-            line = rest.partition(" ")[0]
-            if (source := sources.get(os.path.realpath(file))) and line.isdigit() and int(line):
-                return source, int(line)
+        for file, line in places_of(library, offsets):
+            if (source := sources.get(os.path.realpath(file))) and line:
+                return source, line
     return "", 0
