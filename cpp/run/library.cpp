@@ -12,10 +12,13 @@ namespace {
 
 os::Symbol require_symbol(const std::string& path, const char* name) {
   const os::Symbol symbol = os::load_symbol(path, name);
-  if (!symbol.address)
-    fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s. For the remedy, run: tmbpy info",
-         symbol.failure.c_str());
-  return symbol;
+  if (symbol.address) return symbol;
+  const auto names = [&](const char* text) { return symbol.failure.find(text) != std::string::npos; };
+  fail(ErrorKind::runtime, "the compiled model cannot be loaded: %s. %s", symbol.failure.c_str(),
+       names("GLIBCXX") || names("CXXABI")
+           ? "Its compiler is newer than the C++ library of this process. Set CXX to the compiler that built "
+             "tmbpy, which `tmbpy info` names, or pip install tmbpy again with this one."
+           : "For the remedy, run: tmbpy info");
 }
 
 // Each costs microseconds, and a run far from the optimum can give millions of values that are not finite.
