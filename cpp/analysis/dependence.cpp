@@ -6,18 +6,18 @@
 
 namespace tmbpy {
 
-Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
+inline Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
   const Node& node = graph[id];
   Facts facts;
   int varying = 0;
-  for (NodeId operand : graph.operands(id)) {
-    const Facts& other = nodes_[operand];
-    if (other.kind == Kind::fixed) continue;
+  graph.for_each_operand(id, [&](NodeId operand) {
+    const Facts other = nodes_[operand];
+    if (other.kind == Kind::fixed) return;
     facts.kind = std::max(facts.kind, other.kind);
     facts.root = varying++ == 0 || facts.root == other.root ? other.root : id;
     facts.root_count = static_cast<std::uint8_t>(std::min(facts.root_count + other.root_count, 255));
     facts.depth = static_cast<std::uint8_t>(std::max<int>(facts.depth, std::min(other.depth + 1, too_deep)));
-  }
+  });
   if (varying == 0) return facts;
 
   const bool is_linear = node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
@@ -25,7 +25,8 @@ Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
                          (node.op == Op::divide && is_fixed(node.operands[1]));
   if (!is_linear) facts.kind = Kind::nonlinear;
   if (facts.kind == Kind::nonlinear) facts.root = no_node;
-  if (facts.root == id || node.op == Op::linear) facts = {Kind::affine, 1, 0, id};
+  if (facts.root == id || (node.op == Op::linear && facts.kind == Kind::affine))
+    facts = {Kind::affine, 1, 0, id};
   if (node.op == Op::application) facts.depth = too_deep;
   return facts;
 }

@@ -66,6 +66,17 @@ class TermWriter {
     return append({Op::constant, 0, 0, 0, {}});
   }
 
+  NodeId write_sum(NodeId linear) {
+    const double* factor = graph_.factors(graph_[linear]);
+    NodeId sum = no_node;
+    for (const NodeId operand : graph_.operands(linear)) {
+      const NodeId value = write(operand), weight = write_coefficient({*factor++});
+      const NodeId product = append({Op::multiply, 2, 0, 0, {value, weight, 0}});
+      sum = sum == no_node ? product : append({Op::add, 2, 0, 0, {sum, product, 0}});
+    }
+    return sum;
+  }
+
   NodeId write(NodeId id) {
     if (dependence_.is_fixed(id)) return write_coefficient(to_scaled(graph_, id));
     if (positions_[id] != no_node) return positions_[id];
@@ -73,6 +84,10 @@ class TermWriter {
     if (dependence_.is_root(id)) {
       term.inputs.push_back(id);
       node = {Op::input, 0, 0, 0, {}};
+    }
+    if (node.op == Op::linear) {
+      written_.push_back(id);
+      return positions_[id] = write_sum(id);
     }
     // The graph puts constants second, and a coefficient may be a constant in some terms only.
     if ((node.op == Op::add || node.op == Op::multiply) && dependence_.is_fixed(node.operands[0])) {

@@ -33,7 +33,7 @@ class Joiner {
       if (summand != first && summand[-1].node == id && is_deep(*--summand) && !fits(id))
         is_general_[id] = true;
       if (!is_general_[id] || dependence_.depth(id) <= Dependence::shallow) continue;
-      for (const NodeId operand : graph_.operands(id)) is_general_[operand] = true;
+      graph_.for_each_operand(id, [&](NodeId operand) { is_general_[operand] = true; });
     }
   }
 
@@ -84,10 +84,9 @@ class Joiner {
     }
     const Node& node = graph_[id];
     shape_ = shape_ * 31 + static_cast<std::uint32_t>(node.op) + 16 * node.function;
-    for (int k = 0; k < node.arity; ++k) {
-      if (!explore(node.operands[k])) return false;
-    }
-    return true;
+    const NodeRange operands = graph_.operands(id);
+    if (node.op == Op::linear && operands.size() > most_term_inputs) return false;
+    return std::all_of(operands.begin(), operands.end(), [&](NodeId operand) { return explore(operand); });
   }
 
   // A term that computes a node of the cone already. Sharing a bare variable saves nothing.

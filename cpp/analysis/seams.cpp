@@ -46,15 +46,20 @@ const Function& settled(const Function& function) {
 }
 
 Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
-  const Node node = graph[id];
-  Facts facts{};
-  facts.is_step = true;
-  for (NodeId operand : graph.operands(id)) {
-    facts.is_random |= known[operand].is_random;
-    facts.is_step &= known[operand].is_step;
-    facts.follows_edge |= known[operand].follows_edge;
+  const Node& node = graph[id];
+  bool is_random = false, is_stepwise = true, follows_edge = false, follows_step = false;
+  graph.for_each_operand(id, [&](NodeId operand) {
+    const Facts other = known[operand];
+    is_random |= other.is_random, is_stepwise &= other.is_step;
+    follows_edge |= other.follows_edge, follows_step |= other.follows_step;
+  });
+  if (node.op == Op::call) {
+    follows_step = false;
+    for (NodeId operand : shaping_operands(graph, id)) follows_step |= known[operand].follows_step;
   }
-  for (NodeId operand : shaping_operands(graph, id)) facts.follows_step |= known[operand].follows_step;
+  Facts facts{};
+  facts.is_random = is_random, facts.is_step = is_stepwise;
+  facts.follows_edge = follows_edge, facts.follows_step = follows_step;
   if (node.arity == 0 || node.op == Op::result) return facts;
 
   const NodeId a = node.operands[0], b = node.operands[node.arity > 1];
@@ -102,7 +107,8 @@ Seams::Seams(Recording& recording)
     : steers(recording.is_random.size()), is_stepped(recording.reports.size()) {
   Graph& graph = recording.graph;
   const auto matters = [](const Function* function) {
-    return !has_slope(*function) || can_tie(*function) || function == &primitive::sqrt;
+    const bool is_flat = !has_slope(*function) && function != &primitive::outweighs;
+    return is_flat || can_tie(*function) || function == &primitive::sqrt;
   };
   if (recording.branches.empty() && std::none_of(graph.functions().begin(), graph.functions().end(), matters))
     return;
@@ -110,15 +116,23 @@ Seams::Seams(Recording& recording)
   Buffer<Facts> facts(graph.size());
   const auto input_count = static_cast<NodeId>(steers.size());
   for (NodeId id = 0; id < input_count; ++id) facts[id].is_random = recording.is_random[id];
-  for (NodeId id = input_count; id < graph.size(); ++id) facts[id] = examine(graph, id, facts);
+  bool has_seam = !recording.branches.empty();
+  const auto is_seam = [&](NodeId id) {
+    return facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
+  };
+  for (NodeId id = input_count; id < graph.size(); ++id) {
+    facts[id] = examine(graph, id, facts);
+    has_seam |= is_seam(id);
+  }
   for (std::size_t k = 0; k < is_stepped.size(); ++k)
     is_stepped[k] = facts[recording.reports[k]].follows_step;
 
   facts[recording.objective].is_needed = true;
   for (NodeId id : recording.branches) facts[id].is_needed = facts[id].steers = in_objective = true;
-  for (NodeId id = graph.size(); id-- > input_count;) {
+  // With no jump and no tie in the graph, this pass would find nothing.
+  for (NodeId id = has_seam ? graph.size() : 0; id-- > input_count;) {
     if (!facts[id].is_needed) continue;
-    in_objective |= facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
+    in_objective |= is_seam(id);
     const bool is_steered = facts[id].steers || facts[id].may_jump;
     for (NodeId operand : is_steered ? graph.operands(id) : shaping_operands(graph, id)) {
       facts[operand].is_needed = true;

@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <mutex>
 #include <new>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -19,26 +21,78 @@ constexpr std::size_t least_for_huge_page = huge_page / 3;
 // Linux aligns a mapping to huge pages only if it is made of whole ones.
 std::size_t whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / huge_page * huge_page; }
 
+char* map_pages(std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return static_cast<char*>(memory);
+}
+
+bool move_page(char* from, char* to) {
+#ifdef MREMAP_FIXED
+  return mremap(from, huge_page, huge_page, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+#else
+  return false;
+#endif
+}
+
+// A new page costs several times what filling it does, so freed ones go into the next array. They never add
+// to the most that arrays take at once. Nobody waits for the lock, which a fork could leave held.
+class SparePages {
+ public:
+  // Gives how many of the first bytes are no longer zeros.
+  std::size_t move_into(char* memory, std::size_t bytes) {
+    in_use_ += bytes;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    std::size_t moved = 0;
+    for (; lock && count_ > 0 && moved < bytes && move_page(pages_[count_ - 1], memory + moved); --count_)
+      moved += huge_page;
+    return moved;
+  }
+
+  void take(char* memory, std::size_t bytes) {
+    const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 2, always_kept, most_kept);
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && can_move_pages) {
+      for (; count_ < most && bytes > 0; bytes -= huge_page, memory += huge_page) pages_[count_++] = memory;
+      while (count_ > most) munmap(pages_[--count_], huge_page);
+    }
+    if (bytes > 0) munmap(memory, bytes);
+  }
+
+ private:
+  static constexpr std::size_t always_kept = 32, most_kept = 1024;
+#ifdef MREMAP_FIXED
+  static constexpr bool can_move_pages = true;
+#else
+  static constexpr bool can_move_pages = false;
+#endif
+
+  std::mutex mutex_;
+  std::atomic<std::size_t> in_use_ = 0;  // bytes
+  std::size_t count_ = 0;
+  char* pages_[most_kept] = {};
+} spare_pages;
+
 }  // namespace
 
 void* allocate_pages(std::size_t bytes) {
   if (bytes < least_for_huge_page) return ::operator new(bytes);
-  void* memory =
-      mmap(nullptr, whole_pages(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  madvise(memory, whole_pages(bytes - least_for_huge_page + 1), MADV_HUGEPAGE);
-#endif
+  char* const memory = map_pages(whole_pages(bytes));
+  spare_pages.move_into(memory, whole_pages(bytes));
   return memory;
 }
 
 void* allocate_zeros(std::size_t bytes) {
-  return std::memset(allocate_pages(bytes), 0, bytes < least_for_huge_page ? bytes : 0);
+  if (bytes < least_for_huge_page) return std::memset(::operator new(bytes), 0, bytes);
+  char* const memory = map_pages(whole_pages(bytes));
+  return std::memset(memory, 0, std::min(bytes, spare_pages.move_into(memory, whole_pages(bytes))));
 }
 
 void free_pages(void* memory, std::size_t bytes) {
   if (bytes < least_for_huge_page) return ::operator delete(memory);
-  munmap(memory, whole_pages(bytes));
+  spare_pages.take(static_cast<char*>(memory), whole_pages(bytes));
 }
 
 void clear(Buffer<double>& numbers, std::size_t count) {

@@ -1,6 +1,6 @@
 // A vector for arrays that grow with the model. Large ones come straight from the system: in huge pages where
-// it has them, which are much cheaper to touch, and back to it when freed, so that set-up leaves nothing
-// behind.
+// it has them, which are much cheaper to touch, and back to it when freed, but for a share that
+// serves the next ones.
 #pragma once
 
 #include <vector>
@@ -49,6 +49,13 @@ class Zeros {
   std::size_t size_;
   T* data_;
 };
+
+// A pass that jumps about in such arrays would wait for memory at each step, so it asks this far ahead.
+inline constexpr std::size_t steps_ahead = 24;
+template <class... Entries>
+__attribute__((always_inline)) inline void prefetch(const Entries&... entries) {
+  (__builtin_prefetch(&entries), ...);
+}
 
 // Gives the system what the ordinary heap holds free, such as a tape that has been read.
 void release_free_memory();

@@ -113,21 +113,16 @@ void bind_bodies(py::module_& module) {
   py::class_<Self, std::shared_ptr<Self>>(module, "Body")
       .def_property_readonly("lines",
                              [](const Self& self) {
-                               std::vector<std::tuple<int, int, int>> lines;
+                               std::vector<std::tuple<int, int, int, int>> lines;
                                for (const BodyLine& line : self.own_lines)
-                                 lines.emplace_back(static_cast<int>(line.step), line.a, line.b);
+                                 lines.emplace_back(static_cast<int>(line.step), line.a, line.b, line.c);
                                return lines;
                              })
-      .def_property_readonly("inputs",
-                             [](const Self& self) {
-                               return std::pair(first_input_register,
-                                                first_input_register + self.input_count);
-                             })
-      .def_property_readonly("constants",
-                             [](const Self& self) {
-                               return std::pair(first_constant_register,
-                                                first_constant_register + self.constant_count);
-                             })
+      .def_property_readonly(
+          "inputs", [](const Self& self) { return std::pair(self.line_count, self.first_constant()); })
+      .def_property_readonly(
+          "constants",
+          [](const Self& self) { return std::pair(self.first_constant(), self.register_count()); })
       .def_readonly("outputs", &Self::outputs)
       .def_readonly("highest_order", &Self::highest_order)
       .def_readonly("repeat_count", &Self::repeat_count)

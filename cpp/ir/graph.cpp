@@ -48,6 +48,8 @@ Graph::Graph(Index input_count, Index expected_size) : table_(64) {
   for (Index k = 0; k < input_count; ++k) add_input();
 }
 
+NodeId Graph::add_input() { return append({Op::input, 0, 0, 0, {}}); }
+
 NodeId Graph::constant(double value) {
   Node node{Op::constant, 0, 0, 0, {}};
   std::memcpy(node.operands, &value, sizeof value);
@@ -137,12 +139,12 @@ std::vector<std::uint8_t> Graph::count_uses(const std::vector<NodeId>& outputs) 
   for (NodeId id : outputs) use(id);
   for (NodeId id = size(); id-- > 0;) {
     if (!uses[id]) continue;
-    for (NodeId operand : operands(id)) use(operand);
+    for_each_operand(id, use);
   }
   return uses;
 }
 
-bool Graph::are_twins(const Node& a, const Node& b) const {
+__attribute__((always_inline)) inline bool Graph::are_twins(const Node& a, const Node& b) const {
   if (a.op != b.op) return false;
   if (a.op == Op::linear) {
     const auto contents = [&](const Node& node) {
@@ -155,13 +157,13 @@ bool Graph::are_twins(const Node& a, const Node& b) const {
   return commutes(a.op) && a.operands[0] == b.operands[1] && a.operands[1] == b.operands[0];
 }
 
-NodeId Graph::append(const Node& node) {
+__attribute__((always_inline)) inline NodeId Graph::append(const Node& node) {
   nodes_.push_back(node);
   users_.emplace_back();
   return size() - 1;
 }
 
-NodeId Graph::find_or_append(const Node& node) {
+__attribute__((always_inline)) inline NodeId Graph::find_or_append(Node node) {
   const NodeId newest = std::max({node.operands[0], node.operands[1], node.operands[2]});
   int listed = 0;
   for (NodeId user = users_[newest].first; user != no_node; user = users_[user].next_sibling, ++listed) {

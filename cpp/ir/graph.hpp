@@ -77,7 +77,18 @@ class Graph {
     return {inputs.data(), inputs.data() + inputs.size()};
   }
 
-  NodeId add_input() { return append({Op::input, 0, 0, 0, {}}); }
+  // The same, but faster for the commonest nodes.
+  template <class Visit>
+  __attribute__((always_inline)) void for_each_operand(NodeId id, Visit visit) const {
+    if (const Node& node = nodes_[id]; node.arity == 2) {
+      const NodeId a = node.operands[0], b = node.operands[1];
+      visit(a), visit(b);
+    } else {
+      for (const NodeId operand : operands(id)) visit(operand);
+    }
+  }
+
+  NodeId add_input();
   // These fold constants and drop identities, where that changes no value.
   NodeId constant(double value);
   NodeId add(NodeId a, NodeId b) { return arithmetic(Op::add, a, b); }
@@ -100,7 +111,7 @@ class Graph {
   Node make_call(const Function& function, const NodeId* arguments, int partial);
   bool are_twins(const Node& a, const Node& b) const;
   NodeId append(const Node& node);
-  NodeId find_or_append(const Node& node);
+  NodeId find_or_append(Node node);
   NodeId find_or_append_in_table(const Node& node);
   void grow_table();
 

@@ -24,6 +24,11 @@ void steps(const Block& block) {
   for (int i = 0; i < block.count; ++i) block.partials[0][i] = Step(block.arguments[0][i]);
 }
 
+void outweighs_formula(const Block& block) {
+  for (int i = 0; i < block.count; ++i)
+    block.partials[0][i] = std::abs(block.arguments[0][i]) > std::abs(block.arguments[1][i]);
+}
+
 // Functions of two arguments. Formula(x, y, block) gives a callable for the partial of orders (i, j).
 template <class Formula>
 void pairwise(const Block& block) {
@@ -204,6 +209,8 @@ const Function less_equal{"<=", 2, in_lanes<&LaneFunctions::less_equal>, only(0)
 const Function equal{"==", 2, in_lanes<&LaneFunctions::equal>, only(0), Piece::comparison, 0.5};
 const Function select{"where", 3, in_lanes<&LaneFunctions::select>, only(0, 2, 3), Piece::choice, 0.5};
 const Function zero{"0 × ", 1, steps<zero_of>, only(0), Piece::smooth, 0.5};
+const Function outweighs{"pivoting", 2, outweighs_formula, only(0), Piece::smooth, 0.5};
+const Function pivot_root{"sqrt", 1, one_by_one<sqrt_formula>, 0, Piece::smooth, 3};
 const Function gate{"*", 2, gate_formula, only(0, 2), Piece::gate, 0.5};
 const Function norm{"sqrt", 1, one_by_one<sqrt_formula>, 0, Piece::norm, 3};
 

@@ -16,6 +16,10 @@ extern const Function sign, floor, ceil, trunc, rint, less, less_equal, equal;
 extern const Function select;
 extern const Function zero;  // 0 × x: see record/guards.hpp
 
+// For the pivots of factorisations, whose results do not depend on how a tie is broken. So these, and choices
+// by the mask |a| > |b|, can be steps of a body.
+extern const Function outweighs, pivot_root;
+
 // The planner puts these two in place of plainer operations, for ir/ties.hpp.
 extern const Function gate, norm;
 

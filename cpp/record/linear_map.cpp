@@ -7,15 +7,17 @@
 
 namespace tmbpy {
 
-bool wants_linear_map(const Real* x, Index count) {
+bool wants_linear_map(Index row_count, const Real* x, Index count) {
+  constexpr Index many_rows = 64;
   const Recorder* recorder = nullptr;
   for (const Real* entry = x; entry != x + count; ++entry) {
     if (!std::isfinite(entry->value()) || RealAccess::guard(*entry) || is_nested(*entry)) return false;
     if (!entry->depends_on_parameters()) continue;
     recorder = Recorder::active();
-    if (!recorder || RealAccess::address(*entry) > recorder->variables().size()) return false;
+    if (!recorder || (row_count < many_rows && RealAccess::address(*entry) > recorder->variables().size()))
+      return false;
   }
-  return recorder && Recorder::is_for(Audience::planner);
+  return recorder && !Nest::captor && Recorder::is_for(Audience::planner);
 }
 
 std::vector<Real> apply(LinearMap map, const Real* x, Index count) {

@@ -1,4 +1,4 @@
-// A data matrix times the parameters themselves, as in X β and Z u. It is one call on CppAD's tape and one
+// A data matrix times a vector, as in X β and Z u. It is one call on CppAD's tape and one
 // node for each row in the graph, where scalar code would take three nodes for each entry.
 #pragma once
 
@@ -14,8 +14,9 @@ struct LinearMap {
   Buffer<double> values;
 };
 
-// Whether a tape is being recorded on which each of these is finite, and a free parameter or a constant.
-bool wants_linear_map(const Real* x, Index count);
+// Whether a tape is being recorded on which each of these is finite. A few rows, as in the step of a filter,
+// stay scalar code unless they read the parameters themselves, since that can be compiled with its loop.
+bool wants_linear_map(Index row_count, const Real* x, Index count);
 
 // The map's values must be finite and not zero.
 std::vector<Real> apply(LinearMap map, const Real* x, Index count);

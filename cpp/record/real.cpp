@@ -7,6 +7,7 @@
 #include "ir/primitives.hpp"
 #include "record/cppad.hpp"
 #include "record/nest.hpp"
+#include "record/pivots.hpp"
 #include "record/recorder.hpp"
 #include "tmbpy/function.hpp"
 
@@ -121,6 +122,11 @@ Real log1p_exp(const Real& x) { return apply(primitive::log1p_exp, x); }
 Real less(const Real& a, const Real& b) { return mask<CppAD::CompareLt>(primitive::less, a, b); }
 Real less_equal(const Real& a, const Real& b) { return mask<CppAD::CompareLe>(primitive::less_equal, a, b); }
 Real equal(const Real& a, const Real& b) { return mask<CppAD::CompareEq>(primitive::equal, a, b); }
+
+Real outweighs(const Real& a, const Real& b) {
+  return call_with_value(primitive::outweighs, std::abs(a.value()) > std::abs(b.value()), a, b);
+}
+Real pivot_root(const Real& x) { return call_with_value(primitive::pivot_root, std::sqrt(x.value()), x); }
 
 Real where(const Real& mask, const Real& if_true, const Real& if_false) {
   const Real& taken = mask.value() != 0 ? if_true : if_false;

@@ -18,7 +18,7 @@ std::optional<Real> closed_slope(const Function* f, int by, const Real& x, const
   if (f == &primitive::log) return 1 / x;
   if (f == &primitive::log1p) return 1 / (1 + x);
   if (f == &primitive::expm1) return exp(x);
-  if (f == &primitive::sqrt) return 0.5 / sqrt(x);
+  if (f == &primitive::sqrt || f == &primitive::pivot_root) return 0.5 / sqrt(x);
   if (f == &primitive::sin) return cos(x);
   if (f == &primitive::cos) return -sin(x);
   if (f == &primitive::invlogit) return invlogit(x) * invlogit(-x);

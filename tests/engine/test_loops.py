@@ -130,3 +130,54 @@ def test_a_long_loop_is_compiled_and_gives_the_same_without_a_compiler(monkeypat
     bodies._compiled.cache_clear()
     assert (interpreted.fn(), *interpreted.gr()) == (obj.fn(), *obj.gr())
     assert_array_equal(interpreted.he(), obj.he())
+
+
+@tmb.model
+def changing_pivots(y, theta, u):
+    """Each step solves a system whose largest entries move about, and factors another."""
+    state, nll = np.array([0.3, -0.2, 0.1]) + u, 4 * (u**2).sum()
+    for row in y:
+        a = np.array([row, np.roll(row, 1), np.roll(row, 2)]) + 0.2 * np.outer(state, theta)
+        root = np.linalg.cholesky(np.outer(state, state) + np.eye(3))
+        state = root @ np.linalg.solve(a, state + theta) / 3
+        nll += (state**2).sum() / len(y)
+    return nll
+
+
+def test_pivots_and_roots_are_steps_of_bodies():
+    rng = np.random.default_rng(2)
+    y = rng.permuted(np.tile([3.0, 0.5, -0.7], (40, 1)), axis=1)
+    obj = tmb.make_adfun(changing_pivots, {"y": y}, {"theta": [0.4, -0.3, 0.6], "u": np.zeros(3)}, random="u")
+    model, x = obj.model, obj.start
+    plan = plan_with_bodies(model, x)
+    facts = plan.describe()
+    assert facts["compiled_operations"] > 0.8 * facts["general_operations"]
+    value, gradient, inner, mode = results(plan, x)
+    assert model.cppad_derivatives(x, x)[0] == pytest.approx(changing_pivots(y, x[:3], x[3:]), rel=1e-12)
+    want = laplace_by_cppad(model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))
+    assert value == pytest.approx(want[0], rel=1e-12)
+    assert_allclose(gradient, want[1], rtol=1e-9, atol=1e-11)
+    assert_allclose(inner, want[2][FIXED:, FIXED:], rtol=1e-10, atol=1e-12)
+    assert_array_equal(results(plan_with_bodies(model, x, compiled=1), x)[1], gradient)
+
+
+@tmb.model
+def projected(y, A, bend, theta, u):
+    field = np.exp(theta[0]) * u
+    mean = A @ (np.sinh(field) if bend else field) + A @ np.exp(theta[1] * np.arange(len(u)) / 9)
+    return (u**2).sum() + (np.exp(theta[2] + mean / 4) - y * mean).sum()
+
+
+@pytest.mark.parametrize(("bend", "share"), [(False, 0.1), (True, 0.1), (True, 1.0)])
+def test_data_times_any_vector_is_one_node_for_each_row(bend, share):
+    rng = np.random.default_rng(3)
+    A = rng.normal(size=(80, 20)) / 5 * (rng.random((80, 20)) < share)
+    data = {"y": rng.random(80), "A": A, "bend": bend}
+    obj = tmb.make_adfun(projected, data, {"theta": [-0.5, 0.1, 0.2], "u": np.zeros(20)}, random="u")
+    plan, x = obj.recordings.kept[0].plan, obj.start
+    assert plan.operation_count < 15 * 80
+    assert (sum(batch["terms"] for batch in plan.describe()["batches"]) > 50) == (share < 1)
+    value, gradient, _, mode = results(plan, x)
+    want = laplace_by_cppad(obj.model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))
+    assert value == pytest.approx(want[0], rel=1e-12)
+    assert_allclose(gradient, want[1], rtol=1e-9, atol=1e-11)

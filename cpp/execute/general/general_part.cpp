@@ -48,7 +48,7 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
     if (graph[id].op == Op::application &&
         subgraph_of(graph.application(graph[id]))->application_with_lanes() != no_node)
       has_solver[owners[id]] = true;
-    for (const NodeId operand : graph.operands(id)) claim(operand, owners[id]);
+    graph.for_each_operand(id, [&, owner = owners[id]](NodeId operand) { claim(operand, owner); });
   }
   poll_interrupt();
 

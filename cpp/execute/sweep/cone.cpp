@@ -13,6 +13,9 @@ Cone ConeFinder::operator()(std::vector<NodeId> wanted) {
   const auto enter = [&](NodeId id) {
     if (is_seen_[id] || graph_.is_constant(id)) return false;
     is_seen_[id] = true;
+    // Nodes are reached roughly in their order, but not so evenly that the processor could foresee it.
+    constexpr NodeId far_ahead = 1024;
+    prefetch(graph_[std::min(id + far_ahead, graph_.size() - 1)]);
     if (graph_[id].op != Op::input && (!is_computed_ || (*is_computed_)[id])) return true;
     cone.leaves.push_back(id);
     return false;

@@ -18,7 +18,8 @@ struct KnownBody : Body {
   std::vector<std::uint16_t> outputs;  // the lines that are read from outside
   int highest_order = 0;               // of the sweeps that will run it
   Index repeat_count = 0;
-  int rank = -1;  // among those that are worth compiling, or -1
+  int rank = -1;              // among those that are worth compiling, or -1
+  KnownBody* turn = nullptr;  // while they are sought: the whole turn of a loop that tends to follow it
 };
 
 struct Repeats {
@@ -44,20 +45,26 @@ bool may_pay(const Demand& demand, Index line_count);
 
 class RepeatFinder {
  public:
-  explicit RepeatFinder(const Graph& graph) : graph_(graph), marks_(graph.size()) {}
+  RepeatFinder(const Graph& graph, const Demand& demand)
+      : graph_(graph), demand_(demand), marks_(graph.size()) {}
 
   // Sorts the computed nodes by stage.
   Repeats operator()(Cone& cone);
   // Whether the cones so far show that too little recurs, as when data choose every operation.
   bool is_fruitless() const;
   // After the last cone. Ranks the bodies that pay for their compiling, and gives them.
-  std::vector<std::shared_ptr<KnownBody>> choose(const Demand& demand);
+  std::vector<std::shared_ptr<KnownBody>> choose();
 
  private:
   // Gives where each stage ends. The even ones hold the arithmetic.
   std::vector<std::uint32_t> sort_by_stage(Cone& cone);
   void cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
-  void add_repeat(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
+  std::uint32_t length_of_turn(const Repeats& repeats) const;
+  // After another repeat. Null unless a whole turn of a loop starts here.
+  const Body* add_turn(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
+  // Writes `lines_`, and the inputs and constants of a repeat whose body is still to be found.
+  Repeats::Repeat write_lines(const Cone& cone, std::uint32_t begin, std::uint32_t end, Repeats& repeats);
+  KnownBody& add_repeat(Repeats::Repeat repeat, Repeats& repeats);
 
   // While stages are sought, the earliest and the latest that a node can have. Then the register that it last
   // had, and the last place that uses it.
@@ -65,9 +72,14 @@ class RepeatFinder {
     std::uint32_t first, last;
   };
 
+  // Gives list[k], and asks for what a pass along the list in this direction will soon read.
+  NodeId visit(const Buffer<NodeId>& list, std::size_t k, int direction) const;
+
   const Graph& graph_;
+  const Demand demand_;
   Zeros<Marks> marks_;
   std::vector<BodyLine> lines_;
+  std::vector<std::uint32_t> lines_with_constants_;
   Index line_count_ = 0, familiar_count_ = 0;  // the second in bodies that had recurred often
   std::vector<std::shared_ptr<KnownBody>> bodies_;
   std::unordered_map<std::string_view, KnownBody*> by_lines_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <optional>
 #include <utility>
 
 #include "ir/primitives.hpp"
@@ -31,7 +30,7 @@ struct Unit {
 template <class Key>
 void sort_by(Buffer<Unit>& units, Key key) {
   Buffer<std::uint32_t> keys(units.size());
-  std::transform(units.begin(), units.end(), keys.begin(), key);
+  for (std::size_t k = 0; k < units.size(); ++k) keys[k] = key(k);
   if (std::is_sorted(keys.begin(), keys.end())) return;
   Buffer<std::uint32_t> places(*std::max_element(keys.begin(), keys.end()) + 2);
   for (const std::uint32_t each : keys) ++places[each + 1];
@@ -55,11 +54,13 @@ class Scheduler {
     poll_interrupt();
     const auto is_absorbed = [&](Unit unit) { return !unit.is_repeat && facts_[unit.number].is_absorbed; };
     units.erase(std::remove_if(units.begin(), units.end(), is_absorbed), units.end());
-    sort_by(units, [&](Unit unit) { return likeness(unit); });
-    sort_by(units, [&](Unit unit) { return depths_[first_result(unit)]; });
+    sort_by(units, [&](std::size_t k) { return likeness(visit(units, k)); });
+    sort_by(units, [&](std::size_t k) { return depths_[first_result(visit(units, k))]; });
     place_leaves_and_constants(units);
-    for (const Unit unit : units)
+    for (std::size_t k = 0; k < units.size(); ++k) {
+      const Unit unit = visit(units, k);
       unit.is_repeat ? place_repeat(repeats_.all[unit.number]) : place(unit.number);
+    }
     for (const NodeId id : cone_.wanted) schedule_.outputs.push_back(slots_[id]);
     for (Schedule::Call& call : schedule_.calls) call.inputs = schedule_.sources_of(call.begin, call.end);
     schedule_.operation_count = static_cast<Index>(cone_.computed.size());
@@ -73,6 +74,19 @@ class Scheduler {
     bool is_products : 1, is_absorbed : 1;
     std::uint8_t length : 4;  // of a sum, up to `long_sum`
   };
+
+  void prefetch_node(NodeId id) const { prefetch(graph_[id], facts_[id], depths_[id], slots_[id]); }
+
+  // Gives units[k], and asks for what a pass in this direction will soon read.
+  Unit visit(const Buffer<Unit>& units, std::size_t k, int direction = 1) const {
+    if (const std::size_t next = k + direction * steps_ahead; next < units.size()) {
+      if (!units[next].is_repeat) prefetch_node(units[next].number);
+    }
+    if (const std::size_t next = k + direction * (steps_ahead / 4);
+        next < units.size() && units[next].is_repeat)
+      for_each_result(units[next], [&](NodeId id) { prefetch_node(id); });
+    return units[k];
+  }
 
   NodeRange operands(Unit unit) const {
     if (!unit.is_repeat) return graph_.operands(unit.number);
@@ -106,15 +120,20 @@ class Scheduler {
     edge_bound_ = 0;
     for (const NodeId id : cone_.leaves) facts_[id] = {2, false, false, 0}, depths_[id] = 0;
     std::uint32_t place = 0;
+    const auto add_nodes = [&](std::size_t end) {
+      for (; place < end; ++place) {
+        if (place + steps_ahead < end) prefetch_node(cone_.computed[place + steps_ahead]);
+        add({cone_.computed[place], false});
+      }
+    };
     for (std::uint32_t k = 0; k < repeats_.all.size(); ++k) {
       const Repeats::Repeat& repeat = repeats_.all[k];
-      if (repeat.body->rank < 0) continue;
-      while (place < repeat.first_line) add({cone_.computed[place++], false});
+      add_nodes(repeat.first_line);
       add({k, true});
       place += repeat.body->line_count;
       schedule_.compiled_count += repeat.body->line_count;
     }
-    while (place < cone_.computed.size()) add({cone_.computed[place++], false});
+    add_nodes(cone_.computed.size());
     for (const NodeId id : cone_.wanted) facts_[id].uses = 2;
     return units;
   }
@@ -155,7 +174,8 @@ class Scheduler {
 
   void find_depths(const Buffer<Unit>& units) {
     std::uint32_t deepest = 0;
-    for (const Unit unit : units) {
+    for (std::size_t k = 0; k < units.size(); ++k) {
+      const Unit unit = visit(units, k);
       if (const NodeId id = unit.number; !unit.is_repeat) {
         facts_[id].is_products = graph_[id].op == Op::multiply && !is_multiple(id);
         if (graph_[id].op == Op::add || graph_[id].op == Op::subtract) absorb_operands(id);
@@ -171,12 +191,13 @@ class Scheduler {
       deepest = std::max(deepest, depth);
     }
     Zeros<std::uint32_t>& latest = slots_;  // the slots are not known yet
-    for (auto unit = units.rbegin(); deepest > early_depths && unit != units.rend(); ++unit) {
-      if (depths_[first_result(*unit)] <= early_depths) continue;
+    for (std::size_t k = units.size(); deepest > early_depths && k-- > 0;) {
+      const Unit unit = visit(units, k, -1);
+      if (depths_[first_result(unit)] <= early_depths) continue;
       std::uint32_t depth = deepest;
-      for_each_result(*unit, [&](NodeId id) { depth = std::min(depth, latest[id]); });
-      depths_[first_result(*unit)] = depth;
-      for (const NodeId id : operands(*unit))
+      for_each_result(unit, [&](NodeId id) { depth = std::min(depth, latest[id]); });
+      depths_[first_result(unit)] = depth;
+      for (const NodeId id : operands(unit))
         latest[id] = std::min(latest[id], depth - !facts_[id].is_absorbed);
     }
   }
@@ -227,7 +248,8 @@ class Scheduler {
       for (const NodeId operand : graph_.operands(id)) place_constant(operand);
     };
     for (const NodeId id : cone_.wanted) place_constant(id);
-    for (const Unit unit : units) {
+    for (std::size_t k = 0; k < units.size(); ++k) {
+      const Unit unit = visit(units, k);
       if (unit.is_repeat || is_sum(unit.number)) continue;
       facts_[unit.number].is_products ? for_each_product(unit.number, place_operands)
                                       : place_operands(unit.number);
@@ -400,13 +422,14 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
   Index size = 0;
   for (const Cone& cone : cones) size += static_cast<Index>(cone.computed.size());
   std::vector<Repeats> repeats(cones.size());
-  std::optional<RepeatFinder> finder;
   std::vector<std::shared_ptr<KnownBody>> bodies;
   if (may_pay(demand, size)) {
-    finder.emplace(graph);
-    for (std::size_t k = 0; k < cones.size() && !finder->is_fruitless(); ++k)
-      repeats[k] = (*finder)(cones[k]);
-    bodies = finder->choose(demand);
+    RepeatFinder finder(graph, demand);
+    for (std::size_t k = 0; k < cones.size() && !finder.is_fruitless(); ++k) repeats[k] = finder(cones[k]);
+    bodies = finder.choose();
+    const auto is_left_out = [](const Repeats::Repeat& repeat) { return repeat.body->rank < 0; };
+    for (Repeats& each : repeats)
+      each.all.erase(std::remove_if(each.all.begin(), each.all.end(), is_left_out), each.all.end());
   }
   Scheduler scheduler(graph);
   std::vector<Schedule> schedules;

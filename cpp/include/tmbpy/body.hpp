@@ -6,8 +6,9 @@ namespace tmbpy {
 // Numbers a value that a sweep keeps.
 using Slot = unsigned;
 
-// The last two multiply and divide by a constant.
-enum class Step : unsigned char { add, subtract, multiply, divide, scale, shrink };
+// Of the operands a, b and c. `scale` and `shrink` multiply and divide by a constant, `outweigh` is the mask
+// |a| > |b|, and `choose` is a unless the mask c is 0.
+enum class Step : unsigned char { add, subtract, multiply, divide, scale, shrink, root, outweigh, choose };
 
 // Where a sweep keeps its numbers. Those of slot n that lie in lanes start at n × stride.
 struct Storage {

@@ -31,6 +31,16 @@ TMBPY_ALWAYS bool are_finite(Directions x) {
                                          : (x[0] + x[1]) + (x[direction_count - 2] + x[direction_count - 1]));
 }
 
+TMBPY_ALWAYS double root_of(double x) { return __builtin_sqrt(x); }
+TMBPY_ALWAYS Directions root_of(Directions x) {
+#pragma GCC unroll 4
+  for (int lane = 0; lane < direction_count; ++lane) x[lane] = __builtin_sqrt(x[lane]);
+  return x;
+}
+
+TMBPY_ALWAYS double size_of(double x) { return __builtin_fabs(x); }
+TMBPY_ALWAYS Directions size_of(Directions x) { return x < 0 ? -x : x; }
+
 // Stands for the derivatives that an order leaves out.
 struct Nothing {};
 TMBPY_ALWAYS Nothing operator+(Nothing, Nothing) { return {}; }
@@ -138,6 +148,21 @@ struct Number {
     return {value, s, w, times(reciprocal, a.sw - times(value, b.sw) - (times(s, b.w) + times(b.s, w)))};
   }
 
+  TMBPY_ALWAYS Number root() const {
+    const Value y = root_of(value), slope = 0.5 / y;
+    const auto y_s = times(slope, s);
+    const auto y_w = times(slope, w);
+    return {y, y_s, y_w, times(slope, sw - times(y_s, y_w) - times(y_s, y_w))};
+  }
+  // With this as the mask. Only numbers without derivatives have a mask for each lane.
+  TMBPY_ALWAYS Number choose(const Number& a, const Number& b) const {
+    if constexpr (Order == 0) {
+      return {value != 0 ? a.value : b.value, {}, {}, {}};
+    } else {
+      return value != 0 ? a : b;
+    }
+  }
+
   TMBPY_ALWAYS Number scaled(Value factor, Value new_value) const {
     return {new_value, times(factor, s), times(factor, w), times(factor, sw)};
   }
@@ -151,21 +176,28 @@ struct Number {
 };
 
 template <Step Kind, class N>
-TMBPY_ALWAYS N take_step(const N& a, const N& b) {
+TMBPY_ALWAYS N take_step(const N& a, const N& b, const N& c) {
   if constexpr (Kind == Step::add) return a + b;
   if constexpr (Kind == Step::subtract) return a - b;
   if constexpr (Kind == Step::multiply) return a * b;
   if constexpr (Kind == Step::divide) return a / b;
   if constexpr (Kind == Step::scale) return a.scaled(b.value, a.value * b.value);
   if constexpr (Kind == Step::shrink) return a.scaled(1 / b.value, a.value / b.value);
+  if constexpr (Kind == Step::root) return a.root();
+  if constexpr (Kind == Step::choose) return c.choose(a, b);
+  if constexpr (Kind == Step::outweigh) {
+    N mask = N::constant(0);
+    mask.value = size_of(a.value) > size_of(b.value) ? N::constant(1).value : mask.value;
+    return mask;
+  }
 }
 
-// For y = step(a, b), passes the adjoint of y on to those of a and b.
+// For y = step(a, b, c), passes the adjoint of y on to those of a and b.
 template <Step Kind, class N>
-TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& y, const N& by_y, N& by_a, N& by_b) {
+TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& c, const N& y, const N& by_y, N& by_a, N& by_b) {
   if constexpr (Kind == Step::add || Kind == Step::subtract) {
     by_a = by_a + by_y;
-    by_b = take_step<Kind>(by_b, by_y);
+    by_b = take_step<Kind>(by_b, by_y, c);
   } else if constexpr (Kind == Step::multiply) {
     by_a = by_a + by_y.weigh(b);
     by_b = by_b + by_y.weigh(a);
@@ -173,7 +205,12 @@ TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& y, const N& by_y, N
     const N ratio = by_y.weigh(N::constant(1) / b);
     by_a = by_a + ratio;
     by_b = by_b - ratio.weigh(y);
-  } else {
+  } else if constexpr (Kind == Step::root) {
+    by_a = by_a + by_y.weigh(N::constant(0.5) / y);
+  } else if constexpr (Kind == Step::choose) {
+    by_a = by_a + c.choose(by_y, N::constant(-0.0));
+    by_b = by_b + c.choose(N::constant(-0.0), by_y);
+  } else if constexpr (Kind != Step::outweigh) {
     by_a = by_a + by_y.weigh(Kind == Step::scale ? b.value : 1 / b.value);
   }
 }

@@ -1,5 +1,6 @@
 // Factors and inverses of dense positive definite matrices.
 #include "library/linalg/node.hpp"
+#include "record/pivots.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
@@ -18,7 +19,7 @@ Matrix scalar_cholesky(const Matrix& a) {
       for (Index i = j; i < a.rows; ++i) factor(i, j) -= factor(i, k) * factor(j, k);
     }
     const bool is_indefinite = factor(j, j).value() <= 0;
-    factor(j, j) = blamed(sqrt(factor(j, j)), is_indefinite, indefinite_factor);
+    factor(j, j) = blamed(pivot_root(factor(j, j)), is_indefinite, indefinite_factor);
     for (Index i = j + 1; i < a.rows; ++i)
       factor(i, j) = blamed(factor(i, j) / factor(j, j), is_indefinite, indefinite_factor);
   }

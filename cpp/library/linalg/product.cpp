@@ -54,12 +54,12 @@ bool repays_product_node(const SparseMatrix& a, const Matrix& b) {
   return work > least_work && repays_node(is_a_random || is_b_random, work);
 }
 
-// X β as a linear map, if it is data times the parameters themselves. `for_each_entry` calls its argument
+// X β as a linear map, if it is data times a vector. `for_each_entry` calls its argument
 // with the row, column and value of each entry of X, in ascending columns within a row.
 template <class Left, class ForEachEntry>
 std::optional<Matrix> multiply_parameters(const Left& a, const Matrix& b, ForEachEntry for_each_entry) {
   const auto is_data = [](const Real& x) { return !x.depends_on_parameters() && std::isfinite(x.value()); };
-  if (b.columns != 1 || !wants_linear_map(b.values.data(), b.rows) ||
+  if (b.columns != 1 || !wants_linear_map(a.rows, b.values.data(), b.rows) ||
       !std::all_of(a.values.begin(), a.values.end(), is_data))
     return std::nullopt;
   LinearMap map;

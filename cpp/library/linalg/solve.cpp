@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "library/linalg/node.hpp"
+#include "record/pivots.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::linalg {
@@ -75,13 +76,13 @@ Real eliminate(Matrix& a, Matrix& b) {
     poll_interrupt();
     for (Index i = k + 1; i < a.rows; ++i) {
       if (is_zero(a(i, k))) continue;
-      const Real larger = less(abs(a(k, k)), abs(a(i, k)));
+      const Real larger = outweighs(a(i, k), a(k, k));
       exchange_rows(a, k, k, i, larger);
       exchange_rows(b, 0, k, i, larger);
       sign = where(larger, -sign, sign);
     }
     // Below a zero pivot all is zero, and the determinant should be too.
-    const Real pivot = where(equal(a(k, k), 0), 1, a(k, k));
+    const Real pivot = where(outweighs(a(k, k), 0), a(k, k), 1);
     for (Index i = k + 1; i < a.rows; ++i) {
       if (is_zero(a(i, k))) continue;
       const Real multiplier = a(i, k) / pivot;

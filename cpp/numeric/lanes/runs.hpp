@@ -8,18 +8,17 @@
 
 namespace tmbpy {
 
-// A body's registers hold the results of its lines, then its inputs, then its constants.
-inline constexpr int most_lines = 160;
-inline constexpr int first_input_register = most_lines, first_constant_register = 3 * most_lines;
-inline constexpr int register_count = 4 * most_lines;
-
 struct BodyLine {
   Step step;
   bool is_output;
-  std::uint16_t a, b;
+  std::uint16_t a, b, c;  // registers
 };
 
+// Its registers hold the results of its lines, then its inputs, then its constants.
 struct Body {
+  __attribute__((always_inline)) int first_constant() const { return line_count + input_count; }
+  __attribute__((always_inline)) int register_count() const { return first_constant() + constant_count; }
+
   const BodyLine* lines;
   int line_count, input_count, constant_count, output_count;
   BodyCode code;  // null where it must be interpreted

@@ -6,6 +6,8 @@ namespace tmbpy::TMBPY_LANES {
 namespace {
 
 #define TMBPY_UNROLLED _Pragma("GCC unroll 3")
+#define TMBPY_ON_STACK(T, count) \
+  static_cast<T*>(__builtin_alloca_with_align((count) * sizeof(T), 8 * alignof(T)))
 #define TMBPY_EACH_VECTOR TMBPY_UNROLLED for (int v = 0; v < Vectors; ++v)
 
 // Where a call keeps the partial by up to three of its `Count` arguments. `Count` itself stands for none.
@@ -45,6 +47,12 @@ TMBPY_INLINE void with_step(Step step, Visit visit) {
       return visit(KnownStep<Step::scale>());
     case Step::shrink:
       return visit(KnownStep<Step::shrink>());
+    case Step::root:
+      return visit(KnownStep<Step::root>());
+    case Step::outweigh:
+      return visit(KnownStep<Step::outweigh>());
+    case Step::choose:
+      return visit(KnownStep<Step::choose>());
   }
 }
 
@@ -55,19 +63,19 @@ struct Interpreted {
 
   static void compute(const Body& body, const Storage& at, const Slot* inputs, const double* constants,
                       N* x) {
-    for (int k = 0; k < body.input_count; ++k) x[first_input_register + k] = N::value_at(at, inputs[k]);
-    for (int k = 0; k < body.constant_count; ++k) x[first_constant_register + k] = N::constant(constants[k]);
+    for (int k = 0; k < body.input_count; ++k) x[body.line_count + k] = N::value_at(at, inputs[k]);
+    for (int k = 0; k < body.constant_count; ++k) x[body.first_constant() + k] = N::constant(constants[k]);
     for (int k = 0; k < body.line_count; ++k) {
       const BodyLine line = body.lines[k];
       with_step(line.step, [&](auto step) __attribute__((always_inline)) {
-        x[k] = take_step<step.value>(x[line.a], x[line.b]);
+        x[k] = take_step<step.value>(x[line.a], x[line.b], x[line.c]);
       });
     }
   }
 
   static __attribute__((noinline)) void forward(const Body& body, const Storage& at, const Slot* inputs,
                                                 const double* constants, Slot output) {
-    N x[register_count];
+    N* const x = TMBPY_ON_STACK(N, body.register_count());
     compute(body, at, inputs, constants, x);
     for (int k = 0; k < body.line_count; ++k)
       if (body.lines[k].is_output) x[k].set_value(at, output++);
@@ -75,20 +83,20 @@ struct Interpreted {
 
   static __attribute__((noinline)) void reverse(const Body& body, const Storage& at, const Slot* inputs,
                                                 const double* constants, Slot output) {
-    N x[register_count], by[register_count];
+    N* const x = TMBPY_ON_STACK(N, 2 * body.register_count());
+    N* const by = x + body.register_count();
     compute(body, at, inputs, constants, x);
     const N zero = N::constant(-0.0);
-    for (int k = 0; k < body.input_count; ++k) by[first_input_register + k] = zero;
-    for (int k = 0; k < body.constant_count; ++k) by[first_constant_register + k] = zero;
+    for (int k = body.line_count; k < body.register_count(); ++k) by[k] = zero;
     for (int k = 0; k < body.line_count; ++k)
       by[k] = body.lines[k].is_output ? N::adjoint_at(at, output++) : zero;
     for (int k = body.line_count; k-- > 0;) {
       const BodyLine line = body.lines[k];
       with_step(line.step, [&](auto step) __attribute__((always_inline)) {
-        pull_back<step.value>(x[line.a], x[line.b], x[k], by[k], by[line.a], by[line.b]);
+        pull_back<step.value>(x[line.a], x[line.b], x[line.c], x[k], by[k], by[line.a], by[line.b]);
       });
     }
-    for (int k = 0; k < body.input_count; ++k) by[first_input_register + k].add_to_adjoint(at, inputs[k]);
+    for (int k = 0; k < body.input_count; ++k) by[body.line_count + k].add_to_adjoint(at, inputs[k]);
   }
 };
 
@@ -190,7 +198,7 @@ class Passes {
         const Slot a = in_.sources[e], b = in_.sources[e + 1];
         TMBPY_EACH_VECTOR {
           N by_a = N::constant(-0.0), by_b = by_a;
-          pull_back<Kind>(N::value_at(at(v), a), N::value_at(at(v), b), N::value_at(at(v), n),
+          pull_back<Kind>(N::value_at(at(v), a), N::value_at(at(v), b), N{}, N::value_at(at(v), n),
                           N::adjoint_at(at(v), n), by_a, by_b);
           by_a.add_to_adjoint(at(v), a);
           by_b.add_to_adjoint(at(v), b);

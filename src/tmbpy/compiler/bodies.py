@@ -16,9 +16,9 @@ BODIES_KEPT = 256
 
 
 class Body(NamedTuple):
-    """Registers by their numbers. Line k is a step on two of them, and sets register k."""
+    """Registers by their numbers. Line k is a step on up to three of them, and sets register k."""
 
-    lines: tuple[tuple[int, int, int], ...]
+    lines: tuple[tuple[int, int, int, int], ...]
     inputs: range
     constants: range
     outputs: tuple[int, ...]
@@ -44,5 +44,5 @@ def _give_code(body: _core.Body) -> bool:
 def _compiled(body: Body) -> _core.BodyCode | None:
     with suppress(CompileError, ModelError):  # the second if the library cannot be loaded
         source = render_once("body.cpp.j2", body, "loop")
-        return _core.BodyCode(compile_source(source, "loop", _core.body_flags.split()))
+        return _core.BodyCode(compile_source(source, "loop", ["-fno-math-errno", *_core.body_flags.split()]))
     return None
