@@ -21,8 +21,9 @@ constexpr std::int32_t lines_per_value_saved = 12;
 constexpr std::uint32_t most_lines[sweep_orders] = {640, 640, 160};
 
 // Bodies that have followed each other so often become one for the whole turn of their loop, which stores
-// less and takes no longer to compile. In a loop that is far longer, short turns are joined up to a length.
-constexpr Index turns_to_trust = 20, turns_to_unroll = 500;
+// less and takes no longer to compile. In a model that repays it several times, short turns are joined up to
+// a length.
+constexpr Index turns_to_trust = 20, turns_to_unroll = 100;
 constexpr std::uint32_t unrolled_lines[sweep_orders] = {100, 100, 50};
 
 // By order: the nanoseconds that compiling saves a fit for each line run, and those that it takes.
@@ -34,6 +35,14 @@ constexpr double most_compiling = 6e9;
 // The search ends if, among so many lines, less than this share is in bodies that have been seen so often.
 constexpr Index fair_sample = 150'000, familiar = 100;
 constexpr double least_familiar_share = 0.25;
+
+double saving_of(const Demand& demand, double lines_run) {
+  return demand.fits * demand.vectors * saving[demand.order] * lines_run;
+}
+
+double cost_of(const Demand& demand, double line_count) {
+  return compiler_start + line_cost[demand.order] * line_count;
+}
 
 bool is_step_of_body(const Graph& graph, const Node& node) {
   const Op op = node.op;
@@ -69,6 +78,13 @@ bool is_linear(const KnownBody& body) {
 }
 
 }  // namespace
+
+RepeatFinder::RepeatFinder(const Graph& graph, const Demand& demand, Index line_count)
+    : graph_(graph),
+      demand_(demand),
+      unrolls_(saving_of(demand, static_cast<double>(line_count)) >
+               4 * cost_of(demand, unrolled_lines[demand.order])),
+      marks_(graph.size()) {}
 
 inline NodeId RepeatFinder::visit(const Buffer<NodeId>& list, std::size_t k, int direction) const {
   if (const std::size_t next = k + direction * 2 * steps_ahead; next < list.size())
@@ -163,7 +179,7 @@ std::uint32_t RepeatFinder::length_of_turn(const Repeats& repeats) const {
     if (each->first_line + each->body->line_count != end - length || each->body->turn == each->body) return 0;
     if (length > 0 && each->body == last.body) {
       const std::uint32_t turns =
-          count < turns_to_unroll ? 1 : std::max(unrolled_lines[demand_.order] / length, 1u);
+          count < turns_to_unroll || !unrolls_ ? 1 : std::max(unrolled_lines[demand_.order] / length, 1u);
       return turns > 1 || each != repeats.all.rbegin() + 1 ? turns * length : 0;
     }
     if (2 * each->body->repeat_count < count) return 0;
@@ -274,14 +290,10 @@ bool RepeatFinder::is_fruitless() const {
 }
 
 std::vector<std::shared_ptr<KnownBody>> RepeatFinder::choose() {
-  const auto cost = [&](const KnownBody& body) {
-    return compiler_start + line_cost[demand_.order] * body.line_count;
-  };
   const auto gain = [&](const KnownBody& body) {
     const double lines_run =
         body.repeat_count * (body.line_count - body.output_count - body.input_count / 3.0);
-    return is_linear(body) ? 0
-                           : demand_.fits * demand_.vectors * saving[demand_.order] * lines_run / cost(body);
+    return is_linear(body) ? 0 : saving_of(demand_, lines_run) / cost_of(demand_, body.line_count);
   };
   std::vector<std::shared_ptr<KnownBody>> chosen;
   std::copy_if(bodies_.begin(), bodies_.end(), std::back_inserter(chosen),
@@ -291,15 +303,14 @@ std::vector<std::shared_ptr<KnownBody>> RepeatFinder::choose() {
   for (double spent = 0; count < static_cast<int>(chosen.size()) && spent < most_compiling; ++count) {
     chosen[count]->rank = count;
     chosen[count]->highest_order = demand_.order;
-    spent += cost(*chosen[count]);
+    spent += cost_of(demand_, chosen[count]->line_count);
   }
   chosen.resize(count);
   return chosen;
 }
 
 bool may_pay(const Demand& demand, Index line_count) {
-  return demand.fits * demand.vectors * saving[demand.order] * static_cast<double>(line_count) >
-         compiler_start;
+  return saving_of(demand, static_cast<double>(line_count)) > compiler_start;
 }
 
 }  // namespace tmbpy

@@ -45,8 +45,8 @@ bool may_pay(const Demand& demand, Index line_count);
 
 class RepeatFinder {
  public:
-  RepeatFinder(const Graph& graph, const Demand& demand)
-      : graph_(graph), demand_(demand), marks_(graph.size()) {}
+  // For cones with so many lines in all.
+  RepeatFinder(const Graph& graph, const Demand& demand, Index line_count);
 
   // Sorts the computed nodes by stage.
   Repeats operator()(Cone& cone);
@@ -77,6 +77,7 @@ class RepeatFinder {
 
   const Graph& graph_;
   const Demand demand_;
+  const bool unrolls_;
   Zeros<Marks> marks_;
   std::vector<BodyLine> lines_;
   std::vector<std::uint32_t> lines_with_constants_;

@@ -424,7 +424,7 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
   std::vector<Repeats> repeats(cones.size());
   std::vector<std::shared_ptr<KnownBody>> bodies;
   if (may_pay(demand, size)) {
-    RepeatFinder finder(graph, demand);
+    RepeatFinder finder(graph, demand, size);
     for (std::size_t k = 0; k < cones.size() && !finder.is_fruitless(); ++k) repeats[k] = finder(cones[k]);
     bodies = finder.choose();
     const auto is_left_out = [](const Repeats::Repeat& repeat) { return repeat.body->rank < 0; };

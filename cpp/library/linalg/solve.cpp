@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "library/linalg/node.hpp"
+#include "record/faults.hpp"
 #include "record/pivots.hpp"
 #include "tmbpy/error.hpp"
 
@@ -66,6 +67,15 @@ void exchange_rows(Matrix& a, Index first_column, Index upper, Index lower, cons
     a(upper, j) = where(mask, below, above);
     a(lower, j) = where(mask, above, below);
   }
+}
+
+// Takes the guards off a matrix whose entries are about to be mixed, which would record a sum of guards
+// beside each operation.
+Guard take_guards(Matrix& a) {
+  const Guard guard = join_guards(a.values.data(), static_cast<Index>(a.values.size()));
+  for (Real& x : a.values)
+    if (RealAccess::guard(x)) RealAccess::marks(x) &= RealAccess::random_mark;
+  return guard;
 }
 
 // Gaussian elimination, which leaves `a` upper triangular. Rows are exchanged by masks, so the pivots follow
@@ -142,8 +152,11 @@ Matrix solve(const Matrix& a, const Matrix& b) {
     return parts.size() > 1 && is_random(a.values) ? solve_by_parts(a, b, parts) : solve_by_node(a, b);
   }
   Matrix upper = a, right = b;
+  const Guard guard = take_guards(upper);
   eliminate(upper, right);
-  return solve_triangular(upper, std::move(right), false);
+  Matrix x = solve_triangular(upper, std::move(right), false);
+  for (Real& entry : x.values) entry = with_guard(entry, guard);
+  return x;
 }
 
 Matrix inverse(const Matrix& a) {
@@ -164,7 +177,11 @@ SignedLogarithm slogdet(const Matrix& a) {
       return block;
     }
     Matrix nothing(block.rows, 0);
-    if (!is_reduced) result.sign *= eliminate(block, nothing);
+    if (!is_reduced) {
+      const Guard guard = take_guards(block);
+      result = {with_guard(result.sign, guard) * eliminate(block, nothing),
+                with_guard(result.log_abs, guard)};
+    }
     for (Index j = 0; j < block.rows; ++j) {
       result.sign *= sign(block(j, j));
       result.log_abs += blamed(log(abs(block(j, j))), block(j, j).value() == 0, singular_determinant);
