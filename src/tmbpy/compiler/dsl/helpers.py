@@ -10,6 +10,7 @@ from functools import partial
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from tmbpy.base.signatures import parameters_of
 from tmbpy.compiler.dsl import index
 from tmbpy.compiler.dsl.library.primitives import named_tuple
 from tmbpy.compiler.dsl.source import Source, parse_excerpt
@@ -66,7 +67,7 @@ def of_catalogued(function: Callable[..., Any], row: Row) -> Helper:
 
 def of_record(kind: type, fields: list[str]) -> Helper:
     body = f"return _make({list(fields)}, [{', '.join(fields)}])"
-    parameters = list(inspect.signature(kind).parameters.values())
+    parameters = list(parameters_of(kind).values())
     return _stand_in(kind.__name__, parameters, body, _make=named_tuple)
 
 

@@ -120,6 +120,6 @@ def _is_fixed(item: object, attribute: str) -> bool:
     if isinstance(item, tuple):
         return not hasattr(tuple, attribute)
     if hasattr(item, "columns"):
-        return attribute not in ("values", "to_numpy", "loc", "iloc", "at", "iat")
+        return attribute not in ("values", "to_numpy", "loc", "iloc", "at", "iat", "itertuples")
     is_data = isinstance(item, int | float | str | list | Mapping | range)
     return not (is_data or hasattr(item, "__array__") or hasattr(item, "tocsc") or frozen_methods(item))

@@ -50,7 +50,6 @@ FUNCTIONS = {
     "scipy.sparse.linalg": "Use spsolve, splu or expm_multiply, or np.linalg on .toarray()",
     "scipy.sparse": "Collect the entries in lists, and write csr_array((values, (rows, columns)), shape)",
     "scipy.stats": "Use tmbpy's distributions, such as tmbpy.dnorm and tmbpy.dmultinom",
-    "copy.deepcopy": "Call .copy() on each array",
     "builtins.setattr": "Assign to the attribute by its name",
     "builtins.set": "Use np.unique",
     "builtins.object": "Arrays of floats can hold parameters, so leave dtype out",
