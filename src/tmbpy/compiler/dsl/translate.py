@@ -11,6 +11,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from tmbpy.base.signatures import parameters_of
 from tmbpy.compiler.dsl import code, refusals
 from tmbpy.compiler.dsl.code import Constant, Routine, Unit, braces, comment, quoted
 from tmbpy.compiler.dsl.desugar import desugar
@@ -78,7 +79,7 @@ def _inputs(model: Callable[..., Any], name: str) -> dict[str, inspect.Parameter
     """The model's parameters, by the names that data and starting values have."""
     if refusals.is_library(model) and not isinstance(model, partial):
         raise refusals.of_object(model, name)
-    signature = inspect.signature(model).parameters
+    signature = parameters_of(model)
     if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.values()):
         raise Refusal("a model must name each of its arguments, without * or **")
     renamed = getattr(model, "input_names", {})
