@@ -1,7 +1,5 @@
 #include "base/buffer.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -10,6 +8,8 @@
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
+
+#include "base/system.hpp"
 
 namespace tmbpy {
 namespace {
@@ -22,20 +22,9 @@ constexpr std::size_t least_for_huge_page = huge_page / 3;
 std::size_t whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / huge_page * huge_page; }
 
 char* map_pages(std::size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
+  void* memory = os::map_pages(bytes);
+  if (!memory) throw std::bad_alloc();
   return static_cast<char*>(memory);
-}
-
-bool move_page(char* from, char* to) {
-#ifdef MREMAP_FIXED
-  return mremap(from, huge_page, huge_page, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
-#else
-  return false;
-#endif
 }
 
 // A new page costs several times what filling it does, so freed ones go into the next array. They never add
@@ -47,27 +36,24 @@ class SparePages {
     in_use_ += bytes;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     std::size_t moved = 0;
-    for (; lock && count_ > 0 && moved < bytes && move_page(pages_[count_ - 1], memory + moved); --count_)
+    for (;
+         lock && count_ > 0 && moved < bytes && os::move_pages(pages_[count_ - 1], memory + moved, huge_page);
+         --count_)
       moved += huge_page;
     return moved;
   }
 
   void take(char* memory, std::size_t bytes) {
     const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 2, always_kept, most_kept);
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && can_move_pages) {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && os::can_move_pages) {
       for (; count_ < most && bytes > 0; bytes -= huge_page, memory += huge_page) pages_[count_++] = memory;
-      while (count_ > most) munmap(pages_[--count_], huge_page);
+      while (count_ > most) os::unmap_pages(pages_[--count_], huge_page);
     }
-    if (bytes > 0) munmap(memory, bytes);
+    if (bytes > 0) os::unmap_pages(memory, bytes);
   }
 
  private:
   static constexpr std::size_t always_kept = 32, most_kept = 1024;
-#ifdef MREMAP_FIXED
-  static constexpr bool can_move_pages = true;
-#else
-  static constexpr bool can_move_pages = false;
-#endif
 
   std::mutex mutex_;
   std::atomic<std::size_t> in_use_ = 0;  // bytes

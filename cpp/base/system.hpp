@@ -17,9 +17,17 @@ double coarse_seconds();
 // Any may be null. Gives true, so that a constant can be initialised with it.
 TMBPY_API bool at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
-// Zeroed pages, or null. The first `huge_bytes` are worth huge pages.
-void* map_pages(std::size_t bytes, std::size_t huge_bytes);
+// Zeroed pages, huge if they can be, or null.
+void* map_pages(std::size_t bytes);
 void unmap_pages(void* memory, std::size_t bytes);
+
+// Only where pages can be moved may a part of a mapping be unmapped.
+#ifdef __linux__
+inline constexpr bool can_move_pages = true;
+#else
+inline constexpr bool can_move_pages = false;
+#endif
+bool move_pages(void* from, void* to, std::size_t bytes);
 
 // The bytes that are installed, or that the process may address if those are fewer.
 double memory_limit();

@@ -49,16 +49,24 @@ bool at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   return true;
 }
 
-void* map_pages(std::size_t bytes, [[maybe_unused]] std::size_t huge_bytes) {
+void* map_pages(std::size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
 #ifdef MADV_HUGEPAGE
-  madvise(memory, huge_bytes, MADV_HUGEPAGE);
+  madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
   return memory;
 }
 
 void unmap_pages(void* memory, std::size_t bytes) { munmap(memory, bytes); }
+
+#ifdef __linux__
+bool move_pages(void* from, void* to, std::size_t bytes) {
+  return mremap(from, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+}
+#else
+bool move_pages(void*, void*, std::size_t) { return false; }
+#endif
 
 double memory_limit() {
   rlimit address_space;

@@ -15,11 +15,13 @@ double coarse_seconds() { return 1e-3 * static_cast<double>(GetTickCount64()); }
 
 bool at_fork(void (*)(), void (*)(), void (*)()) { return true; }
 
-void* map_pages(std::size_t bytes, std::size_t) {
+void* map_pages(std::size_t bytes) {
   return VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 }
 
 void unmap_pages(void* memory, std::size_t) { VirtualFree(memory, 0, MEM_RELEASE); }
+
+bool move_pages(void*, void*, std::size_t) { return false; }
 
 double memory_limit() {
   MEMORYSTATUSEX status{};
