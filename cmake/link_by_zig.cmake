@@ -50,6 +50,9 @@ else()
   set(runtime_file libtmbpy.dll)
   list(FILTER abi_sources EXCLUDE REGEX "thread_atexit")
   list(APPEND libcxx support/win32/locale_win32 support/win32/support support/win32/thread_win32)
+  # The linker exports no weak symbols.
+  set_source_files_properties("${zig_lib}/libcxxabi/src/stdlib_new_delete.cpp"
+    PROPERTIES COMPILE_DEFINITIONS "weak=used;__weak__=__used__")
   set(import_library libtmbpy.lib)
   set(runtime_options -Wl,--out-implib,${import_library})
   file(GLOB extension_options "${python_prefix}/libs/python3?*.lib")

@@ -7,6 +7,9 @@
 
 #include "base/system.hpp"
 
+// The linker exports all that is not hidden, but each library needs its own of these.
+__asm__(".section .drectve\n.ascii \" -exclude-symbols:atexit,_CRT_INIT,__mingw_module_is_dll\"\n.text");
+
 namespace tmbpy::os {
 
 unsigned long thread_number() { return GetCurrentThreadId(); }

@@ -20,7 +20,10 @@ LIBCXX = (
     "HARDENING_MODE_DEFAULT=_LIBCPP_HARDENING_MODE_NONE",
     "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_ENFORCE",
 )
-GLIBC = ("-D__GLIBC_MINOR__=28",)
+# Each library has its own record of a type such as Interrupted, so `catch` must compare their names. It does
+# so by default on Windows and on Apple's Arm.
+TYPES_BY_NAME = ("-D_LIBCPP_TYPEINFO_COMPARISON_IMPLEMENTATION=2",)
+GLIBC = ("-D__GLIBC_MINOR__=28", *TYPES_BY_NAME)
 MINGW = (
     *("-D__MSVCRT_VERSION__=0xE00", "-D_WIN32_WINNT=0x0a00", "-D__CRT__NO_INLINE", "-D_USE_MATH_DEFINES"),
     # The linker exports whatever is not hidden.
@@ -46,7 +49,9 @@ def _linux(machine: str, family: str) -> Target:
 TARGETS = {
     "linux-x86_64": _linux("x86_64", "x86"),
     "linux-aarch64": _linux("aarch64", "aarch64"),
-    "macos-x86_64": Target("x86_64-macos.11.0", "x86_64-apple-macosx11.0", ("any-darwin-any",)),
+    "macos-x86_64": Target(
+        "x86_64-macos.11.0", "x86_64-apple-macosx11.0", ("any-darwin-any",), TYPES_BY_NAME
+    ),
     "macos-aarch64": Target("aarch64-macos.11.0", "arm64-apple-macosx11.0", ("any-darwin-any",)),
     "windows-x86_64": Target("x86_64-windows-gnu", "x86_64-w64-windows-gnu", ("any-windows-any",), MINGW),
 }
