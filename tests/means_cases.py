@@ -68,6 +68,7 @@ FITS = {
 }
 
 SATTERTHWAITE, KENWARD_ROGER = "lmer.df = 'satterthwaite'", "lmer.df = 'kenward-roger'"
+LINEAR = "method = 'Kenward-Roger', vcov = 'Kenward-Roger-Linear'"
 #: By fit, calls of its methods, and the same on `m` in R.
 CALLS = {
     "slopes": {
@@ -111,8 +112,12 @@ CALLS = {
         "means('arm', weights='proportional', df='satterthwaite')": (
             "emmeans(m, ~ arm, weights = 'proportional')"
         ),
+        "coef_table('kenward-roger')": f"coefs(mmrm(y ~ x + arm * visit + us(visit | id), d, {LINEAR}))",
     },
-    "ar1": {"coef_table('satterthwaite')": "coefs(m)"},
+    "ar1": {
+        "coef_table('satterthwaite')": "coefs(m)",
+        "coef_table('kenward-roger')": f"coefs(mmrm(y ~ x + arm + ar1(visit | id), d, {LINEAR}))",
+    },
     "counts": {
         "anova(2)": "Anova(m)",
         "anova(3)": "Anova(update(m, contrasts = list(arm = contr.sum, sex = contr.sum)), type = 3)[-1, ]",

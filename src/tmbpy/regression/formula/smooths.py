@@ -15,7 +15,7 @@ from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula import splines
 from tmbpy.regression.formula.columns import Coding, numbers_of
-from tmbpy.regression.formula.syntax import Call, Node
+from tmbpy.regression.formula.syntax import Call, Constant, Node
 from tmbpy.regression.formula.terms import smooth_name
 from tmbpy.regression.formula.transforms import State
 from tmbpy.regression.formula.values import Basis, Factor, Frame, Value
@@ -47,6 +47,8 @@ def columns(
     """The `state` learns from these rows if it is empty."""
     if not smooth.arguments:
         raise model_error(ValueError, f"{smooth} needs a variable, as in {smooth.function}(x)")
+    if dict(smooth.keywords).get("bs") in (Constant("re"), Constant("fs")):
+        raise model_error(ValueError, f"{smooth} cannot be set up. For a random effect write (1 | g)")
     points = np.column_stack([numbers_of(f"In {smooth}, {each}", frame[each]) for each in smooth.arguments])
     by, raw = dict(smooth.keywords).get("by"), None
     if not state:
@@ -88,8 +90,7 @@ def _options(smooth: Call, value_of: Callable[[Node], Any]) -> dict[str, Any]:
                 raise ValueError(f"{key} must be a whole number up to {MOST_COLUMNS}")
             options[key] = [None if x < 0 else int(x) for x in items]
     for kind in set(options.get("bs", ())).difference(BASES):
-        hint = " For a random effect write (1 | g)" * (kind in ("re", "fs"))
-        raise ValueError(f"the bases are {listed(list(BASES))}, and not {kind!r}.{hint}".removesuffix("."))
+        raise ValueError(f"the bases are {listed(list(BASES))}, and not {kind!r}")
     return options
 
 

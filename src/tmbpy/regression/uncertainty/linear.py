@@ -30,6 +30,11 @@ def why_not_linear(design: Design) -> str:
     return "this fit has random terms in disp=" * any(term.part != "cond" for term in design.terms)
 
 
+def too_large(sizes: str) -> Exception:
+    advice = 'Give df="satterthwaite".'
+    return model_error(ValueError, f"With {sizes}, this model is too large for Kenward-Roger. {advice}")
+
+
 class Slopes(NamedTuple):
     """The derivatives of V by the free parameters: first of Γ by `theta`, then of log D by `beta_disp`."""
 
@@ -93,11 +98,10 @@ class LinearMixed:
         blocks, first = Blocks(independent_sets(self._coordinates)[1]), len(slopes.of_effects)
         count = first + len(slopes.of_residuals)
         if count * (self.X.size + self.Z.shape[1] * blocks.width) > MOST_NUMBERS:
-            raise model_error(
-                ValueError,
-                f"With {len(self.X)} rows, {count} variance parameters and {blocks.width} joined random "
-                'effects, this model is too large for Kenward-Roger. Give df="satterthwaite".',
+            sizes = (
+                f"{len(self.X)} rows, {count} variance parameters and {blocks.width} joined random effects"
             )
+            raise too_large(sizes)
         A, S, traces = self._cross, self._given_data, np.zeros((count, count))
         rest = blocks.probes - S(A @ blocks.probes)
         between = A @ rest

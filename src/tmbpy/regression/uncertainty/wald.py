@@ -7,7 +7,7 @@ from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from tmbpy.errors import model_error
 from tmbpy.regression.uncertainty.fitted import Fitted
-from tmbpy.regression.uncertainty.linear import LinearMixed, why_not_linear
+from tmbpy.regression.uncertainty.linear import MOST_NUMBERS, LinearMixed, too_large, why_not_linear
 
 #: Of an information matrix with a unit diagonal, an eigenvalue that is only the error of its differences.
 NO_INFORMATION = 1e-7
@@ -57,14 +57,13 @@ class Satterthwaite(Wald):
     """Giesbrecht and Burns (1985) for one function, and Fai and Cornelius (1996) for several."""
 
     def __init__(self, fit: Fitted) -> None:
-        model, spread = _linear(fit, "satterthwaite"), fit._spread
+        model = _linear(fit, "satterthwaite")
         to_user = model.basis @ model.covariance
         super().__init__(to_user @ model.basis.T, "Degrees of freedom by Satterthwaite's method.")
         products = model.products(model.slopes(fit._coordinates.parameters["theta"]))
         slopes = np.array([to_user @ (model.weighted_X.T @ each) @ to_user.T for each in products])
-        roots = [spread.roots[name][spread.free[name].argmax(axis=0)] for name in _free_variances(fit)]
         #: How `covariance` changes with each of the independent errors of the variances.
-        self._changes = np.tensordot(np.vstack(roots).T, slopes, 1) if roots else slopes
+        self._changes = np.tensordot(_variances_root(fit).T, slopes, 1) if slopes.size else slopes
 
     @np.errstate(divide="ignore", invalid="ignore")
     def df(self, L: np.ndarray) -> np.ndarray:
@@ -78,7 +77,11 @@ class Satterthwaite(Wald):
 
 
 class KenwardRoger(Wald):
-    """Kenward and Roger (1997), with the expected information, and V taken as linear in its parameters."""
+    """Kenward and Roger (1997), with V taken as linear in its parameters.
+
+    The information is the expected, as in pbkrtest. For repeated measures it is the observed, as in mmrm,
+    since the expected is wrong where dropout depends on earlier visits (Kenward and Molenberghs, 1998).
+    """
 
     def __init__(self, fit: Fitted) -> None:
         model, theta = _linear(fit, "kenward-roger"), fit._coordinates.parameters["theta"].copy()
@@ -89,13 +92,18 @@ class KenwardRoger(Wald):
             if term.is_singular(theta[own]):
                 theta[own] = term.start
         slopes = model.slopes(theta)
-        traces, root = model.traces(slopes), np.linalg.cholesky(model.covariance)
+        root, count = np.linalg.cholesky(model.covariance), sum(map(len, slopes))
         # In units that make the covariance of the coefficients the identity.
-        products = np.reshape([each @ root for each in model.products(slopes)], (len(traces), *model.X.shape))
+        if count * model.X.size > MOST_NUMBERS:
+            raise too_large(f"{len(model.X)} rows and {count} variance parameters")
+        products = np.reshape([each @ root for each in model.products(slopes)], (count, *model.X.shape))
         solved = np.reshape([*map(model.solve, products)], products.shape)
         P = (model.weighted_X @ root).T @ products
-        information = (traces - 2 * _inner(products, solved) + _inner(P, P)) / 2
-        W = _inverse(information, np.sqrt(traces.diagonal()))
+        if fit.design.has_no_residual and (theta == fit._coordinates.parameters["theta"]).all():
+            W = (errors := _variances_root(fit)) @ errors.T
+        else:
+            information = ((traces := model.traces(slopes)) - 2 * _inner(products, solved) + _inner(P, P)) / 2
+            W = _inverse(information, np.sqrt(traces.diagonal()))
         bias = np.zeros(root.shape)
         for weights, product, own in zip(W, products, P, strict=True):
             bias += product.T @ np.tensordot(weights, solved, 1) - own @ np.tensordot(weights, P, 1)
@@ -146,8 +154,10 @@ def _linear(fit: Fitted, method: str) -> LinearMixed:
     return LinearMixed(fit)
 
 
-def _free_variances(fit: Fitted) -> list[str]:
-    return [name for name in ("theta", "beta_disp") if fit._spread.free[name].size]
+def _variances_root(fit: Fitted) -> np.ndarray:
+    """Of the covariance of the free parameters of the variances, by the observed information."""
+    roots, free = fit._spread.roots, fit._spread.free
+    return np.vstack([np.linalg.pinv(free[name]) @ roots[name] for name in ("theta", "beta_disp")])
 
 
 def _forms(L: np.ndarray, matrix: np.ndarray) -> np.ndarray:
