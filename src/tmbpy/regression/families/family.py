@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tmbpy.base.signatures import parameters_of
 from tmbpy.compiler.dsl.model import Sources
 from tmbpy.errors import model_error
 from tmbpy.functions.table import Support, ends
@@ -150,7 +151,7 @@ class Family:
 
     @cached_property
     def arguments(self) -> list[str]:
-        return list(inspect.signature(self.log_density).parameters)
+        return list(parameters_of(self.log_density))
 
     @property
     def mean_form(self) -> str:
@@ -217,7 +218,7 @@ class Family:
 
     def shape_start(self, y: np.ndarray, weights: np.ndarray, link: str) -> np.ndarray:
         """Unbounded, as the model takes them."""
-        given, start = inspect.signature(self.log_density).parameters, np.zeros(len(self.shapes))
+        given, start = parameters_of(self.log_density), np.zeros(len(self.shapes))
         for k, (name, each) in enumerate(self.shapes.items()):
             if (default := given[name].default) is not inspect.Parameter.empty:
                 if not each.lower < default < each.upper:

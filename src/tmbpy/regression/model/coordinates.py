@@ -19,6 +19,7 @@ from tmbpy.regression.families.ordinal import probabilities
 from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.design import PARAMETERS, Design, Rows
 from tmbpy.regression.model.information import Expectations
+from tmbpy.regression.model.merged import merged
 from tmbpy.regression.model.priors import read_prior
 from tmbpy.regression.model.quantities import jacobian_powers, quantities
 from tmbpy.regression.model.response import chosen
@@ -66,7 +67,8 @@ class Coordinates:
 
         If it `is_labelled`, the response is a Series, and its residuals keep the labels of the rows.
         """
-        design, response, parameters = self.design, self.design.response, self.parameters
+        design, parameters = self.design if is_labelled else merged(self.design), self.parameters
+        response = design.response
         counted = response.counted(design.family)
         y, given = response.as_data(design.family)
         fitted = given | {
