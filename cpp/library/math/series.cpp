@@ -117,7 +117,8 @@ T tweedie_near_gamma(const T& k, const T& step) {
   return gamma_peak(k) + log1p(sum);
 }
 
-constexpr auto tweedie_formula = [](const auto& log_precision, const auto& p) {
+constexpr auto tweedie_formula = [](const auto& log_precision, const auto& excess) {
+  const auto p = 1 + excess;
   if (!(p.value() > 1 && p.value() <= 2)) return p * undefined;
   const auto shape = (2 - p) / (p - 1);
   if (shape.value() < nearly_gamma) return tweedie_near_gamma(exp(log_precision) / (p - 1), shape);
@@ -200,7 +201,7 @@ constexpr auto combinom_inverse = [](const auto& share, const auto& nu, const au
 }  // namespace
 
 Real tweedie_series(const Real& log_precision, const Real& p) {
-  return node<tweedie_formula>("tweedie_series", log_precision, p);
+  return tabulated_node<tweedie_formula>("tweedie_series", log_precision, p - 1);
 }
 
 Real compois_series(const Real& log_mode, const Real& nu) {
