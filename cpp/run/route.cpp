@@ -73,7 +73,13 @@ Route::Route(const Recording& recording)
   }
   objective = digests[recording.objective];
   for (const NodeId id : recording.reports) reports = joined(reports, digests[id]);
-  for (const NodeId id : recording.branches) kinds_.push_back(kind_of(graph, id, kind_depth));
+  // A plain number may be put to any use, so each is a kind of its own.
+  for (const NodeId id : recording.branches) {
+    const Node& node = graph[id];
+    const bool is_mask =
+        node.op == Op::call && graph.function(node).piece == Piece::comparison && node.arity == 2;
+    kinds_.push_back(is_mask ? kind_of(graph, id, kind_depth) : digests[id]);
+  }
 }
 
 std::set<Digest> Route::turns(const std::vector<double>& x) const {

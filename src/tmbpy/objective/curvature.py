@@ -12,8 +12,8 @@ from math import isfinite, log2, sqrt
 import numpy as np
 
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
-from tmbpy.objective.many import ERROR, MANY, Whitening, curvature_of_many
-from tmbpy.objective.stand_in import stand_in
+from tmbpy.objective.many import MANY, Whitening, curvature_of_many
+from tmbpy.objective.stand_in import is_borne_out, stand_in
 
 #: A step, in standard deviations given the other parameters.
 STEP = 3e-4
@@ -95,6 +95,13 @@ def measure_curvature(
     tick: Callable[[], None] = lambda: None,
 ) -> Curvature:
     """`guess` is roughly the Hessian, and positive definite. `tick` is called for each column."""
+    with evaluator.trusting():
+        return _measure(evaluator, point, guess, tick)
+
+
+def _measure(
+    evaluator: Evaluator, point: Point, guess: np.ndarray | None, tick: Callable[[], None]
+) -> Curvature:
     if many := curvature_of_many(evaluator, point, tick):
         return Curvature(*many)
     if cheap := _by_stand_in(evaluator, point, guess, tick):
@@ -131,17 +138,12 @@ def measure_curvature(
 def _by_stand_in(
     evaluator: Evaluator, point: Point, guess: np.ndarray | None, tick: Callable[[], None]
 ) -> Curvature | None:
-    """One exact gradient checks it, after a step in which every direction has the same part."""
     if not (point.theta.size and (found := stand_in(evaluator, point))):
         return None
     curvature = measure_curvature(*found, guess, tick)
     if not (np.isfinite(curvature.hessian).all() and _weakest(curvature.hessian, point.theta) > WEAK):
         return None
-    units, gradient = np.linalg.inv(np.linalg.cholesky(curvature.hessian)).T, evaluator.gradient(point)
-    move = CHECKING_STEP * units.sum(axis=1)
-    ahead = evaluator.evaluate(point.theta + move, point.mode + curvature.mode_slopes @ move, NO_SLACK)
-    missed = (evaluator.gradient(ahead) - gradient - curvature.hessian @ move) @ units
-    return curvature if np.abs(missed).max() < ERROR * CHECKING_STEP else None
+    return curvature if is_borne_out(evaluator, point, *found, curvature.hessian) else None
 
 
 def _by_forward_steps(

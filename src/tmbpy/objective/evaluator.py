@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from math import inf, isclose, isfinite, nan, sqrt
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -62,6 +63,9 @@ class Evaluator:
         self.evaluations = 0
         #: The last point at which no kink or jump was found, so that `sdreport` need not look again.
         self.smooth_at: Point | None = None
+        #: Likewise, what was last diagnosed, and the outcome.
+        self.diagnosed: tuple[object, Any] | None = None
+        self._is_trusting = False
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:
         """Solves the inner problem from `start`.
@@ -74,6 +78,15 @@ class Evaluator:
         point = (self._follow_branches if self.recording.has_branches else self._solve)(theta, start, slack)
         self._held = point
         return point
+
+    @contextmanager
+    def trusting(self) -> Iterator[None]:
+        """For a look around a proven point. Branches of kinds that never mattered are taken not to."""
+        before, self._is_trusting = self._is_trusting, True
+        try:
+            yield
+        finally:
+            self._is_trusting = before
 
     def forget(self) -> None:
         """Keeps earlier points from steering the next search for the mode."""
@@ -149,7 +162,7 @@ class Evaluator:
         return self.recording
 
     def _serves(self, x: np.ndarray, with_reports: bool = False) -> bool:
-        if not (turns := self._turns(x)):
+        if not (turns := self._turns(x)) or (self._is_trusting and self._are_idle(turns)):
             return True
         if serves := self.recording.serves(self.recordings.route_at(x), with_reports):
             self.recordings.idle_kinds |= turns
@@ -160,7 +173,10 @@ class Evaluator:
 
     def _seems_to_serve(self, x: np.ndarray) -> bool:
         """A guess that needs no run of the model: all that has turned is of kinds that never mattered."""
-        return not self.recordings.has_forked and self._turns(x) <= self.recordings.idle_kinds
+        return not self.recordings.has_forked and self._are_idle(self._turns(x))
+
+    def _are_idle(self, turns: set[int]) -> bool:
+        return not self.recordings.has_forked and turns <= self.recordings.idle_kinds
 
     def _workspace_for(self, recording: Recording) -> Workspace:
         if recording not in self._workspaces:

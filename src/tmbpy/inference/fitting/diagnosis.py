@@ -77,6 +77,21 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
     return [Finding("lesser mode" if theirs < ours else "several modes", labels, text)]
 
 
+def diagnose(obj: Objective, walk: Walk, hessian: np.ndarray) -> tuple[list[Finding], np.ndarray]:
+    """The findings and the Hessian of a `Diagnosis`. That of a fit serves `sdreport` too."""
+    evaluator, asked = (
+        walk.evaluator,
+        (walk.point, hessian.tobytes(), np.array(list(walk.bounds)).tobytes(), walk.bounds.found),
+    )
+    if evaluator.diagnosed and evaluator.diagnosed[0] == asked:
+        findings, hessian = evaluator.diagnosed[1]
+    else:
+        diagnosis = Diagnosis(obj, walk, hessian)
+        findings, hessian = diagnosis.findings, diagnosis.hessian
+        evaluator.diagnosed = (asked, (findings, hessian)) if walk.lowest is walk.point else None
+    return list(findings), hessian
+
+
 class Diagnosis:
     """The `findings` at a point where the gradient is small. `walk.lowest` may be a better point."""
 
@@ -92,7 +107,10 @@ class Diagnosis:
         self._at_edge = walk.bounds.at_edge(theta)
         #: The parameters along which the objective has proved to be exactly level.
         self._flat = np.zeros(theta.size, dtype=bool)
+        with walk.evaluator.trusting():
+            self._name_all()
 
+    def _name_all(self) -> None:
         self._name_bounds()
         if (corner := self._corner()) is not None:
             text = "The objective is lowest at a kink in {}, or at the edge of where it is defined. "

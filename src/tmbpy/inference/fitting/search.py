@@ -8,7 +8,7 @@ import numpy as np
 from tmbpy.errors import model_error
 from tmbpy.inference.fitting.approach import approach
 from tmbpy.inference.fitting.descent import Descent, on_plateau
-from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings, other_modes
+from tmbpy.inference.fitting.diagnosis import diagnose, inner_findings, other_modes
 from tmbpy.inference.fitting.edges import check_edges, inside_bounds, is_near
 from tmbpy.inference.fitting.findings import Finding, named
 from tmbpy.inference.fitting.seams import Seams
@@ -130,7 +130,7 @@ class Search:
             if distance > min(SAME_CURVATURE, WEAK_SHARE * spectrum.weakest) and helped and may_go_on:
                 descent.model = convex_model(hessian, self.point.theta, FLOOR)
                 continue
-            if 0 < distance <= SAME_CURVATURE:
+            if HANDOVER * evaluator.recording.plan.has_dear_factor < distance <= SAME_CURVATURE:
                 descent.move_to(self.point.theta + step)
             elif CONVERGED < distance < NOISY and descent.iterations < limit:
                 step, distance = self._polish(spectrum, step, distance)
@@ -140,7 +140,7 @@ class Search:
                 descent.point = inside
                 hessian = self._measure()
             walk = Walk(evaluator, self.point, self.bounds)
-            findings = Diagnosis(self._obj, walk, hessian).findings
+            findings = diagnose(self._obj, walk, hessian)[0]
             if walk.lowest is self.point:
                 return self._with_inner(findings)
             if not (may_go_on and descent.move_to(walk.lowest.theta)):

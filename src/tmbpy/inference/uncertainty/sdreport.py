@@ -16,7 +16,7 @@ import numpy as np
 from tmbpy._core import Plan
 from tmbpy.figures.series import plot_estimates
 from tmbpy.inference.display import Displayed, pd
-from tmbpy.inference.fitting.diagnosis import Diagnosis, inner_findings
+from tmbpy.inference.fitting.diagnosis import diagnose, inner_findings
 from tmbpy.inference.fitting.findings import Finding, named
 from tmbpy.inference.fitting.seams import Seams
 from tmbpy.inference.fitting.spectrum import Spectrum
@@ -156,8 +156,7 @@ def sdreport(
         text = f"This point is about {distance:.2g} standard errors from the minimum: fit the model first."
         findings = [Finding("unfinished", [], text)]
     elif not is_given:
-        diagnosis = Diagnosis(obj, Walk(evaluator, point, bounds), hessian)
-        findings, hessian = diagnosis.findings, diagnosis.hessian
+        findings, hessian = diagnose(obj, Walk(evaluator, point, bounds), hessian)
     seams = Seams(obj, Walk(evaluator, point, bounds), curvature.hessian, findings)
     findings = seams.findings
     if seams.is_grave:
