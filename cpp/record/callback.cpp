@@ -50,7 +50,10 @@ Reals values_of(const Reals& numbers) {
 // Its nodes are replayed on plain numbers, so that nothing reaches the tape while the code runs.
 class CallbackNest final : public Nest {
  public:
-  CallbackNest(const Callback::Code& code, const Reals& start) : Nest(values_of(start)), code_(code) {}
+  CallbackNest(const Callback::Code& code, const Reals& start, bool has_one_way = false)
+      : Nest(values_of(start)), code_(code), has_one_way_(has_one_way) {}
+
+  std::size_t turn_count() const { return way_.size(); }
 
   Callback record() {
     std::optional<Nodes> outputs;
@@ -94,7 +97,7 @@ class CallbackNest final : public Nest {
     if (++way_count_ > most_ways) refuse_ways();
     const std::size_t given = way_.size();
     std::optional<Nodes> results = run_code();
-    while (way_.size() > given) {
+    while (way_.size() > given && !has_one_way_) {
       way_.back().holds = false;
       const std::optional<Nodes> others = follow_ways();
       if (results || others) results = chosen(way_.back().mask, results, others);
@@ -188,6 +191,7 @@ class CallbackNest final : public Nest {
     const bool is_comparison =
         node.op == Op::call && node.arity == 2 && graph_.function(node).piece == Piece::comparison;
     if (!std::exchange(is_mask, false) && !is_comparison) return tmbpy::branch(outside_number(step));
+    if (has_one_way_) return way_.emplace_back(Turn{step, outside_[step].value() != 0}).holds;
     if (const std::optional<bool> known = settled(step)) return *known;
     if (way_.size() == most_ways) refuse_ways();
     way_.push_back({step, true});
@@ -227,6 +231,7 @@ class CallbackNest final : public Nest {
   }
 
   const Callback::Code& code_;
+  const bool has_one_way_;
   std::map<std::array<std::uint32_t, 4>, NodeId> imports_;
   std::unordered_map<NodeId, Real> imported_;
   std::vector<Turn> way_;
@@ -238,6 +243,11 @@ class CallbackNest final : public Nest {
 
 Callback record_callback(const Callback::Code& code, const Reals& start) {
   return CallbackNest(code, start).record();
+}
+
+Way record_way(const Callback::Code& code, const Reals& point) {
+  CallbackNest nest(code, point, true);
+  return {nest.record(), nest.turn_count()};
 }
 
 Callback part_of(const Callback& whole, const Nodes& variables, const Nodes& outputs) {

@@ -25,6 +25,13 @@ struct Callback {
 // `start` need only be a place where the code can run.
 Callback record_callback(const Callback::Code& code, const Reals& start);
 
+// Only the way that the code takes at `point`, which holds where its comparisons come out as they do there.
+struct Way {
+  Callback callback;
+  std::size_t turn_count;
+};
+Way record_way(const Callback::Code& code, const Reals& point);
+
 // Some of its outputs, which read no other variables than these.
 Callback part_of(const Callback& whole, const Nodes& variables, const Nodes& outputs);
 

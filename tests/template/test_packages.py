@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import optimize, special
 
 import tmbpy as tmb
 
@@ -27,11 +27,51 @@ void R_init_package(DllInfo* dll) {
   R_useDynamicSymbols(dll, FALSE);
 }
 }
+namespace own {
+template <class T> int R_finite(T x) { return std::isfinite(asDouble(x)); }
+template <class T> T huber(T x, T power) {
+  if (!R_FINITE(x)) return -1;
+  if (x < -5) Rf_error("too far");
+  return fabs(x) < 1 ? x * x / 2 : pow(fabs(x), CppAD::Integer(power)) - 0.5;
+}
+template <class T> T exponential(T x) {
+  T sum = 1, term = 1;
+  for (int k = 1; term > 1e-17 * sum; k++) sum += term *= x / k;
+  return sum;
+}
+TMB_BIND_ATOMIC(bound_huber, 10, huber(x[0], x[1]))
+TMB_BIND_ATOMIC(bound_series, 1, exponential(x[0]))
+}
+struct expectile_t {
+  TMBad::ad_aug shift;
+  TMBad::ad_aug operator()(const vector<TMBad::ad_aug>& m) {
+    TMBad::ad_aug sum = 0;
+    for (int k = 0; k < 30; k++) sum += (m(0) < shift * k ? 3 : 1) * pow(m(0) - shift * k, 2);
+    return sum;
+  }
+};
+template <class Type> void tell(vector<Type> x, objective_function<Type>* of) {
+  if (isDouble<Type>::value) Rf_defineVar(Rf_install("told"), PROTECT(asSEXP(x)), of->report);
+  of->reportvector.push(x, "pushed");
+}
 template <class Type> Type objective_function<Type>::operator()() {
   DATA_STRING(what);
   PARAMETER_VECTOR(x);
   if (what == "object") Rf_ScalarInteger(1);
   if (what == "variable") atomic::tiny_ad::variable<1, 1> number(1, 0);
+  if (what == "huber") return own::bound_huber(CppAD::vector<Type>(std::vector<Type>{x(0), 1}))[0];
+  if (what == "series") return own::bound_series(CppAD::vector<Type>(x))[0];
+  if (what == "expectile") return newton::Newton(expectile_t{x(0)}, vector<Type>(1))(0);
+  if (what == "tell") tell<Type>(2 * x, this);
+  if (what == "triangles") {
+    matrix<Type> a = asMatrix(x, 3, 3), b = a.leftCols(2), sum = a;
+    matrix<Type> left = a.template triangularView<Eigen::Lower>().solve(b);
+    matrix<Type> unit = a.transpose().template triangularView<Eigen::UnitUpper>().solve(b);
+    matrix<Type> right = b.transpose();
+    a.template triangularView<Eigen::Upper>().template solveInPlace<Eigen::OnTheRight>(right);
+    sum.template selfadjointView<Eigen::Upper>().rankUpdate(b, x(0));
+    REPORT(left); REPORT(unit); REPORT(right); REPORT(sum);
+  }
   if (what == "logZ") return atomic::compois_utils::calc_logZ(x(0), x(1));
   if (what == "logW") {
     CppAD::vector<Type> at(4);
@@ -64,6 +104,46 @@ def test_series_agree_with_their_definitions(build):
     log_w = special.logsumexp(j * log_z - special.gammaln(j + 1) - special.gammaln(-j * a))
     assert_allclose(build("logW", [y, phi, p]).fn(), log_w, rtol=1e-10)
     assert_allclose(build("logZ", [np.log(9), 2]).fn(), np.log(special.i0(6)), rtol=1e-10)
+
+
+def test_an_atomic_function_takes_all_its_branches_in_one_recording(build):
+    obj = build("huber", [0.5])
+    assert not obj.recordings.kept[0].has_branches
+    assert [(obj.fn([x]), *obj.gr([x])) for x in (0.5, 3, -2)] == [(0.125, 0.5), (2.5, 1), (1.5, -1)]
+    assert obj.fn([np.inf]) == -1 and np.isnan(obj.fn([-6]))
+    with pytest.raises(tmb.ModelError, match="too far"):
+        build("huber", [-6])
+
+
+@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_an_atomic_series_runs_as_long_as_it_needs(build):
+    obj = build("series", [0.1])
+    assert_allclose([obj.fn([9]), *obj.gr([9])], np.exp(9), rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::tmbpy.BranchWarning")
+def test_newton_on_a_function_of_many_comparisons(build):
+    obj = build("expectile", [1])
+    for shift in (1, 2, -1):
+        y = shift * np.arange(30)
+        least = optimize.brentq(lambda m, y=y: np.where(m < y, 3, 1) @ (m - y), -60, 60, xtol=1e-13)
+        assert_allclose([obj.fn([shift]), *obj.gr([shift])], [least, least / shift], rtol=1e-10)
+
+
+def test_a_helper_reports_through_the_objective(build):
+    obj = build("tell", [1, 1])
+    tmb.fit(obj)
+    assert_allclose(obj.report()["told"], [0, 2], atol=1e-5)
+    assert_allclose(tmb.sdreport(obj).std_errors()["pushed"], [2, 2 / 3**0.5], rtol=1e-5)
+
+
+def test_triangular_solves_and_rank_updates(build):
+    a = np.random.default_rng(0).uniform(1, 2, (3, 3))
+    found, b = build("triangles", a.T.ravel()).report(), a[:, :2]
+    assert_allclose(np.tril(a) @ found["left"], b)
+    assert_allclose((np.triu(a.T, 1) + np.eye(3)) @ found["unit"], b)
+    assert_allclose(found["right"] @ np.triu(a), b.T)
+    assert_allclose(found["sum"], a + a[0, 0] * np.triu(b @ b.T))
 
 
 def test_a_fit_leaves_a_singular_start_on_its_lower_side(build):

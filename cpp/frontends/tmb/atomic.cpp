@@ -1,10 +1,13 @@
 // autodiff::, and the atomic functions for which a template gives the reverse code.
 #include <cmath>
 
+#include "base/error.hpp"
 #include "frontends/tmb/session.hpp"
 #include "library/linalg/node.hpp"
+#include "record/callback.hpp"
 #include "record/nest.hpp"
 #include "record/recorded.hpp"
+#include "record/replay.hpp"
 #include "record/subgraphs.hpp"
 #include "tmb/derivatives.hpp"
 
@@ -15,14 +18,19 @@ using linalg::Vector;
 
 // Runs a template's code from the tape, where there is no run for it to abandon. It throws instead.
 template <class Code>
-Vector attempt(Index count, const Code& code) {
+Vector attempt(const Code& code) {
   Nest* const nest = Nest::innermost;
   WayOut way_out;
   if (setjmp(way_out.place)) {
     Nest::innermost = nest;
     std::rethrow_exception(way_out.reason);
   }
-  Vector values = code();
+  return code();
+}
+
+template <class Code>
+Vector attempt(Index count, const Code& code) {
+  Vector values = attempt(code);
   if (static_cast<Index>(values.size()) != count)
     fail(ErrorKind::value, "an atomic function changes its size");
   return values;
@@ -58,7 +66,53 @@ class AtomicFunction final : public Operation {
   std::shared_ptr<const Operation> reverse_;
 };
 
+// A series that stops when it has converged has far more, and would be recorded to its greatest length.
+constexpr int most_masked_ways = 200;
+
+// Constants stay as they are, so that options cost no branch. A way that raises gives NaN.
+Vector masked(const VectorFunction& f, const Vector& x) {
+  Vector numbers;
+  for (const Real& each : x)
+    if (each.depends_on_parameters()) numbers.push_back(each);
+  int ways = 0;
+  const auto code = [&](const Vector& variables) {
+    if (++ways > most_masked_ways) fail(ErrorKind::type, "too many ways");
+    Vector all = x;
+    auto next = variables.begin();
+    for (Real& each : all)
+      if (each.depends_on_parameters()) each = *next++;
+    try {
+      return attempt([&] { return f(all); });
+    } catch (Error& error) {
+      if (error.kind == ErrorKind::runtime) error.kind = ErrorKind::value;  // that of Rf_error
+      throw;
+    }
+  };
+  const Callback callback = record_callback(code, numbers);
+  const Formula& formula = callback.formula;
+  numbers.insert(numbers.end(), callback.parameters.begin(), callback.parameters.end());
+  numbers.resize(formula.graph.size());
+  for (NodeId id = 0; id < formula.graph.size(); ++id) replay(formula.graph, id, numbers.data());
+  Vector y;
+  for (const NodeId id : formula.outputs) y.push_back(numbers[id]);
+  return y;
+}
+
 }  // namespace
+
+Vector call_masked(const char* name, const VectorFunction& f, const Vector& x) {
+  if (linalg::is_constant(x) || session().unmasked.count(name)) return f(x);
+  Vector plain;
+  for (const Real& each : x) plain.push_back(each.value());
+  // Here an error can be told, unless a callback is being led down a way that these values do not take.
+  if (!is_in_callback()) f(plain);
+  try {
+    return masked(f, x);
+  } catch (const Error&) {
+    session().unmasked.insert(name);
+    return f(x);
+  }
+}
 
 Vector jacobian(const VectorFunction& f, const Vector& x) {
   Nest nest(x);

@@ -176,4 +176,26 @@ int* integers(const Input* item) {
   return copy.data();
 }
 
+const Input* symbol(const char* name) {
+  Input& item = session().made.emplace_back();
+  item.kind = Kind::text;
+  item.name = item.text = name;
+  return &item;
+}
+
+const Input* reportable(Report value) {
+  Input& item = session().made.emplace_back();
+  item.name = "the result of asSEXP";
+  item.kind = Kind::unusable;
+  item.text = "it can only be reported";
+  session().reportables.emplace(&item, std::move(value));
+  return &item;
+}
+
+void report_as(const Input* symbol, const Input* value) {
+  const auto found = session().reportables.find(value);
+  if (found == session().reportables.end()) refuse(*value, "a result of asSEXP");
+  context().report(read_text(*symbol), found->second);
+}
+
 }  // namespace tmbpy::tmb

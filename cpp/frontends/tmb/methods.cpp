@@ -28,6 +28,28 @@ struct Tridiagonal {
   }
 };
 
+// With more comparisons than this, the ways through a function may be too many to record them all.
+constexpr std::size_t few_turns = 6;
+constexpr int most_ways_tried = 8;
+
+Vector minimum_of(const Callback& objective, const Vector& start) {
+  if (objective.formula.output_count() != 1)
+    fail(ErrorKind::value, "newton::Newton needs a function with one value");
+  Vector found = solve::find_minimum("newton::Newton", objective, start, Vector(start.size(), -HUGE_VAL),
+                                     Vector(start.size(), HUGE_VAL));
+  found.pop_back();
+  return found;
+}
+
+bool is_same_way(const Way& a, const Way& b) {
+  const auto agree = [](const Real& x, const Real& y) {
+    return x.value() == y.value() || (std::isnan(x.value()) && std::isnan(y.value()));
+  };
+  const Vector &first = a.callback.parameters, &second = b.callback.parameters;
+  return std::equal(first.begin(), first.end(), second.begin(), second.end(), agree) &&
+         fingerprint(a.callback.formula) == fingerprint(b.callback.formula);
+}
+
 }  // namespace
 
 // As in QUADPACK's QAGI, x = (1 - t) / t maps an infinite range onto (0, 1].
@@ -48,13 +70,19 @@ Real integrate(const std::function<Real(const Real&)>& f, const Real& from, cons
 
 Vector minimise(const std::function<Vector(const Vector&)>& f, const Vector& start) {
   if (start.empty()) return {};
-  const Callback objective = record_callback(f, start);
-  if (objective.formula.output_count() != 1)
-    fail(ErrorKind::value, "newton::Newton needs a function with one value");
-  Vector found = solve::find_minimum("newton::Newton", objective, start, Vector(start.size(), -HUGE_VAL),
-                                     Vector(start.size(), HUGE_VAL));
-  found.pop_back();
-  return found;
+  Way way = record_way(f, start);
+  if (way.turn_count == 0) return minimum_of(way.callback, start);
+  for (int tried = 0; tried < most_ways_tried && way.turn_count > few_turns; ++tried) {
+    const Vector found = minimum_of(way.callback, start);
+    if (!std::isfinite(found[0].value())) break;
+    Way there = record_way(f, found);
+    if (is_same_way(way, there)) {
+      f(found);  // its comparisons become the model's branches, so a recording ends where they turn
+      return found;
+    }
+    way = std::move(there);
+  }
+  return minimum_of(record_callback(f, start), start);
 }
 
 // Equal slopes at the inner knots give n - 2 equations for the second derivatives, and the ends give two

@@ -160,16 +160,17 @@ std::vector<Index> permuted_positions(const Shape& shape, const Shape& order) {
 }
 
 double plain_value(const Real& x) {
+  const bool is_classified = active && std::exchange(active->classifying, false);
   if (!x.depends_on_parameters()) return x.value();
-  if (classifying() || !std::isfinite(x.value())) {
-    branch(equal(x, x) + less(x, HUGE_VAL) + 2 * less(-HUGE_VAL, x));
-  } else if (x.depends_on_random_effects()) {
-    // A mode is found only to a tolerance, so its last digits must not call for another recording.
-    constexpr int bits_kept = 24;
-    branch(rint(x * std::ldexp(1.0, bits_kept - std::ilogb(std::abs(x.value()) + 1))));
-  } else {
-    branch(x);
+  if (is_classified || !std::isfinite(x.value())) {
+    // The result follows the branches, since a callback is led down each of them.
+    if (-HUGE_VAL < x && x < HUGE_VAL) return std::isfinite(x.value()) ? x.value() : 0;
+    return x == x ? (x > 0 ? HUGE_VAL : -HUGE_VAL) : NAN;
   }
+  // A mode is found only to a tolerance, so its last digits must not call for another recording.
+  constexpr int bits_kept = 24;
+  const double scale = std::ldexp(1.0, bits_kept - std::ilogb(std::abs(x.value()) + 1));
+  branch(x.depends_on_random_effects() ? rint(x * scale) : x);
   return x.value();
 }
 

@@ -3,7 +3,9 @@
 
 #include <csetjmp>
 #include <exception>
+#include <list>
 #include <map>
+#include <set>
 
 #include "tmb/runtime.hpp"
 
@@ -31,6 +33,11 @@ struct Session {
   std::map<const Input*, std::vector<int>> integers = {};
   std::map<std::pair<const Input*, Index>, Input> elements = {};
   std::vector<const Input*> integer_items{};  // those that the template has read
+  // The objects that the template has made, and the values of those that it may report.
+  std::list<Input> made = {};
+  std::map<const Input*, Report> reportables = {};
+  // The atomic functions whose branches masks cannot replace.
+  std::set<const char*> unmasked = {};
   // The last name that getListElement() did not find, to explain a later use of its result.
   std::string last_missing = {};
 };

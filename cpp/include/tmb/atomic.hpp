@@ -75,6 +75,11 @@ using CppAD::isnan;
 namespace robust_utils {
 using ::logspace_add;
 using ::logspace_sub;
+// log(1 - exp(x))
+template <class T>
+T R_Log1_Exp(const T& x) {
+  return logspace_sub(T(0), x);
+}
 }  // namespace robust_utils
 
 namespace gamma_utils {

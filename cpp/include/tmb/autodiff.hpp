@@ -86,10 +86,16 @@ struct variable {
 
 // The engine finds repeated code by itself, so these functions are simply recorded where they are called.
 #define REGISTER_ATOMIC(function)
-#define TMB_BIND_ATOMIC(function, mask, ...)                     \
-  template <class Float>                                         \
-  CppAD::vector<Float> function(const CppAD::vector<Float>& x) { \
-    return std::vector<Float>{__VA_ARGS__};                      \
+#define TMB_BIND_ATOMIC(function, mask, ...)                                                          \
+  template <class Float>                                                                              \
+  CppAD::vector<Float> function(const CppAD::vector<Float>& x_) {                                     \
+    static constexpr char name_[] = #function;                                                        \
+    const auto code_ = [](const CppAD::vector<Float>& x) { return std::vector<Float>{__VA_ARGS__}; }; \
+    if constexpr (tmbpy::tmb::is_plain<Float>) {                                                      \
+      return code_(x_);                                                                               \
+    } else {                                                                                          \
+      return tmbpy::tmb::call_masked(name_, code_, x_);                                               \
+    }                                                                                                 \
   }
 
 // The names tx, ty, px and py, and Type in the reverse code, are TMB's.

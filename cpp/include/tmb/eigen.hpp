@@ -2,7 +2,10 @@
 // record again and again, goes to the runtime instead.
 #pragma once
 
+#include <cstring>
+
 #include "tmb/fields.hpp"
+#include "tmb/kernels.hpp"
 #include "tmb/scalar.hpp"
 #include "tmbpy/decompositions.hpp"
 
@@ -40,6 +43,16 @@ template <>
 inline tmbpy::Real Eigen::numext::mini(const tmbpy::Real& a, const tmbpy::Real& b) {
   return tmbpy::tmb::smaller(a, b);
 }
+
+// Eigen builds and destroys elements one call at a time, which is slow without optimisation.
+template <>
+inline tmbpy::Real* Eigen::internal::default_construct_elements_of_array(tmbpy::Real* first,
+                                                                         std::size_t count) {
+  return count ? static_cast<tmbpy::Real*>(std::memset(static_cast<void*>(first), 0, count * sizeof *first))
+               : first;
+}
+template <>
+inline void Eigen::internal::destruct_elements_of_array(tmbpy::Real*, std::size_t) {}
 
 // A triangular solve skips zeros, which it may only where they stay zeros.
 template <>
@@ -83,11 +96,25 @@ inline constexpr bool is_sparse = decltype(derives_from_sparse(std::declval<X*>(
 template <class Derived, class T>
 void evaluate(const Eigen::DenseBase<Derived>& x, T* out) {
   static_assert(!is_plain<T> || is_plain<typename Derived::Scalar>, "Type does not convert to int or double");
-  const Eigen::internal::evaluator<Derived> source(x.derived());
   const Index rows = x.rows(), columns = x.cols();
-  for (Index j = 0; j < columns; ++j) {
-    for (Index i = 0; i < rows; ++i) *out++ = source.coeff(i, j);
+  if constexpr ((Derived::Flags & Eigen::DirectAccessBit) != 0) {
+    const auto* in = x.derived().data();
+    const Index down = x.derived().rowStride(), across = x.derived().colStride();
+    for (Index j = 0; j < columns; ++j) {
+      for (Index i = 0; i < rows; ++i) *out++ = in[i * down + j * across];
+    }
+  } else {
+    const Eigen::internal::evaluator<Derived> source(x.derived());
+    for (Index j = 0; j < columns; ++j) {
+      for (Index i = 0; i < rows; ++i) *out++ = source.coeff(i, j);
+    }
   }
+}
+
+inline Strided strided(const Real* first, Index rows, Index columns, int order, Index outer,
+                       Index inner = 1) {
+  return order == Eigen::ColMajor ? Strided{first, rows, columns, inner, outer}
+                                  : Strided{first, rows, columns, outer, inner};
 }
 
 template <class Derived>
@@ -150,6 +177,35 @@ Eigen::SparseMatrix<T> sparse_from_linalg(const linalg::SparseMatrix& x) {
 }  // namespace tmbpy::tmb
 
 namespace Eigen::internal {
+
+#define TMBPY_TRIANGULAR_SOLVE(side, ...)                                                                   \
+  template <int mode, bool conjugate, int order, int known_step>                                            \
+  struct triangular_solve_matrix<tmbpy::Real, Index, side, mode, conjugate, order, ColMajor, known_step> {  \
+    static void run(Index size, Index count, const tmbpy::Real* triangle, Index stride, tmbpy::Real* other, \
+                    Index inner, Index outer, level3_blocking<tmbpy::Real, tmbpy::Real>&) {                 \
+      using namespace tmbpy::tmb;                                                                           \
+      const Strided a = strided(triangle, size, size, order, stride);                                       \
+      divide_by_triangle(__VA_ARGS__, (mode & UnitDiag) != 0);                                              \
+    }                                                                                                       \
+  };
+TMBPY_TRIANGULAR_SOLVE(OnTheLeft, a, {other, size, count, inner, outer}, (mode & Lower) != 0)
+TMBPY_TRIANGULAR_SOLVE(OnTheRight, a.transposed(), {other, size, count, outer, inner}, (mode & Lower) == 0)
+#undef TMBPY_TRIANGULAR_SOLVE
+
+// That of rankUpdate().
+template <int left_order, bool conjugate_left, int right_order, bool conjugate_right, int known_step,
+          int triangle, int version>
+struct general_matrix_matrix_triangular_product<Index, tmbpy::Real, left_order, conjugate_left, tmbpy::Real,
+                                                right_order, conjugate_right, ColMajor, known_step, triangle,
+                                                version> {
+  using Real = tmbpy::Real;
+  static void run(Index size, Index depth, const Real* a, Index a_stride, const Real* b, Index b_stride,
+                  Real* sum, Index inner, Index outer, const Real& factor, level3_blocking<Real, Real>&) {
+    using namespace tmbpy::tmb;
+    add_to_triangle({sum, size, size, inner, outer}, factor, strided(a, size, depth, left_order, a_stride),
+                    strided(b, depth, size, right_order, b_stride), triangle == Lower);
+  }
+};
 
 template <class Source, class Result>
 struct compute_inverse<Source, Result, Dynamic> {

@@ -11,6 +11,20 @@ namespace TMBad {
 // The scalar on which a functor is recorded.
 using ad_aug = tmbpy::Real;
 
+// A tape that is opened only so that ad_aug can compute. Ours needs none.
+struct global {
+  void ad_start() {}
+  void ad_stop() {}
+};
+
+using CppAD::CondExpEq;
+using CppAD::CondExpGe;
+using CppAD::CondExpGt;
+using CppAD::CondExpLe;
+using CppAD::CondExpLt;
+using CppAD::CondExpNe;
+using CppAD::fabs;
+
 }  // namespace TMBad
 
 namespace newton {

@@ -11,6 +11,8 @@ class objective_function {
   SEXP data = tmbpy::tmb::all_data();
   bool do_simulate = tmbpy::tmb::context().is_simulating();
   int max_parallel_regions = -1, current_parallel_region = -1, selected_parallel_region = -1;
+  tmbpy::tmb::Environment report;
+  tmbpy::tmb::ReportVector reportvector;
 
   bool parallel_region() const { return true; }
   // Hidden, so that a file that does not define it fails to link.

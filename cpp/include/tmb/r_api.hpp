@@ -30,7 +30,9 @@ struct Classify {
   Classify() { classifying() = true; }
   ~Classify() { classifying() = false; }
   bool missing(double x) { return classifying() = false, std::isnan(x); }
-  bool finite(double x) { return classifying() = false, std::isfinite(x); }
+
+  using Maker = Classify (*)();
+  operator Maker() const { return nullptr; }
 };
 
 template <class X>
@@ -86,7 +88,12 @@ auto coerce(SEXP x) {
 #define R_IsNaN(...) R_IsNA(__VA_ARGS__)
 #define ISNA(...) R_IsNA(__VA_ARGS__)
 #define ISNAN(...) R_IsNA(__VA_ARGS__)
-#define R_finite(...) tmbpy::tmb::Classify().finite(__VA_ARGS__)
+// Templates also define their own R_finite, and `Classify()` is as good a parameter as it is an argument. It
+// stands on both sides, since compilers evaluate arguments in either order.
+inline bool R_finite(tmbpy::tmb::Classify::Maker, double x, tmbpy::tmb::Classify::Maker) {
+  return tmbpy::tmb::classifying() = false, std::isfinite(x);
+}
+#define R_finite(...) R_finite(tmbpy::tmb::Classify(), __VA_ARGS__, tmbpy::tmb::Classify())
 #define R_FINITE(...) R_finite(__VA_ARGS__)
 
 template <class... X>
@@ -134,6 +141,14 @@ inline double Rf_asReal(SEXP x) { return tmbpy::tmb::coerce<double, tmbpy::tmb::
 inline int Rf_asLogical(SEXP x) { return std::isnan(Rf_asReal(x)) ? NA_LOGICAL : Rf_asReal(x) != 0; }
 inline int Rf_nrows(SEXP x) { return x->shape.empty() ? LENGTH(x) : x->shape[0]; }
 inline int Rf_ncols(SEXP x) { return x->shape.size() < 2 ? 1 : x->shape[1]; }
+
+inline SEXP Rf_install(const char* name) { return tmbpy::tmb::symbol(name); }
+// Data have no attributes here but their extents, which Rf_nrows, Rf_ncols and asArray give.
+inline SEXP Rf_getAttrib(SEXP, SEXP name) {
+  for (const std::string lost : {"dim", "dimnames", "names", "levels", "class"})
+    if (lost == CHAR(name)) Rf_error("tmbpy does not keep R's attribute %s", lost);
+  return R_NilValue;
+}
 
 inline Rboolean Rf_isNull(SEXP x) { return Rboolean(x->kind == tmbpy::Input::Kind::none); }
 inline Rboolean Rf_isNumeric(SEXP x) { return Rboolean(tmbpy::tmb::is_numeric(*x)); }

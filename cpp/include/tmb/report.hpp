@@ -51,7 +51,24 @@ Report to_report(const X& x) {
   }
 }
 
+// What REPORT and ADREPORT write to in TMB. A package's helpers reach them through the objective.
+struct Environment {};
+struct ReportVector {
+  template <class X>
+  void push(const X& x, const char* name) const {
+    context().adreport(name, real_array(x));
+  }
+};
+
 }  // namespace tmbpy::tmb
+
+template <class X>
+const tmbpy::Input* asSEXP(const X& x) {
+  return tmbpy::tmb::reportable(tmbpy::tmb::to_report(x));
+}
+inline void Rf_defineVar(const tmbpy::Input* symbol, const tmbpy::Input* value, tmbpy::tmb::Environment) {
+  tmbpy::tmb::report_as(symbol, value);
+}
 
 // A recording has no use for a report, so the expression is not even evaluated.
 #define REPORT(...)                                                                   \

@@ -76,11 +76,15 @@ TMBPY_API const Input* list_element(const Input* list, Index position);
 TMBPY_API int length(const Input* item);
 TMBPY_API double* doubles(const Input* item);
 TMBPY_API int* integers(const Input* item);
+// What a template makes in order to report a value by R's own calls. These too last as long as the run.
+TMBPY_API const Input* symbol(const char* name);
+TMBPY_API const Input* reportable(Report value);
+TMBPY_API void report_as(const Input* symbol, const Input* value);
 
 // The value of x, for use outside the tape. The model is recorded again when it changes.
 TMBPY_API double plain_value(const Real& x);
 TMBPY_API int plain_integer(const Real& x);
-// While set, plain_value() promises only to be right about whether its result is NaN or infinite.
+// If set, the next plain_value() promises only to be right about whether its result is NaN or infinite.
 TMBPY_API bool& classifying();
 
 }  // namespace tmbpy::tmb
