@@ -311,3 +311,15 @@ def test_quantiles_are_those_of_the_data_of_the_fit():
     }.items():
         predictions = [tmb.glmm(f"y ~ {each}", data).predict({"x": [0, 17]}) for each in (learnt, written)]
         assert_allclose(*predictions, atol=1e-8)
+
+
+@pytest.mark.parametrize("structure", ["hetar1", "toep", "cs"])
+def test_visits_may_be_dates_as_text(structure):
+    rng, week = np.random.default_rng(0), np.arange(120) % 4
+    data = pd.DataFrame({"y": rng.normal(size=120), "week": week, "id": np.arange(120) // 4})
+    data["date"] = [f"2024-01-{1 + 7 * k:02}" for k in week]
+    dated, counted = (
+        tmb.glmm(f"y ~ {structure}({time} + 0 | id)", data, disp="~0") for time in ("date", "factor(week)")
+    )
+    assert dated.loglik == pytest.approx(counted.loglik)
+    assert_allclose(dated.predict(data[:3], random=True), data["y"][:3], atol=1e-5)

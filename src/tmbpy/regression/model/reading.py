@@ -19,7 +19,7 @@ from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name, Node, names_in
 from tmbpy.regression.formula.terms import Bar, Terms, expand, is_smooth, sides
 from tmbpy.regression.formula.transforms import State
-from tmbpy.regression.formula.values import Factor, Table, Value, level_numbers
+from tmbpy.regression.formula.values import Factor, Table, Value, is_missing, level_numbers
 from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.model.design import Design, Part, Rows, is_constant
 from tmbpy.regression.model.response import has_no_trials, read_categories, read_response, read_weights
@@ -56,8 +56,11 @@ def read_design(
     weightless = int((least == 0).sum())
     if not positions.size:
         weighted = ", and a weight above 0" * bool(weightless)
+        used = [name for name in table.names if name in names_in(variables)]
+        empty = listed([name for name in used if table.length and is_missing(table.column(name)).all()])
+        cause = f": no value at all is given for {empty}" * bool(empty)
         raise model_error(
-            ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}"
+            ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}{cause}"
         )
     weights = {name: each[positions] for name, each in weights.items()}
     if isinstance(family, Ordinal):

@@ -51,6 +51,9 @@ class Patterned(RandomTerm):
 
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
+        # A variable that stands alone gives the effects by its values, whatever its texts spell.
+        if len(variables := bar.inside.variables()) == 1 and isinstance(value := frame[variables[0]], Factor):
+            frame = {**frame, variables[0]: replace(value, is_raw=value.is_raw and bar.inside.has_intercept)}
         term, codes = super().read(part, bar, frame, supplied)
         term = term.arranged(frame)
         if not 2 <= term.width <= MOST_EFFECTS:
