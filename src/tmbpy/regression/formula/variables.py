@@ -56,7 +56,7 @@ class Variables:
                     found = f"{variable} is {matrix[row, column]} in row {row}"
                     raise model_error(ValueError, f"{found} of {self.table.what}, counting from 0")
         rows = np.flatnonzero(is_kept)
-        frame = {variable: value[rows] for variable, value in values.items()}
+        frame = values if is_kept.all() else {variable: value[rows] for variable, value in values.items()}
         # As in mgcv, a smooth learns from the complete rows alone.
         for smooth in dict.fromkeys(curves):
             if (state := self.states.setdefault(str(smooth), {})) or rows.size:

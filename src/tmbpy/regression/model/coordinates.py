@@ -132,8 +132,11 @@ class Coordinates:
 
     def predictors(self, rows: Rows | None = None) -> dict[str, np.ndarray]:
         """By default of the rows of the fit."""
-        parts = self._parts_data(rows or self.design.rows)
-        return likelihood.predictors(parts, self._coefficients(), self.effects())
+        given = self._coefficients()
+        here = {part: origin + self.bases[part] @ given[part] for part, origin in self.origins.items()}
+        held = replace(self, origins=here, bases={part: each[:, :0] for part, each in self.bases.items()})
+        parts = held._parts_data(rows or self.design.rows)
+        return likelihood.predictors(parts, dict.fromkeys(given, ()), self.effects())
 
     def predicted(self, kind: str, eta: dict[str, np.ndarray]) -> np.ndarray:
         """A type of prediction at these predictors."""

@@ -91,6 +91,7 @@ def read_design(
     used = names_in(variables)
     hashes = {name: _hashes(table.column(name)) for name in table.names if name in used}
     places, responses = hash_array(np.arange(table.length)), hash_array(response.y) | np.uint64(1)
+    kept: Any = slice(None) if positions.size == table.length else positions
     return Design(
         family,
         link,
@@ -102,9 +103,9 @@ def read_design(
         pd.Index(positions) if table.index is None else table.index[positions],
         table.length - positions.size - weightless,
         weightless,
-        {name: np.array([each @ places, each[positions] @ responses]) for name, each in hashes.items()},
-        {name: each[positions] for name, each in hashes.items()},
-        {name: table.column(name)[positions] for name in hashes},
+        {name: np.array([each @ places, each[kept] @ responses]) for name, each in hashes.items()},
+        {name: each[kept] for name, each in hashes.items()},
+        {name: table.column(name)[kept] for name in hashes},
     )
 
 

@@ -33,7 +33,7 @@ PROBE, UNFELT = 0.3, 1e-6
 ROOM = 1e-9
 #: An angle that gives a moderate positive correlation.
 MILD_ANGLE = 0.3
-#: Other maxima are looked for if an effect gains less log-likelihood than this multiple of the pattern's
+#: Other maxima are looked for if a deviation gains less log-likelihood than this multiple of the pattern's
 #: misfit and so much more, or if the misfit is more than this for each group.
 WEAK, MISFIT = (1.5, 5.0), 0.25
 #: The starts of that search, the numbers that it may hold, and the share of the deviations that start small.
@@ -134,7 +134,8 @@ class Patterned(RandomTerm):
 
     def other_shapes(self, own: np.ndarray, pooled: Pooled) -> Sequence[Sequence[float]]:
         """An effect that disagrees with the pattern may vanish, and leave the correlations to the others."""
-        is_weak = pooled.effect_gains().min() < WEAK[0] * pooled.misfit + WEAK[1]
+        gains = np.bincount(self.deviations, pooled.effect_gains())
+        is_weak = gains.min() < WEAK[0] * pooled.misfit + WEAK[1]
         count, first = min(MOST_STARTS, MOST_NUMBERS // (own.size * self.width**2)), self.first
         if not (is_weak or pooled.misfit > MISFIT * pooled.count) or count < 2:
             return ()
