@@ -12,6 +12,11 @@ namespace {
 
 constexpr int most_listed_users = 6;
 
+// A larger table would wait for memory at each of a million data. So beyond this size it keeps only the
+// nodes that have been found again, and one that first recurs after so many others may stand twice.
+constexpr std::size_t table_in_cache = 1 << 18;
+constexpr std::uint32_t found_again = 1u << 31;  // in the hash of an entry
+
 bool commutes(Op op) { return op == Op::add || op == Op::multiply || op == Op::strong_multiply; }
 
 template <class T>
@@ -177,11 +182,14 @@ __attribute__((always_inline)) inline NodeId Graph::find_or_append(Node node) {
 
 NodeId Graph::find_or_append_in_table(const Node& node) {
   if (2 * table_load_ > table_.size()) grow_table();
-  const std::uint32_t hash = hash_of(node);
+  const std::uint32_t hash = hash_of(node) & ~found_again;
   const std::size_t mask = table_.size() - 1;
   std::size_t place = hash & mask;
   for (; table_[place].node != no_node; place = (place + 1) & mask) {
-    if (table_[place].hash == hash && are_twins(nodes_[table_[place].node], node)) return table_[place].node;
+    TableEntry& entry = table_[place];
+    if ((entry.hash & ~found_again) != hash || !are_twins(nodes_[entry.node], node)) continue;
+    entry.hash |= found_again;
+    return entry.node;
   }
   ++table_load_;
   table_[place] = {append(node), hash};
@@ -189,10 +197,14 @@ NodeId Graph::find_or_append_in_table(const Node& node) {
 }
 
 void Graph::grow_table() {
-  Buffer<TableEntry> larger(2 * table_.size());
+  const auto is_kept = [forgets = table_.size() >= table_in_cache](const TableEntry& entry) {
+    return entry.node != no_node && (!forgets || entry.hash & found_again);
+  };
+  table_load_ = std::count_if(table_.begin(), table_.end(), is_kept);
+  Buffer<TableEntry> larger(table_.size() * (4 * table_load_ > table_.size() ? 2 : 1));
   const std::size_t mask = larger.size() - 1;
   for (const TableEntry& entry : table_) {
-    if (entry.node == no_node) continue;
+    if (!is_kept(entry)) continue;
     std::size_t place = entry.hash & mask;
     while (larger[place].node != no_node) place = (place + 1) & mask;
     larger[place] = entry;

@@ -150,15 +150,17 @@ def test_pivots_and_roots_are_steps_of_bodies():
     obj = tmb.make_adfun(changing_pivots, {"y": y}, {"theta": [0.4, -0.3, 0.6], "u": np.zeros(3)}, random="u")
     model, x = obj.model, obj.start
     plan = plan_with_bodies(model, x)
-    facts = plan.describe()
-    assert facts["compiled_operations"] > 0.8 * facts["general_operations"]
+    root, outweigh, choose = 6, 7, 8  # Step, in tmbpy/body.hpp
+    richest = max(plan.bodies, key=lambda body: len({step for step, *_ in body.lines}))
+    assert {step for body in plan.bodies for step, *_ in body.lines} >= {root, outweigh, choose}
     value, gradient, inner, mode = results(plan, x)
     assert model.cppad_derivatives(x, x)[0] == pytest.approx(changing_pivots(y, x[:3], x[3:]), rel=1e-12)
     want = laplace_by_cppad(model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))
     assert value == pytest.approx(want[0], rel=1e-12)
     assert_allclose(gradient, want[1], rtol=1e-9, atol=1e-11)
     assert_allclose(inner, want[2][FIXED:, FIXED:], rtol=1e-10, atol=1e-12)
-    assert_array_equal(results(plan_with_bodies(model, x, compiled=1), x)[1], gradient)
+    assert bodies.compile_bodies([richest]) == 1
+    assert_array_equal(results(plan, x)[1], gradient)
 
 
 @tmb.model
@@ -181,3 +183,18 @@ def test_data_times_any_vector_is_one_node_for_each_row(bend, share):
     want = laplace_by_cppad(obj.model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))
     assert value == pytest.approx(want[0], rel=1e-12)
     assert_allclose(gradient, want[1], rtol=1e-9, atol=1e-11)
+
+
+@tmb.model
+def rescaled(y, theta):
+    nll = 0.0
+    for block in y:
+        nll += np.cosh(block * np.exp(0.37 * theta)).sum()
+    return nll
+
+
+def test_what_recurs_among_many_distinct_data_stays_one_node():
+    y = np.random.default_rng(4).normal(size=(2000, 80))
+    obj = tmb.make_adfun(rescaled, {"y": y}, {"theta": 0.2})
+    assert obj.fn() == pytest.approx(rescaled(y, 0.2), rel=1e-12)
+    assert obj.recordings.kept[0].plan.operation_count == 4 * y.size + 4

@@ -15,12 +15,17 @@ void Coefficients::append(Scaled x) {
 }
 
 void Coefficients::make_schedule(const Graph& graph, const Demand& demand) {
+  // Each node once, and in the graph's order, so that planning runs through memory in order too.
+  std::vector<bool> is_linked(graph.size());
+  for (const Link& link : links_) is_linked[link.source] = true;
   std::vector<NodeId> nodes;
-  nodes.reserve(links_.size());
-  for (const Link& link : links_) nodes.push_back(link.source);
-  schedule_ = Schedule(graph, std::move(nodes), demand);
-  const std::vector<Slot> slots = std::move(schedule_.outputs);
-  for (std::size_t k = 0; k < links_.size(); ++k) links_[k].source = slots[k];
+  for (NodeId id = 0; id < graph.size(); ++id)
+    if (is_linked[id]) nodes.push_back(id);
+  schedule_ = Schedule(graph, nodes, demand);
+  Zeros<Slot> slots(nodes.empty() ? 0 : nodes.back() + 1);
+  for (std::size_t k = 0; k < nodes.size(); ++k) slots[nodes[k]] = schedule_.outputs[k];
+  schedule_.outputs = {};
+  for (Link& link : links_) link.source = slots[link.source];
 
   Zeros<std::uint64_t> read(schedule_.size());
   for (Slot leaf = 0; leaf < schedule_.leaves.size(); ++leaf) read[leaf] = bit(leaf);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/primitives.hpp"
+#include "numeric/lanes/lanes.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -18,6 +19,8 @@ using Kind = SlotRun::Kind;
 constexpr std::uint32_t early_depths = 32;
 // Shorter sums are sorted by length, so that the processor foresees where each ends.
 constexpr int long_sum = 7;
+// Sums take turns with so many slots that hold 1, or each would wait for the last to add to its adjoint.
+constexpr Slot ones = 4;
 // Keeps a sweep from going long without a look for Ctrl-C.
 constexpr Slot longest_run = 4096;
 
@@ -54,8 +57,9 @@ class Scheduler {
     poll_interrupt();
     const auto is_absorbed = [&](Unit unit) { return !unit.is_repeat && facts_[unit.number].is_absorbed; };
     units.erase(std::remove_if(units.begin(), units.end(), is_absorbed), units.end());
-    sort_by(units, [&](std::size_t k) { return likeness(visit(units, k)); });
-    sort_by(units, [&](std::size_t k) { return depths_[first_result(visit(units, k))]; });
+    sort_by(units, [&](std::size_t k) __attribute__((always_inline)) { return likeness(visit(units, k)); });
+    sort_by(units, [&](std::size_t k)
+                       __attribute__((always_inline)) { return depths_[first_result(visit(units, k))]; });
     place_leaves_and_constants(units);
     for (std::size_t k = 0; k < units.size(); ++k) {
       const Unit unit = visit(units, k);
@@ -75,16 +79,20 @@ class Scheduler {
     std::uint8_t length : 4;  // of a sum, up to `long_sum`
   };
 
-  void prefetch_node(NodeId id) const { prefetch(graph_[id], facts_[id], depths_[id], slots_[id]); }
+  // The compiler drops the call of a function that only prefetches, so these two are inlined.
+  TMBPY_INLINE void prefetch_node(NodeId id) const {
+    prefetch(graph_[id], facts_[id], depths_[id], slots_[id]);
+  }
 
   // Gives units[k], and asks for what a pass in this direction will soon read.
-  Unit visit(const Buffer<Unit>& units, std::size_t k, int direction = 1) const {
-    if (const std::size_t next = k + direction * steps_ahead; next < units.size()) {
-      if (!units[next].is_repeat) prefetch_node(units[next].number);
+  TMBPY_INLINE Unit visit(const Buffer<Unit>& units, std::size_t k, int direction = 1) const {
+    if (const std::size_t next = k + direction * steps_ahead; next < units.size() && !units[next].is_repeat)
+      prefetch_node(units[next].number);
+    if (const std::size_t next = k + direction * 2; next < units.size() && units[next].is_repeat) {
+      const Repeats::Repeat& repeat = repeats_.all[units[next].number];
+      for (const std::uint16_t line : repeat.body->outputs)
+        prefetch_node(cone_.computed[repeat.first_line + line]);
     }
-    if (const std::size_t next = k + direction * (steps_ahead / 4);
-        next < units.size() && units[next].is_repeat)
-      for_each_result(units[next], [&](NodeId id) { prefetch_node(id); });
     return units[k];
   }
 
@@ -230,13 +238,14 @@ class Scheduler {
                                      (node.op == Op::result ? long_sum : facts_[unit.number].length);
   }
 
-  // Sums keep their constants as finite factors of the first three, and bodies have their own.
+  // Sums keep their constants as finite factors of the first few, and bodies have their own.
   void place_leaves_and_constants(const Buffer<Unit>& units) {
     const auto leaf_count = static_cast<Slot>(cone_.leaves.size());
     for (Slot slot = 0; slot < leaf_count; ++slot) slots_[cone_.leaves[slot]] = slot;
     one_ = leaf_count;
-    std::vector<NodeId> placed(3, no_node);
-    schedule_.slot_constants = {1, INFINITY, NAN};
+    std::vector<NodeId> placed(ones + 2, no_node);
+    schedule_.slot_constants.assign(ones, 1);
+    schedule_.slot_constants.insert(schedule_.slot_constants.end(), {INFINITY, NAN});
     const auto place_constant = [&](NodeId id) {
       if (!graph_.is_constant(id)) return;
       if (const Slot known = slots_[id] - leaf_count; known < placed.size() && placed[known] == id) return;
@@ -268,8 +277,8 @@ class Scheduler {
     const Node& node = graph_[id];
     if (node.op == Op::constant) {
       const double value = sign * node.value();
-      if (std::isfinite(value)) return add_edge(one_, value);
-      return add_edge(one_ + 1 + std::isnan(value), std::copysign(1, value));
+      if (std::isfinite(value)) return add_edge(one_ + schedule_.size() % ones, value);
+      return add_edge(one_ + ones + std::isnan(value), std::copysign(1, value));
     }
     if (!facts_[id].is_absorbed) return add_edge(slots_[id], sign);
     add_edge(slots_[node.operands[0]], sign * factor_of(node));

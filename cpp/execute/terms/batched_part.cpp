@@ -38,19 +38,27 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                          const std::vector<std::int32_t>& inner_positions, Index inner_count,
                          std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
   AffineRows expand(graph, dependence, inner_positions);
-  Buffer<NodeId> roots;  // of each row, or no_node in padding
+  Buffer<AffineRows::Row> rows;  // empty in padding
+  Index row_count = 0;
+  for (const TermGroup& group : groups) row_count += padded(group.term_count) * group.input_count;
+  rows.reserve(row_count);
   for (TermGroup& group : groups) {
     poll_interrupt();
     const std::vector<std::uint32_t> order = order_terms(group, expand);
     Batch& batch = batches.emplace_back(graph, group, order, for_laplace, coefficients);
     batch.first_term = term_count;
     term_count += batch.count;
-    batch.first_row = static_cast<Index>(roots.size());
+    batch.first_row = static_cast<Index>(rows.size());
     batch.first_curvature = curvature_count;
     curvature_count += batch.stride * static_cast<Index>(batch.curvatures.size());
+    Buffer<std::uint32_t> places(order.size());
+    for (std::uint32_t place = 0; place < order.size(); ++place) places[order[place]] = place;
     for (int k = 0; k < batch.input_count; ++k) {
-      for (const Index t : order) roots.push_back(group.inputs[t * batch.input_count + k]);
-      roots.insert(roots.end(), batch.stride - batch.count, no_node);
+      // Rows are expanded in the graph's order, since reading at random takes far longer than writing.
+      const std::size_t first = rows.size();
+      rows.resize(first + batch.stride, {0, 0, {0}});
+      for (Index t = 0; t < batch.count; ++t)
+        rows[first + places[t]] = expand(group.inputs[t * batch.input_count + k]);
     }
     const Index size = batch.hessian.cost() > dear_term ? dear_chunk_size : chunk_size;
     for (Index first = 0; first < batch.count; first += size) {
@@ -62,8 +70,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
 
   first_offset = coefficients.size();
   std::size_t entry_count = 0;
-  for (NodeId root : roots) {
-    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+  for (const AffineRows::Row& row : rows) {
     coefficients.append(row.offset);
     offsets_vary |= !row.offset.is_constant();
     entry_count += row.end - row.begin;
@@ -72,9 +79,10 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                  "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
   first_entry = coefficients.size();
   columns.reserve(entry_count);
-  row_starts.reserve(roots.size() + 1);
-  for (NodeId root : roots) {
-    const AffineRows::Row row = root == no_node ? AffineRows::Row{0, 0, {0}} : expand(root);
+  row_starts.reserve(rows.size() + 1);
+  for (std::size_t number = 0; number < rows.size(); ++number) {
+    if (number + steps_ahead < rows.size()) prefetch(expand.entries()[rows[number + steps_ahead].begin]);
+    const AffineRows::Row& row = rows[number];
     for (std::size_t k = row.begin; k < row.end; ++k) {
       const AffineRows::Entry& entry = expand.entries()[k];
       columns.push_back(entry.column);
