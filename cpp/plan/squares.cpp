@@ -94,7 +94,7 @@ class Merger {
         facts_[x].uses += facts_[x].uses < 3;
         squares += facts_[x].squares;
       }
-      if (is_sum(node) || is_product(node) || node.op == Op::negate)
+      if (is_sum(node) || is_product(node) || node.op == Op::negate || node.op == Op::linear)
         facts_[id].squares = is_square(node) ? 1 : std::min(squares, 3);
     }
   }
@@ -148,6 +148,10 @@ class Merger {
         waiting.push_back({node.operands[1], part.weight, node.op == Op::add ? part.factor : -part.factor});
       } else if (node.op == Op::negate) {
         waiting.push_back({node.operands[0], part.weight, -part.factor});
+      } else if (node.op == Op::linear) {
+        const double* factors = graph_.factors(node);
+        for (const NodeId x : graph_.operands(part.node))
+          waiting.push_back({x, part.weight, part.factor * *factors++});
       } else if (const NodeId factor = factor_of(node, by_squares); factor != no_node) {
         waiting.push_back(without(part, factor));
       } else {

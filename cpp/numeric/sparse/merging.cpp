@@ -10,10 +10,11 @@ namespace {
 
 // Wider rows take as long to merge as a fit would save.
 constexpr Index widest = 256;
-constexpr Index block_rows = 64;
+constexpr Index block_rows = 64, ahead = 16;
 
 struct Group {
-  Index first_row, count = 0;
+  Index first_row, first_column;  // the second is in a copy of the groups' columns, which stays in the cache
+  Index own, count = 0;
   Index place = -1;  // of its triangle, if it has one
 };
 
@@ -27,7 +28,12 @@ class Grouping {
           find(groups[k].first_row) = static_cast<std::int32_t>(k);
       }
       std::int32_t& number = find(row);
-      if (number < 0) number = static_cast<std::int32_t>(groups.size()), groups.push_back({row});
+      if (number < 0) {
+        const Index first = forms.starts[row], end = forms.starts[row + 1];
+        number = static_cast<std::int32_t>(groups.size());
+        groups.push_back({row, static_cast<Index>(columns_.size()), end - first});
+        columns_.insert(columns_.end(), forms.columns + first, forms.columns + end);
+      }
       ++groups[of_row[row] = number].count;
     }
   }
@@ -44,14 +50,14 @@ class Grouping {
     for (hash >>= 32;; ++hash) {
       std::int32_t& number = table_[hash & (table_.size() - 1)];
       if (number < 0) return number;
-      const Index other = groups[number].first_row;
+      const std::int32_t* other = columns_.data() + groups[number].first_column;
       const auto is_same = [](std::int32_t a, std::int32_t b) { return a == b; };
-      if (std::equal(start(row), start(row + 1), start(other), start(other + 1), is_same)) return number;
+      if (std::equal(start(row), start(row + 1), other, other + groups[number].own, is_same)) return number;
     }
   }
 
   const FormsView& forms_;
-  Buffer<std::int32_t> table_;
+  Buffer<std::int32_t> table_, columns_;
 };
 
 // Givens's rotations take a row into the first `height` rows of a triangle, and leave what is not in their
@@ -91,6 +97,10 @@ class Remainder {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
+  static void subtract(double* __restrict a, double share, const double* __restrict b) {
+    for (Index i = 0; i < block_rows; ++i) a[i] -= share * b[i];
+  }
+
   void reflect() {
     for (Index j = 0; j < width_; ++j) {
       double *row = &triangle_[j * width_], *v = &block_[j * block_rows];
@@ -102,7 +112,7 @@ class Remainder {
         double* column = &block_[k * block_rows];
         const double share = (top * row[k] + dot(v, column)) / (top * length);
         row[k] -= share * top;
-        for (Index i = 0; i < block_rows; ++i) column[i] -= share * v[i];
+        subtract(column, share, v);
       }
     }
     std::fill(block_.begin(), block_.end(), 0);
@@ -122,7 +132,7 @@ std::optional<LinearForms> merge_rows(const FormsView& forms, double most_entrie
   Grouping grouping(forms);
   Index entries = shared_count * shared_count, room = 0;
   for (Group& group : grouping.groups) {
-    const Index own = own_count(group.first_row), width = own + shared_count;
+    const Index own = group.own, width = own + shared_count;
     if (group.count > own && own <= widest) group.place = room, room += own * width;
     entries += (group.place < 0 ? group.count : own) * width;
   }
@@ -146,8 +156,13 @@ std::optional<LinearForms> merge_rows(const FormsView& forms, double most_entrie
   std::vector<double> row;
   for (Index i = 0; i < forms.size; ++i) {
     if (i % 4096 == 0) poll_interrupt();
+    if (i + ahead < forms.size) {
+      __builtin_prefetch(&grouping.groups[grouping.of_row[i + ahead]]);
+      const Index later = grouping.groups[grouping.of_row[i + ahead / 2]].place;
+      __builtin_prefetch(triangles.data() + std::max<Index>(later, 0));
+    }
     const Index own = own_count(i), place = grouping.groups[grouping.of_row[i]].place;
-    row.resize(own + shared_count);
+    if (static_cast<Index>(row.size()) < own + shared_count) row.resize(own + shared_count);
     for (Index k = 0; k < own; ++k) row[k] = forms.values[forms.starts[i] + k];
     for (Index j = 0; j < shared_count; ++j) row[own + j] = forms.shared[j][i * forms.shared_step];
     if (place < 0) {
@@ -158,7 +173,7 @@ std::optional<LinearForms> merge_rows(const FormsView& forms, double most_entrie
     remainder.add(row.data() + own);
   }
   for (const Group& group : grouping.groups) {
-    for (Index j = 0, own = own_count(group.first_row); group.place >= 0 && j < own; ++j)
+    for (Index j = 0, own = group.own; group.place >= 0 && j < own; ++j)
       append(group.first_row, own, &triangles[group.place + j * (own + shared_count)]);
   }
   const double* last = remainder.triangle();

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.formula.rank import BLOCK_ROWS
 from tmbpy.regression.formula.wide import full_columns
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.design import PARAMETERS, Design
@@ -44,6 +45,8 @@ NO_PRECISION, LEAST_FACTOR = 1e-6, 1e-12
 BARRIER_DECIMALS = 8
 #: A profile takes one more batch for each so many sums, so that a batch stays in the cache.
 BATCH = 1000
+#: With no more columns than this, many groups are faster taken a block at a time.
+NARROW = 12
 
 #: A start, and the positions in `theta` to which the rest should first adapt.
 Rival = tuple[Parameters, list[int]]
@@ -118,12 +121,30 @@ class _Sums:
         typical = np.median(precisions[precisions > NO_PRECISION * precisions.max()])
         first, last = LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), PAST_FIT * now)
         multiples = np.exp(np.arange(*np.log([first, last, SPACING])))
+        if len(T) > BLOCK_ROWS and len(self.TT) <= NARROW:
+            return multiples, *self._by_blocks(T, precisions, multiples[:, None] ** 2)
         TT, log_determinants = [], []
         for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // BATCH, multiples.size)):
             growth = 1 + variances * precisions
             TT.append(self.TT - (T.T * (variances / growth)[:, None]) @ T)
             log_determinants.append(self.log_determinant + np.log(growth).sum(axis=1))
         return multiples, np.concatenate(TT), np.concatenate(log_determinants)
+
+    def _by_blocks(
+        self, T: np.ndarray, precisions: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        taken, log_determinants = (
+            np.zeros((len(variances), self.TT.size)),
+            np.full(len(variances), self.log_determinant),
+        )
+        for first in range(0, len(T), BLOCK_ROWS):
+            own, growth = (
+                T[first : first + BLOCK_ROWS].T.copy(),
+                1 + variances * precisions[first : first + BLOCK_ROWS],
+            )
+            taken += (variances / growth) @ (own[:, None] * own).reshape(self.TT.size, -1).T
+            log_determinants += np.log(growth).sum(axis=1)
+        return self.TT - taken.reshape(-1, *self.TT.shape), log_determinants
 
 
 class _LinearModel:
@@ -169,10 +190,20 @@ class _LinearModel:
         X, basis = self.coordinates.design.rows.held(part), self.coordinates.bases[part]
         # The sparse columns of a wide design are taken as known.
         self.moving = full_columns(X @ sparse.csc_array(basis)) if sparse.issparse(X) else slice(None)
-        X = X @ basis[:, self.moving]
-        T = np.column_stack([X, effects + errors])
-        weighted, Z = T * weights[:, None], rows.matrix(shape[0] * shape[1]).T
-        ZZ, ZT, TT = Z @ (rows.values * weights[:, None]), Z @ weighted, T.T @ weighted
+        basis, y = basis[:, self.moving], effects + errors
+        if sparse.issparse(X):
+            X, basis = X @ basis, np.eye(basis.shape[1])
+        Z = Placement(rows.cells, rows.values * weights[:, None]).matrix(shape[0] * shape[1]).T
+        ZX = np.reshape([Z @ column for column in X.T], (len(basis), Z.shape[0]))
+        ZZ, ZT, TT = (
+            Z @ rows.values,
+            np.column_stack([ZX.T @ basis, Z @ y]),
+            np.zeros((basis.shape[1] + 1,) * 2),
+        )
+        for first in range(0, y.size, BLOCK_ROWS):
+            own = slice(first, first + BLOCK_ROWS)
+            T = np.vstack([basis.T @ X[own].T, y[own]])
+            TT += T * weights[own] @ T.T
         self.total, TT[-1, -1] = TT[-1, -1], 0  # its changes would be drowned by rows of almost no weight
         self.sums = _Sums(ZZ.reshape(shape), ZT.reshape(shape), TT)
 

@@ -50,7 +50,11 @@ class RowLikelihood:
         """Each row's first derivative by one predictor, and the size of its second; 0 where undefined."""
         family, response, step = self.family, self.response, STEP * unit
         with np.errstate(all="ignore"):
-            if family.variance and not (family.dispersion or family.mean or "zi" in eta):
+            if family.is_normal and self.link == "identity" and part == "cond" and "zi" not in eta:
+                second = response.weights * np.exp(-2 * eta["disp"])
+                second = second if response.scales is None else second / response.scales**2
+                first = (response.y - eta["cond"]) * second
+            elif family.variance and not (family.dispersion or family.mean or "zi" in eta):
                 # Fisher's scoring spares passes of the density, and its weights grow near a link's edge.
                 mean, ahead = (MEANS[self.link](eta["cond"] + move) for move in (0, step))
                 trials = 1.0 if response.trials is None else response.trials

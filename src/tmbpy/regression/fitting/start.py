@@ -10,7 +10,9 @@ from tmbpy.errors import model_error
 from tmbpy.functions import logit
 from tmbpy.regression.families.links import LINKS, MEANS, WITH_UNITS
 from tmbpy.regression.fitting.constraints import constrained
+from tmbpy.regression.fitting.moments import with_moments
 from tmbpy.regression.fitting.rowwise import RowLikelihood
+from tmbpy.regression.formula.rank import BLOCK_ROWS
 from tmbpy.regression.formula.wide import sparse_basis
 from tmbpy.regression.model.coordinates import Coordinates
 from tmbpy.regression.model.design import Design
@@ -63,7 +65,8 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
     parameters = design.with_terms(terms).starting_values()
     if design.family.levels and "psi" not in design.options.start:  # thresholds stand in for an intercept
         parameters["psi"] += best.eta.mean()
-    return constrained(Coordinates(design.with_terms(terms), parameters, reml, origins, bases, residual))
+    start = Coordinates(design.with_terms(terms), parameters, reml, origins, bases, residual)
+    return constrained(start if design.options.start or design.options.codes else with_moments(start))
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +204,10 @@ def _size(values: np.ndarray) -> float:
 def _least_squares(design: Design, part: str, target: np.ndarray | float) -> np.ndarray:
     X, basis = design.rows.held(part), design.parts[part].span.basis
     rest = target - design.rows.offsets[part]
-    return basis @ (rest @ X @ basis if sparse.issparse(X) else rest @ (X @ basis)) / X.shape[0]
+    if sparse.issparse(X):
+        return basis @ (rest @ X @ basis) / X.shape[0]
+    blocks = (slice(first, first + BLOCK_ROWS) for first in range(0, len(X), BLOCK_ROWS))
+    return basis @ sum(rest[own] @ (X[own] @ basis) for own in blocks) / len(X)
 
 
 def _working_basis(design: Design, part: str) -> np.ndarray:

@@ -15,6 +15,8 @@ from tmbpy.regression.formula.wide import triangle
 OF_SPREAD, OF_SIZE = 1e-7, 1e-13
 #: The share of a dropped column above which a difference from its recipe, or a part of that, counts.
 NOTABLE = 1e-6
+#: So many rows of a design stay in the cache.
+BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Span:
                 np.linalg.norm(R, axis=0),
             )
         # X = QR, so the columns of R have the same lengths and angles, and are short.
-        R = np.linalg.qr(X, mode="r") / np.sqrt(len(X))
+        R = _upper(X) / np.sqrt(len(X))
         sizes, kept, dropped = np.linalg.norm(R, axis=0), list[int](), list[int]()
         tolerances = OF_SPREAD * np.linalg.norm(R[int(has_intercept) :], axis=0) + OF_SIZE * sizes
         axes = np.zeros(R.shape[::-1])
@@ -86,7 +88,14 @@ class Span:
         return [self.dropped[k] for k in np.flatnonzero(is_off)]
 
 
+def _upper(X: np.ndarray) -> np.ndarray:
+    """R of X = QR. That of a tall X comes from blocks which fit in the cache."""
+    if len(X) > 2 * (step := max(4 * BLOCK_ROWS, 20 * X.shape[1])):
+        X = np.vstack([np.linalg.qr(X[first : first + step], mode="r") for first in range(0, len(X), step)])
+    return np.linalg.qr(X, mode="r")
+
+
 def relations(X: np.ndarray, rounding: float) -> np.ndarray:
     """As orthonormal rows, the multiples of the columns that sum to 0."""
-    _, lengths, axes = np.linalg.svd(np.linalg.qr(X, mode="r"))
+    _, lengths, axes = np.linalg.svd(_upper(X))
     return axes[(lengths > rounding).sum() :]

@@ -145,12 +145,29 @@ def days(dates: Any) -> np.ndarray:
     return since.to_numpy(dtype=float, na_value=np.nan).view(Days)
 
 
+def ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's place among the distinct ones, and those in order. Whole numbers may become integers."""
+    if values.dtype.kind in "fi" and values.size:
+        least, most = float(values.min()), float(values.max())
+        is_close = most - least < 4 * values.size and max(most, -least) < LARGEST_EXACT_INTEGER
+        if is_close and ((whole := values.astype(int)) == values).all():
+            whole -= int(least)
+            is_used = np.bincount(whole) > 0
+            return whole if is_used.all() else (is_used.cumsum() - 1)[whole], np.flatnonzero(is_used) + int(
+                least
+            )
+    codes, items = pd.factorize(values, sort=True)
+    return codes, np.asarray(items)
+
+
 def as_factor(value: Any) -> Factor:
     if isinstance(value, Basis):
         raise TypeError("it has several columns")
     if isinstance(value, Factor):
         return value
-    codes, items = pd.factorize(np.array(value, ndmin=1), sort=True)
+    codes, items = ranks(np.atleast_1d(np.asarray(value)))
+    if items.dtype.kind == "i" and not isinstance(value, Days):
+        return Factor(codes, list(map(str, items.tolist())))
     return _labelled(codes, pd.to_datetime(items, unit="D").round("ms") if isinstance(value, Days) else items)
 
 

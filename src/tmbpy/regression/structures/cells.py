@@ -11,7 +11,7 @@ from tmbpy.objective.labels import LARGEST_EXACT_INTEGER
 from tmbpy.regression.formula.spelling import likeness
 from tmbpy.regression.formula.syntax import Node
 from tmbpy.regression.formula.terms import Bar
-from tmbpy.regression.formula.values import as_factor, level_numbers
+from tmbpy.regression.formula.values import as_factor, level_numbers, ranks
 from tmbpy.regression.formula.variables import Frame
 
 
@@ -55,10 +55,11 @@ def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
 def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's position among the distinct rows, and those."""
     codes = np.zeros(len(keys), dtype=int)
+    numbered: Any = ranks if sort else pd.factorize
     for _, column in keys.items():
         is_coded = isinstance(column.dtype, pd.CategoricalDtype)
-        own, values = pd.factorize(column.array.codes if is_coded else column.to_numpy(), sort=sort)
-        codes = pd.factorize(codes * len(values) + own, sort=sort)[0] if codes.any() else own
+        own, values = numbered(column.array.codes if is_coded else column.to_numpy())
+        codes = numbered(codes * len(values) + own)[0] if codes.any() else own
     firsts = np.empty(codes.max(initial=-1) + 1, dtype=int)
     firsts[codes[::-1]] = np.arange(codes.size)[::-1]
     cells = keys.take(firsts)
