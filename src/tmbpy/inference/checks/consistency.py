@@ -107,8 +107,10 @@ def check_consistency(
     """
     require_objective(obj, "check_consistency")
     names = [obj.layout.labels[k] for k in obj.marginal.fixed]
-    if not 0 < len(names) < n - 1:
-        raise ValueError(f"The test needs fixed effects, and n above their number plus 1: {len(names) + 1}")
+    if not names:
+        raise ValueError("The test is of the gradient by the fixed effects, and this model has none")
+    if not n > len(names) + 1:
+        raise ValueError(f"n must be above {len(names) + 1}, the number of fixed effects plus 1")
     study = Study(obj, n, par, hold, observed)
     outcomes = study.run(
         _scores, obj, seed, executor, Progress("check_consistency", "data sets", n, progress)

@@ -145,6 +145,9 @@ def find_observations(
     )
     given = item.positions(conditional, "conditional")
     order = None if subset is None else item.positions(subset, "subset")
+    if order is not None:
+        chosen = item.series.values.ravel("F")[item.series.entries][order]
+        order = order[~np.isnan(chosen.astype(float))]
     if order is not None and (both := np.intersect1d(order, given)).size:
         raise ValueError(f"subset and conditional both hold {both[0]}")
     if not at_densities:
