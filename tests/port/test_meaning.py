@@ -45,38 +45,58 @@ INPUTS = {
     ),
     "functions": ({"y": Y, "gaps": [1, np.nan, 2]}, {"b": B, "M": M}),
     "densities": ({"y": Y, "S": S, "mesh": MESH, "cube": CUBE}, {"b": B, "A": A}),
+    "eigen": (
+        {"X": rng.uniform(1, 2, (4, 3)), "S": S, "group": [2, 0, 2, 1], "none": 0},
+        {"b": B, "M": M, "cube": CUBE},
+    ),
+    "structs": (
+        {
+            "model": "fishery",
+            "designs": {"first": A, "second": M},
+            "survey": {"catches": Y, "index": [2.0, 0, 1], "size": 3},
+        },
+        {"rate": 0.35, "b": B},
+    ),
+    "structs solvers": ({"model": "solvers", "knots": [0, 1, 1.5, 3, 5], "S": S}, {"b": B, "width": 0.8}),
 }
+
+
+def template(name):
+    """A case is named for its template, and then for any variant."""
+    return TEMPLATES / f"{name.split()[0]}.cpp"
 
 
 @pytest.fixture(scope="module")
 def ports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ports")
     for name in INPUTS:
-        (folder / f"{name}.py").write_text(port_template(TEMPLATES / f"{name}.cpp"), encoding="utf-8")
+        (folder / f"{name}.py").write_text(port_template(template(name)), encoding="utf-8")
     return folder
 
 
 def both(ports, name, **changes):
     data, parameters = INPUTS[name]
-    models = (TEMPLATES / f"{name}.cpp", ports / f"{name}.py")
+    models = (template(name), ports / f"{name}.py")
     return [tmb.make_adfun(model, data | changes, parameters) for model in models]
 
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_a_port_agrees_with_its_template(ports, name):
     inputs = dict(zip(("data", "parameters"), INPUTS[name], strict=True))
-    assert compare_models(TEMPLATES / f"{name}.cpp", ports / f"{name}.py", inputs) < 1e-11
+    assert compare_models(template(name), ports / f"{name}.py", inputs) < 1e-11
 
 
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 @pytest.mark.parametrize("name", INPUTS)
 def test_a_port_is_plain_python_and_leaves_its_inputs_alone(ports, name):
     data, parameters = INPUTS[name]
-    original = tmb.make_adfun(TEMPLATES / f"{name}.cpp", data, parameters)
+    original = tmb.make_adfun(template(name), data, parameters)
     given = {key.replace("lambda", "lambda_"): value for key, value in (data | parameters).items()}
     passed = copy.deepcopy(given)
     with np.errstate(all="ignore"):  # the side of np.where that is not taken
         value = load_model(ports / f"{name}.py")(**passed)
-    assert value == pytest.approx(original.fn(original.par), rel=1e-12)
+    # Plain Python finds minima and derivatives only as well as SciPy and differences do.
+    assert value == pytest.approx(original.fn(original.par), rel=1e-5 if "solvers" in name else 1e-12)
     for key, array in given.items():
         if isinstance(array, np.ndarray):
             np.testing.assert_array_equal(passed[key], array)
@@ -117,3 +137,10 @@ def test_a_bad_input_is_named(ports, change, message):
     data, parameters = INPUTS["numbers"]
     with pytest.raises(tmb.ModelError, match=message):
         tmb.make_adfun(ports / "numbers.py", data | change, parameters)
+
+
+def test_one_function_can_be_the_model(tmp_path):
+    (tmp_path / "m.py").write_text(text := port_template(template("structs"), "fishery"))
+    assert "@tmb.model\ndef fishery(designs, survey, rate, b):" in text
+    inputs = dict(zip(("data", "parameters"), INPUTS["structs"], strict=True))
+    assert compare_models(template("structs"), tmp_path / "m.py", inputs) < 1e-11

@@ -9,7 +9,7 @@ import pytest
 import tmbpy as tmb
 from tmbpy.functions.table import IN_TMB, numbers
 from tmbpy.port.analysis import find_count, find_effects
-from tmbpy.port.code import Function, Module, name
+from tmbpy.port.code import Function, Module, name, noted
 from tmbpy.port.library.functions import FUNCTIONS
 from tmbpy.port.library.kinds import ARRAY, INT, MATRIX, REAL, VECTOR
 from tmbpy.port.library.methods import method
@@ -17,6 +17,7 @@ from tmbpy.port.library.rows import look_up
 from tmbpy.port.library.values import Value
 from tmbpy.port.refusals import Obstacles, Refusal
 from tmbpy.port.rewriting.branches import flatten_branches
+from tmbpy.port.rewriting.dependence import LENIENCIES
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.source.parsing import parse
 
@@ -96,7 +97,8 @@ def test_every_function_that_a_template_can_call_is_ported():
 
 def test_a_branch_on_a_parameter_becomes_a_choice_behind_its_test_on_data():
     model = Function(ast.parse("def f(n, a):\n  if a > 0 and n: n += a\n  return n").body[0])
-    module, obstacles = Module([model.tree], [model], model, {"a"}), Obstacles()
-    flatten_branches(module, obstacles, nan_is_data=False)
-    assert ast.unparse(model.tree.body[0]) == "if n:\n    n += np.where(a > 0, a, 0)"
+    model.tree.body.insert(0, noted(ast.parse("a = a").body[0], reads_parameter=True))
+    module, obstacles = Module([model.tree], [model], model), Obstacles()
+    flatten_branches(module, obstacles, LENIENCIES[0])
+    assert ast.unparse(model.tree.body[1]) == "if n:\n    n += np.where(a > 0, a, 0)"
     assert not obstacles

@@ -11,12 +11,16 @@ IMPORTS = {
     "builtins": "import builtins",
     "math": "import math",
     "np": "import numpy",
-    "linalg": "from scipy import linalg",
-    "sparse": "from scipy import sparse",
+    **{
+        key: f"from scipy import {key}"
+        for key in ("interpolate", "linalg", "optimize", "signal", "sparse", "special")
+    },
+    "deepcopy": "from copy import deepcopy",
+    "SimpleNamespace": "from types import SimpleNamespace",
     "tmb": "import tmbpy",
 }
 # What a port calls. Variables give way to these names, except for inputs.
-RESERVED = {*IMPORTS, *(line.split()[1] for line in IMPORTS.values()), "_"}
+RESERVED = {*IMPORTS, "numpy", "scipy", "tmbpy", "_", "dict", "complex", "isinstance"} - {"signal", "special"}
 RESERVED |= {"range", "len", "int", "float", "abs", "max", "min", "zip", "tuple", "list", "ValueError"}
 
 
@@ -52,6 +56,12 @@ class Note:
     is_implied: bool = False
     #: It assigns or returns a whole container, whose size may be any.
     is_container: bool = False
+    #: That container is dense, so that `np.where` can choose between two.
+    is_dense: bool = False
+    #: It reads a parameter, in the model or in a function that the model lends its inputs to.
+    reads_parameter: bool = False
+    #: It makes a field refer to its value, which may change along with the field.
+    binds: bool = False
     #: It changes one number.
     is_number: bool = False
     #: It gives a container another size, unless it has that size.
@@ -81,8 +91,6 @@ class Module:
     #: Those in the body, with the model.
     functions: list[Function]
     model: Function
-    #: The arguments of the model that are parameters.
-    parameters: set[str]
 
 
 def note(statement: ast.stmt) -> Note:
@@ -165,6 +173,23 @@ def shifted(code: ast.expr, step: int) -> ast.expr:
 def root(code: ast.expr) -> ast.expr:
     """`x` in `x.T.flat[i]`."""
     return root(code.value) if isinstance(code, ast.Subscript | ast.Attribute) else code
+
+
+def of_struct(code: Any, struct: str) -> Any:
+    """Marks an attribute as a field, a call as making a struct, or a number as an item of a list."""
+    vars(code)["struct"] = struct
+    return code
+
+
+def struct_of(code: ast.AST) -> str:
+    return vars(code).get("struct", "")
+
+
+def field_of(code: ast.AST) -> str:
+    """`S.x` in `s.x[i]`, and nothing if it is not within a field."""
+    if isinstance(code, ast.Attribute) and struct_of(code):
+        return f"{struct_of(code)}.{code.attr}"
+    return field_of(code.value) if isinstance(code, ast.Subscript | ast.Attribute) else ""
 
 
 def base_name(target: ast.expr) -> str:

@@ -10,6 +10,7 @@ from tmbpy.port.code import Module
 from tmbpy.port.printing import module_text
 from tmbpy.port.refusals import Blocked, Obstacle, Obstacles, PortError, Refusal
 from tmbpy.port.rewriting.branches import flatten_branches
+from tmbpy.port.rewriting.dependence import LENIENCIES
 from tmbpy.port.rewriting.tidying import drop_unread, tidy
 from tmbpy.port.source.parsing import parse
 from tmbpy.port.source.preprocess import Source, preprocess
@@ -17,8 +18,12 @@ from tmbpy.port.source.tree import Template
 from tmbpy.port.translation.module import translate
 
 
-def port_template(template: str | os.PathLike[str]) -> str:
+def port_template(template: str | os.PathLike[str], function: str | None = None) -> str:
     """The text of a Python model that means what a TMB template means.
+
+    Args:
+        template: Its path.
+        function: Where the template holds several models as functions that take `this`, the one to port.
 
     Raises:
         PortError: Parts of the template cannot be translated. It lists each with its file and line.
@@ -28,8 +33,8 @@ def port_template(template: str | os.PathLike[str]) -> str:
     path = Path(template).expanduser()
     source = preprocess(path)
     try:
-        tree = parse(source.text)
-        module = _module(tree, re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII))
+        tree = parse(source.text, function)
+        module = _module(tree, re.sub(r"\W|^(?=\d)", "_", function or path.stem, flags=re.ASCII))
         opening = tree.opening if any(tree.opening) else [f"Ported from {path.name!r}.".replace("'", "")]
         return module_text(opening, module.body)
     except Blocked as blocked:
@@ -42,16 +47,17 @@ def port_template(template: str | os.PathLike[str]) -> str:
 
 def _module(tree: Template, name: str) -> Module:
     effects = find_effects(tree)
-    # Templates put parameters in the place of missing data, and then the whole array seems to vary. If need
-    # be, a test for NaN stays an `if`, since the language raises an error if it does meet a parameter.
-    for nan_is_data in (False, True):
+    for leniency in LENIENCIES:
         obstacles = Obstacles()
         module = translate(tree, effects, name, obstacles)
+        is_hopeless = bool(obstacles)
         drop_unread(module, declarations=False)
-        flatten_branches(module, obstacles, nan_is_data)
+        flatten_branches(module, obstacles, LENIENCIES[-1] if is_hopeless else leniency)
         if not obstacles:
             tidy(module)
             return module
+        if is_hopeless:
+            break
     raise Blocked(obstacles)
 
 

@@ -3,6 +3,7 @@
 import ast
 import copy
 import inspect
+import re
 import subprocess
 from textwrap import fill
 
@@ -12,6 +13,8 @@ from tmbpy.port.code import Blank, Comment, Library, free_name, name, names_in, 
 LINE_LENGTH = 100
 #: What a line keeps free, beside its code and its comment, for three levels of indentation and the `  # `.
 MARGIN = 16
+_NAMES = (key for key, item in vars(support).items() if getattr(item, "__module__", "") == support.__name__)
+SUPPORTING = re.compile(rf"(?<![\w.])(?:{'|'.join(_NAMES)})(?=\()")
 
 
 def module_text(opening: list[str], body: list[ast.stmt]) -> str:
@@ -49,12 +52,20 @@ class _Library(ast.NodeTransformer):
             return key
         return free_name(key, self._own) if key in code.IMPORTS else f"{self.spelling('builtins')}.{key}"
 
+    def _defined(self, key: str) -> str:
+        """The name of a supporting function, whose text is added after that of those it calls."""
+        if key not in self.definitions:
+            text = inspect.getsource(getattr(support, key))
+            self.definitions[key] = ""
+            text = SUPPORTING.sub(lambda found: self._defined(found[0]), text)
+            del self.definitions[key]
+            self.definitions[key] = text
+        return free_name(key, self._own)
+
     def visit(self, node: ast.AST) -> ast.AST:
         match node:
             case ast.Attribute(ast.Constant(Library("support")), key):
-                spelling = free_name(key, self._own)
-                self.definitions[key] = inspect.getsource(getattr(support, key)).replace(key, spelling, 1)
-                return name(spelling)
+                return name(self._defined(key))
             case ast.Constant(Library(key)):
                 return name(self.spelling(key))
         return self.generic_visit(node)

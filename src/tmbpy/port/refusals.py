@@ -8,7 +8,6 @@ from tmbpy.errors import ModelError
 
 WRAPS_AROUND = "an unsigned integer may wrap around here. Use `int`"
 TWO_CHANGES = "this changes two things at once. Give each change its own statement"
-STRUCTS = "a struct or class is not translated. Rewrite it as functions"
 
 
 class PortError(ModelError):

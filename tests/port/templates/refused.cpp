@@ -47,8 +47,15 @@ Type hidden(Type x) {
 }
 
 template <class Type>
-struct Curve {  // struct or class
-  Type height;
+struct Curve {
+  virtual Type height() { return 0; }
+};
+
+template <class Type>
+struct Counter {
+  const vector<Type>& weights;
+  int calls;
+  Type operator()(Type x) { return x + ++calls; }
 };
 
 template <class Type>
@@ -61,41 +68,46 @@ Type objective_function<Type>::operator()() {
   PARAMETER_MATRIX(M);
   PARAMETER_ARRAY(A);
   Type nll = factorial<Type>(n) + hidden(a) + inner::walk();
-  Curve<Type> curve;
-  nll += curve.height;
-  Type* pointer = &nll;            // pointers
-  Type& reference = y(0);          // a reference
-  float rough = 0.1;               // the type `float`
-  nll += 0.1f;                     // not a plain
-  static int runs = 0;             // `static`
-  static const int first = n;      // `static`
-  calls++;                         // an assignment to `calls`
-  size_t size = n;                 // unsigned
-  nll += y(n++) + n;               // `n` changes inside
-  if (n > 0 && y(n--) > 0) n = 0;  // `n` changes inside
-  nll += count(a, nll);            // `nll` changes inside
-  y.tail(2) = y.head(2);           // may overlap
-  M.row(0) = M.col(1);             // may overlap
-  nll += M.transpose()(1);         // into a transpose
-  y(codes) = y;                    // an assignment to `y(codes)`
-  codes = codes / 2;               // `/` between
-  array<Type> view = A.col(0);     // is a view
-  auto lazy = y * 2;               // is a view
-  Eigen::SparseMatrix<Type> Q(2, 2);
-  Q.coeffRef(n++, 0) += 1;  // `n` changes inside
+  Curve<Type> curve;  // virtual member
+  nll += curve.height();
+  vector<Type> steady = y;
+  Counter<Type> watching = {y, 0};  // holds a reference
+  Counter<Type> counter = {steady, 0};
+  nll += romberg::integrate(counter, a, a);  // changes nothing
+  nll += counter(a) + counter.calls;         // `counter` changes inside
+  nll += M.eigenvalues().real()(0);          // order only Eigen knows
+  M.col(0) = M.colwise().sum();              // may overlap
+  Type* pointer = &nll;                      // pointers
+  Type& reference = y(0);                    // a reference
+  nll += log(0.1f);                          // few digits
+  nll += 1u;                                 // not a plain
+  static int runs = 0;                       // `static`
+  static const int first = n;                // `static`
+  calls++;                                   // an assignment to `calls`
+  size_t size = n;                           // unsigned
+  nll += y(n++) + n;                         // `n` changes inside
+  if (n > 0 && y(n--) > 0) n = 0;            // `n` changes inside
+  nll += count(a, nll);                      // `nll` changes inside
+  y.tail(2) = y.head(2);                     // may overlap
+  M.row(0) = M.col(1);                       // may overlap
+  nll += M.transpose()(1);                   // into a transpose
+  y(codes) = y;                              // an assignment to `y(codes)`
+  array<Type> view = A.col(0);               // is a view
+  auto lazy = y * 2;                         // is a view
   A(0) = y(0) = 1;
-  nll += scribble(A.col(1));       // write through
-  halve(M.row(0));                 // write through
-  nll += NLEVELS(codes);           // `NLEVELS`
-  nll += rnorm(a, Type(1));        // only inside SIMULATE
-  nll += asDouble(a);              // asDouble
-  nll += y(CppAD::Integer(a));     // into a constant
-  nll += y(a > 0);                 // an index depends
-  while (nll < 10) nll += 1;       // how often
-  if (a < 0) error("negative");    // raises an error
-  if (a < 0) y = exp(y);           // a whole vector
-  if (a < 0) REPORT(a);            // does more than assign
-  if (isDouble<Type>::value) n++;  // `isDouble`
+  nll += scribble(A.col(1));               // write through
+  halve(M.row(0));                         // write through
+  nll += NLEVELS(codes);                   // `NLEVELS`
+  nll += rnorm(a, Type(1));                // only inside SIMULATE
+  nll += asDouble(a);                      // asDouble
+  int whole = a;                           // into a constant
+  y(a > 0) = 1;                            // written to depends
+  nll += y.head(CppAD::Integer(a)).sum();  // length of a part
+  while (nll < 10) nll += 1;               // how often
+  if (a < 0) error("negative");            // raises an error
+  if (a < 0) y.setZero(2);                 // resizes or replaces
+  if (a < 0) REPORT(a);                    // does more than assign
+  if (isDouble<Type>::value) n++;          // `isDouble`
   for (int i = 0; i < 3; i++) {
     if (a > i) break;  // leaves a loop
     switch (i) {

@@ -10,6 +10,7 @@ class Element(Enum):
     BOOL = "bool"
     INT = "int"
     REAL = "Type"
+    COMPLEX = "std::complex<Type>"
 
 
 class Form(Enum):
@@ -24,7 +25,12 @@ class Form(Enum):
     VOID = "void"
     DENSITY = "density"
     EXTENTS = "dim"  # a tuple in Python
-    CHOLESKY = "Cholesky factorisation"
+    STRUCT = "struct"  # a SimpleNamespace
+    OBJECT = "object"  # of one of the library's classes
+    UNORDERED = "vector whose order only Eigen knows"
+    POINTER = "pointer"  # a position in a known container
+    FUNCTION = "functor"
+    SEXP = "SEXP"
     ROWWISE = "rowwise"
     COLWISE = "colwise"
     MESH = "spde_t"
@@ -39,8 +45,20 @@ class Kind:
     is_matrix: bool = False
     #: What a list holds.
     item: Kind | None = None
-    #: The class of a density, as C++ names it.
+    #: The class of a density, a struct or an object, as C++ names it.
     name: str = ""
+    #: The types in a struct's angle brackets, the result of a functor, or the vector that has no order.
+    arguments: tuple[Kind, ...] = ()
+    #: Those of an Eigen type that fixes its own.
+    sizes: tuple[int, ...] = field(default=(), compare=False)
+    #: A `std::vector`, which keeps its items when it is resized.
+    is_standard: bool = field(default=False, compare=False)
+    #: The struct that derives from this container.
+    subclass: Kind | None = field(default=None, compare=False)
+    #: C++'s `float`.
+    is_single: bool = field(default=False, compare=False)
+    #: TMB's `data_indicator`, which a port holds as its ones.
+    is_indicator: bool = field(default=False, compare=False)
     is_unsigned: bool = field(default=False, compare=False)
     #: A transpose that has not been stored in a matrix, so that one index runs along its rows.
     is_row_major: bool = field(default=False, compare=False)
@@ -71,7 +89,16 @@ class Kind:
 
     @property
     def is_whole(self) -> bool:
-        return self.is_scalar and not self.is_real
+        return self.is_scalar and self.element in (Element.BOOL, Element.INT)
+
+    @property
+    def is_complex(self) -> bool:
+        return self.element is Element.COMPLEX
+
+    @property
+    def is_mutable(self) -> bool:
+        """Whether Python changes such a value in place, so that two names may share it."""
+        return self.is_dense or self.form in (Form.LIST, Form.STRUCT, Form.SPARSE)
 
     @property
     def scalar(self) -> Kind:
@@ -91,7 +118,8 @@ class Kind:
         return self.element.value if self.is_scalar else self.name or self.form.value
 
 
-BOOL, INT, REAL = (Kind(Form.SCALAR, element) for element in Element)
+BOOL, INT, REAL, COMPLEX = (Kind(Form.SCALAR, element) for element in Element)
 VECTOR, INDICES, ARRAY = REAL.vector, INT.vector, Kind(Form.ARRAY)
 MATRIX, SPARSE = Kind(Form.GRID, is_matrix=True), Kind(Form.SPARSE, is_matrix=True)
 TEXT, VOID, EXTENTS = Kind(Form.TEXT), Kind(Form.VOID), Kind(Form.EXTENTS, Element.INT)
+SEXP, TRIPLET = Kind(Form.SEXP), Kind(Form.OBJECT, name="Triplet")

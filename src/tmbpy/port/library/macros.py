@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from tmbpy.port.code import py, statement
-from tmbpy.port.library.kinds import ARRAY, INDICES, INT, MATRIX, REAL, SPARSE, TEXT, VECTOR, Form, Kind
+from tmbpy.port.library.kinds import ARRAY, INDICES, INT, MATRIX, REAL, SEXP, SPARSE, TEXT, VECTOR
 from tmbpy.port.library.operators import is_numeric
 from tmbpy.port.library.values import Value
 from tmbpy.port.refusals import Refusal
@@ -23,7 +23,7 @@ DATA = {
     "DATA_IARRAY": (replace(ARRAY, element=INT.element), "tmb.as_array({0}, int)"),
     "DATA_SPARSE_MATRIX": (SPARSE, "sparse.csc_array({0})"),
     "DATA_STRING": (TEXT, "{0}"),
-    "DATA_STRUCT": (Kind(Form.MESH), "{0}"),  # its second argument says which mesh
+    "DATA_STRUCT": (SEXP, "{0}"),  # its second argument says what is made of that
 }
 PARAMETERS = {f"PARAMETER_{form}": DATA[f"DATA_{form}"] for form in ("VECTOR", "MATRIX", "ARRAY")}
 PARAMETERS["PARAMETER"] = DATA["DATA_SCALAR"]
@@ -32,7 +32,8 @@ INDICATORS = ("DATA_VECTOR_INDICATOR", "DATA_ARRAY_INDICATOR")
 REPORTS = ("REPORT", "ADREPORT")
 MACROS = (*INPUTS, *INDICATORS, *REPORTS)
 ERRORS = ("error", "Rf_error", "exit", "abort")
-PRINTING = ("Rprintf", "REprintf", "printf", "warning", "Rf_warning", "feenableexcept")
+PRINTING = ("Rprintf", "REprintf", "printf", "warning", "Rf_warning", "feenableexcept", "signal")
+PRINTING += ("R_FlushConsole", "R_CheckUserInterrupt", "RObjectTestExpectedType")
 COMMENT = re.compile(r"/\*.*?\*/", re.S)
 FORMAT = re.compile(r"%[-+ #0-9.]*l*[difgesu]")
 

@@ -3,10 +3,10 @@
 import ast
 from dataclasses import replace
 
-from tmbpy.port.code import constant
-from tmbpy.port.library.conversions import as_eigen, grid, integer, real, shape_of, shaped_like, truth
-from tmbpy.port.library.kinds import BOOL, INT, MATRIX, REAL, SPARSE, TEXT, Element, Form
-from tmbpy.port.library.values import Value, computed
+from tmbpy.port.code import constant, same
+from tmbpy.port.library.conversions import as_eigen, grid, integer, real, shape_of, shaped_like, single, truth
+from tmbpy.port.library.kinds import BOOL, INT, MATRIX, REAL, SPARSE, TEXT, Element, Form, Kind
+from tmbpy.port.library.values import Pointer, Value, computed
 from tmbpy.port.refusals import WRAPS_AROUND, Refusal
 
 ARITHMETIC = ("+", "-", "*", "/")
@@ -20,6 +20,10 @@ def is_numeric(value: Value) -> bool:
 
 def unary(operator: str, value: Value) -> Value:
     kind = value.kind
+    if operator == "!" and kind.is_dense and kind.element is Element.BOOL:
+        return computed("~{0}", kind, value)
+    if operator == "!" and isinstance(test := value.code, ast.Compare) and isinstance(test.ops[0], ast.Is):
+        return computed("{0} is not None", BOOL, test.left)
     if operator == "!":
         return computed("not {0}", BOOL, value if kind.is_scalar else truth(value))
     if operator == "~" or kind.is_unsigned or not is_numeric(value):
@@ -40,8 +44,18 @@ def without_sign(operator: str, right: ast.expr) -> tuple[str, ast.expr]:
 
 def binary(operator: str, left: Value, right: Value) -> Value:
     a, b, result = left.kind, right.kind, None
-    if a.is_scalar and b.is_scalar:
+    if a.is_complex or b.is_complex:
+        result = _on_complex(operator, left, right)
+    elif a.is_scalar and b.is_scalar:
         result = _on_scalars(operator, left, right)
+        is_single = REAL in (a, b) and all(x.is_single or x.is_whole for x in (a, b))
+        result = single(result) if result and is_single and result.kind == REAL else result
+    elif isinstance(left, Pointer):
+        result = _on_pointer(operator, left, right)
+    elif a.form in (Form.ROWWISE, Form.COLWISE) and b.is_line and operator in ARITHMETIC:
+        result = computed(f"{{0}} {operator} {{1}}", replace(a, form=Form.GRID), left, along(a, right))
+    elif operator in (*COMPARISONS, "&&", "||") and is_numeric(left) and is_numeric(right):
+        result = _masks(operator, left, right)
     elif a == b == TEXT and operator in ("==", "!="):
         result = computed(f"{{0}} {operator} {{1}}", BOOL, left, right)
     elif operator in ARITHMETIC and is_numeric(left) and is_numeric(right):
@@ -50,9 +64,54 @@ def binary(operator: str, left: Value, right: Value) -> Value:
         elif a.element is b.element:
             is_product = operator == "*" and (a.is_matrix or b.is_matrix)
             result = _product(left, right) if is_product else _elementwise(operator, left, right)
-    if result is None or (operator == "/" and not (result.kind.is_scalar or result.kind.is_real)):
+    if result and operator == "/" and result.kind.is_dense and result.kind.element is Element.INT:
+        result = computed("np.trunc({0}).astype(int)", result.kind, result, rank=result.rank)
+    if result is None:
         raise Refusal(f"`{operator}` between `{a}` and `{b}` is not translated")
     return result
+
+
+def along(lines: Kind, line: Value) -> Value:
+    """What NumPy pairs with each row, or with each column."""
+    return line if lines.form is Form.ROWWISE else line.view("{0}[:, None]", line.kind)
+
+
+def _on_complex(operator: str, left: Value, right: Value) -> Value | None:
+    """They pair as real numbers do."""
+    if operator not in ARITHMETIC:
+        return None
+    sides = (x.but(kind=replace(x.kind, element=Element.REAL)) for x in (left, right))
+    result = binary(operator, *sides)
+    return result.but(kind=replace(result.kind, element=Element.COMPLEX))
+
+
+def _on_pointer(operator: str, left: Pointer, right: Value) -> Value | None:
+    if right.kind.is_whole and operator in ("+", "-"):
+        is_start = constant(left.code) == 0 and operator == "+"
+        return left.but(
+            code=integer(right).code if is_start else binary(operator, Value(left.code, INT), right).code
+        )
+    if not (isinstance(right, Pointer) and same(left.base.code, right.base.code)):
+        return None
+    if operator == "-" and constant(right.code) == 0:
+        return Value(left.code, INT)
+    return _on_scalars(operator, Value(left.code, INT), Value(right.code, INT))
+
+
+def _masks(operator: str, left: Value, right: Value) -> Value | None:
+    """A comparison of Eigen's arrays, element by element."""
+    left, right = as_eigen(left), as_eigen(right)
+    forms = {x.kind.form for x in (left, right) if not x.kind.is_scalar}
+    is_logical = left.kind.element is right.kind.element is Element.BOOL
+    if (
+        len(forms) > 1
+        or left.kind.is_matrix
+        or right.kind.is_matrix
+        or not (is_logical or operator in COMPARISONS)
+    ):
+        return None
+    symbol = operator if operator in COMPARISONS else operator[0]
+    return computed(f"{{0}} {symbol} {{1}}", Kind(forms.pop(), Element.BOOL), left, right)
 
 
 def _on_scalars(operator: str, left: Value, right: Value) -> Value | None:
@@ -65,7 +124,7 @@ def _on_scalars(operator: str, left: Value, right: Value) -> Value | None:
         return _logical(ast.And if operator[0] == "&" else ast.Or, truth(left).code, truth(right).code)
     if operator in COMPARISONS:
         return computed(f"{{0}} {operator} {{1}}", BOOL, left, right)
-    if is_whole and operator in (*ARITHMETIC, "%"):
+    if is_whole and operator in (*ARITHMETIC, "%", "&", "|", "^", "<<", ">>"):
         # C++ rounds a quotient towards zero, where Python rounds it down.
         spellings = {
             "/": "{0} // {1}" if is_natural else "int({0} / {1})",
@@ -147,13 +206,24 @@ def power(base: Value, exponent: Value) -> Value:
     if _is_python_int(base) and not (exponent.kind.is_real and constant(exponent.code) is None):
         base = real(base)  # NumPy refuses negative powers of integers
     kind = base.kind if base.kind.is_dense else exponent.kind if exponent.kind.is_dense else REAL
-    return computed("{0} ** {1}", replace(kind, element=Element.REAL), base, exponent)
+    return computed(
+        "{0} ** {1}",
+        replace(kind, element=Element.COMPLEX if base.kind.is_complex else Element.REAL),
+        base,
+        exponent,
+    )
 
 
 def choice(test: ast.expr, first: Value, second: Value) -> Value:
     """`test ? first : second`"""
+    if first.kind == second.kind == TEXT:
+        return computed("{1} if {0} else {2}", TEXT, test, first, second)
+    if first.kind == second.kind and first.kind.is_dense:
+        chosen = computed("{1} if {0} else {2}", first.kind, test, first, second)
+        vars(chosen.code)["is_dense"] = True
+        return chosen.but(aliases=first.aliases | second.aliases)
     if not (first.kind.is_scalar and second.kind.is_scalar):
-        raise Refusal("`?:` is translated only between numbers. Use `if`")
+        raise Refusal("`?:` is translated only between numbers, or dense containers of one type. Use `if`")
     if first.kind.is_unsigned != second.kind.is_unsigned:
         raise Refusal(WRAPS_AROUND)
     if REAL in (first.kind, second.kind):
@@ -161,4 +231,5 @@ def choice(test: ast.expr, first: Value, second: Value) -> Value:
     elif first.kind != second.kind:
         first, second = integer(first), integer(second)
     is_count = first.is_natural and second.is_natural
-    return computed("{1} if {0} else {2}", first.kind, test, first, second, is_count=is_count)
+    kind = replace(first.kind, is_single=first.kind.is_single and second.kind.is_single)
+    return computed("{1} if {0} else {2}", kind, test, first, second, is_count=is_count)

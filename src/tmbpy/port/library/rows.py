@@ -29,6 +29,7 @@ ANY, NUMBER = Kinds(list(Form)), Kinds([Form.SCALAR])
 LINE, GRID, ARRAYS = Kinds([Form.COLUMN, Form.ROW]), Kinds([Form.GRID]), Kinds([Form.ARRAY])
 EIGEN = Kinds([*LINE.forms, Form.GRID])
 DENSE = Kinds([*EIGEN.forms, Form.ARRAY])
+LISTS = Kinds([Form.LIST])
 REALS, ELEMENTWISE = Kinds(DENSE.forms, Element.REAL), Kinds(DENSE.forms, Element.REAL, is_matrix=False)
 
 
@@ -58,3 +59,15 @@ def look_up(table: Iterable[Row[Result]], name: str, arguments: Sequence[Value])
 def new(template: str, kind: Kind | None = None) -> Callable[..., Value]:
     """Gives a new value, of the type of the first argument unless another is named."""
     return lambda *arguments: computed(template, kind or arguments[0].kind, *arguments)
+
+
+def with_defaults(
+    name: str, takes: Sequence[Kind | Kinds], fewest: int, gives: Callable[..., Result | None]
+) -> list[Row[Result]]:
+    """The last arguments may be left out."""
+    return [Row(name, takes[:count], gives) for count in range(fewest, len(takes) + 1)]
+
+
+def call(function: str, kind: Kind) -> Callable[..., Value]:
+    """Gives a call with the same arguments."""
+    return lambda *arguments: computed(f"{function}({{0}})", kind, [x.code for x in arguments])

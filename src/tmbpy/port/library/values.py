@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from tmbpy.port.code import constant, number, py
-from tmbpy.port.library.kinds import BOOL, INT, REAL, TEXT, Kind
+from tmbpy.port.library.kinds import BOOL, INT, REAL, TEXT, Form, Kind
+
+#: Stands among the aliases of what was read from an R list.
+INPUT = "<input>"
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Part:
 
     variable: str
     code: ast.expr
+    #: Each element of the result reads only its own row of this piece, or only its own column.
+    lines: Form | None = None
 
 
 @dataclass(frozen=True)
@@ -61,18 +66,18 @@ class Indicator(Value):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assembled(Value):
-    """SciPy's matrices are built at once, so one that is filled by entry is a dict until it is used."""
+class Pointer(Value):
+    """Its code is the position."""
 
-    entries: ast.expr
+    base: Value
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Value):
-    """An element of such a matrix."""
+class Cursor(Value):
+    """An `InnerIterator`. Its code is the row."""
 
-    #: Where it is written.
-    place: ast.expr
+    matrix: Value
+    column: Value
 
 
 def literal(value: float | str) -> Value:

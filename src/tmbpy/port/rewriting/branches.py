@@ -9,7 +9,7 @@ from typing import Any
 from tmbpy.port import code
 from tmbpy.port.code import Comment, base_name, called, names_in, note, noted, packed, parts_of, py, same
 from tmbpy.port.refusals import Obstacles, Refusal
-from tmbpy.port.rewriting.dependence import find_varying, may_return
+from tmbpy.port.rewriting.dependence import Leniency, find_varying, may_return
 from tmbpy.port.rewriting.tidying import read_by
 
 ACTIONS = {
@@ -20,8 +20,8 @@ ACTIONS = {
 }
 
 
-def flatten_branches(module: code.Module, obstacles: Obstacles, nan_is_data: bool) -> None:
-    masks = _Masks(find_varying(module, obstacles, nan_is_data))
+def flatten_branches(module: code.Module, obstacles: Obstacles, leniency: Leniency) -> None:
+    masks = _Masks(find_varying(module, obstacles, leniency))
     changing = {function.tree.name for function in module.functions if function.references}
     for tree in (function.tree for function in module.functions):
         tree.body = _Branches(names_in(tree), changing, obstacles).rewrite(masks.visit(tree).body)
@@ -84,7 +84,10 @@ class _Branches:
     def _merged(self, test: ast.expr, first: ast.stmt, second: ast.stmt) -> ast.stmt | None:
         """One statement for two that differ only in their values."""
         notes = note(first), note(second)
-        if any(x.is_container or x.declares for x in notes) or names_in(first, second) & self.changing:
+        if (
+            any((x.is_container and not x.is_dense) or x.declares for x in notes)
+            or names_in(first, second) & self.changing
+        ):
             return None
         merged: ast.stmt
         match first, second:
@@ -92,19 +95,19 @@ class _Branches:
                 pairs = zip(parts_of(a), parts_of(b), strict=True)
                 merged = ast.Return(packed([x if same(x, y) else _where(test, x, y) for x, y in pairs]))
             case ast.Assign([x], a), ast.Assign([y], b) if same(x, y):
-                merged = code.assign(x, _where(test, a, b))
+                merged = code.assign(x, _where(test, a, b, notes[0].is_dense))
             case ast.AugAssign(x, op, a), ast.AugAssign(y, op2, b) if same(x, y) and type(op) is type(op2):
                 merged = ast.AugAssign(x, op, _where(test, a, b))
             case _:
                 return None
-        return noted(merged, trailing=notes[0].trailing + notes[1].trailing, is_number=notes[0].is_number)
+        return noted(merged, **vars(notes[0]) | {"trailing": notes[0].trailing + notes[1].trailing})
 
     def _guarded(self, block: list[ast.stmt], test: ast.expr, is_true: bool) -> list[ast.stmt]:
         """The statements, changed so that they have no effect unless `test` is as given."""
         own: set[str] = set()  # declared here, and so seen by nothing else
 
-        def chosen(value: ast.expr, otherwise: object) -> ast.expr:
-            return _where(test, value, otherwise) if is_true else _where(test, otherwise, value)
+        def chosen(value: ast.expr, otherwise: object, is_dense: bool = False) -> ast.expr:
+            return _where(test, *((value, otherwise) if is_true else (otherwise, value)), is_dense)
 
         def guarded(line: ast.stmt, is_in_loop: bool) -> ast.stmt:
             if names_in(line) & self.changing:
@@ -118,10 +121,10 @@ class _Branches:
                     pass
                 case ast.Assign([x]) | ast.AugAssign(x) if note(line).declares or base_name(x) in own:
                     own.add(base_name(x))
-                case ast.Assign() if note(line).is_container:
-                    raise _refused("assigns a whole vector or matrix. Assign its elements")
+                case ast.Assign() if note(line).is_container and not note(line).is_dense:
+                    raise _refused("resizes or replaces a container. Assign its elements")
                 case ast.Assign():
-                    line.value = chosen(line.value, line.targets[0])
+                    line.value = chosen(line.value, line.targets[0], note(line).is_dense)
                 case ast.AugAssign(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div()):
                     line.value = chosen(line.value, int(isinstance(line.op, ast.Mult | ast.Div)))
                 case ast.If() | ast.For() | ast.While():
@@ -150,8 +153,9 @@ def _refused(action: str) -> Refusal:
     return Refusal(f"this condition depends on parameters, and a branch {action}")
 
 
-def _where(test: ast.expr, first: object, second: object) -> Any:
-    return py("np.where({0}, {1}, {2})", test, first, second)
+def _where(test: ast.expr, first: object, second: object, is_dense: bool = False) -> Any:
+    """Two whole arrays must have one shape, where NumPy would broadcast them."""
+    return py(f"{'support.either' if is_dense else 'np.where'}({{0}}, {{1}}, {{2}})", test, first, second)
 
 
 def _declared(block: list[ast.stmt]) -> set[str]:
@@ -219,7 +223,7 @@ def _choice(node: ast.If | ast.IfExp) -> ast.AST:
     if isinstance(node, ast.If):
         chosen = noted(ast.If(mask, node.body, node.orelse), **vars(note(node)))
     else:
-        chosen = _where(mask, node.body, node.orelse)
+        chosen = _where(mask, node.body, node.orelse, "is_dense" in vars(node))
     if not isinstance(test, ast.BoolOp):
         return chosen
     guard = guards[0] if len(guards) == 1 else ast.BoolOp(test.op, guards)

@@ -4,7 +4,7 @@ import ast
 from itertools import pairwise
 
 from tmbpy.port import code
-from tmbpy.port.code import blocks_of, called, names_in, note, own_callee, py, same
+from tmbpy.port.code import blocks_of, called, names_in, note, own_callee, py, same, struct_of
 
 EMPTY = ("[]", "np.zeros(0)", "np.zeros((0, 0))")
 
@@ -80,6 +80,22 @@ def _joined(block: list[ast.stmt], first: ast.stmt, second: ast.stmt) -> bool:
     match first, second:
         case ast.Assign([ast.Name() as array]), _ if made := _made_at_once(array, first, second):
             first.value = made
+        case ast.Assign([ast.Name(owner)], ast.Call() as made), ast.Assign(
+            [ast.Attribute(ast.Name(used), key) as part], value
+        ) if (
+            struct_of(made)
+            and struct_of(part)
+            and owner == used
+            and owner not in names_in(value)
+            and not any(map(own_callee, ast.walk(made)))
+            and block.index(second) == block.index(first) + 1
+        ):
+            made.keywords = [*(x for x in made.keywords if x.arg != key), ast.keyword(key, value)]
+        case ast.Assign([ast.Name(owner)], made), ast.Return(ast.Name(used)) if (
+            struct_of(made) and owner == used
+        ):
+            second.value = made
+            first, second = second, first
         case ast.Assign([ast.Tuple([result, *outputs]) as targets]), ast.Assign([target], read) if (
             read is result and note(first).has_result and not names_in(target) & names_in(*outputs)
         ):
@@ -114,6 +130,15 @@ def _filled(array: ast.Name, zeros: ast.Call, fill: ast.expr) -> ast.expr | None
     match code.constant(fill), zeros:
         case 0, _:
             return zeros
+        case None, ast.Call(_, [ast.Constant(size)], keywords) if (
+            isinstance(fill, ast.List) and len(fill.elts) == size
+        ):
+            is_own = array.id in names_in(fill)
+            return (
+                None
+                if is_own
+                else py("np.array({0}, {1})", fill, keywords[0].value if keywords else py("float"))
+            )
         case int(number) | float(number), ast.Call(_, [shape], []):
             return py("np.ones({0})" if number == 1 else "np.full({0}, {1})", shape, float(number))
         case _, ast.Call(_, [ast.Tuple([rows, columns])], []) if same(fill, py("np.eye(*{0}.shape)", array)):
@@ -124,20 +149,30 @@ def _filled(array: ast.Name, zeros: ast.Call, fill: ast.expr) -> ast.expr | None
 def _unshare_numbers(body: list[ast.stmt], shared: set[str]) -> None:
     """`np.where` gives a number as an array, which `+=` would change for every name that holds it."""
     for line in code.lines_in(body):
+        for node in ast.walk(line):  # a struct or a list holds the very object
+            if isinstance(node, ast.Call) and (struct_of(node) or getattr(node.func, "attr", "") == "append"):
+                held = [*node.args, *(keyword.value for keyword in node.keywords)]
+                shared |= set().union(*map(_passed_on, held))
         if isinstance(line, ast.Assign) and (sources := _passed_on(line.value)):
             shared |= sources | {x.id for x in code.parts_of(*line.targets) if isinstance(x, ast.Name)}
     for block in blocks_of(body):
         for position, line in enumerate(block):
             match line:
-                case ast.AugAssign(ast.Name(name) as x, op, value) if note(line).is_number and name in shared:
+                case ast.AugAssign(x, op, value) if note(line).is_number and (
+                    struct_of(x) or ast.unparse(x) in shared
+                ):
                     block[position] = code.assign(x, ast.BinOp(x, op, value), trailing=note(line).trailing)
 
 
-def _passed_on(value: ast.expr) -> set[str]:
+def _passed_on(value: ast.AST) -> set[str]:
     """The variables whose own objects an expression may give."""
     match value:
         case ast.Name():
             return {value.id}
+        case ast.Attribute() | ast.Subscript() if struct_of(value):
+            return {ast.unparse(value)}
+        case ast.List() | ast.Tuple():
+            return set().union(*map(_passed_on, value.elts))
         case ast.IfExp():
             return _passed_on(value.body) | _passed_on(value.orelse)
         case ast.Call() if called(value) in ("max", "min") or own_callee(value):

@@ -10,7 +10,7 @@ from tmbpy.port.source.grammar import Syntax, field, optional, parts_of, refused
 
 WORDS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!="}
 ESCAPES = {"n": "\n", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
-SIMULATING = re.compile(r"(isDouble<\w+>::value\s*&&\s*)?(this\s*->\s*)?do_simulate")
+SIMULATING = re.compile(r"(isDouble\s*<\s*\w+\s*>::value\s*&&\s*)?(\(?\s*\w+\s*\)?\s*->\s*)?do_simulate")
 
 
 def expression(node: Syntax) -> cpp.Expression:
@@ -43,7 +43,17 @@ def _expression(node: Syntax) -> cpp.Expression:
         case "string_literal" | "concatenated_string":
             return cpp.Literal(_string(node))
         case "qualified_identifier" if text.startswith("isDouble"):
-            raise Refusal("`isDouble` is not translated. Remove the test, or use SIMULATE")
+            return cpp.Name("isDouble")
+        case "this":
+            return cpp.Name("this")
+        case "pointer_expression" if text_of(field(node, "argument")) == "this":
+            return cpp.Name("this")
+        case "pointer_expression":
+            return cpp.Operation(f"pointer{operator}", [part("argument")])
+        case "compound_literal_expression":
+            return cpp.Call(name_of(field(node, "type")), [part("value")])
+        case "initializer_list":
+            return cpp.Operation("{}", expressions(node))
         case "identifier" | "qualified_identifier" | "template_function" | "template_type" | "primitive_type":
             return name_of(node)
         case "unary_expression" | "binary_expression":
@@ -58,6 +68,8 @@ def _expression(node: Syntax) -> cpp.Expression:
             return cpp.Call(part("function"), expressions(field(node, "arguments")))
         case "field_expression":
             member = name_of(field(node, "field"))
+            if member.name.startswith("operator"):
+                raise Refusal(f"`.{member.name}` is not translated. Write the operator itself")
             return cpp.Member(part("argument"), member.name, member.types)
         case "assignment_expression":
             return cpp.Assignment(part("left"), operator[:-1] or None, part("right"))
@@ -72,8 +84,9 @@ def name_of(node: Syntax) -> cpp.Name:
         case "qualified_identifier":
             inner, scope = name_of(field(node, "name")), optional(node, "scope")
             space = "::".join(filter(None, [scope and text_of(scope), inner.space]))
-            name = replace(inner, space=space, is_qualified=True)
-        case "dependent_name":
+            owner = inner.owner or (scope and name_of(scope))
+            name = replace(inner, space=space, is_qualified=True, owner=owner)
+        case "dependent_name" | "dependent_type":
             name = name_of(parts_of(node)[0])
         case "type_descriptor" if not optional(node, "declarator"):
             name = name_of(field(node, "type"))
@@ -86,6 +99,8 @@ def name_of(node: Syntax) -> cpp.Name:
 
 def _number(text: str) -> cpp.Expression:
     digits = text.replace("'", "").lower().rstrip("l")
+    if digits.endswith("f") and "x" not in digits:
+        return cpp.Call(cpp.Name("float"), [_number(digits[:-1])])
     if re.fullmatch(r"[+-]?(0[0-7]+|0|[1-9]\d*|0x[\da-f]+)", digits):
         return cpp.Literal(int(digits, 8 if re.match(r"[+-]?0\d", digits) else 0))
     if not re.fullmatch(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e))(e[+-]?\d+)?", digits):

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from tmbpy.port.refusals import STRUCTS, Blocked, Obstacle, Refusal
+from tmbpy.port.refusals import Blocked, Obstacle, Refusal
 from tmbpy.port.source.tree import Span
 
 #: A `tree_sitter.Node`. That package is optional, and only `syntax_of` needs it.
 Syntax: TypeAlias = Any
 TYPE_NAME = re.compile(r"\b(?:class|typename|struct|using)\s+(\w+)|\btypedef\b[^;]*?(\w+)\s*;")
 ADVICE = {
-    **dict.fromkeys(("struct_specifier", "class_specifier"), STRUCTS),
+    **dict.fromkeys(("struct_specifier", "class_specifier"), "define this struct at the top of the file"),
     **dict.fromkeys(("pointer_expression", "pointer_declarator"), "pointers are not translated"),
-    "this": "`this` is not translated",
     "lambda_expression": "a lambda is not translated. Make it a function",
     "goto_statement": "`goto` is not translated",
 }
@@ -25,7 +24,7 @@ def syntax_of(text: str) -> tuple[Syntax, bytes]:
     import tree_sitter_cpp
 
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
-    types = {"size_t", *(first or second for first, second in TYPE_NAME.findall(text))}
+    types = {"size_t", "Index", *(first or second for first, second in TYPE_NAME.findall(text))}
     content = text.encode()
     while True:
         root = parser.parse(content).root_node
@@ -44,9 +43,10 @@ def _misread(node: Syntax, types: set[str]) -> tuple[int, int] | None:
     match node.type:
         case "pure_virtual_clause" if _is_in_function(node):
             return (zero := node.start_byte + node.text.index(b"0")), zero + 1
-        case "cast_expression" if re.fullmatch(r"\w+\s*([(\[].*)?", text_of(field(node, "type")), re.S):
+        case "cast_expression" if re.fullmatch(r"[\w:]+\s*([(\[].*)?", text_of(field(node, "type")), re.S):
             name = field(field(node, "type"), "type")
-            if name.type == "type_identifier" and text_of(name) not in types:
+            is_unknown = name.type == "type_identifier" and text_of(name) not in types
+            if is_unknown or optional(name.parent, "declarator"):
                 return name.parent.byte_range
         case "function_declarator" if node.parent.type == "declaration" and _is_in_function(node):
             return next((part.byte_range for part in parts_of(field(node, "parameters"))), None)

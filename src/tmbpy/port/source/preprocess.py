@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tmbpy.compiler.cache.toolchain import LANGUAGE_FLAGS, find_compiler, include_folder
 from tmbpy.compiler.template.compiling import eigen_folder, template_flags
-from tmbpy.port.library.functions import CONSTANTS, TESTS
+from tmbpy.port.library.elementwise import TESTS
+from tmbpy.port.library.functions import CONSTANTS
 from tmbpy.port.library.macros import ERRORS, INDICATORS, INPUTS, REPORTS
 
 VECTORIZERS = ("1_t", "2_tt", "3_ttt", "3_tti", "4_ttti", "5_tttti", "6_ttttti")
@@ -22,7 +23,8 @@ MACROS = {
     "PARALLEL_REGION": "",
     "DATA_UPDATE(name)": ";",
     "REGISTER_ATOMIC(name)": "",
-    "TMB_BIND_ATOMIC(...)": "using TMB_BIND_ATOMIC::function;",
+    "TMB_BIND_ATOMIC(name, mask, ...)": "template <class Float> vector<Float> name(vector<Float> x) "
+    "{ return std::vector<Float>{__VA_ARGS__}; }",
 }
 
 QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""

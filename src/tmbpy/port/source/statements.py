@@ -9,6 +9,7 @@ from tmbpy.port.source.comments import Comments
 from tmbpy.port.source.expressions import expression, expressions, name_of
 from tmbpy.port.source.grammar import Syntax, enclosing, field, optional, parts_of, refused, span_of, text_of
 
+OBJECTIVE = "objective_function"
 LOOPS = ("for_statement", "while_statement", "do_statement")
 STREAMS = ("cout", "cerr", "Rcout", "Rcerr")
 SETTERS = {"setSigma": "MVNORM", "setQ": "GMRF"}
@@ -94,6 +95,10 @@ def _actions(node: Syntax) -> Iterator[cpp.Action]:
             yield from _enumeration(node)
         case "return_statement":
             yield cpp.Return(expression(parts[0]) if parts else None)
+        case "throw_statement":
+            thrown = expression(parts[0]) if parts else cpp.Literal("the model threw an exception")
+            message = thrown.arguments if isinstance(thrown, cpp.Call) else [thrown]
+            yield cpp.Call(cpp.Name("Rf_error"), message, span=span_of(node))
         case "continue_statement":
             yield cpp.Jump.CONTINUE
         case "break_statement":
@@ -126,8 +131,16 @@ def _evaluations(parts: list[cpp.Expression]) -> Iterator[cpp.Action]:
                 return
             case cpp.Call(cpp.Name("static_cast", [cpp.Name("void")]), [cpp.Name() | cpp.Literal()]):
                 pass  # such as `assert`, in TMB
-            case cpp.Call(cpp.Member(_, "makeCompressed" | "reserve")):
+            case cpp.Call(cpp.Member(_, "makeCompressed" | "reserve" | "analyzePattern")):
                 pass  # these only manage memory
+            case cpp.Operation("?:", [test, _, cpp.Call(cpp.Name("__assert_fail"), [text, *_])]):
+                yield cpp.Call(cpp.Name("assert"), [test, text], span=part.span)
+            case cpp.Assignment(
+                cpp.Name(name), None, cpp.Call(cpp.Member(cpp.Name(owner), key)) as setting
+            ) if name == owner and key in ("setZero", "setOnes", "setConstant", "setIdentity"):
+                yield setting
+            case cpp.Assignment(cpp.Call(cpp.Member(owner, "noalias"), [])):
+                yield replace(part, target=owner)
             case cpp.Call(cpp.Member(owner, setter), arguments) if setter in SETTERS:
                 made = cpp.Call(cpp.Name(SETTERS[setter], [], "density", True), arguments)
                 yield cpp.Assignment(owner, None, made, span=part.span)
@@ -159,13 +172,16 @@ def variable(declaration: Syntax, declarator: Syntax | None) -> cpp.Variable:
     """Only a parameter may have no declarator."""
     whole, words = declarator or declaration, {text_of(part) for part in parts_of(declaration)}
     given = optional(whole, "value") or optional(declaration, "default_value")
+    if declaration.type == "field_declaration":  # each value follows its own declarator
+        following = whole.next_named_sibling
+        given = following if following in declaration.children_by_field_name("default_value") else None
     end = enclosing(declaration, "compound_statement", "for_statement").end_byte
     result = cpp.Variable(name_of(field(declaration, "type")), "unused", None, end, span=span_of(whole))
     result.is_constant, result.is_static = bool(words & {"const", "constexpr"}), "static" in words
     if given and given.type == "argument_list":
         result.initial = cpp.Call(result.type, expressions(given), span=result.span)
     elif given:
-        result.initial = expressions(given) if given.type == "initializer_list" else expression(given)
+        result.initial = expression(given)
     while declarator and declarator.type.endswith("_declarator"):
         inner = optional(declarator, "declarator") or next(iter(parts_of(declarator)[-1:]), None)
         if declarator.type.endswith("reference_declarator"):
@@ -173,6 +189,8 @@ def variable(declaration: Syntax, declarator: Syntax | None) -> cpp.Variable:
         elif declarator.type == "array_declarator" and not result.length:
             size, count = optional(declarator, "size"), len(parts_of(given)) if given else 0
             result.length = expression(size) if size else cpp.Literal(count)
+        elif declarator.type.endswith("pointer_declarator") and result.type.span.text.startswith(OBJECTIVE):
+            pass  # it only lends its macros
         elif declarator.type != "init_declarator":
             result.type = cpp.Unsupported(str(refused(declarator)))
         declarator = inner

@@ -61,6 +61,8 @@ class Name(Node):
     types: list[Type] = field(default_factory=list)
     space: str = ""
     is_qualified: bool = False
+    #: The last part of `space`, which may be a type, as in `matrix<Type>::Identity`.
+    owner: Name | None = None
 
 
 class Member(Node):
@@ -75,7 +77,10 @@ class Call(Node):
 
 
 class Operation(Node):
-    """With one operand, two, or the three of `?:`. That of `x << a, b` has the target and every item."""
+    """With one operand, two, or the three of `?:`. That of `x << a, b` has the target and every item.
+
+    A list in braces has the operator `{}`, and `*p` and `&x` have `pointer*` and `pointer&`.
+    """
 
     operator: str
     operands: list[Expression]
@@ -87,6 +92,8 @@ class Assignment(Node):
     operator: str | None
     value: Expression
     is_postfix: bool = False
+    #: It makes a field refer to the value, which may then change whenever the field does.
+    binds: bool = False
 
 
 class Variable(Node):
@@ -94,8 +101,7 @@ class Variable(Node):
 
     type: Type
     name: str
-    #: A list is in braces.
-    initial: Expression | list[Expression] | None
+    initial: Expression | None
     #: Where the variable ceases to exist.
     scope_end: int
     #: That of a C array.
@@ -103,6 +109,11 @@ class Variable(Node):
     is_constant: bool = False
     is_reference: bool = False
     is_static: bool = False
+
+    @property
+    def is_output(self) -> bool:
+        """Whether a change to it is one to another variable."""
+        return self.is_reference and not self.is_constant
 
 
 class Alias(Node):
@@ -173,13 +184,28 @@ class Function(Node):
     result: Type
     parameters: list[Variable]
     body: Block
+    #: The struct of a method or a constructor. Both have become functions, which call the object `self`.
+    owner: str = ""
+
+    @property
+    def is_constructor(self) -> bool:
+        return self.name == self.owner
+
+
+class Struct(Node):
+    name: str
+    type_names: list[str]
+    #: Only a container can be one. Then the struct is that container, with constructors of its own.
+    base: Type | None
+    fields: list[Variable]
+    aliases: list[Alias]
 
 
 class Omitted(Node):
-    """A struct or one of its methods. It is in the way only if the rest of the text names it."""
+    """A definition that is in the way only if the translation comes to it."""
 
     name: str
-    is_needed: bool
+    reason: str
 
 
 class Template(Node):
@@ -190,10 +216,14 @@ class Template(Node):
     namespaces: set[str]
     #: The functions that `VECTORIZE` names.
     vectorized: set[str]
+    #: The namespaces that a `using` names, anywhere.
+    opened: set[str]
 
 
 Type = Name | Unsupported
 Expression = Literal | Name | Member | Call | Operation | Assignment | Unsupported
 Action = Expression | Variable | Alias | Return | Jump
 Statement = Line | Remarks | Block | If | Switch | Loop
-Item = Line | Remarks | Function | Omitted
+Item = Line | Remarks | Function | Struct | Omitted
+#: The name of the object in a method, that of its `operator()`, and what makes it for a constructor.
+SELF, CALL, BLANK = "self", "operator()", "<blank>"

@@ -2,13 +2,15 @@
 
 import ast
 
-from tmbpy.port.analysis import Write
+from tmbpy.port.analysis import Effects, Write
 from tmbpy.port.code import assign, called, constant, names_in, noted, py
-from tmbpy.port.library.constructors import constructed, stored, zeros
+from tmbpy.port.library.constructors import constructed, stored
 from tmbpy.port.library.conversions import copied
-from tmbpy.port.library.densities import MVNORM, N01, Density
-from tmbpy.port.library.kinds import INT, REAL, SPARSE, Form, Kind
-from tmbpy.port.library.values import Assembled, Value, computed, literal
+from tmbpy.port.library.densities import MVNORM, Density
+from tmbpy.port.library.kinds import INT, REAL, SEXP, SPARSE, Form, Kind
+from tmbpy.port.library.objects import PIVOTS
+from tmbpy.port.library.standard import optional
+from tmbpy.port.library.values import Pointer, Value, computed, literal
 from tmbpy.port.refusals import Consequence, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.expressions import Expressions
@@ -26,19 +28,34 @@ def declaration(node: cpp.Variable, expressions: Expressions) -> list[ast.stmt]:
         raise Refusal("a `static` variable is not translated")  # it would keep the value of the first call
     if spelling in read:
         raise Refusal(f"`{spelling}` is read in its own declaration")
-    if node.is_reference and not node.is_constant:
+    if node.is_output:
         raise Refusal("a reference is not translated. Write the variable that it refers to")
     kind, value = _initial(node, expressions)
+    value = optional(value) if kind == SEXP else value
     writes = expressions.effects.between(node.span.end, node.scope_end)
     own = [write for write in writes if write.name == spelling]
+    if kind.is_line and not own and (value.kind.form is Form.UNORDERED or value.kind == PIVOTS):
+        kind = value.kind  # only what needs no order can be done with it
     # Each of these still looks at the variables that it was made from.
     is_slice, is_lazy = value.is_slice and kind.is_array, node.type.span.text == "auto" and kind.is_dense
     is_view = node.is_reference or is_slice or is_lazy
     if is_view and (own or any(write.name in (value.aliases if is_slice else read) for write in writes)):
         raise Refusal(f"`{spelling}` is a view, and it or what it views is changed later. Make a copy")
+    if (
+        (found := scope.definition(kind))
+        and spelling != cpp.SELF
+        and any(x.is_reference for x in found[0].fields)
+    ):
+        _require_references_alone(node, expressions.effects, any(x.is_output for x in found[0].fields))
+    if isinstance(value, Pointer):
+        return _pointer(spelling, value, writes, scope)
     match value.code:
         case ast.Call(args=[ast.Tuple() as sizes]) if kind == SPARSE and any(map(_sets_entry, own)):
-            return _entries(spelling, sizes, scope)
+            value = (
+                value.but(code=py("sparse.lil_array({0})", sizes))
+                if called(value.code) == "sparse.csc_array"
+                else value
+            )
     if isinstance(value, Density) and not own:
         return _density(spelling, value, writes, scope)
     value = expressions.owned(spelling, node, value if is_lazy else stored(value, kind))
@@ -46,7 +63,14 @@ def declaration(node: cpp.Variable, expressions: Expressions) -> list[ast.stmt]:
     is_count, is_fixed = value.is_natural and not own, is_view or scope.is_global
     variable = scope.declare(spelling, kind, is_assignable=not is_fixed, is_count=is_count, rank=rank)
     line = assign(variable.code, value.code, declares=True, is_container=not kind.is_scalar)
-    return [noted(line, is_implied=node.initial is None or called(value.code) == "np.zeros")]
+    return [
+        noted(
+            line,
+            is_implied=node.initial is None
+            or called(value.code) == "np.zeros"
+            or ast.unparse(value.code) == "[]",
+        )
+    ]
 
 
 def _initial(node: cpp.Variable, expressions: Expressions) -> tuple[Kind, Value]:
@@ -60,13 +84,11 @@ def _initial(node: cpp.Variable, expressions: Expressions) -> tuple[Kind, Value]
     kind = expressions.scope.kind_of(node.type)
     if node.length:
         return kind.vector, _plain_array(kind, expressions.value(node.length), initial, expressions)
-    if initial is None:
-        is_unset = kind.form is Form.DENSITY and kind != N01
-        return kind, Value(zeros(kind, []), kind) if is_unset else constructed(kind, [])
-    if isinstance(initial, list):
-        if not kind.is_scalar:
-            raise Refusal(f"a list in braces is not translated for a {kind}")
-        return kind, constructed(kind, expressions.values(initial))
+    match initial:
+        case None:
+            return kind, expressions.default(kind)
+        case cpp.Operation("{}", items):
+            return kind, expressions.braced(kind, items)
     value = expressions.value(initial)
     if kind.form is not Form.DENSITY or value.kind == kind:
         return kind, value
@@ -81,9 +103,10 @@ def _plain_array(item: Kind, length: Value, initial: object, expressions: Expres
         raise Refusal(f"a C array of {item} is not translated")
     if initial is None:
         return constructed(item.vector, [length])
-    if not (isinstance(initial, list) and 0 < len(initial) == constant(length.code)):
+    given = initial.operands if isinstance(initial, cpp.Operation) and initial.operator == "{}" else []
+    if not 0 < len(given) == constant(length.code):
         raise Refusal("give a C array a value for each of its elements, or for none")
-    items = [stored(value, item).code for value in expressions.values(initial)]
+    items = [stored(value, item).code for value in expressions.values(given)]
     return computed(f"np.array([{{0}}], dtype={'int' if item == INT else 'float'})", item.vector, items)
 
 
@@ -94,11 +117,29 @@ def _sets_entry(write: Write) -> bool:
     return False
 
 
-def _entries(spelling: str, sizes: ast.expr, scope: Scope) -> list[ast.stmt]:
-    entries, shape = scope.new_name(f"{spelling}_entries"), scope.new_name(f"{spelling}_shape")
-    matrix = py("support.assembled({0}, {1})", entries, shape)
-    scope.variables[spelling] = Assembled(matrix, SPARSE, entries=entries)
-    return [assign(shape, sizes, declares=True), assign(entries, py("{{}}"), declares=True)]
+def _require_references_alone(node: cpp.Variable, effects: Effects, may_change: bool) -> None:
+    """While a struct holds references, nothing else may change what they refer to, or see it change."""
+    later = [x for x in effects.nodes if node.span.end <= x.span.start < node.scope_end]
+    called_on = {x.function for x in later if isinstance(x, cpp.Call)} | {
+        x.owner for x in later if isinstance(x, cpp.Member)
+    }
+    named = {
+        x.name for x in later if isinstance(x, cpp.Name) and not (x.name == node.name and x in called_on)
+    }
+    changed = {write.name for write in effects.between(node.span.end, node.scope_end)}
+    hidden = {node.name, *(write.name for write in effects.within(node))} if may_change else set()
+    if clashes := named & hidden | changed & set(node.names()[1:]):
+        raise Refusal(
+            f"`{node.name}` holds a reference, so this use of `{min(clashes)}` after it is not translated"
+        )
+
+
+def _pointer(spelling: str, value: Pointer, writes: list[Write], scope: Scope) -> list[ast.stmt]:
+    """The variable holds the position."""
+    if not value.base.aliases or any(write.name in (spelling, *value.base.aliases) for write in writes):
+        raise Refusal(f"the pointer `{spelling}` is translated only if neither it nor its vector changes")
+    scope.variables[spelling] = value.but(code=(position := scope.new_name(spelling, is_invented=False)))
+    return [assign(position, value.code, declares=True)]
 
 
 def _density(spelling: str, value: Density, writes: list[Write], scope: Scope) -> list[ast.stmt]:

@@ -2,6 +2,8 @@
 
 import ast
 import keyword
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 from tmbpy.port.code import assign, free_name, name, py
 from tmbpy.port.library.constructors import MESHES
@@ -14,20 +16,43 @@ from tmbpy.port.translation.expressions import Expressions
 from tmbpy.port.translation.scopes import Scope
 
 
-class Macros:
-    def __init__(self, objective: cpp.Function) -> None:
-        self._span, nodes = objective.span, list(objective.walk())
-        self._branches = [node.span for node in nodes if isinstance(node, cpp.If | cpp.Switch)]
-        calls = (node for node in nodes if isinstance(node, cpp.Call) and node.function.span.text in INPUTS)
-        names = {part.span.text for call in calls for part in call.arguments[:1]}
-        #: The name of each input as an argument, which differs for a keyword of Python.
-        self.arguments = {x: free_name(x, names) if keyword.iskeyword(x) else x for x in names}
-        #: The macro that first read each.
-        self._read: dict[str, cpp.Node] = {}
+@dataclass(frozen=True)
+class _Read:
+    """A macro that reads an input."""
+
+    key: str
+    node: cpp.Call
+    function: cpp.Function
+    #: The branch or the function around it, unless it always runs.
+    region: cpp.Span | None
 
     @property
-    def parameters(self) -> set[str]:
-        return {self.arguments[key] for key, macro in self._read.items() if macro.span.text in PARAMETERS}
+    def macro(self) -> str:
+        return self.node.function.span.text
+
+    def goes_with(self, other: "_Read") -> bool:
+        """Whether one is sure to run if the other does."""
+        return any(a.region is None or a.region.holds(b.node) for a, b in ((self, other), (other, self)))
+
+
+class Macros:
+    def __init__(self, template: cpp.Template) -> None:
+        self._objective, self._all, self._reads = template.objective, dict[cpp.Node, _Read](), list[_Read]()
+        for function in (item for item in template.items if isinstance(item, cpp.Function)):
+            nodes = list(function.walk())
+            sides = [side for x in nodes if isinstance(x, cpp.If) for side in (x.body, x.otherwise)]
+            regions = [x.span for x in (*sides, *nodes) if x in sides or isinstance(x, cpp.Switch)]
+            regions += [] if function is template.objective else [function.span]
+            for node in nodes:
+                if isinstance(node, cpp.Call) and node.function.span.text in INPUTS and node.arguments:
+                    region = max((x for x in regions if x.holds(node)), default=None)
+                    self._all[node] = _Read(node.arguments[0].span.text, node, function, region)
+        names = {read.key for read in self._all.values()}
+        #: The name of each input as an argument, which differs for a keyword of Python.
+        self.arguments = {x: free_name(x, names) if keyword.iskeyword(x) else x for x in names}
+
+    def read_by(self, function: cpp.Function) -> list[str]:
+        return [*dict.fromkeys(self.arguments[x.key] for x in self._all.values() if x.function is function)]
 
     def translate(self, node: cpp.Call, expressions: Expressions) -> list[ast.stmt]:
         macro, parts = node.function.span.text, node.arguments
@@ -35,8 +60,6 @@ class Macros:
             raise Refusal(f"{macro} has the wrong number of arguments")
         if macro not in REPORTS:
             expressions.scope.variables[parts[0].span.text] = Consequence()  # unless it is accepted
-        if not self._span.holds(node):
-            raise Refusal(f"{macro} is translated only in the objective function itself")
         if macro in REPORTS:
             return [report(macro, *expressions.values(parts))]
         if macro in INDICATORS:
@@ -48,36 +71,58 @@ class Macros:
         spelling, (kind, template) = node.arguments[0].span.text, INPUTS[macro]
         if any(loop.holds(node) for loop in effects.loops):
             raise Refusal(f"{macro} is not translated inside a loop. Move it to the top")
-        first = self._read.setdefault(spelling, node.function)
-        is_same_data = macro not in PARAMETERS and first.span.text == macro and not effects.of(spelling)
-        if first is not node.function and not is_same_data:
-            raise Refusal(f"`{spelling}` is read twice. Read it once, at the top")
-        match node.arguments[1:]:
-            case [cpp.Name(mesh, _, "" | "R_inla")] if mesh in MESHES and mesh not in scope.types:
-                kind = MESHES[mesh]
-            case [_]:
-                raise Refusal(f"DATA_STRUCT is translated only with {' and '.join(MESHES)}")
-        variable = scope.declare(spelling, kind, name(self.arguments[spelling]))
-        value = variable.view(template, kind)
+        read = self._all[node]
+        for other in (x for x in self._reads if x.key == spelling and x.node is not node):
+            is_apart = (
+                self._objective not in (read.function, other.function) and read.function is not other.function
+            )
+            if not is_apart and (other.macro != macro or macro == "DATA_STRUCT" or effects.of(spelling)):
+                raise Refusal(f"`{spelling}` is read twice. Read it once, at the top")
+        self._reads.append(read)
+        given = name(self.arguments[spelling])
+        value = Value(given, kind, frozenset([spelling] * kind.is_mutable)).view(template, kind)
+        for struct in node.arguments[1:]:
+            if not isinstance(struct, cpp.Name):
+                raise Refusal("the second argument of DATA_STRUCT must be a struct")
+            kind = scope.kind_of(replace(struct, types=[cpp.Name("double")]))
+            source = cpp.Call(struct, node.arguments[:1])
+            value = value if kind in MESHES.values() else expressions.made(kind, source, [value])
+        scope.declare(spelling, kind, given)
         value = copied(value) if spelling in effects.changed_after(node) else value
-        return [] if value.code is variable.code else [assign(variable.code, value.code, declares=True)]
+        facts = {"declares": True, "reads_parameter": macro in PARAMETERS}
+        return [] if value.code is given else [assign(given, value.code, **facts)]
+
+    def _in_order(self) -> list[str]:
+        """The inputs as they are first read, unless a branch reads its parameters in another order."""
+        parameters = [read for read in self._reads if read.macro in PARAMETERS]
+        pairs = {(a.key, b.key) for a, b in combinations(parameters, 2) if a.key != b.key and a.goes_with(b)}
+        waiting, ordered = [*dict.fromkeys(read.key for read in self._reads)], list[str]()
+        while waiting:
+            if not (key := next((b for b in waiting if not any((a, b) in pairs for a in waiting)), None)):
+                raise Refusal(
+                    "its branches read the same parameters in different orders. If they are functions, port "
+                    "each alone with --function NAME"
+                )
+            ordered.append(key)
+            waiting.remove(key)
+        return ordered
 
     def sign(self, model: ast.FunctionDef) -> None:
         """Gives the model its arguments and its decorator. An input that a branch reads may be missing."""
-        for key, macro in self._read.items():
-            is_optional = any(branch.holds(macro) for branch in self._branches)
+        for key in (keys := self._in_order()):
+            is_optional = all(read.region for read in self._reads if read.key == key)
             if is_optional or model.args.kwonlyargs:  # keywords keep their order, whatever their defaults
                 model.args.kwonlyargs.append(ast.arg(self.arguments[key]))
                 model.args.kw_defaults.append(py("None") if is_optional else None)
             else:
                 model.args.args.append(ast.arg(self.arguments[key]))
-        renamed = {self.arguments[key]: key for key in self._read if self.arguments[key] != key}
+        renamed = {self.arguments[key]: key for key in keys if self.arguments[key] != key}
         model.decorator_list = [py("tmb.model(names={0})", renamed) if renamed else py("tmb.model")]
 
 
 def _indicator(spelling: str, observed: Value, scope: Scope) -> list[ast.stmt]:
     """Every observation counts in full. Residuals of a Python model need no indicator."""
-    keep = scope.declare(spelling, observed.kind, is_assignable=False)
+    keep = scope.declare(spelling, replace(observed.kind, is_indicator=True), is_assignable=False)
     lower, upper = (keep.but(code=scope.new_name(f"{spelling}_cdf_{end}")) for end in ("lower", "upper"))
     scope.variables[spelling] = Indicator(**vars(keep), cdf_lower=lower, cdf_upper=upper)
     return [

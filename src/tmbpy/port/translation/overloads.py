@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tmbpy.port.code import Function
-from tmbpy.port.library.functions import STANDARD
-from tmbpy.port.library.kinds import REAL, VOID, Kind
+from tmbpy.port.library.elementwise import STANDARD
+from tmbpy.port.library.kinds import REAL, VOID, Form, Kind
 from tmbpy.port.refusals import Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.scopes import Scope
@@ -21,6 +21,8 @@ class Instance(Function):
     changed_copies: list[int] = field(default_factory=list)
     #: Those of them whose whole type is deduced, so that a part of a matrix stays a view.
     deduced: list[int] = field(default_factory=list)
+    #: The inputs that it reads with TMB's macros. They are further arguments, which the model passes on.
+    inputs: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,28 @@ class _Fit:
 class Overloads:
     functions: list[cpp.Function]
     vectorized: set[str]
+    opened: set[str]
     #: The outermost one.
     scope: Scope
     instance: Callable[[cpp.Function, dict[str, Kind]], Instance]
 
     def named(self, name: cpp.Name) -> list[cpp.Function]:
-        return [x for x in self.functions if x.name == name.name and name.space in ("", x.namespace)]
+        free = (x for x in self.functions if not x.owner)
+        return [x for x in free if x.name == name.name and name.space.lstrip(":") in ("", x.namespace)]
+
+    def members(self, struct: Kind, key: str) -> list[cpp.Function]:
+        name = (struct.subclass or struct).name
+        return [x for x in self.functions if x.owner and (x.owner, x.name) == (name, key)]
+
+    def resolve_member(self, struct: Kind, key: str, given: list[Kind], kinds: list[Kind]) -> Instance:
+        """A method, whose first argument is its object, or a constructor."""
+        types = [*(struct.subclass or struct).arguments, *given]
+        fits = [fit for found in self.members(struct, key) if (fit := self._fit(found, types, kinds))]
+        best = [fit for fit in fits if fit.is_exact] or fits
+        if len(best) != 1:
+            amount = "several" if best else "none of the"
+            raise Refusal(f"{amount} functions `{key}` of a {struct} take ({', '.join(map(str, kinds))})")
+        return self.instance(best[0].function, best[0].types)
 
     def resolve(self, name: cpp.Name, given: list[Kind], kinds: list[Kind], is_tmbs: bool) -> Instance | None:
         """The overload that C++ is sure to choose. `is_tmbs` says that TMB has a function of this name."""
@@ -52,7 +70,7 @@ class Overloads:
         is_plainly_visible = is_early and bool(name.space or not best.function.namespace)
         # C++'s own functions come before any template. A `double` and a Type are alike here, so it is unknown
         # whether a plain function fits better than TMB's.
-        is_general = bool(best.types) and all(row.name != name.name for row in STANDARD)
+        is_general = bool(best.types) and name.name not in ("lgamma", *(row.name for row in STANDARD))
         if (
             rivals
             or len({fit.function.namespace for fit in fits}) > 1  # one may hide the other
@@ -71,15 +89,31 @@ class Overloads:
             for name, kind in _deduced(parameter.type, argument):
                 if name in function.type_names[len(given) :] and types.setdefault(name, kind) != kind:
                     return None
-        scope = self.scope.inner(**(types := dict.fromkeys(function.type_names, REAL) | types))
+        scope = self.scope.within(function.owner, types := dict.fromkeys(function.type_names, REAL) | types)
         pairs = [(scope.kind_of(x.type), y) for x, y in zip(parameters, arguments, strict=False)]
-        if not all(a == b or (a.is_scalar and b.is_scalar) or (a.is_dense and b.is_dense) for a, b in pairs):
+        if not all(_converts(b, a) for a, b in pairs):
             return None
         is_exact = all(a == b or (a.is_whole and b.is_whole and len(pairs) > 1) for a, b in pairs)
         return _Fit(function, types, is_exact)
 
 
+def _converts(given: Kind, wanted: Kind) -> bool:
+    if given.is_scalar or wanted.is_scalar:
+        return given.is_scalar and wanted.is_scalar
+    is_flattened = wanted.is_dense and (
+        given.is_dense or given.form is Form.SPARSE or given.item == wanted.scalar
+    )
+    return given == wanted or is_flattened
+
+
 def _deduced(node: cpp.Type, kind: Kind) -> list[tuple[str, Kind]]:
     if isinstance(node, cpp.Unsupported):
         return []
+    if kind.form is Form.STRUCT:  # its own name may be a parameter too
+        inner = (pair for both in zip(node.types, kind.arguments, strict=False) for pair in _deduced(*both))
+        return [(node.name, kind), *inner]
+    if node.name == "data_indicator":
+        return _deduced(node.types[0], kind)
+    if node.name == "complex":
+        return _deduced(node.types[0], REAL)
     return _deduced(node.types[0], kind.item or kind.scalar) if node.types else [(node.name, kind)]

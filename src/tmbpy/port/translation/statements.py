@@ -10,9 +10,10 @@ from tmbpy.port.analysis import Count, Effects, find_count
 from tmbpy.port.code import Comment, assign, note, noted, py
 from tmbpy.port.library.constructors import stored
 from tmbpy.port.library.conversions import converted, copied, integer
-from tmbpy.port.library.kinds import INT, REAL, VOID, Form, Kind
+from tmbpy.port.library.kinds import INT, REAL, SPARSE, VOID, Form, Kind
 from tmbpy.port.library.macros import MACROS
-from tmbpy.port.library.values import Value
+from tmbpy.port.library.parts import CURSOR
+from tmbpy.port.library.values import Cursor, Value
 from tmbpy.port.refusals import WRAPS_AROUND, Obstacles, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.declarations import declaration
@@ -110,6 +111,8 @@ class Statements:
                 return []
             case cpp.Variable():
                 return expressions.around(declaration(node, expressions))
+            case cpp.Return(cpp.Operation("{}", items)):
+                return expressions.around(self.way_out.leave(expressions.braced(self.way_out.result, items)))
             case cpp.Return(result):
                 value = expressions.value(result) if result else None
                 expressions.require_nothing_after()
@@ -118,7 +121,25 @@ class Statements:
                 return expressions.around(self.macros.translate(node, expressions))
         return expressions.around(expressions.evaluation(node))
 
+    def _only_reports(self, node: cpp.If) -> bool:
+        """TMB runs the body of `if (isDouble<Type>::value)` only for `report()`. A port always does."""
+        parts = list(node.body.walk())
+        own = [x for x in parts if isinstance(x, cpp.Variable)]
+        is_local = all(
+            any(x.name == write.name and x.span.start < write.node.span.start < x.scope_end for x in own)
+            for write in self.effects.within(node)
+        )
+        is_leaving = any(
+            isinstance(x, cpp.Return) or (isinstance(x, cpp.Line) and {*x.actions} & {*cpp.Jump})
+            for x in parts
+        )
+        return (
+            is_local and not is_leaving and not node.otherwise.statements and "ADREPORT" not in node.names()
+        )
+
     def _if(self, node: cpp.If) -> list[ast.stmt]:
+        if isinstance(node.test, cpp.Name) and node.test.name == "isDouble" and self._only_reports(node):
+            return self.statement(node.body)
         expressions, test = self.expressions(node.test), None
         with self.obstacles.at(node.span.row):
             test = expressions.condition(node.test)
@@ -151,7 +172,23 @@ class Statements:
             lines += [] if code.leaves(lines) else self.statement(part)
         return lines
 
+    def _entries(self, node: cpp.Loop, cursor: cpp.Variable, given: list[cpp.Expression]) -> ast.stmt:
+        """`for (InnerIterator it(A, k); it; ++it)`"""
+        matrix, column = self.expressions(node.start, is_conditional=True).values(given)
+        changed = {write.name for write in self.effects.within(node.body)}
+        is_plain = node.test.span.text == cursor.name and node.step.span.text.strip("+ ") == cursor.name
+        if not is_plain or matrix.kind != SPARSE or changed & {*cursor.names()}:
+            raise Refusal("an InnerIterator is translated only in a plain loop that leaves its matrix alone")
+        row, column = self.scope.new_name("row"), integer(column)
+        self.scope.variables[cursor.name] = Cursor(row, CURSOR, matrix=matrix, column=column)
+        rows = py("support.stored_rows({0}, {1})", matrix.code, column.code)
+        loop = ast.For(row, rows, replace(self, steps=()).statement(node.body), [], lineno=0)
+        return noted(loop, trailing=[*node.remarks], declares=True)
+
     def _loop(self, node: cpp.Loop) -> list[ast.stmt]:
+        match node.start.actions:
+            case [cpp.Variable(cpp.Name("InnerIterator"), _, cpp.Call(_, [_, _] as given)) as cursor]:
+                return [self._entries(node, cursor, given)]
         start = self.statement(node.start)
         if count := find_count(node, self.effects):
             counter = self.expressions(node.test).target(count.counter)
