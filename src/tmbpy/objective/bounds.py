@@ -53,7 +53,9 @@ class Bounds:
 
     def at_edge(self, theta: np.ndarray) -> np.ndarray:
         """The parameters that are on a bound that was found."""
-        return np.isin(np.arange(theta.size), list(self.found)) & self.reached(theta)
+        is_found = np.zeros(theta.size, bool)
+        is_found[list(self.found)] = True
+        return is_found & self.reached(theta)
 
     def free(self, theta: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """The parameters that no bound is holding back."""

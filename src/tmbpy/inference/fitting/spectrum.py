@@ -1,5 +1,7 @@
 """A Hessian's eigenvalues, in the units that give it a unit diagonal."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from tmbpy.objective.curvature import unit_scales
@@ -10,6 +12,13 @@ FLAT = 2e-14
 #: What has more than this share in a flat direction is not determined. Less is the eigenvectors' own error.
 LOOSE = 1e-4
 SPARSE = 0.02  # the share of entries up to which a sparse product is faster
+
+
+@lru_cache(1)
+def _eigen(matrix: bytes, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The verdict, the errors and the reports of a fit all ask for those of the same Hessian."""
+    values, vectors = np.linalg.eigh(np.frombuffer(matrix).reshape(size, size))
+    return values, vectors
 
 
 class Spectrum:
@@ -23,31 +32,48 @@ class Spectrum:
         ):
             self._take_definite(whitening)
             return
-        scales = unit_scales(hessian, theta)[free]
-        values, vectors = np.linalg.eigh(hessian[free][:, free] * np.outer(scales, scales))
-        directions, shares = np.zeros((2, theta.size, values.size))
-        directions[free], shares[free] = scales[:, None] * vectors, vectors
-        threshold = FLAT * max(values.max(initial=0), 1)
-        positive, flat = values > threshold, np.abs(values) <= threshold
+        scales, block = unit_scales(hessian, theta), hessian
+        if not free.all():
+            scales, block = scales[free], hessian[free][:, free]
+        scaled = np.asarray(block * np.outer(scales, scales), dtype=float)
+        values, vectors = (
+            _eigen(scaled.tobytes(), len(block)) if len(block) < MANY else np.linalg.eigh(scaled)
+        )
+        if np.isnan(values).any():  # which curve neither way
+            values, vectors = values[:0], vectors[:, :0]
+        threshold = FLAT * max([1, *values[-1:]])
+        first_flat, first = np.searchsorted(values, -threshold), np.searchsorted(values, threshold, "right")
+        directions = self._whole(scales[:, None] * vectors)
 
-        self.is_positive: bool = bool(positive.all())
-        self.weakest: float = float(values[positive].min(initial=1))
+        self.is_positive: bool = not first and values.size == len(block)
+        self.weakest: float = float(min([1, *values[first : first + 1]]))
         #: root @ root.T is the inverse over the directions that curve upwards.
-        self.root: np.ndarray = directions[:, positive] / np.sqrt(values[positive])
-        self.flat: np.ndarray = directions[:, flat]
+        self.root: np.ndarray = directions[:, first:] / np.sqrt(values[first:])
+        self.flat: np.ndarray = directions[:, first_flat:first]
         #: Directions that curve downwards, the steepest first.
-        self.falling: np.ndarray = directions[:, values < -threshold]
+        self.falling: np.ndarray = directions[:, :first_flat]
         #: Which parameters take part in a flat direction.
-        self.is_loose: np.ndarray = np.linalg.norm(shares[:, flat], axis=1) > LOOSE
+        self.is_loose: np.ndarray = np.zeros(theta.size, bool)
+        if first > first_flat:
+            self.is_loose[free] = np.linalg.norm(vectors[:, first_flat:first], axis=1) > LOOSE
+
+    def _whole(self, rows: np.ndarray) -> np.ndarray:
+        """With zeros for the parameters that are held."""
+        if len(rows) == self._free.size:
+            return rows
+        whole = np.zeros((self._free.size, rows.shape[1]))
+        whole[self._free] = rows
+        return whole
 
     def _take_definite(self, whitening: Whitening) -> None:
         """A large matrix that is clear of singular needs no eigenvalues."""
         size = self._free.size
         self.is_positive, self.weakest, self.is_loose = True, whitening.weakest, np.zeros(size, bool)
-        self.root, self.flat, self.falling = whitening.root, np.empty((size, 0)), np.empty((size, 0))
-        if not self._free.all():
-            self.root = np.zeros((size, len(whitening.root)))
-            self.root[self._free] = whitening.root
+        self.root, self.flat, self.falling = (
+            self._whole(whitening.root),
+            np.empty((size, 0)),
+            np.empty((size, 0)),
+        )
 
     def within_bounds(self, free: np.ndarray) -> "Spectrum":
         """A minimum on a bound may curve downwards beyond it. Then only the parameters in `free` vary."""

@@ -166,7 +166,7 @@ class Family:
         """The name of the parameter that `disp=` models."""
         return next(iter(self.arguments[2 + self.has_trials :]), None)
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, Range]:
         return {name: Range(*self.bounds.get(name, ())) for name in self.arguments[3 + self.has_trials :]}
 
@@ -218,7 +218,7 @@ class Family:
 
     def shape_start(self, y: np.ndarray, weights: np.ndarray, link: str) -> np.ndarray:
         """Unbounded, as the model takes them."""
-        given, start = parameters_of(self.log_density), np.zeros(len(self.shapes))
+        given, start = parameters_of(self.log_density) if self.shapes else {}, np.zeros(len(self.shapes))
         for k, (name, each) in enumerate(self.shapes.items()):
             if (default := given[name].default) is not inspect.Parameter.empty:
                 if not each.lower < default < each.upper:

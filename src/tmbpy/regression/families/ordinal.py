@@ -1,6 +1,7 @@
 """Ordered categories, by cumulative links: P(Y ≤ k) = F(θₖ - η). The response counts them from 1."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -70,7 +71,7 @@ class Ordinal(BuiltIn):
     def dispersion(self) -> None:
         return None
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, Range]:
         return {f"{lower}|{upper}": Range() for lower, upper in pairwise(self.levels)}
 

@@ -39,7 +39,12 @@ def model_of(family: Family, terms: Iterable[RandomTerm]) -> Callable[..., Any] 
     structures = structures_for(terms)
     if not isinstance(family, BuiltIn):
         return _written(family, structures)
-    return _translated(FAMILIES[family.name], structures).rebuilt()  # the cache may have been emptied
+    return at_hand(_translated(FAMILIES[family.name], structures))
+
+
+def at_hand(program: Program) -> Program:
+    """The cache may have been emptied since it was made."""
+    return program if program.library.exists() else program.rebuilt()
 
 
 @cache

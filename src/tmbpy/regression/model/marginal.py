@@ -63,7 +63,7 @@ class Subjects:
             "residual": np.exp(2 * start.dispersion_offset),
             "patterns": [{"Z": sparse.csr_array(Z), "rows": rows} for Z, rows in self._patterns],
         }
-        program = _translated(likelihood.structures_for(start.design.terms)).rebuilt()
+        program = likelihood.at_hand(_translated(likelihood.structures_for(start.design.terms)))
         random = ["beta", "u"] if start.reml else ["u"]
         return make_adfun(program, data, start.parameters, random, start.codes())
 

@@ -56,8 +56,8 @@ def read_design(
     weightless = int((least == 0).sum())
     if not positions.size:
         weighted = ", and a weight above 0" * bool(weightless)
-        used = [name for name in table.names if name in names_in(variables)]
-        empty = listed([name for name in used if table.length and is_missing(table.column(name)).all()])
+        needed = [name for name in table.names if name in names_in(variables)]
+        empty = listed([name for name in needed if table.length and is_missing(table.column(name)).all()])
         cause = f": no value at all is given for {empty}" * bool(empty)
         raise model_error(
             ValueError, f"No row has values for all of {listed([*map(str, variables)])}{weighted}{cause}"

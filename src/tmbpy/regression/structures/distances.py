@@ -27,6 +27,7 @@ from tmbpy.regression.structures.term import START, Correlation, RandomTerm, Sup
 #: A group's covariance is dense, and more places than this would take gigabytes.
 MOST_PLACES = 4000
 FEW_PLACES = 8  # up to which `dmvnorm` itself goes through the root
+SOME_PLACES = 150  # up to which whitened effects take less to record than their Hessian takes to add up
 #: The share of the variance that is each place's own. Smooth kernels are singular to rounding without it.
 NUGGET = 1e-8
 #: The greatest smoothness of `mat`, which is then all but `gau`; the first; and that of a second try.
@@ -229,10 +230,11 @@ def _nearly_singular_log_density(rows: Any, covariance: Any) -> Any:
     """Through the root, the gradient keeps five digits that it loses through a smooth kernel's inverse."""
     root = np.linalg.cholesky(covariance)
     whitening = solve_triangular(root, np.eye(len(root)), lower=True)
+    log_determinants = len(rows) * np.log(root.diagonal()).sum()
+    if len(root) <= SOME_PLACES:
+        return dnorm(sparse.csr_array(np.tril(whitening)) @ rows.T, log=True).sum() - log_determinants
     precision = sparse.csc_array(whitening.T @ whitening)
-    return (
-        dgmrf(rows, 0, precision, log=True, normalize=False).sum() - len(rows) * np.log(root.diagonal()).sum()
-    )
+    return dgmrf(rows, 0, precision, log=True, normalize=False).sum() - log_determinants
 
 
 def _shape(given: Any, own: Any) -> Any:

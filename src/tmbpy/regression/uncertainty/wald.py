@@ -92,7 +92,7 @@ class KenwardRoger(Wald):
             if term.is_singular(theta[own]):
                 theta[own] = term.start
         slopes = model.slopes(theta)
-        root, count = np.linalg.cholesky(model.covariance), sum(map(len, slopes))
+        root, count = np.linalg.cholesky(model.covariance), len(slopes.of_effects + slopes.of_residuals)
         # In units that make the covariance of the coefficients the identity.
         if count * model.X.size > MOST_NUMBERS:
             raise too_large(f"{len(model.X)} rows and {count} variance parameters")
