@@ -4,6 +4,7 @@
 
 #include "frontends/python/run.hpp"
 #include "record/guards.hpp"
+#include "record/nest.hpp"
 #include "simulate/trace.hpp"
 #include "tmbpy/catalogue.hpp"
 #include "tmbpy/gaussian.hpp"
@@ -14,9 +15,10 @@ namespace tmbpy::python {
 inline bool is_tracing() { return simulation::Tracer::active() != nullptr; }
 // For tests of missing values, whose answer neither a draw nor a one-step prediction changes.
 Real as_observed(const Real& x);
-// Whether a result must be recorded so that it follows x. In a trace, only what is drawn will move.
+// Whether a result must be recorded so that it follows x. In a trace, only what is drawn will move, and the
+// variables of a solver.
 inline bool may_move(const Real& x) {
-  return is_tracing() ? x.depends_on_random_effects() : x.depends_on_parameters();
+  return is_tracing() && !is_nested(x) ? x.depends_on_random_effects() : x.depends_on_parameters();
 }
 // So that a mean of 0 or a scale of 1 need not be applied to each of many draws.
 inline bool is_always(const Real& x, double value) {
