@@ -170,6 +170,47 @@ class IntegralSolver final : public Solver {
     return halves;
   }
 
+  // The nodes of an interval lie side by side in lanes, so that one integral alone fills them. A few take
+  // their seats at a time, and each that ends leaves its seat to the next.
+  void add_up(const Task& task, std::vector<Quadrature>& sums) const {
+    constexpr int nodes = Quadrature::node_count;
+    const int seat_count = std::min(block_size / nodes, task.lane_count), lane_count = seat_count * nodes;
+    const int width = cuts_vary_ ? task.jets.size() : 1;
+    std::vector<int> widths;
+    for (Index k = 0; k < integrand_.parameter_count; ++k)
+      widths.push_back(task.roles[k] == role::any ? task.x.width(k) : std::min(task.x.width(k), 2));
+    const Numbers x(1, width, lane_count), scale(1, width, lane_count), parameters(widths, lane_count);
+    const Numbers values(output_count, task.jets.size(), lane_count);
+    Runner runner(*integrand_.scaled, task.jets,
+                  {x, {parameters, 0, parameters.size(), task.roles.data()}, scale});
+    std::vector<Quadrature*> seats(seat_count);
+    for (int next = 0;;) {
+      poll_interrupt();
+      int used = 0;
+      for (int seat = 0; seat < seat_count; ++seat) {
+        for (; next < task.lane_count && !(seats[seat] && seats[seat]->is_open()); ++next) {
+          seats[seat] = &sums[next];
+          for (Index k = 0; k < parameters.size(); ++k) {
+            for (int part = 0; part < widths[k]; ++part)
+              std::fill_n(parameters.row(k, part) + seat * nodes, nodes, task.x.part(k, part, next));
+          }
+        }
+        if (!seats[seat] || !seats[seat]->is_open()) continue;
+        used = seat + 1;
+        const Half& half = seats[seat]->half();
+        for (int k = 0, lane = seat * nodes; k < nodes; ++k, ++lane) {
+          const double w = half.w(seats[seat]->node(k));
+          for (int part = 0; part < width; ++part)
+            x.row(0, part)[lane] = half.anchor[part] + (scale.row(0, part)[lane] = half.scale[part]) * w;
+        }
+      }
+      if (used == 0) return;
+      runner.run(values.row(), used * nodes);
+      for (int seat = 0; seat < used; ++seat)
+        if (seats[seat] && seats[seat]->is_open()) seats[seat]->take(values, seat * nodes);
+    }
+  }
+
   void solve(Task& task) const override {
     std::optional<Cutter> cutter;
     if (integrand_.switch_count > 0) cutter.emplace(integrand_, task);
@@ -178,27 +219,7 @@ class IntegralSolver final : public Solver {
       sums.emplace_back(find_halves(task, lane, cutter ? &*cutter : nullptr), task.jets, output_count,
                         tolerance_);
 
-    const int width = cuts_vary_ ? task.jets.size() : 1;
-    const Numbers x(1, width, task.lane_count), scale(1, width, task.lane_count);
-    const Numbers values(Quadrature::node_count * output_count, task.jets.size(), task.lane_count);
-    Runner runner(*integrand_.scaled, task.jets, {x, task.inputs(0, integrand_.parameter_count), scale});
-    const auto for_each_open = [&](auto visit) {
-      for (int lane = 0; lane < task.lane_count; ++lane)
-        if (sums[lane].is_open()) visit(sums[lane], lane);
-    };
-    while (std::any_of(sums.begin(), sums.end(), std::mem_fn(&Quadrature::is_open))) {
-      poll_interrupt();
-      for (int k = 0; k < Quadrature::node_count; ++k) {
-        for_each_open([&](const Quadrature& sum, int lane) {
-          const Half& half = sum.half();
-          const double w = half.w(sum.node(k));
-          for (int part = 0; part < width; ++part)
-            x.row(0, part)[lane] = half.anchor[part] + (scale.row(0, part)[lane] = half.scale[part]) * w;
-        });
-        runner.run(values.row(k * output_count), task.lane_count);
-      }
-      for_each_open([&](Quadrature& sum, int lane) { sum.take(values, lane); });
-    }
+    add_up(task, sums);
     for (int lane = 0; lane < task.lane_count; ++lane) {
       if (sums[lane].trouble) task.troubles[lane] = sums[lane].trouble;
       for (Index r = 0; r < task.y.row_count(); ++r)

@@ -98,7 +98,7 @@ bool Quadrature::clear_tail(double* values, double largest) const {
   return true;
 }
 
-void Quadrature::take(const Numbers& all, int lane) {
+void Quadrature::take(const Numbers& all, int first_lane) {
   const std::size_t number = waiting_.back();
   Interval& interval = intervals_[number];
   const double radius = (interval.to - interval.from) / 2;
@@ -108,7 +108,7 @@ void Quadrature::take(const Numbers& all, int lane) {
   for (std::size_t r = 0; r < totals.size(); ++r) {
     double values[node_count];
     for (int k = 0; k < node_count; ++k) {
-      values[k] = weights[k] * all.row()[(k * totals.size() + r) * all.stride + lane];
+      values[k] = weights[k] * all.row()[r * all.stride + first_lane + k];
       if (std::isfinite(values[k])) largest_[r] = std::max(largest_[r], std::abs(values[k]));
     }
     if (!clear_tail(values, largest_[r])) {

@@ -47,8 +47,8 @@ class Quadrature {
   bool is_open() const { return !waiting_.empty(); }
   const Half& half() const { return halves_[intervals_[waiting_.back()].half]; }
   double node(int k) const;
-  // Takes scale × f at each of its nodes in turn.
-  void take(const Numbers& values, int lane);
+  // Takes scale × f at its nodes, each in a lane.
+  void take(const Numbers& values, int first_lane);
 
   // Once it is no longer open.
   Trouble trouble;
