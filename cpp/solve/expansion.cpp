@@ -10,7 +10,7 @@ namespace {
 
 // The lanes of a run are as many as keep its rows in the cache.
 int lanes_for(Index row_count, Index problem_count) {
-  constexpr Index rows_in_full_block = 1536;
+  constexpr Index rows_in_full_block = 3072;
   const Index most = std::clamp<Index>(rows_in_full_block * block_size / row_count, most_lanes, block_size);
   const Index run_count = (problem_count + most - 1) / most;
   return static_cast<int>(padded((problem_count + run_count - 1) / run_count));

@@ -175,7 +175,7 @@ void Integration::take_steps() {
 // just lands. So the result has no jumps, however loose the tolerance.
 inline bool Integration::judge(int lane) {
   using Verdict = Crossings::Verdict;
-  constexpr double safety = 0.85, least_factor = 0.2, most_factor = 6;
+  constexpr double safety = 0.9, least_factor = 0.2, most_factor = 6;
   Course& course = courses_[lane];
   Crossings* crossings = switching_ ? &switching_->crossings : nullptr;
   const double length = std::abs(step_.h(0, lane)), excess = excess_[lane];

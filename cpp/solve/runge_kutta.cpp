@@ -1,5 +1,6 @@
 // The explicit and the implicit method.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "solve/equation.hpp"
@@ -7,15 +8,30 @@
 namespace tmbpy::solve {
 namespace {
 
-// y = start + Σ factors[k] × block k, of blocks that lie end to end.
-void combine_blocks(double* y, const double* start, const double* first, const double* factors, int count,
-                    Index length) {
+// The terms of a row of a tableau that are not 0.
+struct Terms {
+  constexpr Terms(const double* row, int size) {
+    for (int k = 0; k < size; ++k)
+      if (row[k] != 0) stages[count] = k, factors[count++] = row[k];
+  }
+
+  int count = 0, stages[dormand_prince::stages] = {};
+  double factors[dormand_prince::stages] = {};
+};
+
+// y = start + Σ factor × block, of blocks that lie end to end.
+void combine_blocks(double* y, const double* start, const double* first, const Terms& terms, Index length) {
+  static const auto combine = lanes().row_loops.combine;
   const double* rows[dormand_prince::stages];
-  double kept[dormand_prince::stages];
-  int used = 0;
-  for (int k = 0; k < count; ++k)
-    if (factors[k] != 0) rows[used] = first + k * length, kept[used++] = factors[k];
-  lanes().row_loops.combine(y, start, rows, kept, used, length);
+  for (int k = 0; k < dormand_prince::stages; ++k) rows[k] = first + terms.stages[k] * length;
+  combine(y, start, rows, terms.factors, terms.count, length);
+}
+
+template <std::size_t count>
+std::vector<Terms> terms_of(const double (&rows)[count][dormand_prince::stages]) {
+  std::vector<Terms> terms;
+  for (const auto& row : rows) terms.emplace_back(row, dormand_prince::stages);
+  return terms;
 }
 
 }  // namespace
@@ -30,11 +46,12 @@ ExplicitMethod::ExplicitMethod(Step& step)
 
 void ExplicitMethod::take_step(double* excess) {
   using namespace dormand_prince;
+  static const std::vector<Terms> to_stages = terms_of(a), to_errors = terms_of(errors);
   const Index length = start_.length(), stride = start_.stride;
   for (Index k = 0; k < start_.row_count(); ++k)
     std::copy_n(step_.y.row() + step_.live_rows[k] * stride, stride, start_.row() + k * stride);
   for (int k = 0; k <= stages; ++k) {
-    combine_blocks(stage_.row(), start_.row(), rises_.row(), a[k], k, length);
+    combine_blocks(stage_.row(), start_.row(), rises_.row(), to_stages[k], length);
     if (!step_.equation.is_autonomous) step_.set_time(c[k]);
     if (k < stages) runner_.run(rises_.row(k), stage_.lane_count);
   }
@@ -43,13 +60,13 @@ void ExplicitMethod::take_step(double* excess) {
   step_.set_scales();
   double squares[2][block_size];
   for (int k = 0; k < 2; ++k) {
-    combine_blocks(errors_.row(), nullptr, rises_.row(), errors[k], stages, length);
+    combine_blocks(errors_.row(), nullptr, rises_.row(), to_errors[k], length);
     step_.measure(errors_.row(), true, squares[k]);
   }
   // Together the two estimates shrink as h⁸.
   for (int lane = 0; lane < step_.y.stride; ++lane) {
     const double fifth = squares[0][lane], third = squares[1][lane];
-    excess[lane] = fifth == 0 ? 0 : fifth * (fifth / (fifth + 0.01 * third));
+    excess[lane] = fifth * (fifth / (fifth + 0.01 * third + DBL_MIN)) + DBL_MIN;
   }
   lanes().row_loops.raise(excess, 1.0 / 16, step_.y.stride);
 }
@@ -85,7 +102,7 @@ double ImplicitMethod::fastest_rate(int lane) const {
 void ImplicitMethod::mix(const Numbers& to, const double (*matrix)[radau::stages],
                          const Numbers& from) const {
   for (int k = 0; k < radau::stages; ++k) {
-    combine_blocks(block(to, k), nullptr, from.row(), matrix[k], radau::stages, step_.y.length());
+    combine_blocks(block(to, k), nullptr, from.row(), {matrix[k], radau::stages}, step_.y.length());
   }
 }
 
@@ -175,7 +192,7 @@ void ImplicitMethod::take_step(const std::vector<int>& chosen, double* excess) {
   // The polynomial's defect at the start of the step, damped as the stiff components are.
   std::copy_n(step_.y.row(), length, step_.next_y.row());
   step_.rise(0, work_.row());
-  combine_blocks(residuals_.row(), nullptr, rises_.row(), radau::slopes[0], radau::stages, length);
+  combine_blocks(residuals_.row(), nullptr, rises_.row(), {radau::slopes[0], radau::stages}, length);
   combine(work_.row(), work_.row(), {residuals_.row()}, {-1}, length);
   for (const int lane : solved) divide(factors[lane][0], 0, 1, lane);
   step_.measure(work_.row(), false, squares);

@@ -67,6 +67,10 @@ CURVES = blocks("""
     interpolate.splev(p, interpolate.splrep(x, p)), interpolate.UnivariateSpline(x, p, s=0)(p)
     interpolate.InterpolatedUnivariateSpline(x, p, k=2).derivative()(p)
 
+    f = interpolate.CubicSpline(x, np.sin(2 * x) + p / 50)
+    f.roots(extrapolate=False), f.derivative().roots(), np.sort(f.solve(s / 9))
+    interpolate.PchipInterpolator(x, np.exp(p).cumsum()).solve(3 + s, extrapolate=False)
+
     interpolate.CubicHermiteSpline(x, y, p)(w), interpolate.PPoly(T[:5].T, x)(p)
 
     f = interpolate.BSpline(np.r_[-4, -4, x, 4, 4], w[:7], 2)
@@ -225,6 +229,11 @@ def test_a_table_lasts_as_long_as_its_objective_and_no_longer():
         sizes.append(resident_bytes())
     assert first.fn([7.5]) == 7 * 7.5
     assert sizes[-1] - sizes[2] < 3 * table.nbytes
+
+
+def test_a_grid_needs_no_other_interpolant_in_its_model():
+    grid = interpolate.RegularGridInterpolator(([0, 1], [0, 1]), [[0, 1], [2, 3.0]])
+    assert tmb.make_adfun(lambda at: grid(at)[0], {}, {"at": [0.5, 0.25]}).fn() == 1.25
 
 
 def test_a_simulation_follows_its_draws_through_look_ups_and_transforms():

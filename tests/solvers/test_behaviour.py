@@ -149,6 +149,24 @@ def test_simulations_are_those_of_the_closed_form(fitted):
     assert_allclose(solved["y"], closed["y"], atol=1e-5)
 
 
+@tmb.model
+def forced(y, rates, u):
+    knots = np.arange(4.0)
+    totals = [
+        end_of(lambda t, x: np.exp(u) * np.interp(3 * t, knots, rates)),
+        end_of(lambda t, x: np.exp(u) * rates[min(int(4 * t), 3)]),
+        optimize.brentq(lambda x: np.interp(x, knots, rates.cumsum()) - 8 - u, 0, 3),
+    ]
+    return -tmb.dnorm(u, 0, 0.1, log=True) - tmb.dnorm(y, totals, 1e-8, log=True).sum()
+
+
+def test_a_simulation_follows_the_look_ups_within_a_solver():
+    obj = tmb.make_adfun(forced, {"y": np.ones(3), "rates": np.array([1.0, 4, 2, 7])}, {"u": 0.0}, random="u")
+    drawn = obj.simulate(np.zeros(1), seed=1)
+    u = drawn["u"]
+    assert_allclose(drawn["y"], [1 + np.exp(u) * 10 / 3, 1 + np.exp(u) * 3.5, 2 + (1 + u) / 7], atol=1e-6)
+
+
 def test_draws_are_centred_on_the_fit(fitted):
     pytest.importorskip("nutpie")
     draws = tmb.sample(fitted[0], chains=1, draws=60, tune=80, seed=1, progress=False).posterior["log_rate"]

@@ -211,13 +211,14 @@ void Kernel::run_beside_nearby(const std::vector<Stream>& nearby, Index first, i
 void Kernel::run(const std::vector<Stream>& streams, const std::vector<Stream>& nearby, Index count,
                  Scratch& scratch) const {
   std::vector<double*>& registers = scratch.registers;
-  registers.resize(streams.size());
-  for (std::size_t k = 0; k < literals_.size(); k += block_size)
-    registers.push_back(const_cast<double*>(&literals_[k]));
+  const std::size_t literal_count = literals_.size() / block_size;
+  registers.resize(streams.size() + literal_count + temporary_count_);
+  double** next = registers.data() + streams.size();
+  for (std::size_t k = 0; k < literal_count; ++k) *next++ = const_cast<double*>(&literals_[k * block_size]);
   scratch.blocks.resize(std::max<std::size_t>(scratch.blocks.size(), (temporary_count_ + 1) * block_size));
   double* const aligned = scratch.blocks.data() +
                           (-reinterpret_cast<std::uintptr_t>(scratch.blocks.data()) % 64) / sizeof(double);
-  for (int k = 0; k < temporary_count_; ++k) registers.push_back(aligned + k * block_size);
+  for (int k = 0; k < temporary_count_; ++k) *next++ = aligned + k * block_size;
 
   const Interpreter interpret = lanes().interpreter;
   for (Index first = 0; first < count; first += block_size) {

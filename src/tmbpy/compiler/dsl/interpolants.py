@@ -21,7 +21,11 @@ def methods_of(item: Any) -> dict[str, partial[Any]]:
 
 def _recipe(item: Any, scipy: Any) -> tuple[Any, tuple[Any, ...], tuple[str, ...]]:
     if isinstance(item, scipy.PPoly) and item.x[0] < item.x[-1]:
-        return piecewise.polynomials, (item.c, item.x, item.extrapolate, int(item.axis)), piecewise.METHODS
+        return (
+            piecewise.polynomials,
+            (item.c, item.x, item.extrapolate, int(item.axis)),
+            piecewise.POLYNOMIAL_METHODS,
+        )
     if isinstance(item, scipy.BSpline):
         return (
             bsplines.spline,

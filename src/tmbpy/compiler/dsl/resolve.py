@@ -45,7 +45,8 @@ def resolve(function: Function, source: Source, meanings: tuple[tuple[ast.AST, M
                 raise refusals.of_syntax(core)
             return mapped(core, visit)
 
-    return Resolved(visit(function), needs, doubts)
+    resolved = visit(function)
+    return Resolved(resolved, needs, doubts if source.is_users else [])  # the library knows its own fields
 
 
 def _outside(node: ast.AST, meaning: Meaning) -> ast.expr:

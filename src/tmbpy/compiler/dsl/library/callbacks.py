@@ -11,6 +11,8 @@ from tmbpy.functions.prebuilt import Prebuilt
 record = Prebuilt("internal.record")
 #: (reason): a NaN that is blamed on it.
 undefined = Prebuilt("internal.undefined")
+#: (count, most): the count as a plain integer. The model is recorded again where it changes.
+settle_count = Prebuilt("internal.settle_count")
 find_root = Prebuilt("internal.find_root")
 
 RESULT_FIELDS = ("x", "fun", "success", "status", "message")

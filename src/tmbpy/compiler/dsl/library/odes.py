@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tmbpy.compiler.dsl.library.callbacks import record_values, undefined
+from tmbpy.compiler.dsl.library.callbacks import record_values, settle_count, undefined
 from tmbpy.compiler.dsl.library.primitives import as_recorded, named_tuple, varies
 from tmbpy.compiler.dsl.table import provides
 from tmbpy.functions.prebuilt import Prebuilt
 
 solve_ode = Prebuilt("internal.solve_ode")
-#: (count, most): the count as a plain integer. The model is recorded again where it changes.
-settle_count = Prebuilt("internal.settle_count")
 #: (function, name): `terminal` or `direction`, or 0 if that was never set.
 event_mark = Prebuilt("internal.event_mark")
 

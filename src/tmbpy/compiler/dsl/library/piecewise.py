@@ -1,15 +1,19 @@
 """SciPy's piecewise polynomials. In a model each is a named tuple of its methods and attributes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tmbpy.compiler.dsl.library.callbacks import settle_count
 from tmbpy.compiler.dsl.library.primitives import named_tuple, nan_where, sparse_solution, varies
+from tmbpy.compiler.dsl.library.roots import root_between
 from tmbpy.compiler.dsl.library.sparse import sparse_array
 from tmbpy.compiler.dsl.table import provides
 
 METHODS = ("__call__", "derivative", "antiderivative", "integrate")
-FIELDS = (*METHODS, "x", "c")
+POLYNOMIAL_METHODS = (*METHODS, "solve", "roots")
+FIELDS = (*POLYNOMIAL_METHODS, "x", "c")
 
 
 def increasing(x: Any) -> Any:
@@ -63,6 +67,33 @@ def differentiated(c: Any, nu: Any) -> Any:
     return c
 
 
+def crossings(c: Any, breaks: Any, level: Any, extrapolates: Any) -> Any:
+    """Where a curve of cubics passes a level. Their count is a branch, and their places follow."""
+    if c.ndim != 2 or len(c) > 4:
+        raise ValueError("in a model, roots are found only of a single curve, of degree 3 at most")
+    c = np.concatenate((np.zeros((4 - len(c), c.shape[1])), c[:-1], [c[-1] - level]))
+    low, high = np.zeros(c.shape[1]), np.diff(breaks)
+    if extrapolates:
+        far = 1e4 * (breaks[-1] - breaks[0])  # beyond it, a root would be one of rounding errors
+        low[0], high[-1] = -far, far
+    # The roots of the slope cut each piece into three that are monotone.
+    q = -c[1] - np.where(c[1] < 0, -1, 1) * np.sqrt(c[1] ** 2 - 3 * c[0] * c[2])
+    turns = np.array([q / (3 * c[0]), c[2] / q])
+    turns = np.where((turns > low) & (turns < high), turns, low)
+    edges = np.array([low, np.minimum(*turns), np.maximum(*turns), high])
+    is_above = np.append((np.polyval(c, edges[:3]) > 0).T, np.polyval(c[:, -1], high[-1]) > 0)
+    passed = np.cumsum(is_above[1:] != is_above[:-1])
+    found = []
+    for k in range(settle_count(passed[-1], len(passed))):
+        part = (passed <= k).sum()
+        piece, own = part // 3, c[:, part // 3]
+        a, b = edges.T[:, :3].ravel()[part], edges.T[:, 1:].ravel()[part]
+        # Rounding may put a root that is at a break just outside its piece.
+        slack = 1e-12 * np.diff(breaks)[piece]
+        found.append(breaks[piece] + root_between("roots", partial(np.polyval, own), a, b + slack))
+    return np.array(found)
+
+
 def polynomials(c: Any, breaks: Any, beyond: Any, axis: Any) -> Any:
     """c[k, i] belongs to piece i, with the highest power first."""
     ends = breaks[0], breaks[-1]
@@ -94,7 +125,13 @@ def polynomials(c: Any, breaks: Any, beyond: Any, axis: Any) -> Any:
     def integrate(a: Any, b: Any, extrapolate: Any = None) -> Any:
         return area(antiderivative(), a, b, ends, beyond if extrapolate is None else extrapolate)
 
-    return named_tuple(FIELDS, (evaluate, derivative, antiderivative, integrate, breaks, c))
+    def solve(y: Any = 0.0, discontinuity: Any = True, extrapolate: Any = None) -> Any:
+        return crossings(c, breaks, y, beyond if extrapolate is None else extrapolate)
+
+    def roots(discontinuity: Any = True, extrapolate: Any = None) -> Any:
+        return solve(0.0, discontinuity, extrapolate)
+
+    return named_tuple(FIELDS, (evaluate, derivative, antiderivative, integrate, solve, roots, breaks, c))
 
 
 @provides("scipy.interpolate.PPoly", fields=FIELDS)
