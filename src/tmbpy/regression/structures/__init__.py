@@ -8,6 +8,7 @@ from tmbpy.regression.structures import (  # noqa: F401
     field,
     independent,
     known,
+    lags,
     patterns,
     series,
     smooth,
