@@ -9,6 +9,9 @@ namespace {
 
 using linalg::Matrix;
 
+// Up to this size scalar code is better, since the subjects of a model share much of it.
+constexpr Index scalar_size = 4 * linalg::small_size;
+
 Real& entry(const Strided& a, Index i, Index j) {
   return const_cast<Real&>(a.first[i * a.row_step + j * a.column_step]);
 }
@@ -40,13 +43,17 @@ void divide_by_triangle(Strided a, Strided b, bool is_lower, bool is_unit) {
     for (Index i = is_lower ? j : 0; i < (is_lower ? a.rows : j + 1); ++i)
       triangle(i, j) = is_unit && i == j ? 1 : entry(a, i, j);
   }
-  const Matrix x = linalg::solve_triangular(triangle, copy_of(b), is_lower);
-  for (Index j = 0; j < b.columns; ++j)
-    for (Index i = 0; i < b.rows; ++i) entry(b, i, j) = x(i, j);
+  const Index width = a.rows > scalar_size ? b.columns : 1;
+  for (Index first = 0; first < b.columns; first += width) {
+    const Strided part{b.first + first * b.column_step, b.rows, width, b.row_step, b.column_step};
+    const Matrix x = linalg::solve_triangular(triangle, copy_of(part), is_lower);
+    for (Index j = 0; j < width; ++j)
+      for (Index i = 0; i < b.rows; ++i) entry(part, i, j) = x(i, j);
+  }
 }
 
 void add_to_triangle(Strided sum, const Real& factor, Strided a, Strided b, bool is_lower) {
-  const bool may_repay_node = std::min(a.rows, a.columns) > 2 * linalg::small_size;
+  const bool may_repay_node = std::min(a.rows, a.columns) > scalar_size;
   const Matrix product =
       may_repay_node ? linalg::multiply(copy_of(a), copy_of(b)) : triangle_of_product(a, b, is_lower);
   for (Index j = 0; j < sum.rows; ++j) {

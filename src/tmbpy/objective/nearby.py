@@ -25,8 +25,12 @@ def beside_singularity(model: Model, x: np.ndarray, is_fixed: np.ndarray) -> np.
     return None
 
 
-def defined_nearby(evaluator: Evaluator, point: Point, bounds: Bounds, mode: np.ndarray) -> Point:
-    """The lowest of a few points near one that failed, or else that one. Few parameters move."""
+def defined_nearby(evaluator: Evaluator, point: Point, bounds: Bounds, mode: np.ndarray) -> list[Point]:
+    """Starts in place of one that failed, or else that one. Few parameters move.
+
+    The first is the lowest of a few points nearby. Singularities often come in a row, with a minimum between
+    each two, so the second is further that way, by the parameters' own sizes.
+    """
 
     def defined(step: np.ndarray) -> Point | None:
         evaluator.forget()
@@ -35,9 +39,9 @@ def defined_nearby(evaluator: Evaluator, point: Point, bounds: Bounds, mode: np.
 
     direction, shares = _direction(point.theta), [sign * reach for reach in REACHES for sign in (1, -1)]
     if not (direction.size and np.isfinite(direction).all()):
-        return point
+        return [point]
     if (share := next((share for share in shares if defined(share * direction)), None)) is None:
-        return point
+        return [point]
     # Halve the parameters that move while that is enough, so that the culprit alone chooses its side.
     while (moving := np.flatnonzero(direction)).size > 1:
         halves = (direction * np.isin(np.arange(direction.size), part) for part in np.array_split(moving, 2))
@@ -45,7 +49,9 @@ def defined_nearby(evaluator: Evaluator, point: Point, bounds: Bounds, mode: np.
             break
         direction = half
     found = filter(None, (defined(share * direction) for share in shares))
-    return min(found, key=lambda other: other.value, default=point)
+    near = min(found, key=lambda other: other.value, default=point)
+    far = defined(np.sign(near.theta - point.theta) * typical_size(point.theta))
+    return [near, far] if far else [near]
 
 
 def _direction(theta: np.ndarray) -> np.ndarray:

@@ -101,10 +101,13 @@ class Probe:
 
     def objective_jumps(self, step: np.ndarray, least: float) -> Literal["jumps", "wall", "none"]:
         """Whether jumps on the way to `x + step` add up to more than `least`, or a wall comes first."""
-        first, seen = self._here, {}
+        first, last, seen = self._here, self.objective(self.x + step), {}
+        # Branches that have left the far end alone are taken to leave the whole line so.
+        is_plain = self._evaluator.recording.plan is self.plan and np.isfinite(last[0])
+        between = self._evaluator.workspace.joint if is_plain else self.objective
 
         def line(share: float) -> tuple[np.ndarray, np.ndarray]:
-            value, gradient = self.objective(self.x + share * step) if share else first
+            value, gradient = first if share == 0 else last if share == 1 else between(self.x + share * step)
             seen[share] = value
             return np.array([value]), np.array([gradient @ step])
 

@@ -90,13 +90,16 @@ def fit(
     bounds, theta = read_bounds(obj, lower, upper), obj.first_theta(start)
     with Progress("fit", show=progress) as bar:
         first = inside_bounds(obj.evaluator, obj.first_point(start, bounds.clip(theta)), bounds)
-        if first.failure:
-            first = defined_nearby(obj.evaluator, first, bounds, obj.first_mode)
-        search = Search(obj, obj.evaluator, first, bounds, bar, hessian)
-        try:
-            result, optimum = conclude(obj, search, search.run(max_iterations))
-        finally:
-            obj.offer(search.point)  # so that Ctrl-C loses no progress
+        ends = []
+        for point in (
+            defined_nearby(obj.evaluator, first, bounds, obj.first_mode) if first.failure else [first]
+        ):
+            search = Search(obj, obj.evaluator, point, bounds, bar, hessian)
+            try:
+                ends.append(conclude(obj, search, search.run(max_iterations)))
+            finally:
+                obj.offer(search.point)  # so that Ctrl-C loses no progress
+    result, optimum = min(ends, key=lambda end: (not end[0].converged, end[0].objective))
     optimum.par = result.par
     obj.adopt(optimum)
     return result
