@@ -78,7 +78,7 @@ template <class Type> Type objective_function<Type>::operator()() {
     for (int k = 0; k < 3; k++) at[k] = x(k);
     return atomic::tweedie_logW(at)[0];
   }
-  if (what == "poles") return pow(x(0) + 2, 2) - log(pow(x(0) * (x(0) + 0.5), 2)) * 2;
+  if (what == "poles") return pow(x(0) + 2, 2) - log(pow(x(0) * (x(0) + 0.5), 2)) / 4;
   Type nll = (x * x).sum() / 2 + x(1);
   return nll - (what == "edge" ? log(x(1)) : log(x(1) * x(1)));
 }
@@ -155,7 +155,7 @@ def test_a_fit_leaves_a_singular_start_on_its_lower_side(build):
 
 def test_a_fit_is_not_held_between_a_singular_start_and_the_next_pole(build):
     obj = build("poles", [0])
-    least = optimize.brentq(lambda x: x + 2 - 2 / x - 2 / (x + 0.5), -9, -1)
+    least = optimize.brentq(lambda x: 4 * (x + 2) - 1 / x - 1 / (x + 0.5), -9, -1)
     assert_allclose(tmb.fit(obj).par, [least], atol=1e-5)
 
 
