@@ -101,3 +101,13 @@ def test_a_pattern_against_descents_from_many_starts(structure, seed):
     lowest = min(each.objective for each in others)
     assert usual.converged and lowest < usual.objective - 0.05
     assert fit.converged and fit.loglik > -lowest - 1e-4
+
+
+def test_a_series_that_is_mere_noise_is_tried_at_other_correlations():
+    rng, time = np.random.RandomState(29), np.arange(400) % 4
+    data = {"y": rng.normal(size=400), "time": time, "id": np.arange(400) // 4}
+    fit = tmb.glmm("y ~ ar1(time + 0 | id)", data)
+    coordinates = working_coordinates(fit.design, False)
+    usual = tmb.fit(coordinates.objective())
+    assert abs(usual.parameters["theta"][1]) < 0.05 < abs(usual.parameters["theta"][0])
+    assert fit.converged and fit.loglik > -usual.objective + 0.02

@@ -24,6 +24,7 @@ from tmbpy.regression.structures.term import START, Correlation, RandomTerm, Sup
 
 #: A correlation from step to step that stands for any other.
 SOME_CORRELATION = 0.6
+NOISE = 0.05  # a correlation with which a series may only be standing in for the residual
 MILD = 0.5  # the parameter of a moderate positive correlation, as most series have
 STARTS = (0.01, 0.999)  # the correlations from which a fit may start, since 0 and 1 may lie at infinity
 #: The parameters of a correlation of about 1 - 1e-7, with irregular and with regular gaps.
@@ -76,7 +77,11 @@ class Autoregressive(RandomTerm):
 
     def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
         # A series may vanish at one correlation, and yet explain something at another.
-        return ((START, -1.0), (START, 3.0)) if self.is_singular(own) else ()
+        return ((START, -1.0), (START, 3.0)) if self._is_lost(own) else ()
+
+    def _is_lost(self, own: np.ndarray) -> bool:
+        """Whether it has vanished, or is mere noise."""
+        return self.is_singular(own) or abs(step_correlation(self.data, own[1])) < NOISE
 
     @property
     def correlations(self) -> list[Correlation]:
@@ -140,9 +145,7 @@ class OrnsteinUhlenbeck(Autoregressive):
         return self.near(np.array([[START]]), SOME_CORRELATION).tolist()
 
     def other_starts(self, own: np.ndarray) -> Sequence[Sequence[float]]:
-        return [
-            self.near(np.array([[START]]), each).tolist() for each in (0.1, 0.95) if self.is_singular(own)
-        ]
+        return [self.near(np.array([[START]]), each).tolist() for each in (0.1, 0.95) if self._is_lost(own)]
 
     @property
     def correlations(self) -> list[Correlation]:
