@@ -1,15 +1,39 @@
 #include "plan/excerpts.hpp"
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "analysis/bottlenecks.hpp"
 #include "base/disjoint_sets.hpp"
 #include "plan/graph_copy.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
 
+void Excerpts::set_bottlenecks_apart() {
+  auto& [source, is_random, objective, reports, branches, branch_values] = recording_;
+  const std::vector<NodeId> nodes = find_bottlenecks(source, objective, is_random);
+  if (nodes.empty()) return;
+  std::vector<std::int32_t> positions;
+  for (const bool is_effect : is_random) positions.push_back(is_effect ? 0 : -1);
+  const Dependence dependence(source, objective, positions);
+  for (const NodeId id : nodes) is_linear.push_back(dependence.is_affine(id));
+  images_.resize(source.size());
+  GraphCopy copy(source, static_cast<Index>(is_random.size() + nodes.size()), images_);
+  for (NodeId id = 0; id <= objective; ++id) {
+    copy.add(id);
+    if (formulas_.size() == nodes.size() || nodes[formulas_.size()] != id) continue;
+    formulas_.push_back(std::exchange(images_[id], static_cast<NodeId>(is_random.size())));
+    is_random.push_back(true);
+  }
+  objective = images_[objective];
+  source = std::move(copy.graph);
+}
+
 Excerpts::Excerpts(Recording recording) : recording_(std::move(recording)) {
   constexpr std::size_t most_reads = 128;
+  set_bottlenecks_apart();
   Graph& graph = recording_.graph;
   const auto input_count = static_cast<NodeId>(recording_.is_random.size());
   std::vector<std::int32_t> all(input_count);
@@ -21,6 +45,8 @@ Excerpts::Excerpts(Recording recording) : recording_(std::move(recording)) {
     if (!summand.weight.is_constant()) summand.node = graph.multiply(summand.node, summand.weight.node);
     tops.push_back(summand.node);
   }
+  for (Index k = 0; k < bottleneck_count(); ++k)
+    tops.push_back(graph.add(formulas_[k], static_cast<NodeId>(input_count - bottleneck_count() + k)));
 
   struct Facts {
     SmallSets::Id reads;
@@ -57,11 +83,15 @@ Excerpts::Excerpts(Recording recording) : recording_(std::move(recording)) {
 }
 
 Recording Excerpts::take(const std::vector<Index>& summands, const std::vector<Index>& inputs,
-                         const double* values, const Rest& rest) {
-  std::vector<NodeId> tops;
-  for (const Index k : summands) tops.push_back(summands_.at(k).node);
-  const Cone cone = (*find_cone_)(tops);
-  GraphCopy copy(recording_.graph, static_cast<Index>(inputs.size()) + rest.size, images_);
+                         const double* values, const Rest& rest, bool is_tilted) {
+  const auto plain_count = static_cast<Index>(summands_.size());
+  const auto first_formula = std::lower_bound(summands.begin(), summands.end(), plain_count);
+  std::vector<NodeId> tops, reports;
+  for (const Index k : summands)
+    tops.push_back(k < plain_count ? summands_.at(k).node : formulas_.at(k - plain_count));
+  Cone cone = (*find_cone_)(tops);
+  const Index tilt_count = is_tilted ? summands.end() - first_formula : 0;
+  GraphCopy copy(recording_.graph, static_cast<Index>(inputs.size()) + tilt_count + rest.size, images_);
   Graph& graph = copy.graph;
   std::vector<bool> is_random;
   for (const NodeId leaf : cone.leaves) images_[leaf] = no_node;
@@ -71,13 +101,20 @@ Recording Excerpts::take(const std::vector<Index>& summands, const std::vector<I
   }
   for (const NodeId leaf : cone.leaves)
     if (images_[leaf] == no_node) images_[leaf] = graph.constant(values[leaf]);
+  if (first_formula != summands.end()) std::sort(cone.computed.begin(), cone.computed.end());
+  NodeId total = graph.constant(0);
+  auto next = first_formula;
   for (const NodeId id : cone.computed) {
     copy.add(id);
+    if (next == summands.end() || formulas_[*next - plain_count] != id) continue;
+    images_[recording_.is_random.size() - formulas_.size() + (*next++ - plain_count)] = images_[id];
+    if (!is_tilted) continue;
+    total = graph.add(total, graph.multiply(images_[id], static_cast<NodeId>(is_random.size())));
+    reports.push_back(images_[id]), is_random.push_back(false);
   }
-  NodeId total = graph.constant(0);
-  for (const Index k : summands) {
-    const NodeId weight = graph.constant(summands_[k].weight.factor);
-    total = graph.add(total, graph.multiply(images_[summands_[k].node], weight));
+  for (auto k = summands.begin(); k != first_formula; ++k) {
+    const NodeId weight = graph.constant(summands_[*k].weight.factor);
+    total = graph.add(total, graph.multiply(images_[summands_[*k].node], weight));
   }
 
   std::vector<NodeId> ends(rest.size);
@@ -92,7 +129,7 @@ Recording Excerpts::take(const std::vector<Index>& summands, const std::vector<I
     total = graph.add(total, graph.multiply(graph.add(j, graph.constant(-values[inputs[j]])), slope));
     is_random.push_back(false);
   }
-  return {std::move(graph), std::move(is_random), total, {}, {}, {}};
+  return {std::move(graph), std::move(is_random), total, std::move(reports), {}, {}};
 }
 
 }  // namespace tmbpy

@@ -17,8 +17,8 @@ from math import isqrt
 import numpy as np
 
 from tmbpy import _core
+from tmbpy.inference.checks.branches import without_branches
 from tmbpy.inference.checks.observations import Observations, open_up
-from tmbpy.objective import Objective
 from tmbpy.objective.evaluator import Evaluator, Point
 from tmbpy.objective.recording import Recording, Recordings
 
@@ -67,10 +67,15 @@ def find_scopes(found: Observations, has_tails: bool, exact: bool) -> Iterator[S
     whole = Scope(
         opened.new_evaluator(), theta, opened.first_mode, numbers, places, switches[:, found.order], known
     )
-    if whole.evaluator.recording.has_branches:
+    recordings = opened.recordings
+    own = recordings.fixed[np.vstack([whole.places, whole.switches])].T
+    if not whole.evaluator.recording.has_branches:
+        model = _Summands(recordings, whole, own, _core.Excerpts(recordings.model.record(opened.start)))
+    elif excerpts := without_branches(recordings, opened.start, own):
+        model = _Summands(recordings, whole, own, excerpts)
+    else:
         yield whole
         return
-    model = _Summands(opened, whole)
     for summands, inputs, numbers in model.parts():
         part = model.scope(summands, inputs, numbers)
         is_cheap = part.evaluator.recording.plan.operation_count * numbers.size < CHEAP
@@ -81,19 +86,32 @@ def find_scopes(found: Observations, has_tails: bool, exact: bool) -> Iterator[S
 
 
 class _Summands:
-    """Inputs are all the opened model's parameters. `x` holds their values so far."""
+    """Inputs are the opened model's parameters, and then its bottlenecks. `x` holds their values so far."""
 
-    def __init__(self, opened: Objective, whole: Scope) -> None:
-        self._recordings = recordings = opened.recordings
-        self._is_random, self.x = recordings.is_random, recordings.join(whole.theta, whole.mode)
-        self._excerpts = excerpts = _core.Excerpts(recordings.model.record(opened.start))
+    def __init__(
+        self, recordings: Recordings, whole: Scope, own: np.ndarray, excerpts: _core.Excerpts
+    ) -> None:
+        self._recordings, self._excerpts = recordings, excerpts
+        count, widths = excerpts.bottleneck_count, np.diff(excerpts.starts)
+        self._is_random = np.r_[recordings.is_random, np.ones(count, bool)]
+        self.x = np.r_[recordings.join(whole.theta, whole.mode), np.zeros(count)]
+        #: The summands from this one on are the formulas of the bottlenecks.
+        self._first_formula = widths.size - count
+        is_formula = np.arange(widths.size) >= self._first_formula
+        #: Of each bottleneck, whether a window computes it from what it reads.
+        self._is_step = ((widths > 0) & (widths <= HUB))[is_formula]
         #: By observation: the input of its value, and then those of its switches.
-        self._own = recordings.fixed[np.vstack([whole.places, whole.switches])].T
+        self._own = own
         self._is_known = np.zeros(self.x.size, bool)
         self._is_known[recordings.fixed[whole.known]] = True
-        #: The summands that read too much to be listed, and may hold an observation.
-        self.hides_observations = excerpts.reads_fixed & (np.diff(excerpts.starts) == 0)
-        self._wide_parts = set(excerpts.summand_parts[np.diff(excerpts.starts) == 0].tolist())
+        #: The summands whose readers cannot be listed, and which may hold an observation.
+        self.hides_observations = excerpts.reads_fixed & (is_wide := (widths == 0) | is_formula)
+        # A normal density cannot say how a total that is not linear follows the effects of a window.
+        for k in np.flatnonzero(~self._is_step & ~excerpts.is_linear):
+            readers = self._readers[recordings.is_random.size + k]
+            readers = readers[readers != self._first_formula + k]
+            self.hides_observations[readers] |= excerpts.reads_fixed[readers] | is_formula[readers]
+        self._wide_parts = set(excerpts.summand_parts[is_wide].tolist())
         self._input_parts = excerpts.input_parts
         self._places = np.empty(self.x.size, int)
 
@@ -112,17 +130,27 @@ class _Summands:
     def scope(
         self, summands: np.ndarray, inputs: np.ndarray, numbers: np.ndarray, rest: np.ndarray = NO_REST
     ) -> Scope:
-        """`rest` is the curvature on the rim, which leads `inputs`. Its slopes end `theta`."""
-        ours, zeros = self._recordings, np.zeros(len(rest))
+        """`rest` is the curvature on the rim, which leads `inputs`. Its slopes end `theta`.
+
+        Without one, `theta` ends with a tilt for each bottleneck, whose slope is the mean of that.
+        """
+        ours, inputs = self._recordings, inputs[~np.isin(inputs, computed := self._computed(summands))]
+        zeros = np.zeros(len(rest) or computed.size)
         x, is_random = np.r_[self.x[inputs], zeros], np.r_[self._is_random[inputs], zeros > 0]
         recording = Recording(
-            ours.model, x, self._excerpts.take(summands, inputs, self.x, rest), ours.settings
+            ours.model, x, self._excerpts.take(summands, inputs, self.x, rest, not len(rest)), ours.settings
         )
         evaluator = Evaluator(Recordings(ours.model, is_random, ours.settings, recording))
         fixed = inputs[~self._is_random[inputs]]
         self._places[fixed] = np.arange(fixed.size)
         own, known = self._places[self._own[numbers]].T, np.flatnonzero(self._is_known[fixed])
         return Scope(evaluator, x[~is_random], x[is_random], numbers, own[0], own[1:], known)
+
+    def _computed(self, summands: np.ndarray) -> np.ndarray:
+        """The bottlenecks whose formulas are among these."""
+        return (
+            summands[summands >= self._first_formula] - self._first_formula + self._recordings.is_random.size
+        )
 
     def windows(self, part: Scope, inputs: np.ndarray) -> Iterator[Scope]:
         effects, theta, mode, first = inputs[self._is_random[inputs]], part.theta, part.mode, 0
@@ -135,7 +163,8 @@ class _Summands:
                 point = part.evaluator.evaluate(theta.copy(), part.mode)
             window = None
             if is_determined(part.evaluator, point):
-                self.x[effects] = mode = point.mode
+                x, mode = part.evaluator.recordings.join(point.theta, point.mode), point.mode
+                self.x[effects] = np.r_[mode, part.evaluator.at(point).report_values(x)]
                 window = self._window(summands, part.numbers[block], part.evaluator, point, effects)
             numbers, switches = part.numbers[block], part.switches[:, block]
             known = np.r_[part.known, part.switches[0, : block.start]]
@@ -175,12 +204,19 @@ class _Summands:
         inner = sorted(k for k in self._around(rim) - summands if effects.issuperset(self._effects[k]))
         return summands.union(inner[: max(most - len(summands), 0)])
 
+    def _steps_behind(self, summands: set[int]) -> set[int]:
+        """The formulas of the states that these read."""
+        size = self._recordings.is_random.size
+        read = (k - size for each in summands for k in self._effects[each] if k >= size)
+        return {self._first_formula + k for k in read if self._is_step[k]}
+
     def _choose(self, numbers: np.ndarray) -> tuple[set[int], int]:
         """The summands of a window, and for how many of these observations it serves."""
         own = [
             set(chain.from_iterable(self._readers[k].tolist() for k in inputs))
             for inputs in self._own[numbers]
         ]
+        own = [each | self._steps_behind(each) for each in own]
         while True:
             most = len(summands := set().union(*own)) + SPARE_SUMMANDS
             summands = self._with_inner(summands, most + len(summands))
@@ -201,11 +237,13 @@ class _Summands:
     ) -> Scope | None:
         """`point` is the mode of the part, whose `effects` ascend. None if the window has no mode."""
         summands, (rim, inside) = np.array(sorted(chosen), int), self._rim(chosen)
+        rim = np.setdiff1d(rim, self._computed(summands))
         inputs = np.r_[rim, inside, self._own[numbers].ravel()]
         if not (size := rim.size):
             return self.scope(summands, inputs, numbers)
-        places, workspace = np.searchsorted(effects, rim), whole.at(point)
-        covariance = np.array([workspace.solve(np.eye(1, effects.size, k)[0])[places] for k in places])
+        covariance, shift = _moments(whole, point, np.searchsorted(effects, rim))
+        if np.linalg.cond(covariance / np.sqrt(np.outer(*[covariance.diagonal()] * 2))) > UNDETERMINED:
+            return None
 
         local = inputs[: size + inside.size]
         plain = _core.Workspace(
@@ -224,10 +262,23 @@ class _Summands:
         scope.theta[-size:] = -slopes
         if (here := scope.evaluator.evaluate(scope.theta.copy(), scope.mode)).failure:
             return None
-        scope.theta[-size:] += precision @ (
-            scope.evaluator.at(here).mean_shift()[:size] - workspace.mean_shift()[places]
-        )
+        scope.theta[-size:] += precision @ (scope.evaluator.at(here).mean_shift()[:size] - shift)
         return replace(scope, mode=here.mode)
+
+
+def _moments(part: Evaluator, point: Point, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance, and the mean less the mode. `places` ascend among the effects and the bottlenecks."""
+    workspace, recordings, count = part.at(point), part.recordings, point.mode.size
+    plain, others = places[places < count], places[places >= count] - count
+    values = workspace.report_values(x := recordings.join(point.theta, point.mode))
+    slopes = np.reshape(
+        [workspace.report_gradient(x, np.eye(1, values.size, k)[0])[recordings.random] for k in others],
+        (-1, count),
+    )
+    columns = map(workspace.solve, chain((np.eye(1, count, k)[0] for k in plain), slopes))
+    means = workspace.gradient()[point.theta.size - values.size :]
+    covariance = np.array([np.r_[column[plain], slopes @ column] for column in columns])
+    return covariance, np.r_[workspace.mean_shift()[plain], (means - values)[others]]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from tmbpy.regression.model.coordinates import Coordinates
 
 #: With fewer rows a few more steps cost little, and with fewer cells the moments are vague.
 LEAST_ROWS, LEAST_CELLS = 20_000, 30
-#: A deviation starts within these multiples of its usual start, and the residual keeps this share of its variance.
+#: A deviation starts within these multiples of its usual start. The residual variance keeps the last share.
 MULTIPLES, LEAST_LEFT = (0.1, 2), 0.1
 
 
