@@ -152,8 +152,6 @@ X = np.array([0.7, -0.4, 1.1, 1.3])
 
 @pytest.mark.parametrize("snippet", [*AGREE, *BY_POSITION])
 def test_as_in_pandas(cases, snippet):
-    if pd.__version__.startswith("2.") and ("np.sum(f)" in snippet or "first -= b" in snippet):
-        pytest.skip("models follow pandas 3, which sums a whole table and copies a column on writing")
     expected = cases.plain(BY_POSITION.get(snippet, snippet), X)
     assert cases.objective(snippet).fn(X) == pytest.approx(expected, rel=1e-10)
 

@@ -32,7 +32,7 @@ def test_a_stored_fit_opens_whole(name, migrate):
     pickled, summary, expected = STORED[name]
     assert migrate(pickled) == 0 and "tmbpy.formula" not in sys.modules
     fit = tmb.load("new.tmbfit", family=WEIBULL if name == "own family" else None)
-    assert fit.converged and fit.summary() == summary
+    assert fit.converged and fit.summary().split() == summary.split()  # pandas 3.0 pads one more blank
     found = answers(fit)
     if name == "series":
         # 0.1.0 took the residuals of disp="~0" for random effects, and so gave the response as its own fit.
