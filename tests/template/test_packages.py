@@ -70,7 +70,8 @@ template <class Type> Type objective_function<Type>::operator()() {
     matrix<Type> right = b.transpose();
     a.template triangularView<Eigen::Upper>().template solveInPlace<Eigen::OnTheRight>(right);
     sum.template selfadjointView<Eigen::Upper>().rankUpdate(b, x(0));
-    REPORT(left); REPORT(unit); REPORT(right); REPORT(sum);
+    matrix<Type> again = a.template triangularView<Eigen::Lower>().solve(b);
+    ADREPORT(left); ADREPORT(again); ADREPORT(unit); ADREPORT(right); ADREPORT(sum);
   }
   if (what == "logZ") return atomic::compois_utils::calc_logZ(x(0), x(1));
   if (what == "logW") {
@@ -140,8 +141,9 @@ def test_a_helper_reports_through_the_objective(build):
 
 def test_triangular_solves_and_rank_updates(build):
     a = np.random.default_rng(0).uniform(1, 2, (3, 3))
-    found, b = build("triangles", a.T.ravel()).report(), a[:, :2]
-    assert_allclose(np.tril(a) @ found["left"], b)
+    obj, b = build("triangles", np.arange(1, 10)), a[:, :2]
+    found = obj.evaluator.recording.reports.unpack(obj.evaluator.workspace.report_values(a.T.ravel()))
+    assert_allclose(np.tril(a) @ [found["left"], found["again"]], [b, b])
     assert_allclose((np.triu(a.T, 1) + np.eye(3)) @ found["unit"], b)
     assert_allclose(found["right"] @ np.triu(a), b.T)
     assert_allclose(found["sum"], a + a[0, 0] * np.triu(b @ b.T))

@@ -101,7 +101,7 @@ Vector masked(const VectorFunction& f, const Vector& x) {
 }  // namespace
 
 Vector call_masked(const char* name, const VectorFunction& f, const Vector& x) {
-  if (linalg::is_constant(x) || session().unmasked.count(name)) return f(x);
+  if (linalg::is_constant(x) || !is_running() || session().unmasked.count(name)) return f(x);
   Vector plain;
   for (const Real& each : x) plain.push_back(each.value());
   // Here an error can be told, unless a callback is being led down a way that these values do not take.

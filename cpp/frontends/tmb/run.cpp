@@ -42,6 +42,8 @@ bool mentions(const char* text, const char* part) { return std::strstr(text, par
 WayOut::WayOut() : outer(std::exchange(innermost, this)) {}
 WayOut::~WayOut() { innermost = outer; }
 
+bool is_running() { return active != nullptr; }
+
 Session& session() {
   if (!active) fail(ErrorKind::runtime, "TMB's functions work only on the thread that runs the objective");
   return *active;

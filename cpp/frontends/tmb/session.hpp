@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "tmb/runtime.hpp"
 
@@ -20,6 +21,16 @@ struct WayOut {
   std::jmp_buf place;
   std::exception_ptr reason;
   WayOut* outer;
+};
+
+// What kernels.cpp has recorded, by the names that it has given to the operands.
+struct Algebra {
+  template <class Result>
+  using Results = std::unordered_map<std::uint64_t, Result>;
+
+  std::unordered_map<std::string, std::uint64_t> names;
+  Results<linalg::Vector> solutions;
+  Results<Real> products;
 };
 
 struct Session {
@@ -38,10 +49,13 @@ struct Session {
   std::map<const Input*, Report> reportables = {};
   // The atomic functions whose branches masks cannot replace.
   std::set<const char*> unmasked = {};
+  Algebra algebra = {};
   // The last name that getListElement() did not find, to explain a later use of its result.
   std::string last_missing = {};
 };
 
 Session& session();
+// False in the code of an atomic function, when a plan runs that.
+bool is_running();
 
 }  // namespace tmbpy::tmb
