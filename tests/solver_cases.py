@@ -64,6 +64,13 @@ def at_rest(a, b, c):
     return found[0], push * np.sin(27 * b) / (9 * b)
 
 
+def long_washout(a, b, c):
+    """The drug dies away to less than any tolerance, and a power of it must stay defined."""
+    power = 1.7 * c
+    found = ivp(lambda t, y: [-a * y[0], b * y[0] ** power], [1, 0], np.array([100.0, 2000]))
+    return found[1], np.full(2, b / (a * power))
+
+
 def infusion(a, b, c):
     def slope(t, y):
         if 0.5 * a < t < 0.5 * a + 0.01 * b:
@@ -287,6 +294,26 @@ def constrained_minimum(a, b, c):
     return best.x, [*(np.array([a, b]) * (c - 0.1 * a) / (a + b)), 0.1 * a]
 
 
+def minimum_within_limits(a, b, c):
+    constraints = [optimize.LinearConstraint([1, 1], 2, 2), optimize.NonlinearConstraint(np.exp, 0, [9, 99])]
+    best = optimize.minimize(lambda x: (x[0] - 9 * a) ** 2 + (x[1] - b) ** 2, [0, 0], constraints=constraints)
+    return [*best.x, best.fun], [
+        np.log(9),
+        2 - np.log(9),
+        (np.log(9) - 9 * a) ** 2 + (2 - np.log(9) - b) ** 2,
+    ]
+
+
+def minima_at_kinks_and_edges(a, b, c):
+    """The yield of a stock with a hockey stick is greatest where the stick bends."""
+    loss = lambda F: -F / (F + a / 5) * min(1, (b / 2 / (F + c / 5)) ** 3)  # noqa: E731
+    stick = optimize.minimize_scalar(loss, bounds=(0, 3))
+    corner = optimize.minimize(lambda x: 3 * abs(x[0] ** 3 - a * c) + b * x[0], [2.0]).x[0]
+    steep = optimize.minimize(lambda x: a * x[0] - np.sqrt(x[0]), [0.0], bounds=[(0, 5)]).x[0]
+    F = b / 2 - c / 5
+    return [stick.x, stick.fun, corner, steep], [F, -F / (F + a / 5), np.cbrt(a * c), 1 / (2 * a) ** 2]
+
+
 def minimum_of_a_root(a, b, c):
     """A fourth derivative of the root, and of the logarithm."""
     inverse = lambda y: optimize.brentq(lambda x: np.log(x) - a * y, 1e-3, 1e3)  # noqa: E731
@@ -329,6 +356,11 @@ def infinite_integrals(a, b, c):
         integrate.quad(lambda x: tmb.dnorm(x, a, b), -np.inf, c)[0],
     ]
     return found, [np.exp(c * a + (b * c) ** 2 / 2), a ** (0.7 - b) / (b - 0.7), tmb.pnorm(c, a, b)]
+
+
+def tails_that_underflow(a, b, c):
+    found = integrate.quad(lambda x: tmb.dnorm(x, a, b) ** (c / 2), -60, 60)[0]
+    return found, (2 * np.pi * b * b) ** (0.5 - c / 4) / np.sqrt(c / 2)
 
 
 def singular_ends(a, b, c):

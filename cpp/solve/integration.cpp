@@ -183,6 +183,7 @@ inline bool Integration::judge(int lane) {
     if (crossings) crossings->give_up(lane);
     const double fourth = excess * excess * excess * excess;
     course.length = length * std::max({least_factor, safety / excess, 1 / fourth});
+    if (!std::isfinite(excess)) clear_traces(lane);
     check_length(lane, std::isfinite(excess));
     return false;
   }
@@ -219,6 +220,18 @@ void Integration::advance() {
   for (int k = 0; k < landed_count; ++k) {
     give_next_time(landed[k]);
     give_fixed_times(landed[k]);
+  }
+}
+
+// A state that has died away may err below 0, or all but underflow, and then its power has no value or no
+// derivative. To call it 0 stays within the tolerance.
+void Integration::clear_traces(int lane) {
+  constexpr double least = 1e-100, most_tolerances = 30;
+  for (Index k = 0; k < equation_.size; ++k) {
+    bool is_trace = step_.y(k, lane) < least;
+    for (int part = 0; is_trace && part < step_.y.width(k); ++part)
+      is_trace = std::abs(step_.y.part(k, part, lane)) <= most_tolerances * equation_.options.absolute[k];
+    if (is_trace) step_.y.set(k, lane, 0);
   }
 }
 

@@ -55,6 +55,7 @@ class Integration {
   void take_steps();
   bool judge(int lane);
   void advance();
+  void clear_traces(int lane);
   void check_length(int lane, bool is_finite);
 
   // These are in events.cpp.

@@ -68,7 +68,8 @@ Quadrature::Quadrature(std::vector<Half> halves, const Jets& jets, Index output_
       jets_(jets),
       tolerance_(tolerance),
       ends_(halves_.size()),
-      largest_(totals.size()) {
+      largest_(totals.size()),
+      left_out_(totals.size()) {
   for (const bool is_far :
        {true, false}) {  // those that are far come last, when the size of the values is known
     for (std::size_t k = 0; k < halves_.size(); ++k) {
@@ -105,10 +106,17 @@ void Quadrature::take(const Numbers& all, int first_lane) {
   double weights[node_count];
   for (int k = 0; k < node_count; ++k) weights[k] = half().sign * half().dw(node(k));
   interval.rows.resize(totals.size());
+  const auto at = [&](std::size_t r, int k) {
+    return weights[k] * all.row()[r * all.stride + first_lane + k];
+  };
   for (std::size_t r = 0; r < totals.size(); ++r) {
     double values[node_count];
     for (int k = 0; k < node_count; ++k) {
-      values[k] = weights[k] * all.row()[r * all.stride + first_lane + k];
+      values[k] = at(r, k);
+      // Where a density all but underflows, a derivative of its root or logarithm may overflow on the way.
+      const std::size_t own = r - r % jets_.size();
+      if (!std::isfinite(values[k]) && std::isfinite(at(own, k)))
+        values[k] = 0, left_out_[own] = std::max(left_out_[own], std::abs(at(own, k)));
       if (std::isfinite(values[k])) largest_[r] = std::max(largest_[r], std::abs(values[k]));
     }
     if (!clear_tail(values, largest_[r])) {
@@ -177,6 +185,10 @@ void Quadrature::refine() {
     for (std::size_t r = 0; r < totals.size(); ++r)
       totals[r] += interval.rows[r].sum, sizes[r] += interval.rows[r].size,
           errors[r] += interval.rows[r].error;
+  }
+  for (std::size_t r = 0; r < totals.size(); r += width) {
+    if (left_out_[r] > DBL_EPSILON * largest_[r])
+      return void(trouble = {"a derivative of its function is not finite"});
   }
   // A derivative that is 0 by cancellation has the rounding errors of the value.
   for (std::size_t r = 0; r < totals.size(); ++r)

@@ -82,8 +82,9 @@ class Quadrature {
   std::vector<Interval> intervals_;
   std::vector<std::size_t> waiting_;
   std::vector<End> ends_;
-  std::vector<double> largest_;  // of each row's values so far
-  std::size_t latest_ = 0;       // the interval that was taken last
+  std::vector<double> largest_;   // of each row's values so far
+  std::vector<double> left_out_;  // the largest value at a point whose derivatives were not finite
+  std::size_t latest_ = 0;        // the interval that was taken last
 };
 
 }  // namespace tmbpy::solve

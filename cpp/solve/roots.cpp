@@ -4,6 +4,7 @@
 #include "solve/parts.hpp"
 #include "solve/searches.hpp"
 #include "solve/solvers.hpp"
+#include "solve/switches.hpp"
 #include "solve/tangent.hpp"
 
 namespace tmbpy::solve {
@@ -21,6 +22,7 @@ class RootSolver final : public Solver {
     Formula formula = callback.formula;
     objective_ = Routine::of(formula);
     if (kind == Kind::minimum) formula.outputs = jacobian(formula.graph, formula.outputs, variables);
+    if (kind == Kind::minimum && size_ == 1) note_switches(callback.formula);
     residuals_ = Routine::of(formula);
     formula_size = formula.graph.size();
     const Nodes entries = jacobian(formula.graph, formula.outputs, variables);
@@ -37,7 +39,34 @@ class RootSolver final : public Solver {
     Point x;
     std::vector<Index> bounds;
     std::optional<dense::LuFactor> factor;  // of the Jacobian, if derivatives are wanted
+    Index kink = -1;                        // the switch at which a minimum lies
   };
+
+  // A minimum at a kink is a root of that switch's margin.
+  void note_switches(const Formula& objective) {
+    Switches switches(objective, 1);
+    if (switches.count() == 0) return;
+    switches.modes.outputs.resize(switches.count());
+    modes_ = Routine::of(switches.modes);
+    Formula margins = switches.modes;
+    Nodes inputs = node_run(0, margins.input_count);
+    inputs.insert(inputs.end(), margins.outputs.begin(), margins.outputs.end());
+    margins.outputs = insert(switches.margins, inputs, margins.graph);
+    margins_ = Routine::of(margins);
+    margins.outputs = jacobian(margins.graph, margins.outputs, {0});
+    margin_rates_ = Routine::of(std::move(margins));
+  }
+
+  void try_kink(System& system, const Task& task, int lane, double lower, double upper, Found& found) const {
+    Probe modes(*modes_, 1, task.x), rates(*margin_rates_, 1, task.x);
+    modes.choose(lane), rates.choose(lane);
+    found.kink = search_kink(system, modes, lower, upper, found.x[0]);
+    if (found.kink < 0) return;
+    found.trouble = {};
+    dense::Array rate(1, 1);
+    rate(0, 0) = rates(found.x.data())[found.kink];
+    found.factor.emplace(std::move(rate));
+  }
 
   Found search(System& system, const Task& task, int lane) const {
     for (Probe* probe : {&system.residuals, &system.slopes, &system.objective}) probe->choose(lane);
@@ -55,6 +84,8 @@ class RootSolver final : public Solver {
       found.x = given(2 * size_, size_);
       if (found.x.empty()) found.x = {search_grid(system, lower[0], upper[0])};
       found.trouble = search_minimum(system, lower, upper, found.x);
+      if (found.trouble && modes_) try_kink(system, task, lane, lower[0], upper[0], found);
+      if (found.kink >= 0) return found;
       for (Index k = 0; k < size_; ++k)
         if (found.x[k] == lower[k] || found.x[k] == upper[k])
           found.bounds[k] = first_ + k + (found.x[k] == lower[k] ? 0 : size_);
@@ -90,18 +121,23 @@ class RootSolver final : public Solver {
         root.bounds[k] < 0 ? task.y.set(k, lane, root.x[k]) : task.y.copy(k, lane, task.x, root.bounds[k]);
     }
     const std::initializer_list<Runner::Source> inputs = {{task.y, 0, size_}, task.inputs(0, first_)};
-    if (task.jets.order > 0) find_derivatives(task, roots, Runner(*residuals_, task.jets, inputs));
+    if (task.jets.order > 0) find_derivatives(task, roots, inputs);
     if (kind_ == Kind::minimum)
       Runner(*objective_, task.jets, inputs).run(task.y.row(size_), task.lane_count);
   }
 
   // With the lower orders of x in place, the residuals' next order is J times what x lacks of it.
   void find_derivatives(const Task& task, const std::vector<std::shared_ptr<const Found>>& roots,
-                        Runner runner) const {
-    const Numbers residuals(size_, task.jets.size(), task.lane_count);
+                        std::initializer_list<Runner::Source> inputs) const {
+    const bool has_kink =
+        std::any_of(roots.begin(), roots.end(), [](const auto& root) { return root->kink >= 0; });
+    const Numbers residuals(size_ + (has_kink ? margins_->formula.output_count() : 0), task.jets.size(),
+                            task.lane_count);
+    Runner runner(*residuals_, task.jets, inputs);
     dense::Array changes;
     for (int order = 1; order <= task.jets.order; ++order) {
       runner.run(residuals);
+      if (has_kink) Runner(*margins_, task.jets, inputs).run(residuals.row(size_), task.lane_count);
       const Layout layout{size_, task.jets.count(order)};
       const auto part = [&](Index j) { return task.jets.first(order) + static_cast<int>(j); };
       for (int lane = 0; lane < task.lane_count; ++lane) {
@@ -109,7 +145,8 @@ class RootSolver final : public Solver {
         if (root.trouble) continue;
         changes.assign(layout.rows, layout.columns);
         layout.for_each_entry([&](Index i, Index j) {
-          changes(i, j) = root.bounds[i] < 0 ? residuals.part(i, part(j), lane) : 0;
+          changes(i, j) =
+              root.bounds[i] < 0 ? residuals.part(root.kink < 0 ? i : size_ + root.kink, part(j), lane) : 0;
         });
         changes = root.factor->solve(std::move(changes), false);
         layout.for_each_entry([&](Index i, Index j) { task.y.row(i, part(j))[lane] -= changes(i, j); });
@@ -120,6 +157,7 @@ class RootSolver final : public Solver {
   const Kind kind_;
   const Index size_, first_;  // the second is the input after the parameters
   SharedRoutine objective_, residuals_, slopes_;
+  SharedRoutine modes_, margins_, margin_rates_;  // if a function of one variable has switches
 };
 
 Reals apply(const char* name, const Callback& callback, Kind kind, const Reals& more) {

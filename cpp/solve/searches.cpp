@@ -206,7 +206,16 @@ Trouble search_minimum(System& system, const Point& lower, const Point& upper, P
       for (Index j = 0; j < size; ++j) hessian(j, k) = hessian(k, j) = j == k;
       gradient[k] = 0;
     }
-    if (!is_finite(gradient) || !is_finite(hessian.values)) break;
+    if (!is_finite(gradient) || !is_finite(hessian.values)) {  // as for a square root on its bound of 0
+      const Point before = x;
+      for (Index k = 0; k < size; ++k) {
+        if (std::isfinite(gradient[k]) && std::isfinite(hessian(k, k))) continue;
+        x[k] += short_step * (1 + std::abs(x[k])) * ((x[k] == lower[k]) - (x[k] == upper[k]));
+      }
+      if ((x = within(x)) == before) break;
+      value = system.objective(x.data())[0];
+      continue;
+    }
     const bool is_convex = make_positive(hessian);
     const Point step = descend(dense::LuFactor(std::move(hessian)), gradient);
     const double share = is_convex ? share_of(step, x, start, 1e-3) : HUGE_VAL;
@@ -228,6 +237,28 @@ Trouble search_minimum(System& system, const Point& lower, const Point& upper, P
     if (!has_moved) break;
   }
   return {"it finds no smooth minimum from its start, and stops at a first variable of %g", x[0]};
+}
+
+Index search_kink(System& system, Probe& modes, double lower, double upper, double& x) {
+  const double size = std::abs(x) + final_step;
+  const auto falls = [&](double at) { return system.residuals(&at)[0] < 0; };
+  double low = x, high = x;
+  for (double reach = final_step * size; !falls(low) || falls(high); reach *= 4) {
+    if (!(reach < size)) return -1;
+    low = std::max(x - reach, lower), high = std::min(x + reach, upper);
+  }
+  for (double middle; (middle = (low + high) / 2) > low && middle < high && high - low > 1e-30 * size;)
+    (falls(middle) ? low : high) = middle;
+  // Between the two sides lies the point at which a comparison ties, and both pieces may be mixed there.
+  const double rounding = 16 * DBL_EPSILON * size, left = low - rounding, right = high + rounding;
+  const double first = system.objective(&left)[0], second = system.objective(&right)[0];
+  const double fall = -system.residuals(&left)[0], steepest = std::max(fall, system.residuals(&right)[0]);
+  if (!(std::abs(first - second) <= final_step * (std::abs(first) + steepest * size))) return -1;  // a jump
+  const Point before = modes(&left), after = modes(&right);
+  const auto changed = std::mismatch(before.begin(), before.end(), after.begin()).first;
+  if (changed == before.end()) return -1;
+  x = left;
+  return changed - before.begin();
 }
 
 }  // namespace tmbpy::solve

@@ -23,4 +23,8 @@ Trouble search_root(System& system, Point& x);
 double search_grid(System& system, double lower, double upper);
 Trouble search_minimum(System& system, const Point& lower, const Point& upper, Point& x);
 
+// Moves one variable to a minimum nearby that is a kink, as a hockey stick's is. Gives which of the modes of
+// solve/switches.hpp changes there, or -1 if there is no such place.
+Index search_kink(System& system, Probe& modes, double lower, double upper, double& x);
+
 }  // namespace tmbpy::solve

@@ -116,10 +116,36 @@ def minimize(
 ) -> Any:
     start, function = np.ravel(x0), bound(fun, args, jac)
     if constraints:
-        listed = constraints if isinstance(constraints, (list, tuple)) else [constraints]
+        given = constraints if isinstance(constraints, (list, tuple)) else [constraints]
+        listed = [each for part in given for each in (part if isinstance(part, list) else [part])]
         return constrained(function, start, sides_of(bounds, len(start)), listed)
     found = minimum("minimize", function, start, *sides_of(bounds, len(start)))
     return optimize_result(found[:-1], found[-1])
+
+
+@provides("scipy.optimize.NonlinearConstraint")
+def between_limits(fun: Any, lb: Any, ub: Any, jac: Any = None, hess: Any = None) -> Any:
+    """The list of dicts that says the same."""
+    lb, ub = np.broadcast_arrays(lb, ub)
+    is_equal = lb == ub
+
+    def margins(limit: Any, sign: Any, kept: Any) -> Any:
+        def picked(x: Any) -> Any:
+            gaps = np.ravel(sign * (fun(x) - limit))
+            return gaps[np.broadcast_to(kept, len(gaps))]
+
+        return picked
+
+    return [
+        {"type": "eq", "fun": margins(lb, 1, is_equal)},
+        {"type": "ineq", "fun": margins(lb, 1, ~is_equal & (lb > -np.inf))},
+        {"type": "ineq", "fun": margins(ub, -1, ~is_equal & (ub < np.inf))},
+    ]
+
+
+@provides("scipy.optimize.LinearConstraint")
+def linear_constraint(A: Any, lb: Any = -np.inf, ub: Any = np.inf) -> Any:
+    return between_limits(lambda x: np.atleast_2d(A) @ x, lb, ub)
 
 
 def constrained(function: Any, start: Any, sides: Any, constraints: Any) -> Any:
@@ -127,7 +153,9 @@ def constrained(function: Any, start: Any, sides: Any, constraints: Any) -> Any:
     if not all(isinstance(each, dict) and each["type"] in ("eq", "ineq") for each in constraints):
         raise ValueError("in a model, each constraint is a dict whose 'type' is 'eq' or 'ineq'")
     parts = [bound(each["fun"], tuple(each.get("args", ()))) for each in constraints]
-    counts = [np.prod(record("minimize", part, start)[1], dtype=int) for part in parts]
+    counts = [
+        record("minimize", lambda x, part=part: np.append(part(x), 0), start)[1][0] - 1 for part in parts
+    ]
     is_equation = np.repeat([each["type"] == "eq" for each in constraints], counts)
     stiffness = 10.0  # the result does not depend on it
 
