@@ -93,7 +93,10 @@ def find_effects(template: cpp.Template) -> dict[cpp.Function, Effects]:
     outputs = LIBRARY_OUTPUTS  # each is a function's name, and the position of a parameter
     while True:  # until the outputs of functions that call each other have settled
         found = {x: _effects(x, outputs, objects[x], x is template.objective) for x in functions}
-        known, outputs = outputs, outputs | {(f.name, k) for f in functions for k in found[f].references}
+        known, outputs = (
+            outputs,
+            outputs | {(key, k) for f in functions for key in _keys(f) for k in found[f].references},
+        )
         if known == outputs:
             break
     writes = [
@@ -102,6 +105,13 @@ def find_effects(template: cpp.Template) -> dict[cpp.Function, Effects]:
     targets = (x.node.target if isinstance(x.node, cpp.Assignment) else x.node for x in writes)
     changed = {node.member for target in targets for node in target.walk() if isinstance(node, cpp.Member)}
     return {node: replace(effects, changed_fields=changed) for node, effects in found.items()}
+
+
+def _keys(function: cpp.Function) -> list[str]:
+    """Any index may be a call of a functor, so those are told apart by their numbers of arguments."""
+    fewest = sum(x.initial is None for x in function.parameters)
+    counts = range(fewest, len(function.parameters) + 1)
+    return [f"{cpp.CALL}{count}" for count in counts] if function.name == cpp.CALL else [function.name]
 
 
 def _objects(function: cpp.Function, template: cpp.Template) -> Objects:
@@ -131,7 +141,7 @@ def _effects(
     shared &= {write.name for write in writes}
     references = [k for k, x in enumerate(function.parameters) if x.name in shared]
     escaping = {root_name(node.value) for node in nodes if isinstance(node, cpp.Return) and node.value}
-    loops = [node.span for node in nodes if isinstance(node, cpp.Loop)]
+    loops = [node.span for node in nodes if isinstance(node, cpp.Loop | cpp.Each)]
     return Effects(writes, loops, references, set() if is_objective else escaping | shared, objects, nodes)
 
 
@@ -140,7 +150,8 @@ def _writes(node: cpp.Node, outputs: set[tuple[str, int]], objects: Objects) -> 
         def facts(is_whole: bool) -> tuple[cpp.Node, bool, bool]:
             return node, in_place or not is_whole, replaces and is_whole
 
-        part = (found := objects.field_in(target)) and Write(found.member, *facts(found is target))
+        found = objects.field_in(target)
+        part = Write(found.member, *facts(found is target)) if found else None
         return Write(root_name(target), *facts(isinstance(target, cpp.Name)), part)
 
     def passed(key: str, arguments: list[cpp.Expression]) -> Iterator[Write]:
@@ -170,7 +181,7 @@ def _writes(node: cpp.Node, outputs: set[tuple[str, int]], objects: Objects) -> 
         case _:
             return
     if is_functor:
-        yield from passed(cpp.CALL, [function, *arguments])
+        yield from passed(f"{cpp.CALL}{len(arguments) + 1}", [function, *arguments])
 
 
 @dataclass(frozen=True)
@@ -227,11 +238,10 @@ def _is_steady(bound: cpp.Expression, loop: cpp.Loop, effects: Effects) -> bool:
 
     def disturbs(write: Write, name: cpp.Name) -> bool:
         if name not in fields:
-            return write.replaces or name not in measured
-        part = write.part
-        return not part or (
-            part.name == fields[name].member and (part.replaces or fields[name] not in measured)
-        )
+            return write.replaces or name not in measured or name.name in effects.objects.variables
+        part, member = write.part, fields[name]
+        is_size = member in measured and member.member not in effects.objects.nested
+        return not part or (part.name == member.member and (part.replaces or not is_size))
 
     names = (node for node in nodes if isinstance(node, cpp.Name))
     return not any(x.name == write.name and disturbs(write, x) for x in names for write in writes)

@@ -100,9 +100,20 @@ def ldlt(A):
     return L, D
 
 
+def least_squares(A, b):
+    """For a matrix whose columns are independent."""
+    Q, R = np.linalg.qr(A)
+    return np.linalg.solve(R, Q.T @ b)
+
+
 def eigenvectors(A):
     """Those of a symmetric matrix. The sign of each may differ from Eigen's."""
     return np.linalg.eigh(A)[1]
+
+
+def sparse_lu(A):
+    """The LU factorisation of a sparse matrix as it is now."""
+    return sparse.linalg.splu(sparse.csc_array(A.copy()))
 
 
 def sparse_logdet(Q):
@@ -130,6 +141,16 @@ def from_triplets(triplets, shape):
     """The sparse matrix of a list of (row, column, value), in which repeated entries add up."""
     rows, columns = [np.array([triplet[k] for triplet in triplets], dtype=int) for k in (0, 1)]
     return sparse.csc_array((np.array([value for _, _, value in triplets]), (rows, columns)), shape=shape)
+
+
+def atomic(forward, reverse):
+    """A function that runs as plain Python, and whose derivative comes from TMB's reverse code."""
+
+    def derivative(x):
+        y = forward(x)
+        return np.array([reverse(x, y, weights) for weights in np.eye(len(y))])
+
+    return tmb.external(derivative)(forward)
 
 
 def romberg(f, a, b, n=7, p=2):

@@ -70,6 +70,7 @@ Type objective_function<Type>::operator()() {
   float tenth = 0.1;
   double rough = float(positive) / 7 + tenth * 0.3f + round(2.5) + round(-0.5) + fmod(-7.0, 3.0) + log2(5.0);
   int bits = (positive & 1) + (positive << 2) + ((none == 0) & positive);
+  rough += sqrt(float(positive)) + log(tenth);
   REPORT(rough) REPORT(bits);
 
   // Decompositions read one triangle.
@@ -107,6 +108,7 @@ Type objective_function<Type>::operator()() {
   std::vector<Type> earlier = values;
   values[0] += x(0);
   values.resize(4);
+  for (const auto& value : earlier) beside += value < 0 ? value * value : value;
   REPORT(vector<Type>(earlier));
 
   // A parameter chooses between whole vectors.

@@ -70,6 +70,7 @@ Type objective_function<Type>::operator()() {
   Type nll = factorial<Type>(n) + hidden(a) + inner::walk();
   Curve<Type> curve;  // virtual member
   nll += curve.height();
+  auto frozen = [=](Type x) { return x + n; };  // changes later
   vector<Type> steady = y;
   Counter<Type> watching = {y, 0};  // holds a reference
   Counter<Type> counter = {steady, 0};
@@ -79,7 +80,6 @@ Type objective_function<Type>::operator()() {
   M.col(0) = M.colwise().sum();              // may overlap
   Type* pointer = &nll;                      // pointers
   Type& reference = y(0);                    // a reference
-  nll += log(0.1f);                          // few digits
   nll += 1u;                                 // not a plain
   static int runs = 0;                       // `static`
   static const int first = n;                // `static`

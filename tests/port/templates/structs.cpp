@@ -78,6 +78,23 @@ void double_it(vector<Type>& x) {
   twice();
 }
 
+double cube_root(double x) {
+  double root = 1;
+  while (fabs(root * root * root - x) > 1e-14) root = (2 * root + x / (root * root)) / 3;
+  return root;
+}
+
+TMB_ATOMIC_VECTOR_FUNCTION(cube_root, 1,
+                           ty[0] = cube_root(tx[0]);  // by Newton's method
+                           , px[0] = py[0] / (3 * ty[0] * ty[0]);)
+
+template <class Type>
+Type cube_root(Type x) {
+  CppAD::vector<Type> tx(1);
+  tx[0] = x;
+  return cube_root(tx)[0];
+}
+
 #undef TMB_OBJECTIVE_PTR
 #define TMB_OBJECTIVE_PTR obj
 
@@ -93,11 +110,17 @@ Type fishery(objective_function<Type>* obj) {
   start(0) = 0;
   while (fish.years < survey.size) fish.step();
   young.step();
-  Type nll = next_year(fish) + fish.deaths + young.deaths;
+  Type nll = next_year(fish) + fish.deaths + young.deaths + cube_root(1 + rate);
   survey.catches(0) += 1;
   for (int i = 0; i < survey.size; i++)
     nll += survey.effort * survey.catches(i) * fish.numbers(survey.index(i));
   double_it(start);
+  auto scaled = [=](int age) { return rate * b(age); };
+  auto penalise = [&](const auto& x, int age) -> void {
+    nll += x * scaled(age);
+    start(age) -= 1;
+  };
+  for (int age = 0; age < 2; age++) penalise(rate, age);
   REPORT(unfished.numbers) REPORT(fish.numbers) REPORT(start);
   if (isDouble<Type>::value) {
     Type left = young.total();
@@ -120,6 +143,8 @@ Type solvers(objective_function<Type>* obj) {
   bowl<Type> f(b);
   vector<Type> start(3), mode(3);
   vector<Type> least = newton::Newton(f, start), slopes = autodiff::gradient(f, b);
+  auto wave = [&](Type x) { return sin(x * width); };
+  areas(0) += romberg::integrate(wave, Type(0), Type(1), 3, 1);
   Type marginal = newton::Laplace(f, mode);
 
   vector<Type> heights = sin(knots * width), points = b * 9;

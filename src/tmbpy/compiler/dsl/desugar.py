@@ -68,7 +68,7 @@ def _statement(node: ast.stmt, broke: Temporary | None) -> list[Any]:
         case ast.AugAssign(target=ast.Attribute(value=owner, attr=name) as target) if name not in NOT_FIELDS:
             held, item = Temporary("owner"), Temporary("field")
             field = ast.copy_location(ast.Attribute(held, name, ast.Load()), target)
-            update = ast.AugAssign(item, node.op, _expression(node.value))
+            update = ast.AugAssign(item, node.op, _expression(node.value))  # type: ignore[arg-type]
             return [*_assign(held, _expression(owner)), *_assign(item, field), update, *_assign(field, item)]
         case ast.Delete(targets=targets):
             return [statement for target in targets for statement in _delete(target)]
@@ -101,8 +101,8 @@ def _declaration(target: Any) -> ast.stmt:
 def _assign(target: ast.expr, value: ast.expr) -> list[Any]:
     if isinstance(target, ast.Attribute) and target.attr not in NOT_FIELDS:
         held = Temporary("assigned")
-        parts = _expression(target.value), ast.Constant(target.attr), held
-        return [*_assign(held, value), ast.Expr(syntax.library_call("internal.set_attribute", *parts))]
+        given = _expression(target.value), ast.Constant(target.attr), held
+        return [*_assign(held, value), ast.Expr(syntax.library_call("internal.set_attribute", *given))]
     if not isinstance(target, ast.Tuple | ast.List):
         return [ast.Assign([_expression(target)], value)]
     items, parts = Temporary("items"), target.elts

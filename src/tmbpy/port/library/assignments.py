@@ -94,8 +94,8 @@ def _fitted(value: Value, target: Value) -> Value:
     kind = target.kind
     if value.kind.is_scalar:
         return value if kind.is_real and value.kind != BOOL else converted(value, kind.scalar)
-    if value.kind == SPARSE and kind.is_grid:
-        return converted(value, MATRIX)
+    if value.kind == SPARSE:
+        value = converted(value, MATRIX)
     if not value.kind.is_dense or value.kind.element is not kind.element:
         raise mismatch(value, f"`{kind}`")
     return shaped_like(value, target) if kind.is_array else grid(value) if kind.is_grid else flat(value)
@@ -191,16 +191,14 @@ def _lengthened(items: Value, length: Value) -> ast.stmt | None:
 
 
 def _appended(items: Value, item: Value) -> ast.stmt | None:
-    return items.kind.item and statement(
-        "{0}.append({1})", items.code, copied(stored(item, items.kind.item)).code
-    )
+    kind = items.kind.item
+    return statement("{0}.append({1})", items.code, copied(stored(item, kind)).code) if kind else None
 
 
 def _from_triplets(matrix: Value, first: Value, last: Value) -> ast.stmt | None:
-    triplets = span(first, last)
-    return triplets and _renewed(
-        matrix, computed("support.from_triplets({0}, {1}.shape)", SPARSE, triplets, matrix)
-    )
+    if not (triplets := span(first, last)):
+        return None
+    return _renewed(matrix, computed("support.from_triplets({0}, {1}.shape)", SPARSE, triplets, matrix))
 
 
 def _resized(target: Value, *sizes: Value) -> ast.stmt | None:
@@ -227,7 +225,7 @@ FILLS: list[Row[ast.stmt]] = [
     ),
     Row("setIdentity", [GRID], lambda x: assign(_elements(x), py("np.eye(*{0}.shape)", x.code))),
     # A sparse matrix is always passed back by a function that changes it, so it may be replaced.
-    Row("setZero", [SPARSES], lambda x: _renewed(x, computed("sparse.csc_array({0}.shape)", SPARSE, x))),
+    Row("setZero", [SPARSES], lambda x: _renewed(x, computed("sparse.lil_array({0}.shape)", SPARSE, x))),
     Row(
         "setIdentity",
         [SPARSES],

@@ -20,6 +20,7 @@ TESTS = dict.fromkeys(("R_IsNA", "R_IsNaN", "ISNA", "ISNAN", "isnan"), "isnan")
 TESTS |= dict.fromkeys(("R_finite", "R_FINITE", "isfinite"), "isfinite") | {"isinf": "isinf"}
 #: The column of a matrix becomes a vector.
 OPERANDS: list[Kind | Kinds] = [ELEMENTWISE, Kinds([Form.COLUMN], Element.REAL)]
+PLAIN = [Kinds([Form.SCALAR], element) for element in (Element.REAL, Element.INT, Element.BOOL)]
 COMPLEXES = Kinds([Form.SCALAR, *DENSE.forms], Element.COMPLEX)
 
 
@@ -84,7 +85,7 @@ STANDARD: list[Row[Value]] = [
     *(
         Row(key, [x], partial(each, f"np.{_in_numpy(key)}({{0}})"))
         for key in COMMON
-        for x in (NUMBER, *OPERANDS)
+        for x in (*PLAIN, *OPERANDS)
     ),
     *(
         Row(key, [x], partial(each, f"np.{name}({{0}})"))

@@ -30,7 +30,7 @@ from tmbpy.port.library.rows import ANY, DENSE, NUMBER, REALS, Kinds, Row, new, 
 from tmbpy.port.library.standard import ALGORITHMS, R_LISTS
 from tmbpy.port.library.values import Value, computed, literal
 
-NAMESPACES = (
+NAMESPACES: tuple[str, ...] = (
     "",
     "std",
     "CppAD",

@@ -32,8 +32,18 @@ INDICATORS = ("DATA_VECTOR_INDICATOR", "DATA_ARRAY_INDICATOR")
 REPORTS = ("REPORT", "ADREPORT")
 MACROS = (*INPUTS, *INDICATORS, *REPORTS)
 ERRORS = ("error", "Rf_error", "exit", "abort")
-PRINTING = ("Rprintf", "REprintf", "printf", "warning", "Rf_warning", "feenableexcept", "signal")
-PRINTING += ("R_FlushConsole", "R_CheckUserInterrupt", "RObjectTestExpectedType")
+PRINTING = (
+    "Rprintf",
+    "REprintf",
+    "printf",
+    "warning",
+    "Rf_warning",
+    "feenableexcept",
+    "signal",
+    "R_FlushConsole",
+    "R_CheckUserInterrupt",
+    "RObjectTestExpectedType",
+)
 COMMENT = re.compile(r"/\*.*?\*/", re.S)
 FORMAT = re.compile(r"%[-+ #0-9.]*l*[difgesu]")
 

@@ -92,6 +92,10 @@ def _viewed(templates: dict[str, str], matrix: Value, side: Value) -> Value | No
     return computed(template, matrix.kind, matrix.code) if template else None
 
 
+def _dot(x: Value, y: Value) -> Value:
+    return computed("np.conj({0}) @ {1}" if x.kind.is_complex else "{0} @ {1}", x.kind.scalar, x, y)
+
+
 def _pointer(template: str, container: Value) -> Value:
     return Pointer(py(template, container.code), Kind(Form.POINTER), base=container)
 
@@ -116,7 +120,7 @@ METHODS: list[Row[Value]] = [
     *(Row(key, [x], partial(_pointer, "0")) for key in ("data", "begin") for x in (LINE, LISTS)),
     *(Row("end", [x], partial(_pointer, "len({0})")) for x in (LINE, LISTS)),
     # Linear algebra
-    Row("dot", [replace(LINE, is_matrix=True), LINE], lambda x, y: new("{0} @ {1}", x.kind.scalar)(x, y)),
+    Row("dot", [replace(LINE, is_matrix=True), LINE], _dot),
     Row("norm", [MATRICES], new("np.linalg.norm({0})", REAL)),
     Row("squaredNorm", [MATRICES], new("({0} ** 2).sum()", REAL)),
     Row(
@@ -125,6 +129,7 @@ METHODS: list[Row[Value]] = [
         lambda x: computed("{0} / (np.linalg.norm({0}) + (~{0}.any()))", x.kind, x.code),
     ),
     Row("asDiagonal", [replace(MATRICES, forms=LINE.forms)], new("np.diag({0})", MATRIX)),
+    Row("asDiagonal", [SQUARE], new("np.diag({0}.ravel())", MATRIX)),
     Row("inverse", [SQUARE], lambda x: computed("np.linalg.inv({0})", MATRIX, x.code)),
     Row("determinant", [SQUARE], new("np.linalg.det({0})", REAL)),
     Row("trace", [SQUARE], new("np.trace({0})", REAL)),

@@ -42,8 +42,8 @@ class Decomposition:
 
 _INVERSE = {"inverse": ("np.linalg.inv({0})", MATRIX), "determinant": ("np.linalg.det({0})", REAL)}
 _QR = ("Householder", "ColPivHouseholder", "FullPivHouseholder")
-_SPARSE_SOLVE = "sparse.linalg.splu(sparse.csc_array({0})).solve({1})"
-_SPARSE_LOGDET = "np.log(np.abs(sparse.linalg.splu(sparse.csc_array({0})).U.diagonal())).sum()"
+_SPARSE_SOLVE = "support.sparse_lu({0}).solve({1})"
+_SPARSE_LOGDET = "np.log(np.abs({0}.U.diagonal())).sum()"
 _SPARSE_DETERMINANT = {"determinant": ("np.exp(support.sparse_logdet({0}))", REAL)}
 DECOMPOSITIONS = [
     Decomposition(
@@ -79,7 +79,7 @@ DECOMPOSITIONS = [
         {f"{name}QR": f"{name[0].lower()}{name[1:]}Qr" for name in _QR},
         MATRIX,
         "{0}",
-        "np.linalg.lstsq({0}, {1})[0]",
+        "support.least_squares({0}, {1})",
         {
             "logAbsDeterminant": ("np.linalg.slogdet({0})[1]", REAL),
             "absDeterminant": ("abs(np.linalg.det({0}))", REAL),
@@ -114,8 +114,8 @@ DECOMPOSITIONS = [
     Decomposition(
         {"SparseLU": ""},
         SPARSE,
-        "{0}",
-        _SPARSE_SOLVE,
+        "support.sparse_lu({0})",
+        "{0}.solve({1})",
         {"logAbsDeterminant": (_SPARSE_LOGDET, REAL), "absDeterminant": (f"np.exp({_SPARSE_LOGDET})", REAL)},
     ),
     Decomposition(
@@ -170,11 +170,11 @@ def new_settings(name: str, arguments: list[Value]) -> Value:
     return Value(of_struct(code, name), settings_of(name))
 
 
-def _solution(template: str) -> Callable[..., Value]:
+def _solution(template: str, is_sparse: bool = False) -> Callable[..., Value]:
     def solved(factors: Value, right: Value) -> Value:
         if right.kind == SPARSE:
             dense = solved(factors, converted(right, MATRIX))
-            return dense if "sparse" not in template else computed("sparse.csc_array({0})", SPARSE, dense)
+            return computed("sparse.csc_array({0})", SPARSE, dense) if is_sparse else dense
         right = as_eigen(right)
         return computed(template, MATRIX if right.kind.is_grid else COLUMN, factors.code, right.code)
 
@@ -239,7 +239,11 @@ def _methods() -> Iterator[Row[Value]]:
             for key in filter(None, [method, "lu" * (name == "PartialPivLU")]):
                 yield from with_defaults(key, [MATRIX, INT], 1, _decomposing(name, way.holds))
             yield from (Row(key, [kind], _viewing(*result)) for key, result in way.methods.items())
-            yield from (Row("solve", [kind, x], _solution(way.solves)) for x in (REALS, SPARSE) if way.solves)
+            yield from (
+                Row("solve", [kind, x], _solution(way.solves, way.takes == SPARSE))
+                for x in (REALS, SPARSE)
+                if way.solves
+            )
     yield Row("solve", [replace(REALS, forms=[Form.GRID], is_matrix=True), REALS], _solved_triangle)
     # The pivots of a sparse matrix depend on Eigen's ordering, but their product does not.
     pivots, logs = PIVOTS, of_class("logs of pivots")
@@ -255,6 +259,7 @@ def _methods() -> Iterator[Row[Value]]:
         lambda f, x: computed("{0}({1})", VECTOR, f.code, converted(x, VECTOR).code),
     )
     yield Row(APPLY, [of_class("splinefun"), REAL], lambda f, x: computed("{0}({1})[()]", REAL, f, real(x)))
+    yield Row(APPLY, [of_class("atomic"), VECTOR], new("{0}({1})", VECTOR))
     yield Row(APPLY, [of_class("interpol2D"), REAL, REAL], new("{0}({1}, {2})", REAL))
     yield from (
         Row(APPLY, [of_class(f"expm_{way}"), VECTOR], new("{0}({1})", VECTOR))

@@ -22,7 +22,7 @@ from tmbpy.port.library.rows import (
     new,
     with_defaults,
 )
-from tmbpy.port.library.values import Cursor, Indicator, Part, Pointer, Value, computed, literal
+from tmbpy.port.library.values import INPUT, Cursor, Indicator, Part, Pointer, Value, computed, literal
 from tmbpy.port.refusals import Refusal
 
 
@@ -172,7 +172,8 @@ def _cursor(give: Callable[[Cursor], Value]) -> Callable[[Value], Value | None]:
 
 
 def _mesh_matrix(mesh: Form, key: str) -> Row[Value]:
-    return Row(key, [Kind(mesh)], new(f"sparse.csc_array({{0}}['{key}'])", SPARSE))
+    read = f"sparse.csc_array({{0}}['{key}'])"
+    return Row(key, [Kind(mesh)], lambda x: computed(read, SPARSE, x, aliases=frozenset([INPUT])))
 
 
 EDGES = [("top", "bottom", "middleRows"), ("left", "right", "middleCols")]

@@ -107,7 +107,8 @@ class _Branches:
         own: set[str] = set()  # declared here, and so seen by nothing else
 
         def chosen(value: ast.expr, otherwise: object, is_dense: bool = False) -> ast.expr:
-            return _where(test, *((value, otherwise) if is_true else (otherwise, value)), is_dense)
+            first, second = (value, otherwise) if is_true else (otherwise, value)
+            return _where(test, first, second, is_dense)
 
         def guarded(line: ast.stmt, is_in_loop: bool) -> ast.stmt:
             if names_in(line) & self.changing:

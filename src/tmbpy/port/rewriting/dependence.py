@@ -130,9 +130,11 @@ class _Flow:
         self._jumps = set()
         while known != state:
             known, self._row = set(state), row
-            if self._varies(loop.iter if isinstance(loop, ast.For) else loop.test, state):
+            is_varying = self._varies(loop.iter if isinstance(loop, ast.For) else loop.test, state)
+            if is_varying and (isinstance(loop, ast.While) or called(loop.iter) == "range"):
                 self._refuse("how often this loop runs depends on parameters")
-            inner = state - names_in(loop.target) if isinstance(loop, ast.For) else set(state)
+            items = names_in(loop.target) if isinstance(loop, ast.For) else set()
+            inner = state | items if is_varying else state - items
             self.block(loop.body, inner, own)
             state |= inner | self._jumps
         self._jumps = outer

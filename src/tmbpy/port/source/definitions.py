@@ -52,6 +52,8 @@ class Definitions:
     def struct(self, node: Syntax) -> list[cpp.Item]:
         name = name_of(field(node, "name"))
         try:
+            if name.name in self._structs:
+                raise Refusal(f"there are two structs named `{name.name}`. Rename one")
             members = list(_members(field(node, "body")))
             struct = _struct(node, name, members)
         except Refusal as refusal:

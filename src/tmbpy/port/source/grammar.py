@@ -13,7 +13,7 @@ TYPE_NAME = re.compile(r"\b(?:class|typename|struct|using)\s+(\w+)|\btypedef\b[^
 ADVICE = {
     **dict.fromkeys(("struct_specifier", "class_specifier"), "define this struct at the top of the file"),
     **dict.fromkeys(("pointer_expression", "pointer_declarator"), "pointers are not translated"),
-    "lambda_expression": "a lambda is not translated. Make it a function",
+    "lambda_expression": "a lambda is translated only as the value of an `auto` variable",
     "goto_statement": "`goto` is not translated",
 }
 

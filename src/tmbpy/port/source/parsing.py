@@ -9,6 +9,7 @@ from tmbpy.port.source.comments import Comments
 from tmbpy.port.source.definitions import Definitions
 from tmbpy.port.source.expressions import name_of
 from tmbpy.port.source.grammar import Syntax, field, optional, parts_of, syntax_of, text_of, walk
+from tmbpy.port.source.lambdas import lift_lambdas
 from tmbpy.port.source.statements import OBJECTIVE, line
 
 
@@ -35,6 +36,9 @@ def parse(text: str, model: str | None = None) -> cpp.Template:
     if not objectives:
         raise Blocked([Obstacle(0, "there is no objective_function<Type>::operator()")])
     _drop_objective_pointers(items)
+    items = [
+        x for item in items for x in (*(lift_lambdas(item) if isinstance(item, cpp.Function) else ()), item)
+    ]
     scopes = (node for node in walk(root) if node.type in ("namespace_definition", "enum_specifier"))
     namespaces = {text_of(name) for scope in scopes if (name := optional(scope, "name"))}
     if model:

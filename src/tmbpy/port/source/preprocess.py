@@ -23,6 +23,13 @@ MACROS = {
     "PARALLEL_REGION": "",
     "DATA_UPDATE(name)": ";",
     "REGISTER_ATOMIC(name)": "",
+    "TMB_ATOMIC_VECTOR_FUNCTION(name, length, forward, ...)": (
+        "vector<double> name##_forward(vector<double> tx) { vector<double> ty(length); forward; return ty; }"
+        "template <class Type> vector<Type> name##_reverse(vector<Type> tx, vector<Type> ty, vector<Type> py)"
+        "{ vector<Type> px(tx.size()); __VA_ARGS__; return px; }"
+        "auto name##_atomic = TMB_ATOMIC(name##_forward, name##_reverse);"
+        "template <class Type> vector<Type> name(vector<Type> tx) { return name##_atomic(tx); }"
+    ),
     "TMB_BIND_ATOMIC(name, mask, ...)": "template <class Float> vector<Float> name(vector<Float> x) "
     "{ return std::vector<Float>{__VA_ARGS__}; }",
 }

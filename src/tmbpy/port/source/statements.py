@@ -1,5 +1,6 @@
 """From the syntax of statements to the typed tree."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from tmbpy.port.source.expressions import expression, expressions, name_of
 from tmbpy.port.source.grammar import Syntax, enclosing, field, optional, parts_of, refused, span_of, text_of
 
 OBJECTIVE = "objective_function"
-LOOPS = ("for_statement", "while_statement", "do_statement")
+LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 STREAMS = ("cout", "cerr", "Rcout", "Rcerr")
 SETTERS = {"setSigma": "MVNORM", "setQ": "GMRF"}
 
@@ -44,11 +45,41 @@ def _statement(node: Syntax, comments: Comments) -> cpp.Statement:
             remarks = comments.beside(step or test) if step or test else []
             condition = expression(test) if test else cpp.Literal(True)
             return cpp.Loop(line(start), condition, line(step), remarks, block(body, comments))
+        case "for_range_loop":
+            item = variable(node, field(node, "declarator"))
+            item.scope_end, items = node.end_byte, expression(field(node, "right"))
+            return cpp.Each(item, items, block(body, comments))
+        case "declaration" if made := _lambda(node, comments):
+            return cpp.Line([made])
         case "do_statement":
             is_over, leave = cpp.Operation("!", [expression(test)]), cpp.Block([cpp.Line([cpp.Jump.BREAK])])
             ending = cpp.If(is_over, [], leave, cpp.Block([]), span=span_of(test))
             return cpp.Loop(line(None), cpp.Literal(True), ending, [], block(body, comments))
     return replace(line(node), remarks=comments.beside(node))
+
+
+def _lambda(declaration: Syntax, comments: Comments) -> cpp.Lambda | None:
+    first, *others = declaration.children_by_field_name("declarator")
+    if others or not (node := optional(first, "value")) or node.type != "lambda_expression":
+        return None
+    head = optional(node, "declarator")
+    listed = head and optional(head, "parameters")
+    parameters = [variable(x, optional(x, "declarator")) for x in (parts_of(listed) if listed else [])]
+    results = [
+        name_of(parts_of(x)[0]) for x in (parts_of(head) if head else []) if x.type == "trailing_return_type"
+    ]
+    captures = re.findall(r"[^,]+", re.sub(r"[][\s]", "", text_of(field(node, "captures"))))
+    if any("=" in x[1:] for x in captures) or (head and "mutable" in text_of(head)):
+        return None
+    for parameter in parameters:
+        parameter.scope_end = node.end_byte
+    name, result, body = (
+        text_of(field(first, "declarator")),
+        (results or [cpp.Name("auto")])[0],
+        block(field(node, "body"), comments),
+    )
+    end = enclosing(declaration, "compound_statement").end_byte
+    return cpp.Lambda(name, captures, result, parameters, body, end, span=span_of(node))
 
 
 def _cases(nodes: list[Syntax], comments: Comments) -> list[cpp.Case]:
@@ -97,7 +128,7 @@ def _actions(node: Syntax) -> Iterator[cpp.Action]:
             yield cpp.Return(expression(parts[0]) if parts else None)
         case "throw_statement":
             thrown = expression(parts[0]) if parts else cpp.Literal("the model threw an exception")
-            message = thrown.arguments if isinstance(thrown, cpp.Call) else [thrown]
+            message: list[cpp.Expression] = thrown.arguments if isinstance(thrown, cpp.Call) else [thrown]
             yield cpp.Call(cpp.Name("Rf_error"), message, span=span_of(node))
         case "continue_statement":
             yield cpp.Jump.CONTINUE

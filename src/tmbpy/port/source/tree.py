@@ -79,7 +79,8 @@ class Call(Node):
 class Operation(Node):
     """With one operand, two, or the three of `?:`. That of `x << a, b` has the target and every item.
 
-    A list in braces has the operator `{}`, and `*p` and `&x` have `pointer*` and `pointer&`.
+    A list in braces has the operator `{}`, and `*p` and `&x` have `pointer*` and `pointer&`. That of a
+    lambda which is passed on is `lambda`, with its function and then its captures.
     """
 
     operator: str
@@ -114,6 +115,25 @@ class Variable(Node):
     def is_output(self) -> bool:
         """Whether a change to it is one to another variable."""
         return self.is_reference and not self.is_constant
+
+
+class Lambda(Node):
+    """It stands in a line only until `lambdas` has made it a function."""
+
+    name: str
+    #: The text of each capture, such as `&`, `=`, `&x` or `x`.
+    captures: list[str]
+    result: Type
+    parameters: list[Variable]
+    body: Block
+    scope_end: int
+
+
+class Captured(Node):
+    """What a lambda has copied, and so must not change while it lives."""
+
+    variables: list[str]
+    scope_end: int
 
 
 class Alias(Node):
@@ -177,6 +197,14 @@ class Loop(Node):
     body: Block
 
 
+class Each(Node):
+    """`for (item : items)`"""
+
+    item: Variable
+    items: Expression
+    body: Block
+
+
 class Function(Node):
     name: str
     namespace: str
@@ -222,8 +250,10 @@ class Template(Node):
 
 Type = Name | Unsupported
 Expression = Literal | Name | Member | Call | Operation | Assignment | Unsupported
-Action = Expression | Variable | Alias | Return | Jump
-Statement = Line | Remarks | Block | If | Switch | Loop
+Action = Expression | Variable | Lambda | Captured | Alias | Return | Jump
+Statement = Line | Remarks | Block | If | Switch | Loop | Each
 Item = Line | Remarks | Function | Struct | Omitted
 #: The name of the object in a method, that of its `operator()`, and what makes it for a constructor.
 SELF, CALL, BLANK = "self", "operator()", "<blank>"
+#: How the namespace of a lambda's function begins.
+LAMBDA = "<lambda>"

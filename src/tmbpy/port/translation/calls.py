@@ -6,8 +6,8 @@ from tmbpy.port.analysis import root_name
 from tmbpy.port.code import assign, name, packed, py
 from tmbpy.port.library import assignments, densities, methods, objects, parts
 from tmbpy.port.library.constructors import generated, stored
-from tmbpy.port.library.conversions import cast, cast_elements, flat
-from tmbpy.port.library.elementwise import STANDARD
+from tmbpy.port.library.conversions import as_eigen, cast, cast_elements, flat, single
+from tmbpy.port.library.elementwise import FURTHER, STANDARD
 from tmbpy.port.library.functions import FUNCTIONS, LIMITS, NAMESPACES, OTHERS
 from tmbpy.port.library.kinds import INT, MATRIX, REAL, VECTOR, Form, Kind
 from tmbpy.port.library.rows import look_up
@@ -31,6 +31,14 @@ class Calls(Structs):
             case cpp.Name("static_cast", [wanted]), [argument]:
                 kind = self.scope.kind_of(wanted)
                 return cast(self.value(argument), kind) if kind.is_scalar else self.constructed(kind, node)
+            case cpp.Name("TMB_ATOMIC"), [cpp.Name() as forward, cpp.Name() as reverse]:
+                found = (
+                    self.overloads.resolve(x, [], [VECTOR] * count, False)
+                    for x, count in ((forward, 1), (reverse, 3))
+                )
+                return computed(
+                    "support.atomic({0})", objects.of_class("atomic"), [name(x.tree.name) for x in found if x]
+                )
             case cpp.Name(cpp.BLANK, [struct]), []:
                 return self.blank(self.scope.kind_of(struct))
             case cpp.Name(key, owner=cpp.Name("numeric_limits", [number])), [] if key in LIMITS:
@@ -39,10 +47,10 @@ class Calls(Structs):
             case cpp.Name() as function, arguments if not self.scope.find(function):
                 if self.overloads.named(function):
                     return self._function(node, function)
-                if kind := self.scope.find_kind(function):
-                    return self.constructed(kind, node)
-                if function.owner and (kind := self.scope.find_kind(function.owner)):
-                    return generated(kind, function.name, self.values(arguments))
+                if made := self.scope.find_kind(function):
+                    return self.constructed(made, node)
+                if function.owner and (made := self.scope.find_kind(function.owner)):
+                    return generated(made, function.name, self.values(arguments))
                 return self._function(node, function)
         return self._applied(node, self.operand(node.function))
 
@@ -70,7 +78,7 @@ class Calls(Structs):
         if value.kind.form is Form.DENSITY:
             return densities.method(value, key, *self.values(node.arguments))
         if key in methods.EXTREMES and node.arguments:
-            return self._extreme(node, value, methods.EXTREMES[key])
+            return self._extreme(node, as_eigen(value), methods.EXTREMES[key])
         if self.is_change(value, key):  # Eigen's setters give their object
             if not value.is_assignable:
                 self.before.append(
@@ -120,24 +128,28 @@ class Calls(Structs):
         kinds = [x.kind for x in arguments]
         is_mapped = key in self.overloads.vectorized and {x for x in kinds if x.is_dense} == {VECTOR}
         seen = [REAL if is_mapped and kind.is_dense else kind for kind in kinds]
-        if instance := self.overloads.resolve(function, given, seen, is_library):
+        are_variables = all(
+            isinstance(x, cpp.Name) or kind.is_scalar for x, kind in zip(node.arguments, kinds, strict=True)
+        )
+        if instance := self.overloads.resolve(function, given, seen, is_library, are_variables):
             return (
                 self._mapped(node, instance, arguments)
                 if is_mapped
                 else self.own_call(node, node.arguments, instance, arguments)
             )
-        if (
-            any(x.is_single for x in kinds)
-            and all(x.is_single for x in kinds)
-            and any(row.name == key for row in [*STANDARD, *OTHERS])
-        ):
-            raise Refusal(f"`{key}` of a `float` has few digits. Use `double`")
+        # C has a version of each of its functions for floats.
+        is_single = all(x.is_single for x in kinds) and key in (
+            "lgamma",
+            "max",
+            "min",
+            *(x.name for x in [*STANDARD, *FURTHER]),
+        )
         arguments = [cast(x, *given) if given and key in ("max", "min") else x for x in arguments]
         arguments = [x.but(kind=REAL) if x.kind.is_single else x for x in arguments]
         is_plain = key in ("max", "min") or all(kind == REAL or kind.form is Form.DENSITY for kind in given)
         spelling = key if is_plain else f"{key}<{', '.join(map(str, given))}>"
         if result := look_up(table, spelling, arguments):
-            return result
+            return single(result) if is_single and result.kind == REAL else result
         match arguments:  # what is done to each element alone needs no order
             case [Value(kind=Kind(Form.UNORDERED | Form.OBJECT)) as only] if key in (
                 "sum",
@@ -180,9 +192,19 @@ class Calls(Structs):
         """A Python function of one argument."""
         scope = self.scope.inner()
         variable = Value(argument := scope.new_name("x"), kind)
-        if isinstance(node, cpp.Name) and not self.scope.find(node) and self.overloads.named(node):
-            given = [self.scope.kind_of(part) for part in node.types]
-            instance, arguments = self.overloads.resolve(node, given, [kind], False), [variable]
+        function, *captures = (
+            node.operands if isinstance(node, cpp.Operation) and node.operator == "lambda" else [node]
+        )
+        if (
+            isinstance(function, cpp.Name)
+            and not self.scope.find(function)
+            and self.overloads.named(function)
+        ):
+            given, arguments = (
+                [self.scope.kind_of(part) for part in function.types],
+                [variable, *self.values(captures)],
+            )
+            instance = self.overloads.resolve(function, given, [x.kind for x in arguments], False)
         else:
             arguments = [owner := self.value(node), variable]
             instance = self.overloads.resolve_member(owner.kind, cpp.CALL, [], [owner.kind, kind])

@@ -63,14 +63,7 @@ def declaration(node: cpp.Variable, expressions: Expressions) -> list[ast.stmt]:
     is_count, is_fixed = value.is_natural and not own, is_view or scope.is_global
     variable = scope.declare(spelling, kind, is_assignable=not is_fixed, is_count=is_count, rank=rank)
     line = assign(variable.code, value.code, declares=True, is_container=not kind.is_scalar)
-    return [
-        noted(
-            line,
-            is_implied=node.initial is None
-            or called(value.code) == "np.zeros"
-            or ast.unparse(value.code) == "[]",
-        )
-    ]
+    return [noted(line, is_implied=node.initial is None or _is_blank(value))]
 
 
 def _initial(node: cpp.Variable, expressions: Expressions) -> tuple[Kind, Value]:
@@ -108,6 +101,14 @@ def _plain_array(item: Kind, length: Value, initial: object, expressions: Expres
         raise Refusal("give a C array a value for each of its elements, or for none")
     items = [stored(value, item).code for value in expressions.values(given)]
     return computed(f"np.array([{{0}}], dtype={'int' if item == INT else 'float'})", item.vector, items)
+
+
+def _is_blank(value: Value) -> bool:
+    """A container that is made of its size alone."""
+    match value.code:
+        case ast.Call(args=[ast.Tuple()]) if called(value.code).startswith("sparse."):
+            return True
+    return called(value.code) == "np.zeros" or ast.unparse(value.code) == "[]"
 
 
 def _sets_entry(write: Write) -> bool:

@@ -46,6 +46,8 @@ class Expressions(Calls):
                 raise Refusal(
                     "pointers are not translated" if operator != "{}" else "give these braces their type"
                 )
+            case cpp.Operation("lambda"):
+                raise Refusal("a lambda is translated only where it is called, or given to a solver")
             case cpp.Operation("pointer*", [pointer]):
                 return parts.element(self.value(pointer), literal(0)).but(is_assignable=False)
             case cpp.Operation(operator, [operand]):

@@ -72,12 +72,6 @@ class Macros:
         if any(loop.holds(node) for loop in effects.loops):
             raise Refusal(f"{macro} is not translated inside a loop. Move it to the top")
         read = self._all[node]
-        for other in (x for x in self._reads if x.key == spelling and x.node is not node):
-            is_apart = (
-                self._objective not in (read.function, other.function) and read.function is not other.function
-            )
-            if not is_apart and (other.macro != macro or macro == "DATA_STRUCT" or effects.of(spelling)):
-                raise Refusal(f"`{spelling}` is read twice. Read it once, at the top")
         self._reads.append(read)
         given = name(self.arguments[spelling])
         value = Value(given, kind, frozenset([spelling] * kind.is_mutable)).view(template, kind)
@@ -87,10 +81,18 @@ class Macros:
             kind = scope.kind_of(replace(struct, types=[cpp.Name("double")]))
             source = cpp.Call(struct, node.arguments[:1])
             value = value if kind in MESHES.values() else expressions.made(kind, source, [value])
-        scope.declare(spelling, kind, given)
+        # The argument must stay as it came if another macro will read it in another way, or after a change.
+        is_own = self._objective is read.function
+        others = [
+            x
+            for x in self._all.values()
+            if x.key == spelling and x is not read and (is_own or x.function is read.function)
+        ]
+        is_kept = any(x.macro != macro or macro == "DATA_STRUCT" or effects.of(spelling) for x in others)
+        variable = scope.declare(spelling, kind, None if is_kept else given).code
         value = copied(value) if spelling in effects.changed_after(node) else value
         facts = {"declares": True, "reads_parameter": macro in PARAMETERS}
-        return [] if value.code is given else [assign(given, value.code, **facts)]
+        return [] if value.code is variable else [assign(variable, value.code, **facts)]
 
     def _in_order(self) -> list[str]:
         """The inputs as they are first read, unless a branch reads its parameters in another order."""

@@ -122,7 +122,7 @@ class _Functions:
         for node in (
             x
             for x in self.outermost.overloads.functions
-            if not (self.made[x] or readers(x) or x.is_constructor)
+            if not (self.made[x] or readers(x) or x.is_constructor or x.namespace.startswith(cpp.LAMBDA))
         ):
             before = defaultdict(list, {key: [*x] for key, x in self.made.items()}), dict(self._instances)
             with obstacles.at(node.span.row):
@@ -138,8 +138,10 @@ def _wanted(node: cpp.Function) -> str:
 
 def _definition(node: cpp.Function, inside: Statements) -> Instance:
     scope, effects, tree = inside.scope, inside.effects, code.statement("def function(): pass")
-    way_out = Exit(scope.kind_of(node.result), {*scope.variables, *(x.name for x in node.parameters)})
-    tree.body, instance = [], Instance(tree, effects.references, result=way_out.result)
+    is_open = isinstance(node.result, cpp.Name) and node.result.name == "auto"
+    borrowed = {*scope.variables, *(x.name for x in node.parameters)}
+    way_out = Exit(VOID if is_open else scope.kind_of(node.result), borrowed, is_open=is_open)
+    tree.body, instance = [], Instance(tree, effects.references)
     for position, parameter in enumerate(node.parameters):
         if parameter.length:
             raise Refusal(f"`{parameter.name}` is a C array, which is not translated here")
@@ -167,6 +169,7 @@ def _definition(node: cpp.Function, inside: Statements) -> Instance:
             )
         instance.inputs, tree.args.args = inputs, [*tree.args.args, *map(ast.arg, inputs)]
     tree.body += replace(inside, way_out=way_out).statement(node.body)
+    instance.result = way_out.result
     if way_out.result == VOID and way_out.outputs and not code.leaves(tree.body):
         tree.body += way_out.leave(None)
     return instance

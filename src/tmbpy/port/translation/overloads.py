@@ -43,7 +43,11 @@ class Overloads:
     instance: Callable[[cpp.Function, dict[str, Kind]], Instance]
 
     def named(self, name: cpp.Name) -> list[cpp.Function]:
-        free = (x for x in self.functions if not x.owner)
+        free = (
+            x
+            for x in self.functions
+            if not x.owner and (name.space or not x.namespace.startswith(cpp.LAMBDA))
+        )
         return [x for x in free if x.name == name.name and name.space.lstrip(":") in ("", x.namespace)]
 
     def members(self, struct: Kind, key: str) -> list[cpp.Function]:
@@ -60,11 +64,17 @@ class Overloads:
             raise Refusal(f"{amount} functions `{key}` of a {struct} take ({', '.join(map(str, kinds))})")
         return self.instance(best[0].function, best[0].types)
 
-    def resolve(self, name: cpp.Name, given: list[Kind], kinds: list[Kind], is_tmbs: bool) -> Instance | None:
-        """The overload that C++ is sure to choose. `is_tmbs` says that TMB has a function of this name."""
+    def resolve(
+        self, name: cpp.Name, given: list[Kind], kinds: list[Kind], is_tmbs: bool, are_variables: bool = False
+    ) -> Instance | None:
+        """The overload that C++ is sure to choose. `is_tmbs` says that TMB has a function of this name.
+
+        Unless its containers `are_variables`, they may be Eigen's expressions, which have types of their own.
+        """
         fits = [fit for found in self.named(name) if (fit := self._fit(found, given, kinds))]
         if not fits:
             return None
+        fits = self._preferred(name, fits, are_variables)
         best, *rivals = [fit for fit in fits if fit.is_exact] or fits
         is_early = all(fit.function.span.start < name.span.start for fit in fits)
         is_plainly_visible = is_early and bool(name.space or not best.function.namespace)
@@ -79,6 +89,20 @@ class Overloads:
         ):
             raise Refusal(f"several functions named `{name.name}` may be meant here. Rename one")
         return self.instance(best.function, best.types)
+
+    def _preferred(self, name: cpp.Name, fits: list[_Fit], are_variables: bool) -> list[_Fit]:
+        """Without the exact fits that are sure to lose."""
+        if len({fit.function.namespace for fit in fits}) > 1:
+            return fits
+        exact = [fit for fit in fits if fit.is_exact]
+        plain = [fit for fit in exact if not fit.types and fit.function.span.start < name.span.start]
+        if plain and any(x.span.holds(name) and not x.type_names for x in self.functions):
+            return plain  # outside a template all numbers are doubles
+        if any(x.name == f"{name.name}_forward" for x in self.functions):
+            # An atomic function wraps its version for doubles, so that either gives the same.
+            fits = [fit for fit in fits if fit.types] or fits
+        special = [fit for fit in exact if fit in fits and all(x.is_scalar for x in fit.types.values())]
+        return special if special and are_variables and any(x.types for x in special) else fits
 
     def _fit(self, function: cpp.Function, given: list[Kind], arguments: list[Kind]) -> _Fit | None:
         parameters = function.parameters

@@ -30,8 +30,12 @@ class Exit:
     borrowed: set[str]
     #: The reference parameters whose new values are returned after the result.
     outputs: list[Value] = field(default_factory=list)
+    #: The result is `auto`, and no `return` has told its type yet.
+    is_open: bool = False
 
     def leave(self, value: Value | None) -> list[ast.stmt]:
+        if value and self.is_open:
+            self.result, self.is_open = value.kind, False
         if value and self.result == VOID:
             return [ast.Expr(value.code), *self.leave(None)]
         results = list(self.outputs)
@@ -87,6 +91,8 @@ class Statements:
                 return self._switch(node)
             case cpp.Loop():
                 return self.inner()._loop(node)
+            case cpp.Each():
+                return [self.inner()._each(node)]
         assert_never(node)
 
     def _line(self, node: cpp.Line) -> list[ast.stmt]:
@@ -109,6 +115,14 @@ class Statements:
                 if self.scope.types.maps[0].setdefault(name, kind) != kind:  # namespaces share one scope here
                     raise Refusal(f"there are two types named `{name}`. Rename one")
                 return []
+            case cpp.Captured(names, end):
+                if changed := {write.name for write in self.effects.between(node.span.end, end)} & {*names}:
+                    raise Refusal(
+                        f"this lambda copies `{min(changed)}`, which changes later. Pass it as an argument"
+                    )
+                return []
+            case cpp.Lambda():
+                raise Refusal("a lambda is not translated here")
             case cpp.Variable():
                 return expressions.around(declaration(node, expressions))
             case cpp.Return(cpp.Operation("{}", items)):
@@ -171,6 +185,21 @@ class Statements:
         for part in case.statements:
             lines += [] if code.leaves(lines) else self.statement(part)
         return lines
+
+    def _each(self, node: cpp.Each) -> ast.stmt:
+        items, item = self.expressions(node.items, is_conditional=True).value(node.items), node.item
+        if not (items.kind.is_line or items.kind.item):
+            raise Refusal(f"a loop over a {items.kind} is not translated")
+        kind, is_auto = items.kind.item or items.kind.scalar, item.type.span.text == "auto"
+        changed = {write.name for write in self.effects.within(node.body)}
+        if changed & {item.name, *items.aliases} or not (is_auto or self.scope.kind_of(item.type) == kind):
+            raise Refusal("this loop changes or converts its items. Count with an index")
+        variable = self.scope.declare(item.name, kind)
+        self.scope.variables[item.name] = variable.but(
+            aliases=items.aliases if kind.is_mutable else frozenset()
+        )
+        loop = ast.For(variable.code, items.code, replace(self, steps=()).statement(node.body), [], lineno=0)
+        return noted(loop, declares=True)
 
     def _entries(self, node: cpp.Loop, cursor: cpp.Variable, given: list[cpp.Expression]) -> ast.stmt:
         """`for (InnerIterator it(A, k); it; ++it)`"""
