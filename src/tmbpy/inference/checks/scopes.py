@@ -107,7 +107,7 @@ class _Summands:
         #: The summands whose readers cannot be listed, and which may hold an observation.
         self.hides_observations = excerpts.reads_fixed & (is_wide := (widths == 0) | is_formula)
         # A normal density cannot say how a total that is not linear follows the effects of a window.
-        for k in np.flatnonzero(~self._is_step & ~excerpts.is_linear):
+        for k in np.flatnonzero(~self._is_step & ~excerpts.is_linear).tolist():
             readers = self._readers[recordings.is_random.size + k]
             readers = readers[readers != self._first_formula + k]
             self.hides_observations[readers] |= excerpts.reads_fixed[readers] | is_formula[readers]

@@ -92,7 +92,7 @@ def _upper(X: np.ndarray) -> np.ndarray:
     """R of X = QR. That of a tall X comes from blocks which fit in the cache."""
     if len(X) > 2 * (step := max(4 * BLOCK_ROWS, 20 * X.shape[1])):
         X = np.vstack([np.linalg.qr(X[first : first + step], mode="r") for first in range(0, len(X), step)])
-    return np.linalg.qr(X, mode="r")
+    return np.asarray(np.linalg.qr(X, mode="r"))
 
 
 def relations(X: np.ndarray, rounding: float) -> np.ndarray:
