@@ -1,9 +1,12 @@
 #include "numeric/dense/dense.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <string_view>
 
 #include "base/parallel.hpp"
 #include "numeric/dense/blas.hpp"
+#include "numeric/lanes/products.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::dense {
@@ -12,7 +15,7 @@ namespace {
 // Panels up to this size go to the kernels whole, since they stay in the cache.
 constexpr Index kernel_width = 96, kernel_height = 384;
 // The kernels take this many rows at once, so pieces are multiples of it.
-constexpr Index strip_height = 12;
+constexpr Index strip_height = 24;
 // Multiplications that repay waking a thread.
 constexpr Index piece_work = 1'000'000;
 
@@ -33,6 +36,20 @@ void add_by_blas(const Product& product, Panel c) {
   const bool transposed = b.row_step != 1;
   SerialBlas()->dgemm("N", transposed ? "T" : "N", rows, columns, depth, scale, a.data, a.step, b.data,
                       transposed ? b.row_step : b.column_step, 1, c.data, c.step);
+}
+
+// Or null, where BLAS is faster.
+PackedProduct* packed_product() {
+#ifdef TMBPY_HAS_AVX
+  const std::string_view name = lanes().instruction_set;
+  if (name != "baseline") return name == "avx512" ? avx512::add_packed_product : avx2::add_packed_product;
+#endif
+  return nullptr;
+}
+
+void add_by_packing(const Product& product, Panel c) {
+  thread_local const std::unique_ptr<double[]> scratch(new double[packed_size]);
+  packed_product()(product, c, scratch.get());
 }
 
 // A strip of `a` must stay in the first cache while it meets every column of b.
@@ -70,6 +87,10 @@ void add_product(const Product& product, Panel c, int threads) {
       add(piece, c.from(first, 0));
     });
   };
+  constexpr Index least_side = 32;  // which repays packing
+  if (packed_product() &&
+      (is_large(product) || std::min({product.rows, product.columns, product.depth}) >= least_side))
+    return in_pieces(add_by_packing);
   if (!is_large(product)) return in_pieces(add_by_kernel);
   const SerialBlas for_all_pieces;
   in_pieces(add_by_blas);
@@ -119,10 +140,10 @@ Index factor_columns(Index rows, Index width, Panel a, int threads) {
 // From Z L = L⁻ᵀ, a block of columns has Z₂₁ = -Z₂₂ L₂₁ L₁₁⁻¹ and Z₁₁ = (L₁₁⁻ᵀ - Z₂₁ᵀ L₂₁) L₁₁⁻¹.
 void invert_columns(Index rows, Index width, ConstPanel factor, Panel inverse, int threads) {
   // Wider blocks do more arithmetic, but pass over Z₂₂ less often, which pays once that leaves the cache.
-  constexpr Index cached_size = 320, narrow = 8;
+  constexpr Index cached_size = 320, narrow = 8, large_size = 1500;
   for (Index end = width; end > 0;) {
-    const Index known = rows - end, size = std::min(end, known < cached_size ? narrow : kernel_width),
-                first = end - size;
+    const Index known = rows - end, wanted = known < large_size ? kernel_width : 2 * kernel_width;
+    const Index size = std::min(end, known < cached_size ? narrow : wanted), first = end - size;
     const Panel z11 = inverse.from(first, first), z21 = inverse.from(end, first),
                 z12 = inverse.from(first, end);
     const ConstPanel l11 = factor.from(first, first), l21 = factor.from(end, first);
