@@ -18,6 +18,7 @@ exclude_docs: |
 nav:
   - Start:
       - Overview: index.md
+      - install.md
       - first-fit.md
   - Tutorials:
       - tutorials/beta-regression.md
