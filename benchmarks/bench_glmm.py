@@ -3,7 +3,8 @@
     python bench_glmm.py                      # every case at 1,000 and 100,000 rows; needs R and its packages
     python bench_glmm.py beta --rows 1000000 --alone
 
-Each fit has a process of its own. Compiling and loading do not count, and a short fit is timed a second time.
+Each fit has a process of its own. Compiling and loading do not count, and a short fit takes the best of
+three more runs, here and in R.
 """
 
 import argparse
@@ -36,7 +37,9 @@ def time_ours(name, rows, nodes):
 
     warnings.simplefilter("ignore")
     fitted(CASES[name](np.random.default_rng(1), 1000))
-    fit, seconds = fitted(CASES[name](np.random.default_rng(1), int(rows)))
+    fit, seconds = fitted(case := CASES[name](np.random.default_rng(1), int(rows)))
+    if seconds < SHORT:
+        seconds = min(fitted(case)[1] for _ in range(3))
     print_figures(seconds=seconds, loglik=fit.loglik, nodes=fit.quadrature, converged=fit.converged)
 
 

@@ -47,7 +47,8 @@ time_formula <- function(peer, folder, formula, family, short) {
     list(seconds = sum(spent[1:2]), loglik = if (peer == "gam") -model$gcv.ubre[[1]] else as.numeric(logLik(model)))
   }
   result <- job()
-  if (result$seconds < as.numeric(short)) job() else result
+  if (result$seconds < as.numeric(short)) result$seconds <- min(replicate(3, job()$seconds))
+  result
 }
 
 args <- commandArgs(TRUE)

@@ -121,7 +121,7 @@ class _Sums:
         typical = np.median(precisions[precisions > NO_PRECISION * precisions.max()])
         first, last = LEAST / np.sqrt(precisions.max()), max(MOST / np.sqrt(typical), PAST_FIT * now)
         multiples = np.exp(np.arange(*np.log([first, last, SPACING])))
-        if len(T) > BLOCK_ROWS and len(self.TT) <= NARROW:
+        if len(self.TT) <= NARROW:
             return multiples, *self._by_blocks(T, precisions, multiples[:, None] ** 2)
         TT, log_determinants = [], []
         for variances in np.array_split(multiples[:, None] ** 2, min(1 + T.size // BATCH, multiples.size)):

@@ -184,8 +184,9 @@ def is_missing(value: Value) -> np.ndarray:
 
 
 def _labelled(codes: np.ndarray, items: Any) -> Factor:
-    merged, levels = pd.factorize(np.array([label(item) for item in items.tolist()], dtype=object))
-    return Factor(np.append(merged, -1)[codes], levels.tolist())
+    places = dict[str, int]()
+    merged = [places.setdefault(label(item), len(places)) for item in items.tolist()]
+    return Factor(np.array([*merged, -1])[codes], list(places))
 
 
 class Table:
@@ -240,9 +241,13 @@ class Table:
                 )
         is_polars = type(column).__module__.startswith("polars")
         try:
-            return _from_series(_from_polars(column) if is_polars else pd.Series(column))
+            return _from_series(_from_polars(column) if is_polars else _as_series(column))
         except TypeError as error:
             raise model_error(TypeError, f"{what} cannot be used: {error}") from None
+
+
+def _as_series(column: Any) -> pd.Series:
+    return column if isinstance(column, pd.Series) else pd.Series(column)
 
 
 def _from_polars(column: Any) -> pd.Series:
@@ -265,6 +270,8 @@ def _from_series(series: pd.Series) -> Value:
         is_sorted = any(is_text) and (not all(is_text) or spelling.is_alphabetical(items))
         is_automatic = is_sorted and not series.cat.ordered
         return replace(factor, kind="declared" if is_automatic else "ordered", is_raw=any(is_text))
+    if isinstance(series.dtype, pd.StringDtype) and (factor := text_factor(series.array)).levels:
+        return replace(factor, is_raw=True)
     missing = series.isna().to_numpy()
     present = series[missing == 0]
     kind = pd.api.types.infer_dtype(present)

@@ -174,8 +174,8 @@ def _placed(term: RandomTerm, cells: np.ndarray, frame: Frame) -> tuple[RandomTe
         if not values.any():
             raise model_error(ValueError, f"{term.group} is 0 in every row")
         return term, placement
-    span = Span.of(values, term.columns.has_intercept)
-    if (basis := term.find_basis(values, span)) is None:
+    if (basis := term.find_basis(values)) is None:
+        span = Span.of(values, term.columns.has_intercept)
         reason = span.explain(min(span.dropped, key=lambda k: values[:, k].any()), term.names)
         raise model_error(ValueError, f"The random term for {term.group} is rank-deficient: {reason}")
     if len(term.cells) < 2:

@@ -48,17 +48,17 @@ def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
             factor = as_factor(frame[variable])
         except TypeError as error:
             raise model_error(TypeError, f"{variable} cannot give groups: {error}") from None
-        keys.append(pd.Categorical.from_codes(factor.codes, factor.levels))
-    return pd.DataFrame(dict(enumerate([*keys, *others])))
+        keys.append(pd.Categorical.from_codes(factor.codes, factor.levels, validate=False))
+    return pd.DataFrame(dict(enumerate([*keys, *others])), copy=False)
 
 
 def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's position among the distinct rows, and those."""
     codes = np.zeros(len(keys), dtype=int)
     numbered: Any = ranks if sort else pd.factorize
-    for _, column in keys.items():
+    for column in (each.array for _, each in keys.items()):
         is_coded = isinstance(column.dtype, pd.CategoricalDtype)
-        own, values = numbered(column.array.codes if is_coded else column.to_numpy())
+        own, values = numbered(column.codes if is_coded else column.to_numpy())
         codes = numbered(codes * len(values) + own)[0] if codes.any() else own
     firsts = np.empty(codes.max(initial=-1) + 1, dtype=int)
     firsts[codes[::-1]] = np.arange(codes.size)[::-1]

@@ -23,7 +23,8 @@ class Unstructured(RandomTerm):
     def pairs(self) -> list[tuple[int, int]]:
         return [(j, k) for j in range(self.width) for k in range(j)]
 
-    def find_basis(self, values: np.ndarray, span: Span) -> np.ndarray | None:
+    def find_basis(self, values: np.ndarray) -> np.ndarray | None:
+        span = Span.of(values, self.columns.has_intercept)
         return None if span.dropped else span.basis
 
     @property

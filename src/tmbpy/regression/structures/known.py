@@ -13,7 +13,6 @@ from tmbpy.errors import model_error
 from tmbpy.gaussian import dgmrf
 from tmbpy.objective.layout import listed, unknown_name
 from tmbpy.regression.formula.columns import Columns
-from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Constant, Name
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.values import Factor, as_factor
@@ -95,7 +94,7 @@ class Proportional(RandomTerm):
         name, labels = self.names[0], self.learnt["labels"]
         return [name + labels[k] for k in self.rows]
 
-    def find_basis(self, values: np.ndarray, span: Span) -> np.ndarray:
+    def find_basis(self, values: np.ndarray) -> np.ndarray:
         diagonal = self.learnt["matrix"].diagonal()[self.rows]
         return np.array([[np.mean(1 / diagonal if self.learnt["is_precision"] else diagonal) ** -0.5]])
 

@@ -10,7 +10,6 @@ import pandas as pd
 from tmbpy.functions import dnorm
 from tmbpy.regression.families.links import Range
 from tmbpy.regression.formula.columns import Columns
-from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.variables import Frame
 from tmbpy.regression.structures.cells import Placement, distinct, group_keys, refuse_respelt
@@ -141,7 +140,7 @@ class RandomTerm:
         """What stands within sd() or cor() for one of its parameters."""
         return f"{name} | {self.group}"
 
-    def find_basis(self, values: np.ndarray, span: Span) -> np.ndarray | None:
+    def find_basis(self, values: np.ndarray) -> np.ndarray | None:
         """None if the effects of these columns cannot be estimated. To mix them would change the model."""
         squares = np.bincount(self.deviations, np.square(values).mean(axis=0)) / np.bincount(self.deviations)
         return np.diag(squares[self.deviations] ** -0.5) if squares.all() else None
