@@ -19,6 +19,10 @@ def with_moments(start: Coordinates) -> Coordinates:
         return start
     if design.has_no_residual or design.link != design.family.link or design.family.multimodal:
         return start
+    if (
+        design.has_gaussian_residual and len(design.terms) == 1
+    ):  # whose rows are merged, so that steps are cheap
+        return start
     likelihood = RowLikelihood(design.family, design.link, design.response, start.shapes())
     slopes, weights = likelihood.slopes(start.predictors(), "cond", design.terms[0].unit)
     for k, (term, own, _) in enumerate(design.rows.slots):
