@@ -64,7 +64,7 @@ class Evaluator:
         #: The last point at which no kink or jump was found, so that `sdreport` need not look again.
         self.smooth_at: Point | None = None
         #: Likewise, what was last diagnosed, and the outcome.
-        self.diagnosed: tuple[object, Any] | None = None
+        self.diagnosed: tuple[Any, ...] | None = None
         self._is_trusting = False
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:

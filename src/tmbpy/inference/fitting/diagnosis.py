@@ -79,17 +79,13 @@ def other_modes(obj: Objective, evaluator: Evaluator, point: Point) -> list[Find
 
 def diagnose(obj: Objective, walk: Walk, hessian: np.ndarray) -> tuple[list[Finding], np.ndarray]:
     """The findings and the Hessian of a `Diagnosis`. That of a fit serves `sdreport` too."""
-    evaluator, asked = (
-        walk.evaluator,
-        (walk.point, hessian.tobytes(), np.array(list(walk.bounds)).tobytes(), walk.bounds.found),
-    )
-    if evaluator.diagnosed and evaluator.diagnosed[0] == asked:
-        findings, hessian = evaluator.diagnosed[1]
-    else:
+    where = walk.point, np.array(list(walk.bounds)).tobytes(), walk.bounds.found
+    known = walk.evaluator.diagnosed
+    if not (known and known[0] == where and known[1] is hessian):
         diagnosis = Diagnosis(obj, walk, hessian)
-        findings, hessian = diagnosis.findings, diagnosis.hessian
-        evaluator.diagnosed = (asked, (findings, hessian)) if walk.lowest is walk.point else None
-    return list(findings), hessian
+        known = where, hessian, diagnosis.findings, diagnosis.hessian
+        walk.evaluator.diagnosed = known if walk.lowest is walk.point else None
+    return list(known[2]), known[3]
 
 
 class Diagnosis:
