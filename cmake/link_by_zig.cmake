@@ -72,7 +72,7 @@ function(link_library file)
   list(TRANSFORM given_PARTS REPLACE "(.+)" "$<FILTER:$<TARGET_OBJECTS:\\1>,EXCLUDE,pch$>" OUTPUT_VARIABLE objects)
   list(GET given_PARTS 0 name)
   file(GENERATE OUTPUT ${name}.objects CONTENT "\"$<JOIN:${objects},\"\n\">\"\n")
-  add_custom_command(OUTPUT ${file} COMMAND ${zig_link} -s @${name}.objects ${given_OPTIONS} -o ${file}
+  add_custom_command(OUTPUT ${file} COMMAND ${zig_link} @${name}.objects ${given_OPTIONS} -o ${file}
     DEPENDS ${given_PARTS} ${objects} ${given_DEPENDS} VERBATIM)
   install(PROGRAMS "${CMAKE_BINARY_DIR}/${file}" DESTINATION tmbpy)
 endfunction()

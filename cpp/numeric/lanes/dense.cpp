@@ -44,6 +44,10 @@ TMBPY_INLINE void add_tile(const Product& product, const Strip& strip, Index col
     UNROLLED for (int j = 0; j < span; ++j) {
       const Vector right = all(b[j * product.b.column_step]);
       UNROLLED for (int v = 0; v < packs; ++v) sum[j][v] = multiply_add(left[v], right, sum[j][v]);
+#if defined(__clang__) && defined(__AVX2__)
+      // A tile needs all 16 registers. Unless told that the sums stay in theirs, clang spills one.
+      UNROLLED for (int v = 0; v < packs; ++v) __asm__ volatile("" : "+x"(sum[j][v]));
+#endif
     }
   }
   const Vector scale = all(product.scale);

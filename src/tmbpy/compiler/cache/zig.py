@@ -86,7 +86,7 @@ def compile_flags(zig: Path, target: str, own_headers: bool = True) -> list[str]
 def link_command(zig: Path, target: str) -> list[str]:
     """For a shared library. On first use, zig builds what it needs of the C library into its own cache."""
     unwinder = ["-lunwind"] if target.startswith("windows") else []
-    return [zig.as_posix(), "cc", "-target", TARGETS[target].for_zig, "-shared", "-O2", *unwinder]
+    return [zig.as_posix(), "cc", "-target", TARGETS[target].for_zig, "-shared", "-O2", "-s", *unwinder]
 
 
 if __name__ == "__main__":
