@@ -100,10 +100,11 @@ def test_variables_may_have_any_name_of_the_generated_code(tmp_path):
 def test_variables_are_those_that_python_finds(body):
     text = f"def f(a, b):\n {body}"
     scope = desugared(text).scope
-    table = symtable.symtable(text, "f", "exec").get_children()[0]
+    table = symtable.symtable(text, "f", "exec").get_children()[-1]  # after 3.14's __annotate__
     assert set(scope.variables) - {"k"} == set(table.get_locals()) - {"k"}  # Python 3.12 counts k too
     assert "k" not in scope.variables
-    used_inside = {name for inner in table.get_children() for name in inner.get_frees()}
+    functions = [inner for inner in table.get_children() if isinstance(inner, symtable.Function)]
+    used_inside = {name for inner in functions for name in inner.get_frees()}
     assert scope.shared >= used_inside - {"k"}
 
 
