@@ -53,8 +53,9 @@ NodeId copy_node(const Graph& from, NodeId id, const Nodes& operands, Graph& to)
       return to.apply({from.application(node).callee, operands});
     case Op::result:
       return operands[0] + node.operands[1];
-    case Op::input:
     case Op::linear:
+      return to.linear(operands, from.factors(node));
+    case Op::input:
       break;
   }
   fail(ErrorKind::runtime, "a formula holds a node that cannot be copied");

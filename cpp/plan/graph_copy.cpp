@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/formula.hpp"
 #include "ir/primitives.hpp"
 #include "tmbpy/error.hpp"
 
@@ -17,13 +18,8 @@ NodeId GraphCopy::add(NodeId id) {
 
 NodeId GraphCopy::image_of(NodeId id, const Node& node) {
   if (node.op == Op::input) return id;
-  if (node.op == Op::constant) return graph.constant(node.value());
-  if (node.op == Op::negate) return graph.negate(operands_[0]);
   if (node.op == Op::call) return image_of_call(source.function(node), node.partial);
-  if (node.op == Op::linear) return graph.linear(operands_, source.factors(node));
-  if (node.op == Op::application) return graph.apply({source.application(node).callee, operands_}) - 1;
-  if (node.op == Op::result) return operands_[0] + 1 + node.operands[1];
-  return graph.arithmetic(node.op, operands_[0], operands_[1]);
+  return copy_node(source, id, operands_, graph);
 }
 
 NodeId GraphCopy::image_of_call(const Function& function, int partial) {
