@@ -96,18 +96,21 @@ def main() -> None:
     print(f"fit with solve_ivp    {least_seconds(lambda: fit(ode_mixed, solved), 5):.3f} s")
     print(f"fit with fixed steps  {least_seconds(lambda: fit(template, stepped), 5):.3f} s")
 
-    joint = tmb.make_adfun(ode_mixed, solved, start, threads=1)
+    joint = tmb.make_adfun(ode_mixed, solved, start, random=random, threads=1).joint
     points = joint.par + np.random.default_rng(0).normal(0, 0.2, (20, joint.par.size))
-    works = {"tmbpy": lambda: [(joint.fn(x), joint.gr(x)) for x in points]}
+    works = {"tmbpy": lambda: [joint.fn_gr(x) for x in points]}
     if find_spec("diffrax"):
         peer, named = by_diffrax(**solved), [joint.unpack(x) for x in points]
         value, gradient = peer(named[0])
         np.testing.assert_allclose(value, joint.fn(points[0]), rtol=1e-4)
         np.testing.assert_allclose(gradient["mu"], joint.unpack(joint.gr(points[0]))["mu"], rtol=1e-3)
         works["Diffrax"] = lambda: [peer(p) for p in named]
-    rounds = [[least_seconds(work, 3) for work in works.values()] for _ in range(15)]
+    rounds = [[least_seconds(work, 3) for work in works.values()] for _ in range(20)]
     for name, seconds in zip(works, np.min(rounds, 0) / len(points), strict=True):
         print(f"joint value and gradient, {name:8} {1000 * seconds:.3f} ms")
+    if len(works) > 1:  # a shared machine changes its pace, so each round is compared within itself
+        ratios = np.quantile([theirs / ours for ours, theirs in rounds], [0.5, 0.25, 0.75])
+        print("Diffrax takes {:.1f} times as long, with quartiles {:.1f} and {:.1f}".format(*ratios))
 
 
 if __name__ == "__main__":

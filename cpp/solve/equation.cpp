@@ -72,8 +72,10 @@ Equation::Equation(const Callback& callback, const std::vector<bool>& varies, Od
   const auto copy = [&](const Graph& from, NodeId id, const Nodes& operands, Graph& to) {
     return places.count(id) ? places[id] : copy_node(from, id, operands, to);
   };
-  for (const NodeId slope : insert(locked, node_run(0, locked.input_count), stepped.graph, copy))
-    stepped.outputs.push_back(stepped.graph.multiply(slope, static_cast<NodeId>(stepped.input_count - 1)));
+  stepped.outputs = insert(locked, node_run(0, locked.input_count), stepped.graph, copy);
+  slope = Routine::of(stepped);
+  for (NodeId& output : stepped.outputs)
+    output = stepped.graph.multiply(output, static_cast<NodeId>(stepped.input_count - 1));
   rise = Routine::of(std::move(stepped));
 
   is_autonomous = std::none_of(locked.outputs.begin(), locked.outputs.end(),
@@ -138,9 +140,9 @@ Step::Step(const Equation& equation, const Task& task)
       modes(equation.switch_count, 1, task.lane_count),
       next_t(1, t.width(0), task.lane_count),
       next_y(equation.size, y.width(0), task.lane_count),
+      scales(equation.size, y.width(0), task.lane_count),
       roles(equation.state_roles(task)),
       steady_(equation.steady->formula.output_count(), y.width(0), task.lane_count),
-      scales_(equation.size, y.width(0), task.lane_count),
       floors_(1, y.width(0), task.lane_count),
       ones_(1, 1, task.lane_count),
       steady_runner_(runner(*equation.steady, task.jets, false)) {
@@ -152,8 +154,8 @@ Step::Step(const Equation& equation, const Task& task)
   }
 }
 
-Runner Step::rise_runner(const Numbers& states, const Roles& roles) const {
-  return {*equation.rise,
+Runner Step::slope_runner(const Routine& routine, const Numbers& states, const Roles& roles) const {
+  return {routine,
           task.jets,
           {next_t,
            {states, 0, states.size(), roles.empty() ? nullptr : roles.data()},
@@ -172,7 +174,7 @@ Runner Step::runner(const Routine& routine, const Jets& jets, bool at_end) const
 
 void Step::rise(double share, double* rows) {
   set_time(share);
-  if (!rise_runner_) rise_runner_.emplace(rise_runner(next_y, {}));
+  if (!rise_runner_) rise_runner_.emplace(slope_runner(*equation.rise, next_y, {}));
   rise_runner_->run(rows, task.lane_count);
 }
 
@@ -182,23 +184,22 @@ void Step::set_scales() {
   const RowLoops& loops = lanes().row_loops;
   const double relative = equation.options.relative;
   const Index length = floors_.length();
-  loops.larger(scales_.row(), y.row(), next_y.row(), y.length());
+  loops.larger(scales.row(), y.row(), next_y.row(), y.length());
   std::fill_n(floors_.row(), length, 0);
   for (Index k = 0; length > y.stride && k < y.size(); ++k)
-    loops.larger(floors_.row(0, 1), floors_.row(0, 1), scales_.row(k, 1), length - y.stride);
+    loops.larger(floors_.row(0, 1), floors_.row(0, 1), scales.row(k, 1), length - y.stride);
   for (const Index row : live_rows) {
-    double* const scale = scales_.row() + row * y.stride;
+    double* const scale = scales.row() + row * y.stride;
     combine(scale, nullptr, {scale, floors_.row(0, row % y.width(0)), ones_.row()},
             {relative, floor_share * relative, equation.options.absolute[row / y.width(0)]}, y.stride);
   }
 }
 
-void Step::measure(const double* errors, bool packed, double* mean_squares) const {
+void Step::measure(const double* errors, double* mean_squares) const {
   std::fill_n(mean_squares, y.stride, 0);
-  const auto add = lanes().row_loops.add_squared_ratios;
-  for (Index k = 0; k < static_cast<Index>(live_rows.size()); ++k)
-    add(mean_squares, errors + (packed ? k : live_rows[k]) * y.stride,
-        scales_.row() + live_rows[k] * y.stride, y.stride);
+  for (const Index row : live_rows)
+    lanes().row_loops.add_squared_ratios(mean_squares, errors + row * y.stride, scales.row() + row * y.stride,
+                                         y.stride);
   combine(mean_squares, nullptr, {mean_squares}, {1 / static_cast<double>(y.row_count())}, y.stride);
 }
 

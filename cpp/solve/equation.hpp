@@ -26,8 +26,8 @@ struct Equation {
   // What only changes at a switch, such as the piece of an interpolation that is in use.
   SharedRoutine steady;
   Roles steady_roles;
-  // It takes the steady numbers and a step h too, and gives h y′.
-  SharedRoutine rise;
+  // They take the steady numbers and a step h too, and give y′ and h y′.
+  SharedRoutine slope, rise;
   // The first takes no modes. It gives them, and for each event whether its function is above and below 0.
   SharedRoutine modes, margins, margins_and_rates;
   // Margins that are curves in time alone. Unlike the state, they do not keep the steps short by themselves.
@@ -51,27 +51,26 @@ class Step {
   Runner runner(const Routine& routine, const Jets& jets, bool at_end) const;
   // After the modes have changed.
   void refresh() { steady_runner_.run(steady_); }
-  // It gives h y′ at `next_t` and these states, with the parts that they have.
-  Runner rise_runner(const Numbers& states, const Roles& roles) const;
+  // For the slope or the rise, at `next_t` and these states, with the parts that they have.
+  Runner slope_runner(const Routine& routine, const Numbers& states, const Roles& roles) const;
   // Sets the time and gives h y′, at `next_y` and a share of the step.
   void rise(double share, double* rows);
   void set_time(double share) const { combine(next_t.row(), t.row(), {h.row()}, {share}, t.length()); }
 
   // Sets the scales of errors, from y and `next_y`.
   void set_scales();
-  // For each lane, the mean square of errors in the state, by those scales. There is one for each
-  // `live_rows`, or unless they are `packed`, for all rows.
-  void measure(const double* errors, bool packed, double* mean_squares) const;
+  // For each lane, the mean square of errors in the state, by those scales.
+  void measure(const double* errors, double* mean_squares) const;
 
   const Equation& equation;
   const Task& task;
-  const Numbers t, y, h, modes, next_t, next_y;
+  const Numbers t, y, h, modes, next_t, next_y, scales;
   const Roles roles;             // of the states
   std::vector<int> widths;       // by those roles
   std::vector<Index> live_rows;  // of y. The others are always 0.
 
  private:
-  const Numbers steady_, scales_, floors_, ones_;
+  const Numbers steady_, floors_, ones_;
   Runner steady_runner_;
   std::optional<Runner> rise_runner_;
 };
@@ -86,6 +85,8 @@ class ExplicitMethod {
  private:
   Step& step_;
   const Numbers start_, stage_, rises_, errors_;  // of the live rows alone
+  const Numbers lengths_;  // h in each of those rows. If it has derivatives, the rises hold it instead.
+  std::vector<const double*> scales_;
   Runner runner_;
 };
 

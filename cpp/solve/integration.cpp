@@ -76,9 +76,9 @@ void Integration::begin(int lane) {
 }
 
 void Integration::give_state(int lane, Index first_output) const {
-  double* const to = task_.y.row(first_output);
-  const double* const from = step_.y.row();
-  for (Index k = lane, end = step_.y.length(), stride = step_.y.stride; k < end; k += stride) to[k] = from[k];
+  double* const to = task_.y.row(first_output) + lane;
+  const double* const from = step_.y.row() + lane;
+  for (const Index row : step_.live_rows) to[row * step_.y.stride] = from[row * step_.y.stride];
 }
 
 void Integration::give_next_time(int lane) {
@@ -135,7 +135,7 @@ void Integration::review_methods(int count) {
 }
 
 // Whether a lane lands is too irregular to predict, so the usual case has no branch on it.
-inline void Integration::choose_step(int lane) {
+TMBPY_INLINE void Integration::choose_step(int lane) {
   Course& course = courses_[lane];
   course.lands = false;
   if (switching_ && switching_->crossings.is_searching(lane)) return;
@@ -173,7 +173,7 @@ void Integration::take_steps() {
 
 // Whether the step stands. The lengths are continuous in the parameters, also where a step just fails or
 // just lands. So the result has no jumps, however loose the tolerance.
-inline bool Integration::judge(int lane) {
+TMBPY_INLINE bool Integration::judge(int lane) {
   using Verdict = Crossings::Verdict;
   constexpr double safety = 0.9, least_factor = 0.2, most_factor = 6;
   Course& course = courses_[lane];

@@ -1,8 +1,8 @@
 // The explicit and the implicit method.
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
+#include "numeric/lanes/stages.hpp"
 #include "solve/equation.hpp"
 
 namespace tmbpy::solve {
@@ -19,12 +19,22 @@ struct Terms {
   double factors[dormand_prince::stages] = {};
 };
 
-// y = start + Σ factor × block, of blocks that lie end to end.
-void combine_blocks(double* y, const double* start, const double* first, const Terms& terms, Index length) {
-  static const auto combine = lanes().row_loops.combine;
+const StageLoops& stage_loops() {
+#ifdef TMBPY_HAS_AVX
+  if (&lanes().row_loops == &avx512::row_loops) return avx512::stage_loops;
+  if (&lanes().row_loops == &avx2::row_loops) return avx2::stage_loops;
+#endif
+  return baseline::stage_loops;
+}
+
+// y = start + h × Σ factor × block, of blocks that lie end to end. `start` and h may be null.
+void combine_blocks(double* y, const double* start, const double* first, const Terms& terms, Index length,
+                    const double* h = nullptr) {
+  static const auto advance = stage_loops().advance;
   const double* rows[dormand_prince::stages];
   for (int k = 0; k < dormand_prince::stages; ++k) rows[k] = first + terms.stages[k] * length;
-  combine(y, start, rows, terms.factors, terms.count, length);
+  if (h) return advance(y, start, h, rows, terms.factors, terms.count, length);
+  lanes().row_loops.combine(y, start, rows, terms.factors, terms.count, length);
 }
 
 template <std::size_t count>
@@ -41,34 +51,33 @@ ExplicitMethod::ExplicitMethod(Step& step)
       start_(step.widths, step.y.lane_count),
       stage_(step.widths, step.y.lane_count),
       rises_(dormand_prince::stages, start_.row_count(), step.y.lane_count),
-      errors_(step.widths, step.y.lane_count),
-      runner_(step.rise_runner(stage_, step.roles)) {}
+      errors_(2, start_.row_count(), step.y.lane_count),
+      lengths_(step.h.width(0) == 1, start_.row_count(), step.y.lane_count),
+      runner_(step.slope_runner(lengths_.size() ? *step.equation.slope : *step.equation.rise, stage_,
+                                step.roles)) {
+  for (const Index row : step.live_rows) scales_.push_back(step.scales.row() + row * start_.stride);
+}
 
 void ExplicitMethod::take_step(double* excess) {
   using namespace dormand_prince;
   static const std::vector<Terms> to_stages = terms_of(a), to_errors = terms_of(errors);
-  const Index length = start_.length(), stride = start_.stride;
-  for (Index k = 0; k < start_.row_count(); ++k)
+  const Index length = start_.length(), stride = start_.stride, row_count = start_.row_count();
+  double* const h = lengths_.size() ? lengths_.row() : nullptr;
+  for (Index k = 0; k < row_count; ++k) {
     std::copy_n(step_.y.row() + step_.live_rows[k] * stride, stride, start_.row() + k * stride);
+    if (h) std::copy_n(step_.h.row(), stride, h + k * stride);
+  }
   for (int k = 0; k <= stages; ++k) {
-    combine_blocks(stage_.row(), start_.row(), rises_.row(), to_stages[k], length);
+    combine_blocks(stage_.row(), start_.row(), rises_.row(), to_stages[k], length, h);
     if (!step_.equation.is_autonomous) step_.set_time(c[k]);
     if (k < stages) runner_.run(rises_.row(k), stage_.lane_count);
   }
-  for (Index k = 0; k < start_.row_count(); ++k)
+  for (Index k = 0; k < row_count; ++k)
     std::copy_n(stage_.row() + k * stride, stride, step_.next_y.row() + step_.live_rows[k] * stride);
   step_.set_scales();
-  double squares[2][block_size];
-  for (int k = 0; k < 2; ++k) {
-    combine_blocks(errors_.row(), nullptr, rises_.row(), to_errors[k], length);
-    step_.measure(errors_.row(), true, squares[k]);
-  }
-  // Together the two estimates shrink as h⁸.
-  for (int lane = 0; lane < step_.y.stride; ++lane) {
-    const double fifth = squares[0][lane], third = squares[1][lane];
-    excess[lane] = fifth * (fifth / (fifth + 0.01 * third + DBL_MIN)) + DBL_MIN;
-  }
-  lanes().row_loops.raise(excess, 1.0 / 16, step_.y.stride);
+  for (int k = 0; k < 2; ++k) combine_blocks(errors_.row(k), nullptr, rises_.row(), to_errors[k], length, h);
+  stage_loops().judge(excess, errors_.row(0), errors_.row(1), scales_.data(), row_count, stride,
+                      1 / static_cast<double>(step_.y.row_count()));
 }
 
 ImplicitMethod::ImplicitMethod(Step& step)
@@ -177,7 +186,7 @@ void ImplicitMethod::take_step(const std::vector<int>& chosen, double* excess) {
     step_.set_scales();
     for (int k = 1; k < radau::stages; ++k)
       lanes().row_loops.larger(residuals_.row(), residuals_.row(), block(residuals_, k), length);
-    step_.measure(residuals_.row(), false, squares);
+    step_.measure(residuals_.row(), squares);
     const auto is_over = [&](int lane) {
       const double square = squares[lane];
       const bool is_slow = round > step_.task.jets.order + 1 && square > before[lane] / 2;
@@ -195,7 +204,7 @@ void ImplicitMethod::take_step(const std::vector<int>& chosen, double* excess) {
   combine_blocks(residuals_.row(), nullptr, rises_.row(), {radau::slopes[0], radau::stages}, length);
   combine(work_.row(), work_.row(), {residuals_.row()}, {-1}, length);
   for (const int lane : solved) divide(factors[lane][0], 0, 1, lane);
-  step_.measure(work_.row(), false, squares);
+  step_.measure(work_.row(), squares);
   for (const int lane : solved)
     excess[lane] = std::pow(std::sqrt(squares[lane]) / estimate_surplus, 1.0 / (radau::stages + 1));
 }

@@ -1,5 +1,6 @@
 // Runs a kernel over one block of terms. Deciding what to do costs once for the block, not once for each
 // term.
+#include "numeric/lanes/stages.hpp"
 #include "numeric/lanes/vector.hpp"
 
 namespace tmbpy::TMBPY_LANES {
@@ -74,25 +75,54 @@ void interpret(const Instruction* step, const Instruction* end, const std::int32
   }
 }
 
-template <int Vectors>
-TMBPY_INLINE void combine_at(Index i, double* y, const double* start, const double* const* rows,
-                             const double* factors, int count) {
+template <int Vectors, bool is_scaled>
+TMBPY_INLINE void combine_at(Index i, double* y, const double* start, const double* h,
+                             const double* const* rows, const double* factors, int count) {
   Vector sums[Vectors] = {};
   for (int k = 0; k < count; ++k) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v)
       sums[v] = multiply_add(all(factors[k]), load(rows[k] + i + v * width), sums[v]);
   }
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v)
-    store(y + i + v * width, start ? load(start + i + v * width) + sums[v] : sums[v]);
+#pragma GCC unroll 8
+  for (int v = 0; v < Vectors; ++v) {
+    const Index at = i + v * width;
+    const Vector sum = is_scaled ? load(h + at) * sums[v] : sums[v];
+    store(y + at, start ? load(start + at) + sum : sum);
+  }
+}
+
+template <bool is_scaled>
+void advance(double* y, const double* start, const double* h, const double* const* rows,
+             const double* factors, int count, Index size) {
+  Index i = 0;
+  for (; i + 8 * width <= size; i += 8 * width)
+    combine_at<8, is_scaled>(i, y, start, h, rows, factors, count);
+  for (; i + 3 * width <= size; i += 3 * width)
+    combine_at<3, is_scaled>(i, y, start, h, rows, factors, count);
+  for (; i < size; i += width) combine_at<1, is_scaled>(i, y, start, h, rows, factors, count);
 }
 
 void combine(double* y, const double* start, const double* const* rows, const double* factors, int count,
              Index size) {
-  Index i = 0;
-  for (; i + 4 * width <= size; i += 4 * width) combine_at<4>(i, y, start, rows, factors, count);
-  for (; i < size; i += width) combine_at<1>(i, y, start, rows, factors, count);
+  advance<false>(y, start, nullptr, rows, factors, count, size);
+}
+
+// Together the two estimates shrink as h⁸.
+void judge(double* excess, const double* fifth, const double* third, const double* const* scales,
+           Index row_count, Index stride, double weight) {
+  constexpr double tiny = 0x1p-1022;
+  for (Index i = 0; i < stride; i += width) {
+    Vector high = {}, low = {};
+    for (Index r = 0; r < row_count; ++r) {
+      const Vector inverse = 1 / load(scales[r] + i);
+      const Vector a = load(fifth + r * stride + i) * inverse, b = load(third + r * stride + i) * inverse;
+      high = multiply_add(a, a, high), low = multiply_add(b, b, low);
+    }
+    store(excess + i, weight * high * (high / (high + 0.01 * low + tiny)) + tiny);
+  }
+  for (Index i = 0; i < stride; i += width) store(excess + i, log(load(excess + i)) / 16);
+  for (Index i = 0; i < stride; i += width) store(excess + i, exp(load(excess + i)));
 }
 
 void larger(double* y, const double* a, const double* b, Index size) {
@@ -116,6 +146,7 @@ void add_squared_ratios(double* sums, const double* errors, const double* scales
 }  // namespace
 
 const Interpreter interpreter = interpret;
+const StageLoops stage_loops = {advance<true>, judge};
 const RowLoops row_loops = {combine, larger, raise, add_squared_ratios};
 
 }  // namespace tmbpy::TMBPY_LANES
