@@ -265,4 +265,6 @@ def _mean_and_rest(given: Any, x: Any) -> Any:
 
 
 class HomogeneousCompoundSymmetric(CompoundSymmetric):
-    name, is_homogeneous = "homcs", True
+    """It is two variances, of a group's mean and of the rest, so it has no other shapes."""
+
+    name, is_homogeneous, has_shapes = "homcs", True, False
