@@ -7,7 +7,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import tmbpy as tmb
-from tmbpy.regression.model.merged import merged
+from tmbpy.regression.model.merged import shortened
+
+
+def short_form(fit):
+    return shortened(fit.design, fit._coordinates.origins, fit._coordinates.bases)
 
 
 @pytest.mark.parametrize("weighting", [None, "precision_weights", "frequency_weights"])
@@ -18,7 +22,7 @@ def test_the_likelihood_is_that_of_all_rows(weighting):
     data = pd.DataFrame({"y": y, "x": x, "known": known, "g": group, "w": w if weighting else 1})
     fit = tmb.glmm("y ~ x + offset(known) + (x || g)", data, **{weighting: "w"} if weighting else {})
     assert fit.converged
-    assert merged(fit.design).response.y.size < 130
+    assert short_form(fit)[0].response.y.size < 130
 
     if weighting == "frequency_weights":
         data = data.loc[data.index.repeat(w)].assign(w=1)
@@ -31,3 +35,22 @@ def test_the_likelihood_is_that_of_all_rows(weighting):
         slope += X.T @ np.linalg.solve(covariance, errors)
     assert_allclose(fit.loglik, loglik, atol=1e-6)
     assert_allclose(slope * fit.coef["std_error"], 0, atol=1e-4)
+
+
+@pytest.mark.parametrize(("noise", "reml"), [(1, False), (1, True), (1e-3, False)])
+def test_crossed_effects_take_cross_products_unless_those_would_cancel(noise, reml):
+    rng = np.random.default_rng(0)
+    (a, b), x, w = rng.integers(70, size=(2, 2000)), rng.normal(size=2000), rng.uniform(1, 2, 2000)
+    y = 1e3 + x + rng.normal(size=70)[a] + rng.normal(size=70)[b] + noise * rng.normal(size=2000) / w**0.5
+    data = {"y": y, "x": x, "a": a, "b": b, "w": w}
+    fit = tmb.glmm("y ~ x + (1 | a) + (1 | b)", data, reml=reml, precision_weights="w")
+    assert fit.converged
+    assert (short_form(fit)[1] is None) == (noise < 1)
+
+    # Henderson's equations, as a least squares problem.
+    Z = np.c_[np.eye(70)[a], np.eye(70)[b]] * fit.random_sd.to_numpy().repeat(70)
+    roots = w**0.5 / fit.dispersion
+    R = np.linalg.qr(np.r_[np.c_[Z, np.ones(2000), x, y] * roots[:, None], np.eye(140, 143)], mode="r")
+    logs = np.log(np.abs(R.diagonal()))[: 142 if reml else 140].sum() - np.log(roots).sum()
+    assert_allclose(-fit.loglik, logs + R[-1, -1] ** 2 / 2 + (1000 - reml) * np.log(2 * np.pi), atol=1e-5)
+    assert_allclose(fit.coef["estimate"], np.linalg.solve(R[140:142, 140:142], R[140:142, -1]), atol=1e-5)

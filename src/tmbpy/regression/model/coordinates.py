@@ -19,7 +19,7 @@ from tmbpy.regression.families.ordinal import probabilities
 from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.design import PARAMETERS, Design, Rows
 from tmbpy.regression.model.information import Expectations
-from tmbpy.regression.model.merged import merged
+from tmbpy.regression.model.merged import shortened, with_offset_column
 from tmbpy.regression.model.priors import read_prior
 from tmbpy.regression.model.quantities import jacobian_powers, quantities
 from tmbpy.regression.model.response import chosen
@@ -67,12 +67,15 @@ class Coordinates:
 
         If it `is_labelled`, the response is a Series, and its residuals keep the labels of the rows.
         """
-        design, parameters = self.design if is_labelled else merged(self.design), self.parameters
-        response = design.response
+        design, products = (
+            (self.design, None) if is_labelled else shortened(self.design, self.origins, self.bases)
+        )
+        response, parameters = design.response, self.parameters
         counted = response.counted(design.family)
         y, given = response.as_data(design.family)
         fitted = given | {
-            "parts": self._parts_data(design.rows, counted),
+            "parts": {k: with_offset_column(x) for k, x in self._parts_data(design.rows, counted).items()},
+            "products": products,
             "tails": given["tails"] if self.has_tails else None,
             "weights": response.weights if (response.weights != 1).any() else 1.0,
             "is_zero": response.y == 0 if "zi" in design.parts else None,

@@ -90,6 +90,9 @@ def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
             adreport(prediction=values if setup["totals"] is None else setup["totals"] @ values)
         report(b=b)
         total = (fitted["weights"] * densities).sum() + terms_log_density(setup["terms"], theta, u)
+        if fitted["products"] is not None:
+            each = np.concatenate([b, beta, np.ones(1)])
+            total -= (each * (fitted["products"] @ each)).sum() * np.exp(-2 * eta["disp"])
         return -total - priors_log_density(setup, coefficients, theta, shapes)
 
     return glmm
@@ -100,7 +103,9 @@ def predictors(parts: Any, coefficients: Any, b: Any) -> Any:
     eta = {}
     for part, given in parts.items():
         eta[part] = given["offset"]
-        if len(coefficients[part]):
+        if given["offset"] is None:  # it is the last column
+            eta[part] = given["X"] @ np.append(coefficients[part], 1.0)
+        elif len(coefficients[part]):
             eta[part] = eta[part] + given["X"] @ coefficients[part]
         if given["Z"] is not None:
             eta[part] = eta[part] + given["Z"] @ b
