@@ -180,6 +180,7 @@ def splinefun(x, y, method=3):
     """R's spline: 1 is periodic, 2 is natural, and the ends of 3 follow cubics through four points."""
     if method == 1:
         return interpolate.CubicSpline(x, y, bc_type="periodic")
+    x = x.copy()
     h = np.diff(x)
     bends = np.diff(np.diff(y) / h)
     system = np.diag(2 * (np.append(h, 0) + np.append(0, h))) + np.diag(h, 1) + np.diag(h, -1)
@@ -189,8 +190,9 @@ def splinefun(x, y, method=3):
     if not is_natural and len(x) > 3:
         third = 6 * np.diff(bends / (x[2:] - x[:-2])) / (x[3:] - x[:-3])
         right[0], right[-1] = -h[0] * third[0], h[-1] * third[-1]
-    ends = np.linalg.solve(system, right)
-    curve = interpolate.CubicSpline(x, y, bc_type=((2, ends[0]), (2, ends[-1])))
+    M = np.linalg.solve(system, right)  # the second derivatives
+    slopes = np.diff(y) / h - h * (2 * M[:-1] + M[1:]) / 6
+    curve = interpolate.PPoly(np.array([np.diff(M) / (6 * h), M[:-1] / 2, slopes, y[:-1]]), x)
 
     def continued_straight(at):
         inside = np.clip(at, x[0], x[-1])

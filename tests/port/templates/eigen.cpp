@@ -66,6 +66,17 @@ Type objective_function<Type>::operator()() {
   REPORT(beside) REPORT(centred) REPORT(rates) REPORT(norms) REPORT(floors) REPORT(ratios);
   REPORT(halves) REPORT(positive);
 
+  vector<Type> picked = (b > Type(0)).select(b, b * b), first = b, second = steps;
+  first.swap(second);
+  vector<Type> either = none > 0 ? first : second;
+  either(0) = 5;
+  matrix<Type> upper = M.template triangularView<UnitUpper>();
+  std::vector<int> codes(2, 7);
+  codes.push_back(group(1));
+  std::sort(codes.begin(), codes.end());
+  int extremes = 10 * codes.front() + *std::max_element(codes.begin(), codes.end());
+  REPORT(picked) REPORT(first) REPORT(second) REPORT(either) REPORT(upper) REPORT(extremes);
+
   // A float has few digits, and C rounds halves away from zero.
   float tenth = 0.1;
   double rough = float(positive) / 7 + tenth * 0.3f + round(2.5) + round(-0.5) + fmod(-7.0, 3.0) + log2(5.0);

@@ -78,6 +78,16 @@ void double_it(vector<Type>& x) {
   twice();
 }
 
+template <class Type>
+struct prior {
+  static prior<Type>* instance;
+  static prior<Type>* get() { return instance; }
+  Type centre;
+};
+
+template <class Type>
+prior<Type>* prior<Type>::instance = new prior<Type>();
+
 double cube_root(double x) {
   double root = 1;
   while (fabs(root * root * root - x) > 1e-14) root = (2 * root + x / (root * root)) / 3;
@@ -181,6 +191,8 @@ Type solvers(objective_function<Type>* obj) {
 template <class Type>
 Type objective_function<Type>::operator()() {
   DATA_STRING(model);
+  prior<Type>* only = prior<Type>::get();
+  only->centre = 2;
   if (model == "fishery") return fishery(this);
-  return solvers(this);
+  return only->centre + solvers(this);
 }

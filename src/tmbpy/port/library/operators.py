@@ -3,10 +3,10 @@
 import ast
 from dataclasses import replace
 
-from tmbpy.port.code import constant, same
+from tmbpy.port.code import constant, own_callee, same
 from tmbpy.port.library.conversions import as_eigen, grid, integer, real, shape_of, shaped_like, single, truth
 from tmbpy.port.library.kinds import BOOL, INT, MATRIX, REAL, SPARSE, TEXT, Element, Form, Kind
-from tmbpy.port.library.values import Pointer, Value, computed
+from tmbpy.port.library.values import Pointer, Unweighted, Value, computed
 from tmbpy.port.refusals import WRAPS_AROUND, Refusal
 
 ARITHMETIC = ("+", "-", "*", "/")
@@ -44,7 +44,10 @@ def without_sign(operator: str, right: ast.expr) -> tuple[str, ast.expr]:
 
 def binary(operator: str, left: Value, right: Value) -> Value:
     a, b, result = left.kind, right.kind, None
-    if a.is_complex or b.is_complex:
+    is_weighed = operator == "*" and a == b == REAL and Unweighted in (type(left), type(right))
+    if is_weighed and not any(own_callee(node) for side in (left, right) for node in ast.walk(side.code)):
+        result = Unweighted(ast.Constant(0.0), REAL)  # even beside the log of 0, as in TMB
+    elif a.is_complex or b.is_complex:
         result = _on_complex(operator, left, right)
     elif a.is_scalar and b.is_scalar:
         result = _on_scalars(operator, left, right)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from tmbpy.port.code import called, constant, of_struct, packed, py, shifted
+from tmbpy.port.code import constant, of_struct, packed, py, shifted
 from tmbpy.port.library.conversions import flat, grid, integer, shape_of
 from tmbpy.port.library.kinds import BOOL, EXTENTS, INDICES, INT, MATRIX, REAL, SPARSE, Element, Form, Kind
 from tmbpy.port.library.operators import binary
@@ -22,7 +22,7 @@ from tmbpy.port.library.rows import (
     new,
     with_defaults,
 )
-from tmbpy.port.library.values import INPUT, Cursor, Indicator, Part, Pointer, Value, computed, literal
+from tmbpy.port.library.values import INPUT, Cursor, Part, Pointer, Unweighted, Value, computed, literal
 from tmbpy.port.refusals import Refusal
 
 
@@ -33,8 +33,8 @@ def element(owner: Value, *indices: Value) -> Value:
         return element(owner.base, binary("+", owner, *indices).but(kind=INT)).but(is_assignable=False)
     if kind == EXTENTS and count == 1:
         return computed("{0}[{1}]", INT, owner, integer(*indices), is_count=True)
-    if called(owner.code) == "np.zeros_like" and all(index.kind.is_whole for index in indices):
-        return literal(0.0)
+    if isinstance(owner, Unweighted) and all(index.kind.is_whole for index in indices):
+        return Unweighted(py("0.0"), REAL)
     if kind.is_grid and count == 2 and all(index.kind == INDICES for index in indices):
         return computed("{0}[np.ix_({1}, {2})]", kind, owner, *indices)
     if kind.form is Form.COLUMN and count == 1 and indices[0].kind == INDICES:
@@ -157,14 +157,9 @@ def _entry(owner: Value, row: Value, column: Value) -> Value:
     )
 
 
-def _cumulative(key: str, indicator: Value) -> Value:
-    """Only an indicator has these."""
-    is_named = isinstance(indicator, Indicator)
-    return (
-        getattr(indicator, key)
-        if is_named
-        else computed("np.zeros_like({0})", indicator.kind, indicator.code)
-    )
+def _cumulative(indicator: Value) -> Value:
+    """Only an indicator has `cdf_lower` and `cdf_upper`."""
+    return Unweighted(py("np.zeros_like({0})", indicator.code), indicator.kind)
 
 
 def _cursor(give: Callable[[Cursor], Value]) -> Callable[[Value], Value | None]:
@@ -183,7 +178,7 @@ BLOCKED, CURSOR = Kinds([*EIGEN.forms, Form.SPARSE]), Kind(Form.OBJECT, name="In
 
 ATTRIBUTES: list[Row[Value]] = [
     Row("dim", [ARRAYS], lambda x: Value(shape_of(x), EXTENTS)),
-    *(Row(key, [DENSE], partial(_cumulative, key)) for key in ("cdf_lower", "cdf_upper")),
+    *(Row(key, [DENSE], _cumulative) for key in ("cdf_lower", "cdf_upper")),
     *(_mesh_matrix(Form.MESH, key) for key in ("M0", "M1", "M2")),
     *(_mesh_matrix(Form.ANISOTROPIC_MESH, key) for key in ("G0", "G0_inv")),
 ]

@@ -59,10 +59,8 @@ class Value:
         return replace(self, **changes)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Indicator(Value):
-    cdf_lower: Value
-    cdf_upper: Value
+class Unweighted(Value):
+    """The 0 by which an indicator weighs a distribution function, or its product with anything."""
 
 
 @dataclass(frozen=True, kw_only=True)

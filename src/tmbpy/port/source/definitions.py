@@ -63,7 +63,7 @@ class Definitions:
         items: list[cpp.Item] = []
         for member in members:
             remarks = self._comments.before(member.start_byte)
-            if member.type == "function_definition" and optional(member, "body"):
+            if optional(member, "body") and _is_method(member) and not _is_singletons(member, name.name):
                 items += [*remarks, self.function(member, "", name.name)]
             self._comments.beside(member)
         return [struct, *items]
@@ -123,12 +123,22 @@ def _members(parent: Syntax) -> Iterator[Syntax]:
             yield node
 
 
+def _is_singletons(member: Syntax, struct: str) -> bool:
+    """A static pointer to an object of the struct itself, or the method that gives that."""
+    return bool(re.match(rf"static\s+{struct}\s*(<[^>]*>)?\s*\*\s*\w+\s*(;|\(\s*\))", text_of(member)))
+
+
 def _struct(node: Syntax, name: cpp.Name, members: list[Syntax]) -> cpp.Struct:
     clauses = [part for part in parts_of(node) if part.type == "base_class_clause"]
     bases = [name_of(x) for part in clauses for x in parts_of(part) if x.type != "access_specifier"]
     struct = cpp.Struct(name.name, _type_names(node), bases[0] if bases else None, [], [], span=span_of(node))
     for member in members:
         words = {text_of(part) for part in member.children}
+        if _is_singletons(member, name.name):
+            struct.accessor = (
+                text_of(field(_declarator(member), "declarator")) if _is_method(member) else struct.accessor
+            )
+            continue
         if words & {"static", "virtual"}:
             raise Refusal(f"`{name.name}` has a static or virtual member, which is not translated")
         if member.type in ("type_definition", "alias_declaration"):

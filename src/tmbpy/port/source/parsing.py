@@ -1,5 +1,6 @@
 """From the preprocessed text to the typed tree of the whole template."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +13,11 @@ from tmbpy.port.source.grammar import Syntax, field, optional, parts_of, syntax_
 from tmbpy.port.source.lambdas import lift_lambdas
 from tmbpy.port.source.statements import OBJECTIVE, line
 
+#: `T<X>* T<X>::instance = new T<X>();`
+SINGLETON = re.compile(
+    r"(\w+\s*(?:<[^>]*>)?)\s*\*\s*\1::\w+\s*=\s*(new\s+\1\s*(\(\s*\))?|NULL|__null|nullptr|0)\s*;"
+)
+
 
 def parse(text: str, model: str | None = None) -> cpp.Template:
     """Raises `Blocked` if the text is not C++, or has no objective function. `model` takes its place."""
@@ -23,6 +29,8 @@ def parse(text: str, model: str | None = None) -> cpp.Template:
         items += comments.before(node.start_byte)
         if text_of(node).startswith("using VECTORIZE::"):
             vectorized.add(name_of(parts_of(node)[0]).name)
+        elif SINGLETON.fullmatch(text_of(node)):
+            pass  # it is made where the objective asks for it
         elif node.type == "function_definition":
             items.append(definitions.function(node, namespace))
             comments.beside(node)  # such as "end of f"

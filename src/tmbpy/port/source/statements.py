@@ -199,6 +199,14 @@ def _enumeration(node: Syntax) -> Iterator[cpp.Action]:
                 value = cpp.Operation("+", [cpp.Name(name), cpp.Literal(1)])
 
 
+def _accessor(pointer: cpp.Variable) -> str:
+    """`get` in `T* x = T::get();`"""
+    match pointer.type, pointer.initial:
+        case cpp.Name(kind), cpp.Call(cpp.Name(accessor, owner=cpp.Name(owner)), []) if kind == owner:
+            return accessor
+    return ""
+
+
 def variable(declaration: Syntax, declarator: Syntax | None) -> cpp.Variable:
     """Only a parameter may have no declarator."""
     whole, words = declarator or declaration, {text_of(part) for part in parts_of(declaration)}
@@ -222,6 +230,8 @@ def variable(declaration: Syntax, declarator: Syntax | None) -> cpp.Variable:
             result.length = expression(size) if size else cpp.Literal(count)
         elif declarator.type.endswith("pointer_declarator") and result.type.span.text.startswith(OBJECTIVE):
             pass  # it only lends its macros
+        elif declarator.type == "pointer_declarator" and (accessor := _accessor(result)):
+            result.initial = cpp.Call(cpp.Name(cpp.SINGLETON, [result.type]), [cpp.Literal(accessor)])
         elif declarator.type != "init_declarator":
             result.type = cpp.Unsupported(str(refused(declarator)))
         declarator = inner

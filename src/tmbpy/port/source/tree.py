@@ -227,6 +227,8 @@ class Struct(Node):
     base: Type | None
     fields: list[Variable]
     aliases: list[Alias]
+    #: The static method that gives its one object, if it is a singleton.
+    accessor: str = ""
 
 
 class Omitted(Node):
@@ -257,3 +259,5 @@ Item = Line | Remarks | Function | Struct | Omitted
 SELF, CALL, BLANK = "self", "operator()", "<blank>"
 #: How the namespace of a lambda's function begins.
 LAMBDA = "<lambda>"
+#: Stands for the call of a singleton's accessor, whose name is its argument.
+SINGLETON = "<singleton>"

@@ -39,6 +39,8 @@ class Calls(Structs):
                 return computed(
                     "support.atomic({0})", objects.of_class("atomic"), [name(x.tree.name) for x in found if x]
                 )
+            case cpp.Name(cpp.SINGLETON, [struct]), [cpp.Literal(str(accessor))]:
+                return self.singleton(self.scope.kind_of(struct), accessor)
             case cpp.Name(cpp.BLANK, [struct]), []:
                 return self.blank(self.scope.kind_of(struct))
             case cpp.Name(key, owner=cpp.Name("numeric_limits", [number])), [] if key in LIMITS:

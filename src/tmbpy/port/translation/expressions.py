@@ -11,7 +11,7 @@ from tmbpy.port.code import Comment, assign, own_callee, py
 from tmbpy.port.library import assignments, densities, macros, methods, operators, parts, standard
 from tmbpy.port.library.conversions import copied, truth
 from tmbpy.port.library.functions import CONSTANTS
-from tmbpy.port.library.values import INPUT, Value, computed, literal
+from tmbpy.port.library.values import INPUT, Unweighted, Value, computed, literal
 from tmbpy.port.refusals import TWO_CHANGES, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.calls import Calls
@@ -138,7 +138,9 @@ class Expressions(Calls):
                 return [*lines, self.assignment(node, self.value(middle))]
             case cpp.Operation("{}", items) if node.operator is None:
                 return [self.assignment(node, self.braced(self.target(node.target).kind, items))]
-        return [self.assignment(node, self.value(node.value))]
+        value = self.value(node.value)
+        is_idle = isinstance(value, Unweighted) and node.operator in ("+", "-") and not changes(node.target)
+        return [] if is_idle else [self.assignment(node, value)]
 
     def assignment(self, node: cpp.Assignment, value: Value) -> ast.stmt:
         """With `value` for its right side."""

@@ -9,7 +9,7 @@ from tmbpy.port.code import assign, free_name, name, py
 from tmbpy.port.library.constructors import MESHES
 from tmbpy.port.library.conversions import copied
 from tmbpy.port.library.macros import INDICATORS, INPUTS, PARAMETERS, REPORTS, report
-from tmbpy.port.library.values import Indicator, Value
+from tmbpy.port.library.values import Value
 from tmbpy.port.refusals import Consequence, Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.expressions import Expressions
@@ -125,9 +125,4 @@ class Macros:
 def _indicator(spelling: str, observed: Value, scope: Scope) -> list[ast.stmt]:
     """Every observation counts in full. Residuals of a Python model need no indicator."""
     keep = scope.declare(spelling, replace(observed.kind, is_indicator=True), is_assignable=False)
-    lower, upper = (keep.but(code=scope.new_name(f"{spelling}_cdf_{end}")) for end in ("lower", "upper"))
-    scope.variables[spelling] = Indicator(**vars(keep), cdf_lower=lower, cdf_upper=upper)
-    return [
-        assign(part.code, py(f"np.{fill}_like({{0}})", observed.code), declares=True, is_implied=True)
-        for part, fill in ((keep, "ones"), (lower, "zeros"), (upper, "zeros"))
-    ]
+    return [assign(keep.code, py("np.ones_like({0})", observed.code), declares=True, is_implied=True)]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tmbpy.port.code import Function
-from tmbpy.port.library.elementwise import STANDARD
-from tmbpy.port.library.kinds import REAL, VOID, Form, Kind
+from tmbpy.port.library.elementwise import COMMON, STANDARD
+from tmbpy.port.library.kinds import REAL, VECTOR, VOID, Form, Kind
 from tmbpy.port.refusals import Refusal
 from tmbpy.port.source import tree as cpp
 from tmbpy.port.translation.scopes import Scope
@@ -74,6 +74,17 @@ class Overloads:
         fits = [fit for found in self.named(name) if (fit := self._fit(found, given, kinds))]
         if not fits:
             return None
+        is_open = all(
+            [*fit.types.values()] == kinds and not fit.function.namespace for fit in fits
+        )  # each takes any type
+        if (
+            name.name in COMMON
+            and not name.space
+            and is_open
+            and are_variables
+            and kinds in ([REAL], [VECTOR])
+        ):
+            return None  # the library's own is more specialised
         fits = self._preferred(name, fits, are_variables)
         best, *rivals = [fit for fit in fits if fit.is_exact] or fits
         is_early = all(fit.function.span.start < name.span.start for fit in fits)

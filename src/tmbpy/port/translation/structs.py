@@ -97,6 +97,16 @@ class Structs(Context):
             return Value(zeros(kind, []), kind)
         return self.made(kind, cpp.Call(cpp.Name(kind.name), []), [])
 
+    def singleton(self, kind: Kind, accessor: str) -> Value:
+        """An object that only the objective asks for, and only once, is one of its variables."""
+        found, uses = self.scope.definition(kind), [x for x in self.effects.nodes if isinstance(x, cpp.Name)]
+        is_once = [x.name for x in uses].count(cpp.SINGLETON) == 1 and not any(
+            x.holds(self.whole) for x in self.effects.loops
+        )
+        if not (found and found[0].accessor == accessor and is_once and self.scope.has_inputs):
+            raise Refusal("pointers are not translated, but for one to a singleton in the objective itself")
+        return self.default(kind)
+
     def blank(self, kind: Kind, given: Sequence[Value] = ()) -> Value:
         """The object before any constructor has run. Its first fields may be given."""
         found = self.scope.definition(kind)
