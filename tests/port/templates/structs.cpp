@@ -130,7 +130,7 @@ Type fishery(objective_function<Type>* obj) {
     nll += x * scaled(age);
     start(age) -= 1;
   };
-  for (int age = 0; age < 2; age++) penalise(rate, age);
+  for (int age = 0; age < 2; age++) penalise(rate, age = age);
   REPORT(unfished.numbers) REPORT(fish.numbers) REPORT(start);
   if (isDouble<Type>::value) {
     Type left = young.total();

@@ -82,14 +82,14 @@ def zeros(kind: Kind, sizes: list[ast.expr]) -> ast.expr:
         return py("[{0} for {1} in range({2})]", zeros(kind.item, []), name("_"), sizes)
     if kind in MESHES.values():
         raise Refusal(f"{kind} is translated only in DATA_STRUCT")
-    if kind.form is Form.DENSITY and kind != densities.MVNORM:
+    if kind.form is Form.DENSITY and kind not in densities.MATRICES:
         raise Refusal(f"a {kind} density must get its arguments where it is declared")
-    if not (kind.is_dense or kind in (SPARSE, densities.MVNORM)):
+    if not (kind.is_dense or kind in (SPARSE, *densities.MATRICES)):
         raise Refusal(f"a {kind} must be given its value here")
     shape = packed(
         sizes or [*map(ast.Constant, kind.sizes)] or [py("0")] * (1 if kind.is_line or kind.is_array else 2)
     )
-    if kind == SPARSE:
+    if kind in (SPARSE, densities.GMRF):
         return py("sparse.csc_array({0})", shape)
     return py("np.zeros({0})" if kind.is_real else f"np.zeros({{0}}, dtype={DTYPES[kind.element]})", shape)
 

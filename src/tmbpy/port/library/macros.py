@@ -39,6 +39,8 @@ PRINTING = (
     "warning",
     "Rf_warning",
     "feenableexcept",
+    "feraiseexcept",
+    "omp_set_num_threads",
     "signal",
     "R_FlushConsole",
     "R_CheckUserInterrupt",

@@ -71,6 +71,8 @@ def _expression(node: Syntax) -> cpp.Expression:
             if member.name.startswith("operator"):
                 raise Refusal(f"`.{member.name}` is not translated. Write the operator itself")
             return cpp.Member(part("argument"), member.name, member.types)
+        case "assignment_expression" if re.fullmatch(r"(\w+)\s*=\s*\1", text):  # as R names an argument
+            return part("left")
         case "assignment_expression":
             return cpp.Assignment(part("left"), operator[:-1] or None, part("right"))
         case "update_expression":

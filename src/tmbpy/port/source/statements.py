@@ -164,6 +164,8 @@ def _evaluations(parts: list[cpp.Expression]) -> Iterator[cpp.Action]:
                 pass  # such as `assert`, in TMB
             case cpp.Call(cpp.Member(_, "makeCompressed" | "reserve" | "analyzePattern")):
                 pass  # these only manage memory
+            case cpp.Assignment(cpp.Name("max_parallel_regions") | cpp.Member(_, "max_parallel_regions")):
+                pass  # the engine divides the work itself
             case cpp.Operation("?:", [test, _, cpp.Call(cpp.Name("__assert_fail"), [text, *_])]):
                 yield cpp.Call(cpp.Name("assert"), [test, text], span=part.span)
             case cpp.Assignment(

@@ -8,7 +8,7 @@ from typing import Self, assert_never
 from tmbpy.port import code
 from tmbpy.port.analysis import Count, Effects, find_count
 from tmbpy.port.code import Comment, assign, note, noted, py
-from tmbpy.port.library.constructors import stored
+from tmbpy.port.library.constructors import constructed, stored
 from tmbpy.port.library.conversions import converted, copied, integer
 from tmbpy.port.library.kinds import INT, REAL, SPARSE, VOID, Form, Kind
 from tmbpy.port.library.macros import MACROS
@@ -42,6 +42,8 @@ class Exit:
         if value:
             if value.is_slice and self.result.is_array:
                 raise Refusal("this returns a view of an array. Return a copy")
+            if self.result.form is Form.COLUMN and value.kind == INT:  # C++ takes it for a size
+                value = constructed(self.result, [value])
             is_own = isinstance(value.code, ast.Name) and not value.aliases & self.borrowed
             value = stored(value, self.result)
             results.insert(0, value if is_own and value.kind.form is not Form.DENSITY else copied(value))
