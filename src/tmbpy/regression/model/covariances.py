@@ -35,7 +35,7 @@ def products(design: Design, position: int, vectors: np.ndarray) -> Iterator[lis
 
 def check_restricted(design: Design) -> None:
     """REML sees only the residuals of the fixed effects, which may hold no trace of a variance."""
-    X, cond = design.rows.X["cond"], design.parts["cond"]
+    X, cond = design.rows.held("cond"), design.parts["cond"]
     if (counted := design.response.counted(design.family)) is not None and X.size:
         span = Span.of(X[counted], cond.columns.has_intercept)
         for k in span.dropped[:1]:
@@ -43,15 +43,20 @@ def check_restricted(design: Design) -> None:
             raise model_error(ValueError, f"With reml, every coefficient must be identified, but {reason}")
     if not (cond.terms.bars and X.size):
         return
-    X = X @ cond.span.basis / np.sqrt(len(X))
-    vectors = probes(design.terms, *X.shape)
-    residuals = vectors - X @ (X.T @ vectors)
+    vectors, basis = probes(design.terms, *X.shape), cond.span.basis / np.sqrt(X.shape[0])
+    if not sparse.issparse(X):
+        X, basis = X @ basis, np.eye(len(basis))
+
+    def left_of(each: np.ndarray) -> np.ndarray:
+        return np.asarray(each - X @ (basis @ (basis.T @ (X.T @ each))))
+
+    residuals = left_of(vectors)
     whole, restricted, owners = [], [], list[str]()
     for k, term in enumerate(design.terms[: len(cond.terms.bars)]):
         if not term.start:
             continue
         whole += next(products(design, k, vectors))
-        restricted += [each - X @ (X.T @ each) for each in next(products(design, k, residuals))]
+        restricted += map(left_of, next(products(design, k, residuals)))
         owners += [term.group] * (len(whole) - len(owners))
     if design.has_plain_residual:
         whole, restricted = [*whole, vectors], [*restricted, residuals]
