@@ -88,6 +88,7 @@ def template_flags() -> tuple[str, ...]:
         *("-DNDEBUG", *(LIBCXX_CHECKS if _core.cxx_library == "libc++" else LIBSTDCXX_CHECKS)),
         # It also handles these checks, so no sanitiser is linked.
         *("-fsanitize=integer-divide-by-zero,bounds,return", "-fno-sanitize-recover=all"),
+        *(("-fno-rtlib-defaultlib",) if sys.platform == "win32" else ()),
         # Runs take turns, and one that is abandoned or forked must leave no static locked.
         "-fno-threadsafe-statics",
         "-ftemplate-backtrace-limit=0",
