@@ -11,6 +11,7 @@ NEEDS_NEWER = {
     r"test_as_in_pandas.*(np\.sum\(f\)|first -= b)": ("pandas", "3"),
     r"test_migration\.py::(?!test_other_files)": ("pandas", "3"),  # which wrote the pickles
     r"test_foreign_functions_mean_the_same.*stdtrit": ("scipy", "1.17"),  # it gave NaN at a probability of 1
+    r"test_with_a_knot_at_each_value": ("scipy", "1.16"),  # its smoothing spline took one column
     r"test_dense\.py.*linalg\.svdvals\(\[": ("scipy", "1.16"),  # it took no stack of matrices
 }
 

@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from scipy.linalg import cython_lapack
@@ -38,6 +39,13 @@ def test_another_layout_of_the_library(template, monkeypatch, flag, words):
     with pytest.raises(tmb.CompileError, match=rf"(?s){words}.*Unset CXX, or set it to that compiler"):
         tmb.make_adfun(template, {}, {"x": 3.0})
     assert tmb.make_adfun(square, {}, {"x": 3.0}).fn() == 9
+
+
+@pytest.mark.skipif(not list(Path("/usr/lib").glob("llvm-*/lib/libc++.so")), reason="it needs clang's libc++")
+def test_an_error_passes_through_a_model_built_for_another_library(monkeypatch):
+    monkeypatch.setenv("CXX", "clang++ -stdlib=libc++")
+    with pytest.raises(tmb.ModelError, match="one number"):
+        tmb.make_adfun(square, {}, {"x": [1.0, 2.0]})
 
 
 def test_without_a_compiler_the_message_gives_the_command(template, monkeypatch, capsys):

@@ -13,6 +13,7 @@ from tmbpy.compiler.cache.toolchain import (
     LANGUAGE_FLAGS,
     Compiler,
     NoCompilerError,
+    Zig,
     chosen_compiler,
     find_compilers,
     include_folder,
@@ -24,6 +25,9 @@ from tmbpy.errors import CompileError
 def find_template_compiler() -> Compiler:
     faults = []
     for compiler in find_compilers(for_templates=True):
+        if _core.zig_target and not isinstance(compiler, Zig):  # even another libc++ has its own unwinder
+            faults.append(f"{compiler} does not have the C++ library with which tmbpy was built.")
+            continue
         try:
             if (library := cxx_library(compiler)) == _core.cxx_library:
                 return compiler

@@ -25,7 +25,8 @@ from tmbpy.errors import CompileError, ModelError, model_error
 P = ParamSpec("P")
 
 # A model's own code only calls the prebuilt runtime, so optimising it would gain nothing.
-FLAGS = ("-O0", "-w")
+# Its exceptions must pass through the runtime's C++ library, and never through another of the compiler's.
+FLAGS = ("-O0", "-w", *(["-nodefaultlibs"] if sys.platform == "linux" else []))
 TEMPLATE = "model.cpp.j2"
 # Reading a model changes sys.path and the filters of warnings for a moment.
 _translating = ForkSafeLock()
