@@ -43,7 +43,8 @@ def without_sign(operator: str, right: ast.expr) -> tuple[str, ast.expr]:
 
 
 def binary(operator: str, left: Value, right: Value) -> Value:
-    a, b, result = left.kind, right.kind, None
+    a, b = left.kind, right.kind
+    result: Value | None = None
     is_weighed = operator == "*" and a == b == REAL and Unweighted in (type(left), type(right))
     if is_weighed and not any(own_callee(node) for side in (left, right) for node in ast.walk(side.code)):
         result = Unweighted(ast.Constant(0.0), REAL)  # even beside the log of 0, as in TMB

@@ -103,7 +103,7 @@ class Macros:
             if not (key := next((b for b in waiting if not any((a, b) in pairs for a in waiting)), None)):
                 raise Refusal(
                     "its branches read the same parameters in different orders. If they are functions, port "
-                    "each alone with --function NAME"
+                    "each alone with port_template(path, name)"
                 )
             ordered.append(key)
             waiting.remove(key)
