@@ -51,7 +51,7 @@ def check_restricted(design: Design) -> None:
         return np.asarray(each - X @ (basis @ (basis.T @ (X.T @ each))))
 
     residuals = left_of(vectors)
-    whole, restricted, owners = [], [], list[str]()
+    whole, restricted, owners = list[np.ndarray](), list[np.ndarray](), list[str]()
     for k, term in enumerate(design.terms[: len(cond.terms.bars)]):
         if not term.start:
             continue
