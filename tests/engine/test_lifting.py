@@ -191,7 +191,7 @@ def test_a_long_walk_of_shocks_against_its_banded_form():
     step, noise = np.exp(-2 * fit.par)
     bands = np.array([np.r_[np.full(size - 1, 2 * step), step] + noise, np.full(size, -step)])
     mean = linalg.solveh_banded(bands, noise * y, lower=True)
-    middle = linalg.solveh_banded(bands, np.arange(size) == size // 2, lower=True)[size // 2]
+    middle = linalg.solveh_banded(bands, 1.0 * (np.arange(size) == size // 2), lower=True)[size // 2]
     report = tmb.sdreport(obj, bias_correct="log_total")
     assert_allclose(report.estimates()["states"], mean, atol=1e-8)
     assert_allclose(report.std_errors()["states"][size // 2], np.sqrt(middle), rtol=0.01)
