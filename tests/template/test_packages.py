@@ -32,7 +32,7 @@ template <class T> int R_finite(T x) { return std::isfinite(asDouble(x)); }
 template <class T> T huber(T x, T power) {
   if (!R_FINITE(x)) return -1;
   if (x < -5) Rf_error("too far");
-  return fabs(x) < 1 ? x * x / 2 : pow(fabs(x), CppAD::Integer(power)) - 0.5;
+  return fabs(x) < 1 ? x * x / 2 : pow(fabs(x), (int)trunc(power)) - 0.5;
 }
 template <class T> T exponential(T x) {
   T sum = 1, term = 1;

@@ -12,6 +12,8 @@
 
 namespace tmbpy::ad {
 
+inline Real::operator int() const { return tmb::plain_integer(*this); }
+
 inline Real fabs(const Real& x) { return abs(x); }
 inline Real log10(const Real& x) { return log(x) / M_LN10; }
 inline bool isnan(const Real& x) { return !(x == x); }

@@ -14,12 +14,14 @@ namespace tmbpy::ad {
 
 class Real {
  public:
-  constexpr Real(double value = 0) : value_(value) {}
+  // Templates are compiled without optimisation, and make many.
+  __attribute__((always_inline)) constexpr Real(double value = 0) : value_(value) {}
 
   // The value at the point being recorded. What is computed from it is not differentiated.
   constexpr double value() const { return value_; }
   constexpr bool depends_on_parameters() const { return tape_[0] != 0; }
   constexpr bool depends_on_random_effects() const { return (marks_ & random_mark) != 0; }
+  explicit operator int() const;  // for templates alone, whose tmb/scalar.hpp defines it
 
  private:
   friend struct RealAccess;
