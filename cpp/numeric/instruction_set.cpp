@@ -28,8 +28,8 @@ Lanes choose_lanes() {
   const char* setting = std::getenv("TMBPY_SIMD");
   const std::string_view limit = setting ? setting : "";
   if (limit != "baseline" && supports(bit_AVX2, registers_of_256)) {
-    // Only blocks of terms are long enough for eight lanes. Sweeps seldom have so many directions, and large
-    // matrices go to BLAS. So AVX-512 changes no result.
+    // Blocks of terms and large products fill eight lanes, and sweeps seldom do. Each number has its own
+    // lane, so AVX-512 changes no result.
     const bool is_wide = limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ, registers_of_512);
     // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
     return {is_wide ? "avx512" : "avx2",

@@ -22,6 +22,7 @@ OPERATORS = lines("""
     np.negative(p), np.reciprocal(v), np.invert(b), np.float_power(i, 2), np.divmod(v, 0.3), np.true_divide(i, 2)
     np.less(p, 0), np.equal(i, 2), np.logical_and(p, b), np.logical_or(i, b), np.logical_xor(i, b), np.logical_not(i)
     2 in i, 7 in i, 7 not in i, np.zeros(0) + 1, np.zeros((0, 3)) @ P, np.zeros((3, 0)) @ np.zeros(0)
+    np.zeros((0, 3))[:, 1], np.zeros((0, 3))[:, 1:], np.zeros((3, 0))[2], np.hstack([np.zeros((0, 2)), np.zeros((0, 1))])
 """)
 
 INDEXING = lines("""

@@ -14,7 +14,7 @@ constexpr Index checked_size = 1000;
 
 Dims contiguous_strides(const Dims& shape) {
   Dims strides = shape;
-  Index stride = 1;
+  Index stride = shape.product() > 0;  // an empty array has no memory, so a view of it must not move
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     strides[axis] = stride;
     stride *= shape[axis];
