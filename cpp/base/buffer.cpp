@@ -44,7 +44,7 @@ class SparePages {
   }
 
   void take(char* memory, std::size_t bytes) {
-    const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 2, always_kept, most_kept);
+    const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 8, always_kept, most_kept);
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && os::can_move_pages) {
       for (; count_ < most && bytes > 0; bytes -= huge_page, memory += huge_page) pages_[count_++] = memory;
       while (count_ > most) os::unmap_pages(pages_[--count_], huge_page);

@@ -1,5 +1,6 @@
 #include "execute/sweep/coefficients.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/primitives.hpp"
@@ -48,13 +49,19 @@ std::vector<bool> Coefficients::runs_reading(std::uint64_t leaves) const {
 }
 
 void Coefficients::refresh(const double* slot_values, double* coefficients) const {
-  for (const Link& link : links_) coefficients[link.place] = initial_[link.place] * slot_values[link.source];
+  for (std::size_t k = 0; k < links_.size(); ++k) {
+    prefetch(slot_values[links_[std::min(k + 4 * steps_ahead, links_.size() - 1)].source]);
+    coefficients[links_[k].place] = initial_[links_[k].place] * slot_values[links_[k].source];
+  }
 }
 
 void Coefficients::pull_back(double* sensitivities, double* slot_weights) const {
-  for (const Link& link : links_)
+  for (std::size_t k = 0; k < links_.size(); ++k) {
+    prefetch(slot_weights[links_[std::min(k + 4 * steps_ahead, links_.size() - 1)].source]);
+    const Link& link = links_[k];
     slot_weights[link.source] +=
         strong_multiply(initial_[link.place], std::exchange(sensitivities[link.place], 0));
+  }
 }
 
 }  // namespace tmbpy
