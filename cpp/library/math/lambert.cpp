@@ -10,11 +10,16 @@ double lambert_value(double x, bool is_lower) {
   constexpr double high = 0.36787944117144233, low = -1.2428753672788363e-17;
   if (x < -high || (is_lower && x > 0)) return undefined;
   if (x == 0 || x == infinity) return is_lower ? -infinity : x;
-  const double p = (is_lower ? -1 : 1) * std::sqrt(2 * M_E * std::max(0.0, (x + high) + low));
-  double w = -1 + p * (1 + p * (-1.0 / 3 + p * (11.0 / 72 + p * (-43.0 / 540 + p * 769.0 / 17280))));
-  if (std::abs(p) < 0.005) return w;
-  if (std::abs(p) > 1) w = is_lower ? std::log(-x) - std::log(-std::log(-x)) : std::log1p(x);
-  if (x > 0) w *= 1 - std::log1p(w) / (2 + w);  // Winitzki's (2003) approximation, good to 2%
+  double w;
+  if (x > 0) {  // Winitzki's (2003) approximation, good to 2%
+    w = x < 1e-4 ? x : std::log(1 + x);
+    w *= 1 - std::log(1 + w) / (2 + w);
+  } else {
+    const double p = (is_lower ? -1 : 1) * std::sqrt(2 * M_E * std::max(0.0, (x + high) + low));
+    w = -1 + p * (1 + p * (-1.0 / 3 + p * (11.0 / 72 + p * (-43.0 / 540 + p * 769.0 / 17280))));
+    if (std::abs(p) < 0.005) return w;
+    if (std::abs(p) > 1) w = is_lower ? std::log(-x) - std::log(-std::log(-x)) : std::log1p(x);
+  }
   // Halley's method on w - log(x / w), in which nothing overflows. A step leaves an error of its cube.
   constexpr int most_steps = 20;
   for (int k = 0; k < most_steps; ++k) {

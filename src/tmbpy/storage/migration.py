@@ -60,6 +60,8 @@ class _Reader(pickle.Unpickler):
 def convert(old: Path, new: Path) -> Facts:
     """Gives the facts of the family."""
     refusal = f"{old} is damaged, or is not a result of glmm that tmbpy 0.1.0 pickled"
+    if pd.__version__.startswith("2."):
+        refusal += ". If pandas 3 wrote it, first upgrade pandas"
     with old.open("rb") as file, archive.reading(old, refusal):
         fit = _Reader(file).load()
         if getattr(fit, "pickled_as", None) != "tmbpy.formula.result.Glmm":

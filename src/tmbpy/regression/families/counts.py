@@ -4,7 +4,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from scipy.special import lambertw, logsumexp
+from scipy.special import exprel, lambertw, logsumexp
 
 from tmbpy import functions as stats
 from tmbpy.regression.families.links import FAR
@@ -133,4 +133,5 @@ def _bell_draw(rng: np.random.Generator, mu: Any) -> Any:
 def bell(y: Any, log_mu: Any) -> Any:
     """Castellares, Ferrari and Lemonte's (2018), in which μ = θ exp(θ)."""
     theta = _lambert(np.exp(log_mu))
-    return y * (log_mu - theta) - np.expm1(theta) + (_log_bell_numbers(y) - stats.lfactorial(y))
+    # θ exprel(θ) is exp(θ) - 1, in SIMD code.
+    return y * (log_mu - theta) - theta * exprel(theta) + (_log_bell_numbers(y) - stats.lfactorial(y))
