@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from tmbpy.regression.families.builtin import FAMILIES
 from tmbpy.regression.formula.values import label
