@@ -27,8 +27,8 @@ char* map_pages(std::size_t bytes) {
   return static_cast<char*>(memory);
 }
 
-// A new page costs several times what filling it does, so freed ones go into the next array. They never add
-// to the most that arrays take at once. Nobody waits for the lock, which a fork could leave held.
+// A new page costs several times what filling it does, so freed ones go into the next array. They add some
+// tens of megabytes to a process's peak. Nobody waits for the lock, which a fork could leave held.
 class SparePages {
  public:
   // Gives how many of the first bytes are no longer zeros.
