@@ -5,7 +5,6 @@ BIN := $(VENV)/bin
 STUB := src/tmbpy/_core.pyi
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake src cpp templates -type f ! -name '*.pyc' ! -path $(STUB))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-export CXX
 
 .PHONY: demo test sanitize lint stub docs wheel clean
 
