@@ -153,7 +153,7 @@ const Section section([](py::module_& module) {
       .value("DATES", Keys::Kind::dates)
       .value("OTHERS", Keys::Kind::others)
       .finalize();
-  keys.def(py::init<Keys::Kind, bool, std::vector<double>, decltype(Keys::mixed)>());
+  keys.def(py::init<Keys::Kind, bool, std::vector<double>, decltype(Keys::mixed), bool>());
   py::class_<InputLabels>(module, "InputLabels").def(py::init(&make_labels));
   py::class_<OneStep>(module, "OneStep")
       .def(py::init<std::vector<Index>, std::vector<Index>, std::vector<double>, std::vector<double>,

@@ -19,6 +19,7 @@ struct Keys {
   // One of these is empty.
   std::vector<double> numbers;
   std::vector<std::variant<double, std::string>> mixed;
+  bool is_of_pandas_2;  // where that differs from pandas 3, a model fails
 };
 
 struct InputLabels {

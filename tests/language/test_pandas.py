@@ -43,7 +43,7 @@ AGREE = lines("""
     stats.t.logpdf(w[1:], 3, w[:-1])[0], np.cumsum(w)[1], np.flip(w)[1], w.take([2, 0])[1], np.argsort(w)[1]
     [f.x[t] * t for t in range(4)], f["x"][f.k], (f.x * b + f["k"])[0], p[f["k"][3]], f[f.k > 0]
     f.iloc[0, 1], f.iloc[1], f.iloc[:, 0][0], f.loc[0, "x"], f.loc[[1, 3], ["k"]], f.loc[f.k > 0, "x"], f.T[0]
-    f.sum(), f.mean(axis=1)[0], f.std(), np.sum(f), np.std(f.x), f.x.var(), (f - f.mean())["x"], f.cumsum().x
+    f.sum(), f.mean(axis=1)[0], f.std(), np.max(f), np.std(f.x), f.x.var(), (f - f.mean())["x"], f.cumsum().x
     caa[1], caa[[2, 3]], [caa[age].sum() for age in caa], caa.loc[1991, 2], (b * caa)[3][1990], caa.columns
     caa * w, caa @ w, (caa - b).sum(), ((caa - b) ** 2).sum().sum(), np.mean(caa * b)
     caa.max(axis=1), caa.cumsum(), f[1:3].x, mixed.shape, h[0] in ("u",)
@@ -66,10 +66,14 @@ AGREE = lines("""
     y += b * z
     return y
 
-    first = f["x"]
+    first = f["x"].copy()
     first -= b
     f.loc[0, "x"] = b
-    return first, f
+    f["x"] -= f["k"]
+    f["x"] **= 2
+    mixed["x"] *= b
+    w[1:] += b
+    return first, f, mixed.x, w
 
     caa[1] = caa[3][::-1] * b
     mixed["r"] = mixed.x[::-1] - b
@@ -78,6 +82,30 @@ AGREE = lines("""
     total = np.zeros(3)
     total += b * w
     return total[1]
+""")
+
+#: pandas 2 and 3 give different answers to these, so a model refuses them beside pandas 2.
+DISPUTED = lines("""
+    np.sum(f)
+    np.prod(f * b)
+    np.std(f)
+    f.var(axis=None)
+""") + blocks("""
+    first = f["x"]
+    first -= b
+    return first, f
+
+    first = f["x"]
+    f.loc[0, "x"] = b
+    return first, f
+
+    first = mixed.x
+    mixed["x"] *= b
+    return first, mixed.x
+
+    head = w[:2]
+    w **= b
+    return head, w
 """)
 
 REFUSED = {
@@ -121,7 +149,7 @@ def model(which, {names}):
 
 
 class Cases:
-    snippets = (*AGREE, *REFUSED, *BY_POSITION, *BY_POSITION.values())
+    snippets = (*AGREE, *DISPUTED, *REFUSED, *BY_POSITION, *BY_POSITION.values())
 
     def __init__(self, path):
         functions = []
@@ -154,6 +182,15 @@ X = np.array([0.7, -0.4, 1.1, 1.3])
 def test_as_in_pandas(cases, snippet):
     expected = cases.plain(BY_POSITION.get(snippet, snippet), X)
     assert cases.objective(snippet).fn(X) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("snippet", DISPUTED)
+def test_what_pandas_3_changed_is_as_there_or_refused(cases, snippet, monkeypatch):
+    if not pd.__version__.startswith("2."):
+        assert cases.objective(snippet).fn(X) == pytest.approx(cases.plain(snippet, X), rel=1e-10)
+        monkeypatch.setattr(pd, "__version__", "2.3.0")
+    with pytest.raises(tmb.ModelError, match="versions of pandas disagree"):
+        cases.objective(snippet)
 
 
 @pytest.mark.parametrize(("snippet", "message"), REFUSED.items())

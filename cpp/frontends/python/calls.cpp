@@ -57,14 +57,14 @@ class Closure {
 
 // Most calls have no Series and no Categorical among their arguments, and go straight through.
 template <class Plain>
-Value call_library(OnLabels labels, bool is_method, const Passed* arguments, Index count,
-                   const Plain& plain) {
+Value call_library(std::string_view name, OnLabels labels, bool is_method, const Passed* arguments,
+                   Index count, const Plain& plain) {
   const auto has_labels = [](const Passed& passed) {
     return passed.value->type == Type::array && (is_labelled(*passed.value) || levels_of(*passed.value));
   };
   if (labels == OnLabels::passes || std::none_of(arguments, arguments + count, has_labels))
     return plain(arguments, count);
-  return call_labelled(labels, is_method, arguments, count, plain);
+  return call_labelled(name, labels, is_method, arguments, count, plain);
 }
 
 struct Function : Object {
@@ -85,7 +85,8 @@ Value call_definition(const Definition& definition, const Passed* arguments, Ind
     definition.signature.bind(definition.name.c_str(), passed, size, nullptr, bound.data());
     return run_row(definition, bound.data());
   };
-  return call_library(definition.labels, definition.owner.has_value(), arguments, count, plain);
+  return call_library(definition.name, definition.labels, definition.owner.has_value(), arguments, count,
+                      plain);
 }
 
 bool is_spread(const Argument& argument) { return argument.keyword && argument.keyword[0] == '*'; }
@@ -202,7 +203,7 @@ Value make_function(const Heading& heading, Items defaults, const Body& body, co
 Value on_labels(const Value& function, OnLabels labels, bool is_method) {
   return new_function([=](const Passed* arguments, Index count) {
     const auto plain = [&](const Passed* passed, Index size) { return call(function, passed, size); };
-    return call_library(labels, is_method, arguments, count, plain);
+    return call_library("", labels, is_method, arguments, count, plain);
   });
 }
 

@@ -186,15 +186,16 @@ Value arithmetic(const Value& a, const Value& b) {
   return Value(Type::real, z, is_numpy);
 }
 
+// A variable's operand is a copy, as in in_place(), so that its references tell it from a temporary.
 template <Operator op>
 void update(Value& a, const Value& b) {
-  a = a.is_number() ? arithmetic<op>(a, b) : operate_in_place(op, a, b);
+  a = a.is_number() ? arithmetic<op>(a, b) : operate_in_place(op, Value(a), b);
 }
 
 template <Operator op>
 void update(const Element& element, const Value& b) {
   Value a = element.get();
-  update<op>(a, b);
+  a = a.is_number() ? arithmetic<op>(a, b) : operate_in_place(op, a, b);
   element = a;
 }
 

@@ -106,6 +106,11 @@ def _is_labelled(value: Any) -> bool:
 
 
 def _keys_of(index: Index) -> _core.Keys:
+    return _core.Keys(*_described(index), sys.modules["pandas"].__version__.startswith("2."))
+
+
+def _described(index: Index) -> tuple[_core.Keys.Kind, bool, Any, Any]:
+    """The kind of its labels, whether they sort, and their numbers or else their mixed keys."""
     pd, kinds = sys.modules["pandas"], _core.Keys.Kind
     is_sortable = not isinstance(index, pd.CategoricalIndex) or index.categories.is_monotonic_increasing
     if isinstance(index, pd.CategoricalIndex) or (index.dtype == object and index.nlevels == 1):
@@ -113,18 +118,18 @@ def _keys_of(index: Index) -> _core.Keys:
     is_sortable &= "mixed" not in index.inferred_type
     if index.nlevels == 1 and not index.hasnans:
         if isinstance(index, pd.DatetimeIndex) and not index.nanosecond.any():
-            return _core.Keys(kinds.DATES, is_sortable, index.as_unit("us").asi8, [])
+            return kinds.DATES, is_sortable, index.as_unit("us").asi8, []
         if index.dtype.kind in "iufb":
             if (np.abs(numbers := index.to_numpy(dtype=float)) < LARGEST_EXACT_INTEGER).all():
-                return _core.Keys(kinds.PLAIN, is_sortable, numbers, [])
+                return kinds.PLAIN, is_sortable, numbers, []
         elif index.inferred_type == "string" or all(map(_is_plain, index)):
             keys = [
                 key if type(key) is int or key.isascii() else key.encode(errors="backslashreplace")
                 for key in index.tolist()
             ]
-            return _core.Keys(kinds.PLAIN, is_sortable, [], keys)
+            return kinds.PLAIN, is_sortable, [], keys
     hashes = pd.util.hash_pandas_object(index).to_numpy()
-    return _core.Keys(kinds.OTHERS, False, hashes % LARGEST_EXACT_INTEGER, [])
+    return kinds.OTHERS, False, hashes % LARGEST_EXACT_INTEGER, []
 
 
 def _is_plain(label: Any) -> bool:

@@ -149,7 +149,7 @@ Value fold_series(const Given& given, OnLabels kind, const Value& series) {
 }
 
 // The methods of a DataFrame work down its columns, and its .var() and .std() divide by n - 1.
-Value fold(Given given, OnLabels kind, bool is_method) {
+Value fold(Given given, std::string_view name, OnLabels kind, bool is_method) {
   const Value x = given.values[0];
   const Labelled& labelled = labelled_of(x);
   if (labelled.is_parameter) return given.call();
@@ -161,6 +161,14 @@ Value fold(Given given, OnLabels kind, bool is_method) {
   }
   Value& axis = given.argument(1, "axis", is_method ? 0 : None);
   if (runs && axis.is_none()) axis = 0;
+  const std::string_view verb = name.substr(name.find('.') + 1);
+  if (axis.is_none() && is_of_pandas_2(labelled) &&
+      (kind == OnLabels::spreads || verb == "sum" || verb == "prod")) {
+    fail(
+        ErrorKind::value,
+        "versions of pandas disagree on whether this is of each column of a DataFrame or of all of it. Write "
+        "axis=0 for the first, or .to_numpy() after the DataFrame for the second");
+  }
   const Value gaps = gaps_of(x);
   if (!is_whole(axis)) {
     const bool skips = !gaps.is_none() && axis.is_none() && kind != OnLabels::locates;
@@ -225,6 +233,8 @@ Value operate_labelled(Operator op, const Value& a, const Value& b) {
 Value operate_labelled_in_place(Operator op, const Value& a, const Value& b) {
   if (!is_labelled(a)) return with_labels_of(b, in_place(op, {a, unlabelled(b)}));
   if (op == Operator::matmul) return matrix_product(a, b);
+  // A part that nothing else holds, as in table["x"] += 1, is about to be assigned to its whole anyway.
+  if (array_of(a).rank() == 1) require_no_view(labelled_of(a), b, a.object->references == 1);
   const Value result =
       elementwise({a, b}, Order::first, [op](const auto& x) { return operate(op, x[0], x[1]); });
   if (!is_labelled(result)) return result;
@@ -233,8 +243,8 @@ Value operate_labelled_in_place(Operator op, const Value& a, const Value& b) {
   return a;
 }
 
-Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, Index count,
-                    const Call& plain) {
+Value call_labelled(std::string_view name, OnLabels labels, bool is_method, const Passed* arguments,
+                    Index count, const Call& plain) {
   Given given{plain};
   for (Index k = 0; k < count; ++k) {
     given.keywords.push_back(arguments[k].keyword);
@@ -271,7 +281,7 @@ Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, In
     case OnLabels::spreads:
     case OnLabels::locates:
     case OnLabels::runs:
-      return leads ? fold(given, labels, is_method) : given.call();
+      return leads ? fold(given, name, labels, is_method) : given.call();
     case OnLabels::transposes:
       return leads && count == 1 ? x.attribute("T") : given.call();
     case OnLabels::takes:

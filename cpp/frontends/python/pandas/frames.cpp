@@ -122,6 +122,22 @@ Value gaps_of(const Value& x) {
   return gaps ? new_array(*gaps) : None;
 }
 
+bool is_of_pandas_2(const Labelled& x) {
+  const auto& [rows, columns] = x.axes;
+  return rows && !x.is_parameter && (rows->is_of_pandas_2 || (columns && columns->is_of_pandas_2));
+}
+
+void require_no_view(const Labelled& x, const Value& source, long unseen) {
+  if (!is_of_pandas_2(x)) return;
+  if (source.type == Type::array && array_of(source).storage == x.array.storage)
+    unseen += array_of(source).data != x.array.data;
+  if (x.array.storage.use_count() > 1 + unseen) {
+    fail(ErrorKind::value,
+         "this shares memory with another Series, DataFrame or array, and versions of pandas disagree on "
+         "whether a change to one changes both. Take the part as a .copy(), or upgrade to pandas 3");
+  }
+}
+
 Value with_input_labels(const std::string& name, Value value) {
   const InputLabels* given = current_run().context.labels(name);
   if (!given) return value;

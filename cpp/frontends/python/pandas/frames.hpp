@@ -48,6 +48,12 @@ const LabelsPointer& labels_of(const Value& x, int axis);
 // skip. Any other NaN must reach the objective, or the optimiser could drop a term by making it undefined.
 Value gaps_of(const Value& x);
 
+// Whether it is data from pandas 2, and not from pandas 3 or polars, or a parameter.
+bool is_of_pandas_2(const Labelled& x);
+// Before a change to `x`, which pandas 2 would show through any other object that has its memory. `unseen` of
+// those do not count, and nor does the `source` of the change.
+void require_no_view(const Labelled& x, const Value& source, long unseen = 0);
+
 // What .iloc takes along one axis: by an integer, a slice, a mask or positions.
 Value pick(const Value& x, int axis, const Value& index);
 // With an axis in the order of `wanted`, all of which it must have.

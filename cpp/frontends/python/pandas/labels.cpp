@@ -10,6 +10,7 @@ Labels::Labels(std::string name, const Keys& given)
     : owner(std::move(name)),
       kind(given.kind),
       is_sortable(given.is_sortable),
+      is_of_pandas_2(given.is_of_pandas_2),
       keys(given.numbers.begin(), given.numbers.end()) {
   has_numbers = kind != Kind::dates && !keys.empty();
   for (const auto& key : given.mixed) {
@@ -19,7 +20,11 @@ Labels::Labels(std::string name, const Keys& given)
 }
 
 Labels::Labels(const Labels& whole, const std::vector<Index>& positions)
-    : owner(whole.owner), kind(whole.kind), has_numbers(whole.has_numbers), is_sortable(whole.is_sortable) {
+    : owner(whole.owner),
+      kind(whole.kind),
+      has_numbers(whole.has_numbers),
+      is_sortable(whole.is_sortable),
+      is_of_pandas_2(whole.is_of_pandas_2) {
   keys.reserve(positions.size());
   for (const Index position : positions) keys.push_back(whole.keys[position]);
 }

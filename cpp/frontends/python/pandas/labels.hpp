@@ -49,6 +49,7 @@ class Labels {
   Kind kind = Kind::plain;
   bool has_numbers = false;  // which an integer could name
   bool is_sortable = true;   // whether pandas sorts them as the keys sort
+  bool is_of_pandas_2 = false;
   std::vector<Key> keys;
 
  private:

@@ -37,8 +37,9 @@ Value operate_labelled_in_place(Operator op, const Value& a, const Value& b);
 // The result of an elementwise operation on `x` alone.
 Value with_labels_of(const Value& x, Value result);
 
-// `plain` calls the function itself.
-Value call_labelled(OnLabels labels, bool is_method, const Passed* arguments, Index count, const Call& plain);
+// `plain` calls the function itself. Only those of the runtime's own table have a `name`.
+Value call_labelled(std::string_view name, OnLabels labels, bool is_method, const Passed* arguments,
+                    Index count, const Call& plain);
 
 // The levels whose codes an array or a number holds, or null.
 inline const Labels* levels_of(const Value& x) {

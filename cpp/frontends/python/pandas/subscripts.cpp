@@ -378,6 +378,9 @@ void set_labelled(const Element& element, const Value& value) {
     const Value crossed[] = {block, indices[1]};
     set_elements(array, crossed, 2, part);
   };
+  const bool replaces_columns =
+      located.lookup == Lookup::subscript && located.indices[1] && !located.indices[0];
+  if (!replaces_columns) require_no_view(target, value);
   make_writable(target, source.is_number() ? source.type : array_of(source).dtype);
   set(target.array, source);
   if (const Value gaps = gaps_of(given); !gaps.is_none()) {
