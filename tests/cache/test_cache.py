@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tmbpy import CompileError
+from tmbpy.compiler.cache import zig
 from tmbpy.compiler.cache.store import compile_source
 
 SOURCE = '#include "tmbpy/api.hpp"\nextern "C" TMBPY_API int answer() { return ANSWER; }\n'
@@ -76,6 +77,7 @@ def test_no_compiler(monkeypatch, tmp_path):
         build()
     monkeypatch.delenv("CXX")
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(zig, "find_zig", lambda: None)
     with pytest.raises(CompileError, match=r"No C\+\+ compiler"):
         build()
 

@@ -1,6 +1,7 @@
 """A compiler that does not suit is passed over or refused, and `tmbpy info` says what to do."""
 
 import ctypes
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from tmbpy import _core, checkup
 from tmbpy.base.blas import require_32_bit_integers
 from tmbpy.command import main
 from tmbpy.compiler.cache import zig
+from tmbpy.compiler.cache.store import compile_source
+from tmbpy.compiler.cache.toolchain import find_compilers
 
 TEMPLATE = """#include <TMB.hpp>
 template <class Type> Type objective_function<Type>::operator()() { PARAMETER(x); return x * x; }
@@ -65,11 +68,28 @@ def test_a_broken_compiler_matters_only_if_it_was_asked_for(template, monkeypatc
     monkeypatch.delenv("CXX", raising=False)
     monkeypatch.setenv("PATH", str(template.parent))
     assert tmb.make_adfun(square, {}, {"x": 3.0}).fn() == 9
-    with pytest.raises(tmb.CompileError, match=r"(?s)no developer tools.*pip install"):
+    fault = "does not have the C.. library" if _core.zig_target else "no developer tools"
+    with pytest.raises(tmb.CompileError, match=rf"(?s){fault}.*pip install"):
         tmb.make_adfun(template, {}, {"x": 3.0})
     monkeypatch.setenv("CXX", str(broken))
     with pytest.raises(tmb.CompileError, match="no developer tools"):
         tmb.make_adfun(square, {}, {"x": 3.0})
+
+
+def test_folders_and_macros_in_cxx_reach_the_compiler_that_stands_in(monkeypatch):
+    monkeypatch.setattr(zig, "find_zig", lambda: Path("zig"))
+    monkeypatch.setattr(_core, "zig_target", zig.host())
+    monkeypatch.setenv(
+        "CXX", f"{shlex.quote(sys.executable)} -fopenmp -I 'my headers' -march=native -DAGES=5"
+    )
+    _, stand_in = find_compilers(for_templates=True)
+    assert stand_in.command[-3:] == ("-I", "my headers", "-DAGES=5") and "-fopenmp" not in stand_in.command
+
+
+def test_cxx_may_hold_only_options(monkeypatch):
+    monkeypatch.setenv("CXX", "-DANSWER=7")
+    library = compile_source('extern "C" [[gnu::visibility("default")]] int f() { return ANSWER; }', "answer")
+    assert ctypes.CDLL(str(library)).f() == 7
 
 
 def test_info_names_old_packages_and_a_cache_that_cannot_be_written(template, monkeypatch, capsys):

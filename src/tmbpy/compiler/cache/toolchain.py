@@ -5,7 +5,8 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from tmbpy import _core
@@ -19,6 +20,7 @@ RUNTIME = Path(_core.__file__).with_name(
     {"darwin": "libtmbpy.dylib", "win32": "libtmbpy.lib"}.get(sys.platform, "libtmbpy.so")
 )
 INSTALL_COMPILER = 'pip install "tmbpy[compiler]"'
+PREPROCESSOR_OPTIONS = ("-I", "-D", "-U", "-isystem", "-iquote", "-idirafter")
 
 Arguments = Sequence[str | Path]
 
@@ -84,32 +86,55 @@ def find_compiler() -> Compiler:
 
 
 def find_compilers(for_templates: bool = False) -> Iterator[Compiler]:
-    """The best first: the command in `CXX`, and then the kind that built the runtime."""
+    """The best first: the one that `CXX` names, and then the kind that built the runtime."""
     if (chosen := chosen_compiler()) == "none":
         return
+    words = _words_of_cxx()
     if chosen:
-        yield _named(chosen)
-    if _core.zig_target:
-        yield from _zig(own_headers=True)
-    # Only on Linux does the system's compiler share its unwinder with a runtime that zig has built.
-    if not chosen and (sys.platform == "linux" or not _core.zig_target):
-        yield from (Compiler((path,)) for name in ("c++", "g++", "clang++") if (path := shutil.which(name)))
-    if not chosen and not _core.zig_target and sys.platform == "linux":
-        yield from _zig(own_headers=not for_templates)
+        yield _named(words)
+    # Folders and macros decide what a template means, so they go to whichever compiler stands in.
+    options = _preprocessor_options(words) if chosen else words
+    for compiler in _unnamed(for_templates):
+        if not chosen or (_core.zig_target and isinstance(compiler, Zig)):
+            yield replace(compiler, command=(*compiler.command, *options))
 
 
 def chosen_compiler() -> str:
-    return os.environ.get("CXX", "").strip()
+    """`CXX`, unless that holds only options."""
+    return "" if (command := os.environ.get("CXX", "").strip()).startswith("-") else command
 
 
-def _named(command: str) -> Compiler:
+def _words_of_cxx() -> list[str]:
+    command = os.environ.get("CXX", "").strip()
     try:
         words = [command] if shutil.which(command) else shlex.split(command, posix=os.name == "posix")
     except ValueError as error:
         raise CompileError(f"CXX is no command ({error}): {command}") from None
+    return words[:1] + [word for word in words[1:] if word]
+
+
+def _preprocessor_options(words: list[str]) -> list[str]:
+    return [
+        word
+        for before, word in pairwise(words)
+        if word.startswith(PREPROCESSOR_OPTIONS) or before in PREPROCESSOR_OPTIONS
+    ]
+
+
+def _named(words: list[str]) -> Compiler:
     if path := shutil.which(words[0]):
-        return Compiler((path, *filter(None, words[1:])))
+        return Compiler((path, *words[1:]))
     raise CompileError(f"CXX names the C++ compiler {words[0]!r}, which was not found. Correct or unset CXX.")
+
+
+def _unnamed(for_templates: bool) -> Iterator[Compiler]:
+    if _core.zig_target:
+        yield from _zig(own_headers=True)
+    # Only on Linux does the system's compiler share its unwinder with a runtime that zig has built.
+    if sys.platform == "linux" or not _core.zig_target:
+        yield from (Compiler((path,)) for name in ("c++", "g++", "clang++") if (path := shutil.which(name)))
+    if sys.platform == "linux" and not _core.zig_target:
+        yield from _zig(own_headers=not for_templates)
 
 
 def _zig(own_headers: bool) -> Iterator[Compiler]:
