@@ -58,7 +58,7 @@ SMOOTH = blocks("""
     tmb.dnorm(v[order]), np.tanh(V[:, order])
 
     np.linalg.svd(T, full_matrices=False), np.linalg.svd(T.T, False).Vh, linalg.svd(A)
-    linalg.svdvals([B, B @ B])
+    np.linalg.svdvals([B, B @ B]), linalg.svdvals(T)
 
     U = np.linalg.svd(T).U
     U[:, 3:] @ U[:, 3:].T, np.linalg.cond(A), np.linalg.matrix_rank(T)

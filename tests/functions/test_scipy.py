@@ -33,11 +33,10 @@ def test_foreign_functions_mean_the_same(module, name):
     if module != "math":
         points += {1: [(0,), (1,), (4,), (-1.5,)], 2: [(7, 2), (2, 5), (1, 0), (3, 1)], 3: [(2, 3, 1)]}[count]
     for point in points:
-        if (name, point) != ("stdtrit", (1, 0)):  # SciPy gives +inf
-            expected = float(function(*point))
-            assert through_catalogue(function, *point) == pytest.approx(expected, rel=1e-11, nan_ok=True), (
-                point
-            )
+        # At the ends, SciPy's stdtrit gives +inf for both, or before 1.17 NaN.
+        is_end = name == "stdtrit" and point[1] in (0, 1)
+        expected = stats.t.ppf(point[1], point[0]) if is_end else float(function(*point))
+        assert through_catalogue(function, *point) == pytest.approx(expected, rel=1e-11, nan_ok=True), point
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,8 @@ def test_with_a_knot_at_each_value_it_is_the_smoothing_spline():
     fit = tmb.glmm('y ~ s(x, bs = "cr", k = 30)', data, reml=True)
 
     def smoother(log_penalty):
-        return make_smoothing_spline(data["x"], np.eye(30), lam=np.exp(log_penalty))(data["x"])
+        splines = [make_smoothing_spline(data["x"], unit, lam=np.exp(log_penalty)) for unit in np.eye(30)]
+        return np.transpose([spline(data["x"]) for spline in splines])
 
     best = minimize_scalar(lambda x: (smoother(x).trace() - 1 - edf(fit).iloc[0]) ** 2, bounds=(-15, 0)).x
     assert_allclose(fit.predict(), smoother(best) @ data["y"], atol=1e-4)

@@ -53,6 +53,8 @@ class _Record:
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         package = "builtins" if module == "__builtin__" else module.split(".")[0]  # as protocol 2 has it
+        if (package, name) == ("pandas", "StringDtype") and pd.__version__.startswith("2."):
+            return lambda storage, *missing_value: pd.StringDtype(storage)  # pandas 3 writes both
         if home := _HOMES.get((package, name)):
             return getattr(import_module(home), name)
         return type("Record", (_Record,), {"pickled_as": f"{module}.{name}"})
@@ -61,8 +63,6 @@ class _Reader(pickle.Unpickler):
 def convert(old: Path, new: Path) -> Facts:
     """Gives the facts of the family."""
     refusal = f"{old} is damaged, or is not a result of glmm that tmbpy 0.1.0 pickled"
-    if pd.__version__.startswith("2."):
-        refusal += ". If pandas 3 wrote it, first upgrade pandas"
     with old.open("rb") as file, archive.reading(old, refusal):
         fit = _Reader(file).load()
         if getattr(fit, "pickled_as", None) != "tmbpy.formula.result.Glmm":
