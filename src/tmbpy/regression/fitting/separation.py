@@ -150,8 +150,6 @@ def _pulls(design: Design, part: str, link: str) -> np.ndarray:
 
 def _separate(X: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, int]:
     """Coefficients that move as many rows as can be their own way, and no row otherwise; and that number."""
-    from scipy.optimize import nnls
-
     sizes = np.linalg.norm(X, axis=0).clip(np.finfo(float).tiny)
     _, lengths, axes = np.linalg.svd(np.linalg.qr(X / sizes, mode="r"), full_matrices=False)
     is_direction = lengths > NO_DIRECTION * lengths[0]
@@ -165,7 +163,7 @@ def _separate(X: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, int]:
     # Either positive multiples of the other rows sum to 0, or the shortest such sum is a direction (Stiemke).
     while rows[~is_moved].any():
         total = rows[~is_moved].sum(axis=0)
-        multiples = nnls(rows.T, -total, maxiter=MOST_STEPS * (rows.shape[1] + 1))[0]
+        multiples = _nonnegative_fit(rows.T, -total)
         step = total + multiples @ rows
         moves = rows @ step
         least = rounding * (np.linalg.norm(total) + ACCUMULATED * multiples.sum())
@@ -173,3 +171,13 @@ def _separate(X: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, int]:
             break
         direction, is_moved = direction + step / np.linalg.norm(step), is_moved | (moves > least)
     return basis @ direction, int(is_moved.sum())
+
+
+def _nonnegative_fit(A: np.ndarray, b: np.ndarray) -> np.ndarray:
+    from scipy.optimize import lsq_linear, nnls
+
+    x, distance = nnls(A, b, maxiter=MOST_STEPS * (len(A) + 1))
+    # SciPy 1.15's can stop short of the minimum, and then claims an exact fit.
+    if distance == 0 and np.linalg.norm(A @ x - b) > ROUNDING * (np.linalg.norm(b) + x.sum()):
+        return lsq_linear(A, b, (0, np.inf), method="bvls", tol=np.finfo(float).eps).x
+    return x
