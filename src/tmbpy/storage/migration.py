@@ -50,11 +50,20 @@ class _Record:
     __setitem__ = append = __call__
 
 
+class _Categorical(pd.Categorical):
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__((*state, {})[:3] if isinstance(state, tuple) else state)
+
+
+#: They also read what pandas 3 writes: text with its kind of missing value, and no empty dict of attributes.
+_FOR_PANDAS_2 = {"StringDtype": lambda storage, *_: pd.StringDtype(storage), "Categorical": _Categorical}
+
+
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         package = "builtins" if module == "__builtin__" else module.split(".")[0]  # as protocol 2 has it
-        if (package, name) == ("pandas", "StringDtype") and pd.__version__.startswith("2."):
-            return lambda storage, *missing_value: pd.StringDtype(storage)  # pandas 3 writes both
+        if package == "pandas" and name in _FOR_PANDAS_2 and pd.__version__.startswith("2."):
+            return _FOR_PANDAS_2[name]
         if home := _HOMES.get((package, name)):
             return getattr(import_module(home), name)
         return type("Record", (_Record,), {"pickled_as": f"{module}.{name}"})
