@@ -48,14 +48,19 @@ check_wheel() {
 
 wheel_for() { ls -t "$root"/dist/tmbpy-*-"$("$1" -c "import sys; print('cp%d%d' % sys.version_info[:2])")"-*.whl | head -1; }
 
+# test_wheel PYTHON PIP_OPTIONS...
+test_wheel() {
+  "$1" -m pip install --quiet --force-reinstall --no-deps "$(wheel_for "$1")" # its version is that of the last
+  "$1" -m pip install --quiet "${@:2}" "$(wheel_for "$1")[compiler,test]"
+  env -u CXX "$1" -m pytest ${TESTS:---numprocesses auto} # the tests' own C++ needs the wheel's compiler
+}
+
 check_versions() {
   for version in ${VERSIONS:-3.11 3.12 3.13 3.14}; do
     conda "python-$version" linux-64 python="$version" pip
     local env=$work/venv-$version
     make wheel PYTHON="$work/python-$version/bin/python" VENV="$env"
-    "$env/bin/pip" install --quiet --force-reinstall --no-deps "$(wheel_for "$env/bin/python")"
-    "$env/bin/pip" install --quiet "$(wheel_for "$env/bin/python")[compiler,test]"
-    "$env/bin/python" -m pytest ${TESTS:---numprocesses auto}
+    test_wheel "$env/bin/python"
   done
 }
 
@@ -66,8 +71,7 @@ check_oldest() {
 extras = [project['optional-dependencies'][name] for name in ('mcmc', 'plot', 'metis', 'rds', 'port')]
 for line in sum(extras, project['dependencies']):
     if '>=' in line: print(line.replace('>=', '=='))" >"$work/oldest.txt"
-  "$work/oldest/bin/pip" install --quiet --constraint "$work/oldest.txt" "$(wheel_for "$PYTHON")[compiler,test]"
-  "$work/oldest/bin/python" -m pytest ${TESTS:---numprocesses auto}
+  test_wheel "$work/oldest/bin/python" --constraint "$work/oldest.txt"
 }
 
 # A Python model must work with each. A template must work, survive its mistakes, or be refused with the remedy.
