@@ -257,7 +257,7 @@ def test_a_pedigree_stays_sparse():
     step = sparse.eye_array(size) - sparse.csr_array(
         ([0.5] * parents.size, (np.tile(children, 2), parents)), (size,) * 2
     )
-    values = sparse.linalg.spsolve_triangular(step.tocsr(), rng.normal(0, 0.7, size))
+    values = sparse.linalg.spsolve(step.tocsc(), rng.normal(0, 0.7, size), permc_spec="NATURAL")
     data = {"animal": children, "y": values[children] + rng.normal(size=children.size)}
     matrices = {"inverse": (step.T @ step, range(size))}
     fit = tmb.glmm("y ~ propto(animal + 0 | 1, precision = inverse)", data, matrices=matrices)
