@@ -187,11 +187,14 @@ def _pairs(table: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _copy(value: Any) -> Any:
+    if type(value) in (np.ndarray, bool, int, float):  # the commonest, which the tests below make slow
+        if (array := np.asarray(value)).dtype.names is None:
+            return _from_array(array)
     if value is None or isinstance(value, Unusable):
         return value
     if isinstance(value, str):
         return value.encode().decode()  # refuses what is not valid text, and drops a subclass
-    if _is_table(value):
+    if type(value) is not dict and _is_table(value):
         return _from_table(value)
     if isinstance(value, np.ndarray | np.generic | Number | range):
         return _from_array(np.asanyarray(value))
@@ -234,7 +237,7 @@ def _is_number(item: Any) -> bool:
 
 
 def _from_array(array: np.ndarray) -> Any:
-    if np.ma.is_masked(array):
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
         values = _from_array(np.ma.filled(array, 0))
         return np.where(np.ma.getmaskarray(array), np.nan, values)
     array = np.asarray(array)

@@ -65,6 +65,8 @@ class Evaluator:
         self.smooth_at: Point | None = None
         #: Likewise, what was last diagnosed, and the outcome.
         self.diagnosed: tuple[Any, ...] | None = None
+        #: A point on the way to the last minimum, whose exact gradient can check the curvature of a stand-in.
+        self.witness: Point | None = None
         self._is_trusting = False
 
     def evaluate(self, theta: np.ndarray, start: np.ndarray, slack: float = 0) -> Point:

@@ -107,9 +107,9 @@ class Layout:
         """A place that several entries share takes the label of the first."""
         labels = np.empty(self.size, dtype=object)
         for block in self.blocks.values():
-            entries = np.flatnonzero(block.positions >= 0)
-            places, first = np.unique(block.positions[entries], return_index=True)
-            labels[places] = block.labels(entries[first])
+            if block.positions.size:
+                entries = np.flatnonzero(block.positions >= 0)[::-1]  # the last to be assigned stays
+                labels[block.positions[entries]] = block.labels(entries)
         return labels.tolist()
 
     def unpack(self, vector: np.ndarray, held: float | None = None) -> dict[str, np.ndarray]:

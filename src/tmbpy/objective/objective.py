@@ -84,7 +84,7 @@ class Objective:
         self._caller = _Caller()
 
     def _obstacle(self, nodes: int) -> str | None:
-        effects = self.layout.subset(self.problem.random)
+        effects = self.layout.subset(self.problem.random) if self.problem.profile else self.effects
         return obstacle(self.marginal.kept[0].plan, effects, nodes) if effects.size else None
 
     def _record(self, model: _core.Model, random: tuple[str, ...], warn: bool = False) -> Recordings:

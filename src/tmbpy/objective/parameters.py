@@ -48,9 +48,13 @@ def lay_out(
     blocks, starts, size = [], [np.empty(0)], 0
     for name in order:
         flat = values[name].ravel("F")
-        ranks = codes[name] if name in codes else np.arange(flat.size)
-        free = ranks >= 0
-        blocks.append(Block(name, values[name], np.where(free, ranks + size, -1)))
-        starts.append(np.bincount(ranks[free], flat[free]) / np.bincount(ranks[free]))
+        if (ranks := codes.get(name)) is None:
+            positions, start = np.arange(size, size + flat.size), flat
+        else:
+            free = ranks >= 0
+            positions = np.where(free, ranks + size, -1)
+            start = np.bincount(ranks[free], flat[free]) / np.bincount(ranks[free])
+        blocks.append(Block(name, values[name], positions))
+        starts.append(start)
         size += starts[-1].size
     return Layout(blocks), np.concatenate(starts)

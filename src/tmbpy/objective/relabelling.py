@@ -34,12 +34,14 @@ def take_labels(
     labels, categoricals = dict(known), {name for name, each in known.items() if each.levels is not None}
     relabelled = {
         len(old.axes[0])
-        for name, value in parts(data)
+        for name, value in parts(data if known else {})
         if isinstance(value, Labelled) and (old := known.get(name)) and old.axes and old.axes[0] is not None
         if not (value.labels.axes and old.axes[0].equals(value.labels.axes[0]))
     }
 
     def settle(name: str, value: Any) -> Any:
+        if name not in known and not isinstance(value, Labelled | Table):
+            return value
         old, levels = known.get(name, Labels()), None
         if isinstance(value, Labelled):
             labels[name], levels, value = value.labels, value.labels.levels, value.value

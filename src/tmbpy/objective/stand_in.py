@@ -4,8 +4,6 @@ It has the same mode, and Bethe's log determinant. It leads a fit to the minimum
 there if exact gradients bear that out. No value or gradient of it reaches the user.
 """
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
@@ -15,9 +13,6 @@ from tmbpy.objective.many import ERROR
 CLOSE = 0.01
 #: Its curvature is checked over this many standard deviations in every direction, or up to the second.
 CHECKING_STEP, LONGEST_CHECK = 1e-4, 0.05
-
-#: For an evaluator, a point on the way to its last minimum, whose exact gradient is known.
-WITNESSES = WeakKeyDictionary[Evaluator, Point]()
 
 
 def stand_in(evaluator: Evaluator, point: Point) -> tuple[Evaluator, Point] | None:
@@ -46,7 +41,7 @@ def is_borne_out(
         theirs = cheap.gradient(cheap.evaluate(other.theta, other.mode))
         return bool(np.abs((evaluator.gradient(other) - theirs - gap) @ units).max() < ERROR * parts.min())
 
-    if (witness := WITNESSES.get(evaluator)) and agrees_at(witness):
+    if evaluator.witness and agrees_at(evaluator.witness):
         return True
     return agrees_at(
         evaluator.evaluate(point.theta + CHECKING_STEP * units.sum(axis=1), point.mode, NO_SLACK)

@@ -66,6 +66,7 @@ def facts_of(fit: Glmm) -> Facts:
         "labels": plain_labels(design.index),
         "transforms": transform_facts(design.states),
         **picked(design, DESIGN),
+        **{key: dict(each) for key, each in picked(design, "checksums hashes").items()},
         "columns": {name: _value_facts(value) for name, value in design.columns.items()},
         "parts": parts,
         "terms": terms,

@@ -14,7 +14,7 @@ from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import measure_curvature, typical_size
 from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
 from tmbpy.objective.many import MANY, Whitening, rough_curvature
-from tmbpy.objective.stand_in import WITNESSES, stand_in
+from tmbpy.objective.stand_in import stand_in
 
 ROUNDS, STEPS = 6, 60  # each round measures the Hessian again
 ARRIVED, NEAR = 1e-7, 1e-3  # standard errors from the minimum, and from that of a stand-in
@@ -68,7 +68,7 @@ def _by_stand_in(
     exact = evaluator.evaluate(theta, mode)
     if not (exact.value < point.value and np.isfinite(evaluator.gradient(exact)).all()):
         return point, None
-    WITNESSES[evaluator] = exact
+    evaluator.witness = exact
     return exact, model
 
 

@@ -135,6 +135,8 @@ def read_bounds(obj: Objective, lower: Any, upper: Any) -> Bounds:
             given = [default if item is None else item for item in given]
         return obj.fixed.vector(given, np.full(obj.fixed.size, default), what)
 
+    if lower is None and upper is None:
+        return Bounds.none(obj.fixed.size)
     bounds = Bounds(read(lower, -np.inf, "lower"), read(upper, np.inf, "upper"))
     valid = (bounds.lower <= bounds.upper) & (bounds.lower < np.inf) & (bounds.upper > -np.inf)
     for k in np.flatnonzero(~valid):

@@ -46,7 +46,9 @@ class TrustRegion:
             self._radius = max(self._radius, 2 * self._length(step))
             self._share_of_reach = min(2 * self._share_of_reach, 1)
         # A parameter that went far may go further if it is still pulled as hard, and less far if it is not.
-        far, eager = np.abs(step) > FAR * self._reach, after * step < EAGER * np.minimum(before * step, 0)
+        if not (far := np.abs(step) > FAR * self._reach).any():
+            return
+        eager = after * step < EAGER * np.minimum(before * step, 0)
         changed = np.where(
             eager, REACH_GROWTH * self._reach, np.maximum(self._reach / REACH_GROWTH, self._least_reach)
         )

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from tmbpy.errors import model_error
 from tmbpy.functions import logit
-from tmbpy.regression.families.links import LINKS, MEANS, WITH_UNITS
+from tmbpy.regression.families.links import FAR, LINKS, MEANS, WITH_UNITS
+from tmbpy.regression.families.registry import BuiltIn
 from tmbpy.regression.fitting.constraints import constrained
 from tmbpy.regression.fitting.moments import with_moments
 from tmbpy.regression.fitting.rowwise import RowLikelihood
@@ -106,9 +107,10 @@ class _Regression:
 
     def best(self) -> _Guess:
         """Under the family's own link the first guess serves. Other links have poles and edges."""
-        design, guesses = self.design, (self._at(each) for each in self._coefficients())
+        design, is_own = self.design, self.link == self.design.family.link and self.link not in ONE_SIGNED
+        guesses = map(self._unweighed if is_own else self._at, self._coefficients())
         defined = (guess for guess in guesses if np.isfinite(guess.value))
-        if self.link == design.family.link and self.link not in ONE_SIGNED:
+        if is_own:
             best = next(defined, None)
         else:
             best = max(map(self._improved, defined), key=self._merit, default=None)
@@ -143,6 +145,15 @@ class _Regression:
             # Means of both signs are out of a constant's reach. These weights give small responses no say.
             X, root = design.rows.X["cond"] @ self.basis, (self.y / _size(self.y)) ** 2
             yield self.basis @ np.linalg.lstsq(X * root[:, None], (self.targets - offsets) * root)[0]
+
+    def _unweighed(self, coefficients: np.ndarray) -> _Guess:
+        """With a value of 0 where the density is sure to be finite, as ours are if they have only a mean."""
+        family, rows = self.design.family, self.design.rows
+        if isinstance(family, BuiltIn) and not (family.dispersion or family.shapes):
+            eta = rows.offsets["cond"] + rows.held("cond") @ coefficients
+            if np.abs(eta).max() < FAR:
+                return _Guess(coefficients, eta, 0.0, 0.0)
+        return self._at(coefficients)
 
     def _at(self, coefficients: np.ndarray, log_dispersion: float | None = None) -> _Guess:
         """By default at about the best dispersion."""

@@ -117,12 +117,11 @@ class Columns:
         return matrix if matrix.nnz < MOST_FILLED * prod(matrix.shape) else matrix.toarray()
 
     def matrix(self, frame: Frame, length: int) -> np.ndarray:
-        matrix = np.ones((length, len(self.names)), order="F")
-        first = int(self.has_intercept)
+        matrix = np.empty((length, len(self.names)), order="F")
+        matrix[:, : (first := int(self.has_intercept))] = 1
         for codings in self.codings:
-            block = np.ones((length, 1))
-            for coding in codings:
-                factor = coding.apply(frame[coding.variable])
+            block, *others = (coding.apply(frame[coding.variable]) for coding in codings)
+            for factor in others:
                 width = factor.shape[1] * block.shape[1]
                 block = (factor[:, :, None] * block[:, None, :]).reshape(length, width)
             matrix[:, first : first + block.shape[1]] = block

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from tmbpy.objective.layout import listed
 from tmbpy.regression.formula.wide import triangle
@@ -58,7 +58,7 @@ class Span:
 
     @classmethod
     def _from(cls, coordinates: np.ndarray, kept: list[int], dropped: list[int], sizes: np.ndarray) -> Self:
-        basis = solve_triangular(coordinates[:, kept], np.eye(len(kept)))
+        basis = np.triu(lapack.dtrtri(coordinates[:, kept])[0]) if kept else np.eye(0)
         return cls(kept, dropped, basis, basis @ coordinates[:, dropped], sizes)
 
     def without_intercept(self) -> Self:

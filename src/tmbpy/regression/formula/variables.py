@@ -51,6 +51,8 @@ class Variables:
             if not isinstance(value, Factor):
                 # A transform that fails on data that are all there is a mistake, not a missing value.
                 matrix = value.columns if isinstance(value, Basis) else numbers(value)[:, None]
+                if np.isfinite(matrix).all():
+                    continue
                 is_checked = is_kept if Constant(None) in walk(variable) else is_kept | is_whole
                 for row, column in np.argwhere(~np.isfinite(matrix) & is_checked[:, None])[:1]:
                     found = f"{variable} is {matrix[row, column]} in row {row}"

@@ -4,7 +4,7 @@ The parts of a model are "cond" for the mean, "zi" for the logit of an extra zer
 logarithm of the family's dispersion, or for another link of it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -128,9 +128,9 @@ class Design:
     missing_rows: int
     weightless_rows: int
     #: By column: of all that was given; and of its pairs with the response in the fit, in whatever order.
-    checksums: dict[str, np.ndarray]
+    checksums: Mapping[str, np.ndarray]
     #: By column, a hash of its value in each row.
-    hashes: dict[str, np.ndarray]
+    hashes: Mapping[str, np.ndarray]
     #: The columns of the table that the formulas use, on the rows of the fit.
     columns: dict[str, Value] = field(default_factory=dict)
     options: Options = field(default_factory=Options)

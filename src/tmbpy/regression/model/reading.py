@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_array
 
 from tmbpy.errors import model_error
 from tmbpy.objective.layout import listed
@@ -19,9 +18,10 @@ from tmbpy.regression.formula.rank import Span
 from tmbpy.regression.formula.syntax import Name, Node, names_in
 from tmbpy.regression.formula.terms import Bar, Terms, expand, is_smooth, sides
 from tmbpy.regression.formula.transforms import State
-from tmbpy.regression.formula.values import Factor, Table, Value, is_missing, level_numbers
+from tmbpy.regression.formula.values import Table, is_missing
 from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.model.design import Design, Part, Rows, is_constant
+from tmbpy.regression.model.fingerprints import fingerprints
 from tmbpy.regression.model.response import has_no_trials, read_categories, read_response, read_weights
 from tmbpy.regression.structures import STRUCTURES
 from tmbpy.regression.structures.cells import Placement
@@ -89,8 +89,7 @@ def read_design(
         random.append(term)
 
     used = names_in(variables)
-    hashes = {name: _hashes(table.column(name)) for name in table.names if name in used}
-    places, responses = hash_array(np.arange(table.length)), hash_array(response.y) | np.uint64(1)
+    given = {name: table.column(name) for name in table.names if name in used}
     kept: Any = slice(None) if positions.size == table.length else positions
     return Design(
         family,
@@ -100,12 +99,11 @@ def read_design(
         parts,
         states,
         Rows(positions, X, offsets, random, placements),
-        pd.Index(positions) if table.index is None else table.index[positions],
+        pd.Index(positions) if table.index is None else table.index[kept],
         table.length - positions.size - weightless,
         weightless,
-        {name: np.array([each @ places, each[kept] @ responses]) for name, each in hashes.items()},
-        {name: each[kept] for name, each in hashes.items()},
-        {name: table.column(name)[kept] for name in hashes},
+        *fingerprints(given, kept, response.y),
+        {name: column[kept] for name, column in given.items()},
     )
 
 
@@ -181,13 +179,3 @@ def _placed(term: RandomTerm, cells: np.ndarray, frame: Frame) -> tuple[RandomTe
     if len(term.cells) < 2:
         raise model_error(ValueError, f"{term.group} has only one level in the rows that are used")
     return replace(term, basis=basis), placement
-
-
-def _hashes(column: Value) -> np.ndarray:
-    if isinstance(column, Factor):
-        # Numbers are the same data when they are made into a factor.
-        factor = column if column.kind == "logical" else column.used()
-        read = np.arange(2.0) if factor.kind == "logical" else level_numbers(factor.levels)
-        levels = np.array(factor.levels, dtype=object) if np.isnan(read).any() else read
-        return factor.lookup(hash_array(levels, categorize=False), np.uint64(0))
-    return hash_array(np.asarray(column))

@@ -19,6 +19,7 @@ from tmbpy.regression.formula.terms import sides
 from tmbpy.regression.formula.values import Factor, as_factor, is_missing, label
 from tmbpy.regression.means.grid import evaluated
 from tmbpy.regression.model.design import Design
+from tmbpy.regression.model.fingerprints import paired
 from tmbpy.regression.model.response import read_response
 from tmbpy.regression.uncertainty.robust import on_rows
 
@@ -67,9 +68,9 @@ def with_response(design: Design, y: Any, is_drawn: bool = False) -> Design:
     predictors = names_in(node for part in design.parts.values() for node in part.terms.variables())
     own = hash_array(numbers)
     hashes = {name: each if name in predictors else own for name, each in design.hashes.items()}
-    checksums = design.checksums | {
-        name: np.array([design.checksums[name][0], each @ (own | np.uint64(1))])
-        for name, each in hashes.items()
+    checksums = {
+        name: np.array([each[0], paired(hashes[name], numbers) if name in hashes else each[1]])
+        for name, each in design.checksums.items()
     }
     return replace(design, response=replace(design.response, y=numbers), hashes=hashes, checksums=checksums)
 

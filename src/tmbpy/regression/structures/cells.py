@@ -1,5 +1,6 @@
 """The cells of a random term: its groups, or its groups at each time or place. Each has its own effects."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from tmbpy.objective.labels import LARGEST_EXACT_INTEGER
 from tmbpy.regression.formula.spelling import likeness
 from tmbpy.regression.formula.syntax import Node
 from tmbpy.regression.formula.terms import Bar
-from tmbpy.regression.formula.values import as_factor, level_numbers, ranks
+from tmbpy.regression.formula.values import Factor, as_factor, level_numbers, ranks
 from tmbpy.regression.formula.variables import Frame
 
 
@@ -42,29 +43,47 @@ class Placement(NamedTuple):
 
 def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
     """Each row's level of each grouping variable, and then the `others`, in columns numbered from 0."""
-    keys = []
+    keys = [pd.Categorical.from_codes(f.codes, f.levels, validate=False) for f in _factors(bar, frame)]
+    return pd.DataFrame(dict(enumerate([*keys, *others])), copy=False)
+
+
+def distinct_groups(bar: Bar, frame: Frame) -> tuple[np.ndarray, pd.DataFrame]:
+    """`distinct` of the `group_keys`, without a table of all the rows."""
+    factors = _factors(bar, frame)
+    codes, firsts = _numbered((each.codes for each in factors), factors[0].codes.size, ranks)
+    levels = [np.array(each.levels, dtype=object)[each.codes[firsts]] for each in factors]
+    return codes, pd.DataFrame(np.array(levels).T, dtype=object, copy=False)
+
+
+def _factors(bar: Bar, frame: Frame) -> list[Factor]:
+    factors = []
     for variable in bar.groups:
         try:
-            factor = as_factor(frame[variable])
+            factors.append(as_factor(frame[variable]))
         except TypeError as error:
             raise model_error(TypeError, f"{variable} cannot give groups: {error}") from None
-        keys.append(pd.Categorical.from_codes(factor.codes, factor.levels, validate=False))
-    return pd.DataFrame(dict(enumerate([*keys, *others])), copy=False)
+    return factors
 
 
 def distinct(keys: pd.DataFrame, sort: bool = True) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's position among the distinct rows, and those."""
-    codes = np.zeros(len(keys), dtype=int)
-    numbered: Any = ranks if sort else pd.factorize
-    for column in (each.array for _, each in keys.items()):
-        is_coded = isinstance(column.dtype, pd.CategoricalDtype)
-        own, values = numbered(column.codes if is_coded else column.to_numpy())
-        codes = numbered(codes * len(values) + own)[0] if codes.any() else own
-    firsts = np.empty(codes.max(initial=-1) + 1, dtype=int)
-    firsts[codes[::-1]] = np.arange(codes.size)[::-1]
+    arrays = (each.array for _, each in keys.items())
+    columns = (each.codes if isinstance(each, pd.Categorical) else each.to_numpy() for each in arrays)
+    codes, firsts = _numbered(columns, len(keys), ranks if sort else pd.factorize)
     cells = keys.take(firsts)
     cells.index = pd.RangeIndex(firsts.size)
     return codes, cells
+
+
+def _numbered(columns: Iterable[np.ndarray], length: int, number: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among the distinct rows, and the first row at each position."""
+    codes = np.zeros(length, dtype=int)
+    for column in columns:
+        own, values = number(column)
+        codes = number(codes * len(values) + own)[0] if codes.any() else own
+    firsts = np.empty(codes.max(initial=-1) + 1, dtype=int)
+    firsts[codes[::-1]] = np.arange(codes.size)[::-1]
+    return codes, firsts
 
 
 def lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:

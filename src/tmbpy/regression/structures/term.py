@@ -12,7 +12,7 @@ from tmbpy.regression.families.links import Range
 from tmbpy.regression.formula.columns import Columns
 from tmbpy.regression.formula.terms import Bar
 from tmbpy.regression.formula.variables import Frame
-from tmbpy.regression.structures.cells import Placement, distinct, group_keys, refuse_respelt
+from tmbpy.regression.structures.cells import Placement, distinct, distinct_groups, group_keys, refuse_respelt
 from tmbpy.regression.structures.pooled import Pooled
 
 #: Deviations as shares of the spread of the data: where they start, below which they count as 0, and the
@@ -111,7 +111,7 @@ class RandomTerm:
     @classmethod
     def read(cls, part: str, bar: Bar, frame: Frame, supplied: Supplied) -> tuple[Self, np.ndarray]:
         """The term on the data of the fit, and the cell of each row."""
-        codes, cells = distinct(group_keys(bar, frame))
+        codes, cells = distinct_groups(bar, frame)
         return cls(part, bar, cells, Columns.of(bar.inside, frame)), codes
 
     def keys(self, frame: Frame) -> pd.DataFrame:

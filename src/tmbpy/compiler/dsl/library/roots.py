@@ -33,6 +33,11 @@ def root_results(root: Any) -> Any:
     return named_tuple(ROOT_FIELDS, [root, True, "converged"])
 
 
+def bracketed(name: str, function: Any, a: Any, b: Any, full_output: Any) -> Any:
+    root = root_between(name, function, a, b)
+    return (root, root_results(root)) if full_output else root
+
+
 def provide_bracketing(name: str) -> None:
     @provides(f"scipy.optimize.{name}", fields=ROOT_FIELDS)
     def bracketing(
@@ -46,8 +51,7 @@ def provide_bracketing(name: str) -> None:
         full_output: Any = False,
         disp: Any = True,
     ) -> Any:
-        root = root_between(name, bound(f, args), a, b)
-        return (root, root_results(root)) if full_output else root
+        return bracketed(name, bound(f, args), a, b, full_output)
 
 
 for method_name in ("brentq", "brenth", "bisect", "ridder"):
@@ -67,8 +71,7 @@ def toms748(
     full_output: Any = False,
     disp: Any = True,
 ) -> Any:
-    root = root_between("toms748", bound(f, args), a, b)
-    return (root, root_results(root)) if full_output else root
+    return bracketed("toms748", bound(f, args), a, b, full_output)
 
 
 @provides("scipy.optimize.newton", fields=ROOT_FIELDS)
