@@ -187,9 +187,9 @@ def _pairs(table: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _copy(value: Any) -> Any:
-    if type(value) in (np.ndarray, bool, int, float):  # the commonest, which the tests below make slow
-        if (array := np.asarray(value)).dtype.names is None:
-            return _from_array(array)
+    # The commonest come first, since the other tests are slow.
+    if type(value) in (bool, int, float) or (type(value) is np.ndarray and value.dtype.names is None):
+        return _from_array(np.asarray(value))
     if value is None or isinstance(value, Unusable):
         return value
     if isinstance(value, str):

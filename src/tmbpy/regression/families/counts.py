@@ -112,15 +112,16 @@ def _lambert(x: Any) -> Any:
     return np.real(lambertw(x))
 
 
-def _log_bell_numbers(y: Any) -> Any:
-    """By Dobiński's formula, B = Σ kʸ / k! / e. Where its terms vary slowly, every so many of them serve."""
+def _log_bell_weights(y: Any) -> Any:
+    """Of B / y!, by Dobiński's formula B = Σ kʸ / k! / e. Where its terms vary slowly, a few of them serve."""
     distinct, places = np.unique(np.maximum(y, 1), return_inverse=True)  # B₀ = B₁
     rate = _lambert(distinct)
     peak = distinct / rate
     stride = np.maximum(np.floor(np.sqrt(peak / (1 + rate)) / 2), 1)
     k = np.round(peak)[:, None] + stride[:, None] * _AROUND
     terms = distinct[:, None] * np.log(np.maximum(k, 1)) - stats.lfactorial(np.maximum(k, 1))
-    return (logsumexp(np.where(k < 1, -np.inf, terms), axis=1) + np.log(stride) - 1)[places]
+    numbers = logsumexp(np.where(k < 1, -np.inf, terms), axis=1) + np.log(stride) - 1
+    return (numbers - stats.lfactorial(distinct))[places]
 
 
 def _bell_draw(rng: np.random.Generator, mu: Any) -> Any:
@@ -134,4 +135,4 @@ def bell(y: Any, log_mu: Any) -> Any:
     """Castellares, Ferrari and Lemonte's (2018), in which μ = θ exp(θ)."""
     theta = _lambert(np.exp(log_mu))
     # θ exprel(θ) is exp(θ) - 1, in SIMD code.
-    return y * (log_mu - theta) - theta * exprel(theta) + (_log_bell_numbers(y) - stats.lfactorial(y))
+    return y * (log_mu - theta) - theta * exprel(theta) + _log_bell_weights(y)

@@ -22,7 +22,7 @@ from tmbpy.regression.structures.cells import only_variable
 from tmbpy.regression.structures.clock import find_clock, read_times, step_levels
 from tmbpy.regression.structures.pooled import Pooled
 from tmbpy.regression.structures.series import SOME_CORRELATION
-from tmbpy.regression.structures.term import FLOOR, START, Correlation, RandomTerm, Supplied, all_together
+from tmbpy.regression.structures.term import FLOOR, Correlation, RandomTerm, Supplied, all_together
 
 #: More effects than this in a group are most likely times or places, which a series or a field serves.
 MOST_EFFECTS = 200
@@ -95,7 +95,7 @@ class Patterned(RandomTerm):
 
     @property
     def start(self) -> list[float]:
-        return [START if self.is_homogeneous else START**0.5] * self.first + self.mild
+        return [self.first_deviation ** (1 if self.is_homogeneous else 0.5)] * self.first + self.mild
 
     @property
     def mild(self) -> list[float]:

@@ -163,8 +163,13 @@ class RandomTerm:
         return {self.title(each.name): x for each, x in zip(self.spreads, estimates, strict=True)}
 
     @property
+    def first_deviation(self) -> float:
+        """Where no intercept stands out among a cell's effects, they share the spread of the data."""
+        return START if self.columns.has_intercept else float(START / np.sqrt(self.width))
+
+    @property
     def start(self) -> list[float]:
-        return [START] * (self.deviations.max() + 1)
+        return [self.first_deviation] * (self.deviations.max() + 1)
 
     def started(self, placement: Placement, residuals: np.ndarray) -> Self:
         """With a better `start`, given what the fixed effects leave of the predictor."""
