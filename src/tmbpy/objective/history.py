@@ -77,13 +77,15 @@ class History:
 
     def near(self, x: Any, theta: np.ndarray) -> Optimum | None:
         """The fit whose mode serves for `theta`, which the user gave as `x`."""
+        if len(self.optima) == 1 and theta.tobytes() == self.optima[0].point.theta.tobytes():
+            return self.optima[0]
         ranked = self._ranked(x, theta, NEAR)
         return ranked[0] if ranked else None
 
     def bounds(self, x: Any, theta: np.ndarray) -> Bounds:
         """Those of the nearest fit that allows `theta`."""
         nearest = (each for fit in self._ranked(x, theta, np.inf) for each in (fit.bounds, fit.given))
-        return next((each for each in nearest if each.contain(theta)), Bounds.none(theta.size))
+        return next((each for each in nearest if each.contain(theta)), None) or Bounds.none(theta.size)
 
     def _ranked(self, x: Any, theta: np.ndarray, radius: float) -> list[Optimum]:
         """The fits within `radius`: first the one that `x` names, then by distance, freedom and age."""
@@ -97,4 +99,5 @@ class History:
             is_named = k == 0 if x is None else x is optimum.par and not distances[k]
             return not is_named, distances[k], int(optimum.bounds.reached(optimum.point.theta).sum())
 
-        return [self.optima[k] for k in sorted(np.flatnonzero(distances <= radius).tolist(), key=rank)]
+        near = [k for k, distance in enumerate(distances.tolist()) if distance <= radius]
+        return [self.optima[k] for k in (sorted(near, key=rank) if len(near) > 1 else near)]

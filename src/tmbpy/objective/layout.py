@@ -46,6 +46,11 @@ class Block:
     #: Column-major, each entry's place in the vector, or -1. Entries may share a place.
     positions: np.ndarray
 
+    @cached_property
+    def is_free(self) -> bool:
+        """Whether all its entries are in the vector."""
+        return not self.positions.size or bool(self.positions.min() >= 0)
+
     def labels(self, entries: np.ndarray) -> list[str]:
         name, shape = self.name, self.values.shape
         if not shape or not entries.size:
@@ -116,6 +121,11 @@ class Layout:
         """The arrays by name. Entries that are not in the vector take `held`, or else their own values."""
         arrays = {}
         for name, block in self.blocks.items():
+            if block.is_free:
+                arrays[name] = np.asarray(vector[block.positions], float).reshape(
+                    block.values.shape, order="F"
+                )[()]
+                continue
             flat = block.values.flatten("F") if held is None else np.full(block.values.size, held)
             free = block.positions >= 0
             flat[free] = vector[block.positions[free]]
@@ -140,7 +150,8 @@ class Layout:
 
     def point(self, given: Any, default: np.ndarray, what: str) -> np.ndarray:
         """Like `vector`, but refuses to pass over a new value for an entry that is not in the vector."""
-        for name, places, values in self._items(given, what) if _is_by_name(given) else ():
+        may_be_held = _is_by_name(given) and not all(block.is_free for block in self.blocks.values())
+        for name, places, values in self._items(given, what) if may_be_held else ():
             held = places < 0
             if held.all() or (held.any() and values.size > 1):
                 block, entries = self._block(name), self._entries(name, what)
@@ -201,6 +212,8 @@ class Layout:
     def _changed(self, default: np.ndarray, changes: Mapping[str, Any], what: str) -> np.ndarray:
         vector = default.copy()
         for name, places, values in self._items(changes, what):
+            if not places.size:
+                continue
             free = places >= 0
             vector[places[free]] = flat = np.broadcast_to(values, places.shape)[free]
             if not np.array_equal(vector[places[free]], flat, equal_nan=True):

@@ -113,7 +113,7 @@ def _lambert(x: Any) -> Any:
 
 
 def _log_bell_weights(y: Any) -> Any:
-    """Of B / y!, by Dobiński's formula B = Σ kʸ / k! / e. Where its terms vary slowly, a few of them serve."""
+    """Of B / y!, by Dobiński's formula B = Σ kʸ / k! / e. Where its terms vary slowly, a few serve."""
     distinct, places = np.unique(np.maximum(y, 1), return_inverse=True)  # B₀ = B₁
     rate = _lambert(distinct)
     peak = distinct / rate

@@ -172,8 +172,11 @@ def _fit_others(obj: Objective, labels: Iterable[str]) -> Fit:
 def _descend(start: Coordinates, changed: Sequence[int] = ()) -> Maximum:
     """The rest first adapt to the `changed` entries of `theta`, which they would otherwise pull back."""
     obj = subjects.objective() if (subjects := Subjects.of(start)) else start.objective()
-    result = fit(obj, _fit_others(obj, [f"theta[{k}]" for k in changed]).par if changed else None)
-    return _ended(start, obj, result)
+    if changed:
+        return _ended(start, obj, fit(obj, _fit_others(obj, [f"theta[{k}]" for k in changed]).par))
+    # Where the factor is dear, a stand-in leads the search and measures its own.
+    guess = None if obj.evaluator.recording.plan.has_dear_factor else start.curvature
+    return _ended(start, obj, fit(obj, hessian=guess))
 
 
 def _sharing(recorded: Objective, start: Coordinates, hessian: np.ndarray | None = None) -> Maximum:

@@ -45,9 +45,11 @@ class Coordinates:
     has_jacobians: bool = False
     #: The nodes in each dimension. 1 is Laplace's approximation.
     quadrature: int = 1
+    #: A guess at the objective's Hessian at this very point.
+    curvature: np.ndarray | None = None
 
     def at(self, changes: Parameters) -> Self:
-        return replace(self, parameters=self.parameters | changes)
+        return replace(self, parameters=self.parameters | changes, curvature=None)
 
     def restarted(self, changes: Parameters) -> Self:
         """`at`, except that the terms which the user has mapped keep their values."""

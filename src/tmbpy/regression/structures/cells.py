@@ -37,7 +37,7 @@ class Placement(NamedTuple):
         places = first + (
             self.cells[:, None] * width + np.arange(width) if self.cells.ndim == 1 else self.cells
         )
-        starts = np.arange(length + 1) * width
+        starts = np.arange(0, length * width + 1, width)
         return sparse.csr_array((self.values.flatten(), places.ravel(), starts), shape=(length, total))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -152,7 +153,7 @@ class RandomTerm:
         """For each effect, which parameter is its deviation."""
         return np.arange(self.width)
 
-    @property
+    @cached_property
     def spreads(self) -> list[Spread]:
         if self.width > 1 and not self.deviations.any():
             return [Spread(" + ".join(dict.fromkeys(self.columns.owners)), 0, 0)]
