@@ -93,7 +93,7 @@ def weak_visits(seed):
     return {"y": effects[cell] + rng.normal(0, 0.6, 400), "visit": cell % 5, "id": cell // 5}
 
 
-@pytest.mark.parametrize(("structure", "seed"), [("cs", 1), ("toep", 33), ("hetar1", 0)])
+@pytest.mark.parametrize(("structure", "seed"), [("cs", 15), ("toep", 70), ("hetar1", 29)])
 def test_a_pattern_against_descents_from_many_starts(structure, seed):
     fit = tmb.glmm(f"y ~ {structure}(factor(visit) + 0 | id)", weak_visits(seed))
     coordinates = working_coordinates(fit.design, False)

@@ -22,6 +22,10 @@ LONGEST = 0.5
 
 def with_moments(start: Coordinates) -> Coordinates:
     design, X = start.design, start.design.rows.held("cond")
+    if design.has_no_residual:
+        return _with_residual_covariance(start)
+    if design.options.start or design.options.codes:
+        return start
     is_plain = not (design.family.dispersion or design.family.shapes or design.options.priors or start.reml)
     is_plain &= not sparse.issparse(X) and X.shape[1] + len(design.terms) < MANY
     is_plain &= all(len(term.cells) >= LEAST_CELLS for term in design.terms)
@@ -30,7 +34,7 @@ def with_moments(start: Coordinates) -> Coordinates:
         return start
     if not (is_single and all(is_single)) or "zi" in design.parts:
         return start
-    if design.has_no_residual or design.link != design.family.link or design.family.multimodal:
+    if design.link != design.family.link or design.family.multimodal:
         return start
     if design.has_gaussian_residual and len(design.terms) == 1:  # its rows are merged, so steps are cheap
         return start
@@ -47,6 +51,24 @@ def with_moments(start: Coordinates) -> Coordinates:
         left = max(np.mean(slopes**2 / weights) - taken, LEAST_LEFT)
         changes["beta_disp"] = start.parameters["beta_disp"] + np.log(left) / 2 / start.bases["disp"][0, 0]
     return start.at(changes)
+
+
+def _with_residual_covariance(start: Coordinates) -> Coordinates:
+    """An unstructured term with an effect for each visit starts at the covariance of the residuals."""
+    design, theta = start.design, start.parameters["theta"].copy()
+    position, (term, own, _) = max(enumerate(design.rows.slots), key=lambda each: each[1].term.effect_count)
+    cells, values = design.rows.placements[position]
+    if term.name != "us" or design.link != "identity" or (np.count_nonzero(values, axis=1) != 1).any():
+        return start
+    rows, visits = np.nonzero(values)
+    effects, is_seen = np.zeros((2, len(term.cells), term.width))
+    effects[cells, visits] = (design.response.y - start.predictors()["cond"]) / values[rows, visits]
+    is_seen[cells, visits] = 1
+    if (pairs := is_seen.T @ is_seen).min() >= max(LEAST_CELLS, 2 * term.width):
+        with suppress(np.linalg.LinAlgError):  # pairs from different subjects need not be definite
+            root = np.linalg.solve(term.basis, np.linalg.cholesky(effects.T @ effects / pairs))
+            theta[own] = term.near(np.linalg.cholesky(root @ root.T), 0)
+    return start.at({"theta": theta})
 
 
 def _deviations(

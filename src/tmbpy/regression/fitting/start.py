@@ -67,7 +67,7 @@ def working_coordinates(design: Design, reml: bool) -> Coordinates:
     if design.family.levels and "psi" not in design.options.start:  # thresholds stand in for an intercept
         parameters["psi"] += best.eta.mean()
     start = Coordinates(design.with_terms(terms), parameters, reml, origins, bases, residual)
-    return constrained(start if design.options.start or design.options.codes else with_moments(start))
+    return constrained(with_moments(start))
 
 
 @dataclass(frozen=True, eq=False)

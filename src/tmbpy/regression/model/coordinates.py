@@ -72,7 +72,7 @@ class Coordinates:
         design, products = (
             (self.design, None) if is_labelled else shortened(self.design, self.origins, self.bases)
         )
-        response, parameters = design.response, self.parameters
+        response = design.response
         counted = response.counted(design.family)
         y, given = response.as_data(design.family)
         fitted = given | {
@@ -82,15 +82,27 @@ class Coordinates:
             "weights": response.weights if (response.weights != 1).any() else 1.0,
             "is_zero": response.y == 0 if "zi" in design.parts else None,
         }
-        setup = self._setup() | {"wanted": wanted, "totals": new.totals if new else None}
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y
-        codes = self.codes(is_given_variances)
+        model = likelihood.model_of(design.family, design.terms)
+        return self.bound(model, y, fitted, wanted, new, is_given_variances)
+
+    def bound(
+        self,
+        model: Any,
+        y: Any,
+        fitted: dict[str, Any],
+        wanted: str = "parameters",
+        new: Rows | None = None,
+        is_given_variances: bool = False,
+    ) -> Objective:
+        """The `objective` of a model that takes the rows of the fit in the form `fitted`."""
+        setup = self._setup() | {"wanted": wanted, "totals": new.totals if new else None}
         return make_adfun(
-            likelihood.model_of(design.family, design.terms),
+            model,
             {"y": y, "fitted": fitted, "setup": setup, "new": self._parts_data(new) if new else None},
-            parameters,
+            self.parameters,
             random=["beta", "u"] if self.reml or is_given_variances else ["u"],
-            map=codes,
+            map=self.codes(is_given_variances),
             quadrature=self.quadrature,
         )
 

@@ -30,29 +30,26 @@ FUNCTIONS = {
 COMMON = ("us", "diag", "ar1", "smooth")
 
 
-def structures_for(terms: Iterable[RandomTerm]) -> tuple[str, ...]:
-    return COMMON if all(term.name in COMMON for term in terms) else tuple(STRUCTURES)
+def model_of(
+    family: Family, terms: Iterable[RandomTerm], jointly: Any = None
+) -> Callable[..., Any] | Program:
+    """To translate takes most of a small fit's time, but a user's own family may change between fits.
 
-
-def model_of(family: Family, terms: Iterable[RandomTerm]) -> Callable[..., Any] | Program:
-    """To translate takes most of a small fit's time, but a user's own family may change between fits."""
-    structures = structures_for(terms)
+    A density that takes the residuals `jointly` stands in for the family's.
+    """
+    structures = COMMON if all(term.name in COMMON for term in terms) else tuple(STRUCTURES)
     if not isinstance(family, BuiltIn):
-        return _written(family, structures)
-    return at_hand(_translated(FAMILIES[family.name], structures))
-
-
-def at_hand(program: Program) -> Program:
-    """The cache may have been emptied since it was made."""
-    return program if program.library.exists() else program.rebuilt()
+        return _written(family, structures, jointly)
+    program = _translated(FAMILIES[family.name], structures, jointly)
+    return program if program.library.exists() else program.rebuilt()  # the cache may have been emptied
 
 
 @cache
-def _translated(family: Family, structures: tuple[str, ...]) -> Program:
-    return compile_model(_written(family, structures), interpret=True)
+def _translated(family: Family, structures: tuple[str, ...], jointly: Any) -> Program:
+    return compile_model(_written(family, structures, jointly), interpret=True)
 
 
-def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
+def _written(family: Family, structures: tuple[str, ...], jointly: Any) -> Callable[..., Any]:
     functions = {name: FUNCTIONS[name] for name in structures}
     log_density, mean, form = family.log_density, family.mean, family.mean_form
     by_category = probabilities if isinstance(family, Ordinal) else None
@@ -75,9 +72,13 @@ def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
         b = effects(setup["terms"], theta, u)
         eta = predictors(fitted["parts"], coefficients, b)
         shapes = shapes_of(setup["ranges"], psi)
-        densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
-        if "zi" in eta:
-            densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
+        if jointly is None:
+            densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
+            if "zi" in eta:
+                densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
+            total = (fitted["weights"] * densities).sum()
+        else:
+            total = jointly(y - eta["cond"], fitted, setup["terms"], theta)
 
         if setup["wanted"] == "parameters":
             adreport(**quantity_values(setup, coefficients, theta, shapes))
@@ -89,7 +90,7 @@ def _written(family: Family, structures: tuple[str, ...]) -> Callable[..., Any]:
             values = prediction(setup["wanted"], setup["link"], taken, form, at_new, shapes)
             adreport(prediction=values if setup["totals"] is None else setup["totals"] @ values)
         report(b=b)
-        total = (fitted["weights"] * densities).sum() + terms_log_density(setup["terms"], theta, u)
+        total += terms_log_density(setup["terms"], theta, u)
         if fitted["products"] is not None:
             each = np.concatenate([b, beta, np.ones(1)])
             total -= (each * (fitted["products"] @ each)).sum() * np.exp(-2 * eta["disp"])

@@ -5,17 +5,15 @@ residual that is nearly 0. Other terms, priors and maps are as in the whole mode
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from tmbpy.compiler.dsl.model import adreport, compile_model, model
-from tmbpy.compiler.program import Program
 from tmbpy.gaussian import dmvnorm
-from tmbpy.objective import Objective, make_adfun
+from tmbpy.objective import Objective
 from tmbpy.regression.model import likelihood
 from tmbpy.regression.model.coordinates import Coordinates, Parameters
 from tmbpy.regression.model.design import Rows
@@ -54,18 +52,16 @@ class Subjects:
         return found if all(np.linalg.matrix_rank(Z) == len(Z) for Z, _ in found._patterns) else None
 
     def objective(self) -> Objective:
-        start, rows = self.start, self._other_rows
-        data = {
-            "y": start.design.response.y,
-            "parts": start._parts_data(rows),
-            "setup": start._setup(),
+        start, design = self.start, self.start.design
+        fitted = {
+            "parts": start._parts_data(self._other_rows),
+            "products": None,
             "own": self.own,
             "residual": np.exp(2 * start.dispersion_offset),
             "patterns": [{"Z": sparse.csr_array(Z), "rows": rows} for Z, rows in self._patterns],
         }
-        program = likelihood.at_hand(_translated(likelihood.structures_for(start.design.terms)))
-        random = ["beta", "u"] if start.reml else ["u"]
-        return make_adfun(program, data, start.parameters, random, start.codes())
+        model = likelihood.model_of(design.family, design.terms, _subjects_log_density)
+        return start.bound(model, design.response.y, fitted)
 
     def with_effects(self, parameters: Parameters) -> Parameters:
         """Those of the subjects are idle in the objective. This puts them at their mode."""
@@ -99,36 +95,11 @@ class Subjects:
         return [(Z[each[0]], np.array(each)) for each in alike.values()]
 
 
-@cache
-def _translated(structures: tuple[str, ...]) -> Program:
-    functions = {name: likelihood.FUNCTIONS[name] for name in structures}
-
-    @model
-    def subjects(
-        y: Any,
-        parts: Any,
-        setup: Any,
-        own: Any,
-        residual: Any,
-        patterns: Any,
-        beta: Any,
-        beta_zi: Any,
-        beta_disp: Any,
-        theta: Any,
-        psi: Any,
-        u: Any,
-    ) -> Any:
-        coefficients = {"cond": beta, "zi": beta_zi, "disp": beta_disp}
-        terms = likelihood.with_functions(setup["terms"], functions)
-        setup = setup | {"terms": terms}
-        errors = y - likelihood.predictors(parts, coefficients, likelihood.effects(terms, theta, u))["cond"]
-        roots = [likelihood.covariance_root(terms[k], theta) for k in own]
-        covariance = block_diag(*[root @ root.T for root in roots])
-        total = likelihood.terms_log_density(terms, theta, u)
-        for each in patterns:
-            V = each["Z"] @ (each["Z"] @ covariance).T
-            total += dmvnorm(errors[each["rows"]], 0, V + residual * np.eye(len(V)), log=True).sum()
-        adreport(**likelihood.quantity_values(setup, coefficients, theta, []))
-        return -total - likelihood.priors_log_density(setup, coefficients, theta, [])
-
-    return compile_model(subjects, interpret=True)
+def _subjects_log_density(errors: Any, fitted: Any, terms: Any, theta: Any) -> Any:
+    """In the modelling language."""
+    roots = [likelihood.covariance_root(terms[k], theta) for k in fitted["own"]]
+    covariance, total = block_diag(*[root @ root.T for root in roots]), 0.0
+    for each in fitted["patterns"]:
+        V = each["Z"] @ (each["Z"] @ covariance).T
+        total += dmvnorm(errors[each["rows"]], 0, V + fitted["residual"] * np.eye(len(V)), log=True).sum()
+    return total
