@@ -99,7 +99,7 @@ def read_design(
         parts,
         states,
         Rows(positions, X, offsets, random, placements),
-        pd.Index(positions) if table.index is None else table.index[kept],
+        pd.Index(positions) if table.index is None else table.index[positions],
         table.length - positions.size - weightless,
         weightless,
         *fingerprints(given, kept, response.y),
