@@ -55,7 +55,7 @@ AffineRows::Row AffineRows::expand(NodeId root) {
       *++last = *entry;
     }
   }
-  entries_.erase(last + 1, entries_.end());
+  entries_.truncate(last + 1);
   row.end = entries_.size();
   return row;
 }

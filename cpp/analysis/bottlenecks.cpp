@@ -190,7 +190,7 @@ class Finder {
   const Graph& graph_;
   const std::vector<bool>& is_random_;
   const NodeId input_count_;  // candidate k is source input_count_ + k
-  Zeros<Facts> facts_;
+  Buffer<Facts> facts_;
   SmallSets sets_{most_sources};
   std::vector<SmallSets::Id> set_of_;
   std::vector<NodeId> nodes_, sources_, last_reader_, waiting_;

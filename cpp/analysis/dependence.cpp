@@ -39,7 +39,7 @@ Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<s
   struct Expansion {
     float steps, own_steps;
   };
-  Zeros<Expansion> expansions(graph.size());
+  Buffer<Expansion> expansions(graph.size());
   constexpr float most_steps_added = 256, most_steps_per_own = 16, most_own_steps = 1 << 24;
 
   for (NodeId id = 0; id < size(); ++id) {

@@ -138,8 +138,8 @@ Grouping group_terms(const Graph& graph, const Dependence& dependence, const Buf
     }
     TermGroup& group = groups[group_of[t] = known->second];
     ++group.term_count;
-    group.inputs.insert(group.inputs.end(), term.inputs.begin(), term.inputs.end());
-    group.coefficients.insert(group.coefficients.end(), term.coefficients.begin(), term.coefficients.end());
+    group.inputs.append(term.inputs.begin(), term.inputs.end());
+    group.coefficients.append(term.coefficients.begin(), term.coefficients.end());
   }
 
   Grouping grouping;

@@ -53,7 +53,7 @@ class Joiner {
     if (inputs_.size() > joined.input_count) {
       joined.first_input = static_cast<std::uint32_t>(joining_.inputs.size());
       joined.input_count = static_cast<std::uint16_t>(inputs_.size());
-      joining_.inputs.insert(joining_.inputs.end(), inputs_.begin(), inputs_.end());
+      joining_.inputs.append(inputs_.begin(), inputs_.end());
     }
     for (NodeId id : cone_) joined.size += std::exchange(marks_[id].term, term) != term;
   }
@@ -125,8 +125,8 @@ class Joiner {
 
   const Graph& graph_;
   const Dependence& dependence_;
-  Zeros<Marks> marks_;
-  Zeros<bool> is_general_;
+  Buffer<Marks> marks_;
+  Buffer<bool> is_general_;
   Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
   Joining joining_;
 

@@ -32,7 +32,7 @@ class SmallSets {
     if (merged_.size() > most_members_) return too_large;
     if (static_cast<Index>(merged_.size()) == std::max(x.size(), y.size()))
       return x.size() > y.size() ? a : b;
-    members_.insert(members_.end(), merged_.begin(), merged_.end());
+    members_.append(merged_.begin(), merged_.end());
     return close();
   }
 

@@ -1,8 +1,7 @@
 #include "base/buffer.hpp"
 
-#include <algorithm>
 #include <atomic>
-#include <cstring>
+#include <cstdlib>
 #include <mutex>
 #include <new>
 #ifdef __GLIBC__
@@ -21,14 +20,10 @@ constexpr std::size_t least_for_huge_page = huge_page / 3;
 // Linux aligns a mapping to huge pages only if it is made of whole ones.
 std::size_t whole_pages(std::size_t bytes) { return (bytes + huge_page - 1) / huge_page * huge_page; }
 
-char* map_pages(std::size_t bytes) {
-  void* memory = os::map_pages(bytes);
-  if (!memory) throw std::bad_alloc();
-  return static_cast<char*>(memory);
-}
+char* checked(void* memory) { return memory ? static_cast<char*>(memory) : throw std::bad_alloc(); }
 
-// A new page costs several times what filling it does, so freed ones go into the next array. They add some
-// tens of megabytes to a process's peak. Nobody waits for the lock, which a fork could leave held.
+// A new page costs several times what filling it does, so freed ones go into the next array. Nobody waits for
+// the lock, which a fork could leave held.
 class SparePages {
  public:
   // Gives how many of the first bytes are no longer zeros.
@@ -43,13 +38,15 @@ class SparePages {
     return moved;
   }
 
-  void take(char* memory, std::size_t bytes) {
-    const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 8, always_kept, most_kept);
+  // Gives how many of the first bytes it has kept.
+  std::size_t take(char* memory, std::size_t bytes) {
+    const std::size_t most = std::clamp((in_use_ -= bytes) / huge_page / 2, always_kept, most_kept);
+    std::size_t kept = 0;
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && os::can_move_pages) {
-      for (; count_ < most && bytes > 0; bytes -= huge_page, memory += huge_page) pages_[count_++] = memory;
+      for (; count_ < most && kept < bytes; kept += huge_page) pages_[count_++] = memory + kept;
       while (count_ > most) os::unmap_pages(pages_[--count_], huge_page);
     }
-    if (bytes > 0) os::unmap_pages(memory, bytes);
+    return kept;
   }
 
  private:
@@ -63,28 +60,40 @@ class SparePages {
 
 }  // namespace
 
-void* allocate_pages(std::size_t bytes) {
-  if (bytes < least_for_huge_page) return ::operator new(bytes);
-  char* const memory = map_pages(whole_pages(bytes));
-  spare_pages.move_into(memory, whole_pages(bytes));
-  return memory;
+Pages::~Pages() {
+  if (mapped_ == 0) {
+    std::free(start);
+  } else if (const std::size_t kept = spare_pages.take(start, ready); kept < mapped_) {
+    os::unmap_pages(start + kept, mapped_ - kept);
+  }
 }
 
-void* allocate_zeros(std::size_t bytes) {
-  if (bytes < least_for_huge_page) return std::memset(::operator new(bytes), 0, bytes);
-  char* const memory = map_pages(whole_pages(bytes));
-  return std::memset(memory, 0, std::min(bytes, spare_pages.move_into(memory, whole_pages(bytes))));
-}
-
-void free_pages(void* memory, std::size_t bytes) {
-  if (bytes < least_for_huge_page) return ::operator delete(memory);
-  spare_pages.take(static_cast<char*>(memory), whole_pages(bytes));
-}
-
-void clear(Buffer<double>& numbers, std::size_t count) {
-  if (numbers.size() >= count) return void(std::fill_n(numbers.data(), count, 0.0));
-  numbers = Buffer<double>();
-  numbers.resize(count);
+std::size_t Pages::extend(std::size_t kept, std::size_t wanted) {
+  if (mapped_ == 0 && std::max(wanted, 2 * kept) < least_for_huge_page) {
+    wanted = std::max(wanted, 2 * kept);
+    start = checked(std::realloc(start, wanted));
+    return ready = wanted;
+  }
+  wanted = whole_pages(wanted);
+  if (mapped_ == 0) {
+    Pages large;
+    large.start = checked(os::map_pages(wanted));
+    const std::size_t first_zero = spare_pages.move_into(large.start, large.ready = large.mapped_ = wanted);
+    std::copy_n(start, kept, large.start);
+    swap(large);
+    return std::max(first_zero, kept);
+  }
+  if (wanted > mapped_) {
+    const std::size_t mapped = std::max(wanted, 2 * mapped_);
+    char* const memory = checked(os::map_pages(mapped));
+    std::size_t moved = 0;
+    while (moved < ready && os::move_pages(start + moved, memory + moved, huge_page)) moved += huge_page;
+    std::copy(start + moved, start + ready, memory + moved);
+    if (moved < mapped_) os::unmap_pages(start + moved, mapped_ - moved);
+    start = memory, mapped_ = mapped;
+  }
+  const std::size_t before = std::exchange(ready, wanted);
+  return before + spare_pages.move_into(start + before, wanted - before);
 }
 
 void release_free_memory() {

@@ -47,9 +47,7 @@ double fold(Op op, double a, double b) {
   return op == Op::divide ? a / b : op == Op::multiply ? a * b : strong_multiply(a, b);
 }
 
-Graph::Graph(Index input_count, Index expected_size) : table_(64) {
-  nodes_.reserve(expected_size);
-  users_.reserve(expected_size);
+Graph::Graph(Index input_count) : table_(64) {
   for (Index k = 0; k < input_count; ++k) add_input();
 }
 
@@ -111,8 +109,8 @@ NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors)
   const std::size_t count = operands.size(), first = linear_operands_.size();
   if (count == 0) return constant(0);
   if (count == 1) return multiply(operands[0], constant(factors[0]));
-  linear_operands_.insert(linear_operands_.end(), operands.begin(), operands.end());
-  linear_factors_.insert(linear_factors_.end(), factors, factors + count);
+  linear_operands_.append(operands.begin(), operands.end());
+  linear_factors_.append(factors, factors + count);
   const auto hash = static_cast<NodeId>(hash_of(operands.data(), count) ^ hash_of(factors, count));
   const NodeId next = size();
   const NodeId id = find_or_append_in_table(
@@ -164,14 +162,14 @@ __attribute__((always_inline)) inline bool Graph::are_twins(const Node& a, const
 
 __attribute__((always_inline)) inline NodeId Graph::append(const Node& node) {
   nodes_.push_back(node);
-  users_.emplace_back();
+  users_.push_back({});
   return size() - 1;
 }
 
 __attribute__((always_inline)) inline NodeId Graph::find_or_append(Node node) {
   const NodeId newest = std::max({node.operands[0], node.operands[1], node.operands[2]});
   int listed = 0;
-  for (NodeId user = users_[newest].first; user != no_node; user = users_[user].next_sibling, ++listed) {
+  for (NodeId user = users_[newest].first; user != 0; user = users_[user].next_sibling, ++listed) {
     if (are_twins(nodes_[user], node)) return user;
   }
   if (listed == most_listed_users) return find_or_append_in_table(node);

@@ -1,5 +1,6 @@
-// An expression graph in which equal subexpressions are one node. Operands come before the nodes that use
-// them. The nodes of a model's graph are numbers, and those of a Subgraph are matrices.
+// An expression graph in which equal subexpressions are one node, unless very many others lie between them.
+// Operands come before the nodes that use them. The nodes of a model's graph are numbers, and those of a
+// Subgraph are matrices.
 #pragma once
 
 #include <array>
@@ -54,7 +55,7 @@ struct NodeRange {
 
 class Graph {
  public:
-  explicit Graph(Index input_count, Index expected_size = 0);
+  explicit Graph(Index input_count);
 
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
@@ -125,7 +126,7 @@ class Graph {
   // A node's twin has the same newest operand, so each node lists the first few nodes whose newest operand it
   // is. That memory is still in the cache; only constants and the users of popular nodes need the hash table.
   struct Users {
-    NodeId first = no_node, next_sibling = no_node;
+    NodeId first, next_sibling;  // or 0, which can be no user
   };
   struct TableEntry {
     NodeId node = no_node;

@@ -28,7 +28,7 @@ Lanes choose_lanes() {
   const char* setting = std::getenv("TMBPY_SIMD");
   const std::string_view limit = setting ? setting : "";
   if (limit != "baseline" && supports(bit_AVX2, registers_of_256)) {
-    // Blocks of terms and large products fill eight lanes, and sweeps seldom do. Each number has its own
+    // Blocks of terms and panels fill eight lanes, and sweeps seldom do. Each number has its own
     // lane, so AVX-512 changes no result.
     const bool is_wide = limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ, registers_of_512);
     // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
@@ -38,7 +38,7 @@ Lanes choose_lanes() {
             avx2::functions,
             avx2::sweeps,
             is_wide ? avx512::interpreter : avx2::interpreter,
-            avx2::dense_kernels,
+            is_wide ? avx512::dense_kernels : avx2::dense_kernels,
             is_wide ? avx512::row_loops : avx2::row_loops};
   }
 #endif

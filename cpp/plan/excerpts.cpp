@@ -88,7 +88,7 @@ Recording Excerpts::take(const std::vector<Index>& summands, const std::vector<I
   const auto first_formula = std::lower_bound(summands.begin(), summands.end(), plain_count);
   std::vector<NodeId> tops, reports;
   for (const Index k : summands)
-    tops.push_back(k < plain_count ? summands_.at(k).node : formulas_.at(k - plain_count));
+    tops.push_back(0 <= k && k < plain_count ? summands_[k].node : formulas_.at(k - plain_count));
   Cone cone = (*find_cone_)(tops);
   const Index tilt_count = is_tilted ? summands.end() - first_formula : 0;
   GraphCopy copy(recording_.graph, static_cast<Index>(inputs.size()) + tilt_count + rest.size, images_);

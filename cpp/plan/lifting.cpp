@@ -71,7 +71,7 @@ class Lagrangian {
   }
 
   std::vector<std::uint8_t> uses_;
-  Zeros<std::uint8_t> paths_;  // from the inner variables, up to 255
+  Buffer<std::uint8_t> paths_;  // from the inner variables, up to 255
 };
 
 }  // namespace

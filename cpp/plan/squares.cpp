@@ -234,7 +234,6 @@ class Merger {
     if (places_.empty()) places_.resize(objective_ + 1);
     for (Index j = 1; j < width; ++j) places_[shared[j]] = static_cast<std::uint16_t>(j);
     LinearForms forms;
-    forms.shared.reserve((last - first) * width);
     Buffer<Part*> taken;
     double entries = 0;
     std::vector<std::pair<NodeId, double>> own;
@@ -319,7 +318,7 @@ class Merger {
 
   Graph& graph_;
   const NodeId objective_;
-  Zeros<Facts> facts_;
+  Buffer<Facts> facts_;
   std::vector<Weight> weights_;
   std::map<std::tuple<std::uint32_t, NodeId, bool>, std::uint32_t> numbers_;
   Buffer<Part> squares_, others_, written_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
+#include "ir/primitives.hpp"
 #include "record/atomic.hpp"
 #include "record/faults.hpp"
 #include "record/nest.hpp"
@@ -13,17 +14,13 @@ namespace {
 
 // The tape's addresses have 32 bits, and an operation takes up to ten of them.
 constexpr std::size_t most_operations = 400'000'000;
-// The peak of tape, graph and plan together.
+// So many operations are recorded before they are read.
+constexpr std::size_t stretch = 1 << 12;
+// The peak of graph and plan together.
 constexpr double bytes_per_operation = 110;
 
 // CppAD needs at least one independent variable, so a last one is added that nothing uses.
 std::vector<AD> independents;
-
-CppAD::ADFun<double> stop_recording(const std::vector<AD>& outputs) {
-  CppAD::ADFun<double> function;
-  function.Dependent(independents, outputs);
-  return function;
-}
 
 // A sum that is NaN where `guard` is, short of overflow, with one summand for each operation that can fail.
 NodeId simplify_guard(Graph& graph, NodeId guard) {
@@ -54,18 +51,6 @@ NodeId simplify_guard(Graph& graph, NodeId guard) {
 }
 
 }  // namespace
-}  // namespace tmbpy
-
-// ADFun opens its tape to its own specialisations alone. Reading it in place takes a fraction of the time and
-// memory of to_graph(), and needs no libcppad_lib.
-template <>
-class CppAD::ADFun<tmbpy::Graph, tmbpy::Graph> {
- public:
-  static const local::player<double>& tape(const ADFun<double>& function) { return function.play_; }
-  static std::size_t output(const ADFun<double>& function, std::size_t k) { return function.dep_taddr_[k]; }
-};
-
-namespace tmbpy {
 
 Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_random, Audience audience)
     : is_random_(is_random), audience_(audience) {
@@ -80,6 +65,7 @@ Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_ran
     if (is_random[k]) RealAccess::marks(variables_[k]) = RealAccess::random_mark;
     random_effect_count_ += is_random[k];
   }
+  if (audience != Audience::cppad) reader_ = std::make_unique<Reader>(callees_, static_cast<Index>(x.size()));
   operation_count_ = x.size();
   next_check_ = 0;
   active_ = this;
@@ -102,7 +88,7 @@ void Recorder::watch(std::vector<std::uint32_t> addresses) {
 }
 
 void Recorder::check_progress(std::uint32_t newest) {
-  next_check_ = operation_count_ + (1 << 16);
+  next_check_ = operation_count_ + stretch;
   if (active_ && active_->watched_places_.size() < active_->watched_.size()) {
     std::vector<Place>& places = active_->watched_places_;
     const std::vector<std::uint32_t>& watched = active_->watched_;
@@ -111,6 +97,7 @@ void Recorder::check_progress(std::uint32_t newest) {
     next_check_ = 0;
     return poll_interrupt();
   }
+  if (active_ && active_->reader_) active_->reader_->read();
   poll_interrupt();
   if (operation_count_ > most_operations) {
     fail(ErrorKind::memory,
@@ -141,7 +128,8 @@ void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<
   operation_count_ += size + inputs.size() / 4 + outputs.size();
   callees_.push_back(std::move(callee));
   atomic().record(callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
-  check_progress(RealAccess::address(outputs.back()));
+  count_operation(RealAccess::address(outputs.back()));
+  poll_interrupt();
 }
 
 void Recorder::add_branch(const Real& step) {
@@ -152,36 +140,30 @@ void Recorder::add_branch(const Real& step) {
 Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
                            Buffer<NodeId>* nodes_by_address) {
   if (is_nested(objective) || std::any_of(reports.begin(), reports.end(), is_nested)) Nest::refuse_stray();
-  std::vector<AD> outputs{to_ad(objective), to_ad(guard_of(objective))};
-  for (const Real& report : reports) outputs.push_back(to_ad(without_guard(report)));
-  for (const Real& step : branches_) outputs.push_back(to_ad(step));
-  const CppAD::ADFun<double> function = stop_recording(outputs);
+  const Real guard = guard_of(objective);
+  std::vector<Real> unguarded(reports.size());
+  std::transform(reports.begin(), reports.end(), unguarded.begin(), without_guard);
+  reader_->read();
 
-  using Access = CppAD::ADFun<Graph, Graph>;
-  const CppAD::local::player<double>& tape = Access::tape(function);
-  // The planner adds nodes of its own; reserved memory that is never touched costs nothing.
-  const auto expected_size = static_cast<Index>(tape.num_var_rec() + tape.num_par_rec()) * 5 / 4;
-  Recording recording{
-      Graph(static_cast<Index>(variables_.size()), expected_size), is_random_, no_node, {}, {}, {}};
-  Buffer<NodeId> nodes = Reader(tape, callees_, recording.graph).read();
-
-  std::size_t next_output = 0;
-  const auto next_node = [&] { return nodes[Access::output(function, next_output++)]; };
-  recording.objective = next_node();
-  if (const NodeId guard = next_node(); !recording.graph.is_constant(guard))
-    recording.objective = recording.graph.add(recording.objective, simplify_guard(recording.graph, guard));
-  for (std::size_t k = 0; k < reports.size(); ++k) recording.reports.push_back(next_node());
+  const NodeId value = reader_->node_of(objective), guards = reader_->node_of(guard);
+  Recording recording{Graph(0), is_random_, value, {}, {}, {}};
+  for (const Real& report : unguarded) recording.reports.push_back(reader_->node_of(report));
   for (const Real& step : branches_) {
-    recording.branches.push_back(next_node());
+    recording.branches.push_back(reader_->node_of(step));
     recording.branch_values.push_back(step.value());
   }
-  if (nodes_by_address) *nodes_by_address = std::move(nodes);
+  Graph& graph = recording.graph = std::move(reader_->graph);
+  if (!graph.is_constant(guards)) recording.objective = graph.add(value, simplify_guard(graph, guards));
+  if (nodes_by_address) *nodes_by_address = std::move(reader_->variables);
+  reader_.reset();
+  AD::abort_recording();
   return recording;
 }
 
 Derivatives Recorder::sweep(const Real& objective, const std::vector<double>& x,
                             const std::vector<double>& weights) {
-  CppAD::ADFun<double> function = stop_recording({to_ad(objective)});
+  CppAD::ADFun<double> function;
+  function.Dependent(independents, std::vector<AD>{to_ad(objective)});
   const std::size_t n = x.size();
   const auto padded = [&](std::vector<double> values) {
     values.resize(n + 1);

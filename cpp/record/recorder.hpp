@@ -72,6 +72,7 @@ class Recorder {
   Audience audience_;
   std::vector<Real> variables_;
   std::vector<Callee> callees_;  // by CppAD's call_id
+  std::unique_ptr<Reader> reader_;  // unless CppAD is to sweep the tape itself
   std::vector<std::size_t> function_ids_;
   std::vector<Real> branches_;
   Place first_branch_;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "numeric/lanes/stages.hpp"
+#include "numeric/lanes/lanes.hpp"
 #include "solve/equation.hpp"
 
 namespace tmbpy::solve {
@@ -19,18 +19,10 @@ struct Terms {
   double factors[dormand_prince::stages] = {};
 };
 
-const StageLoops& stage_loops() {
-#ifdef TMBPY_HAS_AVX
-  if (&lanes().row_loops == &avx512::row_loops) return avx512::stage_loops;
-  if (&lanes().row_loops == &avx2::row_loops) return avx2::stage_loops;
-#endif
-  return baseline::stage_loops;
-}
-
 // y = start + h × Σ factor × block, of blocks that lie end to end. `start` and h may be null.
 void combine_blocks(double* y, const double* start, const double* first, const Terms& terms, Index length,
                     const double* h = nullptr) {
-  static const auto advance = stage_loops().advance;
+  static const auto advance = lanes().row_loops.advance;
   const double* rows[dormand_prince::stages];
   for (int k = 0; k < dormand_prince::stages; ++k) rows[k] = first + terms.stages[k] * length;
   if (h) return advance(y, start, h, rows, terms.factors, terms.count, length);
@@ -76,7 +68,7 @@ void ExplicitMethod::take_step(double* excess) {
     std::copy_n(stage_.row() + k * stride, stride, step_.next_y.row() + step_.live_rows[k] * stride);
   step_.set_scales();
   for (int k = 0; k < 2; ++k) combine_blocks(errors_.row(k), nullptr, rises_.row(), to_errors[k], length, h);
-  stage_loops().judge(excess, errors_.row(0), errors_.row(1), scales_.data(), row_count, stride,
+  lanes().row_loops.judge(excess, errors_.row(0), errors_.row(1), scales_.data(), row_count, stride,
                       1 / static_cast<double>(step_.y.row_count()));
 }
 

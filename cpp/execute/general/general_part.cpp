@@ -93,7 +93,7 @@ std::vector<Cone> find_cones(ConeFinder& finder, const Partition& parts,
 std::vector<std::uint32_t> find_homes(const Graph& graph, const std::vector<Cone>& cones,
                                       const std::vector<NodeId>& summands,
                                       const std::vector<std::int32_t>& inner_positions, DisjointSets& parts) {
-  Zeros<std::uint32_t> ends(graph.size());  // 1 more than a node's home, or 0 if it reads no variable
+  Buffer<std::uint32_t> ends(graph.size());  // 1 more than a node's home, or 0 if it reads no variable
   for (NodeId id = 0; id < inner_positions.size(); ++id) ends[id] = inner_positions[id] + 1;
   for (const Cone& cone : cones) {
     for (const NodeId id : cone.computed) {
@@ -114,7 +114,7 @@ std::vector<std::uint32_t> find_homes(const Graph& graph, const std::vector<Cone
 std::vector<SmallSets::Id> find_reads(const Graph& graph, const std::vector<Cone>& cones,
                                       const std::vector<NodeId>& summands,
                                       const std::vector<std::int32_t>& inner_positions, SmallSets& sets) {
-  Zeros<SmallSets::Id> read(graph.size());
+  Buffer<SmallSets::Id> read(graph.size());
   for (NodeId id = 0; id < inner_positions.size(); ++id)
     if (inner_positions[id] >= 0) read[id] = sets.single(inner_positions[id]);
   for (const Cone& cone : cones) {

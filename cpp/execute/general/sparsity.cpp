@@ -56,7 +56,7 @@ class Sets {
     starts_.push_back(members_.size());
     if (starts_.size() % 1024 == 0) {
       poll_interrupt();
-      constexpr double bytes_per_member = 3 * sizeof(std::uint32_t);  // while the list of them doubles
+      constexpr double bytes_per_member = 3 * sizeof(std::uint32_t);  // beside the pattern that they become
       require_memory(bytes_per_member * static_cast<double>(members_.size()),
                      "finding the pattern of the Hessian");
     }
@@ -90,7 +90,7 @@ class Inboxes {
     std::uint32_t older;
   };
   Buffer<Letter> letters_{{0, 0}};
-  Zeros<std::uint32_t> newest_;
+  Buffer<std::uint32_t> newest_;
 };
 
 // A Hessian-vector product, with sets in place of numbers.
@@ -232,8 +232,8 @@ class PatternSweep {
   const Graph& graph_;
   const std::vector<bool>& varies_;
   Buffer<NodeId> nodes_;  // those that matter, descending
-  Zeros<Facts> facts_;
-  Zeros<Id> dependence_;
+  Buffer<Facts> facts_;
+  Buffer<Id> dependence_;
   Inboxes inboxes_;
   std::vector<Id> ids_;
   std::vector<NodeId> waiting_;
@@ -257,8 +257,7 @@ Sparsity::Sparsity(const Graph& graph, const std::vector<bool>& varies, const st
     starts_.push_back(starts_.back() + sweep.sets.size(rows.back()));
   }
   require_memory(sizeof(std::uint32_t) * static_cast<double>(starts_.back()), "the pattern of the Hessian");
-  columns_.reserve(starts_.back());
-  for (const Id row : rows) columns_.insert(columns_.end(), sweep.sets[row].begin(), sweep.sets[row].end());
+  for (const Id row : rows) columns_.append(sweep.sets[row].begin(), sweep.sets[row].end());
 }
 
 }  // namespace tmbpy

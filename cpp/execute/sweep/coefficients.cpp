@@ -23,12 +23,12 @@ void Coefficients::make_schedule(const Graph& graph, const Demand& demand) {
   for (NodeId id = 0; id < graph.size(); ++id)
     if (is_linked[id]) nodes.push_back(id);
   schedule_ = Schedule(graph, nodes, demand);
-  Zeros<Slot> slots(nodes.empty() ? 0 : nodes.back() + 1);
+  Buffer<Slot> slots(nodes.empty() ? 0 : nodes.back() + 1);
   for (std::size_t k = 0; k < nodes.size(); ++k) slots[nodes[k]] = schedule_.outputs[k];
   schedule_.outputs = {};
   for (Link& link : links_) link.source = slots[link.source];
 
-  Zeros<std::uint64_t> read(schedule_.size());
+  Buffer<std::uint64_t> read(schedule_.size());
   for (Slot leaf = 0; leaf < schedule_.leaves.size(); ++leaf) read[leaf] = bit(leaf);
   for (const SlotRun& run : schedule_.runs) {
     std::uint64_t& all = leaves_read_.emplace_back();

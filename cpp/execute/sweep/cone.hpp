@@ -24,7 +24,7 @@ class ConeFinder {
  private:
   const Graph& graph_;
   const std::vector<bool>* is_computed_;
-  Zeros<bool> is_seen_;
+  Buffer<bool> is_seen_;
 };
 
 }  // namespace tmbpy

@@ -78,7 +78,7 @@ class RepeatFinder {
   const Graph& graph_;
   const Demand demand_;
   const bool unrolls_;
-  Zeros<Marks> marks_;
+  Buffer<Marks> marks_;
   std::vector<BodyLine> lines_;
   std::vector<std::uint32_t> lines_with_constants_;
   Index line_count_ = 0, familiar_count_ = 0;  // the second in bodies that had recurred often

@@ -56,7 +56,7 @@ class Scheduler {
     find_depths(units);
     poll_interrupt();
     const auto is_absorbed = [&](Unit unit) { return !unit.is_repeat && facts_[unit.number].is_absorbed; };
-    units.erase(std::remove_if(units.begin(), units.end(), is_absorbed), units.end());
+    units.truncate(std::remove_if(units.begin(), units.end(), is_absorbed));
     sort_by(units, [&](std::size_t k) __attribute__((always_inline)) { return likeness(visit(units, k)); });
     sort_by(units, [&](std::size_t k)
                        __attribute__((always_inline)) { return depths_[first_result(visit(units, k))]; });
@@ -122,10 +122,8 @@ class Scheduler {
       for (const NodeId id : operands(unit)) facts_[id].uses = facts_[id].uses == 0 ? 1 : 2;
       for_each_result(
           unit, [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false, 0}; });
-      edge_bound_ += operands(unit).size();
       units.push_back(unit);
     };
-    edge_bound_ = 0;
     for (const NodeId id : cone_.leaves) facts_[id] = {2, false, false, 0}, depths_[id] = 0;
     std::uint32_t place = 0;
     const auto add_nodes = [&](std::size_t end) {
@@ -198,7 +196,7 @@ class Scheduler {
       for_each_result(unit, [&](NodeId id) { depths_[id] = depth, slots_[id] = no_node; });
       deepest = std::max(deepest, depth);
     }
-    Zeros<std::uint32_t>& latest = slots_;  // the slots are not known yet
+    Buffer<std::uint32_t>& latest = slots_;  // the slots are not known yet
     for (std::size_t k = units.size(); deepest > early_depths && k-- > 0;) {
       const Unit unit = visit(units, k, -1);
       if (depths_[first_result(unit)] <= early_depths) continue;
@@ -263,9 +261,7 @@ class Scheduler {
       facts_[unit.number].is_products ? for_each_product(unit.number, place_operands)
                                       : place_operands(unit.number);
     }
-    schedule_.starts.reserve(leaf_count + placed.size() + units.size() + 1);
     schedule_.starts.resize(leaf_count + placed.size() + 1);
-    schedule_.sources.reserve(edge_bound_);
   }
 
   void add_edge(Slot source, double factor) {
@@ -346,7 +342,7 @@ class Scheduler {
     const NodeId* inputs = &repeats_.inputs[repeat.first_input];
     add_sources({inputs, inputs + body.input_count});
     const auto constants = repeats_.constants.begin() + repeat.first_constant;
-    schedule_.constants.insert(schedule_.constants.end(), constants, constants + body.constant_count);
+    schedule_.constants.append(constants, constants + body.constant_count);
     end_run(run);
   }
 
@@ -414,15 +410,14 @@ class Scheduler {
 
   const Graph& graph_;
   // By node. Each schedule sets what it reads, and nothing but `uses` and `slots_` changes for a constant.
-  Zeros<Facts> facts_;
-  Zeros<std::uint32_t> depths_;
-  Zeros<Slot> slots_;
+  Buffer<Facts> facts_;
+  Buffer<std::uint32_t> depths_;
+  Buffer<Slot> slots_;
 
   Cone cone_;
   Repeats repeats_;
   Schedule schedule_;
   Slot one_ = 0;
-  std::size_t edge_bound_ = 0;
 };
 
 }  // namespace
@@ -438,7 +433,7 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
     bodies = finder.choose();
     const auto is_left_out = [](const Repeats::Repeat& repeat) { return repeat.body->rank < 0; };
     for (Repeats& each : repeats)
-      each.all.erase(std::remove_if(each.all.begin(), each.all.end(), is_left_out), each.all.end());
+      each.all.truncate(std::remove_if(each.all.begin(), each.all.end(), is_left_out));
   }
   Scheduler scheduler(graph);
   std::vector<Schedule> schedules;

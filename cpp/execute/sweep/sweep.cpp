@@ -40,7 +40,7 @@ int SweepLanes::choose_vectors(Index direction_count, Slot slot_count) {
 void SweepLanes::start(const Schedule& schedule, int order, int vector_count, bool is_careful) {
   passes_ = &lanes().sweeps[is_careful][order][vector_count - 1];
   const std::size_t size = std::size_t{schedule.size()} * stride();
-  if (values_.size() < size) clear(values_, size);
+  if (values_.size() < size) values_.assign_zeros(size);
   std::fill_n(values_.begin(), std::size_t{schedule.first_computed()} * stride(), 0);
 }
 
@@ -171,7 +171,7 @@ void Sweep::walk(bool is_forward, const LaneSweep& passes, const SweepArrays& ar
 }
 
 double* Sweep::clear_adjoints() {
-  clear(adjoints, schedule_.size());
+  adjoints.assign_zeros(schedule_.size());
   return adjoints.data();
 }
 
@@ -219,7 +219,7 @@ void Sweep::forward(SweepLanes& lanes) {
 void Sweep::reverse(SweepLanes& lanes) {
   const int order = lanes.passes_->order;
   require_partials(order + 1);
-  clear(lanes.adjoints_, std::size_t{schedule_.size()} * lanes.stride());
+  lanes.adjoints_.assign_zeros(std::size_t{schedule_.size()} * lanes.stride());
   walk(false, *lanes.passes_, arrays(&lanes), [&](CallSite& site) {
     const auto motion = [&](SweepLanes::Along along, int lane) {
       return Motion{lanes.of_values(along, lane), lanes.of_adjoints(along, lane)};

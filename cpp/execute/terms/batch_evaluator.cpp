@@ -283,7 +283,7 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
 
 void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const ProductList& list,
                                              const double* weights, const double* u, double* by_u) {
-  clear(curvature_weights_, part_.curvature_count);
+  curvature_weights_.assign_zeros(part_.curvature_count);
   assembler_.differentiate(pattern, list, curvatures_.data(), weights, curvature_weights_.data(),
                            sensitivities_ + part_.first_entry);
   add_derivatives(&Batch::hessian_derivatives, u, nullptr);

@@ -39,9 +39,6 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                          std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
   AffineRows expand(graph, dependence, inner_positions);
   Buffer<AffineRows::Row> rows;  // empty in padding
-  Index row_count = 0;
-  for (const TermGroup& group : groups) row_count += padded(group.term_count) * group.input_count;
-  rows.reserve(row_count);
   for (TermGroup& group : groups) {
     poll_interrupt();
     const std::vector<std::uint32_t> order = order_terms(group, expand);
@@ -78,8 +75,6 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
   require_memory(bytes_per_entry * static_cast<double>(entry_count),
                  "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
   first_entry = coefficients.size();
-  columns.reserve(entry_count);
-  row_starts.reserve(rows.size() + 1);
   for (std::size_t number = 0; number < rows.size(); ++number) {
     if (number + steps_ahead < rows.size()) prefetch(expand.entries()[rows[number + steps_ahead].begin]);
     const AffineRows::Row& row = rows[number];

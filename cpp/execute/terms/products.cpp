@@ -72,7 +72,6 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
   constexpr Index least_hub = 500, most_hubs = 16;
   if (count > most_per_entry * static_cast<double>(part.columns.size()) || pattern.entry_count() > no_node)
     return;
-  places_.reserve(static_cast<std::size_t>(count));
   const std::int32_t* rows = pattern.rows.data();
   for_each_run(part, [&](const Run& run) {
     for_each_product(part, run, [&](Index, Index e, Index f, int) {

@@ -6,7 +6,7 @@
 #include "numeric/lanes/vector.hpp"
 
 // Loops of a fixed length must be unrolled for their arrays to live in registers.
-#define UNROLLED _Pragma("GCC unroll 4")
+#define UNROLLED _Pragma("GCC unroll 8")
 
 namespace tmbpy::TMBPY_LANES {
 namespace {
@@ -16,9 +16,14 @@ using namespace dense;
 // Columns taken at once. With three packs of rows, their sums fill twelve of the sixteen registers.
 constexpr Index tile = 4;
 
+#ifdef __AVX512F__
+// It takes what is too small for these registers, and the sums whose order depends on their width.
+const Kernels& narrower = avx2::dense_kernels;
+#endif
+
 // Rows that do not fill a pack are covered by one that overlaps the pack before; this clears the overlap.
 Mask without_first(Index count) {
-  static constexpr double lane_numbers[] = {0, 1, 2, 3};
+  static constexpr double lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   return load(lane_numbers) >= static_cast<double>(count);
 }
 
@@ -57,10 +62,10 @@ TMBPY_INLINE void add_tile(const Product& product, const Strip& strip, Index col
     sum[j][packs - 1] = keep(strip.mask, sum[j][packs - 1]);
   }
   // All loads of a column come before its stores, since a load that overlaps a recent store stalls.
+  const auto is_adjacent = [&](int v) { return places[row[v] + width - 1] - places[row[v]] == width - 1; };
   bool adjacent = true;
   if constexpr (scattered) {
-    UNROLLED for (int v = 0; v < packs; ++v) adjacent &=
-        places[row[v] + width - 1] - places[row[v]] == width - 1;
+    UNROLLED for (int v = 0; v < packs; ++v) adjacent &= is_adjacent(v);
   }
   if (adjacent) {
     UNROLLED for (int v = 0; v < packs; ++v) row[v] = scattered ? places[row[v]] : row[v];
@@ -72,6 +77,11 @@ TMBPY_INLINE void add_tile(const Product& product, const Strip& strip, Index col
   } else {
     UNROLLED for (int v = 0; v < packs; ++v) {
       const std::int32_t* place = places + row[v];
+      if (is_adjacent(v)) {
+        UNROLLED for (int j = 0; j < span; ++j)
+            store(to[j] + *place, multiply_add(scale, sum[j][v], load(to[j] + *place)));
+        continue;
+      }
       UNROLLED for (int j = 0; j < span; ++j) {
         const Vector change = scale * sum[j][v];
         UNROLLED for (int i = 0; i < width; ++i) to[j][place[i]] += change[i];
@@ -93,6 +103,9 @@ void add_strip(const Product& product, const Strip& strip, Index columns, Panel 
 template <bool scattered>
 void add_strips(const Product& product, Panel c, const std::int32_t* places) {
   if (product.rows < width) {
+#ifdef __AVX512F__
+    return scattered ? narrower.scatter_product(product, c, places) : narrower.add_product(product, c);
+#endif
     for (Index j = 0; j < product.columns; ++j) {
       for (Index i = scattered ? j : 0; i < product.rows; ++i) {
         double sum = 0;
@@ -120,6 +133,9 @@ void add_product(const Product& product, Panel c) { add_strips<false>(product, c
 template <int span>
 void solve_narrow(Index rows, Panel x, View t) {
   if (rows < width) {
+#ifdef __AVX512F__
+    return narrower.solve_right(rows, span, x, t);
+#endif
     for (int j = 0; j < span; ++j) {
       for (Index i = 0; i < rows; ++i) {
         for (int k = 0; k < j; ++k) x(i, j) -= x(i, k) * t(j, k);
@@ -182,6 +198,11 @@ Index factor(Index rows, Index span, Panel a) {
   return span;
 }
 
+#ifdef __AVX512F__
+void solve_forward(Index rows, Index span, ConstPanel l, double* x) { narrower.solve_forward(rows, span, l, x); }
+void solve_backward(Index rows, Index span, ConstPanel l, double* x) { narrower.solve_backward(rows, span, l, x); }
+void transpose(Index rows, Index columns, ConstPanel from, Panel to) { narrower.transpose(rows, columns, from, to); }
+#else
 // A few columns at a time share their passes over x. Packs are counted from the last row, so that a load
 // finds just what an earlier group stored.
 template <int span>
@@ -272,6 +293,7 @@ void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
     }
   }
 }
+#endif
 
 }  // namespace
 

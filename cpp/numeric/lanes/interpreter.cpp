@@ -1,6 +1,5 @@
 // Runs a kernel over one block of terms. Deciding what to do costs once for the block, not once for each
 // term.
-#include "numeric/lanes/stages.hpp"
 #include "numeric/lanes/vector.hpp"
 
 namespace tmbpy::TMBPY_LANES {
@@ -146,7 +145,6 @@ void add_squared_ratios(double* sums, const double* errors, const double* scales
 }  // namespace
 
 const Interpreter interpreter = interpret;
-const StageLoops stage_loops = {advance<true>, judge};
-const RowLoops row_loops = {combine, larger, raise, add_squared_ratios};
+const RowLoops row_loops = {combine, advance<true>, judge, larger, raise, add_squared_ratios};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -66,6 +66,14 @@ struct RowLoops {
   // y = start + Σ factors[k] × rows[k], where `start` may be null or y itself.
   void (*combine)(double* y, const double* start, const double* const* rows, const double* factors, int count,
                   Index size);
+  // The same with the sum multiplied by h, element by element.
+  void (*advance)(double* y, const double* start, const double* h, const double* const* rows,
+                  const double* factors, int count, Index size);
+  // For each of `stride` lanes, the ratio of a Runge-Kutta step to the longest that the tolerance allows. The
+  // estimates of orders 5 and 3 lie row after row, and each row has its own scales. `weight` turns their sums
+  // into means.
+  void (*judge)(double* excess, const double* fifth, const double* third, const double* const* scales,
+                Index row_count, Index stride, double weight);
   // y = max(|a|, |b|)
   void (*larger)(double* y, const double* a, const double* b, Index size);
   // x = x^exponent, for x ≥ 0

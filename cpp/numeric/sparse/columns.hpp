@@ -43,7 +43,8 @@ class SearchedTargets {
 // The factor from the entries of H, whatever the signs of the pivots.
 template <class T, class Targets, class Storage>
 void factor_columns(const Columns& columns, Targets targets, const T* values, Storage& storage) {
-  storage.assign(columns.rows.size(), T(0));
+  storage.clear();
+  storage.resize(columns.rows.size(), T(0));
   T* factor = storage.data();
   for (const Index slot : columns.slots) factor[slot] = *values++;
   for (Index j = 0; j < columns.size(); ++j) {

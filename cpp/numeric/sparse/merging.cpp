@@ -23,7 +23,7 @@ class Grouping {
   explicit Grouping(const FormsView& forms) : of_row(forms.size), forms_(forms), table_(1024, -1) {
     for (Index row = 0; row < forms.size; ++row) {
       if (2 * groups.size() > table_.size()) {
-        table_.assign(4 * table_.size(), -1);
+        table_ = Buffer<std::int32_t>(4 * table_.size(), -1);
         for (std::size_t k = 0; k < groups.size(); ++k)
           find(groups[k].first_row) = static_cast<std::int32_t>(k);
       }
@@ -32,7 +32,7 @@ class Grouping {
         const Index first = forms.starts[row], end = forms.starts[row + 1];
         number = static_cast<std::int32_t>(groups.size());
         groups.push_back({row, static_cast<Index>(columns_.size()), end - first});
-        columns_.insert(columns_.end(), forms.columns + first, forms.columns + end);
+        columns_.append(forms.columns + first, forms.columns + end);
       }
       ++groups[of_row[row] = number].count;
     }
@@ -149,7 +149,7 @@ std::optional<LinearForms> merge_rows(const FormsView& forms, double most_entrie
       merged.values.push_back(row[k]);
     }
     merged.starts.push_back(static_cast<Index>(merged.columns.size()));
-    merged.shared.insert(merged.shared.end(), row + own, row + own + shared_count);
+    merged.shared.append(row + own, row + own + shared_count);
   };
   Buffer<double> triangles(room);
   Remainder remainder(shared_count);
