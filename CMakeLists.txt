@@ -72,6 +72,10 @@ set(common_headers algorithm array atomic cmath cstring functional map memory mu
 list(TRANSFORM common_headers REPLACE "(.+)" "<\\1>")
 target_precompile_headers(tmbpy PRIVATE ${common_headers})  # a quarter of the time to build
 
+# Loops over long arrays gain from SIMD instructions, which g++ uses only if asked.
+file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS cpp/execute/terms/*.cpp cpp/integrate/*.cpp cpp/numeric/sparse/*.cpp)
+set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
+
 # cpp/numeric/lanes is built once for each instruction set; the runtime picks one when it loads.
 function(add_lanes name sources)
   add_library(lanes_${name} OBJECT ${sources})

@@ -6,29 +6,30 @@
 
 namespace tmbpy {
 
-inline Dependence::Facts Dependence::examine(const Graph& graph, NodeId id) const {
+__attribute__((always_inline)) inline Dependence::Kind Dependence::examine(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
-  Facts facts;
-  int varying = 0;
-  graph.for_each_operand(id, [&](NodeId operand) {
-    const Facts other = nodes_[operand];
+  Facts* const all = nodes_.data();
+  bool is_linear = true;
+  int varying = 0, root_count = 0, depth = 0;
+  NodeId root = no_node;
+  graph.for_each_operand(id, [&](NodeId operand) __attribute__((always_inline)) {
+    const Facts& other = all[operand];
     if (other.kind == Kind::fixed) return;
-    facts.kind = std::max(facts.kind, other.kind);
-    facts.root = varying++ == 0 || facts.root == other.root ? other.root : id;
-    facts.root_count = static_cast<std::uint8_t>(std::min(facts.root_count + other.root_count, 255));
-    facts.depth = static_cast<std::uint8_t>(std::max<int>(facts.depth, std::min(other.depth + 1, too_deep)));
+    is_linear &= other.kind == Kind::affine;
+    root = varying++ == 0 || root == other.root ? other.root : id;
+    root_count += other.root_count;
+    depth = std::max(depth, other.depth + 1);
   });
-  if (varying == 0) return facts;
+  if (varying == 0) return Kind::fixed;
 
-  const bool is_linear = node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
-                         node.op == Op::linear || (node.op == Op::multiply && varying == 1) ||
-                         (node.op == Op::divide && is_fixed(node.operands[1]));
-  if (!is_linear) facts.kind = Kind::nonlinear;
-  if (facts.kind == Kind::nonlinear) facts.root = no_node;
-  if (facts.root == id || (node.op == Op::linear && facts.kind == Kind::affine))
-    facts = {Kind::affine, 1, 0, id};
-  if (node.op == Op::application) facts.depth = too_deep;
-  return facts;
+  is_linear = is_linear && (node.op == Op::add || node.op == Op::subtract || node.op == Op::negate ||
+                            node.op == Op::linear || (node.op == Op::multiply && varying == 1) ||
+                            (node.op == Op::divide && is_fixed(node.operands[1])));
+  if (is_linear && (root == id || node.op == Op::linear)) root = id, root_count = 1, depth = 0;
+  if (node.op == Op::application) depth = too_deep;
+  const Kind kind = is_linear ? Kind::affine : Kind::nonlinear;
+  all[id] = {kind, std::uint8_t(std::min(root_count, 255)), std::uint8_t(std::min(depth, too_deep)), root};
+  return kind;
 }
 
 Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<std::int32_t>& inner_positions)
@@ -46,19 +47,21 @@ Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<s
     if (id % (1 << 16) == 0) poll_interrupt();
     if (!uses_[id]) continue;
     const bool is_inner = id < inner_positions.size() && inner_positions[id] >= 0;
-    Facts& facts = nodes_[id] = is_inner ? Facts{Kind::affine, 1, 0, id} : examine(graph, id);
-    varying_count_ += facts.kind != Kind::fixed;
-    if (facts.kind != Kind::affine) continue;
+    if (is_inner) nodes_[id] = {Kind::affine, 1, 0, id};
+    const Kind kind = is_inner ? Kind::affine : examine(graph, id);
+    varying_count_ += kind != Kind::fixed;
+    if (kind != Kind::affine) continue;
 
-    Expansion& expansion =
-        expansions[id] = {1, graph[id].op == Op::linear ? static_cast<float>(graph[id].operands[1]) : 1};
+    Expansion expansion{1, graph[id].op == Op::linear ? static_cast<float>(graph[id].operands[1]) : 1};
     for (NodeId operand : graph.operands(id)) {
+      if (is_fixed(operand)) continue;
       expansion.steps += expansions[operand].steps;
       if (!is_shared(operand))
         expansion.own_steps = std::min(expansion.own_steps + expansions[operand].own_steps, most_own_steps);
     }
+    expansions[id] = expansion;
     if (is_root(id) && expansion.steps > most_steps_added + most_steps_per_own * expansion.own_steps)
-      facts.depth = too_deep;
+      nodes_[id].depth = too_deep;
   }
 }
 

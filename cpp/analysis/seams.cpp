@@ -10,20 +10,19 @@
 namespace tmbpy {
 namespace {
 
-struct Facts {
-  bool is_random : 1;
-  bool is_step : 1;       // or a constant
-  bool is_quadratic : 1;  // a sum of products, so that it has no slope where all their factors are 0
-  bool may_jump : 1;      // although its operands do not
-  bool is_size : 1;       // an absolute value or a norm
-  bool follows_step : 1;
-  bool follows_edge : 1;  // a mask may have made it NaN or infinite
-  bool is_needed : 1;
-  bool steers : 1;
-};
+// What is known of a node, as bits.
+using Facts = std::uint16_t;
+constexpr Facts is_random = 1;
+constexpr Facts is_level = 2;      // constant in pieces, or throughout
+constexpr Facts is_quadratic = 4;  // a sum of products, so that it has no slope where all their factors are 0
+constexpr Facts may_jump = 8;      // although its operands do not
+constexpr Facts is_size = 16;      // an absolute value or a norm
+constexpr Facts follows_step = 32;
+constexpr Facts follows_edge = 64;  // a mask may have made it NaN or infinite
+constexpr Facts is_seam = 128, is_needed = 256, is_steering = 512;
 
 // The operands that shape a node where it is finite. A guard, or a density's test of its domain, is no seam.
-NodeRange shaping_operands(const Graph& graph, NodeId id) {
+inline NodeRange shaping_operands(const Graph& graph, NodeId id) {
   const NodeRange all = graph.operands(id);
   if (graph[id].op != Op::call) return all;
   const Function& function = graph.function(graph[id]);
@@ -45,60 +44,65 @@ const Function& settled(const Function& function) {
   return *(copy = made);
 }
 
-Facts examine(Graph& graph, NodeId id, const Buffer<Facts>& known) {
+// Completes what a call inherits.
+unsigned examine_call(Graph& graph, NodeId id, unsigned facts, const Facts* known) {
   const Node& node = graph[id];
-  bool is_random = false, is_stepwise = true, follows_edge = false, follows_step = false;
-  graph.for_each_operand(id, [&](NodeId operand) {
-    const Facts other = known[operand];
-    is_random |= other.is_random, is_stepwise &= other.is_step;
-    follows_edge |= other.follows_edge, follows_step |= other.follows_step;
-  });
-  if (node.op == Op::call) {
-    follows_step = false;
-    for (NodeId operand : shaping_operands(graph, id)) follows_step |= known[operand].follows_step;
-  }
-  Facts facts{};
-  facts.is_random = is_random, facts.is_step = is_stepwise;
-  facts.follows_edge = follows_edge, facts.follows_step = follows_step;
-  if (node.arity == 0 || node.op == Op::result) return facts;
-
+  const Function& function = graph.function(node);
   const NodeId a = node.operands[0], b = node.operands[node.arity > 1];
-  const bool has_twins = node.arity == 2 && a == b;
-  if (node.op == Op::subtract) {
-    facts.is_step |= has_twins;  // as in the distance of a point from itself
-  } else if (node.op == Op::add) {
-    facts.is_quadratic = known[a].is_quadratic && known[b].is_quadratic;
-  } else if (node.op == Op::divide) {
-    facts.is_quadratic = known[a].is_quadratic;
-    // A sign may be written x / |x|, or |x| / x.
-    facts.follows_step |= facts.may_jump = known[b].is_size || (known[a].is_size && !known[b].is_step);
-  } else if (node.op == Op::multiply) {
-    facts.is_quadratic = known[a].is_quadratic || !graph.is_constant(b);
-    const auto [step, other] = known[a].is_step ? std::pair(a, b) : std::pair(b, a);
-    // A multiple of the random effects stays a product, which the planner knows to be linear in them.
-    if (known[step].is_step && known[step].follows_step && !known[other].is_step &&
-        (known[step].is_random || !known[other].is_random))
-      graph.replace(id, primitive::gate, {step, other});
-  } else if (node.op == Op::call) {
-    const Function& function = graph.function(node);
-    if (!has_slope(function)) {
-      facts.is_step |= has_twins || !is_step(function);
-      // A test for NaN, as in nansum, can make an edge into a finite jump.
-      facts.follows_step |= facts.may_jump = !facts.is_step || (facts.follows_edge && is_step(function));
-    }
-    facts.follows_edge |=
-        function.piece == Piece::choice && shaping_operands(graph, id).first != graph[id].operands;
-    if (facts.is_step && can_tie(function)) graph.replace(id, settled(function), {a, b});
-    if (!facts.is_step && &function == &primitive::sqrt && known[a].is_quadratic) {
-      const NodeId* factors = graph[a].operands;
-      const bool is_square = graph[a].op == Op::multiply && factors[0] == factors[1];
-      graph.replace(id, is_square ? primitive::abs : primitive::norm, {is_square ? factors[0] : a});
-      facts.is_size = true;
-    }
-    facts.is_size |= !facts.is_step && &function == &primitive::abs;
-    facts.is_step |= facts.may_jump;
+  const NodeRange shaping = shaping_operands(graph, id);
+  facts &= ~follows_step;
+  for (const NodeId operand : shaping) facts |= known[operand] & follows_step;
+  if (!has_slope(function)) {
+    if ((node.arity == 2 && a == b) || !is_step(function)) facts |= is_level;
+    // A test for NaN, as in nansum, can make an edge into a finite jump.
+    if (!(facts & is_level) || (facts & follows_edge && is_step(function))) facts |= may_jump | follows_step;
   }
-  return facts;
+  if (function.piece == Piece::choice && shaping.first != node.operands) facts |= follows_edge;
+  if (facts & is_level) {
+    if (can_tie(function)) graph.replace(id, settled(function), {a, b});
+  } else if (&function == &primitive::sqrt && known[a] & is_quadratic) {
+    const NodeId* factors = graph[a].operands;
+    const bool is_square = graph[a].op == Op::multiply && factors[0] == factors[1];
+    graph.replace(id, is_square ? primitive::abs : primitive::norm, {is_square ? factors[0] : a});
+    facts |= is_size;
+  } else if (&function == &primitive::abs) {
+    facts |= is_size;
+  }
+  if (can_tie(graph.function(node))) facts |= is_seam;
+  return facts & may_jump ? facts | is_level | is_seam : facts;
+}
+
+inline unsigned examine(Graph& graph, NodeId id, const Facts* known) {
+  const Node& node = graph[id];
+  unsigned of_any = 0, of_all = ~0u;
+  graph.for_each_operand(id, [&](NodeId operand) { of_any |= known[operand], of_all &= known[operand]; });
+  const unsigned facts = (of_any & (is_random | follows_step | follows_edge)) | (of_all & is_level);
+  const NodeId a = node.operands[0], b = node.operands[1];
+  switch (node.op) {
+    case Op::subtract:
+      return a == b ? facts | is_level : facts;  // as in the distance of a point from itself
+    case Op::add:
+      return facts | (of_all & is_quadratic);
+    case Op::divide: {
+      // A sign may be written x / |x|, or |x| / x.
+      const bool is_sign = known[b] & is_size || (known[a] & is_size && !(known[b] & is_level));
+      return facts | (known[a] & is_quadratic) | (is_sign ? may_jump | follows_step | is_seam : 0);
+    }
+    case Op::multiply: {
+      const auto [step, other] = known[a] & is_level ? std::pair(a, b) : std::pair(b, a);
+      // A multiple of the random effects stays a product, which the planner knows to be linear in them.
+      const bool is_gate = known[step] & is_level && known[step] & follows_step &&
+                           !(known[other] & is_level) &&
+                           (known[step] & is_random || !(known[other] & is_random));
+      if (is_gate) graph.replace(id, primitive::gate, {step, other});
+      return facts | (graph.is_constant(b) ? known[a] & is_quadratic : is_quadratic) |
+             (is_gate && can_tie(primitive::gate) ? is_seam : 0);
+    }
+    case Op::call:
+      return examine_call(graph, id, facts, known);
+    default:
+      return facts;
+  }
 }
 
 }  // namespace
@@ -115,31 +119,26 @@ Seams::Seams(Recording& recording)
 
   Buffer<Facts> facts(graph.size());
   const auto input_count = static_cast<NodeId>(steers.size());
-  for (NodeId id = 0; id < input_count; ++id) facts[id].is_random = recording.is_random[id];
-  bool has_seam = !recording.branches.empty();
-  const auto is_seam = [&](NodeId id) {
-    return facts[id].may_jump || (graph[id].op == Op::call && can_tie(graph.function(graph[id])));
-  };
-  for (NodeId id = input_count; id < graph.size(); ++id) {
-    facts[id] = examine(graph, id, facts);
-    has_seam |= is_seam(id);
-  }
+  for (NodeId id = 0; id < input_count; ++id) facts[id] = recording.is_random[id] ? is_random : 0;
+  unsigned found = recording.branches.empty() ? 0 : is_seam;
+  for (NodeId id = input_count; id < graph.size(); ++id)
+    found |= facts[id] = examine(graph, id, facts.data());
   for (std::size_t k = 0; k < is_stepped.size(); ++k)
-    is_stepped[k] = facts[recording.reports[k]].follows_step;
+    is_stepped[k] = facts[recording.reports[k]] & follows_step;
+  if (!(found & is_seam)) return;
 
-  facts[recording.objective].is_needed = true;
-  for (NodeId id : recording.branches) facts[id].is_needed = facts[id].steers = in_objective = true;
-  // With no jump and no tie in the graph, this pass would find nothing.
-  for (NodeId id = has_seam ? graph.size() : 0; id-- > input_count;) {
-    if (!facts[id].is_needed) continue;
-    in_objective |= is_seam(id);
-    const bool is_steered = facts[id].steers || facts[id].may_jump;
-    for (NodeId operand : is_steered ? graph.operands(id) : shaping_operands(graph, id)) {
-      facts[operand].is_needed = true;
-      facts[operand].steers |= is_steered;
+  facts[recording.objective] |= is_needed;
+  for (NodeId id : recording.branches) facts[id] |= is_needed | is_steering, in_objective = true;
+  for (NodeId id = graph.size(); id-- > input_count;) {
+    if (!(facts[id] & is_needed)) continue;
+    if (facts[id] & is_seam) in_objective = true;
+    if (facts[id] & (is_steering | may_jump)) {
+      graph.for_each_operand(id, [&](NodeId operand) { facts[operand] |= is_needed | is_steering; });
+    } else {
+      for (NodeId operand : shaping_operands(graph, id)) facts[operand] |= is_needed;
     }
   }
-  for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id].steers;
+  for (NodeId id = 0; id < input_count; ++id) steers[id] = facts[id] & is_steering;
 }
 
 }  // namespace tmbpy

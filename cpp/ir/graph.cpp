@@ -15,18 +15,13 @@ constexpr int most_listed_users = 6;
 // A larger table would wait for memory at each of a million data. So beyond this size it keeps only the
 // nodes that have been found again, and one that first recurs after so many others may stand twice.
 constexpr std::size_t table_in_cache = 1 << 18;
-constexpr std::uint32_t found_again = 1u << 31;  // in the hash of an entry
+constexpr std::uint32_t found_again = 1u << 31, is_filled = 1u << 30;  // in the hash of an entry
 
 bool commutes(Op op) { return op == Op::add || op == Op::multiply || op == Op::strong_multiply; }
 
 template <class T>
 std::string_view bytes_of(const T* first, std::size_t count) {
   return {reinterpret_cast<const char*>(first), count * sizeof(T)};
-}
-
-template <class T>
-std::size_t hash_of(const T* first, std::size_t count) {
-  return std::hash<std::string_view>()(bytes_of(first, count));
 }
 
 std::uint32_t hash_of(const Node& node) {
@@ -38,6 +33,18 @@ std::uint32_t hash_of(const Node& node) {
       (a << 32 | b) * 0x9e3779b97f4a7c15 + (kind << 32 | node.operands[2]) * 0xc2b2ae3d27d4eb4f;
   hash ^= hash >> 32;
   return static_cast<std::uint32_t>(hash * 0xd6e8feb86659fd93 >> 32);
+}
+
+// Field by field, since copying one that has just been written would wait for all of those stores.
+__attribute__((always_inline)) inline void write(Node* to, Op op, int arity, NodeId a, NodeId b, NodeId c = 0,
+                                                 int partial = 0, int function = 0) {
+  new (to) Node{op, std::uint8_t(arity), std::uint8_t(partial), std::uint16_t(function), {a, b, c}};
+}
+
+Node node_of(double value) {
+  Node node{Op::constant, 0, 0, 0, {}};
+  std::memcpy(node.operands, &value, sizeof value);
+  return node;
 }
 
 }  // namespace
@@ -53,10 +60,12 @@ Graph::Graph(Index input_count) : table_(64) {
 
 NodeId Graph::add_input() { return append({Op::input, 0, 0, 0, {}}); }
 
-NodeId Graph::constant(double value) {
-  Node node{Op::constant, 0, 0, 0, {}};
-  std::memcpy(node.operands, &value, sizeof value);
-  return find_or_append_in_table(node);
+__attribute__((flatten)) NodeId Graph::constant(double value) {
+  return find_or_append_in_table(node_of(value));
+}
+
+__attribute__((flatten)) void Graph::expect_constant(double value) const {
+  prefetch(table_[hash_of(node_of(value)) & (table_.size() - 1)]);
 }
 
 NodeId Graph::arithmetic(Op op, NodeId a, NodeId b) {
@@ -80,29 +89,30 @@ NodeId Graph::arithmetic(Op op, NodeId a, NodeId b) {
   if ((op == Op::add || op == Op::subtract) && nodes_[b].op == Op::negate) {
     return arithmetic(op == Op::add ? Op::subtract : Op::add, a, nodes_[b].operands[0]);
   }
-  return find_or_append({op, 2, 0, 0, {a, b, 0}});
+  return find_or_append(op, 2, a, b);
 }
 
 NodeId Graph::negate(NodeId a) {
   if (is_constant(a)) return constant(-nodes_[a].value());
   if (nodes_[a].op == Op::negate) return nodes_[a].operands[0];
-  return find_or_append({Op::negate, 1, 0, 0, {a, 0, 0}});
+  return find_or_append(Op::negate, 1, a, 0);
 }
 
-NodeId Graph::call(const Function& function, const NodeId* arguments, int partial) {
-  return find_or_append(make_call(function, arguments, partial));
+NodeId Graph::call(const Function& function, const NodeId* x, int partial) {
+  const int arity = function.arity;
+  return find_or_append(Op::call, arity, x[0], arity > 1 ? x[1] : 0, arity > 2 ? x[2] : 0, partial,
+                        number_of(function));
 }
 
-Node Graph::make_call(const Function& function, const NodeId* arguments, int partial) {
+void Graph::replace(NodeId id, const Function& function, std::array<NodeId, max_arity> x) {
+  std::fill(x.begin() + function.arity, x.end(), 0);
+  write(&nodes_[id], Op::call, function.arity, x[0], x[1], x[2], 0, number_of(function));
+}
+
+inline int Graph::number_of(const Function& function) {
   const auto number = std::find(functions_.begin(), functions_.end(), &function) - functions_.begin();
   if (number == static_cast<Index>(functions_.size())) functions_.push_back(&function);
-  Node node{Op::call,
-            static_cast<std::uint8_t>(function.arity),
-            static_cast<std::uint8_t>(partial),
-            static_cast<std::uint16_t>(number),
-            {}};
-  std::copy_n(arguments, function.arity, node.operands);
-  return node;
+  return static_cast<int>(number);
 }
 
 NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors) {
@@ -111,7 +121,13 @@ NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors)
   if (count == 1) return multiply(operands[0], constant(factors[0]));
   linear_operands_.append(operands.begin(), operands.end());
   linear_factors_.append(factors, factors + count);
-  const auto hash = static_cast<NodeId>(hash_of(operands.data(), count) ^ hash_of(factors, count));
+  std::uint64_t mixed = 0;
+  for (std::size_t k = 0; k < count; ++k) {
+    std::uint64_t bits;
+    std::memcpy(&bits, factors + k, sizeof bits);
+    mixed = mixed * 31 + (bits ^ bits >> 32) * (2 * std::uint64_t{operands[k]} + 0x9e3779b97f4a7c15);
+  }
+  const auto hash = static_cast<NodeId>((mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32);
   const NodeId next = size();
   const NodeId id = find_or_append_in_table(
       {Op::linear, 0, 0, 0, {static_cast<NodeId>(first), static_cast<NodeId>(count), hash}});
@@ -123,7 +139,7 @@ NodeId Graph::linear(const std::vector<NodeId>& operands, const double* factors)
 }
 
 NodeId Graph::apply(Application call) {
-  const std::size_t hash = hash_of(call.inputs.data(), call.inputs.size());
+  const std::size_t hash = std::hash<std::string_view>()(bytes_of(call.inputs.data(), call.inputs.size()));
   for (auto [known, end] = applications_by_inputs_.equal_range(hash); known != end; ++known) {
     const Application& other = application(nodes_[known->second]);
     if (other.callee == call.callee && other.inputs == call.inputs) return known->second + 1;
@@ -138,11 +154,11 @@ NodeId Graph::apply(Application call) {
 
 std::vector<std::uint8_t> Graph::count_uses(const std::vector<NodeId>& outputs) const {
   std::vector<std::uint8_t> uses(size());
-  const auto use = [&](NodeId id) { uses[id] += uses[id] < 2; };
+  std::uint8_t* const counts = uses.data();
+  const auto use = [=](NodeId id) { counts[id] = counts[id] ? 2 : 1; };
   for (NodeId id : outputs) use(id);
   for (NodeId id = size(); id-- > 0;) {
-    if (!uses[id]) continue;
-    for_each_operand(id, use);
+    if (counts[id]) for_each_operand(id, use);
   }
   return uses;
 }
@@ -156,36 +172,42 @@ __attribute__((always_inline)) inline bool Graph::are_twins(const Node& a, const
     };
     return contents(a) == contents(b);
   }
-  if (std::memcmp(&a, &b, sizeof a) == 0) return true;
-  return commutes(a.op) && a.operands[0] == b.operands[1] && a.operands[1] == b.operands[0];
+  const NodeId *x = a.operands, *y = b.operands;
+  if (x[0] == y[0] && x[1] == y[1]) return x[2] == y[2] && a.function == b.function && a.partial == b.partial;
+  return commutes(a.op) && x[0] == y[1] && x[1] == y[0];
 }
 
 __attribute__((always_inline)) inline NodeId Graph::append(const Node& node) {
-  nodes_.push_back(node);
   users_.push_back({});
+  const NodeId* x = node.operands;
+  write(nodes_.extend(1), node.op, node.arity, x[0], x[1], x[2], node.partial, node.function);
   return size() - 1;
 }
 
-__attribute__((always_inline)) inline NodeId Graph::find_or_append(Node node) {
-  const NodeId newest = std::max({node.operands[0], node.operands[1], node.operands[2]});
+__attribute__((always_inline)) inline NodeId Graph::find_or_append(Op op, int arity, NodeId a, NodeId b,
+                                                                   NodeId c, int partial, int function) {
+  const auto node = [&] {
+    return Node{op, std::uint8_t(arity), std::uint8_t(partial), std::uint16_t(function), {a, b, c}};
+  };
+  const NodeId newest = std::max(std::max(a, b), c), first = users_[newest].first, id = size();
   int listed = 0;
-  for (NodeId user = users_[newest].first; user != 0; user = users_[user].next_sibling, ++listed) {
-    if (are_twins(nodes_[user], node)) return user;
+  for (NodeId user = first; user != 0; user = users_[user].next_sibling, ++listed) {
+    if (nodes_[user].op == op && are_twins(node(), nodes_[user])) return user;
   }
-  if (listed == most_listed_users) return find_or_append_in_table(node);
-  const NodeId id = append(node);
-  users_[id].next_sibling = users_[newest].first;
+  if (listed == most_listed_users) return find_or_append_in_table(node());
+  users_.push_back({0, first});
+  write(nodes_.extend(1), op, arity, a, b, c, partial, function);
   return users_[newest].first = id;
 }
 
 NodeId Graph::find_or_append_in_table(const Node& node) {
   if (2 * table_load_ > table_.size()) grow_table();
-  const std::uint32_t hash = hash_of(node) & ~found_again;
+  const std::uint32_t hash = (hash_of(node) & ~found_again) | is_filled;
   const std::size_t mask = table_.size() - 1;
   std::size_t place = hash & mask;
-  for (; table_[place].node != no_node; place = (place + 1) & mask) {
+  for (; table_[place].hash; place = (place + 1) & mask) {
     TableEntry& entry = table_[place];
-    if ((entry.hash & ~found_again) != hash || !are_twins(nodes_[entry.node], node)) continue;
+    if ((entry.hash & ~found_again) != hash || !are_twins(node, nodes_[entry.node])) continue;
     entry.hash |= found_again;
     return entry.node;
   }
@@ -194,18 +216,17 @@ NodeId Graph::find_or_append_in_table(const Node& node) {
   return table_[place].node;
 }
 
-void Graph::grow_table() {
-  const auto is_kept = [forgets = table_.size() >= table_in_cache](const TableEntry& entry) {
-    return entry.node != no_node && (!forgets || entry.hash & found_again);
-  };
-  table_load_ = std::count_if(table_.begin(), table_.end(), is_kept);
+__attribute__((noinline)) void Graph::grow_table() {
+  const std::uint32_t mark = table_.size() >= table_in_cache ? found_again : is_filled;
+  TableEntry* kept = table_.begin();
+  for (const TableEntry entry : table_) *kept = entry, kept += (entry.hash & mark) != 0;
+  table_load_ = kept - table_.begin();
   Buffer<TableEntry> larger(table_.size() * (4 * table_load_ > table_.size() ? 2 : 1));
   const std::size_t mask = larger.size() - 1;
-  for (const TableEntry& entry : table_) {
-    if (!is_kept(entry)) continue;
-    std::size_t place = entry.hash & mask;
-    while (larger[place].node != no_node) place = (place + 1) & mask;
-    larger[place] = entry;
+  for (const TableEntry* entry = table_.begin(); entry != kept; ++entry) {
+    std::size_t place = entry->hash & mask;
+    while (larger[place].hash) place = (place + 1) & mask;
+    larger[place] = *entry;
   }
   table_ = std::move(larger);
 }

@@ -101,18 +101,20 @@ class Graph {
   // Returns the first of the results, which are consecutive nodes.
   NodeId apply(Application call);
   // Makes a node into a call that has the same value.
-  void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments) {
-    nodes_[id] = make_call(function, arguments.data(), 0);
-  }
+  void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments);
+
+  // Asks for the memory that constant() will read.
+  void expect_constant(double value) const;
 
   // For each node, how many of `outputs` and of the nodes that they need use it, counted up to 2.
   std::vector<std::uint8_t> count_uses(const std::vector<NodeId>& outputs) const;
 
  private:
-  Node make_call(const Function& function, const NodeId* arguments, int partial);
+  int number_of(const Function& function);
   bool are_twins(const Node& a, const Node& b) const;
   NodeId append(const Node& node);
-  NodeId find_or_append(Node node);
+  NodeId find_or_append(Op op, int arity, NodeId a, NodeId b, NodeId c = 0, int partial = 0,
+                        int function = 0);
   NodeId find_or_append_in_table(const Node& node);
   void grow_table();
 
@@ -129,8 +131,8 @@ class Graph {
     NodeId first, next_sibling;  // or 0, which can be no user
   };
   struct TableEntry {
-    NodeId node = no_node;
-    std::uint32_t hash = 0;
+    NodeId node;
+    std::uint32_t hash;  // or 0 if it is empty
   };
   Buffer<Users> users_;
   Buffer<TableEntry> table_;

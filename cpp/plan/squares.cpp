@@ -39,10 +39,10 @@ struct Weight {
 class Merger {
  public:
   explicit Merger(Recording& recording)
-      : graph_(recording.graph), objective_(recording.objective), facts_(objective_ + 1), weights_(1) {
-    for (NodeId id = 0; id < recording.is_random.size() && id <= objective_; ++id)
-      facts_[id].is_random = recording.is_random[id];
-  }
+      : graph_(recording.graph),
+        objective_(recording.objective),
+        is_random_(recording.is_random),
+        weights_(1) {}
 
   // Whether the model may have enough of them. The quick test is a square of a sum, or of a multiple of one.
   bool has_squares() const {
@@ -74,9 +74,9 @@ class Merger {
 
  private:
   struct Facts {
-    std::uint8_t squares : 2;  // how many it adds up, to at most 3
-    std::uint8_t uses : 2;     // likewise
-    bool is_random : 1;
+    std::uint8_t squares;  // how many it adds up, to at most 3
+    std::uint8_t uses;     // likewise
+    bool is_random;
   };
 
   static bool is_square(const Node& node) {
@@ -86,16 +86,20 @@ class Merger {
   static bool is_product(const Node& node) { return node.op == Op::multiply || node.op == Op::divide; }
 
   void mark() {
-    for (NodeId id = 0; id <= objective_; ++id) {
-      const Node& node = graph_[id];
+    facts_.resize(objective_ + 1);
+    Facts* const facts = facts_.data();
+    for (NodeId id = 0, end = objective_ + 1; id < end; ++id) {
+      const Node node = graph_[id];
       int squares = 0;
-      for (const NodeId x : graph_.operands(id)) {
-        facts_[id].is_random |= facts_[x].is_random;
-        facts_[x].uses += facts_[x].uses < 3;
-        squares += facts_[x].squares;
-      }
+      bool is_random = node.op == Op::input && is_random_[id];
+      graph_.for_each_operand(id, [&](NodeId x) {
+        is_random |= facts[x].is_random;
+        squares += facts[x].squares;
+        if (facts[x].uses < 3) ++facts[x].uses;
+      });
+      facts[id].is_random = is_random;
       if (is_sum(node) || is_product(node) || node.op == Op::negate || node.op == Op::linear)
-        facts_[id].squares = is_square(node) ? 1 : std::min(squares, 3);
+        facts[id].squares = is_square(node) ? 1 : std::min(squares, 3);
     }
   }
 
@@ -208,16 +212,30 @@ class Merger {
     return true;
   }
 
+  // Whether a residual adds up a node that no other can have, as a step of a nonlinear series does.
+  bool has_own_part(NodeId id, int depth = 0) const {
+    constexpr int deepest = 8;
+    const Node& node = graph_[id];
+    if (graph_.is_constant(id) || node.op == Op::linear || facts_[id].uses > 1 + (depth == 0) ||
+        depth == deepest)
+      return false;
+    if (!is_sum(node) && node.op != Op::negate && !(is_product(node) && graph_.is_constant(node.operands[1])))
+      return true;
+    const NodeRange parts = graph_.operands(id);
+    return std::any_of(parts.begin(), parts.end(), [&](NodeId x) { return has_own_part(x, depth + 1); });
+  }
+
   // Those that many rows have. An effect must be in all, or it would tie separate clusters together.
   std::vector<NodeId> choose_shared(const Part* first, const Part* last) {
     constexpr Index sample_size = 1000;
     const Index count = last - first, size = std::min(count, sample_size);
     std::map<NodeId, Index> counts;
-    Index failures = 0;
+    Index failures = 0, loners = 0;
     for (Index k = 0; k < size; ++k) {
       const Index row = size < count ? static_cast<Index>(std::fmod(0.6180339887498949 * k, 1) * count) : k;
       failures += !expand(first[row].node, 1, [&](NodeId x, double) { counts[x] += !graph_.is_constant(x); });
-      if (failures > size / 4) return {};
+      loners += has_own_part(first[row].node);
+      if (failures > size / 4 || loners > worthwhile * size) return {};
     }
     std::vector<NodeId> shared{no_node};  // which stands for 1
     for (const auto& [node, rows] : counts)
@@ -318,6 +336,7 @@ class Merger {
 
   Graph& graph_;
   const NodeId objective_;
+  const std::vector<bool>& is_random_;
   Buffer<Facts> facts_;
   std::vector<Weight> weights_;
   std::map<std::tuple<std::uint32_t, NodeId, bool>, std::uint32_t> numbers_;

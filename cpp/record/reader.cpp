@@ -20,7 +20,10 @@ NodeId Recorder::Reader::node_of(const Real& x) {
 
 inline NodeId Recorder::Reader::constant(std::uint32_t address) {
   NodeId& node = constants_[address];
-  return node != no_node ? node : node = graph.constant(constant_values_[address]);
+  if (node != no_node) return node;
+  constexpr std::uint32_t ahead = 8;  // the tape lists them as they are first used
+  if (address + ahead < constants_.size()) graph.expect_constant(constant_values_[address + ahead]);
+  return node = graph.constant(constant_values_[address]);
 }
 
 // Either a mask, (a < b ? 1 : 0), or a choice, (mask == 0 ? if_false : if_true).
@@ -31,7 +34,9 @@ NodeId Recorder::Reader::conditional(const std::uint32_t* arguments) {
   const auto comparison = static_cast<CppAD::CompareOp>(arguments[0]);
   if (comparison == CppAD::CompareLt) return graph.call(primitive::less, x);
   if (comparison == CppAD::CompareLe) return graph.call(primitive::less_equal, x);
-  const auto is = [&](NodeId id, double value) { return graph.is_constant(id) && graph[id].value() == value; };
+  const auto is = [&](NodeId id, double value) {
+    return graph.is_constant(id) && graph[id].value() == value;
+  };
   if (is(x[2], 1) && is(x[3], 0)) return graph.call(primitive::equal, x);
   const NodeId choice[] = {x[0], x[3], x[2]};
   return graph.call(primitive::select, choice);
@@ -62,7 +67,8 @@ void Recorder::Reader::read() {
   constant_values_ = tape::part<tape::Constants>().data();
   constants_.clear();
   constants_.resize(tape::part<tape::Constants>().size(), no_node);
-  // An operation has at most two results. They count only at the end, so that after an error all is read again.
+  // An operation has at most two results. They count only at the end, so that after an error all is read
+  // again.
   const std::size_t known = variables.size();
   NodeId* result = variables.extend(2 * operations.size());
   variables.resize(known);
@@ -73,7 +79,9 @@ void Recorder::Reader::read() {
     *result++ = graph.arithmetic(code, left, right_varies ? nodes[arguments[1]] : constant(arguments[1]));
     arguments += 2;
   };
-  const auto unary = [&](const Function& function) { *result++ = graph.call(function, nodes + *arguments++); };
+  const auto unary = [&](const Function& function) {
+    *result++ = graph.call(function, nodes + *arguments++);
+  };
   for (const CppAD::local::opcode_t *op = operations.data(), *end = op + operations.size(); op != end; ++op) {
     switch (*op) {  // clang-format off
       case AddvvOp: binary(Op::add, true, true); break;
@@ -100,7 +108,8 @@ void Recorder::Reader::read() {
         const std::uint32_t id = arguments[1], input_count = arguments[2], result_count = arguments[3];
         call_inputs_.resize(input_count);
         arguments += 4;
-        for (NodeId& input : call_inputs_) input = *++op == FunavOp ? nodes[*arguments++] : constant(*arguments++);
+        for (NodeId& input : call_inputs_)
+          input = *++op == FunavOp ? nodes[*arguments++] : constant(*arguments++);
         result = call(callees_[id], result);
         op += result_count + 1, arguments += 4;
         break;

@@ -71,7 +71,7 @@ class Recorder {
   Index random_effect_count_ = 0;
   Audience audience_;
   std::vector<Real> variables_;
-  std::vector<Callee> callees_;  // by CppAD's call_id
+  std::vector<Callee> callees_;     // by CppAD's call_id
   std::unique_ptr<Reader> reader_;  // unless CppAD is to sweep the tape itself
   std::vector<std::size_t> function_ids_;
   std::vector<Real> branches_;

@@ -69,7 +69,7 @@ void ExplicitMethod::take_step(double* excess) {
   step_.set_scales();
   for (int k = 0; k < 2; ++k) combine_blocks(errors_.row(k), nullptr, rises_.row(), to_errors[k], length, h);
   lanes().row_loops.judge(excess, errors_.row(0), errors_.row(1), scales_.data(), row_count, stride,
-                      1 / static_cast<double>(step_.y.row_count()));
+                          1 / static_cast<double>(step_.y.row_count()));
 }
 
 ImplicitMethod::ImplicitMethod(Step& step)

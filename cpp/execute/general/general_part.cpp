@@ -27,7 +27,7 @@ struct Partition {
 };
 
 // Summands that share a deep node are in one component, and consecutive components fill a piece.
-Partition partition(const Graph& graph, const Dependence& dependence, const std::vector<bool>& varies,
+Partition partition(const Graph& graph, const Dependence& dependence, const Buffer<bool>& varies,
                     const std::vector<NodeId>& summands) {
   DisjointSets components(summands.size());
   Buffer<std::uint32_t> owners(*std::max_element(summands.begin(), summands.end()) + 1, no_node);
@@ -42,14 +42,18 @@ Partition partition(const Graph& graph, const Dependence& dependence, const std:
   for (std::uint32_t k = 0; k < summands.size(); ++k) claim(summands[k], k);
   std::vector<Index> sizes(summands.size());
   std::vector<bool> has_solver(summands.size());
+  std::uint32_t latest = 0;
+  Index uncounted = 0;  // of its nodes
   for (auto id = static_cast<NodeId>(owners.size()); id-- > 0;) {
     if (owners[id] == no_node || !varies[id]) continue;
-    ++sizes[owners[id]];
+    if (owners[id] != latest) sizes[std::exchange(latest, owners[id])] += std::exchange(uncounted, 0);
+    ++uncounted;
     if (graph[id].op == Op::application &&
         subgraph_of(graph.application(graph[id]))->application_with_lanes() != no_node)
       has_solver[owners[id]] = true;
     graph.for_each_operand(id, [&, owner = owners[id]](NodeId operand) { claim(operand, owner); });
   }
+  sizes[latest] += uncounted;
   poll_interrupt();
 
   const std::vector<std::uint32_t> leaders = std::move(components).leaders();
@@ -135,7 +139,7 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   std::vector<NodeId> nodes;
   for (const auto& [node, weight] : summands)
     nodes.push_back(weight.is_constant() ? node : graph.multiply(node, weight.node));
-  std::vector<bool> varies(graph.size());
+  Buffer<bool> varies(graph.size());
   for (NodeId id = 0; id < dependence.size(); ++id) varies[id] = !dependence.is_fixed(id);
   for (const NodeId id : nodes) varies[id] = true;
 

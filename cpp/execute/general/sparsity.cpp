@@ -96,7 +96,7 @@ class Inboxes {
 // A Hessian-vector product, with sets in place of numbers.
 class PatternSweep {
  public:
-  PatternSweep(const Graph& graph, const std::vector<bool>& varies, const std::vector<NodeId>& summands,
+  PatternSweep(const Graph& graph, const Buffer<bool>& varies, const std::vector<NodeId>& summands,
                const std::vector<NodeId>& inputs)
       : sets(inputs.size()),
         graph_(graph),
@@ -230,7 +230,7 @@ class PatternSweep {
   }
 
   const Graph& graph_;
-  const std::vector<bool>& varies_;
+  const Buffer<bool>& varies_;
   Buffer<NodeId> nodes_;  // those that matter, descending
   Buffer<Facts> facts_;
   Buffer<Id> dependence_;
@@ -248,7 +248,7 @@ Sparsity::Sparsity(std::size_t size) {
   }
 }
 
-Sparsity::Sparsity(const Graph& graph, const std::vector<bool>& varies, const std::vector<NodeId>& summands,
+Sparsity::Sparsity(const Graph& graph, const Buffer<bool>& varies, const std::vector<NodeId>& summands,
                    const std::vector<NodeId>& inputs) {
   PatternSweep sweep(graph, varies, summands, inputs);
   std::vector<Id> rows;

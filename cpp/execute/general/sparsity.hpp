@@ -11,7 +11,7 @@ class Sparsity {
   // Of a dense matrix.
   explicit Sparsity(std::size_t size);
   // By `inputs`, which ascend. `varies` says which nodes depend on them.
-  Sparsity(const Graph& graph, const std::vector<bool>& varies, const std::vector<NodeId>& summands,
+  Sparsity(const Graph& graph, const Buffer<bool>& varies, const std::vector<NodeId>& summands,
            const std::vector<NodeId>& inputs);
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(starts_.size()) - 1; }

@@ -16,14 +16,14 @@ struct Cone {
 class ConeFinder {
  public:
   // Leaves are the inputs, and the nodes that `is_computed` rules out unless it is null.
-  ConeFinder(const Graph& graph, const std::vector<bool>* is_computed)
+  ConeFinder(const Graph& graph, const Buffer<bool>* is_computed)
       : graph_(graph), is_computed_(is_computed), is_seen_(graph.size()) {}
 
   Cone operator()(std::vector<NodeId> wanted);
 
  private:
   const Graph& graph_;
-  const std::vector<bool>* is_computed_;
+  const Buffer<bool>* is_computed_;
   Buffer<bool> is_seen_;
 };
 

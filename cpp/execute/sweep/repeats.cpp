@@ -44,7 +44,7 @@ double cost_of(const Demand& demand, double line_count) {
   return compiler_start + line_cost[demand.order] * line_count;
 }
 
-bool is_step_of_body(const Graph& graph, const Node& node) {
+inline bool is_step_of_body(const Graph& graph, const Node& node) {
   const Op op = node.op;
   if (op != Op::call)
     return op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide || op == Op::negate;
@@ -118,18 +118,27 @@ std::vector<std::uint32_t> RepeatFinder::sort_by_stage(Cone& cone) {
 
   std::vector<std::uint32_t> ends(top + 2);
   Buffer<std::uint32_t> stages(count);
+  // Most nodes are in the stage of the one before, whose count can then stay in a register.
+  std::uint32_t open = 0, tally = 0;
+  const auto count_in = [&](std::uint32_t stage) {
+    if (stage != open) ends[open] = tally, tally = ends[open = stage];
+    return tally++;
+  };
   for (std::size_t k = count; k-- > 0;) {
     const NodeId id = visit(cone.computed, k, -1);
     std::uint32_t stage = marks_[id].first;
     const std::uint32_t latest = std::min(marks_[id].last, top), is_call = stage & 1;
     if (!is_call || stage > early_stages) stage = latest - ((latest ^ is_call) & 1);
-    graph_.for_each_operand(
-        id, [&](NodeId operand) { marks_[operand].last = std::min(marks_[operand].last, stage); });
-    ++ends[(stages[k] = stage) + 1];
+    graph_.for_each_operand(id, [&](NodeId operand) {
+      if (stage < marks_[operand].last) marks_[operand].last = stage;
+    });
+    count_in((stages[k] = stage) + 1);
   }
+  ends[open] = tally, open = tally = 0;
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   Buffer<NodeId> sorted(count);
-  for (std::size_t k = 0; k < count; ++k) sorted[ends[stages[k]]++] = cone.computed[k];
+  for (std::size_t k = 0; k < count; ++k) sorted[count_in(stages[k])] = cone.computed[k];
+  ends[open] = tally;
   cone.computed = std::move(sorted);
   ends.pop_back();
   return ends;
@@ -225,7 +234,7 @@ Repeats::Repeat RepeatFinder::write_lines(const Cone& cone, std::uint32_t begin,
     return static_cast<std::uint16_t>(constant_flag | constant_count++);
   };
   std::fill_n(holders, line_count, no_node);
-  const auto operand = [&](NodeId id) {
+  const auto operand = [&](NodeId id) __attribute__((always_inline)) {
     std::uint32_t& known = marks_[id].first;
     if (known < line_count + input_count && holders[known] == id) return static_cast<std::uint16_t>(known);
     if (graph_.is_constant(id)) return constant(graph_[id].value());

@@ -27,8 +27,9 @@ struct Batch {
   std::vector<Column> columns;  // first those that depend on the fixed effects
   int varying_count = 0;
   std::vector<std::pair<int, int>>
-      curvatures;        // the pairs of inputs k ≥ l whose derivative is not zero everywhere
-  bool can_tie = false;  // then the first two kernels give the number of tied calls, after f
+      curvatures;           // the pairs of inputs k ≥ l whose derivative is not zero everywhere
+  bool can_tie = false;     // then the first two kernels give the number of tied calls, after f
+  std::vector<int> widths;  // for each input, the entries of A in each of its rows, or 0 if they differ
   Index first_term = 0, first_row = 0, first_curvature = 0;
 
   // Each kernel reads z, the columns, a direction v for each input and a weight w for each curvature. They

@@ -33,6 +33,45 @@ void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
   }
 }
 
+// Calls visit(row, its first entry of A, how many it has). Where all have the same few, that count is a
+// constant. If `Streams` is more than 1, so many far parts take turns, and what they add up does not wait.
+template <int Streams = 1, class Visit>
+void for_each_row_of_a(const BatchedPart& part, const Batch& batch, Index first_term, Index count,
+                       Visit visit) {
+  for (int k = 0; k < batch.input_count; ++k) {
+    const Index first = batch.first_row + k * batch.stride + first_term, part_size = count / Streams;
+    const std::uint32_t* const starts = &part.row_starts[first];
+    const auto for_each = [&](auto take) __attribute__((always_inline)) {
+      for (Index t = 0; t < part_size; ++t) {
+#pragma GCC unroll 4
+        for (int stream = 0; stream < Streams; ++stream) take(stream * part_size + t);
+      }
+      for (Index t = Streams * part_size; t < count; ++t) take(t);
+    };
+    const auto with_width = [&, entry = Index{*starts}](auto width) __attribute__((always_inline)) {
+      for_each([&](Index t) __attribute__((always_inline)) { visit(first + t, entry + width * t, width); });
+    };
+    switch (batch.widths[k]) {  // clang-format off
+      case 1: with_width(std::integral_constant<Index, 1>()); break;
+      case 2: with_width(std::integral_constant<Index, 2>()); break;
+      case 3: with_width(std::integral_constant<Index, 3>()); break;
+      default:  // clang-format on
+        for_each([&](Index t) __attribute__((always_inline)) {
+          visit(first + t, Index{starts[t]}, Index{starts[t + 1] - starts[t]});
+        });
+    }
+  }
+}
+
+// Gives `work` a function that reads an entry of A.
+template <class Work>
+void with_entries(const BatchedPart& part, const double* entries, Work work) {
+  part.has_unit_entries ? work([](Index) { return 1.0; }) : work([=](Index e) { return entries[e]; });
+}
+
+#define TMBPY_FOR_ROW(row, first, width) \
+  [=](Index row, Index first, auto width) __attribute__((always_inline))
+
 }  // namespace
 
 BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coefficients,
@@ -85,26 +124,21 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
                                    double* result) const {
   const double *x = point.u, *entries = point.coefficients + part_.first_entry;
   const double* offsets = with_offsets ? point.coefficients + part_.first_offset : nullptr;
-  const std::uint32_t* starts = part_.row_starts.data();
   const std::int32_t* columns = part_.columns.data();
-  const Batch& batch = part_.batches[chunk.batch];
-  for (int k = 0; k < batch.input_count; ++k) {
-    const Index first = batch.first_row + k * batch.stride + chunk.first, end = first + chunk.count;
-    std::uint32_t e = starts[first];
-    if (starts[end] - e == chunk.count) {  // one entry in each row, as is usual
-      for (Index row = first; row < end; ++row, ++e)
-        result[row] = entries[e] * x[columns[e]] + (offsets ? offsets[row] : -0.0);
-      continue;
-    }
-    for (Index row = first; row < end; ++row) {
-      double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
-      const std::uint32_t last = starts[row + 1];
-      for (; e + 1 < last; e += 2)
-        sums[0] += entries[e] * x[columns[e]], sums[1] += entries[e + 1] * x[columns[e + 1]];
-      if (e < last) sums[1] += entries[e] * x[columns[e]], ++e;
-      result[row] = sums[0] + sums[1] + (offsets ? offsets[row] : -0.0);
-    }
-  }
+  const auto multiply = [&](auto entry, auto offset) {
+    for_each_row_of_a(
+        part_, part_.batches[chunk.batch], chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+          double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
+          for (Index k = 0; k + 1 < width; k += 2)
+            sums[0] += entry(e + k) * x[columns[e + k]], sums[1] += entry(e + k + 1) * x[columns[e + k + 1]];
+          if (width % 2) sums[1] += entry(e + width - 1) * x[columns[e + width - 1]];
+          result[row] = sums[0] + sums[1] + offset(row);
+        });
+  };
+  with_entries(part_, entries, [&](auto entry) {
+    offsets ? multiply(entry, [=](Index row) { return offsets[row]; })
+            : multiply(entry, [](Index) { return -0.0; });
+  });
 }
 
 void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
@@ -117,21 +151,18 @@ void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
   const double* entries = coefficients_ + part_.first_entry;
   const std::int32_t* columns = part_.columns.data();
-  const std::uint32_t* starts = part_.row_starts.data();
   const double* x = by_row.data();
-  const auto add_rows = [&](auto entry) {
+  with_entries(part_, entries, [&](auto entry) {
     for (const Batch& batch : part_.batches) {
-      for (int k = 0; k < batch.input_count; ++k) {
-        const Index first = batch.first_row + k * batch.stride, end = first + batch.count;
-        for (Index row = first, e = starts[first]; row < end; ++row) {
-          const double multiple = x[row];
-          for (const Index last = starts[row + 1]; e < last; ++e) result[columns[e]] += entry(e) * multiple;
-        }
-      }
+      for_each_row_of_a<4>(
+          part_, batch, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
+            const double multiple = x[row];
+#pragma GCC unroll 3
+            for (Index k = 0, count = width; k < count; ++k)
+              result[columns[e + k]] += entry(e + k) * multiple;
+          });
     }
-  };
-  part_.has_unit_entries ? add_rows([](Index) { return 1.0; })
-                         : add_rows([=](Index e) { return entries[e]; });
+  });
 }
 
 // An array that is still empty is one that the kernel does not read.
@@ -264,12 +295,17 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
       for_each_row(batch, chunk, [&](Index row) { sensitivities_[part_.first_offset + row] += by_z_[row]; });
     if (!part_.entries_vary) return;
     double* by_entry = sensitivities_ + part_.first_entry;
-    for_each_row(batch, chunk, [&](Index row) {
-      for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e) {
-        const std::int32_t j = part_.columns[e];
-        by_entry[e] += by_z_[row] * u[j] + (direction ? slopes_[row] * direction[j] : 0);
-      }
-    });
+    const double *by_z = by_z_.data(), *slopes = slopes_.data();
+    const std::int32_t* columns = part_.columns.data();
+    for_each_row_of_a(
+        part_, batch, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+          const double weight = by_z[row], slope = slopes[row];
+#pragma GCC unroll 3
+          for (Index k = 0, count = width; k < count; ++k) {
+            const std::int32_t j = columns[e + k];
+            by_entry[e + k] += weight * u[j] + (direction ? slope * direction[j] : 0);
+          }
+        });
   });
 
   for (std::size_t number = 0; number < part_.chunks.size(); ++number) {

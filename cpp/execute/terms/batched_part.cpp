@@ -119,11 +119,16 @@ void BatchedPart::index_columns(Index inner_count) {
   Buffer<std::uint32_t> next = column_starts;
   by_column.resize(columns.size());
 
-  for (const Batch& batch : batches) {
+  for (Batch& batch : batches) {
     for (int k = 0; k < batch.input_count; ++k) {
       const auto input = static_cast<std::uint32_t>(partners.size());  // the next list serves rows in panels
       std::size_t panel = panels.size();
       const Index first_row = batch.first_row + k * batch.stride;
+      const std::uint32_t *starts = &row_starts[first_row], width = starts[1] - starts[0];
+      const auto is_odd = [=](std::uint32_t start, std::uint32_t end) { return end - start != width; };
+      const bool is_even =
+          std::adjacent_find(starts, starts + batch.count + 1, is_odd) == starts + batch.count + 1;
+      batch.widths.push_back(is_even ? static_cast<int>(width) : 0);
       partners.resize(input + 2);
       for (Index e = 0; e < static_cast<Index>(batch.curvatures.size()); ++e) {
         const auto [a, b] = batch.curvatures[e];

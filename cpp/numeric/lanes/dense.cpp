@@ -199,9 +199,15 @@ Index factor(Index rows, Index span, Panel a) {
 }
 
 #ifdef __AVX512F__
-void solve_forward(Index rows, Index span, ConstPanel l, double* x) { narrower.solve_forward(rows, span, l, x); }
-void solve_backward(Index rows, Index span, ConstPanel l, double* x) { narrower.solve_backward(rows, span, l, x); }
-void transpose(Index rows, Index columns, ConstPanel from, Panel to) { narrower.transpose(rows, columns, from, to); }
+void solve_forward(Index rows, Index span, ConstPanel l, double* x) {
+  narrower.solve_forward(rows, span, l, x);
+}
+void solve_backward(Index rows, Index span, ConstPanel l, double* x) {
+  narrower.solve_backward(rows, span, l, x);
+}
+void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
+  narrower.transpose(rows, columns, from, to);
+}
 #else
 // A few columns at a time share their passes over x. Packs are counted from the last row, so that a load
 // finds just what an earlier group stored.

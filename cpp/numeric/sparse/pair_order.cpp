@@ -82,8 +82,7 @@ SymmetricPattern join_pairs(const SymmetricPattern& pattern, std::int32_t plain_
 }
 
 OrderedPattern stable_order(const SymmetricPattern& pattern, std::int32_t plain_count,
-                            const SymmetricPattern& joined) {
-  OrderedPattern ordered(joined);
+                            OrderedPattern ordered) {
   const Rows order = pairs_first(sources_of(pattern, plain_count), plain_count, ordered.elimination.order);
   Elimination stable = eliminate(ordered.graph, order);
   if (stable.flops < most_work * ordered.elimination.flops) ordered.elimination = std::move(stable);

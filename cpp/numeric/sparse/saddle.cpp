@@ -20,12 +20,13 @@ struct Analysis {
       : pattern(pattern),
         plain_count(static_cast<std::int32_t>(pattern.size() - 2 * pair_count)),
         joined(join_pairs(pattern, plain_count)),
-        ordered(stable_order(pattern, plain_count, joined)) {}
+        sparsest(joined),
+        ordered(stable_order(pattern, plain_count, sparsest)) {}
 
   const SymmetricPattern& pattern;
   const std::int32_t plain_count;
   const SymmetricPattern joined;
-  const OrderedPattern ordered;
+  const OrderedPattern sparsest, ordered;
 };
 
 // The pattern of the factor. A block's columns hold its part of D, and below that they have the same rows.
@@ -90,16 +91,21 @@ constexpr double most_growth = 1e4, ruinous_growth = 1e12;
 
 class SaddleFactor final : public Cholesky {
  public:
-  SaddleFactor(const Analysis& analysis, std::shared_ptr<const Blocks> blocks)
-      : analysis_(analysis), usual_(blocks), blocks_(blocks) {}
+  // The `quick` order, if there is one, serves wherever it keeps the digits.
+  SaddleFactor(const Analysis& analysis, std::shared_ptr<const Blocks> blocks,
+               std::shared_ptr<const Blocks> quick = nullptr)
+      : analysis_(analysis), quick_(quick), usual_(blocks), blocks_(blocks) {}
 
   // The smaller problem may be singular, as an intrinsic field is without the sum that pins it. Then the
   // effects whose pivots vanish go last.
   bool factorize(const double* values) override {
     values_.assign(values, values + usual_->slots.size());
     shifted_.clear();
-    blocks_ = usual_;
     Rows weak;
+    if ((blocks_ = quick_) && eliminate_all(values_, &weak) && weak.empty() && growth_ < most_growth)
+      return true;
+    blocks_ = usual_;
+    weak.clear();
     bool is_definite = eliminate_all(values_, &weak);
     if (!weak.empty()) put_off(weak), is_definite = eliminate_all(values_);
     if (growth_ < most_growth) return is_definite;
@@ -298,7 +304,7 @@ class SaddleFactor final : public Cholesky {
   }
 
   const Analysis& analysis_;
-  std::shared_ptr<const Blocks> usual_, blocks_;  // the second is the one in use
+  std::shared_ptr<const Blocks> quick_, usual_, blocks_;  // the last is the one in use
   std::pair<Rows, std::shared_ptr<const Blocks>>
       reordered_[2];  // the last with some effects late, and with all
   double growth_ = 0;
@@ -322,9 +328,16 @@ double form_by_solving(Cholesky& factor, Index size, Index count, const std::int
 std::shared_ptr<const CholeskyPlan> analyze_saddle(const SymmetricPattern& pattern, Index pair_count) {
   const auto analysis = std::make_shared<const sparse::Analysis>(pattern, pair_count);
   const auto blocks = std::make_shared<const sparse::Blocks>(*analysis, analysis->ordered);
-  const auto make_factor = [=](int) { return std::make_unique<sparse::SaddleFactor>(*analysis, blocks); };
+  constexpr double worth_a_try = 0.4;  // of the work
+  const auto quick = analysis->sparsest.elimination.flops < worth_a_try * analysis->ordered.elimination.flops
+                         ? std::make_shared<const sparse::Blocks>(*analysis, analysis->sparsest)
+                         : nullptr;
+  const auto make_factor = [=](int) {
+    return std::make_unique<sparse::SaddleFactor>(*analysis, blocks, quick);
+  };
+  const sparse::Blocks& first = quick ? *quick : *blocks;
   return std::make_shared<CholeskyPlan>(
-      CholeskyPlan{"lifted", static_cast<double>(blocks->entry_count()), blocks->flops, make_factor});
+      CholeskyPlan{"lifted", static_cast<double>(first.entry_count()), first.flops, make_factor});
 }
 
 }  // namespace tmbpy
