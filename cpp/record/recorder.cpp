@@ -32,7 +32,10 @@ NodeId simplify_guard(Graph& graph, NodeId guard) {
     const Node node = graph[id];
     const Function* function = node.op == Op::call ? &graph.function(node) : nullptr;
     if (function && function->piece == Piece::comparison && function->arity == 2) continue;  // a mask
-    if (node.op == Op::divide) {
+    if (function == &primitive::select && graph[node.operands[0]].op == Op::call &&
+        &graph.function(graph[node.operands[0]]) == &primitive::outweighs) {
+      is_reached[node.operands[1]] = is_reached[node.operands[2]] = true;  // an exchange of rows keeps both
+    } else if (node.op == Op::divide) {
       is_reached[node.operands[0]] = true;
       fallible.push_back(graph.arithmetic(Op::divide, graph.constant(1), node.operands[1]));
     } else if (node.op == Op::constant || node.op == Op::result ||
