@@ -28,8 +28,8 @@ cross() {
 
 # foreign_packages PLATFORM SITE_PACKAGES
 foreign_packages() {
-  [ -d "$2/scipy" ] || "$PYTHON" -m pip install --quiet --no-compile --target "$2" --only-binary :all: --platform "$1" \
-    --python-version 3.12 --requirement <(requirements) pytest mpmath psutil colorama tzdata
+  [ -d "$2/matplotlib" ] || "$PYTHON" -m pip install --quiet --no-compile --target "$2" --only-binary :all: --platform "$1" \
+    --python-version 3.12 --requirement <(requirements) pytest mpmath psutil colorama tzdata matplotlib
 }
 
 check_wheel() {
@@ -110,7 +110,8 @@ check_macos() {
   cross macos-aarch64 "$work/macos" -O0 "$work/macos/lib/python3.12/site-packages"
 }
 
-# zig.exe does not start under Wine, so Python models are interpreted, and there are no templates.
+# zig.exe does not start under Wine, so Python models are interpreted, and there are no templates. Nor does
+# polars load there, so the tests that import it, ArviZ or IPython are left out.
 check_windows() {
   require wine wine64
   conda windows win-64 python=3.12
@@ -120,8 +121,10 @@ check_windows() {
   cross windows-x86_64 "$work/windows" -O0 "$site"
   export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n;mscoree,mshtml="
   [ -d "$WINEPREFIX" ] || WINEDLLOVERRIDES="mscoree,mshtml=" winecfg -v win10
-  wine "$work/windows/python.exe" .ci/first_fits.py glmm python | cat
-  wine "$work/windows/python.exe" -m pytest ${TESTS:-tests/language tests/regression} -k "not template" | cat
+  python() { wine "$work/windows/python.exe" "$@" 2>&1 </dev/null | cat; } # it cannot write to a file
+  python .ci/first_fits.py glmm python
+  python -m pytest ${TESTS:-tests/language tests/regression} -k "not template" \
+    --ignore={tests/language/test_{pandas,sources},tests/regression/test_{data,posterior}}.py
 }
 
 ONE_PROCESS="not (test_process or another_process or portable)"
