@@ -82,7 +82,8 @@ class Snippets:
         names = [f"snippet{k}" for k in range(len(self.snippets))]
         functions = "\n".join(map(_function, names, self.snippets))
         self.path = folder / "model.py"
-        self.path.write_text(f"{HEADER}\n{preamble}\n{functions}\nSNIPPETS = [{', '.join(names)}]\n{MODEL}")
+        source = f"{HEADER}\n{preamble}\n{functions}\nSNIPPETS = [{', '.join(names)}]\n{MODEL}"
+        self.path.write_text(source, "utf-8")
         self.model = load_model(self.path)
         self.program = compile_model(self.model)
 
