@@ -155,3 +155,10 @@ def test_a_finding_goes_by_the_names_of_the_formula():
     data = {"y": np.sin(np.arange(30)), "row": np.arange(30)}
     with pytest.warns(tmb.GlmmWarning, match=r"Not identified: log sd and sd\(\(Intercept\) \| row\)"):
         assert not tmb.glmm("y ~ (1 | row)", data).converged
+
+
+def test_a_term_whose_mode_loses_its_curvature_is_named():
+    rng, group = np.random.default_rng(0), np.arange(600) // 15
+    data = {"y": rng.poisson(2, 600) * (rng.random(600) > 0.02), "g": group}
+    with pytest.warns(tmb.GlmmWarning, match="breaks down for the effects of zi: g"):
+        assert not tmb.glmm("y ~ 1", data, "poisson", zi="~(1 | g)", quadrature=1).converged

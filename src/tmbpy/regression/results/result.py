@@ -236,7 +236,7 @@ class Glmm(Fitted):
         if any(self.design.terms[k].is_logarithmic for k in quantity.leading):
             return "map= binds the parameters that it is made of"
         if quantity.parameter == "theta" and quantity.position in self._coordinates.held:
-            return "its series is singular"
+            return "its term is singular, and the likelihood does not change with it"
         return "reml integrates it out" if quantity.parameter == "beta" and self.reml else ""
 
     @cached_property

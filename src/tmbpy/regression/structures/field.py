@@ -98,8 +98,8 @@ class Field(RandomTerm):
             raise model_error(
                 ValueError,
                 f"The point {east[0]} = {x:.10g}, {north[0]} = {y:.10g} lies off the mesh ({outside.size} of "
-                f"{len(places)} rows do), which spans {ends[0].min():.6g} to {ends[0].max():.6g} and "
-                f"{ends[1].min():.6g} to {ends[1].max():.6g}",
+                f"{len(places)} rows do), which spans {ends[0].min():.8g} to {ends[0].max():.8g} and "
+                f"{ends[1].min():.8g} to {ends[1].max():.8g}",
             )
         return Placement(
             cells[:, None] * self.size + vertices, weights * _multiples(self.bar, frame)[:, None]
