@@ -8,7 +8,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy import special
 
 from tmbpy.functions import invlogit, log1m_exp, log1p_exp, logit, pcauchy, pnorm, qcauchy, qnorm
 from tmbpy.objective.layout import unknown_name
@@ -93,7 +93,7 @@ def _cloglog_logit(eta: Any) -> Any:
 LINKS = {
     "identity": Link(Range(), _same, _same),
     "log": Link(POSITIVE, np.log, np.exp, lambda x: x - log1m_exp(x)),
-    "logit": Link(UNIT, logit, expit, _same),
+    "logit": Link(UNIT, special.logit, special.expit, _same),
     "probit": Link(UNIT, qnorm, pnorm, lambda x: pnorm(x, log=True) - pnorm(-x, log=True)),
     "cloglog": Link(UNIT, lambda mu: np.log(-np.log1p(-mu)), lambda x: -np.expm1(-_rate(x)), _cloglog_logit),
     "loglog": Link(

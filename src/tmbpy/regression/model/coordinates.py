@@ -231,7 +231,8 @@ class Coordinates:
             offset = rows.offsets[part] + X @ self.origins[part] + self.dispersion_offset * (part == "disp")
             is_constant = self.design.is_constant(part)
             own = None if part == "zi" or is_constant else counted
-            given = {"X": X @ self._basis(part, X), "offset": offset, "Z": rows.Z.get(part)}
+            # By columns, as the engine takes it.
+            given = {"X": (self._basis(part, X).T @ X.T).T, "offset": offset, "Z": rows.Z.get(part)}
             parts[part] = {name: chosen(item, own) for name, item in given.items()}
             link = self.design.options.disp_link if part == "disp" else "log"
             parts[part] |= {"is_constant": is_constant, "link": link}

@@ -27,7 +27,7 @@ from tmbpy.regression.formula.variables import Frame, Variables
 from tmbpy.regression.formula.wide import Matrices
 from tmbpy.regression.model.options import Options
 from tmbpy.regression.model.response import Response
-from tmbpy.regression.structures.cells import Placement
+from tmbpy.regression.structures.cells import Placement, side_by_side
 from tmbpy.regression.structures.term import RandomTerm
 
 PARAMETERS = {"cond": "beta", "zi": "beta_zi", "disp": "beta_disp"}
@@ -103,12 +103,12 @@ class Rows:
     @cached_property
     def Z(self) -> dict[str, sparse.csr_array]:
         """For the parts that have random terms. The columns cover all the `terms`."""
-        Z: dict[str, sparse.csr_array] = {}
+        shares: dict[str, list[tuple[Placement, int]]] = {}
         for k, placement in self.placements.items():
-            part = self.terms[k].part
-            share = placement.matrix(self.effect_count, self.slots[k].effects.start)
-            share.eliminate_zeros()
-            Z[part] = Z[part] + share if part in Z else share
+            shares.setdefault(self.terms[k].part, []).append((placement, self.slots[k].effects.start))
+        Z = {part: side_by_side(each, self.effect_count) for part, each in shares.items()}
+        for each in Z.values():
+            each.eliminate_zeros()
         return Z
 
 

@@ -27,7 +27,7 @@ def with_offset_column(part: dict[str, Any]) -> dict[str, Any]:
     """As one more column of a tall design, the offset takes no operations of its own."""
     if sparse.issparse(part["X"]) or len(part["X"]) < LEAST_ROWS or not part["X"].size:
         return part
-    return part | {"X": np.column_stack([part["X"], part["offset"]]), "offset": None}
+    return part | {"X": np.vstack([part["X"].T, part["offset"]]).T, "offset": None}
 
 
 def shortened(

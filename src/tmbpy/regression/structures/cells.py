@@ -1,6 +1,6 @@
 """The cells of a random term: its groups, or its groups at each time or place. Each has its own effects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,12 +33,20 @@ class Placement(NamedTuple):
 
     def matrix(self, total: int, first: int = 0) -> sparse.csr_array:
         """The term's share of Z. Its effects begin at `first` among the `total`, and go cell by cell."""
-        length, width = self.values.shape
-        places = first + (
-            self.cells[:, None] * width + np.arange(width) if self.cells.ndim == 1 else self.cells
-        )
-        starts = np.arange(0, length * width + 1, width)
-        return sparse.csr_array((self.values.flatten(), places.ravel(), starts), shape=(length, total))
+        return side_by_side([(self, first)], total)
+
+
+def side_by_side(shares: Sequence[tuple[Placement, int]], total: int) -> sparse.csr_array:
+    """The sum of the matrices of several terms, each given with the position of its first effect."""
+    values = np.hstack([each.values for each, _ in shares])
+    kind = np.int32 if max(total, values.size) < np.iinfo(np.int32).max else np.int64
+    places, end = np.empty(values.shape, kind), 0
+    for (cells, own), first in shares:
+        width = own.shape[1]
+        within = cells[:, None] * width + np.arange(width) if cells.ndim == 1 else cells
+        places[:, end : (end := end + width)] = first + within
+    starts = np.arange(0, values.size + 1, end, dtype=kind)
+    return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(len(values), total))
 
 
 def group_keys(bar: Bar, frame: Frame, *others: np.ndarray) -> pd.DataFrame:
