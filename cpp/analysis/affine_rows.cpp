@@ -15,10 +15,19 @@ AffineRows::Row AffineRows::operator()(NodeId root) {
   return rows_[numbers_[root]];
 }
 
+void AffineRows::expect(NodeId id, int depth) const {
+  constexpr Index few = 4;
+  const NodeRange operands = graph_.operands(id);
+  if (operands.size() > few) return;
+  for (const NodeId x : operands) depth > 1 ? expect(x, depth - 1) : prefetch(graph_[x]);
+  __asm__ volatile("");  // the compiler drops the call of a function that only prefetches
+}
+
 AffineRows::Row AffineRows::expand(NodeId root) {
   Row row{entries_.size(), 0, {0}};
   for (waiting_.emplace_back(root, Scaled{}); !waiting_.empty();) {
-    const auto [id, weight] = waiting_.back();
+    const NodeId id = waiting_.back().first;
+    const Scaled weight{waiting_.back().second.factor, waiting_.back().second.node};
     waiting_.pop_back();
     const Node node = graph_[id];
     const NodeId a = node.operands[0], b = node.operands[1];

@@ -26,6 +26,8 @@ class AffineRows {
 
   // Each root is expanded once. The graph gains the products of coefficients that this needs.
   Row operator()(NodeId root);
+  // Asks for the memory of the nodes that lie so far below one.
+  void expect(NodeId id, int depth) const;
   const Buffer<Entry>& entries() const { return entries_; }
 
  private:

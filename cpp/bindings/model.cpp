@@ -50,16 +50,18 @@ Input text_input(std::string name, std::string text) {
   return input;
 }
 
-Input list_input(std::string name, std::vector<Input> items) {
+// It takes the items' contents, which may be large, and leaves them empty.
+Input list_input(std::string name, const std::vector<std::reference_wrapper<Input>>& items) {
   Input input = named(std::move(name), Kind::list);
-  input.items = std::move(items);
+  for (Input& item : items) input.items.push_back(std::move(item));
   return input;
 }
 
-Input mapping_input(std::string name, std::vector<std::string> keys, std::vector<Input> items) {
-  Input input = named(std::move(name), Kind::mapping);
+Input mapping_input(std::string name, std::vector<std::string> keys,
+                    const std::vector<std::reference_wrapper<Input>>& items) {
+  Input input = list_input(std::move(name), items);
+  input.kind = Kind::mapping;
   input.keys = std::move(keys);
-  input.items = std::move(items);
   return input;
 }
 

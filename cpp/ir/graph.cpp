@@ -13,8 +13,9 @@ namespace {
 constexpr int most_listed_users = 6;
 
 // A larger table would wait for memory at each of a million data. So beyond this size it keeps only the
-// nodes that have been found again, and one that first recurs after so many others may stand twice.
-constexpr std::size_t table_in_cache = 1 << 18;
+// nodes that have been found again, and one that first recurs after so many others may stand twice. If hardly
+// any have, it stays at the second size.
+constexpr std::size_t table_in_cache = 1 << 18, table_in_nearer_cache = 1 << 15, hardly_any = 200;
 constexpr std::uint32_t found_again = 1u << 31, is_filled = 1u << 30;  // in the hash of an entry
 
 bool commutes(Op op) { return op == Op::add || op == Op::multiply || op == Op::strong_multiply; }
@@ -217,7 +218,10 @@ NodeId Graph::find_or_append_in_table(const Node& node) {
 }
 
 __attribute__((noinline)) void Graph::grow_table() {
-  const std::uint32_t mark = table_.size() >= table_in_cache ? found_again : is_filled;
+  std::size_t found = 0;
+  for (const TableEntry entry : table_) found += (entry.hash & found_again) != 0;
+  const bool forgets = table_.size() >= (found * hardly_any < table_load_ ? table_in_nearer_cache : table_in_cache);
+  const std::uint32_t mark = forgets ? found_again : is_filled;
   TableEntry* kept = table_.begin();
   for (const TableEntry entry : table_) *kept = entry, kept += (entry.hash & mark) != 0;
   table_load_ = kept - table_.begin();

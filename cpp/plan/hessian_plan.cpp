@@ -69,6 +69,10 @@ HessianPlan::HessianPlan(const Decomposition& parts, Index effect_count, bool is
       return static_cast<double>(last - e);
     };
     for (std::uint32_t k = batched.column_starts[j]; k < batched.column_starts[j + 1]; ++k) {
+      if (k + steps_ahead < batched.by_column.size()) {
+        const BatchedPart::ColumnEntry later = batched.by_column[k + steps_ahead];
+        prefetch(batched.row_starts[later.row], batched.columns[later.entry]);
+      }
       const BatchedPart::ColumnEntry at = batched.by_column[k];
       if (is_telling[at.row]) add_row(at.row);
       for (const BatchedPart::Partner& partner : batched.partners[at.input])

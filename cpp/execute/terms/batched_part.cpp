@@ -20,8 +20,13 @@ constexpr double bytes_per_entry = 50;
 // By the first and last inner variables that each term reads, so that passes over A run through memory in
 // order, and like rows are neighbours.
 std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows) {
+  constexpr Index beyond_cache = 100'000, ahead = 8;  // terms
   Buffer<std::pair<std::uint64_t, std::uint32_t>> keys(group.term_count);
   for (Index t = 0; t < group.term_count; ++t) {
+    if (group.term_count > beyond_cache && t + 2 * ahead < group.term_count) {
+      rows.expect(group.inputs[(t + 2 * ahead) * group.input_count], 2);
+      rows.expect(group.inputs[(t + ahead) * group.input_count], 3);
+    }
     const AffineRows::Row row = rows(group.inputs[t * group.input_count]);
     const std::uint64_t first = rows.entries()[row.begin].column, last = rows.entries()[row.end - 1].column;
     keys[t] = {first << 32 | last, static_cast<std::uint32_t>(t)};

@@ -86,6 +86,22 @@ Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
   return product;
 }
 
+// A tall matrix times a vector, some rows at a time, so that their copies stay in the cache.
+Array multiply_by_blocks(const Array& a, const Array& b, Index block_count) {
+  const Matrix vector = to_matrix(as_columns(b));
+  const Index rows = a.shape[0];
+  std::vector<Real> product;
+  product.reserve(rows);
+  Array block = a;
+  for (Index k = 0; k < block_count; ++k) {
+    block.data = a.data + rows * k / block_count * a.strides[0];
+    block.shape[0] = rows * (k + 1) / block_count - rows * k / block_count;
+    const linalg::Vector part = multiply_guarded(to_matrix(block), vector).values;
+    product.insert(product.end(), part.begin(), part.end());
+  }
+  return {Type::real, {rows}, std::move(product)};
+}
+
 // One of them is sparse, and the other a vector or a matrix.
 Matrix multiply_sparse(const Value& a, const Value& b) {
   const bool is_left = a.type == Type::sparse;
@@ -186,7 +202,9 @@ Value multiply_matrices(const Value& left, const Value& right) {
     return new_array(reshaped(from_matrix(multiply_sparse(left, right)), shape));
   }
   const Array a = as_array(left), b = as_array(right);
-  Array product = combine(a, b, multiply_guarded);
+  constexpr Index block_rows = 256;
+  const bool is_tall = a.rank() == 2 && b.shape == a.shape.last(1) && a.shape[0] >= 2 * block_rows && a.size() > 0;
+  Array product = is_tall ? multiply_by_blocks(a, b, a.shape[0] / block_rows) : combine(a, b, multiply_guarded);
   const Type dtype = std::max(a.dtype, b.dtype);
   if (dtype == Type::boolean) product = copy_as(product, dtype);
   product.dtype = dtype;

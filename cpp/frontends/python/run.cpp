@@ -22,9 +22,15 @@ std::uint16_t add_origin(const std::string& name, const Dims& shape) {
 template <class Element>
 Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
   Array array(dtype, Dims(shape.begin(), shape.end()));
-  Index position = 0;
-  const Array columns_first = transposed(array);
-  for (Real& slot : columns_first) slot = element(position++);
+  if (array.rank() == 2) {  // by rows, since writing costs more than reading
+    Real* slot = array.data;
+    for (Index i = 0, rows = shape[0]; i < rows; ++i)
+      for (Index j = 0; j < shape[1]; ++j) *slot++ = element(i + j * rows);
+  } else {
+    Index position = 0;
+    const Array columns_first = transposed(array);
+    for (Real& slot : columns_first) slot = element(position++);
+  }
   array.storage->origin = add_origin(name, array.shape);
   return array_or_scalar(std::move(array));
 }
