@@ -6,13 +6,13 @@
 
 namespace tmbpy {
 
-AffineRows::Row AffineRows::operator()(NodeId root) {
-  if (numbers_[root] == no_node) {
+std::uint32_t AffineRows::number_of(NodeId root) {
+  if (numbers_[root] == 0) {
     if (rows_.size() % 256 == 0) poll_interrupt();
     numbers_[root] = static_cast<std::uint32_t>(rows_.size());
     rows_.push_back(expand(root));
   }
-  return rows_[numbers_[root]];
+  return numbers_[root];
 }
 
 void AffineRows::expect(NodeId id, int depth) const {
@@ -34,7 +34,7 @@ AffineRows::Row AffineRows::expand(NodeId root) {
     if (dependence_.is_fixed(id)) {
       row.offset = add(graph_, row.offset, multiply(graph_, weight, id));
     } else if (node.op == Op::input) {
-      entries_.push_back({inner_positions_[id], weight});
+      entries_.push_back({inner_positions_[id], weight.node, weight.factor});
     } else if (node.op == Op::linear) {
       const NodeId* operands = graph_.operands(id).begin();
       for (NodeId k = node.operands[1]; k-- > 0;) {
@@ -59,7 +59,8 @@ AffineRows::Row AffineRows::expand(NodeId root) {
   auto last = first;
   for (auto entry = first + 1; entry != entries_.end(); ++entry) {
     if (entry->column == last->column) {
-      last->value = add(graph_, last->value, entry->value);
+      const Scaled sum = add(graph_, last->value(), entry->value());
+      *last = {last->column, sum.node, sum.factor};
     } else {
       *++last = *entry;
     }

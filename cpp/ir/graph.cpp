@@ -220,7 +220,8 @@ NodeId Graph::find_or_append_in_table(const Node& node) {
 __attribute__((noinline)) void Graph::grow_table() {
   std::size_t found = 0;
   for (const TableEntry entry : table_) found += (entry.hash & found_again) != 0;
-  const bool forgets = table_.size() >= (found * hardly_any < table_load_ ? table_in_nearer_cache : table_in_cache);
+  const bool forgets =
+      table_.size() >= (found * hardly_any < table_load_ ? table_in_nearer_cache : table_in_cache);
   const std::uint32_t mark = forgets ? found_again : is_filled;
   TableEntry* kept = table_.begin();
   for (const TableEntry entry : table_) *kept = entry, kept += (entry.hash & mark) != 0;

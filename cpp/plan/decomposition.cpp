@@ -1,6 +1,7 @@
 #include "plan/decomposition.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/disjoint_sets.hpp"
 
@@ -14,7 +15,8 @@ Decomposition::Decomposition(const std::shared_ptr<Graph>& shared, NodeId object
     outer_positions.push_back(inner ? -1 : static_cast<std::int32_t>(outer_count++));
   }
 
-  const Dependence dependence(graph, objective, inner_positions);
+  std::optional<const Dependence> known(std::in_place, graph, objective, inner_positions);
+  const Dependence& dependence = *known;
   WeightedSum sum = cut_into_summands(graph, objective, dependence);
   coefficients.append(sum.constant);
   Grouping grouping =
@@ -35,6 +37,7 @@ Decomposition::Decomposition(const std::shared_ptr<Graph>& shared, NodeId object
     general = GeneralPart(shared, dependence, grouping.rest, inner_positions,
                           {settings.fits, for_laplace ? 2 : 1}, coefficients);
   }
+  known.reset();  // its pages serve the schedule
   coefficients.make_schedule(graph, {for_laplace ? settings.fits : 0});
 }
 

@@ -47,12 +47,14 @@ class Composition {
 void Recorder::Atomic::record(std::size_t call_id, const Real* inputs, std::size_t input_count, Real* results,
                               std::size_t result_count) {
   inputs_.resize(input_count);
-  results_.assign(result_count, AD());
+  results_.resize(result_count);
   for (std::size_t k = 0; k < input_count; ++k) inputs_[k] = to_ad(inputs[k]);
   known_results_ = results;
   (*this)(call_id, inputs_, results_);
   known_results_ = nullptr;
   for (std::size_t k = 0; k < result_count; ++k) results[k] = to_real(results_[k]);
+  constexpr std::size_t most_kept = 10'000;
+  if (input_count + result_count > most_kept) inputs_ = std::vector<AD>(), results_ = std::vector<AD>();
 }
 
 bool Recorder::Atomic::for_type(std::size_t, const Vector<CppAD::ad_type_enum>& type_x,

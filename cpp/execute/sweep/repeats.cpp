@@ -157,7 +157,7 @@ void RepeatFinder::cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_
   }
 
   const std::uint32_t count = end - begin, most = most_lines[demand_.order];
-  for (std::uint32_t start = 0, stored = 0; start + least_lines <= count;) {
+  for (std::uint32_t start = 0, stored = 0; start + least_lines <= count && !is_fruitless();) {
     if (start > 0) {
       if (const Body* turn = add_turn(cone, begin + start, end, repeats)) {
         start += turn->line_count;
@@ -167,10 +167,13 @@ void RepeatFinder::cut_stage(const Cone& cone, std::uint32_t begin, std::uint32_
     const std::uint32_t shortest = std::clamp(lines_per_value * stored, least_lines, most / 2);
     const std::uint32_t first = std::min(start + shortest, count), last = std::min(start + most, count);
     std::uint32_t best = first;
-    for (std::uint32_t cut = first + 1; cut <= last; ++cut) {
+    // Each line ends the use of at most three values, so some cuts can be passed over unseen.
+    for (std::uint32_t cut = first + 1; cut <= last;) {
       const auto later = static_cast<std::int32_t>(cut - best);
       if (later >= in_use[best] * lines_per_value_saved) break;
-      if (later < (in_use[best] - in_use[cut]) * lines_per_value_saved) best = cut;
+      const std::int32_t lack = later - (in_use[best] - in_use[cut]) * lines_per_value_saved;
+      if (lack < 0) best = cut;
+      cut += 1 + std::max(lack, 0) / (max_arity * lines_per_value_saved);
     }
     stored = add_repeat(write_lines(cone, begin + start, begin + best, repeats), repeats).output_count;
     start = best;

@@ -27,7 +27,7 @@ std::vector<std::uint32_t> order_terms(const TermGroup& group, AffineRows& rows)
       rows.expect(group.inputs[(t + 2 * ahead) * group.input_count], 2);
       rows.expect(group.inputs[(t + ahead) * group.input_count], 3);
     }
-    const AffineRows::Row row = rows(group.inputs[t * group.input_count]);
+    const AffineRows::Row row = rows[rows.number_of(group.inputs[t * group.input_count])];
     const std::uint64_t first = rows.entries()[row.begin].column, last = rows.entries()[row.end - 1].column;
     keys[t] = {first << 32 | last, static_cast<std::uint32_t>(t)};
   }
@@ -43,7 +43,7 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                          const std::vector<std::int32_t>& inner_positions, Index inner_count,
                          std::vector<TermGroup> groups, bool for_laplace, Coefficients& coefficients) {
   AffineRows expand(graph, dependence, inner_positions);
-  Buffer<AffineRows::Row> rows;  // empty in padding
+  Buffer<std::uint32_t> rows;  // by their numbers in `expand`, and empty in padding
   for (TermGroup& group : groups) {
     poll_interrupt();
     const std::vector<std::uint32_t> order = order_terms(group, expand);
@@ -58,9 +58,9 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
     for (int k = 0; k < batch.input_count; ++k) {
       // Rows are expanded in the graph's order, since reading at random takes far longer than writing.
       const std::size_t first = rows.size();
-      rows.resize(first + batch.stride, {0, 0, {0}});
+      rows.resize(first + batch.stride);
       for (Index t = 0; t < batch.count; ++t)
-        rows[first + places[t]] = expand(group.inputs[t * batch.input_count + k]);
+        rows[first + places[t]] = expand.number_of(group.inputs[t * batch.input_count + k]);
     }
     const Index size = batch.hessian.cost() > dear_term ? dear_chunk_size : chunk_size;
     for (Index first = 0; first < batch.count; first += size) {
@@ -72,7 +72,12 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
 
   first_offset = coefficients.size();
   std::size_t entry_count = 0;
-  for (const AffineRows::Row& row : rows) {
+  const auto row_at = [&](std::size_t k) -> const AffineRows::Row& {
+    if (k + 2 * steps_ahead < rows.size()) prefetch(expand[rows[k + 2 * steps_ahead]]);
+    return expand[rows[k]];
+  };
+  for (std::size_t number = 0; number < rows.size(); ++number) {
+    const AffineRows::Row& row = row_at(number);
     coefficients.append(row.offset);
     offsets_vary |= !row.offset.is_constant();
     entry_count += row.end - row.begin;
@@ -81,14 +86,15 @@ BatchedPart::BatchedPart(Graph& graph, const Dependence& dependence,
                  "the linear predictors, with " + std::to_string(entry_count) + " coefficients,");
   first_entry = coefficients.size();
   for (std::size_t number = 0; number < rows.size(); ++number) {
-    if (number + steps_ahead < rows.size()) prefetch(expand.entries()[rows[number + steps_ahead].begin]);
-    const AffineRows::Row& row = rows[number];
+    if (number + steps_ahead < rows.size())
+      prefetch(expand.entries()[expand[rows[number + steps_ahead]].begin]);
+    const AffineRows::Row& row = row_at(number);
     for (std::size_t k = row.begin; k < row.end; ++k) {
-      const AffineRows::Entry& entry = expand.entries()[k];
-      columns.push_back(entry.column);
-      coefficients.append(entry.value);
-      entries_vary |= !entry.value.is_constant();
-      has_unit_entries &= entry.value == Scaled{};
+      const Scaled value = expand.entries()[k].value();
+      columns.push_back(expand.entries()[k].column);
+      coefficients.append(value);
+      entries_vary |= !value.is_constant();
+      has_unit_entries &= value == Scaled{};
     }
     row_starts.push_back(static_cast<std::uint32_t>(columns.size()));
   }

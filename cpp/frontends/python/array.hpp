@@ -107,6 +107,9 @@ struct Array {
 struct ArrayObject : Object {
   explicit ArrayObject(Array array) : array(std::move(array)) {}
   Array array;
+  // A large matrix of data stays as it was given, until anything but a product needs its elements.
+  const Input* unread = nullptr;
+  void read();
   // What it would be in plain Python, if that gives some operations another meaning than an array does.
   enum class Likeness { array, numpy_matrix, labelled } likeness = Likeness::array;
 };
@@ -122,7 +125,14 @@ inline Value made_like(Value x, Likeness likeness) {
 }
 
 // Does not check the type.
-inline const Array& array_of(const Value& x) { return static_cast<ArrayObject*>(x.object)->array; }
+inline const Array& array_of(const Value& x) {
+  ArrayObject& object = *static_cast<ArrayObject*>(x.object);
+  if (object.unread) object.read();
+  return object.array;
+}
+inline const Input* unread_matrix(const Value& x) {
+  return x.type == Type::array ? static_cast<ArrayObject*>(x.object)->unread : nullptr;
+}
 Value new_array(Array array);
 // The same, but a scalar if it has no dimensions: what most of NumPy returns.
 TMBPY_API Value array_or_scalar(Array array);

@@ -86,17 +86,19 @@ Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
   return product;
 }
 
-// A tall matrix times a vector, some rows at a time, so that their copies stay in the cache.
-Array multiply_by_blocks(const Array& a, const Array& b, Index block_count) {
+// Data times a vector, some rows at a time, so that they are Reals only while they are in the cache.
+Array multiply_by_blocks(const Input& a, const Array& b) {
+  constexpr Index least_rows = 256;
   const Matrix vector = to_matrix(as_columns(b));
-  const Index rows = a.shape[0];
+  const Index rows = a.shape[0], count = std::max<Index>(rows / least_rows, 1);
   std::vector<Real> product;
   product.reserve(rows);
-  Array block = a;
-  for (Index k = 0; k < block_count; ++k) {
-    block.data = a.data + rows * k / block_count * a.strides[0];
-    block.shape[0] = rows * (k + 1) / block_count - rows * k / block_count;
-    const linalg::Vector part = multiply_guarded(to_matrix(block), vector).values;
+  for (Index k = 0; k < count; ++k) {
+    const Index first = rows * k / count;
+    Matrix block(rows * (k + 1) / count - first, a.shape[1]);
+    for (Index j = 0; j < block.columns; ++j)
+      for (Index i = 0; i < block.rows; ++i) block(i, j) = a.real(first + i + j * rows);
+    const linalg::Vector part = multiply_guarded(block, vector).values;
     product.insert(product.end(), part.begin(), part.end());
   }
   return {Type::real, {rows}, std::move(product)};
@@ -201,10 +203,11 @@ Value multiply_matrices(const Value& left, const Value& right) {
     const Dims shape = product_shape(shape_of(left), shape_of(right));
     return new_array(reshaped(from_matrix(multiply_sparse(left, right)), shape));
   }
-  const Array a = as_array(left), b = as_array(right);
-  constexpr Index block_rows = 256;
-  const bool is_tall = a.rank() == 2 && b.shape == a.shape.last(1) && a.shape[0] >= 2 * block_rows && a.size() > 0;
-  Array product = is_tall ? multiply_by_blocks(a, b, a.shape[0] / block_rows) : combine(a, b, multiply_guarded);
+  const Array b = as_array(right);
+  if (const Input* data = unread_matrix(left); data && b.shape == Dims{data->shape[1]})
+    return new_array(multiply_by_blocks(*data, b));
+  const Array a = as_array(left);
+  Array product = combine(a, b, multiply_guarded);
   const Type dtype = std::max(a.dtype, b.dtype);
   if (dtype == Type::boolean) product = copy_as(product, dtype);
   product.dtype = dtype;

@@ -20,7 +20,7 @@ std::uint16_t add_origin(const std::string& name, const Dims& shape) {
 
 // `element` takes a column-major position.
 template <class Element>
-Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
+Array from_columns(Type dtype, const Shape& shape, const Element& element) {
   Array array(dtype, Dims(shape.begin(), shape.end()));
   if (array.rank() == 2) {  // by rows, since writing costs more than reading
     Real* slot = array.data;
@@ -31,6 +31,12 @@ Value input_array(const std::string& name, Type dtype, const Shape& shape, const
     const Array columns_first = transposed(array);
     for (Real& slot : columns_first) slot = element(position++);
   }
+  return array;
+}
+
+template <class Element>
+Value input_array(const std::string& name, Type dtype, const Shape& shape, const Element& element) {
+  Array array = from_columns(dtype, shape, element);
   array.storage->origin = add_origin(name, array.shape);
   return array_or_scalar(std::move(array));
 }
@@ -41,6 +47,13 @@ Value data_array(const Input& data, Type dtype) {
   // Simulation and residuals make variables of data, by giving a parameter of the same name.
   Context& context = running->context;
   const bool varies = context.has_parameter(data.name);
+  constexpr std::size_t large = 1000;
+  if (!varies && dtype == Type::real && data.shape.size() == 2 && data.values.size() >= large) {
+    const Value matrix = new_array(Array(dtype, {0}));
+    array_of(matrix).storage->origin = add_origin(data.name, {data.shape[0], data.shape[1]});
+    static_cast<ArrayObject*>(matrix.object)->unread = &data;
+    return with_input_labels(data.name, matrix);
+  }
   const RealArray variables = varies ? context.parameter(data.name) : RealArray{};
   Value value = input_array(data.name, dtype, data.shape, [&](Index position) {
     return varies ? variables.values.at(position) : data.real(position);
@@ -145,6 +158,13 @@ Run::~Run() {
   }
   running = state_->outer;
   delete state_;
+}
+
+void ArrayObject::read() {
+  const std::uint16_t origin = array.storage->origin;
+  array = from_columns(array.dtype, unread->shape, [&](Index position) { return unread->real(position); });
+  array.storage->origin = origin;
+  unread = nullptr;
 }
 
 Value Run::input(const char* name) {
