@@ -44,33 +44,8 @@ class Composition {
 
 }  // namespace
 
-void Recorder::Atomic::record(std::size_t call_id, const Real* inputs, std::size_t input_count, Real* results,
-                              std::size_t result_count) {
-  inputs_.resize(input_count);
-  results_.resize(result_count);
-  for (std::size_t k = 0; k < input_count; ++k) inputs_[k] = to_ad(inputs[k]);
-  known_results_ = results;
-  (*this)(call_id, inputs_, results_);
-  known_results_ = nullptr;
-  for (std::size_t k = 0; k < result_count; ++k) results[k] = to_real(results_[k]);
-  constexpr std::size_t most_kept = 10'000;
-  if (input_count + result_count > most_kept) inputs_ = std::vector<AD>(), results_ = std::vector<AD>();
-}
-
-bool Recorder::Atomic::for_type(std::size_t, const Vector<CppAD::ad_type_enum>& type_x,
-                                Vector<CppAD::ad_type_enum>& type_y) {
-  const bool varies = std::find(type_x.data(), type_x.data() + type_x.size(), CppAD::variable_enum) !=
-                      type_x.data() + type_x.size();
-  std::fill_n(type_y.data(), type_y.size(), varies ? CppAD::variable_enum : CppAD::constant_enum);
-  return true;
-}
-
 bool Recorder::Atomic::forward(std::size_t call_id, const Vector<bool>&, std::size_t, std::size_t order,
                                const Vector<double>& x, Vector<double>& y) {
-  if (known_results_) {
-    for (std::size_t k = 0; k < y.size(); ++k) y[k] = known_results_[k].value();
-    return true;
-  }
   const Composition composition(function_of(active_->callees_[call_id]), x.data(), static_cast<int>(order),
                                 0);
   for (std::size_t m = 0; m <= order; ++m) y[m] = composition.coefficient(0, static_cast<int>(m));

@@ -10,26 +10,17 @@ class Recorder::Atomic : public CppAD::atomic_four<double> {
  public:
   Atomic() : CppAD::atomic_four<double>("tmbpy") {}
 
-  // Records a call whose results are already known. They come back as variables.
-  void record(std::size_t call_id, const Real* inputs, std::size_t input_count, Real* results,
-              std::size_t result_count);
-
  private:
   template <class T>
   using Vector = CppAD::vector<T>;
   using CppAD::atomic_four<double>::forward;
   using CppAD::atomic_four<double>::reverse;
 
-  bool for_type(std::size_t, const Vector<CppAD::ad_type_enum>&,
-                Vector<CppAD::ad_type_enum>& type_y) override;
-  // Beyond recording, only Recorder::sweep needs these: Taylor coefficients to order 2, of a Function.
+  // Only Recorder::sweep needs these: Taylor coefficients to order 2, of a Function.
   bool forward(std::size_t call_id, const Vector<bool>&, std::size_t, std::size_t order,
                const Vector<double>& x, Vector<double>& y) override;
   bool reverse(std::size_t call_id, const Vector<bool>&, std::size_t order, const Vector<double>& x,
                const Vector<double>&, Vector<double>& x_weights, const Vector<double>& y_weights) override;
-
-  const Real* known_results_ = nullptr;
-  std::vector<AD> inputs_, results_;
 };
 
 }  // namespace tmbpy

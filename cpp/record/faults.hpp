@@ -48,11 +48,11 @@ struct RealAccess {
     outside.marks_ &= random_mark;
     return outside;
   }
-  // The variable at an address on the tape of `other`, given that its value is 0.
-  static Real zero_at(std::uint32_t address, Real other) {
-    other.value_ = 0;
-    other.tape_[1] = address;
-    return bare(other);
+  // The variable at an address on the tape of `other`.
+  static Real variable_at(std::uint32_t address, double value, const Real& other) {
+    Real x = value;
+    x.tape_[0] = other.tape_[0], x.tape_[1] = address, x.tape_[2] = other.tape_[2];
+    return with_marks(x, 0);
   }
 };
 }  // namespace ad

@@ -11,7 +11,7 @@ namespace tmbpy {
 namespace {
 
 Real variable_of(Guard guard) {
-  return guard ? RealAccess::zero_at(guard, Recorder::active()->variables().front()) : Real(0);
+  return guard ? RealAccess::variable_at(guard, 0, Recorder::active()->variables().front()) : Real(0);
 }
 
 }  // namespace

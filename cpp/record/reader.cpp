@@ -62,15 +62,15 @@ NodeId* Recorder::Reader::call(const Callee& callee, NodeId* results) {
 
 void Recorder::Reader::read() {
   using namespace CppAD::local;
-  const auto& operations = tape::part<tape::Operations>();
-  const std::uint32_t* arguments = tape::part<tape::Arguments>().data();
-  constant_values_ = tape::part<tape::Constants>().data();
+  const tape::Stretch stretch = tape::contents();
+  const std::uint32_t* arguments = stretch.arguments;
+  constant_values_ = stretch.constants;
   constants_.clear();
-  constants_.resize(tape::part<tape::Constants>().size(), no_node);
+  constants_.resize(stretch.constant_count, no_node);
   // An operation has at most two results. They count only at the end, so that after an error all is read
   // again.
   const std::size_t known = variables.size();
-  NodeId* result = variables.extend(2 * operations.size());
+  NodeId* result = variables.extend(2 * (stretch.end - stretch.operations));
   variables.resize(known);
   const NodeId* const nodes = variables.data();
 
@@ -82,7 +82,7 @@ void Recorder::Reader::read() {
   const auto unary = [&](const Function& function) {
     *result++ = graph.call(function, nodes + *arguments++);
   };
-  for (const CppAD::local::opcode_t *op = operations.data(), *end = op + operations.size(); op != end; ++op) {
+  for (const opcode_t* op = stretch.operations; op != stretch.end; ++op) {
     switch (*op) {  // clang-format off
       case AddvvOp: binary(Op::add, true, true); break;
       case AddpvOp: binary(Op::add, false, true); break;

@@ -8,6 +8,7 @@
 #include "record/faults.hpp"
 #include "record/nest.hpp"
 #include "record/reader.hpp"
+#include "record/tape.hpp"
 
 namespace tmbpy {
 namespace {
@@ -121,7 +122,7 @@ Real Recorder::call(const Function& function, const Real* arguments, double valu
     callees_.emplace_back(&function);
   }
   Real result = value;
-  atomic().record(*known, arguments, function.arity, &result, 1);
+  tape::add_call(atomic(), *known, arguments, function.arity, &result, 1);
   count_operation(RealAccess::address(result));
   return result;
 }
@@ -130,7 +131,7 @@ void Recorder::call(Callee callee, const std::vector<Real>& inputs, std::vector<
                     std::size_t size) {
   operation_count_ += size + inputs.size() / 4 + outputs.size();
   callees_.push_back(std::move(callee));
-  atomic().record(callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  tape::add_call(atomic(), callees_.size() - 1, inputs.data(), inputs.size(), outputs.data(), outputs.size());
   count_operation(RealAccess::address(outputs.back()));
   poll_interrupt();
 }

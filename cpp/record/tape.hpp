@@ -5,37 +5,21 @@
 
 namespace tmbpy::tape {
 
-using Contents = CppAD::local::recorder<double>;
-using Owner = CppAD::local::ADTape<double>;
-
-// CppAD keeps these private, but an explicit instantiation may name any member.
-template <class Tag, typename Tag::Member Private>
-struct Opened {
-  friend typename Tag::Member member(Tag) { return Private; }
+struct Stretch {
+  const CppAD::local::opcode_t *operations, *end;
+  const CppAD::addr_t* arguments;
+  const double* constants;
+  std::size_t constant_count;
 };
-#define TMBPY_OPEN(Tag, name, ...) \
-  struct Tag {                     \
-    using Member = __VA_ARGS__;    \
-    friend Member member(Tag);     \
-  };                               \
-  template struct Opened<Tag, &name>;
-TMBPY_OPEN(Current, AD::tape_ptr, Owner* (*)())
-TMBPY_OPEN(OfOwner, Owner::Rec_, Contents Owner::*)
-TMBPY_OPEN(Operations, Contents::op_vec_, CppAD::local::pod_vector<CppAD::local::opcode_t> Contents::*)
-TMBPY_OPEN(Arguments, Contents::arg_vec_, CppAD::local::pod_vector<CppAD::addr_t> Contents::*)
-TMBPY_OPEN(Constants, Contents::all_par_vec_, CppAD::local::pod_vector_maybe<double> Contents::*)
-TMBPY_OPEN(AreDynamic, Contents::dyn_par_is_, CppAD::local::pod_vector<bool> Contents::*)
-#undef TMBPY_OPEN
 
-template <class Part>
-auto& part() {
-  return member(Current())()->*member(OfOwner()).*member(Part());
-}
+// All that has been recorded since the last clear().
+Stretch contents();
+// Variables keep their addresses.
+void clear();
 
-// Variables keep their addresses, and so does CppAD's first constant.
-inline void clear() {
-  part<Operations>().resize(0), part<Arguments>().resize(0);
-  part<Constants>().resize(1), part<AreDynamic>().resize(1);
-}
+// Records a call whose results are already known, and makes them variables if any input is one. CppAD's own
+// way would first copy every input and result three times.
+void add_call(const CppAD::atomic_four<double>& atomic, std::size_t call_id, const Real* inputs,
+              std::size_t input_count, Real* results, std::size_t result_count);
 
 }  // namespace tmbpy::tape
