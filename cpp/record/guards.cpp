@@ -11,7 +11,16 @@ namespace tmbpy {
 namespace {
 
 Real variable_of(Guard guard) {
-  return guard ? RealAccess::variable_at(guard, 0, Recorder::active()->variables().front()) : Real(0);
+  Recorder* const recorder = guard ? Recorder::active() : nullptr;
+  return recorder ? recorder->guards.variable_of(guard, recorder->variables().front()) : Real(0);
+}
+
+// A template's static variable may be from another recording, and is then a constant.
+Guard watch(const Real& x) {
+  Recorder* const recorder = Recorder::active();
+  const bool varies = recorder && !recorder->variables().empty() &&
+                      RealAccess::tape(x) == RealAccess::tape(recorder->variables().front());
+  return varies ? recorder->guards.watch(x) : 0;
 }
 
 }  // namespace
@@ -26,8 +35,8 @@ bool can_fail(const Real& x) {
 Real guarded_product(const Real& a, const Real& b) {
   if (is_zero(b) && a.depends_on_parameters()) return guarded_product(b, a);
   if (!is_zero(a) || !b.depends_on_parameters() || !can_fail(b)) return a * b;
-  const Real zero = apply(primitive::zero, b);
-  return std::isnan(zero.value()) ? zero : with_guard(a * b, RealAccess::address(zero));
+  if (!std::isfinite(b.value())) return apply(primitive::zero, b);
+  return with_guard(a * b, watch(b));
 }
 
 Real guarded_quotient(const Real& a, const Real& b) {
@@ -36,8 +45,7 @@ Real guarded_quotient(const Real& a, const Real& b) {
 
 Guard join_guards(Guard a, Guard b) {
   if (!a || !b || a == b) return a | b;
-  const Nest::Uncaptured uncaptured;
-  return RealAccess::address(variable_of(a) + variable_of(b));
+  return Recorder::active() ? Recorder::active()->guards.join(a, b) : 0;
 }
 
 Guard join_guards(const Real* carriers, Index count) {
@@ -54,8 +62,7 @@ Guard choose_guard(const Real& mask, const Real& if_true, const Real& if_false) 
   const auto own = [&](const Real& x) { return RealAccess::guard(x) == always ? 0 : RealAccess::guard(x); };
   const Guard a = own(if_true), b = own(if_false);
   if (a == b) return join_guards(always, a);
-  return join_guards(always,
-                     RealAccess::address(where(RealAccess::bare(mask), variable_of(a), variable_of(b))));
+  return join_guards(always, watch(where(RealAccess::bare(mask), variable_of(a), variable_of(b))));
 }
 
 Real with_guard(Real x, Guard guard) {

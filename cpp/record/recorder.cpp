@@ -23,12 +23,13 @@ constexpr double bytes_per_operation = 110;
 // CppAD needs at least one independent variable, so a last one is added that nothing uses.
 std::vector<AD> independents;
 
-// A sum that is NaN where `guard` is, short of overflow, with one summand for each operation that can fail.
-NodeId simplify_guard(Graph& graph, NodeId guard) {
-  std::vector<bool> is_reached(guard + 1);
+// A sum that is NaN where any of these nodes is not finite, short of overflow, and 0 otherwise. It has one
+// summand for each operation that can fail.
+NodeId guard_against(Graph& graph, const std::vector<NodeId>& watched) {
+  Buffer<bool> is_reached(graph.size());
   std::vector<NodeId> fallible;
-  is_reached[guard] = true;
-  for (NodeId id = guard + 1; id-- > 0;) {
+  for (const NodeId id : watched) is_reached[id] = true;
+  for (NodeId id = graph.size(); id-- > 0;) {
     if (!is_reached[id]) continue;
     const Node node = graph[id];
     const Function* function = node.op == Op::call ? &graph.function(node) : nullptr;
@@ -144,20 +145,20 @@ void Recorder::add_branch(const Real& step) {
 Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
                            Buffer<NodeId>* nodes_by_address) {
   if (is_nested(objective) || std::any_of(reports.begin(), reports.end(), is_nested)) Nest::refuse_stray();
-  const Real guard = guard_of(objective);
   std::vector<Real> unguarded(reports.size());
   std::transform(reports.begin(), reports.end(), unguarded.begin(), without_guard);
   reader_->read();
 
-  const NodeId value = reader_->node_of(objective), guards = reader_->node_of(guard);
-  Recording recording{Graph(0), is_random_, value, {}, {}, {}};
+  Recording recording{Graph(0), is_random_, reader_->node_of(objective), {}, {}, {}};
+  std::vector<NodeId> watched = guards.watched_by(RealAccess::guard(objective));
+  for (NodeId& each : watched) each = reader_->variables[each];
   for (const Real& report : unguarded) recording.reports.push_back(reader_->node_of(report));
   for (const Real& step : branches_) {
     recording.branches.push_back(reader_->node_of(step));
     recording.branch_values.push_back(step.value());
   }
   Graph& graph = recording.graph = std::move(reader_->graph);
-  if (!graph.is_constant(guards)) recording.objective = graph.add(value, simplify_guard(graph, guards));
+  if (!watched.empty()) recording.objective = graph.add(recording.objective, guard_against(graph, watched));
   if (nodes_by_address) *nodes_by_address = std::move(reader_->variables);
   reader_.reset();
   AD::abort_recording();

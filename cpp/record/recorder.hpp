@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/subgraph.hpp"
+#include "record/guard_list.hpp"
 #include "record/linear_map.hpp"
 #include "record/recording.hpp"
 #include "tmbpy/error.hpp"
@@ -56,6 +57,8 @@ class Recorder {
   // `outputs` come with their values. `size` is the callee's own memory, counted in operations.
   void call(Callee callee, const std::vector<Real>& inputs, std::vector<Real>& outputs, std::size_t size = 0);
   void add_branch(const Real& step);
+
+  GuardList guards;
 
  private:
   class Atomic;
