@@ -197,4 +197,4 @@ def test_what_recurs_among_many_distinct_data_stays_one_node():
     y = np.random.default_rng(4).normal(size=(2000, 80))
     obj = tmb.make_adfun(rescaled, {"y": y}, {"theta": 0.2})
     assert obj.fn() == pytest.approx(rescaled(y, 0.2), rel=1e-12)
-    assert obj.recordings.kept[0].plan.operation_count == 4 * y.size + 4
+    assert obj.recordings.kept[0].plan.operation_count == 4 * y.size + 3

@@ -114,13 +114,20 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
 
 Matrix multiply(const SparseMatrix& a, const Matrix& b) {
   require_conforming(a, b);
+  if (b.columns != 1) {
+    Matrix result(a.rows, b.columns);
+    for (Index j = 0; j < b.columns; ++j) {
+      const auto column = b.values.begin() + j * b.rows;
+      const Vector product = multiply(a, Matrix(b.rows, 1, {column, column + b.rows})).values;
+      std::copy(product.begin(), product.end(), result.values.begin() + j * a.rows);
+    }
+    return result;
+  }
+  poll_interrupt();
   const auto for_each_entry = [&](auto visit) { a.for_each_entry(visit); };
   if (auto product = multiply_parameters(a, b, for_each_entry)) return std::move(*product);
-  Matrix result(a.rows, b.columns);
-  for (Index j = 0; j < b.columns; ++j) {
-    poll_interrupt();
-    a.for_each_entry([&](Index i, Index k, const Real& value) { result(i, j) += value * b(k, j); });
-  }
+  Matrix result(a.rows, 1);
+  a.for_each_entry([&](Index i, Index k, const Real& value) { result(i, 0) += value * b(k, 0); });
   return result;
 }
 
