@@ -425,6 +425,13 @@ class Scheduler {
 std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones, const Demand& demand) {
   Index size = 0;
   for (const Cone& cone : cones) size += static_cast<Index>(cone.computed.size());
+  // No body holds the rows of X β, so a sample says how much else there is.
+  const Buffer<NodeId>& first = cones[0].computed;
+  constexpr std::size_t sample_size = 101;
+  Index others = 0;
+  for (std::size_t k = 0; k < sample_size && !first.empty(); ++k)
+    others += graph[first[k * first.size() / sample_size]].op != Op::linear;
+  if (cones.size() == 1) size = size * others / sample_size;
   std::vector<Repeats> repeats(cones.size());
   std::vector<std::shared_ptr<KnownBody>> bodies;
   if (may_pay(demand, size)) {

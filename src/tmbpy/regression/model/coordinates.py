@@ -79,7 +79,7 @@ class Coordinates:
             "parts": {k: with_offset_column(x) for k, x in self._parts_data(design.rows, counted).items()},
             "products": products,
             "tails": given["tails"] if self.has_tails else None,
-            "weights": response.weights if (response.weights != 1).any() else 1.0,
+            "weights": response.weights if (response.weights != 1).any() else None,
             "is_zero": response.y == 0 if "zi" in design.parts else None,
         }
         y = pd.Series(y, chosen(design.index, counted)) if is_labelled else y

@@ -76,7 +76,7 @@ def _written(family: Family, structures: tuple[str, ...], jointly: Any) -> Calla
             densities = family_densities(log_density, form, setup["link"], np.asarray(y), fitted, eta, shapes)
             if "zi" in eta:
                 densities = with_zeros(densities, eta["zi"], fitted["is_zero"])
-            total = (fitted["weights"] * densities).sum()
+            total = (densities if fitted["weights"] is None else fitted["weights"] * densities).sum()
         else:
             total = jointly(y - eta["cond"], fitted, setup["terms"], theta)
 
