@@ -56,6 +56,28 @@ Rows amalgamate(const Elimination& elimination) {
   return last;
 }
 
+// The last columns of the supernodes, in a postorder of their own tree. Lone columns with one parent keep the
+// order of the matrix, so that passes over thousands of crossed effects run through memory in order.
+Rows order_supernodes(const Elimination& elimination, const Rows& last) {
+  const auto size = static_cast<std::int32_t>(last.size());
+  Rows tops;
+  for (std::int32_t j = 0; j < size; ++j)
+    if (last[j] == j) tops.push_back(j);
+  // In a postorder, a column's last child comes just before it.
+  const auto parent_if_lone = [&](std::int32_t j) {
+    const bool is_lone = elimination.parent[j] < size && (j == 0 || elimination.parent[j - 1] != j);
+    return is_lone ? last[elimination.parent[j]] : -1;
+  };
+  for (auto first = tops.begin(), end = first; first != tops.end(); first = end) {
+    const std::int32_t parent = parent_if_lone(*first);
+    end = std::find_if(first + 1, tops.end(),
+                       [&](std::int32_t j) { return parent < 0 || parent_if_lone(j) != parent; });
+    std::sort(first, end,
+              [&](std::int32_t a, std::int32_t b) { return elimination.order[a] < elimination.order[b]; });
+  }
+  return tops;
+}
+
 }  // namespace
 
 double Supernode::flops() const { return panel_flops(width, height - width); }
@@ -73,16 +95,14 @@ Supernodes::Supernodes(const OrderedPattern& ordered) {
   schedule();
 }
 
-// Supernodes keep the order of their last columns, which is a postorder of their own tree.
 void Supernodes::group_columns(const Graph& graph, const Elimination& elimination) {
   const auto size = static_cast<std::int32_t>(elimination.order.size());
   const Rows last = amalgamate(elimination), rank = inverse_permutation(elimination.order);
   Rows number(size + 1), earliest(size);
   std::int32_t count = 0;
-  for (std::int32_t j = 0; j < size; ++j) {
-    if (last[j] == j) number[j] = count++;
-    earliest[elimination.order[j]] = j;
-  }
+  const Rows tops = order_supernodes(elimination, last);
+  for (const std::int32_t j : tops) number[j] = count++;
+  for (std::int32_t j = 0; j < size; ++j) earliest[elimination.order[j]] = j;
   for (std::int32_t row = 0; row < size; ++row)
     for (const std::int32_t neighbour : graph[row]) earliest[row] = std::min(earliest[row], rank[neighbour]);
   order = collect<std::int32_t>(count, [&](auto add) {
@@ -91,8 +111,7 @@ void Supernodes::group_columns(const Graph& graph, const Elimination& eliminatio
 
   Rows widths(count);
   for (const std::int32_t j : last) ++widths[number[j]];
-  for (std::int32_t j = 0; j < size; ++j) {
-    if (last[j] != j) continue;
+  for (const std::int32_t j : tops) {
     const std::int32_t first = static_cast<std::int32_t>(owner.size()), width = widths[number[j]];
     const std::int32_t parent = elimination.parent[j] == size ? count : number[last[elimination.parent[j]]];
     nodes.push_back({first, width, width + elimination.counts[j] - 1, parent, value_count});
