@@ -10,7 +10,7 @@
 
 namespace tmbpy {
 
-// The address of the guard's variable on the tape, or 0 for none.
+// Its number in the recording's GuardList, or 0 for none.
 using Guard = std::uint32_t;
 
 // Zero at every value of the parameters.

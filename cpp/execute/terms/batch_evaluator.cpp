@@ -86,7 +86,11 @@ BatchEvaluator::BatchEvaluator(const BatchedPart& part, int threads, double* coe
       slopes_(part.row_count()),
       totals_(part.chunks.size()) {
   for (const Batch& batch : part.batches) most_varying_ = std::max(most_varying_, batch.varying_count);
-  for (Worker& worker : workers_) worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
+  constexpr Index rows_in_cache = 400'000;
+  for (Worker& worker : workers_) {
+    worker.outputs.resize(std::max(most_varying_, 1) * BatchedPart::chunk_size);
+    worker.scratch.prefetches = part.row_count() > rows_in_cache;
+  }
   column_sums_.resize(part.chunks.size() * most_varying_);
   for (const Chunk& chunk : part.chunks) first_terms_.push_back(first_terms_.back() + padded(chunk.count));
   terms_.resize(first_terms_.back());

@@ -224,6 +224,12 @@ void Kernel::run(const std::vector<Stream>& streams, const std::vector<Stream>& 
   for (Index first = 0; first < count; first += block_size) {
     for (std::size_t k = 0; k < streams.size(); ++k)
       registers[k] = streams[k].first + (streams[k].advances ? first : 0);
+    // The processor does not foresee so many streams that are each read in bursts.
+    for (std::size_t k = 0; scratch.prefetches && k < streams.size(); ++k) {
+      if (!streams[k].advances || !streams[k].first) continue;
+      for (int line = 0; line < block_size; line += most_lanes)
+        __builtin_prefetch(registers[k] + 2 * block_size + line);
+    }
     const auto size = static_cast<int>(std::min<Index>(block_size, count - first));
     if (nearby.empty()) {
       interpret(instructions_.data(), instructions_.data() + instructions_.size(), call_results_.data(),

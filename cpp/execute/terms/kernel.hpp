@@ -16,6 +16,7 @@ class Kernel {
 
   // A thread's memory for running kernels.
   struct Scratch {
+    bool prefetches = false;  // which pays only if the streams have left the cache
     std::vector<double> blocks, nearby_blocks;
     std::vector<double*> registers, nearby_registers;
   };

@@ -76,7 +76,7 @@ class SdReport(Displayed):
         with np.errstate(divide="ignore", invalid="ignore"):
             z = estimate / std_error
         # Importing SciPy's erfc takes longer than many a fit.
-        p = np.fromiter(map(erfc, np.abs(z) / sqrt(2)), float, z.size)
+        p = np.fromiter(map(erfc, (np.abs(z) / sqrt(2)).tolist()), float, z.size)
         columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": p}
         if any(each.bias_corrected is not None for each in parts):
             means = [e.estimate * np.nan if e.bias_corrected is None else e.bias_corrected for e in parts]
