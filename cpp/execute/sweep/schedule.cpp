@@ -24,22 +24,29 @@ constexpr Slot ones = 4;
 // Keeps a sweep from going long without a look for Ctrl-C.
 constexpr Slot longest_run = 4096;
 
+constexpr Slot unplaced = no_node - 1;
+
 // A node, or a repeat of a body.
 struct Unit {
   std::uint32_t number : 31, is_repeat : 1;
 };
 
+// With its keys, so that sorting need not jump about in the graph.
+struct KeyedUnit {
+  Unit unit;
+  std::uint32_t depth, likeness;
+};
+
 // A stable counting sort.
-template <class Key>
-void sort_by(Buffer<Unit>& units, Key key) {
-  Buffer<std::uint32_t> keys(units.size());
-  for (std::size_t k = 0; k < units.size(); ++k) keys[k] = key(k);
-  if (std::is_sorted(keys.begin(), keys.end())) return;
-  Buffer<std::uint32_t> places(*std::max_element(keys.begin(), keys.end()) + 2);
-  for (const std::uint32_t each : keys) ++places[each + 1];
+void sort_by(Buffer<KeyedUnit>& units, std::uint32_t KeyedUnit::* key) {
+  const auto is_less = [=](const KeyedUnit& a, const KeyedUnit& b) { return a.*key < b.*key; };
+  if (std::is_sorted(units.begin(), units.end(), is_less)) return;
+  Buffer<std::uint32_t> places((*std::max_element(units.begin(), units.end(), is_less)).*key + 2);
+  for (const KeyedUnit& each : units) ++places[each.*key + 1];
   std::partial_sum(places.begin(), places.end(), places.begin());
-  Buffer<Unit> sorted(units.size());
-  for (std::size_t k = 0; k < units.size(); ++k) sorted[places[keys[k]]++] = units[k];
+  Buffer<KeyedUnit> sorted;
+  KeyedUnit* const first = sorted.extend(units.size());
+  for (const KeyedUnit& each : units) first[places[each.*key]++] = each;
   units = std::move(sorted);
 }
 
@@ -52,20 +59,12 @@ class Scheduler {
     cone_ = std::move(cone);
     repeats_ = std::move(repeats);
     schedule_ = {};
-    Buffer<Unit> units = list_units();
-    find_depths(units);
-    poll_interrupt();
-    const auto is_absorbed = [&](Unit unit) { return !unit.is_repeat && facts_[unit.number].is_absorbed; };
-    units.truncate(std::remove_if(units.begin(), units.end(), is_absorbed));
-    sort_by(units, [&](std::size_t k) __attribute__((always_inline)) { return likeness(visit(units, k)); });
-    sort_by(units, [&](std::size_t k)
-                       __attribute__((always_inline)) { return depths_[first_result(visit(units, k))]; });
-    place_leaves_and_constants(units);
+    const Buffer<Unit> units = sorted(list_units());
     for (std::size_t k = 0; k < units.size(); ++k) {
       const Unit unit = visit(units, k);
       unit.is_repeat ? place_repeat(repeats_.all[unit.number]) : place(unit.number);
     }
-    for (const NodeId id : cone_.wanted) schedule_.outputs.push_back(slots_[id]);
+    for (const NodeId id : cone_.wanted) schedule_.outputs.push_back(slot_of(id));
     for (Schedule::Call& call : schedule_.calls) call.inputs = schedule_.sources_of(call.begin, call.end);
     schedule_.operation_count = static_cast<Index>(cone_.computed.size());
     schedule_.leaves = std::move(cone_.leaves);
@@ -74,9 +73,9 @@ class Scheduler {
 
  private:
   struct Facts {
-    std::uint8_t uses : 2;  // up to 2, which is also for what no sum may absorb
-    bool is_products : 1, is_absorbed : 1;
-    std::uint8_t length : 4;  // of a sum, up to `long_sum`
+    std::uint8_t uses;  // up to 2, which is also for what no sum may absorb
+    bool is_products, is_absorbed;
+    std::uint8_t length;  // of a sum, up to `long_sum`
   };
 
   // The compiler drops the call of a function that only prefetches, so these two are inlined.
@@ -96,7 +95,7 @@ class Scheduler {
     return units[k];
   }
 
-  NodeRange operands(Unit unit) const {
+  TMBPY_INLINE NodeRange operands(Unit unit) const {
     if (!unit.is_repeat) return graph_.operands(unit.number);
     const Repeats::Repeat& repeat = repeats_.all[unit.number];
     const NodeId* first = &repeats_.inputs[repeat.first_input];
@@ -118,7 +117,7 @@ class Scheduler {
 
   Buffer<Unit> list_units() {
     Buffer<Unit> units;
-    const auto add = [&](Unit unit) {
+    const auto add = [&](Unit unit) __attribute__((always_inline)) {
       for (const NodeId id : operands(unit)) facts_[id].uses = facts_[id].uses == 0 ? 1 : 2;
       for_each_result(
           unit, [&](NodeId id) { facts_[id] = {std::uint8_t(unit.is_repeat ? 2 : 0), false, false, 0}; });
@@ -236,32 +235,44 @@ class Scheduler {
                                      (node.op == Op::result ? long_sum : facts_[unit.number].length);
   }
 
-  // Sums keep their constants as finite factors of the first few, and bodies have their own.
-  void place_leaves_and_constants(const Buffer<Unit>& units) {
-    const auto leaf_count = static_cast<Slot>(cone_.leaves.size());
-    for (Slot slot = 0; slot < leaf_count; ++slot) slots_[cone_.leaves[slot]] = slot;
-    one_ = leaf_count;
-    std::vector<NodeId> placed(ones + 2, no_node);
-    schedule_.slot_constants.assign(ones, 1);
-    schedule_.slot_constants.insert(schedule_.slot_constants.end(), {INFINITY, NAN});
-    const auto place_constant = [&](NodeId id) {
-      if (!graph_.is_constant(id)) return;
-      if (const Slot known = slots_[id] - leaf_count; known < placed.size() && placed[known] == id) return;
-      slots_[id] = leaf_count + static_cast<Slot>(placed.size());
-      placed.push_back(id);
-      schedule_.slot_constants.push_back(graph_[id].value());
+  // Without those that sums absorb. This also makes room for the leaves and the constants.
+  Buffer<Unit> sorted(Buffer<Unit> units) {
+    find_depths(units);
+    poll_interrupt();
+    Slot constant_count = 0;
+    const auto count_constant = [&](NodeId id) {
+      if (graph_.is_constant(id)) constant_count += std::exchange(slots_[id], unplaced) != unplaced;
     };
-    const auto place_operands = [&](NodeId id) {
-      for (const NodeId operand : graph_.operands(id)) place_constant(operand);
-    };
-    for (const NodeId id : cone_.wanted) place_constant(id);
+    const auto count_operands = [&](NodeId id) { graph_.for_each_operand(id, count_constant); };
+    for (const NodeId id : cone_.wanted) count_constant(id);
+    Buffer<KeyedUnit> keyed;
     for (std::size_t k = 0; k < units.size(); ++k) {
       const Unit unit = visit(units, k);
+      if (!unit.is_repeat && facts_[unit.number].is_absorbed) continue;
+      keyed.push_back({unit, depths_[first_result(unit)], likeness(unit)});
+      // Sums keep their constants as finite factors of the first few, and bodies have their own.
       if (unit.is_repeat || is_sum(unit.number)) continue;
-      facts_[unit.number].is_products ? for_each_product(unit.number, place_operands)
-                                      : place_operands(unit.number);
+      facts_[unit.number].is_products ? for_each_product(unit.number, count_operands)
+                                      : count_operands(unit.number);
     }
-    schedule_.starts.resize(leaf_count + placed.size() + 1);
+    sort_by(keyed, &KeyedUnit::likeness);
+    sort_by(keyed, &KeyedUnit::depth);
+    units.clear();
+    for (const KeyedUnit& each : keyed) units.push_back(each.unit);
+
+    one_ = static_cast<Slot>(cone_.leaves.size());
+    for (Slot slot = 0; slot < one_; ++slot) slots_[cone_.leaves[slot]] = slot;
+    schedule_.slot_constants.assign(ones, 1);
+    schedule_.slot_constants.insert(schedule_.slot_constants.end(), {INFINITY, NAN});
+    schedule_.starts.resize(one_ + schedule_.slot_constants.size() + constant_count + 1);
+    return units;
+  }
+
+  // Constants take theirs in the order of use.
+  Slot slot_of(NodeId id) {
+    if (slots_[id] != unplaced) return slots_[id];
+    schedule_.slot_constants.push_back(graph_[id].value());
+    return slots_[id] = one_ + static_cast<Slot>(schedule_.slot_constants.size()) - 1;
   }
 
   void add_edge(Slot source, double factor) {
@@ -317,7 +328,7 @@ class Scheduler {
   }
 
   void add_sources(NodeRange nodes) {
-    for (const NodeId id : nodes) schedule_.sources.push_back(slots_[id]);
+    for (const NodeId id : nodes) schedule_.sources.push_back(slot_of(id));
   }
 
   SlotRun begin_run(Kind kind, Index size) const {
