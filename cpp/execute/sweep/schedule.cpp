@@ -26,6 +26,14 @@ constexpr Slot longest_run = 4096;
 
 constexpr Slot unplaced = no_node - 1;
 
+// By the number of arguments, up to each order from the first on.
+constexpr auto kept_partials = [] {
+  std::array<std::array<int, max_order>, max_arity + 1> counts{};
+  for (int n = 0; n <= max_arity; ++n)
+    for (int k = 0; k < max_order; ++k) counts[n][k] = partial_count(n, k + 1) - 1;
+  return counts;
+}();
+
 // A node, or a repeat of a body.
 struct Unit {
   std::uint32_t number : 31, is_repeat : 1;
@@ -365,7 +373,7 @@ class Scheduler {
     }
     for (int k = 0; k < max_order; ++k) {
       run.first_number[k] = schedule_.partial_counts[k];
-      schedule_.partial_counts[k] += partial_count(run.sloped_count, k + 1) - 1;
+      schedule_.partial_counts[k] += kept_partials[run.sloped_count][k];
     }
   }
 

@@ -14,7 +14,8 @@ const LaneSweep& plain_passes() { return lanes().sweeps[true][0][0]; }
 
 void gather(const Buffer<double>& from, const Slot* sources, int count, int arity, ArgumentRows to) {
   for (int k = 0; k < arity; ++k) {
-    for (int i = 0; i < count; ++i) to[k][i] = from[sources[i * arity + k]];
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) to[k][i] = from[sources[i * arity + k]];
     std::fill(to[k] + count, to[k] + padded(count), to[k][0]);
   }
 }
@@ -138,10 +139,12 @@ void Sweep::evaluate_calls(const SlotRun& run, bool sets_values) {
                         side_ == Side::here ? others : own, for_curvature_);
     }
     buffers_->evaluate(function, count, stride > 0 ? partial_order_ : 0, run.active);
-    for (int i = 0; sets_values && i < count; ++i) values[first + i] = buffers_->partials[0][i];
+    if (sets_values) std::copy_n(buffers_->partials[0], count, &values[first]);
     for (int k = 0; k < stride; ++k) {
-      const bool is_zero = function.zero_partials >> numbers[k] & 1;
-      for (int i = 0; i < count; ++i) kept[i * stride + k] = is_zero ? 0 : buffers_->partials[numbers[k]][i];
+      static constexpr double zeros[block_size] = {};
+      const double* row = function.zero_partials >> numbers[k] & 1 ? zeros : buffers_->partials[numbers[k]];
+#pragma GCC unroll 4
+      for (Index i = 0; i < count; ++i) kept[i * stride + k] = row[i];
     }
     if (count == block_size) poll_interrupt();
   }

@@ -152,32 +152,38 @@ class Passes {
   TMBPY_INLINE void add_up(const SlotRun& run) const {
     constexpr std::uint32_t piece = 256;  // adding long sums in pieces keeps their rounding error small
     constexpr std::uint32_t step = HasFactors ? 1 : 2;
-    const std::uint32_t shift = run.first_number[0] - in_.starts[run.begin];
-    const auto summand = [&](std::uint32_t e, int v) __attribute__((always_inline)) {
+    const Index shift = Index{run.first_number[0]} - in_.starts[run.begin];
+    const auto summand = [&](Index e, int v) __attribute__((always_inline)) {
       if constexpr (HasFactors) {
         return Linear::value_at(at(v), in_.sources[e]).weigh(in_.constants[e + shift]);
       } else {
         return N::value_at(at(v), in_.sources[e]) * N::value_at(at(v), in_.sources[e + 1]);
       }
     };
-    for (Slot n = run.begin; n < run.end; ++n) {
-      for (std::uint32_t e = in_.starts[n], end = in_.starts[n + 1]; e < end;) {
-        const bool is_first = e == in_.starts[n];
-        const std::uint32_t last = end - e > piece ? e + piece : end;
-        decltype(summand(0, 0)) sum[Vectors];
-        TMBPY_EACH_VECTOR sum[v] = summand(e, v);
-        while ((e += step) < last) TMBPY_EACH_VECTOR sum[v] = sum[v] + summand(e, v);
-        TMBPY_EACH_VECTOR(is_first ? sum[v] : sum[v] + sum[v].value_at(at(v), n)).set_value(at(v), n);
+    const auto add_piece = [&](Slot n, Index e, Index last, bool is_first) __attribute__((always_inline)) {
+      decltype(summand(0, 0)) sum[Vectors];
+      TMBPY_EACH_VECTOR sum[v] = summand(e, v);
+      while ((e += step) < last) TMBPY_EACH_VECTOR sum[v] = sum[v] + summand(e, v);
+      TMBPY_EACH_VECTOR(is_first ? sum[v] : sum[v] + sum[v].value_at(at(v), n)).set_value(at(v), n);
+    };
+    Index e = in_.starts[run.begin];
+    for (Slot n = run.begin, last_slot = run.end; n < last_slot; ++n) {
+      const Index end = in_.starts[n + 1];
+      if (__builtin_expect(end - e <= piece, true)) {
+        add_piece(n, e, end, true);
+      } else {
+        for (Index k = e; k < end; k += piece) add_piece(n, k, end - k > piece ? k + piece : end, k == e);
       }
+      e = end;
     }
   }
 
   TMBPY_INLINE void reverse_sums(const SlotRun& run) const {
-    const std::uint32_t shift = run.first_number[0] - in_.starts[run.begin];
+    const Index shift = Index{run.first_number[0]} - in_.starts[run.begin];
     for (Slot n = run.end; n-- > run.begin;) {
       Linear adjoint[Vectors];
       TMBPY_EACH_VECTOR adjoint[v] = Linear::adjoint_at(at(v), n);
-      for (std::uint32_t e = in_.starts[n], end = in_.starts[n + 1]; e < end; ++e) {
+      for (Index e = in_.starts[n], end = in_.starts[n + 1]; e < end; ++e) {
         const double factor = in_.constants[e + shift];
         const Slot source = in_.sources[e];
         TMBPY_EACH_VECTOR adjoint[v].weigh(factor).add_to_adjoint(at(v), source);
