@@ -187,7 +187,7 @@ def test_a_node_in_a_branch_not_taken_passes_on_no_nan():
 
 @pytest.mark.parametrize("random", [[], [0, 1]])
 def test_many_small_nodes_take_turns_in_one_frame(random):
-    size, steps = 9, 150
+    size, steps = 7, 150
     # Each step exchanges other rows, and each matrix depends on the solution before.
     rng = np.random.default_rng(1)
     shuffled = [rng.permutation(3 * np.eye(size)) + 0.1 for _ in range(steps)]

@@ -13,7 +13,7 @@ namespace tmbpy::linalg {
 
 // Up to this size, a factorisation is shorter as scalar code, which the engine can also batch.
 inline constexpr Index tiny_size = 4;
-// Up to this size, scalar code is still faster if it is compiled with the loop that holds it.
+// So is one without pivoting up to this size, where scalar code is compiled with the loop that holds it.
 inline constexpr Index small_size = 8;
 
 bool is_constant(const Vector& values);

@@ -14,9 +14,9 @@ using operations::transposed;
 // Scalar code exchanges rows by masks, which makes it several times as long.
 bool repays_lu_node(const Matrix& a) {
   constexpr double pivoting_cost = 2.5;
-  const bool varies = !is_constant(a.values), has_effects = is_random(a.values);
-  return a.rows > (varies && !has_effects ? small_size : tiny_size) &&
-         repays_node(has_effects, pivoting_cost * factorization_work(a));
+  constexpr Index most_scalar_rows = 6;
+  return a.rows > (is_constant(a.values) ? tiny_size : most_scalar_rows) &&
+         repays_node(is_random(a.values), pivoting_cost * factorization_work(a));
 }
 
 Matrix solve_by_node(const Matrix& a, const Matrix& b) {
