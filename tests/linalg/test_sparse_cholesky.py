@@ -21,7 +21,7 @@ def lattice(*sides):
 
 
 def blocks(*sizes):
-    return sparse.block_diag([np.ones((size, size)) for size in sizes])
+    return sparse.block_diag([sparse.coo_matrix(np.ones((size, size))) for size in sizes])
 
 
 def with_dense_rows(pattern, rows):

@@ -54,7 +54,7 @@ def test_draws_serve_loo_and_predictive_checks():
     assert_allclose(draws.log_likelihood["count"][1, 7], stats.poisson.logpmf(data["count"], np.exp(eta)))
     assert draws.posterior_predictive["count"].mean().item() == pytest.approx(data["count"].mean(), rel=0.03)
     assert_allclose(draws.observed_data["count"], data["count"])
-    assert np.isfinite(arviz.loo(draws).elpd_loo) and "chain ~ normal(0, " in draws.posterior.attrs["priors"]
+    assert np.isfinite(arviz.loo(draws).se) and "chain ~ normal(0, " in draws.posterior.attrs["priors"]
 
 
 @pytest.mark.filterwarnings("ignore::tmbpy.SamplingWarning")
