@@ -42,6 +42,8 @@ def test_a_transformed_parameter_has_the_transformed_interval():
     assert_allclose(tmb.tmbprofile(obj, "sigma").confint(), expected, rtol=1e-4)
     with pytest.raises(ValueError, match="one has no profile"):
         tmb.tmbroot(obj, "one")
+    with pytest.raises(KeyError, match="or an adreported value[.] Did you mean 'sigma'"):
+        tmb.tmbroot(obj, "Sigma")
 
 
 def test_an_interval_ends_where_the_value_can_go_no_further():

@@ -129,6 +129,7 @@ def _measure(
             tick()
     hessian = (hessian + hessian.T) / 2
     hessian[rounded] = hessian[:, rounded] = 0
+    hessian.flags.writeable = size < MANY  # then it is factored only once
     is_plain = size >= MANY and not point.mode.size and Whitening.of(hessian)
     if size > 1 and np.isfinite(hessian).all() and not is_plain:
         return _refine_weak_directions(evaluator, point, hessian, mode_slopes, reach)

@@ -135,7 +135,10 @@ def find_observations(
         message = f"{heading}: no data are the first argument of one of tmbpy's densities"
         raise model_error(ValueError, f"{message}.\n{ADVICE}")
     if len(names) != 1:
-        raise model_error(ValueError, f"observation_name must name one of {listed(names or list(series))}")
+        message = f"observation_name must name one of {listed(names or list(series))}"
+        if any(series[each].holders for each in names):
+            message += ". To take the arrays of a list together, concatenate them and index the result"
+        raise model_error(ValueError, message)
     item = _Item(names[0], series[names[0]], _row_labels(problem, series[names[0]]))
 
     current = {key: np.asarray(values) for key, values in obj.layout.unpack(x).items()}

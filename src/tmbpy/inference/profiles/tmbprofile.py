@@ -25,6 +25,7 @@ from tmbpy.objective import Objective, require_objective
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import typical_size
 from tmbpy.objective.evaluator import Point
+from tmbpy.objective.layout import unknown_name
 
 # In the root of twice the rise: how far a profile goes at first (a 99% interval), and in what strides.
 GOAL, STRIDE = 2.6, 0.25
@@ -105,9 +106,12 @@ def _targets(obj: Objective, chosen: Any, lincomb: Any) -> tuple[dict[str, Targe
     for item in [chosen] if single else labels if chosen is None else chosen:
         places = []
         if isinstance(item, str) and reports.has(item) and not obj.fixed.has(item):
-            targets |= {reports.labels[k]: k for k in reports.places(item, "tmbprofile").tolist()}
+            targets |= {reports.labels[k]: k for k in reports.places(item, "The profile").tolist()}
         elif isinstance(item, str):
-            found = obj.fixed.places(item, "tmbprofile")
+            if reports.size and not obj.layout.has(item):
+                known = [*obj.fixed.blocks, *reports.blocks]
+                raise unknown_name(item, known, "The profile", "a fixed effect or an adreported value")
+            found = obj.fixed.places(item, "The profile")
             if not (found >= 0).any():
                 raise model_error(ValueError, f"{item} has no free entry to profile")
             places += np.unique(found[found >= 0]).tolist()
