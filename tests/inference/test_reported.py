@@ -42,7 +42,7 @@ def test_a_transformed_parameter_has_the_transformed_interval():
     assert_allclose(tmb.tmbprofile(obj, "sigma").confint(), expected, rtol=1e-4)
     with pytest.raises(ValueError, match="one has no profile"):
         tmb.tmbroot(obj, "one")
-    with pytest.raises(KeyError, match="or an adreported value[.] Did you mean 'sigma'"):
+    with pytest.raises(KeyError, match=r"or an adreported value\. Did you mean 'sigma'"):
         tmb.tmbroot(obj, "Sigma")
 
 
