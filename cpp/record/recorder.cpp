@@ -61,6 +61,7 @@ Recorder::Recorder(const std::vector<double>& x, const std::vector<bool>& is_ran
     : is_random_(is_random), audience_(audience) {
   AD::abort_recording();  // a process may have been forked while another thread was recording
   Nest::captor = nullptr;
+  independents.reserve(x.size() + 1);
   independents.assign(x.begin(), x.end());
   independents.emplace_back();
   variables_.reserve(x.size());
@@ -145,14 +146,17 @@ void Recorder::add_branch(const Real& step) {
 Recording Recorder::finish(const Real& objective, const std::vector<Real>& reports,
                            Buffer<NodeId>* nodes_by_address) {
   if (is_nested(objective) || std::any_of(reports.begin(), reports.end(), is_nested)) Nest::refuse_stray();
-  std::vector<Real> unguarded(reports.size());
-  std::transform(reports.begin(), reports.end(), unguarded.begin(), without_guard);
+  std::vector<Real> unguarded;
+  for (const Real& report : reports)
+    if (RealAccess::guard(report)) unguarded.push_back(without_guard(report));
   reader_->read();
 
   Recording recording{Graph(0), is_random_, reader_->node_of(objective), {}, {}, {}};
   std::vector<NodeId> watched = guards.watched_by(RealAccess::guard(objective));
   for (NodeId& each : watched) each = reader_->variables[each];
-  for (const Real& report : unguarded) recording.reports.push_back(reader_->node_of(report));
+  auto next = unguarded.begin();
+  for (const Real& report : reports)
+    recording.reports.push_back(reader_->node_of(RealAccess::guard(report) ? *next++ : report));
   for (const Real& step : branches_) {
     recording.branches.push_back(reader_->node_of(step));
     recording.branch_values.push_back(step.value());

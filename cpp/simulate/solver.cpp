@@ -212,7 +212,7 @@ NodeId Solver::first_argument(const Equation& equation) const {
 
 NodeId Solver::missing_argument(const Site& site) const {
   const NodeRange arguments = trace_.arguments(site);
-  Index& known = known_arguments_[&site - trace_.tracer.sites.data()];
+  Index& known = known_arguments_[site.position];
   while (arguments.first + known != arguments.last && !missing_[arguments.first[known]]) ++known;
   return arguments.first + known == arguments.last ? no_node : arguments.first[known];
 }

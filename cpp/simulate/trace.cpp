@@ -48,6 +48,7 @@ Real Tracer::add(Site site, const std::vector<Real>& variable, const std::vector
   // Without their guards, by which a product with 0 would seem to depend on its other factor.
   for (const std::vector<Real>* each : {&variable, &arguments})
     std::transform(each->begin(), each->end(), std::back_inserter(values), RealAccess::bare);
+  site.position = static_cast<std::uint32_t>(sites.size());
   sites.push_back(std::move(site));
   const auto varies = [](const Real& x) { return x.depends_on_parameters(); };
   const auto witness = std::find_if(values.begin() + sites.back().first, values.end(), varies);

@@ -5,6 +5,7 @@
 // objective holds. The order in which the model happens to compute things plays no part.
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "run/model.hpp"
@@ -21,7 +22,8 @@ struct Site {
   bool is_discrete;
   // It may give fewer than `size` values, if its arguments are invalid.
   std::function<Numbers(const Numbers& arguments, stats::Generator&)> draw;
-  bool is_stale = false;  // `draw` has built in the recorded values of variables that are drawn
+  bool is_stale = false;       // `draw` has built in the recorded values of variables that are drawn
+  std::uint32_t position = 0;  // among the sites
 
   Place place = current_place();
   Index number = 0;  // of its first element, among all that the run has given to densities
@@ -43,8 +45,8 @@ struct Tracer {
   // Then an elementwise density's formula is not recorded: its log density is given as a constant.
   bool is_brief = false;
   Index elements = 0;
-  std::vector<Site> sites;
-  std::vector<Real> values;  // the model adreports them last of all
+  std::deque<Site> sites;
+  Buffer<Real> values;  // the model adreports them last of all
 };
 
 // What an input is. A node has the roles of all that it depends on.

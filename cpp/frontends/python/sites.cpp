@@ -84,8 +84,11 @@ Real as_observed(const Real& x) {
 }
 
 void finish_trace() {
-  if (const Tracer* tracer = Tracer::active())
-    current_run().context.adreport("sites", {{static_cast<Index>(tracer->values.size())}, tracer->values});
+  if (const Tracer* tracer = Tracer::active()) {
+    const Buffer<Real>& values = tracer->values;
+    current_run().context.adreport("sites",
+                                   {{static_cast<Index>(values.size())}, {values.begin(), values.end()}});
+  }
 }
 
 bool watches_densities() {
