@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         help="where to write the model; by default it is printed",
     )
     add("--force", action="store_true", help="replace the output if it exists")
+    add("--function", metavar="NAME", help="the one to port, where the template holds several models")
     add(
         "--check",
         type=Path,
@@ -69,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def port(template: Path, output: Path | None, force: bool, check: Path | None) -> None:
+def port(template: Path, output: Path | None, force: bool, function: str | None, check: Path | None) -> None:
     """Turn a TMB template into a Python model, or list what cannot be translated."""
     from tmbpy.port import compare_models, port_template
 
@@ -79,7 +80,7 @@ def port(template: Path, output: Path | None, force: bool, check: Path | None) -
         raise FileExistsError(f"{output} exists. To replace it, give --force.")
     if output and not output.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {output.parent}")
-    text = port_template(template)
+    text = port_template(template, function)
     if check:
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, f"{template.stem}.py")

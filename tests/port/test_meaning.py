@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import tmbpy as tmb
+from tmbpy.command import main
 from tmbpy.compiler.dsl.model import load_model
 from tmbpy.port import compare_models, port_template
 
@@ -140,7 +141,9 @@ def test_a_bad_input_is_named(ports, change, message):
 
 
 def test_one_function_can_be_the_model(tmp_path):
-    (tmp_path / "m.py").write_text(text := port_template(template("structs"), "fishery"))
-    assert "@tmb.model\ndef fishery(designs, survey, rate, b):" in text
+    assert (
+        main(["port", str(template("structs")), "--function", "fishery", "-o", str(tmp_path / "m.py")]) == 0
+    )
+    assert "@tmb.model\ndef fishery(designs, survey, rate, b):" in (tmp_path / "m.py").read_text()
     inputs = dict(zip(("data", "parameters"), INPUTS["structs"], strict=True))
     assert compare_models(template("structs"), tmp_path / "m.py", inputs) < 1e-11
