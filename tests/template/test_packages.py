@@ -71,6 +71,11 @@ template <class Type> Type objective_function<Type>::operator()() {
     a.template triangularView<Eigen::Upper>().template solveInPlace<Eigen::OnTheRight>(right);
     sum.template selfadjointView<Eigen::Upper>().rankUpdate(b, x(0));
     matrix<Type> again = a.template triangularView<Eigen::Lower>().solve(b);
+    matrix<Type> covariates(3, 4), squares = matrix<Type>::Zero(4, 4);
+    covariates << 1, 2.5, 0, 2, 1, 2.5, -3, 0, 1, 2.5, -3, 5;
+    matrix<Type> whitened = a.template triangularView<Eigen::Lower>().solve(covariates);
+    squares.template selfadjointView<Eigen::Lower>().rankUpdate(whitened.transpose(), 2);
+    ADREPORT(whitened); ADREPORT(squares);
     ADREPORT(left); ADREPORT(again); ADREPORT(unit); ADREPORT(right); ADREPORT(sum);
   }
   if (what == "logZ") return atomic::compois_utils::calc_logZ(x(0), x(1));
@@ -147,6 +152,9 @@ def test_triangular_solves_and_rank_updates(build):
     assert_allclose((np.triu(a.T, 1) + np.eye(3)) @ found["unit"], b)
     assert_allclose(found["right"] @ np.triu(a), b.T)
     assert_allclose(found["sum"], a + a[0, 0] * np.triu(b @ b.T))
+    whitened = np.linalg.solve(np.tril(a), [[1, 2.5, 0, 2], [1, 2.5, -3, 0], [1, 2.5, -3, 5]])
+    assert_allclose(found["whitened"], whitened)
+    assert_allclose(found["squares"], 2 * np.tril(whitened.T @ whitened))
 
 
 def test_a_fit_leaves_a_singular_start_on_its_lower_side(build):

@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <set>
+#include <string_view>
 #include <unordered_map>
 
 #include "tmb/runtime.hpp"
@@ -23,14 +24,22 @@ struct WayOut {
   WayOut* outer;
 };
 
-// What kernels.cpp has recorded, by the names that it has given to the operands.
+// The vectors that kernels.cpp has met, and what it has recorded for pairs of them.
 struct Algebra {
+  struct Known {
+    linalg::Vector values;
+    std::uint64_t number;
+    const Known* unit;  // of which it is `scale` times
+    double scale = 1;
+  };
   template <class Result>
   using Results = std::unordered_map<std::uint64_t, Result>;
 
-  std::unordered_map<std::string, std::uint64_t> names;
-  Results<linalg::Vector> solutions;
+  std::list<Known> vectors;
+  std::unordered_map<std::string_view, Known*> names;  // by the bytes of their values
+  Results<const Known*> solutions;
   Results<Real> products;
+  linalg::Vector spare;
 };
 
 struct Session {
