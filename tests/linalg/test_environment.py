@@ -48,6 +48,11 @@ def test_the_threads_of_blas_change_no_bit():
     assert run(OPENBLAS_NUM_THREADS="1") == run(OPENBLAS_NUM_THREADS="2")
 
 
+@pytest.mark.skipif(_core.instruction_set != "avx512", reason="the processor has no AVX-512")
+def test_eight_lanes_give_the_bits_of_four():
+    assert run(TMBPY_SIMD="avx512") == run(TMBPY_SIMD="avx2")
+
+
 def test_the_portable_kernels_agree_and_blas_is_loaded_only_when_needed():
     assert run(TMBPY_SIMD="baseline")[1:] == [False, True]
 

@@ -53,6 +53,7 @@ CASES = {
     "large blocks": (blocks(30, 1, 17, 45, 2), "supernodal"),
     "wide band": (band(300, 37), "supernodal"),
     "dense": (blocks(333), "supernodal"),
+    "too large for a front": (sparse.block_diag([band(460, 410), blocks(401)]), "supernodal"),
     "lattice": (lattice(31, 26), "supernodal"),
     "lattice with dense rows": (with_dense_rows(lattice(25, 20), [3, 250]), "supernodal"),
     "space and time": (lattice(11, 10, 9), "supernodal"),

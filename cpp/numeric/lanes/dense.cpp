@@ -1,19 +1,14 @@
 // The dense kernels, built once for each instruction set.
-#include "numeric/lanes/dense.hpp"
-
 #include <cfloat>
 
-#include "numeric/lanes/vector.hpp"
-
-// Loops of a fixed length must be unrolled for their arrays to live in registers.
-#define UNROLLED _Pragma("GCC unroll 8")
+#include "numeric/lanes/dense_squares.hpp"
 
 namespace tmbpy::TMBPY_LANES {
 namespace {
 
 using namespace dense;
 
-// Columns taken at once. With three packs of rows, their sums fill twelve of the sixteen registers.
+// Columns of a triangle that are taken at once.
 constexpr Index tile = 4;
 
 #ifdef __AVX512F__
@@ -26,8 +21,6 @@ Mask without_first(Index count) {
   static constexpr double lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   return load(lane_numbers) >= static_cast<double>(count);
 }
-
-Index smaller(Index a, Index b) { return a < b ? a : b; }
 
 // Up to three packs of rows.
 struct Strip {
@@ -94,7 +87,9 @@ template <bool scattered, int packs>
 void add_strip(const Product& product, const Strip& strip, Index columns, Panel c,
                const std::int32_t* places) {
   Index j = 0;
-  for (; j + tile <= columns; j += tile) add_tile<scattered, packs, tile>(product, strip, j, c, places);
+  for (; j + tile_width <= columns; j += tile_width)
+    add_tile<scattered, packs, tile_width>(product, strip, j, c, places);
+  if (tile_width > 4 && columns - j >= 4) add_tile<scattered, packs, 4>(product, strip, j, c, places), j += 4;
   if (columns - j == 3) add_tile<scattered, packs, 3>(product, strip, j, c, places);
   if (columns - j == 2) add_tile<scattered, packs, 2>(product, strip, j, c, places);
   if (columns - j == 1) add_tile<scattered, packs, 1>(product, strip, j, c, places);
@@ -205,9 +200,6 @@ void solve_forward(Index rows, Index span, ConstPanel l, double* x) {
 void solve_backward(Index rows, Index span, ConstPanel l, double* x) {
   narrower.solve_backward(rows, span, l, x);
 }
-void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
-  narrower.transpose(rows, columns, from, to);
-}
 #else
 // A few columns at a time share their passes over x. Packs are counted from the last row, so that a load
 // finds just what an earlier group stored.
@@ -268,26 +260,13 @@ void solve_backward(Index rows, Index span, ConstPanel l, double* x) {
   for (Index j = (span - 1) / tile * tile; j >= 0; j -= tile)
     by_width[smaller(span - j, tile)](rows - j, l.from(j, j), x + j);
 }
-
-// Stores to(i.., j..) = from(j.., i..)ᵀ for a square of one pack's size.
-void transpose_square(const double* from, Index from_step, double* to, Index to_step) {
-  const Vector a = load(from), b = load(from + from_step);
-#ifdef __AVX2__
-  const Vector c = load(from + 2 * from_step), d = load(from + 3 * from_step);
-  const Vector even_ab = _mm256_unpacklo_pd(a, b), odd_ab = _mm256_unpackhi_pd(a, b);
-  const Vector even_cd = _mm256_unpacklo_pd(c, d), odd_cd = _mm256_unpackhi_pd(c, d);
-  store(to, _mm256_permute2f128_pd(even_ab, even_cd, 0x20));
-  store(to + to_step, _mm256_permute2f128_pd(odd_ab, odd_cd, 0x20));
-  store(to + 2 * to_step, _mm256_permute2f128_pd(even_ab, even_cd, 0x31));
-  store(to + 3 * to_step, _mm256_permute2f128_pd(odd_ab, odd_cd, 0x31));
-#else
-  store(to, Vector{a[0], b[0]});
-  store(to + to_step, Vector{a[1], b[1]});
 #endif
-}
 
 void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
   if (rows < width || columns < width) {
+#ifdef __AVX512F__
+    return narrower.transpose(rows, columns, from, to);
+#endif
     for (Index j = 0; j < columns; ++j)
       for (Index i = 0; i < rows; ++i) to(j, i) = from(i, j);
     return;
@@ -299,11 +278,11 @@ void transpose(Index rows, Index columns, ConstPanel from, Panel to) {
     }
   }
 }
-#endif
 
 }  // namespace
 
-const dense::Kernels dense_kernels{add_product,   add_strips<true>, solve_right, factor,
-                                   solve_forward, solve_backward,   transpose};
+const dense::Kernels dense_kernels{add_product, add_strips<true>, solve_right,
+                                   factor,      solve_forward,    solve_backward,
+                                   transpose,   extract_front,    invert_front};
 
 }  // namespace tmbpy::TMBPY_LANES

@@ -39,6 +39,10 @@ struct Product {
   View b;
 };
 
+// A front is a whole symmetric matrix with margins. Before its first row and column, they fill up a panel's
+// width to whole blocks. After the last they fill up the rest likewise, with one more column.
+inline constexpr Index front_block = 8, most_front_rows = 400;
+
 struct Kernels {
   // c += product.
   void (*add_product)(const Product& product, Panel c);
@@ -53,6 +57,10 @@ struct Kernels {
   void (*solve_backward)(Index rows, Index width, ConstPanel l, double* x);
   // to ← fromᵀ, where `from` has the given shape.
   void (*transpose)(Index rows, Index columns, ConstPanel from, Panel to);
+  // to(i, j) = from(places[i], places[j]), where `to` is the rest of a front beyond its panel.
+  void (*extract_front)(Index count, const std::int32_t* places, ConstPanel from, Panel to);
+  // invert_columns() for a front.
+  void (*invert_front)(Index rows, Index width, ConstPanel factor, Panel front);
 };
 
 // The build for this processor.

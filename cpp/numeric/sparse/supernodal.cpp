@@ -5,7 +5,7 @@
 #include "base/parallel.hpp"
 #include "numeric/dense/dense.hpp"
 #include "numeric/sparse/factor.hpp"
-#include "numeric/sparse/supernodes.hpp"
+#include "numeric/sparse/fronts.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy::sparse {
@@ -27,6 +27,7 @@ class SupernodalFactor final : public ColumnFactor {
         structure_(structure),
         threads_(structure.flops < flops_worth_threads ? 1 : threads),
         scratch_(threads_),
+        fronts_(threads_),
         permuted_(structure.order.size()),
         gathered_(structure.tallest) {
     factor_.resize(structure.value_count);
@@ -173,17 +174,21 @@ class SupernodalFactor final : public ColumnFactor {
       for (Index i = j; i < rows; ++i) target(places[i], places[j]) += change(i, j);
   }
 
+  // One thread takes all nodes as one task, so that each finds the front of its parent.
   void invert() override {
-    for (Index wave = structure_.waves.size() - 1; wave >= 0; --wave) {
-      run(wave, [&](Task task, int worker, int threads) {
-        for (std::int32_t s = task.end - 1; s >= task.first; --s) {
-          if (structure_.nodes[s].width == 1)
-            invert_column(s);
-          else
-            invert_panel(s, worker, threads);
-        }
-      });
-    }
+    const auto invert_task = [&](Task task, int worker, int threads) {
+      Fronts& fronts = fronts_[worker];
+      fronts.clear();
+      for (std::int32_t s = task.end - 1; s >= task.first; --s) {
+        const Supernode& node = structure_.nodes[s];
+        if (node.width == 1)
+          invert_column(s);
+        else
+          invert_panel(s, fronts, threads);
+      }
+    };
+    if (threads_ == 1) return invert_task({0, static_cast<std::int32_t>(structure_.nodes.size())}, 0, 1);
+    for (Index wave = structure_.waves.size() - 1; wave >= 0; --wave) run(wave, invert_task);
   }
 
   // Calls visit(j, column, places), where Z(i, j) = column[places[i]] for the supernode's rows i >= j below
@@ -197,20 +202,28 @@ class SupernodalFactor final : public ColumnFactor {
     }
   }
 
-  void invert_panel(std::int32_t s, int worker, int threads) {
+  void invert_panel(std::int32_t s, Fronts& fronts, int threads) {
     poll_interrupt();
     const Supernode& node = structure_.nodes[s];
     const Index height = node.height, width = node.width;
-    const Panel result = panel(inverse_, node);
-    if (height == width) return dense::invert_columns(height, width, panel(factor_, node), result, threads);
-    const Panel front{scratch(worker, height * height), height};
-    visit_known_inverse(s, [&](Index j, const double* column, const std::int32_t* places) {
-      double* to = &front(j, j);
-      for (Index i = 0; i < height - j; ++i) to[i] = column[places[i]];
-    });
-    dense::mirror(height - width, front.from(width, width));
-    dense::invert_columns(height, width, panel(factor_, node), front, threads);
-    std::copy_n(front.data, height * width, result.data);
+    const Panel factor = panel(factor_, node), result = panel(inverse_, node);
+    const bool is_small = height <= dense::most_front_rows;
+    if (height == width && !is_small) return dense::invert_columns(height, width, factor, result, threads);
+    const Panel parent = fronts.find(node.parent), front = fronts.make(node);
+    if (parent.data) {
+      const std::int32_t* places = &structure_.places[structure_.outgoing[s][0].places];
+      dense::kernels().extract_front(height - width, places, parent, front.from(width, width));
+    } else {
+      visit_known_inverse(s, [&](Index j, const double* column, const std::int32_t* places) {
+        double* to = &front(j, j);
+        for (Index i = 0; i < height - j; ++i) to[i] = column[places[i]];
+      });
+      dense::mirror(height - width, front.from(width, width));
+    }
+    is_small ? dense::kernels().invert_front(height, width, factor, front)
+             : dense::invert_columns(height, width, factor, front, threads);
+    for (Index j = 0; j < width; ++j) std::copy_n(&front(0, j), height, &result(0, j));
+    fronts.finish(s, node, is_small && structure_.incoming[s].size() > 0);
   }
 
   // One column uses each known entry too little to repay gathering them.
@@ -271,6 +284,7 @@ class SupernodalFactor final : public ColumnFactor {
   const Supernodes& structure_;
   const int threads_;
   std::vector<std::vector<double>> scratch_;  // for each worker
+  std::vector<Fronts> fronts_;                // likewise
   std::vector<double> permuted_, gathered_;
 };
 

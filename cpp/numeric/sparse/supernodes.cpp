@@ -110,11 +110,14 @@ void Supernodes::group_columns(const Graph& graph, const Elimination& eliminatio
           }).items;
 
   Rows widths(count);
+  std::vector<bool> has_child(count + 1);
   for (const std::int32_t j : last) ++widths[number[j]];
   for (const std::int32_t j : tops) {
     const std::int32_t first = static_cast<std::int32_t>(owner.size()), width = widths[number[j]];
     const std::int32_t parent = elimination.parent[j] == size ? count : number[last[elimination.parent[j]]];
-    nodes.push_back({first, width, width + elimination.counts[j] - 1, parent, value_count});
+    nodes.push_back(
+        {first, width, width + elimination.counts[j] - 1, parent, value_count, !has_child[parent]});
+    has_child[parent] = true;
     owner.insert(owner.end(), width, number[j]);
     value_count += Index{width} * nodes.back().height;
     tallest = std::max<Index>(tallest, nodes.back().height);

@@ -11,6 +11,7 @@ struct Supernode {
   std::int32_t first, width, height;
   std::int32_t parent;  // or the number of supernodes, for a root
   Index start;          // of the panel
+  bool is_first_child;
 
   double flops() const;
 };
