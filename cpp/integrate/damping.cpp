@@ -99,6 +99,7 @@ std::vector<bool> ModeFinder::damp_small_parts(const Vector& sums) {
 // Effects start at 0, which symmetry can make a saddle, as in u² or u v. Inverse iteration with the damped
 // factor turns a fixed, irregular direction towards those of negative curvature.
 bool ModeFinder::leave_saddle() {
+  has_step_ = false;
   for (std::size_t i = 0; i < step_.size(); ++i) step_[i] = 1 + 0.5 * std::sin(static_cast<double>(i));
   if (static_cast<Index>(mode.size()) == effect_count_) factor->solve_root(step_.data());
   Vector pull(mode.size());

@@ -24,7 +24,8 @@ constexpr double factors_needed = 1.5;    // by Newton's method, on average, to 
 constexpr double spare_steps = 2;         // allowed beside those, since corrections speed the later steps
 constexpr double slowest_rate = 0.7;      // steps that shrink more slowly show the factor to be stale
 constexpr double shortest_fit = 0.2, longest_fit = 4;  // so does a line search that scales a step by more
-constexpr double within_target = 0.5;         // an old factor misjudges lengths, and the new one must agree
+constexpr double within_target = 0.5;   // an old factor misjudges lengths, and the new one must agree
+constexpr double sure_of_target = 0.3;  // a step that should end this near is not checked with the old factor
 constexpr std::size_t most_corrections = 12;  // each adds four passes over the effects to every step
 
 // Leaving a point where the curvature overflows.
@@ -87,6 +88,7 @@ ModeFinder::ModeFinder(const Plan& plan, Evaluator& evaluator, InnerSettings set
 
 void ModeFinder::evaluate(bool with_curvature) {
   const Total total = evaluator_.evaluate(mode.data(), with_curvature, gradient.data());
+  has_step_ = false;
   value = total.value;
   magnitude_ = total.magnitude;
 }
@@ -94,6 +96,7 @@ void ModeFinder::evaluate(bool with_curvature) {
 // Where f is quadratic, H changes neither with the effects nor with the coefficients of the mean.
 bool ModeFinder::factorize(const Vector& matrix) {
   correction_count_ = 0;
+  has_step_ = false;
   if (matrix == factored_) return changes_ = 0, has_factor_ = true;
   has_factor_ = false;
   factored_.clear();
@@ -106,6 +109,7 @@ bool ModeFinder::factorize(const Vector& matrix) {
 
 // The two loops of limited-memory BFGS, around the factor.
 double ModeFinder::find_step() {
+  if (std::exchange(has_step_, true)) return length_;
   step_.resize(mode.size());
   std::transform(gradient.begin(), gradient.end(), step_.begin(), std::negate());
   for (std::size_t k = correction_count_; k-- > 0;) {
@@ -132,8 +136,10 @@ void ModeFinder::descend_with_old_factor() {
     if (rate > slowest_rate || steps_left > spare_steps + factors_needed * reuse_gain_) return;
     last_length = length;
 
+    const bool is_last = rate > 0 && length * rate < sure_of_target * target_;
+    const double t = search_line(length, is_last);
+    if (is_last && t == 1) return;
     Correction& correction = corrections_[correction_count_];
-    const double t = search_line(length, false);
     correction.step = step_;
     for (double& entry : correction.step) entry *= t;
     correction.gradient_change = gradient;

@@ -80,6 +80,7 @@ class ModeFinder {
 
   double magnitude_ = 0, damping_ = 0, length_ = 0;
   bool has_factor_ = false, is_short_ = false;
+  bool has_step_ = false;  // whether step_ is that of this point and this factor
   std::vector<double> step_, origin_, origin_gradient_, origin_shares_, damped_;
   std::vector<double> factored_;      // the matrix of `factor`, for as long as H is seen to repeat
   int changes_ = 0;                   // of H in a row, within one search

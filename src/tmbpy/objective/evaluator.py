@@ -173,9 +173,9 @@ class Evaluator:
     def _turns(self, x: np.ndarray) -> set[int]:
         return route.turns(x) if (route := self.recording.route) else set()
 
-    def _seems_to_serve(self, x: np.ndarray) -> bool:
+    def _seems_to_serve(self, theta: np.ndarray, u: np.ndarray) -> bool:
         """A guess that needs no run of the model: all that has turned is of kinds that never mattered."""
-        return not self.recordings.has_forked and self._are_idle(self._turns(x))
+        return self._are_idle(self._turns(self.recordings.join(theta, u)))
 
     def _are_idle(self, turns: set[int]) -> bool:
         return not self.recordings.has_forked and turns <= self.recordings.idle_kinds
@@ -215,11 +215,11 @@ class Evaluator:
 
     def _guess_branches(self, theta: np.ndarray, u: np.ndarray, slack: float) -> Point | None:
         """Solves as if there were no branches, while none has mattered. Only a rough point goes unproven."""
-        join = self.recordings.join
-        if not self._seems_to_serve(join(theta, u)):
+        recordings = self.recordings
+        if recordings.has_forked or not (recordings.idle_kinds or self._seems_to_serve(theta, u)):
             return None
         point = self._solve(theta, u, slack)
-        if slack > NO_SLACK and self.recordings.idle_kinds and self._seems_to_serve(join(theta, point.mode)):
+        if slack > NO_SLACK and recordings.idle_kinds and self._seems_to_serve(theta, point.mode):
             point.is_rough = True
             return point
         return point if self._stands(point) else None

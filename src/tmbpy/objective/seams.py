@@ -53,9 +53,17 @@ class Probe:
     def __init__(self, evaluator: Evaluator, x: np.ndarray) -> None:
         recording, ours = evaluator.select(x), evaluator.recordings
         self.x, self.plan, self.has_branches = x, recording.plan, recording.has_branches
+        self._first, self._route = recording, ours.route_at(x) if self.has_branches else None
         if self.has_branches:
             evaluator = Evaluator(Recordings(ours.model, ours.is_random, ours.settings, recording))
         self._evaluator = evaluator
+
+    def _may_differ(self, x: np.ndarray) -> bool:
+        """Whether only a run of the model can tell that the recording has its formula at `x`."""
+        evaluator = self._evaluator
+        if not self._route or (evaluator.recording is self._first and not self._route.turns(x)):
+            return False
+        return not evaluator.workspace.branches_hold(x)
 
     @cached_property
     def _here(self) -> tuple[float, np.ndarray]:
@@ -64,22 +72,22 @@ class Probe:
     def objective(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         evaluator = self._evaluator
         with suppress(ModelError):
-            if self.has_branches and not evaluator.workspace.branches_hold(x):
+            if self._may_differ(x):
                 value, gradient = evaluator.workspace.joint(x)
                 if _agree(value, evaluator.recordings.model.run(x).value):
                     return value, gradient
-            return evaluator.joint(x)
+                return evaluator.joint(x)
+            return evaluator.workspace.joint(x) if self._route else evaluator.joint(x)
         return np.nan, np.full(x.size, np.nan)
 
     def reports(self, x: np.ndarray) -> np.ndarray:
         """The adreported values. They are NaN where the model raises, or reports others."""
         evaluator = self._evaluator
-        values = evaluator.workspace.report_values(x)
-        if self.has_branches and not evaluator.workspace.branches_hold(x):
-            with suppress(ModelError, ValueError):
-                return adreported(evaluator.recordings.model.run(x)).reshape(values.shape)
-            return np.full(values.size, np.nan)
-        return values
+        if not self._may_differ(x):
+            return evaluator.workspace.report_values(x)
+        with suppress(ModelError, ValueError):
+            return adreported(evaluator.recordings.model.run(x)).reshape(evaluator.recording.reports.size)
+        return np.full(evaluator.recording.reports.size, np.nan)
 
     def kinks(self, scales: np.ndarray, reach: float) -> np.ndarray:
         """Which slopes jump within `reach` times the parameters' `scales`. One of scale 0 is held."""
