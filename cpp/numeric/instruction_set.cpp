@@ -33,7 +33,7 @@ Lanes choose_lanes() {
     const bool is_wide = limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ, registers_of_512);
     // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
     return {is_wide ? "avx512" : "avx2",
-            "-mavx2 -fexpensive-optimizations",
+            "-mavx2 -mfma -fexpensive-optimizations",
             is_wide ? avx512::functions : avx2::functions,
             avx2::functions,
             avx2::sweeps,

@@ -41,14 +41,35 @@ TMBPY_ALWAYS Directions root_of(Directions x) {
 TMBPY_ALWAYS double size_of(double x) { return __builtin_fabs(x); }
 TMBPY_ALWAYS Directions size_of(Directions x) { return x < 0 ? -x : x; }
 
+// a b + c, rounded once where x86 can. Only derivatives use it, so values are rounded as the model has them.
+#ifdef __FMA__
+TMBPY_ALWAYS double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
+#if __has_builtin(__builtin_elementwise_fma)
+TMBPY_ALWAYS Directions fused(Directions a, Directions b, Directions c) {
+  return __builtin_elementwise_fma(a, b, c);
+}
+#else
+TMBPY_ALWAYS Directions fused(Directions a, Directions b, Directions c) {
+  return __builtin_ia32_vfmaddpd256(a, b, c);
+}
+#endif
+#else
+template <class Value>
+TMBPY_ALWAYS Value fused(Value a, Value b, Value c) {
+  return a * b + c;
+}
+#endif
+
 // Stands for the derivatives that an order leaves out.
 struct Nothing {};
 TMBPY_ALWAYS Nothing operator+(Nothing, Nothing) { return {}; }
 TMBPY_ALWAYS Nothing operator-(Nothing, Nothing) { return {}; }
+TMBPY_ALWAYS Nothing operator-(Nothing) { return {}; }
 
 template <bool IsPresent>
 struct Derivative {
   using Type = Directions;
+  using Beside = Directions;
   static TMBPY_ALWAYS Type zero() {
     return -Directions{};
   }  // adding -0 changes nothing, so compilers drop it
@@ -65,6 +86,7 @@ struct Derivative {
 template <>
 struct Derivative<false> {
   using Type = Nothing;
+  using Beside = double;
   static TMBPY_ALWAYS Type zero() { return {}; }
   static TMBPY_ALWAYS Type load(const double*, unsigned long) { return {}; }
   static TMBPY_ALWAYS void store(double*, unsigned long, Type) {}
@@ -87,12 +109,12 @@ struct Number {
 
   // Above order 0, the plain values are known already and only the lanes are stored.
   static TMBPY_ALWAYS Number load(const double* plain, const double* lanes, unsigned long stride, Slot slot) {
-    return {plain[slot], First::load(lanes, slot * stride),
+    return {plain[slot] - Value{}, First::load(lanes, slot * stride),
             Second::load(lanes, slot * stride + direction_count),
             Second::load(lanes, slot * stride + 2 * direction_count)};
   }
   TMBPY_ALWAYS void store(double* plain, double* lanes, unsigned long stride, Slot slot) const {
-    if (Order == 0) plain[slot] = value;
+    if constexpr (Order == 0) plain[slot] = value;
     First::store(lanes, slot * stride, s);
     Second::store(lanes, slot * stride + direction_count, w);
     Second::store(lanes, slot * stride + 2 * direction_count, sw);
@@ -106,8 +128,11 @@ struct Number {
   TMBPY_ALWAYS void set_value(const Storage& at, Slot slot) const {
     store(at.values, at.value_lanes, at.stride, slot);
   }
+  TMBPY_ALWAYS void set_adjoint(const Storage& at, Slot slot) const {
+    store(at.adjoints, at.adjoint_lanes, at.stride, slot);
+  }
   TMBPY_ALWAYS void add_to_adjoint(const Storage& at, Slot slot) const {
-    (adjoint_at(at, slot) + *this).store(at.adjoints, at.adjoint_lanes, at.stride, slot);
+    (adjoint_at(at, slot) + *this).set_adjoint(at, slot);
   }
 
   // The highest derivative takes in every product that the others do.
@@ -130,22 +155,43 @@ struct Number {
     return {};
   }
 
+  static TMBPY_ALWAYS double plus_times(double sum, double a, double b) {
+    const double y = fused(a, b, sum);
+    return Careful && __builtin_expect(y != y, false) && (a == 0 || b == 0) ? sum : y;
+  }
+  static TMBPY_ALWAYS Directions plus_times(Directions sum, Directions a, Directions b) {
+    return Careful ? ((a != 0) & (b != 0) ? fused(a, b, sum) : sum) : fused(a, b, sum);
+  }
+  static TMBPY_ALWAYS Directions plus_times(Directions sum, double a, Directions b) {
+    return plus_times(sum, a - Directions{}, b);
+  }
+  template <class Any>
+  static TMBPY_ALWAYS Nothing plus_times(Nothing, Any, Nothing) {
+    return {};
+  }
+  // Adds what the derivative of a b along both directions has from their first derivatives.
+  static TMBPY_ALWAYS auto plus_crossed(typename Second::Type sum, const Number& a, const Number& b) {
+    return plus_times(plus_times(sum, a.s, b.w), b.s, a.w);
+  }
+
   friend TMBPY_ALWAYS Number operator+(const Number& a, const Number& b) {
     return {a.value + b.value, a.s + b.s, a.w + b.w, a.sw + b.sw};
   }
   friend TMBPY_ALWAYS Number operator-(const Number& a, const Number& b) {
     return {a.value - b.value, a.s - b.s, a.w - b.w, a.sw - b.sw};
   }
+  TMBPY_ALWAYS Number operator-() const { return {-value, -s, -w, -sw}; }
   friend TMBPY_ALWAYS Number operator*(const Number& a, const Number& b) {
-    return {a.value * b.value, times(a.value, b.s) + times(b.value, a.s),
-            times(a.value, b.w) + times(b.value, a.w),
-            (times(a.value, b.sw) + times(b.value, a.sw)) + (times(a.s, b.w) + times(b.s, a.w))};
+    return {a.value * b.value, plus_times(times(a.value, b.s), b.value, a.s),
+            plus_times(times(a.value, b.w), b.value, a.w),
+            plus_crossed(plus_times(times(a.value, b.sw), b.value, a.sw), a, b)};
   }
   friend TMBPY_ALWAYS Number operator/(const Number& a, const Number& b) {
     const Value value = a.value / b.value, reciprocal = 1 / b.value;
-    const auto s = times(reciprocal, a.s - times(value, b.s));
-    const auto w = times(reciprocal, a.w - times(value, b.w));
-    return {value, s, w, times(reciprocal, a.sw - times(value, b.sw) - (times(s, b.w) + times(b.s, w)))};
+    Number y{value, times(reciprocal, plus_times(a.s, -value, b.s)),
+             times(reciprocal, plus_times(a.w, -value, b.w)), Second::zero()};
+    y.sw = times(reciprocal, plus_crossed(plus_times(a.sw, -value, b.sw), -y, b));
+    return y;
   }
 
   TMBPY_ALWAYS Number root() const {
@@ -154,24 +200,31 @@ struct Number {
     const auto y_w = times(slope, w);
     return {y, y_s, y_w, times(slope, sw - times(y_s, y_w) - times(y_s, y_w))};
   }
-  // With this as the mask. Only numbers without derivatives have a mask for each lane.
+  // With this as the mask.
   TMBPY_ALWAYS Number choose(const Number& a, const Number& b) const {
-    if constexpr (Order == 0) {
-      return {value != 0 ? a.value : b.value, {}, {}, {}};
-    } else {
-      return value != 0 ? a : b;
-    }
+    Number y{value != 0 ? a.value : b.value, {}, {}, {}};
+    if constexpr (Order > 0) y.s = value != 0 ? a.s : b.s;
+    if constexpr (Order > 1) y.w = value != 0 ? a.w : b.w, y.sw = value != 0 ? a.sw : b.sw;
+    return y;
   }
 
   TMBPY_ALWAYS Number scaled(Value factor, Value new_value) const {
     return {new_value, times(factor, s), times(factor, w), times(factor, sw)};
   }
-  // These two multiply an adjoint, whose value is a derivative too.
-  TMBPY_ALWAYS Number weigh(Value factor) const { return scaled(factor, times(factor, value)); }
+  // These multiply an adjoint, whose value is a derivative too.
   TMBPY_ALWAYS Number weigh(const Number& factor) const {
     Number product = *this * factor;
     product.value = times(value, factor.value);
     return product;
+  }
+  TMBPY_ALWAYS Number plus(const Number& by, Value factor) const {
+    return {plus_times(value, factor, by.value), plus_times(s, factor, by.s), plus_times(w, factor, by.w),
+            plus_times(sw, factor, by.sw)};
+  }
+  TMBPY_ALWAYS Number plus(const Number& by, const Number& factor) const {
+    const Number y = plus(by, factor.value);
+    return {y.value, plus_times(y.s, by.value, factor.s), plus_times(y.w, by.value, factor.w),
+            plus_crossed(plus_times(y.sw, by.value, factor.sw), by, factor)};
   }
 };
 
@@ -199,26 +252,27 @@ TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& c, const N& y, cons
     by_a = by_a + by_y;
     by_b = take_step<Kind>(by_b, by_y, c);
   } else if constexpr (Kind == Step::multiply) {
-    by_a = by_a + by_y.weigh(b);
-    by_b = by_b + by_y.weigh(a);
+    by_a = by_a.plus(by_y, b);
+    by_b = by_b.plus(by_y, a);
   } else if constexpr (Kind == Step::divide) {
     const N ratio = by_y.weigh(N::constant(1) / b);
     by_a = by_a + ratio;
-    by_b = by_b - ratio.weigh(y);
+    by_b = by_b.plus(-ratio, y);
   } else if constexpr (Kind == Step::root) {
-    by_a = by_a + by_y.weigh(N::constant(0.5) / y);
+    by_a = by_a.plus(by_y, N::constant(0.5) / y);
   } else if constexpr (Kind == Step::choose) {
     by_a = by_a + c.choose(by_y, N::constant(-0.0));
     by_b = by_b + c.choose(N::constant(-0.0), by_y);
   } else if constexpr (Kind != Step::outweigh) {
-    by_a = by_a + by_y.weigh(Kind == Step::scale ? b.value : 1 / b.value);
+    by_a = by_a.plus(by_y, Kind == Step::scale ? b.value : 1 / b.value);
   }
 }
 
 // Where a compiled body finds the numbers of one repeat.
 template <int Order>
 struct Alone {
-  using N = Number<Order, false>;
+  // Beside derivatives a value fills its lanes too, which saves spreading it at each use.
+  using N = Number<Order, false, typename Derivative<(Order > 0)>::Beside>;
 
   TMBPY_ALWAYS N input(int k) const { return N::value_at(at, inputs[k]); }
   TMBPY_ALWAYS N constant(int k) const { return N::constant(constants[k]); }

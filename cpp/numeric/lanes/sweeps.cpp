@@ -155,7 +155,8 @@ class Passes {
     const Index shift = Index{run.first_number[0]} - in_.starts[run.begin];
     const auto summand = [&](Index e, int v) __attribute__((always_inline)) {
       if constexpr (HasFactors) {
-        return Linear::value_at(at(v), in_.sources[e]).weigh(in_.constants[e + shift]);
+        const Linear x = Linear::value_at(at(v), in_.sources[e]);
+        return x.scaled(in_.constants[e + shift], x.value * in_.constants[e + shift]);
       } else {
         return N::value_at(at(v), in_.sources[e]) * N::value_at(at(v), in_.sources[e + 1]);
       }
@@ -186,7 +187,9 @@ class Passes {
       for (Index e = in_.starts[n], end = in_.starts[n + 1]; e < end; ++e) {
         const double factor = in_.constants[e + shift];
         const Slot source = in_.sources[e];
-        TMBPY_EACH_VECTOR adjoint[v].weigh(factor).add_to_adjoint(at(v), source);
+        TMBPY_EACH_VECTOR Linear::adjoint_at(at(v), source)
+            .plus(adjoint[v], factor)
+            .set_adjoint(at(v), source);
       }
     }
   }
