@@ -73,7 +73,7 @@ list(TRANSFORM common_headers REPLACE "(.+)" "<\\1>")
 target_precompile_headers(tmbpy PRIVATE ${common_headers})  # a quarter of the time to build
 
 # Loops over long arrays gain from SIMD instructions, which g++ uses only if asked.
-file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS cpp/execute/terms/*.cpp cpp/integrate/*.cpp cpp/numeric/sparse/*.cpp)
+file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS cpp/execute/terms/*.cpp cpp/execute/general/*.cpp cpp/integrate/*.cpp cpp/numeric/sparse/*.cpp)
 set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
 
 # cpp/numeric/lanes is built once for each instruction set; the runtime picks one when it loads.
@@ -89,7 +89,7 @@ endfunction()
 add_lanes(baseline "${lane_sources}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   add_lanes(avx2 "${lane_sources}" -mavx2 -mfma)
-  list(FILTER lane_sources EXCLUDE REGEX "/sweeps[.]cpp$")
+  list(FILTER lane_sources EXCLUDE REGEX "/(sweeps|inversion)[.]cpp$")
   add_lanes(avx512 "${lane_sources}" -mavx512f -mavx512dq -mfma)
   target_compile_definitions(tmbpy PRIVATE TMBPY_HAS_AVX)
 endif()

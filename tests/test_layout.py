@@ -29,6 +29,7 @@ CPP_ORDER = """
     library/linalg     include/tmbpy/linalg.hpp  include/tmbpy/decompositions.hpp
     library/gaussian   include/tmbpy/gaussian.hpp
     analysis
+    execute/kernel
     execute/sweep
     execute/terms
     solve

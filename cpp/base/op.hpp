@@ -18,6 +18,7 @@ enum class Op : std::uint8_t {
   linear,       // Σ factor × operand, over inputs and constants; it holds their place, count and hash
   application,  // operands[0] numbers an Application
   result,       // output operands[1] of the application operands[0]
+  row,          // row operands[1] of the Rows operands[0]. Only a graph that is being scheduled has any.
 };
 
 }  // namespace tmbpy

@@ -43,12 +43,14 @@ py::dict describe(const Plan& plan) {
                             "operations"_a = batch.formula_size, "steps"_a = batch.hessian.size()));
   }
   const Schedule& coefficients = parts.coefficients.schedule();
+  Index row_count = coefficients.row_count;
+  for (const GeneralPart::Piece& piece : parts.general.pieces) row_count += piece.schedule.row_count;
   py::dict facts(
       "operations"_a = plan.operation_count, "coefficient_operations"_a = coefficients.operation_count,
       "batches"_a = batches, "general_summands"_a = parts.general_summand_count,
       "general_operations"_a = parts.general.operation_count, "pieces"_a = parts.general.pieces.size(),
       "compiled_operations"_a = coefficients.compiled_count + parts.general.compiled_count,
-      "matrix_operations"_a = plan.matrix_operations());
+      "mapped_rows"_a = row_count, "matrix_operations"_a = plan.matrix_operations());
   if (!plan.integrates) return facts;
   facts["lifted_nodes"] = plan.lifting.count();
   facts["directions"] = plan.hessian().coloring.color_count;

@@ -40,6 +40,7 @@ Expression pull_back(Graph& graph, NodeId id, Index k, Expression weight) {
     case Op::input:
     case Op::application:
     case Op::result:
+    case Op::row:
       break;
   }
   return {};

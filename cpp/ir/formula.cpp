@@ -56,6 +56,7 @@ NodeId copy_node(const Graph& from, NodeId id, const Nodes& operands, Graph& to)
     case Op::linear:
       return to.linear(operands, from.factors(node));
     case Op::input:
+    case Op::row:
       break;
   }
   fail(ErrorKind::runtime, "a formula holds a node that cannot be copied");

@@ -1,5 +1,7 @@
 #include "ir/frame.hpp"
 
+#include <numeric>
+
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -56,6 +58,7 @@ void Frame::compute(NodeId id) {
     case Op::divide:
     case Op::call:
     case Op::linear:
+    case Op::row:
       fail(ErrorKind::runtime, "%s holds an operation that is not one on matrices", subgraph_.name);
   }
   is_known_[id] = true;
@@ -73,6 +76,15 @@ void Frame::forget(Port port) {
 }
 
 void evaluate(const Subgraph& subgraph, const double* x, double* y) {
+  if (const std::optional<Inversion>& body = subgraph.inversion) {
+    constexpr int most = Inversion::most_rows * Inversion::most_rows;
+    double values[2 * most + 2];
+    Slot inputs[most];
+    std::iota(inputs, inputs + body->input_count, 0);
+    std::copy_n(x, body->input_count, values);
+    body->code.by_order[0].forward({values, nullptr, nullptr, nullptr, 0}, inputs, body->constants, most);
+    return void(std::copy_n(values + most, body->output_count, y));
+  }
   Frame frame(subgraph);
   frame.set({0, Port::inputs}, [=](Index k) { return x[k]; });
   frame.get({0, Port::outputs}, [=](Index k, double number) { y[k] = number; });

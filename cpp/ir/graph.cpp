@@ -59,6 +59,11 @@ Graph::Graph(Index input_count) : table_(64) {
   for (Index k = 0; k < input_count; ++k) add_input();
 }
 
+void Graph::forget_twins() {
+  users_ = {};
+  users_.resize(size());
+}
+
 NodeId Graph::add_input() { return append({Op::input, 0, 0, 0, {}}); }
 
 __attribute__((flatten)) NodeId Graph::constant(double value) {
@@ -110,6 +115,12 @@ void Graph::replace(NodeId id, const Function& function, std::array<NodeId, max_
   write(&nodes_[id], Op::call, function.arity, x[0], x[1], x[2], 0, number_of(function));
 }
 
+void Graph::replace(const std::vector<NodeId>& ids, Rows rows) {
+  for (NodeId k = 0; k < ids.size(); ++k)
+    write(&nodes_[ids[k]], Op::row, 0, static_cast<NodeId>(rows_.size()), k);
+  rows_.push_back(std::move(rows));
+}
+
 inline int Graph::number_of(const Function& function) {
   const auto number = std::find(functions_.begin(), functions_.end(), &function) - functions_.begin();
   if (number == static_cast<Index>(functions_.size())) functions_.push_back(&function);
@@ -156,7 +167,9 @@ NodeId Graph::apply(Application call) {
 std::vector<std::uint8_t> Graph::count_uses(const std::vector<NodeId>& outputs) const {
   std::vector<std::uint8_t> uses(size());
   std::uint8_t* const counts = uses.data();
-  const auto use = [=](NodeId id) { counts[id] = counts[id] ? 2 : 1; };
+  const auto use = [=](NodeId id) {
+    if (counts[id] < 255) ++counts[id];
+  };
   for (NodeId id : outputs) use(id);
   for (NodeId id = size(); id-- > 0;) {
     if (counts[id]) for_each_operand(id, use);

@@ -45,6 +45,16 @@ struct Application {
   std::vector<NodeId> inputs;
 };
 
+class Map;
+
+// Nodes that differ only in their data: see execute/sweep/rows.hpp.
+struct Rows {
+  std::shared_ptr<const Map> map;
+  std::vector<NodeId> inputs;
+  Index width;
+  Buffer<double> data;  // row after row
+};
+
 struct NodeRange {
   const NodeId* first;
   const NodeId* last;
@@ -63,18 +73,17 @@ class Graph {
   const Function& function(const Node& call) const { return *functions_[call.function]; }
   const std::vector<const Function*>& functions() const { return functions_; }
   const Application& application(const Node& node) const { return applications_[node.operands[0]]; }
-
+  const Rows& rows(const Node& row) const { return rows_[row.operands[0]]; }
   const double* factors(const Node& linear) const { return linear_factors_.data() + linear.operands[0]; }
 
   NodeRange operands(NodeId id) const {
     const Node& node = nodes_[id];
-    if (node.op != Op::application && node.op != Op::linear)
-      return {node.operands, node.operands + node.arity};
+    if (node.op < Op::linear || node.op == Op::result) return {node.operands, node.operands + node.arity};
     if (node.op == Op::linear) {
       const NodeId* first = linear_operands_.data() + node.operands[0];
       return {first, first + node.operands[1]};
     }
-    const std::vector<NodeId>& inputs = application(node).inputs;
+    const std::vector<NodeId>& inputs = node.op == Op::row ? rows(node).inputs : application(node).inputs;
     return {inputs.data(), inputs.data() + inputs.size()};
   }
 
@@ -102,11 +111,15 @@ class Graph {
   NodeId apply(Application call);
   // Makes a node into a call that has the same value.
   void replace(NodeId id, const Function& function, std::array<NodeId, max_arity> arguments);
+  // The same into rows.
+  void replace(const std::vector<NodeId>& ids, Rows rows);
 
+  // Frees what finds equal nodes. Those that are added later may then stand twice.
+  void forget_twins();
   // Asks for the memory that constant() will read.
   void expect_constant(double value) const;
 
-  // For each node, how many of `outputs` and of the nodes that they need use it, counted up to 2.
+  // For each node, how many of `outputs` and of the nodes that they need use it, counted up to 255.
   std::vector<std::uint8_t> count_uses(const std::vector<NodeId>& outputs) const;
 
  private:
@@ -123,6 +136,7 @@ class Graph {
   Buffer<double> linear_factors_;
   std::vector<const Function*> functions_;
   std::vector<Application> applications_;
+  std::vector<Rows> rows_;
   std::unordered_multimap<std::size_t, NodeId> applications_by_inputs_;  // by their hash
 
   // A node's twin has the same newest operand, so each node lists the first few nodes whose newest operand it

@@ -10,8 +10,10 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "ir/operation.hpp"
+#include "numeric/lanes/runs.hpp"
 
 namespace tmbpy {
 
@@ -66,6 +68,7 @@ class Subgraph final : public Callable {
   std::uint8_t ports_read(NodeId id) const { return ports_read_[id]; }
 
   const char* const name;
+  std::optional<Inversion> inversion;  // which does the same, if it is set
 
  private:
   const Expressions& add_given(Port port);

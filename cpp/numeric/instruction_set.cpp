@@ -37,6 +37,7 @@ Lanes choose_lanes() {
             is_wide ? avx512::functions : avx2::functions,
             avx2::functions,
             avx2::sweeps,
+            avx2::inversion,
             is_wide ? avx512::interpreter : avx2::interpreter,
             is_wide ? avx512::dense_kernels : avx2::dense_kernels,
             is_wide ? avx512::row_loops : avx2::row_loops};
@@ -52,6 +53,7 @@ Lanes choose_lanes() {
           baseline::functions,
           baseline::functions,
           baseline::sweeps,
+          baseline::inversion,
           baseline::interpreter,
           baseline::dense_kernels,
           baseline::row_loops};

@@ -23,6 +23,13 @@ constexpr double bytes_per_operation = 110;
 // CppAD needs at least one independent variable, so a last one is added that nothing uses.
 std::vector<AD> independents;
 
+// If a node is a result of an Inversion, the logarithm of the determinant, which fails whenever any does.
+NodeId determinant_beside(const Graph& graph, const Node& node) {
+  if (node.op != Op::result) return no_node;
+  const auto& inversion = subgraph_of(graph.application(graph[node.operands[0]]))->inversion;
+  return inversion ? node.operands[0] + 1 + inversion->input_count : no_node;
+}
+
 // A sum that is NaN where any of these nodes is not finite, short of overflow, and 0 otherwise. It has one
 // summand for each operation that can fail.
 NodeId guard_against(Graph& graph, const std::vector<NodeId>& watched) {
@@ -37,6 +44,12 @@ NodeId guard_against(Graph& graph, const std::vector<NodeId>& watched) {
     if (function == &primitive::select && graph[node.operands[0]].op == Op::call &&
         &graph.function(graph[node.operands[0]]) == &primitive::outweighs) {
       is_reached[node.operands[1]] = is_reached[node.operands[2]] = true;  // an exchange of rows keeps both
+    } else if (const NodeId logarithm = determinant_beside(graph, node);
+               logarithm != no_node && logarithm != id) {
+      if (logarithm < id)
+        is_reached[logarithm] = true;
+      else if (!std::exchange(is_reached[logarithm], true))
+        fallible.push_back(logarithm);
     } else if (node.op == Op::divide) {
       is_reached[node.operands[0]] = true;
       fallible.push_back(graph.arithmetic(Op::divide, graph.constant(1), node.operands[1]));

@@ -27,6 +27,7 @@ void replay(const Graph& graph, NodeId id, Number* values) {
   switch (node.op) {
     case Op::input:
     case Op::result:
+    case Op::row:
       return;
     case Op::constant:
       return store(id, node.value());

@@ -77,7 +77,8 @@ double undo(const Trace& trace, const Step& step, double y) {
     case Op::divide:   return is_first ? y * other(trace, step) : other(trace, step) / y;
     case Op::call:     return y >= 0 ? std::pow(y, 1 / other(trace, step)) : NAN;  // a power
     case Op::multiply: case Op::strong_multiply: return y / other(trace, step);
-    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: break;
+    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result:
+    case Op::row:      break;
   }
   // clang-format on
   return NAN;

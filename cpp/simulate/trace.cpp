@@ -134,7 +134,8 @@ double Trace::partial(NodeId id, int by, int again_by) const {
     case Op::subtract: return by == 0 ? is_first : -is_first;
     case Op::negate:   return -is_first;
     case Op::multiply: case Op::strong_multiply: return is_first ? x[1 - by] : by != again_by;
-    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result: return NAN;
+    case Op::constant: case Op::input: case Op::linear: case Op::application: case Op::result:
+    case Op::row:      return NAN;
     case Op::divide:   case Op::call: break;
   }
   // clang-format on

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "execute/terms/kernel.hpp"
+#include "execute/kernel/kernel.hpp"
 #include "ir/formula.hpp"
 #include "ir/frame.hpp"
 #include "solve/jets.hpp"

@@ -47,6 +47,7 @@ Expression Tangent::derive(NodeId id) {
       return derive_application(id);
     case Op::result:
       return known(a).is_zero() ? Expression{} : Expression{&graph_, known(a).node + b};
+    case Op::row:
     case Op::constant:
     case Op::input:
     case Op::linear:  // a formula has none

@@ -118,7 +118,7 @@ def forward_algorithm(y, mean, stay):
 
 
 def test_a_long_loop_is_compiled_and_gives_the_same_without_a_compiler(monkeypatch):
-    y = np.random.default_rng(1).normal(np.arange(12_000) // 20 % 2 * 3, 1)
+    y = np.random.default_rng(1).normal(np.arange(25_000) // 20 % 2 * 3, 1)
     start = {"mean": [0.0, 2.0], "stay": [1.0, 1.0]}
     obj = tmb.make_adfun(forward_algorithm, {"y": y}, start)
     assert tmb.performance(obj).plan["compiled_operations"] > 7 * y.size

@@ -28,8 +28,11 @@ double GeneralEvaluator::leaf_value(const GeneralPart::Piece& piece, const Inner
 }
 
 void GeneralEvaluator::move_to(State& state, const InnerPoint& point, int order) const {
-  for (Slot leaf = 0; leaf < state.piece.schedule.leaves.size(); ++leaf)
-    state.sweep.values[leaf] = leaf_value(state.piece, point, leaf);
+  const GeneralPart::Piece& piece = state.piece;
+  const auto count = static_cast<Slot>(piece.variables.size());
+  for (Slot leaf = 0; leaf < count; ++leaf) state.sweep.values[leaf] = leaf_value(piece, point, leaf);
+  std::copy_n(point.coefficients + piece.first_coefficient, piece.schedule.leaves.size() - count,
+              state.sweep.values.begin() + count);
   state.sweep.forward(order);
 }
 
@@ -64,20 +67,27 @@ bool GeneralEvaluator::has_ties() const {
 }
 
 void GeneralEvaluator::add_shares(double* shares) const {
-  for (const State& state : states_) {
-    const GeneralPart::Piece& piece = state.piece;
-    for (std::size_t k = 0; k < piece.homes.size(); ++k)
-      shares[piece.homes[k]] += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
+  for (const State& state : states_)
+    add_shares(state, state.piece.homes.data(), state.piece.homes.size(), shares);
+}
+
+// A subject's summands follow each other, and would each wait for the last to reach memory.
+template <class Home>
+void GeneralEvaluator::add_shares(const State& state, const Home* homes, std::size_t count, double* shares) {
+  const GeneralPart::Piece& piece = state.piece;
+  for (std::size_t k = 0; k < count;) {
+    const Home home = homes[k];
+    double share = shares[home];
+    for (; k < count && homes[k] == home; ++k)
+      share += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
+    shares[home] = share;
   }
 }
 
 void GeneralEvaluator::add_shares_at(const InnerPoint& point, const std::int32_t* homes, double* shares) {
   for_each_piece([&](State& state, SweepLanes&) { move_to(state, point, 1); });
-  for (const State& state : states_) {
-    const GeneralPart::Piece& piece = state.piece;
-    for (std::size_t k = 0; k < piece.weights.size(); ++k)
-      shares[*homes++] += piece.weights[k] * state.sweep.values[piece.schedule.outputs[k]];
-  }
+  for (const State& state : states_)
+    add_shares(state, homes + state.first_summand, state.piece.weights.size(), shares);
 }
 
 void GeneralEvaluator::add_weighted_gradient(const InnerPoint& point, const std::int32_t* homes,
@@ -99,8 +109,9 @@ void GeneralEvaluator::add_from_leaves(const State& state, const double* numbers
   const std::size_t count = piece.variables.size();
   for (std::size_t leaf = 0; by_u && leaf < count; ++leaf)
     by_u[part_.positions[piece.variables[leaf]]] += numbers[leaf];
-  for (std::size_t leaf = count; sensitivities && leaf < piece.schedule.leaves.size(); ++leaf)
-    sensitivities[piece.first_coefficient + leaf - count] += numbers[leaf];
+  if (!sensitivities) return;
+  double* const own = sensitivities + piece.first_coefficient;
+  std::transform(numbers + count, numbers + piece.schedule.leaves.size(), own, own, std::plus());
 }
 
 void GeneralEvaluator::add_sensitivities(double* sensitivities) const {

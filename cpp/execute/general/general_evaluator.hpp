@@ -48,6 +48,8 @@ class GeneralEvaluator {
   void for_each_piece(Job job);
   double leaf_value(const GeneralPart::Piece& piece, const InnerPoint& point, Slot leaf) const;
   void move_to(State& state, const InnerPoint& point, int order) const;
+  template <class Home>
+  static void add_shares(const State& state, const Home* homes, std::size_t count, double* shares);
   // Sweeps the directions in `seeds_`, and at order 2 those in `partners_` beside them. Then collect(piece,
   // lanes, results) takes what it wants from the adjoints of the leaves.
   template <class Collect>

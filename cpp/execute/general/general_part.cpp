@@ -5,6 +5,7 @@
 
 #include "analysis/limits.hpp"
 #include "base/disjoint_sets.hpp"
+#include "execute/sweep/rows.hpp"
 #include "record/recording.hpp"
 #include "tmbpy/error.hpp"
 
@@ -143,6 +144,7 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   for (NodeId id = 0; id < dependence.size(); ++id) varies[id] = !dependence.is_fixed(id);
   for (const NodeId id : nodes) varies[id] = true;
 
+  if (demand.order < 2) gather_rows(graph, nodes, demand.order);
   Partition parts = partition(graph, dependence, varies, nodes);
   ConeFinder finder(graph, &varies);
   std::vector<Cone> cones = find_cones(finder, parts, nodes);

@@ -147,6 +147,11 @@ class PatternSweep {
   void for_each_bend(NodeId id, Visit visit) const {
     const Node& node = graph_[id];
     const Function* function = function_of(node);
+    if (facts_[id].has_slope && node.op == Op::row) {
+      for (const NodeId a : graph_.operands(id))
+        for (const NodeId b : graph_.operands(id))
+          if (varies_[a] && varies_[b]) visit(a, b);
+    }
     if (!facts_[id].has_slope || (!function && node.op != Op::multiply)) return;
     for (int a = 0; a < node.arity; ++a) {
       for (int b = 0; b < node.arity && varies_[node.operands[a]]; ++b) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "execute/sweep/rows.hpp"
 #include "ir/primitives.hpp"
 #include "tmbpy/error.hpp"
 
@@ -15,13 +16,14 @@ void Coefficients::append(Scaled x) {
   initial_.push_back(x.factor);
 }
 
-void Coefficients::make_schedule(const Graph& graph, const Demand& demand) {
+void Coefficients::make_schedule(Graph& graph, const Demand& demand) {
   // Each node once, and in the graph's order, so that planning runs through memory in order too.
   std::vector<bool> is_linked(graph.size());
   for (const Link& link : links_) is_linked[link.source] = true;
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph.size(); ++id)
     if (is_linked[id]) nodes.push_back(id);
+  if (!nodes.empty()) gather_rows(graph, nodes, demand.order);
   schedule_ = Schedule(graph, nodes, demand);
   Buffer<Slot> slots(nodes.empty() ? 0 : nodes.back() + 1);
   for (std::size_t k = 0; k < nodes.size(); ++k) slots[nodes[k]] = schedule_.outputs[k];

@@ -23,7 +23,7 @@ class Coefficients {
 
   void append(Scaled x);
   // After the last append().
-  void make_schedule(const Graph& graph, const Demand& demand);
+  void make_schedule(Graph& graph, const Demand& demand);
 
   // The runs of the schedule that depend on some leaves, of which leaf k has bit(k).
   static std::uint64_t bit(Slot leaf) { return std::uint64_t{1} << leaf % 64; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/primitives.hpp"
 #include "tmbpy/error.hpp"
@@ -98,8 +99,15 @@ Repeats RepeatFinder::operator()(Cone& cone) {
     graph_.for_each_operand(visit(cone.computed, place, 1), [&](NodeId id) { marks_[id].last = place; });
   for (const NodeId id : cone.wanted) marks_[id].last = ends.back();
   Repeats repeats;
-  for (std::size_t stage = 0; stage < ends.size(); stage += 2)
-    cut_stage(cone, stage == 0 ? 0 : ends[stage - 1], ends[stage], repeats);
+  for (std::uint32_t stage = 0, last_length = 0; stage < ends.size(); stage += 2) {
+    const std::uint32_t begin = stage == 0 ? 0 : ends[stage - 1], length = ends[stage] - begin;
+    // From one matrix operation to the next is a whole turn of a filter.
+    if (length == std::exchange(last_length, length) && length >= least_lines &&
+        length <= most_lines[demand_.order] && graph_[cone.computed[begin - 1]].op == Op::result)
+      add_repeat(write_lines(cone, begin, ends[stage], repeats), repeats);
+    else
+      cut_stage(cone, begin, ends[stage], repeats);
+  }
   return repeats;
 }
 

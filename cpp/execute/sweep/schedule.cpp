@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "execute/kernel/map.hpp"
 #include "ir/primitives.hpp"
 #include "numeric/lanes/lanes.hpp"
 #include "tmbpy/error.hpp"
@@ -23,6 +24,8 @@ constexpr int long_sum = 7;
 constexpr Slot ones = 4;
 // Keeps a sweep from going long without a look for Ctrl-C.
 constexpr Slot longest_run = 4096;
+// The columns of a map would compete for places in the cache, if their length were a power of 2.
+constexpr Slot longest_map = longest_run - block_size;
 
 constexpr Slot unplaced = no_node - 1;
 
@@ -60,17 +63,25 @@ void sort_by(Buffer<KeyedUnit>& units, std::uint32_t KeyedUnit::* key) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Graph& graph)
-      : graph_(graph), facts_(graph.size()), depths_(graph.size()), slots_(graph.size()) {}
+  Scheduler(const Graph& graph, const Demand& demand)
+      : graph_(graph),
+        takes_inversions_(demand.fits > 0 && demand.order < 2),
+        facts_(graph.size()),
+        depths_(graph.size()),
+        slots_(graph.size()) {}
 
   Schedule operator()(Cone cone, Repeats repeats) {
     cone_ = std::move(cone);
     repeats_ = std::move(repeats);
     schedule_ = {};
+    row_sets_.clear();
     const Buffer<Unit> units = sorted(list_units());
     for (std::size_t k = 0; k < units.size(); ++k) {
       const Unit unit = visit(units, k);
-      unit.is_repeat ? place_repeat(repeats_.all[unit.number]) : place(unit.number);
+      if (is_row(unit))
+        k += place_rows(units, k) - 1;
+      else
+        unit.is_repeat ? place_repeat(repeats_.all[unit.number]) : place(unit.number);
     }
     for (const NodeId id : cone_.wanted) schedule_.outputs.push_back(slot_of(id));
     for (Schedule::Call& call : schedule_.calls) call.inputs = schedule_.sources_of(call.begin, call.end);
@@ -102,6 +113,8 @@ class Scheduler {
     }
     return units[k];
   }
+
+  bool is_row(Unit unit) const { return !unit.is_repeat && graph_[unit.number].op == Op::row; }
 
   TMBPY_INLINE NodeRange operands(Unit unit) const {
     if (!unit.is_repeat) return graph_.operands(unit.number);
@@ -207,7 +220,7 @@ class Scheduler {
     for (std::size_t k = units.size(); deepest > early_depths && k-- > 0;) {
       const Unit unit = visit(units, k, -1);
       if (depths_[first_result(unit)] <= early_depths) continue;
-      std::uint32_t depth = deepest;
+      std::uint32_t depth = is_row(unit) ? depths_[unit.number] : deepest;  // rows stay together
       for_each_result(unit, [&](NodeId id) { depth = std::min(depth, latest[id]); });
       depths_[first_result(unit)] = depth;
       for (const NodeId id : operands(unit))
@@ -231,13 +244,16 @@ class Scheduler {
   }
 
   // Equal for units that can share a run.
-  std::uint32_t likeness(Unit unit) const {
+  std::uint32_t likeness(Unit unit) {
     constexpr std::uint32_t variants = std::max(1 << max_arity, long_sum + 1);  // of each kind or function
     const auto of_call = [](std::size_t function) {
       return variants * (static_cast<int>(Kind::subgraph) + 1 + function);
     };
-    if (unit.is_repeat) return of_call(graph_.functions().size()) + repeats_.all[unit.number].body->rank;
+    const std::uint32_t beyond_calls = of_call(graph_.functions().size());
+    if (unit.is_repeat) return beyond_calls + 2 * repeats_.all[unit.number].body->rank;
     const Node& node = graph_[unit.number];
+    if (node.op == Op::row)
+      return beyond_calls + 1 + 2 * row_sets_.try_emplace(node.operands[0], row_sets_.size()).first->second;
     return node.op == Op::call ? of_call(node.function) + active_arguments(node)
                                : variants * static_cast<int>(kind_of(unit.number)) +
                                      (node.op == Op::result ? long_sum : facts_[unit.number].length);
@@ -348,7 +364,8 @@ class Scheduler {
             {},
             begin,
             begin + static_cast<Slot>(size),
-            {std::uint32_t(schedule_.constants.size())},
+            std::uint32_t(schedule_.constants.size()),
+            {},
             {nullptr}};
   }
 
@@ -363,6 +380,33 @@ class Scheduler {
     const auto constants = repeats_.constants.begin() + repeat.first_constant;
     schedule_.constants.append(constants, constants + body.constant_count);
     end_run(run);
+  }
+
+  // Gives how many of the units from the first on it has placed.
+  Slot place_rows(const Buffer<Unit>& units, std::size_t first) {
+    const Rows& rows = graph_.rows(graph_[units[first].number]);
+    const Map& map = *rows.map;
+    const double* data[longest_map];
+    Slot count = 0;
+    for (; count < longest_map && first + count < units.size(); ++count) {
+      const Unit unit = visit(units, first + count);
+      if (!is_row(unit) || &graph_.rows(graph_[unit.number]) != &rows) break;
+      slots_[unit.number] = schedule_.size() + count;
+      data[count] = rows.data.data() + graph_[unit.number].operands[1] * rows.width;
+    }
+    SlotRun run = begin_run(Kind::map, padded(count));
+    for (const int column : map.columns) {
+      double* const numbers = schedule_.constants.extend(padded(count));
+      for (Slot row = 0; row < padded(count); ++row) numbers[row] = data[std::min(row, count - 1)][column];
+    }
+    run.map = &map;
+    schedule_.row_count += count;
+    run.first_number[0] = schedule_.slope_count;
+    schedule_.slope_count += padded(map.slope_count * padded(count) + map.input_count * map.input_count);
+    if (schedule_.maps.empty() || schedule_.maps.back() != rows.map) schedule_.maps.push_back(rows.map);
+    add_sources(graph_.operands(units[first].number));
+    end_run(run);
+    return count;
   }
 
   void describe_calls(const Node& node, SlotRun& run) {
@@ -395,9 +439,16 @@ class Scheduler {
       add_sources(graph_.operands(id));
     }
     if (run.kind == Kind::calls) describe_calls(node, run);
-    if (is_subgraph)
-      schedule_.calls.push_back({subgraph_of(graph_.application(node)), {}, run.begin, run.end});
+    if (is_subgraph) describe_subgraph(subgraph_of(graph_.application(node)), run);
     end_run(run);
+  }
+
+  void describe_subgraph(std::shared_ptr<const Subgraph> subgraph, SlotRun& run) {
+    if (!takes_inversions_ || !subgraph->inversion)
+      return schedule_.calls.push_back({std::move(subgraph), {}, run.begin, run.end});
+    const Inversion& body = *subgraph->inversion;
+    run.kind = Kind::repeats, run.body = &body;
+    schedule_.constants.append(std::begin(body.constants), std::end(body.constants));
   }
 
   void end_run(const SlotRun& run) {
@@ -421,13 +472,13 @@ class Scheduler {
   }
 
   static bool is_like(const SlotRun& last, const SlotRun& run) {
-    if (last.kind != run.kind || run.kind == Kind::subgraph || last.end - last.begin >= longest_run)
-      return false;
+    if (last.kind != run.kind || run.kind >= Kind::map || last.end - last.begin >= longest_run) return false;
     if (run.kind == Kind::calls) return last.function == run.function && last.active == run.active;
     return run.kind != Kind::repeats || last.body == run.body;
   }
 
   const Graph& graph_;
+  const bool takes_inversions_;
   // By node. Each schedule sets what it reads, and nothing but `uses` and `slots_` changes for a constant.
   Buffer<Facts> facts_;
   Buffer<std::uint32_t> depths_;
@@ -437,6 +488,7 @@ class Scheduler {
   Repeats repeats_;
   Schedule schedule_;
   Slot one_ = 0;
+  std::unordered_map<NodeId, std::uint32_t> row_sets_;  // numbered as this schedule meets them
 };
 
 }  // namespace
@@ -449,7 +501,7 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
   constexpr std::size_t sample_size = 101;
   Index others = 0;
   for (std::size_t k = 0; k < sample_size && !first.empty(); ++k)
-    others += graph[first[k * first.size() / sample_size]].op != Op::linear;
+    others += graph[first[k * first.size() / sample_size]].op < Op::linear;
   if (cones.size() == 1) size = size * others / sample_size;
   std::vector<Repeats> repeats(cones.size());
   std::vector<std::shared_ptr<KnownBody>> bodies;
@@ -461,7 +513,7 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
     for (Repeats& each : repeats)
       each.all.truncate(std::remove_if(each.all.begin(), each.all.end(), is_left_out));
   }
-  Scheduler scheduler(graph);
+  Scheduler scheduler(graph, demand);
   std::vector<Schedule> schedules;
   for (std::size_t k = 0; k < cones.size(); ++k) {
     schedules.push_back(scheduler(std::move(cones[k]), std::move(repeats[k])));

@@ -37,13 +37,16 @@ struct Schedule {
   std::vector<Call> calls;
   std::vector<Slot> outputs;  // of `wanted`
   std::vector<std::shared_ptr<KnownBody>> bodies;
+  std::vector<std::shared_ptr<const Map>> maps;
   Index operation_count = 0, compiled_count = 0;  // the second counts those in bodies
+  Index row_count = 0;                            // of its maps
 
   // As in SweepArrays.
   Buffer<std::uint32_t> starts{0};
   Buffer<Slot> sources;
   Buffer<double> constants;
   std::array<std::uint32_t, max_order> partial_counts{};  // up to each order from the first on
+  std::uint32_t slope_count = 0;
 };
 
 // They share their bodies.

@@ -12,6 +12,8 @@ using Kind = SlotRun::Kind;
 
 const LaneSweep& plain_passes() { return lanes().sweeps[true][0][0]; }
 
+const Map& map_of(const SlotRun& run) { return static_cast<const Map&>(*run.map); }
+
 void gather(const Buffer<double>& from, const Slot* sources, int count, int arity, ArgumentRows to) {
   for (int k = 0; k < arity; ++k) {
 #pragma GCC unroll 4
@@ -46,7 +48,10 @@ void SweepLanes::start(const Schedule& schedule, int order, int vector_count, bo
 }
 
 Sweep::Sweep(const Schedule& schedule)
-    : values(schedule.size()), schedule_(schedule), sites_(CallSite::list(schedule)) {
+    : values(schedule.size()),
+      schedule_(schedule),
+      sites_(CallSite::list(schedule)),
+      slopes_(schedule.slope_count) {
   constexpr Slot slots_between_polls = 4096;
   for (const SlotRun& run : schedule.runs) {
     if (run.kind == Kind::calls && can_tie(*run.function)) tying_runs_.push_back(&run);
@@ -62,8 +67,13 @@ Sweep::Sweep(const Schedule& schedule)
 SweepArrays Sweep::arrays(SweepLanes* lanes) {
   Storage storage{values.data(), adjoints.data(), nullptr, nullptr, 0};
   if (lanes) storage.value_lanes = lanes->values_.data(), storage.adjoint_lanes = lanes->adjoints_.data();
-  return {schedule_.starts.data(), schedule_.sources.data(), schedule_.constants.data(),
-          partials_.data(),        partial_order_,           storage};
+  return {schedule_.starts.data(),
+          schedule_.sources.data(),
+          schedule_.constants.data(),
+          partials_.data(),
+          partial_order_,
+          slopes_.data(),
+          storage};
 }
 
 void Sweep::forward(int order) {
@@ -104,9 +114,11 @@ void Sweep::forward_runs(Side side, const std::vector<bool>* has_changed) {
     const SlotRun* first = stops_[k];
     for (const SlotRun* run = first; run != stops_[k + 1]; ++run) {
       const bool is_due = !has_changed || (*has_changed)[run - schedule_.runs.data()];
-      if (is_due && run->kind != Kind::calls && run->kind != Kind::subgraph) continue;
+      if (is_due && run->kind != Kind::calls && run->kind < Kind::map) continue;
       if (first != run) pass(plain, first, run);
       if (is_due && run->kind == Kind::calls) evaluate_calls(*run, true);
+      if (is_due && run->kind == Kind::map)
+        map_of(*run).evaluate(place_of(*run), &values[run->begin], &slopes_[run->first_number[0]], scratch_);
       if (is_due && run->kind == Kind::subgraph) site->forward(values.data());
       site += run->kind == Kind::subgraph;
       first = run + 1;
@@ -158,6 +170,22 @@ void Sweep::require_partials(int order) {
     if (run.kind == Kind::calls) evaluate_calls(run, false);
 }
 
+Map::Place Sweep::place_of(const SlotRun& map) const {
+  return {values.data(), &schedule_.sources[schedule_.starts[map.begin]],
+          schedule_.constants.data() + map.first_constant, map.end - map.begin};
+}
+
+void Sweep::require_bends() {
+  if (has_bends_ || schedule_.maps.empty()) return;
+  for (const SlotRun& run : schedule_.runs) {
+    if (run.kind != Kind::map) continue;
+    double* const bends = &slopes_[run.first_number[0] + run.map->slope_count * (run.end - run.begin)];
+    map_of(run).find_bends(place_of(run), &adjoints[run.begin], bends, scratch_);
+    poll_interrupt();
+  }
+  has_bends_ = true;
+}
+
 template <class OnSite>
 void Sweep::walk(bool is_forward, const LaneSweep& passes, const SweepArrays& arrays, OnSite on_site) {
   const std::size_t count = stops_.size() - 1;
@@ -179,6 +207,7 @@ double* Sweep::clear_adjoints() {
 }
 
 void Sweep::reverse() {
+  has_bends_ = false;
   walk(false, plain_passes(), arrays(), [&](CallSite& site) { site.reverse(adjoints.data()); });
 }
 
@@ -194,7 +223,7 @@ std::pair<Slot, Slot> Sweep::reverse_one(Slot slot) {
     run.first_number[partial_order_ - 1] +=
         (slot - run.begin) * (partial_count(run.sloped_count, partial_order_) - 1);
   } else {
-    run.first_number[0] += schedule_.starts[slot] - schedule_.starts[run.begin];
+    run.first_constant += schedule_.starts[slot] - schedule_.starts[run.begin];
   }
   run.end = (run.begin = slot) + 1;
   plain_passes().reverse(arrays(), &run, &run + 1);
@@ -222,6 +251,7 @@ void Sweep::forward(SweepLanes& lanes) {
 void Sweep::reverse(SweepLanes& lanes) {
   const int order = lanes.passes_->order;
   require_partials(order + 1);
+  require_bends();
   lanes.adjoints_.assign_zeros(std::size_t{schedule_.size()} * lanes.stride());
   walk(false, *lanes.passes_, arrays(&lanes), [&](CallSite& site) {
     const auto motion = [&](SweepLanes::Along along, int lane) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "execute/kernel/map.hpp"
 #include "execute/sweep/call_site.hpp"
 #include "ir/primitives.hpp"
 #include "ir/ties.hpp"
@@ -61,7 +62,8 @@ class Sweep {
   double* clear_adjoints();
   // Carries them back towards the leaves.
   void reverse();
-  // The same for the one operation that computes a slot, in a schedule without bodies. Returns its results.
+  // The same for the one operation that computes a slot, in a schedule without bodies or maps. Returns its
+  // results.
   std::pair<Slot, Slot> reverse_one(Slot slot);
 
   // From the lanes of the leaves.
@@ -79,6 +81,8 @@ class Sweep {
   void forward_runs(Side side, const std::vector<bool>* has_changed = nullptr);
   void evaluate_calls(const SlotRun& run, bool sets_values);
   void require_partials(int order);
+  Map::Place place_of(const SlotRun& map) const;
+  void require_bends();
   SweepArrays arrays(SweepLanes* lanes = nullptr);
   template <class OnSite>
   void walk(bool is_forward, const LaneSweep& passes, const SweepArrays& arrays, OnSite on_site);
@@ -91,7 +95,9 @@ class Sweep {
   Side side_ = Side::plain;
   bool for_curvature_ = false;
   int partial_order_ = 1;
-  Buffer<double> partials_;
+  Buffer<double> partials_, slopes_;
+  bool has_bends_ = false;
+  Kernel::Scratch scratch_;
   std::unique_ptr<BlockBuffers> buffers_ = std::make_unique<BlockBuffers>();
 };
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "analysis/grouping.hpp"
+#include "execute/kernel/kernel.hpp"
 #include "execute/sweep/coefficients.hpp"
-#include "execute/terms/kernel.hpp"
 
 namespace tmbpy {
 

@@ -331,7 +331,14 @@ void assign(const Array& target, const Value& source) {
 std::vector<Real> elements(const Array& array) {
   std::vector<Real> values;
   values.reserve(room_for(array.shape));
-  for (const Real& element : array) values.push_back(element);
+  if (array.rank() == 1 || array.rank() == 2) {
+    const Index rows = array.rank() == 1 ? 1 : array.shape[0];
+    for (Index i = 0; i < rows; ++i)
+      for (Index j = 0; j < array.shape.back(); ++j)
+        values.push_back(array.data[i * array.strides[0] + j * array.strides.back()]);
+  } else {
+    for (const Real& element : array) values.push_back(element);
+  }
   return values;
 }
 

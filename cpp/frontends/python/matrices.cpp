@@ -42,6 +42,12 @@ Dims product_shape(const Dims& a, const Dims& b) {
 Array combine(const Array& a, const Array& b,
               const std::function<Matrix(const Matrix&, const Matrix&)>& function) {
   const Dims shape = product_shape(a.shape, b.shape);
+  if (a.rank() <= 2 && b.rank() <= 2) {  // a filter has many such, and views would take most of their time
+    Matrix result = function(a.rank() == 1 ? Matrix(1, a.shape[0], elements(a)) : to_matrix(a),
+                             b.rank() == 1 ? Matrix(b.shape[0], 1, elements(b)) : to_matrix(b));
+    return {Type::real, shape,
+            shape.size() < 2 ? std::move(result.values) : linalg::transpose(result).values};
+  }
   const Array rows = as_rows(a), columns = as_columns(b),
               result(Type::real, product_shape(rows.shape, columns.shape));
   const Dims stack = result.shape.without_last(2);
@@ -81,8 +87,12 @@ Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
   const auto transposed = [](auto& matrix) {
     return [&](Index i, Index j) -> auto& { return matrix(j, i); };
   };
-  guard_zeros(a.rows, a.columns, b.columns, std::cref(a), std::cref(b), std::ref(product));
-  guard_zeros(b.columns, a.columns, a.rows, transposed(b), transposed(a), transposed(product));
+  const auto has_zeros = [](const Matrix& x) {
+    return std::any_of(x.values.begin(), x.values.end(), is_zero);
+  };
+  if (has_zeros(a)) guard_zeros(a.rows, a.columns, b.columns, std::cref(a), std::cref(b), std::ref(product));
+  if (has_zeros(b))
+    guard_zeros(b.columns, a.columns, a.rows, transposed(b), transposed(a), transposed(product));
   return product;
 }
 

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "base/disjoint_sets.hpp"
+#include "numeric/lanes/lanes.hpp"
 #include "record/faults.hpp"
+#include "record/nest.hpp"
 #include "record/recorder.hpp"
 #include "tmbpy/error.hpp"
 
@@ -129,6 +131,37 @@ Vector apply(const char* name, OnPattern structure, const std::function<Subgraph
   if (!last)
     place = last = std::make_shared<const Subgraph>(name, structure.inputs, structure.outputs, make());
   return all_blamed(apply(last, numbers), is_finite(numbers), cause);
+}
+
+bool repays_inversion(const Matrix& a) {
+  return a.rows >= tiny_size && a.rows <= Inversion::most_rows && !is_random(a.values) &&
+         !is_constant(a.values) && !Recorder::is_for(Audience::cppad) &&
+         std::none_of(a.values.begin(), a.values.end(), is_nested);
+}
+
+Vector apply_inversion(const Matrix& a, bool is_positive, const char* cause) {
+  // Plans point to their bodies, so they stay.
+  thread_local const std::shared_ptr<const Subgraph>* known[Inversion::most_rows + 1][2];
+  const auto*& made = known[a.rows][is_positive];
+  if (!made) {
+    const Layout layout{a.rows, a.rows, is_positive};
+    const auto formula = [=](const Expressions& x) {
+      if (is_positive) return operations::positive_inverse(x[0]);
+      const Expressions sign_and_logarithm = operations::determinant(x[0]);
+      return Expressions{operations::solve(x[0], operations::identity_like(x[0])), sign_and_logarithm[1],
+                         sign_and_logarithm[0]};
+    };
+    Layouts outputs(3 - is_positive);
+    outputs[0] = layout;
+    const auto subgraph = std::make_shared<Subgraph>("inverse", Layouts{layout}, outputs, formula);
+    const Body body{
+        nullptr,          0, static_cast<int>(layout.size()), 2, static_cast<int>(subgraph->output_count()),
+        lanes().inversion};
+    subgraph->inversion = {body, {static_cast<double>(a.rows), static_cast<double>(is_positive)}};
+    made = new std::shared_ptr<const Subgraph>(subgraph);
+  }
+  const Vector numbers = is_positive ? packed_lower(a) : a.values;
+  return all_blamed(apply(*made, numbers), is_finite(numbers), cause);
 }
 
 sparse::Lists<Index> connected_parts(const Matrix& a) {

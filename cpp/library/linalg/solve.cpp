@@ -163,7 +163,13 @@ Matrix solve(const Matrix& a, const Matrix& b) {
 
 Matrix inverse(const Matrix& a) {
   require_square(a.rows, a.columns, "an inverse");
-  return by_blocks(a, [](const Matrix& block) { return solve(block, identity(block.rows)); });
+  return by_blocks(a, [](const Matrix& block) {
+    if (!repays_inversion(block) || is_triangular(block, true) || is_triangular(block, false))
+      return solve(block, identity(block.rows));
+    Vector results = apply_inversion(block, false, singular_solve);
+    results.resize(block.values.size());
+    return Matrix(block.rows, block.rows, std::move(results));
+  });
 }
 
 SignedLogarithm slogdet(const Matrix& a) {
@@ -171,6 +177,11 @@ SignedLogarithm slogdet(const Matrix& a) {
   SignedLogarithm result{1, 0};
   by_blocks(a, [&](Matrix block) {
     const bool is_reduced = is_triangular(block, true) || is_triangular(block, false);
+    if (!is_reduced && repays_inversion(block)) {
+      const Vector results = apply_inversion(block, false, singular_determinant);
+      result = {result.sign * results.back(), result.log_abs + results.end()[-2]};
+      return block;
+    }
     if (!is_reduced && repays_lu_node(block)) {
       const auto formula = [](const Expressions& x) { return operations::determinant(x[0]); };
       const Vector parts =

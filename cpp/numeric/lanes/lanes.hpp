@@ -86,6 +86,7 @@ struct RowLoops {
   namespace name {                                              \
   extern const LaneFunctions functions;                         \
   extern const LaneSweep sweeps[2][sweep_orders][most_vectors]; \
+  extern const BodyCode inversion;                              \
   extern const dense::Kernels dense_kernels;                    \
   extern const RowLoops row_loops;                              \
   extern const Interpreter interpreter;                         \
@@ -101,6 +102,7 @@ struct Lanes {
   // The second serve blocks that fill at most half of the widest register. Both give the same bits.
   const LaneFunctions &functions, &narrow_functions;
   const LaneSweep (&sweeps)[2][sweep_orders][most_vectors];  // first by whether they are careful
+  const BodyCode& inversion;
   const Interpreter& interpreter;
   const dense::Kernels& dense;
   const RowLoops& row_loops;

@@ -143,6 +143,8 @@ class Passes {
         return run.sloped_count == 3 ? call<Forward, 3>(run) : call<Forward, 0>(run);
       case SlotRun::Kind::repeats:
         return repeat<Forward>(run);
+      case SlotRun::Kind::map:
+        return map<Forward>(run);
       case SlotRun::Kind::subgraph:
         return;
     }
@@ -152,7 +154,7 @@ class Passes {
   TMBPY_INLINE void add_up(const SlotRun& run) const {
     constexpr std::uint32_t piece = 256;  // adding long sums in pieces keeps their rounding error small
     constexpr std::uint32_t step = HasFactors ? 1 : 2;
-    const Index shift = Index{run.first_number[0]} - in_.starts[run.begin];
+    const Index shift = Index{run.first_constant} - in_.starts[run.begin];
     const auto summand = [&](Index e, int v) __attribute__((always_inline)) {
       if constexpr (HasFactors) {
         const Linear x = Linear::value_at(at(v), in_.sources[e]);
@@ -180,7 +182,7 @@ class Passes {
   }
 
   TMBPY_INLINE void reverse_sums(const SlotRun& run) const {
-    const Index shift = Index{run.first_number[0]} - in_.starts[run.begin];
+    const Index shift = Index{run.first_constant} - in_.starts[run.begin];
     for (Slot n = run.end; n-- > run.begin;) {
       Linear adjoint[Vectors];
       TMBPY_EACH_VECTOR adjoint[v] = Linear::adjoint_at(at(v), n);
@@ -251,6 +253,64 @@ class Passes {
     }
   }
 
+  // Σ slopes × adjoints, over a padded count of slots.
+  TMBPY_INLINE N weigh_rows(const Storage& storage, const double* slopes, Slot first, Slot count) const {
+    if constexpr (Order == 0) {
+      using Lanes = Derivative<true>;
+      Directions sums[most_lanes / direction_count] = {};
+      for (Slot row = 0; row < count;) {
+        _Pragma("GCC unroll 4") for (Directions& sum : sums) {
+          sum = N::plus_times(sum, Lanes::load(slopes, row), Lanes::load(storage.adjoints, first + row));
+          row += direction_count;
+        }
+      }
+      double total = 0;
+      for (int lane = 0; lane < most_lanes; ++lane)
+        total += sums[lane / direction_count][lane % direction_count];
+      return N::constant(total);
+    } else {
+      N sums[4] = {};
+      for (Slot row = 0; row < count;) {
+        _Pragma("GCC unroll 4") for (N& sum : sums) {
+          sum = sum.plus(N::adjoint_at(storage, first + row), slopes[row]);
+          ++row;
+        }
+      }
+      return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+  }
+
+  template <bool Forward>
+  __attribute__((noinline)) void map(const SlotRun& run) const {
+    if (Order == 2) return;  // a schedule for that has no maps
+    const MapLayout& map = *run.map;
+    const Slot count = run.end - run.begin, *inputs = in_.sources + in_.starts[run.begin];
+    const double *kept = in_.slopes + run.first_number[0], *bend = kept + map.slope_count * count;
+    const double* slopes[MapLayout::most_inputs];
+    for (int k = 0; k < map.input_count; ++k) {
+      const int column = map.slope_columns[k];
+      slopes[k] = column < map.data_count ? in_.constants + run.first_constant + column * count
+                                          : kept + (column - map.data_count) * count;
+    }
+    for (int v = 0; v < Vectors; ++v) {
+      const Storage storage = at(v);
+      N x[MapLayout::most_inputs];
+      for (int k = 0; k < map.input_count; ++k) x[k] = N::value_at(storage, inputs[k]);
+      for (Slot row = 0; Forward && row < count; row += 4) {
+        N y[4] = {};
+        for (int k = 0; k < map.input_count; ++k)
+          _Pragma("GCC unroll 4") for (int i = 0; i < 4; ++i) y[i] = y[i].plus(x[k], slopes[k][row + i]);
+        _Pragma("GCC unroll 4") for (int i = 0; i < 4; ++i) y[i].set_value(storage, run.begin + row + i);
+      }
+      for (int k = 0; !Forward && k < map.input_count; ++k) {
+        N part = weigh_rows(storage, slopes[k], run.begin, count);
+        for (int l = 0; Order > 0 && l < map.input_count; ++l)
+          part = part.plus(x[l], bend[k * map.input_count + l]);
+        part.add_to_adjoint(storage, inputs[k]);
+      }
+    }
+  }
+
   template <bool Forward>
   TMBPY_INLINE void repeat(const SlotRun& run) const {
     const Body& body = *run.body;
@@ -265,7 +325,7 @@ class Passes {
       const auto give = [&](Index width, const Storage& storage, auto code) __attribute__((always_inline)) {
         const Index k = Forward ? done : count - width - done;
         return code(storage, in_.sources + in_.starts[run.begin] + k * body.input_count,
-                    in_.constants + run.first_number[0] + k * body.constant_count,
+                    in_.constants + run.first_constant + k * body.constant_count,
                     static_cast<Slot>(run.begin + k * body.output_count));
       };
       if (side_by_side && count - done >= direction_count &&

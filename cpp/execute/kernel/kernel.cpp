@@ -1,4 +1,4 @@
-#include "execute/terms/kernel.hpp"
+#include "execute/kernel/kernel.hpp"
 
 #include <algorithm>
 #include <map>
