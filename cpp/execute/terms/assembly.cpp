@@ -5,6 +5,7 @@
 
 #include "base/parallel.hpp"
 #include "numeric/dense/dense.hpp"
+#include "numeric/dense/vectors.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -25,20 +26,6 @@ void for_each_partner(const BatchedPart& part, Index j, Visit visit) {
   }
 }
 
-// Calls visit(i, j, entry of H) for the pairs i ≥ j of a panel's columns that H has.
-template <class Visit>
-void for_each_pair(const BatchedPart::Panel& panel, const SymmetricPattern& pattern, Visit visit) {
-  const auto width = static_cast<Index>(panel.columns.size());
-  for (Index j = 0; j < width; ++j) {
-    const std::int32_t* row = pattern.rows.data() + pattern.starts[panel.columns[j]];
-    const std::int32_t* end = pattern.rows.data() + pattern.starts[panel.columns[j] + 1];
-    for (Index i = j; i < width && row != end; ++i) {
-      if (*row < panel.columns[i]) row = std::lower_bound(row, end, panel.columns[i]);
-      if (row != end && *row == panel.columns[i]) visit(i, j, row++ - pattern.rows.data());
-    }
-  }
-}
-
 }  // namespace
 
 void Assembler::assemble(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
@@ -55,7 +42,8 @@ void Assembler::assemble(const SymmetricPattern& pattern, const ProductList& lis
     std::fill_n(hessian, pattern.entry_count(), 0);
     list.assemble(part_, entries_, curvatures, hessian);
   }
-  for (const Panel& panel : part_.panels) assemble_panel(panel, pattern, curvatures, hessian);
+  pack(pattern);
+  for (const Packed& packed : packed_) assemble_panel(packed, curvatures, hessian);
 }
 
 void Assembler::assemble_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
@@ -77,8 +65,8 @@ void Assembler::differentiate(const SymmetricPattern& pattern, const ProductList
   } else {
     list.differentiate(part_, entries_, curvatures, weights, by_curvature, by_entry);
   }
-  for (const Panel& panel : part_.panels)
-    differentiate_panel(panel, pattern, curvatures, weights, by_curvature, by_entry);
+  pack(pattern);
+  for (const Packed& packed : packed_) differentiate_panel(packed, curvatures, weights, by_curvature, by_entry);
 }
 
 void Assembler::differentiate_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
@@ -98,58 +86,88 @@ void Assembler::differentiate_column(Index j, const SymmetricPattern& pattern, c
   for (Index k = pattern.starts[j]; k < pattern.starts[j + 1]; ++k) column[pattern.rows[k]] = 0;
 }
 
-void Assembler::pack(const Panel& panel) {
-  poll_interrupt();
-  const std::size_t width = panel.columns.size();
-  places_.resize(part_.column_starts.size());
-  for (std::size_t i = 0; i < width; ++i) places_[panel.columns[i]] = static_cast<std::int32_t>(i);
-  rows_.assign(width * panel.row_count, 0);
-  for (Index r = 0, row = panel.first_row; r < panel.row_count; ++r, ++row) {
-    for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e) {
-      rows_[r * width + places_[part_.columns[e]]] = entries_[e];
+Assembler::Packed::Packed(const BatchedPart& part, const Panel& panel, const SymmetricPattern& pattern)
+    : panel(panel), width(static_cast<Index>(panel.columns.size())) {
+  for (std::uint32_t j = 0; j < width; ++j) {
+    const std::int32_t* row = pattern.rows.data() + pattern.starts[panel.columns[j]];
+    const std::int32_t* end = pattern.rows.data() + pattern.starts[panel.columns[j] + 1];
+    for (std::uint32_t i = j; i < width && row != end; ++i) {
+      if (*row < panel.columns[i]) row = std::lower_bound(row, end, panel.columns[i]);
+      if (row == end || *row != panel.columns[i]) continue;
+      const Index entry = row++ - pattern.rows.data();
+      Stretch* last = stretches.empty() ? nullptr : &stretches.back();
+      if (last && last->column == j && last->row + last->count == i && last->entry + last->count == entry)
+        ++last->count;
+      else
+        stretches.push_back({i, j, 1, entry});
+    }
+  }
+  const std::uint32_t* starts = &part.row_starts[panel.first_row];
+  first_entry = *starts;
+  if (starts[panel.row_count] - first_entry == width * panel.row_count) return;
+  copy.resize(width * panel.row_count);
+  for (Index r = 0; r < panel.row_count; ++r) {
+    for (Index e = starts[r], i = 0; e < starts[r + 1]; ++e) {
+      while (panel.columns[i] < part.columns[e]) ++i;
+      places.push_back(static_cast<std::uint32_t>(r * width + i));
     }
   }
 }
 
-void Assembler::assemble_panel(const Panel& panel, const SymmetricPattern& pattern, const double* curvatures,
-                               double* hessian) {
-  pack(panel);
-  const auto width = static_cast<Index>(panel.columns.size());
-  products_.resize(rows_.size());
-  for (Index r = 0; r < panel.row_count; ++r) {
-    const double curvature = curvatures[panel.first_curvature + r];
-    for (Index k = r * width; k < (r + 1) * width; ++k) products_[k] = curvature * rows_[k];
+void Assembler::pack(const SymmetricPattern& pattern) {
+  while (packed_.size() < part_.panels.size()) {
+    poll_interrupt();
+    packed_.emplace_back(part_, part_.panels[packed_.size()], pattern);
   }
-  square_.assign(width * width, 0);
-  dense::add_product({width, width, panel.row_count, 1, {products_.data(), width}, {rows_.data(), width, 1}},
-                     {square_.data(), width}, threads_);
-  for_each_pair(panel, pattern,
-                [&](Index i, Index j, Index entry) { hessian[entry] += square_[i + j * width]; });
+  if (std::exchange(has_entries_, true)) return;
+  for (Packed& packed : packed_) {
+    const double* entries = entries_ + packed.first_entry;
+    for (std::size_t e = 0; e < packed.places.size(); ++e) packed.copy[packed.places[e]] = entries[e];
+    packed.rows = packed.copy.empty() ? entries : packed.copy.data();
+  }
+}
+
+void Assembler::assemble_panel(const Packed& packed, const double* curvatures, double* hessian) {
+  poll_interrupt();
+  const Index width = packed.width, count = packed.panel.row_count;
+  products_.resize(width * count);
+  for (Index r = 0; r < count; ++r) {
+    const double curvature = curvatures[packed.panel.first_curvature + r];
+    for (Index k = r * width; k < (r + 1) * width; ++k) products_[k] = curvature * packed.rows[k];
+  }
+  square_.assign_zeros(width * width);
+  constexpr Index band = 24;  // of columns, above which nothing is computed
+  const Index step = width > 8 * band ? 4 * band : band;
+  for (Index j = 0; j < width; j += step) {
+    const dense::Product product{width - j, std::min(step, width - j), count, 1, {&products_[j], width},
+                                 {packed.rows + j, width, 1}};
+    dense::add_product(product, {&square_[j + j * width], width}, threads_);
+  }
+  for (const Stretch& stretch : packed.stretches) {
+    const double* from = &square_[stretch.row + stretch.column * width];
+    for (Index k = 0; k < stretch.count; ++k) hessian[stretch.entry + k] += from[k];
+  }
 }
 
 // Σ weights × hessian = Σ B[r] aᵀ W a over the rows a, where W spreads each weight over both triangles.
-void Assembler::differentiate_panel(const Panel& panel, const SymmetricPattern& pattern,
-                                    const double* curvatures, const double* weights, double* by_curvature,
-                                    double* by_entry) {
-  pack(panel);
-  const auto width = static_cast<Index>(panel.columns.size());
-  square_.assign(width * width, 0);
-  for_each_pair(panel, pattern, [&](Index i, Index j, Index entry) {
-    square_[i + j * width] += weights[entry] / 2;
-    square_[j + i * width] += weights[entry] / 2;
-  });
-  products_.assign(rows_.size(), 0);
-  dense::add_product({width, panel.row_count, width, 1, {square_.data(), width}, {rows_.data(), 1, width}},
+void Assembler::differentiate_panel(const Packed& packed, const double* curvatures, const double* weights,
+                                    double* by_curvature, double* by_entry) {
+  poll_interrupt();
+  const Index width = packed.width, count = packed.panel.row_count, first = packed.panel.first_curvature;
+  square_.assign_zeros(width * width);
+  for (const Stretch& stretch : packed.stretches) {
+    const Index j = stretch.column;
+    for (Index k = 0, i = stretch.row; k < stretch.count; ++k, ++i)
+      square_[i + j * width] = square_[j + i * width] = weights[stretch.entry + k] * (i == j ? 1 : 0.5);
+  }
+  products_.assign_zeros(width * count);
+  dense::add_product({width, count, width, 1, {square_.data(), width}, {packed.rows, 1, width}},
                      {products_.data(), width}, threads_);
-  for (Index r = 0, row = panel.first_row; r < panel.row_count; ++r, ++row) {
-    const Index place = panel.first_curvature + r;
-    double sum = 0;
-    for (std::uint32_t e = part_.row_starts[row]; e < part_.row_starts[row + 1]; ++e) {
-      const double product = products_[r * width + places_[part_.columns[e]]];
-      sum += entries_[e] * product;
-      if (part_.entries_vary) by_entry[e] += 2 * curvatures[place] * product;
-    }
-    by_curvature[place] += sum;
+  for (Index r = 0; r < count; ++r) by_curvature[first + r] += dot(packed.rows + r * width, &products_[r * width], width);
+  const std::uint32_t* starts = &part_.row_starts[packed.panel.first_row];
+  for (Index r = 0; part_.entries_vary && r < count; ++r) {
+    for (Index e = starts[r], k = e - *starts; e < starts[r + 1]; ++e, ++k)
+      by_entry[e] += 2 * curvatures[first + r] * products_[packed.places.empty() ? k : packed.places[k]];
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/parallel.hpp"
 #include "ir/primitives.hpp"
+#include "numeric/dense/vectors.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -63,10 +64,11 @@ void for_each_row_of_a(const BatchedPart& part, const Batch& batch, Index first_
   }
 }
 
-// Gives `work` a function that reads an entry of A.
-template <class Work>
-void with_entries(const BatchedPart& part, const double* entries, Work work) {
-  part.has_unit_entries ? work([](Index) { return 1.0; }) : work([=](Index e) { return entries[e]; });
+// Whether a row is long and its columns are adjacent, as those of a spline basis are.
+template <class Width>
+bool is_dense(const std::int32_t* columns, Width width) {
+  constexpr Index least_width = 16;
+  return width >= least_width && columns[width - 1] - columns[0] == width - 1;
 }
 
 #define TMBPY_FOR_ROW(row, first, width) \
@@ -105,7 +107,10 @@ void BatchEvaluator::restore_entries() {
 
 void BatchEvaluator::screen_entries() {
   double* entries = coefficients_ + part_.first_entry;
-  for (Index e = 0; e < static_cast<Index>(part_.columns.size()); ++e) {
+  const auto count = static_cast<Index>(part_.columns.size());
+  assembler_.forget_entries();
+  if (std::isfinite(dot(entries, entries, count))) return;
+  for (Index e = 0; e < count; ++e) {
     if (std::isfinite(entries[e])) continue;
     screened_.emplace_back(e, entries[e]);
     entries[e] = 0;
@@ -132,6 +137,10 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
   const auto multiply = [&](auto entry, auto offset) {
     for_each_row_of_a(
         part_, part_.batches[chunk.batch], chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+          if (is_dense(columns + e, width)) {
+            result[row] = dot(entries + e, x + columns[e], width) + offset(row);
+            return;
+          }
           double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
           for (Index k = 0; k + 1 < width; k += 2)
             sums[0] += entry(e + k) * x[columns[e + k]], sums[1] += entry(e + k + 1) * x[columns[e + k + 1]];
@@ -161,6 +170,7 @@ void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result
       for_each_row_of_a<4>(
           part_, batch, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
             const double multiple = x[row];
+            if (is_dense(columns + e, width)) return add_multiple(result + columns[e], multiple, entries + e, width);
 #pragma GCC unroll 3
             for (Index k = 0, count = width; k < count; ++k)
               result[columns[e + k]] += entry(e + k) * multiple;

@@ -11,6 +11,7 @@ namespace {
 // One second derivative of consecutive terms, by the rows from `left` and from `right` on.
 struct Run {
   Index curvature, left, right, count;
+  int left_width, right_width;  // or 0 where they vary
 };
 
 template <class Visit>
@@ -20,7 +21,8 @@ void for_each_run(const BatchedPart& part, Visit visit) {
   Index runs = 0;
   for (const Batch& batch : part.batches) {
     Index curvature = batch.first_curvature;
-    for (const auto& [k, l] : batch.curvatures) {
+    for (auto [k, l] : batch.curvatures) {
+      if (batch.widths[l] == 1) std::swap(k, l);  // the inner loop is better long
       const Index left = batch.first_row + k * batch.stride, right = batch.first_row + l * batch.stride;
       auto panel = k == l ? std::lower_bound(part.panels.begin(), part.panels.end(), left, is_before)
                           : part.panels.end();
@@ -28,7 +30,7 @@ void for_each_run(const BatchedPart& part, Visit visit) {
         const Index free = panel == part.panels.end() ? longest : panel->first_row - left - t;
         const Index count = std::min({longest, free, batch.count - t});
         if (++runs % 1024 == 0) poll_interrupt();
-        if (count > 0) visit(Run{curvature + t, left + t, right + t, count});
+        if (count > 0) visit(Run{curvature + t, left + t, right + t, count, batch.widths[k], batch.widths[l]});
         t += count > 0 ? count : panel++->row_count;
       }
       curvature += batch.stride;
@@ -36,31 +38,30 @@ void for_each_run(const BatchedPart& part, Visit visit) {
   }
 }
 
-// Calls visit(entry of B, entry of A, another, multiple) for each product. One that lies on the diagonal of H
-// but not on that of B stands for its mirror image too.
+template <int Count>
+using Fixed = std::integral_constant<Index, Count>;
+
+// Calls visit(entry of B, entry of A, the first of those that it multiplies, how many they are).
 template <class Visit>
-void for_each_product(const BatchedPart& part, const Run& run, Visit visit) {
+void for_each_entry(const BatchedPart& part, const Run& run, Visit visit) {
   const std::uint32_t *left = &part.row_starts[run.left], *right = &part.row_starts[run.right];
-  const std::int32_t* columns = part.columns.data();
-  const Index first = run.curvature, count = run.count;
-  if (left != right) {
+  const Index first = run.curvature, count = run.count, e0 = *left, f0 = *right;
+  if (run.left_width == 1 && run.right_width == 1) {
+    for (Index t = 0; t < count; ++t) visit(first + t, e0 + t, f0 + t, Fixed<1>());
+  } else if (run.left_width == 1) {
+    for (Index t = 0; t < count; ++t) visit(first + t, e0 + t, right[t], Index{right[t + 1] - right[t]});
+  } else if (left != right) {
     for (Index t = 0; t < count; ++t) {
-      for (Index e = left[t]; e < left[t + 1]; ++e)
-        for (Index f = right[t]; f < right[t + 1]; ++f)
-          visit(first + t, e, f, columns[e] == columns[f] ? 2 : 1);
+      for (Index e = left[t], end = left[t + 1]; e < end; ++e)
+        visit(first + t, e, right[t], Index{right[t + 1] - right[t]});
     }
-    return;
-  }
-  for (Index t = 0; t < count; ++t) {
-    const Index start = left[t], end = left[t + 1];
-    if (end == start + 1) {
-      visit(first + t, start, start, 1);
-    } else if (end == start + 2) {
-      visit(first + t, start, start, 1), visit(first + t, start, start + 1, 1);
-      visit(first + t, start + 1, start + 1, 1);
-    } else {
-      for (Index e = start; e < end; ++e)
-        for (Index f = e; f < end; ++f) visit(first + t, e, f, 1);
+  } else {
+    for (Index t = 0; t < count; ++t) {
+      const Index start = left[t], end = left[t + 1];
+      for (Index e = start; e < end - 3; ++e) visit(first + t, e, e, end - e);
+      if (end - start >= 3) visit(first + t, end - 3, end - 3, Fixed<3>());
+      if (end - start >= 2) visit(first + t, end - 2, end - 2, Fixed<2>());
+      if (end - start >= 1) visit(first + t, end - 1, end - 1, Fixed<1>());
     }
   }
 }
@@ -74,11 +75,15 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
     return;
   const std::int32_t* rows = pattern.rows.data();
   for_each_run(part, [&](const Run& run) {
-    for_each_product(part, run, [&](Index, Index e, Index f, int) {
-      const auto [j, i] = std::minmax(part.columns[e], part.columns[f]);
-      const std::int32_t* first = rows + pattern.starts[j];
-      if (i != j) first = std::lower_bound(first + 1, rows + pattern.starts[j + 1], i);
-      places_.push_back(static_cast<std::uint32_t>(first - rows));
+    for_each_entry(part, run, [&](Index b, Index e, Index begin, Index width) {
+      for (Index f = begin; f < begin + width; ++f) {
+        const auto [j, i] = std::minmax(part.columns[e], part.columns[f]);
+        const std::int32_t* first = rows + pattern.starts[j];
+        if (i != j) first = std::lower_bound(first + 1, rows + pattern.starts[j + 1], i);
+        places_.push_back(static_cast<std::uint32_t>(first - rows));
+        if (i == j && e != f)
+          mirrored_.push_back({b, static_cast<std::uint32_t>(e), static_cast<std::uint32_t>(f), places_.back()});
+      }
     });
   });
   const Index least = std::max(least_hub, static_cast<Index>(part.columns.size()) / most_hubs);
@@ -86,53 +91,69 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
     if (part.column_starts[j + 1] - part.column_starts[j] >= least) hubs_.push_back(pattern.starts[j]);
 }
 
+// Calls add(entry of B, entry of A, the first of those that it multiplies, how many, their places) for all the
+// products, and finish() after each run.
+template <class Add, class Finish>
+void ProductList::for_all(const BatchedPart& part, Add add, Finish finish) const {
+  const std::uint32_t* place = places_.data();
+  const Mirrored *twin = mirrored_.data(), *const last_twin = twin + mirrored_.size();
+  for_each_run(part, [&](const Run& run) {
+    const std::uint32_t* next = place;
+    for_each_entry(part, run, [=, &next](Index b, Index e, Index f, auto count) __attribute__((always_inline)) {
+      add(b, e, f, count, next);
+      next += count;
+    });
+    place = next;
+    for (; twin != last_twin && twin->curvature < run.curvature + run.count; ++twin)
+      add(twin->curvature, twin->left, twin->right, Fixed<1>(), &twin->place);
+    finish();
+  });
+}
+
+#define TMBPY_ADD(b, e, f, count, places) \
+  [=](Index b, [[maybe_unused]] Index e, [[maybe_unused]] Index f, auto count, const std::uint32_t* places) __attribute__((always_inline))
+
 // Elimination may cancel nearly all of a hub's long sum, so that is added up run by run, with its rounding.
 void ProductList::assemble(const BatchedPart& part, const double* entries, const double* curvatures,
                            double* hessian) const {
-  const std::uint32_t* place = places_.data();
   std::vector<std::pair<double, double>> sums(hubs_.size());
-  for_each_run(part, [&](const Run& run) {
-    const std::uint32_t* next = place;
-    if (part.has_unit_entries) {
-      for_each_product(part, run, [=, &next](Index b, Index, Index, int multiple) {
-        hessian[*next++] += multiple * curvatures[b];
-      });
-    } else {
-      for_each_product(part, run, [=, &next](Index b, Index e, Index f, int multiple) {
-        hessian[*next++] += multiple * (entries[e] * curvatures[b] * entries[f]);
-      });
-    }
-    place = next;
+  const auto empty_hubs = [&] {
     for (std::size_t k = 0; k < hubs_.size(); ++k) {
       auto& [sum, lost] = sums[k];
       const double share = std::exchange(hessian[hubs_[k]], 0), before = std::exchange(sum, sum + share);
       lost += (before - sum) + share;
     }
+  };
+  with_entries(part, entries, [&](auto entry) {
+    const auto add = TMBPY_ADD(b, e, f, count, places) {
+      const double scale = entry(e) * curvatures[b];
+#pragma GCC unroll 3
+      for (Index k = 0, end = count; k < end; ++k) hessian[places[k]] += scale * entry(f + k);
+    };
+    for_all(part, add, empty_hubs);
   });
   for (std::size_t k = 0; k < hubs_.size(); ++k) hessian[hubs_[k]] = sums[k].first + sums[k].second;
 }
 
 void ProductList::differentiate(const BatchedPart& part, const double* entries, const double* curvatures,
                                 const double* weights, double* by_curvature, double* by_entry) const {
-  const std::uint32_t* place = places_.data();
-  for_each_run(part, [&](const Run& run) {
-    const std::uint32_t* next = place;
-    if (part.has_unit_entries) {
-      for_each_product(part, run, [=, &next](Index b, Index, Index, int multiple) {
-        by_curvature[b] += multiple * weights[*next++];
-      });
-    } else {
-      for_each_product(
-          part, run, [=, &next, vary = part.entries_vary](Index b, Index e, Index f, int multiple) {
-            const double weight = multiple * weights[*next++], left = entries[e], right = entries[f] * weight;
-            by_curvature[b] += left * right;
-            if (!vary) return;
-            by_entry[e] += curvatures[b] * right;
-            by_entry[f] += left * curvatures[b] * weight;
-          });
-    }
-    place = next;
-  });
+  const auto with = [&](auto entry, auto vary) {
+    const auto add = TMBPY_ADD(b, e, f, count, places) {
+      const double left = entry(e), curvature = curvatures[b], scale = left * curvature;
+      double sum = -0.0;
+#pragma GCC unroll 3
+      for (Index k = 0, end = count; k < end; ++k) {
+        const double weight = weights[places[k]];
+        sum += weight * entry(f + k);
+        if (vary) by_entry[f + k] += scale * weight;
+      }
+      by_curvature[b] += left * sum;
+      if (vary) by_entry[e] += curvature * sum;
+    };
+    for_all(part, add, [] {});
+  };
+  if (part.entries_vary) return with([=](Index e) { return entries[e]; }, std::true_type());
+  with_entries(part, entries, [&](auto entry) { with(entry, std::false_type()); });
 }
 
 }  // namespace tmbpy

@@ -8,6 +8,12 @@
 
 namespace tmbpy {
 
+// Gives `work` a function that reads an entry of A.
+template <class Work>
+void with_entries(const BatchedPart& part, const double* entries, Work work) {
+  part.has_unit_entries ? work([](Index) { return 1.0; }) : work([=](Index e) { return entries[e]; });
+}
+
 class ProductList {
  public:
   ProductList() = default;
@@ -22,6 +28,16 @@ class ProductList {
                      const double* weights, double* by_curvature, double* by_entry) const;
 
  private:
+  // A product that lies on the diagonal of H but not on that of B stands for its mirror image too.
+  struct Mirrored {
+    Index curvature;
+    std::uint32_t left, right, place;
+  };
+
+  template <class Add, class Finish>
+  void for_all(const BatchedPart& part, Add add, Finish finish) const;
+
+  Buffer<Mirrored> mirrored_;
   Buffer<std::uint32_t> places_;  // the entry of H to which each product adds
   std::vector<Index> hubs_;       // the diagonal entries to which a good share of all terms add
 };
