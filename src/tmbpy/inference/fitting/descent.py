@@ -12,9 +12,9 @@ from typing import Protocol
 
 import numpy as np
 
-from tmbpy._core import Failure
+from tmbpy._core import Failure, damped_step
 from tmbpy.inference.fitting.spectrum import convex_model
-from tmbpy.inference.fitting.step import TrustRegion, bounded_step, newton_step
+from tmbpy.inference.fitting.step import Secants, TrustRegion, bounded_step
 from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SLIGHT, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import TINY, typical_size
@@ -39,10 +39,11 @@ ACCEPTED = 1e-4  # Armijo's usual share
 STALLED, MOST_STALLS = 0.25, 4  # so many in a row that promise only rounding, and keep less, end the search
 LEAST_CUT, BLIND_CUT, MOST_CUT = 0.1, 0.25, 0.5  # what is kept of a failed step, since parabolas mislead
 TRUSTED_GAIN = 1000  # a gain must be this many times the noise, to follow it into noisier places
-POWELL = 0.2  # Powell's least share of the expected curvature, which keeps the model convex
+INSTRUCTIVE = 3  # a failed step still teaches the model, unless it lost so many times its promise
 
 # The model is measured again after 2 steps for each parameter and some more, or sooner where it is exact.
 SPARE_STEPS, EXACT_LIFETIME = 15, 40
+ALMOST_THERE = 1e-5  # that waits for a few more steps while they promise less than this
 DIFFERENCE, LEAST_DIFFERENCE = 1e-4, 1e-10  # the step for that, as a share of the parameter's size
 ROW_SLACK = 1e-4  # one step of the mode along so short a way leaves less
 MOST_CHANGE = 0.1  # of the objective along it, by the slope
@@ -125,7 +126,7 @@ class Descent:
         return True
 
     def _descend(self, tolerance: float, max_iterations: int) -> None:
-        region, age, stalls = TrustRegion(self.point.theta), 0, 0
+        region, secants, age, stalls = TrustRegion(self.point.theta), Secants(), 0, 0
         lifetime = 2 * self.point.theta.size + SPARE_STEPS
         lifetime = lifetime if self.point.mode.size else min(lifetime, EXACT_LIFETIME)
         while self.iterations < max_iterations and stalls < MOST_STALLS:
@@ -134,7 +135,7 @@ class Descent:
             gradient = self.surface.gradient(point)
             is_level = on_plateau(point, gradient, model, self.surface.noise(point) / DESCENT_DEPTH)
             free = self.bounds.free(point.theta, gradient) & ~is_level
-            newton = newton_step(model, gradient, free)
+            newton = damped_step(model, gradient, free)
             if point.is_rough and (point.shortfall / USABLE_SHORTFALL) ** 2 > -(gradient @ newton):
                 self._refine()
                 continue
@@ -144,8 +145,8 @@ class Descent:
                 continue
             moved = self._proposal(gradient, free, newton, region.axes(model, newton))
             step = moved - point.theta
-            slope, pushed = float(gradient @ step), model @ step
-            promised = -slope - float(step @ pushed) / 2
+            slope = float(gradient @ step)
+            promised = -slope - float(step @ model @ step) / 2
             if not (0 < promised < HUGE and np.abs(moved).max() < HUGE):
                 return
             self.iterations += 1
@@ -153,6 +154,8 @@ class Descent:
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
             self._tick(iteration=self.iterations, objective=point.value, gradient=gradient[free])
             if not gain > ACCEPTED * promised:
+                if gain > -INSTRUCTIVE * promised and isfinite((change := self.surface.gradient(trial) - gradient).sum()):
+                    self.model = secants.update(model, step, change, is_taken=False)
                 if point.shortfall > USABLE_SHORTFALL * sqrt(promised):
                     self._refine()
                 if isfinite(gain):  # to the minimum of the parabola through both values and the slope
@@ -163,10 +166,11 @@ class Descent:
             new_gradient = self.surface.gradient(trial)
             region.learn(step, gain / promised, gradient, new_gradient)
             self.point, age = trial, age + 1
-            if age % lifetime == 0:
+            if age >= lifetime + SPARE_STEPS * (promised < ALMOST_THERE):
                 self.measure_model()
+                secants, age = Secants(), 0
             else:
-                self.model = _updated(model, step, pushed, new_gradient - gradient)
+                self.model = secants.update(model, step, new_gradient - gradient, is_taken=True)
 
     def _proposal(
         self, gradient: np.ndarray, free: np.ndarray, step: np.ndarray, axes: np.ndarray
@@ -178,7 +182,8 @@ class Descent:
             return target
         room = Bounds(bounds.lower - theta, bounds.upper - theta)
         step = bounded_step(self.model, gradient, axes, free, room)
-        return bounds.clip(np.select([step <= room.lower, step >= room.upper], list(bounds), theta + step))
+        inside = np.where(step >= room.upper, bounds.upper, theta + step)
+        return bounds.clip(np.where(step <= room.lower, bounds.lower, inside))
 
     def _avoid_edges(self, failed: np.ndarray) -> bool:
         """Models are often undefined on a bound, as at a variance of 0. This moves it a hair inwards."""
@@ -298,17 +303,3 @@ class Descent:
                 return row
             step /= -DIFFERENCE_CUT
         return np.zeros(gradient.size)
-
-
-def _updated(model: np.ndarray, step: np.ndarray, pushed: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """BFGS's update for a `step` that changed the gradient by `change`, where the model expected `pushed`."""
-    expected, found = float(step @ pushed), float(step @ change)
-    if not expected > 0:
-        return model
-    if found < POWELL * expected:
-        weight = (1 - POWELL) * expected / (expected - found)
-        change, found = weight * change + (1 - weight) * pushed, POWELL * expected
-    # A surprise in one direction is partly a sign of the same in all, as when a variance has changed.
-    size = sqrt(found / expected)
-    updated = size * (model - pushed[:, None] * (pushed / expected)) + change[:, None] * (change / found)
-    return updated if (updated.diagonal() > 0).all() else model

@@ -26,7 +26,7 @@ from tmbpy.objective.layout import listed
 
 # Distances from the minimum, in standard errors.
 #: Where the quasi-Newton search hands over to one Newton step.
-HANDOVER = 3e-6
+HANDOVER = 1e-5
 #: How far that step may go before the Hessian has to be measured again.
 SAME_CURVATURE = 1e-4
 #: How near a fit must end to have converged.

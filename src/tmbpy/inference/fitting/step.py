@@ -1,17 +1,20 @@
 """The trust-region step: towards the minimum of a convex quadratic, within a reach and within bounds."""
 
+from collections import deque
+
 import numpy as np
 
+from tmbpy._core import damped_step, with_secants
 from tmbpy.objective.bounds import Bounds
-from tmbpy.objective.curvature import TINY, typical_size
+from tmbpy.objective.curvature import typical_size
 
 MOST_RADIUS = 10  # in Newton's steps, so that one failure brings the region down to where it binds
 POOR, GOOD = 0.15, 0.6  # the shares of a step's promise at which the region halves, and doubles
 FAR, EAGER = 0.3, 0.6  # the share of its reach that a parameter must go, and of its pull that it must keep,
 REACH_GROWTH = 3  # for its reach to grow by this factor
-RIDGE = 1e-13  # on a unit diagonal, keeps a model that rounding has made singular from failing
-OVERSHOOT, MOST_SHIFTS = 1.05, 50  # the region is a guess, so the damping need only be rough
-LEAST_EIGENVALUE = 1e-16  # a smaller share of the largest is rounding
+POWELL = 0.2  # Powell's least share of the expected curvature, which keeps the model convex
+SURPRISE_SHARED = 0.3  # the power to which a surprise in one direction is taken to hold in all
+RECALLED = 3  # so many earlier steps are learnt again after each new one, whose update has blurred them
 
 
 class TrustRegion:
@@ -58,31 +61,26 @@ class TrustRegion:
         return float(np.abs(step * self._lengths).max())
 
 
-def newton_step(model: np.ndarray, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
-    if not free.all():
-        step = np.zeros(gradient.size)
-        step[free] = newton_step(model[free][:, free], gradient[free], free[free])
-        return step
-    scales = model.diagonal() ** -0.5
-    scaled = model * scales * scales[:, None]
-    scaled.flat[:: gradient.size + 1] += RIDGE
-    return -scales * np.linalg.solve(scaled, scales * gradient)
+class Secants:
+    """What the last steps have shown of the curvature."""
 
+    def __init__(self) -> None:
+        self._recent: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=RECALLED)
 
-def damped_step(model: np.ndarray, gradient: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Levenberg's step for gradientᵀs + sᵀ model s / 2, damped until no |s| is much more than its axis."""
-    values, vectors = np.linalg.eigh(model * np.outer(axes, axes))
-    pull = (gradient * axes) @ vectors
-    values = np.maximum(values, LEAST_EIGENVALUE * values[-1] + TINY)
-    shift = max(0.0, (np.abs(pull) / np.sqrt(pull.size) - values).max())
-    for _ in range(MOST_SHIFTS):
-        rotated = pull / (values + shift)
-        step = vectors @ rotated
-        if (length := np.abs(step).max()) < OVERSHOOT:
-            break
-        # Newton's method on 1 / length, which is nearly linear in the shift (Moré and Sorensen).
-        shift += (length - 1) * (rotated @ rotated) / (rotated @ (rotated / (values + shift)))
-    return -axes * step
+    def update(self, model: np.ndarray, step: np.ndarray, change: np.ndarray, is_taken: bool) -> np.ndarray:
+        """BFGS's update for a `step` that changed the gradient by `change`."""
+        pushed = model @ step
+        expected, found = float(step @ pushed), float(step @ change)
+        if not expected > 0:
+            return model
+        earlier = list(self._recent)
+        if found < POWELL * expected:
+            weight = (1 - POWELL) * expected / (expected - found)
+            change, found = weight * change + (1 - weight) * pushed, POWELL * expected
+        else:
+            self._recent.append((step, change, 1))
+        size = (found / expected) ** SURPRISE_SHARED if is_taken else 1
+        return with_secants(model, [(step, change, size), *earlier, (step, change, 1)])
 
 
 def bounded_step(
@@ -96,7 +94,7 @@ def bounded_step(
     step, free = np.zeros(gradient.size), free.copy()
     while free.any():
         target = np.where(free, 0, step)
-        target[free] = damped_step(model[free][:, free], (gradient + model @ target)[free], axes[free])
+        target += damped_step(model, gradient + model @ target, free, axes)
         inside = room.clip(target)
         if not (crossed := np.flatnonzero(inside != target)).size:
             return target if height(target) <= height(step) else step
