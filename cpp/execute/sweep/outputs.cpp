@@ -1,8 +1,10 @@
 #include "execute/sweep/outputs.hpp"
 
 #include <algorithm>
-#include <queue>
+#include <utility>
 
+#include "ir/primitives.hpp"
+#include "numeric/sparse/bit_queue.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -59,44 +61,58 @@ std::vector<double> Outputs::gradient(const std::vector<double>& weights) {
   return gradient;
 }
 
+// A node's slopes are taken from the sweep when a row first passes it, and kept for the other rows.
 bool Outputs::for_each_row(const std::vector<std::int32_t>& columns, const RowVisitor& visit) {
   break_ties();
-  const std::size_t leaf_count = schedule_.leaves.size();
-  std::vector<bool> varies(schedule_.size()), is_waiting(schedule_.size());
-  for (Slot n = 0; n < leaf_count; ++n) varies[n] = columns[schedule_.leaves[n]] >= 0;
-  for (const SlotRun& run : schedule_.runs) {
-    for (Slot n = run.begin; n < run.end; ++n) {
-      const NodeRange sources = schedule_.sources_of(n, n + 1);
-      varies[n] = sources.size() == 0 ? varies[run.begin]  // a later result of a subgraph
-                                      : std::any_of(sources.begin(), sources.end(),
-                                                    [&](Slot x) -> bool { return varies[x]; });
-    }
+  enum State : std::uint8_t { fixed, varies, has_slopes };
+  const Slot size = schedule_.size(), leaf_count = static_cast<Slot>(schedule_.leaves.size());
+  const auto is_later_result = [&](Slot n) { return n < size && schedule_.sources_of(n, n + 1).size() == 0; };
+  Buffer<std::uint8_t> states(size);
+  for (Slot n = 0; n < leaf_count; ++n) states[n] = columns[schedule_.leaves[n]] >= 0;
+  for (Slot n = schedule_.first_computed(); n < size; ++n) {
+    std::uint8_t state = is_later_result(n) ? states[n - 1] : 0;
+    for (const Slot source : schedule_.sources_of(n, n + 1)) state |= states[source];
+    states[n] = state;
   }
 
-  double* const weights = sweep_.clear_adjoints();
+  double* const adjoints = sweep_.clear_adjoints();
+  Buffer<double> weights(size), slopes(schedule_.sources.size());
   std::vector<double> row_values;
   std::vector<std::int32_t> row_columns;
-  std::priority_queue<Slot> waiting;
-  const auto wait_for = [&](Slot slot) {
-    if (!varies[slot]) weights[slot] = 0;
-    if (weights[slot] == 0 || is_waiting[slot]) return;
-    is_waiting[slot] = true;
-    waiting.push(slot);
+  sparse::BitQueue waiting(size);
+  const auto add = [&](Slot slot, double weight) {
+    if (states[slot] != fixed && weight != 0) weights[slot] += weight, waiting.insert(slot);
+  };
+  const auto take = [&](Slot slot) { return waiting.erase(slot), std::exchange(weights[slot], 0); };
+  const auto pass_subgraph = [&](Slot last) {
+    Slot first = last;
+    while (is_later_result(first)) --first;
+    for (Slot n = first; n <= last; ++n) adjoints[n] = take(n);
+    const auto [begin, end] = sweep_.reverse_one(last);
+    std::fill(adjoints + begin, adjoints + end, 0);
+    for (const Slot source : schedule_.sources_of(begin, end))
+      add(source, std::exchange(adjoints[source], 0));
+  };
+  const auto pass_node = [&](Slot n) {
+    const std::uint32_t first = schedule_.starts[n], end = schedule_.starts[n + 1];
+    if (std::exchange(states[n], has_slopes) != has_slopes) {
+      adjoints[n] = 1, sweep_.reverse_one(n), adjoints[n] = 0;
+      for (std::uint32_t e = first; e < end; ++e)
+        slopes[e] = std::exchange(adjoints[schedule_.sources[e]], 0);
+    }
+    const double weight = take(n);
+    for (std::uint32_t e = first; e < end; ++e) add(schedule_.sources[e], strong_multiply(weight, slopes[e]));
   };
   for (std::size_t k = 0; k < schedule_.outputs.size(); ++k) {
     row_columns.clear();
     row_values.clear();
-    weights[schedule_.outputs[k]] = 1;
-    for (wait_for(schedule_.outputs[k]); !waiting.empty();) {
-      const Slot n = waiting.top();
-      if (n < leaf_count) {
+    for (add(schedule_.outputs[k], 1); !waiting.empty();) {
+      if (const auto n = static_cast<Slot>(waiting.largest()); n >= leaf_count) {
+        is_later_result(n) || is_later_result(n + 1) ? pass_subgraph(n) : pass_node(n);
+      } else {
         row_columns.push_back(columns[schedule_.leaves[n]]);
-        row_values.push_back(weights[n]);
+        row_values.push_back(take(n));
       }
-      const auto [begin, end] = n < leaf_count ? std::pair(n, n + 1) : sweep_.reverse_one(n);
-      for (; !waiting.empty() && waiting.top() >= begin; waiting.pop())
-        is_waiting[waiting.top()] = false, weights[waiting.top()] = 0;
-      for (const Slot source : schedule_.sources_of(begin, end)) wait_for(source);
     }
     if (!visit(static_cast<Index>(k), static_cast<Index>(row_columns.size()), row_columns.data(),
                row_values.data()))

@@ -66,7 +66,8 @@ void Assembler::differentiate(const SymmetricPattern& pattern, const ProductList
     list.differentiate(part_, entries_, curvatures, weights, by_curvature, by_entry);
   }
   pack(pattern);
-  for (const Packed& packed : packed_) differentiate_panel(packed, curvatures, weights, by_curvature, by_entry);
+  for (const Packed& packed : packed_)
+    differentiate_panel(packed, curvatures, weights, by_curvature, by_entry);
 }
 
 void Assembler::differentiate_column(Index j, const SymmetricPattern& pattern, const double* curvatures,
@@ -139,8 +140,8 @@ void Assembler::assemble_panel(const Packed& packed, const double* curvatures, d
   constexpr Index band = 24;  // of columns, above which nothing is computed
   const Index step = width > 8 * band ? 4 * band : band;
   for (Index j = 0; j < width; j += step) {
-    const dense::Product product{width - j, std::min(step, width - j), count, 1, {&products_[j], width},
-                                 {packed.rows + j, width, 1}};
+    const dense::Product product{width - j, std::min(step, width - j), count,
+                                 1,         {&products_[j], width},    {packed.rows + j, width, 1}};
     dense::add_product(product, {&square_[j + j * width], width}, threads_);
   }
   for (const Stretch& stretch : packed.stretches) {
@@ -163,7 +164,8 @@ void Assembler::differentiate_panel(const Packed& packed, const double* curvatur
   products_.assign_zeros(width * count);
   dense::add_product({width, count, width, 1, {square_.data(), width}, {packed.rows, 1, width}},
                      {products_.data(), width}, threads_);
-  for (Index r = 0; r < count; ++r) by_curvature[first + r] += dot(packed.rows + r * width, &products_[r * width], width);
+  for (Index r = 0; r < count; ++r)
+    by_curvature[first + r] += dot(packed.rows + r * width, &products_[r * width], width);
   const std::uint32_t* starts = &part_.row_starts[packed.panel.first_row];
   for (Index r = 0; part_.entries_vary && r < count; ++r) {
     for (Index e = starts[r], k = e - *starts; e < starts[r + 1]; ++e, ++k)

@@ -170,7 +170,8 @@ void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result
       for_each_row_of_a<4>(
           part_, batch, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
             const double multiple = x[row];
-            if (is_dense(columns + e, width)) return add_multiple(result + columns[e], multiple, entries + e, width);
+            if (is_dense(columns + e, width))
+              return add_multiple(result + columns[e], multiple, entries + e, width);
 #pragma GCC unroll 3
             for (Index k = 0, count = width; k < count; ++k)
               result[columns[e + k]] += entry(e + k) * multiple;

@@ -30,7 +30,8 @@ void for_each_run(const BatchedPart& part, Visit visit) {
         const Index free = panel == part.panels.end() ? longest : panel->first_row - left - t;
         const Index count = std::min({longest, free, batch.count - t});
         if (++runs % 1024 == 0) poll_interrupt();
-        if (count > 0) visit(Run{curvature + t, left + t, right + t, count, batch.widths[k], batch.widths[l]});
+        if (count > 0)
+          visit(Run{curvature + t, left + t, right + t, count, batch.widths[k], batch.widths[l]});
         t += count > 0 ? count : panel++->row_count;
       }
       curvature += batch.stride;
@@ -82,7 +83,8 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
         if (i != j) first = std::lower_bound(first + 1, rows + pattern.starts[j + 1], i);
         places_.push_back(static_cast<std::uint32_t>(first - rows));
         if (i == j && e != f)
-          mirrored_.push_back({b, static_cast<std::uint32_t>(e), static_cast<std::uint32_t>(f), places_.back()});
+          mirrored_.push_back(
+              {b, static_cast<std::uint32_t>(e), static_cast<std::uint32_t>(f), places_.back()});
       }
     });
   });
@@ -91,18 +93,19 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
     if (part.column_starts[j + 1] - part.column_starts[j] >= least) hubs_.push_back(pattern.starts[j]);
 }
 
-// Calls add(entry of B, entry of A, the first of those that it multiplies, how many, their places) for all the
-// products, and finish() after each run.
+// Calls add(entry of B, entry of A, the first of those that it multiplies, how many, their places) for all
+// the products, and finish() after each run.
 template <class Add, class Finish>
 void ProductList::for_all(const BatchedPart& part, Add add, Finish finish) const {
   const std::uint32_t* place = places_.data();
   const Mirrored *twin = mirrored_.data(), *const last_twin = twin + mirrored_.size();
   for_each_run(part, [&](const Run& run) {
     const std::uint32_t* next = place;
-    for_each_entry(part, run, [=, &next](Index b, Index e, Index f, auto count) __attribute__((always_inline)) {
-      add(b, e, f, count, next);
-      next += count;
-    });
+    for_each_entry(part, run,
+                   [=, &next](Index b, Index e, Index f, auto count) __attribute__((always_inline)) {
+                     add(b, e, f, count, next);
+                     next += count;
+                   });
     place = next;
     for (; twin != last_twin && twin->curvature < run.curvature + run.count; ++twin)
       add(twin->curvature, twin->left, twin->right, Fixed<1>(), &twin->place);
@@ -110,8 +113,9 @@ void ProductList::for_all(const BatchedPart& part, Add add, Finish finish) const
   });
 }
 
-#define TMBPY_ADD(b, e, f, count, places) \
-  [=](Index b, [[maybe_unused]] Index e, [[maybe_unused]] Index f, auto count, const std::uint32_t* places) __attribute__((always_inline))
+#define TMBPY_ADD(b, e, f, count, places)                                                                   \
+  [=](Index b, [[maybe_unused]] Index e, [[maybe_unused]] Index f, auto count, const std::uint32_t* places) \
+      __attribute__((always_inline))
 
 // Elimination may cancel nearly all of a hub's long sum, so that is added up run by run, with its rounding.
 void ProductList::assemble(const BatchedPart& part, const double* entries, const double* curvatures,
