@@ -22,7 +22,8 @@ Vector damped_step(const Symmetric& model, const Vector& gradient, const std::ve
 }
 
 // Each secant is a step, its change of the gradient, and a size.
-Symmetric with_secants(const Symmetric& model, const std::vector<std::tuple<Vector, Vector, double>>& secants) {
+Symmetric with_secants(const Symmetric& model,
+                       const std::vector<std::tuple<Vector, Vector, double>>& secants) {
   Symmetric updated(std::vector<Index>(model.shape(), model.shape() + model.ndim()), model.data());
   for (const auto& [step, change, size] : secants) {
     require_rows(model, step.size()), require_rows(model, change.size());

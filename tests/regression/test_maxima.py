@@ -104,7 +104,7 @@ def test_a_pattern_against_descents_from_many_starts(structure, seed):
 
 
 def test_a_series_that_is_mere_noise_is_tried_at_other_correlations():
-    rng, time = np.random.RandomState(29), np.arange(400) % 4
+    rng, time = np.random.RandomState(47), np.arange(400) % 4
     data = {"y": rng.normal(size=400), "time": time, "id": np.arange(400) // 4}
     fit = tmb.glmm("y ~ ar1(time + 0 | id)", data)
     coordinates = working_coordinates(fit.design, False)

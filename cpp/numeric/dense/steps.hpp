@@ -1,4 +1,5 @@
-// The algebra of a quasi-Newton search. A `model` is a whole symmetric matrix, positive definite but for rounding.
+// The algebra of a quasi-Newton search. A `model` is a whole symmetric matrix, positive definite but for
+// rounding.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace tmbpy::dense {
 
-// Levenberg's step for gradientᵀs + sᵀ model s / 2 in the `free` entries, damped until no |s| is much more than
-// its axis. Without axes it is Newton's step.
+// Levenberg's step for gradientᵀs + sᵀ model s / 2 in the `free` entries, damped until no |s| is much more
+// than its axis. Without axes it is Newton's step.
 TMBPY_API std::vector<double> damped_step(const double* model, const std::vector<double>& gradient,
                                           const std::vector<bool>& free, const std::vector<double>& axes);
 

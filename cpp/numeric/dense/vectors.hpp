@@ -22,7 +22,8 @@ inline double dot(const std::vector<double>& a, const std::vector<double>& b) {
   return dot(a.data(), b.data(), a.size());
 }
 
-inline void add_multiple(double* __restrict sum, double factor, const double* __restrict x, std::size_t size) {
+inline void add_multiple(double* __restrict sum, double factor, const double* __restrict x,
+                         std::size_t size) {
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < size; ++i) sum[i] += factor * x[i];
 }

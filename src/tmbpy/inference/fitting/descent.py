@@ -43,7 +43,7 @@ INSTRUCTIVE = 3  # a failed step still teaches the model, unless it lost so many
 
 # The model is measured again after 2 steps for each parameter and some more, or sooner where it is exact.
 SPARE_STEPS, EXACT_LIFETIME = 15, 40
-ALMOST_THERE = 1e-5  # that waits for a few more steps while they promise less than this
+CLOSING_IN = 0.2  # that waits while each step promises less than this share of the one before
 DIFFERENCE, LEAST_DIFFERENCE = 1e-4, 1e-10  # the step for that, as a share of the parameter's size
 ROW_SLACK = 1e-4  # one step of the mode along so short a way leaves less
 MOST_CHANGE = 0.1  # of the objective along it, by the slope
@@ -52,6 +52,7 @@ DIFFERENCE_CUT, MOST_CUTS = 100, 6  # a step that fails is tried the other way, 
 
 # The mode of the random effects is found only as closely as each step needs, in standard deviations.
 SLACK_SHARE, MOST_SLACK = 1e-2, 0.3  # of the step's own length, and at most
+UNPROVEN = 2 * NO_SLACK  # this gives nothing away but the proof that a template's branches hold
 USABLE_SHORTFALL = 0.2  # of the next step's length. A point that is rougher is solved again.
 
 # On a plateau, little is left to gain.
@@ -114,20 +115,20 @@ class Descent:
         if not self._refine():
             self._descend(tolerance, max_iterations)
 
-    def _refine(self) -> bool:
+    def _refine(self, slack: float = NO_SLACK) -> bool:
         """Makes the point exact. If that shows slack to have misled, goes back and takes no more."""
         if (rough := self.point).is_rough:
-            self.point = self.surface.evaluate(rough.theta, rough.mode, NO_SLACK)
+            self.point = self.surface.evaluate(rough.theta, rough.mode, slack)
             is_defined = not self.point.failure and isfinite(self.surface.gradient(self.point).sum())
             if not (is_defined and self.point.value < self._exact.value + SLIGHT):
                 self.point, self._most_slack = self._exact, 0
                 return False
-        self._exact = self.point
+        self._exact = self._exact if self.point.is_rough else self.point
         return True
 
     def _descend(self, tolerance: float, max_iterations: int) -> None:
         region, secants, age, stalls = TrustRegion(self.point.theta), Secants(), 0, 0
-        lifetime = 2 * self.point.theta.size + SPARE_STEPS
+        lifetime, last_promised = 2 * self.point.theta.size + SPARE_STEPS, 0.0
         lifetime = lifetime if self.point.mode.size else min(lifetime, EXACT_LIFETIME)
         while self.iterations < max_iterations and stalls < MOST_STALLS:
             point, model = self.point, self.model
@@ -154,7 +155,9 @@ class Descent:
             stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
             self._tick(iteration=self.iterations, objective=point.value, gradient=gradient[free])
             if not gain > ACCEPTED * promised:
-                if gain > -INSTRUCTIVE * promised and isfinite((change := self.surface.gradient(trial) - gradient).sum()):
+                if gain > -INSTRUCTIVE * promised and isfinite(
+                    (change := self.surface.gradient(trial) - gradient).sum()
+                ):
                     self.model = secants.update(model, step, change, is_taken=False)
                 if point.shortfall > USABLE_SHORTFALL * sqrt(promised):
                     self._refine()
@@ -166,7 +169,8 @@ class Descent:
             new_gradient = self.surface.gradient(trial)
             region.learn(step, gain / promised, gradient, new_gradient)
             self.point, age = trial, age + 1
-            if age >= lifetime + SPARE_STEPS * (promised < ALMOST_THERE):
+            is_closing_in, last_promised = promised < CLOSING_IN * last_promised, promised
+            if age >= lifetime and not is_closing_in:
                 self.measure_model()
                 secants, age = Secants(), 0
             else:
@@ -276,7 +280,7 @@ class Descent:
         return trial, gain
 
     def measure_model(self) -> None:
-        self._refine()
+        self._refine(UNPROVEN)
         point = self.point
         self.surface.noise(point)  # while that needs no second solution of the inner problem
         hessian = None if point.mode.size else self.surface.exact_hessian(point.theta)

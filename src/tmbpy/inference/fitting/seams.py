@@ -58,10 +58,15 @@ class Seams:
 
     def _find_jumps(self) -> bool:
         steers, layout = self._probe.plan.steers & (self._scales > 0), self._obj.layout
-        labels = [layout.labels[k] for k in self._jumping(np.flatnonzero(steers & ~self._is_random))]
-        for name in self._obj.effects.blocks:
-            if "jumps" in self._both_ways(np.flatnonzero(steers & layout.mask([name]))):
-                labels.append(name)
+        fixed, probe = np.flatnonzero(steers & ~self._is_random), self._probe
+        blocks = {name: np.flatnonzero(steers & layout.mask([name])) for name in self._obj.effects.blocks}
+        # Each far end costs a run of a template that branches, so first all groups go there together.
+        ends = (
+            probe.x + sum(self._step(each, sign) for each in (fixed, *blocks.values())) for sign in (1, -1)
+        )
+        self._is_plain = probe.has_branches and all(probe.is_plain(probe.objective(x)[0]) for x in ends)
+        labels = [layout.labels[k] for k in self._jumping(fixed)]
+        labels += [name for name, places in blocks.items() if "jumps" in self._both_ways(places)]
         if labels:
             text = (
                 f"The objective jumps with {listed(labels)}, through a comparison or a rounding that its "
@@ -84,20 +89,19 @@ class Seams:
         return each if each or "jumps" not in found else places.tolist()
 
     def _both_ways(self, places: np.ndarray) -> set[str]:
-        if not places.size:
-            return set()
+        steps = (self._step(places, sign) for sign in (1, -1) if places.size)
+        return {self._probe.objective_jumps(step, LEAST_JUMP, self._is_plain) for step in steps}
+
+    def _step(self, places: np.ndarray, sign: int) -> np.ndarray:
         x, fixed = self._probe.x, self._obj.recordings.fixed
         reach = np.full(places.size, REACH)
-        if self._is_random[places[0]] and places.size > FULL_REACH:
+        if places.size > FULL_REACH and self._is_random[places[0]]:
             reach *= (FULL_REACH / places.size) ** 0.5
             reach[np.random.default_rng(0).choice(places.size, FULL_REACH, replace=False)] = REACH
-        found: set[str] = set()
-        for sign in (1, -1):
-            end = x.copy()
-            end[places] += sign * reach * self._scales[places] * irregular(places.size)
-            end[fixed] = self._bounds.clip(end[fixed])
-            found.add(self._probe.objective_jumps(end - x, LEAST_JUMP))
-        return found
+        end = x.copy()
+        end[places] += sign * reach * self._scales[places] * irregular(places.size)
+        end[fixed] = self._bounds.clip(end[fixed])
+        return end - x
 
     def _find_kinks(self, reaches: tuple[float, ...]) -> None:
         fixed, theta = self._obj.recordings.fixed, self._walk.point.theta
@@ -110,7 +114,11 @@ class Seams:
         else:
             return
         step = scales * is_kinked * irregular(scales.size)
-        labels = [self._obj.layout.labels[k] for k in np.flatnonzero(is_kinked)]
+        # Near the tip of a cone the curvature is vast, so some scales are too small to reach across it.
+        wide = scales.copy()
+        wide[fixed] = np.where(scales[fixed] > 0, np.minimum(typical_size(theta), room / (ROOM * reach)), 0)
+        is_named = is_kinked | self._probe.kinks(wide, min(reaches))
+        labels = [self._obj.layout.labels[k] for k in np.flatnonzero(is_named)]
         loose = set(named(self.findings, "not identified"))
         if not loose.issuperset(labels):  # or else this is merely the rim of a flat minimum
             self.is_grave = bool(self._is_random.any()) or not self._probe.sharpness(reach * step) < MILD

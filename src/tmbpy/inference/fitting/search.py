@@ -27,6 +27,8 @@ from tmbpy.objective.layout import listed
 # Distances from the minimum, in standard errors.
 #: Where the quasi-Newton search hands over to one Newton step.
 HANDOVER = 1e-5
+#: A step shorter than this is rounding.
+ARRIVED = 1e-13
 #: How far that step may go before the Hessian has to be measured again.
 SAME_CURVATURE = 1e-4
 #: How near a fit must end to have converged.
@@ -130,7 +132,11 @@ class Search:
             if distance > min(SAME_CURVATURE, WEAK_SHARE * spectrum.weakest) and helped and may_go_on:
                 descent.model = convex_model(hessian, self.point.theta, FLOOR)
                 continue
-            if HANDOVER * evaluator.recording.plan.has_dear_factor < distance <= SAME_CURVATURE:
+            if (
+                (HANDOVER if evaluator.recording.plan.has_dear_factor else ARRIVED)
+                < distance
+                <= SAME_CURVATURE
+            ):
                 descent.move_to(self.point.theta + step)
             elif CONVERGED < distance < NOISY and descent.iterations < limit:
                 step, distance = self._polish(spectrum, step, distance)
