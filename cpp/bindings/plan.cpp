@@ -115,9 +115,10 @@ void bind_bodies(py::module_& module) {
   py::class_<Self, std::shared_ptr<Self>>(module, "Body")
       .def_property_readonly("lines",
                              [](const Self& self) {
-                               std::vector<std::tuple<int, int, int, int>> lines;
+                               std::vector<std::tuple<const char*, int, int, int>> lines;
                                for (const BodyLine& line : self.own_lines)
-                                 lines.emplace_back(static_cast<int>(line.step), line.a, line.b, line.c);
+                                 lines.emplace_back(step_names[static_cast<int>(line.step)], line.a, line.b,
+                                                    line.c);
                                return lines;
                              })
       .def_property_readonly(

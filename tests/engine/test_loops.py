@@ -21,7 +21,14 @@ def filter_step(state, rate, theta, y):
     return (seen / total + 0.2, -unseen / total / 3), total
 
 
-def subjects(lengths, random=True, missing=0.0, guarded=False):
+def step_with_calls(state, rate, theta, y):
+    a, b = state
+    grown = a * f.exp(rate * (1 - a * a) / 3 + 0.1 * y * theta[0])
+    total = 1 + f.invlogit(grown - b) + b * b
+    return (f.sin(grown + 1), f.log(total) * f.tanh(theta[1] + f.sqrt(total))), total
+
+
+def subjects(lengths, random=True, missing=0.0, guarded=False, filter_step=filter_step):
     """A filter for each subject, with an effect of its own and one that it shares with its neighbour."""
     rng, size = np.random.default_rng(len(lengths)), FIXED + len(lengths) + 1
 
@@ -47,6 +54,8 @@ MODELS = {
     "equal subjects": lambda: subjects([40] * 9),
     "unequal subjects with gaps": lambda: subjects(range(30, 130, 3), missing=0.2),
     "a branch not taken": lambda: subjects([40] * 5, guarded=True),
+    "calls in the recursion": lambda: subjects([45] * 9, filter_step=step_with_calls),
+    "calls in a branch not taken": lambda: subjects([60] * 2, guarded=True, filter_step=step_with_calls),
 }
 
 
@@ -150,9 +159,8 @@ def test_pivots_and_roots_are_steps_of_bodies():
     obj = tmb.make_adfun(changing_pivots, {"y": y}, {"theta": [0.4, -0.3, 0.6], "u": np.zeros(3)}, random="u")
     model, x = obj.model, obj.start
     plan = plan_with_bodies(model, x)
-    root, outweigh, choose = 6, 7, 8  # Step, in tmbpy/body.hpp
     richest = max(plan.bodies, key=lambda body: len({step for step, *_ in body.lines}))
-    assert {step for body in plan.bodies for step, *_ in body.lines} >= {root, outweigh, choose}
+    assert {step for body in plan.bodies for step, *_ in body.lines} >= {"root", "outweigh", "choose"}
     value, gradient, inner, mode = results(plan, x)
     assert model.cppad_derivatives(x, x)[0] == pytest.approx(changing_pivots(y, x[:3], x[3:]), rel=1e-12)
     want = laplace_by_cppad(model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))

@@ -24,7 +24,7 @@ constexpr std::size_t few_parameters = 32;
 
 struct Partition {
   std::vector<std::vector<std::uint32_t>> pieces;  // of summands
-  Index operation_count = 0;
+  Index operation_count = 0, largest_component = 0;
 };
 
 // Summands that share a deep node are in one component, and consecutive components fill a piece.
@@ -73,6 +73,7 @@ Partition partition(const Graph& graph, const Dependence& dependence, const Buff
       large_count += !has_solver[k] && sizes[k] > large_component;
       filled += has_solver[k] ? piece_size / block_size + 1 : sizes[k];
       result.operation_count += sizes[k];
+      result.largest_component = std::max(result.largest_component, sizes[k]);
       piece_of[k] = result.pieces.size() - 1;
     }
     result.pieces[piece_of[leaders[k]]].push_back(k);
@@ -181,6 +182,7 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
     sparsity = [known] { return known; };
     directions = static_cast<double>(known->entry_count()) / static_cast<double>(inputs.size());
   }
+  demand.is_narrow = 2 * parts.largest_component > parts.operation_count;
   demand.vectors = std::max(directions / 4, 1.0);
 
   for (Schedule& schedule : make_schedules(graph, std::move(cones), demand)) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/primitives.hpp"
+#include "ir/ties.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -13,6 +14,8 @@ namespace {
 // Calls up to this stage are made as early as they can be, and others as late. Either way, those that only
 // feed a recursion or only read it come together.
 constexpr std::uint32_t early_stages = 16;
+// A call that follows so many stages is within a recursion, and becomes a step if it can.
+constexpr std::uint32_t stages_before_recursion = 8;
 
 // A body has at least so many lines, and so many for each value that is in use across its start.
 constexpr std::uint32_t least_lines = 12, lines_per_value = 3;
@@ -29,6 +32,7 @@ constexpr std::uint32_t unrolled_lines[sweep_orders] = {100, 100, 50};
 
 // By order: the nanoseconds that compiling saves a fit for each line run, and those that it takes.
 constexpr double saving[sweep_orders] = {100, 100, 1200}, line_cost[sweep_orders] = {1e6, 3e6, 7e6};
+constexpr double narrow_saving = 2.5;  // times as much
 constexpr double compiler_start = 60e6;
 // However large the model, it waits for no more than this.
 constexpr double most_compiling = 6e9;
@@ -38,7 +42,8 @@ constexpr Index fair_sample = 150'000, familiar = 100;
 constexpr double least_familiar_share = 0.25;
 
 double saving_of(const Demand& demand, double lines_run) {
-  return demand.fits * demand.vectors * saving[demand.order] * lines_run;
+  return demand.fits * demand.vectors * (demand.is_narrow ? narrow_saving : 1) * saving[demand.order] *
+         lines_run;
 }
 
 double cost_of(const Demand& demand, double line_count) {
@@ -57,7 +62,8 @@ inline bool is_step_of_body(const Graph& graph, const Node& node) {
 }
 
 // For such a node, unless its second operand is a constant.
-Step step_of(const Node& node) {
+Step step_of(const Graph& graph, const Node& node) {
+  if (node.op == Op::call && !is_step_of_body(graph, node)) return Step::call;
   constexpr Step calls_by_arity[] = {Step::root, Step::outweigh, Step::choose};
   return node.op == Op::multiply   ? Step::multiply
          : node.op == Op::add      ? Step::add
@@ -85,7 +91,15 @@ RepeatFinder::RepeatFinder(const Graph& graph, const Demand& demand, Index line_
       demand_(demand),
       unrolls_(saving_of(demand, static_cast<double>(line_count)) >
                4 * cost_of(demand, unrolled_lines[demand.order])),
-      marks_(graph.size()) {}
+      marks_(graph.size()) {
+  const auto& functions = graph.functions();
+  const bool has_ties =
+      std::any_of(functions.begin(), functions.end(), [](auto each) { return can_tie(*each); });
+  for (const Function* each : functions) {
+    may_be_step_.push_back(each->arity == 1 && each->zero_partials == 0 &&
+                           (each->piece == Piece::smooth || (each->piece == Piece::root && !has_ties)));
+  }
+}
 
 inline NodeId RepeatFinder::visit(const Buffer<NodeId>& list, std::size_t k, int direction) const {
   if (const std::size_t next = k + direction * 2 * steps_ahead; next < list.size())
@@ -119,7 +133,11 @@ std::vector<std::uint32_t> RepeatFinder::sort_by_stage(Cone& cone) {
     const NodeId id = visit(cone.computed, k, 1);
     std::uint32_t stage = 0;
     graph_.for_each_operand(id, [&](NodeId operand) { stage = std::max(stage, marks_[operand].first); });
-    marks_[id] = {stage += (stage ^ !is_step_of_body(graph_, graph_[id])) & 1, no_node};
+    const Node& node = graph_[id];
+    const bool is_step =
+        is_step_of_body(graph_, node) ||
+        (stage >= stages_before_recursion && node.op == Op::call && may_be_step_[node.function]);
+    marks_[id] = {stage += (stage ^ !is_step) & 1, no_node};
     top = std::max(top, stage);
   }
   poll_interrupt();
@@ -234,6 +252,7 @@ Repeats::Repeat RepeatFinder::write_lines(const Cone& cone, std::uint32_t begin,
   const std::uint32_t line_count = end - begin;
   NodeId holders[(1 + max_arity) * most_lines[0]];  // of each register that has been given out
   int input_count = 0, constant_count = 0;
+  std::uint16_t output_count = 0;
   lines_.resize(line_count);
   lines_with_constants_.clear();
 
@@ -258,9 +277,11 @@ Repeats::Repeat RepeatFinder::write_lines(const Cone& cone, std::uint32_t begin,
     const Node& node = graph_[id];
     const bool is_choice = node.arity == 3;
     const NodeId b = node.operands[1 + is_choice];
-    BodyLine line{step_of(node), marks_[id].last >= end, operand(node.operands[is_choice]), 0, 0};
+    BodyLine line{step_of(graph_, node), marks_[id].last >= end, operand(node.operands[is_choice]), 0, 0};
     line.b = line.c = line.a;
-    if (node.op == Op::negate) {
+    if (line.step == Step::call) {
+      line = {Step::call, true, line.a, node.function, output_count};
+    } else if (node.op == Op::negate) {
       line.b = constant(-1);
     } else if (node.op != Op::call && graph_.is_constant(b)) {
       line.step = node.op == Op::multiply ? Step::scale : node.op == Op::divide ? Step::shrink : Step::add;
@@ -271,6 +292,7 @@ Repeats::Repeat RepeatFinder::write_lines(const Cone& cone, std::uint32_t begin,
     }
     holders[marks_[id].first = k] = id;
     lines_[k] = line;
+    output_count += line.is_output;
     if ((line.a | line.b) & constant_flag) lines_with_constants_.push_back(k);
   }
   for (const std::uint32_t k : lines_with_constants_) {
@@ -287,8 +309,10 @@ KnownBody& RepeatFinder::add_repeat(Repeats::Repeat repeat, Repeats& repeats) {
     if (known == by_lines_.end()) {
       KnownBody& body = *bodies_.emplace_back(std::make_shared<KnownBody>());
       body.own_lines = lines_;
-      for (std::uint16_t k = 0; k < lines_.size(); ++k)
+      for (std::uint16_t k = 0; k < lines_.size(); ++k) {
         if (lines_[k].is_output) body.outputs.push_back(k);
+        body.has_calls |= lines_[k].step == Step::call;
+      }
       body.lines = body.own_lines.data();
       body.line_count = static_cast<int>(lines_.size());
       body.input_count = static_cast<int>(repeats.inputs.size() - repeat.first_input);

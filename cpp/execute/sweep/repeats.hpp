@@ -1,6 +1,7 @@
 // Finds the arithmetic that a graph repeats, whatever loops wrote it.
 //
-// Calls of functions split the nodes into stages, so that a recursion is left with only what feeds it. The
+// Calls of functions split the nodes into stages, so that a recursion is left with only what feeds it. Smooth
+// functions of one number within it count as arithmetic. The
 // arithmetic of a stage is cut wherever few values are in use, as between the turns of a loop. Cuts depend on
 // the nodes near them alone, so they fall in step again after a subject's end or a missing observation.
 #pragma once
@@ -18,6 +19,7 @@ struct KnownBody : Body {
   std::vector<std::uint16_t> outputs;  // the lines that are read from outside
   int highest_order = 0;               // of the sweeps that will run it
   Index repeat_count = 0;
+  bool has_calls = false;
   int rank = -1;              // among those that are worth compiling, or -1
   KnownBody* turn = nullptr;  // while they are sought: the whole turn of a loop that tends to follow it
 };
@@ -35,9 +37,10 @@ struct Repeats {
 
 // How hard schedules will be used.
 struct Demand {
-  double fits = 0;     // how many they will serve
-  int order = 0;       // of the highest sweep that a fit takes
-  double vectors = 1;  // of four directions each, in a Hessian
+  double fits = 0;         // how many they will serve
+  int order = 0;           // of the highest sweep that a fit takes
+  double vectors = 1;      // of four directions each, in a Hessian
+  bool is_narrow = false;  // whether it is mostly one recursion, whose runs would be short
 };
 
 // Whether so many lines could repay the compiling of any body.
@@ -78,6 +81,7 @@ class RepeatFinder {
   const Graph& graph_;
   const Demand demand_;
   const bool unrolls_;
+  std::vector<bool> may_be_step_;  // of each of the graph's functions
   Buffer<Marks> marks_;
   std::vector<BodyLine> lines_;
   std::vector<std::uint32_t> lines_with_constants_;

@@ -373,6 +373,7 @@ class Scheduler {
     const KnownBody& body = *repeat.body;
     SlotRun run = begin_run(Kind::repeats, body.output_count);
     run.body = &body;
+    if (body.has_calls && schedule_.functions.empty()) schedule_.functions = graph_.functions();
     Slot slot = run.begin;
     for (const std::uint16_t line : body.outputs) slots_[cone_.computed[repeat.first_line + line]] = slot++;
     const NodeId* inputs = &repeats_.inputs[repeat.first_input];
@@ -518,6 +519,7 @@ std::vector<Schedule> make_schedules(const Graph& graph, std::vector<Cone> cones
   for (std::size_t k = 0; k < cones.size(); ++k) {
     schedules.push_back(scheduler(std::move(cones[k]), std::move(repeats[k])));
     schedules.back().bodies = bodies;
+    schedules.back().highest_order = demand.order;
   }
   return schedules;
 }

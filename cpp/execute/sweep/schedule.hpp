@@ -33,11 +33,12 @@ struct Schedule {
 
   std::vector<NodeId> leaves;
   std::vector<double> slot_constants;
-  std::vector<SlotRun> runs;
+  Buffer<SlotRun> runs;
   std::vector<Call> calls;
   std::vector<Slot> outputs;  // of `wanted`
   std::vector<std::shared_ptr<KnownBody>> bodies;
   std::vector<std::shared_ptr<const Map>> maps;
+  std::vector<const Function*> functions;         // the graph's, if a body has calls
   Index operation_count = 0, compiled_count = 0;  // the second counts those in bodies
   Index row_count = 0;                            // of its maps
 
@@ -47,6 +48,7 @@ struct Schedule {
   Buffer<double> constants;
   std::array<std::uint32_t, max_order> partial_counts{};  // up to each order from the first on
   std::uint32_t slope_count = 0;
+  int highest_order = 0;  // of the sweeps that its bodies serve
 };
 
 // They share their bodies.

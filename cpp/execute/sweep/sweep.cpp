@@ -51,7 +51,8 @@ Sweep::Sweep(const Schedule& schedule)
     : values(schedule.size()),
       schedule_(schedule),
       sites_(CallSite::list(schedule)),
-      slopes_(schedule.slope_count) {
+      slopes_(schedule.slope_count),
+      derivatives_(schedule.functions.empty() ? 0 : std::size_t{schedule.size()} * max_order) {
   constexpr Slot slots_between_polls = 4096;
   for (const SlotRun& run : schedule.runs) {
     if (run.kind == Kind::calls && can_tie(*run.function)) tying_runs_.push_back(&run);
@@ -65,7 +66,14 @@ Sweep::Sweep(const Schedule& schedule)
 }
 
 SweepArrays Sweep::arrays(SweepLanes* lanes) {
-  Storage storage{values.data(), adjoints.data(), nullptr, nullptr, 0};
+  Storage storage{values.data(),
+                  adjoints.data(),
+                  nullptr,
+                  nullptr,
+                  0,
+                  schedule_.functions.data(),
+                  derivatives_.data(),
+                  schedule_.highest_order + 1};
   if (lanes) storage.value_lanes = lanes->values_.data(), storage.adjoint_lanes = lanes->adjoints_.data();
   return {schedule_.starts.data(),
           schedule_.sources.data(),

@@ -95,7 +95,7 @@ class Sweep {
   Side side_ = Side::plain;
   bool for_curvature_ = false;
   int partial_order_ = 1;
-  Buffer<double> partials_, slopes_;
+  Buffer<double> partials_, slopes_, derivatives_;
   bool has_bends_ = false;
   Kernel::Scratch scratch_;
   std::unique_ptr<BlockBuffers> buffers_ = std::make_unique<BlockBuffers>();

@@ -200,6 +200,10 @@ struct Number {
     const auto y_w = times(slope, w);
     return {y, y_s, y_w, times(slope, sw - times(y_s, y_w) - times(y_s, y_w))};
   }
+  // A function of this, from its value and its first two derivatives.
+  TMBPY_ALWAYS Number through(Value y, Value slope, Value bend) const {
+    return {y, times(slope, s), times(slope, w), plus_times(times(slope, sw), bend, times(s, w))};
+  }
   // With this as the mask.
   TMBPY_ALWAYS Number choose(const Number& a, const Number& b) const {
     Number y{value != 0 ? a.value : b.value, {}, {}, {}};
@@ -268,16 +272,45 @@ TMBPY_ALWAYS void pull_back(const N& a, const N& b, const N& c, const N& y, cons
   }
 }
 
-// Where a compiled body finds the numbers of one repeat.
-template <int Order>
+// Only a forward pass at order 0 evaluates a body's calls. Those of `count` repeats lie `stride` slots apart.
+__attribute__((noinline, unused)) void evaluate_call(const Storage& at, int number, Directions x, int count,
+                                                     Slot slot, Slot stride) {
+  double arguments[most_lanes], y[max_order + 1][most_lanes];
+  for (int lane = 0; lane < most_lanes; lane += direction_count) Derivative<true>::store(arguments, lane, x);
+  const double* const argument_rows[] = {arguments};
+  double* const rows[] = {y[0], y[1], y[2], y[3]};
+  const Function* const function = at.functions[number];
+  function->evaluate({count, at.order, 1, argument_rows, rows, function});
+  for (int lane = 0; lane < count; ++lane, slot += stride) {
+    at.values[slot] = y[0][lane];
+#pragma GCC unroll 3
+    for (int k = 0; k < max_order; ++k)
+      at.derivatives[slot * 1ull * max_order + k] = k < at.order ? y[k + 1][lane] : 0;
+  }
+}
+
+// Where a body finds the numbers of one repeat.
+template <int Order, bool Careful = false>
 struct Alone {
   // Beside derivatives a value fills its lanes too, which saves spreading it at each use.
-  using N = Number<Order, false, typename Derivative<(Order > 0)>::Beside>;
+  using N = Number<Order, Careful, typename Derivative<(Order > 0)>::Beside>;
 
   TMBPY_ALWAYS N input(int k) const { return N::value_at(at, inputs[k]); }
   TMBPY_ALWAYS N constant(int k) const { return N::constant(constants[k]); }
   TMBPY_ALWAYS void set_output(int k, const N& y) const { y.set_value(at, first_output + k); }
   TMBPY_ALWAYS N output_adjoint(int k) const { return N::adjoint_at(at, first_output + k); }
+  // The call that is output k, and its derivative.
+  TMBPY_ALWAYS N call(const N& x, int k) const {
+    return x.through(constant_at(at.values + first_output + k), kept(k, 0), kept(k, 1));
+  }
+  TMBPY_ALWAYS N slope(const N& x, int k) const { return x.through(kept(k, 0), kept(k, 1), kept(k, 2)); }
+  TMBPY_ALWAYS void evaluate(int function, const N& x, int k) const {
+    if constexpr (Order == 0) evaluate_call(at, function, x.value - Directions{}, 1, first_output + k, 0);
+  }
+  TMBPY_ALWAYS auto kept(int k, int derivative) const {
+    return constant_at(at.derivatives + (first_output + k) * 1ull * max_order + derivative);
+  }
+  static TMBPY_ALWAYS auto constant_at(const double* number) { return N::constant(*number).value; }
   template <class... Parts>
   TMBPY_ALWAYS void add_to_inputs(const Parts&... parts) const {
     const Slot* input = inputs;
@@ -314,6 +347,17 @@ struct SideBySide : Alone<0> {
     return gather([&](int lane) __attribute__((always_inline)) {
       return (at.adjoints + first_output)[lane * Outputs + k];
     });
+  }
+  TMBPY_ALWAYS N call(const N&, int k) const {
+    return gather([&](int lane) __attribute__((always_inline)) {
+      return (at.values + first_output)[lane * Outputs + k];
+    });
+  }
+  TMBPY_ALWAYS N slope(const N&, int k) const {
+    return gather([&](int lane) __attribute__((always_inline)) { return kept(lane * Outputs + k, 0); });
+  }
+  TMBPY_ALWAYS void evaluate(int function, const N& x, int k) const {
+    evaluate_call(at, function, x.value, direction_count, first_output + k, Outputs);
   }
   TMBPY_ALWAYS void set_output(int k, const N& y) const {
 #pragma GCC unroll 4

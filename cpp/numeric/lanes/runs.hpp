@@ -11,7 +11,7 @@ namespace tmbpy {
 struct BodyLine {
   Step step;
   bool is_output;
-  std::uint16_t a, b, c;  // registers
+  std::uint16_t a, b, c;  // registers, but for the last two of a call
 };
 
 // Its registers hold the results of its lines, then its inputs, then its constants.

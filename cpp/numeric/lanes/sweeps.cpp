@@ -53,20 +53,26 @@ TMBPY_INLINE void with_step(Step step, Visit visit) {
       return visit(KnownStep<Step::outweigh>());
     case Step::choose:
       return visit(KnownStep<Step::choose>());
+    case Step::call:
+      return;
   }
 }
 
 // Does what templates/body.cpp.j2 writes out, but carefully.
 template <int Order>
 struct Interpreted {
-  using N = Number<Order, true>;
+  using Place = Alone<Order, true>;
+  using N = typename Place::N;
 
-  static void compute(const Body& body, const Storage& at, const Slot* inputs, const double* constants,
-                      N* x) {
-    for (int k = 0; k < body.input_count; ++k) x[body.line_count + k] = N::value_at(at, inputs[k]);
-    for (int k = 0; k < body.constant_count; ++k) x[body.first_constant() + k] = N::constant(constants[k]);
+  static void compute(const Body& body, const Place& place, bool is_forward, N* x) {
+    for (int k = 0; k < body.input_count; ++k) x[body.line_count + k] = place.input(k);
+    for (int k = 0; k < body.constant_count; ++k) x[body.first_constant() + k] = place.constant(k);
     for (int k = 0; k < body.line_count; ++k) {
       const BodyLine line = body.lines[k];
+      if (line.step == Step::call) {
+        if (is_forward) place.evaluate(line.b, x[line.a], line.c);
+        x[k] = place.call(x[line.a], line.c);
+      }
       with_step(line.step, [&](auto step) __attribute__((always_inline)) {
         x[k] = take_step<step.value>(x[line.a], x[line.b], x[line.c]);
       });
@@ -76,7 +82,7 @@ struct Interpreted {
   static __attribute__((noinline)) void forward(const Body& body, const Storage& at, const Slot* inputs,
                                                 const double* constants, Slot output) {
     N* const x = TMBPY_ON_STACK(N, body.register_count());
-    compute(body, at, inputs, constants, x);
+    compute(body, {at, inputs, constants, output}, true, x);
     for (int k = 0; k < body.line_count; ++k)
       if (body.lines[k].is_output) x[k].set_value(at, output++);
   }
@@ -85,13 +91,15 @@ struct Interpreted {
                                                 const double* constants, Slot output) {
     N* const x = TMBPY_ON_STACK(N, 2 * body.register_count());
     N* const by = x + body.register_count();
-    compute(body, at, inputs, constants, x);
+    const Place place{at, inputs, constants, output};
+    compute(body, place, false, x);
     const N zero = N::constant(-0.0);
     for (int k = body.line_count; k < body.register_count(); ++k) by[k] = zero;
     for (int k = 0; k < body.line_count; ++k)
       by[k] = body.lines[k].is_output ? N::adjoint_at(at, output++) : zero;
     for (int k = body.line_count; k-- > 0;) {
       const BodyLine line = body.lines[k];
+      if (line.step == Step::call) by[line.a] = by[line.a].plus(by[k], place.slope(x[line.a], line.c));
       with_step(line.step, [&](auto step) __attribute__((always_inline)) {
         pull_back<step.value>(x[line.a], x[line.b], x[line.c], x[k], by[k], by[line.a], by[line.b]);
       });
@@ -121,11 +129,12 @@ class Passes {
   TMBPY_INLINE explicit Passes(const SweepArrays& arrays) : in_(arrays) {}
 
   TMBPY_INLINE Storage at(int vector) const {
-    const Storage& all = in_.storage;
-    if (Order == 0) return all;
-    double* adjoint_lanes = all.adjoint_lanes ? all.adjoint_lanes + vector * lanes_in_vector : nullptr;
-    return {all.values, all.adjoints, all.value_lanes + vector * lanes_in_vector, adjoint_lanes,
-            Vectors * lanes_in_vector};
+    Storage own = in_.storage;
+    if (Order == 0) return own;
+    own.value_lanes += vector * lanes_in_vector;
+    if (vector > 0 && own.adjoint_lanes) own.adjoint_lanes += vector * lanes_in_vector;
+    own.stride = Vectors * lanes_in_vector;
+    return own;
   }
 
   template <bool Forward>

@@ -16,9 +16,9 @@ BODIES_KEPT = 256
 
 
 class Body(NamedTuple):
-    """Registers by their numbers. Line k is a step on up to three of them, and sets register k."""
+    """Registers by their numbers. Line k is a step of tmbpy/body.hpp, and sets register k."""
 
-    lines: tuple[tuple[int, int, int, int], ...]
+    lines: tuple[tuple[str, int, int, int], ...]
     inputs: range
     constants: range
     outputs: tuple[int, ...]
