@@ -14,8 +14,8 @@ namespace {
 
 // An input has at least so many uses, and a set so many rows.
 constexpr int least_rows = 32;
-// The operations of a row. One alone is swept as fast, and a call counts twice.
-constexpr int least_size = 3, most_size = 96, too_large = 255;
+// Of a row, in steps of arithmetic. Less, or one call alone, is swept as fast without a map.
+constexpr int least_size = 6, most_size = 96, too_large = 255;
 // Deriving the kernels of a formula takes as long as sweeping so many operations for a whole fit.
 constexpr Index least_operations = 4000;
 // The search ends where it has found more sets than these, and one for so many rows.
@@ -27,6 +27,12 @@ constexpr std::size_t spare_sets = 1000, rows_for_set = 16;
 using Words = std::vector<std::uint32_t>;
 std::uint32_t word_of(Op op, std::size_t number = 0) {
   return static_cast<std::uint32_t>(op) | static_cast<std::uint32_t>(number) << 8;
+}
+
+int size_of(const Graph& graph, const Node& node) {
+  if (node.op == Op::call) return can_tie(graph.function(node)) ? too_large : least_size - 1;
+  if (node.op == Op::linear) return 2 * std::min<NodeId>(node.operands[1], too_large);
+  return node.op == Op::input || node.op > Op::linear ? too_large : 1;
 }
 
 // The largest nodes that are small formulas of constants and of nodes with many uses.
@@ -41,16 +47,13 @@ Buffer<bool> find_tops(const Graph& graph, const std::vector<NodeId>& wanted, co
   for (NodeId id = 0, end = graph.size(); id < end; ++id) {
     const Node& node = graph[id];
     if (!uses[id] || node.op == Op::constant) continue;
-    int size = node.op == Op::linear                          ? node.operands[1]
-               : node.op == Op::call                          ? can_tie(graph.function(node)) ? too_large : 2
-               : node.op == Op::input || node.op > Op::linear ? too_large
-                                                              : 1;
+    int size = size_of(graph, node);
     graph.for_each_operand(id, [&](NodeId operand) { size += sizes[operand]; });
     if (size > most_size) graph.for_each_operand(id, offer);
-    if (uses[id] < least_rows)
-      sizes[id] = static_cast<std::uint8_t>(std::min(size, too_large));
-    else
-      is_top[id] = suits(size);
+    // Each row that has a shared node would compute it again.
+    const bool is_dear = uses[id] > 1 && size >= least_size;
+    if (is_dear) is_top[id] = suits(size);
+    if (uses[id] < least_rows) sizes[id] = static_cast<std::uint8_t>(is_dear ? too_large : std::min(size, too_large));
   }
   for (const NodeId id : wanted) offer(id);
   return is_top;
@@ -159,14 +162,12 @@ std::deque<Set> find_sets(const Graph& graph, const std::vector<NodeId>& wanted)
   auto &words = writer.words, &inputs = writer.inputs;
   auto& data = writer.data;
   Set start, *last = &start;
-  std::size_t row_count = 0, word_count = 0;
+  std::size_t row_count = 0;
   for (const bool* top = is_top.begin(); (top = std::find(top, is_top.end(), true)) != is_top.end(); ++top) {
     if (++row_count % 4096 == 0) poll_interrupt();
-    // Rows that share much would each compute it again.
-    if (sets.size() > spare_sets + row_count / rows_for_set || word_count > 8 * is_top.size()) break;
+    if (sets.size() > spare_sets + row_count / rows_for_set) break;
     const auto id = static_cast<NodeId>(top - is_top.begin());
     writer.write_row(id);
-    word_count += words.size;
     if (inputs.size == 0 || inputs.size > Map::most_inputs) continue;
     for (const NodeId input : inputs) words.push_back(input);
     const std::string_view key = bytes_of(words.items, words.size);
