@@ -30,10 +30,13 @@ Lanes choose_lanes() {
   if (limit != "baseline" && supports(bit_AVX2, registers_of_256)) {
     // Blocks of terms and panels fill eight lanes, and sweeps seldom do. Each number has its own
     // lane, so AVX-512 changes no result.
-    const bool is_wide = limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ, registers_of_512);
-    // Without the second flag, g++ leaves the wide registers dirty, which slows all other code.
+    const bool is_wide =
+        limit != "avx2" && supports(bit_AVX512F | bit_AVX512DQ | bit_AVX512VL, registers_of_512);
+    // Without the third flag, g++ leaves the wide registers dirty, which slows all other code. The fourth
+    // doubles their number.
     return {is_wide ? "avx512" : "avx2",
-            "-mavx2 -mfma -fexpensive-optimizations",
+            is_wide ? "-mavx2 -mfma -fexpensive-optimizations -mavx512vl"
+                    : "-mavx2 -mfma -fexpensive-optimizations",
             is_wide ? avx512::functions : avx2::functions,
             avx2::functions,
             avx2::sweeps,

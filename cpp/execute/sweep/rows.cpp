@@ -53,7 +53,8 @@ Buffer<bool> find_tops(const Graph& graph, const std::vector<NodeId>& wanted, co
     // Each row that has a shared node would compute it again.
     const bool is_dear = uses[id] > 1 && size >= least_size;
     if (is_dear) is_top[id] = suits(size);
-    if (uses[id] < least_rows) sizes[id] = static_cast<std::uint8_t>(is_dear ? too_large : std::min(size, too_large));
+    if (uses[id] < least_rows)
+      sizes[id] = static_cast<std::uint8_t>(is_dear ? too_large : std::min(size, too_large));
   }
   for (const NodeId id : wanted) offer(id);
   return is_top;

@@ -24,6 +24,14 @@ class Body(NamedTuple):
     outputs: tuple[int, ...]
     highest_order: int
 
+    def first_reads(self) -> list[list[int]]:
+        """For each line, the inputs that no earlier one reads. To load them sooner would spill registers."""
+        unread, reads = set(self.inputs), []
+        for step, *operands in self.lines:
+            reads.append(sorted(unread.intersection(operands[:1] if step == "call" else operands)))
+            unread.difference_update(reads[-1])
+        return reads
+
 
 def compile_bodies(bodies: Sequence[_core.Body], threads: int = 1) -> int:
     """Gives each its code. Returns how many have got it."""
