@@ -67,8 +67,8 @@ bool ModeFinder::shorten_overshooting_parts(bool has_risen) {
 double ModeFinder::search_line(double length, bool with_curvature) {
   const double start_value = value, rounding = value_rounding * magnitude_;
   double start_slope = -length * length;
-  origin_ = mode;
-  origin_gradient_ = gradient;
+  origin_.swap(mode), origin_gradient_.swap(gradient);  // each trial overwrites these
+  mode.resize(origin_.size()), gradient.resize(origin_.size());
   const bool watches_parts = length > 1 && has_parts();
   if (watches_parts) evaluator_.share_out(origin_shares_);
   const auto try_multiple = [&](double t, bool curvature) {

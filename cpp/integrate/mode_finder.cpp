@@ -104,6 +104,7 @@ bool ModeFinder::factorize(const Vector& matrix) {
       evaluator_.stopwatch.time(Phase::factorization, [&] { return factor->factorize(matrix.data()); });
   changes_ = std::min(changes_ + 1, most_changes);
   if (has_factor_ && changes_ < most_changes) factored_ = matrix;
+  if (changes_ == most_changes) factored_.shrink_to_fit();
   return has_factor_;
 }
 
@@ -225,6 +226,8 @@ Failure ModeFinder::find(const double* start, double slack) {
 
     // Rounding may stop the steps from shrinking to the target. And they shrink too where the mode is at
     // infinity, or has no curvature; but there H keeps changing.
+    const bool ends_short = is_definite && length > tolerance_ && length <= slack;
+    if (ends_short && !(is_drifting && mode == origin_)) return is_short_ = true, Failure::none;
     const double near = std::sqrt(near_square * static_cast<double>(mode.size()) +
                                   value_rounding * magnitude_ + piled_grains * graininess());
     const bool is_stalled = length < near && length > stalled_rate * last_length;
@@ -238,8 +241,7 @@ Failure ModeFinder::find(const double* start, double slack) {
       const bool has_settled =
           length < newton_rate * last_length ||
           std::abs(factor->log_determinant() - last_log_determinant) < steady_log_determinant;
-      is_short_ = length > tolerance_ && length <= slack;
-      if (is_short_) return Failure::none;
+      is_short_ = false;
       if (has_settled && (!is_stuck || length < stuck_length + near)) return Failure::none;
       if (is_stuck) break;
       is_drifting = true;

@@ -2,9 +2,9 @@
 
 #include <cfloat>
 #include <cmath>
-#include <numeric>
 
 #include "execute/sweep/outputs.hpp"
+#include "numeric/dense/vectors.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -14,9 +14,12 @@ using Vector = Workspace::Vector;
 
 constexpr double log_2_pi = 1.8378770664093456;
 
+void require_size(Index given, Index size, const char* what) {
+  if (given != size) fail(ErrorKind::value, "expected %td %s, but got %td", size, what, given);
+}
+
 void require_size(const Vector& values, Index size, const char* what) {
-  if (static_cast<Index>(values.size()) != size)
-    fail(ErrorKind::value, "expected %td %s, but got %zu", size, what, values.size());
+  require_size(static_cast<Index>(values.size()), size, what);
 }
 
 Vector select(const Vector& x, const std::vector<std::int32_t>& positions) {
@@ -66,23 +69,23 @@ const double* Workspace::scout(const double* start, double slack) {
   return scout_->mode.data();
 }
 
-double Workspace::laplace(const Vector& theta, const Vector& start, double slack) {
+double Workspace::laplace(const Vector& theta, const double* start, Index start_size, double slack) {
   is_at_mode_ = false;
   gradient_.reset();
-  variances_.reset();
+  has_inverse_ = false;
   theta_ = theta;
   double value;
   if (plan_->integrates) {
     require_size(theta, plan_->parts.outer_count, "fixed effects");
-    require_size(start, plan_->effect_count(), "random effects");
+    require_size(start_size, plan_->effect_count(), "random effects");
     evaluator_.set_outer(theta.data());
     // Beside the passes over a grid, ending short of the mode would save nothing.
-    failure_ = finder_->find(scout(start.data(), slack), quadrature_ ? std::min(slack, DBL_MIN) : slack);
+    failure_ = finder_->find(scout(start, slack), quadrature_ ? std::min(slack, DBL_MIN) : slack);
     // f = +∞ says that the data are impossible, which is worth passing on.
     const bool is_impossible = failure_ == Failure::not_finite && finder_->value > 0;
     if (failure_ != Failure::none) return is_impossible ? finder_->value : NAN;
     value = finder_->value +
-            0.5 * (finder_->factor->log_determinant() - static_cast<double>(start.size()) * log_2_pi);
+            0.5 * (finder_->factor->log_determinant() - static_cast<double>(start_size) * log_2_pi);
     if (quadrature_) value += quadrature_->correction(finder_->mode, finder_->hessian);
     if (!std::isfinite(value)) failure_ = Failure::not_finite;
   } else {
@@ -96,20 +99,26 @@ double Workspace::laplace(const Vector& theta, const Vector& start, double slack
   return std::isfinite(correction_) ? value + correction_ : value;
 }
 
-Vector Workspace::mode() const {
-  Vector mode = finder_ ? finder_->mode : Vector();
-  for (std::size_t j = 0; is_short() && j < mode.size(); ++j) mode[j] += finder_->remaining_step()[j];
-  if (finder_) mode.resize(plan_->effect_count());
-  return mode;
+void Workspace::copy_mode(double* to) const {
+  if (!finder_) return;
+  const double *mode = finder_->mode.data(), *step = finder_->remaining_step().data();
+  if (is_short())
+    std::transform(mode, mode + plan_->effect_count(), step, to, std::plus());
+  else
+    std::copy_n(mode, plan_->effect_count(), to);
 }
 
-Vector Workspace::inverse_subset() {
-  Vector inverse(finder_->hessian.size());
-  evaluator_.stopwatch.time(Phase::inverse_subset, [&] { finder_->factor->inverse_subset(inverse.data()); });
-  Vector& variances = variances_.emplace(finder_->mode.size());
+void Workspace::ensure_inverse() {
+  if (has_inverse_) return;
+  inverse_.resize(finder_->hessian.size());
+  evaluator_.stopwatch.time(Phase::inverse_subset, [&] { finder_->factor->inverse_subset(inverse_.data()); });
   const SymmetricPattern& pattern = plan_->hessian().pattern;
-  for (std::size_t j = 0; j < variances.size(); ++j) variances[j] = inverse[pattern.starts[j]];
-  return inverse;
+  inflation_ = 0;
+  for (Index j = 0; j < pattern.size(); ++j) {
+    inflation_ += std::abs(finder_->hessian[pattern.starts[j]] * inverse_[pattern.starts[j]]);
+    inverse_[pattern.starts[j]] /= 2;
+  }
+  has_inverse_ = true;
 }
 
 // d(½ log det H) = ½ tr(H⁻¹ dH) needs H⁻¹ only where H has entries. Let r be its derivative by u. The mode
@@ -121,22 +130,21 @@ Vector Workspace::gradient() {
   Vector gradient(theta_.size());
   if (gradient.empty()) return gradient;
   const HessianPlan& plan = plan_->hessian();
-  Vector weights = inverse_subset(), direction(finder_->mode.size());
-  for (Index j = 0; j < plan.pattern.size(); ++j)
-    weights[plan.pattern.starts[j]] /= 2;  // the others count twice
+  ensure_inverse();
+  Vector &direction = mean_shift_, with_quadrature;
+  direction.resize(finder_->mode.size());
+  std::fill(direction.begin(), direction.end(), 0);
   evaluator_.clear_outer_gradient();
   if (quadrature_) {
     is_at_mode_ = false;  // if Ctrl-C stops this
-    quadrature_->add_derivatives(finder_->mode, direction, weights);
+    quadrature_->add_derivatives(finder_->mode, direction, with_quadrature = inverse_);
     is_at_mode_ = true;
   }
-  evaluator_.begin_outer_gradient(plan, weights.data(), direction.data());
+  evaluator_.begin_outer_gradient(plan, (quadrature_ ? with_quadrature : inverse_).data(), direction.data());
   for (std::size_t j = 0; j < direction.size(); ++j) direction[j] = -direction[j] - finder_->gradient[j];
   evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(direction.data()); });
-  correction_ = std::inner_product(direction.begin(), direction.end(), finder_->gradient.begin(),
-                                   std::pow(finder_->remaining_length(), 2) / 2);
+  correction_ = dot(direction, finder_->gradient) + std::pow(finder_->remaining_length(), 2) / 2;
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
-  mean_shift_ = std::move(direction);
   return *(gradient_ = gradient);
 }
 
@@ -171,19 +179,17 @@ Vector Workspace::solve_root(Vector z) { return apply_factor(&Cholesky::solve_ro
 
 Vector Workspace::mode_variances() {
   if (!require_mode()) return {};
-  if (!variances_) inverse_subset();
-  return {variances_->begin(), variances_->begin() + plan_->effect_count()};
+  ensure_inverse();
+  Vector variances(plan_->effect_count());
+  for (std::size_t j = 0; j < variances.size(); ++j) variances[j] = 2 * inverse_[plan_->hessian().pattern.starts[j]];
+  return variances;
 }
 
 // Rounding in the log determinant grows with each effect's variance over its variance given the others.
 double Workspace::noise() {
   if (!require_mode()) return 0;
-  if (!variances_) inverse_subset();
-  const SymmetricPattern& pattern = plan_->hessian().pattern;
-  double inflation = 0;
-  for (Index j = 0; j < pattern.size(); ++j)
-    inflation += std::abs(finder_->hessian[pattern.starts[j]] * (*variances_)[j]);
-  return unit_rounding * inflation + finder_->graininess();
+  ensure_inverse();
+  return unit_rounding * inflation_ + finder_->graininess();
 }
 
 std::optional<Vector> Workspace::report_variances(bool persist) {

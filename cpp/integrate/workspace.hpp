@@ -21,9 +21,9 @@ class TMBPY_API Workspace {
   Workspace(std::shared_ptr<const Plan> plan, InnerSettings settings, int threads, QuadratureRule rule = {});
   Workspace(const Workspace&) = delete;
 
-  // Finds the mode from `start`, fastest if that is mode(). Where it fails it is not finite, and sets
+  // Finds the mode from `start`, fastest if that is the last. Where it fails it is not finite, and sets
   // failure(). With a `slack`, as in ModeFinder, the value is corrected to first order for ending short.
-  double laplace(const Vector& theta, const Vector& start, double slack = 0);
+  double laplace(const Vector& theta, const double* start, Index start_size, double slack);
   double shortfall() const { return finder_ ? finder_->remaining_length() : 0; }
   bool is_short() const { return is_at_mode_ && finder_ && finder_->is_short(); }
   void forget() {
@@ -36,7 +36,7 @@ class TMBPY_API Workspace {
     return finder_ && finder_->failed_effect < plan_->effect_count() ? finder_->failed_effect : -1;
   }
   bool met_indefinite() const { return finder_ && finder_->met_indefinite; }
-  Vector mode() const;
+  void copy_mode(double* to) const;  // a number for each random effect
 
   // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
@@ -69,7 +69,7 @@ class TMBPY_API Workspace {
   bool require_mode() const;
   void require_parameters(const Vector& x) const;
   const double* scout(const double* start, double slack);
-  Vector inverse_subset();
+  void ensure_inverse();
   Vector apply_factor(void (Cholesky::*apply)(double*), Vector x);
   Vector merge(const Vector& outer, const Vector& inner) const;
 
@@ -83,7 +83,11 @@ class TMBPY_API Workspace {
   bool is_at_mode_ = false;
   Vector theta_, mean_shift_;
   double correction_ = 0;  // how the value would change along the remaining step. gradient() sets it.
-  std::optional<Vector> gradient_, variances_;
+  std::optional<Vector> gradient_;
+  // H⁻¹ on the pattern of H, with its diagonal halved, since the other entries count twice.
+  Vector inverse_;
+  double inflation_ = 0;
+  bool has_inverse_ = false;
 };
 
 }  // namespace tmbpy

@@ -58,11 +58,24 @@ void Coefficients::refresh(const double* slot_values, double* coefficients) cons
 }
 
 void Coefficients::pull_back(double* sensitivities, double* slot_weights) const {
-  for (std::size_t k = 0; k < links_.size(); ++k) {
-    prefetch(slot_weights[links_[std::min(k + 4 * steps_ahead, links_.size() - 1)].source]);
-    const Link& link = links_[k];
-    slot_weights[link.source] +=
-        strong_multiply(initial_[link.place], std::exchange(sensitivities[link.place], 0));
+  const Link* links = links_.data();
+  const auto take = [sensitivities, factors = initial_.data()](const Link& link) {
+    return strong_multiply(factors[link.place], std::exchange(sensitivities[link.place], 0));
+  };
+  // Where many links share few sources, they take turns among copies, so that no sum waits for the last.
+  constexpr std::size_t copies = 8, most_sources = 1024;
+  std::size_t k = 0;
+  if (const std::size_t count = schedule_.size(); count <= most_sources && links_.size() > 2 * copies * count) {
+    std::vector<double> sums(copies * count);
+    for (const std::size_t end = links_.size(); k + copies <= end; k += copies) {
+#pragma GCC unroll 8
+      for (std::size_t c = 0; c < copies; ++c) sums[c + copies * links[k + c].source] += take(links[k + c]);
+    }
+    for (std::size_t j = 0; j < sums.size(); ++j) slot_weights[j / copies] += sums[j];
+  }
+  for (; k < links_.size(); ++k) {
+    prefetch(slot_weights[links[std::min(k + 4 * steps_ahead, links_.size() - 1)].source]);
+    slot_weights[links[k].source] += take(links[k]);
   }
 }
 

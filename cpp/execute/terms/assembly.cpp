@@ -59,12 +59,8 @@ void Assembler::assemble_column(Index j, const SymmetricPattern& pattern, const 
 void Assembler::differentiate(const SymmetricPattern& pattern, const ProductList& list,
                               const double* curvatures, const double* weights, double* by_curvature,
                               double* by_entry) {
-  if (list.empty()) {
-    for (Index j = 0; j < pattern.size(); ++j)
-      differentiate_column(j, pattern, curvatures, weights, by_curvature, by_entry);
-  } else {
-    list.differentiate(part_, entries_, curvatures, weights, by_curvature, by_entry);
-  }
+  for (Index j = 0; list.empty() && j < pattern.size(); ++j)
+    differentiate_column(j, pattern, curvatures, weights, by_curvature, by_entry);
   pack(pattern);
   for (const Packed& packed : packed_)
     differentiate_panel(packed, curvatures, weights, by_curvature, by_entry);

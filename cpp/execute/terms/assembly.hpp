@@ -15,7 +15,7 @@ class Assembler {
   void assemble(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
                 double* hessian);
 
-  // Adds the derivatives of Σ weights × hessian by B, and by A if that varies.
+  // Adds the derivatives of Σ weights × hessian by B, and by A if that varies, but not those of the list.
   void differentiate(const SymmetricPattern& pattern, const ProductList& list, const double* curvatures,
                      const double* weights, double* by_curvature, double* by_entry);
 

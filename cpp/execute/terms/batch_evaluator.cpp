@@ -34,12 +34,11 @@ void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
   }
 }
 
-// Calls visit(row, its first entry of A, how many it has). Where all have the same few, that count is a
+// Calls visit(row, its first entry of A, how many it has) for input k. Where all have the same few, that count is a
 // constant. If `Streams` is more than 1, so many far parts take turns, and what they add up does not wait.
 template <int Streams = 1, class Visit>
-void for_each_row_of_a(const BatchedPart& part, const Batch& batch, Index first_term, Index count,
+void for_each_row_of_a(const BatchedPart& part, const Batch& batch, int k, Index first_term, Index count,
                        Visit visit) {
-  for (int k = 0; k < batch.input_count; ++k) {
     const Index first = batch.first_row + k * batch.stride + first_term, part_size = count / Streams;
     const std::uint32_t* const starts = &part.row_starts[first];
     const auto for_each = [&](auto take) __attribute__((always_inline)) {
@@ -61,7 +60,6 @@ void for_each_row_of_a(const BatchedPart& part, const Batch& batch, Index first_
           visit(first + t, Index{starts[t]}, Index{starts[t + 1] - starts[t]});
         });
     }
-  }
 }
 
 // Whether a row is long and its columns are adjacent, as those of a spline basis are.
@@ -130,23 +128,27 @@ void BatchEvaluator::for_each_chunk(Job job) {
 }
 
 void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, bool with_offsets,
-                                   double* result) const {
+                                   double* result, Index step) const {
+  const Batch& batch = part_.batches[chunk.batch];
   const double *x = point.u, *entries = point.coefficients + part_.first_entry;
   const double* offsets = with_offsets ? point.coefficients + part_.first_offset : nullptr;
   const std::int32_t* columns = part_.columns.data();
   const auto multiply = [&](auto entry, auto offset) {
+    for (int input = 0; input < batch.input_count; ++input) {
+    const Index shift = input * step - (batch.first_row + input * batch.stride + chunk.first);
     for_each_row_of_a(
-        part_, part_.batches[chunk.batch], chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+        part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
           if (is_dense(columns + e, width)) {
-            result[row] = dot(entries + e, x + columns[e], width) + offset(row);
+            result[row + shift] = dot(entries + e, x + columns[e], width) + offset(row);
             return;
           }
           double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
           for (Index k = 0; k + 1 < width; k += 2)
             sums[0] += entry(e + k) * x[columns[e + k]], sums[1] += entry(e + k + 1) * x[columns[e + k + 1]];
           if (width % 2) sums[1] += entry(e + width - 1) * x[columns[e + width - 1]];
-          result[row] = sums[0] + sums[1] + offset(row);
+          result[row + shift] = sums[0] + sums[1] + offset(row);
         });
+    }
   };
   with_entries(part_, entries, [&](auto entry) {
     offsets ? multiply(entry, [=](Index row) { return offsets[row]; })
@@ -155,9 +157,10 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
 }
 
 void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
-  multiply_rows(chunk, {u, coefficients_}, true, z_.data());
+  const Batch& batch = part_.batches[chunk.batch];
+  multiply_rows(chunk, {u, coefficients_}, true, &z_[batch.first_row + chunk.first], batch.stride);
   if (is_undefined_.empty()) return;
-  for_each_row(part_.batches[chunk.batch], chunk,
+  for_each_row(batch, chunk,
                [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
 }
 
@@ -167,8 +170,9 @@ void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result
   const double* x = by_row.data();
   with_entries(part_, entries, [&](auto entry) {
     for (const Batch& batch : part_.batches) {
+      for (int input = 0; input < batch.input_count; ++input)
       for_each_row_of_a<4>(
-          part_, batch, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
+          part_, batch, input, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
             const double multiple = x[row];
             if (is_dense(columns + e, width))
               return add_multiple(result + columns[e], multiple, entries + e, width);
@@ -180,25 +184,10 @@ void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result
   });
 }
 
-// An array that is still empty is one that the kernel does not read.
 void BatchEvaluator::add_row_streams(const Chunk& chunk, Buffer<double>& rows, Worker& worker) const {
   const Batch& batch = part_.batches[chunk.batch];
-  for (int k = 0; k < batch.input_count; ++k) {
-    worker.streams.push_back(rows.empty()
-                                 ? Kernel::Stream{nullptr, false}
-                                 : Kernel::Stream{&rows[batch.first_row + k * batch.stride + chunk.first]});
-  }
-}
-
-void BatchEvaluator::add_curvature_streams(const Chunk& chunk, Buffer<double>& curvatures,
-                                           Worker& worker) const {
-  const Batch& batch = part_.batches[chunk.batch];
-  for (std::size_t e = 0; e < batch.curvatures.size(); ++e) {
-    worker.streams.push_back(
-        curvatures.empty()
-            ? Kernel::Stream{nullptr, false}
-            : Kernel::Stream{&curvatures[batch.first_curvature + e * batch.stride + chunk.first]});
-  }
+  for (int k = 0; k < batch.input_count; ++k)
+    worker.streams.push_back({&rows[batch.first_row + k * batch.stride + chunk.first]});
 }
 
 void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
@@ -216,8 +205,14 @@ void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
     std::swap(worker.streams, worker.nearby_streams);
   }
   start_with(z_, coefficients_);
-  add_row_streams(chunk, moves_, worker);
-  add_curvature_streams(chunk, curvature_weights_, worker);
+  // A kernel reads these only if they have been prepared for it.
+  const auto add_own = [&](Buffer<double>& numbers, std::size_t count) {
+    const std::size_t step = padded(chunk.count);
+    for (std::size_t k = 0; k < count; ++k)
+      worker.streams.push_back(numbers.size() == count * step ? Kernel::Stream{&numbers[k * step]} : Kernel::Stream{nullptr, false});
+  };
+  add_own(worker.moves, part_.batches[chunk.batch].input_count);
+  add_own(worker.curvature_weights, part_.batches[chunk.batch].curvatures.size());
 }
 
 Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool with_curvature,
@@ -229,13 +224,14 @@ Total BatchEvaluator::evaluate(const double* u, const InnerPoint* nearby, bool w
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
     move_to(chunk, u);
-    if (nearby) multiply_rows(chunk, *nearby, true, nearby_z_.data());
+    if (nearby) multiply_rows(chunk, *nearby, true, &nearby_z_[batch.first_row + chunk.first], batch.stride);
     set_input_streams(chunk, worker);
     double *const terms = &terms_[first_terms_[number]], *const ties = worker.outputs.data();
     worker.streams.push_back({terms});
     if (batch.can_tie) worker.streams.push_back({ties});
     add_row_streams(chunk, slopes_, worker);
-    if (with_curvature) add_curvature_streams(chunk, curvatures_, worker);
+    for (std::size_t e = 0; with_curvature && e < batch.curvatures.size(); ++e)
+      worker.streams.push_back({&curvatures_[batch.first_curvature + e * batch.stride + chunk.first]});
     (with_curvature ? batch.hessian : batch.gradient)
         .run(worker.streams, worker.nearby_streams, chunk.count, worker.scratch);
     totals_[number] = add_up(terms, chunk.count);
@@ -273,18 +269,19 @@ void BatchEvaluator::add_shares_at(const double* u, const std::int32_t* homes, d
 void BatchEvaluator::add_weighted_gradient(const double* u, const std::int32_t* homes, const double* weights,
                                            double* by_u) {
   nearby_coefficients_ = nullptr;
-  add_derivatives(&Batch::value_derivatives, u, nullptr, homes, weights);
+  const auto move = [&](Index number, Worker&) { move_to(part_.chunks[number], u); };
+  add_derivatives(&Batch::value_derivatives, u, nullptr, move, homes, weights);
   add_transposed(by_z_, by_u);
 }
 
-void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction,
+template <class Prepare>
+void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction, Prepare prepare,
                                      const std::int32_t* homes, const double* weights) {
   by_z_.resize(part_.row_count());
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
     const auto output = [&](int column) { return &worker.outputs[column * BatchedPart::chunk_size]; };
-    if (homes) move_to(chunk, u);
-    if (direction) multiply_rows(chunk, {direction, coefficients_}, false, moves_.data());
+    prepare(number, worker);
     set_input_streams(chunk, worker);
     add_row_streams(chunk, by_z_, worker);
     for (int c = 0; c < batch.varying_count; ++c) worker.streams.push_back({output(c)});
@@ -312,8 +309,9 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
     double* by_entry = sensitivities_ + part_.first_entry;
     const double *by_z = by_z_.data(), *slopes = slopes_.data();
     const std::int32_t* columns = part_.columns.data();
+    for (int input = 0; input < batch.input_count; ++input)
     for_each_row_of_a(
-        part_, batch, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+        part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
           const double weight = by_z[row], slope = slopes[row];
 #pragma GCC unroll 3
           for (Index k = 0, count = width; k < count; ++k) {
@@ -334,16 +332,33 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
 
 void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, const ProductList& list,
                                              const double* weights, const double* u, double* by_u) {
-  curvature_weights_.assign_zeros(part_.curvature_count);
-  assembler_.differentiate(pattern, list, curvatures_.data(), weights, curvature_weights_.data(),
-                           sensitivities_ + part_.first_entry);
-  add_derivatives(&Batch::hessian_derivatives, u, nullptr);
+  double* const by_entry = sensitivities_ + part_.first_entry;
+  const bool is_all_listed = !list.empty() && part_.panels.empty();
+  if (!is_all_listed) {
+    curvature_weights_.assign_zeros(part_.curvature_count);
+    assembler_.differentiate(pattern, list, curvatures_.data(), weights, curvature_weights_.data(), by_entry);
+  }
+  add_derivatives(&Batch::hessian_derivatives, u, nullptr, [&](Index number, Worker& worker) {
+    const Chunk& chunk = part_.chunks[number];
+    const Batch& batch = part_.batches[chunk.batch];
+    const Index step = padded(chunk.count), count = static_cast<Index>(batch.curvatures.size());
+    Buffer<double>& own = worker.curvature_weights;
+    own.assign_zeros(count * step);
+    for (Index e = 0; !is_all_listed && e < count; ++e)
+      std::copy_n(&curvature_weights_[batch.first_curvature + e * batch.stride + chunk.first], chunk.count, &own[e * step]);
+    if (!list.empty())
+      list.differentiate(part_, number, coefficients_ + part_.first_entry, curvatures_.data(), weights, own.data(), by_entry);
+  });
   add_transposed(by_z_, by_u);
 }
 
 void BatchEvaluator::add_gradient_derivatives(const double* u, const double* direction) {
-  moves_.resize(part_.row_count());
-  add_derivatives(&Batch::gradient_derivatives, u, direction);
+  add_derivatives(&Batch::gradient_derivatives, u, direction, [&](Index number, Worker& worker) {
+    const Chunk& chunk = part_.chunks[number];
+    const Index step = padded(chunk.count);
+    worker.moves.assign_zeros(part_.batches[chunk.batch].input_count * step);
+    multiply_rows(chunk, {direction, coefficients_}, false, worker.moves.data(), step);
+  });
 }
 
 }  // namespace tmbpy

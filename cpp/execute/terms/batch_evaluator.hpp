@@ -47,22 +47,23 @@ class BatchEvaluator {
     Kernel::Scratch scratch;
     std::vector<Kernel::Stream> streams, nearby_streams;
     std::vector<double> outputs;  // chunk_size of each
+    Buffer<double> moves, curvature_weights;  // of a chunk: A × direction, and the derivatives by B
   };
 
   template <class Job>
   void for_each_chunk(Job job);
 
+  // `result` starts at the chunk's first row, and its inputs lie a `step` apart.
   void multiply_rows(const BatchedPart::Chunk& chunk, const InnerPoint& point, bool with_offsets,
-                     double* result) const;
+                     double* result, Index step) const;
   void move_to(const BatchedPart::Chunk& chunk, const double* u);
   void add_transposed(const Buffer<double>& by_row, double* result);
   void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
   void add_row_streams(const BatchedPart::Chunk& chunk, Buffer<double>& rows, Worker& worker) const;
-  void add_curvature_streams(const BatchedPart::Chunk& chunk, Buffer<double>& curvatures,
-                             Worker& worker) const;
-  // Runs one of the kernels that differentiate by z and c, and carries both on to the coefficients. With
-  // `homes` it first moves to u, and weighs each term.
-  void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction,
+  // Runs one of the kernels that differentiate by z and c, and carries both on to the coefficients. For each chunk
+  // it first calls prepare(its number, the worker). With `homes` it weighs each term.
+  template <class Prepare>
+  void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction, Prepare prepare,
                        const std::int32_t* homes = nullptr, const double* weights = nullptr);
 
   const BatchedPart& part_;
@@ -71,9 +72,9 @@ class BatchEvaluator {
   Assembler assembler_;
   std::vector<Worker> workers_;
 
-  // By row: z, ∂f/∂z, A × direction, and the derivative by z that a kernel last gave.
-  Buffer<double> z_, slopes_, moves_, by_z_;
-  Buffer<double> curvatures_, curvature_weights_;
+  // By row: z, ∂f/∂z, and the derivative by z that a kernel last gave.
+  Buffer<double> z_, slopes_, by_z_;
+  Buffer<double> curvatures_, curvature_weights_;  // the second only for what no list of products gives
   std::vector<bool> is_undefined_;  // by row, or empty if none is
   Buffer<double> terms_;
   std::vector<Index> first_terms_{0};               // by chunk

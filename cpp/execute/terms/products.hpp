@@ -21,10 +21,11 @@ class ProductList {
   ProductList(const BatchedPart& part, const SymmetricPattern& pattern, double count);
 
   bool empty() const { return places_.empty(); }
-  // `entries` are those of A. The first adds to H, and the second is its adjoint, by A only if that varies.
+  // `entries` are those of A. The first adds to H. The second is its adjoint for one chunk, by A only if that
+  // varies, and `by_curvature` has the chunk's own terms for each second derivative, padded.
   void assemble(const BatchedPart& part, const double* entries, const double* curvatures,
                 double* hessian) const;
-  void differentiate(const BatchedPart& part, const double* entries, const double* curvatures,
+  void differentiate(const BatchedPart& part, Index chunk, const double* entries, const double* curvatures,
                      const double* weights, double* by_curvature, double* by_entry) const;
 
  private:
@@ -35,9 +36,10 @@ class ProductList {
   };
 
   template <class Add, class Finish>
-  void for_all(const BatchedPart& part, Add add, Finish finish) const;
+  void for_all(const BatchedPart& part, Index chunk, Add add, Finish finish) const;
 
   Buffer<Mirrored> mirrored_;
+  std::vector<std::pair<std::size_t, std::size_t>> starts_;  // of each chunk, in places_ and mirrored_
   Buffer<std::uint32_t> places_;  // the entry of H to which each product adds
   std::vector<Index> hubs_;       // the diagonal entries to which a good share of all terms add
 };

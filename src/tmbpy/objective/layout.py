@@ -110,11 +110,15 @@ class Layout:
     @cached_property
     def labels(self) -> list[str]:
         """A place that several entries share takes the label of the first."""
-        labels = np.empty(self.size, dtype=object)
+        return self.labels_between(0, self.size)
+
+    def labels_between(self, first: int, end: int) -> list[str]:
+        labels = np.empty(end - first, dtype=object)
         for block in self.blocks.values():
             if block.positions.size:
-                entries = np.flatnonzero(block.positions >= 0)[::-1]  # the last to be assigned stays
-                labels[block.positions[entries]] = block.labels(entries)
+                is_wanted = (block.positions >= first) & (block.positions < end)
+                entries = np.flatnonzero(is_wanted)[::-1]  # the last to be assigned stays
+                labels[block.positions[entries] - first] = block.labels(entries)
         return labels.tolist()
 
     def unpack(self, vector: np.ndarray, held: float | None = None) -> dict[str, np.ndarray]:

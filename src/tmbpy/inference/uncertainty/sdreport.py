@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 NEAR_MINIMUM = 0.1
 #: A variance is arbitrary if a step along a ridge, of this share of the parameters, changes it by the second.
 RIDGE_STEP, RIDGE_CHANGE = 1e-3, 1e-5
+BATCH = 50_000  # of labels
 COLUMNS = 32  # of a covariance, swept together: enough to fill the lanes, in little memory
 
 
@@ -71,18 +72,19 @@ class SdReport(Displayed):
     def summary(self, part: str = "all") -> pd.DataFrame:
         """Estimates and standard errors by label, with Wald's two-sided test against 0."""
         parts = self._select(part)
-        estimate = np.concatenate([each.estimate for each in parts])
-        std_error = np.concatenate([each.std_error for each in parts])
+        is_corrected = any(each.bias_corrected is not None for each in parts)
+        columns = ["estimate", "std_error", "z", "p", *["bias_corrected"] * is_corrected]
+        estimate, std_error, z, p, *_ = table = np.empty((len(columns), sum(e.estimate.size for e in parts)))
+        np.concatenate([each.estimate for each in parts], out=estimate)
+        np.concatenate([each.std_error for each in parts], out=std_error)
         with np.errstate(divide="ignore", invalid="ignore"):
-            z = estimate / std_error
+            np.divide(estimate, std_error, out=z)
         # Importing SciPy's erfc takes longer than many a fit.
-        p = np.fromiter(map(erfc, (np.abs(z) / sqrt(2)).tolist()), float, z.size)
-        columns = {"estimate": estimate, "std_error": std_error, "z": z, "p": p}
-        if any(each.bias_corrected is not None for each in parts):
+        p[:] = np.fromiter(map(erfc, (np.abs(z) / sqrt(2)).data), float, z.size)
+        if is_corrected:
             means = [e.estimate * np.nan if e.bias_corrected is None else e.bias_corrected for e in parts]
-            columns["bias_corrected"] = np.concatenate(means)
-        labels = [label for each in parts for label in each.layout.labels]
-        return pd.DataFrame(np.column_stack(list(columns.values())), index=labels, columns=list(columns))
+            np.concatenate(means, out=table[-1])
+        return pd.DataFrame(table.T, index=_index([each.layout for each in parts]), columns=columns, copy=False)
 
     def estimates(self, part: str = "all") -> dict[str, Any]:
         """By name and in their own shapes. A parameter hides a reported value of the same name."""
@@ -218,6 +220,18 @@ def sdreport(
         joint_precision=_joint_precision(obj, point, curvature) if joint_precision else None,
         cov_report=cov_report,
     )
+
+
+def _index(layouts: list[Layout]) -> Any:
+    """Python's strings take five times the room of pandas's, so very many are handed over in batches."""
+    if sum(layout.size for layout in layouts) <= BATCH:
+        return [label for layout in layouts for label in layout.labels]
+    first, *rest = (
+        pd.Index(layout.labels_between(start, min(start + BATCH, layout.size)))
+        for layout in layouts
+        for start in range(0, layout.size, BATCH)
+    )
+    return first.append(rest)
 
 
 def _chosen_reports(chosen: Any, reports: Layout) -> np.ndarray | None:
