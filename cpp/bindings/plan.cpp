@@ -180,9 +180,14 @@ const Section section([](py::module_& module) {
            }),
            "plan"_a, "tolerance"_a = 1e-11, "max_iterations"_a = 200, "threads"_a = 1,
            "rule"_a = std::pair<Vector, Vector>(), "iterative"_a = false)
-      .def("laplace", [](Workspace& workspace, const Vector& theta, const Floats& start, double slack) {
-        return without_gil([&, u = start.data(), size = start.size()] { return workspace.laplace(theta, u, size, slack); });
-      }, "theta"_a, "start"_a, "slack"_a = 0)
+      .def(
+          "laplace",
+          [](Workspace& workspace, const Vector& theta, const Floats& start, double slack) {
+            return without_gil([&, u = start.data(), size = start.size()] {
+              return workspace.laplace(theta, u, size, slack);
+            });
+          },
+          "theta"_a, "start"_a, "slack"_a = 0)
       .def_property_readonly("shortfall", &Workspace::shortfall)
       .def_property_readonly("is_short", &Workspace::is_short)
       .def_property_readonly(
@@ -192,11 +197,14 @@ const Section section([](py::module_& module) {
           })
       .def_property_readonly("failed_effect", &Workspace::failed_effect)
       .def_property_readonly("met_indefinite", &Workspace::met_indefinite)
-      .def_property_readonly("mode", [](const Workspace& workspace) {
-        auto mode = or_sleep_at_exit([&] { return Floats(workspace.plan().integrates ? workspace.plan().effect_count() : 0); });
-        workspace.copy_mode(mode.mutable_data());
-        return mode;
-      })
+      .def_property_readonly(
+          "mode",
+          [](const Workspace& workspace) {
+            auto mode = or_sleep_at_exit(
+                [&] { return Floats(workspace.plan().integrates ? workspace.plan().effect_count() : 0); });
+            workspace.copy_mode(mode.mutable_data());
+            return mode;
+          })
       .def("forget", &Workspace::forget)
       .def("gradient", &Workspace::gradient, ReleaseGil())
       .def("inner_hessian", inner_hessian)

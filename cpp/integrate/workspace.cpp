@@ -181,7 +181,8 @@ Vector Workspace::mode_variances() {
   if (!require_mode()) return {};
   ensure_inverse();
   Vector variances(plan_->effect_count());
-  for (std::size_t j = 0; j < variances.size(); ++j) variances[j] = 2 * inverse_[plan_->hessian().pattern.starts[j]];
+  for (std::size_t j = 0; j < variances.size(); ++j)
+    variances[j] = 2 * inverse_[plan_->hessian().pattern.starts[j]];
   return variances;
 }
 

@@ -1,3 +1,4 @@
+import sys
 import tracemalloc
 
 import numpy as np
@@ -208,3 +209,18 @@ def test_bias_correction_does_not_pay_for_values_that_are_not_named():
     assert_allclose(
         tmb.sdreport(obj, bias_correct="first").summary("report")["bias_corrected"], [1.25, np.nan]
     )
+
+
+def test_a_long_summary_takes_its_labels_in_batches(monkeypatch):
+    @tmb.model
+    def grid(mean, u):
+        tmb.adreport(total=u.sum(axis=0))
+        return ((u - mean) ** 2).sum() + mean**2
+
+    obj = tmb.make_adfun(
+        grid, {}, {"mean": 1, "u": np.zeros((3, 2))}, "u", map={"u": [[0, 1], [None, 2], [3, 0]]}
+    )
+    report = tmb.sdreport(obj, tmb.fit(obj).par)
+    monkeypatch.setattr(sys.modules[tmb.sdreport.__module__], "BATCH", 3)
+    labels = ["mean", "u[0,0]", "u[0,1]", "u[1,1]", "u[2,0]", "total[0]", "total[1]"]
+    assert report.summary().index.tolist() == labels

@@ -65,7 +65,8 @@ void Coefficients::pull_back(double* sensitivities, double* slot_weights) const 
   // Where many links share few sources, they take turns among copies, so that no sum waits for the last.
   constexpr std::size_t copies = 8, most_sources = 1024;
   std::size_t k = 0;
-  if (const std::size_t count = schedule_.size(); count <= most_sources && links_.size() > 2 * copies * count) {
+  if (const std::size_t count = schedule_.size();
+      count <= most_sources && links_.size() > 2 * copies * count) {
     std::vector<double> sums(copies * count);
     for (const std::size_t end = links_.size(); k + copies <= end; k += copies) {
 #pragma GCC unroll 8

@@ -34,32 +34,33 @@ void for_each_row(const Batch& batch, const Chunk& chunk, Visit visit) {
   }
 }
 
-// Calls visit(row, its first entry of A, how many it has) for input k. Where all have the same few, that count is a
-// constant. If `Streams` is more than 1, so many far parts take turns, and what they add up does not wait.
+// Calls visit(row, its first entry of A, how many it has) for input k. Where all have the same few, that
+// count is a constant. If `Streams` is more than 1, so many far parts take turns, and what they add up does
+// not wait.
 template <int Streams = 1, class Visit>
 void for_each_row_of_a(const BatchedPart& part, const Batch& batch, int k, Index first_term, Index count,
                        Visit visit) {
-    const Index first = batch.first_row + k * batch.stride + first_term, part_size = count / Streams;
-    const std::uint32_t* const starts = &part.row_starts[first];
-    const auto for_each = [&](auto take) __attribute__((always_inline)) {
-      for (Index t = 0; t < part_size; ++t) {
+  const Index first = batch.first_row + k * batch.stride + first_term, part_size = count / Streams;
+  const std::uint32_t* const starts = &part.row_starts[first];
+  const auto for_each = [&](auto take) __attribute__((always_inline)) {
+    for (Index t = 0; t < part_size; ++t) {
 #pragma GCC unroll 4
-        for (int stream = 0; stream < Streams; ++stream) take(stream * part_size + t);
-      }
-      for (Index t = Streams * part_size; t < count; ++t) take(t);
-    };
-    const auto with_width = [&, entry = Index{*starts}](auto width) __attribute__((always_inline)) {
-      for_each([&](Index t) __attribute__((always_inline)) { visit(first + t, entry + width * t, width); });
-    };
-    switch (batch.widths[k]) {  // clang-format off
+      for (int stream = 0; stream < Streams; ++stream) take(stream * part_size + t);
+    }
+    for (Index t = Streams * part_size; t < count; ++t) take(t);
+  };
+  const auto with_width = [&, entry = Index{*starts}](auto width) __attribute__((always_inline)) {
+    for_each([&](Index t) __attribute__((always_inline)) { visit(first + t, entry + width * t, width); });
+  };
+  switch (batch.widths[k]) {  // clang-format off
       case 1: with_width(std::integral_constant<Index, 1>()); break;
       case 2: with_width(std::integral_constant<Index, 2>()); break;
       case 3: with_width(std::integral_constant<Index, 3>()); break;
       default:  // clang-format on
-        for_each([&](Index t) __attribute__((always_inline)) {
-          visit(first + t, Index{starts[t]}, Index{starts[t + 1] - starts[t]});
-        });
-    }
+      for_each([&](Index t) __attribute__((always_inline)) {
+        visit(first + t, Index{starts[t]}, Index{starts[t + 1] - starts[t]});
+      });
+  }
 }
 
 // Whether a row is long and its columns are adjacent, as those of a spline basis are.
@@ -135,19 +136,20 @@ void BatchEvaluator::multiply_rows(const Chunk& chunk, const InnerPoint& point, 
   const std::int32_t* columns = part_.columns.data();
   const auto multiply = [&](auto entry, auto offset) {
     for (int input = 0; input < batch.input_count; ++input) {
-    const Index shift = input * step - (batch.first_row + input * batch.stride + chunk.first);
-    for_each_row_of_a(
-        part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
-          if (is_dense(columns + e, width)) {
-            result[row + shift] = dot(entries + e, x + columns[e], width) + offset(row);
-            return;
-          }
-          double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
-          for (Index k = 0; k + 1 < width; k += 2)
-            sums[0] += entry(e + k) * x[columns[e + k]], sums[1] += entry(e + k + 1) * x[columns[e + k + 1]];
-          if (width % 2) sums[1] += entry(e + width - 1) * x[columns[e + width - 1]];
-          result[row + shift] = sums[0] + sums[1] + offset(row);
-        });
+      const Index shift = input * step - (batch.first_row + input * batch.stride + chunk.first);
+      for_each_row_of_a(
+          part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+            if (is_dense(columns + e, width)) {
+              result[row + shift] = dot(entries + e, x + columns[e], width) + offset(row);
+              return;
+            }
+            double sums[2] = {-0.0, -0.0};  // two chains keep the adder busy
+            for (Index k = 0; k + 1 < width; k += 2)
+              sums[0] += entry(e + k) * x[columns[e + k]],
+                  sums[1] += entry(e + k + 1) * x[columns[e + k + 1]];
+            if (width % 2) sums[1] += entry(e + width - 1) * x[columns[e + width - 1]];
+            result[row + shift] = sums[0] + sums[1] + offset(row);
+          });
     }
   };
   with_entries(part_, entries, [&](auto entry) {
@@ -160,8 +162,7 @@ void BatchEvaluator::move_to(const Chunk& chunk, const double* u) {
   const Batch& batch = part_.batches[chunk.batch];
   multiply_rows(chunk, {u, coefficients_}, true, &z_[batch.first_row + chunk.first], batch.stride);
   if (is_undefined_.empty()) return;
-  for_each_row(batch, chunk,
-               [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
+  for_each_row(batch, chunk, [&](Index row) { z_[row] += is_undefined_[row] ? NAN : 0; });
 }
 
 void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result) {
@@ -171,15 +172,15 @@ void BatchEvaluator::add_transposed(const Buffer<double>& by_row, double* result
   with_entries(part_, entries, [&](auto entry) {
     for (const Batch& batch : part_.batches) {
       for (int input = 0; input < batch.input_count; ++input)
-      for_each_row_of_a<4>(
-          part_, batch, input, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
-            const double multiple = x[row];
-            if (is_dense(columns + e, width))
-              return add_multiple(result + columns[e], multiple, entries + e, width);
+        for_each_row_of_a<4>(
+            part_, batch, input, 0, batch.count, TMBPY_FOR_ROW(row, e, width) {
+              const double multiple = x[row];
+              if (is_dense(columns + e, width))
+                return add_multiple(result + columns[e], multiple, entries + e, width);
 #pragma GCC unroll 3
-            for (Index k = 0, count = width; k < count; ++k)
-              result[columns[e + k]] += entry(e + k) * multiple;
-          });
+              for (Index k = 0, count = width; k < count; ++k)
+                result[columns[e + k]] += entry(e + k) * multiple;
+            });
     }
   });
 }
@@ -209,7 +210,8 @@ void BatchEvaluator::set_input_streams(const Chunk& chunk, Worker& worker) {
   const auto add_own = [&](Buffer<double>& numbers, std::size_t count) {
     const std::size_t step = padded(chunk.count);
     for (std::size_t k = 0; k < count; ++k)
-      worker.streams.push_back(numbers.size() == count * step ? Kernel::Stream{&numbers[k * step]} : Kernel::Stream{nullptr, false});
+      worker.streams.push_back(numbers.size() == count * step ? Kernel::Stream{&numbers[k * step]}
+                                                              : Kernel::Stream{nullptr, false});
   };
   add_own(worker.moves, part_.batches[chunk.batch].input_count);
   add_own(worker.curvature_weights, part_.batches[chunk.batch].curvatures.size());
@@ -275,8 +277,8 @@ void BatchEvaluator::add_weighted_gradient(const double* u, const std::int32_t* 
 }
 
 template <class Prepare>
-void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction, Prepare prepare,
-                                     const std::int32_t* homes, const double* weights) {
+void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction,
+                                     Prepare prepare, const std::int32_t* homes, const double* weights) {
   by_z_.resize(part_.row_count());
   for_each_chunk([&](Index number, const Chunk& chunk, Worker& worker) {
     const Batch& batch = part_.batches[chunk.batch];
@@ -310,15 +312,15 @@ void BatchEvaluator::add_derivatives(Kernel Batch::* kernel, const double* u, co
     const double *by_z = by_z_.data(), *slopes = slopes_.data();
     const std::int32_t* columns = part_.columns.data();
     for (int input = 0; input < batch.input_count; ++input)
-    for_each_row_of_a(
-        part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
-          const double weight = by_z[row], slope = slopes[row];
+      for_each_row_of_a(
+          part_, batch, input, chunk.first, chunk.count, TMBPY_FOR_ROW(row, e, width) {
+            const double weight = by_z[row], slope = slopes[row];
 #pragma GCC unroll 3
-          for (Index k = 0, count = width; k < count; ++k) {
-            const std::int32_t j = columns[e + k];
-            by_entry[e + k] += weight * u[j] + (direction ? slope * direction[j] : 0);
-          }
-        });
+            for (Index k = 0, count = width; k < count; ++k) {
+              const std::int32_t j = columns[e + k];
+              by_entry[e + k] += weight * u[j] + (direction ? slope * direction[j] : 0);
+            }
+          });
   });
 
   for (std::size_t number = 0; number < part_.chunks.size(); ++number) {
@@ -345,9 +347,11 @@ void BatchEvaluator::add_hessian_derivatives(const SymmetricPattern& pattern, co
     Buffer<double>& own = worker.curvature_weights;
     own.assign_zeros(count * step);
     for (Index e = 0; !is_all_listed && e < count; ++e)
-      std::copy_n(&curvature_weights_[batch.first_curvature + e * batch.stride + chunk.first], chunk.count, &own[e * step]);
+      std::copy_n(&curvature_weights_[batch.first_curvature + e * batch.stride + chunk.first], chunk.count,
+                  &own[e * step]);
     if (!list.empty())
-      list.differentiate(part_, number, coefficients_ + part_.first_entry, curvatures_.data(), weights, own.data(), by_entry);
+      list.differentiate(part_, number, coefficients_ + part_.first_entry, curvatures_.data(), weights,
+                         own.data(), by_entry);
   });
   add_transposed(by_z_, by_u);
 }

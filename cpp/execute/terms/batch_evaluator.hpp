@@ -46,7 +46,7 @@ class BatchEvaluator {
   struct Worker {
     Kernel::Scratch scratch;
     std::vector<Kernel::Stream> streams, nearby_streams;
-    std::vector<double> outputs;  // chunk_size of each
+    std::vector<double> outputs;              // chunk_size of each
     Buffer<double> moves, curvature_weights;  // of a chunk: A × direction, and the derivatives by B
   };
 
@@ -60,8 +60,8 @@ class BatchEvaluator {
   void add_transposed(const Buffer<double>& by_row, double* result);
   void set_input_streams(const BatchedPart::Chunk& chunk, Worker& worker);
   void add_row_streams(const BatchedPart::Chunk& chunk, Buffer<double>& rows, Worker& worker) const;
-  // Runs one of the kernels that differentiate by z and c, and carries both on to the coefficients. For each chunk
-  // it first calls prepare(its number, the worker). With `homes` it weighs each term.
+  // Runs one of the kernels that differentiate by z and c, and carries both on to the coefficients. For each
+  // chunk it first calls prepare(its number, the worker). With `homes` it weighs each term.
   template <class Prepare>
   void add_derivatives(Kernel Batch::* kernel, const double* u, const double* direction, Prepare prepare,
                        const std::int32_t* homes = nullptr, const double* weights = nullptr);
@@ -75,7 +75,7 @@ class BatchEvaluator {
   // By row: z, ∂f/∂z, and the derivative by z that a kernel last gave.
   Buffer<double> z_, slopes_, by_z_;
   Buffer<double> curvatures_, curvature_weights_;  // the second only for what no list of products gives
-  std::vector<bool> is_undefined_;  // by row, or empty if none is
+  std::vector<bool> is_undefined_;                 // by row, or empty if none is
   Buffer<double> terms_;
   std::vector<Index> first_terms_{0};               // by chunk
   std::vector<Total> totals_;                       // by chunk

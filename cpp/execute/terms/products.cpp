@@ -33,7 +33,8 @@ void for_each_run(const BatchedPart& part, const BatchedPart::Chunk& chunk, Visi
       const Index free = panel == part.panels.end() ? longest : panel->first_row - left - t;
       const Index count = std::min({longest, free, chunk.count - t});
       if (count > 0)
-        visit(Run{curvature + t, left + t, right + t, count, batch.widths[k], batch.widths[l], own - curvature});
+        visit(Run{curvature + t, left + t, right + t, count, batch.widths[k], batch.widths[l],
+                  own - curvature});
       t += count > 0 ? count : free + panel++->row_count;
     }
     curvature += batch.stride, own += padded(chunk.count);
@@ -100,8 +101,8 @@ ProductList::ProductList(const BatchedPart& part, const SymmetricPattern& patter
     if (part.column_starts[j + 1] - part.column_starts[j] >= least) hubs_.push_back(pattern.starts[j]);
 }
 
-// Calls add(entry of B, its place in the chunk, entry of A, the first of those that it multiplies, how many, their
-// places in H) for a chunk's products, and finish() after each run.
+// Calls add(entry of B, its place in the chunk, entry of A, the first of those that it multiplies, how many,
+// their places in H) for a chunk's products, and finish() after each run.
 template <class Add, class Finish>
 void ProductList::for_all(const BatchedPart& part, Index chunk, Add add, Finish finish) const {
   const std::uint32_t* place = places_.data() + starts_[chunk].first;
@@ -109,10 +110,11 @@ void ProductList::for_all(const BatchedPart& part, Index chunk, Add add, Finish 
   const Mirrored* const last_twin = mirrored_.data() + starts_[chunk + 1].second;
   for_each_run(part, part.chunks[chunk], [&](const Run& run) {
     const std::uint32_t* next = place;
-    const auto visit = [=, &next, shift = run.shift](Index b, Index e, Index f, auto count) __attribute__((always_inline)) {
-      add(b, b + shift, e, f, count, next);
-      next += count;
-    };
+    const auto visit = [=, &next, shift = run.shift](Index b, Index e, Index f, auto count)
+                           __attribute__((always_inline)) {
+                             add(b, b + shift, e, f, count, next);
+                             next += count;
+                           };
     for_each_entry(part, run, visit);
     place = next;
     for (; twin != last_twin && twin->curvature < run.curvature + run.count; ++twin)
@@ -121,8 +123,9 @@ void ProductList::for_all(const BatchedPart& part, Index chunk, Add add, Finish 
   });
 }
 
-#define TMBPY_ADD(b, own, e, f, count, places) \
-  [=](Index b, Index own, Index e, Index f, auto count, const std::uint32_t* places) __attribute__((always_inline))
+#define TMBPY_ADD(b, own, e, f, count, places)                                       \
+  [=](Index b, Index own, Index e, Index f, auto count, const std::uint32_t* places) \
+      __attribute__((always_inline))
 
 // Elimination may cancel nearly all of a hub's long sum, so that is added up run by run, with its rounding.
 void ProductList::assemble(const BatchedPart& part, const double* entries, const double* curvatures,
@@ -147,8 +150,9 @@ void ProductList::assemble(const BatchedPart& part, const double* entries, const
   for (std::size_t k = 0; k < hubs_.size(); ++k) hessian[hubs_[k]] = sums[k].first + sums[k].second;
 }
 
-void ProductList::differentiate(const BatchedPart& part, Index chunk, const double* entries, const double* curvatures,
-                                const double* weights, double* by_curvature, double* by_entry) const {
+void ProductList::differentiate(const BatchedPart& part, Index chunk, const double* entries,
+                                const double* curvatures, const double* weights, double* by_curvature,
+                                double* by_entry) const {
   const auto with = [&](auto entry, auto vary) {
     const auto add = TMBPY_ADD(b, own, e, f, count, places) {
       const double left = entry(e), curvature = curvatures[b], scale = left * curvature;

@@ -40,8 +40,8 @@ class ProductList {
 
   Buffer<Mirrored> mirrored_;
   std::vector<std::pair<std::size_t, std::size_t>> starts_;  // of each chunk, in places_ and mirrored_
-  Buffer<std::uint32_t> places_;  // the entry of H to which each product adds
-  std::vector<Index> hubs_;       // the diagonal entries to which a good share of all terms add
+  Buffer<std::uint32_t> places_;                             // the entry of H to which each product adds
+  std::vector<Index> hubs_;  // the diagonal entries to which a good share of all terms add
 };
 
 }  // namespace tmbpy

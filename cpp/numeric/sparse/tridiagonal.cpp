@@ -40,8 +40,16 @@ class TridiagonalFactor final : public Cholesky {
   }
 
   void solve(double* x) override {
+    const double *below = below_.data(), *reciprocal = reciprocal_.data();
     double update = 0;
     for (Index j = 0; j < size_; ++j) {
+      // Along a series two steps are taken at once, so that the processor waits half as often.
+      for (; linked_[j] && linked_[j + 1]; j += 2) {
+        const double first = x[j] - update, partly = x[j + 1] - below[j] * x[j];
+        const double second = partly + below[j] * update;
+        update = below[j + 1] * partly + below[j + 1] * below[j] * update;
+        x[j] = first * reciprocal[j], x[j + 1] = second * reciprocal[j + 1];
+      }
       const double solved = x[j] - update;
       update = linked_[j] ? below_[j] * solved : 0;
       x[j] = solved * reciprocal_[j];
@@ -85,7 +93,15 @@ class TridiagonalFactor final : public Cholesky {
  private:
   void solve_transposed(double* x) const {
     double solved = 0;
-    for (Index j = size_ - 1; j >= 0; --j) x[j] = solved = linked_[j] ? x[j] - below_[j] * solved : x[j];
+    const double* below = below_.data();
+    for (Index j = size_ - 1; j >= 0; --j) {
+      for (; j > 1 && linked_[j] && linked_[j - 1]; j -= 2) {
+        const double partly = x[j - 1] - below[j - 1] * x[j];
+        x[j] -= below[j] * solved;
+        x[j - 1] = solved = partly + below[j - 1] * below[j] * solved;
+      }
+      x[j] = solved = linked_[j] ? x[j] - below[j] * solved : x[j];
+    }
   }
 
   void ensure_variances() {

@@ -84,7 +84,9 @@ class SdReport(Displayed):
         if is_corrected:
             means = [e.estimate * np.nan if e.bias_corrected is None else e.bias_corrected for e in parts]
             np.concatenate(means, out=table[-1])
-        return pd.DataFrame(table.T, index=_index([each.layout for each in parts]), columns=columns, copy=False)
+        return pd.DataFrame(
+            table.T, index=_index([each.layout for each in parts]), columns=columns, copy=False
+        )
 
     def estimates(self, part: str = "all") -> dict[str, Any]:
         """By name and in their own shapes. A parameter hides a reported value of the same name."""
