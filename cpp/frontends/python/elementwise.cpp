@@ -147,13 +147,14 @@ Real exposed(const Real& x) { return without_guard(as_observed(x)); }
 Real is_nan(const Real& x) { return 1 - equal(as_observed(x), as_observed(x)); }
 
 Operands::Operands(const Value* values, int count) : values_(values), count_(count) {
-  if (!std::all_of(values, values + count, [](const Value& x) { return x.is_number(); })) make_arrays();
-}
-
-void Operands::make_arrays() {
-  arrays_.reserve(count_);
-  for (int k = 0; k < count_; ++k) {
-    shape_ = broadcast_shapes(shape_, arrays_.emplace_back(as_array(values_[k])).shape);
+  for (int k = 0; k < count; ++k) {
+    if (values[k].is_number()) continue;
+    const bool is_array = values[k].type == Type::array;
+    if (!is_array) made_.reserve(count);
+    arrays_[k] = is_array ? &array_of(values[k]) : &made_.emplace_back(as_array(values[k]));
+    const Dims& shape = arrays_[k]->shape;
+    if (shape != shape_) shape_ = shape_.size() == 0 ? shape : broadcast_shapes(shape_, shape);
+    gives_array_ = true;
   }
 }
 
@@ -164,10 +165,11 @@ Type Operands::common_dtype() const {
 }
 
 void Operands::require_one_of_full_shape(const char* function) const {
-  const auto is_full = [this](const Array& array) { return array.shape == shape_; };
-  if (arrays_.empty() || std::any_of(arrays_.begin(), arrays_.end(), is_full)) return;
+  const auto is_full = [this](const Array* array) { return array && array->shape == shape_; };
+  if (shape_.size() == 0 || std::any_of(arrays_, arrays_ + count_, is_full)) return;
   std::string shapes;
-  for (const Array& array : arrays_) shapes += (shapes.empty() ? "" : ", ") + to_string(array.shape);
+  for (int k = 0; k < count_; ++k)
+    shapes += (k ? ", " : "") + to_string(arrays_[k] ? arrays_[k]->shape : Dims());
   fail(
       ErrorKind::value,
       "the arguments of %s have the shapes %s, and would broadcast to %s, which none of them has. If that is "
@@ -176,23 +178,26 @@ void Operands::require_one_of_full_shape(const char* function) const {
 }
 
 void Operands::stretch(const Dims& shape) {
-  if (arrays_.empty()) make_arrays();
+  gives_array_ = true;
   shape_ = shape;
 }
 
 Value Operands::map_arrays(Type dtype, const std::function<Real(const Real*)>& function) const {
   Array result(dtype, shape_);
-  // The common case needs no walk: each operand is one number, or is laid out as the result is.
+  // The common case needs no walk: each operand is one number, or steps evenly along the result.
   std::vector<Array> views;
   std::vector<Array::Walk> walks;
-  Index steps[max_operands];
+  const Real* firsts[max_operands];  // null where it walks
+  Index steps[max_operands] = {};
   for (int k = 0; k < count_; ++k) {
-    const Array& array = arrays_[k];
-    const bool is_aligned = array.shape == shape_ && array.strides == result.strides;
-    steps[k] = array.rank() == 0 ? 0 : is_aligned ? 1 : -1;
-    if (steps[k] >= 0) continue;
-    views.reserve(count_);
-    walks.emplace_back(views.emplace_back(broadcast_to(array, shape_)));
+    const Array* array = arrays_[k];
+    firsts[k] = array ? array->data : &values_[k].number;
+    if (!array || array->rank() == 0) continue;
+    steps[k] = array->strides.back();
+    if (array->shape == shape_ && (array->rank() == 1 || array->strides == result.strides)) continue;
+    firsts[k] = nullptr;
+    views.reserve(count_), walks.reserve(count_);
+    walks.emplace_back(views.emplace_back(broadcast_to(*array, shape_)));
   }
   struct Blaming {
     Index& element = current_place().element;
@@ -202,8 +207,7 @@ Value Operands::map_arrays(Type dtype, const std::function<Real(const Real*)>& f
   for (Index i = 0, size = result.size(); i < size; ++i) {
     if ((i + 1) % elements_per_poll == 0) poll_interrupt();
     Array::Walk* walk = walks.data();
-    for (int k = 0; k < count_; ++k)
-      elements[k] = steps[k] < 0 ? (walk++)->take() : arrays_[k].data[i * steps[k]];
+    for (int k = 0; k < count_; ++k) elements[k] = firsts[k] ? firsts[k][i * steps[k]] : (walk++)->take();
     if (result.rank() > 0) blaming.element = i;
     result.data[i] = function(elements);
   }

@@ -18,8 +18,9 @@ inline bool varies(const Real& a, const Real& b) {
 class Operands {
  public:
   Operands(const Value* values, int count);
+  Operands(const Operands&) = delete;
 
-  Type dtype(int k) const { return arrays_.empty() ? values_[k].type : arrays_[k].dtype; }
+  Type dtype(int k) const { return arrays_[k] ? arrays_[k]->dtype : values_[k].type; }
   Type common_dtype() const;
   const Dims& shape() const { return shape_; }
   // Fails unless one operand has the whole shape.
@@ -30,19 +31,20 @@ class Operands {
   // `function` takes one element of each operand, and gives one of type `dtype`.
   template <class Function>
   Value map(Type dtype, const Function& function) const {
-    if (!arrays_.empty()) return map_arrays(dtype, std::cref(function));
+    if (gives_array_) return map_arrays(dtype, std::cref(function));
     Real elements[max_operands];
     for (int k = 0; k < count_; ++k) elements[k] = values_[k].number;
     return Value(dtype, function(elements), true);
   }
 
  private:
-  void make_arrays();
   Value map_arrays(Type dtype, const std::function<Real(const Real*)>& function) const;
 
   const Value* values_;
   int count_;
-  std::vector<Array> arrays_;
+  const Array* arrays_[max_operands] = {};  // null for a number
+  std::vector<Array> made_;                 // of lists and the like
+  bool gives_array_ = false;
   Dims shape_;
 };
 

@@ -61,6 +61,13 @@ Array to_fold(const Ufunc& ufunc, const Value& x, const Value& requested) {
 Value reduce(const Ufunc& ufunc, const Value* a) {
   const Array array = to_fold(ufunc, a[0], a[2]);
   const Value &axis = a[1], &keeps_dims = a[3], &initial = a[4], &included = a[5];
+  const bool is_whole = axis.is_none() && !keeps_dims && initial.is_none() && included.is_none();
+  if (is_whole && array.rank() == 1 && array.shape[0] > 0 && array.shape[0] < elements_per_poll) {
+    Real total = *array.data;  // as in each turn of a filter, where the views below would take longer
+    for (Index k = 1; k < array.shape[0]; ++k)
+      total = ufunc.compute(array.dtype, total, array.data[k * array.strides[0]]);
+    return Value(array.dtype, total, true);
+  }
   Dims axes, kept = array.shape;
   for (int k = 0; axis.is_none() && k < array.rank(); ++k) axes.push_back(k);
   if (!axis.is_none() && !(array.rank() == 0 && axis.is_number())) axes = to_dims(axis);
