@@ -39,8 +39,7 @@ Dims product_shape(const Dims& a, const Dims& b) {
 }
 
 // A product or a solution, for each pair of matrices in the stacks.
-Array combine(const Array& a, const Array& b,
-              const std::function<Matrix(const Matrix&, const Matrix&)>& function) {
+Array combine(const Array& a, const Array& b, const std::function<Matrix(Matrix, Matrix)>& function) {
   const Dims shape = product_shape(a.shape, b.shape);
   if (a.rank() <= 2 && b.rank() <= 2) {  // a filter has many such, and views would take most of their time
     Matrix result = function(a.rank() == 1 ? Matrix(1, a.shape[0], elements(a)) : to_matrix(a),
@@ -82,7 +81,24 @@ void guard_zeros(Index rows, Index depth, Index columns, Zeros zeros, Other othe
   }
 }
 
-Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
+// Takes the guards off a matrix, and joins those of each row or each column. The sums of a product would join
+// them again at each operation. Empty if there are none.
+std::vector<Guard> take_guards(Matrix& a, bool by_rows) {
+  std::vector<Guard> guards;
+  for (Index j = 0; j < a.columns; ++j) {
+    for (Index i = 0; i < a.rows; ++i) {
+      const Guard guard = RealAccess::guard(a(i, j));
+      if (!guard) continue;
+      guards.resize(by_rows ? a.rows : a.columns);
+      guards[by_rows ? i : j] = join_guards(guards[by_rows ? i : j], guard);
+      RealAccess::marks(a(i, j)) &= RealAccess::random_mark;
+    }
+  }
+  return guards;
+}
+
+Matrix multiply_guarded(Matrix a, Matrix b) {
+  const std::vector<Guard> of_rows = take_guards(a, true), of_columns = take_guards(b, false);
   Matrix product = linalg::multiply(a, b);
   const auto transposed = [](auto& matrix) {
     return [&](Index i, Index j) -> auto& { return matrix(j, i); };
@@ -93,6 +109,13 @@ Matrix multiply_guarded(const Matrix& a, const Matrix& b) {
   if (has_zeros(a)) guard_zeros(a.rows, a.columns, b.columns, std::cref(a), std::cref(b), std::ref(product));
   if (has_zeros(b))
     guard_zeros(b.columns, a.columns, a.rows, transposed(b), transposed(a), transposed(product));
+  for (Index j = 0; j < b.columns && of_rows.size() + of_columns.size() > 0; ++j) {
+    for (Index i = 0; i < a.rows; ++i) {
+      const Guard guard =
+          join_guards(of_rows.empty() ? 0 : of_rows[i], of_columns.empty() ? 0 : of_columns[j]);
+      product(i, j) = with_guard(product(i, j), guard);
+    }
+  }
   return product;
 }
 
@@ -108,7 +131,7 @@ Array multiply_by_blocks(const Input& a, const Array& b) {
     Matrix block(rows * (k + 1) / count - first, a.shape[1]);
     for (Index j = 0; j < block.columns; ++j)
       for (Index i = 0; i < block.rows; ++i) block(i, j) = a.real(first + i + j * rows);
-    const linalg::Vector part = multiply_guarded(block, vector).values;
+    const linalg::Vector part = multiply_guarded(std::move(block), vector).values;
     product.insert(product.end(), part.begin(), part.end());
   }
   return {Type::real, {rows}, std::move(product)};
