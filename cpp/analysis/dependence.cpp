@@ -6,7 +6,8 @@
 
 namespace tmbpy {
 
-__attribute__((always_inline)) inline Dependence::Kind Dependence::examine(const Graph& graph, NodeId id) {
+__attribute__((always_inline)) inline Dependence::Kind Dependence::examine(const Graph& graph, NodeId id,
+                                                                           NodeId* roots) {
   const Node& node = graph[id];
   Facts* const all = nodes_.data();
   bool is_linear = true;
@@ -16,7 +17,8 @@ __attribute__((always_inline)) inline Dependence::Kind Dependence::examine(const
     const Facts& other = all[operand];
     if (other.kind == Kind::fixed) return;
     is_linear &= other.kind == Kind::affine;
-    root = varying++ == 0 || root == other.root ? other.root : id;
+    if (is_linear) root = varying == 0 || root == roots[operand] ? roots[operand] : id;
+    ++varying;
     root_count += other.root_count;
     depth = std::max(depth, other.depth + 1);
   });
@@ -28,7 +30,9 @@ __attribute__((always_inline)) inline Dependence::Kind Dependence::examine(const
   if (is_linear && (root == id || node.op == Op::linear)) root = id, root_count = 1, depth = 0;
   if (node.op == Op::application) depth = too_deep;
   const Kind kind = is_linear ? Kind::affine : Kind::nonlinear;
-  all[id] = {kind, std::uint8_t(std::min(root_count, 255)), std::uint8_t(std::min(depth, too_deep)), root};
+  if (is_linear) roots[id] = root;
+  all[id] = {kind, is_linear && root == id, std::uint8_t(std::min(root_count, 255)),
+             std::uint8_t(std::min(depth, too_deep))};
   return kind;
 }
 
@@ -41,14 +45,15 @@ Dependence::Dependence(const Graph& graph, NodeId objective, const std::vector<s
     float steps, own_steps;
   };
   Buffer<Expansion> expansions(graph.size());
+  Buffer<NodeId> roots(graph.size());
   constexpr float most_steps_added = 256, most_steps_per_own = 16, most_own_steps = 1 << 24;
 
   for (NodeId id = 0; id < size(); ++id) {
     if (id % (1 << 16) == 0) poll_interrupt();
     if (!uses_[id]) continue;
     const bool is_inner = id < inner_positions.size() && inner_positions[id] >= 0;
-    if (is_inner) nodes_[id] = {Kind::affine, 1, 0, id};
-    const Kind kind = is_inner ? Kind::affine : examine(graph, id);
+    if (is_inner) nodes_[id] = {Kind::affine, true, 1, 0}, roots[id] = id;
+    const Kind kind = is_inner ? Kind::affine : examine(graph, id, roots.data());
     varying_count_ += kind != Kind::fixed;
     if (kind != Kind::affine) continue;
 

@@ -20,7 +20,7 @@ class Dependence {
 
   // Roots are the inputs z of terms: an inner variable, or an affine node that merges different roots. So
   // 2η - c is no root, but belongs to the terms on η.
-  bool is_root(NodeId id) const { return is_affine(id) && nodes_[id].root == id; }
+  bool is_root(NodeId id) const { return nodes_[id].is_root; }
   // How many roots a node reads, counting each path to them, up to 255.
   int root_count(NodeId id) const { return nodes_[id].root_count; }
   // The longest path to a root, up to `too_deep`. Whatever cannot be part of a term is too deep as well.
@@ -34,11 +34,12 @@ class Dependence {
  private:
   struct Facts {
     Kind kind;
+    bool is_root;
     std::uint8_t root_count, depth;
-    NodeId root;  // of an affine node
   };
 
-  Kind examine(const Graph& graph, NodeId id);
+  // `roots` has that of each affine node.
+  Kind examine(const Graph& graph, NodeId id, NodeId* roots);
 
   std::vector<std::uint8_t> uses_;
   Buffer<Facts> nodes_;

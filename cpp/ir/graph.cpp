@@ -61,7 +61,7 @@ Graph::Graph(Index input_count) : table_(64) {
 
 void Graph::forget_twins() {
   users_ = {};
-  users_.resize(size());
+  lists_users_ = false;
 }
 
 NodeId Graph::add_input() { return append({Op::input, 0, 0, 0, {}}); }
@@ -192,7 +192,7 @@ __attribute__((always_inline)) inline bool Graph::are_twins(const Node& a, const
 }
 
 __attribute__((always_inline)) inline NodeId Graph::append(const Node& node) {
-  users_.push_back({});
+  if (lists_users_) users_.push_back({});
   const NodeId* x = node.operands;
   write(nodes_.extend(1), node.op, node.arity, x[0], x[1], x[2], node.partial, node.function);
   return size() - 1;
@@ -203,6 +203,7 @@ __attribute__((always_inline)) inline NodeId Graph::find_or_append(Op op, int ar
   const auto node = [&] {
     return Node{op, std::uint8_t(arity), std::uint8_t(partial), std::uint16_t(function), {a, b, c}};
   };
+  if (!lists_users_) return find_or_append_in_table(node());
   const NodeId newest = std::max(std::max(a, b), c), first = users_[newest].first, id = size();
   int listed = 0;
   for (NodeId user = first; user != 0; user = users_[user].next_sibling, ++listed) {

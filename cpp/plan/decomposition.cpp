@@ -4,14 +4,12 @@
 #include <optional>
 
 #include "base/disjoint_sets.hpp"
-#include "record/recording.hpp"
 
 namespace tmbpy {
 
 Decomposition::Decomposition(const std::shared_ptr<Graph>& shared, NodeId objective,
                              const std::vector<bool>& is_inner, bool for_laplace, PlanSettings settings) {
   Graph& graph = *shared;
-  if (graph.size() > large_recording) graph.forget_twins();
   for (const bool inner : is_inner) {
     inner_positions.push_back(inner ? static_cast<std::int32_t>(inner_count++) : -1);
     outer_positions.push_back(inner ? -1 : static_cast<std::int32_t>(outer_count++));

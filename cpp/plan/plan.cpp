@@ -31,7 +31,7 @@ Plan::Plan(Recording recording, PlanSettings settings)
       parts(std::make_shared<Graph>(std::move(recording.graph)), recording.objective,
             integrates ? recording.is_random : std::vector<bool>(recording.is_random.size(), true),
             integrates, settings) {
-  if (operation_count > 20 * large_recording) release_free_memory();
+  if (operation_count > large_recording) release_free_memory();
   if (!integrates) return;
   cholesky = lifting.count() ? analyze_lifted(hessian().pattern, lifting.count())
                              : CholeskyPlan::analyze(hessian().pattern);

@@ -7,8 +7,8 @@
 
 namespace tmbpy {
 
-// What a recording of more nodes has freed is worth handing back to the system.
-inline constexpr NodeId large_recording = 100'000;
+// Beyond so many nodes, a recording's memory is worth some time to free.
+inline constexpr NodeId large_recording = 2'000'000;
 
 struct Recording {
   Graph graph;  // input k is entry k of the free parameters

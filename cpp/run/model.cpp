@@ -266,7 +266,7 @@ Tape Model::record_once(const std::vector<double>& x, const std::vector<bool>& t
       objective += recorder.variables()[k] * report;
   }
   Recording recording = recorder.finish(objective, pass.adreported);
-  if (recording.graph.size() > 10 * large_recording) release_free_memory();
+  if (recording.graph.size() > large_recording) recording.graph.forget_twins(), release_free_memory();
   const auto branch_count = static_cast<Index>(recording.branches.size());
   return {std::move(pass.run), branch_count, recorder.first_branch(), std::move(recording)};
 }

@@ -6,7 +6,6 @@
 #include "analysis/limits.hpp"
 #include "base/disjoint_sets.hpp"
 #include "execute/sweep/rows.hpp"
-#include "record/recording.hpp"
 #include "tmbpy/error.hpp"
 
 namespace tmbpy {
@@ -21,6 +20,7 @@ constexpr Index side_by_side = 4, large_component = piece_size / 32;
 constexpr double most_duplication = 0.25;
 // In a large model with so few parameters, sweeping them all costs less than finding the Hessian's pattern.
 constexpr std::size_t few_parameters = 32;
+constexpr Index many_operations = 100'000;
 
 struct Partition {
   std::vector<std::vector<std::uint32_t>> pieces;  // of summands
@@ -177,7 +177,7 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
     return std::make_shared<Sparsity>(*shared, varies, nodes, inputs);
   };
   auto directions = static_cast<double>(std::min(inputs.size(), few_parameters));
-  if (demand.order == 2 || (inputs.size() <= few_parameters && parts.operation_count > large_recording)) {
+  if (demand.order == 2 || (inputs.size() <= few_parameters && parts.operation_count > many_operations)) {
     const auto known = demand.order == 2 ? sparsity() : std::make_shared<Sparsity>(inputs.size());
     sparsity = [known] { return known; };
     directions = static_cast<double>(known->entry_count()) / static_cast<double>(inputs.size());

@@ -160,7 +160,7 @@ struct Number {
     return Careful && __builtin_expect(y != y, false) && (a == 0 || b == 0) ? sum : y;
   }
   static TMBPY_ALWAYS Directions plus_times(Directions sum, Directions a, Directions b) {
-    return Careful ? ((a != 0) & (b != 0) ? fused(a, b, sum) : sum) : fused(a, b, sum);
+    return Careful ? (((a != 0) & (b != 0)) ? fused(a, b, sum) : sum) : fused(a, b, sum);
   }
   static TMBPY_ALWAYS Directions plus_times(Directions sum, double a, Directions b) {
     return plus_times(sum, a - Directions{}, b);
