@@ -31,6 +31,15 @@ bool can_tie(const Function& function) {
          function.piece == Piece::norm;
 }
 
+std::vector<bool> ignore_ties(const std::vector<const Function*>& functions) {
+  const bool has_ties =
+      std::any_of(functions.begin(), functions.end(), [](auto each) { return can_tie(*each); });
+  std::vector<bool> ignores;
+  for (const Function* each : functions)
+    ignores.push_back(!has_ties || each->piece == Piece::smooth || each->piece == Piece::step);
+  return ignores;
+}
+
 void break_ties(const Function& function, int count, ArgumentRows here, ArgumentRows nearby,
                 bool for_curvature) {
   const auto for_each_call = [&](auto rule) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "tmbpy/partials.hpp"
 
@@ -16,6 +17,9 @@ double nearby_value(double x, std::uint64_t k);
 
 // Whether a call is tied when its two arguments are equal, or when its only one is 0.
 bool can_tie(const Function& function);
+
+// For each of a graph's functions, whether its calls can do without break_ties().
+std::vector<bool> ignore_ties(const std::vector<const Function*>& functions);
 
 // The arguments of a block of calls, as rows[argument][call].
 using ArgumentRows = double (*)[block_size];

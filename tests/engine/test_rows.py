@@ -33,7 +33,7 @@ def filtered(formula, count, random=False, gaps=0.0):
 
 
 @pytest.mark.parametrize("name", FORMULAS)
-@pytest.mark.parametrize(("count", "gaps"), [(1301, 0.3), (4100, 0)])
+@pytest.mark.parametrize(("count", "gaps"), [(1301, 0.2), (4100, 0)])
 def test_rows_agree_with_cppad_to_second_order(name, count, gaps):
     model, x = filtered(FORMULAS[name], count, gaps=gaps)
     plan = _core.Plan(model.record(x), batch=False)
@@ -115,3 +115,16 @@ def test_a_singular_matrix_spoils_only_what_reads_it():
     assert (obj.fn([0, 3]), *obj.gr([0, 3])) == (9, 0, 6)
     assert_allclose(obj.he([0, 3]), [[0, 0], [0, 2]])
     assert obj.fn([0, 6]) == -np.inf
+
+
+def test_ties_are_broken_alike_in_every_row():
+    y = np.random.default_rng(2).uniform(1, 2, 2000)
+
+    def objective(x):  # near 0 this is Σ log(1 + exp(x y)), in pieces
+        pieces = (
+            f.where(-x[0] < 0, f.sin(x[0] * v), 0.0) + f.log1p(f.exp(-f.abs(x[0]) * v)) for v in y.tolist()
+        )
+        return sum(pieces)
+
+    space = _core.Workspace(_core.Plan(build(objective, 1, ()).record([0.0]), batch=False))
+    assert space.joint([0.0])[1] == pytest.approx([y.sum() / 2])

@@ -91,13 +91,10 @@ RepeatFinder::RepeatFinder(const Graph& graph, const Demand& demand, Index line_
       demand_(demand),
       unrolls_(saving_of(demand, static_cast<double>(line_count)) >
                4 * cost_of(demand, unrolled_lines[demand.order])),
+      may_be_step_(ignore_ties(graph.functions())),
       marks_(graph.size()) {
-  const auto& functions = graph.functions();
-  const bool has_ties =
-      std::any_of(functions.begin(), functions.end(), [](auto each) { return can_tie(*each); });
-  for (const Function* each : functions) {
-    may_be_step_.push_back(each->arity == 1 && each->zero_partials == 0 &&
-                           (each->piece == Piece::smooth || (each->piece == Piece::root && !has_ties)));
+  for (std::size_t k = 0; k < may_be_step_.size(); ++k) {
+    if (graph.functions()[k]->arity > 1 || graph.functions()[k]->zero_partials) may_be_step_[k] = false;
   }
 }
 

@@ -29,8 +29,8 @@ std::uint32_t word_of(Op op, std::size_t number = 0) {
   return static_cast<std::uint32_t>(op) | static_cast<std::uint32_t>(number) << 8;
 }
 
-int size_of(const Graph& graph, const Node& node) {
-  if (node.op == Op::call) return can_tie(graph.function(node)) ? too_large : least_size - 1;
+int size_of(const Node& node, const std::vector<bool>& ignores_ties) {
+  if (node.op == Op::call) return ignores_ties[node.function] ? least_size - 1 : too_large;
   if (node.op == Op::linear) return 2 * std::min<NodeId>(node.operands[1], too_large);
   return node.op == Op::input || node.op > Op::linear ? too_large : 1;
 }
@@ -40,6 +40,7 @@ Buffer<bool> find_tops(const Graph& graph, const std::vector<NodeId>& wanted, co
   Buffer<bool> is_top(graph.size());
   Buffer<std::uint8_t> all_sizes(graph.size());  // 0 for a node with many uses
   std::uint8_t* const sizes = all_sizes.data();
+  const std::vector<bool> ignores_ties = ignore_ties(graph.functions());
   const auto suits = [](int size) { return size >= least_size && size <= most_size; };
   const auto offer = [=, tops = is_top.data()](NodeId id) {
     if (suits(sizes[id])) tops[id] = true;
@@ -47,7 +48,7 @@ Buffer<bool> find_tops(const Graph& graph, const std::vector<NodeId>& wanted, co
   for (NodeId id = 0, end = graph.size(); id < end; ++id) {
     const Node& node = graph[id];
     if (!uses[id] || node.op == Op::constant) continue;
-    int size = size_of(graph, node);
+    int size = size_of(node, ignores_ties);
     graph.for_each_operand(id, [&](NodeId operand) { size += sizes[operand]; });
     if (size > most_size) graph.for_each_operand(id, offer);
     // Each row that has a shared node would compute it again.

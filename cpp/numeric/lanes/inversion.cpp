@@ -74,8 +74,7 @@ struct Passes {
     return true;
   }
 
-  // With X the inverse, and W and w the adjoints of it and the logarithm, that of the matrix is (w - Xᵀ W)
-  // Xᵀ.
+  // Let X be the inverse, W its adjoint and w that of the logarithm. The matrix gets (w - Xᵀ W) Xᵀ.
   bool reverse() const {
     const int size = Size ? Size : size_;
     Matrix x, w, left, by;
