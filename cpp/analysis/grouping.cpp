@@ -35,10 +35,10 @@ int largest_affordable(const Joining& joining, Index graph_size) {
 class TermWriter {
  public:
   TermWriter(const Graph& graph, const Dependence& dependence)
-      : graph_(graph), dependence_(dependence), positions_(dependence.size(), no_node) {}
+      : graph_(graph), dependence_(dependence), ends_(dependence.size()) {}
 
   void start() {
-    for (NodeId id : written_) positions_[id] = no_node;
+    for (NodeId id : written_) ends_[id] = 0;
     written_.clear();
     term.formula.clear();
     term.inputs.clear();
@@ -79,28 +79,31 @@ class TermWriter {
 
   NodeId write(NodeId id) {
     if (dependence_.is_fixed(id)) return write_coefficient(to_scaled(graph_, id));
-    if (positions_[id] != no_node) return positions_[id];
+    if (ends_[id]) return ends_[id] - 1;
     Node node = graph_[id];
     if (dependence_.is_root(id)) {
       term.inputs.push_back(id);
       node = {Op::input, 0, 0, 0, {}};
     }
-    if (node.op == Op::linear) {
-      written_.push_back(id);
-      return positions_[id] = write_sum(id);
-    }
+    if (node.op == Op::linear) return remember(id, write_sum(id));
     // The graph puts constants second, and a coefficient may be a constant in some terms only.
     if ((node.op == Op::add || node.op == Op::multiply) && dependence_.is_fixed(node.operands[0])) {
       std::swap(node.operands[0], node.operands[1]);
     }
     for (int k = 0; k < node.arity; ++k) node.operands[k] = write(node.operands[k]);
+    return remember(id, append(node));
+  }
+
+  NodeId remember(NodeId id, NodeId position) {
     written_.push_back(id);
-    return positions_[id] = append(node);
+    ends_[id] = static_cast<std::uint16_t>(position + 1);
+    return position;
   }
 
   const Graph& graph_;
   const Dependence& dependence_;
-  Buffer<NodeId> positions_, written_;
+  Buffer<std::uint16_t> ends_;  // 1 more than a node's position in the formula, or 0
+  Buffer<NodeId> written_;
 };
 
 std::string_view bytes_of(const std::vector<Node>& formula) {

@@ -13,8 +13,8 @@ class Joiner {
   Joiner(const Graph& graph, const Dependence& dependence, std::size_t summand_count)
       : graph_(graph),
         dependence_(dependence),
+        last_terms_(dependence.size()),
         marks_(dependence.size()),
-        is_general_(dependence.size()),
         shapes_(summand_count) {
     joining_.next.resize(summand_count, no_summand);
   }
@@ -31,9 +31,9 @@ class Joiner {
     for (NodeId id = summands.back().node + 1; id-- > 0;) {
       if (id % (1 << 16) == 0) poll_interrupt();
       if (summand != first && summand[-1].node == id && is_deep(*--summand) && !fits(id))
-        is_general_[id] = true;
-      if (!is_general_[id] || dependence_.depth(id) <= Dependence::shallow) continue;
-      graph_.for_each_operand(id, [&](NodeId operand) { is_general_[operand] = true; });
+        marks_[id].is_general = true;
+      if (!marks_[id].is_general || dependence_.depth(id) <= Dependence::shallow) continue;
+      graph_.for_each_operand(id, [&](NodeId operand) { marks_[operand].is_general = true; });
     }
   }
 
@@ -55,7 +55,7 @@ class Joiner {
       joined.input_count = static_cast<std::uint16_t>(inputs_.size());
       joining_.inputs.append(inputs_.begin(), inputs_.end());
     }
-    for (NodeId id : cone_) joined.size += std::exchange(marks_[id].term, term) != term;
+    for (NodeId id : cone_) joined.size += std::exchange(last_terms_[id], term) != term;
   }
 
   Joining finish() && { return std::move(joining_); }
@@ -68,15 +68,18 @@ class Joiner {
     cone_.clear();
     inputs_.clear();
     shape_ = 0;
-    ++visit_;
-    return dependence_.depth(node) < Dependence::too_deep && explore(node);
+    const bool is_term = dependence_.depth(node) < Dependence::too_deep && explore(node);
+    for (const NodeId id : cone_) marks_[id].is_in_cone = false;
+    return is_term;
   }
 
   // Collects what the summand needs, from the top down to its roots. False if that is too much for a term.
   bool explore(NodeId id) {
-    if (dependence_.is_fixed(id) || std::exchange(marks_[id].visit, visit_) == visit_) return true;
+    if (dependence_.is_fixed(id) || marks_[id].is_in_cone) return true;
+    marks_[id].is_in_cone = true;
     cone_.push_back(id);
-    if (cone_.size() > most_term_nodes || (is_general_[id] && dependence_.depth(id) > Dependence::shallow))
+    if (cone_.size() > most_term_nodes ||
+        (marks_[id].is_general && dependence_.depth(id) > Dependence::shallow))
       return false;
     if (dependence_.is_root(id)) {
       inputs_.push_back(id);
@@ -93,7 +96,7 @@ class Joiner {
   std::uint32_t find_term() const {
     std::uint32_t refused = no_term;
     for (NodeId id : cone_) {
-      const std::uint32_t term = marks_[id].term;
+      const std::uint32_t term = last_terms_[id];
       if (term == no_term || term == refused || graph_[id].op == Op::input) continue;
       if (may_join(term)) return term;
       refused = term;
@@ -114,23 +117,22 @@ class Joiner {
       if (shapes_[other] == shape_) return false;
     }
     return term.size + std::count_if(cone_.begin(), cone_.end(),
-                                     [&](NodeId id) { return marks_[id].term != number; }) <=
+                                     [&](NodeId id) { return last_terms_[id] != number; }) <=
            most_term_nodes;
   }
 
   struct Marks {
-    std::uint32_t visit;  // the last visit, and
-    std::uint32_t term;   // the last term, that needed the node
+    bool is_general : 1, is_in_cone : 1;
   };
 
   const Graph& graph_;
   const Dependence& dependence_;
+  Buffer<std::uint32_t> last_terms_;  // that needed each node
   Buffer<Marks> marks_;
-  Buffer<bool> is_general_;
   Buffer<std::uint32_t> shapes_;  // a hash of each summand's operations
   Joining joining_;
 
-  std::uint32_t visit_ = 0, shape_ = 0;
+  std::uint32_t shape_ = 0;
   std::vector<NodeId> cone_, inputs_;
 };
 
