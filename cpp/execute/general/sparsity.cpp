@@ -30,17 +30,16 @@ class Sets {
     return close_set();
   }
 
-  // Reorders `ids`.
-  Id unite(std::vector<Id>& ids) {
-    const Id newest = ids.empty() ? 0 : *std::max_element(ids.begin(), ids.end());
-    if (std::all_of(ids.begin(), ids.end(), [=](Id id) { return id == 0 || id == newest; })) return newest;
-    std::sort(ids.begin(), ids.end());
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  Id unite(const std::vector<Id>& ids) {
+    Id largest = 0;
+    for (const Id id : ids) largest = size(id) > size(largest) ? id : largest;
+    const auto adds_nothing = [=](Id id) { return id == 0 || id == largest; };
+    if (size(largest) == last_union_.size() || std::all_of(ids.begin(), ids.end(), adds_nothing))
+      return largest;
 
     ++union_count_;
-    Id largest = 0;
     for (const Id id : ids) {
-      if (size(id) > size(largest)) largest = id;
+      if (std::exchange(last_union_of_set_[id], union_count_) == union_count_) continue;
       for (std::size_t k = starts_[id]; k < starts_[id + 1]; ++k) {
         const std::uint32_t input = members_[k];
         if (std::exchange(last_union_[input], union_count_) != union_count_) members_.push_back(input);
@@ -54,6 +53,7 @@ class Sets {
  private:
   Id close_set() {
     starts_.push_back(members_.size());
+    last_union_of_set_.push_back(0);
     if (starts_.size() % 1024 == 0) {
       poll_interrupt();
       constexpr double bytes_per_member = 3 * sizeof(std::uint32_t);  // beside the pattern that they become
@@ -66,6 +66,7 @@ class Sets {
   Buffer<std::size_t> starts_{0, 0};
   Buffer<std::uint32_t> members_;
   std::vector<std::size_t> last_union_;
+  Buffer<std::size_t> last_union_of_set_{0};
   std::size_t union_count_ = 0;
 };
 
@@ -143,14 +144,14 @@ class PatternSweep {
   }
 
   // Calls visit(a, b) for each ordered pair of varying operands by which the node has a second derivative.
+  // All those of a row have, and only each one's pair with itself is visited.
   template <class Visit>
   void for_each_bend(NodeId id, Visit visit) const {
     const Node& node = graph_[id];
     const Function* function = function_of(node);
     if (facts_[id].has_slope && node.op == Op::row) {
       for (const NodeId a : graph_.operands(id))
-        for (const NodeId b : graph_.operands(id))
-          if (varies_[a] && varies_[b]) visit(a, b);
+        if (varies_[a]) visit(a, a);
     }
     if (!facts_[id].has_slope || (!function && node.op != Op::multiply)) return;
     for (int a = 0; a < node.arity; ++a) {
@@ -226,8 +227,16 @@ class PatternSweep {
       for (const Id set : spread(id, &weights)) send(*input++, set);
       return;
     }
-    const Id own = reach(id);
+    Id own = reach(id);
+    if (op == Op::row && facts_[id].has_slope) {
+      ids_.clear();
+      for_each_bend(id, [&](NodeId a, NodeId) { ids_.push_back(dependence_[a]); });
+      const Id all = sets.unite(ids_);
+      check_coupling(sets.size(all), sets.size(all));
+      own = sets.unite(ids_ = {own, all});
+    }
     for (const NodeId operand : graph_.operands(id)) send(operand, own);
+    if (op == Op::row) return;
     for_each_bend(id, [&](NodeId a, NodeId b) {
       check_coupling(sets.size(dependence_[a]), sets.size(dependence_[b]));
       send(a, dependence_[b]);
