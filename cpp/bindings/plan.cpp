@@ -207,6 +207,7 @@ const Section section([](py::module_& module) {
           })
       .def("forget", &Workspace::forget)
       .def("gradient", &Workspace::gradient, ReleaseGil())
+      .def("profile_gradient", &Workspace::profile_gradient, ReleaseGil())
       .def("inner_hessian", inner_hessian)
       .def("curvatures", &Workspace::curvatures, ReleaseGil())
       .def("mean_shift", &Workspace::mean_shift, ReleaseGil())

@@ -70,7 +70,7 @@ const double* Workspace::scout(const double* start, double slack) {
 }
 
 double Workspace::laplace(const Vector& theta, const double* start, Index start_size, double slack) {
-  is_at_mode_ = false;
+  is_at_mode_ = is_beside_mode_ = false;
   gradient_.reset();
   has_inverse_ = false;
   theta_ = theta;
@@ -146,6 +146,22 @@ Vector Workspace::gradient() {
   correction_ = dot(direction, finder_->gradient) + std::pow(finder_->remaining_length(), 2) / 2;
   evaluator_.finish_outer_gradient(&plan, direction.data(), gradient.data());
   return *(gradient_ = gradient);
+}
+
+Vector Workspace::profile_gradient(const Vector& theta) {
+  if (!finder_ || !(is_at_mode_ || is_beside_mode_))
+    fail(ErrorKind::runtime, "the workspace is not at a mode");
+  require_size(theta, plan_->parts.outer_count, "fixed effects");
+  is_at_mode_ = false, is_beside_mode_ = true;
+  Vector gradient(theta.size()), &move = mean_shift_;
+  move.resize(finder_->mode.size());
+  evaluator_.set_outer(theta.data());
+  evaluator_.evaluate(finder_->mode.data(), false, move.data());
+  for (double& entry : move) entry = -entry;
+  evaluator_.stopwatch.time(Phase::solves, [&] { finder_->factor->solve(move.data()); });
+  evaluator_.clear_outer_gradient();
+  evaluator_.finish_outer_gradient(&plan_->hessian(), move.data(), gradient.data());
+  return gradient;
 }
 
 // It is the gradient's v.

@@ -40,6 +40,9 @@ class TMBPY_API Workspace {
 
   // At the last successful laplace(), with no joint() or hessian() since.
   Vector gradient();
+  // The gradient of f(û(θ), θ), which is L's without its log determinant, at a θ so near that one solve with
+  // the old factor moves the mode. It leaves the mode, but may be called again.
+  Vector profile_gradient(const Vector& theta);
   Vector
   mean_shift();  // from the mode to the mean of u, to first order in the skewness. It needs fixed effects.
   Vector inner_hessian();       // on the pattern of plan().hessian(), which includes any lifted unknowns
@@ -80,7 +83,7 @@ class TMBPY_API Workspace {
   bool has_scout_failed_ = false;
   std::optional<Quadrature> quadrature_;
   Failure failure_ = Failure::none;
-  bool is_at_mode_ = false;
+  bool is_at_mode_ = false, is_beside_mode_ = false;
   Vector theta_, mean_shift_;
   double correction_ = 0;  // how the value would change along the remaining step. gradient() sets it.
   std::optional<Vector> gradient_;

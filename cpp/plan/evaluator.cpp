@@ -180,8 +180,8 @@ void Evaluator::begin_outer_gradient(const HessianPlan& plan, const double* weig
 }
 
 void Evaluator::finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient) {
+  take_in_multipliers(false);
   if (!plan) {
-    take_in_multipliers(false);
     std::fill(spare_.begin(), spare_.end(), 0);
     direction = spare_.data();
   }

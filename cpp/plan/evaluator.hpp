@@ -35,8 +35,8 @@ class Evaluator {
   void add_weighted_gradient(const double* u, const Homes& homes, const double* weights, double* by_u);
   // That of  f + Σ weights × hessian + directionᵀ ∂f/∂u,  at fixed u, comes in two steps,
   // because Laplace's direction depends on what the first gives: the derivative of the weighted Hessian by u.
-  // The first needs hessian() at this point. It may be left out if `plan` is null in the second, which takes
-  // no direction.
+  // The first needs hessian() at this point. It may be left out, for no weights. If `plan` is null the second
+  // takes no direction.
   void begin_outer_gradient(const HessianPlan& plan, const double* weights, double* by_u);
   void finish_outer_gradient(const HessianPlan* plan, const double* direction, double* gradient);
 

@@ -27,12 +27,12 @@ def counts(y, x, beta, log_tau, log_size, u):
     return nll - tmb.dnbinom_robust(y, log_mean, 2 * log_mean - log_size, log=True).sum()
 
 
-def counts_objective():
+def counts_objective(model=counts):
     rng = np.random.default_rng(2)
     x, u = rng.normal(size=(GROUPS, SIZE)), rng.normal(0, 0.7, (GROUPS, 1))
     y = rng.poisson(np.exp(0.5 + 0.3 * x + u) * rng.gamma(3, 1 / 3, x.shape))
     start = {"beta": [0.0, 0.0], "log_tau": 0.0, "log_size": 0.0, "u": np.zeros(GROUPS)}
-    return tmb.make_adfun(counts, {"y": y, "x": x}, start, random="u")
+    return tmb.make_adfun(model, {"y": y, "x": x}, start, random="u")
 
 
 @pytest.mark.parametrize(("centre", "unit"), [(0, 1), (20, 1), (0, 1e6), (3, 1e-3)])
@@ -122,3 +122,32 @@ def test_moving_one_parameter_gives_what_a_fresh_object_gives():
     for k, value in [(2, 0.5), (0, -0.3), (1, 0.0), (2, 0.7), (1, np.nan), (1, 0.4), (2, 0.1), (5, 2.0)]:
         x[k] = value
         assert_array_equal(np.hstack(obj.joint.fn_gr(x)), np.hstack(objective().joint.fn_gr(x)))
+
+
+@tmb.model
+def centred(y, x, beta, log_tau, log_size, u):
+    return counts(y, x, beta, log_tau, log_size, np.log1p(np.exp(u).mean()) - u)
+
+
+@pytest.mark.parametrize("model", [counts, centred])
+def test_the_first_rows_are_those_of_the_joint_objective_along_the_mode(model):
+    obj = counts_objective(model)
+    point = obj.defined_point([0.3, 0.2, -0.2, 0.5])
+    x, fixed, random = (
+        obj.recordings.join(point.theta, point.mode),
+        obj.recordings.fixed,
+        obj.recordings.random,
+    )
+    joint = obj.joint.he(x).toarray()
+    cross = joint[random][:, fixed]
+    wanted = joint[fixed][:, fixed] - cross.T @ np.linalg.solve(joint[random][:, random], cross)
+    gradient, rows = obj.evaluator.profile_derivatives(point, np.full(4, 1e-6))
+    assert_allclose(gradient, obj.joint.gr(x)[fixed], rtol=1e-7)
+    assert_allclose(rows, wanted, rtol=1e-3, atol=1e-3)
+
+
+def test_they_take_the_place_of_whole_gradients_and_leave_the_optimum(monkeypatch):
+    plain = tmb.fit(counts_objective())
+    monkeypatch.setattr(descent, "SEVERAL", 4)
+    monkeypatch.delattr(descent.Descent, "_hessian_row")
+    assert_allclose(tmb.fit(counts_objective()).par, plain.par, atol=1e-8)

@@ -188,7 +188,9 @@ def test_a_constant_dispersion_is_one_number():
 
     fit = tmb.glmm("y ~ quarter + location + (1 | id)", water(), unit_gamma, link="logit")
     assert fit.loglik == pytest.approx(233.2328, abs=5e-5)
-    assert_allclose(fit.predict(type="disp", se=True), np.tile(fit.family_parameters, (190, 1)))
+    found, wanted = np.array(fit.predict(type="disp", se=True)), np.tile(fit.family_parameters, (190, 1))
+    assert_allclose(found[:, 0], wanted[:, 0])
+    assert_allclose(found[:, 1], wanted[:, 1], rtol=1e-6)  # from two Hessians, differenced with other steps
 
 
 def test_mistakes_in_a_family_are_named():

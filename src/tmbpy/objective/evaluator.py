@@ -112,6 +112,16 @@ class Evaluator:
             raise ModelError("The inner problem fails when it is started again from its own mode")
         return self.workspace
 
+    def profile_derivatives(self, point: Point, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient without its log determinant, and by rows its forward differences. They may be NaN."""
+        size = steps.size
+        if not (self.has_exact_gradient and self._return_to(point)):
+            return np.full(size, nan), np.full((size, size), nan)
+        self._held = None
+        self.evaluations += size
+        own, *others = map(self.workspace.profile_gradient, [point.theta, *(point.theta + np.diag(steps))])
+        return own, (others - own) / steps[:, None]
+
     def inflations(self, point: Point) -> np.ndarray:
         """Each random effect's variance over its variance given the others. It magnifies rounding as much."""
         if not point.mode.size:

@@ -18,7 +18,7 @@ from tmbpy.inference.fitting.step import Secants, TrustRegion, bounded_step
 from tmbpy.inference.fitting.tolerances import LIKELY, QUIET, SLIGHT, SURELY, rounding
 from tmbpy.objective.bounds import Bounds
 from tmbpy.objective.curvature import TINY, typical_size
-from tmbpy.objective.evaluator import NO_SLACK, Point
+from tmbpy.objective.evaluator import NO_SLACK, Evaluator, Point
 
 #: The least eigenvalue of each measured model in turn, scaled to a unit diagonal. The first is cautious; a
 #: search that needs more is likely to be in a long, narrow valley.
@@ -45,6 +45,9 @@ INSTRUCTIVE = 3  # a failed step still teaches the model, unless it lost so many
 SPARE_STEPS, EXACT_LIFETIME = 15, 40
 CLOSING_IN = 0.2  # that waits while each step promises less than this share of the one before
 DIFFERENCE, LEAST_DIFFERENCE = 1e-4, 1e-10  # the step for that, as a share of the parameter's size
+# The first model of so many parameters takes rows of the joint objective along the mode, at a third of the
+# cost, unless the log determinant's slope, over the parameter's size, exceeds such a row's curvature.
+SEVERAL = 5
 ROW_SLACK = 1e-4  # one step of the mode along so short a way leaves less
 MOST_CHANGE = 0.1  # of the objective along it, by the slope
 MOST_BEND = 1e-6  # by the curvature, as a share of the objective, and beside one unit
@@ -100,7 +103,7 @@ class Descent:
         #: The last points tried. Those where the objective was defined are None.
         self._obstacles: deque[Point | None] = deque(maxlen=RECENT)
         if model is None:
-            self.measure_model()
+            self.measure_model(is_first=True)
         else:
             self.model = model
 
@@ -279,24 +282,38 @@ class Descent:
             gain = float((surface.gradient(point) + surface.gradient(trial)) @ (point.theta - theta)) / 2
         return trial, gain
 
-    def measure_model(self) -> None:
+    def measure_model(self, is_first: bool = False) -> None:
         self._refine(UNPROVEN)
         point = self.point
         self.surface.noise(point)  # while that needs no second solution of the inner problem
         hessian = None if point.mode.size else self.surface.exact_hessian(point.theta)
         if hessian is None or not np.isfinite(hessian).all():
-            hessian = np.array([self._hessian_row(k) for k in range(point.theta.size)])
-        hessian = hessian.reshape(point.theta.size, point.theta.size)
+            hessian = self._rough_hessian(is_first)
         self.model = convex_model((hessian + hessian.T) / 2, point.theta, next(self._floors))
 
-    def _hessian_row(self, k: int) -> np.ndarray:
+    def _rough_hessian(self, is_first: bool) -> np.ndarray:
+        surface, point, size = self.surface, self.point, self.point.theta.size
+        theta, gradient = point.theta, surface.gradient(point)
+        steps = np.minimum(DIFFERENCE * typical_size(theta), MOST_CHANGE / (np.abs(gradient) + TINY))
+        signs = np.where(theta + steps < self.bounds.upper, 1, -1)
+        steps = signs * np.maximum(steps, LEAST_DIFFERENCE * np.abs(theta))
+        hessian, is_known = np.zeros((size, size)), np.zeros(size, bool)
+        if is_first and size >= SEVERAL and point.mode.size and isinstance(surface, Evaluator):
+            with np.errstate(all="ignore"):
+                own, hessian = surface.profile_derivatives(point, steps)
+                curvatures, left_out = hessian.diagonal(), np.abs(gradient - own) / typical_size(theta)
+                is_local = curvatures * steps**2 < 1 + MOST_BEND * abs(point.value)
+                is_known = is_local & (left_out < curvatures) & np.isfinite(hessian).all(axis=1)
+        for k in np.flatnonzero(~is_known).tolist():
+            hessian[k] = self._hessian_row(k, steps[k])
+            hessian[is_known, k] = hessian[k, is_known]
+        return hessian
+
+    def _hessian_row(self, k: int, step: float) -> np.ndarray:
         """A rough forward difference, or zeros if there is none."""
         surface, point = self.surface, self.point
         gradient = surface.gradient(point)
-        size, free_gradient = abs(point.theta[k]), gradient[self.bounds.free(point.theta, gradient)]
-        step = min(DIFFERENCE * max(size, 1), MOST_CHANGE / (abs(gradient[k]) + TINY))
-        sign = 1 if point.theta[k] + step < self.bounds.upper[k] else -1
-        step = sign * max(step, LEAST_DIFFERENCE * size)
+        free_gradient = gradient[self.bounds.free(point.theta, gradient)]
         for _ in range(MOST_CUTS):
             theta = point.theta.copy()
             theta[k] += step
