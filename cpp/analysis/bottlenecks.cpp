@@ -25,6 +25,11 @@ constexpr double constraint_cost = 8;
 // lifted.
 constexpr Index most_matrix_inputs = 64;
 
+std::uint64_t scrambled(std::uint64_t x) {
+  x = (x + 0x9e3779b97f4a7c15) * 0xd6e8feb86659fd93;
+  return (x ^ x >> 32) * 0xd6e8feb86659fd93;
+}
+
 // Counts distinct effects to within a quarter, by the least of the random numbers that they draw (Cohen,
 // 1997).
 struct Sketch {
@@ -33,8 +38,7 @@ struct Sketch {
   Sketch() { std::fill_n(least, size, 1.0f); }
   void add(std::uint64_t effect) {
     for (float& x : least) {
-      effect = (effect + 0x9e3779b97f4a7c15) * 0xd6e8feb86659fd93;
-      effect = (effect ^ effect >> 32) * 0xd6e8feb86659fd93;
+      effect = scrambled(effect);
       x = std::min(x, static_cast<float>(effect >> 32) * 0x1p-32f);
     }
   }
@@ -56,14 +60,21 @@ class Finder {
 
   // A quick bound, which most models fail.
   bool count_paths() {
+    // A recursion has many paths from few effects. So each effect also draws one of 16 bits, and a wide node
+    // has fewer than these only once in 10¹².
+    constexpr int least_bits = 10;
+    Buffer<std::uint16_t> all_bits(facts_.size());
     bool is_wide = false;
     for (NodeId id = 0; id < facts_.size(); ++id) {
       Index paths = id < input_count_ && is_random_[id], most = 0;
-      for (const NodeId x : graph_.operands(id))
-        paths += facts_[x].paths, most = std::max<Index>(most, facts_[x].paths);
+      unsigned bits = paths ? 1 << (scrambled(id) >> 60) : 0;
+      graph_.for_each_operand(id, [&](NodeId x) {
+        paths += facts_[x].paths, most = std::max<Index>(most, facts_[x].paths), bits |= all_bits[x];
+      });
       if (paths == 0 || (graph_[id].op == Op::call && !has_slope(graph_.function(graph_[id])))) continue;
       facts_[id].paths = static_cast<std::uint8_t>(std::min<Index>(paths, 255));
-      is_wide |= most >= least_width && bends(id);
+      all_bits[id] = static_cast<std::uint16_t>(bits);
+      is_wide = is_wide || (most >= least_width && bends(id) && __builtin_popcount(bits) >= least_bits);
     }
     return is_wide;
   }

@@ -206,3 +206,24 @@ def test_what_recurs_among_many_distinct_data_stays_one_node():
     obj = tmb.make_adfun(rescaled, {"y": y}, {"theta": 0.2})
     assert obj.fn() == pytest.approx(rescaled(y, 0.2), rel=1e-12)
     assert obj.recordings.kept[0].plan.operation_count == 4 * y.size + 3
+
+
+def test_separate_subjects_of_a_large_model_are_dense_blocks():
+    rng = np.random.default_rng(5)
+
+    def objective(x):
+        nll = sum(4 * v * v for v in x[FIXED:])
+        for first, second in zip(x[FIXED::2], x[FIXED + 1 :: 2], strict=True):
+            state = f.sin(first), f.cos(second)
+            for y in rng.normal(size=1200).tolist():
+                state, total = filter_step(state, f.invlogit(x[2] + first * second), x, y)
+                nll = nll + f.log(total) / 100
+        return nll
+
+    model, x = build(objective, FIXED + 8, range(FIXED, FIXED + 8)), rng.normal(0, 0.4, FIXED + 8)
+    plan = _core.Plan(model.record(x))
+    assert plan.describe()["general_operations"] > 100_000
+    assert (plan.describe()["directions"], plan.describe()["hessian_entries"]) == (2, 12)
+    value, gradient, _, mode = results(plan, x)
+    want = laplace_by_cppad(model, x, np.r_[x[:FIXED], mode], np.arange(FIXED, x.size))
+    assert_allclose([value, *gradient], [want[0], *want[1]], rtol=1e-9)

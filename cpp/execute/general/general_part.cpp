@@ -18,8 +18,9 @@ constexpr Index side_by_side = 4, large_component = piece_size / 32;
 // Pieces each compute the shallow nodes that they need. If that adds more than this share, there is one
 // piece.
 constexpr double most_duplication = 0.25;
-// In a large model with so few parameters, sweeping them all costs less than finding the Hessian's pattern.
-constexpr std::size_t few_parameters = 32;
+// In a large model with so few parameters, or so few effects in each separate part, sweeping them all costs
+// less than finding the Hessian's pattern.
+constexpr std::size_t few_parameters = 32, few_effects = 4;
 constexpr Index many_operations = 100'000;
 
 struct Partition {
@@ -116,6 +117,24 @@ std::vector<std::uint32_t> find_homes(const Graph& graph, const std::vector<Cone
   return homes;
 }
 
+// The same where all that each reads is known.
+std::vector<std::uint32_t> homes_among(const std::vector<SmallSets::Id>& reads, const SmallSets& sets,
+                                       DisjointSets& parts) {
+  std::vector<std::uint32_t> homes;
+  for (const SmallSets::Id set : reads) {
+    homes.push_back(sets[set].size() > 0 ? *sets[set].begin() : 0);
+    for (const std::uint32_t place : sets[set]) parts.join(homes.back(), place);
+  }
+  return homes;
+}
+
+std::size_t largest_block(const std::vector<std::uint32_t>& blocks) {
+  std::unordered_map<std::uint32_t, std::size_t> sizes;
+  std::size_t largest = 0;
+  for (const std::uint32_t block : blocks) largest = std::max(largest, ++sizes[block]);
+  return largest;
+}
+
 // For each summand, all that it reads.
 std::vector<SmallSets::Id> find_reads(const Graph& graph, const std::vector<Cone>& cones,
                                       const std::vector<NodeId>& summands,
@@ -125,7 +144,7 @@ std::vector<SmallSets::Id> find_reads(const Graph& graph, const std::vector<Cone
     if (inner_positions[id] >= 0) read[id] = sets.single(inner_positions[id]);
   for (const Cone& cone : cones) {
     for (const NodeId id : cone.computed)
-      for (const NodeId operand : graph.operands(id)) read[id] = sets.unite(read[id], read[operand]);
+      graph.for_each_operand(id, [&](NodeId operand) { read[id] = sets.unite(read[id], read[operand]); });
   }
   std::vector<SmallSets::Id> reads;
   for (const NodeId id : summands) reads.push_back(read[id]);
@@ -168,8 +187,10 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
   std::vector<std::uint32_t> homes, reads;
   if (demand.order == 2) {
     DisjointSets sets(inner_positions.size());
-    homes = find_homes(graph, cones, nodes, inner_positions, sets);
     reads = find_reads(graph, cones, nodes, inner_positions, read_sets = SmallSets(deepest_cluster));
+    homes = std::count(reads.begin(), reads.end(), SmallSets::too_large)
+                ? find_homes(graph, cones, nodes, inner_positions, sets)
+                : homes_among(reads, read_sets, sets);
     for (const std::int32_t position : positions) leaders.push_back(sets.leader(position));
   }
 
@@ -177,8 +198,12 @@ GeneralPart::GeneralPart(const std::shared_ptr<Graph>& shared, const Dependence&
     return std::make_shared<Sparsity>(*shared, varies, nodes, inputs);
   };
   auto directions = static_cast<double>(std::min(inputs.size(), few_parameters));
-  if (demand.order == 2 || (inputs.size() <= few_parameters && parts.operation_count > many_operations)) {
-    const auto known = demand.order == 2 ? sparsity() : std::make_shared<Sparsity>(inputs.size());
+  const std::vector<std::uint32_t> blocks =
+      demand.order == 2 ? leaders : std::vector<std::uint32_t>(inputs.size());
+  const bool is_dense = parts.operation_count > many_operations &&
+                        largest_block(blocks) <= (demand.order == 2 ? few_effects : few_parameters);
+  if (demand.order == 2 || is_dense) {
+    const auto known = is_dense ? std::make_shared<Sparsity>(blocks) : sparsity();
     sparsity = [known] { return known; };
     directions = static_cast<double>(known->entry_count()) / static_cast<double>(inputs.size());
   }

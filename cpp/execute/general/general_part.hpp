@@ -40,7 +40,7 @@ struct GeneralPart {
   Slot largest_size = 0;  // of a piece's schedule
   Index operation_count = 0, compiled_count = 0;
   // Only the Laplace approximation is sure to need it. Otherwise this keeps the graph, and works it out anew.
-  std::function<std::shared_ptr<const Sparsity>()> sparsity = [] { return std::make_shared<Sparsity>(0); };
+  std::function<std::shared_ptr<const Sparsity>()> sparsity = [] { return std::make_shared<Sparsity>(); };
 };
 
 }  // namespace tmbpy

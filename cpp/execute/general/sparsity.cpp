@@ -255,9 +255,11 @@ class PatternSweep {
 
 }  // namespace
 
-Sparsity::Sparsity(std::size_t size) {
-  for (std::size_t row = 0; row < size; ++row) {
-    for (std::uint32_t column = 0; column < size; ++column) columns_.push_back(column);
+Sparsity::Sparsity(const std::vector<std::uint32_t>& blocks) {
+  std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> members;
+  for (std::uint32_t row = 0; row < blocks.size(); ++row) members[blocks[row]].push_back(row);
+  for (const std::uint32_t block : blocks) {
+    columns_.append(members[block].begin(), members[block].end());
     starts_.push_back(columns_.size());
   }
 }

@@ -8,8 +8,8 @@ namespace tmbpy {
 // Both triangles of the pattern.
 class Sparsity {
  public:
-  // Of a dense matrix.
-  explicit Sparsity(std::size_t size);
+  // Of dense blocks, given a number for that of each row.
+  explicit Sparsity(const std::vector<std::uint32_t>& blocks = {});
   // By `inputs`, which ascend. `varies` says which nodes depend on them.
   Sparsity(const Graph& graph, const Buffer<bool>& varies, const std::vector<NodeId>& summands,
            const std::vector<NodeId>& inputs);
