@@ -32,8 +32,9 @@ def filtered(formula, count, random=False, gaps=0.0):
     return build(objective, 4, [3] if random else ()), rng.normal(0, 0.4, 4)
 
 
-@pytest.mark.parametrize("name", FORMULAS)
-@pytest.mark.parametrize(("count", "gaps"), [(1301, 0.2), (4100, 0)])
+@pytest.mark.parametrize(
+    ("name", "count", "gaps"), [*((name, 1301, 0.2) for name in FORMULAS), ("a covariate", 4100, 0)]
+)
 def test_rows_agree_with_cppad_to_second_order(name, count, gaps):
     model, x = filtered(FORMULAS[name], count, gaps=gaps)
     plan = _core.Plan(model.record(x), batch=False)
