@@ -42,4 +42,5 @@ def test_secants_keep_the_model_convex_and_true_to_the_last_step():
         model = secants.update(model, step, truth @ step, is_taken=True)
         assert_allclose(model @ step, truth @ step)
     assert_allclose(model, truth, atol=1e-4)
-    assert np.linalg.eigvalsh(secants.update(model, step, -step, is_taken=False))[0] > 0
+    assert np.linalg.eigvalsh(secants.update(model, step, -step, is_taken=True))[0] > 0
+    assert secants.update(model, step, -step, is_taken=False) is model

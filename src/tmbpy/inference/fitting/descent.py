@@ -82,6 +82,11 @@ def on_plateau(point: Point, gradient: np.ndarray, hessian: np.ndarray, noise: f
     return (gradient**2 < negligible * curvatures) & is_wide & bool(point.mode.size)
 
 
+def _is_last_digit(step: np.ndarray, theta: np.ndarray) -> bool:
+    """Rounding can keep such a step from shrinking, however much it promises."""
+    return bool((np.abs(step) <= np.spacing(np.abs(theta))).all())
+
+
 class Descent:
     """`run` moves `point` downhill. That always has a finite gradient, and is rough only after Ctrl-C."""
 
@@ -155,7 +160,9 @@ class Descent:
                 return
             self.iterations += 1
             trial, gain = self._try(moved, promised)
-            stalls = stalls + 1 if promised < rounding(point.value) and not gain > STALLED * promised else 0
+            is_poor = not gain > STALLED * promised
+            is_stalled = is_poor and (promised < rounding(point.value) or _is_last_digit(step, moved))
+            stalls = stalls + 1 if is_stalled else 0
             self._tick(iteration=self.iterations, objective=point.value, gradient=gradient[free])
             if not gain > ACCEPTED * promised:
                 if gain > -INSTRUCTIVE * promised and isfinite(

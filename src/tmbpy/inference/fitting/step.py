@@ -71,7 +71,7 @@ class Secants:
         """BFGS's update for a `step` that changed the gradient by `change`."""
         pushed = model @ step
         expected, found = float(step @ pushed), float(step @ change)
-        if not expected > 0:
+        if not (expected > 0 and (is_taken or found > expected)):  # or else rounding made it fail
             return model
         earlier = list(self._recent)
         if found < POWELL * expected:
