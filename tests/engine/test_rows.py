@@ -1,5 +1,6 @@
 """Formulas that many rows of data share, and small inverses: both against CppAD, which sees only scalars."""
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -129,3 +130,25 @@ def test_ties_are_broken_alike_in_every_row():
 
     space = _core.Workspace(_core.Plan(build(objective, 1, ()).record([0.0]), batch=False))
     assert space.joint([0.0])[1] == pytest.approx([y.sum() / 2])
+
+
+@tmb.model
+def by_hand(shared, r, t):
+    cov = np.exp(t) * shared + np.eye(len(r))
+    return r @ np.linalg.inv(cov) @ r + np.linalg.slogdet(cov)[1]
+
+
+@pytest.mark.parametrize("size", [4, 6, 10])
+def test_the_slope_through_an_inverse_loses_no_more_digits_than_its_condition(size):
+    rng = np.random.default_rng(size)
+    z = 1e4 * rng.normal(size=(size, 2))
+    shared, r = z @ z.T, z @ rng.normal(size=2) + rng.normal(size=size)
+
+    def exact(t):
+        cov, column = mpmath.exp(t) * mpmath.matrix(shared.tolist()) + mpmath.eye(size), mpmath.matrix(r)
+        return (column.T * cov**-1 * column)[0] + mpmath.log(mpmath.det(cov))
+
+    with mpmath.workdps(50):
+        slope = float(mpmath.diff(exact, 0))
+    obj = tmb.make_adfun(by_hand, {"shared": shared, "r": r}, {"t": 0.0})
+    assert obj.gr()[0] == pytest.approx(slope, abs=20 * np.finfo(float).eps * np.linalg.norm(shared, 2))

@@ -94,6 +94,22 @@ def test_a_change_point_in_a_template(tmp_path, mean):
     assert [(each.kind, each.parameters) for each in fit.findings] == [("jump", ["tau"])]
 
 
+def test_a_template_that_compares_an_effect_with_a_parameter(tmp_path):
+    (path := tmp_path / "limit.cpp").write_text("""
+        #include <TMB.hpp>
+        template <class Type> Type objective_function<Type>::operator()() {
+          DATA_VECTOR(z); PARAMETER(limit); PARAMETER_VECTOR(u);
+          Type nll = (u * u).sum() - dnorm(z, limit, Type(1), true).sum();
+          if (u(9) < limit) nll -= 5;
+          return nll;
+        }""")
+    for count in (1, 2, 3, 4):  # at some of these, moving both at once keeps the comparison's side
+        obj = tmb.make_adfun(
+            path, {"z": np.full(count, -0.1)}, {"limit": -0.2, "u": np.zeros(10)}, random="u"
+        )
+        assert "jump" in [each.kind for each in tmb.fit(obj).findings]
+
+
 LOSSES = {
     "absolute": lambda y, t, x: abs(y - x[0]).sum() + (x[1] - 1) ** 2,
     "quantile": lambda y, t, x: np.maximum(0.3 * (y - x[0]), 0.7 * (x[0] - y))[:29].sum() + x[1] ** 2,

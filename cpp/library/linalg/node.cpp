@@ -139,29 +139,27 @@ bool repays_inversion(const Matrix& a) {
          std::none_of(a.values.begin(), a.values.end(), is_nested);
 }
 
-Vector apply_inversion(const Matrix& a, bool is_positive, const char* cause) {
+Vector apply_inversion(const Matrix& a, const char* cause) {
   // Plans point to their bodies, so they stay.
-  thread_local const std::shared_ptr<const Subgraph>* known[Inversion::most_rows + 1][2];
-  const auto*& made = known[a.rows][is_positive];
+  thread_local const std::shared_ptr<const Subgraph>* known[Inversion::most_rows + 1];
+  const auto*& made = known[a.rows];
   if (!made) {
-    const Layout layout{a.rows, a.rows, is_positive};
+    const Layout layout{a.rows, a.rows};
     const auto formula = [=](const Expressions& x) {
-      if (is_positive) return operations::positive_inverse(x[0]);
       const Expressions sign_and_logarithm = operations::determinant(x[0]);
       return Expressions{operations::solve(x[0], operations::identity_like(x[0])), sign_and_logarithm[1],
                          sign_and_logarithm[0]};
     };
-    Layouts outputs(3 - is_positive);
+    Layouts outputs(3);
     outputs[0] = layout;
     const auto subgraph = std::make_shared<Subgraph>("inverse", Layouts{layout}, outputs, formula);
     const Body body{
         nullptr,          0, static_cast<int>(layout.size()), 2, static_cast<int>(subgraph->output_count()),
         lanes().inversion};
-    subgraph->inversion = {body, {static_cast<double>(a.rows), static_cast<double>(is_positive)}};
+    subgraph->inversion = {body, {static_cast<double>(a.rows)}};
     made = new std::shared_ptr<const Subgraph>(subgraph);
   }
-  const Vector numbers = is_positive ? packed_lower(a) : a.values;
-  return all_blamed(apply(*made, numbers), is_finite(numbers), cause);
+  return all_blamed(apply(*made, a.values), is_finite(a.values), cause);
 }
 
 sparse::Lists<Index> connected_parts(const Matrix& a) {

@@ -50,7 +50,7 @@ Vector apply(const char* name, const Layouts& inputs, const Layouts& outputs,
 // Whether an Inversion serves a matrix best, and its results, which share one node however often they are
 // asked for.
 bool repays_inversion(const Matrix& a);
-Vector apply_inversion(const Matrix& a, bool is_positive, const char* cause);
+Vector apply_inversion(const Matrix& a, const char* cause);
 
 // The same for a formula that is built on a sparse pattern. That may be large, so it lives only as long as
 // the tapes that call it, or until the next such call.

@@ -45,12 +45,11 @@ PositiveInverse positive_inverse(const Matrix& a) {
   Real log_determinant = 0;
   Matrix inverse = by_blocks(a, [&](const Matrix& block) {
     const Index size = block.rows;
-    if (repays_inversion(block) || (repays_node(block) && size > small_size)) {
+    if (repays_node(block) && size > small_size) {
       const auto formula = [](const Expressions& x) { return operations::positive_inverse(x[0]); };
-      const Vector outputs = repays_inversion(block) ? apply_inversion(block, true, indefinite_factor)
-                                                     : apply("positive definite inverse",
-                                                             {Layout::lower(size)}, {Layout::lower(size), {}},
-                                                             formula, packed_lower(block), indefinite_factor);
+      const Vector outputs =
+          apply("positive definite inverse", {Layout::lower(size)}, {Layout::lower(size), {}}, formula,
+                packed_lower(block), indefinite_factor);
       log_determinant += outputs.back();
       return symmetric_from_lower(unpacked(size, outputs));
     }

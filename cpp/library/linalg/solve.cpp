@@ -166,7 +166,7 @@ Matrix inverse(const Matrix& a) {
   return by_blocks(a, [](const Matrix& block) {
     if (!repays_inversion(block) || is_triangular(block, true) || is_triangular(block, false))
       return solve(block, identity(block.rows));
-    Vector results = apply_inversion(block, false, singular_solve);
+    Vector results = apply_inversion(block, singular_solve);
     results.resize(block.values.size());
     return Matrix(block.rows, block.rows, std::move(results));
   });
@@ -178,7 +178,7 @@ SignedLogarithm slogdet(const Matrix& a) {
   by_blocks(a, [&](Matrix block) {
     const bool is_reduced = is_triangular(block, true) || is_triangular(block, false);
     if (!is_reduced && repays_inversion(block)) {
-      const Vector results = apply_inversion(block, false, singular_determinant);
+      const Vector results = apply_inversion(block, singular_determinant);
       result = {result.sign * results.back(), result.log_abs + results.end()[-2]};
       return block;
     }

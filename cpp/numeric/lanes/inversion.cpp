@@ -17,11 +17,7 @@ struct Passes {
   using Matrix = N[Size ? Size : most][Size ? Size : most];
 
   // Of an entry among the inputs, or among the outputs.
-  TMBPY_INLINE int place(int i, int j) const {
-    if (!is_positive) return j * size_ + i;
-    const int row = i > j ? i : j, column = i + j - row;
-    return column * (2 * size_ - column - 1) / 2 + row;
-  }
+  TMBPY_INLINE int place(int i, int j) const { return j * size_ + i; }
   TMBPY_INLINE Slot log_determinant() const { return first_output + place(size_ - 1, size_ - 1) + 1; }
 
   // Gauss and Jordan's elimination, in place.
@@ -33,16 +29,14 @@ struct Passes {
     N logarithm = N::constant(0);
     TMBPY_EACH(i) TMBPY_EACH(j) a[i][j] = N::value_at(at, inputs[place(i, j)]);
     for (int k = 0; k < size; ++k) {
-      int best = k;
-      for (int i = k + 1; i < size && !is_positive; ++i)
-        if (size_of(a[i][k].value) > size_of(a[best][k].value)) best = i;
+      const int best = pivot_row(a, k);
       if ((exchanged[k] = best) != k) {
         TMBPY_EACH(j) exchange(a[k][j], a[best][j]);
         sign = -sign;
       }
       const N pivot = a[k][k];
       pivots[k] = pivot.value;
-      if (is_positive ? !(pivot.value > 0) : pivot.value == 0) return give_up();
+      if (pivot.value == 0) return give_up();
       const N reciprocal = N::constant(1) / pivot;
       logarithm = logarithm.plus(pivot, reciprocal.value);  // for the derivatives alone
       N row[Size ? Size : most];
@@ -59,7 +53,7 @@ struct Passes {
       if (exchanged[k] != k) TMBPY_EACH(i) exchange(a[i][k], a[i][exchanged[k]]);
 
     if (Order > 0 && !Careful && !(sum(a) + logarithm).is_finite()) return false;
-    TMBPY_EACH(i) TMBPY_EACH(j) if (!is_positive || i >= j) a[i][j].set_value(at, first_output + place(i, j));
+    TMBPY_EACH(i) TMBPY_EACH(j) a[i][j].set_value(at, first_output + place(i, j));
     if (Order == 0) {
       double product = 1;
       TMBPY_EACH(k) product *= size_of(pivots[k]), sign *= pivots[k] < 0 ? -1 : pivots[k] > 0 ? 1 : pivots[k];
@@ -74,21 +68,55 @@ struct Passes {
     return true;
   }
 
-  // Let X be the inverse, W its adjoint and w that of the logarithm. The matrix gets (w - Xᵀ W) Xᵀ.
+  // Let X be the inverse of A, W its adjoint and w that of the logarithm. Then A gets the transpose of
+  // A⁻¹ (w - Wᵀ X). That is solved for: the rounding of a second product by X would not shrink along the long
+  // axes of A, by which the chain rule multiplies next.
   bool reverse() const {
     const int size = Size ? Size : size_;
-    Matrix x, w, left, by;
-    const N zero = N::constant(-0.0);
+    Matrix a, x, w, by;
     TMBPY_EACH(i) TMBPY_EACH(j) {
-      x[j][i] = N::value_at(at, first_output + place(i, j));
-      w[i][j] = is_positive && i < j ? zero : -N::adjoint_at(at, first_output + place(i, j));
+      a[i][j] = N::value_at(at, inputs[place(i, j)]);
+      x[i][j] = N::value_at(at, first_output + place(i, j));
+      w[j][i] = -N::adjoint_at(at, first_output + place(i, j));
     }
-    multiply(x, w, left);
-    TMBPY_EACH(i) left[i][i] = left[i][i] + N::adjoint_at(at, log_determinant());
-    multiply(left, x, by);
+    multiply(w, x, by);
+    const N by_logarithm = N::adjoint_at(at, log_determinant());
+    TMBPY_EACH(i) by[i][i] = by[i][i] + by_logarithm;
+    solve(a, by);
     if (!Careful && !sum(by).is_finite()) return false;
-    TMBPY_EACH(i) TMBPY_EACH(j) by[i][j].add_to_adjoint(at, inputs[place(i, j)]);
+    TMBPY_EACH(i) TMBPY_EACH(j) by[j][i].add_to_adjoint(at, inputs[place(i, j)]);
     return true;
+  }
+
+  TMBPY_INLINE int pivot_row(const Matrix& a, int k) const {
+    int best = k;
+    for (int i = k + 1; i < (Size ? Size : size_); ++i)
+      if (size_of(a[i][k].value) > size_of(a[best][k].value)) best = i;
+    return best;
+  }
+
+  // Gauss's elimination and back substitution, in place.
+  TMBPY_INLINE void solve(Matrix& a, Matrix& b) const {
+    const int size = Size ? Size : size_;
+    for (int k = 0; k < size; ++k) {
+      if (const int best = pivot_row(a, k); best != k)
+        TMBPY_EACH(j) exchange(a[k][j], a[best][j]), exchange(b[k][j], b[best][j]);
+      a[k][k] = N::constant(1) / a[k][k];
+      for (int i = k + 1; i < size; ++i) {
+        const N factor = -(a[i][k] * a[k][k]);
+        for (int j = k + 1; j < size; ++j) a[i][j] = a[i][j].plus(a[k][j], factor);
+        TMBPY_EACH(j) b[i][j] = b[i][j].plus(b[k][j], factor);
+      }
+    }
+    for (int i = size; i-- > 0;) {
+      N row[Size ? Size : most];
+      TMBPY_EACH(j) row[j] = b[i][j];
+      for (int k = i + 1; k < size; ++k) {
+        const N factor = -a[i][k];
+        TMBPY_EACH(j) row[j] = row[j].plus(b[k][j], factor);
+      }
+      TMBPY_EACH(j) b[i][j] = row[j].weigh(a[i][i]);
+    }
   }
 
   static TMBPY_INLINE void exchange(N& a, N& b) {
@@ -119,14 +147,14 @@ struct Passes {
 
   void set_determinant(const N& logarithm, double sign) const {
     logarithm.set_value(at, log_determinant());
-    if (!is_positive) N::constant(sign).set_value(at, log_determinant() + 1);
+    N::constant(sign).set_value(at, log_determinant() + 1);
   }
 
-  // The matrix is singular, or not positive definite.
+  // The matrix is singular.
   bool give_up() const {
     N undefined = N::constant(__builtin_nan(""));  // its adjoints make the derivatives NaN, if it has any
     for (Slot slot = first_output; slot < log_determinant(); ++slot) undefined.set_value(at, slot);
-    if (!is_positive) undefined.value = -__builtin_inf();
+    undefined.value = -__builtin_inf();
     set_determinant(undefined, 0);
     return true;
   }
@@ -135,14 +163,13 @@ struct Passes {
   const Slot* inputs;
   Slot first_output;
   int size_;
-  bool is_positive;
 };
 
 template <int Order, bool Forward>
 bool pass(const Storage& at, const Slot* inputs, const double* constants, Slot first_output) {
   const int size = static_cast<int>(constants[0]);
   const auto take = [&](const auto& passes) { return Forward ? passes.forward() : passes.reverse(); };
-#define TMBPY_TAKE(...) take(Passes<Order, __VA_ARGS__>{at, inputs, first_output, size, constants[1] != 0})
+#define TMBPY_TAKE(...) take(Passes<Order, __VA_ARGS__>{at, inputs, first_output, size})
   return (size == 4   ? TMBPY_TAKE(false, 4)
           : size == 5 ? TMBPY_TAKE(false, 5)
           : size == 6 ? TMBPY_TAKE(false, 6)

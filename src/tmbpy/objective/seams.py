@@ -107,21 +107,12 @@ class Probe:
                 [(self.objective(self.x + k * step) if k else self._here)[1] for k in range(-2, 3)], axis=0
             )
 
-    def is_plain(self, value: float) -> bool:
-        """Whether the value just found needed no other branches than those at `x`."""
-        return self._evaluator.recording is self._first and bool(np.isfinite(value))
-
-    def objective_jumps(
-        self, step: np.ndarray, least: float, is_plain: bool
-    ) -> Literal["jumps", "wall", "none"]:
-        """Whether jumps on the way to `x + step` add up to more than `least`, or a wall comes first.
-
-        Branches that have left the far end alone are taken to leave the whole line so. The caller may know
-        that the line `is_plain` in that sense.
-        """
-        first, seen = self._here, {}
-        last = (self._evaluator.workspace.joint if is_plain else self.objective)(self.x + step)
-        between = self._evaluator.workspace.joint if self.is_plain(last[0]) else self.objective
+    def objective_jumps(self, step: np.ndarray, least: float) -> Literal["jumps", "wall", "none"]:
+        """Whether jumps on the way to `x + step` add up to more than `least`, or a wall comes first."""
+        first, last, seen = self._here, self.objective(self.x + step), {}
+        # Branches that have left the far end alone are taken to leave the whole line so.
+        is_plain = self._evaluator.recording is self._first and np.isfinite(last[0])
+        between = self._evaluator.workspace.joint if is_plain else self.objective
 
         def line(share: float) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = first if share == 0 else last if share == 1 else between(self.x + share * step)

@@ -58,15 +58,10 @@ class Seams:
 
     def _find_jumps(self) -> bool:
         steers, layout = self._probe.plan.steers & (self._scales > 0), self._obj.layout
-        fixed, probe = np.flatnonzero(steers & ~self._is_random), self._probe
-        blocks = {name: np.flatnonzero(steers & layout.mask([name])) for name in self._obj.effects.blocks}
-        # Each far end costs a run of a template that branches, so first all groups go there together.
-        ends = (
-            probe.x + sum(self._step(each, sign) for each in (fixed, *blocks.values())) for sign in (1, -1)
-        )
-        self._is_plain = probe.has_branches and all(probe.is_plain(probe.objective(x)[0]) for x in ends)
-        labels = [layout.labels[k] for k in self._jumping(fixed)]
-        labels += [name for name, places in blocks.items() if "jumps" in self._both_ways(places)]
+        labels = [layout.labels[k] for k in self._jumping(np.flatnonzero(steers & ~self._is_random))]
+        for name in self._obj.effects.blocks:
+            if "jumps" in self._both_ways(np.flatnonzero(steers & layout.mask([name]))):
+                labels.append(name)
         if labels:
             text = (
                 f"The objective jumps with {listed(labels)}, through a comparison or a rounding that its "
@@ -89,19 +84,20 @@ class Seams:
         return each if each or "jumps" not in found else places.tolist()
 
     def _both_ways(self, places: np.ndarray) -> set[str]:
-        steps = (self._step(places, sign) for sign in (1, -1) if places.size)
-        return {self._probe.objective_jumps(step, LEAST_JUMP, self._is_plain) for step in steps}
-
-    def _step(self, places: np.ndarray, sign: int) -> np.ndarray:
+        if not places.size:
+            return set()
         x, fixed = self._probe.x, self._obj.recordings.fixed
         reach = np.full(places.size, REACH)
-        if places.size > FULL_REACH and self._is_random[places[0]]:
+        if self._is_random[places[0]] and places.size > FULL_REACH:
             reach *= (FULL_REACH / places.size) ** 0.5
             reach[np.random.default_rng(0).choice(places.size, FULL_REACH, replace=False)] = REACH
-        end = x.copy()
-        end[places] += sign * reach * self._scales[places] * irregular(places.size)
-        end[fixed] = self._bounds.clip(end[fixed])
-        return end - x
+        found: set[str] = set()
+        for sign in (1, -1):
+            end = x.copy()
+            end[places] += sign * reach * self._scales[places] * irregular(places.size)
+            end[fixed] = self._bounds.clip(end[fixed])
+            found.add(self._probe.objective_jumps(end - x, LEAST_JUMP))
+        return found
 
     def _find_kinks(self, reaches: tuple[float, ...]) -> None:
         fixed, theta = self._obj.recordings.fixed, self._walk.point.theta
