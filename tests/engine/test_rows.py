@@ -138,8 +138,14 @@ def by_hand(shared, r, t):
     return r @ np.linalg.inv(cov) @ r + np.linalg.slogdet(cov)[1]
 
 
+@tmb.model
+def by_density(shared, r, t):
+    return -2 * tmb.dmvnorm(r, np.zeros(len(r)), np.exp(t) * shared + np.eye(len(r)), log=True)
+
+
+@pytest.mark.parametrize("model", [by_hand, by_density])
 @pytest.mark.parametrize("size", [4, 6, 10])
-def test_the_slope_through_an_inverse_loses_no_more_digits_than_its_condition(size):
+def test_the_slope_through_an_inverse_loses_no_more_digits_than_its_condition(model, size):
     rng = np.random.default_rng(size)
     z = 1e4 * rng.normal(size=(size, 2))
     shared, r = z @ z.T, z @ rng.normal(size=2) + rng.normal(size=size)
@@ -150,5 +156,5 @@ def test_the_slope_through_an_inverse_loses_no_more_digits_than_its_condition(si
 
     with mpmath.workdps(50):
         slope = float(mpmath.diff(exact, 0))
-    obj = tmb.make_adfun(by_hand, {"shared": shared, "r": r}, {"t": 0.0})
+    obj = tmb.make_adfun(model, {"shared": shared, "r": r}, {"t": 0.0})
     assert obj.gr()[0] == pytest.approx(slope, abs=20 * np.finfo(float).eps * np.linalg.norm(shared, 2))

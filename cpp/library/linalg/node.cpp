@@ -154,7 +154,7 @@ Vector apply_inversion(const Matrix& a, const char* cause) {
     outputs[0] = layout;
     const auto subgraph = std::make_shared<Subgraph>("inverse", Layouts{layout}, outputs, formula);
     const Body body{
-        nullptr,          0, static_cast<int>(layout.size()), 2, static_cast<int>(subgraph->output_count()),
+        nullptr,          0, static_cast<int>(layout.size()), 1, static_cast<int>(subgraph->output_count()),
         lanes().inversion};
     subgraph->inversion = {body, {static_cast<double>(a.rows)}};
     made = new std::shared_ptr<const Subgraph>(subgraph);

@@ -9,8 +9,6 @@ namespace tmbpy::operations {
 using dense::Array;
 
 Expression operator*(Expression a, Expression b);
-// The same at less cost, where the product is known to be symmetric.
-Expression symmetric_product(Expression a, Expression b);
 Expression transposed(Expression a);
 // A matrix times a number, and Σ a(i, j) b(i, j).
 Expression scaled(Expression number, Expression a);

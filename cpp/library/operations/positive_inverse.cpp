@@ -15,10 +15,12 @@ class PositiveInverse final : public Operation {
     for (Index j = 0; j < size; ++j) root.multiply(factor(j, j));
     y[1].matrix.assign(1, 1, 2 * root.value());
   }
-  // It is w Q - Q W Q, and an entry below the diagonal of A stands for its mirror image too.
-  Expressions pullback(const Expressions&, const Expressions& y, const Expressions& w) const override {
-    const Expression q = y[0];
-    return {half(scaled(2 * w[1], q) - symmetric_product(q * (w[0] + transposed(w[0])), q)), {}};
+  // It is w Q - Q W Q, and an entry below the diagonal of A stands for its mirror image too. The last
+  // factor is solved for and both triangles count: one triangle of a product loses the condition's square.
+  Expressions pullback(const Expressions& x, const Expressions& y, const Expressions& w) const override {
+    const Expression q = y[0], l = x[1];
+    const Expression g = divide_by_lower(divide_by_transposed(q * (w[0] + transposed(w[0])), l), l);
+    return {half(scaled(2 * w[1], q) - 0.5 * (g + transposed(g))), {}};
   }
 };
 

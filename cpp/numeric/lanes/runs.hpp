@@ -25,11 +25,11 @@ struct Body {
 };
 
 // A body without lines, whose code is prebuilt up to order 1. It takes a matrix by columns, and gives the
-// inverse, log |determinant| and its sign. Of a positive definite one it has lower triangles, and no sign.
+// inverse, log |determinant| and its sign.
 struct Inversion : Body {
   static constexpr int most_rows = 12;
 
-  double constants[2];  // the rows, and whether it is positive definite
+  double constants[1];  // the rows
 };
 
 // A run of a map has a slot for each row. Its constants are columns of data. It keeps the columns of slopes
